@@ -1,0 +1,230 @@
+//! Reads Claude Code's `stream-json` events.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use crate::attempt::agent::Session;
+use crate::attempt::agent::cli::Events;
+use crate::attempt::{Outcome, Step, ToolCall, Transcript};
+use crate::model::Usage;
+use crate::problem::{Problem, Result};
+
+#[derive(Default)]
+pub(super) struct Stream {
+    /// Each tool call's place among the steps, by its id.
+    calls: HashMap<String, usize>,
+    /// One message comes as an event per block, each with the whole message's usage.
+    messages: HashSet<String>,
+    /// The skill that the prompt names as a command. Its load has no event of its own.
+    invoked: Option<String>,
+    /// The sum of the `result` events, which replaces our running count.
+    reported: Usage,
+    result: Option<Result<()>>,
+}
+
+impl Events for Stream {
+    fn read(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()> {
+        let transcript = &mut session.transcript;
+        match (text(&event["type"]), text(&event["subtype"])) {
+            ("system", "init") => return self.init(event, session),
+            ("system", "permission_denied") => self.deny(event, transcript),
+            ("assistant", _) if event["error"] == "authentication_failed" => {
+                session.was_rejected = true
+            }
+            // Claude Code reports a failed request as a message from this model.
+            ("assistant", _) if event["message"]["model"] == "<synthetic>" => {}
+            ("assistant", _) => self.assistant(event, transcript),
+            ("user", _) => self.tool_results(event, transcript),
+            ("result", _) => self.result(event, transcript),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.result.take().unwrap_or_else(|| Err(Problem::new("the agent ended without a result")))
+    }
+}
+
+impl Stream {
+    fn init(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()> {
+        session.transcript.version = event["claude_code_version"].as_str().map(str::to_owned);
+        session.transcript.model = event["model"].as_str().map(str::to_owned);
+        let Some(listed) = event["skills"].as_array() else { return Ok(()) };
+        let command =
+            session.job.prompt.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
+        if session.transcript.turns == 0 {
+            self.invoked =
+                command.filter(|name| listed.contains(&(*name).into())).map(str::to_owned);
+        }
+        let Some(skill) = session.job.purpose.skill() else { return Ok(()) };
+        // `init` lists what users can invoke, which is the nearest it has to what the model sees.
+        let belongs =
+            skill.frontmatter.as_ref().map_or(true, |frontmatter| frontmatter.user_invocable);
+        if belongs && !listed.contains(&skill.staged_name().into()) {
+            return Err(Problem::new(format!("Claude Code does not list the skill `{}`", skill.name))
+                .note("it skips a skill whose frontmatter it cannot read, or whose file is not named `SKILL.md`"));
+        }
+        Ok(())
+    }
+
+    fn assistant(&mut self, event: &Value, transcript: &mut Transcript) {
+        let message = &event["message"];
+        transcript.steps.extend(self.invoked.take().map(Step::Invoke));
+        if message["id"].as_str().is_none_or(|id| self.messages.insert(id.to_owned())) {
+            transcript.turns += 1;
+            if let Some(usage) = Usage::from_anthropic(&message["usage"]) {
+                *transcript.usage.get_or_insert_default() += usage;
+            }
+        }
+        for block in items(&message["content"]) {
+            match text(&block["type"]) {
+                "text" => {
+                    if event["parent_tool_use_id"].is_null() {
+                        text(&block["text"]).clone_into(&mut transcript.output);
+                    }
+                    transcript.steps.push(Step::Say(text(&block["text"]).to_owned()));
+                }
+                "tool_use" => {
+                    self.calls.insert(text(&block["id"]).to_owned(), transcript.steps.len());
+                    let (tool, input) = (text(&block["name"]), &block["input"]);
+                    transcript.steps.push(Step::Call(ToolCall {
+                        tool: tool.to_owned(),
+                        input: input.clone(),
+                        loads: skill_loaded_by(tool, input),
+                        outcome: Outcome::Unfinished,
+                        output: String::new(),
+                    }));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn tool_results(&self, event: &Value, transcript: &mut Transcript) {
+        for block in items(&event["message"]["content"]) {
+            let Some(call) = self.call(block, transcript) else { continue };
+            call.output = match &block["content"] {
+                Value::String(output) => output.clone(),
+                parts => {
+                    let shown = |part: &Value| {
+                        part["text"]
+                            .as_str()
+                            .map_or_else(|| format!("({})", text(&part["type"])), str::to_owned)
+                    };
+                    items(parts).iter().map(shown).collect::<Vec<_>>().join("\n")
+                }
+            };
+            if call.outcome == Outcome::Unfinished {
+                call.outcome =
+                    if block["is_error"] == true { Outcome::Failed } else { Outcome::Worked };
+            }
+        }
+    }
+
+    fn deny(&self, denial: &Value, transcript: &mut Transcript) {
+        if let Some(call) = self.call(denial, transcript) {
+            call.outcome = Outcome::Denied;
+        }
+    }
+
+    fn call<'t>(&self, about: &Value, transcript: &'t mut Transcript) -> Option<&'t mut ToolCall> {
+        match &mut transcript.steps[*self.calls.get(about["tool_use_id"].as_str()?)?] {
+            Step::Call(call) => Some(call),
+            _ => None,
+        }
+    }
+
+    fn result(&mut self, event: &Value, transcript: &mut Transcript) {
+        items(&event["permission_denials"]).iter().for_each(|denial| self.deny(denial, transcript));
+        // Over several results the cost is a running total, and the usage is not.
+        // For a model that it does not know, Claude Code makes a price up.
+        let is_guessed = event["modelUsage"]
+            .as_object()
+            .is_some_and(|models| models.values().any(|model| model["costBasis"] == "unknown"));
+        transcript.cost_usd = event["total_cost_usd"].as_f64().filter(|_| !is_guessed);
+        if let Some(usage) = Usage::from_anthropic(&event["usage"]) {
+            self.reported += usage;
+            transcript.usage = Some(self.reported);
+        }
+        let said = text(&event["result"]);
+        let subtype = event["subtype"].as_str().unwrap_or("success");
+        // A failed request has the subtype `success` too.
+        let result = if event["is_error"] == true || subtype != "success" {
+            let errors: Vec<&str> = items(&event["errors"]).iter().map(text).collect();
+            let causes = [said, &errors.join("; "), subtype].map(str::to_owned);
+            let cause = causes.iter().find(|cause| !cause.is_empty()).map_or("", String::as_str);
+            Err(Problem::new(format!("the agent failed: {cause}")))
+        } else if event["stop_reason"] == "refusal" {
+            Err(Problem::new("the model refused the request"))
+        } else if transcript.turns == 0 && event["num_turns"].as_u64().unwrap_or(0) == 0 {
+            Err(Problem::new(format!("the agent ended without asking a model: {said}")))
+        } else {
+            if !said.is_empty() {
+                said.clone_into(&mut transcript.output);
+            }
+            Ok(())
+        };
+        if self.result.as_ref().is_none_or(Result::is_ok) {
+            self.result = Some(result);
+        }
+    }
+}
+
+/// The skill that a call names, or whose `SKILL.md` it reads.
+fn skill_loaded_by(tool: &str, input: &Value) -> Option<String> {
+    const READERS: &[&str] = &["cat", "head", "tail", "sed", "less", "more", "bat", "nl", "awk"];
+    let owner = |path: &str| {
+        let path = path.replace('\\', "/");
+        let (skills, skill) = path.strip_suffix("/SKILL.md")?.rsplit_once('/')?;
+        skills.ends_with(".claude/skills").then(|| skill.to_owned())
+    };
+    match tool {
+        "Skill" => Some(input["skill"].as_str()?.trim().trim_start_matches('/').to_owned()),
+        "Read" => owner(input["file_path"].as_str()?),
+        "Bash" => input["command"].as_str()?.split([';', '|', '&', '\n']).find_map(|command| {
+            let mut words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
+            words.next().filter(|program| READERS.contains(program))?;
+            words.find_map(owner)
+        }),
+        _ => None,
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_load_is_a_skill_call_or_a_read_of_its_file() {
+        for (tool, input, expected) in [
+            ("Skill", json!({"skill": "/greeter"}), Some("greeter")),
+            (
+                "Read",
+                json!({"file_path": "[WORKSPACE]/.claude/skills/greeter/SKILL.md"}),
+                Some("greeter"),
+            ),
+            ("Read", json!({"file_path": "docs/greeter/SKILL.md"}), None),
+            (
+                "Bash",
+                json!({"command": "ls && cat '.claude/skills/greeter/SKILL.md'"}),
+                Some("greeter"),
+            ),
+            ("Bash", json!({"command": "ls .claude/skills/greeter/SKILL.md"}), None),
+            ("Write", json!({"file_path": ".claude/skills/greeter/SKILL.md"}), None),
+        ] {
+            assert_eq!(skill_loaded_by(tool, &input).as_deref(), expected, "{input}");
+        }
+    }
+}

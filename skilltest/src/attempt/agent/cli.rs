@@ -1,0 +1,135 @@
+//! Runs an agent that is a program. What differs between such agents is an [`Adapter`].
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::{Runner, Session};
+use crate::attempt::{Ending, Launch};
+use crate::problem::{Problem, Result, shorten};
+use crate::settings::{Environment, Project};
+
+/// How programs reach the network from behind a proxy.
+const NETWORK: &[&str] = &[
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+];
+
+pub(super) trait Adapter: Sync {
+    fn program(&self) -> &'static str;
+    /// The command that installs it.
+    fn installation(&self) -> &'static str;
+    /// Whether it can log in from a fresh home.
+    fn check_credentials(&self, environment: &Environment) -> Result<()>;
+    /// The user's variables that it needs, as names or prefixes with `*`.
+    fn variables(&self, environment: &Environment) -> Vec<&'static str>;
+    /// Its arguments. Adds to `variables` what isolates it. The prompt comes on stdin.
+    fn configure(
+        &self,
+        session: &Session<'_>,
+        variables: &mut BTreeMap<String, String>,
+    ) -> Vec<String>;
+    fn events(&self) -> Box<dyn Events>;
+}
+
+/// Turns one run's events into its transcript.
+pub(super) trait Events {
+    /// An error ends the attempt at once.
+    fn read(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()>;
+    /// Whether the events, now that there are no more, tell of an attempt that ran to its end.
+    fn finish(&mut self) -> Result<()>;
+}
+
+pub(super) struct Cli {
+    adapter: &'static dyn Adapter,
+    program: PathBuf,
+}
+
+impl Cli {
+    pub fn find(adapter: &'static dyn Adapter, project: &Project) -> Result<Self> {
+        let name = adapter.program();
+        let program = which::which_in(name, project.environment.get("PATH"), &project.root)
+            .ok()
+            .and_then(|program| std::path::absolute(program).ok())
+            .ok_or_else(|| {
+                Problem::new(format!("`{name}` is not on `PATH`"))
+                    .note(format!("install it with `{}`", adapter.installation()))
+            })?;
+        adapter.check_credentials(&project.environment)?;
+        Ok(Self { adapter, program })
+    }
+}
+
+impl Runner for Cli {
+    fn run(&self, session: &mut Session<'_>) -> Result<()> {
+        let Session { job, workspace, project, .. } = *session;
+        let own = self.adapter.variables(&project.environment);
+        let passed = project.settings.env_passthrough.iter().map(String::as_str);
+        let mut environment =
+            workspace.environment(project, passed.chain(own).chain(NETWORK.iter().copied()));
+        let launch = Launch {
+            program: self.program.clone(),
+            arguments: self.adapter.configure(session, &mut environment),
+            environment,
+            stdin: job.prompt,
+            timeout: job.timeout.0,
+            max_output_bytes: project.settings.max_transcript_bytes,
+        };
+
+        let mut events = self.adapter.events();
+        let mut result = Ok(());
+        let mut stray = None;
+        let ended = launch.run(workspace, &workspace.mask(project), |line| {
+            result = session.log(line).and_then(|()| match serde_json::from_str(line) {
+                Ok(event) => events.read(&event, session),
+                Err(_) => {
+                    stray = stray.take().or_else(|| {
+                        Some(shorten(line.trim(), 300)).filter(|line| !line.is_empty())
+                    });
+                    Ok(())
+                }
+            });
+            if result.is_err() || session.has_seen_enough() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        })?;
+
+        let program = self.adapter.program();
+        let result = result.and_then(|()| match ended.ending {
+            Ending::Stopped => Ok(()),
+            Ending::TimedOut => Err(session.timed_out()),
+            Ending::TooMuchOutput => Err(Problem::new(format!(
+                "the transcript grew past {} bytes",
+                launch.max_output_bytes
+            ))
+            .note("raise `max_transcript_bytes` if that is intended")),
+            Ending::Exited(status) => {
+                session.transcript.status = Some(status);
+                let exit = format!("`{program}` exited with status {status}");
+                match events.finish() {
+                    Err(problem) => Err(problem.note(exit)),
+                    Ok(()) if status != 0 => Err(Problem::new(exit)),
+                    Ok(()) => Ok(()),
+                }
+            }
+        });
+        let stderr = (!ended.stderr.is_empty()).then(|| format!("stderr: {}", ended.stderr));
+        session.transcript.stderr = ended.stderr;
+        result.map_err(|problem| {
+            problem.notes(stray.map(|line| format!("stdout: {line}"))).notes(stderr)
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! What can be at a path in a workspace.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+
+use crate::inner_path::InnerPath;
+use crate::problem::{OrProblem, Result};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Entry {
+    File {
+        content: Vec<u8>,
+        executable: bool,
+    },
+    /// A symbolic link and its target, which is never followed.
+    Link(String),
+    EmptyFolder,
+    /// A dependency or cache folder. We know that it is there, and not what it holds.
+    Omitted,
+}
+
+impl Entry {
+    pub(super) fn read_file(path: &Path) -> Result<Self> {
+        let read = || {
+            Ok::<_, io::Error>(Self::File {
+                content: fs::read(path)?,
+                executable: platform::is_executable(&fs::metadata(path)?),
+            })
+        };
+        read().or_cannot("read", path)
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::File { content, .. } => {
+                str::from_utf8(content).ok().filter(|text| !text.contains('\0'))
+            }
+            _ => None,
+        }
+    }
+
+    /// The text of a text file; for anything else, a few words on what it is.
+    pub fn describe(&self) -> String {
+        match (self, self.text()) {
+            (_, Some(text)) => text.to_owned(),
+            (Self::File { content, .. }, None) => {
+                format!("(a binary file of {} bytes)", content.len())
+            }
+            (Self::Link(target), _) => format!("(a link to {target})"),
+            (Self::EmptyFolder, _) => "(an empty folder)".to_owned(),
+            (Self::Omitted, _) => {
+                "(a dependency or cache folder, whose content is not kept)".to_owned()
+            }
+        }
+    }
+
+    /// Writes this at `path` in `folder`, and never anywhere else. A link that could lead out of
+    /// `folder` becomes a file that says where it led.
+    pub fn write(&self, folder: &Path, path: &InnerPath) -> Result<()> {
+        let target = path.under(folder);
+        let write = || {
+            if path.folders().chain([path.as_str()]).any(|step| folder.join(step).is_symlink()) {
+                return Err(io::Error::other("the path leads through a link"));
+            }
+            fs::create_dir_all(target.parent().unwrap_or(folder))?;
+            match self {
+                Self::File { content, executable } => {
+                    fs::write(&target, content)?;
+                    if *executable { platform::make_executable(&target) } else { Ok(()) }
+                }
+                #[cfg(unix)]
+                Self::Link(to) if stays_inside(path, to) => std::os::unix::fs::symlink(to, &target),
+                Self::Link(_) => fs::write(&target, self.describe()),
+                Self::EmptyFolder => fs::create_dir_all(&target),
+                Self::Omitted => Ok(()),
+            }
+        };
+        write().or_cannot("write", &target)
+    }
+}
+
+/// A link may climb only at its start: after that, a `..` could follow another link's lead.
+#[cfg(unix)]
+fn stays_inside(link: &InnerPath, target: &str) -> bool {
+    let climbs = target.split('/').take_while(|part| *part == "..").count();
+    !target.starts_with('/')
+        && climbs <= link.folders().count()
+        && target.split('/').skip(climbs).all(|part| part != "..")
+}
+
+#[cfg(unix)]
+mod platform {
+    use std::os::unix::fs::PermissionsExt;
+    use std::path::Path;
+    use std::{fs, io};
+
+    pub fn is_executable(metadata: &fs::Metadata) -> bool {
+        metadata.permissions().mode() & 0o100 != 0
+    }
+
+    pub fn make_executable(path: &Path) -> io::Result<()> {
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755))
+    }
+}
+
+#[cfg(not(unix))]
+mod platform {
+    use std::path::Path;
+    use std::{fs, io};
+
+    pub fn is_executable(_: &fs::Metadata) -> bool {
+        false
+    }
+
+    pub fn make_executable(_: &Path) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn links_are_restored_only_if_they_stay_inside() {
+        let folder = tempfile::tempdir().unwrap();
+        let write =
+            |path: &str, entry: Entry| entry.write(folder.path(), &InnerPath::parse(path).unwrap());
+        for (path, target, is_link) in [
+            ("a/up", "..", true),
+            ("a/out", "../..", false),
+            ("abs", "/etc", false),
+            ("via", "a/up/..", false),
+        ] {
+            write(path, Entry::Link(target.into())).unwrap();
+            assert_eq!(folder.path().join(path).is_symlink(), is_link, "{path}");
+        }
+        assert!(write("a/up/x", Entry::EmptyFolder).is_err());
+    }
+}

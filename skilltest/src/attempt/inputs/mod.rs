@@ -1,0 +1,70 @@
+//! What a workspace holds before the agent starts. It is a plan: nothing is copied until asked.
+
+mod answers;
+mod stager;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub(crate) use self::stager::Stager;
+use super::Entry;
+use crate::inner_path::InnerPath;
+use crate::problem::Result;
+
+/// Where skills lie in a workspace.
+pub(super) const SKILLS: &str = ".claude/skills";
+
+#[derive(Debug, Default)]
+pub(crate) struct Inputs(BTreeMap<InnerPath, Input>);
+
+#[derive(Debug)]
+struct Input {
+    source: Source,
+    /// Whether the case itself asked for it, which makes it material for the judge.
+    is_declared: bool,
+}
+
+#[derive(Debug)]
+enum Source {
+    File(PathBuf),
+    EmptyFolder,
+}
+
+impl Inputs {
+    pub fn paths(&self) -> impl Iterator<Item = &InnerPath> {
+        self.0.keys()
+    }
+
+    pub fn declared(&self) -> impl Iterator<Item = &InnerPath> {
+        self.0.iter().filter(|(_, input)| input.is_declared).map(|(path, _)| path)
+    }
+
+    pub fn read(&self, path: &InnerPath) -> Result<Option<Entry>> {
+        let read = |input: &Input| match &input.source {
+            Source::File(file) => Entry::read_file(file),
+            Source::EmptyFolder => Ok(Entry::EmptyFolder),
+        };
+        self.0.get(path).map(read).transpose()
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        self.paths()
+            .try_for_each(|path| self.read(path)?.map_or(Ok(()), |entry| entry.write(folder, path)))
+    }
+
+    pub(super) fn contains(&self, path: &InnerPath) -> bool {
+        self.0.contains_key(path)
+    }
+
+    pub(super) fn is_folder(&self, path: &InnerPath) -> bool {
+        self.0.get(path).is_some_and(|input| matches!(input.source, Source::EmptyFolder))
+    }
+
+    pub(super) fn size(&self, path: &InnerPath) -> Option<u64> {
+        match &self.0.get(path)?.source {
+            Source::File(file) => Some(fs::metadata(file).ok()?.len()),
+            Source::EmptyFolder => None,
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! One try of an agent at a prompt, in a workspace of its own. Every agent ends here, in one model
+//! of a transcript.
+
+mod agent;
+mod changes;
+mod entry;
+mod inputs;
+mod process;
+mod transcript;
+mod workspace;
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use self::agent::{Agent, Failure, Job, Purpose, Sign};
+pub(crate) use self::changes::{Change, Changes};
+pub(crate) use self::entry::Entry;
+pub(crate) use self::inputs::{Inputs, Stager};
+pub(crate) use self::process::{Ending, Launch};
+pub(crate) use self::transcript::{Outcome, Step, ToolCall, Transcript};
+pub(crate) use self::workspace::Workspace;
+use crate::inner_path::InnerPath;
+use crate::problem::{Result, list, shorten};
+use crate::settings::Project;
+
+/// What an agent did. Checks see only this, never the workspace that the agent ran in, so they
+/// cannot tell a live attempt from a stored one.
+pub(crate) struct Attempt {
+    pub prompt: String,
+    pub inputs: Arc<Inputs>,
+    pub transcript: Transcript,
+    pub changes: Changes,
+}
+
+impl Attempt {
+    /// Runs `agent` in `workspace`, which holds `inputs`, and streams its events to `log`.
+    pub fn make(
+        agent: &Agent,
+        job: &Job<'_>,
+        inputs: &Arc<Inputs>,
+        workspace: &Workspace,
+        log: &Path,
+        project: &Project,
+    ) -> Result<Self, Box<Failure>> {
+        let transcript = agent.run(job, workspace, log, project)?;
+        let changes = match job.purpose {
+            Purpose::Eval { .. } => Changes::collect(workspace, inputs, project),
+            Purpose::Trigger { .. } | Purpose::Judge { .. } => Ok(Changes::default()),
+        };
+        match changes {
+            Ok(changes) => Ok(Self {
+                prompt: job.prompt.to_owned(),
+                inputs: Arc::clone(inputs),
+                transcript,
+                changes,
+            }),
+            Err(problem) => Err(Failure::new(problem, transcript)),
+        }
+    }
+
+    /// Every path in the workspace as the agent left it.
+    pub fn paths(&self) -> BTreeSet<&InnerPath> {
+        let all = self.inputs.paths().chain(self.changes.iter().map(|(path, _)| path));
+        all.filter(|path| !matches!(self.changes.get(path), Some(Change::Deleted))).collect()
+    }
+
+    /// What the agent left at `path`.
+    pub fn entry(&self, path: &InnerPath) -> Result<Option<Cow<'_, Entry>>> {
+        match self.changes.get(path) {
+            Some(change) => Ok(change.entry().map(Cow::Borrowed)),
+            None => Ok(self.inputs.read(path)?.map(Cow::Owned)),
+        }
+    }
+
+    /// Says that there is no `path`, and what the agent wrote instead.
+    pub fn missing(&self, path: impl Display) -> String {
+        let written: Vec<_> = self
+            .changes
+            .notable()
+            .filter(|(_, change)| change.entry().is_some())
+            .map(|(path, _)| path)
+            .collect();
+        match written[..] {
+            [] => format!("there is no `{path}`; the agent wrote no files"),
+            _ => format!("there is no `{path}`; the agent wrote {}", shorten(&list(written), 500)),
+        }
+    }
+
+    /// A fresh workspace in the state that the agent left its own in.
+    pub fn restore(&self, project: &Project) -> Result<Workspace> {
+        let workspace = Workspace::new(project)?;
+        self.restore_into(&workspace.root)?;
+        Ok(workspace)
+    }
+
+    pub fn restore_into(&self, folder: &Path) -> Result<()> {
+        for path in self.paths() {
+            match (self.changes.get(path), self.entry(path)?) {
+                (Some(_), Some(entry)) => Workspace::unmask(&entry, folder).write(folder, path)?,
+                (None, Some(entry)) => entry.write(folder, path)?,
+                (_, None) => {}
+            }
+        }
+        Ok(())
+    }
+}

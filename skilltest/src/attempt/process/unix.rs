@@ -1,0 +1,60 @@
+//! A process tree on Unix: a group of its own, led by `supervisor.sh`.
+//!
+//! A group of its own lets us end the tree, but hides it from Ctrl-C and from nextest, and no
+//! destructor of ours runs when they end us. The supervisor notices our death instead.
+
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+pub(super) const SHELL: (&str, &str) = ("/bin/sh", "-c");
+
+pub(super) struct Tree {
+    pub child: Child,
+}
+
+pub(super) fn command(program: &Path, stdin: &Path, scratch: &Path) -> io::Result<Command> {
+    let mut command = Command::new("/bin/sh");
+    command
+        .args(["-c", include_str!("supervisor.sh"), "skilltest"])
+        .args([stdin, scratch, program]);
+    command.stdin(Stdio::piped()).process_group(0);
+    #[cfg(target_os = "linux")]
+    adopt_orphans(&mut command);
+    Ok(command)
+}
+
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code)]
+fn adopt_orphans(command: &mut Command) {
+    let become_subreaper = || {
+        // Where a sandbox refuses, the group alone has to do.
+        let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+        Ok(())
+    };
+    // SAFETY: the closure makes two system calls. It neither allocates nor takes a lock.
+    unsafe { command.pre_exec(become_subreaper) };
+}
+
+impl Tree {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        Ok(Self { child: command.spawn()? })
+    }
+
+    pub fn stop(&mut self) {
+        if let Some(lifeline) = &mut self.child.stdin {
+            // This fails only if the supervisor has left, and then there is nothing to stop.
+            let _ = lifeline.write_all(b"\n");
+        }
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        let _ = self.child.wait();
+    }
+}

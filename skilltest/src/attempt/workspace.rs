@@ -1,0 +1,109 @@
+//! The temporary folder that one process runs in, and the bare environment that it gets.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::Entry;
+use crate::problem::{OrProblem, Result};
+use crate::settings::{Mask, Project};
+
+const PLACEHOLDER: &str = "[WORKSPACE]";
+
+/// What any program needs in order to start.
+const ESSENTIAL: &[&str] = if cfg!(windows) {
+    &["PATH", "PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC"]
+} else {
+    &["PATH"]
+};
+
+pub(crate) struct Workspace {
+    /// The working directory.
+    pub root: PathBuf,
+    /// Beside the working directory, since Claude Code loads no project skills from a home.
+    pub home: PathBuf,
+    /// Holds both, and our own files about the process.
+    pub scratch: PathBuf,
+    _removal: TempDir,
+}
+
+impl Workspace {
+    pub fn new(project: &Project) -> Result<Self> {
+        let parent = temporary_folder(project);
+        let create = || {
+            let removal = tempfile::Builder::new().prefix("skilltest-").tempdir_in(&parent)?;
+            let scratch = removal.path().to_owned();
+            let (root, home) = (scratch.join("workspace"), scratch.join("home"));
+            for folder in [&root, &home, &scratch.join("tmp")] {
+                fs::create_dir(folder)?;
+            }
+            // Agents search for skills up to the nearest git root. This makes that the workspace.
+            for folder in [".git", ".git/objects", ".git/refs"] {
+                fs::create_dir(root.join(folder))?;
+            }
+            fs::write(root.join(".git/HEAD"), "ref: refs/heads/main\n")?;
+            Ok::<_, std::io::Error>(Self { root, home, scratch, _removal: removal })
+        };
+        create().or_cannot("create a workspace in", &parent)
+    }
+
+    /// An environment built from nothing, plus the variables that `passed` names.
+    pub fn environment<'a>(
+        &self,
+        project: &Project,
+        passed: impl IntoIterator<Item = &'a str>,
+    ) -> BTreeMap<String, String> {
+        // A nested run that inherited these would take itself for a part of ours.
+        let is_ours = |name: &str| {
+            ["SKILLTEST_", "NEXTEST", "INSTA_"].iter().any(|ours| name.starts_with(ours))
+        };
+        let patterns = ESSENTIAL.iter().copied().chain(passed);
+        let inherited = patterns.flat_map(|pattern| project.environment.matching(pattern));
+        let mut variables: BTreeMap<String, String> = inherited
+            .filter(|(name, _)| !is_ours(name))
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
+        let (homes, temps): (&[&str], &[&str]) = if cfg!(windows) {
+            (&["HOME", "USERPROFILE"], &["TEMP", "TMP"])
+        } else {
+            (&["HOME"], &["TMPDIR"])
+        };
+        for (names, folder) in [(homes, &self.home), (temps, &self.scratch.join("tmp"))] {
+            variables
+                .extend(names.iter().map(|&name| (name.to_owned(), folder.display().to_string())));
+        }
+        variables
+    }
+
+    /// Hides secrets, and the paths that differ from one attempt to the next.
+    pub fn mask(&self, project: &Project) -> Mask {
+        let paths = [(&self.root, PLACEHOLDER), (&self.home, "[HOME]"), (&self.scratch, "[TEMP]")];
+        paths.iter().fold(project.secrets.clone(), |mask, (path, name)| {
+            mask.with(&path.to_string_lossy(), name)
+        })
+    }
+
+    /// `entry` with the workspace's path, where the agent wrote it, pointing at `root`.
+    pub(super) fn unmask(entry: &Entry, root: &Path) -> Entry {
+        match (entry, entry.text()) {
+            (Entry::File { executable, .. }, Some(text)) => Entry::File {
+                content: text.replace(PLACEHOLDER, &root.to_string_lossy()).into_bytes(),
+                executable: *executable,
+            },
+            _ => entry.clone(),
+        }
+    }
+}
+
+/// Outside the project if at all possible, where an agent would find instructions and answers.
+fn temporary_folder(project: &Project) -> PathBuf {
+    let usual = std::env::temp_dir();
+    let others: &[&str] = if cfg!(unix) { &["/tmp", "/var/tmp"] } else { &[] };
+    let folders = [usual.as_path()].into_iter().chain(others.iter().map(Path::new));
+    let outside = folders
+        .filter_map(|folder| dunce::canonicalize(folder).ok())
+        .find(|f| !f.starts_with(&project.root));
+    outside.unwrap_or(usual)
+}

@@ -1,0 +1,64 @@
+//! Runs a check's command. It may run what the agent wrote, so it is isolated like the agent.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+
+use super::Finding;
+use crate::attempt::{Ending, Launch, Workspace};
+use crate::problem::{Problem, Result, shorten};
+use crate::settings::{Project, Seconds};
+
+pub(super) struct Exit {
+    status: i32,
+    /// The end of its output and of its errors.
+    output: String,
+}
+
+pub(super) fn run(
+    command: &str,
+    workspace: &Workspace,
+    timeout: Seconds,
+    project: &Project,
+) -> Result<Exit> {
+    const SHOWN_LINES: usize = 10;
+    let (program, arguments) = Launch::shell(command);
+    let launch = Launch {
+        program,
+        arguments,
+        environment: workspace
+            .environment(project, project.settings.env_passthrough.iter().map(String::as_str)),
+        stdin: "",
+        timeout: timeout.0,
+        max_output_bytes: project.settings.max_transcript_bytes,
+    };
+    let mut lines = VecDeque::new();
+    let ended = launch.run(workspace, &workspace.mask(project), |line| {
+        if lines.len() == SHOWN_LINES {
+            lines.pop_front();
+        }
+        lines.push_back(shorten(line, 200));
+        ControlFlow::Continue(())
+    })?;
+    lines.push_back(ended.stderr);
+    match ended.ending {
+        Ending::Exited(status) => {
+            Ok(Exit { status, output: Vec::from(lines).join("\n").trim().to_owned() })
+        }
+        Ending::TimedOut => Err(Problem::new(format!("`{command}` timed out after {timeout}"))),
+        Ending::TooMuchOutput | Ending::Stopped => {
+            Err(Problem::new(format!("`{command}` printed more than `max_transcript_bytes`")))
+        }
+    }
+}
+
+impl Exit {
+    pub fn compare(self, expected: i32, negated: bool) -> Result<Finding> {
+        let evidence =
+            format!("it exited with status {}\n{}", self.status, self.output).trim_end().to_owned();
+        // The shell's statuses for a program that it could not find or start.
+        if negated && matches!(self.status, 126 | 127) && self.status != expected {
+            return Err(Problem::new("the check's command could not be started").note(evidence));
+        }
+        Ok(Finding::new((self.status == expected) != negated, evidence))
+    }
+}

@@ -1,0 +1,127 @@
+//! What the judge is shown: all of it, or nothing and an error.
+
+use std::fmt::Write;
+
+use super::Question;
+use crate::attempt::{Outcome, Step, Transcript};
+use crate::digest::digest;
+use crate::problem::{Problem, Result};
+use crate::settings::Project;
+
+pub(super) struct Material {
+    text: String,
+    background: Option<String>,
+    /// `text` with its white space folded, to look quotes up in.
+    folded: String,
+}
+
+impl Material {
+    pub fn gather(question: &Question<'_>, project: &Project) -> Result<Self> {
+        let attempt = question.attempt;
+        let mut parts = vec![("the task".to_owned(), attempt.prompt.clone())];
+        for path in attempt.inputs.declared() {
+            parts.extend(attempt.inputs.read(path)?.map(|entry| {
+                (format!("input file {:?}, as given", path.as_str()), entry.describe())
+            }));
+        }
+        parts.extend(steps(&attempt.transcript));
+        parts.push(("the agent's final message".to_owned(), attempt.transcript.output.clone()));
+        for (path, change) in attempt.changes.iter() {
+            let title = format!("file {:?}, {} by the agent", path.as_str(), change.verb());
+            parts.push((title, change.entry().map(|entry| entry.describe()).unwrap_or_default()));
+        }
+        if attempt.changes.iter().next().is_none() {
+            parts.push((
+                "files".to_owned(),
+                "The agent created, changed and deleted no files.".to_owned(),
+            ));
+        }
+
+        let (size, limit) = (
+            parts.iter().map(|(_, text)| text.len()).sum::<usize>(),
+            project.settings.max_judge_bytes,
+        );
+        if size > limit {
+            let largest = parts
+                .iter()
+                .max_by_key(|(_, text)| text.len())
+                .map(|(title, _)| format!("the largest part is: {title}"));
+            return Err(Problem::new(format!(
+                "the judge would have to read {size} bytes, and the limit is {limit}"
+            ))
+            .notes(largest)
+            .note("raise `max_judge_bytes` if the judge's model can hold that much"));
+        }
+        let material = Self::new(&parts, question.background);
+        let background = material.background.map(|text| project.secrets.text(&text).into_owned());
+        Ok(Self { text: project.secrets.text(&material.text).into_owned(), background, ..material })
+    }
+
+    pub fn new(parts: &[(String, String)], background: Option<&str>) -> Self {
+        // No text can hold its own hash, so the agent cannot write a line that ends its part.
+        let marker = &digest(format!("{parts:?}"))[..10];
+        let mut text = String::new();
+        for (title, part) in parts {
+            let _ = write!(text, "<{marker} {title}>\n{}\n</{marker}>\n\n", part.trim_end());
+        }
+        Self { folded: fold(&text), text, background: background.map(str::to_owned) }
+    }
+
+    pub fn prompt(&self, claims: &[&str], complaints: &[String]) -> String {
+        let mut prompt = format!("# Material\n\n{}", self.text);
+        if let Some(background) = &self.background {
+            let _ = write!(
+                prompt,
+                "# What the author hoped for\n\nThis is not what happened. Do not quote it.\n\n{background}\n\n"
+            );
+        }
+        prompt += "# Checks\n\n";
+        for (number, claim) in (1..).zip(claims) {
+            let _ = writeln!(prompt, "{number}. {}", claim.trim().replace('\n', "\n   "));
+        }
+        if !complaints.is_empty() {
+            let _ = write!(
+                prompt,
+                "\nAn earlier answer could not be used: {}.\n",
+                complaints.join("; ")
+            );
+        }
+        prompt
+    }
+
+    /// Whether `quote` is in the material. It may skip text with an ellipsis.
+    pub fn contains(&self, quote: &str) -> bool {
+        let quote = fold(quote).replace('…', "...");
+        let mut pieces = quote.split("...").map(str::trim);
+        let whole =
+            pieces.try_fold(&self.folded[..], |rest, piece| Some(rest.split_once(piece)?.1));
+        whole.is_some()
+    }
+}
+
+fn steps(transcript: &Transcript) -> impl Iterator<Item = (String, String)> {
+    let steps = match transcript.steps.split_last() {
+        Some((Step::Say(last), earlier)) if *last == transcript.output => earlier,
+        _ => &transcript.steps,
+    };
+    (1..).zip(steps).flat_map(|(n, step)| match step {
+        Step::Say(text) => vec![(format!("step {n}, the agent says"), text.clone())],
+        Step::Invoke(skill) => vec![(format!("step {n}, the task loads a skill"), skill.clone())],
+        Step::Call(call) => {
+            let result = match call.outcome {
+                Outcome::Worked => "the tool answers",
+                Outcome::Failed => "the tool fails",
+                Outcome::Denied => "the call is denied",
+                Outcome::Unfinished => "the tool never answers",
+            };
+            vec![
+                (format!("step {n}, the agent calls the tool {:?}", call.tool), call.input_text()),
+                (format!("step {n}, {result}"), call.output.clone()),
+            ]
+        }
+    })
+}
+
+fn fold(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,161 @@
+//! The judge: a model that grades prose checks, through its API or through the agent.
+
+mod answer;
+mod material;
+
+use std::path::Path;
+use std::time::Instant;
+
+use self::material::Material;
+use super::Finding;
+use crate::attempt::{Agent, Attempt, Job, Purpose, Workspace};
+use crate::model::{Client, Cost, Message, Request, Stop, price};
+use crate::problem::{Problem, Result};
+use crate::settings::{JudgeName, Project, Provider};
+
+const INSTRUCTIONS: &str = include_str!("instructions.txt");
+
+pub(crate) enum Judge {
+    Api(Client),
+    Agent(Agent),
+}
+
+pub(crate) struct Question<'a> {
+    pub attempt: &'a Attempt,
+    /// What a good result looks like. It informs the judge and is not graded.
+    pub background: Option<&'a str>,
+    pub claims: Vec<&'a str>,
+}
+
+impl Judge {
+    pub fn find(project: &Project) -> Result<Self> {
+        let settings = &project.settings;
+        // An agent's `model` may be a name that only the agent knows.
+        let shares_model =
+            Client::provider(project).is_ok_and(|provider| provider == Provider::OpenAi);
+        let model =
+            settings.judge_model.as_deref().or(settings.model.as_deref().filter(|_| shares_model));
+        let api = || Client::new(project, model).map(Self::Api);
+        let agent = || Agent::find(project).map(Self::Agent);
+        match settings.judge {
+            Some(JudgeName::Api) => api(),
+            Some(JudgeName::Agent) => agent(),
+            None => api().or_else(|no_api| {
+                agent().map_err(|no_agent| {
+                    Problem::new("there is no judge for prose checks")
+                        .note(format!(
+                            "for `api`: {}",
+                            [vec![no_api.message], no_api.notes].concat().join("; ")
+                        ))
+                        .note(format!("for `agent`: {}", no_agent.message))
+                })
+            }),
+        }
+    }
+
+    /// One finding for each claim, in one call. Claims whose answer is unusable are asked again
+    /// once. Adds what it spends to `cost`, and keeps the agent judge's transcripts in `folder`.
+    pub fn grade(
+        &self,
+        question: &Question<'_>,
+        folder: &Path,
+        project: &Project,
+        cost: &mut Cost,
+    ) -> Vec<Result<Finding>> {
+        let all_fail = |problem: Problem| vec![Err(problem); question.claims.len()];
+        let material = match Material::gather(question, project) {
+            Ok(material) => material,
+            Err(problem) => return all_fail(problem),
+        };
+        let mut findings = all_fail(Problem::new("the judge was not asked"));
+        let mut complaints: Vec<String> = Vec::new();
+        for round in 1..=2 {
+            let open: Vec<usize> = (0..findings.len()).filter(|&i| findings[i].is_err()).collect();
+            if open.is_empty() {
+                break;
+            }
+            let claims: Vec<&str> = open.iter().map(|&i| question.claims[i]).collect();
+            let prompt = material.prompt(&claims, &complaints);
+            let answer = match self {
+                Self::Api(client) => ask_api(client, &prompt, claims.len(), project, cost),
+                Self::Agent(agent) => ask_agent(
+                    agent,
+                    &prompt,
+                    question.attempt,
+                    &folder.join(format!("judge-{round}.jsonl")),
+                    project,
+                    cost,
+                ),
+            };
+            let answer = match answer {
+                Ok(answer) => answer,
+                Err(problem) => {
+                    open.iter().for_each(|&i| findings[i] = Err(problem.clone()));
+                    break;
+                }
+            };
+            for (&i, finding) in open.iter().zip(answer::read(&answer, claims.len(), &material)) {
+                findings[i] = finding.map_err(|flaw| {
+                    if !complaints.contains(&flaw.message) {
+                        complaints.push(flaw.message.clone());
+                    }
+                    Problem {
+                        message: format!("the judge's answer was unusable twice: {}", flaw.message),
+                        ..flaw
+                    }
+                });
+            }
+        }
+        findings
+    }
+}
+
+fn ask_api(
+    client: &Client,
+    prompt: &str,
+    claims: usize,
+    project: &Project,
+    cost: &mut Cost,
+) -> Result<String> {
+    let request = Request {
+        system: INSTRUCTIONS,
+        messages: &[Message::User(prompt.to_owned())],
+        schema: Some(&answer::schema(claims)),
+        ..Request::default()
+    };
+    let reply = client.ask(request, Instant::now() + project.settings.timeout.0)?;
+    *cost += reply
+        .usage
+        .zip(price(&client.model, &project.settings))
+        .map(|(usage, price)| usage.cost(price))
+        .into();
+    match reply.stop {
+        Stop::Refused => Err(Problem::new("the judge refused to answer")),
+        Stop::Finished | Stop::Truncated => Ok(reply.text),
+    }
+}
+
+fn ask_agent(
+    agent: &Agent,
+    prompt: &str,
+    attempt: &Attempt,
+    log: &Path,
+    project: &Project,
+    cost: &mut Cost,
+) -> Result<String> {
+    let workspace = Workspace::new(project)?;
+    // One level down, where an agent does not look for its own settings.
+    attempt.restore_into(&workspace.root.join("files"))?;
+    let system = format!(
+        "{INSTRUCTIONS}\nThe files are also in the folder `files`, where you can open images and PDFs. Quote only from the material."
+    );
+    let job = Job {
+        prompt,
+        purpose: Purpose::Judge { system: &system },
+        model: project.settings.judge_model.as_deref(),
+        timeout: project.settings.timeout,
+    };
+    let result = agent.run(&job, &workspace, log, project);
+    *cost += result.as_ref().unwrap_or_else(|failure| &failure.transcript).cost_usd.into();
+    result.map(|transcript| transcript.output).map_err(|failure| failure.problem)
+}

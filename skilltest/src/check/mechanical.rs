@@ -1,0 +1,199 @@
+//! The checks that need no model.
+
+use once_cell::unsync::OnceCell;
+use serde_json::Value;
+
+use super::{Finding, command};
+use crate::attempt::{Attempt, Entry, Outcome, ToolCall, Workspace};
+use crate::inner_path::InnerPath;
+use crate::problem::{Problem, Result, count, list, shorten};
+use crate::settings::{Project, Seconds};
+use crate::suite::{Check, Expect, Measure, PathPattern, Rule, Skill, Subject};
+
+/// Applies rules to one attempt.
+pub(crate) struct Examiner<'a> {
+    attempt: &'a Attempt,
+    skill: &'a Skill,
+    project: &'a Project,
+    timeout: Seconds,
+    /// Restored for the first command, and shared with those after it.
+    workspace: OnceCell<Workspace>,
+}
+
+impl<'a> Examiner<'a> {
+    pub fn new(
+        attempt: &'a Attempt,
+        skill: &'a Skill,
+        timeout: Seconds,
+        project: &'a Project,
+    ) -> Self {
+        Self { attempt, skill, project, timeout, workspace: OnceCell::new() }
+    }
+
+    /// `None` for prose. An error means that the rule could not be applied.
+    pub fn examine(&self, check: &Check) -> Option<Result<Finding>> {
+        let transcript = &self.attempt.transcript;
+        let holds =
+            |holds: bool, evidence: String| Ok(Finding::new(holds != check.negated, evidence));
+        let finding = match &check.rule {
+            Rule::Prose => return None,
+            Rule::Text(Subject::Output, expect) => {
+                let (met, evidence) = test(expect, &transcript.output);
+                holds(met, format!("the output {evidence}"))
+            }
+            Rule::Text(Subject::File(pattern), expect) => self.file(pattern, expect, check.negated),
+            Rule::Exists(pattern) => self.existing(pattern).and_then(|found| match found {
+                Some(path) => holds(true, format!("`{path}` exists")),
+                None => holds(false, self.attempt.missing(pattern)),
+            }),
+            Rule::ToolUsed { tool, input } => {
+                // Using a tool takes a call that ran; not using it takes not even trying.
+                let counts = |call: &&ToolCall| check.negated || call.outcome != Outcome::Denied;
+                let fits = |call: &&ToolCall| {
+                    call.is(tool) && input.iter().all(|input| input.is_match(&call.input_text()))
+                };
+                match transcript.calls().filter(counts).find(fits) {
+                    Some(call) => holds(
+                        true,
+                        format!(
+                            "`{}` was called with `{}`",
+                            call.tool,
+                            shorten(&call.input_text(), 200)
+                        ),
+                    ),
+                    None => holds(false, self.tools_used()),
+                }
+            }
+            Rule::ToolOrder(tools) => {
+                let mut calls = transcript
+                    .calls()
+                    .filter(|call| check.negated || call.outcome != Outcome::Denied);
+                holds(tools.iter().all(|tool| calls.any(|call| call.is(tool))), self.tools_used())
+            }
+            Rule::SkillLoaded(name) => {
+                let name = name.clone().unwrap_or_else(|| self.skill.staged_name());
+                match (transcript.has_loaded(&name), transcript.has_tried(&name)) {
+                    (true, _) => holds(true, format!("`{name}` was loaded")),
+                    (false, true) => Ok(Finding::new(
+                        false,
+                        format!("the agent tried to load `{name}`, and failed"),
+                    )),
+                    (false, false) => {
+                        holds(false, format!("the agent never tried to load `{name}`"))
+                    }
+                }
+            }
+            Rule::Command { command, status } => self
+                .workspace
+                .get_or_try_init(|| self.attempt.restore(self.project))
+                .and_then(|workspace| command::run(command, workspace, self.timeout, self.project))
+                .and_then(|exit| exit.compare(*status, check.negated)),
+            Rule::Ceiling(measure, max) => self
+                .measure(*measure)
+                .and_then(|taken| holds(taken <= *max, format!("it took {taken} {measure}"))),
+        };
+        Some(finding.map_err(|problem| problem.at(check.origin.location())))
+    }
+
+    /// Holds if any file that fits `pattern` meets `expect`. With no such file, neither the check
+    /// nor its negation holds.
+    fn file(&self, pattern: &PathPattern, expect: &Expect, negated: bool) -> Result<Finding> {
+        self.require_known(pattern)?;
+        let mut unmet = Vec::new();
+        for path in self.attempt.paths().into_iter().filter(|path| pattern.matches(path.as_str())) {
+            if let Some(Entry::File { content, .. }) = self.attempt.entry(path)?.as_deref() {
+                let (met, evidence) = test(expect, &String::from_utf8_lossy(content));
+                let evidence = format!("`{path}` {evidence}");
+                if met {
+                    return Ok(Finding::new(!negated, evidence));
+                }
+                unmet.push(evidence);
+            }
+        }
+        Ok(match (&unmet[..], self.existing(pattern)?) {
+            ([], Some(path)) => Finding::new(false, format!("`{path}` is not a regular file")),
+            ([], None) => Finding::new(false, self.attempt.missing(pattern)),
+            _ => Finding::new(negated, shorten(&unmet.join("\n"), 1000)),
+        })
+    }
+
+    /// The first file or folder that fits `pattern`.
+    fn existing(&self, pattern: &PathPattern) -> Result<Option<&'a str>> {
+        self.require_known(pattern)?;
+        let mut paths =
+            self.attempt.paths().into_iter().flat_map(|path| path.folders().chain([path.as_str()]));
+        Ok(paths.find(|path| pattern.matches(path)))
+    }
+
+    fn require_known(&self, pattern: &PathPattern) -> Result<()> {
+        let is_omitted = |folder: &&str| {
+            let change =
+                InnerPath::parse(folder).ok().and_then(|folder| self.attempt.changes.get(&folder));
+            *folder == ".git"
+                || change.is_some_and(|change| change.entry() == Some(&Entry::Omitted))
+        };
+        match pattern.written().folders().find(is_omitted) {
+            Some(folder) => Err(Problem::new(format!(
+                "cannot check `{pattern}`: what `{folder}` holds is not kept"
+            ))
+            .note("check the commands that the agent ran instead, with `tool_used`")),
+            None => Ok(()),
+        }
+    }
+
+    fn measure(&self, measure: Measure) -> Result<f64> {
+        let transcript = &self.attempt.transcript;
+        match measure {
+            Measure::Turns => Ok(transcript.turns.into()),
+            Measure::Seconds => Ok(transcript.seconds),
+            Measure::Tokens => transcript
+                .usage
+                .map(|usage| usage.total() as f64)
+                .ok_or_else(|| Problem::new("the agent did not report its tokens")),
+        }
+    }
+
+    fn tools_used(&self) -> String {
+        match self.attempt.transcript.calls().map(|call| &call.tool).collect::<Vec<_>>()[..] {
+            [] => "no tool was called".to_owned(),
+            ref tools => format!("the tools called were {}", shorten(&list(tools), 500)),
+        }
+    }
+}
+
+/// Whether `text` meets `expect`, and the end of a sentence about `text` that shows it.
+fn test(expect: &Expect, text: &str) -> (bool, String) {
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let whole = || match text.trim() {
+        "" => "is empty".to_owned(),
+        text => format!("is `{}`", shorten(text, 400)),
+    };
+    let found_at = |start: Option<usize>| match start {
+        Some(start) => {
+            let line = text[..start].matches('\n').count();
+            let shown = shorten(text.lines().nth(line).unwrap_or_default().trim(), 200);
+            (true, format!("has `{shown}` on line {}", line + 1))
+        }
+        None => (false, whole()),
+    };
+    match expect {
+        Expect::Contains(needle) => found_at(text.find(needle)),
+        Expect::Matches(pattern) => found_at(pattern.find(&text).map(|found| found.start())),
+        Expect::Equals(expected) => (text.trim() == expected.trim(), whole()),
+        Expect::Json | Expect::Schema(_) => match (serde_json::from_str::<Value>(&text), expect) {
+            (Err(error), _) => (false, format!("is not JSON ({error}); it {}", whole())),
+            (Ok(value), Expect::Schema(schema)) => match &schema.violations(&value)[..] {
+                [] => (true, "fits the schema".to_owned()),
+                broken => (
+                    false,
+                    format!(
+                        "breaks the schema in {}: {}",
+                        count(broken.len(), "place"),
+                        shorten(&broken.join("; "), 600)
+                    ),
+                ),
+            },
+            (Ok(_), _) => (true, "is valid JSON".to_owned()),
+        },
+    }
+}

@@ -1,0 +1,53 @@
+//! From an attempt to verdicts: by rule, by a judge, and against a snapshot.
+
+mod command;
+mod judge;
+mod mechanical;
+mod rate;
+mod snapshot;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::judge::{Judge, Question};
+pub(crate) use self::mechanical::Examiner;
+pub(crate) use self::rate::Tally;
+pub(crate) use self::snapshot::{Comparison, Snapshot, SnapshotState};
+use crate::problem::Location;
+use crate::suite::{Check, Rule};
+
+/// Whether a claim holds, and how we know.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Finding {
+    pub passed: bool,
+    pub evidence: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Verdict {
+    pub text: String,
+    pub passed: bool,
+    pub evidence: String,
+    /// Whether a model decided.
+    pub judged: bool,
+    /// Where the check was written, if it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+}
+
+impl Finding {
+    fn new(passed: bool, evidence: impl Into<String>) -> Self {
+        Self { passed, evidence: evidence.into() }
+    }
+}
+
+impl Verdict {
+    pub fn new(check: &Check, finding: Finding) -> Self {
+        Self {
+            text: check.text.clone(),
+            passed: finding.passed,
+            evidence: finding.evidence,
+            judged: matches!(check.rule, Rule::Prose),
+            location: (!finding.passed).then(|| check.origin.location()),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Decides a trigger from its attempts, counting those that erred as unknown.
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tally {
+    planned: u32,
+    threshold: f64,
+    pub hits: u32,
+    pub misses: u32,
+    errors: u32,
+}
+
+impl Tally {
+    pub fn new(planned: u32, threshold: f64) -> Self {
+        Self { planned, threshold, hits: 0, misses: 0, errors: 0 }
+    }
+
+    /// `None` for an attempt that erred.
+    pub fn add(&mut self, hit: Option<bool>) {
+        match hit {
+            Some(true) => self.hits += 1,
+            Some(false) => self.misses += 1,
+            None => self.errors += 1,
+        }
+    }
+
+    /// Whether the rate reaches the threshold, if no attempt that is missing could change that.
+    pub fn triggers(&self) -> Option<bool> {
+        let (least, most) = (self.reaches(self.hits), self.reaches(self.planned - self.misses));
+        (least == most).then_some(least)
+    }
+
+    /// Whether the attempts that are left can change nothing, be it that we know or never will.
+    pub fn is_settled(&self) -> bool {
+        let left = self.planned - self.hits - self.misses - self.errors;
+        let is_unknowable =
+            !self.reaches(self.hits + left) && self.reaches(self.hits + self.errors);
+        self.triggers().is_some() || is_unknowable
+    }
+
+    fn reaches(&self, hits: u32) -> bool {
+        f64::from(hits) / f64::from(self.planned) >= self.threshold
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_matters_only_if_it_could_have_changed_the_outcome() {
+        for (planned, attempts, triggers, is_settled) in [
+            (3, "+", None, false),
+            (3, "++", Some(true), true),
+            (3, "--", Some(false), true),
+            (3, "+-", None, false),
+            (3, "+-?", None, true),
+            (3, "?+", None, false),
+            (3, "?++", Some(true), true),
+            (3, "??", None, true),
+            (2, "-+", Some(true), true),
+            (2, "-", None, false),
+            (1, "?", None, true),
+        ] {
+            let mut tally = Tally::new(planned, 0.5);
+            attempts.chars().for_each(|c| tally.add((c != '?').then_some(c == '+')));
+            assert_eq!(
+                (tally.triggers(), tally.is_settled()),
+                (triggers, is_settled),
+                "{attempts} of {planned}"
+            );
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! A case's snapshot: what is stable about an attempt and worth a review.
+
+mod text;
+
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+use similar::TextDiff;
+use walkdir::WalkDir;
+
+use super::Verdict;
+use crate::attempt::Attempt;
+use crate::inner_path::InnerPath;
+use crate::problem::{OrProblem, Problem, Result};
+use crate::settings::{Door, Project};
+use crate::suite::Test;
+use crate::{disk, panics};
+
+pub(crate) struct Snapshot<'a> {
+    test: &'a Test,
+    project: &'a Project,
+    folder: PathBuf,
+}
+
+/// How an attempt compares with its snapshot.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Comparison {
+    pub state: SnapshotState,
+    pub file: String,
+    /// From the snapshot to the attempt. CI keeps no pending file, so this is all there is to see.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub diff: String,
+    /// Under `cargo insta test`, which fails by itself afterwards and reviews only green runs.
+    #[serde(skip)]
+    pub is_left_to_insta: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum SnapshotState {
+    Matched,
+    New,
+    Changed,
+    /// insta was told to overwrite it.
+    Updated,
+}
+
+impl<'a> Snapshot<'a> {
+    pub fn of(test: &'a Test, project: &'a Project) -> Self {
+        Self { test, project, folder: project.snapshot_dir().join(&test.name.skill) }
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.join(format!("{}.snap", self.test.name.id))
+    }
+
+    /// `None` if there is no snapshot and we are not to write one.
+    pub fn compare(
+        &self,
+        attempt: &Attempt,
+        verdicts: &[Verdict],
+        files: &[InnerPath],
+    ) -> Result<Option<Comparison>> {
+        let stored = self.stored()?;
+        if stored.is_none() && !self.project.settings.snapshots {
+            return Ok(None);
+        }
+        let text = text::render(attempt, verdicts, files, self.project)?;
+        let matches = stored.as_ref() == Some(&text);
+        let insta_went_on = match self.project.door {
+            Door::Cargo => self.assert_with_insta(&text, matches)?,
+            Door::Command => self.write_pending(&text, matches).map(|()| false)?,
+        };
+        // insta also returns normally when it is told to let a mismatch pass, so ask the file.
+        let state = match &stored {
+            _ if matches => SnapshotState::Matched,
+            _ if self.stored()?.as_ref() == Some(&text) => SnapshotState::Updated,
+            Some(_) => SnapshotState::Changed,
+            None => SnapshotState::New,
+        };
+        let (before, after) = (stored.map_or(String::new(), |stored| stored + "\n"), text + "\n");
+        Ok(Some(Comparison {
+            state,
+            file: self.project.show(&self.path()),
+            diff: TextDiff::from_lines(&before, &after).unified_diff().to_string(),
+            is_left_to_insta: insta_went_on,
+        }))
+    }
+
+    fn stored(&self) -> Result<Option<String>> {
+        let path = self.path();
+        if !path.exists() {
+            return Ok(None);
+        }
+        let snapshot = insta::Snapshot::from_file(&path).map_err(|error| {
+            Problem::new(format!(
+                "cannot read the snapshot `{}`: {error}",
+                self.project.show(&path)
+            ))
+            .note("restore or delete it")
+        })?;
+        Ok(snapshot.as_text().map(ToString::to_string))
+    }
+
+    /// Whether insta let the test go on. Its macro would take our crate for the user's workspace,
+    /// so this calls the function behind it.
+    fn assert_with_insta(&self, text: &str, matches: bool) -> Result<bool> {
+        // insta prints diffs straight to stdout, where parallel ones would mix.
+        static PRINTING: Mutex<()> = Mutex::new(());
+        let _turn = PRINTING.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut settings = insta::Settings::clone_current();
+        settings.set_snapshot_path(&self.folder);
+        settings.set_prepend_module_to_snapshot(false);
+        let line = if matches { None } else { self.test.origin.location().line };
+        let source = self.project.root.join(self.test.origin.file());
+        let name = self.test.name.to_string();
+        let assert = || {
+            insta::_macro_support::assert_snapshot(
+                (&*self.test.name.id, text).into(),
+                &self.project.root,
+                &name,
+                &self.test.name.skill,
+                &source.to_string_lossy(),
+                line.unwrap_or(1) as u32,
+                &name,
+            )
+        };
+        match panics::catch(|| settings.bind(assert)) {
+            Ok(Ok(())) => Ok(true),
+            Ok(Err(error)) => {
+                Err(Problem::new(format!("insta cannot store the snapshot: {error}")))
+            }
+            Err(_mismatch) => Ok(false),
+        }
+    }
+
+    /// Leaves the file that insta would, without its printing and its panic.
+    fn write_pending(&self, text: &str, matches: bool) -> Result<()> {
+        let pending = self.path().with_extension("snap.new");
+        if matches {
+            return if pending.exists() {
+                std::fs::remove_file(&pending).or_cannot("remove", &pending)
+            } else {
+                Ok(())
+            };
+        }
+        let [source, name] =
+            [self.test.origin.file(), &self.test.name.to_string()].map(serde_json::Value::from);
+        disk::write(&pending, format!("---\nsource: {source}\nexpression: {name}\n---\n{text}\n"))
+    }
+
+    /// Tells `cargo insta test --unreferenced` that this snapshot is in use, though its test may
+    /// be skipped or err. Otherwise it would delete those of everyone who has no key.
+    pub fn keep(&self) {
+        if let Some(references) = self.project.environment.get("INSTA_SNAPSHOT_REFERENCES_FILE") {
+            let file = OpenOptions::new().append(true).create(true).open(references);
+            // The file is cargo-insta's own, and it reports any trouble with it.
+            let _ = file.and_then(|mut file| {
+                file.write_all(format!("{}\n", self.path().display()).as_bytes())
+            });
+        }
+    }
+
+    /// Accepts the pending snapshots of the tests whose names contain `filter`.
+    pub fn accept(project: &Project, filter: &str) -> Result<Vec<PathBuf>> {
+        let folder = project.snapshot_dir();
+        let files = WalkDir::new(&folder)
+            .min_depth(2)
+            .max_depth(2)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten();
+        let mut accepted = Vec::new();
+        for pending in files.map(|file| file.into_path()) {
+            let name = InnerPath::between(&folder, &pending)
+                .map(|path| path.as_str().replace('/', "::eval::"));
+            if name.is_some_and(|name| {
+                name.strip_suffix(".snap.new").is_some_and(|name| name.contains(filter))
+            }) {
+                accepted.push(accept(&pending)?);
+            }
+        }
+        Ok(accepted)
+    }
+}
+
+fn accept(pending: &Path) -> Result<PathBuf> {
+    let text = std::fs::read_to_string(pending).or_cannot("read", pending)?;
+    // As cargo-insta does, so that moving a case changes no snapshot.
+    let (header, body) = text.split_once("\n---\n").unwrap_or(("---", &text));
+    let header: Vec<&str> =
+        header.lines().filter(|line| !line.starts_with("assertion_line:")).collect();
+    let snapshot = pending.with_extension("");
+    disk::write(&snapshot, format!("{}\n---\n{body}", header.join("\n")))?;
+    std::fs::remove_file(pending).or_cannot("remove", pending)?;
+    Ok(snapshot)
+}

@@ -1,0 +1,45 @@
+//! `skilltest list`
+
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::selection::Selection;
+use super::{Exit, terminal};
+use crate::problem::Result;
+use crate::settings::Project;
+use crate::suite::{Task, Test};
+
+#[derive(Args)]
+pub(super) struct List {
+    #[command(flatten)]
+    selection: Selection,
+    /// Print each test as a JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl List {
+    pub fn execute(&self, project: Project) -> Result<Exit> {
+        let (_, tests) = self.selection.open(project)?;
+        for test in &tests {
+            if let Task::Load(problem) = &test.task {
+                terminal::warning(problem);
+            }
+            terminal::line(if self.json { row(test).to_string() } else { test.name.to_string() });
+        }
+        Ok(Exit::Passed)
+    }
+}
+
+fn row(test: &Test) -> Value {
+    let mut row = json!({"name": test.name.to_string(), "skill": test.name.skill, "kind": test.name.kind, "file": test.origin.file()});
+    if let Some(prompt) = test.prompt() {
+        row["prompt"] = prompt.into();
+    }
+    match &test.task {
+        Task::Eval(case) => row["checks"] = case.checks.len().into(),
+        Task::Trigger(trigger) => row["should_trigger"] = trigger.should_trigger.into(),
+        Task::Load(problem) => row["message"] = problem.to_string().into(),
+    }
+    row
+}

@@ -1,0 +1,72 @@
+//! The door for people without a Cargo project: the `skilltest` command.
+
+mod accept;
+mod flags;
+mod list;
+mod run;
+mod selection;
+mod terminal;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::flags::SettingFlags;
+use crate::problem::Result;
+use crate::settings::{Door, Environment, Project};
+
+/// Tests Agent Skills: a real agent runs each eval case and trigger query in a clean folder.
+#[derive(Parser)]
+#[command(name = "skilltest", version, after_help = EXIT_CODES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// The project root [default: the nearest folder with skilltest.yaml, _bmad or .git]
+    #[arg(long, global = true, value_name = "FOLDER")]
+    root: Option<PathBuf>,
+    #[command(flatten)]
+    settings: SettingFlags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run tests
+    Run(run::Run),
+    /// List tests, one a line
+    List(list::List),
+    /// Accept the snapshots that await review
+    Accept(accept::Accept),
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 passed, 1 a test failed, 2 wrong usage or no evals found, 3 something could not be tested.";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Passed = 0,
+    Failed = 1,
+    Usage = 2,
+    Untested = 3,
+}
+
+/// The whole of the `skilltest` binary.
+pub fn main() -> ExitCode {
+    let exit = execute(Arguments::parse()).unwrap_or_else(|problem| {
+        terminal::error(&problem);
+        Exit::Usage
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn execute(arguments: Arguments) -> Result<Exit> {
+    let Arguments { command, root, settings } = arguments;
+    let project =
+        Project::open(Door::Command, root.as_deref(), Environment::of_process(), &settings.0)?;
+    let mut repeated = settings.words();
+    repeated.extend(root.iter().flat_map(|root| ["--root".to_owned(), root.display().to_string()]));
+    match command {
+        Command::Run(run) => run.execute(project, &repeated),
+        Command::List(list) => list.execute(project),
+        Command::Accept(accept) => accept.execute(&project),
+    }
+}

@@ -1,0 +1,118 @@
+//! Which tests a command is about.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use super::terminal;
+use crate::engine::Engine;
+use crate::problem::{Problem, Result, count, list, shorten};
+use crate::settings::Project;
+use crate::suite::{Kind, Task, Test};
+
+#[derive(Args)]
+pub(super) struct Selection {
+    /// A skill, or a tree of skills [default: the project root]
+    pub path: Option<PathBuf>,
+    /// Only tests whose name contains this text
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Take the filter as a whole name
+    #[arg(long, requires = "filter")]
+    exact: bool,
+    /// Only eval cases, only trigger queries, or both
+    #[arg(long, value_enum, default_value_t = Mode::Both)]
+    mode: Mode,
+    /// Only the eval cases with these ids
+    #[arg(long, value_name = "IDS", value_delimiter = ',')]
+    eval_ids: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Mode {
+    Artifact,
+    Trigger,
+    Both,
+}
+
+impl Selection {
+    /// The tests, of which there is at least one, and the engine that runs them.
+    pub fn open(&self, project: Project) -> Result<(Engine, Vec<Test>)> {
+        let engine = Engine::new(project, self.path.as_deref())?;
+        let mut found = engine.catalogue.read(None)?;
+        if found.tests.is_empty() {
+            return Err(engine.catalogue.nothing_found());
+        }
+        found.reject_duplicates();
+        found.warnings.iter().for_each(terminal::warning);
+        warn_of_untested_skills(&engine, &found.tests);
+
+        let total = found.tests.len();
+        self.check_ids(&found.tests)?;
+        found.tests.retain(|test| self.includes(test));
+        if found.tests.is_empty() {
+            return Err(Problem::new(format!(
+                "the selection leaves none of the {}",
+                count(total, "test")
+            ))
+            .note("see them with `skilltest list`"));
+        }
+        Ok((engine, found.tests))
+    }
+
+    fn includes(&self, test: &Test) -> bool {
+        let name = test.name.to_string();
+        let is_named = self
+            .filter
+            .iter()
+            .all(|text| if self.exact { name == *text } else { name.contains(text) });
+        // A file that could not be read might hold the very tests that were asked for.
+        let is_of_kind = match (test.name.kind, self.mode) {
+            (Kind::Load, _) => true,
+            (Kind::Trigger, Mode::Trigger) => true,
+            (Kind::Trigger, mode) => mode == Mode::Both && self.eval_ids.is_empty(),
+            (Kind::Eval, mode) => {
+                mode != Mode::Trigger
+                    && (self.eval_ids.is_empty() || self.eval_ids.iter().any(|id| has_id(test, id)))
+            }
+        };
+        is_named && is_of_kind
+    }
+
+    fn check_ids(&self, tests: &[Test]) -> Result<()> {
+        let all_were_read = tests.iter().all(|test| test.name.kind != Kind::Load);
+        match self.eval_ids.iter().find(|id| !tests.iter().any(|test| has_id(test, id))) {
+            Some(id) if all_were_read => {
+                let known = tests
+                    .iter()
+                    .filter(|test| test.name.kind == Kind::Eval)
+                    .map(|test| &*test.name.id);
+                Err(Problem::new(format!("no eval case has the id `{id}`")).suggest(id, known))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn has_id(test: &Test, id: &str) -> bool {
+    matches!(&test.task, Task::Eval(case) if case.id == id.trim() || test.name.id == id.trim())
+}
+
+/// A green run must not read as if it covered these.
+fn warn_of_untested_skills(engine: &Engine, tests: &[Test]) {
+    let tested: std::collections::HashSet<&str> =
+        tests.iter().map(|test| &*test.skill.name).collect();
+    let untested: Vec<&str> = engine
+        .catalogue
+        .chosen()
+        .map(|skill| &*skill.name)
+        .filter(|name| !tested.contains(name))
+        .collect();
+    if !untested.is_empty() {
+        let names = shorten(&list(&untested), 300);
+        terminal::warning(&Problem::new(format!(
+            "no evals found for {}: {names}",
+            count(untested.len(), "skill")
+        )));
+    }
+}

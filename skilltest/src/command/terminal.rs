@@ -1,0 +1,90 @@
+//! What the command prints. anstream drops the colours where they are not wanted.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+
+use crate::problem::{Problem, count};
+use crate::run::{Record, Status, Totals};
+
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+
+/// A reader that has gone, as `head` does, is no reason to stop or to panic.
+pub(super) fn line(text: impl Display) {
+    let _ = writeln!(anstream::stdout(), "{text}");
+}
+
+pub(super) fn error(problem: &Problem) {
+    aside(Status::Failed, "error", problem);
+}
+
+pub(super) fn warning(problem: &Problem) {
+    aside(Status::Error, "warning", problem);
+}
+
+fn aside(tone: Status, label: &str, problem: &Problem) {
+    let style = style(tone);
+    let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}: {problem}");
+}
+
+fn style(status: Status) -> Style {
+    match status {
+        Status::Passed => AnsiColor::Green.on_default().bold(),
+        Status::Failed => AnsiColor::Red.on_default().bold(),
+        Status::Error => AnsiColor::Yellow.on_default().bold(),
+        Status::Skipped => DIM,
+    }
+}
+
+/// Shows a run's tests as they end, and at its end why any did not pass.
+pub(super) struct Progress {
+    not_passed: Vec<Record>,
+}
+
+impl Progress {
+    pub fn start(tests: usize) -> Self {
+        line(format_args!("running {}", count(tests, "test")));
+        Self { not_passed: Vec::new() }
+    }
+
+    pub fn show(&mut self, record: Record) {
+        let style = style(record.status);
+        let time = record
+            .source
+            .map_or(String::new(), |_| format!(" {DIM}({:.1} s){DIM:#}", record.seconds));
+        line(format_args!("{style}{:>7}{style:#} {}{time}", record.status, record.name));
+        if record.status != Status::Passed {
+            return self.not_passed.push(record);
+        }
+        for text in record.attempts.iter().flat_map(|attempt| &attempt.warnings) {
+            warning(&Problem::new(format!("{}: {text}", record.name)));
+        }
+    }
+
+    pub fn finish(mut self, totals: &Totals, epilogue: Option<String>) {
+        // A dead agent or a missing key is one piece of news, however many tests it stops.
+        let cause = |record: &Record| match (record.status, &record.faults()[..]) {
+            (Status::Skipped, _) => record.message.clone(),
+            (Status::Error, [fault]) => fault.problem.to_string(),
+            _ => record.name.clone(),
+        };
+        self.not_passed
+            .sort_by_cached_key(|record| (record.status, cause(record), record.name.clone()));
+        for same in self.not_passed.chunk_by(|a, b| cause(a) == cause(b)) {
+            let others = if same.len() > 1 {
+                format!(" and {} more", same.len() - 1)
+            } else {
+                String::new()
+            };
+            let label = if same[0].status == Status::Skipped { "skipped: " } else { "" };
+            line(format_args!(
+                "\n{BOLD}---- {}{others} ----{BOLD:#}\n{label}{}",
+                same[0].name, same[0].message
+            ));
+        }
+        line(format_args!("\n{BOLD}{totals}{BOLD:#}"));
+        epilogue.iter().for_each(line);
+    }
+}

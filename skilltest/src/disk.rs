@@ -1,0 +1,60 @@
+//! Writing files so that neither a killed process nor a parallel one can leave them torn.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::problem::{OrProblem, Result};
+
+/// How the name of a file starts while it is being written.
+pub(crate) const PARTIAL_PREFIX: &str = ".partial-";
+
+/// Replaces the file whole or not at all, and creates its folder.
+pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let replace = || -> io::Result<()> {
+        let folder = path.parent().unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        // Made with `File::create_new` for the usual permissions; tempfile's are owner-only.
+        let mut partial = tempfile::Builder::new()
+            .prefix(PARTIAL_PREFIX)
+            .make_in(folder, |path| File::create_new(path))?;
+        partial.write_all(content.as_ref())?;
+        partial.persist(path)?;
+        Ok(())
+    };
+    replace().or_cannot("write", path)
+}
+
+pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, serde_json::to_string_pretty(value).or_cannot("write", path)? + "\n")
+}
+
+/// Reads one of our own JSON files, if it exists.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    match fs::read(path) {
+        Err(e) if e.kind() == io::ErrorKind::NotFound => Ok(None),
+        bytes => serde_json::from_slice(&bytes.or_cannot("read", path)?).or_cannot("read", path),
+    }
+}
+
+/// Waits until no other thread or process holds `folder`, then holds it until dropped.
+pub(crate) fn lock(folder: &Path) -> Result<File> {
+    let acquire = || -> io::Result<File> {
+        fs::create_dir_all(folder)?;
+        let file = File::create(folder.join(".lock"))?;
+        file.lock()?;
+        Ok(file)
+    };
+    acquire().or_cannot("lock", folder)
+}
+
+/// Creates `folder`, or empties it of what an earlier try at the same test left.
+pub(crate) fn empty_folder(folder: &Path) -> Result<()> {
+    if folder.exists() {
+        fs::remove_dir_all(folder).or_cannot("empty", folder)?;
+    }
+    fs::create_dir_all(folder).or_cannot("create", folder)
+}

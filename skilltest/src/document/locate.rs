@@ -1,0 +1,60 @@
+//! Finds the line of a node. Neither parser tells where a valid value is, but both tell where an
+//! error is, so we read the text again and fail on purpose at the node. Only messages pay for this.
+
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+use super::Source;
+
+#[derive(Clone, Debug)]
+pub(super) enum Step {
+    Key(String),
+    Index(usize),
+}
+
+pub(super) fn line(source: &Source, steps: &[Step]) -> Option<usize> {
+    source.syntax.read(&source.text, FailAt(steps)).err()?.line
+}
+
+struct FailAt<'a>(&'a [Step]);
+
+impl<'de> DeserializeSeed<'de> for FailAt<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
+        parser.deserialize_any(self)
+    }
+}
+
+/// Scalars need no method: a visitor refuses them by default.
+impl<'de> Visitor<'de> for FailAt<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("nothing")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<(), A::Error> {
+        if let [Step::Index(index), rest @ ..] = self.0 {
+            for _ in 0..*index {
+                seq.next_element::<IgnoredAny>()?;
+            }
+            seq.next_element_seed(FailAt(rest))?;
+        }
+        Err(Error::custom("here"))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        if let [Step::Key(wanted), rest @ ..] = self.0 {
+            while let Some(key) = map.next_key::<String>()? {
+                if key == *wanted {
+                    map.next_value_seed(FailAt(rest))?;
+                } else {
+                    map.next_value::<IgnoredAny>()?;
+                }
+            }
+        }
+        Err(Error::custom("here"))
+    }
+}

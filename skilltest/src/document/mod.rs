@@ -1,0 +1,146 @@
+//! JSON and YAML files as one kind of tree, whose every node can say where it was written.
+
+mod encoding;
+mod locate;
+mod node;
+mod syntax;
+mod tree;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub(crate) use self::encoding::read_text;
+pub(crate) use self::node::{Node, Origin};
+pub(crate) use self::syntax::Syntax;
+use crate::problem::{Location, Problem, Result, shorten};
+
+/// How much of a file we are willing to read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub bytes: u64,
+    pub nodes: usize,
+    pub depth: usize,
+}
+
+impl Limits {
+    pub const DEFAULT: Self = Self { bytes: 16 << 20, nodes: 1_000_000, depth: 128 };
+}
+
+#[derive(Debug)]
+pub(crate) struct Document {
+    source: Arc<Source>,
+    value: Value,
+}
+
+#[derive(Debug)]
+struct Source {
+    /// The file's name in messages.
+    name: String,
+    text: String,
+    syntax: Syntax,
+}
+
+impl Document {
+    pub fn read(path: &Path, name: String, limits: Limits) -> Result<Self> {
+        let text = read_text(path, &name, limits.bytes)?;
+        Self::parse(name, text, Syntax::of(path).unwrap_or(Syntax::Yaml), limits)
+    }
+
+    pub fn parse(name: String, text: String, syntax: Syntax, limits: Limits) -> Result<Self> {
+        let source = Source { name, text, syntax };
+        match syntax.read(&source.text, tree::Tree::new(&tree::Budget::new(limits))) {
+            Ok(value) => Ok(Self { source: Arc::new(source), value }),
+            Err(error) => Err(Problem::new(error.cause)
+                .at(source.location(error.line))
+                .notes(error.hint.map(str::to_owned))),
+        }
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        Node::root(&self.source, &self.value)
+    }
+}
+
+impl Source {
+    fn location(&self, line: Option<usize>) -> Location {
+        let excerpt = line
+            .and_then(|line| self.text.lines().nth(line.checked_sub(1)?))
+            .map(|excerpt| shorten(excerpt.trim(), 120))
+            .filter(|excerpt| !excerpt.is_empty());
+        Location { file: self.name.clone(), line, excerpt }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(syntax: Syntax, text: &str) -> Result<Document> {
+        Document::parse("f".into(), text.into(), syntax, Limits::DEFAULT)
+    }
+
+    fn line_of_second_b(document: &Document) -> Option<usize> {
+        let items = document.root().get(&["a"]).unwrap().unwrap().items();
+        items[1].get(&["b"]).unwrap().unwrap().origin().location().line
+    }
+
+    #[test]
+    fn nodes_know_their_line() {
+        let json = "{\"a\": [\n {\"b\": 1},\n {\"c\": 0,\n  \"b\": \"x\"}\n]}";
+        assert_eq!(line_of_second_b(&parse(Syntax::Json, json).unwrap()), Some(4));
+        let yaml = "a:\n- b: 1\n- c: 0\n  b: x\n";
+        assert_eq!(line_of_second_b(&parse(Syntax::Yaml, yaml).unwrap()), Some(4));
+    }
+
+    #[test]
+    fn a_repeated_key_is_an_error_at_the_repeat() {
+        for (syntax, text) in
+            [(Syntax::Json, "{\"a\": 1,\n\"a\": 2}"), (Syntax::Yaml, "a: 1\na: 2")]
+        {
+            let problem = parse(syntax, text).unwrap_err();
+            assert!(problem.message.contains("`a` is repeated"), "{problem}");
+            assert_eq!(problem.location.unwrap().line, Some(2));
+        }
+    }
+
+    #[test]
+    fn an_unquoted_colon_gets_a_hint() {
+        let problem = parse(Syntax::Yaml, "name: a\ndescription: Use when: asked").unwrap_err();
+        assert!(problem.to_string().contains("quotes"), "{problem}");
+        assert_eq!(problem.location.unwrap().line, Some(2));
+    }
+
+    #[test]
+    fn yaml_merge_keys_merge() {
+        let document = parse(Syntax::Yaml, "a: &a {x: 1, y: 2}\nb: {y: 3, <<: *a}").unwrap();
+        assert_eq!(document.value["b"], serde_json::json!({"y": 3, "x": 1}));
+    }
+
+    #[test]
+    fn aliases_count_against_the_node_limit() {
+        let text = "a: &a [1, 2, 3, 4]\nb: [*a, *a, *a]".to_owned();
+        let limits = Limits { nodes: 15, ..Limits::DEFAULT };
+        let problem = Document::parse("f".into(), text, Syntax::Yaml, limits).unwrap_err();
+        assert!(problem.message.contains("`max_nodes`"), "{problem}");
+    }
+
+    #[test]
+    fn any_text_parses_or_names_the_file() {
+        let pieces = [
+            "{", "}", "[", "]", ":", ": ", ",", "\"", "a", "é", "\n", "- ", "&a ", "*a", "1", " ",
+            "!t ", "\\",
+        ];
+        let mut rng = fastrand::Rng::with_seed(2);
+        for _ in 0..3000 {
+            let text: String = (0..rng.usize(..14)).map(|_| rng.choice(pieces).unwrap()).collect();
+            for syntax in [Syntax::Json, Syntax::Yaml] {
+                match parse(syntax, &text) {
+                    Ok(document) => assert_eq!(document.root().origin().location().file, "f"),
+                    Err(problem) => assert_eq!(problem.location.unwrap().file, "f"),
+                }
+            }
+        }
+    }
+}

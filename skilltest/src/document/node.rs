@@ -1,0 +1,182 @@
+//! Reading a document's values as people write them.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Source;
+use super::locate::{self, Step};
+use crate::problem::{Location, Problem, Result};
+
+/// Where something was declared. Its line is worked out only when a message needs it.
+#[derive(Clone, Debug)]
+pub(crate) struct Origin(Place);
+
+#[derive(Clone, Debug)]
+enum Place {
+    Known(Location),
+    Node(Arc<Source>, Vec<Step>),
+}
+
+impl Origin {
+    pub fn file(&self) -> &str {
+        match &self.0 {
+            Place::Known(location) => &location.file,
+            Place::Node(source, _) => &source.name,
+        }
+    }
+
+    pub fn location(&self) -> Location {
+        match &self.0 {
+            Place::Known(location) => location.clone(),
+            Place::Node(source, steps) => source.location(locate::line(source, steps)),
+        }
+    }
+
+    pub fn problem(&self, message: impl Into<String>) -> Problem {
+        Problem::new(message).at(self.location())
+    }
+}
+
+impl From<Location> for Origin {
+    fn from(location: Location) -> Self {
+        Self(Place::Known(location))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node<'a> {
+    source: &'a Arc<Source>,
+    steps: Vec<Step>,
+    pub value: &'a Value,
+}
+
+impl<'a> Node<'a> {
+    pub(super) fn root(source: &'a Arc<Source>, value: &'a Value) -> Self {
+        Self { source, steps: Vec::new(), value }
+    }
+
+    fn child(&self, step: Step, value: &'a Value) -> Self {
+        let steps = self.steps.iter().cloned().chain([step]).collect();
+        Self { source: self.source, steps, value }
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin(Place::Node(Arc::clone(self.source), self.steps.clone()))
+    }
+
+    pub fn problem(&self, message: impl Into<String>) -> Problem {
+        self.origin().problem(message)
+    }
+
+    /// The entries of a mapping; none for any other value.
+    pub fn entries(&self) -> impl Iterator<Item = (&'a str, Self)> {
+        let entries = self.value.as_object().into_iter().flatten();
+        entries.map(|(key, value)| (key.as_str(), self.child(Step::Key(key.clone()), value)))
+    }
+
+    /// The values under any of `names`, however the key is cased. `null` counts as absent.
+    pub fn all(&self, names: &[&str]) -> Vec<Self> {
+        let entries = self.value.as_object().into_iter().flatten();
+        entries
+            .filter(|(key, value)| !value.is_null() && Self::is_one_of(key, names))
+            .map(|(key, value)| self.child(Step::Key(key.clone()), value))
+            .collect()
+    }
+
+    /// The value under the first of `names` that is present.
+    pub fn get(&self, names: &[&str]) -> Result<Option<Self>> {
+        for name in names {
+            match &self.all(&[name])[..] {
+                [] => {}
+                [only] => return Ok(Some(only.clone())),
+                [_, again, ..] => {
+                    return Err(again.problem(format!("the key `{name}` is repeated")));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn has(&self, names: &[&str]) -> bool {
+        !self.all(names).is_empty()
+    }
+
+    /// Reads the value under the first of `names` that is present.
+    pub fn read<T>(
+        &self,
+        names: &[&str],
+        read: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.get(names)?.as_ref().map(read).transpose()
+    }
+
+    /// Whether `key` is one of `names`: `shouldTrigger` and `Should-Trigger` are `should_trigger`.
+    pub fn is_one_of(key: &str, names: &[&str]) -> bool {
+        fn letters(key: &str) -> impl Iterator<Item = u8> {
+            key.bytes().filter(|b| !b"_- ".contains(b)).map(|b| b.to_ascii_lowercase())
+        }
+        // A leading underscore is how people switch a key off.
+        !key.starts_with('_') && names.iter().any(|name| letters(key).eq(letters(name)))
+    }
+
+    /// The items of a list. A lone value is a list of one.
+    pub fn items(&self) -> Vec<Self> {
+        match self.value {
+            Value::Array(items) => {
+                items.iter().enumerate().map(|(i, item)| self.child(Step::Index(i), item)).collect()
+            }
+            _ => vec![self.clone()],
+        }
+    }
+
+    pub fn text(&self) -> Result<String> {
+        match self.value {
+            Value::String(text) => Ok(text.clone()),
+            Value::Number(_) | Value::Bool(_) => Ok(self.value.to_string()),
+            _ => Err(self.expected("text")),
+        }
+    }
+
+    pub fn texts(&self) -> Result<Vec<String>> {
+        self.items().iter().map(Self::text).collect()
+    }
+
+    pub fn flag(&self) -> Result<bool> {
+        match self.text().unwrap_or_default().trim().to_lowercase().as_str() {
+            "true" | "yes" | "y" | "on" | "1" => Ok(true),
+            "false" | "no" | "n" | "off" | "0" => Ok(false),
+            _ => Err(self.expected("`true` or `false`")),
+        }
+    }
+
+    /// A number that is not negative.
+    pub fn number(&self) -> Result<f64> {
+        let number = self.text().ok().and_then(|text| text.trim().parse::<f64>().ok());
+        number
+            .filter(|n| n.is_finite() && *n >= 0.0)
+            .ok_or_else(|| self.expected("a number from 0 up"))
+    }
+
+    pub fn whole_number(&self, least: u32) -> Result<u32> {
+        let fits =
+            |n: &f64| n.fract() == 0.0 && (f64::from(least)..=f64::from(u32::MAX)).contains(n);
+        let number = self.number().ok().filter(fits).map(|n| n as u32);
+        number.ok_or_else(|| self.expected(&format!("a whole number from {least} up")))
+    }
+
+    pub fn expected(&self, what: &str) -> Problem {
+        let found = match self.value {
+            Value::Null => "nothing".to_owned(),
+            Value::Array(_) => "a list".to_owned(),
+            Value::Object(_) => "a mapping".to_owned(),
+            scalar => format!("`{}`", crate::problem::shorten(&scalar.to_string(), 60)),
+        };
+        match self.steps.last() {
+            Some(Step::Key(key)) => {
+                self.problem(format!("`{key}` should be {what}, but is {found}"))
+            }
+            _ => self.problem(format!("expected {what}, but found {found}")),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Builds a document's tree within its limits, refusing the repeated keys that both parsers would
+//! resolve in silence.
+
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+
+use super::Limits;
+
+/// What has been built so far. YAML aliases count each time they are used.
+pub(super) struct Budget {
+    limits: Limits,
+    nodes: Cell<usize>,
+    bytes: Cell<u64>,
+}
+
+impl Budget {
+    pub fn new(limits: Limits) -> Self {
+        Self { limits, nodes: Cell::new(0), bytes: Cell::new(0) }
+    }
+
+    fn spend_text<E: Error>(&self, text: &str) -> Result<String, E> {
+        self.bytes.set(self.bytes.get() + text.len() as u64);
+        // Twice the file's limit, since decoding UTF-16 can lengthen a text.
+        if self.bytes.get() > self.limits.bytes.saturating_mul(2) {
+            return Err(E::custom("its aliases expand far beyond `max_file_bytes`"));
+        }
+        Ok(text.to_owned())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Tree<'a> {
+    budget: &'a Budget,
+    depth: usize,
+}
+
+impl<'a> Tree<'a> {
+    pub fn new(budget: &'a Budget) -> Self {
+        Self { budget, depth: 0 }
+    }
+
+    fn child<E: Error>(self) -> Result<Self, E> {
+        let limit = self.budget.limits.depth;
+        if self.depth + 1 >= limit {
+            return Err(E::custom(format!("it is nested {limit} levels deep (`max_depth`)")));
+        }
+        Ok(Self { depth: self.depth + 1, ..self })
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Tree<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
+        let Budget { nodes, limits, .. } = self.budget;
+        nodes.set(nodes.get() + 1);
+        if nodes.get() > limits.nodes {
+            return Err(Error::custom(format!(
+                "it holds over {} values (`max_nodes`)",
+                limits.nodes
+            )));
+        }
+        parser.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Tree<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a plain value (put one that starts with `!` in quotes)")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_str<E: Error>(self, value: &str) -> Result<Value, E> {
+        self.budget.spend_text(value).map(Value::String)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
+        let child = self.child()?;
+        let mut items = Vec::new();
+        while let Some(item) = seq.next_element_seed(child)? {
+            items.push(item);
+        }
+        Ok(items.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let child = self.child()?;
+        let mut map = Map::new();
+        while let Some(key) = entries.next_key_seed(NewKey { map: &map, budget: self.budget })? {
+            map.insert(key, entries.next_value_seed(child)?);
+        }
+        let merged = match map.shift_remove("<<") {
+            Some(Value::Array(maps)) => maps,
+            map => Vec::from_iter(map),
+        };
+        for merged in merged {
+            let Value::Object(merged) = merged else {
+                return Err(Error::custom("`<<` can only merge mappings"));
+            };
+            for (key, value) in merged {
+                map.entry(key).or_insert(value);
+            }
+        }
+        Ok(map.into())
+    }
+}
+
+/// A key that `map` does not have yet. Failing while the key is read puts the error on its line.
+struct NewKey<'a> {
+    map: &'a Map<String, Value>,
+    budget: &'a Budget,
+}
+
+impl<'de> DeserializeSeed<'de> for NewKey<'_> {
+    type Value = String;
+
+    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<String, D::Error> {
+        parser.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for NewKey<'_> {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a key")
+    }
+
+    fn visit_str<E: Error>(self, key: &str) -> Result<String, E> {
+        if self.map.contains_key(key) {
+            return Err(E::custom(format!("the key `{key}` is repeated")));
+        }
+        self.budget.spend_text(key)
+    }
+}

@@ -1,0 +1,79 @@
+//! `cargo test` for [Agent Skills](https://agentskills.io).
+//!
+//! Every eval case and trigger query that your skills already have becomes a native test. A real
+//! agent runs each in a clean temporary folder; checks, a judge and insta snapshots decide.
+//!
+//! Add a test target with `harness = false`, and have it call [`main`]:
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     skilltest::main()
+//! }
+//! ```
+//!
+//! Then name an agent in `skilltest.yaml`, such as `agent: claude`, and run `cargo test`. Without
+//! one, nothing is spent. To write a case in Rust, use [`skill_eval`].
+//!
+//! The README and the `docs` folder of the repository are the manual.
+
+// Data moves one way, and no step imports a later one: suite, attempt, check, run, report.
+mod attempt;
+mod check;
+mod report;
+mod run;
+mod suite;
+
+// The engine, and the three doors to it.
+mod command;
+mod engine;
+mod harness;
+mod native;
+
+// What all of them stand on.
+mod digest;
+mod disk;
+mod document;
+mod inner_path;
+mod model;
+mod panics;
+mod problem;
+mod schema;
+mod settings;
+
+/// Makes a function into an eval case of a skill.
+///
+/// ```no_run
+/// #[skilltest::skill_eval(skill = "release-notes", prompt = "Write notes for log.txt", files("log.txt"))]
+/// fn groups_by_kind(attempt: &skilltest::Attempt) {
+///     assert!(attempt.file("NOTES.md").contains("## Fixed"));
+///     attempt.judge("Every entry comes from log.txt");
+///     attempt.snapshot_file("NOTES.md");
+/// }
+/// ```
+///
+/// | Argument | Meaning |
+/// |---|---|
+/// | `skill = "…"` | The skill's name. Required |
+/// | `prompt = "…"` | What the agent is asked; any constant text, such as `include_str!`. Required |
+/// | `files("…", …)` | Inputs, looked for in the skill's `evals` folder, the skill and the project root |
+/// | `timeout = 120` | Seconds per attempt |
+/// | `runs = 3` | Attempts, each of which must pass |
+///
+/// The function takes the [`Attempt`], may be `async`, and returns `()` or `Result<(), E>`.
+/// `#[ignore]` and `#[cfg]` work as on any test.
+///
+/// In a target that calls [`main`], the test is named `<skill>::eval::<function>`, and is skipped
+/// when it cannot run. In an ordinary target it is a `#[test]`, which cannot skip and so fails.
+pub use skilltest_macros::skill_eval;
+
+pub use self::harness::main;
+pub use self::native::Attempt;
+
+/// For our macro and our binary. No part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use linkme;
+
+    pub use crate::command::main as command;
+    pub use crate::native::{Conclusion, DECLARATIONS, Declaration, block_on};
+}

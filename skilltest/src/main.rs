@@ -1,0 +1,5 @@
+//! The `skilltest` command.
+
+fn main() -> std::process::ExitCode {
+    skilltest::__private::command()
+}

@@ -1,0 +1,70 @@
+//! Anthropic's Messages API.
+
+use serde_json::{Value, json};
+
+use super::http::Endpoint;
+use super::{Client, Message, Protocol, Reply, Request, Stop, Usage};
+use crate::settings::Environment;
+
+pub(super) struct Anthropic;
+
+impl Protocol for Anthropic {
+    fn variables(&self) -> &'static [&'static str] {
+        &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]
+    }
+
+    fn default_model(&self, environment: &Environment) -> Option<String> {
+        // Claude Code reads this variable too, and takes short names that the API does not.
+        let is_alias = |model: &&str| !model.contains(['-', ':', '/']);
+        let named = environment.get("ANTHROPIC_MODEL").filter(|model| !is_alias(model));
+        Some(named.unwrap_or("claude-sonnet-5-6").to_owned())
+    }
+
+    fn endpoint(&self, environment: &Environment) -> Endpoint {
+        let base = environment.get("ANTHROPIC_BASE_URL").unwrap_or("https://api.anthropic.com");
+        let key = environment.get("ANTHROPIC_API_KEY").map(|key| ("x-api-key", key.to_owned()));
+        let token = environment
+            .get("ANTHROPIC_AUTH_TOKEN")
+            .map(|token| ("authorization", format!("Bearer {token}")));
+        Endpoint {
+            url: format!("{}/v1/messages", base.trim_end_matches('/')),
+            headers: [("anthropic-version", "2023-06-01".to_owned())]
+                .into_iter()
+                .chain(key)
+                .chain(token)
+                .collect(),
+        }
+    }
+
+    fn encode(&self, client: &Client, request: Request<'_>) -> Value {
+        let mut body = json!({
+            "model": client.model,
+            "max_tokens": client.max_tokens,
+            "system": request.system,
+            "messages": request.messages.iter().map(message).collect::<Value>(),
+        });
+        if let Some(temperature) = client.temperature {
+            body["temperature"] = temperature.into();
+        }
+        body
+    }
+
+    fn decode(&self, answer: &Value) -> Option<Reply> {
+        let blocks = answer["content"].as_array()?;
+        Some(Reply {
+            text: blocks.iter().filter_map(|block| block["text"].as_str()).collect(),
+            stop: match answer["stop_reason"].as_str() {
+                Some("max_tokens" | "model_context_window_exceeded") => Stop::Truncated,
+                Some("refusal") => Stop::Refused,
+                _ => Stop::Finished,
+            },
+            usage: Usage::from_anthropic(&answer["usage"]),
+        })
+    }
+}
+
+fn message(message: &Message) -> Value {
+    match message {
+        Message::User(text) => json!({"role": "user", "content": text}),
+    }
+}

@@ -1,0 +1,189 @@
+//! Posts JSON, and tries again when the server or the network asks for patience.
+
+use std::error::Error as _;
+use std::time::{Duration, Instant, SystemTime};
+
+use once_cell::sync::OnceCell;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+use tokio::runtime::Runtime;
+
+use crate::problem::{Problem, shorten};
+use crate::settings::Mask;
+
+const RETRIES: u32 = 3;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+
+pub(super) struct Endpoint {
+    pub url: String,
+    pub headers: Vec<(&'static str, String)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Error {
+    message: String,
+    status: Option<u16>,
+    retry: Retry,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Retry {
+    Never,
+    WithBackoff,
+    After(Duration),
+}
+
+impl Endpoint {
+    pub fn post(&self, body: &Value, secrets: &Mask, deadline: Instant) -> Result<Value, Error> {
+        let (runtime, client) = connections()?;
+        let post = async {
+            let mut retries = 0;
+            loop {
+                let error = match self.post_once(client, body, secrets).await {
+                    Ok(answer) => return Ok(answer),
+                    Err(error) => error,
+                };
+                let pause = match error.retry {
+                    Retry::Never => return Err(error),
+                    Retry::WithBackoff => FIRST_PAUSE * 2u32.pow(retries),
+                    Retry::After(pause) => pause,
+                };
+                if retries == RETRIES || pause >= deadline.saturating_duration_since(Instant::now())
+                {
+                    return Err(error);
+                }
+                retries += 1;
+                tokio::time::sleep(pause).await;
+            }
+        };
+        runtime
+            .block_on(async { tokio::time::timeout_at(deadline.into(), post).await })
+            .unwrap_or_else(|_| Err(Error::fatal("the model API timed out".to_owned())))
+    }
+
+    async fn post_once(
+        &self,
+        client: &reqwest::Client,
+        body: &Value,
+        secrets: &Mask,
+    ) -> Result<Value, Error> {
+        let unreachable = |error: reqwest::Error| {
+            let cause = std::iter::successors(error.source(), |e| (*e).source()).last();
+            let cause = cause.map_or_else(|| error.to_string(), ToString::to_string);
+            Error {
+                message: secrets
+                    .text(&format!("cannot reach `{}`: {cause}", self.url))
+                    .into_owned(),
+                status: None,
+                retry: if error.is_builder() { Retry::Never } else { Retry::WithBackoff },
+            }
+        };
+        let request = self
+            .headers
+            .iter()
+            .fold(client.post(&self.url), |r, (name, value)| r.header(*name, value.trim()));
+        let response = request.json(body).send().await.map_err(unreachable)?;
+        let status = response.status();
+        let retry = retry(status.as_u16(), response.headers());
+        let text = response.text().await.map_err(unreachable)?;
+        let text = secrets.text(&text);
+        let answer = serde_json::from_str::<Value>(&text);
+        if status.is_success() {
+            return answer.map_err(|_| Error::unreadable(&text));
+        }
+        let said =
+            answer.ok().and_then(|answer| Some(answer["error"]["message"].as_str()?.to_owned()));
+        let said = shorten(said.as_deref().unwrap_or(&text).trim(), 500);
+        Err(Error {
+            message: format!("the model API answered {status}: {said}"),
+            status: Some(status.as_u16()),
+            retry,
+        })
+    }
+}
+
+/// Built at the first request. Pooled connections belong to one runtime, so all threads share it.
+fn connections() -> Result<&'static (Runtime, reqwest::Client), Error> {
+    static CONNECTIONS: OnceCell<(Runtime, reqwest::Client)> = OnceCell::new();
+    let cannot =
+        |e: &dyn std::fmt::Debug| Error::fatal(format!("cannot start the HTTP client: {e:?}"));
+    CONNECTIONS.get_or_try_init(|| {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(|e| cannot(&e))?;
+        let client = reqwest::Client::builder()
+            .user_agent(concat!("skilltest/", env!("CARGO_PKG_VERSION")))
+            // A redirect would carry `x-api-key` to whichever host it names.
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(Duration::from_secs(20))
+            .build()
+            .map_err(|e| cannot(&e))?;
+        Ok((runtime, client))
+    })
+}
+
+fn retry(status: u16, headers: &HeaderMap) -> Retry {
+    let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
+    if !matches!(status, 408 | 409 | 429 | 500..) || header("x-should-retry") == Some("false") {
+        return Retry::Never;
+    }
+    let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
+    let date = |text: &str| {
+        Some(
+            httpdate::parse_http_date(text)
+                .ok()?
+                .duration_since(SystemTime::now())
+                .unwrap_or_default(),
+        )
+    };
+    header("retry-after")
+        .and_then(|text| seconds(text).or_else(|| date(text)))
+        .map_or(Retry::WithBackoff, Retry::After)
+}
+
+impl Error {
+    fn fatal(message: String) -> Self {
+        Self { message, status: None, retry: Retry::Never }
+    }
+
+    pub(super) fn unreadable(answer: &str) -> Self {
+        Self::fatal(format!("cannot understand the model API's answer: {}", shorten(answer, 300)))
+    }
+
+    pub(super) fn mentions(&self, parameter: &str) -> bool {
+        matches!(self.status, Some(400 | 422)) && self.message.contains(parameter)
+    }
+
+    pub fn is_about_credentials(&self) -> bool {
+        matches!(self.status, Some(401 | 403))
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let hint = error.is_about_credentials().then(|| "check the API key".to_owned());
+        Self::new(error.message).notes(hint)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn retry_with(status: u16, name: &'static str, value: &str) -> Retry {
+        retry(status, &HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]))
+    }
+
+    #[test]
+    fn the_server_says_whether_and_when_to_retry() {
+        assert_eq!(retry_with(429, "retry-after", "7"), Retry::After(Duration::from_secs(7)));
+        assert_eq!(
+            retry_with(503, "retry-after", "Sun, 06 Nov 1994 08:49:37 GMT"),
+            Retry::After(Duration::ZERO)
+        );
+        assert_eq!(retry_with(529, "retry-after", "-1"), Retry::WithBackoff);
+        assert_eq!(retry_with(500, "x-should-retry", "false"), Retry::Never);
+        assert_eq!(retry_with(401, "retry-after", "7"), Retry::Never);
+    }
+}

@@ -1,0 +1,118 @@
+//! The one client for model APIs. Each provider is a [`Protocol`]: a way to spell a request.
+
+mod anthropic;
+mod http;
+mod openai;
+mod usage;
+
+use std::time::Instant;
+
+use serde_json::Value;
+
+pub(crate) use self::usage::{Cost, Usage, price};
+use crate::problem::{Problem, Result};
+use crate::settings::{Environment, Mask, Project, Provider};
+
+pub(crate) struct Client {
+    protocol: &'static dyn Protocol,
+    endpoint: http::Endpoint,
+    pub model: String,
+    max_tokens: u32,
+    temperature: Option<f64>,
+    secrets: Mask,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Request<'a> {
+    pub system: &'a str,
+    pub messages: &'a [Message],
+    /// The JSON Schema of the answer. Not every server enforces it, so prompts must describe it too.
+    pub schema: Option<&'a Value>,
+}
+
+pub(crate) enum Message {
+    User(String),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Reply {
+    pub text: String,
+    pub stop: Stop,
+    /// `None` if the server did not count.
+    pub usage: Option<Usage>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Stop {
+    Finished,
+    /// The answer reached `max_tokens`.
+    Truncated,
+    Refused,
+}
+
+trait Protocol: Sync {
+    /// The variables of which one must be set, the key's first.
+    fn variables(&self) -> &'static [&'static str];
+    fn default_model(&self, environment: &Environment) -> Option<String>;
+    fn endpoint(&self, environment: &Environment) -> http::Endpoint;
+    fn encode(&self, client: &Client, request: Request<'_>) -> Value;
+    fn decode(&self, answer: &Value) -> Option<Reply>;
+}
+
+const PROTOCOLS: &[(Provider, &dyn Protocol)] =
+    &[(Provider::Anthropic, &anthropic::Anthropic), (Provider::OpenAi, &openai::OpenAi)];
+
+impl Client {
+    /// Cheap, and touches no network, so that listing can ask whether there is a client.
+    pub fn new(project: &Project, model: Option<&str>) -> Result<Self> {
+        let (provider, protocol) = Self::protocol(project)?;
+        let model =
+            model.map(str::to_owned).or_else(|| protocol.default_model(&project.environment));
+        let unnamed = || {
+            Problem::new(format!("no model is named for the provider `{provider}`"))
+                .note("set `model`, or `judge_model` for the judge alone")
+        };
+        Ok(Self {
+            protocol,
+            endpoint: protocol.endpoint(&project.environment),
+            model: model.ok_or_else(unnamed)?,
+            max_tokens: project.settings.max_tokens.map_or(8192, u32::from),
+            temperature: project.settings.temperature,
+            secrets: project.secrets.clone(),
+        })
+    }
+
+    /// The provider that the user chose, or else the one whose variables are set.
+    pub fn provider(project: &Project) -> Result<Provider> {
+        Self::protocol(project).map(|(provider, _)| provider)
+    }
+
+    fn protocol(project: &Project) -> Result<(Provider, &'static dyn Protocol)> {
+        let allowed = || {
+            PROTOCOLS
+                .iter()
+                .filter(|(name, _)| project.settings.provider.is_none_or(|p| p == *name))
+        };
+        let is_set = |protocol: &dyn Protocol| {
+            protocol.variables().iter().any(|name| project.environment.has(name))
+        };
+        allowed().find(|(_, protocol)| is_set(*protocol)).copied().ok_or_else(|| {
+            let variables =
+                crate::problem::list(allowed().flat_map(|(_, protocol)| protocol.variables()));
+            Problem::new("no model API is set up").note(format!("set one of {variables}"))
+        })
+    }
+
+    pub fn ask(&self, request: Request<'_>, deadline: Instant) -> Result<Reply, http::Error> {
+        let post = |request| {
+            self.endpoint.post(&self.protocol.encode(self, request), &self.secrets, deadline)
+        };
+        let answer = match post(request) {
+            Err(error) if request.schema.is_some() && error.mentions("response_format") => {
+                post(Request { schema: None, ..request })
+            }
+            answer => answer,
+        }?;
+        self.protocol.decode(&answer).ok_or_else(|| http::Error::unreadable(&answer.to_string()))
+    }
+}

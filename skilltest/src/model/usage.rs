@@ -1,0 +1,159 @@
+//! Tokens and what they cost.
+
+use std::fmt::{self, Display};
+use std::iter::Sum;
+use std::ops::{Add, AddAssign};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::settings::{Dollars, Price, Settings};
+
+/// List prices in dollars per million tokens: input, output, and input read from the cache.
+/// They are those that Claude Code 2.1.358 computes with.
+const PRICES: &[(&str, f64, f64, f64)] = &[
+    ("claude-opus-5-6", 4.0, 20.0, 0.2),
+    ("claude-opus-4-6", 5.0, 25.0, 0.5),
+    ("claude-sonnet-5-6", 2.0, 10.0, 0.1),
+    ("claude-sonnet-4-6", 3.0, 15.0, 0.3),
+    ("claude-haiku-5-5", 0.1, 0.5, 0.01),
+    ("claude-haiku-4-5", 1.0, 5.0, 0.1),
+];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cache_read_input_tokens: u64,
+    pub cache_creation_input_tokens: u64,
+}
+
+/// Dollars, and how many model uses add an unknown amount to them. Unknown is never shown as zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cost {
+    pub usd: f64,
+    pub unpriced: u32,
+}
+
+impl Usage {
+    /// Reads Anthropic's spelling, in which a count may be missing or `null`.
+    pub fn from_anthropic(usage: &Value) -> Option<Self> {
+        let count = |key: &str| usage[key].as_u64().unwrap_or(0);
+        usage.is_object().then(|| Self {
+            input_tokens: count("input_tokens"),
+            output_tokens: count("output_tokens"),
+            cache_read_input_tokens: count("cache_read_input_tokens"),
+            cache_creation_input_tokens: count("cache_creation_input_tokens"),
+        })
+    }
+
+    /// All tokens, cached ones too, so that the number does not depend on a warm cache.
+    pub fn total(self) -> u64 {
+        [
+            self.input_tokens,
+            self.output_tokens,
+            self.cache_read_input_tokens,
+            self.cache_creation_input_tokens,
+        ]
+        .into_iter()
+        .fold(0, u64::saturating_add)
+    }
+
+    pub fn cost(self, price: Price) -> f64 {
+        let parts = [
+            (self.input_tokens, price.input),
+            (self.output_tokens, price.output),
+            (self.cache_read_input_tokens, price.cache_read.unwrap_or(price.input)),
+            (self.cache_creation_input_tokens, price.cache_write.unwrap_or(price.input)),
+        ];
+        parts.iter().map(|(tokens, price)| *tokens as f64 * price.0).sum::<f64>() / 1e6
+    }
+}
+
+/// The user's price for `model`, or else its list price.
+pub(crate) fn price(model: &str, settings: &Settings) -> Option<Price> {
+    // A date after the name pins a release of the same model.
+    let is_date = |suffix: &str| suffix.len() == 8 && suffix.bytes().all(|b| b.is_ascii_digit());
+    let undated = model
+        .rsplit_once(['-', '@'])
+        .filter(|(_, suffix)| is_date(suffix))
+        .map_or(model, |(name, _)| name);
+    let listed =
+        PRICES.iter().find(|(name, ..)| *name == undated).map(|&(_, input, output, cached)| {
+            Price {
+                input: Dollars(input),
+                output: Dollars(output),
+                cache_read: Some(Dollars(cached)),
+                cache_write: Some(Dollars(input * 1.25)),
+            }
+        });
+    settings.prices.get(model).or(settings.prices.get(undated)).copied().or(listed)
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        for (sum, more) in [
+            (&mut self.input_tokens, other.input_tokens),
+            (&mut self.output_tokens, other.output_tokens),
+            (&mut self.cache_read_input_tokens, other.cache_read_input_tokens),
+            (&mut self.cache_creation_input_tokens, other.cache_creation_input_tokens),
+        ] {
+            *sum = sum.saturating_add(more);
+        }
+    }
+}
+
+impl From<Option<f64>> for Cost {
+    fn from(usd: Option<f64>) -> Self {
+        Self { usd: usd.unwrap_or(0.0), unpriced: usd.is_none().into() }
+    }
+}
+
+impl Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { usd: self.usd + other.usd, unpriced: self.unpriced + other.unpriced }
+    }
+}
+
+impl AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), Add::add)
+    }
+}
+
+impl Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let places = if self.usd > 0.0 && self.usd < 0.1 { 4 } else { 2 };
+        match (self.usd > 0.0, self.unpriced) {
+            (_, 0) => write!(f, "${:.places$}", self.usd),
+            (true, _) => write!(f, "${:.places$} and an unknown amount", self.usd),
+            (false, _) => f.write_str("an unknown amount"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_price_is_never_zero() {
+        assert_eq!(price("claude-opus-5-6-turbo", &Settings::default()), None);
+        assert!(price("claude-opus-5-6-20260101", &Settings::default()).is_some());
+        assert_eq!(Cost::from(None).to_string(), "an unknown amount");
+        assert_eq!(
+            (Cost::from(None) + Some(1.5).into()).to_string(),
+            "$1.50 and an unknown amount"
+        );
+        assert_eq!(Cost::from(Some(0.0004)).to_string(), "$0.0004");
+    }
+}

@@ -1,0 +1,159 @@
+//! The door for cases written in Rust: what `#[skill_eval]` expands to.
+
+mod attempt;
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use linkme::distributed_slice;
+use once_cell::sync::Lazy;
+
+pub use self::attempt::Attempt;
+use crate::check::Verdict;
+use crate::document::Origin;
+use crate::engine::Engine;
+use crate::problem::{Location, Problem, Result};
+use crate::run::{BodyResult, Record};
+use crate::settings::{Door, Environment, Project, Seconds};
+use crate::suite::{self, Case, InputFile, Test};
+use crate::{harness, panics};
+
+/// Every case in this binary. Only our own harness reads it; libtest runs their `#[test]` twins.
+#[distributed_slice]
+pub static DECLARATIONS: [Declaration];
+
+#[doc(hidden)]
+pub struct Declaration {
+    pub module: &'static str,
+    pub function: &'static str,
+    pub file: &'static str,
+    pub line: u32,
+    pub skill: &'static str,
+    pub prompt: &'static str,
+    pub files: &'static [&'static str],
+    pub timeout: Option<u32>,
+    pub runs: Option<u32>,
+    pub ignored: bool,
+    pub body: fn(&Attempt) -> Result<(), String>,
+}
+
+/// What the function of a case may return.
+#[diagnostic::on_unimplemented(
+    message = "a `#[skill_eval]` function cannot return `{Self}`",
+    label = "return `()` or `Result<(), E>`"
+)]
+#[doc(hidden)]
+pub trait Conclusion {
+    fn conclude(self) -> Result<(), String>;
+}
+
+impl Conclusion for () {
+    fn conclude(self) -> Result<(), String> {
+        Ok(())
+    }
+}
+
+impl<E: Debug> Conclusion for Result<(), E> {
+    fn conclude(self) -> Result<(), String> {
+        self.map_err(|error| format!("it returned {error:?}"))
+    }
+}
+
+#[doc(hidden)]
+pub fn block_on<F: Future>(body: F) -> F::Output {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.expect("a runtime for the async case").block_on(body)
+}
+
+/// The linker's order differs between platforms.
+pub(crate) fn declarations() -> Vec<&'static Declaration> {
+    let mut declarations: Vec<_> = DECLARATIONS.iter().collect();
+    declarations.sort_by_key(|declaration| (declaration.module, declaration.function));
+    declarations
+}
+
+impl Declaration {
+    /// Runs the case as an ordinary `#[test]`, which cannot skip itself.
+    pub fn run_as_test(&self) {
+        static ENGINE: Lazy<Result<Engine>> = Lazy::new(|| {
+            Engine::new(
+                Project::open(Door::Cargo, None, Environment::of_process(), &Vec::new())?,
+                None,
+            )
+        });
+        let record = ENGINE.as_ref().map_err(Problem::clone).and_then(|engine| {
+            let record = self.run(
+                engine,
+                &self.test(engine),
+                &harness::rerun(&self.path("::"), &engine.project),
+            );
+            eprintln!("{}", engine.epilogue().unwrap_or_default());
+            record
+        });
+        if let Err(message) = harness::conclude(record) {
+            eprintln!("{message}");
+            // Fails the test without the hook, whose backtrace would only bury the message.
+            std::panic::resume_unwind(Box::new(message));
+        }
+    }
+
+    /// Without the crate, so that a case keeps its snapshot when it moves to another target.
+    fn path(&self, separator: &str) -> String {
+        self.module.split("::").skip(1).chain([self.function]).collect::<Vec<_>>().join(separator)
+    }
+
+    fn location(&self) -> Location {
+        Location::line(self.file.replace('\\', "/"), self.line as usize)
+    }
+
+    pub(crate) fn test(&self, engine: &Engine) -> Test {
+        let origin = Origin::from(self.location());
+        let case = Case {
+            id: self.path("."),
+            prompt: self.prompt.to_owned(),
+            files: self
+                .files
+                .iter()
+                .map(|&path| InputFile { path: path.to_owned(), origin: origin.clone() })
+                .collect(),
+            timeout: self.timeout.and_then(|seconds| Seconds::new(seconds.into())),
+            runs: self.runs,
+            body: Some(suite::Body { ignored: self.ignored }),
+            ..Case::default()
+        };
+        engine.catalogue.adopt(self.skill, origin, case)
+    }
+
+    pub(crate) fn run(&self, engine: &Engine, test: &Test, rerun: &str) -> Result<Record> {
+        engine.run(
+            test,
+            Some(&|attempt| {
+                self.call(Attempt::new(Arc::clone(attempt), Arc::clone(&engine.project)))
+            }),
+            rerun,
+        )
+    }
+
+    fn call(&self, attempt: Attempt) -> BodyResult {
+        let result = panics::catch(|| (self.body)(&attempt))
+            .and_then(|returned| returned.map_err(Problem::new));
+        let asked = attempt.into_requests();
+        let verdict = |passed, evidence, location| Verdict {
+            text: format!("the assertions of `{}` hold", self.function),
+            passed,
+            evidence,
+            judged: false,
+            location,
+        };
+        let verdict = match result {
+            // A body that never looked at the attempt has asserted nothing about it.
+            Ok(()) => asked.has_looked.then(|| verdict(true, "it ran to its end".to_owned(), None)),
+            Err(problem) => Some(verdict(
+                false,
+                problem.message,
+                Some(problem.location.map_or(self.location(), |at| *at)),
+            )),
+        };
+        BodyResult { verdict, checks: asked.checks, snapshot_files: asked.snapshot_files }
+    }
+}

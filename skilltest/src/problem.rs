@@ -1,0 +1,162 @@
+//! What skilltest tells a user when something is wrong: the cause, the place and the next step.
+
+use std::fmt::{self, Display};
+use std::io;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Problem {
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<Box<Location>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+/// A place in one of the user's files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Location {
+    pub file: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub excerpt: Option<String>,
+}
+
+impl Problem {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), location: None, notes: Vec::new() }
+    }
+
+    pub fn at(mut self, location: Location) -> Self {
+        self.location = Some(Box::new(location));
+        self
+    }
+
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    pub fn notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        self.notes.extend(notes);
+        self
+    }
+
+    /// Points from a mistyped word to the nearest of the `known` ones, or else lists them.
+    pub fn suggest<'a>(self, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let known: Vec<&str> = known.into_iter().collect();
+        match nearest(word, known.iter().copied()) {
+            Some(nearest) => self.note(format!("did you mean `{nearest}`?")),
+            None => self.note(format!("expected one of {}", list(known))),
+        }
+    }
+}
+
+impl Location {
+    pub fn file(file: impl Into<String>) -> Self {
+        Self { file: file.into(), line: None, excerpt: None }
+    }
+
+    pub fn line(file: impl Into<String>, line: usize) -> Self {
+        Self { line: Some(line), ..Self::file(file) }
+    }
+}
+
+impl Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.file)?;
+        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+    }
+}
+
+impl Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&indented(&self.message))?;
+        if let Some(location) = &self.location {
+            write!(f, "\n  --> {}", indented(&location.to_string()))?;
+            if let Some(excerpt) = &location.excerpt {
+                write!(f, "\n   | {}", indented(excerpt))?;
+            }
+        }
+        self.notes.iter().try_for_each(|note| write!(f, "\n   = {}", indented(note)))
+    }
+}
+
+/// Turns an I/O error into a problem that names the path.
+pub(crate) trait OrProblem<T> {
+    /// `action` completes the sentence "cannot … `path`".
+    fn or_cannot(self, action: &str, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> OrProblem<T> for Result<T, E> {
+    fn or_cannot(self, action: &str, path: &Path) -> Result<T> {
+        self.map_err(|e| {
+            Problem::new(format!("cannot {action} `{}`: {}", path.display(), e.into()))
+        })
+    }
+}
+
+/// The one of `known` that `word` is most likely a misspelling of.
+pub(crate) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    known
+        .into_iter()
+        .map(|known| (strsim::damerau_levenshtein(&word, &known.to_lowercase()), known))
+        .filter(|(distance, known)| distance * 3 <= known.len())
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, known)| known)
+}
+
+/// Values in backticks, with commas between them.
+pub(crate) fn list(values: impl IntoIterator<Item = impl Display>) -> String {
+    values.into_iter().map(|value| format!("`{value}`")).collect::<Vec<_>>().join(", ")
+}
+
+/// `word` as one argument of a command that we suggest.
+pub(crate) fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| word.replace('\0', ""), Into::into)
+}
+
+/// `1 test`, `2 tests`.
+pub(crate) fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// The start of `text`, with a visible mark where it was cut.
+pub(crate) fn shorten(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// Messages quote users and agents. Indenting their lines and defusing their control characters
+/// keeps that text from steering the terminal or posing as a line of ours.
+fn indented(text: &str) -> String {
+    let visible = |c: char| if c.is_control() && c != '\t' { '\u{fffd}' } else { c };
+    let lines: Vec<String> = text.lines().map(|line| line.chars().map(visible).collect()).collect();
+    lines.join("\n     ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoted_text_cannot_steer_the_terminal() {
+        let problem =
+            Problem::new("a\x1b[2Jb\ntest result: ok").at(Location::line("f", 3)).note("n");
+        assert_eq!(problem.to_string(), "a\u{fffd}[2Jb\n     test result: ok\n  --> f:3\n   = n");
+    }
+
+    #[test]
+    fn only_near_words_are_suggested() {
+        assert_eq!(nearest("Wrokers", ["timeout", "workers"]), Some("workers"));
+        assert_eq!(nearest("banana", ["timeout", "workers"]), None);
+    }
+}

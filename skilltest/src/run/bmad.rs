@@ -1,0 +1,117 @@
+//! The files of a run folder that BMad's eval runner defines, with its fields.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::record::TriggerRecord;
+use super::{AttemptRecord, Record, Status};
+use crate::attempt::{Change, Entry, Transcript};
+use crate::disk;
+use crate::problem::Result;
+use crate::settings::Mask;
+
+pub(super) fn write_metrics<'a>(
+    folder: &Path,
+    transcript: &Transcript,
+    changes: impl Iterator<Item = &'a Change>,
+) -> Result<()> {
+    let mut tool_calls: BTreeMap<&str, usize> = BTreeMap::new();
+    transcript.calls().for_each(|call| *tool_calls.entry(&call.tool).or_default() += 1);
+    let size = |change: &Change| match change.entry() {
+        Some(Entry::File { content, .. }) => content.len(),
+        _ => 0,
+    };
+    let metrics = json!({
+        "elapsed_s": (transcript.seconds * 100.0).round() / 100.0,
+        "return_code": transcript.status.unwrap_or(-1),
+        "total_tool_calls": tool_calls.values().sum::<usize>(),
+        "tool_calls": tool_calls,
+        "total_steps": transcript.steps.len(),
+        "output_chars": changes.map(size).sum::<usize>(),
+        "transcript_chars": fs::metadata(folder.join("transcript.jsonl")).map_or(0, |file| file.len()),
+        "stderr_tail": transcript.stderr,
+        "turns": transcript.turns,
+        "usage": transcript.usage,
+        "total_tokens": transcript.usage.map(|usage| usage.total()),
+        "cost_usd": transcript.cost_usd,
+        "denied_tool_calls": transcript.denied().map(|call| &call.tool).collect::<Vec<_>>(),
+    });
+    disk::write_json(&folder.join("metrics.json"), &metrics)
+}
+
+pub(super) fn write_grading(
+    folder: &Path,
+    id: &str,
+    attempt: Option<&AttemptRecord>,
+    secrets: &Mask,
+) -> Result<()> {
+    let Some(AttemptRecord { verdicts, faults, .. }) = attempt else { return Ok(()) };
+    let (total, passed) =
+        (verdicts.len(), verdicts.iter().filter(|verdict| verdict.passed).count());
+    let expectations: Value = verdicts
+        .iter()
+        .map(|v| json!({"text": secrets.text(&v.text), "passed": v.passed, "evidence": secrets.text(&v.evidence)}))
+        .collect();
+    let grading = json!({
+        "eval_id": id,
+        "expectations": expectations,
+        "summary": {
+            "passed": passed,
+            "failed": total - passed,
+            "total": total,
+            // A rate over some of the checks would pass for one over all.
+            "pass_rate": (faults.is_empty() && total > 0).then(|| passed as f64 / total as f64),
+        },
+        "eval_feedback": {"suggestions": [], "overall": ""},
+        "errors": faults.iter().map(|fault| secrets.text(&fault.problem.message)).collect::<Vec<_>>(),
+    });
+    disk::write_json(&folder.join("grading.json"), &grading)
+}
+
+/// Adds a row to the skill's `triggers-result.json`, which keeps the order of the queries' files.
+pub(super) fn add_trigger(
+    folder: &Path,
+    run_id: &str,
+    description: &str,
+    record: &Record,
+    trigger: &TriggerRecord,
+) -> Result<()> {
+    let path = folder.join(&record.skill).join("triggers-result.json");
+    let mut rows =
+        match disk::read_json::<Value>(&path)?.as_mut().map(|earlier| earlier["results"].take()) {
+            Some(Value::Array(rows)) => rows,
+            _ => Vec::new(),
+        };
+    rows.retain(|row| row["name"] != record.name);
+    rows.push(json!({
+        "query": record.prompt,
+        "should_trigger": trigger.should_trigger,
+        "trigger_rate": (trigger.runs > 0).then(|| f64::from(trigger.triggers) / f64::from(trigger.runs)),
+        "triggers": trigger.triggers,
+        "runs": trigger.runs,
+        "pass": matches!(record.status, Status::Passed | Status::Failed).then_some(record.status == Status::Passed),
+        "errors": record.faults().iter().map(|fault| &fault.problem.message).collect::<Vec<_>>(),
+        "name": record.name,
+        "file": record.file,
+        "position": trigger.position,
+    }));
+    rows.sort_by_cached_key(|row| {
+        (row["file"].as_str().map(str::to_owned), row["position"].as_u64())
+    });
+    let count = |pass: Value| rows.iter().filter(|row| row["pass"] == pass).count();
+    let summary = json!({"total": rows.len(), "passed": count(true.into()), "failed": count(false.into()), "unmeasured": count(Value::Null)});
+    let mut result = json!({
+        "run_id": run_id,
+        "completed_at": super::id::now(),
+        "skill_name": record.skill,
+        "description": description,
+        "isolation": "local",
+        "results": null,
+        "summary": summary,
+    });
+    result["results"] = rows.into();
+    disk::write_json(&path, &result)
+}

@@ -1,0 +1,134 @@
+//! The run folder. Many processes may add to it, and it is whole after each test.
+
+use std::fs::{File, OpenOptions};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::ledger::Ledger;
+use super::record::VERSION;
+use super::{Record, Totals, bmad, id};
+use crate::disk;
+use crate::problem::{OrProblem, Result};
+use crate::settings::{Door, Project};
+use crate::suite::Kind;
+
+pub(crate) struct RunFolder {
+    pub path: PathBuf,
+}
+
+/// `run.json`. It keeps BMad's fields; those for one skill or file are null if the run has several.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct RunInfo {
+    pub version: u32,
+    pub run_id: String,
+    pub started_at: String,
+    pub project_root: PathBuf,
+    pub isolation: String,
+    pub skill_name: Option<String>,
+    pub skill_path: Option<String>,
+    pub evals_file: Option<String>,
+    pub eval_count: usize,
+    pub query_count: usize,
+    /// Each agent that made an attempt, with its version and model.
+    pub agents: Vec<String>,
+    pub totals: Totals,
+}
+
+impl RunFolder {
+    /// Creates the folder of this run, or joins it if another process of the run has.
+    pub fn open(project: &Project) -> Result<Self> {
+        let run_id = id::of_run(project);
+        let mut path = match &project.settings.output {
+            Some(output) => output.clone(),
+            None => default_parent(project)?.join(&run_id),
+        };
+        loop {
+            let _lock = disk::lock(&path)?;
+            let file = path.join("run.json");
+            if !file.exists() {
+                let info = RunInfo {
+                    version: VERSION,
+                    run_id,
+                    started_at: id::now(),
+                    project_root: project.root.clone(),
+                    isolation: "local".to_owned(),
+                    ..RunInfo::default()
+                };
+                disk::write(&path.join("results.jsonl"), "")?;
+                disk::write_json(&file, &info)?;
+                return Ok(Self { path });
+            }
+            if matches!(disk::read_json::<RunInfo>(&file), Ok(Some(info)) if info.run_id == run_id)
+            {
+                return Ok(Self { path });
+            }
+            path.push(&run_id);
+        }
+    }
+
+    pub(super) fn ledger(&self) -> Ledger<'_> {
+        Ledger::of(&self.path)
+    }
+
+    /// Adds a finished test. Returns the run so far, and a lock under which it stays that way.
+    pub fn add(&self, record: &Record, description: &str) -> Result<(RunInfo, File)> {
+        let lock = disk::lock(&self.path)?;
+        let results = self.path.join("results.jsonl");
+        let append = || {
+            let line = serde_json::to_string(record)? + "\n";
+            OpenOptions::new().append(true).create(true).open(&results)?.write_all(line.as_bytes())
+        };
+        append().or_cannot("write", &results)?;
+
+        let file = self.path.join("run.json");
+        let mut info: RunInfo = disk::read_json(&file)?.unwrap_or_default();
+        info.add(record);
+        disk::write_json(&file, &info)?;
+        if let Some(trigger) = &record.trigger {
+            bmad::add_trigger(&self.path, &info.run_id, description, record, trigger)?;
+        }
+        Ok((info, lock))
+    }
+}
+
+impl RunInfo {
+    fn add(&mut self, record: &Record) {
+        let sole = |field: &mut Option<String>, value: &str, is_first: bool| {
+            *field = (is_first || field.as_deref() == Some(value)).then(|| value.to_owned());
+        };
+        sole(&mut self.skill_name, &record.skill, self.totals.tests() == 0);
+        sole(&mut self.skill_path, &record.skill_path, self.totals.tests() == 0);
+        if record.kind == Kind::Eval {
+            sole(&mut self.evals_file, &record.file, self.eval_count == 0);
+            self.eval_count += 1;
+        }
+        self.query_count += usize::from(record.kind == Kind::Trigger);
+        for attempt in &record.attempts {
+            let parts = [&attempt.agent, &attempt.agent_version, &attempt.model];
+            let agent = parts.into_iter().flatten().cloned().collect::<Vec<_>>().join(" ");
+            if !agent.is_empty() && !self.agents.contains(&agent) {
+                self.agents.push(agent);
+            }
+        }
+        self.totals.add(record);
+    }
+}
+
+fn default_parent(project: &Project) -> Result<PathBuf> {
+    if project.door == Door::Cargo {
+        let program = std::env::current_exe().unwrap_or_default();
+        let is_target = |folder: &&Path| folder.join("CACHEDIR.TAG").exists();
+        let target = program
+            .ancestors()
+            .find(is_target)
+            .map_or_else(|| project.root.join("target"), Path::to_owned);
+        return Ok(target.join("skilltest"));
+    }
+    let ours = project.root.join(".skilltest");
+    if !ours.exists() {
+        disk::write(&ours.join(".gitignore"), "*\n")?;
+    }
+    Ok(ours.join("runs"))
+}

@@ -1,0 +1,64 @@
+//! What all tests of a run must agree on. It is a locked file, since nextest gives each test a
+//! process of its own.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::attempt::Sign;
+use crate::disk;
+use crate::problem::{Problem, Result};
+
+/// The agent counts as dead once this many tests in a row got no answer out of it.
+const SILENT_TESTS: usize = 3;
+
+pub(super) struct Ledger<'a> {
+    folder: &'a Path,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct State {
+    /// The tests whose attempts got no answer, since the last that did.
+    silent: BTreeSet<String>,
+    cause_of_death: Option<Problem>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn of(folder: &'a Path) -> Self {
+        Self { folder }
+    }
+
+    pub fn check_agent_lives(&self) -> Result<()> {
+        self.update(|state| state.cause_of_death.clone())?.map_or(Ok(()), |cause| {
+            Err(Problem {
+                message: format!("not tried, since the agent is not working: {}", cause.message),
+                ..cause
+            })
+        })
+    }
+
+    pub fn note_health(&self, test: &str, sign: Sign, problem: Option<&Problem>) -> Result<()> {
+        self.update(|state| {
+            if sign == Sign::Answered {
+                return state.silent.clear();
+            }
+            state.silent.insert(test.to_owned());
+            if sign == Sign::Rejected || state.silent.len() >= SILENT_TESTS {
+                state.cause_of_death = state.cause_of_death.take().or(problem.cloned());
+            }
+        })
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> Result<T> {
+        let _lock = disk::lock(self.folder)?;
+        let file = self.folder.join(".ledger.json");
+        let before: State = disk::read_json(&file)?.unwrap_or_default();
+        let mut state = before.clone();
+        let result = change(&mut state);
+        if state != before {
+            disk::write_json(&file, &state)?;
+        }
+        Ok(result)
+    }
+}

@@ -1,0 +1,106 @@
+//! Runs tests, and keeps one record of each in the run's folder.
+
+mod attempts;
+mod bmad;
+mod eval;
+mod folder;
+mod id;
+mod ledger;
+mod message;
+mod record;
+mod totals;
+mod trigger;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use once_cell::sync::OnceCell;
+
+pub(crate) use self::eval::{Body, BodyResult};
+pub(crate) use self::folder::{RunFolder, RunInfo};
+pub(crate) use self::record::{AttemptRecord, Fault, Record, Stage, Status};
+pub(crate) use self::totals::Totals;
+use crate::attempt::{Agent, Stager};
+use crate::check::Judge;
+use crate::problem::{Problem, Result};
+use crate::settings::Project;
+use crate::suite::{Catalogue, Task, Test};
+
+/// Runs tests from any number of threads. It looks for nothing and creates nothing until asked.
+pub(crate) struct Runner {
+    project: Arc<Project>,
+    catalogue: Arc<Catalogue>,
+    stager: OnceCell<Stager>,
+    agent: OnceCell<Result<Agent>>,
+    judge: OnceCell<Result<Judge>>,
+}
+
+/// One test while it runs.
+struct Running<'a> {
+    runner: &'a Runner,
+    project: &'a Project,
+    folder: &'a RunFolder,
+    test: &'a Test,
+    record: Record,
+}
+
+impl Runner {
+    pub fn new(project: Arc<Project>, catalogue: Arc<Catalogue>) -> Self {
+        Self {
+            project,
+            catalogue,
+            stager: OnceCell::new(),
+            agent: OnceCell::new(),
+            judge: OnceCell::new(),
+        }
+    }
+
+    fn stager(&self) -> &Stager {
+        self.stager
+            .get_or_init(|| Stager::new(Arc::clone(&self.project), Arc::clone(&self.catalogue)))
+    }
+
+    fn agent(&self) -> Result<&Agent> {
+        self.agent.get_or_init(|| Agent::find(&self.project)).as_ref().map_err(Problem::clone)
+    }
+
+    fn judge(&self) -> Result<&Judge> {
+        self.judge.get_or_init(|| Judge::find(&self.project)).as_ref().map_err(Problem::clone)
+    }
+
+    /// Why `test` is to be skipped. Cheap, since it is decided while listing.
+    pub fn reason_to_skip(&self, test: &Test) -> Option<Problem> {
+        match &test.task {
+            Task::Load(_) => None,
+            Task::Eval(case) if case.checks_nothing() => Some(nothing_to_check()),
+            Task::Eval(_) | Task::Trigger(_) => self.agent().err(),
+        }
+    }
+
+    pub fn run(&self, test: &Test, body: Option<Body<'_>>, folder: &RunFolder) -> Record {
+        let started = Instant::now();
+        let mut running = Running {
+            runner: self,
+            project: &self.project,
+            folder,
+            test,
+            record: Record::new(test, &self.project),
+        };
+        let status = match &test.task {
+            Task::Load(problem) => Err(Stage::Load.fault(problem.clone())),
+            Task::Eval(case) if case.checks_nothing() => {
+                Err(Stage::Load.fault(nothing_to_check().at(test.origin.location())))
+            }
+            Task::Eval(case) => running.eval(case, body),
+            Task::Trigger(trigger) => running.trigger(trigger),
+        };
+        let mut record = running.record;
+        record.conclude(status, started.elapsed());
+        record
+    }
+}
+
+fn nothing_to_check() -> Problem {
+    Problem::new("the case has nothing to check")
+        .note("give it `expectations`, or an `expected_output`")
+}

@@ -1,0 +1,69 @@
+//! Sums over records.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+use super::record::Source;
+use super::{Record, Status};
+use crate::model::{Cost, Usage};
+use crate::problem::count;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    pub passed: usize,
+    pub failed: usize,
+    pub errors: usize,
+    pub skipped: usize,
+    pub live_attempts: usize,
+    pub replayed_attempts: usize,
+    pub spent: Cost,
+    /// Of the live attempts.
+    pub usage: Usage,
+}
+
+impl Totals {
+    pub fn add(&mut self, record: &Record) {
+        *match record.status {
+            Status::Passed => &mut self.passed,
+            Status::Failed => &mut self.failed,
+            Status::Error => &mut self.errors,
+            Status::Skipped => &mut self.skipped,
+        } += 1;
+        self.spent += record.spent;
+        for attempt in record.attempts.iter().filter(|attempt| attempt.folder.is_some()) {
+            match attempt.source {
+                Source::Replayed => self.replayed_attempts += 1,
+                Source::Live => {
+                    self.live_attempts += 1;
+                    self.usage += attempt.usage.unwrap_or_default();
+                }
+            }
+        }
+    }
+
+    pub fn tests(&self) -> usize {
+        self.passed + self.failed + self.errors + self.skipped
+    }
+
+    /// What was run and what it cost.
+    pub fn bill(&self) -> String {
+        format!(
+            "{} live, {} tokens; spent {}",
+            count(self.live_attempts, "attempt"),
+            self.usage.total(),
+            self.spent
+        )
+    }
+}
+
+impl Display for Totals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { passed, failed, errors, skipped, .. } = self;
+        write!(
+            f,
+            "{passed} passed, {failed} failed, {}, {skipped} skipped",
+            count(*errors, "error")
+        )
+    }
+}

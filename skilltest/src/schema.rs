@@ -1,0 +1,44 @@
+//! JSON Schema validation, with its crate out of sight.
+
+use std::fmt;
+use std::sync::Arc;
+
+use boon::{Compiler, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
+use serde_json::Value;
+
+use crate::problem::{Problem, Result};
+
+#[derive(Clone)]
+pub(crate) struct Schema(Arc<Schemas>, SchemaIndex);
+
+impl Schema {
+    pub fn compile(schema: Value) -> Result<Self> {
+        const URL: &str = "urn:skilltest:schema";
+        let mut schemas = Schemas::new();
+        let mut compiler = Compiler::new();
+        // A loader that knows no scheme: a `$ref` must not read files or the network.
+        compiler.use_loader(Box::new(SchemeUrlLoader::new()));
+        let index = compiler
+            .add_resource(URL, schema)
+            .and_then(|()| compiler.compile(URL, &mut schemas))
+            .map_err(|e| Problem::new(format!("invalid JSON Schema: {e:#}")))?;
+        Ok(Self(Arc::new(schemas), index))
+    }
+
+    /// Each way in which `value` breaks the schema.
+    pub fn violations(&self, value: &Value) -> Vec<String> {
+        fn leaves(error: &ValidationError<'_, '_>) -> Vec<String> {
+            match &error.causes[..] {
+                [] => vec![error.to_string()],
+                causes => causes.iter().flat_map(leaves).collect(),
+            }
+        }
+        self.0.validate(value, self.1).err().as_ref().map(leaves).unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Schema")
+    }
+}

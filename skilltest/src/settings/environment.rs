@@ -1,0 +1,49 @@
+//! The process's variables, as a value that tests can make up.
+
+use std::collections::BTreeMap;
+
+#[derive(Clone, Default)]
+pub(crate) struct Environment(BTreeMap<String, String>);
+
+impl Environment {
+    pub fn of_process() -> Self {
+        std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    /// Whether a switch such as `CI` is on.
+    pub fn is_on(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
+    }
+
+    /// The variables that `pattern` names: one, or with a final `*` all that start that way.
+    pub fn matching<'a>(&'a self, pattern: &str) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let matches = move |name: &str| match pattern.strip_suffix('*') {
+            Some(prefix) => name.starts_with(prefix),
+            None => name == pattern,
+        };
+        self.0
+            .iter()
+            .map(|(name, value)| (&**name, &**value))
+            .filter(move |(name, _)| matches(name))
+    }
+}
+
+/// An empty variable counts as unset, which is what CI systems make of a missing secret.
+impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Environment {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(variables: I) -> Self {
+        // Windows ignores case in names, and calls `PATH` `Path`.
+        let name = |name: String| if cfg!(windows) { name.to_uppercase() } else { name };
+        let variables = variables.into_iter().map(|(n, value)| (name(n.into()), value.into()));
+        Self(variables.filter(|(_, value): &(String, String)| !value.is_empty()).collect())
+    }
+}

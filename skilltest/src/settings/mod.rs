@@ -1,0 +1,132 @@
+//! Everything that the user configures, read once: flags, then variables, then `skilltest.yaml`.
+
+mod environment;
+mod layers;
+mod project;
+mod secrets;
+mod values;
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+pub(crate) use self::environment::Environment;
+pub(crate) use self::layers::Flags;
+pub(crate) use self::project::{Door, Project, SETTINGS_FILE};
+pub(crate) use self::secrets::Mask;
+pub(crate) use self::values::*;
+use crate::document::Limits;
+
+/// A setting's name and its one-line help.
+pub(crate) struct Key {
+    pub name: &'static str,
+    pub help: &'static str,
+    /// Whether its flag can stand without a value.
+    pub is_switch: bool,
+}
+
+/// Declares each setting once, for the file, the variable, the flag and `--help`.
+macro_rules! settings {
+    ($(#[doc = $help:literal] $name:ident: $type:ty = $default:expr,)*) => {
+        #[derive(Clone, Debug)]
+        pub(crate) struct Settings {
+            $(#[doc = $help] pub $name: $type,)*
+        }
+
+        impl Default for Settings {
+            fn default() -> Self {
+                Self { $($name: $default,)* }
+            }
+        }
+
+        pub(crate) const KEYS: &[Key] = &[$(Key {
+            name: stringify!($name),
+            help: $help.trim_ascii(),
+            is_switch: matches!(stringify!($type).as_bytes(), b"bool"),
+        },)*];
+
+        impl Settings {
+            /// `None` if there is no such setting.
+            fn set(&mut self, name: &str, value: &Value) -> Option<serde_json::Result<()>> {
+                match name {
+                    $(stringify!($name) => Some(<$type>::deserialize(value).map(|v| self.$name = v)),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+settings! {
+    /// The agent that runs the tests [default: claude for the command, none under Cargo]
+    agent: Option<AgentName> = None,
+    /// The agent's model
+    model: Option<String> = None,
+    /// The model API: anthropic or openai [default: the one whose variables are set]
+    provider: Option<Provider> = None,
+    /// What grades prose checks: api or agent [default: whichever can run]
+    judge: Option<JudgeName> = None,
+    /// The judge's model
+    judge_model: Option<String> = None,
+    /// Tests at once [default: 4]
+    workers: NonZeroUsize = NonZeroUsize::new(4).unwrap(),
+    /// Seconds per attempt; a case's own value wins [default: 600]
+    timeout: Seconds = Seconds::new(600.0).unwrap(),
+    /// Attempts per test; a case's own value wins [default: 1, and 3 for triggers]
+    runs: Option<NonZeroU32> = None,
+    /// Share of attempts that must load the skill [default: 0.5]
+    trigger_threshold: Share = Share::new(0.5).unwrap(),
+    /// Make every attempt, even after a test's outcome is settled
+    exact_rates: bool = false,
+    /// Skills to stage beside the tested one in trigger tests: names, `siblings` or `all`
+    competitors: Vec<String> = Vec::new(),
+    /// Folders to search for skills under Cargo [default: the project root]
+    skills: Vec<PathBuf> = Vec::new(),
+    /// A suite file, or a folder of them, to use instead of searching
+    evals: Option<PathBuf> = None,
+    /// Project paths to copy into each workspace [default: _bmad]
+    copy: Option<Vec<String>> = None,
+    /// Names of files that hold answers and are never staged [default: gold files]
+    hide: Globs = Globs::new(&["gold", "gold.*", "gold-*", "gold_*", "*.gold.*"]),
+    /// Variables to pass on to the agent
+    env_passthrough: Vec<String> = Vec::new(),
+    /// Tools that the agent may use beyond files, the shell and skills
+    allowed_tools: Vec<String> = Vec::new(),
+    /// Model calls after which an attempt is abandoned
+    max_turns: Option<NonZeroU32> = None,
+    /// Longest answer from the model API, in tokens [default: 8192]
+    max_tokens: Option<NonZeroU32> = None,
+    /// Sampling temperature for the model API
+    temperature: Option<f64> = None,
+    /// Write new snapshots, besides comparing those that exist [default: only under Cargo]
+    snapshots: bool = false,
+    /// Where snapshots live [default: snapshots]
+    snapshot_dir: Option<PathBuf> = None,
+    /// Patterns to replace in snapshots, with their replacements
+    redactions: Redactions = Redactions::default(),
+    /// Dollars per million tokens, by model
+    prices: BTreeMap<String, Price> = BTreeMap::new(),
+    /// The run folder
+    output: Option<PathBuf> = None,
+    /// Largest suite file [default: 16 MiB]
+    max_file_bytes: u64 = Limits::DEFAULT.bytes,
+    /// Most values in a suite file, after aliases [default: 1000000]
+    max_nodes: usize = Limits::DEFAULT.nodes,
+    /// Deepest nesting in a suite file [default and most: 128]
+    max_depth: usize = Limits::DEFAULT.depth,
+    /// Largest transcript of one attempt [default: 256 MiB]
+    max_transcript_bytes: u64 = 256 << 20,
+    /// Most file content collected from one attempt [default: 1 GiB]
+    max_artifact_bytes: u64 = 1 << 30,
+    /// Most material shown to the judge [default: 2 MiB]
+    max_judge_bytes: usize = 2 << 20,
+}
+
+impl Settings {
+    pub fn limits(&self) -> Limits {
+        Limits { bytes: self.max_file_bytes, nodes: self.max_nodes, depth: self.max_depth }
+    }
+}

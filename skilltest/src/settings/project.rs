@@ -1,0 +1,100 @@
+//! The project under test: its root, its settings, and where its stored files go.
+
+use std::path::{Path, PathBuf};
+
+use super::{Environment, Flags, Mask, Settings};
+use crate::document::{Document, Limits};
+use crate::inner_path::slashed;
+use crate::problem::{OrProblem, Result};
+
+pub(crate) const SETTINGS_FILE: &str = "skilltest.yaml";
+
+/// How the user came in, which decides a few defaults.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Door {
+    Cargo,
+    Command,
+}
+
+pub(crate) struct Project {
+    pub root: PathBuf,
+    pub door: Door,
+    pub settings: Settings,
+    pub environment: Environment,
+    pub secrets: Mask,
+}
+
+impl Project {
+    /// Opens the project at `root`, or else the one around the working directory.
+    pub fn open(
+        door: Door,
+        root: Option<&Path>,
+        environment: Environment,
+        flags: &Flags,
+    ) -> Result<Self> {
+        let here = dunce::canonicalize(".").or_cannot("find", Path::new("."))?;
+        let root = match root.or(environment.get("SKILLTEST_ROOT").map(Path::new)) {
+            Some(root) => dunce::canonicalize(root).or_cannot("find the project root", root)?,
+            None => root_around(&here).to_owned(),
+        };
+        let mut settings = Settings { snapshots: door == Door::Cargo, ..Settings::default() };
+        if let Some(name) =
+            [SETTINGS_FILE, "skilltest.yml"].into_iter().find(|n| root.join(n).exists())
+        {
+            settings.apply_file(
+                &Document::read(&root.join(name), name.to_owned(), Limits::DEFAULT)?,
+                &root,
+            )?;
+        }
+        settings.apply_variables(&environment)?;
+        settings.apply_flags(flags)?;
+        settings.anchor_paths(&here);
+        let secrets = Mask::of_secrets(&environment, &settings.env_passthrough);
+        Ok(Self { root, door, settings, environment, secrets })
+    }
+
+    /// `path` as messages show it: from the root, where it lies inside.
+    pub fn show(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.root) {
+            Ok(inside) if inside.as_os_str().is_empty() => ".".to_owned(),
+            Ok(inside) => slashed(inside),
+            Err(_) => slashed(path),
+        }
+    }
+
+    /// `path` as the user can open it from the shell that they started us in.
+    pub fn show_from_here(&self, path: &Path) -> String {
+        // Cargo moves into the package, so under it the shell could be anywhere.
+        let here = std::env::current_dir()
+            .ok()
+            .filter(|here| self.door == Door::Command || *here == self.root);
+        here.and_then(|here| path.strip_prefix(here).ok())
+            .filter(|path| !path.as_os_str().is_empty())
+            .unwrap_or(path)
+            .display()
+            .to_string()
+    }
+
+    pub fn read(&self, path: &Path) -> Result<Document> {
+        Document::read(path, self.show(path), self.settings.limits())
+    }
+
+    /// The package whose tests are running, or the root for the command.
+    pub fn package(&self) -> &Path {
+        // Read at run time, so that it follows a nextest archive to another machine.
+        let manifest =
+            self.environment.get("CARGO_MANIFEST_DIR").filter(|_| self.door == Door::Cargo);
+        manifest.map_or(&self.root, Path::new)
+    }
+
+    /// In the package by default, because cargo-insta looks nowhere else.
+    pub fn snapshot_dir(&self) -> PathBuf {
+        self.settings.snapshot_dir.clone().unwrap_or_else(|| self.package().join("snapshots"))
+    }
+}
+
+fn root_around(folder: &Path) -> &Path {
+    const MARKS: [&str; 4] = [SETTINGS_FILE, "skilltest.yml", "_bmad", ".git"];
+    let is_root = |folder: &&Path| MARKS.iter().any(|mark| folder.join(mark).exists());
+    folder.ancestors().find(is_root).unwrap_or(folder)
+}

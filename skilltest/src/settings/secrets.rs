@@ -1,0 +1,125 @@
+//! Keeps secret values out of everything that we write.
+
+use std::borrow::Cow;
+
+use memchr::memmem;
+
+use super::Environment;
+
+/// Shorter values are placeholders such as `dummy`, and masking those would garble ordinary text.
+const MIN_LENGTH: usize = 8;
+
+const SECRET_WORDS: &[&str] = &[
+    "KEY",
+    "APIKEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASS",
+    "PAT",
+    "AUTH",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "COOKIE",
+];
+
+/// Texts to replace, each with its placeholder, longest first.
+#[derive(Clone, Default)]
+pub(crate) struct Mask(Vec<(String, String)>);
+
+impl Mask {
+    /// Masks the secrets among all variables, passed on or not: an agent has other ways to them.
+    pub(super) fn of_secrets(environment: &Environment, passthrough: &[String]) -> Self {
+        let passed = passthrough.iter().flat_map(|pattern| environment.matching(pattern));
+        let tokens = passed.filter(|(_, value)| looks_like_a_token(value));
+        let named = environment.matching("*").flat_map(|(name, value)| {
+            secrets_in(name, value).into_iter().map(move |secret| (name, secret))
+        });
+        let secrets = named.chain(tokens).filter(|(_, secret)| secret.len() >= MIN_LENGTH);
+        secrets
+            .fold(Self::default(), |mask, (name, secret)| mask.with(secret, &format!("[{name}]")))
+    }
+
+    /// Also replaces `text`, plain or as JSON spells it.
+    pub fn with(mut self, text: &str, placeholder: &str) -> Self {
+        let quoted = serde_json::Value::from(text).to_string();
+        for spelling in [text, &quoted[1..quoted.len() - 1]] {
+            if !self.0.iter().any(|(known, _)| known == spelling) {
+                self.0.push((spelling.to_owned(), placeholder.to_owned()));
+            }
+        }
+        self.0.sort_by_key(|(text, _)| std::cmp::Reverse(text.len()));
+        self
+    }
+
+    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.0.iter().fold(text.into(), |text, (secret, placeholder)| {
+            if text.contains(secret) { text.replace(secret, placeholder).into() } else { text }
+        })
+    }
+
+    pub fn bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
+        self.0.iter().fold(bytes, |bytes, (secret, placeholder)| {
+            let (mut masked, mut rest) = (Vec::new(), 0);
+            for start in memmem::find_iter(&bytes, secret) {
+                masked.extend_from_slice(&bytes[rest..start]);
+                masked.extend_from_slice(placeholder.as_bytes());
+                rest = start + secret.len();
+            }
+            if rest == 0 { bytes } else { [&masked, &bytes[rest..]].concat() }
+        })
+    }
+}
+
+fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
+    let value = value.trim();
+    let name = name.to_uppercase();
+    if name.ends_with("_HEADERS") {
+        let values = value.lines().filter_map(|header| header.split_whitespace().last());
+        return values.filter(|value| value.contains(|c: char| c.is_ascii_digit())).collect();
+    }
+    let is_path = std::path::Path::new(value).is_absolute() && std::path::Path::new(value).exists();
+    if name.split('_').any(|word| SECRET_WORDS.contains(&word)) && !is_path {
+        return vec![value];
+    }
+    Vec::from_iter(password_in_url(value))
+}
+
+fn password_in_url(url: &str) -> Option<&str> {
+    let authority = url.split_once("://")?.1.split('/').next()?;
+    let user = authority.rsplit_once('@')?.0;
+    Some(user.split_once(':').map_or(user, |(_, password)| password))
+}
+
+fn looks_like_a_token(value: &str) -> bool {
+    value.len() >= 20
+        && value.contains(|c: char| c.is_ascii_digit())
+        && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+=".contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_masked_and_other_values_are_not() {
+        let environment = Environment::from_iter([
+            ("ANTHROPIC_API_KEY", "sk-\"quoted\"-key"),
+            ("HTTPS_PROXY", "http://ada:hunter2hunter2@proxy:80"),
+            ("ANTHROPIC_CUSTOM_HEADERS", "X-Team: platform\nX-Auth: Bearer 12345678"),
+            ("ACME", "a1b2c3d4e5f6g7h8i9j0k"),
+            ("REGION", "europe-west4"),
+            ("GIT_AUTHOR_NAME", "Some Author"),
+            ("OPENAI_API_KEY", "dummy"),
+        ]);
+        let mask = Mask::of_secrets(&environment, &["ACME".into(), "REGION".into()]);
+        let text = r#"sk-"quoted"-key sk-\"quoted\"-key hunter2hunter2 12345678 a1b2c3d4e5f6g7h8i9j0k europe-west4 Some Author dummy platform"#;
+        let masked = "[ANTHROPIC_API_KEY] [ANTHROPIC_API_KEY] [HTTPS_PROXY] [ANTHROPIC_CUSTOM_HEADERS] [ACME] europe-west4 Some Author dummy platform";
+        assert_eq!(mask.text(text), masked);
+        assert_eq!(
+            mask.bytes([b"\xff", text.as_bytes()].concat()),
+            [b"\xff", masked.as_bytes()].concat()
+        );
+    }
+}

@@ -1,0 +1,144 @@
+//! The types of settings. Each refuses a wrong value while it is read.
+
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use globset::{GlobBuilder, GlobSet};
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// Declares a setting whose value is one of a few words.
+macro_rules! choice {
+    ($name:ident { $($variant:ident = $word:literal),* $(,)? }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+        pub(crate) enum $name {
+            $(#[serde(rename = $word)] $variant,)*
+        }
+
+        impl Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(match self {
+                    $(Self::$variant => $word,)*
+                })
+            }
+        }
+    };
+}
+
+choice!(AgentName { Claude = "claude" });
+choice!(Provider { Anthropic = "anthropic", OpenAi = "openai" });
+choice!(JudgeName { Api = "api", Agent = "agent" });
+
+/// A time limit: above zero, and small enough to add to the present time.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "f64")]
+pub(crate) struct Seconds(pub Duration);
+
+impl Seconds {
+    pub fn new(seconds: f64) -> Option<Self> {
+        (seconds > 0.0 && seconds <= 1e9).then(|| Self(Duration::from_secs_f64(seconds)))
+    }
+}
+
+impl TryFrom<f64> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: f64) -> Result<Self, Self::Error> {
+        Self::new(seconds).ok_or("expected a number of seconds above 0")
+    }
+}
+
+impl Display for Seconds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} s", self.0.as_secs_f64())
+    }
+}
+
+/// Above 0 and at most 1. At 0, a positive trigger could not fail.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "f64")]
+pub(crate) struct Share(pub f64);
+
+impl Share {
+    pub fn new(share: f64) -> Option<Self> {
+        (share > 0.0 && share <= 1.0).then_some(Self(share))
+    }
+}
+
+impl TryFrom<f64> for Share {
+    type Error = &'static str;
+
+    fn try_from(share: f64) -> Result<Self, Self::Error> {
+        Self::new(share).ok_or("expected a number above 0 and at most 1")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
+#[serde(try_from = "f64")]
+pub(crate) struct Dollars(pub f64);
+
+impl TryFrom<f64> for Dollars {
+    type Error = &'static str;
+
+    fn try_from(dollars: f64) -> Result<Self, Self::Error> {
+        if dollars >= 0.0 { Ok(Self(dollars)) } else { Err("expected an amount from 0 up") }
+    }
+}
+
+/// What a million tokens of each kind cost.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Price {
+    pub input: Dollars,
+    pub output: Dollars,
+    pub cache_read: Option<Dollars>,
+    pub cache_write: Option<Dollars>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub(crate) struct Globs(pub GlobSet);
+
+impl Globs {
+    pub(super) fn new(patterns: &[&str]) -> Self {
+        Self::try_from(Vec::from_iter(patterns.iter().map(|&p| p.to_owned()))).expect("valid globs")
+    }
+}
+
+impl TryFrom<Vec<String>> for Globs {
+    type Error = globset::Error;
+
+    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
+        let mut set = GlobSet::builder();
+        for pattern in patterns {
+            set.add(GlobBuilder::new(&pattern).literal_separator(true).build()?);
+        }
+        set.build().map(Self)
+    }
+}
+
+/// Patterns and their replacements, in the order written.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "Map<String, Value>")]
+pub(crate) struct Redactions(Vec<(Regex, String)>);
+
+impl Redactions {
+    pub fn apply(&self, text: String) -> String {
+        self.0
+            .iter()
+            .fold(text, |text, (pattern, with)| pattern.replace_all(&text, with).into_owned())
+    }
+}
+
+impl TryFrom<Map<String, Value>> for Redactions {
+    type Error = String;
+
+    fn try_from(map: Map<String, Value>) -> Result<Self, String> {
+        let redaction = |(pattern, with): (String, Value)| match with {
+            Value::String(with) => Ok((Regex::new(&pattern).map_err(|e| e.to_string())?, with)),
+            _ => Err(format!("put the replacement for `{pattern}` in quotes")),
+        };
+        map.into_iter().map(redaction).collect::<Result<_, _>>().map(Self)
+    }
+}

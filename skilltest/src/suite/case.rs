@@ -1,0 +1,60 @@
+//! The one model of an eval case and of a trigger, whatever format they came from.
+
+use std::path::PathBuf;
+
+use super::Check;
+use crate::document::Origin;
+use crate::inner_path::InnerPath;
+use crate::settings::{Seconds, Share};
+
+#[derive(Debug, Default)]
+pub(crate) struct Case {
+    /// The id as written, which `--eval-ids` and BMad's overlays go by.
+    pub id: String,
+    pub prompt: String,
+    /// A description of a good result: background for the judge.
+    pub expected_output: Option<String>,
+    pub files: Vec<InputFile>,
+    /// Folders whose content is laid over the workspace, weakest first.
+    pub overlays: Vec<PathBuf>,
+    pub checks: Vec<Check>,
+    /// Files whose content goes into the snapshot.
+    pub snapshot_files: Vec<InnerPath>,
+    pub timeout: Option<Seconds>,
+    pub runs: Option<u32>,
+    pub body: Option<Body>,
+}
+
+/// Says that a case has a body written in Rust, which its door knows how to call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Body {
+    pub ignored: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct InputFile {
+    /// As written. It is resolved when the case runs, so that a missing file fails that case alone.
+    pub path: String,
+    pub origin: Origin,
+}
+
+#[derive(Debug)]
+pub(crate) struct Trigger {
+    pub query: String,
+    pub should_trigger: bool,
+    /// Its place in its file, so that results can keep that order.
+    pub position: usize,
+    pub overlays: Vec<PathBuf>,
+    pub timeout: Option<Seconds>,
+    pub runs: Option<u32>,
+    pub threshold: Option<Share>,
+}
+
+impl Case {
+    pub fn checks_nothing(&self) -> bool {
+        self.checks.is_empty()
+            && self.expected_output.is_none()
+            && self.snapshot_files.is_empty()
+            && self.body.is_none()
+    }
+}

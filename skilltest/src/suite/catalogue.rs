@@ -1,0 +1,215 @@
+//! The skills of a project, and the tests of each.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::places::{self, Places};
+use super::{Case, Skill, Task, Test, read, slug, walk};
+use crate::document::Origin;
+use crate::problem::{Location, OrProblem, Problem, Result, count};
+use crate::settings::Project;
+
+pub(crate) struct Catalogue {
+    project: Arc<Project>,
+    /// The part of the project that the user asked to test, if not all of it.
+    tree: Option<PathBuf>,
+    /// Every skill of the project, so that a test's name and competitors never depend on `tree`.
+    skills: Vec<Arc<Skill>>,
+    places: Places,
+}
+
+/// What reading the suites gave.
+#[derive(Default)]
+pub(crate) struct Found {
+    pub tests: Vec<Test>,
+    pub warnings: Vec<Problem>,
+}
+
+impl Catalogue {
+    /// Finds the skills at `path`, or else those that the settings name. Reads no suite.
+    pub fn discover(project: Arc<Project>, path: Option<&Path>) -> Result<Self> {
+        let resolve = |path: &Path| {
+            let found = dunce::canonicalize(path).or_cannot("find", path)?;
+            Ok(if found.is_file() { found.parent().unwrap_or(&found).to_owned() } else { found })
+        };
+        let tree = path.map(resolve).transpose()?.filter(|tree| *tree != project.root);
+        let mut trees: Vec<PathBuf> = match (&tree, &project.settings.skills[..]) {
+            (Some(outside), _) if !outside.starts_with(&project.root) => Vec::new(),
+            (_, []) => vec![project.root.clone()],
+            (_, named) => named.iter().map(|tree| resolve(tree)).collect::<Result<_>>()?,
+        };
+        trees.extend(tree.clone());
+
+        let mut ids = HashSet::new();
+        let read = |file: &PathBuf| {
+            let mut skill = Skill::read(file, &project);
+            if !ids.insert(skill.id.to_lowercase()) {
+                skill.id = format!("{}@{}", skill.id, slug(&project.show(&skill.folder)));
+            }
+            Arc::new(skill)
+        };
+        let mut skills: Vec<Arc<Skill>> = walk::skill_files(&trees).iter().map(read).collect();
+        skills.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(Self { project, tree, skills, places: Places::default() })
+    }
+
+    pub fn skills(&self) -> &[Arc<Skill>] {
+        &self.skills
+    }
+
+    /// The skills that the user asked to test.
+    pub fn chosen(&self) -> impl Iterator<Item = &Arc<Skill>> {
+        self.skills
+            .iter()
+            .filter(|skill| self.tree.iter().all(|tree| skill.folder.starts_with(tree)))
+    }
+
+    pub fn find(&self, name: &str) -> Result<&Arc<Skill>> {
+        let by_id = self.skills.iter().find(|skill| skill.id == name);
+        by_id.or_else(|| self.skills.iter().find(|skill| skill.is_called(name))).ok_or_else(|| {
+            let problem = Problem::new(format!("there is no skill named `{name}`"));
+            match &self.skills[..] {
+                [] => problem.note(self.no_skills().message),
+                skills => problem.suggest(name, skills.iter().map(|skill| &*skill.id)),
+            }
+        })
+    }
+
+    /// The folders that hold any skill's suites, which no agent may see.
+    pub fn suite_places(&self) -> HashSet<PathBuf> {
+        let places = self.skills.iter().flat_map(|skill| self.places.of(skill, &self.project));
+        places.filter_map(|place| dunce::canonicalize(place).ok()).collect()
+    }
+
+    /// Reads the suites of the chosen skills, or only of the one whose id is `only`.
+    pub fn read(&self, only: Option<&str>) -> Result<Found> {
+        if self.project.settings.evals.is_some() && self.chosen().count() > 1 {
+            return Err(Problem::new(format!(
+                "`evals` names one suite, but there are {}",
+                count(self.chosen().count(), "skill")
+            ))
+            .note("give the path of the skill that it tests"));
+        }
+        let mut found = Found::default();
+        for skill in self.chosen().filter(|skill| only.is_none_or(|id| id == skill.id)) {
+            self.read_skill(skill, &mut found);
+        }
+        Ok(found)
+    }
+
+    fn read_skill(&self, skill: &Arc<Skill>, found: &mut Found) {
+        let project = &*self.project;
+        let mut tests: Vec<Test> = Vec::new();
+        // A second skill of one name is a copy; the suites that go by that name are the first's.
+        let places_to_try = if skill.id.contains('@') { 1 } else { usize::MAX };
+        for place in self.places.of(skill, project).iter().take(places_to_try) {
+            let files = places::candidates(place);
+            let here: Vec<Test> =
+                files.iter().flat_map(|file| read::suite(file, skill, project)).collect();
+            match (tests.first(), here.first()) {
+                (None, _) => tests = here,
+                (Some(used), Some(unused)) => found.warnings.push(
+                    Problem::new(format!("`{}` is not run", project.show(place)))
+                        .at(Location::file(unused.origin.file()))
+                        .note(format!(
+                            "`{}` was found first; pass `--evals` to run this one",
+                            used.origin.file()
+                        )),
+                ),
+                (Some(_), None) => {}
+            }
+        }
+        if let (Err(problem), false) = (&skill.frontmatter, tests.is_empty()) {
+            let origin = Location::file(project.show(&skill.file)).into();
+            tests.insert(
+                0,
+                Test::new(skill, slug(Skill::FILE), origin, None, Task::Load(problem.clone())),
+            );
+        }
+        found.tests.extend(tests);
+    }
+
+    /// The test for a case that is written in Rust.
+    pub fn adopt(&self, skill: &str, origin: Origin, case: Case) -> Test {
+        let id = slug(&case.id);
+        match self.find(skill) {
+            Ok(skill) => Test::new(skill, id, origin, None, Task::Eval(case)),
+            Err(problem) => {
+                let problem = problem.at(origin.location());
+                let missing = Skill {
+                    name: skill.to_owned(),
+                    id: slug(skill),
+                    folder: PathBuf::new(),
+                    file: PathBuf::new(),
+                    frontmatter: Err(problem.clone()),
+                };
+                Test::new(&Arc::new(missing), id, origin, None, Task::Load(problem))
+            }
+        }
+    }
+
+    /// Why there is nothing to run.
+    pub fn nothing_found(&self) -> Problem {
+        const SHOWN: usize = 5;
+        let skills = self.chosen().count();
+        if skills == 0 {
+            return self.no_skills();
+        }
+        let tried = self.chosen().take(SHOWN).map(|skill| {
+            format!(
+                "for `{}`, tried:\n{}",
+                skill.name,
+                self.places.describe(skill, &self.project).join("\n")
+            )
+        });
+        Problem::new("no evals found")
+            .notes(tried)
+            .notes(
+                (skills > SHOWN)
+                    .then(|| format!("and likewise for {}", count(skills - SHOWN, "more skill"))),
+            )
+            .note("put an `evals.json` or `triggers.json` in one of these, or pass `--evals`")
+    }
+
+    fn no_skills(&self) -> Problem {
+        let searched = self
+            .tree
+            .as_ref()
+            .or(self.project.settings.skills.first())
+            .unwrap_or(&self.project.root);
+        Problem::new(format!(
+            "no evals found: there is no `SKILL.md` at or below `{}`",
+            searched.display()
+        ))
+    }
+}
+
+impl Found {
+    /// Turns each test whose name is taken into a `load` test. Runners count two tests of one name
+    /// as one, and file systems may not tell their folders apart by case.
+    pub fn reject_duplicates(&mut self) {
+        let mut taken: HashMap<String, Origin> = HashMap::new();
+        for test in &mut self.tests {
+            let (name, id) = (test.name.to_string(), test.name.id.clone());
+            if let Some(first) = taken.get(&name.to_lowercase()) {
+                if !matches!(test.task, Task::Load(_)) {
+                    test.task = Task::Load(
+                        test.origin
+                            .problem(format!("two tests are named `{name}`"))
+                            .note(format!("the other is at {}", first.location()))
+                            .note("give this one another id, or remove it"),
+                    );
+                    test.name.kind = super::Kind::Load;
+                }
+                for n in 2.. {
+                    if !taken.contains_key(&test.name.to_string().to_lowercase()) {
+                        break;
+                    }
+                    test.name.id = format!("{id}~{n}");
+                }
+            }
+            taken.insert(test.name.to_string().to_lowercase(), test.origin.clone());
+        }
+    }
+}

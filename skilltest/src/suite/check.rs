@@ -1,0 +1,165 @@
+//! The one model of a check.
+
+use std::fmt::{self, Display};
+
+use globset::{GlobBuilder, GlobMatcher};
+use regex::Regex;
+
+use crate::document::Origin;
+use crate::inner_path::InnerPath;
+use crate::problem::{Problem, Result};
+use crate::schema::Schema;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Check {
+    /// The claim in words: the author's, or else made from the rule.
+    pub text: String,
+    pub rule: Rule,
+    pub negated: bool,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Rule {
+    /// The judge decides.
+    Prose,
+    Text(Subject, Expect),
+    Exists(PathPattern),
+    ToolUsed {
+        tool: String,
+        input: Option<Regex>,
+    },
+    ToolOrder(Vec<String>),
+    /// The named skill, or else the one under test.
+    SkillLoaded(Option<String>),
+    Command {
+        command: String,
+        status: i32,
+    },
+    Ceiling(Measure, f64),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Subject {
+    /// The agent's last message.
+    Output,
+    File(PathPattern),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Expect {
+    Contains(String),
+    Matches(Regex),
+    Equals(String),
+    Json,
+    Schema(Schema),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Measure {
+    Turns,
+    Tokens,
+    Seconds,
+}
+
+/// A path in the workspace, or a glob over such paths.
+#[derive(Clone, Debug)]
+pub(crate) struct PathPattern {
+    written: InnerPath,
+    glob: Option<GlobMatcher>,
+}
+
+impl Check {
+    pub fn prose(text: String, origin: Origin) -> Self {
+        Self { text, rule: Rule::Prose, negated: false, origin }
+    }
+}
+
+impl PathPattern {
+    pub fn parse(written: &str) -> Result<Self> {
+        let written = InnerPath::parse(written)?;
+        let glob = written
+            .as_str()
+            .contains(['*', '?', '{'])
+            .then(|| GlobBuilder::new(written.as_str()).literal_separator(true).build())
+            .transpose()
+            .map_err(|e| Problem::new(e.to_string()))?;
+        Ok(Self { written, glob: glob.map(|glob| glob.compile_matcher()) })
+    }
+
+    pub fn matches(&self, path: &str) -> bool {
+        path == self.written.as_str() || self.glob.as_ref().is_some_and(|glob| glob.is_match(path))
+    }
+
+    pub fn written(&self) -> &InnerPath {
+        &self.written
+    }
+}
+
+impl Rule {
+    /// The claim that the rule makes, for checks whose author gave none.
+    pub fn describe(&self, negated: bool) -> String {
+        let either =
+            |plain: &'static str, negation: &'static str| if negated { negation } else { plain };
+        let is = either("is", "is not");
+        match self {
+            Self::Prose => String::new(),
+            Self::Text(subject, Expect::Contains(text)) => {
+                format!("{subject} {} `{text}`", either("contains", "does not contain"))
+            }
+            Self::Text(subject, Expect::Matches(pattern)) => {
+                format!("{subject} {} `{pattern}`", either("matches", "does not match"))
+            }
+            Self::Text(subject, Expect::Equals(text)) => format!("{subject} {is} `{text}`"),
+            Self::Text(subject, Expect::Json) => format!("{subject} {is} valid JSON"),
+            Self::Text(subject, Expect::Schema(_)) => {
+                format!("{subject} {} the schema", either("fits", "does not fit"))
+            }
+            Self::Exists(path) => format!("`{path}` {}", either("exists", "does not exist")),
+            Self::ToolUsed { tool, input: None } => format!("the tool `{tool}` {is} used"),
+            Self::ToolUsed { tool, input: Some(input) } => {
+                format!("the tool `{tool}` {is} used with input that matches `{input}`")
+            }
+            Self::ToolOrder(tools) => {
+                format!(
+                    "the tools {} used in the order `{}`",
+                    either("are", "are not"),
+                    tools.join("`, `")
+                )
+            }
+            Self::SkillLoaded(None) => format!("the skill {is} loaded"),
+            Self::SkillLoaded(Some(skill)) => format!("the skill `{skill}` {is} loaded"),
+            Self::Command { command, status } => {
+                format!("`{command}` {} with status {status}", either("exits", "does not exit"))
+            }
+            Self::Ceiling(measure, max) => {
+                format!("the attempt takes {} {max} {measure}", either("at most", "more than"))
+            }
+        }
+    }
+}
+
+impl Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Output => f.write_str("the output"),
+            Self::File(path) => write!(f, "`{path}`"),
+        }
+    }
+}
+
+impl Display for Measure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Turns => "turns",
+            Self::Tokens => "tokens",
+            Self::Seconds => "seconds",
+        })
+    }
+}
+
+impl Display for PathPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.written.fmt(f)
+    }
+}

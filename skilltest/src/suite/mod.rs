@@ -1,0 +1,67 @@
+//! From files to tests. Every input format ends here, in one model of a case.
+
+mod case;
+mod catalogue;
+mod check;
+mod name;
+mod places;
+mod read;
+mod skill;
+mod walk;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) use self::case::{Body, Case, InputFile, Trigger};
+pub(crate) use self::catalogue::Catalogue;
+pub(crate) use self::check::{Check, Expect, Measure, PathPattern, Rule, Subject};
+pub(crate) use self::name::{Kind, Name, slug};
+pub(crate) use self::skill::Skill;
+pub(crate) use self::walk::{is_dependency_folder, is_generated};
+use crate::document::Origin;
+use crate::problem::Problem;
+
+#[derive(Debug)]
+pub(crate) struct Test {
+    pub name: Name,
+    pub skill: Arc<Skill>,
+    pub origin: Origin,
+    /// The file that declares it, unless it is written in Rust.
+    pub suite: Option<PathBuf>,
+    pub task: Task,
+}
+
+#[derive(Debug)]
+pub(crate) enum Task {
+    Eval(Case),
+    Trigger(Trigger),
+    /// Stands in for what could not be read, so that it fails alone and in sight.
+    Load(Problem),
+}
+
+impl Test {
+    fn new(
+        skill: &Arc<Skill>,
+        id: String,
+        origin: Origin,
+        suite: Option<PathBuf>,
+        task: Task,
+    ) -> Self {
+        let kind = match task {
+            Task::Eval(_) => Kind::Eval,
+            Task::Trigger(_) => Kind::Trigger,
+            Task::Load(_) => Kind::Load,
+        };
+        let name = Name { skill: skill.id.clone(), kind, id };
+        Self { name, skill: Arc::clone(skill), origin, suite, task }
+    }
+
+    /// What the agent is asked.
+    pub fn prompt(&self) -> Option<&str> {
+        match &self.task {
+            Task::Eval(case) => Some(&case.prompt),
+            Task::Trigger(trigger) => Some(&trigger.query),
+            Task::Load(_) => None,
+        }
+    }
+}

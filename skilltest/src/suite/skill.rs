@@ -1,0 +1,109 @@
+//! A skill: a folder with a `SKILL.md`.
+
+use std::path::{Path, PathBuf};
+
+use super::slug;
+use crate::document::{Document, Node, Syntax, read_text};
+use crate::problem::{Location, Problem, Result};
+use crate::settings::Project;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Skill {
+    /// What agents call it: the name in its frontmatter, or else its folder's.
+    pub name: String,
+    /// The first part of its tests' names.
+    pub id: String,
+    pub folder: PathBuf,
+    pub file: PathBuf,
+    pub frontmatter: Result<Frontmatter>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Frontmatter {
+    name: Option<String>,
+    pub description: String,
+    pub user_invocable: bool,
+}
+
+impl Skill {
+    pub const FILE: &str = "SKILL.md";
+
+    /// A skill whose frontmatter is broken still counts, and carries the problem.
+    pub(super) fn read(file: &Path, project: &Project) -> Self {
+        let folder = file.parent().unwrap_or(file).to_owned();
+        let frontmatter = Frontmatter::read(file, project);
+        let declared = frontmatter.as_ref().ok().and_then(|frontmatter| frontmatter.name.clone());
+        let name = declared.unwrap_or_else(|| folder_name(&folder));
+        Self { id: slug(&name), name, folder, file: file.to_owned(), frontmatter }
+    }
+
+    pub fn description(&self) -> &str {
+        self.frontmatter.as_ref().map_or("", |frontmatter| &frontmatter.description)
+    }
+
+    /// The name of the folder that it is staged in.
+    pub fn staged_name(&self) -> String {
+        slug(&self.name)
+    }
+
+    /// Whether a user who writes `name` means this skill.
+    pub fn is_called(&self, name: &str) -> bool {
+        name == self.id || name == self.name || name == folder_name(&self.folder)
+    }
+
+    /// The frontmatter of a `SKILL.md` with its opening line, and the body.
+    pub fn split(text: &str) -> Option<(&str, &str)> {
+        let is_fence = |line: &str| line.trim_end() == "---";
+        let mut lines = text.split_inclusive('\n');
+        let mut end =
+            lines.next().filter(|line| is_fence(line.trim_start_matches('\u{feff}')))?.len();
+        for line in lines {
+            if is_fence(line) {
+                return Some((&text[..end], &text[end + line.len()..]));
+            }
+            end += line.len();
+        }
+        None
+    }
+}
+
+impl Frontmatter {
+    fn read(file: &Path, project: &Project) -> Result<Self> {
+        let (name, limits) = (project.show(file), project.settings.limits());
+        let text = read_text(file, &name, limits.bytes)?;
+        let Some((yaml, _)) = Skill::split(&text) else {
+            return Err(Problem::new("the skill has no frontmatter")
+                .at(Location::line(name, 1))
+                .note("start the file with `name` and `description` between two `---` lines"));
+        };
+        // The opening `---` is YAML's own document mark, so line numbers stay true.
+        let document = Document::parse(name, yaml.to_owned(), Syntax::Yaml, limits)?;
+        let keys = document.root();
+        Ok(Self {
+            name: keys.read(&["name"], Node::text)?.filter(|name| !name.trim().is_empty()),
+            description: keys
+                .read(&["description"], Node::text)?
+                .unwrap_or_default()
+                .trim()
+                .to_owned(),
+            user_invocable: keys.read(&["user-invocable"], Node::flag)?.unwrap_or(true),
+        })
+    }
+}
+
+pub(super) fn folder_name(folder: &Path) -> String {
+    folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn frontmatter_ends_at_the_first_line_that_is_only_a_fence() {
+        let text = "---\r\na: b --- c\r\n---\r\nbody\n---\n";
+        assert_eq!(Skill::split(text), Some(("---\r\na: b --- c\r\n", "body\n---\n")));
+        assert_eq!(Skill::split("---\na: b\n"), None);
+        assert_eq!(Skill::split("# Title\n---\n---\n"), None);
+    }
+}

@@ -1,0 +1,247 @@
+//! A temporary project, and the command run in it with nothing of this machine's environment.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Server, assert_contains};
+
+pub const KEY: &str = "sk-dummy-0123456789";
+
+pub struct Project {
+    /// Holds the project, the home, the temporary folder and the fake programs.
+    pub outside: PathBuf,
+    pub root: PathBuf,
+    variables: Vec<(String, String)>,
+    removal: Arc<TempDir>,
+}
+
+pub struct Output {
+    pub code: i32,
+    pub stdout: String,
+    /// stdout, then stderr.
+    pub text: String,
+    pub folder: PathBuf,
+    /// Keeps the run folder for as long as it can be read from here.
+    _project: Option<Arc<TempDir>>,
+}
+
+impl Project {
+    pub fn empty() -> Self {
+        let removal = tempfile::tempdir().unwrap();
+        let outside = removal.path().canonicalize().unwrap();
+        for folder in ["project/.git", "home", "tmp", "bin"] {
+            fs::create_dir_all(outside.join(folder)).unwrap();
+        }
+        // The system's programs, but no agent that this machine may have among them.
+        for name in [
+            "sh", "bash", "awk", "cat", "chmod", "cut", "dirname", "env", "find", "git", "grep",
+            "head", "ln", "ls", "mkdir", "paste", "pgrep", "rm", "sed", "setsid", "sleep", "sort",
+            "touch", "tr", "wc", "yes",
+        ] {
+            if let Ok(program) = which::which(name) {
+                std::os::unix::fs::symlink(program, outside.join("bin").join(name)).unwrap();
+            }
+        }
+        let variables = [("PATH", "bin"), ("HOME", "home"), ("TMPDIR", "tmp")]
+            .map(|(name, folder)| (name.to_owned(), outside.join(folder).display().to_string()));
+        Self {
+            root: outside.join("project"),
+            outside,
+            variables: variables.into(),
+            removal: Arc::new(removal),
+        }
+        .env("ANTHROPIC_API_KEY", KEY)
+        // Nothing listens here, so a test that forgets its server still stays on this machine.
+        .env("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
+    }
+
+    /// A project with the skill `greeter`.
+    pub fn new() -> Self {
+        Self::empty().skill("skills/greeter")
+    }
+
+    pub fn skill(self, folder: &str) -> Self {
+        let name = folder.rsplit('/').next().unwrap();
+        self.file(
+            &format!("{folder}/SKILL.md"),
+            format!("---\nname: {name}\ndescription: Does what a {name} does.\n---\nBe brief.\n"),
+        )
+    }
+
+    pub fn evals(self, evals: Value) -> Self {
+        self.file("skills/greeter/evals/evals.json", format!("{evals:#}"))
+    }
+
+    /// One case, with the id `1`.
+    pub fn case(self, checks: Value) -> Self {
+        self.evals(serde_json::json!({"evals": [{"id": 1, "prompt": "Greet Ada", "expectations": checks}]}))
+    }
+
+    pub fn triggers(self, queries: &[(&str, bool)]) -> Self {
+        let queries: Value = queries
+            .iter()
+            .map(|(query, label)| serde_json::json!({"query": query, "should_trigger": label}))
+            .collect();
+        self.file("skills/greeter/evals/triggers.json", format!("{queries:#}"))
+    }
+
+    pub fn file(self, path: &str, content: impl AsRef<[u8]>) -> Self {
+        self.write(path, content);
+        self
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.root.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.root.join(path)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn edit(&self, path: &str, from: &str, to: &str) {
+        assert_contains(&self.read(path), from);
+        self.write(path, self.read(path).replace(from, to));
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name.to_owned(), value.as_ref().to_str().unwrap().to_owned()));
+        self
+    }
+
+    pub fn server(self, server: &Server) -> Self {
+        self.env("ANTHROPIC_BASE_URL", &server.url)
+    }
+
+    /// Installs a fake `claude` that runs `script`; see `fake_claude.sh`.
+    pub fn agent(self, script: &str) -> Self {
+        self.program("claude", &format!("{}{script}\n", include_str!("fake_claude.sh")))
+    }
+
+    pub fn program(self, name: &str, script: &str) -> Self {
+        let path = self.outside.join("bin").join(name);
+        fs::write(&path, script).unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        self
+    }
+
+    /// Puts a real program on the project's `PATH`.
+    pub fn link(self, name: &str, program: &Path) -> Self {
+        std::os::unix::fs::symlink(program, self.outside.join("bin").join(name)).unwrap();
+        self
+    }
+
+    /// The first line of each prompt that the fake agent got since this was last asked.
+    pub fn calls(&self) -> Vec<String> {
+        let calls = fs::read_to_string(self.outside.join("calls")).unwrap_or_default();
+        fs::write(self.outside.join("calls"), "").unwrap();
+        calls.lines().map(str::to_owned).collect()
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>, arguments: &str) -> Command {
+        let mut command = Command::new(program);
+        command.args(shlex::split(arguments).unwrap()).current_dir(&self.root).stdin(Stdio::null());
+        command.env_clear().envs(self.variables.iter().cloned());
+        command
+    }
+
+    pub fn skilltest_command(&self, arguments: &str) -> Command {
+        self.command(env!("CARGO_BIN_EXE_skilltest"), arguments)
+    }
+
+    pub fn skilltest(&self, arguments: &str) -> Output {
+        Output {
+            _project: Some(Arc::clone(&self.removal)),
+            ..Output::of(&mut self.skilltest_command(arguments))
+        }
+    }
+
+    pub fn run(&self) -> Output {
+        self.skilltest("run")
+    }
+
+    pub fn list(&self, arguments: &str) -> Vec<String> {
+        self.skilltest(&format!("list {arguments}"))
+            .exits(0)
+            .stdout
+            .lines()
+            .map(str::to_owned)
+            .collect()
+    }
+}
+
+impl Output {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let text = format!("{stdout}{stderr}");
+        let folder = text
+            .lines()
+            .find_map(|line| line.trim().strip_prefix("run:  "))
+            .unwrap_or_default()
+            .trim();
+        let folder = command.get_current_dir().unwrap().join(folder);
+        Self { code: output.status.code().unwrap_or(-1), stdout, text, folder, _project: None }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}", self.text);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, wanted: &str) -> Self {
+        assert_contains(&self.text, wanted);
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, unwanted: &str) -> Self {
+        assert!(!self.text.contains(unwanted), "`{unwanted}` is in:\n{}", self.text);
+        self
+    }
+
+    /// A file of the run folder.
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.folder.join(path))
+            .unwrap_or_else(|e| panic!("{path}: {e}\n{}", self.text))
+    }
+
+    #[track_caller]
+    pub fn json(&self, path: &str) -> Value {
+        serde_json::from_str(&self.read(path)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn records(&self) -> Vec<Value> {
+        self.read("results.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// The one record whose name contains `name`.
+    #[track_caller]
+    pub fn record(&self, name: &str) -> Value {
+        let mut records = self.records();
+        records.retain(|record| record["name"].as_str().unwrap().contains(name));
+        assert_eq!(records.len(), 1, "records for `{name}`:\n{}", self.text);
+        records.remove(0)
+    }
+
+    #[track_caller]
+    pub fn has(self, name: &str, status: &str) -> Self {
+        assert_eq!(self.record(name)["status"], status, "{name}:\n{}", self.text);
+        self
+    }
+}

@@ -1,0 +1,197 @@
+//! A scripted model API on loopback. It speaks Anthropic's and OpenAI's protocols.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use serde_json::{Value, json};
+use tiny_http::{Header, Response};
+
+pub struct Server {
+    pub url: String,
+    server: Arc<tiny_http::Server>,
+    requests: Arc<Mutex<Vec<Request>>>,
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub path: String,
+    pub headers: HashMap<String, String>,
+    pub body: Value,
+}
+
+pub enum Answer {
+    Text(String),
+    Call(&'static str, Value),
+    /// A status, a header and a body.
+    Raw(u16, Option<(&'static str, &'static str)>, String),
+}
+
+impl Server {
+    pub fn start(script: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Self {
+        let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let (incoming, seen, script) =
+            (Arc::clone(&server), Arc::clone(&requests), Arc::new(script));
+        thread::spawn(move || {
+            for mut http in incoming.incoming_requests() {
+                let (seen, script) = (Arc::clone(&seen), Arc::clone(&script));
+                thread::spawn(move || {
+                    let header =
+                        |h: &Header| (h.field.to_string().to_lowercase(), h.value.to_string());
+                    let request = Request {
+                        path: http.url().to_owned(),
+                        headers: http.headers().iter().map(header).collect(),
+                        body: serde_json::from_reader(http.as_reader()).unwrap_or_default(),
+                    };
+                    seen.lock().unwrap().push(request.clone());
+                    let (status, header, body) =
+                        script(&request).encode(&request, fastrand::u64(..));
+                    let (name, value) = header.unwrap_or(("content-type", "application/json"));
+                    let response = Response::from_data(body).with_status_code(status);
+                    let _ = http
+                        .respond(response.with_header(Header::from_bytes(name, value).unwrap()));
+                });
+            }
+        });
+        Self { url: format!("http://{}", server.server_addr()), server, requests }
+    }
+
+    /// A judge that passes every check but those that hold the word `WRONG`.
+    pub fn judge() -> Self {
+        Self::start(|request| request.grade(|check| !check.contains("WRONG")))
+    }
+
+    /// The requests since this was last asked.
+    pub fn requests(&self) -> Vec<Request> {
+        std::mem::take(&mut self.requests.lock().unwrap())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.server.unblock();
+    }
+}
+
+impl Request {
+    /// All text in the messages.
+    pub fn text(&self) -> String {
+        fn strings(value: &Value) -> Vec<&str> {
+            match value {
+                Value::String(text) => vec![text],
+                Value::Array(items) => items.iter().flat_map(strings).collect(),
+                Value::Object(fields) => ["content", "text"]
+                    .iter()
+                    .filter_map(|key| fields.get(*key))
+                    .flat_map(strings)
+                    .collect(),
+                _ => Vec::new(),
+            }
+        }
+        strings(&self.body["messages"]).join("\n")
+    }
+
+    /// How often the model has answered in this conversation.
+    pub fn turn(&self) -> usize {
+        self.body["messages"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|message| message["role"] == "assistant")
+            .count()
+    }
+
+    /// The checks, if this is a request to the judge.
+    pub fn checks(&self) -> Vec<String> {
+        let text = self.text();
+        let list = text.rsplit_once("\n# Checks\n").map_or("", |(_, list)| list);
+        let numbered = list
+            .lines()
+            .filter_map(|line| line.split_once(". "))
+            .filter(|(n, _)| n.parse::<u32>().is_ok());
+        numbered.map(|(_, check)| check.to_owned()).collect()
+    }
+
+    pub fn grade(&self, passes: impl Fn(&str) -> bool) -> Answer {
+        let verdict = |(n, check): (u32, String)| json!({"check": n, "quote": "", "reasoning": "As scripted.", "passed": passes(&check)});
+        Answer::Text(
+            json!({"verdicts": (1..).zip(self.checks()).map(verdict).collect::<Value>()})
+                .to_string(),
+        )
+    }
+}
+
+impl Answer {
+    pub fn text(text: &str) -> Self {
+        Self::Text(text.to_owned())
+    }
+
+    pub fn error(status: u16, message: &str) -> Self {
+        let body = json!({"type": "error", "error": {"type": "api_error", "message": message}});
+        Self::Raw(status, Some(("x-should-retry", "false")), body.to_string())
+    }
+
+    fn encode(
+        self,
+        request: &Request,
+        id: u64,
+    ) -> (u16, Option<(&'static str, &'static str)>, String) {
+        let (block, stop) = match self {
+            Self::Raw(status, header, body) => return (status, header, body),
+            Self::Text(text) => (json!({"type": "text", "text": text}), "end_turn"),
+            Self::Call(name, input) => (
+                json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": input}),
+                "tool_use",
+            ),
+        };
+        if request.path.ends_with("/chat/completions") {
+            return (200, None, chat_completion(&block).to_string());
+        }
+        let message = json!({
+            "id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": request.body["model"],
+            "content": [block], "stop_reason": stop, "usage": {"input_tokens": 1000, "output_tokens": 50},
+        });
+        if request.body["stream"] == true {
+            (200, Some(("content-type", "text/event-stream")), stream(message))
+        } else {
+            (200, None, message.to_string())
+        }
+    }
+}
+
+fn chat_completion(block: &Value) -> Value {
+    let mut message = json!({"role": "assistant", "content": block["text"]});
+    if block["type"] == "tool_use" {
+        let function = json!({"name": block["name"], "arguments": block["input"].to_string()});
+        message["tool_calls"] =
+            json!([{"id": block["id"], "type": "function", "function": function}]);
+    }
+    json!({"choices": [{"index": 0, "message": message, "finish_reason": "stop"}], "usage": {"prompt_tokens": 1000, "completion_tokens": 50}})
+}
+
+fn stream(mut message: Value) -> String {
+    let mut block = message["content"][0].take();
+    let delta = match block["type"].as_str() {
+        Some("text") => {
+            json!({"type": "text_delta", "text": std::mem::replace(&mut block["text"], json!(""))})
+        }
+        _ => {
+            json!({"type": "input_json_delta", "partial_json": std::mem::replace(&mut block["input"], json!({})).to_string()})
+        }
+    };
+    message["content"] = json!([]);
+    let stop = message["stop_reason"].take();
+    let events = [
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "content_block_start", "index": 0, "content_block": block}),
+        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 50}}),
+        json!({"type": "message_stop"}),
+    ];
+    events
+        .iter()
+        .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))
+        .collect()
+}

@@ -130,6 +130,13 @@ fn trial(
             Some(declaration) => declaration.run(&engine, &test, &rerun),
             None => engine.run(&test, None, &rerun),
         };
+        for warning in record
+            .iter()
+            .filter(|record| record.status == Status::Passed)
+            .flat_map(|record| record.warnings())
+        {
+            eprintln!("warning: {warning}");
+        }
         conclude(record).map(|()| Completion::Completed).map_err(Failed::from)
     };
     Trial::ignorable_test(name, run).with_ignored_flag(is_ignored)

@@ -5,14 +5,19 @@
 
 mod support;
 
+mod budget;
+mod builtin;
 mod checks;
 mod claude_events;
 mod discovery;
 mod faults;
+mod getting_started;
 mod isolation;
 mod judge;
+mod manual;
 mod processes;
 mod real_claude;
+mod recordings;
 mod run_folder;
 mod snapshots;
 mod user_crate;

@@ -13,8 +13,14 @@ fn it_holds_bmads_files_with_their_fields() {
     let project = project();
     let output = project.run().exits(0);
     assert!(output.folder.parent().unwrap().ends_with(".skilltest/runs"));
-    let expected =
-        ["artifacts/card.txt", "grading.json", "metrics.json", "prompt.txt", "transcript.jsonl"];
+    let expected = [
+        "artifacts/card.txt",
+        "attempt.json",
+        "grading.json",
+        "metrics.json",
+        "prompt.txt",
+        "transcript.jsonl",
+    ];
     assert_eq!(files(&output.folder.join("greeter/1")), expected);
     assert_eq!(output.read("greeter/1/prompt.txt"), "Greet Ada");
     for (file, fields) in [

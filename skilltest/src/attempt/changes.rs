@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::{Entry, Inputs, Workspace};
@@ -12,10 +13,11 @@ use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::Project;
 use crate::suite::is_dependency_folder;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Changes(BTreeMap<InnerPath, Change>);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Change {
     Created(Entry),
     Changed(Entry),
@@ -120,12 +122,6 @@ impl Changes {
     /// The changes worth telling a person about: all but dependency and cache folders.
     pub fn notable(&self) -> impl Iterator<Item = (&InnerPath, &Change)> {
         self.iter().filter(|(_, change)| change.entry() != Some(&Entry::Omitted))
-    }
-}
-
-impl FromIterator<(InnerPath, Change)> for Changes {
-    fn from_iter<I: IntoIterator<Item = (InnerPath, Change)>>(changes: I) -> Self {
-        Self(changes.into_iter().collect())
     }
 }
 

@@ -6,6 +6,8 @@ mod changes;
 mod entry;
 mod inputs;
 mod process;
+mod recording;
+mod stream;
 mod transcript;
 mod workspace;
 
@@ -20,6 +22,7 @@ pub(crate) use self::changes::{Change, Changes};
 pub(crate) use self::entry::Entry;
 pub(crate) use self::inputs::{Inputs, Stager};
 pub(crate) use self::process::{Ending, Launch};
+pub(crate) use self::recording::{Fingerprint, RecordedVerdict, Recording, Shelf};
 pub(crate) use self::transcript::{Outcome, Step, ToolCall, Transcript};
 pub(crate) use self::workspace::Workspace;
 use crate::inner_path::InnerPath;

@@ -29,6 +29,8 @@ pub(crate) struct Transcript {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Step {
+    /// The model begins an answer, which took these tokens.
+    Turn(Option<Usage>),
     Say(String),
     Call(ToolCall),
     /// The prompt named this skill as a command, which loads it without a tool call.
@@ -58,6 +60,14 @@ pub(crate) enum Outcome {
 }
 
 impl Transcript {
+    pub(super) fn begin_turn(&mut self, usage: Option<Usage>) {
+        self.turns += 1;
+        self.steps.push(Step::Turn(usage));
+        if let Some(usage) = usage {
+            *self.usage.get_or_insert_default() += usage;
+        }
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.steps.iter().filter_map(|step| match step {
             Step::Call(call) => Some(call),
@@ -70,7 +80,7 @@ impl Transcript {
         self.steps.iter().filter_map(|step| match step {
             Step::Call(call) => Some((call.loads.as_deref()?, call.outcome)),
             Step::Invoke(skill) => Some((skill, Outcome::Worked)),
-            Step::Say(_) => None,
+            Step::Turn(_) | Step::Say(_) => None,
         })
     }
 

@@ -1,8 +1,13 @@
 //! The door for people without a Cargo project: the `skilltest` command.
 
 mod accept;
+mod doctor;
+mod dry_run;
+mod eval;
 mod flags;
+mod init;
 mod list;
+mod prune;
 mod run;
 mod selection;
 mod terminal;
@@ -18,7 +23,7 @@ use crate::settings::{Door, Environment, Project};
 
 /// Tests Agent Skills: a real agent runs each eval case and trigger query in a clean folder.
 #[derive(Parser)]
-#[command(name = "skilltest", version, after_help = EXIT_CODES)]
+#[command(name = "skilltest", version, args_override_self = true, after_help = EXIT_CODES)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -35,8 +40,16 @@ enum Command {
     Run(run::Run),
     /// List tests, one a line
     List(list::List),
+    /// Grade a finished run again, without the agent
+    Eval(eval::Eval),
     /// Accept the snapshots that await review
     Accept(accept::Accept),
+    /// List the recordings that no test uses, or remove them
+    Prune(prune::Prune),
+    /// Set this project up for `cargo test`
+    Init,
+    /// Show which agent, credentials and judge a run would use
+    Doctor,
 }
 
 const EXIT_CODES: &str = "Exit codes: 0 passed, 1 a test failed, 2 wrong usage or no evals found, 3 something could not be tested.";
@@ -68,5 +81,9 @@ fn execute(arguments: Arguments) -> Result<Exit> {
         Command::Run(run) => run.execute(project, &repeated),
         Command::List(list) => list.execute(project),
         Command::Accept(accept) => accept.execute(&project),
+        Command::Eval(eval) => eval.execute(project, &repeated),
+        Command::Prune(prune) => prune.execute(project),
+        Command::Init => init::execute(&project),
+        Command::Doctor => doctor::execute(project),
     }
 }

@@ -11,7 +11,7 @@ use super::selection::Selection;
 use super::terminal::{self, Progress};
 use crate::engine::Engine;
 use crate::problem::{Result, quoted};
-use crate::run::Record;
+
 use crate::settings::Project;
 use crate::suite::Test;
 
@@ -19,31 +19,43 @@ use crate::suite::Test;
 pub(super) struct Run {
     #[command(flatten)]
     selection: Selection,
+    /// Show what would run live and why, with an estimate of the cost
+    #[arg(long)]
+    dry_run: bool,
 }
 
 impl Run {
     /// `flags` are those that a rerun of one test has to repeat.
     pub fn execute(&self, project: Project, flags: &[String]) -> Result<Exit> {
         let (engine, tests) = self.selection.open(project)?;
+        if self.dry_run {
+            return Ok(super::dry_run::show(&engine, &tests));
+        }
         let path = self.selection.path.iter().map(|path| path.display().to_string());
-        let words: Vec<String> =
-            path.chain(flags.iter().cloned()).map(|word| quoted(&word) + " ").collect();
-        let command = format!("skilltest run {}--exact --filter", words.concat());
-        Ok(run_all(&engine, &tests, |test| match engine.runner.reason_to_skip(test) {
-            Some(reason) => engine.skip(test, &reason),
-            None => {
-                engine.run(test, None, &format!("{command} {}", quoted(&test.name.to_string())))
-            }
-        }))
+        Ok(run_all(&engine, &tests, "run", path.chain(flags.iter().cloned())))
     }
 }
 
-/// Runs `tests` on the workers, shows each as it ends, and sums up.
+/// Runs `tests` on the workers, shows each as it ends, and sums up. A failure offers `subcommand`
+/// and `arguments` as the way to repeat it.
 pub(super) fn run_all(
     engine: &Engine,
     tests: &[Test],
-    run: impl Fn(&Test) -> Result<Record> + Sync,
+    subcommand: &str,
+    arguments: impl Iterator<Item = String>,
 ) -> Exit {
+    let arguments: String = arguments.map(|word| quoted(&word) + " ").collect();
+    let run = |test: &Test| match engine.runner.reason_to_skip(test) {
+        Some(reason) => engine.skip(test, &reason),
+        None => {
+            let name = quoted(&test.name.to_string());
+            engine.run(
+                test,
+                None,
+                &format!("skilltest {subcommand} {arguments}--exact --filter {name}"),
+            )
+        }
+    };
     let next = AtomicUsize::new(0);
     let (sender, results) = mpsc::channel();
     let mut progress = Progress::start(tests.len());

@@ -6,7 +6,7 @@ use std::io::Write;
 use anstyle::{AnsiColor, Style};
 
 use crate::problem::{Problem, count};
-use crate::run::{Record, Status, Totals};
+use crate::run::{Record, Source, Status, Totals};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -22,6 +22,18 @@ pub(super) fn error(problem: &Problem) {
 
 pub(super) fn warning(problem: &Problem) {
     aside(Status::Error, "warning", problem);
+}
+
+/// One line of `doctor`.
+pub(super) fn finding(topic: &str, finding: Result<impl Display, &Problem>) {
+    let style = style(if finding.is_ok() { Status::Passed } else { Status::Failed });
+    match finding {
+        Ok(text) => line(format_args!("{style}ok{style:#}      {topic:<11}{text}")),
+        Err(problem) => line(format_args!(
+            "{style}missing{style:#} {topic:<11}{}",
+            problem.to_string().replace('\n', "\n                ")
+        )),
+    }
 }
 
 fn aside(tone: Status, label: &str, problem: &Problem) {
@@ -51,16 +63,16 @@ impl Progress {
 
     pub fn show(&mut self, record: Record) {
         let style = style(record.status);
-        let time = record
-            .source
-            .map_or(String::new(), |_| format!(" {DIM}({:.1} s){DIM:#}", record.seconds));
+        let time = match record.source {
+            Some(Source::Live) => format!(" {DIM}({:.1} s){DIM:#}", record.seconds),
+            Some(Source::Replayed) => format!(" {DIM}(replayed){DIM:#}"),
+            None => String::new(),
+        };
         line(format_args!("{style}{:>7}{style:#} {}{time}", record.status, record.name));
         if record.status != Status::Passed {
             return self.not_passed.push(record);
         }
-        for text in record.attempts.iter().flat_map(|attempt| &attempt.warnings) {
-            warning(&Problem::new(format!("{}: {text}", record.name)));
-        }
+        record.warnings().for_each(|problem| warning(&problem));
     }
 
     pub fn finish(mut self, totals: &Totals, epilogue: Option<String>) {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::http::Endpoint;
-use super::{Client, Message, Protocol, Reply, Request, Stop, Usage};
+use super::{Call, Client, Message, Protocol, Reply, Request, Stop, Tool, ToolResult, Usage};
 use crate::settings::Environment;
 
 pub(super) struct Anthropic;
@@ -43,6 +43,10 @@ impl Protocol for Anthropic {
             "system": request.system,
             "messages": request.messages.iter().map(message).collect::<Value>(),
         });
+        if !request.tools.is_empty() {
+            let tool = |tool: &Tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
+            body["tools"] = request.tools.iter().map(tool).collect();
+        }
         if let Some(temperature) = client.temperature {
             body["temperature"] = temperature.into();
         }
@@ -51,8 +55,13 @@ impl Protocol for Anthropic {
 
     fn decode(&self, answer: &Value) -> Option<Reply> {
         let blocks = answer["content"].as_array()?;
+        let call = |block: &Value| {
+            let text = |key: &str| block[key].as_str().unwrap_or_default().to_owned();
+            Call { id: text("id"), tool: text("name"), input: block["input"].clone() }
+        };
         Some(Reply {
             text: blocks.iter().filter_map(|block| block["text"].as_str()).collect(),
+            calls: blocks.iter().filter(|block| block["type"] == "tool_use").map(call).collect(),
             stop: match answer["stop_reason"].as_str() {
                 Some("max_tokens" | "model_context_window_exceeded") => Stop::Truncated,
                 Some("refusal") => Stop::Refused,
@@ -66,5 +75,15 @@ impl Protocol for Anthropic {
 fn message(message: &Message) -> Value {
     match message {
         Message::User(text) => json!({"role": "user", "content": text}),
+        Message::Assistant(reply) => {
+            let text = (!reply.text.trim().is_empty())
+                .then(|| json!({"type": "text", "text": reply.text}));
+            let call = |call: &Call| json!({"type": "tool_use", "id": call.id, "name": call.tool, "input": call.input_to_send()});
+            json!({"role": "assistant", "content": text.into_iter().chain(reply.calls.iter().map(call)).collect::<Value>()})
+        }
+        Message::Results(results) => {
+            let result = |r: &ToolResult| json!({"type": "tool_result", "tool_use_id": r.id, "content": r.output, "is_error": r.is_error});
+            json!({"role": "user", "content": results.iter().map(result).collect::<Value>()})
+        }
     }
 }

@@ -17,6 +17,8 @@ pub(crate) struct Client {
     protocol: &'static dyn Protocol,
     endpoint: http::Endpoint,
     pub model: String,
+    /// The variable that let us in.
+    credentials: &'static str,
     max_tokens: u32,
     temperature: Option<f64>,
     secrets: Mask,
@@ -26,17 +28,43 @@ pub(crate) struct Client {
 pub(crate) struct Request<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
+    pub tools: &'a [Tool],
     /// The JSON Schema of the answer. Not every server enforces it, so prompts must describe it too.
     pub schema: Option<&'a Value>,
 }
 
 pub(crate) enum Message {
     User(String),
+    Assistant(Reply),
+    /// Of the calls in the message before.
+    Results(Vec<ToolResult>),
+}
+
+pub(crate) struct Tool {
+    pub name: &'static str,
+    pub description: String,
+    /// A JSON Schema.
+    pub parameters: Value,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub id: String,
+    pub tool: String,
+    /// An object, unless the model made a mess of it.
+    pub input: Value,
+}
+
+pub(crate) struct ToolResult {
+    pub id: String,
+    pub output: String,
+    pub is_error: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Reply {
     pub text: String,
+    pub calls: Vec<Call>,
     pub stop: Stop,
     /// `None` if the server did not count.
     pub usage: Option<Usage>,
@@ -62,6 +90,13 @@ trait Protocol: Sync {
 const PROTOCOLS: &[(Provider, &dyn Protocol)] =
     &[(Provider::Anthropic, &anthropic::Anthropic), (Provider::OpenAi, &openai::OpenAi)];
 
+impl Call {
+    /// Servers refuse a conversation that holds broken arguments, even their own.
+    fn input_to_send(&self) -> Value {
+        if self.input.is_object() { self.input.clone() } else { serde_json::json!({}) }
+    }
+}
+
 impl Client {
     /// Cheap, and touches no network, so that listing can ask whether there is a client.
     pub fn new(project: &Project, model: Option<&str>) -> Result<Self> {
@@ -76,6 +111,11 @@ impl Client {
             protocol,
             endpoint: protocol.endpoint(&project.environment),
             model: model.ok_or_else(unnamed)?,
+            credentials: protocol
+                .variables()
+                .iter()
+                .find(|name| project.environment.has(name))
+                .unwrap_or(&""),
             max_tokens: project.settings.max_tokens.map_or(8192, u32::from),
             temperature: project.settings.temperature,
             secrets: project.secrets.clone(),
@@ -101,6 +141,10 @@ impl Client {
                 crate::problem::list(allowed().flat_map(|(_, protocol)| protocol.variables()));
             Problem::new("no model API is set up").note(format!("set one of {variables}"))
         })
+    }
+
+    pub fn describe(&self) -> String {
+        format!("`{}` at {}, with `{}`", self.model, self.endpoint.url, self.credentials)
     }
 
     pub fn ask(&self, request: Request<'_>, deadline: Instant) -> Result<Reply, http::Error> {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::http::Endpoint;
-use super::{Client, Message, Protocol, Reply, Request, Stop, Usage};
+use super::{Call, Client, Message, Protocol, Reply, Request, Stop, Tool, Usage};
 use crate::settings::Environment;
 
 pub(super) struct OpenAi;
@@ -41,6 +41,14 @@ impl Protocol for OpenAi {
             [".openai.com/", ".azure.com/"].iter().any(|host| client.endpoint.url.contains(host));
         body[if is_openai { "max_completion_tokens" } else { "max_tokens" }] =
             client.max_tokens.into();
+        if !request.tools.is_empty() {
+            let function = |tool: &Tool| json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
+            body["tools"] = request
+                .tools
+                .iter()
+                .map(|tool| json!({"type": "function", "function": function(tool)}))
+                .collect();
+        }
         if let Some(temperature) = client.temperature {
             body["temperature"] = temperature.into();
         }
@@ -55,6 +63,13 @@ impl Protocol for OpenAi {
         let message = choice.get("message")?;
         Some(Reply {
             text: message["content"].as_str().unwrap_or_default().to_owned(),
+            calls: message["tool_calls"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .enumerate()
+                .map(call)
+                .collect(),
             stop: match choice["finish_reason"].as_str() {
                 _ if message["refusal"].as_str().is_some_and(|why| !why.is_empty()) => {
                     Stop::Refused
@@ -71,6 +86,32 @@ impl Protocol for OpenAi {
 fn messages(message: &Message) -> Vec<Value> {
     match message {
         Message::User(text) => vec![json!({"role": "user", "content": text})],
+Message::Assistant(reply) => {
+            let function = |call: &Call| json!({"name": call.tool, "arguments": call.input_to_send().to_string()});
+            let calls = reply.calls.iter().map(|call| json!({"id": call.id, "type": "function", "function": function(call)}));
+            let mut message = json!({"role": "assistant", "content": reply.text});
+            if !reply.calls.is_empty() {
+                message["tool_calls"] = calls.collect();
+            }
+            vec![message]
+        }
+        Message::Results(results) => {
+            results.iter().map(|result| json!({"role": "tool", "tool_call_id": result.id, "content": result.output})).collect()
+        }
+    }
+}
+
+fn call((position, call): (usize, &Value)) -> Call {
+    let arguments = &call["function"]["arguments"];
+    Call {
+        id: call["id"].as_str().map_or_else(|| format!("call_{position}"), str::to_owned),
+        tool: call["function"]["name"].as_str().unwrap_or_default().to_owned(),
+        input: match arguments.as_str().map(str::trim) {
+            Some("") => json!({}),
+            text => text
+                .and_then(|text| serde_json::from_str(text).ok())
+                .unwrap_or_else(|| arguments.clone()),
+        },
     }
 }
 

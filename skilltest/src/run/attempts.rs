@@ -1,44 +1,46 @@
-//! Gets a test its attempts, and keeps the evidence of each in the run folder.
+//! Gets a test its attempts, live or replayed, and keeps the evidence of each in the run folder.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::budget::{Estimate, Work};
+use super::plan::Plan;
+use super::record::Source;
+use super::replay::{ATTEMPT_FILE, Known, Slot, Stored};
 use super::{AttemptRecord, Fault, Running, Stage, bmad};
-use crate::attempt::{Attempt, Failure, Inputs, Job, Sign, Transcript, Workspace};
+use crate::attempt::{Attempt, Changes, Purpose, Recording, Sign, Transcript, Workspace};
 use crate::disk;
-use crate::problem::shorten;
+use crate::problem::{Problem, Result, shorten};
+use crate::settings::Recordings;
 
-/// Which of a test's attempts this is.
-#[derive(Clone, Copy)]
-pub(super) struct Turn {
-    pub number: u32,
-    pub of: u32,
+/// An attempt that is ready to be checked.
+pub(super) struct Ready {
+    pub attempt: Arc<Attempt>,
+    pub stored: Stored,
+    /// Its folder in the run.
+    pub folder: PathBuf,
 }
 
-impl Turn {
-    pub fn all(of: u32) -> impl Iterator<Item = Self> {
-        (1..=of).map(move |number| Self { number, of })
-    }
+fn at_agent(problem: Problem) -> Fault {
+    Stage::Agent.fault(problem)
 }
 
 impl Running<'_> {
-    pub(super) fn inputs(&self) -> Result<Arc<Inputs>, Fault> {
-        self.runner
-            .stager()
-            .plan(self.test)
-            .map(Arc::new)
-            .map_err(|problem| Stage::Staging.fault(problem))
-    }
-
     /// Adds the attempt to the record, and returns it unless it erred.
-    pub(super) fn attempt(
-        &mut self,
-        job: &Job<'_>,
-        inputs: &Arc<Inputs>,
-        turn: Turn,
-    ) -> Option<Attempt> {
-        self.record.attempts.push(AttemptRecord::default());
-        self.live(job, inputs, turn).map_err(|fault| self.current().faults.push(fault)).ok()
+    pub(super) fn attempt(&mut self, plan: &Plan<'_>, slot: Slot) -> Option<Ready> {
+        self.record.runs = slot.of;
+        self.record
+            .attempts
+            .push(AttemptRecord { number: slot.number, ..AttemptRecord::default() });
+        let name = slot.folder(self.test);
+        let ready = match slot.known {
+            Known::Fresh(stored) => self.replay(plan, *stored, name).map_err(at_agent),
+            Known::Needed { why, earlier_cost } => self.live(plan, why, earlier_cost, name),
+            Known::Lost(problem) => Err(at_agent(problem)),
+        };
+        let kept =
+            ready.and_then(|mut ready| self.keep(&mut ready).map(|()| ready).map_err(at_agent));
+        kept.map_err(|fault| self.current().faults.push(fault)).ok()
     }
 
     /// The record of the latest attempt.
@@ -46,71 +48,141 @@ impl Running<'_> {
         self.record.attempts.last_mut().expect("an attempt has begun")
     }
 
-    /// The attempt's folder, from the run's.
-    fn folder_name(&self, turn: Turn) -> String {
-        let case = format!("{}/{}", self.test.name.skill, self.test.name.id);
-        if turn.of == 1 { case } else { format!("{case}/run-{}", turn.number) }
+    fn replay(&mut self, plan: &Plan<'_>, mut stored: Stored, name: String) -> Result<Ready> {
+        let recording = &stored.recording;
+        let folder = self.begin(&recording.prompt, name)?;
+        disk::write(&folder.join("transcript.jsonl"), recording.transcript.stream())?;
+        self.record.saved += recording.transcript.cost_usd.into();
+        let record = self.current();
+        record.source = Source::Replayed;
+        record.agent = Some(recording.agent.to_string());
+        record.warnings.extend(stored.warning.take());
+        Ok(Ready { attempt: Arc::new(stored.recording.attempt(&plan.inputs)), stored, folder })
     }
 
-    pub(super) fn folder_of(&self, turn: Turn) -> PathBuf {
-        self.folder.path.join(self.folder_name(turn))
-    }
-
-    fn live(&mut self, job: &Job<'_>, inputs: &Arc<Inputs>, turn: Turn) -> Result<Attempt, Fault> {
-        let (staging, agent_stage) =
-            (|problem| Stage::Staging.fault(problem), |problem| Stage::Agent.fault(problem));
-        let agent = self.runner.agent().map_err(agent_stage)?;
-        let ledger = self.folder.ledger();
-        // If this very test has shown that the agent is dead, saying so again adds nothing.
-        ledger.check_agent_lives().map_err(|problem| {
-            self.record.faults().first().map_or(agent_stage(problem), |&f| f.clone())
+    fn live(
+        &mut self,
+        plan: &Plan<'_>,
+        why: Problem,
+        earlier_cost: Option<f64>,
+        name: String,
+    ) -> Result<Ready, Fault> {
+        let (project, ledger) = (self.project, self.folder.ledger());
+        let has_recording = self.runner.has_recording(self.test);
+        let agent = self.runner.agent().map_err(|no_agent| match has_recording {
+            true => at_agent(why.note(no_agent.message).notes(no_agent.notes)),
+            false => at_agent(no_agent),
         })?;
-        let workspace = Workspace::new(self.project).map_err(staging)?;
-        inputs.write(&workspace.root).map_err(staging)?;
+        let work = if matches!(plan.job.purpose, Purpose::Trigger { .. }) {
+            Work::Trigger
+        } else {
+            Work::Eval
+        };
+        let estimate = match agent.priced_model() {
+            Some(model) => Estimate::for_model(model, earlier_cost, &project.settings),
+            None => earlier_cost.map_or(Estimate::Unknown, Estimate::Dollars),
+        };
+        // If this very test has shown that the agent is dead, saying so again adds nothing.
+        ledger.check_agent_lives().map_err(|dead| {
+            self.record.faults().first().map_or(at_agent(dead), |&own| own.clone())
+        })?;
+        let stage = || {
+            Workspace::new(project)
+                .and_then(|workspace| plan.inputs.write(&workspace.root).map(|()| workspace))
+        };
+        let workspace = stage().map_err(|problem| Stage::Staging.fault(problem))?;
+        let reservation = ledger.reserve(work, estimate, &project.settings).map_err(at_agent)?;
 
-        let folder = self.begin(job.prompt, turn)?;
+        let folder = self.begin(plan.job.prompt, name).map_err(at_agent)?;
         self.current().agent = Some(agent.name.to_string());
         let result = Attempt::make(
             agent,
-            job,
-            inputs,
+            &plan.job,
+            &plan.inputs,
             &workspace,
             &folder.join("transcript.jsonl"),
-            self.project,
+            project,
         );
-        let (transcript, sign) = match &result {
-            Ok(attempt) => (&attempt.transcript, Sign::Answered),
-            Err(failure) => (&failure.transcript, failure.sign),
+        let (transcript, sign, problem) = match &result {
+            Ok(attempt) => (&attempt.transcript, Sign::Answered, None),
+            Err(failure) => (&failure.transcript, failure.sign, Some(&failure.problem)),
         };
         self.record.spent += transcript.cost_usd.into();
-        let problem = result.as_ref().err().map(|failure| &failure.problem);
-        ledger.note_health(&self.record.name, sign, problem).map_err(agent_stage)?;
+        reservation
+            .pay(transcript.cost_usd.into())
+            .and(ledger.note_health(&self.record.name, sign, problem))
+            .map_err(at_agent)?;
+
         match result {
-            Ok(attempt) => self.keep(&attempt.transcript, Some(&attempt), turn).map(|()| attempt),
+            Ok(attempt) => {
+                let recording = Recording::of(
+                    self.record.name.clone(),
+                    &attempt,
+                    agent.name,
+                    plan.fingerprint.clone(),
+                    project,
+                );
+                let number = self.current().number;
+                let home = (project.settings.recordings != Recordings::Off)
+                    .then(|| self.runner.shelf.path(self.test, number));
+                Ok(Ready {
+                    attempt: Arc::new(attempt),
+                    stored: Stored { recording, home, is_unsaved: true, warning: None },
+                    folder,
+                })
+            }
             Err(failure) => {
-                let Failure { problem, transcript, .. } = *failure;
-                self.keep(&transcript, None, turn)?;
-                Err(agent_stage(problem))
+                self.describe(&failure.transcript, &Changes::default(), &folder)
+                    .map_err(at_agent)?;
+                Err(at_agent(failure.problem))
             }
         }
     }
 
-    fn begin(&mut self, prompt: &str, turn: Turn) -> Result<PathBuf, Fault> {
-        let folder = self.folder_of(turn);
-        disk::write(&folder.join("prompt.txt"), &*self.project.secrets.text(prompt))
-            .map_err(|p| Stage::Staging.fault(p))?;
-        self.current().folder = Some(self.folder_name(turn));
+    fn begin(&mut self, prompt: &str, name: String) -> Result<PathBuf> {
+        let folder = self.folder.path.join(&name);
+        disk::empty_folder(&folder)?;
+        disk::write(&folder.join("prompt.txt"), &*self.project.secrets.text(prompt))?;
+        self.current().folder = Some(name);
         Ok(folder)
     }
 
-    fn keep(
+    /// The recording comes first: it is what was paid for.
+    fn keep(&mut self, ready: &mut Ready) -> Result<()> {
+        self.save(ready)?;
+        let Attempt { transcript, changes, .. } = &*ready.attempt;
+        if self.record.trigger.is_none() {
+            let artifacts = ready.folder.join("artifacts");
+            disk::empty_folder(&artifacts)?;
+            changes.iter().try_for_each(|(path, change)| {
+                change.entry().map_or(Ok(()), |entry| entry.write(&artifacts, path))
+            })?;
+        }
+        self.describe(transcript, changes, &ready.folder)
+    }
+
+    pub(super) fn save(&mut self, ready: &mut Ready) -> Result<()> {
+        const LARGE: usize = 1 << 20;
+        let Stored { recording, home, is_unsaved, .. } = &mut ready.stored;
+        if let Some(home) = home.as_ref().filter(|_| std::mem::take(is_unsaved)) {
+            let size = recording.save(home)?;
+            let warning = format!(
+                "the recording `{}` is over 1 MiB, which is a lot to commit",
+                self.project.show(home)
+            );
+            if size > LARGE && !self.current().warnings.contains(&warning) {
+                self.current().warnings.push(warning);
+            }
+        }
+        recording.save(&ready.folder.join(ATTEMPT_FILE)).map(drop)
+    }
+
+    fn describe(
         &mut self,
         transcript: &Transcript,
-        attempt: Option<&Attempt>,
-        turn: Turn,
-    ) -> Result<(), Fault> {
-        let folder = self.folder_of(turn);
-        let changes = || attempt.into_iter().flat_map(|attempt| attempt.changes.notable());
+        changes: &Changes,
+        folder: &Path,
+    ) -> Result<()> {
         let record = self.current();
         record.agent_version.clone_from(&transcript.version);
         record.model.clone_from(&transcript.model);
@@ -118,23 +190,13 @@ impl Running<'_> {
         record.usage = transcript.usage;
         record.output = shorten(&transcript.output, 4000);
         record.skills_loaded = transcript.skills_loaded().into_iter().map(str::to_owned).collect();
-        record.files =
-            changes().map(|(path, change)| (path.to_string(), change.verb().to_owned())).collect();
+        record.files = changes
+            .notable()
+            .map(|(path, change)| (path.to_string(), change.verb().to_owned()))
+            .collect();
         record.warnings.extend(transcript.denied().map(|call| {
             format!("the agent was denied `{}`: {}", call.tool, shorten(call.output.trim(), 200))
         }));
-
-        let artifacts = folder.join("artifacts");
-        let is_eval = self.record.trigger.is_none();
-        let write = || {
-            if is_eval {
-                disk::empty_folder(&artifacts)?;
-            }
-            changes().try_for_each(|(path, change)| {
-                change.entry().map_or(Ok(()), |entry| entry.write(&artifacts, path))
-            })?;
-            bmad::write_metrics(&folder, transcript, changes().map(|(_, change)| change))
-        };
-        write().map_err(|problem| Stage::Agent.fault(problem))
+        bmad::write_metrics(folder, transcript, changes.notable().map(|(_, change)| change))
     }
 }

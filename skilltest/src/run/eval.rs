@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::attempts::Turn;
+use super::attempts::Ready;
+use super::verdicts::Claims;
 use super::{AttemptRecord, Fault, Running, Stage, Status, bmad};
-use crate::attempt::{Attempt, Job, Purpose};
-use crate::check::{Examiner, Finding, Question, Snapshot, Verdict};
+use crate::attempt::Attempt;
+use crate::check::{Examiner, Snapshot, Verdict};
+use crate::document::Origin;
 use crate::inner_path::InnerPath;
-use crate::problem::{Problem, Result};
 use crate::suite::{Case, Check, Rule};
 
 /// The body of a case that is written in Rust.
@@ -22,30 +23,48 @@ pub(crate) struct BodyResult {
     pub snapshot_files: Vec<InnerPath>,
 }
 
+/// All that is to be checked of one attempt.
+pub(super) struct Checklist<'a> {
+    checks: Vec<Check>,
+    background: Option<&'a str>,
+}
+
+impl<'a> Checklist<'a> {
+    /// A description of the result is background, unless there is nothing else to go by.
+    pub fn new(case: &'a Case, more: &[Check], origin: &Origin) -> Self {
+        let mut checks = [&case.checks[..], more].concat();
+        let mut background = case.expected_output.as_deref();
+        if let Some(expected) = background.take_if(|_| checks.is_empty()) {
+            checks.push(Check::prose(
+                format!("The result is as described: {expected}"),
+                origin.clone(),
+            ));
+        }
+        Self { checks, background }
+    }
+
+    pub fn claims(&self) -> Claims<'_> {
+        let prose = self.checks.iter().filter(|check| matches!(check.rule, Rule::Prose));
+        Claims { texts: prose.map(|check| &*check.text).collect(), background: self.background }
+    }
+}
+
 impl Running<'_> {
     pub(super) fn eval(&mut self, case: &Case, body: Option<Body<'_>>) -> Result<Status, Fault> {
-        let settings = &self.project.settings;
-        let inputs = self.inputs()?;
-        let job = Job {
-            prompt: &case.prompt,
-            purpose: Purpose::Eval { skill: &self.test.skill },
-            model: settings.model.as_deref(),
-            timeout: case.timeout.unwrap_or(settings.timeout),
-        };
-        for turn in Turn::all(case.runs.or(settings.runs.map(u32::from)).unwrap_or(1)) {
-            if let Some(attempt) = self.attempt(&job, &inputs, turn).map(Arc::new) {
-                let asked = body.map(|body| body(&attempt)).unwrap_or_default();
-                self.grade(case, &attempt, asked, turn);
-                let folder = self.folder_of(turn);
+        let (plan, slots) = self.runner.plan(self.test)?;
+        for slot in slots {
+            if let Some(mut ready) = self.attempt(&plan, slot) {
+                let asked = body.map(|body| body(&ready.attempt)).unwrap_or_default();
+                self.grade(case, &mut ready, asked);
                 bmad::write_grading(
-                    &folder,
+                    &ready.folder,
                     &case.id,
                     self.record.attempts.last(),
                     &self.project.secrets,
                 )
                 .map_err(|problem| Stage::Judge.fault(problem))?;
             }
-            if self.current().status() != Status::Passed && !settings.exact_rates {
+            if self.current().status() != Status::Passed && !self.project.settings.exact_rates {
                 break;
             }
         }
@@ -58,27 +77,14 @@ impl Running<'_> {
         })
     }
 
-    fn grade(&mut self, case: &Case, attempt: &Attempt, asked: BodyResult, turn: Turn) {
-        let mut checks = [&case.checks[..], &asked.checks].concat();
-        let mut background = case.expected_output.as_deref();
-        if let Some(expected) = background.take_if(|_| checks.is_empty()) {
-            checks.push(Check::prose(
-                format!("The result is as described: {expected}"),
-                self.test.origin.clone(),
-            ));
-        }
-
-        let claims = checks
-            .iter()
-            .filter(|check| matches!(check.rule, Rule::Prose))
-            .map(|check| &*check.text)
-            .collect();
-        let mut judged = self.judge(&Question { attempt, background, claims }, turn).into_iter();
+    fn grade(&mut self, case: &Case, ready: &mut Ready, asked: BodyResult) {
+        let checklist = Checklist::new(case, &asked.checks, &self.test.origin);
+        let mut judged = self.findings(&checklist.claims(), ready).into_iter();
         let timeout = case.timeout.unwrap_or(self.project.settings.timeout);
-        let examiner = Examiner::new(attempt, &self.test.skill, timeout, self.project);
+        let examiner = Examiner::new(&ready.attempt, &self.test.skill, timeout, self.project);
         let record = self.record.attempts.last_mut().expect("an attempt has begun");
         record.verdicts.extend(asked.verdict);
-        for check in &checks {
+        for check in &checklist.checks {
             match examiner
                 .examine(check)
                 .or_else(|| judged.next())
@@ -90,9 +96,13 @@ impl Running<'_> {
         }
         record.faults.dedup();
 
-        if turn.number == 1 && record.faults.is_empty() {
+        if record.number == 1 && record.faults.is_empty() {
             let files = [&case.snapshot_files[..], &asked.snapshot_files].concat();
-            match Snapshot::of(self.test, self.project).compare(attempt, &record.verdicts, &files) {
+            match Snapshot::of(self.test, self.project).compare(
+                &ready.attempt,
+                &record.verdicts,
+                &files,
+            ) {
                 Ok(comparison)
                     if record.verdicts.is_empty() && (files.is_empty() || comparison.is_none()) =>
                 {
@@ -105,17 +115,6 @@ impl Running<'_> {
                 Ok(comparison) => self.record.snapshot = comparison,
                 Err(problem) => record.faults.push(Stage::Judge.fault(problem)),
             }
-        }
-    }
-
-    fn judge(&mut self, question: &Question<'_>, turn: Turn) -> Vec<Result<Finding>> {
-        if question.claims.is_empty() {
-            return Vec::new();
-        }
-        let folder = self.folder_of(turn);
-        match self.runner.judge() {
-            Ok(judge) => judge.grade(question, &folder, self.project, &mut self.record.spent),
-            Err(problem) => vec![Err::<_, Problem>(problem); question.claims.len()],
         }
     }
 }

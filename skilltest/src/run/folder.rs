@@ -1,5 +1,6 @@
 //! The run folder. Many processes may add to it, and it is whole after each test.
 
+use std::collections::BTreeMap;
 use std::fs::{File, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use super::ledger::Ledger;
 use super::record::VERSION;
 use super::{Record, Totals, bmad, id};
 use crate::disk;
-use crate::problem::{OrProblem, Result};
+use crate::problem::{Location, OrProblem, Problem, Result};
 use crate::settings::{Door, Project};
 use crate::suite::Kind;
 
@@ -66,6 +67,34 @@ impl RunFolder {
             }
             path.push(&run_id);
         }
+    }
+
+    /// The records of the run in `folder`. Where a test ran again, the last counts.
+    pub fn records(folder: &Path) -> Result<Vec<Record>> {
+        let file = folder.join("results.jsonl");
+        let text = std::fs::read_to_string(&file)
+            .or_cannot("read", &file)
+            .map_err(|p| p.note("name the folder of a run"))?;
+        let mut records = BTreeMap::new();
+        // A line without its end is what a killed run was writing.
+        for (number, line) in
+            (1..).zip(text.split_inclusive('\n')).filter(|(_, line)| line.ends_with('\n'))
+        {
+            let here = |message: String| {
+                Problem::new(message).at(Location::line(file.display().to_string(), number))
+            };
+            let value: serde_json::Value =
+                serde_json::from_str(line).map_err(|e| here(format!("damaged record: {e}")))?;
+            if value["version"].as_u64() > Some(VERSION.into()) {
+                return Err(
+                    here("a newer skilltest made this run".to_owned()).note("update skilltest")
+                );
+            }
+            let record: Record =
+                serde_json::from_value(value).map_err(|e| here(format!("damaged record: {e}")))?;
+            records.insert(record.name.clone(), record);
+        }
+        Ok(records.into_values().collect())
     }
 
     pub(super) fn ledger(&self) -> Ledger<'_> {

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::budget::Account;
 use crate::attempt::Sign;
 use crate::disk;
 use crate::problem::{Problem, Result};
@@ -13,12 +14,14 @@ use crate::problem::{Problem, Result};
 /// The agent counts as dead once this many tests in a row got no answer out of it.
 const SILENT_TESTS: usize = 3;
 
+#[derive(Clone, Copy)]
 pub(super) struct Ledger<'a> {
-    folder: &'a Path,
+    pub folder: &'a Path,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct State {
+pub(super) struct State {
+    pub account: Account,
     /// The tests whose attempts got no answer, since the last that did.
     silent: BTreeSet<String>,
     cause_of_death: Option<Problem>,
@@ -50,7 +53,7 @@ impl<'a> Ledger<'a> {
         })
     }
 
-    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> Result<T> {
+    pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> Result<T> {
         let _lock = disk::lock(self.folder)?;
         let file = self.folder.join(".ledger.json");
         let before: State = disk::read_json(&file)?.unwrap_or_default();

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::record::TriggerRecord;
+use super::record::{Source, TriggerRecord};
+use super::replay::RERUN;
 use super::{AttemptRecord, Record, Status};
 use crate::check::{Comparison, SnapshotState};
 use crate::problem::{Location, Problem, count, list, shorten};
@@ -13,6 +14,9 @@ impl Record {
     pub fn explain(&mut self, folder: &Path, rerun: &str, project: &Project) {
         if !matches!(self.status, Status::Failed | Status::Error) {
             return;
+        }
+        for fault in self.attempts.iter_mut().flat_map(|attempt| &mut attempt.faults) {
+            fault.problem.notes.iter_mut().for_each(|note| *note = note.replace(RERUN, rerun));
         }
         let telling = self.telling_attempt();
         let mut problems: Vec<(String, Problem)> = Vec::new();
@@ -97,6 +101,12 @@ impl Record {
                 notes.push("the agent never loaded the skill".to_owned());
             }
             notes.push(format!("{passed} of {} passed", count(attempt.verdicts.len(), "check")));
+        }
+        if attempt.source == Source::Replayed && attempt.faults.is_empty() {
+            notes.push(
+                "this attempt was replayed; with `recordings` at `refresh` the agent tries anew"
+                    .to_owned(),
+            );
         }
         let transcript =
             attempt.folder.as_ref().map(|attempt| folder.join(attempt).join("transcript.jsonl"));

@@ -2,14 +2,19 @@
 
 mod attempts;
 mod bmad;
+mod budget;
 mod eval;
 mod folder;
+mod forecast;
 mod id;
 mod ledger;
 mod message;
+mod plan;
 mod record;
+mod replay;
 mod totals;
 mod trigger;
+mod verdicts;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -18,12 +23,14 @@ use once_cell::sync::OnceCell;
 
 pub(crate) use self::eval::{Body, BodyResult};
 pub(crate) use self::folder::{RunFolder, RunInfo};
-pub(crate) use self::record::{AttemptRecord, Fault, Record, Stage, Status};
+pub(crate) use self::forecast::{Forecast, Need, PastCost};
+pub(crate) use self::record::{AttemptRecord, Fault, Record, Source, Stage, Status};
+pub(crate) use self::replay::Regrade;
 pub(crate) use self::totals::Totals;
-use crate::attempt::{Agent, Stager};
+use crate::attempt::{Agent, Shelf, Stager};
 use crate::check::Judge;
 use crate::problem::{Problem, Result};
-use crate::settings::Project;
+use crate::settings::{Project, Recordings};
 use crate::suite::{Catalogue, Task, Test};
 
 /// Runs tests from any number of threads. It looks for nothing and creates nothing until asked.
@@ -31,6 +38,9 @@ pub(crate) struct Runner {
     project: Arc<Project>,
     catalogue: Arc<Catalogue>,
     stager: OnceCell<Stager>,
+    shelf: Shelf,
+    /// The run whose attempts stand in for the agent, if any.
+    pub regrade: Option<Regrade>,
     agent: OnceCell<Result<Agent>>,
     judge: OnceCell<Result<Judge>>,
 }
@@ -47,6 +57,8 @@ struct Running<'a> {
 impl Runner {
     pub fn new(project: Arc<Project>, catalogue: Arc<Catalogue>) -> Self {
         Self {
+            shelf: Shelf::of(&project),
+            regrade: None,
             project,
             catalogue,
             stager: OnceCell::new(),
@@ -73,8 +85,21 @@ impl Runner {
         match &test.task {
             Task::Load(_) => None,
             Task::Eval(case) if case.checks_nothing() => Some(nothing_to_check()),
-            Task::Eval(_) | Task::Trigger(_) => self.agent().err(),
+            _ if self.regrade.is_some()
+                || self.project.settings.recordings == Recordings::Replay =>
+            {
+                None
+            }
+            Task::Eval(_) | Task::Trigger(_) => {
+                self.agent().err().filter(|_| !self.has_recording(test))
+            }
         }
+    }
+
+    /// Whether there is a file, fresh or not. A trigger can be settled without its first attempt.
+    fn has_recording(&self, test: &Test) -> bool {
+        self.project.settings.recordings != Recordings::Off
+            && (1..=2).any(|number| self.shelf.path(test, number).exists())
     }
 
     pub fn run(&self, test: &Test, body: Option<Body<'_>>, folder: &RunFolder) -> Record {

@@ -34,6 +34,10 @@ pub(crate) struct Record {
     pub prompt: Option<String>,
     pub seconds: f64,
     pub spent: Cost,
+    /// What the replayed attempts and verdicts cost when they were made.
+    pub saved: Cost,
+    /// How many attempts it was to make, at most.
+    pub runs: u32,
     pub attempts: Vec<AttemptRecord>,
     pub trigger: Option<TriggerRecord>,
     pub snapshot: Option<Comparison>,
@@ -78,9 +82,12 @@ pub(crate) struct Fault {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct AttemptRecord {
+    /// From 1.
+    pub number: u32,
     /// From the run folder. `None` if the attempt never started.
     pub folder: Option<String>,
     pub source: Source,
+    pub was_judged_live: bool,
     pub agent: Option<String>,
     pub agent_version: Option<String>,
     pub model: Option<String>,
@@ -136,6 +143,8 @@ impl Record {
             prompt: test.prompt().map(str::to_owned),
             seconds: 0.0,
             spent: Cost::default(),
+            saved: Cost::default(),
+            runs: 0,
             attempts: Vec::new(),
             trigger,
             snapshot: None,
@@ -175,6 +184,11 @@ impl Record {
             }
         }
         faults
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = Problem> {
+        let warnings = self.attempts.iter().flat_map(|attempt| &attempt.warnings);
+        warnings.map(|warning| Problem::new(format!("{}: {warning}", self.name)))
     }
 
     /// Whether all that is wrong is a snapshot which cargo-insta will report by itself.

@@ -18,6 +18,9 @@ pub(crate) struct Totals {
     pub live_attempts: usize,
     pub replayed_attempts: usize,
     pub spent: Cost,
+    pub saved: Cost,
+    /// Attempts whose prose checks went to the judge.
+    pub gradings: usize,
     /// Of the live attempts.
     pub usage: Usage,
 }
@@ -31,7 +34,9 @@ impl Totals {
             Status::Skipped => &mut self.skipped,
         } += 1;
         self.spent += record.spent;
+        self.saved += record.saved;
         for attempt in record.attempts.iter().filter(|attempt| attempt.folder.is_some()) {
+            self.gradings += usize::from(attempt.was_judged_live);
             match attempt.source {
                 Source::Replayed => self.replayed_attempts += 1,
                 Source::Live => {
@@ -48,12 +53,17 @@ impl Totals {
 
     /// What was run and what it cost.
     pub fn bill(&self) -> String {
-        format!(
-            "{} live, {} tokens; spent {}",
-            count(self.live_attempts, "attempt"),
-            self.usage.total(),
-            self.spent
-        )
+        let Self { live_attempts, replayed_attempts, spent, saved, .. } = self;
+        let mut bill =
+            format!("{} replayed, {live_attempts} live", count(*replayed_attempts, "attempt"));
+        if *live_attempts > 0 {
+            bill += &format!(" ({} tokens)", self.usage.total());
+        }
+        bill += &format!(", {} judged; spent {spent}", self.gradings);
+        if saved.usd > 0.0 {
+            bill += &format!(", saved {saved}");
+        }
+        bill
     }
 }
 

@@ -1,26 +1,23 @@
 //! Runs a trigger: does this query load the skill as often as it should, or as seldom?
 
-use super::attempts::Turn;
 use super::{Fault, Running, Status};
-use crate::attempt::{Attempt, Job, Purpose};
+use crate::attempt::Transcript;
 use crate::check::Tally;
-use crate::suite::Trigger;
+use crate::settings::Settings;
+use crate::suite::{Skill, Trigger};
 
 impl Running<'_> {
     pub(super) fn trigger(&mut self, trigger: &Trigger) -> Result<Status, Fault> {
-        let settings = &self.project.settings;
-        let inputs = self.inputs()?;
-        let job = Job {
-            prompt: &trigger.query,
-            purpose: Purpose::Trigger { skill: &self.test.skill },
-            model: settings.model.as_deref(),
-            timeout: trigger.timeout.unwrap_or(settings.timeout),
-        };
-        let runs = trigger.runs.or(settings.runs.map(u32::from)).unwrap_or(3);
-        let mut tally = Tally::new(runs, trigger.threshold.unwrap_or(settings.trigger_threshold).0);
-        for turn in Turn::all(runs) {
-            let attempt = self.attempt(&job, &inputs, turn);
-            tally.add(attempt.map(|attempt| self.is_hit(&attempt, trigger)));
+        let (settings, skill) = (&self.project.settings, &self.test.skill);
+        let (plan, slots) = self.runner.plan(self.test)?;
+        let mut tally = tally(trigger, slots.len(), settings);
+        for slot in slots {
+            let ready = self.attempt(&plan, slot);
+            let transcript = ready.as_ref().map(|ready| &ready.attempt.transcript);
+            self.current()
+                .warnings
+                .extend(transcript.and_then(|transcript| failed_load(transcript, skill)));
+            tally.add(transcript.map(|transcript| is_hit(transcript, trigger, skill)));
             if tally.is_settled() && !settings.exact_rates {
                 break;
             }
@@ -36,18 +33,27 @@ impl Running<'_> {
         }
         Ok(status)
     }
+}
 
-    /// A positive needs a load that worked. A negative is wrong as soon as the agent tries.
-    fn is_hit(&mut self, attempt: &Attempt, trigger: &Trigger) -> bool {
-        let skill = self.test.skill.staged_name();
-        let loaded = attempt.transcript.has_loaded(&skill);
-        let failed =
-            attempt.transcript.calls().find(|call| !loaded && call.loads.as_ref() == Some(&skill));
-        self.current().warnings.extend(
-            failed.map(|call| {
-                format!("the agent tried to load the skill, and failed: {}", call.output)
-            }),
-        );
-        loaded || (failed.is_some() && !trigger.should_trigger)
+pub(super) fn tally(trigger: &Trigger, runs: usize, settings: &Settings) -> Tally {
+    Tally::new(runs as u32, trigger.threshold.unwrap_or(settings.trigger_threshold).0)
+}
+
+/// A positive needs a load that worked. A negative is wrong as soon as the agent tries.
+pub(super) fn is_hit(transcript: &Transcript, trigger: &Trigger, skill: &Skill) -> bool {
+    let skill = skill.staged_name();
+    if trigger.should_trigger {
+        transcript.has_loaded(&skill)
+    } else {
+        transcript.has_tried(&skill)
     }
+}
+
+fn failed_load(transcript: &Transcript, skill: &Skill) -> Option<String> {
+    let skill = skill.staged_name();
+    let call = transcript
+        .calls()
+        .find(|call| call.loads.as_ref() == Some(&skill))
+        .filter(|_| !transcript.has_loaded(&skill))?;
+    Some(format!("the agent tried to load the skill, and failed: {}", call.output))
 }

@@ -11,7 +11,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 pub(crate) use self::environment::Environment;
 pub(crate) use self::layers::Flags;
@@ -61,7 +61,7 @@ macro_rules! settings {
 }
 
 settings! {
-    /// The agent that runs the tests [default: claude for the command, none under Cargo]
+    /// The agent: claude or builtin [default: claude for the command, none under Cargo]
     agent: Option<AgentName> = None,
     /// The agent's model
     model: Option<String> = None,
@@ -81,6 +81,14 @@ settings! {
     trigger_threshold: Share = Share::new(0.5).unwrap(),
     /// Make every attempt, even after a test's outcome is settled
     exact_rates: bool = false,
+    /// auto, replay, refresh or off [default: auto, and replay when CI is set]
+    recordings: Recordings = Recordings::Auto,
+    /// Most dollars that a run may spend [default: 10]
+    budget_usd: Dollars = Dollars(10.0),
+    /// Most attempts in a run whose price is unknown [default: 200]
+    max_unpriced_attempts: u32 = 200,
+    /// Start the built-in agent with the skill loaded, in eval cases
+    preload_skill: bool = false,
     /// Skills to stage beside the tested one in trigger tests: names, `siblings` or `all`
     competitors: Vec<String> = Vec::new(),
     /// Folders to search for skills under Cargo [default: the project root]
@@ -128,5 +136,31 @@ settings! {
 impl Settings {
     pub fn limits(&self) -> Limits {
         Limits { bytes: self.max_file_bytes, nodes: self.max_nodes, depth: self.max_depth }
+    }
+
+    /// The settings that change what `agent` does, where they are not at their default.
+    pub fn noticed_by(&self, agent: AgentName) -> Map<String, Value> {
+        let settings = match agent {
+            AgentName::Builtin => json!({
+                "max_turns": self.max_turns,
+                "max_tokens": self.max_tokens,
+                "temperature": self.temperature,
+                "preload_skill": self.preload_skill,
+            }),
+            // The names alone: the values may be secrets, which a replaying machine does not have.
+            AgentName::Claude => json!({
+                "max_turns": self.max_turns,
+                "allowed_tools": self.allowed_tools,
+                "env_passthrough": self.env_passthrough,
+            }),
+        };
+        let is_default = |value: &Value| [json!(null), json!(false), json!([])].contains(value);
+        settings
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !is_default(value))
+            .map(|(k, v)| (k.clone(), v.clone()))
+            .collect()
     }
 }

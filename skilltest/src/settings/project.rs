@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Environment, Flags, Mask, Settings};
+use super::{Environment, Flags, Mask, Recordings, Settings};
 use crate::document::{Document, Limits};
 use crate::inner_path::slashed;
 use crate::problem::{OrProblem, Result};
@@ -37,7 +37,10 @@ impl Project {
             Some(root) => dunce::canonicalize(root).or_cannot("find the project root", root)?,
             None => root_around(&here).to_owned(),
         };
-        let mut settings = Settings { snapshots: door == Door::Cargo, ..Settings::default() };
+        let recordings =
+            if environment.is_on("CI") { Recordings::Replay } else { Recordings::Auto };
+        let mut settings =
+            Settings { snapshots: door == Door::Cargo, recordings, ..Settings::default() };
         if let Some(name) =
             [SETTINGS_FILE, "skilltest.yml"].into_iter().find(|n| root.join(n).exists())
         {

@@ -26,9 +26,10 @@ macro_rules! choice {
     };
 }
 
-choice!(AgentName { Claude = "claude" });
+choice!(AgentName { Claude = "claude", Builtin = "builtin" });
 choice!(Provider { Anthropic = "anthropic", OpenAi = "openai" });
 choice!(JudgeName { Api = "api", Agent = "agent" });
+choice!(Recordings { Auto = "auto", Replay = "replay", Refresh = "refresh", Off = "off" });
 
 /// A time limit: above zero, and small enough to add to the present time.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

@@ -23,6 +23,7 @@ pub(crate) struct Frontmatter {
     name: Option<String>,
     pub description: String,
     pub user_invocable: bool,
+    pub model_invocable: bool,
 }
 
 impl Skill {
@@ -35,6 +36,10 @@ impl Skill {
         let declared = frontmatter.as_ref().ok().and_then(|frontmatter| frontmatter.name.clone());
         let name = declared.unwrap_or_else(|| folder_name(&folder));
         Self { id: slug(&name), name, folder, file: file.to_owned(), frontmatter }
+    }
+
+    pub fn in_folder(folder: &Path, project: &Project) -> Option<Self> {
+        super::walk::skill_file(folder).map(|file| Self::read(&file, project))
     }
 
     pub fn description(&self) -> &str {
@@ -87,6 +92,9 @@ impl Frontmatter {
                 .trim()
                 .to_owned(),
             user_invocable: keys.read(&["user-invocable"], Node::flag)?.unwrap_or(true),
+            model_invocable: !keys
+                .read(&["disable-model-invocation"], Node::flag)?
+                .unwrap_or(false),
         })
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde_json::Value;
 
 use super::{Runner, Session};
-use crate::attempt::{Ending, Launch};
+use crate::attempt::{Ending, Launch, Workspace};
 use crate::problem::{Problem, Result, shorten};
 use crate::settings::{Environment, Project};
 
@@ -30,8 +31,8 @@ pub(super) trait Adapter: Sync {
     fn program(&self) -> &'static str;
     /// The command that installs it.
     fn installation(&self) -> &'static str;
-    /// Whether it can log in from a fresh home.
-    fn check_credentials(&self, environment: &Environment) -> Result<()>;
+    /// The variable with which it can log in from a fresh home.
+    fn credentials(&self, environment: &Environment) -> Result<&'static str>;
     /// The user's variables that it needs, as names or prefixes with `*`.
     fn variables(&self, environment: &Environment) -> Vec<&'static str>;
     /// Its arguments. Adds to `variables` what isolates it. The prompt comes on stdin.
@@ -54,6 +55,7 @@ pub(super) trait Events {
 pub(super) struct Cli {
     adapter: &'static dyn Adapter,
     program: PathBuf,
+    credentials: &'static str,
 }
 
 impl Cli {
@@ -66,12 +68,32 @@ impl Cli {
                 Problem::new(format!("`{name}` is not on `PATH`"))
                     .note(format!("install it with `{}`", adapter.installation()))
             })?;
-        adapter.check_credentials(&project.environment)?;
-        Ok(Self { adapter, program })
+        Ok(Self { adapter, program, credentials: adapter.credentials(&project.environment)? })
+    }
+    fn version(&self, project: &Project) -> Option<String> {
+        let workspace = Workspace::new(project).ok()?;
+        let launch = Launch {
+            program: self.program.clone(),
+            arguments: vec!["--version".to_owned()],
+            environment: workspace.environment(project, []),
+            stdin: "",
+            timeout: Duration::from_secs(30),
+            max_output_bytes: 1 << 20,
+        };
+        let mut version = None;
+        let read = |line: &str| {
+            version = Some(shorten(line, 60));
+            ControlFlow::Break(())
+        };
+        launch.run(&workspace, &project.secrets, read).ok().and(version)
     }
 }
 
 impl Runner for Cli {
+    fn describe(&self, project: &Project) -> String {
+        let version = self.version(project).unwrap_or_else(|| "of unknown version".to_owned());
+        format!("{version} at {}, with `{}`", self.program.display(), self.credentials)
+    }
     fn run(&self, session: &mut Session<'_>) -> Result<()> {
         let Session { job, workspace, project, .. } = *session;
         let own = self.adapter.variables(&project.environment);

@@ -1,5 +1,6 @@
 //! The agents, behind one way of running them.
 
+mod builtin;
 mod claude;
 mod cli;
 
@@ -9,7 +10,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use self::cli::Cli;
-use super::{Outcome, Transcript, Workspace};
+use super::{Outcome, Step, Transcript, Workspace};
 use crate::model::price;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{AgentName, Door, Project, Seconds};
@@ -22,6 +23,14 @@ pub(crate) struct Agent {
 }
 
 trait Runner: Send + Sync {
+    /// What it is and how it logs in, for a person.
+    fn describe(&self, project: &Project) -> String;
+
+    /// The model whose price we have to know, since the agent reports no cost.
+    fn priced_model(&self) -> Option<&str> {
+        None
+    }
+
     /// Fills `transcript` as far as the agent gets.
     fn run(&self, session: &mut Session<'_>) -> Result<()>;
 }
@@ -85,10 +94,19 @@ impl Agent {
                 .note("set `agent: claude` in `skilltest.yaml`, or `SKILLTEST_AGENT=claude`")
         };
         let name = project.settings.agent.or(default).ok_or_else(unset)?;
-        let runner = match name {
+        let runner: Box<dyn Runner> = match name {
+            AgentName::Builtin => Box::new(builtin::Builtin::find(project)?),
             AgentName::Claude => Box::new(Cli::find(&claude::Claude, project)?),
         };
         Ok(Self { name, runner })
+    }
+
+    pub fn describe(&self, project: &Project) -> String {
+        format!("{}: {}", self.name, self.runner.describe(project))
+    }
+
+    pub fn priced_model(&self) -> Option<&str> {
+        self.runner.priced_model()
     }
 
     /// Runs `job` in `workspace`, and streams the agent's events to the file `log`.
@@ -155,6 +173,13 @@ impl Session<'_> {
         self.log
             .write_all(format!("{event}\n").as_bytes())
             .or_cannot("write", Path::new("transcript.jsonl"))
+    }
+
+    /// Adds a step of an agent that has no stream of its own.
+    fn step(&mut self, step: Step) -> Result<()> {
+        self.transcript.steps.push(step);
+        let events = self.transcript.events_of_step(self.transcript.steps.len() - 1);
+        events.iter().try_for_each(|event| self.log(&event.to_string()))
     }
 
     fn has_seen_enough(&self) -> bool {

@@ -15,6 +15,13 @@ use crate::problem::Result;
 /// Where skills lie in a workspace.
 pub(super) const SKILLS: &str = ".claude/skills";
 
+/// The skill whose `SKILL.md` is at `path` in a workspace, if any.
+pub(super) fn skill_of_file(path: &str) -> Option<String> {
+    let path = path.replace('\\', "/");
+    let (skills, skill) = path.strip_suffix("/SKILL.md")?.rsplit_once('/')?;
+    skills.ends_with(SKILLS).then(|| skill.to_owned())
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Inputs(BTreeMap<InnerPath, Input>);
 

@@ -6,17 +6,18 @@ use super::material::Material;
 use crate::check::Finding;
 use crate::problem::{Problem, Result, shorten};
 
-/// The evidence comes before the verdict, so that the verdict can follow from it.
+/// The evidence comes before the verdict, so that the verdict can follow from it. With the quote
+/// first, small models quote the check instead of the material.
 pub(super) fn schema(claims: usize) -> Value {
     let verdict = json!({
         "type": "object",
         "properties": {
             "check": {"type": "integer"},
-            "quote": {"type": "string"},
             "reasoning": {"type": "string"},
+            "quote": {"type": "string"},
             "passed": {"type": "boolean"},
         },
-        "required": ["check", "quote", "reasoning", "passed"],
+        "required": ["check", "reasoning", "quote", "passed"],
         "additionalProperties": false,
     });
     json!({

@@ -104,20 +104,28 @@ fn steps(transcript: &Transcript) -> impl Iterator<Item = (String, String)> {
         Some((Step::Say(last), earlier)) if *last == transcript.output => earlier,
         _ => &transcript.steps,
     };
-    (1..).zip(steps).flat_map(|(n, step)| match step {
-        Step::Say(text) => vec![(format!("step {n}, the agent says"), text.clone())],
-        Step::Invoke(skill) => vec![(format!("step {n}, the task loads a skill"), skill.clone())],
-        Step::Call(call) => {
-            let result = match call.outcome {
-                Outcome::Worked => "the tool answers",
-                Outcome::Failed => "the tool fails",
-                Outcome::Denied => "the call is denied",
-                Outcome::Unfinished => "the tool never answers",
-            };
-            vec![
-                (format!("step {n}, the agent calls the tool {:?}", call.tool), call.input_text()),
-                (format!("step {n}, {result}"), call.output.clone()),
-            ]
+    (1..).zip(steps.iter().filter(|step| !matches!(step, Step::Turn(_)))).flat_map(|(n, step)| {
+        match step {
+            Step::Turn(_) => Vec::new(),
+            Step::Say(text) => vec![(format!("step {n}, the agent says"), text.clone())],
+            Step::Invoke(skill) => {
+                vec![(format!("step {n}, the task loads a skill"), skill.clone())]
+            }
+            Step::Call(call) => {
+                let result = match call.outcome {
+                    Outcome::Worked => "the tool answers",
+                    Outcome::Failed => "the tool fails",
+                    Outcome::Denied => "the call is denied",
+                    Outcome::Unfinished => "the tool never answers",
+                };
+                vec![
+                    (
+                        format!("step {n}, the agent calls the tool {:?}", call.tool),
+                        call.input_text(),
+                    ),
+                    (format!("step {n}, {result}"), call.output.clone()),
+                ]
+            }
         }
     })
 }

@@ -11,7 +11,7 @@ use super::Finding;
 use crate::attempt::{Agent, Attempt, Job, Purpose, Workspace};
 use crate::model::{Client, Cost, Message, Request, Stop, price};
 use crate::problem::{Problem, Result};
-use crate::settings::{JudgeName, Project, Provider};
+use crate::settings::{AgentName, JudgeName, Project, Provider};
 
 const INSTRUCTIONS: &str = include_str!("instructions.txt");
 
@@ -31,8 +31,8 @@ impl Judge {
     pub fn find(project: &Project) -> Result<Self> {
         let settings = &project.settings;
         // An agent's `model` may be a name that only the agent knows.
-        let shares_model =
-            Client::provider(project).is_ok_and(|provider| provider == Provider::OpenAi);
+        let shares_model = settings.agent == Some(AgentName::Builtin)
+            || Client::provider(project).is_ok_and(|provider| provider == Provider::OpenAi);
         let model =
             settings.judge_model.as_deref().or(settings.model.as_deref().filter(|_| shares_model));
         let api = || Client::new(project, model).map(Self::Api);
@@ -50,6 +50,31 @@ impl Judge {
                         .note(format!("for `agent`: {}", no_agent.message))
                 })
             }),
+        }
+    }
+
+    /// Its kind and its model, as a recording keeps them.
+    pub fn identity(&self, project: &Project) -> (JudgeName, Option<String>) {
+        match self {
+            Self::Api(client) => (JudgeName::Api, Some(client.model.clone())),
+            Self::Agent(_) => (JudgeName::Agent, project.settings.judge_model.clone()),
+        }
+    }
+
+    /// The model whose price we have to know.
+    pub fn priced_model(&self) -> Option<&str> {
+        match self {
+            Self::Api(client) => Some(&client.model),
+            Self::Agent(agent) => agent.priced_model(),
+        }
+    }
+
+    pub fn describe(&self, project: &Project) -> String {
+        match self {
+            Self::Api(client) => format!("api: {}", client.describe()),
+            Self::Agent(agent) => {
+                format!("agent, with read-only tools; {}", agent.describe(project))
+            }
         }
     }
 
@@ -103,6 +128,7 @@ impl Judge {
                         message: format!("the judge's answer was unusable twice: {}", flaw.message),
                         ..flaw
                     }
+                    .note(format!("the check: {}", question.claims[i]))
                 });
             }
         }

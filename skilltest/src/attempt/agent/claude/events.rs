@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::attempt::agent::Session;
 use crate::attempt::agent::cli::Events;
+use crate::attempt::inputs::skill_of_file;
 use crate::attempt::{Outcome, Step, ToolCall, Transcript};
 use crate::model::Usage;
 use crate::problem::{Problem, Result};
@@ -73,10 +74,7 @@ impl Stream {
         let message = &event["message"];
         transcript.steps.extend(self.invoked.take().map(Step::Invoke));
         if message["id"].as_str().is_none_or(|id| self.messages.insert(id.to_owned())) {
-            transcript.turns += 1;
-            if let Some(usage) = Usage::from_anthropic(&message["usage"]) {
-                *transcript.usage.get_or_insert_default() += usage;
-            }
+            transcript.begin_turn(Usage::from_anthropic(&message["usage"]));
         }
         for block in items(&message["content"]) {
             match text(&block["type"]) {
@@ -175,18 +173,14 @@ impl Stream {
 /// The skill that a call names, or whose `SKILL.md` it reads.
 fn skill_loaded_by(tool: &str, input: &Value) -> Option<String> {
     const READERS: &[&str] = &["cat", "head", "tail", "sed", "less", "more", "bat", "nl", "awk"];
-    let owner = |path: &str| {
-        let path = path.replace('\\', "/");
-        let (skills, skill) = path.strip_suffix("/SKILL.md")?.rsplit_once('/')?;
-        skills.ends_with(".claude/skills").then(|| skill.to_owned())
-    };
+
     match tool {
         "Skill" => Some(input["skill"].as_str()?.trim().trim_start_matches('/').to_owned()),
-        "Read" => owner(input["file_path"].as_str()?),
+        "Read" => skill_of_file(input["file_path"].as_str()?),
         "Bash" => input["command"].as_str()?.split([';', '|', '&', '\n']).find_map(|command| {
             let mut words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
             words.next().filter(|program| READERS.contains(program))?;
-            words.find_map(owner)
+            words.find_map(skill_of_file)
         }),
         _ => None,
     }

@@ -74,11 +74,10 @@ impl Adapter for Claude {
         "npm install --global @anthropic-ai/claude-code"
     }
 
-    fn check_credentials(&self, environment: &Environment) -> Result<()> {
-        if KEYS.iter().any(|key| environment.has(key))
-            || clouds_in_use(environment).next().is_some()
-        {
-            return Ok(());
+    fn credentials(&self, environment: &Environment) -> Result<&'static str> {
+        let cloud = clouds_in_use(environment).next().map(|cloud| cloud.switch);
+        if let Some(variable) = cloud.or(KEYS.iter().copied().find(|key| environment.has(key))) {
+            return Ok(variable);
         }
         Err(Problem::new("Claude Code has no credentials: tests run in a fresh `HOME`, which hides a login")
             .note("with a subscription, run `claude setup-token` and export the token as `CLAUDE_CODE_OAUTH_TOKEN`")

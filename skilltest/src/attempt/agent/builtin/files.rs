@@ -1,0 +1,131 @@
+//! The built-in agent's view of files: the workspace, and nothing else.
+//!
+//! Inputs are staged as copies and no tool makes a link, so a path without `..` cannot leave it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+use regex::Regex;
+use walkdir::WalkDir;
+
+use crate::attempt::Workspace;
+use crate::inner_path::InnerPath;
+
+/// The most that one call returns. What is left out is named.
+const MAX_BYTES: usize = 100_000;
+
+type Answer = Result<String, String>;
+
+pub(super) struct Files<'a> {
+    root: &'a Path,
+}
+
+impl<'a> Files<'a> {
+    pub fn new(workspace: &'a Workspace) -> Self {
+        Self { root: &workspace.root }
+    }
+
+    fn resolve(&self, path: &str) -> Result<PathBuf, String> {
+        match InnerPath::parse(path) {
+            Ok(inner) => Ok(inner.under(self.root)),
+            Err(_) if matches!(path, "" | "." | "./" | "/") => Ok(self.root.to_owned()),
+            Err(_) => Err(format!("`{path}` is outside the workspace; use a relative path")),
+        }
+    }
+
+    pub fn list(&self, folder: &str) -> Answer {
+        let entries = fs::read_dir(self.resolve(folder)?)
+            .map_err(|error| format!("cannot list `{folder}`: {error}"))?;
+        let name = |entry: fs::DirEntry| {
+            format!(
+                "{}{}",
+                entry.file_name().display(),
+                if entry.path().is_dir() { "/" } else { "" }
+            )
+        };
+        let mut names: Vec<String> =
+            entries.flatten().map(name).filter(|name| name != ".git/").collect();
+        names.sort();
+        Ok(bounded(names, "the folder is empty"))
+    }
+
+    /// From the line `offset`, counted from 1.
+    pub fn read(&self, path: &str, offset: usize) -> Answer {
+        let text = self.text(path)?;
+        let mut shown = String::new();
+        for (number, line) in (1..).zip(text.split_inclusive('\n')).skip(offset.saturating_sub(1)) {
+            if !shown.is_empty() && shown.len() + line.len() > MAX_BYTES {
+                return Ok(format!("{shown}(there is more: read on with offset {number})"));
+            }
+            shown += &crate::problem::shorten(line, MAX_BYTES);
+        }
+        Ok(shown)
+    }
+
+    pub fn write(&self, path: &str, content: &str) -> Answer {
+        let file = self.resolve(path)?;
+        let write = || {
+            fs::create_dir_all(file.parent().unwrap_or(self.root))
+                .and_then(|()| fs::write(&file, content))
+        };
+        write()
+            .map(|()| format!("Wrote {path}."))
+            .map_err(|error| format!("cannot write `{path}`: {error}"))
+    }
+
+    pub fn edit(&self, path: &str, old: &str, new: &str) -> Answer {
+        let text = self.text(path)?;
+        match text.matches(old).count() {
+            1 => self.write(path, &text.replacen(old, new, 1)),
+            n => Err(format!("`old` must occur once in `{path}`, and occurs {n} times")),
+        }
+    }
+
+    pub fn glob(&self, pattern: &str) -> Answer {
+        let glob =
+            GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build();
+        let glob = glob.map_err(|error| error.to_string())?.compile_matcher();
+        Ok(bounded(self.below(".")?.filter(|path| glob.is_match(path)), "no file matches"))
+    }
+
+    pub fn grep(&self, pattern: &str, folder: &str) -> Answer {
+        let pattern = Regex::new(pattern).map_err(|error| error.to_string())?;
+        let matches = self.below(folder)?.flat_map(|path| {
+            let text = self.text(&path).unwrap_or_default();
+            let lines = (1..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line));
+            lines
+                .map(|(number, line)| {
+                    format!("{path}:{number}: {}", crate::problem::shorten(line, 500))
+                })
+                .collect::<Vec<_>>()
+        });
+        Ok(bounded(matches, "no line matches"))
+    }
+
+    fn text(&self, path: &str) -> Answer {
+        fs::read_to_string(self.resolve(path)?)
+            .map_err(|error| format!("cannot read `{path}`: {error}"))
+    }
+
+    /// The files at or below `path`.
+    fn below(&self, path: &str) -> Result<impl Iterator<Item = String>, String> {
+        let walk = WalkDir::new(self.resolve(path)?).sort_by_file_name().into_iter();
+        let files = walk
+            .filter_entry(|entry| entry.file_name() != ".git")
+            .flatten()
+            .filter(|entry| entry.file_type().is_file());
+        Ok(files.filter_map(|file| Some(InnerPath::between(self.root, file.path())?.to_string())))
+    }
+}
+
+fn bounded(lines: impl IntoIterator<Item = String>, if_none: &str) -> String {
+    let mut text = String::new();
+    for line in lines {
+        if text.len() > MAX_BYTES {
+            return text + "(there are more: narrow the search)";
+        }
+        text += &(line + "\n");
+    }
+    if text.is_empty() { format!("({if_none})") } else { text }
+}

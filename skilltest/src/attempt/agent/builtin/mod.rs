@@ -1,0 +1,154 @@
+//! The built-in agent: a small tool loop over the model client. It has no shell.
+
+mod files;
+mod skills;
+mod tools;
+
+use std::time::Instant;
+
+use self::files::Files;
+use self::skills::Skills;
+use self::tools::Toolbox;
+use super::{Purpose, Runner, Session};
+use crate::attempt::{Outcome, Step, ToolCall};
+use crate::model::{Client, Message, Reply, Request, Stop, ToolResult};
+use crate::problem::{Problem, Result};
+use crate::settings::Project;
+
+const MAX_TURNS: u32 = 30;
+
+const ROLE: &str = "You are a capable assistant with tools for the files in a workspace. When you are done, answer briefly.";
+
+pub(super) struct Builtin {
+    client: Client,
+}
+
+impl Builtin {
+    pub fn find(project: &Project) -> Result<Self> {
+        Client::new(project, project.settings.model.as_deref()).map(|client| Self { client })
+    }
+
+    fn ask(
+        &self,
+        request: Request<'_>,
+        deadline: Instant,
+        session: &mut Session<'_>,
+    ) -> Result<Reply> {
+        let reply = self.client.ask(request, deadline).map_err(|error| {
+            session.was_rejected = error.is_about_credentials();
+            if Instant::now() >= deadline { session.timed_out() } else { error.into() }
+        })?;
+        session.transcript.begin_turn(reply.usage);
+        if !reply.text.trim().is_empty() {
+            session.step(Step::Say(reply.text.clone()))?;
+        }
+        Ok(reply)
+    }
+}
+
+impl Runner for Builtin {
+    fn describe(&self, _: &Project) -> String {
+        self.client.describe()
+    }
+
+    fn priced_model(&self) -> Option<&str> {
+        Some(&self.client.model)
+    }
+
+    fn run(&self, session: &mut Session<'_>) -> Result<()> {
+        let Session { job, workspace, project, .. } = *session;
+        let deadline = Instant::now() + job.timeout.0;
+        session.transcript.version = Some(env!("CARGO_PKG_VERSION").to_owned());
+        session.transcript.model = Some(self.client.model.clone());
+
+        let files = Files::new(workspace);
+        let skills = Skills::find(&workspace.root, project);
+        let mut toolbox = Toolbox { files: &files, skills: &skills, loaded: None, may_write: true };
+        let system = match job.purpose {
+            Purpose::Judge { system } => {
+                toolbox.may_write = false;
+                system.to_owned()
+            }
+            // Never for a trigger, which would then test nothing.
+            Purpose::Eval { skill } if project.settings.preload_skill => {
+                let name = skill.staged_name();
+                let instructions = skills.load(&name).map_err(Problem::new)?;
+                session.step(Step::Invoke(name.clone()))?;
+                toolbox.loaded = Some(name);
+                format!("Follow this skill:\n\n{instructions}")
+            }
+            Purpose::Eval { .. } | Purpose::Trigger { .. } => {
+                format!(
+                    "{ROLE} If a skill fits the request, load it first. If none does, answer directly."
+                )
+            }
+        };
+        let system = project.secrets.text(&system);
+        let tools = toolbox.definitions();
+
+        let mut messages = vec![Message::User(job.prompt.to_owned())];
+        let max_turns = project.settings.max_turns.map_or(MAX_TURNS, u32::from);
+        for _ in 0..max_turns {
+            let reply = self.ask(
+                Request { system: &system, messages: &messages, tools: &tools, schema: None },
+                deadline,
+                session,
+            )?;
+            match reply.stop {
+                Stop::Refused => return Err(Problem::new("the model refused the request")),
+                Stop::Truncated if reply.calls.is_empty() => {
+                    return Err(
+                        Problem::new("the model's answer was cut off").note("raise `max_tokens`")
+                    );
+                }
+                Stop::Finished if reply.calls.is_empty() => return finish(reply.text, session),
+                Stop::Truncated | Stop::Finished => {}
+            }
+            let mut results = Vec::new();
+            for (position, call) in (1..).zip(&reply.calls) {
+                let result = match &call.input {
+                    // What is left of its arguments may parse, and still be half a file.
+                    _ if reply.stop == Stop::Truncated && position == reply.calls.len() => Err(
+                        "this call was cut off before its end and did not run; make a shorter one"
+                            .to_owned(),
+                    ),
+                    input if input.is_object() => toolbox.call(&call.tool, input),
+                    _ => Err("the arguments are not a JSON object; make the call again".to_owned()),
+                };
+                let outcome = if result.is_ok() { Outcome::Worked } else { Outcome::Failed };
+                let output = project
+                    .secrets
+                    .text(&result.unwrap_or_else(|error| format!("Error: {error}")))
+                    .into_owned();
+                let loads = toolbox.skill_loaded_by(&call.tool, &call.input);
+                session.step(Step::Call(ToolCall {
+                    tool: call.tool.clone(),
+                    input: call.input.clone(),
+                    loads,
+                    outcome,
+                    output: output.clone(),
+                }))?;
+                if session.has_seen_enough() {
+                    return Ok(());
+                }
+                results.push(ToolResult {
+                    id: call.id.clone(),
+                    output,
+                    is_error: outcome != Outcome::Worked,
+                });
+            }
+            messages.extend([Message::Assistant(reply), Message::Results(results)]);
+        }
+        Err(Problem::new(format!("the agent was not done after {max_turns} turns"))
+            .note("raise `max_turns` if it needs more"))
+    }
+}
+
+fn finish(output: String, session: &mut Session<'_>) -> Result<()> {
+    if output.trim().is_empty() && session.transcript.turns == 1 {
+        return Err(Problem::new("the model answered with nothing"));
+    }
+    session.transcript.output = output;
+    session.transcript.status = Some(0);
+    session.log(&session.transcript.result_event().to_string())
+}

@@ -1,0 +1,91 @@
+//! What an attempt started from, as hashes. No time and no absolute path goes into them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::attempt::inputs::SKILLS;
+use crate::attempt::{Entry, Inputs, Job, Purpose};
+use crate::digest::digest;
+use crate::inner_path::InnerPath;
+use crate::problem::Result;
+use crate::suite::Skill;
+
+/// A folder with more files than this gets one hash, so that it does not swamp every recording.
+const MAX_LISTED: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Fingerprint {
+    prompt: String,
+    files: BTreeMap<String, String>,
+}
+
+impl Fingerprint {
+    pub fn of(job: &Job<'_>, inputs: &Inputs) -> Result<Self> {
+        let is_trigger = matches!(job.purpose, Purpose::Trigger { .. });
+        let mut groups: BTreeMap<&str, Vec<(String, String)>> = BTreeMap::new();
+        for path in inputs.paths().filter(|path| !is_trigger || is_seen_before_a_load(path)) {
+            let Some(entry @ Entry::File { content, .. }) = &inputs.read(path)? else { continue };
+            // Git may rewrite line ends and drop the executable bit, so neither counts.
+            let hash = match entry.text().map(|text| text.replace("\r\n", "\n")) {
+                Some(text) if is_trigger && path.below(SKILLS).is_some() => {
+                    digest(Skill::split(&text).map_or(&*text, |(frontmatter, _)| frontmatter))
+                }
+                Some(text) => digest(text),
+                None => digest(content),
+            };
+            let depth =
+                if path.below(SKILLS).is_some() { SKILLS.split('/').count() + 1 } else { 0 };
+            groups
+                .entry(path.folders().nth(depth).unwrap_or(path.as_str()))
+                .or_default()
+                .push((path.to_string(), hash));
+        }
+        let files = groups.into_iter().flat_map(|(folder, files)| match files.len() {
+            0..=MAX_LISTED => files,
+            _ => vec![(
+                format!("{folder}/"),
+                digest(
+                    files
+                        .iter()
+                        .flat_map(|(path, hash)| [path, "\n", hash, "\n"])
+                        .collect::<String>(),
+                ),
+            )],
+        });
+        Ok(Self { prompt: digest(job.prompt.replace("\r\n", "\n")), files: files.collect() })
+    }
+
+    /// The differences in words. The files of `skill` go by their names inside it.
+    pub(super) fn changes_to(&self, now: &Self, skill: &str) -> Vec<String> {
+        let own = format!("{SKILLS}/{skill}/");
+        let paths: BTreeSet<&String> = self.files.keys().chain(now.files.keys()).collect();
+        let files = paths.into_iter().filter_map(|path| {
+            let verb = match (self.files.get(path), now.files.get(path)) {
+                (before, after) if before == after => return None,
+                (None, _) => "is new",
+                (_, None) => "is gone",
+                _ => "changed",
+            };
+            Some(format!("`{}` {verb}", path.strip_prefix(&own).unwrap_or(path)))
+        });
+        (self.prompt != now.prompt)
+            .then(|| "the prompt changed".to_owned())
+            .into_iter()
+            .chain(files)
+            .collect()
+    }
+}
+
+/// Each skill's `SKILL.md`, and the instructions that an agent reads as it starts.
+fn is_seen_before_a_load(path: &InnerPath) -> bool {
+    match path.below(SKILLS) {
+        Some(inside) => {
+            inside.split_once('/').is_some_and(|(_, file)| file.eq_ignore_ascii_case(Skill::FILE))
+        }
+        None => {
+            path.below(".claude").is_some()
+                || ["CLAUDE.md", "AGENTS.md", "GEMINI.md"].contains(&path.as_str())
+        }
+    }
+}

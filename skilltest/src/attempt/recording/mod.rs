@@ -1,0 +1,122 @@
+//! A stored attempt, with the verdicts that it has been given.
+
+mod file;
+mod fingerprint;
+mod shelf;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::fingerprint::Fingerprint;
+pub(crate) use self::shelf::Shelf;
+use super::{Attempt, Changes, Inputs, Transcript};
+use crate::problem::Result;
+use crate::settings::{AgentName, JudgeName, Project, Settings};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Recording {
+    pub test: String,
+    pub recorded_at: String,
+    pub agent: AgentName,
+    /// The model that the user asked for. The transcript has the one that answered.
+    pub model: Option<String>,
+    pub fingerprint: Fingerprint,
+    /// What the agent could notice of the settings.
+    pub settings: serde_json::Map<String, serde_json::Value>,
+    pub prompt: String,
+    pub transcript: Transcript,
+    pub files: Changes,
+    pub verdicts: Vec<RecordedVerdict>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RecordedVerdict {
+    pub check: String,
+    /// A hash of what else the judge was told, if anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub background: Option<String>,
+    pub passed: bool,
+    pub evidence: String,
+    pub judge: JudgeName,
+    pub model: Option<String>,
+    /// Its share of the call.
+    pub cost_usd: Option<f64>,
+}
+
+impl Recording {
+    pub fn of(
+        test: String,
+        attempt: &Attempt,
+        agent: AgentName,
+        fingerprint: Fingerprint,
+        project: &Project,
+    ) -> Self {
+        Self {
+            test,
+            recorded_at: format!("{:.0}", jiff::Timestamp::now()),
+            agent,
+            model: project.settings.model.clone(),
+            fingerprint,
+            settings: project.settings.noticed_by(agent),
+            prompt: project.secrets.text(&attempt.prompt).into_owned(),
+            transcript: attempt.transcript.clone(),
+            files: attempt.changes.clone(),
+            verdicts: Vec::new(),
+        }
+    }
+
+    /// `None` if there is no such file. `name` is the file as messages show it.
+    pub fn load(path: &Path, name: &str) -> Result<Option<Self>> {
+        file::read(path, name)
+    }
+
+    /// Returns the size of the file.
+    pub fn save(&self, path: &Path) -> Result<usize> {
+        file::write(self, path)
+    }
+
+    pub fn attempt(&self, inputs: &Arc<Inputs>) -> Attempt {
+        Attempt {
+            prompt: self.prompt.clone(),
+            inputs: Arc::clone(inputs),
+            transcript: self.transcript.clone(),
+            changes: self.files.clone(),
+        }
+    }
+
+    /// What has changed since it was made; nothing, if it is fresh. An agent or a model that the
+    /// user has not set is taken from the recording, so that a machine without them can replay it.
+    pub fn staleness(&self, now: &Fingerprint, skill: &str, settings: &Settings) -> Vec<String> {
+        let mut changes = self.fingerprint.changes_to(now, skill);
+        if let Some(agent) = settings.agent.filter(|agent| *agent != self.agent) {
+            changes.push(format!("the agent is `{agent}`, and was `{}`", self.agent));
+        }
+        let was = self.model.as_ref().or(self.transcript.model.as_ref());
+        if let Some(model) = settings
+            .model
+            .as_ref()
+            .filter(|&m| ![was, self.transcript.model.as_ref()].contains(&Some(m)))
+        {
+            changes.push(format!(
+                "the model is `{model}`, and was `{}`",
+                was.map_or("unknown", String::as_str)
+            ));
+        }
+        let noticed = settings.noticed_by(self.agent);
+        let keys: std::collections::BTreeSet<&String> =
+            noticed.keys().chain(self.settings.keys()).collect();
+        let changed = keys.into_iter().filter(|key| noticed.get(*key) != self.settings.get(*key));
+        changes.extend(changed.map(|key| format!("the setting `{key}` changed")));
+        changes
+    }
+}
+
+impl RecordedVerdict {
+    /// Whether its judge is the one that the user has set, as far as they have set one.
+    pub fn is_by_judge_of(&self, settings: &Settings) -> bool {
+        settings.judge.is_none_or(|judge| judge == self.judge)
+            && (settings.judge_model.is_none() || settings.judge_model == self.model)
+    }
+}

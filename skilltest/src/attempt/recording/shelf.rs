@@ -1,0 +1,102 @@
+//! Where recordings are kept: `<skill>/<kind>/<id>.json`, and `<id>~<n>.json` for later attempts.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use walkdir::WalkDir;
+
+use super::{Fingerprint, Recording};
+use crate::disk;
+use crate::inner_path::InnerPath;
+use crate::settings::Project;
+use crate::suite::{Kind, Task, Test};
+
+/// The folder for cases that are written in Rust, which only their own test binary can see.
+const RUST: &str = "rust";
+
+type Index = HashMap<(Fingerprint, u32), PathBuf>;
+
+pub(crate) struct Shelf {
+    pub folder: PathBuf,
+    /// What each folder held when this process first missed a recording in it.
+    indexes: Mutex<HashMap<PathBuf, Index>>,
+}
+
+impl Shelf {
+    pub fn of(project: &Project) -> Self {
+        // From the root and not the package, so that Cargo and the command share them.
+        let snapshots =
+            project.settings.snapshot_dir.clone().unwrap_or_else(|| project.root.join("snapshots"));
+        Self { folder: snapshots.join("recordings"), indexes: Mutex::default() }
+    }
+
+    pub fn path(&self, test: &Test, number: u32) -> PathBuf {
+        let kind = match &test.task {
+            Task::Eval(case) if case.body.is_some() => RUST.to_owned(),
+            _ => test.name.kind.to_string(),
+        };
+        let suffix = if number == 1 { String::new() } else { format!("~{number}") };
+        self.folder.join(&test.name.skill).join(kind).join(format!("{}{suffix}.json", test.name.id))
+    }
+
+    /// A recording of the same content under another name, as after a case's id has changed.
+    pub fn renamed(
+        &self,
+        test: &Test,
+        number: u32,
+        fingerprint: &Fingerprint,
+    ) -> Option<Recording> {
+        let own = self.path(test, number);
+        let mut indexes = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
+        let index =
+            indexes.entry(own.parent()?.to_owned()).or_insert_with_key(|folder| index(folder));
+        let path = index.get(&(fingerprint.clone(), number)).filter(|path| **path != own)?;
+        Recording::load(path, "").ok()?
+    }
+
+    /// The files that none of `tests` would replay, however many attempts it makes. Keeps those of
+    /// cases in Rust, and of skills with a suite that cannot be read.
+    pub fn unused(&self, tests: &[Test]) -> Vec<PathBuf> {
+        let used: std::collections::HashSet<PathBuf> =
+            tests.iter().map(|test| self.path(test, 1)).collect();
+        let is_unreadable = |skill: &str| {
+            tests.iter().any(|test| test.name.kind == Kind::Load && test.name.skill == skill)
+        };
+        let is_unused = |file: &PathBuf| {
+            let Some(path) = InnerPath::between(&self.folder, file) else { return false };
+            let [skill, kind, name] = path.as_str().split('/').collect::<Vec<_>>()[..] else {
+                return false;
+            };
+            let is_orphan = |(id, _)| !used.contains(&file.with_file_name(format!("{id}.json")));
+            name.starts_with(disk::PARTIAL_PREFIX)
+                || (kind != RUST && !is_unreadable(skill) && parse(name).is_some_and(is_orphan))
+        };
+        let files = WalkDir::new(&self.folder).sort_by_file_name().into_iter().flatten();
+        files
+            .filter(|file| file.file_type().is_file())
+            .map(|file| file.into_path())
+            .filter(is_unused)
+            .collect()
+    }
+}
+
+fn index(folder: &Path) -> Index {
+    let entry = |path: PathBuf| {
+        let (_, number) = parse(path.file_name()?.to_str()?)?;
+        Some(((Recording::load(&path, "").ok()??.fingerprint, number), path))
+    };
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|file| entry(file.path()))
+        .collect()
+}
+
+/// The test's id and the attempt's number in the name of a file.
+fn parse(name: &str) -> Option<(&str, u32)> {
+    let stem = name.strip_suffix(".json")?;
+    stem.split_once('~').map_or(Some((stem, 1)), |(id, number)| Some((id, number.parse().ok()?)))
+}

@@ -1,0 +1,41 @@
+//! A transcript as `transcript.jsonl`, for attempts that left no stream of their own. It has the
+//! shape of Claude Code's `stream-json`, which is what tools built around BMad's runner read.
+
+use serde_json::{Value, json};
+
+use super::{Outcome, Step, Transcript};
+
+impl Transcript {
+    pub fn stream(&self) -> String {
+        let steps = (0..self.steps.len()).flat_map(|index| self.events_of_step(index));
+        steps.chain([self.result_event()]).map(|event| format!("{event}\n")).collect()
+    }
+
+    pub(super) fn events_of_step(&self, index: usize) -> Vec<Value> {
+        let message = |role: &str, block: Value| json!({"type": role, "message": {"role": role, "content": [block]}});
+        match &self.steps[index] {
+            Step::Turn(_) => Vec::new(),
+            Step::Say(text) => vec![message("assistant", json!({"type": "text", "text": text}))],
+            Step::Invoke(skill) => {
+                vec![json!({"type": "system", "subtype": "skill_loaded", "skill": skill})]
+            }
+            Step::Call(call) => {
+                let (id, is_error) = (format!("call_{index}"), call.outcome != Outcome::Worked);
+                vec![
+                    message(
+                        "assistant",
+                        json!({"type": "tool_use", "id": id, "name": call.tool, "input": call.input}),
+                    ),
+                    message(
+                        "user",
+                        json!({"type": "tool_result", "tool_use_id": id, "content": call.output, "is_error": is_error}),
+                    ),
+                ]
+            }
+        }
+    }
+
+    pub(super) fn result_event(&self) -> Value {
+        json!({"type": "result", "subtype": "success", "result": self.output, "num_turns": self.turns, "usage": self.usage})
+    }
+}

@@ -1,0 +1,50 @@
+//! `skilltest prune`
+
+use std::fs;
+
+use clap::Args;
+
+use super::{Exit, terminal};
+use crate::attempt::Shelf;
+use crate::engine::Engine;
+use crate::problem::{OrProblem, Problem, Result, count};
+use crate::settings::Project;
+
+#[derive(Args)]
+pub(super) struct Prune {
+    /// Remove them, instead of only listing them
+    #[arg(long)]
+    delete: bool,
+}
+
+impl Prune {
+    pub fn execute(&self, project: Project) -> Result<Exit> {
+        let engine = Engine::new(project, None)?;
+        let tests = engine.catalogue.read(None)?.tests;
+        if tests.is_empty() {
+            return Err(engine.catalogue.nothing_found());
+        }
+        let shelf = Shelf::of(&engine.project);
+        let unused = shelf.unused(&tests);
+        for file in &unused {
+            if self.delete {
+                fs::remove_file(file).or_cannot("remove", file)?;
+                // Removing a folder fails unless it is empty, which is the rule that we want.
+                file.ancestors().skip(1).take(2).for_each(|folder| drop(fs::remove_dir(folder)));
+            }
+            terminal::line(engine.project.show_from_here(file));
+        }
+        let recordings = count(unused.len(), "recording");
+        terminal::line(match (unused.is_empty(), self.delete) {
+            (true, _) => "every recording is in use, or belongs to a case in Rust".to_owned(),
+            (false, true) => format!("removed {recordings}"),
+            (false, false) => format!("no test uses {recordings}; pass `--delete` to remove them"),
+        });
+        if tests.iter().any(|test| test.name.kind == crate::suite::Kind::Load) {
+            terminal::warning(&Problem::new(
+                "kept all recordings of the skills that have a suite which cannot be read",
+            ));
+        }
+        Ok(Exit::Passed)
+    }
+}

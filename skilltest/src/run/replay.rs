@@ -1,0 +1,188 @@
+//! Decides, for each attempt of a test, whether it is known already.
+
+use std::path::{Path, PathBuf};
+
+use super::Runner;
+use crate::attempt::{Fingerprint, Recording};
+use crate::problem::{Location, Problem};
+use crate::settings::{Door, Recordings};
+use crate::suite::Test;
+
+/// The recording of an attempt in a run folder.
+pub(super) const ATTEMPT_FILE: &str = "attempt.json";
+
+/// One of a test's attempts, and what we know of it.
+pub(super) struct Slot {
+    pub number: u32,
+    pub of: u32,
+    pub known: Known,
+}
+
+pub(super) enum Known {
+    Fresh(Box<Stored>),
+    /// It has to be made, for this reason.
+    Needed {
+        why: Problem,
+        earlier_cost: Option<f64>,
+    },
+    /// It can neither be replayed nor made.
+    Lost(Problem),
+}
+
+pub(super) struct Stored {
+    pub recording: Recording,
+    /// Where it belongs among the project's recordings, if it does.
+    pub home: Option<PathBuf>,
+    /// Whether that file has yet to be written.
+    pub is_unsaved: bool,
+    pub warning: Option<String>,
+}
+
+/// A finished run that is being graded again.
+pub(crate) struct Regrade {
+    pub folder: PathBuf,
+    /// How many attempts each of its tests was to make.
+    pub runs: std::collections::HashMap<String, u32>,
+}
+
+impl Slot {
+    /// Its folder in a run.
+    pub fn folder(&self, test: &Test) -> String {
+        let case = format!("{}/{}", test.name.skill, test.name.id);
+        if self.of == 1 { case } else { format!("{case}/run-{}", self.number) }
+    }
+
+    pub fn is_fresh(&self) -> bool {
+        matches!(self.known, Known::Fresh(_))
+    }
+}
+
+impl Runner {
+    pub(super) fn slots(&self, test: &Test, runs: u32, fingerprint: &Fingerprint) -> Vec<Slot> {
+        let of = self
+            .regrade
+            .as_ref()
+            .and_then(|run| run.runs.get(&test.name.to_string()).copied())
+            .unwrap_or(runs);
+        let slot = |number| {
+            let mut slot = Slot { number, of, known: self.on_shelf(test, number, fingerprint) };
+            if let Some(run) = &self.regrade {
+                slot.known =
+                    self.in_run(&run.folder.join(slot.folder(test)), slot.known, test, fingerprint);
+            }
+            slot
+        };
+        (1..=of).map(slot).collect()
+    }
+
+    fn on_shelf(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> Known {
+        let (settings, path) = (&self.project.settings, self.shelf.path(test, number));
+        let name = self.project.show(&path);
+        let staleness = |recording: &Recording| {
+            recording.staleness(fingerprint, &test.skill.staged_name(), settings)
+        };
+        let found = match (settings.recordings, Recording::load(&path, &name)) {
+            (Recordings::Off | Recordings::Refresh, found) => {
+                let why = Problem::new(format!("`recordings` is `{}`", settings.recordings));
+                return Known::Needed {
+                    why,
+                    earlier_cost: found.ok().flatten().and_then(|r| r.transcript.cost_usd),
+                };
+            }
+            (_, Err(problem)) => {
+                return Known::Lost(
+                    problem.note(self.hint("restore it, or record it anew", "refresh")),
+                );
+            }
+            (_, Ok(found)) => found,
+        };
+        let fresh = |recording, is_unsaved| {
+            Known::Fresh(Box::new(Stored {
+                recording,
+                home: Some(path.clone()),
+                is_unsaved,
+                warning: None,
+            }))
+        };
+        let (why, earlier_cost) = match found.map(|recording| (staleness(&recording), recording)) {
+            Some((changes, recording)) if changes.is_empty() => return fresh(recording, false),
+            Some((changes, recording)) => (
+                format!("the recording is stale: {}", in_short(changes)),
+                recording.transcript.cost_usd,
+            ),
+            None => ("there is no recording".to_owned(), None),
+        };
+        let why = Problem::new(why).at(Location::file(name));
+        if settings.recordings == Recordings::Replay {
+            return Known::Lost(why.note(self.hint("record it", "auto")));
+        }
+        match self
+            .shelf
+            .renamed(test, number, fingerprint)
+            .filter(|recording| staleness(recording).is_empty())
+        {
+            Some(recording) => fresh(Recording { test: test.name.to_string(), ..recording }, true),
+            None => Known::Needed { why, earlier_cost },
+        }
+    }
+
+    /// The attempt in a finished run's `folder`, whatever has changed since.
+    fn in_run(
+        &self,
+        folder: &Path,
+        on_shelf: Known,
+        test: &Test,
+        fingerprint: &Fingerprint,
+    ) -> Known {
+        let path = folder.join(ATTEMPT_FILE);
+        let mut recording = match Recording::load(&path, &self.project.show(&path)) {
+            Ok(Some(recording)) => recording,
+            Ok(None) => {
+                return Known::Lost(Problem::new("that run has no finished attempt to grade"));
+            }
+            Err(problem) => return Known::Lost(problem),
+        };
+        if self.project.settings.recordings == Recordings::Refresh {
+            recording.verdicts.clear();
+        }
+        match on_shelf {
+            // Then verdicts are shared with the project's recording, and neither pays for one twice.
+            Known::Fresh(mut same)
+                if (&same.recording.transcript, &same.recording.files)
+                    == (&recording.transcript, &recording.files) =>
+            {
+                same.recording.verdicts.extend(recording.verdicts);
+                Known::Fresh(same)
+            }
+            _ => {
+                let changes = recording.staleness(
+                    fingerprint,
+                    &test.skill.staged_name(),
+                    &self.project.settings,
+                );
+                let warning = (!changes.is_empty())
+                    .then(|| format!("since this attempt was made, {}", in_short(changes)));
+                Known::Fresh(Box::new(Stored { recording, home: None, is_unsaved: false, warning }))
+            }
+        }
+    }
+
+    /// A note that ends in the command which runs this test with `recordings` set to `mode`.
+    pub(super) fn hint(&self, what: &str, mode: &str) -> String {
+        match self.project.door {
+            Door::Cargo => format!("{what}: SKILLTEST_RECORDINGS={mode} {RERUN}"),
+            Door::Command => format!("{what}: {RERUN} --recordings {mode}"),
+        }
+    }
+}
+
+/// Stands in a note for the command that reruns the test, which only the door knows.
+pub(super) const RERUN: &str = "{rerun}";
+
+fn in_short(mut changes: Vec<String>) -> String {
+    const SHOWN: usize = 5;
+    let more = changes.len().saturating_sub(SHOWN);
+    changes.truncate(SHOWN);
+    changes.extend((more > 0).then(|| format!("and {more} more")));
+    changes.join(", ")
+}

@@ -1,0 +1,2 @@
+- {query: Set up a gitignore for my Rust project, should_trigger: true}
+- {query: Save the word hello in a file named hello.txt., should_trigger: false}

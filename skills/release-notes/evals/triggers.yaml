@@ -1,0 +1,3 @@
+- {query: Write release notes for version 2.0, should_trigger: true}
+- {query: Make a changelog for this release, should_trigger: true}
+- {query: What is the capital of Norway?, should_trigger: false}

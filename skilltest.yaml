@@ -1,0 +1,8 @@
+skills: [skills]
+competitors: [siblings]
+
+# The recordings were made by the built-in agent with a very small model. It needs the skill loaded
+# from the start, and short, repeatable answers.
+preload_skill: true
+temperature: 0
+max_tokens: 500

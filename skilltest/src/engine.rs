@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use once_cell::sync::OnceCell;
 
 use crate::problem::{Problem, Result};
-use crate::report;
+use crate::report::{self, Mlflow};
 use crate::run::{Body, Record, RunFolder, Runner, Totals};
 use crate::settings::Project;
 use crate::suite::{Catalogue, Test};
@@ -19,6 +19,8 @@ pub(crate) struct Engine {
     folder: OnceCell<RunFolder>,
     /// Of the tests in this process.
     totals: Mutex<Totals>,
+    /// About the run as a whole, for the door to show when it suits.
+    warnings: Mutex<Vec<Problem>>,
 }
 
 impl Engine {
@@ -27,7 +29,14 @@ impl Engine {
         let project = Arc::new(project);
         let catalogue = Arc::new(Catalogue::discover(Arc::clone(&project), path)?);
         let runner = Runner::new(Arc::clone(&project), Arc::clone(&catalogue));
-        Ok(Self { project, catalogue, runner, folder: OnceCell::new(), totals: Mutex::default() })
+        Ok(Self {
+            project,
+            catalogue,
+            runner,
+            folder: OnceCell::new(),
+            totals: Mutex::default(),
+            warnings: Mutex::default(),
+        })
     }
 
     /// Runs `test`. `rerun` is the command that a failure offers. An error means that the run
@@ -47,6 +56,10 @@ impl Engine {
         self.totals.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
+    pub fn take_warnings(&self) -> Vec<Problem> {
+        std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
     /// What the run cost and where it is, once a test has run.
     pub fn epilogue(&self) -> Option<String> {
         let folder = &self.folder.get()?.path;
@@ -55,7 +68,7 @@ impl Engine {
         Some(format!("{}\nrun:    {run}\nreport: {report}", self.totals().bill()))
     }
 
-    fn folder(&self) -> Result<&RunFolder> {
+    pub fn folder(&self) -> Result<&RunFolder> {
         self.folder.get_or_try_init(|| RunFolder::open(&self.project))
     }
 
@@ -63,9 +76,13 @@ impl Engine {
         let record = record.masked(&self.project.secrets);
         self.totals.lock().unwrap_or_else(PoisonError::into_inner).add(&record);
         let folder = self.folder()?;
-        let (run, _lock) =
+        let (run, lock) =
             folder.add(&record, &self.project.secrets.text(test.skill.description()))?;
         report::add(&folder.path, &run, &record)?;
+        drop(lock);
+        let unsent = Mlflow::of(&self.project, &folder.path, &run.run_id)
+            .and_then(|mlflow| mlflow.send_now(&record));
+        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).extend(unsent);
         Ok(record)
     }
 }

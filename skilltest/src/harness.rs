@@ -73,6 +73,7 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
         .map(|(test, declaration)| trial(&engine, test, declaration, skips_statically))
         .collect();
     let conclusion = libtest_mimic::run(&arguments, trials);
+    engine.take_warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
     if let Some(epilogue) = engine.epilogue() {
         eprintln!("{epilogue}\n");
     }

@@ -33,6 +33,7 @@ mod native;
 mod digest;
 mod disk;
 mod document;
+mod http;
 mod inner_path;
 mod model;
 mod panics;

@@ -72,7 +72,7 @@ impl Crate {
         Self { project, _judge: judge, _turn: turn }
     }
 
-    fn new() -> Self {
+    pub fn new() -> Self {
         let manifest = format!(
             "[package]\nname = 'users-crate'\nedition = '2024'\n[[test]]\nname = 'skills'\nharness = false\n\
              [dev-dependencies]\nskilltest = {{ path = '{}' }}\n",

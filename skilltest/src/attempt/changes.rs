@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
+use super::inputs::SKILLS;
 use super::{Entry, Inputs, Workspace};
 use crate::inner_path::{InnerPath, slashed};
 use crate::problem::{OrProblem, Problem, Result};
@@ -117,6 +118,24 @@ impl Changes {
 
     pub fn iter(&self) -> impl Iterator<Item = (&InnerPath, &Change)> {
         self.0.iter()
+    }
+
+    /// A document that was written elsewhere, as if an agent had.
+    pub fn of_document(path: InnerPath, text: String) -> Self {
+        Self(BTreeMap::from([(
+            path,
+            Change::Created(Entry::File { content: text.into(), executable: false }),
+        )]))
+    }
+
+    /// The notable changes outside the staged skills.
+    pub fn outputs(&self) -> impl Iterator<Item = (&InnerPath, &Change)> {
+        self.notable().filter(|(path, _)| path.below(SKILLS).is_none())
+    }
+
+    /// The text files among the outputs.
+    pub fn texts(&self) -> impl Iterator<Item = (&InnerPath, &str)> {
+        self.outputs().filter_map(|(path, change)| Some((path, change.entry()?.text()?)))
     }
 
     /// The changes worth telling a person about: all but dependency and cache folders.

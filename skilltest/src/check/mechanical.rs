@@ -37,6 +37,17 @@ impl<'a> Examiner<'a> {
             |holds: bool, evidence: String| Ok(Finding::new(holds != check.negated, evidence));
         let finding = match &check.rule {
             Rule::Prose => return None,
+            Rule::Document => {
+                match self.attempt.changes.texts().find(|(_, text)| !text.trim().is_empty()) {
+                    Some((path, _)) => holds(true, format!("it wrote `{path}`")),
+                    None if transcript.output.trim().is_empty() => {
+                        holds(false, "it wrote no text and gave no answer".to_owned())
+                    }
+                    None => {
+                        holds(true, "it wrote no file, so its answer is the document".to_owned())
+                    }
+                }
+            }
             Rule::Text(Subject::Output, expect) => {
                 let (met, evidence) = test(expect, &transcript.output);
                 holds(met, format!("the output {evidence}"))

@@ -4,13 +4,15 @@ mod command;
 mod judge;
 mod mechanical;
 mod rate;
+mod scorecard;
 mod snapshot;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::judge::{Judge, Question};
+pub(crate) use self::judge::{Brief, Judge, Question};
 pub(crate) use self::mechanical::Examiner;
 pub(crate) use self::rate::Tally;
+pub(crate) use self::scorecard::Scorecard;
 pub(crate) use self::snapshot::{Comparison, Snapshot, SnapshotState};
 use crate::problem::Location;
 use crate::suite::{Check, Rule};
@@ -20,6 +22,10 @@ use crate::suite::{Check, Rule};
 pub(crate) struct Finding {
     pub passed: bool,
     pub evidence: String,
+    /// The passage that a judge cites.
+    pub quote: Option<String>,
+    /// From 0 to 2, for a criterion.
+    pub score: Option<u8>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,7 +42,7 @@ pub(crate) struct Verdict {
 
 impl Finding {
     fn new(passed: bool, evidence: impl Into<String>) -> Self {
-        Self { passed, evidence: evidence.into() }
+        Self { passed, evidence: evidence.into(), quote: None, score: None }
     }
 }
 
@@ -45,7 +51,10 @@ impl Verdict {
         Self {
             text: check.text.clone(),
             passed: finding.passed,
-            evidence: finding.evidence,
+            evidence: match finding.quote {
+                Some(quote) => format!("“{quote}” {}", finding.evidence).trim_end().to_owned(),
+                None => finding.evidence,
+            },
             judged: matches!(check.rule, Rule::Prose),
             location: (!finding.passed).then(|| check.origin.location()),
         }

@@ -15,7 +15,11 @@ pub(super) fn execute(project: Project) -> Result<Exit> {
         ("project", Ok(project.root.display().to_string())),
         ("tests", tests(&engine)),
         ("agent", agent(project)),
-        ("judge", Judge::find(project).map(|judge| judge.describe(project))),
+        (
+            "judge",
+            Judge::find(project, project.settings.judge_model.as_deref())
+                .map(|judge| judge.describe(project)),
+        ),
         (
             "recordings",
             Ok(format!(

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Exit, run, terminal};
+use super::selection::Filter;
+use super::{Exit, forge, run, terminal};
 use crate::engine::Engine;
 use crate::problem::{Problem, Result, list, shorten};
 use crate::run::{Record, Regrade, RunFolder};
@@ -15,34 +16,30 @@ use crate::suite::{Kind, Test};
 #[derive(Args)]
 pub(super) struct Eval {
     /// The folder of a finished run
-    run: PathBuf,
+    #[arg(required_unless_present = "criteria")]
+    run: Option<PathBuf>,
     /// The skill or tree that it tested, if that lies outside the project
     path: Option<PathBuf>,
-    /// Only tests whose name contains this text
-    #[arg(long, value_name = "TEXT")]
-    filter: Option<String>,
-    /// Take the filter as a whole name
-    #[arg(long, requires = "filter")]
-    exact: bool,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    forge: forge::EvalFlags,
 }
 
 impl Eval {
-    pub fn execute(&self, project: Project, flags: &[String]) -> Result<Exit> {
-        let mut records = RunFolder::records(&self.run)?;
-        let is_wanted = |name: &str| {
-            self.filter
-                .iter()
-                .all(|text| if self.exact { name == text } else { name.contains(text) })
+    pub fn execute(&self, project: Project) -> Result<Exit> {
+        let run = match (&self.run, &self.forge.criteria) {
+            (_, Some(criteria)) => return self.forge.execute(criteria, project, &self.filter),
+            (run, None) => run.clone().unwrap_or_default(),
         };
-        records.retain(|record| !record.attempts.is_empty() && is_wanted(&record.name));
+        let mut records = RunFolder::records(&run)?;
+        records.retain(|record| !record.attempts.is_empty() && self.filter.allows(&record.name));
 
         let mut engine = Engine::new(project, self.path.as_deref())?;
         let runs = records.iter().map(|record| (record.name.clone(), record.runs)).collect();
-        engine.runner.regrade = Some(Regrade { folder: self.run.clone(), runs });
+        engine.runner.regrade = Some(Regrade { folder: run, runs });
         let tests = tests_of(&records, &engine)?;
-        let paths =
-            [&self.run].into_iter().chain(&self.path).map(|path| path.display().to_string());
-        Ok(run::run_all(&engine, &tests, "eval", paths.chain(flags.iter().cloned())))
+        Ok(run::run_all(&engine, &tests, |_, _| Ok(())))
     }
 }
 

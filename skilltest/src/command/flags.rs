@@ -6,21 +6,8 @@ use crate::settings::{Flags, KEYS};
 
 pub(super) struct SettingFlags(pub Flags);
 
-impl SettingFlags {
-    /// The flags again, for a command that repeats a part of this run.
-    pub fn words(&self) -> Vec<String> {
-        let word =
-            |(key, value): &(&str, String)| [format!("--{}", key.replace('_', "-")), value.clone()];
-        let joined = |flag @ (key, _): &(&str, String)| match KEYS
-            .iter()
-            .any(|k| k.name == *key && k.is_switch)
-        {
-            true => vec![word(flag).join("=")],
-            false => word(flag).into(),
-        };
-        self.0.iter().flat_map(joined).collect()
-    }
-}
+/// Forge's `--repos a b` takes several words. Other lists take one, so that a path can follow.
+const REPOS: &str = "repos";
 
 impl Args for SettingFlags {
     fn augment_args(command: Command) -> Command {
@@ -38,6 +25,8 @@ impl Args for SettingFlags {
                     .require_equals(true)
                     .default_missing_value("true")
                     .value_name("BOOL")
+            } else if key.name == REPOS {
+                flag.num_args(1..)
             } else {
                 flag
             }
@@ -51,11 +40,17 @@ impl Args for SettingFlags {
 
 impl FromArgMatches for SettingFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self(
-            KEYS.iter()
-                .filter_map(|key| Some((key.name, matches.get_one::<String>(key.name)?.clone())))
-                .collect(),
-        ))
+        let text = |name: &str| match name {
+            REPOS => Some(
+                matches
+                    .get_many::<String>(name)?
+                    .cloned()
+                    .collect::<serde_json::Value>()
+                    .to_string(),
+            ),
+            _ => matches.get_one::<String>(name).cloned(),
+        };
+        Ok(Self(KEYS.iter().filter_map(|key| Some((key.name, text(key.name)?))).collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -5,12 +5,14 @@ mod doctor;
 mod dry_run;
 mod eval;
 mod flags;
+mod forge;
 mod init;
 mod list;
 mod prune;
 mod run;
 mod selection;
 mod terminal;
+mod upload;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -40,12 +42,14 @@ enum Command {
     Run(run::Run),
     /// List tests, one a line
     List(list::List),
-    /// Grade a finished run again, without the agent
+    /// Grade a finished run again, or a document by Forge's criteria, without the agent
     Eval(eval::Eval),
     /// Accept the snapshots that await review
     Accept(accept::Accept),
     /// List the recordings that no test uses, or remove them
     Prune(prune::Prune),
+    /// Send a finished run to MLflow
+    Upload(upload::Upload),
     /// Set this project up for `cargo test`
     Init,
     /// Show which agent, credentials and judge a run would use
@@ -75,14 +79,14 @@ fn execute(arguments: Arguments) -> Result<Exit> {
     let Arguments { command, root, settings } = arguments;
     let project =
         Project::open(Door::Command, root.as_deref(), Environment::of_process(), &settings.0)?;
-    let mut repeated = settings.words();
-    repeated.extend(root.iter().flat_map(|root| ["--root".to_owned(), root.display().to_string()]));
+
     match command {
-        Command::Run(run) => run.execute(project, &repeated),
+        Command::Run(run) => run.execute(project),
         Command::List(list) => list.execute(project),
         Command::Accept(accept) => accept.execute(&project),
-        Command::Eval(eval) => eval.execute(project, &repeated),
+        Command::Eval(eval) => eval.execute(project),
         Command::Prune(prune) => prune.execute(project),
+        Command::Upload(upload) => upload.execute(&project),
         Command::Init => init::execute(&project),
         Command::Doctor => doctor::execute(project),
     }

@@ -36,7 +36,7 @@ impl Prune {
         }
         let recordings = count(unused.len(), "recording");
         terminal::line(match (unused.is_empty(), self.delete) {
-            (true, _) => "every recording is in use, or belongs to a case in Rust".to_owned(),
+            (true, _) => "no recording is known to be unused".to_owned(),
             (false, true) => format!("removed {recordings}"),
             (false, false) => format!("no test uses {recordings}; pass `--delete` to remove them"),
         });

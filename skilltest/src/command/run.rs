@@ -1,17 +1,18 @@
 //! `skilltest run`
 
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::thread;
 
 use clap::Args;
 
-use super::Exit;
 use super::selection::Selection;
 use super::terminal::{self, Progress};
+use super::{Exit, dry_run, forge};
 use crate::engine::Engine;
 use crate::problem::{Result, quoted};
-
+use crate::run::Record;
 use crate::settings::Project;
 use crate::suite::Test;
 
@@ -22,39 +23,39 @@ pub(super) struct Run {
     /// Show what would run live and why, with an estimate of the cost
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    forge: forge::RunFlags,
 }
 
 impl Run {
-    /// `flags` are those that a rerun of one test has to repeat.
-    pub fn execute(&self, project: Project, flags: &[String]) -> Result<Exit> {
-        let (engine, tests) = self.selection.open(project)?;
-        if self.dry_run {
-            return Ok(super::dry_run::show(&engine, &tests));
+    pub fn execute(&self, project: Project) -> Result<Exit> {
+        if self.forge.are_used() {
+            return self.forge.execute(project, &self.selection.filter, self.dry_run);
         }
-        let path = self.selection.path.iter().map(|path| path.display().to_string());
-        Ok(run_all(&engine, &tests, "run", path.chain(flags.iter().cloned())))
+        let (engine, tests) = self.selection.open(project)?;
+        Ok(if self.dry_run {
+            dry_run::show(&engine, &tests)
+        } else {
+            run_all(&engine, &tests, |_, _| Ok(()))
+        })
     }
 }
 
-/// Runs `tests` on the workers, shows each as it ends, and sums up. A failure offers `subcommand`
-/// and `arguments` as the way to repeat it.
+/// Runs `tests` on the workers, shows each as it ends, and sums up. `after` gets each record and
+/// the run folder.
 pub(super) fn run_all(
     engine: &Engine,
     tests: &[Test],
-    subcommand: &str,
-    arguments: impl Iterator<Item = String>,
+    mut after: impl FnMut(&Record, &Path) -> Result<()>,
 ) -> Exit {
-    let arguments: String = arguments.map(|word| quoted(&word) + " ").collect();
+    let command = this_command();
     let run = |test: &Test| match engine.runner.reason_to_skip(test) {
         Some(reason) => engine.skip(test, &reason),
-        None => {
-            let name = quoted(&test.name.to_string());
-            engine.run(
-                test,
-                None,
-                &format!("skilltest {subcommand} {arguments}--exact --filter {name}"),
-            )
-        }
+        None => engine.run(
+            test,
+            None,
+            &format!("{command} --exact --filter {}", quoted(&test.name.to_string())),
+        ),
     };
     let next = AtomicUsize::new(0);
     let (sender, results) = mpsc::channel();
@@ -65,24 +66,25 @@ pub(super) fn run_all(
             let (next, run) = (&next, &run);
             scope.spawn(move || {
                 while let Some(test) = tests.get(next.fetch_add(1, Ordering::Relaxed)) {
-                    let result = run(test);
-                    if result.is_err() {
-                        // Results that cannot be stored are not worth paying for.
-                        next.store(tests.len(), Ordering::Relaxed);
-                    }
-                    let _ = sender.send(result);
+                    let _ = sender.send(run(test));
                 }
             });
         }
         for result in results {
-            match result {
-                Ok(record) => progress.show(record),
-                Err(problem) => trouble = Some(problem),
+            let result = result.and_then(|record| {
+                progress.show(&record);
+                after(&record, &engine.folder()?.path)
+            });
+            if let Err(problem) = result {
+                // Results that cannot be stored are not worth paying for.
+                next.store(tests.len(), Ordering::Relaxed);
+                trouble = Some(problem);
             }
         }
     });
 
     let totals = engine.totals();
+    engine.take_warnings().iter().for_each(terminal::warning);
     progress.finish(&totals, engine.epilogue());
     trouble.iter().for_each(terminal::error);
     if totals.failed > 0 {
@@ -92,4 +94,18 @@ pub(super) fn run_all(
     } else {
         Exit::Passed
     }
+}
+
+/// The command line as the user typed it, without its filter.
+fn this_command() -> String {
+    let mut words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let mut command = "skilltest".to_owned();
+    while let Some(word) = words.next() {
+        match word.as_str() {
+            "--filter" => drop(words.next()),
+            word if word == "--exact" || word.starts_with("--filter=") => {}
+            word => command += &format!(" {}", quoted(word)),
+        }
+    }
+    command
 }

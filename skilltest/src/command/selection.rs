@@ -14,18 +14,44 @@ use crate::suite::{Kind, Task, Test};
 pub(super) struct Selection {
     /// A skill, or a tree of skills [default: the project root]
     pub path: Option<PathBuf>,
-    /// Only tests whose name contains this text
-    #[arg(long, value_name = "TEXT")]
-    filter: Option<String>,
-    /// Take the filter as a whole name
-    #[arg(long, requires = "filter")]
-    exact: bool,
+    #[command(flatten)]
+    pub filter: Filter,
     /// Only eval cases, only trigger queries, or both
     #[arg(long, value_enum, default_value_t = Mode::Both)]
     mode: Mode,
     /// Only the eval cases with these ids
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     eval_ids: Vec<String>,
+}
+
+#[derive(Args)]
+pub(super) struct Filter {
+    /// Only tests whose name contains this text
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Take the filter as a whole name
+    #[arg(long, requires = "filter")]
+    exact: bool,
+}
+
+impl Filter {
+    pub fn allows(&self, name: &str) -> bool {
+        self.filter.iter().all(|text| if self.exact { name == text } else { name.contains(text) })
+    }
+
+    /// The tests that it allows and that are `wanted`, of which there must be one.
+    pub fn apply(&self, mut tests: Vec<Test>, wanted: impl Fn(&Test) -> bool) -> Result<Vec<Test>> {
+        let total = tests.len();
+        tests.retain(|test| self.allows(&test.name.to_string()) && wanted(test));
+        if tests.is_empty() {
+            return Err(Problem::new(format!(
+                "the selection leaves none of the {}",
+                count(total, "test")
+            ))
+            .note("see them with `skilltest list`"));
+        }
+        Ok(tests)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -47,27 +73,13 @@ impl Selection {
         found.warnings.iter().for_each(terminal::warning);
         warn_of_untested_skills(&engine, &found.tests);
 
-        let total = found.tests.len();
         self.check_ids(&found.tests)?;
-        found.tests.retain(|test| self.includes(test));
-        if found.tests.is_empty() {
-            return Err(Problem::new(format!(
-                "the selection leaves none of the {}",
-                count(total, "test")
-            ))
-            .note("see them with `skilltest list`"));
-        }
-        Ok((engine, found.tests))
+        Ok((engine, self.filter.apply(found.tests, |test| self.includes(test))?))
     }
 
     fn includes(&self, test: &Test) -> bool {
-        let name = test.name.to_string();
-        let is_named = self
-            .filter
-            .iter()
-            .all(|text| if self.exact { name == *text } else { name.contains(text) });
         // A file that could not be read might hold the very tests that were asked for.
-        let is_of_kind = match (test.name.kind, self.mode) {
+        match (test.name.kind, self.mode) {
             (Kind::Load, _) => true,
             (Kind::Trigger, Mode::Trigger) => true,
             (Kind::Trigger, mode) => mode == Mode::Both && self.eval_ids.is_empty(),
@@ -75,8 +87,7 @@ impl Selection {
                 mode != Mode::Trigger
                     && (self.eval_ids.is_empty() || self.eval_ids.iter().any(|id| has_id(test, id)))
             }
-        };
-        is_named && is_of_kind
+        }
     }
 
     fn check_ids(&self, tests: &[Test]) -> Result<()> {

@@ -5,6 +5,7 @@ use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 
+use crate::check::Scorecard;
 use crate::problem::{Problem, count};
 use crate::run::{Record, Source, Status, Totals};
 
@@ -22,6 +23,16 @@ pub(super) fn error(problem: &Problem) {
 
 pub(super) fn warning(problem: &Problem) {
     aside(Status::Error, "warning", problem);
+}
+
+pub(super) fn scorecard(scorecard: &Scorecard) {
+    for result in &scorecard.results {
+        let status = if result.passed { Status::Passed } else { Status::Failed };
+        let (style, name) =
+            (style(status), Problem::new(format!("{} ({})", result.name, result.weight)));
+        line(format_args!("        {style}{status}{style:#} {}/2 {name}", result.score));
+    }
+    line(format_args!("        {BOLD}{}{BOLD:#}", scorecard.summary()));
 }
 
 /// One line of `doctor`.
@@ -61,7 +72,7 @@ impl Progress {
         Self { not_passed: Vec::new() }
     }
 
-    pub fn show(&mut self, record: Record) {
+    pub fn show(&mut self, record: &Record) {
         let style = style(record.status);
         let time = match record.source {
             Some(Source::Live) => format!(" {DIM}({:.1} s){DIM:#}", record.seconds),
@@ -70,7 +81,7 @@ impl Progress {
         };
         line(format_args!("{style}{:>7}{style:#} {}{time}", record.status, record.name));
         if record.status != Status::Passed {
-            return self.not_passed.push(record);
+            return self.not_passed.push(record.clone());
         }
         record.warnings().for_each(|problem| warning(&problem));
     }

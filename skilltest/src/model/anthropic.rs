@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::http::Endpoint;
-use super::{Call, Client, Message, Protocol, Reply, Request, Stop, Tool, ToolResult, Usage};
+use super::{
+    Call, Client, Message, Protocol, Reply, Request, SERVICE, Stop, Tool, ToolResult, Usage,
+};
+use crate::http::Endpoint;
 use crate::settings::Environment;
 
 pub(super) struct Anthropic;
@@ -20,13 +22,14 @@ impl Protocol for Anthropic {
         Some(named.unwrap_or("claude-sonnet-5-6").to_owned())
     }
 
-    fn endpoint(&self, environment: &Environment) -> Endpoint {
+    fn endpoint(&self, environment: &Environment, _model: &str) -> Endpoint {
         let base = environment.get("ANTHROPIC_BASE_URL").unwrap_or("https://api.anthropic.com");
         let key = environment.get("ANTHROPIC_API_KEY").map(|key| ("x-api-key", key.to_owned()));
         let token = environment
             .get("ANTHROPIC_AUTH_TOKEN")
             .map(|token| ("authorization", format!("Bearer {token}")));
         Endpoint {
+            service: SERVICE,
             url: format!("{}/v1/messages", base.trim_end_matches('/')),
             headers: [("anthropic-version", "2023-06-01".to_owned())]
                 .into_iter()

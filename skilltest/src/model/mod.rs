@@ -1,25 +1,30 @@
 //! The one client for model APIs. Each provider is a [`Protocol`]: a way to spell a request.
 
 mod anthropic;
-mod http;
+
 mod openai;
 mod usage;
+mod vertex;
 
 use std::time::Instant;
 
 use serde_json::Value;
 
 pub(crate) use self::usage::{Cost, Usage, price};
+pub(crate) use self::vertex::region as vertex_region;
+use crate::http;
 use crate::problem::{Problem, Result};
 use crate::settings::{Environment, Mask, Project, Provider};
+
+const SERVICE: &str = "the model API";
 
 pub(crate) struct Client {
     protocol: &'static dyn Protocol,
     endpoint: http::Endpoint,
     pub model: String,
     /// The variable that let us in.
-    credentials: &'static str,
-    max_tokens: u32,
+    pub credentials: &'static str,
+    pub max_tokens: u32,
     temperature: Option<f64>,
     secrets: Mask,
 }
@@ -82,13 +87,21 @@ trait Protocol: Sync {
     /// The variables of which one must be set, the key's first.
     fn variables(&self) -> &'static [&'static str];
     fn default_model(&self, environment: &Environment) -> Option<String>;
-    fn endpoint(&self, environment: &Environment) -> http::Endpoint;
+    fn endpoint(&self, environment: &Environment, model: &str) -> http::Endpoint;
+    /// A bearer token that has to be fetched, because it expires.
+    fn token(&self) -> Result<Option<String>, http::Error> {
+        Ok(None)
+    }
     fn encode(&self, client: &Client, request: Request<'_>) -> Value;
     fn decode(&self, answer: &Value) -> Option<Reply>;
 }
 
-const PROTOCOLS: &[(Provider, &dyn Protocol)] =
-    &[(Provider::Anthropic, &anthropic::Anthropic), (Provider::OpenAi, &openai::OpenAi)];
+/// Vertex comes first, as in Forge: its variable is set only on purpose.
+const PROTOCOLS: &[(Provider, &dyn Protocol)] = &[
+    (Provider::Vertex, &vertex::Vertex),
+    (Provider::Anthropic, &anthropic::Anthropic),
+    (Provider::OpenAi, &openai::OpenAi),
+];
 
 impl Call {
     /// Servers refuse a conversation that holds broken arguments, even their own.
@@ -107,10 +120,11 @@ impl Client {
             Problem::new(format!("no model is named for the provider `{provider}`"))
                 .note("set `model`, or `judge_model` for the judge alone")
         };
+        let model = model.ok_or_else(unnamed)?;
         Ok(Self {
             protocol,
-            endpoint: protocol.endpoint(&project.environment),
-            model: model.ok_or_else(unnamed)?,
+            endpoint: protocol.endpoint(&project.environment, &model),
+            model,
             credentials: protocol
                 .variables()
                 .iter()
@@ -148,8 +162,18 @@ impl Client {
     }
 
     pub fn ask(&self, request: Request<'_>, deadline: Instant) -> Result<Reply, http::Error> {
+        let (mut endpoint, mut secrets) = (self.endpoint.clone(), self.secrets.clone());
+        if let Some(token) = self.protocol.token()? {
+            secrets = secrets.with(&token, "[TOKEN]");
+            endpoint.headers.push(("authorization", format!("Bearer {token}")));
+        }
         let post = |request| {
-            self.endpoint.post(&self.protocol.encode(self, request), &self.secrets, deadline)
+            endpoint.call(
+                reqwest::Method::POST,
+                self.protocol.encode(self, request).to_string().into(),
+                &secrets,
+                deadline,
+            )
         };
         let answer = match post(request) {
             Err(error) if request.schema.is_some() && error.mentions("response_format") => {
@@ -157,6 +181,6 @@ impl Client {
             }
             answer => answer,
         }?;
-        self.protocol.decode(&answer).ok_or_else(|| http::Error::unreadable(&answer.to_string()))
+        self.protocol.decode(&answer).ok_or_else(|| endpoint.unreadable(&answer.to_string()))
     }
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::http::Endpoint;
-use super::{Call, Client, Message, Protocol, Reply, Request, Stop, Tool, Usage};
+use super::{Call, Client, Message, Protocol, Reply, Request, SERVICE, Stop, Tool, Usage};
+use crate::http::Endpoint;
 use crate::settings::Environment;
 
 pub(super) struct OpenAi;
@@ -17,7 +17,7 @@ impl Protocol for OpenAi {
         environment.get("OPENAI_MODEL").map(str::to_owned)
     }
 
-    fn endpoint(&self, environment: &Environment) -> Endpoint {
+    fn endpoint(&self, environment: &Environment, _model: &str) -> Endpoint {
         let base = environment
             .get("OPENAI_BASE_URL")
             .unwrap_or("https://api.openai.com")
@@ -26,6 +26,7 @@ impl Protocol for OpenAi {
         let key =
             environment.get("OPENAI_API_KEY").map(|key| ("authorization", format!("Bearer {key}")));
         Endpoint {
+            service: SERVICE,
             url: format!("{base}{}/chat/completions", if is_bare_host { "/v1" } else { "" }),
             headers: Vec::from_iter(key),
         }

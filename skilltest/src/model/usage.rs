@@ -60,6 +60,10 @@ impl Usage {
         .fold(0, u64::saturating_add)
     }
 
+    pub fn all_input(self) -> u64 {
+        self.total().saturating_sub(self.output_tokens)
+    }
+
     pub fn cost(self, price: Price) -> f64 {
         let parts = [
             (self.input_tokens, price.input),

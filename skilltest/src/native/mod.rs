@@ -87,6 +87,7 @@ impl Declaration {
                 &self.test(engine),
                 &harness::rerun(&self.path("::"), &engine.project),
             );
+            engine.take_warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
             eprintln!("{}", engine.epilogue().unwrap_or_default());
             record
         });

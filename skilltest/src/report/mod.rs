@@ -3,12 +3,16 @@
 //! Under nextest no process knows that it is the last, so each test appends its own part and
 //! overwrites the head, which holds the totals and has a fixed size.
 
+pub(crate) mod forge;
+mod mlflow;
+
 use std::fs::OpenOptions;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use askama::Template;
 
+pub(crate) use self::mlflow::Mlflow;
 use crate::problem::{OrProblem, Result};
 use crate::run::{Record, RunInfo, Status};
 

@@ -52,10 +52,11 @@ impl Running<'_> {
         let recording = &stored.recording;
         let folder = self.begin(&recording.prompt, name)?;
         disk::write(&folder.join("transcript.jsonl"), recording.transcript.stream())?;
-        self.record.saved += recording.transcript.cost_usd.into();
+        self.record.saved +=
+            recording.agent.map_or(Some(0.0), |_| recording.transcript.cost_usd).into();
         let record = self.current();
         record.source = Source::Replayed;
-        record.agent = Some(recording.agent.to_string());
+        record.agent = recording.agent.map(|agent| agent.to_string());
         record.warnings.extend(stored.warning.take());
         Ok(Ready { attempt: Arc::new(stored.recording.attempt(&plan.inputs)), stored, folder })
     }
@@ -118,7 +119,7 @@ impl Running<'_> {
                 let recording = Recording::of(
                     self.record.name.clone(),
                     &attempt,
-                    agent.name,
+                    Some(agent.name),
                     plan.fingerprint.clone(),
                     project,
                 );
@@ -188,6 +189,7 @@ impl Running<'_> {
         record.model.clone_from(&transcript.model);
         record.seconds = transcript.seconds;
         record.usage = transcript.usage;
+        record.turns = transcript.turns;
         record.output = shorten(&transcript.output, 4000);
         record.skills_loaded = transcript.skills_loaded().into_iter().map(str::to_owned).collect();
         record.files = changes

@@ -6,7 +6,7 @@ use super::attempts::Ready;
 use super::verdicts::Claims;
 use super::{AttemptRecord, Fault, Running, Stage, Status, bmad};
 use crate::attempt::Attempt;
-use crate::check::{Examiner, Snapshot, Verdict};
+use crate::check::{Brief, Examiner, Snapshot, Verdict};
 use crate::document::Origin;
 use crate::inner_path::InnerPath;
 use crate::suite::{Case, Check, Rule};
@@ -45,7 +45,11 @@ impl<'a> Checklist<'a> {
 
     pub fn claims(&self) -> Claims<'_> {
         let prose = self.checks.iter().filter(|check| matches!(check.rule, Rule::Prose));
-        Claims { texts: prose.map(|check| &*check.text).collect(), background: self.background }
+        Claims {
+            texts: prose.map(|check| &*check.text).collect(),
+            brief: Brief::Attempt { background: self.background },
+            model: None,
+        }
     }
 }
 
@@ -95,8 +99,12 @@ impl Running<'_> {
             }
         }
         record.faults.dedup();
+        if let Some(rubric) = &case.rubric {
+            self.score(case, rubric, ready);
+        }
 
-        if record.number == 1 && record.faults.is_empty() {
+        let record = self.record.attempts.last_mut().expect("an attempt has begun");
+        if record.number == 1 && case.document.is_none() && record.faults.is_empty() {
             let files = [&case.snapshot_files[..], &asked.snapshot_files].concat();
             match Snapshot::of(self.test, self.project).compare(
                 &ready.attempt,

@@ -9,8 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
 use super::record::VERSION;
+use super::replay::ATTEMPT_FILE;
 use super::{Record, Totals, bmad, id};
+use crate::attempt::Recording;
 use crate::disk;
+use crate::inner_path::InnerPath;
 use crate::problem::{Location, OrProblem, Problem, Result};
 use crate::settings::{Door, Project};
 use crate::suite::Kind;
@@ -95,6 +98,21 @@ impl RunFolder {
             records.insert(record.name.clone(), record);
         }
         Ok(records.into_values().collect())
+    }
+
+    pub fn info(folder: &Path) -> Result<RunInfo> {
+        let missing = || Problem::new(format!("there is no `run.json` in `{}`", folder.display()));
+        disk::read_json(&folder.join("run.json"))?.ok_or_else(missing)
+    }
+
+    /// The first attempt of a test in the run at `folder`, if it finished.
+    pub fn first_attempt(folder: &Path, record: &Record) -> Result<Option<Recording>> {
+        let Some(attempt) = record.attempts.first().and_then(|attempt| attempt.folder.as_deref())
+        else {
+            return Ok(None);
+        };
+        let path = InnerPath::parse(attempt)?.under(folder).join(ATTEMPT_FILE);
+        Recording::load(&path, &path.display().to_string())
     }
 
     pub(super) fn ledger(&self) -> Ledger<'_> {

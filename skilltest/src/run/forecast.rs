@@ -1,8 +1,11 @@
 //! What running a test would take, without running it.
 
 use super::eval::Checklist;
+use super::plan::Plan;
 use super::replay::{Known, Slot};
+use super::rubric::Documents;
 use super::{Runner, trigger};
+use crate::check::Judge;
 use crate::problem::{Problem, count};
 use crate::settings::Recordings;
 use crate::suite::{Case, Task, Test, Trigger};
@@ -36,14 +39,13 @@ impl Runner {
         if let Some(reason) = self.reason_to_skip(test) {
             return Forecast::Skipped(reason);
         }
-        let need =
-            self.plan(test).map_err(|fault| fault.problem).and_then(|(_, slots)| {
-                match &test.task {
-                    Task::Eval(case) => self.need_of_eval(test, case, slots),
-                    Task::Trigger(trigger) => self.need_of_trigger(test, trigger, slots),
-                    Task::Load(problem) => Err(problem.clone()),
-                }
-            });
+        let need = self.plan(test).map_err(|fault| fault.problem).and_then(|(plan, slots)| {
+            match &test.task {
+                Task::Eval(case) => self.need_of_eval(test, case, &plan, slots),
+                Task::Trigger(trigger) => self.need_of_trigger(test, trigger, slots),
+                Task::Load(problem) => Err(problem.clone()),
+            }
+        });
         let can_be_met = |need: Need| {
             let or_why =
                 |problem: Problem| Problem::new(format!("{}, and {}", need.why, problem.message));
@@ -51,7 +53,8 @@ impl Runner {
                 return Err(or_why(Problem::new("`recordings` is `replay`")));
             }
             (need.attempts > 0).then(|| self.agent()).transpose().map_err(or_why)?;
-            (need.judge_calls > 0).then(|| self.judge()).transpose().map_err(or_why)?;
+            let judge = || Judge::find(&self.project, self.project.settings.judge_model.as_deref());
+            (need.judge_calls > 0).then(judge).transpose().map_err(or_why)?;
             Ok(need)
         };
         match need {
@@ -74,7 +77,13 @@ impl Runner {
         }
     }
 
-    fn need_of_eval(&self, test: &Test, case: &Case, slots: Vec<Slot>) -> Result<Need, Problem> {
+    fn need_of_eval(
+        &self,
+        test: &Test,
+        case: &Case,
+        plan: &Plan<'_>,
+        slots: Vec<Slot>,
+    ) -> Result<Need, Problem> {
         let checklist = Checklist::new(case, &[], &test.origin);
         let claims = checklist.claims();
         let mut need = Need::default();
@@ -84,9 +93,24 @@ impl Runner {
                 Known::Needed { why, .. } => {
                     need.attempts += 1;
                     need.why = why.message;
-                    claims.texts.len()
+                    claims.texts.len() + usize::from(case.rubric.is_some())
                 }
-                Known::Fresh(stored) => claims.open(&stored.recording, &self.project).len(),
+                Known::Fresh(stored) => {
+                    let documents = |rubric| {
+                        Documents::of(
+                            rubric,
+                            &stored.recording.attempt(&plan.inputs),
+                            &self.project,
+                        )
+                    };
+                    let documents = case.rubric.as_ref().map(documents).transpose()?;
+                    let criteria = documents.as_ref().map(Documents::claims);
+                    criteria
+                        .iter()
+                        .chain([&claims])
+                        .map(|claims| claims.open(&stored.recording, &self.project).len())
+                        .sum()
+                }
             };
             need.judge_calls += u32::from(open > 0);
             if open > 0 && need.why.is_empty() {

@@ -95,6 +95,9 @@ impl Record {
 
     fn notes(&self, attempt: &AttemptRecord, folder: &Path, project: &Project) -> Vec<String> {
         let mut notes = attempt.warnings.clone();
+        if attempt.agent.is_none() {
+            return notes;
+        }
         let passed = attempt.verdicts.iter().filter(|verdict| verdict.passed).count();
         if passed < attempt.verdicts.len() {
             if !attempt.skills_loaded.contains(&self.skill) {

@@ -12,6 +12,7 @@ mod message;
 mod plan;
 mod record;
 mod replay;
+mod rubric;
 mod totals;
 mod trigger;
 mod verdicts;
@@ -28,7 +29,7 @@ pub(crate) use self::record::{AttemptRecord, Fault, Record, Source, Stage, Statu
 pub(crate) use self::replay::Regrade;
 pub(crate) use self::totals::Totals;
 use crate::attempt::{Agent, Shelf, Stager};
-use crate::check::Judge;
+
 use crate::problem::{Problem, Result};
 use crate::settings::{Project, Recordings};
 use crate::suite::{Catalogue, Task, Test};
@@ -42,7 +43,6 @@ pub(crate) struct Runner {
     /// The run whose attempts stand in for the agent, if any.
     pub regrade: Option<Regrade>,
     agent: OnceCell<Result<Agent>>,
-    judge: OnceCell<Result<Judge>>,
 }
 
 /// One test while it runs.
@@ -63,7 +63,6 @@ impl Runner {
             catalogue,
             stager: OnceCell::new(),
             agent: OnceCell::new(),
-            judge: OnceCell::new(),
         }
     }
 
@@ -76,15 +75,12 @@ impl Runner {
         self.agent.get_or_init(|| Agent::find(&self.project)).as_ref().map_err(Problem::clone)
     }
 
-    fn judge(&self) -> Result<&Judge> {
-        self.judge.get_or_init(|| Judge::find(&self.project)).as_ref().map_err(Problem::clone)
-    }
-
     /// Why `test` is to be skipped. Cheap, since it is decided while listing.
     pub fn reason_to_skip(&self, test: &Test) -> Option<Problem> {
         match &test.task {
             Task::Load(_) => None,
             Task::Eval(case) if case.checks_nothing() => Some(nothing_to_check()),
+            Task::Eval(case) if case.document.is_some() => None,
             _ if self.regrade.is_some()
                 || self.project.settings.recordings == Recordings::Replay =>
             {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::replay::Slot;
+use super::rubric::read_gold;
 use super::{Fault, Runner, Stage};
 use crate::attempt::{Fingerprint, Inputs, Job, Purpose};
 use crate::suite::{Task, Test};
@@ -24,15 +25,29 @@ impl Runner {
                 (&trigger.query, Purpose::Trigger { skill }, trigger.timeout, trigger.runs, 3)
             }
         };
+        let case = test.case();
         let job = Job {
             prompt,
             purpose,
+            system: case.and_then(|case| case.system.as_deref()),
+            skills_mount: case.and_then(|case| case.skills_mount.as_deref()),
             model: settings.model.as_deref(),
             timeout: timeout.unwrap_or(settings.timeout),
         };
-        let inputs = self.stager().plan(test).map_err(|problem| Stage::Staging.fault(problem))?;
-        let fingerprint =
-            Fingerprint::of(&job, &inputs).map_err(|problem| Stage::Staging.fault(problem))?;
+        let staging = |problem| Stage::Staging.fault(problem);
+        // Without its gold document a case cannot be graded, so it is not worth an attempt.
+        case.and_then(|case| case.rubric.as_ref())
+            .map(|rubric| read_gold(rubric, &self.project))
+            .transpose()
+            .map_err(staging)?;
+        let inputs = Arc::new(self.stager().plan(test).map_err(staging)?);
+        let fingerprint = Fingerprint::of(&job, &inputs).map_err(staging)?;
+        if let Some(document) = case.and_then(|case| case.document.clone()) {
+            let slot = document
+                .and_then(|document| self.slot_of_document(test, &document, &fingerprint))
+                .map_err(staging)?;
+            return Ok((Plan { job, inputs, fingerprint }, vec![slot]));
+        }
 
         let mut slots = self.slots(
             test,
@@ -43,6 +58,6 @@ impl Runner {
             // Those that are known may settle the outcome, and then the others need not be made.
             slots.sort_by_key(|slot| !slot.is_fresh());
         }
-        Ok((Plan { job, inputs: Arc::new(inputs), fingerprint }, slots))
+        Ok((Plan { job, inputs, fingerprint }, slots))
     }
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Comparison, SnapshotState, Verdict};
+use crate::check::{Comparison, Scorecard, SnapshotState, Verdict};
 use crate::model::{Cost, Usage};
 use crate::problem::{Location, Problem};
 use crate::settings::{Mask, Project};
-use crate::suite::{Kind, Task, Test};
+use crate::suite::{Kind, Task, Test, Ticket};
 
 /// The version of every file that we define in a run folder.
 pub(super) const VERSION: u32 = 1;
@@ -32,6 +32,7 @@ pub(crate) struct Record {
     pub id: String,
     pub file: String,
     pub prompt: Option<String>,
+    pub ticket: Option<Ticket>,
     pub seconds: f64,
     pub spent: Cost,
     /// What the replayed attempts and verdicts cost when they were made.
@@ -93,11 +94,15 @@ pub(crate) struct AttemptRecord {
     pub model: Option<String>,
     pub seconds: f64,
     pub usage: Option<Usage>,
+    pub turns: u32,
     pub output: String,
     pub skills_loaded: Vec<String>,
     /// What happened to each file.
     pub files: BTreeMap<String, String>,
     pub verdicts: Vec<Verdict>,
+    pub scorecard: Option<Scorecard>,
+    /// The file that the scorecard is of.
+    pub document: Option<String>,
     pub faults: Vec<Fault>,
     /// What may explain a failure, such as denied tool calls.
     pub warnings: Vec<String>,
@@ -141,6 +146,7 @@ impl Record {
             id: test.name.id.clone(),
             file: test.origin.file().to_owned(),
             prompt: test.prompt().map(str::to_owned),
+            ticket: test.case().and_then(|case| case.ticket.clone()),
             seconds: 0.0,
             spent: Cost::default(),
             saved: Cost::default(),
@@ -168,7 +174,7 @@ impl Record {
             .attempts
             .iter()
             .filter(|attempt| attempt.folder.is_some())
-            .map(|attempt| attempt.source);
+            .map(AttemptRecord::origin);
         self.source = sources.reduce(|a, b| if a == b { a } else { Source::Live });
         self.seconds = elapsed.as_millis() as f64 / 1000.0;
     }
@@ -184,6 +190,10 @@ impl Record {
             }
         }
         faults
+    }
+
+    pub fn scorecard(&self) -> Option<&Scorecard> {
+        self.attempts.first()?.scorecard.as_ref()
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = Problem> {
@@ -214,6 +224,11 @@ impl Record {
 }
 
 impl AttemptRecord {
+    /// For a given document, the only work is the judge's.
+    fn origin(&self) -> Source {
+        if self.agent.is_none() && self.was_judged_live { Source::Live } else { self.source }
+    }
+
     /// A failed check stands even if another could not be decided.
     pub fn status(&self) -> Status {
         match (self.verdicts.iter().all(|verdict| verdict.passed), self.faults.is_empty()) {

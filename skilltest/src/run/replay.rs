@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::Runner;
-use crate::attempt::{Fingerprint, Recording};
-use crate::problem::{Location, Problem};
+use crate::attempt::{Attempt, Changes, Fingerprint, Recording};
+use crate::document::read_text;
+use crate::inner_path::InnerPath;
+use crate::problem::{Location, Problem, Result};
 use crate::settings::{Door, Recordings};
 use crate::suite::Test;
 
@@ -73,6 +75,39 @@ impl Runner {
             slot
         };
         (1..=of).map(slot).collect()
+    }
+
+    /// A document that exists already, as an attempt with the verdicts that it has been given.
+    pub(super) fn slot_of_document(
+        &self,
+        test: &Test,
+        document: &Path,
+        fingerprint: &Fingerprint,
+    ) -> Result<Slot> {
+        let project = &*self.project;
+        let text = read_text(document, &project.show(document), project.settings.max_file_bytes)?;
+        let (mode, path) = (project.settings.recordings, self.shelf.path_of_document(test, &text));
+        let name = InnerPath::parse(&document.file_name().unwrap_or_default().to_string_lossy())?;
+        let changes = Changes::of_document(name, project.secrets.text(&text).into_owned());
+        let attempt = Attempt {
+            prompt: String::new(),
+            inputs: Default::default(),
+            transcript: Default::default(),
+            changes,
+        };
+        let mut recording =
+            Recording::of(test.name.to_string(), &attempt, None, fingerprint.clone(), project);
+        if let Recordings::Auto | Recordings::Replay = mode {
+            recording.verdicts = Recording::load(&path, &project.show(&path))?
+                .map_or(Vec::new(), |earlier| earlier.verdicts);
+        }
+        let stored = Stored {
+            recording,
+            home: (mode != Recordings::Off).then_some(path),
+            is_unsaved: false,
+            warning: None,
+        };
+        Ok(Slot { number: 1, of: 1, known: Known::Fresh(Box::new(stored)) })
     }
 
     fn on_shelf(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> Known {

@@ -38,6 +38,7 @@ impl Totals {
         for attempt in record.attempts.iter().filter(|attempt| attempt.folder.is_some()) {
             self.gradings += usize::from(attempt.was_judged_live);
             match attempt.source {
+                _ if attempt.agent.is_none() => {}
                 Source::Replayed => self.replayed_attempts += 1,
                 Source::Live => {
                     self.live_attempts += 1;

@@ -5,8 +5,8 @@ use super::attempts::Ready;
 use super::budget::{Estimate, Work};
 use super::record::Source;
 use crate::attempt::{RecordedVerdict, Recording};
-use crate::check::{Finding, Question};
-use crate::digest::digest;
+use crate::check::{Brief, Finding, Judge, Question};
+
 use crate::model::Cost;
 use crate::problem::{Problem, Result, list, shorten};
 use crate::settings::{Project, Recordings};
@@ -14,7 +14,9 @@ use crate::settings::{Project, Recordings};
 /// The prose checks of a case, and what else the judge is told.
 pub(super) struct Claims<'a> {
     pub texts: Vec<&'a str>,
-    pub background: Option<&'a str>,
+    pub brief: Brief<'a>,
+    /// The judge's model, where the suite names one.
+    pub model: Option<&'a str>,
 }
 
 impl Claims<'_> {
@@ -29,15 +31,25 @@ impl Claims<'_> {
         open
     }
 
+    pub fn judge(&self, project: &Project) -> Result<Judge> {
+        Judge::find(project, self.named_model(project))
+    }
+
+    fn named_model<'m>(&'m self, project: &'m Project) -> Option<&'m str> {
+        project.settings.judge_model.as_deref().or(self.model)
+    }
+
     fn recorded<'r>(
         &self,
         text: &str,
         recording: &'r Recording,
         project: &Project,
     ) -> Option<&'r RecordedVerdict> {
-        let (check, background) = (project.secrets.text(text), self.background.map(digest));
+        let (check, background) = (project.secrets.text(text), self.brief.digest());
         recording.verdicts.iter().find(|v| {
-            v.check == check && v.background == background && v.is_by_judge_of(&project.settings)
+            v.check == check
+                && v.background == background
+                && v.is_by(project.settings.judge, self.named_model(project))
         })
     }
 }
@@ -59,13 +71,11 @@ impl Running<'_> {
         let open = claims.open(&ready.stored.recording, project);
         let mut answers = Vec::new();
         if !open.is_empty() {
-            let question = Question {
-                attempt: &ready.attempt,
-                background: claims.background,
-                claims: open.clone(),
-            };
-            answers =
-                self.ask(&question, ready).unwrap_or_else(|problem| vec![Err(problem); open.len()]);
+            let question =
+                Question { attempt: &ready.attempt, brief: claims.brief, claims: open.clone() };
+            answers = self
+                .ask(&question, claims.judge(project), ready)
+                .unwrap_or_else(|problem| vec![Err(problem); open.len()]);
         }
         if answers.iter().any(Result::is_ok) {
             // This drops the verdicts of checks that have since been edited or removed.
@@ -82,7 +92,12 @@ impl Running<'_> {
             let verdict = answer
                 .or_else(|| recorded(text, ready).map(Ok))
                 .expect("a claim is open or recorded")?;
-            Ok(Finding { passed: verdict.passed, evidence: verdict.evidence })
+            Ok(Finding {
+                passed: verdict.passed,
+                evidence: verdict.evidence,
+                quote: verdict.quote,
+                score: verdict.score,
+            })
         };
         claims.texts.iter().map(finding).collect()
     }
@@ -90,6 +105,7 @@ impl Running<'_> {
     fn ask(
         &mut self,
         question: &Question<'_>,
+        judge: Result<Judge>,
         ready: &Ready,
     ) -> Result<Vec<Result<RecordedVerdict>>> {
         let (project, settings) = (self.project, &self.project.settings);
@@ -101,12 +117,13 @@ impl Running<'_> {
         if settings.recordings == Recordings::Replay {
             return Err(unrecorded().note(self.runner.hint("record it", "auto")));
         }
-        let is_replayed = self.current().source == Source::Replayed;
-        let judge = self.runner.judge().map_err(|no_judge| match is_replayed {
+        let is_replayed =
+            self.current().source == Source::Replayed && ready.stored.recording.agent.is_some();
+        let judge = judge.map_err(|no_judge| match is_replayed {
             true => unrecorded().note(no_judge.message).notes(no_judge.notes),
             false => no_judge,
         })?;
-        let (name, model) = judge.identity(project);
+        let (name, model) = judge.identity();
         let estimate = judge
             .priced_model()
             .map_or(Estimate::Unknown, |model| Estimate::for_model(model, None, settings));
@@ -118,11 +135,13 @@ impl Running<'_> {
         reservation.pay(cost)?;
 
         let verdict = |(text, finding): (&&str, Result<Finding>)| {
-            finding.map(|Finding { passed, evidence }| RecordedVerdict {
+            finding.map(|Finding { passed, evidence, quote, score }| RecordedVerdict {
                 check: project.secrets.text(text).into_owned(),
-                background: question.background.map(digest),
+                background: question.brief.digest(),
                 passed,
                 evidence,
+                quote,
+                score,
                 judge: name,
                 model: model.clone(),
                 cost_usd: (cost.unpriced == 0).then(|| cost.usd / question.claims.len() as f64),

@@ -48,8 +48,23 @@ impl Settings {
 
     /// Makes relative paths start from `folder`.
     pub(super) fn anchor_paths(&mut self, folder: &Path) {
-        let single = [&mut self.evals, &mut self.snapshot_dir, &mut self.output];
-        for path in single.into_iter().flatten().chain(&mut self.skills) {
+        let (evals, forge) = (
+            [&mut self.evals, &mut self.snapshot_dir, &mut self.output],
+            [
+                &mut self.references,
+                &mut self.system_prompt,
+                &mut self.templates,
+                &mut self.forge_config,
+            ],
+        );
+        let datasets = self
+            .datasets
+            .iter_mut()
+            .flat_map(|dataset| [&mut dataset.cases, &mut dataset.criteria]);
+        // A bare name is looked for on `PATH`.
+        let python = self.python.iter_mut().filter(|python| python.components().count() > 1);
+        let lists = self.skills.iter_mut().chain(&mut self.repos).chain(datasets).chain(python);
+        for path in evals.into_iter().chain(forge).flatten().chain(lists) {
             *path = folder.join(&path).components().collect::<PathBuf>();
         }
     }

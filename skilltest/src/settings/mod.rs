@@ -1,6 +1,7 @@
 //! Everything that the user configures, read once: flags, then variables, then `skilltest.yaml`.
 
 mod environment;
+mod forge;
 mod layers;
 mod project;
 mod secrets;
@@ -61,11 +62,11 @@ macro_rules! settings {
 }
 
 settings! {
-    /// The agent: claude or builtin [default: claude for the command, none under Cargo]
+    /// The agent: claude, builtin or deepagents [default: claude for the command, none under Cargo]
     agent: Option<AgentName> = None,
     /// The agent's model
     model: Option<String> = None,
-    /// The model API: anthropic or openai [default: the one whose variables are set]
+    /// The model API: anthropic, vertex or openai [default: the one whose variables are set]
     provider: Option<Provider> = None,
     /// What grades prose checks: api or agent [default: whichever can run]
     judge: Option<JudgeName> = None,
@@ -119,6 +120,28 @@ settings! {
     prices: BTreeMap<String, Price> = BTreeMap::new(),
     /// The run folder
     output: Option<PathBuf> = None,
+    /// The URL of an MLflow server to send results to
+    mlflow: Option<String> = None,
+    /// The MLflow experiment [default: forge-skill-eval]
+    mlflow_experiment: Option<String> = None,
+    /// The Python that has deepagents [default: python3]
+    python: Option<PathBuf> = None,
+    /// Forge: the project that tickets belong to [default: default]
+    project: Option<String> = None,
+    /// Forge: a JSON file of references for the system prompt
+    references: Option<PathBuf> = None,
+    /// Forge: repositories for the agent to read
+    repos: Vec<PathBuf> = Vec::new(),
+    /// Forge: the template of the system prompt [default: system.md among the templates]
+    system_prompt: Option<PathBuf> = None,
+    /// Forge: a folder with a message template for each skill [default: src/forge/prompts/v1]
+    templates: Option<PathBuf> = None,
+    /// Forge: the skills that are given gold-prd.md as input [default: generate-spec]
+    approved_prd: Vec<String> = vec!["generate-spec".to_owned()],
+    /// Forge: datasets to discover as tests, each with `cases` and `criteria`
+    datasets: Vec<Dataset> = Vec::new(),
+    /// Forge: its config.yaml [default: devtools/test-skill/config.yaml]
+    forge_config: Option<PathBuf> = None,
     /// Largest suite file [default: 16 MiB]
     max_file_bytes: u64 = Limits::DEFAULT.bytes,
     /// Most values in a suite file, after aliases [default: 1000000]
@@ -146,6 +169,11 @@ impl Settings {
                 "max_tokens": self.max_tokens,
                 "temperature": self.temperature,
                 "preload_skill": self.preload_skill,
+            }),
+            AgentName::DeepAgents => json!({
+                "max_turns": self.max_turns,
+                "max_tokens": self.max_tokens,
+                "temperature": self.temperature,
             }),
             // The names alone: the values may be secrets, which a replaying machine does not have.
             AgentName::Claude => json!({

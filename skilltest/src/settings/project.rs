@@ -22,6 +22,8 @@ pub(crate) struct Project {
     pub settings: Settings,
     pub environment: Environment,
     pub secrets: Mask,
+    /// Where Forge's files go, in a run with its flags.
+    pub export_dir: Option<PathBuf>,
 }
 
 impl Project {
@@ -52,8 +54,10 @@ impl Project {
         settings.apply_variables(&environment)?;
         settings.apply_flags(flags)?;
         settings.anchor_paths(&here);
-        let secrets = Mask::of_secrets(&environment, &settings.env_passthrough);
-        Ok(Self { root, door, settings, environment, secrets })
+        let secrets = Mask::of_secrets(&environment, &settings.env_passthrough)
+            .with_password_of(settings.mlflow.as_deref());
+        let mut project = Self { root, door, settings, environment, secrets, export_dir: None };
+        project.adopt_forge_config().map(|()| project)
     }
 
     /// `path` as messages show it: from the root, where it lies inside.

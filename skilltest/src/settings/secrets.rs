@@ -41,6 +41,13 @@ impl Mask {
             .fold(Self::default(), |mask, (name, secret)| mask.with(secret, &format!("[{name}]")))
     }
 
+    pub(super) fn with_password_of(self, url: Option<&str>) -> Self {
+        // With what surrounds it in a URL, since it may be a short and ordinary word.
+        url.and_then(password_in_url)
+            .into_iter()
+            .fold(self, |mask, password| mask.with(&format!("{password}@"), "[PASSWORD]@"))
+    }
+
     /// Also replaces `text`, plain or as JSON spells it.
     pub fn with(mut self, text: &str, placeholder: &str) -> Self {
         let quoted = serde_json::Value::from(text).to_string();

@@ -1,6 +1,7 @@
 //! The types of settings. Each refuses a wrong value while it is read.
 
 use std::fmt::{self, Display};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use globset::{GlobBuilder, GlobSet};
@@ -26,8 +27,8 @@ macro_rules! choice {
     };
 }
 
-choice!(AgentName { Claude = "claude", Builtin = "builtin" });
-choice!(Provider { Anthropic = "anthropic", OpenAi = "openai" });
+choice!(AgentName { Claude = "claude", Builtin = "builtin", DeepAgents = "deepagents" });
+choice!(Provider { Anthropic = "anthropic", Vertex = "vertex", OpenAi = "openai" });
 choice!(JudgeName { Api = "api", Agent = "agent" });
 choice!(Recordings { Auto = "auto", Replay = "replay", Refresh = "refresh", Off = "off" });
 
@@ -95,6 +96,16 @@ pub(crate) struct Price {
     pub output: Dollars,
     pub cache_read: Option<Dollars>,
     pub cache_write: Option<Dollars>,
+}
+
+/// A Forge dataset that does not lie among its skill's evals.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Dataset {
+    pub cases: PathBuf,
+    pub criteria: PathBuf,
+    /// By default, the one that the criteria name.
+    pub skill: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

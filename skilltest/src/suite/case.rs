@@ -1,17 +1,36 @@
 //! The one model of an eval case and of a trigger, whatever format they came from.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::Check;
+use serde::{Deserialize, Serialize};
+
+use super::{Check, Criteria};
 use crate::document::Origin;
 use crate::inner_path::InnerPath;
+use crate::problem::Result;
 use crate::settings::{Seconds, Share};
+
+/// Stands in a prompt for the day on which the agent runs, so that no recording goes stale overnight.
+pub(crate) const CURRENT_DATE: &str = "[CURRENT_DATE]";
 
 #[derive(Debug, Default)]
 pub(crate) struct Case {
     /// The id as written, which `--eval-ids` and BMad's overlays go by.
     pub id: String,
     pub prompt: String,
+    /// Added to the agent's own system prompt, or in place of the built-in agent's.
+    pub system: Option<String>,
+    /// Where agents that have a virtual file system show the skills. The workspace is then `/home/user`.
+    pub skills_mount: Option<String>,
+    /// Folders that are staged under their own names, without their dependencies.
+    pub repositories: Vec<PathBuf>,
+    /// Files that hold this case's answers.
+    pub withheld: Vec<PathBuf>,
+    pub ticket: Option<Ticket>,
+    pub rubric: Option<Rubric>,
+    /// A document that exists already, and is graded in place of an agent's work.
+    pub document: Option<Result<PathBuf>>,
     /// A description of a good result: background for the judge.
     pub expected_output: Option<String>,
     pub files: Vec<InputFile>,
@@ -23,6 +42,19 @@ pub(crate) struct Case {
     pub timeout: Option<Seconds>,
     pub runs: Option<u32>,
     pub body: Option<Body>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Ticket {
+    pub key: String,
+    pub title: String,
+}
+
+/// Criteria by which a document is compared with a gold one.
+#[derive(Debug)]
+pub(crate) struct Rubric {
+    pub criteria: Arc<Criteria>,
+    pub gold: PathBuf,
 }
 
 /// Says that a case has a body written in Rust, which its door knows how to call.
@@ -56,5 +88,6 @@ impl Case {
             && self.expected_output.is_none()
             && self.snapshot_files.is_empty()
             && self.body.is_none()
+            && self.rubric.is_none()
     }
 }

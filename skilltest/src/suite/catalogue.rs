@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::places::{self, Places};
-use super::{Case, Skill, Task, Test, read, slug, walk};
+use super::{Case, Criteria, Skill, Task, Test, forge, read, slug, walk};
 use crate::document::Origin;
 use crate::problem::{Location, OrProblem, Problem, Result, count};
-use crate::settings::Project;
+use crate::settings::{Dataset, Project};
 
 pub(crate) struct Catalogue {
     project: Arc<Project>,
@@ -60,9 +60,11 @@ impl Catalogue {
 
     /// The skills that the user asked to test.
     pub fn chosen(&self) -> impl Iterator<Item = &Arc<Skill>> {
-        self.skills
-            .iter()
-            .filter(|skill| self.tree.iter().all(|tree| skill.folder.starts_with(tree)))
+        self.skills.iter().filter(|skill| self.is_chosen(skill))
+    }
+
+    fn is_chosen(&self, skill: &Skill) -> bool {
+        self.tree.iter().all(|tree| skill.folder.starts_with(tree))
     }
 
     pub fn find(&self, name: &str) -> Result<&Arc<Skill>> {
@@ -79,7 +81,13 @@ impl Catalogue {
     /// The folders that hold any skill's suites, which no agent may see.
     pub fn suite_places(&self) -> HashSet<PathBuf> {
         let places = self.skills.iter().flat_map(|skill| self.places.of(skill, &self.project));
-        places.filter_map(|place| dunce::canonicalize(place).ok()).collect()
+        let datasets = self
+            .project
+            .settings
+            .datasets
+            .iter()
+            .flat_map(|dataset| [dataset.cases.clone(), dataset.criteria.clone()]);
+        places.chain(datasets).filter_map(|place| dunce::canonicalize(place).ok()).collect()
     }
 
     /// Reads the suites of the chosen skills, or only of the one whose id is `only`.
@@ -95,7 +103,38 @@ impl Catalogue {
         for skill in self.chosen().filter(|skill| only.is_none_or(|id| id == skill.id)) {
             self.read_skill(skill, &mut found);
         }
+        for dataset in &self.project.settings.datasets {
+            let tests = self.read_dataset(dataset);
+            let is_wanted = |test: &Test| {
+                only.is_none_or(|id| id == test.skill.id) && self.is_chosen(&test.skill)
+            };
+            found.tests.extend(tests.into_iter().filter(is_wanted));
+        }
+        for rubric in found.tests.iter().filter_map(|test| test.case()?.rubric.as_ref()) {
+            found.warnings.extend(rubric.criteria.unreachable());
+            found.warnings.dedup();
+        }
         Ok(found)
+    }
+
+    fn read_dataset(&self, dataset: &Dataset) -> Vec<Test> {
+        let (project, mut name) = (&*self.project, dataset.skill.clone());
+        let tests = Criteria::read(&dataset.criteria, project).and_then(|criteria| {
+            let skill = self.find(name.get_or_insert(criteria.skill.clone()))?;
+            forge::dataset_tests(&dataset.cases, criteria, skill, project)
+        });
+        tests.unwrap_or_else(|problem| {
+            let name = name.as_deref().unwrap_or("unknown");
+            let skill = self.find(name).map_or_else(|_| Arc::new(Skill::absent(name)), Arc::clone);
+            let file = project.show(&dataset.criteria);
+            vec![Test::new(
+                &skill,
+                slug(&file),
+                Location::file(file).into(),
+                None,
+                Task::Load(problem),
+            )]
+        })
     }
 
     fn read_skill(&self, skill: &Arc<Skill>, found: &mut Found) {
@@ -137,14 +176,7 @@ impl Catalogue {
             Ok(skill) => Test::new(skill, id, origin, None, Task::Eval(case)),
             Err(problem) => {
                 let problem = problem.at(origin.location());
-                let missing = Skill {
-                    name: skill.to_owned(),
-                    id: slug(skill),
-                    folder: PathBuf::new(),
-                    file: PathBuf::new(),
-                    frontmatter: Err(problem.clone()),
-                };
-                Test::new(&Arc::new(missing), id, origin, None, Task::Load(problem))
+                Test::new(&Arc::new(Skill::absent(skill)), id, origin, None, Task::Load(problem))
             }
         }
     }

@@ -37,6 +37,8 @@ pub(crate) enum Rule {
         status: i32,
     },
     Ceiling(Measure, f64),
+    /// The agent wrote a file or gave an answer.
+    Document,
 }
 
 #[derive(Clone, Debug)]
@@ -104,6 +106,7 @@ impl Rule {
         let is = either("is", "is not");
         match self {
             Self::Prose => String::new(),
+            Self::Document => "the agent produces a document".to_owned(),
             Self::Text(subject, Expect::Contains(text)) => {
                 format!("{subject} {} `{text}`", either("contains", "does not contain"))
             }

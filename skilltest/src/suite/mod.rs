@@ -3,6 +3,7 @@
 mod case;
 mod catalogue;
 mod check;
+pub(crate) mod forge;
 mod name;
 mod places;
 mod read;
@@ -12,9 +13,10 @@ mod walk;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub(crate) use self::case::{Body, Case, InputFile, Trigger};
-pub(crate) use self::catalogue::Catalogue;
+pub(crate) use self::case::{Body, CURRENT_DATE, Case, InputFile, Rubric, Ticket, Trigger};
+pub(crate) use self::catalogue::{Catalogue, Found};
 pub(crate) use self::check::{Check, Expect, Measure, PathPattern, Rule, Subject};
+pub(crate) use self::forge::Criteria;
 pub(crate) use self::name::{Kind, Name, slug};
 pub(crate) use self::skill::Skill;
 pub(crate) use self::walk::{is_dependency_folder, is_generated};
@@ -32,6 +34,7 @@ pub(crate) struct Test {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "most tests are of the large kinds")]
 pub(crate) enum Task {
     Eval(Case),
     Trigger(Trigger),
@@ -56,10 +59,17 @@ impl Test {
         Self { name, skill: Arc::clone(skill), origin, suite, task }
     }
 
+    pub fn case(&self) -> Option<&Case> {
+        match &self.task {
+            Task::Eval(case) => Some(case),
+            _ => None,
+        }
+    }
+
     /// What the agent is asked.
     pub fn prompt(&self) -> Option<&str> {
         match &self.task {
-            Task::Eval(case) => Some(&case.prompt),
+            Task::Eval(case) => case.document.is_none().then_some(&case.prompt),
             Task::Trigger(trigger) => Some(&trigger.query),
             Task::Load(_) => None,
         }

@@ -38,6 +38,22 @@ impl Skill {
         Self { id: slug(&name), name, folder, file: file.to_owned(), frontmatter }
     }
 
+    /// Stands in where a test names a skill that is not here.
+    pub(super) fn absent(name: &str) -> Self {
+        let frontmatter = Err(Problem::new(format!("there is no skill named `{name}`")));
+        Self {
+            name: name.to_owned(),
+            id: slug(name),
+            folder: PathBuf::new(),
+            file: PathBuf::new(),
+            frontmatter,
+        }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.to_owned(), id: slug(name), ..self }
+    }
+
     pub fn in_folder(folder: &Path, project: &Project) -> Option<Self> {
         super::walk::skill_file(folder).map(|file| Self::read(&file, project))
     }

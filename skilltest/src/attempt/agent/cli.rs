@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -28,20 +28,47 @@ const NETWORK: &[&str] = &[
 ];
 
 pub(super) trait Adapter: Sync {
-    fn program(&self) -> &'static str;
+    /// A name on `PATH`, or a path.
+    fn program(&self, project: &Project) -> PathBuf;
     /// The command that installs it.
     fn installation(&self) -> &'static str;
     /// The variable with which it can log in from a fresh home.
-    fn credentials(&self, environment: &Environment) -> Result<&'static str>;
+    fn credentials(&self, project: &Project) -> Result<&'static str>;
     /// The user's variables that it needs, as names or prefixes with `*`.
     fn variables(&self, environment: &Environment) -> Vec<&'static str>;
-    /// Its arguments. Adds to `variables` what isolates it. The prompt comes on stdin.
+    /// Adds to `variables` what isolates it.
     fn configure(
         &self,
         session: &Session<'_>,
         variables: &mut BTreeMap<String, String>,
-    ) -> Vec<String>;
+    ) -> Result<Invocation>;
     fn events(&self) -> Box<dyn Events>;
+}
+
+pub(super) struct Invocation {
+    pub arguments: Vec<String>,
+    pub stdin: String,
+}
+
+/// A file of credentials in the real home, and the variable that can point to it.
+pub(super) type HomeFile = (&'static str, &'static str);
+
+pub(super) const GOOGLE_CREDENTIALS: HomeFile =
+    ("GOOGLE_APPLICATION_CREDENTIALS", ".config/gcloud/application_default_credentials.json");
+
+/// Lets an agent find `files`, which its fresh home would hide.
+pub(super) fn point_to_home_files(
+    files: &[HomeFile],
+    project: &Project,
+    variables: &mut BTreeMap<String, String>,
+) {
+    let home = project.environment.get("HOME").or(project.environment.get("USERPROFILE"));
+    for (name, file) in files {
+        if let Some(file) = home.map(|home| Path::new(home).join(file)).filter(|file| file.exists())
+        {
+            variables.entry((*name).into()).or_insert(file.display().to_string());
+        }
+    }
 }
 
 /// Turns one run's events into its transcript.
@@ -60,15 +87,15 @@ pub(super) struct Cli {
 
 impl Cli {
     pub fn find(adapter: &'static dyn Adapter, project: &Project) -> Result<Self> {
-        let name = adapter.program();
-        let program = which::which_in(name, project.environment.get("PATH"), &project.root)
+        let name = adapter.program(project);
+        let program = which::which_in(&name, project.environment.get("PATH"), &project.root)
             .ok()
             .and_then(|program| std::path::absolute(program).ok())
             .ok_or_else(|| {
-                Problem::new(format!("`{name}` is not on `PATH`"))
+                Problem::new(format!("`{}` is not on `PATH`", name.display()))
                     .note(format!("install it with `{}`", adapter.installation()))
             })?;
-        Ok(Self { adapter, program, credentials: adapter.credentials(&project.environment)? })
+        Ok(Self { adapter, program, credentials: adapter.credentials(project)? })
     }
     fn version(&self, project: &Project) -> Option<String> {
         let workspace = Workspace::new(project).ok()?;
@@ -100,11 +127,12 @@ impl Runner for Cli {
         let passed = project.settings.env_passthrough.iter().map(String::as_str);
         let mut environment =
             workspace.environment(project, passed.chain(own).chain(NETWORK.iter().copied()));
+        let Invocation { arguments, stdin } = self.adapter.configure(session, &mut environment)?;
         let launch = Launch {
             program: self.program.clone(),
-            arguments: self.adapter.configure(session, &mut environment),
+            arguments,
             environment,
-            stdin: job.prompt,
+            stdin: &stdin,
             timeout: job.timeout.0,
             max_output_bytes: project.settings.max_transcript_bytes,
         };
@@ -129,7 +157,7 @@ impl Runner for Cli {
             }
         })?;
 
-        let program = self.adapter.program();
+        let program = self.program.file_name().unwrap_or_default().display();
         let result = result.and_then(|()| match ended.ending {
             Ending::Stopped => Ok(()),
             Ending::TimedOut => Err(session.timed_out()),

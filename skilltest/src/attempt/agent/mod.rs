@@ -3,6 +3,8 @@
 mod builtin;
 mod claude;
 mod cli;
+mod deepagents;
+mod stream_json;
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -14,7 +16,7 @@ use super::{Outcome, Step, Transcript, Workspace};
 use crate::model::price;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{AgentName, Door, Project, Seconds};
-use crate::suite::Skill;
+use crate::suite::{CURRENT_DATE, Skill};
 
 /// An agent that is installed and has credentials.
 pub(crate) struct Agent {
@@ -45,8 +47,12 @@ struct Session<'a> {
     was_rejected: bool,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Job<'a> {
     pub prompt: &'a str,
+    /// See the fields of the same names in a case.
+    pub system: Option<&'a str>,
+    pub skills_mount: Option<&'a str>,
     pub purpose: Purpose<'a>,
     pub model: Option<&'a str>,
     pub timeout: Seconds,
@@ -96,6 +102,7 @@ impl Agent {
         let name = project.settings.agent.or(default).ok_or_else(unset)?;
         let runner: Box<dyn Runner> = match name {
             AgentName::Builtin => Box::new(builtin::Builtin::find(project)?),
+            AgentName::DeepAgents => Box::new(Cli::find(&deepagents::DeepAgents, project)?),
             AgentName::Claude => Box::new(Cli::find(&claude::Claude, project)?),
         };
         Ok(Self { name, runner })
@@ -122,6 +129,12 @@ impl Agent {
         let log = create()
             .or_cannot("write", log)
             .map_err(|problem| Failure::new(problem, Transcript::default()))?;
+        let today = jiff::Timestamp::now().strftime("%Y-%m-%d").to_string();
+        let (prompt, system) = (
+            job.prompt.replace(CURRENT_DATE, &today),
+            job.system.map(|text| text.replace(CURRENT_DATE, &today)),
+        );
+        let job = &Job { prompt: &prompt, system: system.as_deref(), ..*job };
         let mut session = Session {
             job,
             workspace,

@@ -20,7 +20,7 @@ impl Answers {
         ours.extend(
             ["snapshots", "tests/skills.rs", "Cargo.lock"].map(|path| project.root.join(path)),
         );
-        ours.extend(project.settings.output.clone());
+        ours.extend(project.settings.output.iter().chain(&project.export_dir).cloned());
         let ours =
             ours.into_iter().map(|path| dunce::canonicalize(&path).unwrap_or(path)).collect();
         Self { suites: catalogue.suite_places(), ours }

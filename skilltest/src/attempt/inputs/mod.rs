@@ -19,7 +19,7 @@ pub(super) const SKILLS: &str = ".claude/skills";
 pub(super) fn skill_of_file(path: &str) -> Option<String> {
     let path = path.replace('\\', "/");
     let (skills, skill) = path.strip_suffix("/SKILL.md")?.rsplit_once('/')?;
-    skills.ends_with(SKILLS).then(|| skill.to_owned())
+    (skills.ends_with(SKILLS) || skills.starts_with("/opt/forge/skills/")).then(|| skill.to_owned())
 }
 
 #[derive(Debug, Default)]

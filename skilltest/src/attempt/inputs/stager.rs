@@ -24,6 +24,8 @@ pub(crate) struct Stager {
 enum Role {
     /// A skill or a part of the project, copied without its answers.
     Background,
+    /// Likewise, and without its vendored code.
+    Repository,
     /// Put beside the suite for the agent to see.
     Overlay,
     /// Named by the case.
@@ -43,9 +45,13 @@ impl Stager {
 
     pub fn plan(&self, test: &Test) -> Result<Inputs> {
         let mut plan = Plan { stager: self, test, inputs: Inputs::default() };
+        if test.case().is_some_and(|case| case.document.is_some()) {
+            return Ok(plan.inputs);
+        }
         plan.project_paths()?;
         match &test.task {
             Task::Eval(case) => {
+                case.repositories.iter().try_for_each(|repository| plan.repository(repository))?;
                 plan.overlays(&case.overlays)?;
                 plan.skill(&test.skill)?;
                 case.files.iter().try_for_each(|file| plan.input_file(file))?;
@@ -106,6 +112,13 @@ impl Plan<'_> {
             self.add(&source, path.as_ref(), Role::Background).map_err(in_setting)?;
         }
         Ok(())
+    }
+
+    fn repository(&mut self, repository: &Path) -> Result<()> {
+        let source =
+            dunce::canonicalize(repository).or_cannot("find the repository", repository)?;
+        let name = InnerPath::parse(&source.file_name().unwrap_or_default().to_string_lossy())?;
+        self.add(&source, Some(&name), Role::Repository)
     }
 
     fn overlays(&mut self, overlays: &[PathBuf]) -> Result<()> {
@@ -188,7 +201,7 @@ impl Plan<'_> {
             };
             let source = if found.file_type().is_file() {
                 Source::File(real)
-            } else if role != Role::Background
+            } else if matches!(role, Role::Overlay | Role::Declared)
                 && real.read_dir().is_ok_and(|mut inside| inside.next().is_none())
             {
                 Source::EmptyFolder
@@ -211,6 +224,12 @@ impl Plan<'_> {
         };
         Answers::is_clutter(path)
             || self.test.suite.as_deref() == Some(real)
-            || ((role == Role::Background || is_in_a_skill) && withheld())
+            || self
+                .test
+                .case()
+                .is_some_and(|case| case.withheld.iter().any(|answer| answer == real))
+            || (role == Role::Repository && path.ends_with("vendor"))
+            || ((matches!(role, Role::Background | Role::Repository) || is_in_a_skill)
+                && withheld())
     }
 }

@@ -53,7 +53,12 @@ impl Fingerprint {
                 ),
             )],
         });
-        Ok(Self { prompt: digest(job.prompt.replace("\r\n", "\n")), files: files.collect() })
+        let prompts: Vec<&str> =
+            [job.prompt].into_iter().chain(job.system).chain(job.skills_mount).collect();
+        Ok(Self {
+            prompt: digest(prompts.join("\0").replace("\r\n", "\n")),
+            files: files.collect(),
+        })
     }
 
     /// The differences in words. The files of `skill` go by their names inside it.

@@ -19,7 +19,8 @@ use crate::settings::{AgentName, JudgeName, Project, Settings};
 pub(crate) struct Recording {
     pub test: String,
     pub recorded_at: String,
-    pub agent: AgentName,
+    /// `None` for a document that was written elsewhere.
+    pub agent: Option<AgentName>,
     /// The model that the user asked for. The transcript has the one that answered.
     pub model: Option<String>,
     pub fingerprint: Fingerprint,
@@ -39,6 +40,10 @@ pub(crate) struct RecordedVerdict {
     pub background: Option<String>,
     pub passed: bool,
     pub evidence: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quote: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<u8>,
     pub judge: JudgeName,
     pub model: Option<String>,
     /// Its share of the call.
@@ -49,7 +54,7 @@ impl Recording {
     pub fn of(
         test: String,
         attempt: &Attempt,
-        agent: AgentName,
+        agent: Option<AgentName>,
         fingerprint: Fingerprint,
         project: &Project,
     ) -> Self {
@@ -57,9 +62,9 @@ impl Recording {
             test,
             recorded_at: format!("{:.0}", jiff::Timestamp::now()),
             agent,
-            model: project.settings.model.clone(),
+            model: agent.and(project.settings.model.clone()),
             fingerprint,
-            settings: project.settings.noticed_by(agent),
+            settings: agent.map(|agent| project.settings.noticed_by(agent)).unwrap_or_default(),
             prompt: project.secrets.text(&attempt.prompt).into_owned(),
             transcript: attempt.transcript.clone(),
             files: attempt.changes.clone(),
@@ -90,8 +95,9 @@ impl Recording {
     /// user has not set is taken from the recording, so that a machine without them can replay it.
     pub fn staleness(&self, now: &Fingerprint, skill: &str, settings: &Settings) -> Vec<String> {
         let mut changes = self.fingerprint.changes_to(now, skill);
-        if let Some(agent) = settings.agent.filter(|agent| *agent != self.agent) {
-            changes.push(format!("the agent is `{agent}`, and was `{}`", self.agent));
+        let Some(recorded) = self.agent else { return changes };
+        if let Some(agent) = settings.agent.filter(|agent| *agent != recorded) {
+            changes.push(format!("the agent is `{agent}`, and was `{recorded}`"));
         }
         let was = self.model.as_ref().or(self.transcript.model.as_ref());
         if let Some(model) = settings
@@ -104,7 +110,7 @@ impl Recording {
                 was.map_or("unknown", String::as_str)
             ));
         }
-        let noticed = settings.noticed_by(self.agent);
+        let noticed = settings.noticed_by(recorded);
         let keys: std::collections::BTreeSet<&String> =
             noticed.keys().chain(self.settings.keys()).collect();
         let changed = keys.into_iter().filter(|key| noticed.get(*key) != self.settings.get(*key));
@@ -115,8 +121,8 @@ impl Recording {
 
 impl RecordedVerdict {
     /// Whether its judge is the one that the user has set, as far as they have set one.
-    pub fn is_by_judge_of(&self, settings: &Settings) -> bool {
-        settings.judge.is_none_or(|judge| judge == self.judge)
-            && (settings.judge_model.is_none() || settings.judge_model == self.model)
+    pub fn is_by(&self, judge: Option<JudgeName>, model: Option<&str>) -> bool {
+        judge.is_none_or(|judge| judge == self.judge)
+            && (model.is_none() || model == self.model.as_deref())
     }
 }

@@ -11,10 +11,11 @@ use super::{Fingerprint, Recording};
 use crate::disk;
 use crate::inner_path::InnerPath;
 use crate::settings::Project;
-use crate::suite::{Kind, Task, Test};
+use crate::suite::{Kind, Test};
 
-/// The folder for cases that are written in Rust, which only their own test binary can see.
-const RUST: &str = "rust";
+/// The folders for tests that a search of the project may not find: cases in Rust, and tickets and
+/// documents that flags name.
+const UNSEEN: [&str; 3] = ["rust", "ticket", "document"];
 
 type Index = HashMap<(Fingerprint, u32), PathBuf>;
 
@@ -33,12 +34,23 @@ impl Shelf {
     }
 
     pub fn path(&self, test: &Test, number: u32) -> PathBuf {
-        let kind = match &test.task {
-            Task::Eval(case) if case.body.is_some() => RUST.to_owned(),
+        let [rust, ticket, _] = UNSEEN;
+        let kind = match test.case() {
+            Some(case) if case.body.is_some() => rust.to_owned(),
+            Some(case) if case.ticket.is_some() => ticket.to_owned(),
             _ => test.name.kind.to_string(),
         };
         let suffix = if number == 1 { String::new() } else { format!("~{number}") };
         self.folder.join(&test.name.skill).join(kind).join(format!("{}{suffix}.json", test.name.id))
+    }
+
+    /// Where the verdicts on a document are kept, whatever it is called.
+    pub fn path_of_document(&self, test: &Test, text: &str) -> PathBuf {
+        let [.., document] = UNSEEN;
+        self.folder
+            .join(&test.name.skill)
+            .join(document)
+            .join(format!("{}.json", crate::digest::digest(text)))
     }
 
     /// A recording of the same content under another name, as after a case's id has changed.
@@ -57,7 +69,7 @@ impl Shelf {
     }
 
     /// The files that none of `tests` would replay, however many attempts it makes. Keeps those of
-    /// cases in Rust, and of skills with a suite that cannot be read.
+    /// [`UNSEEN`] tests, and of skills with a suite that cannot be read.
     pub fn unused(&self, tests: &[Test]) -> Vec<PathBuf> {
         let used: std::collections::HashSet<PathBuf> =
             tests.iter().map(|test| self.path(test, 1)).collect();
@@ -71,7 +83,9 @@ impl Shelf {
             };
             let is_orphan = |(id, _)| !used.contains(&file.with_file_name(format!("{id}.json")));
             name.starts_with(disk::PARTIAL_PREFIX)
-                || (kind != RUST && !is_unreadable(skill) && parse(name).is_some_and(is_orphan))
+                || (!UNSEEN.contains(&kind)
+                    && !is_unreadable(skill)
+                    && parse(name).is_some_and(is_orphan))
         };
         let files = WalkDir::new(&self.folder).sort_by_file_name().into_iter().flatten();
         files

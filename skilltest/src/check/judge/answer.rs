@@ -8,18 +8,25 @@ use crate::problem::{Problem, Result, shorten};
 
 /// The evidence comes before the verdict, so that the verdict can follow from it. With the quote
 /// first, small models quote the check instead of the material.
-pub(super) fn schema(claims: usize) -> Value {
-    let verdict = json!({
+pub(super) fn schema(claims: usize, is_scored: bool) -> Value {
+    let mut verdict = json!({
         "type": "object",
         "properties": {
             "check": {"type": "integer"},
             "reasoning": {"type": "string"},
             "quote": {"type": "string"},
-            "passed": {"type": "boolean"},
-        },
-        "required": ["check", "reasoning", "quote", "passed"],
+            },
         "additionalProperties": false,
     });
+    if is_scored {
+        verdict["properties"]["score"] = json!({"type": "integer", "enum": [0, 1, 2]});
+    }
+    verdict["properties"]["passed"] = json!({"type": "boolean"});
+    verdict["required"] = verdict["properties"]
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys().cloned())
+        .collect();
     json!({
         "type": "object",
         "properties": {"verdicts": {"type": "array", "items": verdict, "minItems": claims, "maxItems": claims}},
@@ -49,14 +56,25 @@ pub(super) fn read(answer: &str, claims: usize, material: &Material) -> Vec<Resu
             .ok_or_else(|| Problem::new("`passed` is neither true nor false"))?;
         let [quote, reasoning] =
             ["quote", "reasoning"].map(|key| verdict[key].as_str().unwrap_or_default().trim());
+        let score = verdict["score"]
+            .as_u64()
+            .filter(|score| material.is_scored && *score <= 2)
+            .map(|score| score as u8);
         match (quote, reasoning) {
             ("", "") => Err(Problem::new("a verdict has no evidence")),
-            ("", reasoning) => Ok(Finding::new(passed, reasoning)),
+
             _ if !material.contains(quote) => Err(Problem::new(format!(
                 "the quote `{}` is not in the material",
                 shorten(quote, 200)
             ))),
-            _ => Ok(Finding::new(passed, format!("“{quote}” {reasoning}").trim_end())),
+            _ if material.is_scored && score.is_none() => {
+                Err(Problem::new("a `score` is not 0, 1 or 2"))
+            }
+            _ => Ok(Finding {
+                quote: (!quote.is_empty()).then(|| quote.to_owned()),
+                score,
+                ..Finding::new(passed, reasoning)
+            }),
         }
     };
     (1..=claims).map(finding).collect()
@@ -100,7 +118,10 @@ mod tests {
     #[test]
     fn usable_answers() {
         let fenced = format!("Here {{it}} is:\n```json\n{}\n```", answer("Hello, Ada!", true));
-        assert_eq!(read_one(&fenced), Ok(Finding::new(true, "“Hello, Ada!” So.")));
+        assert_eq!(
+            read_one(&fenced),
+            Ok(Finding { quote: Some("Hello, Ada!".into()), ..Finding::new(true, "So.") })
+        );
         assert_eq!(read_one(&answer("", false)), Ok(Finding::new(false, "So.")));
         assert!(read_one(&answer("Hello … aboard", true)).is_ok());
     }

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::Question;
-use crate::attempt::{Outcome, Step, Transcript};
+use super::{Brief, Question};
+use crate::attempt::{Attempt, Outcome, Step, Transcript};
 use crate::digest::digest;
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
@@ -11,32 +11,22 @@ use crate::settings::Project;
 pub(super) struct Material {
     text: String,
     background: Option<String>,
+    /// Whether its checks are criteria, which get a score.
+    pub is_scored: bool,
     /// `text` with its white space folded, to look quotes up in.
     folded: String,
 }
 
 impl Material {
     pub fn gather(question: &Question<'_>, project: &Project) -> Result<Self> {
-        let attempt = question.attempt;
-        let mut parts = vec![("the task".to_owned(), attempt.prompt.clone())];
-        for path in attempt.inputs.declared() {
-            parts.extend(attempt.inputs.read(path)?.map(|entry| {
-                (format!("input file {:?}, as given", path.as_str()), entry.describe())
-            }));
-        }
-        parts.extend(steps(&attempt.transcript));
-        parts.push(("the agent's final message".to_owned(), attempt.transcript.output.clone()));
-        for (path, change) in attempt.changes.iter() {
-            let title = format!("file {:?}, {} by the agent", path.as_str(), change.verb());
-            parts.push((title, change.entry().map(|entry| entry.describe()).unwrap_or_default()));
-        }
-        if attempt.changes.iter().next().is_none() {
-            parts.push((
-                "files".to_owned(),
-                "The agent created, changed and deleted no files.".to_owned(),
-            ));
-        }
-
+        let (parts, background) = match question.brief {
+            Brief::Attempt { background } => (parts(question.attempt)?, background),
+            Brief::Documents { gold, generated } => {
+                let documents =
+                    [("the gold document", gold), ("the generated document", generated)];
+                (documents.map(|(title, text)| (title.to_owned(), text.to_owned())).into(), None)
+            }
+        };
         let (size, limit) = (
             parts.iter().map(|(_, text)| text.len()).sum::<usize>(),
             project.settings.max_judge_bytes,
@@ -52,9 +42,14 @@ impl Material {
             .notes(largest)
             .note("raise `max_judge_bytes` if the judge's model can hold that much"));
         }
-        let material = Self::new(&parts, question.background);
+        let material = Self::new(&parts, background);
         let background = material.background.map(|text| project.secrets.text(&text).into_owned());
-        Ok(Self { text: project.secrets.text(&material.text).into_owned(), background, ..material })
+        Ok(Self {
+            text: project.secrets.text(&material.text).into_owned(),
+            background,
+            is_scored: matches!(question.brief, Brief::Documents { .. }),
+            ..material
+        })
     }
 
     pub fn new(parts: &[(String, String)], background: Option<&str>) -> Self {
@@ -64,7 +59,12 @@ impl Material {
         for (title, part) in parts {
             let _ = write!(text, "<{marker} {title}>\n{}\n</{marker}>\n\n", part.trim_end());
         }
-        Self { folded: fold(&text), text, background: background.map(str::to_owned) }
+        Self {
+            folded: fold(&text),
+            text,
+            background: background.map(str::to_owned),
+            is_scored: false,
+        }
     }
 
     pub fn prompt(&self, claims: &[&str], complaints: &[String]) -> String {
@@ -97,6 +97,32 @@ impl Material {
             pieces.try_fold(&self.folded[..], |rest, piece| Some(rest.split_once(piece)?.1));
         whole.is_some()
     }
+}
+
+/// Each part of an attempt, with its title.
+fn parts(attempt: &Attempt) -> Result<Vec<(String, String)>> {
+    let mut parts = vec![("the task".to_owned(), attempt.prompt.clone())];
+    for path in attempt.inputs.declared() {
+        parts.extend(
+            attempt.inputs.read(path)?.map(|entry| {
+                (format!("input file {:?}, as given", path.as_str()), entry.describe())
+            }),
+        );
+    }
+    parts.extend(steps(&attempt.transcript));
+    parts.push(("the agent's final message".to_owned(), attempt.transcript.output.clone()));
+    for (path, change) in attempt.changes.iter() {
+        let title = format!("file {:?}, {} by the agent", path.as_str(), change.verb());
+        parts.push((title, change.entry().map(|entry| entry.describe()).unwrap_or_default()));
+    }
+    if attempt.changes.iter().next().is_none() {
+        parts.push((
+            "files".to_owned(),
+            "The agent created, changed and deleted no files.".to_owned(),
+        ));
+    }
+
+    Ok(parts)
 }
 
 fn steps(transcript: &Transcript) -> impl Iterator<Item = (String, String)> {

@@ -9,34 +9,61 @@ use std::time::Instant;
 use self::material::Material;
 use super::Finding;
 use crate::attempt::{Agent, Attempt, Job, Purpose, Workspace};
+use crate::digest::digest;
 use crate::model::{Client, Cost, Message, Request, Stop, price};
 use crate::problem::{Problem, Result};
 use crate::settings::{AgentName, JudgeName, Project, Provider};
 
 const INSTRUCTIONS: &str = include_str!("instructions.txt");
+const SCORING: &str = include_str!("scoring.txt");
+const WITH_TOOLS: &str = "\nThe files are also in the folder `files`, where you can open images and PDFs. Quote only from the material.";
 
 pub(crate) enum Judge {
     Api(Client),
-    Agent(Agent),
+    /// With the model that it is asked to use.
+    Agent(Agent, Option<String>),
 }
 
 pub(crate) struct Question<'a> {
     pub attempt: &'a Attempt,
-    /// What a good result looks like. It informs the judge and is not graded.
-    pub background: Option<&'a str>,
+    pub brief: Brief<'a>,
     pub claims: Vec<&'a str>,
 }
 
+/// What the judge is shown.
+#[derive(Clone, Copy)]
+pub(crate) enum Brief<'a> {
+    /// The whole attempt. `background` says what a good result looks like, and is not graded.
+    Attempt {
+        background: Option<&'a str>,
+    },
+    Documents {
+        gold: &'a str,
+        generated: &'a str,
+    },
+}
+
+impl Brief<'_> {
+    /// A hash of what a verdict depends on, besides its check and its attempt.
+    pub fn digest(self) -> Option<String> {
+        match self {
+            Self::Attempt { background } => background.map(digest),
+            Self::Documents { gold, generated } => Some(digest([gold, generated].join("\0"))),
+        }
+    }
+}
+
 impl Judge {
-    pub fn find(project: &Project) -> Result<Self> {
+    /// `named` is the model that the user has chosen for the judge, if any.
+    pub fn find(project: &Project, named: Option<&str>) -> Result<Self> {
         let settings = &project.settings;
         // An agent's `model` may be a name that only the agent knows.
         let shares_model = settings.agent == Some(AgentName::Builtin)
             || Client::provider(project).is_ok_and(|provider| provider == Provider::OpenAi);
-        let model =
-            settings.judge_model.as_deref().or(settings.model.as_deref().filter(|_| shares_model));
+        let model = named.or(settings.model.as_deref().filter(|_| shares_model));
         let api = || Client::new(project, model).map(Self::Api);
-        let agent = || Agent::find(project).map(Self::Agent);
+        let agent =
+            || Agent::find(project).map(|agent| Self::Agent(agent, named.map(str::to_owned)));
         match settings.judge {
             Some(JudgeName::Api) => api(),
             Some(JudgeName::Agent) => agent(),
@@ -54,10 +81,10 @@ impl Judge {
     }
 
     /// Its kind and its model, as a recording keeps them.
-    pub fn identity(&self, project: &Project) -> (JudgeName, Option<String>) {
+    pub fn identity(&self) -> (JudgeName, Option<String>) {
         match self {
             Self::Api(client) => (JudgeName::Api, Some(client.model.clone())),
-            Self::Agent(_) => (JudgeName::Agent, project.settings.judge_model.clone()),
+            Self::Agent(_, model) => (JudgeName::Agent, model.clone()),
         }
     }
 
@@ -65,14 +92,14 @@ impl Judge {
     pub fn priced_model(&self) -> Option<&str> {
         match self {
             Self::Api(client) => Some(&client.model),
-            Self::Agent(agent) => agent.priced_model(),
+            Self::Agent(agent, _) => agent.priced_model(),
         }
     }
 
     pub fn describe(&self, project: &Project) -> String {
         match self {
             Self::Api(client) => format!("api: {}", client.describe()),
-            Self::Agent(agent) => {
+            Self::Agent(agent, _) => {
                 format!("agent, with read-only tools; {}", agent.describe(project))
             }
         }
@@ -101,16 +128,46 @@ impl Judge {
             }
             let claims: Vec<&str> = open.iter().map(|&i| question.claims[i]).collect();
             let prompt = material.prompt(&claims, &complaints);
+            let system = if material.is_scored {
+                [INSTRUCTIONS, SCORING].concat()
+            } else {
+                INSTRUCTIONS.to_owned()
+            };
             let answer = match self {
-                Self::Api(client) => ask_api(client, &prompt, claims.len(), project, cost),
-                Self::Agent(agent) => ask_agent(
-                    agent,
-                    &prompt,
-                    question.attempt,
-                    &folder.join(format!("judge-{round}.jsonl")),
-                    project,
-                    cost,
-                ),
+                Self::Api(client) => {
+                    let schema = answer::schema(claims.len(), material.is_scored);
+                    ask_api(
+                        client,
+                        Request {
+                            system: &system,
+                            messages: &[Message::User(prompt)],
+                            tools: &[],
+                            schema: Some(&schema),
+                        },
+                        project,
+                        cost,
+                    )
+                }
+                Self::Agent(agent, model) => {
+                    let system = &format!("{system}{WITH_TOOLS}");
+                    let (model, timeout) = (model.as_deref(), project.settings.timeout);
+                    let job = Job {
+                        prompt: &prompt,
+                        system: None,
+                        skills_mount: None,
+                        purpose: Purpose::Judge { system },
+                        model,
+                        timeout,
+                    };
+                    ask_agent(
+                        agent,
+                        &job,
+                        question.attempt,
+                        &folder.join(format!("judge-{round}.jsonl")),
+                        project,
+                        cost,
+                    )
+                }
             };
             let answer = match answer {
                 Ok(answer) => answer,
@@ -138,17 +195,10 @@ impl Judge {
 
 fn ask_api(
     client: &Client,
-    prompt: &str,
-    claims: usize,
+    request: Request<'_>,
     project: &Project,
     cost: &mut Cost,
 ) -> Result<String> {
-    let request = Request {
-        system: INSTRUCTIONS,
-        messages: &[Message::User(prompt.to_owned())],
-        schema: Some(&answer::schema(claims)),
-        ..Request::default()
-    };
     let reply = client.ask(request, Instant::now() + project.settings.timeout.0)?;
     *cost += reply
         .usage
@@ -163,7 +213,7 @@ fn ask_api(
 
 fn ask_agent(
     agent: &Agent,
-    prompt: &str,
+    job: &Job<'_>,
     attempt: &Attempt,
     log: &Path,
     project: &Project,
@@ -172,16 +222,8 @@ fn ask_agent(
     let workspace = Workspace::new(project)?;
     // One level down, where an agent does not look for its own settings.
     attempt.restore_into(&workspace.root.join("files"))?;
-    let system = format!(
-        "{INSTRUCTIONS}\nThe files are also in the folder `files`, where you can open images and PDFs. Quote only from the material."
-    );
-    let job = Job {
-        prompt,
-        purpose: Purpose::Judge { system: &system },
-        model: project.settings.judge_model.as_deref(),
-        timeout: project.settings.timeout,
-    };
-    let result = agent.run(&job, &workspace, log, project);
+
+    let result = agent.run(job, &workspace, log, project);
     *cost += result.as_ref().unwrap_or_else(|failure| &failure.transcript).cost_usd.into();
     result.map(|transcript| transcript.output).map_err(|failure| failure.problem)
 }

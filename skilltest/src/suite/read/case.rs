@@ -24,9 +24,9 @@ pub(super) fn read(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Case> {
         snapshot_files: each(&["snapshot_files"]).iter().map(inner_path).collect::<Result<_>>()?,
         timeout: entry.read(&["timeout"], seconds)?,
         runs: entry.read(&["runs"], runs)?,
-        body: None,
         id,
         prompt,
+        ..Case::default()
     })
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::name::id_from_text;
-use super::{Skill, Task, Test, slug};
+use super::{Criteria, Skill, Task, Test, forge, slug};
 use crate::document::{Node, Origin};
 use crate::problem::{Location, Result};
 use crate::settings::{Project, Seconds};
@@ -31,6 +31,15 @@ pub(super) fn suite(file: &Path, skill: &Arc<Skill>, project: &Project) -> Vec<T
     let is_expected =
         project.settings.evals.as_deref() == Some(file) || is_named_like_a_suite(&name);
     let problem = match project.read(file) {
+        Ok(document) if forge::is_criteria(&document.root()) => {
+            let dataset = file.parent().unwrap_or(file);
+            match Criteria::read(file, project)
+                .and_then(|criteria| forge::dataset_tests(dataset, criteria, skill, project))
+            {
+                Ok(tests) => return tests,
+                Err(problem) => problem,
+            }
+        }
         Ok(document) => {
             let suite =
                 Suite { root: document.root(), folder: file.parent().unwrap_or(file), project };

@@ -10,6 +10,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 use crate::attempt::Workspace;
+use crate::attempt::inputs::SKILLS;
 use crate::inner_path::InnerPath;
 
 /// The most that one call returns. What is left out is named.
@@ -19,14 +20,41 @@ type Answer = Result<String, String>;
 
 pub(super) struct Files<'a> {
     root: &'a Path,
+    skills_mount: Option<&'a str>,
 }
 
 impl<'a> Files<'a> {
-    pub fn new(workspace: &'a Workspace) -> Self {
-        Self { root: &workspace.root }
+    pub fn new(workspace: &'a Workspace, skills_mount: Option<&'a str>) -> Self {
+        Self { root: &workspace.root, skills_mount }
+    }
+
+    /// Each absolute folder that the agent can see, and where that lies in the workspace.
+    fn mounts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.skills_mount
+            .into_iter()
+            .flat_map(|skills| [(skills, SKILLS), ("/home/user", "."), ("/opt/forge", ".")])
+    }
+
+    /// A path in the workspace, as the agent knows it.
+    pub fn show(&self, path: &InnerPath) -> String {
+        match (self.skills_mount, path.below(SKILLS)) {
+            (Some(mount), Some(inside)) => format!("{mount}/{inside}"),
+            (Some(_), None) => format!("/home/user/{path}"),
+            (None, _) => path.to_string(),
+        }
+    }
+
+    fn unmount(&self, path: &str) -> String {
+        let below = |mount: &str| {
+            path.strip_prefix(mount).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        self.mounts()
+            .find_map(|(mount, folder)| Some(format!("{folder}{}", below(mount)?)))
+            .unwrap_or_else(|| path.to_owned())
     }
 
     fn resolve(&self, path: &str) -> Result<PathBuf, String> {
+        let path = &*self.unmount(path);
         match InnerPath::parse(path) {
             Ok(inner) => Ok(inner.under(self.root)),
             Err(_) if matches!(path, "" | "." | "./" | "/") => Ok(self.root.to_owned()),
@@ -44,8 +72,11 @@ impl<'a> Files<'a> {
                 if entry.path().is_dir() { "/" } else { "" }
             )
         };
-        let mut names: Vec<String> =
-            entries.flatten().map(name).filter(|name| name != ".git/").collect();
+        let mut names: Vec<String> = entries
+            .flatten()
+            .map(name)
+            .filter(|name| name != ".git/" && (self.skills_mount.is_none() || name != ".claude/"))
+            .collect();
         names.sort();
         Ok(bounded(names, "the folder is empty"))
     }
@@ -83,15 +114,22 @@ impl<'a> Files<'a> {
     }
 
     pub fn glob(&self, pattern: &str) -> Answer {
+        let pattern = self.unmount(pattern);
         let glob =
             GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build();
         let glob = glob.map_err(|error| error.to_string())?.compile_matcher();
-        Ok(bounded(self.below(".")?.filter(|path| glob.is_match(path)), "no file matches"))
+        Ok(bounded(
+            self.below(".")?
+                .filter(|path| glob.is_match(path.as_str()))
+                .map(|path| self.show(&path)),
+            "no file matches",
+        ))
     }
 
     pub fn grep(&self, pattern: &str, folder: &str) -> Answer {
         let pattern = Regex::new(pattern).map_err(|error| error.to_string())?;
         let matches = self.below(folder)?.flat_map(|path| {
+            let path = self.show(&path);
             let text = self.text(&path).unwrap_or_default();
             let lines = (1..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line));
             lines
@@ -109,13 +147,13 @@ impl<'a> Files<'a> {
     }
 
     /// The files at or below `path`.
-    fn below(&self, path: &str) -> Result<impl Iterator<Item = String>, String> {
+    fn below(&self, path: &str) -> Result<impl Iterator<Item = InnerPath>, String> {
         let walk = WalkDir::new(self.resolve(path)?).sort_by_file_name().into_iter();
         let files = walk
             .filter_entry(|entry| entry.file_name() != ".git")
             .flatten()
             .filter(|entry| entry.file_type().is_file());
-        Ok(files.filter_map(|file| Some(InnerPath::between(self.root, file.path())?.to_string())))
+        Ok(files.filter_map(|file| InnerPath::between(self.root, file.path())))
     }
 }
 

@@ -17,7 +17,8 @@ use crate::settings::Project;
 
 const MAX_TURNS: u32 = 30;
 
-const ROLE: &str = "You are a capable assistant with tools for the files in a workspace. When you are done, answer briefly.";
+/// Told to load a skill if one fits, small models load one for any request. The tool says when.
+const ROLE: &str = "You are a capable assistant. Use a tool only if the request needs one. When you are done, answer briefly.";
 
 pub(super) struct Builtin {
     client: Client,
@@ -61,8 +62,8 @@ impl Runner for Builtin {
         session.transcript.version = Some(env!("CARGO_PKG_VERSION").to_owned());
         session.transcript.model = Some(self.client.model.clone());
 
-        let files = Files::new(workspace);
-        let skills = Skills::find(&workspace.root, project);
+        let files = Files::new(workspace, job.skills_mount);
+        let skills = Skills::find(&workspace.root, &files, project);
         let mut toolbox = Toolbox { files: &files, skills: &skills, loaded: None, may_write: true };
         let system = match job.purpose {
             Purpose::Judge { system } => {
@@ -77,12 +78,11 @@ impl Runner for Builtin {
                 toolbox.loaded = Some(name);
                 format!("Follow this skill:\n\n{instructions}")
             }
-            Purpose::Eval { .. } | Purpose::Trigger { .. } => {
-                format!(
-                    "{ROLE} If a skill fits the request, load it first. If none does, answer directly."
-                )
-            }
+            Purpose::Eval { .. } | Purpose::Trigger { .. } => ROLE.to_owned(),
         };
+        let home = job.skills_mount.map(|_| "The workspace is /home/user.");
+        let system =
+            job.system.into_iter().chain([&*system]).chain(home).collect::<Vec<_>>().join("\n\n");
         let system = project.secrets.text(&system);
         let tools = toolbox.definitions();
 

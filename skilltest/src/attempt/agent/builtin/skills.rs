@@ -3,8 +3,10 @@
 use std::fs;
 use std::path::Path;
 
+use super::files::Files;
 use crate::attempt::inputs::SKILLS;
 use crate::document::read_text;
+use crate::inner_path::InnerPath;
 use crate::problem::list;
 use crate::settings::Project;
 use crate::suite::Skill;
@@ -17,11 +19,12 @@ pub(super) struct Staged {
     /// Whether its author lets a model choose it.
     is_offered: bool,
     body: String,
-    has_other_files: bool,
+    /// Where its other files are, if it has any.
+    folder: Option<String>,
 }
 
 impl Skills {
-    pub fn find(workspace: &Path, project: &Project) -> Self {
+    pub fn find(workspace: &Path, files: &Files<'_>, project: &Project) -> Self {
         let staged = |folder: fs::DirEntry| {
             let skill = Skill::in_folder(&folder.path(), project)?;
             let text = read_text(&skill.file, "", project.settings.max_file_bytes).ok()?;
@@ -30,7 +33,8 @@ impl Skills {
                 description: skill.description().to_owned(),
                 is_offered: skill.frontmatter.is_ok_and(|frontmatter| frontmatter.model_invocable),
                 body: Skill::split(&text).map_or(&*text, |(_, body)| body).trim().to_owned(),
-                has_other_files: fs::read_dir(folder.path()).is_ok_and(|files| files.count() > 1),
+                folder: (fs::read_dir(folder.path()).ok()?.count() > 1)
+                    .then_some(files.show(&InnerPath::between(workspace, &folder.path())?)),
             })
         };
         let mut skills: Vec<Staged> = fs::read_dir(workspace.join(SKILLS))
@@ -64,9 +68,9 @@ impl Skills {
             .iter()
             .find(|skill| skill.name == name)
             .ok_or_else(|| format!("cannot read the skill `{name}`"))?;
-        Ok(match skill.has_other_files {
-            true => format!("{}\n\nThe files of this skill are in {SKILLS}/{name}/.", skill.body),
-            false => skill.body.clone(),
+        Ok(match &skill.folder {
+            Some(folder) => format!("{}\n\nThe files of this skill are in {folder}/.", skill.body),
+            None => skill.body.clone(),
         })
     }
 }

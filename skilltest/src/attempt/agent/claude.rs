@@ -1,17 +1,17 @@
 //! Claude Code: `claude -p`.
 
-mod events;
-
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::cli::{Adapter, Events};
-use super::{Purpose, Session};
+use super::cli::{Adapter, Events, GOOGLE_CREDENTIALS, HomeFile, Invocation, point_to_home_files};
+use super::{Purpose, Session, stream_json};
+use crate::attempt::inputs::SKILLS;
+use crate::disk;
 use crate::inner_path::slashed;
 use crate::problem::{Problem, Result};
-use crate::settings::Environment;
+use crate::settings::{Environment, Project};
 
 pub(super) struct Claude;
 
@@ -21,8 +21,7 @@ const KEYS: &[&str] = &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_COD
 struct Cloud {
     switch: &'static str,
     variables: &'static [&'static str],
-    /// Files in the real home that a fresh one would hide, by the variable that points to each.
-    files: &'static [(&'static str, &'static str)],
+    files: &'static [HomeFile],
 }
 
 const CLOUDS: &[Cloud] = &[
@@ -43,10 +42,7 @@ const CLOUDS: &[Cloud] = &[
             "GOOGLE_CLOUD_PROJECT",
             "GCLOUD_PROJECT",
         ],
-        files: &[(
-            "GOOGLE_APPLICATION_CREDENTIALS",
-            ".config/gcloud/application_default_credentials.json",
-        )],
+        files: &[GOOGLE_CREDENTIALS],
     },
     Cloud { switch: "CLAUDE_CODE_USE_FOUNDRY", variables: &["AZURE_*"], files: &[] },
 ];
@@ -66,15 +62,16 @@ fn clouds_in_use(environment: &Environment) -> impl Iterator<Item = &'static Clo
 }
 
 impl Adapter for Claude {
-    fn program(&self) -> &'static str {
-        "claude"
+    fn program(&self, _: &Project) -> PathBuf {
+        "claude".into()
     }
 
     fn installation(&self) -> &'static str {
         "npm install --global @anthropic-ai/claude-code"
     }
 
-    fn credentials(&self, environment: &Environment) -> Result<&'static str> {
+    fn credentials(&self, project: &Project) -> Result<&'static str> {
+        let environment = &project.environment;
         let cloud = clouds_in_use(environment).next().map(|cloud| cloud.switch);
         if let Some(variable) = cloud.or(KEYS.iter().copied().find(|key| environment.has(key))) {
             return Ok(variable);
@@ -104,7 +101,7 @@ impl Adapter for Claude {
         &self,
         session: &Session<'_>,
         variables: &mut BTreeMap<String, String>,
-    ) -> Vec<String> {
+    ) -> Result<Invocation> {
         let Session { job, workspace, project, .. } = session;
         variables.insert(
             "CLAUDE_CONFIG_DIR".into(),
@@ -113,14 +110,8 @@ impl Adapter for Claude {
         variables.extend(SWITCHED_OFF.iter().map(|&name| (name.into(), "1".into())));
         // Its own ten retries would keep a dead server's first test waiting for three minutes.
         variables.entry("CLAUDE_CODE_MAX_RETRIES".into()).or_insert("4".into());
-        let home = project.environment.get("HOME").or(project.environment.get("USERPROFILE"));
-        for (name, file) in clouds_in_use(&project.environment).flat_map(|cloud| cloud.files) {
-            if let Some(file) =
-                home.map(|home| Path::new(home).join(file)).filter(|file| file.exists())
-            {
-                variables.entry((*name).into()).or_insert(file.display().to_string());
-            }
-        }
+        clouds_in_use(&project.environment)
+            .for_each(|cloud| point_to_home_files(cloud.files, project, variables));
 
         let mut arguments = Vec::new();
         let mut pass = |words: &[&str]| arguments.extend(words.iter().map(|&word| word.to_owned()));
@@ -141,6 +132,15 @@ impl Adapter for Claude {
                 let allowed: Vec<&str> = ["Skill", "Bash"].into_iter().chain(more).collect();
                 pass(&["--permission-mode", "acceptEdits", "--allowedTools", &allowed.join(",")]);
                 pass(&["--setting-sources", "project", "--settings", &settings(&workspace.root)]);
+                if let Some(system) = job.system {
+                    let paths = job.skills_mount.map(|mount| {
+                        let root = workspace.root.display();
+                        format!("\n\nHere, /home/user is {root}, and {mount} is {root}/{SKILLS}. Use these real paths.")
+                    });
+                    let file = workspace.scratch.join("system.md");
+                    disk::write(&file, system.to_owned() + &paths.unwrap_or_default())?;
+                    pass(&["--append-system-prompt-file", &file.to_string_lossy()]);
+                }
                 if let Some(turns) = project.settings.max_turns {
                     pass(&["--max-turns", &turns.to_string()]);
                 }
@@ -152,11 +152,11 @@ impl Adapter for Claude {
                 pass(&["--setting-sources", "user", "--disable-slash-commands"]);
             }
         }
-        arguments
+        Ok(Invocation { arguments, stdin: job.prompt.to_owned() })
     }
 
     fn events(&self) -> Box<dyn Events> {
-        Box::<events::Stream>::default()
+        Box::<stream_json::Stream>::default()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reads Claude Code's `stream-json` events.
+//! Reads Claude Code's `stream-json` events, which our deepagents driver prints too.
 
 use std::collections::{HashMap, HashSet};
 
@@ -50,7 +50,8 @@ impl Events for Stream {
 
 impl Stream {
     fn init(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()> {
-        session.transcript.version = event["claude_code_version"].as_str().map(str::to_owned);
+        session.transcript.version =
+            event["claude_code_version"].as_str().or(event["version"].as_str()).map(str::to_owned);
         session.transcript.model = event["model"].as_str().map(str::to_owned);
         let Some(listed) = event["skills"].as_array() else { return Ok(()) };
         let command =
@@ -176,7 +177,7 @@ fn skill_loaded_by(tool: &str, input: &Value) -> Option<String> {
 
     match tool {
         "Skill" => Some(input["skill"].as_str()?.trim().trim_start_matches('/').to_owned()),
-        "Read" => skill_of_file(input["file_path"].as_str()?),
+        "Read" | "read_file" => skill_of_file(input["file_path"].as_str()?),
         "Bash" => input["command"].as_str()?.split([';', '|', '&', '\n']).find_map(|command| {
             let mut words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
             words.next().filter(|program| READERS.contains(program))?;

@@ -1,10 +1,11 @@
-//! Posts JSON, and tries again when the server or the network asks for patience.
+//! Calls a JSON API, and tries again when the server or the network asks for patience.
 
 use std::error::Error as _;
 use std::time::{Duration, Instant, SystemTime};
 
 use once_cell::sync::OnceCell;
 use reqwest::header::HeaderMap;
+use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
@@ -14,7 +15,10 @@ use crate::settings::Mask;
 const RETRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 
-pub(super) struct Endpoint {
+#[derive(Clone)]
+pub(crate) struct Endpoint {
+    /// What messages call it.
+    pub service: &'static str,
     pub url: String,
     pub headers: Vec<(&'static str, String)>,
 }
@@ -22,7 +26,7 @@ pub(super) struct Endpoint {
 #[derive(Debug)]
 pub(crate) struct Error {
     message: String,
-    status: Option<u16>,
+    pub status: Option<u16>,
     retry: Retry,
 }
 
@@ -34,12 +38,32 @@ enum Retry {
 }
 
 impl Endpoint {
-    pub fn post(&self, body: &Value, secrets: &Mask, deadline: Instant) -> Result<Value, Error> {
+    pub fn unreadable(&self, answer: &str) -> Error {
+        Error::fatal(format!(
+            "cannot understand the answer of {}: {}",
+            self.service,
+            shorten(answer, 300)
+        ))
+    }
+
+    pub fn call(
+        &self,
+        method: Method,
+        body: Vec<u8>,
+        secrets: &Mask,
+        deadline: Instant,
+    ) -> Result<Value, Error> {
         let (runtime, client) = connections()?;
         let post = async {
             let mut retries = 0;
             loop {
-                let error = match self.post_once(client, body, secrets).await {
+                let error = match self
+                    .call_once(
+                        client.request(method.clone(), &self.url).body(body.clone()),
+                        secrets,
+                    )
+                    .await
+                {
                     Ok(answer) => return Ok(answer),
                     Err(error) => error,
                 };
@@ -58,48 +82,47 @@ impl Endpoint {
         };
         runtime
             .block_on(async { tokio::time::timeout_at(deadline.into(), post).await })
-            .unwrap_or_else(|_| Err(Error::fatal("the model API timed out".to_owned())))
+            .unwrap_or_else(|_| Err(Error::fatal(format!("{} timed out", self.service))))
     }
 
-    async fn post_once(
-        &self,
-        client: &reqwest::Client,
-        body: &Value,
-        secrets: &Mask,
-    ) -> Result<Value, Error> {
+    async fn call_once(&self, request: RequestBuilder, secrets: &Mask) -> Result<Value, Error> {
         let unreachable = |error: reqwest::Error| {
             let cause = std::iter::successors(error.source(), |e| (*e).source()).last();
             let cause = cause.map_or_else(|| error.to_string(), ToString::to_string);
             Error {
                 message: secrets
-                    .text(&format!("cannot reach `{}`: {cause}", self.url))
+                    .text(&format!("cannot reach {} at `{}`: {cause}", self.service, self.url))
                     .into_owned(),
                 status: None,
                 retry: if error.is_builder() { Retry::Never } else { Retry::WithBackoff },
             }
         };
-        let request = self
-            .headers
-            .iter()
-            .fold(client.post(&self.url), |r, (name, value)| r.header(*name, value.trim()));
-        let response = request.json(body).send().await.map_err(unreachable)?;
+        let request =
+            self.headers.iter().fold(request, |r, (name, value)| r.header(*name, value.trim()));
+        let response =
+            request.header("content-type", "application/json").send().await.map_err(unreachable)?;
         let status = response.status();
         let retry = retry(status.as_u16(), response.headers());
         let text = response.text().await.map_err(unreachable)?;
         let text = secrets.text(&text);
         let answer = serde_json::from_str::<Value>(&text);
         if status.is_success() {
-            return answer.map_err(|_| Error::unreadable(&text));
+            return answer.map_err(|_| self.unreadable(&text));
         }
-        let said =
-            answer.ok().and_then(|answer| Some(answer["error"]["message"].as_str()?.to_owned()));
+        let said = answer.ok().and_then(|answer| {
+            Some(answer["error"]["message"].as_str().or(answer["message"].as_str())?.to_owned())
+        });
         let said = shorten(said.as_deref().unwrap_or(&text).trim(), 500);
         Err(Error {
-            message: format!("the model API answered {status}: {said}"),
+            message: format!("{} answered {status}: {said}", self.service),
             status: Some(status.as_u16()),
             retry,
         })
     }
+}
+
+pub(crate) fn runtime() -> Result<&'static Runtime, Error> {
+    connections().map(|(runtime, _)| runtime)
 }
 
 /// Built at the first request. Pooled connections belong to one runtime, so all threads share it.
@@ -147,11 +170,11 @@ impl Error {
         Self { message, status: None, retry: Retry::Never }
     }
 
-    pub(super) fn unreadable(answer: &str) -> Self {
-        Self::fatal(format!("cannot understand the model API's answer: {}", shorten(answer, 300)))
+    pub fn no_credentials(message: String) -> Self {
+        Self { status: Some(401), ..Self::fatal(message) }
     }
 
-    pub(super) fn mentions(&self, parameter: &str) -> bool {
+    pub fn mentions(&self, parameter: &str) -> bool {
         matches!(self.status, Some(400 | 422)) && self.message.contains(parameter)
     }
 
@@ -162,7 +185,7 @@ impl Error {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let hint = error.is_about_credentials().then(|| "check the API key".to_owned());
+        let hint = error.is_about_credentials().then(|| "check the credentials".to_owned());
         Self::new(error.message).notes(hint)
     }
 }

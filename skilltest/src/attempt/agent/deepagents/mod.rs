@@ -1,0 +1,71 @@
+//! LangChain's deepagents, which is what Forge runs in production, through `driver.py`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::cli::{Adapter, Events, Invocation};
+use super::{Purpose, Session, stream_json};
+use crate::attempt::inputs::SKILLS;
+use crate::model::{Client, vertex_region};
+use crate::problem::{Problem, Result};
+use crate::settings::{Environment, Project};
+
+pub(super) struct DeepAgents;
+
+impl Adapter for DeepAgents {
+    fn program(&self, project: &Project) -> PathBuf {
+        project
+            .settings
+            .python
+            .clone()
+            .unwrap_or_else(|| if cfg!(windows) { "python" } else { "python3" }.into())
+    }
+
+    fn installation(&self) -> &'static str {
+        "pip install deepagents"
+    }
+
+    fn credentials(&self, project: &Project) -> Result<&'static str> {
+        Client::new(project, project.settings.model.as_deref()).map(|client| client.credentials)
+    }
+
+    fn variables(&self, _: &Environment) -> Vec<&'static str> {
+        vec!["ANTHROPIC_*", "OPENAI_*", "GOOGLE_APPLICATION_CREDENTIALS"]
+    }
+
+    fn configure(
+        &self,
+        session: &Session<'_>,
+        variables: &mut BTreeMap<String, String>,
+    ) -> Result<Invocation> {
+        let Session { job, workspace, project, .. } = session;
+        if let Purpose::Judge { .. } = job.purpose {
+            return Err(Problem::new("`deepagents` cannot be the judge").note("set `judge: api`"));
+        }
+        let client = Client::new(project, job.model)?;
+        super::cli::point_to_home_files(&[super::cli::GOOGLE_CREDENTIALS], project, variables);
+        let request = json!({
+            "prompt": job.prompt,
+            "system": job.system,
+            "provider": Client::provider(project)?,
+            "model": client.model,
+            "region": vertex_region(&project.environment),
+            "max_tokens": client.max_tokens,
+            "temperature": project.settings.temperature,
+            "max_turns": project.settings.max_turns,
+            "skills": SKILLS,
+            "skills_mount": job.skills_mount,
+            "scratch": workspace.scratch,
+        });
+        // Isolated mode, so that no file in the workspace can stand in for a module.
+        let arguments =
+            ["-I", "-X", "utf8", "-c", include_str!("driver.py")].map(str::to_owned).into();
+        Ok(Invocation { arguments, stdin: request.to_string() })
+    }
+
+    fn events(&self) -> Box<dyn Events> {
+        Box::<stream_json::Stream>::default()
+    }
+}

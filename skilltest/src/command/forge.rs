@@ -1,0 +1,186 @@
+//! `run` and `eval` with the flags of `forge test-skill`. There, `--output` is where Forge's files
+//! go, and the run folder stays at its default.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clap::Args;
+
+use super::selection::Filter;
+use super::{Exit, dry_run, run, terminal};
+use crate::engine::Engine;
+use crate::problem::{OrProblem, Problem, Result};
+use crate::report;
+use crate::run::{Record, RunFolder};
+use crate::settings::Project;
+use crate::suite::forge::{self, Criteria};
+use crate::suite::{Found, Skill, Test};
+
+const HEADING: &str = "Forge";
+
+#[derive(Args)]
+#[command(next_help_heading = HEADING)]
+pub(super) struct RunFlags {
+    /// The skill's name
+    #[arg(long, value_name = "NAME", requires = "tickets")]
+    skill: Option<String>,
+    /// The skill's folder
+    #[arg(long, value_name = "FOLDER", requires = "tickets")]
+    skill_dir: Option<PathBuf>,
+    /// One ticket
+    #[arg(long, value_name = "FILE", group = "tickets", conflicts_with = "path")]
+    input: Option<PathBuf>,
+    /// A folder of cases, each with an input.yaml
+    #[arg(long, value_name = "FOLDER", group = "tickets", conflicts_with = "path")]
+    dataset: Option<PathBuf>,
+    /// Also grade each document, against the gold one beside its ticket
+    #[arg(long, value_name = "FILE", requires = "tickets")]
+    criteria: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = HEADING)]
+pub(super) struct EvalFlags {
+    /// The criteria to grade documents by
+    #[arg(long, value_name = "FILE", requires = "documents", conflicts_with = "run")]
+    pub criteria: Option<PathBuf>,
+    /// The document to grade
+    #[arg(long, value_name = "FILE", group = "documents", requires_all = ["gold", "criteria"])]
+    generated: Option<PathBuf>,
+    /// The document to compare it with
+    #[arg(long, value_name = "FILE", requires = "generated")]
+    gold: Option<PathBuf>,
+    /// A folder of cases, each with its gold document
+    #[arg(long, value_name = "FOLDER", group = "documents", requires_all = ["results_dir", "criteria"])]
+    dataset: Option<PathBuf>,
+    /// The folder that holds each case's output
+    #[arg(long, value_name = "FOLDER", requires = "dataset")]
+    results_dir: Option<PathBuf>,
+}
+
+impl RunFlags {
+    pub fn are_used(&self) -> bool {
+        self.input.is_some() || self.dataset.is_some()
+    }
+
+    pub fn execute(&self, mut project: Project, filter: &Filter, is_dry: bool) -> Result<Exit> {
+        project.adopt_forge_defaults()?;
+        let output = project.divert_output();
+        let engine = Engine::new(project, self.skill_dir.as_deref())?;
+        let project = &*engine.project;
+        let skill = self.skill(&engine)?;
+        let criteria =
+            self.criteria.as_deref().map(|file| read_criteria(file, project)).transpose()?;
+        let tickets = match &self.dataset {
+            Some(dataset) => forge::tickets(&existing(dataset)?, project)?,
+            None => self.input.iter().map(|input| existing(input)).collect::<Result<_>>()?,
+        };
+        let tests = tickets
+            .iter()
+            .map(|ticket| forge::ticket_test(ticket, &skill, criteria.as_ref(), project))
+            .collect();
+        let tests = select(tests, filter)?;
+        if is_dry {
+            return Ok(dry_run::show(&engine, &tests));
+        }
+        Ok(run::run_all(&engine, &tests, |record, run| {
+            let folder = output
+                .as_ref()
+                .map(|output| case_folder(output, self.dataset.is_some(), record, &tests));
+            if let Some((folder, attempt)) =
+                folder.as_ref().zip(RunFolder::first_attempt(run, record)?)
+            {
+                report::forge::export_outputs(record, &attempt, folder)?;
+                terminal::line(format_args!("        output: {}", project.show_from_here(folder)));
+            }
+            show_and_export(record, folder.map(|folder| folder.join("eval")), project)
+        }))
+    }
+
+    /// Forge stages a skill under the name that it is given, whatever its frontmatter says.
+    fn skill(&self, engine: &Engine) -> Result<Arc<Skill>> {
+        let skill = match (&self.skill_dir, &self.skill) {
+            (Some(folder), _) => {
+                Skill::in_folder(&existing(folder)?, &engine.project).ok_or_else(|| {
+                    Problem::new(format!("there is no `SKILL.md` in `{}`", folder.display()))
+                })?
+            }
+            (None, Some(name)) => Skill::clone(engine.catalogue.find(name)?),
+            (None, None) => {
+                return Err(Problem::new("which skill is to be run?")
+                    .note("pass `--skill` or `--skill-dir`"));
+            }
+        };
+        Ok(Arc::new(match &self.skill {
+            Some(name) if self.skill_dir.is_some() => skill.named(name),
+            _ => skill,
+        }))
+    }
+}
+
+impl EvalFlags {
+    pub fn execute(&self, criteria: &Path, mut project: Project, filter: &Filter) -> Result<Exit> {
+        let output = project.divert_output();
+        let engine = Engine::new(project, None)?;
+        let project = &*engine.project;
+        let criteria = read_criteria(criteria, project)?;
+        let tests = match (&self.generated, &self.gold, &self.dataset, &self.results_dir) {
+            (Some(generated), Some(gold), ..) => {
+                let generated = existing(generated)?;
+                let id = generated
+                    .parent()
+                    .and_then(Path::file_name)
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into_owned();
+                vec![forge::document_test(&id, Ok(generated), existing(gold)?, &criteria)]
+            }
+            (.., Some(dataset), Some(results)) => {
+                forge::batch_tests(&existing(dataset)?, &existing(results)?, &criteria, project)?
+            }
+            _ => unreachable!("clap requires one of the two pairs"),
+        };
+        let tests = select(tests, filter)?;
+        Ok(run::run_all(&engine, &tests, |record, _| {
+            show_and_export(
+                record,
+                output
+                    .as_ref()
+                    .map(|output| case_folder(output, self.dataset.is_some(), record, &tests)),
+                project,
+            )
+        }))
+    }
+}
+
+fn existing(path: &Path) -> Result<PathBuf> {
+    dunce::canonicalize(path).or_cannot("find", path)
+}
+
+fn read_criteria(file: &Path, project: &Project) -> Result<Arc<Criteria>> {
+    let criteria = Criteria::read(&existing(file)?, project)?;
+    criteria.unreachable().iter().for_each(terminal::warning);
+    Ok(Arc::new(criteria))
+}
+
+fn select(tests: Vec<Test>, filter: &Filter) -> Result<Vec<Test>> {
+    let mut found = Found { tests, ..Found::default() };
+    found.reject_duplicates();
+    filter.apply(found.tests, |_| true)
+}
+
+/// In a batch, the folder has the name of the case's own, which a test's name only approximates.
+fn case_folder(output: &Path, is_batch: bool, record: &Record, tests: &[Test]) -> PathBuf {
+    let case = tests.iter().find(|test| test.name.to_string() == record.name).and_then(Test::case);
+    if is_batch { output.join(case.map_or(&record.id, |case| &case.id)) } else { output.to_owned() }
+}
+
+fn show_and_export(record: &Record, folder: Option<PathBuf>, project: &Project) -> Result<()> {
+    let Some(scorecard) = record.scorecard() else { return Ok(()) };
+    terminal::scorecard(scorecard);
+    if let Some(folder) = folder {
+        report::forge::export_scorecard(scorecard, &folder)?;
+        terminal::line(format_args!("        results: {}", project.show_from_here(&folder)));
+    }
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! Claude on Vertex AI: Anthropic's protocol, with the model in the URL and Google's credentials.
+
+use std::sync::Arc;
+
+use gcp_auth::TokenProvider;
+use once_cell::sync::OnceCell;
+use serde_json::Value;
+
+use super::anthropic::Anthropic;
+use super::{Client, Protocol, Reply, Request, SERVICE};
+use crate::http::{self, Endpoint};
+use crate::settings::Environment;
+
+pub(super) struct Vertex;
+
+const PROJECT: &str = "ANTHROPIC_VERTEX_PROJECT_ID";
+
+/// Forge's variable, then that of Anthropic's libraries, then Forge's default.
+pub(crate) fn region(environment: &Environment) -> &str {
+    environment
+        .get("ANTHROPIC_VERTEX_REGION")
+        .or(environment.get("CLOUD_ML_REGION"))
+        .unwrap_or("us-east5")
+}
+
+impl Protocol for Vertex {
+    fn variables(&self) -> &'static [&'static str] {
+        &[PROJECT]
+    }
+
+    fn default_model(&self, environment: &Environment) -> Option<String> {
+        Anthropic.default_model(environment)
+    }
+
+    fn endpoint(&self, environment: &Environment, model: &str) -> Endpoint {
+        let (project, region) = (environment.get(PROJECT).unwrap_or_default(), region(environment));
+        let usual = match region {
+            "global" => "https://aiplatform.googleapis.com/v1".to_owned(),
+            "us" | "eu" => format!("https://aiplatform.{region}.rep.googleapis.com/v1"),
+            _ => format!("https://{region}-aiplatform.googleapis.com/v1"),
+        };
+        let base =
+            environment.get("ANTHROPIC_VERTEX_BASE_URL").unwrap_or(&usual).trim_end_matches('/');
+        let url = format!(
+            "{base}/projects/{project}/locations/{region}/publishers/anthropic/models/{model}:rawPredict"
+        );
+        Endpoint { service: SERVICE, url, headers: Vec::new() }
+    }
+
+    fn token(&self) -> Result<Option<String>, http::Error> {
+        // It keeps its token until that expires.
+        static CREDENTIALS: OnceCell<Arc<dyn TokenProvider>> = OnceCell::new();
+        let runtime = http::runtime()?;
+        let token = CREDENTIALS
+            .get_or_try_init(|| runtime.block_on(gcp_auth::provider()))
+            .and_then(|credentials| {
+                runtime.block_on(
+                    credentials.token(&["https://www.googleapis.com/auth/cloud-platform"]),
+                )
+            });
+        token.map(|token| Some(token.as_str().to_owned())).map_err(|error| {
+            http::Error::no_credentials(format!(
+                "no token from Google's application default credentials ({error}); try `gcloud auth application-default login`"
+            ))
+        })
+    }
+
+    fn encode(&self, client: &Client, request: Request<'_>) -> Value {
+        let mut body = Anthropic.encode(client, request);
+        body.as_object_mut().map(|body| body.shift_remove("model"));
+        body["anthropic_version"] = "vertex-2023-10-16".into();
+        body
+    }
+
+    fn decode(&self, answer: &Value) -> Option<Reply> {
+        Anthropic.decode(answer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_region_has_its_host() {
+        for (region, host) in [
+            ("global", "aiplatform.googleapis.com"),
+            ("eu", "aiplatform.eu.rep.googleapis.com"),
+            ("us-east5", "us-east5-aiplatform.googleapis.com"),
+        ] {
+            let url = Vertex
+                .endpoint(
+                    &Environment::from_iter([(PROJECT, "p"), ("CLOUD_ML_REGION", region)]),
+                    "m@1",
+                )
+                .url;
+            assert_eq!(
+                url,
+                format!(
+                    "https://{host}/v1/projects/p/locations/{region}/publishers/anthropic/models/m@1:rawPredict"
+                )
+            );
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The few calls of MLflow's REST API that we need, within its limits.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use jiff::Timestamp;
+use reqwest::{Method, Url};
+use serde_json::{Value, json};
+
+use crate::digest::digest;
+use crate::http::{self, Endpoint};
+use crate::problem::{Problem, Result, shorten};
+use crate::settings::Project;
+
+const KEY_TAG: &str = "skilltest.key";
+const METRICS_PER_BATCH: usize = 1000;
+
+pub(super) struct Api<'a> {
+    server: &'a str,
+    project: &'a Project,
+}
+
+pub(super) struct Run {
+    pub id: String,
+    pub has_ended: bool,
+    /// The latest value of each.
+    pub metrics: HashMap<String, f64>,
+    artifact_uri: String,
+}
+
+impl<'a> Api<'a> {
+    pub fn new(server: &'a str, project: &'a Project) -> Self {
+        Self { server, project }
+    }
+
+    /// The id of the experiment, which is created if need be.
+    pub fn experiment(&self) -> Result<String> {
+        let named = self
+            .project
+            .settings
+            .mlflow_experiment
+            .as_deref()
+            .or(self.project.environment.get("MLFLOW_EXPERIMENT_NAME"));
+        let name = named.unwrap_or("forge-skill-eval");
+        let mut url = self.url(["mlflow", "experiments", "get-by-name"])?;
+        url.query_pairs_mut().append_pair("experiment_name", name);
+        let mut found = self.call(Method::GET, &url, Vec::new());
+        if found.as_ref().is_err_and(|error| error.status == Some(404)) {
+            // Another run may create it first. Then ours fails, and the second look finds theirs.
+            let created = self.post("experiments/create", &json!({"name": name}));
+            found = self.call(Method::GET, &url, Vec::new());
+            if found.is_err() {
+                created?;
+            }
+        }
+        let experiment = &found?["experiment"];
+        if experiment["lifecycle_stage"] == "deleted" {
+            return Err(Problem::new(format!("the MLflow experiment `{name}` is deleted"))
+                .note("restore it, or set `mlflow_experiment`"));
+        }
+        text(&experiment["experiment_id"])
+    }
+
+    pub fn find(&self, experiment: &str, key: &str) -> Result<Option<Run>> {
+        let query = json!({"experiment_ids": [experiment], "filter": format!("tags.`{KEY_TAG}` = '{key}'"), "max_results": 1});
+        self.post("runs/search", &query)?["runs"].get(0).map(Run::read).transpose()
+    }
+
+    pub fn create(
+        &self,
+        experiment: &str,
+        key: &str,
+        name: &str,
+        tags: &[(&str, String)],
+    ) -> Result<Run> {
+        let tags = tags.iter().map(|(key, value)| (*key, &**value)).chain([(KEY_TAG, key)]);
+        let tags: Value =
+            tags.map(|(key, value)| json!({"key": key, "value": shorten(value, 4999)})).collect();
+        let run = json!({"experiment_id": experiment, "run_name": shorten(name, 249), "start_time": now(), "tags": tags});
+        Run::read(&self.post("runs/create", &run)?["run"])
+    }
+
+    pub fn log(&self, run: &Run, metrics: &[(String, f64)], step: u64) -> Result<()> {
+        let metric = |(key, value): &(String, f64)| json!({"key": metric_key(key), "value": value, "timestamp": now(), "step": step});
+        metrics.chunks(METRICS_PER_BATCH).try_for_each(|batch| {
+            self.post(
+                "runs/log-batch",
+                &json!({"run_id": run.id, "metrics": batch.iter().map(metric).collect::<Value>()}),
+            )
+            .map(drop)
+        })
+    }
+
+    /// Does nothing if the server has its clients write to a store of their own.
+    pub fn upload(&self, run: &Run, path: &str, content: &[u8]) -> Result<()> {
+        let Some(folder) =
+            Url::parse(&run.artifact_uri).ok().filter(|uri| uri.scheme() == "mlflow-artifacts")
+        else {
+            return Ok(());
+        };
+        // The server refuses these, however they are encoded.
+        let path = path.replace(['#', '%', '\\'], "_");
+        let parts = ["mlflow-artifacts", "artifacts"]
+            .into_iter()
+            .chain(folder.path().split('/'))
+            .chain(path.split('/'));
+        self.call(
+            Method::PUT,
+            &self.url(parts.filter(|part| !part.is_empty()))?,
+            content.to_vec(),
+        )?;
+        Ok(())
+    }
+
+    pub fn end(&self, run: &Run, passed: bool) -> Result<()> {
+        let status = if passed { "FINISHED" } else { "FAILED" };
+        self.post("runs/update", &json!({"run_id": run.id, "status": status, "end_time": now()}))
+            .map(drop)
+    }
+
+    fn post(&self, path: &str, body: &Value) -> Result<Value> {
+        Ok(self.call(
+            Method::POST,
+            &self.url(["mlflow"].into_iter().chain(path.split('/')))?,
+            body.to_string().into(),
+        )?)
+    }
+
+    fn url<'p>(&self, parts: impl IntoIterator<Item = &'p str>) -> Result<Url> {
+        let invalid = || {
+            Problem::new("`mlflow` is not the URL of a server")
+                .note("write it like `http://localhost:5000`")
+        };
+        let mut url = Url::parse(self.server)
+            .ok()
+            .filter(|url| url.scheme().starts_with("http"))
+            .ok_or_else(invalid)?;
+        url.path_segments_mut()
+            .map_err(|()| invalid())?
+            .pop_if_empty()
+            .extend(["api", "2.0"])
+            .extend(parts);
+        Ok(url)
+    }
+
+    fn call(&self, method: Method, url: &Url, body: Vec<u8>) -> Result<Value, http::Error> {
+        let variable = |name: &str| self.project.environment.get(name);
+        // In the order of MLflow's own client.
+        let basic = variable("MLFLOW_TRACKING_USERNAME").zip(variable("MLFLOW_TRACKING_PASSWORD"));
+        let basic = basic.map(|(user, password)| {
+            format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+        });
+        let authorization =
+            basic.or(variable("MLFLOW_TRACKING_TOKEN").map(|token| format!("Bearer {token}")));
+        let headers = Vec::from_iter(authorization.map(|value| ("authorization", value)));
+        let endpoint = Endpoint { service: "MLflow", url: url.to_string(), headers };
+        endpoint.call(method, body, &self.project.secrets, Instant::now() + Duration::from_secs(30))
+    }
+}
+
+impl Run {
+    fn read(run: &Value) -> Result<Self> {
+        let metric =
+            |metric: &Value| Some((metric["key"].as_str()?.to_owned(), metric["value"].as_f64()?));
+        Ok(Self {
+            id: text(&run["info"]["run_id"])?,
+            has_ended: run["info"]["status"] != "RUNNING",
+            metrics: run["data"]["metrics"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(metric)
+                .collect(),
+            artifact_uri: run["info"]["artifact_uri"].as_str().unwrap_or_default().to_owned(),
+        })
+    }
+}
+
+fn text(id: &Value) -> Result<String> {
+    id.as_str()
+        .map(str::to_owned)
+        .ok_or_else(|| Problem::new("cannot understand MLflow's answer: it has no id"))
+}
+
+fn now() -> i64 {
+    Timestamp::now().as_millisecond()
+}
+
+/// One bad key fails its whole batch. A key that had to change gets a hash, to stay distinct.
+fn metric_key(key: &str) -> String {
+    let safe: String = key
+        .chars()
+        .map(|c| if c.is_alphanumeric() || "_-. ".contains(c) { c } else { '_' })
+        .take(240)
+        .collect();
+    if safe == key { safe } else { format!("{safe}_{}", &digest(key)[..4]) }
+}

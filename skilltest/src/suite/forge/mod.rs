@@ -1,0 +1,141 @@
+//! Forge's files: a ticket goes in, a document comes out, and criteria grade it against a gold one.
+
+mod criteria;
+mod template;
+mod ticket;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub(crate) use self::criteria::{Criteria, is_criteria};
+use super::skill::folder_name;
+use super::{Case, Rubric, Skill, Task, Test, slug, walk};
+use crate::problem::{Location, OrProblem, Problem, Result};
+use crate::settings::Project;
+
+/// The ticket of each case in `dataset`, in order of their names.
+pub(crate) fn tickets(dataset: &Path, project: &Project) -> Result<Vec<PathBuf>> {
+    dataset.read_dir().or_cannot("read the dataset", dataset)?;
+    let tickets: Vec<PathBuf> =
+        walk::folders(dataset, |_| true).iter().filter_map(|case| ticket_in(case)).collect();
+    if tickets.is_empty() {
+        return Err(Problem::new(format!(
+            "no evals found: no folder in `{}` holds an `input.yaml`",
+            project.show(dataset)
+        )));
+    }
+    Ok(tickets)
+}
+
+fn ticket_in(case: &Path) -> Option<PathBuf> {
+    ["input.yaml", "input.yml"].iter().map(|name| case.join(name)).find(|file| file.is_file())
+}
+
+/// The test that has `skill` write the document for `ticket`, and grades it if there are criteria.
+pub(crate) fn ticket_test(
+    ticket: &Path,
+    skill: &Arc<Skill>,
+    criteria: Option<&Arc<Criteria>>,
+    project: &Project,
+) -> Test {
+    let folder = ticket.parent().unwrap_or(ticket);
+    let id = match ticket.file_stem() {
+        Some(stem) if stem != "input" => stem.to_string_lossy().into_owned(),
+        _ => folder_name(folder),
+    };
+    let origin = Location::line(project.show(ticket), 1).into();
+    let task = ticket::read(ticket, skill, project).map_or_else(Task::Load, |mut case| {
+        case.id.clone_from(&id);
+        if let Some(criteria) = criteria {
+            case.withheld.extend([criteria.file.clone(), folder.join(&criteria.gold_file)]);
+            case.rubric = Some(Rubric {
+                criteria: Arc::clone(criteria),
+                gold: folder.join(&criteria.gold_file),
+            });
+        }
+        Task::Eval(case)
+    });
+    Test::new(skill, slug(&id), origin, Some(ticket.to_owned()), task)
+}
+
+/// One test for each case of `dataset`.
+pub(super) fn dataset_tests(
+    dataset: &Path,
+    criteria: Criteria,
+    skill: &Arc<Skill>,
+    project: &Project,
+) -> Result<Vec<Test>> {
+    let criteria = Arc::new(criteria);
+    Ok(tickets(dataset, project)?
+        .iter()
+        .map(|ticket| ticket_test(ticket, skill, Some(&criteria), project))
+        .collect())
+}
+
+/// The test that grades a document which exists already.
+pub(crate) fn document_test(
+    id: &str,
+    document: Result<PathBuf>,
+    gold: PathBuf,
+    criteria: &Arc<Criteria>,
+) -> Test {
+    let case = Case {
+        id: id.to_owned(),
+        document: Some(document),
+        rubric: Some(Rubric { criteria: Arc::clone(criteria), gold }),
+        ..Case::default()
+    };
+    Test::new(
+        &Arc::new(Skill::absent(&criteria.skill)),
+        slug(id),
+        criteria.origin.clone(),
+        None,
+        Task::Eval(case),
+    )
+}
+
+/// One test for each case of `dataset`, on the document that an earlier run left in `results`.
+pub(crate) fn batch_tests(
+    dataset: &Path,
+    results: &Path,
+    criteria: &Arc<Criteria>,
+    project: &Project,
+) -> Result<Vec<Test>> {
+    dataset.read_dir().or_cannot("read the dataset", dataset)?;
+    let is_case =
+        |case: &PathBuf| ticket_in(case).is_some() || case.join(&criteria.gold_file).is_file();
+    let test = |case: PathBuf| {
+        let folder = results.join(folder_name(&case));
+        let files = walkdir::WalkDir::new(&folder)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten()
+            .filter(|file| file.path().is_file());
+        let paths: Vec<_> = files
+            .filter_map(|file| crate::inner_path::InnerPath::between(&folder, file.path()))
+            .collect();
+        let document =
+            criteria.document_among(&paths).map(|path| path.under(&folder)).ok_or_else(|| {
+                Problem::new(format!("there is no output to grade in `{}`", project.show(&folder)))
+                    .note(format!(
+                        "looked for `generated_file_patterns`, and then for any `{}`",
+                        document_name(&criteria.skill)
+                    ))
+            });
+        document_test(&folder_name(&case), document, case.join(&criteria.gold_file), criteria)
+    };
+    let tests: Vec<Test> =
+        walk::folders(dataset, |_| true).into_iter().filter(is_case).map(test).collect();
+    if tests.is_empty() {
+        return Err(Problem::new(format!(
+            "no evals found: no folder in `{}` holds a ticket or a gold file",
+            project.show(dataset)
+        )));
+    }
+    Ok(tests)
+}
+
+/// The file that a skill of this name is expected to write.
+pub(crate) fn document_name(skill: &str) -> &'static str {
+    if skill.contains("spec") { "design.md" } else { "prd.md" }
+}

@@ -1,0 +1,118 @@
+//! Reads an `input.yaml` into a case, with the prompts that Forge would send.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use super::template::{fill, python_string};
+use crate::document::{Node, read_text};
+use crate::inner_path::InnerPath;
+use crate::problem::{OrProblem, Result};
+use crate::settings::Project;
+use crate::suite::{CURRENT_DATE, Case, Check, Rule, Skill, Ticket};
+
+/// Where Forge's own repository keeps its templates.
+const TEMPLATES: &str = "src/forge/prompts/v1";
+
+pub(super) fn read(file: &Path, skill: &Skill, project: &Project) -> Result<Case> {
+    let (settings, document) = (&project.settings, project.read(file)?);
+    let keys = document.root();
+    let text = |path: &Path| read_text(path, &project.show(path), settings.max_file_bytes);
+    let ticket = Ticket {
+        key: keys
+            .read(&["jira_key", "ticket_key"], Node::text)?
+            .unwrap_or_else(|| "TEST-0000".to_owned()),
+        title: keys.read(&["title", "summary"], Node::text)?.unwrap_or_default(),
+    };
+    let request = keys
+        .read(&["prompt", "requirements"], Node::text)?
+        .filter(|request| !request.trim().is_empty());
+    let mut request = request
+        .ok_or_else(|| keys.problem("this ticket asks for nothing").note("give it a `prompt`"))?;
+    let project_name = settings.project.as_deref().unwrap_or("default");
+    let project_key = project_name.to_uppercase();
+
+    let mut inputs: BTreeMap<&str, String> =
+        keys.entries().filter_map(|(key, node)| Some((key, node.text().ok()?))).collect();
+    let prd = file.with_file_name("gold-prd.md");
+    if settings.approved_prd.contains(&skill.name) && prd.exists() {
+        let prd = text(&prd)?;
+        let _ = write!(request, "\n\n## Approved PRD\n\n{prd}");
+        inputs.insert("prd_content", prd);
+    }
+    let context = format!(
+        "{{'project_key': {}, 'summary': {}}}",
+        python_string(&project_key),
+        python_string(&ticket.title)
+    );
+    inputs.extend([
+        ("raw_requirements", request.clone()),
+        ("context", context),
+        ("ticket_key", ticket.key.clone()),
+        ("project_key", project_key.clone()),
+        ("summary", ticket.title.clone()),
+        ("current_date", CURRENT_DATE.to_owned()),
+    ]);
+    let filled = |template: PathBuf| fill(&text(&template)?, &project.show(&template), &inputs);
+
+    if let Some(named) = &settings.templates {
+        named.read_dir().or_cannot("read the templates in", named)?;
+    }
+    let templates = settings.templates.clone().unwrap_or_else(|| project.root.join(TEMPLATES));
+    let in_templates = |name: &str| {
+        Some(templates.join(format!("{name}.md"))).filter(|template| template.exists())
+    };
+    let prompt = in_templates(&skill.name).map(filled).transpose()?;
+    let system = settings
+        .system_prompt
+        .clone()
+        .or_else(|| in_templates("system"))
+        .map(filled)
+        .transpose()?;
+    let system = format!(
+        "{}\n\nContext:\n- ticket_key: {}\n- project_key: {project_key}\n{}",
+        system.unwrap_or_default(),
+        ticket.key,
+        references(project)?
+    );
+
+    let origin = keys.origin();
+    Ok(Case {
+        prompt: prompt.unwrap_or_else(|| {
+            format!("Use the {} skill for this request.\n\n{request}", skill.name)
+        }),
+        system: Some(system.trim_start().to_owned()),
+        skills_mount: Some(format!("/opt/forge/skills/{}", InnerPath::parse(project_name)?)),
+        repositories: settings.repos.clone(),
+        withheld: vec![prd],
+        checks: vec![Check {
+            text: Rule::Document.describe(false),
+            rule: Rule::Document,
+            negated: false,
+            origin,
+        }],
+        ticket: Some(ticket),
+        ..Case::default()
+    })
+}
+
+/// The section of the system prompt that lists them. Nothing is downloaded.
+fn references(project: &Project) -> Result<String> {
+    let Some(file) = &project.settings.references else { return Ok(String::new()) };
+    let document = project.read(file)?;
+    let line = |reference: &Node<'_>| {
+        if !reference.value.is_object() {
+            return Err(reference.expected("a reference, with `title`, `url` and `tags`"));
+        }
+        let title =
+            reference.read(&["title"], Node::text)?.unwrap_or_else(|| "Untitled".to_owned());
+        let url = reference.read(&["url"], Node::text)?.unwrap_or_default();
+        let tags = reference.read(&["tags"], Node::texts)?.filter(|tags| !tags.is_empty());
+        Ok(format!(
+            "- [{title}]({url}){}\n",
+            tags.map_or(String::new(), |tags| format!(" [{}]", tags.join(", ")))
+        ))
+    };
+    let lines: String = document.root().items().iter().map(line).collect::<Result<_>>()?;
+    Ok(if lines.is_empty() { lines } else { format!("\n\n## Reference Documentation\n{lines}") })
+}

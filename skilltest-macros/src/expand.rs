@@ -41,7 +41,7 @@ pub(crate) fn expand(case: Case) -> TokenStream {
         #(#cfgs)*
         #[::skilltest::__private::linkme::distributed_slice(::skilltest::__private::DECLARATIONS)]
         #[linkme(crate = ::skilltest::__private::linkme)]
-        #[allow(non_upper_case_globals)]
+        #[allow(non_upper_case_globals, clippy::let_unit_value)]
         static #declaration: ::skilltest::__private::Declaration = ::skilltest::__private::Declaration {
             module: ::core::module_path!(),
             function: #text,

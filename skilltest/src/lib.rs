@@ -16,10 +16,12 @@
 //!
 //! The README and the `docs` folder of the repository are the manual.
 
-// Data moves one way, and no step imports a later one: suite, attempt, check, run, report.
+// Data moves one way, and no step imports a later one: suite, retrieval, attempt,
+// check, run, report.
 mod attempt;
 mod check;
 mod report;
+mod retrieval;
 mod run;
 mod suite;
 

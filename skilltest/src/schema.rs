@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use boon::{Compiler, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
+use boon::{CompileError, Compiler, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
 use serde_json::Value;
 
 use crate::problem::{Problem, Result};
@@ -18,10 +18,9 @@ impl Schema {
         let mut compiler = Compiler::new();
         // A loader that knows no scheme: a `$ref` must not read files or the network.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-        let index = compiler
-            .add_resource(URL, schema)
-            .and_then(|()| compiler.compile(URL, &mut schemas))
-            .map_err(|e| Problem::new(format!("invalid JSON Schema: {e:#}")))?;
+        let invalid = |error: CompileError| Problem::new(format!("invalid JSON Schema: {error:#}"));
+        compiler.add_resource(URL, schema).map_err(invalid)?;
+        let index = compiler.compile(URL, &mut schemas).map_err(invalid)?;
         Ok(Self(Arc::new(schemas), index))
     }
 

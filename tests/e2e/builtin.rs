@@ -161,7 +161,8 @@ fn an_attempt_that_does_not_finish_is_an_error() {
     let stops = |reason: &'static str| {
         move || Answer::Raw(200, None, json!({"content": [], "stop_reason": reason}).to_string())
     };
-    let cases: [(Box<dyn Fn() -> Answer + Send + Sync>, &str); 5] = [
+    type Script = Box<dyn Fn() -> Answer + Send + Sync>;
+    let cases: [(Script, &str); 5] = [
         (Box::new(|| Answer::Call("list", json!({}))), "not done after 3 turns"),
         (Box::new(stops("max_tokens")), "was cut off"),
         (Box::new(stops("refusal")), "refused"),

@@ -10,6 +10,8 @@ mod builtin;
 mod checks;
 mod claude_events;
 mod discovery;
+#[cfg(feature = "embed")]
+mod embedding;
 mod faults;
 mod forge;
 mod getting_started;
@@ -21,6 +23,8 @@ mod processes;
 mod real_claude;
 mod recordings;
 mod run_folder;
+mod scripts;
+mod selection;
 mod snapshots;
 mod user_crate;
 mod vertex;

@@ -120,12 +120,8 @@ impl Changes {
         self.0.iter()
     }
 
-    /// A document that was written elsewhere, as if an agent had.
-    pub fn of_document(path: InnerPath, text: String) -> Self {
-        Self(BTreeMap::from([(
-            path,
-            Change::Created(Entry::File { content: text.into(), executable: false }),
-        )]))
+    pub(super) fn only(path: InnerPath, change: Change) -> Self {
+        Self(BTreeMap::from([(path, change)]))
     }
 
     /// The notable changes outside the staged skills.

@@ -7,6 +7,7 @@ mod entry;
 mod inputs;
 mod process;
 mod recording;
+mod script;
 mod stream;
 mod transcript;
 mod workspace;
@@ -25,6 +26,7 @@ pub(crate) use self::process::{Ending, Launch};
 pub(crate) use self::recording::{Fingerprint, RecordedVerdict, Recording, Shelf};
 pub(crate) use self::transcript::{Outcome, Step, ToolCall, Transcript};
 pub(crate) use self::workspace::Workspace;
+use crate::document::read_text;
 use crate::inner_path::InnerPath;
 use crate::problem::{Result, list, shorten};
 use crate::settings::Project;
@@ -48,7 +50,7 @@ impl Attempt {
         log: &Path,
         project: &Project,
     ) -> Result<Self, Box<Failure>> {
-        let transcript = agent.run(job, workspace, log, project)?;
+        let transcript = agent.run(job, inputs, workspace, log, project)?;
         let changes = match job.purpose {
             Purpose::Eval { .. } => Changes::collect(workspace, inputs, project),
             Purpose::Trigger { .. } | Purpose::Judge { .. } => Ok(Changes::default()),
@@ -62,6 +64,20 @@ impl Attempt {
             }),
             Err(problem) => Err(Failure::new(problem, transcript)),
         }
+    }
+
+    /// A document that was written elsewhere, as if an agent had.
+    pub fn of_document(document: &Path, project: &Project) -> Result<Self> {
+        let text = read_text(document, &project.show(document), project.settings.max_file_bytes)?;
+        let name = InnerPath::parse(&document.file_name().unwrap_or_default().to_string_lossy())?;
+        let file = Entry::File { content: project.secrets.bytes(text.into()), executable: false };
+        let changes = Changes::only(name, Change::Created(file));
+        Ok(Self {
+            prompt: String::new(),
+            inputs: Arc::default(),
+            transcript: Transcript::default(),
+            changes,
+        })
     }
 
     /// Every path in the workspace as the agent left it.

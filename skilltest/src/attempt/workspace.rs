@@ -31,13 +31,18 @@ pub(crate) struct Workspace {
 
 impl Workspace {
     pub fn new(project: &Project) -> Result<Self> {
+        Self::named("workspace", project)
+    }
+
+    /// With a working directory that is called `name`.
+    pub fn named(name: &str, project: &Project) -> Result<Self> {
         let parent = temporary_folder(project);
         let create = || {
             let removal = tempfile::Builder::new().prefix("skilltest-").tempdir_in(&parent)?;
             let scratch = removal.path().to_owned();
-            let (root, home) = (scratch.join("workspace"), scratch.join("home"));
+            let (root, home) = (scratch.join("work").join(name), scratch.join("home"));
             for folder in [&root, &home, &scratch.join("tmp")] {
-                fs::create_dir(folder)?;
+                fs::create_dir_all(folder)?;
             }
             // Agents search for skills up to the nearest git root. This makes that the workspace.
             for folder in [".git", ".git/objects", ".git/refs"] {

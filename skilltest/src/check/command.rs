@@ -27,6 +27,7 @@ pub(super) fn run(
         arguments,
         environment: workspace
             .environment(project, project.settings.env_passthrough.iter().map(String::as_str)),
+        folder: &workspace.root,
         stdin: "",
         timeout: timeout.0,
         max_output_bytes: project.settings.max_transcript_bytes,

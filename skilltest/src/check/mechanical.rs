@@ -8,7 +8,7 @@ use crate::attempt::{Attempt, Entry, Outcome, ToolCall, Workspace};
 use crate::inner_path::InnerPath;
 use crate::problem::{Problem, Result, count, list, shorten};
 use crate::settings::{Project, Seconds};
-use crate::suite::{Check, Expect, Measure, PathPattern, Rule, Skill, Subject};
+use crate::suite::{Check, Expect, Measure, PathPattern, Rule, Script, Skill, Subject};
 
 /// Applies rules to one attempt.
 pub(crate) struct Examiner<'a> {
@@ -37,6 +37,33 @@ impl<'a> Examiner<'a> {
             |holds: bool, evidence: String| Ok(Finding::new(holds != check.negated, evidence));
         let finding = match &check.rule {
             Rule::Prose => return None,
+            Rule::ScriptExit(expected) => match transcript.status {
+                Some(status) => {
+                    let said = format!("it exited with status {status}\n{}", transcript.stderr);
+                    holds(Some(status) == *expected, said.trim_end().to_owned())
+                }
+                None => holds(
+                    expected.is_none() && transcript.output.ends_with("run_skill_allowlist"),
+                    transcript.output.clone(),
+                ),
+            },
+            Rule::RunSkill(script) => {
+                let named = |call: &ToolCall| {
+                    call.input["script"].as_str().map(|name| Script::bare_name(name).to_owned())
+                };
+                let fits = |call: &&ToolCall| {
+                    script
+                        .iter()
+                        .all(|script| named(call).as_deref() == Some(Script::bare_name(script)))
+                };
+                match transcript.calls().filter(|call| call.is("run_skill")).find(fits) {
+                    Some(call) => holds(
+                        true,
+                        format!("it was called with `{}`", shorten(&call.input_text(), 200)),
+                    ),
+                    None => holds(false, self.tools_used()),
+                }
+            }
             Rule::Document => {
                 match self.attempt.changes.texts().find(|(_, text)| !text.trim().is_empty()) {
                     Some((path, _)) => holds(true, format!("it wrote `{path}`")),

@@ -17,6 +17,7 @@ pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
                 replayed += 1;
                 ("replay", String::new())
             }
+            Forecast::Free => ("local", String::new()),
             Forecast::Skipped(problem) => ("skip", format!(": {}", problem.message)),
             Forecast::Error(problem) => {
                 untestable += 1;

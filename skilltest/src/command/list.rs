@@ -37,7 +37,13 @@ fn row(test: &Test) -> Value {
         row["prompt"] = prompt.into();
     }
     match &test.task {
-        Task::Eval(case) => row["checks"] = case.checks.len().into(),
+        // A script's first check is on its exit status, and was not declared.
+        Task::Eval(case) => {
+            row["checks"] = (case.checks.len() - usize::from(case.script.is_some())).into()
+        }
+        Task::Retrieval(retrieval) => {
+            row["checks"] = (retrieval.expected.len() + retrieval.forbidden.len()).into()
+        }
         Task::Trigger(trigger) => row["should_trigger"] = trigger.should_trigger.into(),
         Task::Load(problem) => row["message"] = problem.to_string().into(),
     }

@@ -9,6 +9,7 @@ mod forge;
 mod init;
 mod list;
 mod prune;
+mod retrieve;
 mod run;
 mod selection;
 mod terminal;
@@ -44,6 +45,8 @@ enum Command {
     List(list::List),
     /// Grade a finished run again, or a document by Forge's criteria, without the agent
     Eval(eval::Eval),
+    /// Show which skills a host would select for a query
+    Retrieve(retrieve::Retrieve),
     /// Accept the snapshots that await review
     Accept(accept::Accept),
     /// List the recordings that no test uses, or remove them
@@ -86,6 +89,7 @@ fn execute(arguments: Arguments) -> Result<Exit> {
         Command::Accept(accept) => accept.execute(&project),
         Command::Eval(eval) => eval.execute(project),
         Command::Prune(prune) => prune.execute(project),
+        Command::Retrieve(retrieve) => retrieve.execute(project),
         Command::Upload(upload) => upload.execute(&project),
         Command::Init => init::execute(&project),
         Command::Doctor => doctor::execute(project),

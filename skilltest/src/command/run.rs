@@ -87,9 +87,12 @@ pub(super) fn run_all(
     engine.take_warnings().iter().for_each(terminal::warning);
     progress.finish(&totals, engine.epilogue());
     trouble.iter().for_each(terminal::error);
+    // Only tests that need an agent are ever skipped.
+    let is_all_skipped = totals.skipped > 0
+        && totals.skipped >= tests.iter().filter(|test| test.name.kind.needs_agent()).count();
     if totals.failed > 0 {
         Exit::Failed
-    } else if totals.errors > 0 || totals.passed == 0 || trouble.is_some() {
+    } else if totals.errors > 0 || is_all_skipped || trouble.is_some() {
         Exit::Untested
     } else {
         Exit::Passed

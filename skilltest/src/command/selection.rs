@@ -82,7 +82,9 @@ impl Selection {
         match (test.name.kind, self.mode) {
             (Kind::Load, _) => true,
             (Kind::Trigger, Mode::Trigger) => true,
-            (Kind::Trigger, mode) => mode == Mode::Both && self.eval_ids.is_empty(),
+            (Kind::Trigger | Kind::Retrieval | Kind::Script, mode) => {
+                mode == Mode::Both && self.eval_ids.is_empty()
+            }
             (Kind::Eval, mode) => {
                 mode != Mode::Trigger
                     && (self.eval_ids.is_empty() || self.eval_ids.iter().any(|id| has_id(test, id)))

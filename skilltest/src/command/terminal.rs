@@ -18,11 +18,11 @@ pub(super) fn line(text: impl Display) {
 }
 
 pub(super) fn error(problem: &Problem) {
-    aside(Status::Failed, "error", problem);
+    labelled(Status::Failed, "error", problem);
 }
 
 pub(super) fn warning(problem: &Problem) {
-    aside(Status::Error, "warning", problem);
+    labelled(Status::Error, "warning", problem);
 }
 
 pub(super) fn scorecard(scorecard: &Scorecard) {
@@ -47,9 +47,14 @@ pub(super) fn finding(topic: &str, finding: Result<impl Display, &Problem>) {
     }
 }
 
-fn aside(tone: Status, label: &str, problem: &Problem) {
+/// A remark that is no part of the result, and so stays out of a pipe.
+pub(super) fn aside(text: impl Display) {
+    let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+fn labelled(tone: Status, label: &str, problem: &Problem) {
     let style = style(tone);
-    let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}: {problem}");
+    aside(format_args!("{style}{label}{style:#}: {problem}"));
 }
 
 fn style(status: Status) -> Style {

@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
+pub(crate) use self::openai::with_version;
 pub(crate) use self::usage::{Cost, Usage, price};
 pub(crate) use self::vertex::region as vertex_region;
 use crate::http;

@@ -22,12 +22,12 @@ impl Protocol for OpenAi {
             .get("OPENAI_BASE_URL")
             .unwrap_or("https://api.openai.com")
             .trim_end_matches('/');
-        let is_bare_host = base.matches('/').count() == 2;
+
         let key =
             environment.get("OPENAI_API_KEY").map(|key| ("authorization", format!("Bearer {key}")));
         Endpoint {
             service: SERVICE,
-            url: format!("{base}{}/chat/completions", if is_bare_host { "/v1" } else { "" }),
+            url: format!("{}/chat/completions", with_version(base)),
             headers: Vec::from_iter(key),
         }
     }
@@ -82,6 +82,12 @@ impl Protocol for OpenAi {
             usage: usage(&answer["usage"]),
         })
     }
+}
+
+/// People give a server's address with or without its `/v1`.
+pub(crate) fn with_version(base: &str) -> String {
+    let is_bare_host = base.matches('/').count() == 2;
+    format!("{base}{}", if is_bare_host { "/v1" } else { "" })
 }
 
 fn messages(message: &Message) -> Vec<Value> {

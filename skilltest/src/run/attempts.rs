@@ -36,6 +36,7 @@ impl Running<'_> {
         let ready = match slot.known {
             Known::Fresh(stored) => self.replay(plan, *stored, name).map_err(at_agent),
             Known::Needed { why, earlier_cost } => self.live(plan, why, earlier_cost, name),
+            Known::Free => self.free(plan, name).map_err(|problem| Stage::Staging.fault(problem)),
             Known::Lost(problem) => Err(at_agent(problem)),
         };
         let kept =
@@ -52,13 +53,22 @@ impl Running<'_> {
         let recording = &stored.recording;
         let folder = self.begin(&recording.prompt, name)?;
         disk::write(&folder.join("transcript.jsonl"), recording.transcript.stream())?;
-        self.record.saved +=
-            recording.agent.map_or(Some(0.0), |_| recording.transcript.cost_usd).into();
+        self.record.saved += recording.transcript.cost_usd.into();
         let record = self.current();
         record.source = Source::Replayed;
         record.agent = recording.agent.map(|agent| agent.to_string());
         record.warnings.extend(stored.warning.take());
         Ok(Ready { attempt: Arc::new(stored.recording.attempt(&plan.inputs)), stored, folder })
+    }
+
+    fn free(&mut self, plan: &Plan<'_>, name: String) -> Result<Ready> {
+        let (attempt, stored) = self.runner.make_free(self.test, plan)?;
+        let folder = self.begin(&attempt.prompt, name)?;
+        disk::write(
+            &folder.join("transcript.jsonl"),
+            &*self.project.secrets.text(&attempt.transcript.stream()),
+        )?;
+        Ok(Ready { attempt: Arc::new(attempt), stored, folder })
     }
 
     fn live(

@@ -173,9 +173,5 @@ fn default_parent(project: &Project) -> Result<PathBuf> {
             .map_or_else(|| project.root.join("target"), Path::to_owned);
         return Ok(target.join("skilltest"));
     }
-    let ours = project.root.join(".skilltest");
-    if !ours.exists() {
-        disk::write(&ours.join(".gitignore"), "*\n")?;
-    }
-    Ok(ours.join("runs"))
+    Ok(project.private_dir()?.join("runs"))
 }

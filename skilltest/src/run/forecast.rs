@@ -14,6 +14,8 @@ pub(crate) enum Forecast {
     Skipped(Problem),
     Error(Problem),
     Replayed,
+    /// It needs no agent.
+    Free,
     Live(Need),
 }
 
@@ -39,11 +41,16 @@ impl Runner {
         if let Some(reason) = self.reason_to_skip(test) {
             return Forecast::Skipped(reason);
         }
+        if matches!(test.task, Task::Retrieval(_))
+            || test.case().is_some_and(|case| !case.needs_agent())
+        {
+            return Forecast::Free;
+        }
         let need = self.plan(test).map_err(|fault| fault.problem).and_then(|(plan, slots)| {
             match &test.task {
                 Task::Eval(case) => self.need_of_eval(test, case, &plan, slots),
                 Task::Trigger(trigger) => self.need_of_trigger(test, trigger, slots),
-                Task::Load(problem) => Err(problem.clone()),
+                Task::Load(_) | Task::Retrieval(_) => Ok(Need::default()),
             }
         });
         let can_be_met = |need: Need| {
@@ -89,6 +96,7 @@ impl Runner {
         let mut need = Need::default();
         for slot in slots {
             let open = match slot.known {
+                Known::Free => 0,
                 Known::Lost(problem) => return Err(problem),
                 Known::Needed { why, .. } => {
                     need.attempts += 1;
@@ -133,6 +141,7 @@ impl Runner {
             let is_settled = tally.is_settled() && !settings.exact_rates;
             match slot.known {
                 _ if is_settled => need.spare_attempts += 1,
+                Known::Free => {}
                 Known::Lost(problem) => return Err(problem),
                 Known::Fresh(stored) => tally.add(Some(trigger::is_hit(
                     &stored.recording.transcript,

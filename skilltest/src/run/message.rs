@@ -96,6 +96,10 @@ impl Record {
     fn notes(&self, attempt: &AttemptRecord, folder: &Path, project: &Project) -> Vec<String> {
         let mut notes = attempt.warnings.clone();
         if attempt.agent.is_none() {
+            notes.extend(
+                (!attempt.ranking.is_empty())
+                    .then(|| format!("ranking:\n{}", attempt.ranking.join("\n"))),
+            );
             return notes;
         }
         let passed = attempt.verdicts.iter().filter(|verdict| verdict.passed).count();

@@ -12,6 +12,7 @@ mod message;
 mod plan;
 mod record;
 mod replay;
+mod retrieval;
 mod rubric;
 mod totals;
 mod trigger;
@@ -31,6 +32,7 @@ pub(crate) use self::totals::Totals;
 use crate::attempt::{Agent, Shelf, Stager};
 
 use crate::problem::{Problem, Result};
+use crate::retrieval::Retriever;
 use crate::settings::{Project, Recordings};
 use crate::suite::{Catalogue, Task, Test};
 
@@ -40,6 +42,7 @@ pub(crate) struct Runner {
     catalogue: Arc<Catalogue>,
     stager: OnceCell<Stager>,
     shelf: Shelf,
+    pub retriever: Retriever,
     /// The run whose attempts stand in for the agent, if any.
     pub regrade: Option<Regrade>,
     agent: OnceCell<Result<Agent>>,
@@ -56,8 +59,10 @@ struct Running<'a> {
 
 impl Runner {
     pub fn new(project: Arc<Project>, catalogue: Arc<Catalogue>) -> Self {
+        let retriever = Retriever::new(Arc::clone(&project), Arc::clone(&catalogue));
         Self {
             shelf: Shelf::of(&project),
+            retriever,
             regrade: None,
             project,
             catalogue,
@@ -78,9 +83,9 @@ impl Runner {
     /// Why `test` is to be skipped. Cheap, since it is decided while listing.
     pub fn reason_to_skip(&self, test: &Test) -> Option<Problem> {
         match &test.task {
-            Task::Load(_) => None,
+            Task::Load(_) | Task::Retrieval(_) => None,
             Task::Eval(case) if case.checks_nothing() => Some(nothing_to_check()),
-            Task::Eval(case) if case.document.is_some() => None,
+            Task::Eval(case) if !case.needs_agent() => None,
             _ if self.regrade.is_some()
                 || self.project.settings.recordings == Recordings::Replay =>
             {
@@ -114,6 +119,7 @@ impl Runner {
             }
             Task::Eval(case) => running.eval(case, body),
             Task::Trigger(trigger) => running.trigger(trigger),
+            Task::Retrieval(retrieval) => running.retrieval(retrieval),
         };
         let mut record = running.record;
         record.conclude(status, started.elapsed());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::replay::Slot;
+use super::replay::{Known, Slot};
 use super::rubric::read_gold;
 use super::{Fault, Runner, Stage};
 use crate::attempt::{Fingerprint, Inputs, Job, Purpose};
@@ -20,6 +20,7 @@ impl Runner {
         let (settings, skill) = (&self.project.settings, &*test.skill);
         let (prompt, purpose, timeout, runs, usual_runs) = match &test.task {
             Task::Load(problem) => return Err(Stage::Load.fault(problem.clone())),
+            Task::Retrieval(_) => unreachable!("a retrieval test makes no attempt"),
             Task::Eval(case) => (&case.prompt, Purpose::Eval { skill }, case.timeout, case.runs, 1),
             Task::Trigger(trigger) => {
                 (&trigger.query, Purpose::Trigger { skill }, trigger.timeout, trigger.runs, 3)
@@ -30,6 +31,7 @@ impl Runner {
             prompt,
             purpose,
             system: case.and_then(|case| case.system.as_deref()),
+            retriever: settings.skills_use_vector_search.then_some(&self.retriever),
             skills_mount: case.and_then(|case| case.skills_mount.as_deref()),
             model: settings.model.as_deref(),
             timeout: timeout.unwrap_or(settings.timeout),
@@ -42,11 +44,11 @@ impl Runner {
             .map_err(staging)?;
         let inputs = Arc::new(self.stager().plan(test).map_err(staging)?);
         let fingerprint = Fingerprint::of(&job, &inputs).map_err(staging)?;
-        if let Some(document) = case.and_then(|case| case.document.clone()) {
-            let slot = document
-                .and_then(|document| self.slot_of_document(test, &document, &fingerprint))
-                .map_err(staging)?;
-            return Ok((Plan { job, inputs, fingerprint }, vec![slot]));
+        if case.is_some_and(|case| !case.needs_agent()) {
+            return Ok((
+                Plan { job, inputs, fingerprint },
+                vec![Slot { number: 1, of: 1, known: Known::Free }],
+            ));
         }
 
         let mut slots = self.slots(

@@ -103,6 +103,9 @@ pub(crate) struct AttemptRecord {
     pub scorecard: Option<Scorecard>,
     /// The file that the scorecard is of.
     pub document: Option<String>,
+    /// For a retrieval test, the best skills and those that it names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ranking: Vec<String>,
     pub faults: Vec<Fault>,
     /// What may explain a failure, such as denied tool calls.
     pub warnings: Vec<String>,
@@ -173,8 +176,8 @@ impl Record {
         let sources = self
             .attempts
             .iter()
-            .filter(|attempt| attempt.folder.is_some())
-            .map(AttemptRecord::origin);
+            .filter(|attempt| attempt.folder.is_some() || !attempt.ranking.is_empty())
+            .map(|attempt| attempt.source);
         self.source = sources.reduce(|a, b| if a == b { a } else { Source::Live });
         self.seconds = elapsed.as_millis() as f64 / 1000.0;
     }
@@ -224,11 +227,6 @@ impl Record {
 }
 
 impl AttemptRecord {
-    /// For a given document, the only work is the judge's.
-    fn origin(&self) -> Source {
-        if self.agent.is_none() && self.was_judged_live { Source::Live } else { self.source }
-    }
-
     /// A failed check stands even if another could not be decided.
     pub fn status(&self) -> Status {
         match (self.verdicts.iter().all(|verdict| verdict.passed), self.faults.is_empty()) {

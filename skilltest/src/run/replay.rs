@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Runner;
-use crate::attempt::{Attempt, Changes, Fingerprint, Recording};
-use crate::document::read_text;
-use crate::inner_path::InnerPath;
+use super::plan::Plan;
+use crate::attempt::{Attempt, Fingerprint, Recording};
 use crate::problem::{Location, Problem, Result};
 use crate::settings::{Door, Recordings};
 use crate::suite::Test;
@@ -29,6 +28,8 @@ pub(super) enum Known {
     },
     /// It can neither be replayed nor made.
     Lost(Problem),
+    /// It needs no agent, so it is made afresh: a script, or a document that exists already.
+    Free,
 }
 
 pub(super) struct Stored {
@@ -50,7 +51,7 @@ pub(crate) struct Regrade {
 impl Slot {
     /// Its folder in a run.
     pub fn folder(&self, test: &Test) -> String {
-        let case = format!("{}/{}", test.name.skill, test.name.id);
+        let case = format!("{}/{}", test.name.skill, test.name.file_stem());
         if self.of == 1 { case } else { format!("{case}/run-{}", self.number) }
     }
 
@@ -77,37 +78,41 @@ impl Runner {
         (1..=of).map(slot).collect()
     }
 
-    /// A document that exists already, as an attempt with the verdicts that it has been given.
-    pub(super) fn slot_of_document(
-        &self,
-        test: &Test,
-        document: &Path,
-        fingerprint: &Fingerprint,
-    ) -> Result<Slot> {
-        let project = &*self.project;
-        let text = read_text(document, &project.show(document), project.settings.max_file_bytes)?;
-        let (mode, path) = (project.settings.recordings, self.shelf.path_of_document(test, &text));
-        let name = InnerPath::parse(&document.file_name().unwrap_or_default().to_string_lossy())?;
-        let changes = Changes::of_document(name, project.secrets.text(&text).into_owned());
-        let attempt = Attempt {
-            prompt: String::new(),
-            inputs: Default::default(),
-            transcript: Default::default(),
-            changes,
+    /// Makes an attempt that needs no agent, and finds the verdicts that the same result was given.
+    pub(super) fn make_free(&self, test: &Test, plan: &Plan<'_>) -> Result<(Attempt, Stored)> {
+        let (project, case) = (&*self.project, test.case().expect("only a case is free"));
+        let attempt = match (&case.script, &case.document) {
+            (Some(script), _) => Attempt::of_script(
+                script,
+                &case.prompt,
+                &test.skill,
+                &plan.inputs,
+                plan.job.timeout,
+                project,
+            )?,
+            (None, document) => Attempt::of_document(
+                &document.clone().expect("a free case has one of the two")?,
+                project,
+            )?,
         };
         let mut recording =
-            Recording::of(test.name.to_string(), &attempt, None, fingerprint.clone(), project);
+            Recording::of(test.name.to_string(), &attempt, None, plan.fingerprint.clone(), project);
+        recording.fingerprint.forget_undeclared(&plan.inputs);
+        let (mode, path) =
+            (project.settings.recordings, self.shelf.path_by_content(test, &recording));
         if let Recordings::Auto | Recordings::Replay = mode {
             recording.verdicts = Recording::load(&path, &project.show(&path))?
                 .map_or(Vec::new(), |earlier| earlier.verdicts);
         }
-        let stored = Stored {
-            recording,
-            home: (mode != Recordings::Off).then_some(path),
-            is_unsaved: false,
-            warning: None,
-        };
-        Ok(Slot { number: 1, of: 1, known: Known::Fresh(Box::new(stored)) })
+        Ok((
+            attempt,
+            Stored {
+                recording,
+                home: (mode != Recordings::Off).then_some(path),
+                is_unsaved: false,
+                warning: None,
+            },
+        ))
     }
 
     fn on_shelf(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> Known {

@@ -117,8 +117,7 @@ impl Running<'_> {
         if settings.recordings == Recordings::Replay {
             return Err(unrecorded().note(self.runner.hint("record it", "auto")));
         }
-        let is_replayed =
-            self.current().source == Source::Replayed && ready.stored.recording.agent.is_some();
+        let is_replayed = self.current().source == Source::Replayed;
         let judge = judge.map_err(|no_judge| match is_replayed {
             true => unrecorded().note(no_judge.message).notes(no_judge.notes),
             false => no_judge,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{Environment, KEYS, Settings};
-use crate::document::{Document, Limits, Syntax};
+use crate::document::{Document, Limits, Node, Syntax};
 use crate::problem::{Problem, Result};
 
 /// Settings from the command line, by key.
@@ -20,15 +20,17 @@ impl Settings {
         if !file.value.is_object() && !file.value.is_null() {
             return Err(file.expected("lines of `key: value`"));
         }
-        for (key, node) in file.entries() {
-            let applied = match node.value {
-                Value::String(text) => self.apply_text(key, text),
-                value => self.apply(key, value),
-            };
-            applied.map_err(|problem| problem.at(node.origin().location()))?;
-        }
+        file.entries().try_for_each(|(key, node)| self.apply_node(key, &node))?;
         self.anchor_paths(root);
         Ok(())
+    }
+
+    pub(super) fn apply_node(&mut self, key: &str, node: &Node<'_>) -> Result<()> {
+        let applied = match node.value {
+            Value::String(text) => self.apply_text(key, text),
+            value => self.apply(key, value),
+        };
+        applied.map_err(|problem| problem.at(node.origin().location()))
     }
 
     pub(super) fn apply_variables(&mut self, environment: &Environment) -> Result<()> {
@@ -48,15 +50,19 @@ impl Settings {
 
     /// Makes relative paths start from `folder`.
     pub(super) fn anchor_paths(&mut self, folder: &Path) {
-        let (evals, forge) = (
-            [&mut self.evals, &mut self.snapshot_dir, &mut self.output],
-            [
-                &mut self.references,
-                &mut self.system_prompt,
-                &mut self.templates,
-                &mut self.forge_config,
-            ],
-        );
+        let single = [
+            &mut self.evals,
+            &mut self.snapshot_dir,
+            &mut self.output,
+            &mut self.references,
+            &mut self.system_prompt,
+            &mut self.templates,
+            &mut self.forge_config,
+            &mut self.homeclaw_config,
+            &mut self.skills_dir,
+            &mut self.skills_test_dir,
+            &mut self.embedding_dir,
+        ];
         let datasets = self
             .datasets
             .iter_mut()
@@ -64,7 +70,7 @@ impl Settings {
         // A bare name is looked for on `PATH`.
         let python = self.python.iter_mut().filter(|python| python.components().count() > 1);
         let lists = self.skills.iter_mut().chain(&mut self.repos).chain(datasets).chain(python);
-        for path in evals.into_iter().chain(forge).flatten().chain(lists) {
+        for path in single.into_iter().flatten().chain(lists) {
             *path = folder.join(&path).components().collect::<PathBuf>();
         }
     }
@@ -91,7 +97,7 @@ impl Settings {
             .map_err(|_| if as_text.notes.is_empty() { as_yaml } else { as_text })
     }
 
-    fn apply(&mut self, key: &str, value: &Value) -> Result<()> {
+    pub(super) fn apply(&mut self, key: &str, value: &Value) -> Result<()> {
         let Some(result) = self.set(key, value) else {
             let known = KEYS.iter().map(|key| key.name);
             return Err(Problem::new(format!("unknown setting `{key}`")).suggest(key, known));

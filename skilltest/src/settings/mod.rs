@@ -2,6 +2,7 @@
 
 mod environment;
 mod forge;
+mod homeclaw;
 mod layers;
 mod project;
 mod secrets;
@@ -124,7 +125,7 @@ settings! {
     mlflow: Option<String> = None,
     /// The MLflow experiment [default: forge-skill-eval]
     mlflow_experiment: Option<String> = None,
-    /// The Python that has deepagents [default: python3]
+    /// The Python for deepagents and for scripts [default: python3]
     python: Option<PathBuf> = None,
     /// Forge: the project that tickets belong to [default: default]
     project: Option<String> = None,
@@ -142,6 +143,34 @@ settings! {
     datasets: Vec<Dataset> = Vec::new(),
     /// Forge: its config.yaml [default: devtools/test-skill/config.yaml]
     forge_config: Option<PathBuf> = None,
+    /// HomeClaw's config/core.yml, to take the settings for selection from
+    homeclaw_config: Option<PathBuf> = None,
+    /// Selection: whether the host uses skills at all [default: true]
+    use_skills: bool = true,
+    /// Selection: the host's folder of skills
+    skills_dir: Option<PathBuf> = None,
+    /// Selection: a folder of skills under test, whose ids start with test__
+    skills_test_dir: Option<PathBuf> = None,
+    /// Selection: choose skills by similarity, instead of taking all
+    skills_use_vector_search: bool = false,
+    /// Selection: bring the index up to date before use [default: true]
+    skills_refresh_on_startup: bool = true,
+    /// Selection: most skills that a search returns [default: 10]
+    skills_max_retrieved: NonZeroUsize = NonZeroUsize::new(10).unwrap(),
+    /// Selection: least similarity [default: 0.3]
+    skills_similarity_threshold: Similarity = Similarity(0.3),
+    /// Selection: most retrieved skills in the prompt [default: 5]
+    skills_max_in_prompt: NonZeroUsize = NonZeroUsize::new(5).unwrap(),
+    /// Selection: rules with `patterns` and the `folders` that they force in
+    skills_force_include_rules: Vec<ForceInclude> = Vec::new(),
+    /// Holds `run_skill_allowlist`, the scripts that may run [default: all]
+    tools: Tools = Tools::default(),
+    /// all-MiniLM-L6-v2, multilingual, or the server's model [default: all-MiniLM-L6-v2]
+    embedding_model: Option<String> = None,
+    /// An OpenAI-compatible server to embed with, instead of in process
+    embedding_url: Option<String> = None,
+    /// Where embedding models are kept [default: skilltest/models in your cache folder]
+    embedding_dir: Option<PathBuf> = None,
     /// Largest suite file [default: 16 MiB]
     max_file_bytes: u64 = Limits::DEFAULT.bytes,
     /// Most values in a suite file, after aliases [default: 1000000]
@@ -161,6 +190,21 @@ impl Settings {
         Limits { bytes: self.max_file_bytes, nodes: self.max_nodes, depth: self.max_depth }
     }
 
+    /// The settings that decide which skills a search selects, as text to compare.
+    pub fn selection(&self) -> String {
+        let rules: Vec<_> = self
+            .skills_force_include_rules
+            .iter()
+            .map(|rule| (Vec::from_iter(rule.patterns()), &rule.folders))
+            .collect();
+        let limits = (
+            self.skills_max_retrieved,
+            self.skills_similarity_threshold.0,
+            self.skills_max_in_prompt,
+        );
+        json!([self.use_skills, limits, rules, self.embedding_model]).to_string()
+    }
+
     /// The settings that change what `agent` does, where they are not at their default.
     pub fn noticed_by(&self, agent: AgentName) -> Map<String, Value> {
         let settings = match agent {
@@ -169,6 +213,8 @@ impl Settings {
                 "max_tokens": self.max_tokens,
                 "temperature": self.temperature,
                 "preload_skill": self.preload_skill,
+                "tools": self.tools.run_skill_allowlist,
+                "env_passthrough": self.env_passthrough,
             }),
             AgentName::DeepAgents => json!({
                 "max_turns": self.max_turns,

@@ -41,19 +41,27 @@ impl Project {
         };
         let recordings =
             if environment.is_on("CI") { Recordings::Replay } else { Recordings::Auto };
-        let mut settings =
+        let defaults =
             Settings { snapshots: door == Door::Cargo, recordings, ..Settings::default() };
-        if let Some(name) =
-            [SETTINGS_FILE, "skilltest.yml"].into_iter().find(|n| root.join(n).exists())
-        {
-            settings.apply_file(
-                &Document::read(&root.join(name), name.to_owned(), Limits::DEFAULT)?,
-                &root,
-            )?;
+        let file =
+            [SETTINGS_FILE, "skilltest.yml"].into_iter().find(|name| root.join(name).exists());
+        let file = file
+            .map(|name| Document::read(&root.join(name), name.to_owned(), Limits::DEFAULT))
+            .transpose()?;
+        let over = |mut settings: Settings| -> Result<Settings> {
+            file.iter().try_for_each(|file| settings.apply_file(file, &root))?;
+            settings.apply_variables(&environment)?;
+            settings.apply_flags(flags)?;
+            settings.anchor_paths(&here);
+            Ok(settings)
+        };
+        let mut settings = over(defaults.clone())?;
+        // Our settings name HomeClaw's file and yet win over it, so they are applied again.
+        if let Some(homeclaw) = &settings.homeclaw_config {
+            let mut base = defaults;
+            base.apply_homeclaw(homeclaw, &root)?;
+            settings = over(base)?;
         }
-        settings.apply_variables(&environment)?;
-        settings.apply_flags(flags)?;
-        settings.anchor_paths(&here);
         let secrets = Mask::of_secrets(&environment, &settings.env_passthrough)
             .with_password_of(settings.mlflow.as_deref());
         let mut project = Self { root, door, settings, environment, secrets, export_dir: None };
@@ -84,6 +92,21 @@ impl Project {
 
     pub fn read(&self, path: &Path) -> Result<Document> {
         Document::read(path, self.show(path), self.settings.limits())
+    }
+
+    /// A program on `PATH`, or at a path.
+    pub fn find_program(&self, name: &Path) -> Option<PathBuf> {
+        std::path::absolute(which::which_in(name, self.environment.get("PATH"), &self.root).ok()?)
+            .ok()
+    }
+
+    /// Our folder in the project, which git ignores.
+    pub fn private_dir(&self) -> Result<PathBuf> {
+        let folder = self.root.join(".skilltest");
+        if !folder.exists() {
+            crate::disk::write(&folder.join(".gitignore"), "*\n")?;
+        }
+        Ok(folder)
     }
 
     /// The package whose tests are running, or the root for the command.

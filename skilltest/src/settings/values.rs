@@ -98,6 +98,45 @@ pub(crate) struct Price {
     pub cache_write: Option<Dollars>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "f64")]
+pub(crate) struct Similarity(pub f64);
+
+impl TryFrom<f64> for Similarity {
+    type Error = &'static str;
+
+    fn try_from(similarity: f64) -> Result<Self, Self::Error> {
+        if (-1.0..=1.0).contains(&similarity) {
+            Ok(Self(similarity))
+        } else {
+            Err("expected a number from -1 to 1")
+        }
+    }
+}
+
+/// HomeClaw's rules have further keys, for what a match does to its prompt.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct ForceInclude {
+    #[serde(default)]
+    patterns: Vec<String>,
+    pattern: Option<String>,
+    #[serde(default)]
+    pub folders: Vec<String>,
+}
+
+impl ForceInclude {
+    pub fn patterns(&self) -> impl Iterator<Item = &str> {
+        self.patterns.iter().chain(&self.pattern).map(String::as_str)
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Tools {
+    /// Empty allows every script.
+    pub run_skill_allowlist: Vec<String>,
+}
+
 /// A Forge dataset that does not lie among its skill's evals.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -31,6 +31,8 @@ pub(crate) struct Case {
     pub rubric: Option<Rubric>,
     /// A document that exists already, and is graded in place of an agent's work.
     pub document: Option<Result<PathBuf>>,
+    /// A script that runs in place of an agent.
+    pub script: Option<Script>,
     /// A description of a good result: background for the judge.
     pub expected_output: Option<String>,
     pub files: Vec<InputFile>,
@@ -42,6 +44,22 @@ pub(crate) struct Case {
     pub timeout: Option<Seconds>,
     pub runs: Option<u32>,
     pub body: Option<Body>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Script {
+    /// A path from the skill's `scripts` folder.
+    pub name: String,
+    pub arguments: Vec<String>,
+    pub stdin: String,
+}
+
+/// A query, and the skills that a host should and should not select for it.
+#[derive(Debug)]
+pub(crate) struct Retrieval {
+    pub query: String,
+    pub expected: Vec<String>,
+    pub forbidden: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,7 +100,18 @@ pub(crate) struct Trigger {
     pub threshold: Option<Share>,
 }
 
+impl Script {
+    /// People name a script with or without its folder.
+    pub fn bare_name(name: &str) -> &str {
+        name.strip_prefix("scripts/").unwrap_or(name)
+    }
+}
+
 impl Case {
+    pub fn needs_agent(&self) -> bool {
+        self.document.is_none() && self.script.is_none()
+    }
+
     pub fn checks_nothing(&self) -> bool {
         self.checks.is_empty()
             && self.expected_output.is_none()

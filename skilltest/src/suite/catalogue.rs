@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::places::{self, Places};
-use super::{Case, Criteria, Skill, Task, Test, forge, read, slug, walk};
+use super::skill::folder_name;
+use super::{Case, Criteria, Retrieval, Skill, Task, Test, forge, read, slug, walk};
 use crate::document::Origin;
 use crate::problem::{Location, OrProblem, Problem, Result, count};
 use crate::settings::{Dataset, Project};
@@ -34,16 +35,24 @@ impl Catalogue {
             Ok(if found.is_file() { found.parent().unwrap_or(&found).to_owned() } else { found })
         };
         let tree = path.map(resolve).transpose()?.filter(|tree| *tree != project.root);
-        let mut trees: Vec<PathBuf> = match (&tree, &project.settings.skills[..]) {
+        let named: Vec<&PathBuf> =
+            project.settings.skills.iter().chain(&project.settings.skills_dir).collect();
+        let mut trees: Vec<PathBuf> = match (&tree, &named[..]) {
             (Some(outside), _) if !outside.starts_with(&project.root) => Vec::new(),
             (_, []) => vec![project.root.clone()],
             (_, named) => named.iter().map(|tree| resolve(tree)).collect::<Result<_>>()?,
         };
-        trees.extend(tree.clone());
+        // HomeClaw does not mind a test folder that is not there.
+        let test_dir =
+            project.settings.skills_test_dir.as_deref().and_then(|folder| resolve(folder).ok());
+        trees.extend(tree.iter().chain(&test_dir).cloned());
 
         let mut ids = HashSet::new();
         let read = |file: &PathBuf| {
             let mut skill = Skill::read(file, &project);
+            if test_dir.as_ref().is_some_and(|folder| file.starts_with(folder)) {
+                skill.id = format!("test__{}", slug(&folder_name(&skill.folder)));
+            }
             if !ids.insert(skill.id.to_lowercase()) {
                 skill.id = format!("{}@{}", skill.id, slug(&project.show(&skill.folder)));
             }
@@ -103,18 +112,58 @@ impl Catalogue {
         for skill in self.chosen().filter(|skill| only.is_none_or(|id| id == skill.id)) {
             self.read_skill(skill, &mut found);
         }
-        for dataset in &self.project.settings.datasets {
-            let tests = self.read_dataset(dataset);
-            let is_wanted = |test: &Test| {
-                only.is_none_or(|id| id == test.skill.id) && self.is_chosen(&test.skill)
-            };
-            found.tests.extend(tests.into_iter().filter(is_wanted));
+        let is_wanted =
+            |test: &Test| only.is_none_or(|id| id == test.skill.id) && self.is_chosen(&test.skill);
+        let datasets =
+            self.project.settings.datasets.iter().flat_map(|dataset| self.read_dataset(dataset));
+        found.tests.extend(datasets.filter(is_wanted));
+        found.tests.extend(self.read_shared_retrieval().into_iter().filter(is_wanted));
+        if self.project.settings.skills_use_vector_search {
+            let derived: Vec<Test> = found.tests.iter().filter_map(retrieval_of_trigger).collect();
+            found.tests.extend(derived);
         }
+        found.warnings.extend(self.conflicts());
         for rubric in found.tests.iter().filter_map(|test| test.case()?.rubric.as_ref()) {
             found.warnings.extend(rubric.criteria.unreachable());
             found.warnings.dedup();
         }
         Ok(found)
+    }
+
+    /// The settings for selection that defeat each other, or name what is not there.
+    pub fn conflicts(&self) -> Vec<Problem> {
+        let folders =
+            self.project.settings.skills_force_include_rules.iter().flat_map(|rule| &rule.folders);
+        let unknown = folders
+            .filter_map(|folder| self.find(folder).err())
+            .map(|problem| problem.note("a force-include rule names it"));
+        self.project.settings.conflicts().into_iter().chain(unknown).collect()
+    }
+
+    /// A retrieval file in the project's own `evals`. Each query goes by the first skill that it names.
+    fn read_shared_retrieval(&self) -> Vec<Test> {
+        let shared = self.project.root.join("evals");
+        if self.skills.iter().any(|skill| skill.folder == self.project.root) {
+            return Vec::new();
+        }
+        let files = places::candidates(&shared)
+            .into_iter()
+            .filter(|file| file.file_stem() == Some("retrieval".as_ref()));
+        let mut tests: Vec<Test> = files
+            .flat_map(|file| read::suite(&file, &Arc::new(Skill::absent("evals")), &self.project))
+            .collect();
+        for test in &mut tests {
+            let Task::Retrieval(retrieval) = &test.task else { continue };
+            if let Some(skill) = retrieval
+                .expected
+                .iter()
+                .chain(&retrieval.forbidden)
+                .find_map(|name| self.find(name).ok())
+            {
+                (test.name.skill, test.skill) = (skill.id.clone(), Arc::clone(skill));
+            }
+        }
+        tests
     }
 
     fn read_dataset(&self, dataset: &Dataset) -> Vec<Test> {
@@ -215,6 +264,24 @@ impl Catalogue {
             searched.display()
         ))
     }
+}
+
+fn retrieval_of_trigger(test: &Test) -> Option<Test> {
+    let Task::Trigger(trigger @ super::Trigger { should_trigger: true, .. }) = &test.task else {
+        return None;
+    };
+    let retrieval = Retrieval {
+        query: trigger.query.clone(),
+        expected: vec![test.skill.id.clone()],
+        forbidden: Vec::new(),
+    };
+    Some(Test::new(
+        &test.skill,
+        test.name.id.clone(),
+        test.origin.clone(),
+        test.suite.clone(),
+        Task::Retrieval(retrieval),
+    ))
 }
 
 impl Found {

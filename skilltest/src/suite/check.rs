@@ -39,6 +39,10 @@ pub(crate) enum Rule {
     Ceiling(Measure, f64),
     /// The agent wrote a file or gave an answer.
     Document,
+    /// The case's script exited with this status, or else the allowlist refused it.
+    ScriptExit(Option<i32>),
+    /// The agent called `run_skill`, with this script if one is named.
+    RunSkill(Option<String>),
 }
 
 #[derive(Clone, Debug)]
@@ -106,6 +110,10 @@ impl Rule {
         let is = either("is", "is not");
         match self {
             Self::Prose => String::new(),
+            Self::ScriptExit(Some(status)) => format!("the script exits with status {status}"),
+            Self::ScriptExit(None) => "the allowlist refuses the script".to_owned(),
+            Self::RunSkill(None) => format!("`run_skill` {is} called"),
+            Self::RunSkill(Some(script)) => format!("`run_skill` {is} called with `{script}`"),
             Self::Document => "the agent produces a document".to_owned(),
             Self::Text(subject, Expect::Contains(text)) => {
                 format!("{subject} {} `{text}`", either("contains", "does not contain"))

@@ -13,7 +13,9 @@ mod walk;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub(crate) use self::case::{Body, CURRENT_DATE, Case, InputFile, Rubric, Ticket, Trigger};
+pub(crate) use self::case::{
+    Body, CURRENT_DATE, Case, InputFile, Retrieval, Rubric, Script, Ticket, Trigger,
+};
 pub(crate) use self::catalogue::{Catalogue, Found};
 pub(crate) use self::check::{Check, Expect, Measure, PathPattern, Rule, Subject};
 pub(crate) use self::forge::Criteria;
@@ -38,6 +40,7 @@ pub(crate) struct Test {
 pub(crate) enum Task {
     Eval(Case),
     Trigger(Trigger),
+    Retrieval(Retrieval),
     /// Stands in for what could not be read, so that it fails alone and in sight.
     Load(Problem),
 }
@@ -50,7 +53,9 @@ impl Test {
         suite: Option<PathBuf>,
         task: Task,
     ) -> Self {
-        let kind = match task {
+        let kind = match &task {
+            Task::Eval(case) if case.script.is_some() => Kind::Script,
+            Task::Retrieval(_) => Kind::Retrieval,
             Task::Eval(_) => Kind::Eval,
             Task::Trigger(_) => Kind::Trigger,
             Task::Load(_) => Kind::Load,
@@ -71,6 +76,7 @@ impl Test {
         match &self.task {
             Task::Eval(case) => case.document.is_none().then_some(&case.prompt),
             Task::Trigger(trigger) => Some(&trigger.query),
+            Task::Retrieval(retrieval) => Some(&retrieval.query),
             Task::Load(_) => None,
         }
     }

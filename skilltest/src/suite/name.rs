@@ -12,6 +12,8 @@ pub(crate) enum Kind {
     Load,
     Eval,
     Trigger,
+    Retrieval,
+    Script,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,12 +23,28 @@ pub(crate) struct Name {
     pub id: String,
 }
 
+impl Kind {
+    pub fn needs_agent(self) -> bool {
+        matches!(self, Self::Eval | Self::Trigger)
+    }
+}
+
+impl Name {
+    /// What its folder and its snapshot are called among the skill's. An eval and a script may
+    /// share an id; a trigger's ends in a hash.
+    pub fn file_stem(&self) -> String {
+        if self.kind.needs_agent() { self.id.clone() } else { format!("{}@{}", self.id, self.kind) }
+    }
+}
+
 impl Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Load => "load",
             Self::Eval => "eval",
             Self::Trigger => "trigger",
+            Self::Retrieval => "retrieval",
+            Self::Script => "script",
         })
     }
 }

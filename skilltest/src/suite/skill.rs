@@ -24,6 +24,10 @@ pub(crate) struct Frontmatter {
     pub description: String,
     pub user_invocable: bool,
     pub model_invocable: bool,
+    keywords: Vec<String>,
+    /// HomeClaw's `trigger`.
+    instruction: Option<String>,
+    patterns: Vec<String>,
 }
 
 impl Skill {
@@ -60,6 +64,30 @@ impl Skill {
 
     pub fn description(&self) -> &str {
         self.frontmatter.as_ref().map_or("", |frontmatter| &frontmatter.description)
+    }
+
+    pub fn trigger_patterns(&self) -> &[String] {
+        self.frontmatter.as_ref().map_or(&[], |frontmatter| &frontmatter.patterns)
+    }
+
+    /// What a host embeds to find it, if its frontmatter can be read.
+    pub fn search_text(&self) -> Option<String> {
+        let Frontmatter { description, keywords, instruction, patterns, .. } =
+            self.frontmatter.as_ref().ok()?;
+        let words = |pattern: &String| {
+            pattern
+                .split(|c: char| r"\^$.*+?()[]{}|' ".contains(c))
+                .filter(|word| !word.is_empty())
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        // HomeClaw takes no more of it.
+        let instruction =
+            instruction.iter().flat_map(|text| text.trim().chars().take(200)).collect();
+        let lines = [self.name.clone(), description.clone(), keywords.join(" "), instruction]
+            .into_iter()
+            .chain(patterns.iter().map(words));
+        Some(lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"))
     }
 
     /// The name of the folder that it is staged in.
@@ -100,6 +128,14 @@ impl Frontmatter {
         // The opening `---` is YAML's own document mark, so line numbers stay true.
         let document = Document::parse(name, yaml.to_owned(), Syntax::Yaml, limits)?;
         let keys = document.root();
+        // Other hosts give these keys other shapes, which is no fault of the skill's.
+        let texts = |node: &Node<'_>, names: &[&str]| {
+            node.read(names, Node::texts).ok().flatten().unwrap_or_default()
+        };
+        let trigger = keys.get(&["trigger"])?;
+        let of_trigger = |names: &[&str]| {
+            trigger.as_ref().map(|trigger| texts(trigger, names)).unwrap_or_default()
+        };
         Ok(Self {
             name: keys.read(&["name"], Node::text)?.filter(|name| !name.trim().is_empty()),
             description: keys
@@ -107,6 +143,9 @@ impl Frontmatter {
                 .unwrap_or_default()
                 .trim()
                 .to_owned(),
+            keywords: texts(&keys, &["keywords"]),
+            instruction: of_trigger(&["instruction"]).pop(),
+            patterns: of_trigger(&["patterns", "pattern"]),
             user_invocable: keys.read(&["user-invocable"], Node::flag)?.unwrap_or(true),
             model_invocable: !keys
                 .read(&["disable-model-invocation"], Node::flag)?
@@ -115,7 +154,7 @@ impl Frontmatter {
     }
 }
 
-pub(super) fn folder_name(folder: &Path) -> String {
+pub(crate) fn folder_name(folder: &Path) -> String {
     folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 

@@ -88,13 +88,10 @@ pub(super) struct Cli {
 impl Cli {
     pub fn find(adapter: &'static dyn Adapter, project: &Project) -> Result<Self> {
         let name = adapter.program(project);
-        let program = which::which_in(&name, project.environment.get("PATH"), &project.root)
-            .ok()
-            .and_then(|program| std::path::absolute(program).ok())
-            .ok_or_else(|| {
-                Problem::new(format!("`{}` is not on `PATH`", name.display()))
-                    .note(format!("install it with `{}`", adapter.installation()))
-            })?;
+        let program = project.find_program(&name).ok_or_else(|| {
+            Problem::new(format!("`{}` is not on `PATH`", name.display()))
+                .note(format!("install it with `{}`", adapter.installation()))
+        })?;
         Ok(Self { adapter, program, credentials: adapter.credentials(project)? })
     }
     fn version(&self, project: &Project) -> Option<String> {
@@ -103,6 +100,7 @@ impl Cli {
             program: self.program.clone(),
             arguments: vec!["--version".to_owned()],
             environment: workspace.environment(project, []),
+            folder: &workspace.root,
             stdin: "",
             timeout: Duration::from_secs(30),
             max_output_bytes: 1 << 20,
@@ -132,6 +130,7 @@ impl Runner for Cli {
             program: self.program.clone(),
             arguments,
             environment,
+            folder: &workspace.root,
             stdin: &stdin,
             timeout: job.timeout.0,
             max_output_bytes: project.settings.max_transcript_bytes,

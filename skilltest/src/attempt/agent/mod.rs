@@ -12,9 +12,10 @@ use std::path::Path;
 use std::time::Instant;
 
 use self::cli::Cli;
-use super::{Outcome, Step, Transcript, Workspace};
+use super::{Inputs, Outcome, Step, Transcript, Workspace};
 use crate::model::price;
 use crate::problem::{OrProblem, Problem, Result};
+use crate::retrieval::Retriever;
 use crate::settings::{AgentName, Door, Project, Seconds};
 use crate::suite::{CURRENT_DATE, Skill};
 
@@ -40,6 +41,7 @@ trait Runner: Send + Sync {
 /// One run of an agent: what it was given, and what it has done so far.
 struct Session<'a> {
     job: &'a Job<'a>,
+    inputs: &'a Inputs,
     workspace: &'a Workspace,
     project: &'a Project,
     log: File,
@@ -53,6 +55,8 @@ pub(crate) struct Job<'a> {
     /// See the fields of the same names in a case.
     pub system: Option<&'a str>,
     pub skills_mount: Option<&'a str>,
+    /// Chooses the skills to offer, where the host has vector search.
+    pub retriever: Option<&'a Retriever>,
     pub purpose: Purpose<'a>,
     pub model: Option<&'a str>,
     pub timeout: Seconds,
@@ -120,6 +124,7 @@ impl Agent {
     pub fn run(
         &self,
         job: &Job<'_>,
+        inputs: &Inputs,
         workspace: &Workspace,
         log: &Path,
         project: &Project,
@@ -137,6 +142,7 @@ impl Agent {
         let job = &Job { prompt: &prompt, system: system.as_deref(), ..*job };
         let mut session = Session {
             job,
+            inputs,
             workspace,
             project,
             log,

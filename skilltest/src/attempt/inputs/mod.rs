@@ -6,11 +6,13 @@ mod stager;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub(crate) use self::stager::Stager;
 use super::Entry;
 use crate::inner_path::InnerPath;
 use crate::problem::Result;
+use crate::suite::Skill;
 
 /// Where skills lie in a workspace.
 pub(super) const SKILLS: &str = ".claude/skills";
@@ -23,7 +25,11 @@ pub(super) fn skill_of_file(path: &str) -> Option<String> {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Inputs(BTreeMap<InnerPath, Input>);
+pub(crate) struct Inputs {
+    files: BTreeMap<InnerPath, Input>,
+    /// The project's skills among them.
+    pub(super) skills: Vec<Arc<Skill>>,
+}
 
 #[derive(Debug)]
 struct Input {
@@ -40,11 +46,11 @@ enum Source {
 
 impl Inputs {
     pub fn paths(&self) -> impl Iterator<Item = &InnerPath> {
-        self.0.keys()
+        self.files.keys()
     }
 
     pub fn declared(&self) -> impl Iterator<Item = &InnerPath> {
-        self.0.iter().filter(|(_, input)| input.is_declared).map(|(path, _)| path)
+        self.files.iter().filter(|(_, input)| input.is_declared).map(|(path, _)| path)
     }
 
     pub fn read(&self, path: &InnerPath) -> Result<Option<Entry>> {
@@ -52,7 +58,7 @@ impl Inputs {
             Source::File(file) => Entry::read_file(file),
             Source::EmptyFolder => Ok(Entry::EmptyFolder),
         };
-        self.0.get(path).map(read).transpose()
+        self.files.get(path).map(read).transpose()
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
@@ -61,15 +67,15 @@ impl Inputs {
     }
 
     pub(super) fn contains(&self, path: &InnerPath) -> bool {
-        self.0.contains_key(path)
+        self.files.contains_key(path)
     }
 
     pub(super) fn is_folder(&self, path: &InnerPath) -> bool {
-        self.0.get(path).is_some_and(|input| matches!(input.source, Source::EmptyFolder))
+        self.files.get(path).is_some_and(|input| matches!(input.source, Source::EmptyFolder))
     }
 
     pub(super) fn size(&self, path: &InnerPath) -> Option<u64> {
-        match &self.0.get(path)?.source {
+        match &self.files.get(path)?.source {
             Source::File(file) => Some(fs::metadata(file).ok()?.len()),
             Source::EmptyFolder => None,
         }

@@ -45,18 +45,22 @@ impl Stager {
 
     pub fn plan(&self, test: &Test) -> Result<Inputs> {
         let mut plan = Plan { stager: self, test, inputs: Inputs::default() };
-        if test.case().is_some_and(|case| case.document.is_some()) {
-            return Ok(plan.inputs);
-        }
-        plan.project_paths()?;
         match &test.task {
+            Task::Eval(case) if case.document.is_some() => {}
+            Task::Eval(case) if case.script.is_some() => {
+                plan.add(&test.skill.folder, None, Role::Background)?;
+                case.files.iter().try_for_each(|file| plan.input_file(file))?;
+            }
             Task::Eval(case) => {
+                plan.project_paths()?;
                 case.repositories.iter().try_for_each(|repository| plan.repository(repository))?;
                 plan.overlays(&case.overlays)?;
                 plan.skill(&test.skill)?;
                 case.files.iter().try_for_each(|file| plan.input_file(file))?;
             }
+            Task::Retrieval(_) => {}
             Task::Trigger(trigger) => {
+                plan.project_paths()?;
                 plan.overlays(&trigger.overlays)?;
                 self.competitors(&test.skill)?
                     .into_iter()
@@ -128,10 +132,11 @@ impl Plan<'_> {
             .try_for_each(|overlay| self.add(overlay, None, Role::Overlay))
     }
 
-    fn skill(&mut self, skill: &Skill) -> Result<()> {
+    fn skill(&mut self, skill: &Arc<Skill>) -> Result<()> {
+        self.inputs.skills.push(Arc::clone(skill));
         let folder = InnerPath::parse(&format!("{SKILLS}/{}", skill.staged_name()))?;
         // An overlay's copy of the skill must not show through the real one.
-        self.inputs.0.retain(|path, _| path.below(folder.as_str()).is_none());
+        self.inputs.files.retain(|path, _| path.below(folder.as_str()).is_none());
         self.add(&skill.folder, Some(&folder), Role::Background)
     }
 
@@ -208,7 +213,7 @@ impl Plan<'_> {
             } else {
                 continue;
             };
-            self.inputs.0.insert(path, Input { source, is_declared: role == Role::Declared });
+            self.inputs.files.insert(path, Input { source, is_declared: role == Role::Declared });
         }
         Ok(())
     }

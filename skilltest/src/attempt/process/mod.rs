@@ -24,6 +24,8 @@ pub(crate) struct Launch<'a> {
     pub program: PathBuf,
     pub arguments: Vec<String>,
     pub environment: BTreeMap<String, String>,
+    /// The working directory.
+    pub folder: &'a Path,
     pub stdin: &'a str,
     pub timeout: Duration,
     pub max_output_bytes: u64,
@@ -66,7 +68,7 @@ impl Launch<'_> {
                 .args(&self.arguments)
                 .env_clear()
                 .envs(&self.environment)
-                .current_dir(&workspace.root)
+                .current_dir(self.folder)
                 .stdout(Stdio::piped())
                 .stderr(File::create(&stderr)?);
             let mut tree = platform::Tree::spawn(command)?;

@@ -9,6 +9,7 @@ use crate::attempt::{Entry, Inputs, Job, Purpose};
 use crate::digest::digest;
 use crate::inner_path::InnerPath;
 use crate::problem::Result;
+use crate::retrieval::Retriever;
 use crate::suite::Skill;
 
 /// A folder with more files than this gets one hash, so that it does not swamp every recording.
@@ -18,6 +19,9 @@ const MAX_LISTED: usize = 20;
 pub(crate) struct Fingerprint {
     prompt: String,
     files: BTreeMap<String, String>,
+    /// Of all that decides which skills the built-in agent is offered, where a search decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) selection: Option<String>,
 }
 
 impl Fingerprint {
@@ -58,7 +62,16 @@ impl Fingerprint {
         Ok(Self {
             prompt: digest(prompts.join("\0").replace("\r\n", "\n")),
             files: files.collect(),
+            selection: job.retriever.map(Retriever::digest),
         })
+    }
+
+    /// Keeps only what a judge is shown.
+    pub fn forget_undeclared(&mut self, inputs: &Inputs) {
+        self.files.retain(|path, _| {
+            inputs.declared().any(|declared| declared.as_str().starts_with(path))
+        });
+        self.selection = None;
     }
 
     /// The differences in words. The files of `skill` go by their names inside it.

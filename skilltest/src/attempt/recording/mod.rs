@@ -110,6 +110,9 @@ impl Recording {
                 was.map_or("unknown", String::as_str)
             ));
         }
+        if recorded == AgentName::Builtin && self.fingerprint.selection != now.selection {
+            changes.push("the skills or settings that vector search goes by changed".to_owned());
+        }
         let noticed = settings.noticed_by(recorded);
         let keys: std::collections::BTreeSet<&String> =
             noticed.keys().chain(self.settings.keys()).collect();

@@ -13,9 +13,9 @@ use crate::inner_path::InnerPath;
 use crate::settings::Project;
 use crate::suite::{Kind, Test};
 
-/// The folders for tests that a search of the project may not find: cases in Rust, and tickets and
-/// documents that flags name.
-const UNSEEN: [&str; 3] = ["rust", "ticket", "document"];
+/// The folders for tests that a search of the project may not find: cases in Rust, tickets that
+/// flags name, and verdicts that go by content.
+const UNSEEN: [&str; 3] = ["rust", "ticket", "verdicts"];
 
 type Index = HashMap<(Fingerprint, u32), PathBuf>;
 
@@ -44,13 +44,15 @@ impl Shelf {
         self.folder.join(&test.name.skill).join(kind).join(format!("{}{suffix}.json", test.name.id))
     }
 
-    /// Where the verdicts on a document are kept, whatever it is called.
-    pub fn path_of_document(&self, test: &Test, text: &str) -> PathBuf {
-        let [.., document] = UNSEEN;
+    /// Where the verdicts on a result that needed no agent are kept, whichever test has it.
+    pub fn path_by_content(&self, test: &Test, recording: &Recording) -> PathBuf {
+        let [.., verdicts] = UNSEEN;
+        let content =
+            serde_json::json!([recording.fingerprint, recording.transcript.steps, recording.files]);
         self.folder
             .join(&test.name.skill)
-            .join(document)
-            .join(format!("{}.json", crate::digest::digest(text)))
+            .join(verdicts)
+            .join(format!("{}.json", crate::digest::digest(content.to_string())))
     }
 
     /// A recording of the same content under another name, as after a case's id has changed.

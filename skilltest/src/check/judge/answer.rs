@@ -44,9 +44,10 @@ pub(super) fn read(answer: &str, claims: usize, material: &Material) -> Vec<Resu
         return vec![Err(flaw); claims];
     }
     let finding = |number: usize| {
-        let mut mine = verdicts
-            .iter()
-            .filter(|verdict| verdict["check"] == number || verdict["check"] == number.to_string());
+        let mut mine = verdicts.iter().filter(|verdict| {
+            verdict["check"] == number
+                || verdict["check"].as_str().and_then(|text| text.parse().ok()) == Some(number)
+        });
         let verdict = mine.next().ok_or_else(|| Problem::new("a check has no verdict"))?;
         if mine.any(|other| other["passed"] != verdict["passed"]) {
             return Err(Problem::new("a check has two verdicts that disagree"));

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use self::material::Material;
 use super::Finding;
-use crate::attempt::{Agent, Attempt, Job, Purpose, Workspace};
+use crate::attempt::{Agent, Attempt, Inputs, Job, Purpose, Workspace};
 use crate::digest::digest;
 use crate::model::{Client, Cost, Message, Request, Stop, price};
 use crate::problem::{Problem, Result};
@@ -155,6 +155,7 @@ impl Judge {
                         prompt: &prompt,
                         system: None,
                         skills_mount: None,
+                        retriever: None,
                         purpose: Purpose::Judge { system },
                         model,
                         timeout,
@@ -223,7 +224,7 @@ fn ask_agent(
     // One level down, where an agent does not look for its own settings.
     attempt.restore_into(&workspace.root.join("files"))?;
 
-    let result = agent.run(job, &workspace, log, project);
+    let result = agent.run(job, &Inputs::default(), &workspace, log, project);
     *cost += result.as_ref().unwrap_or_else(|failure| &failure.transcript).cost_usd.into();
     result.map(|transcript| transcript.output).map_err(|failure| failure.problem)
 }

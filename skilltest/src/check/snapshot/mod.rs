@@ -54,7 +54,7 @@ impl<'a> Snapshot<'a> {
     }
 
     fn path(&self) -> PathBuf {
-        self.folder.join(format!("{}.snap", self.test.name.id))
+        self.folder.join(format!("{}.snap", self.test.name.file_stem()))
     }
 
     /// `None` if there is no snapshot and we are not to write one.
@@ -119,7 +119,7 @@ impl<'a> Snapshot<'a> {
         let name = self.test.name.to_string();
         let assert = || {
             insta::_macro_support::assert_snapshot(
-                (&*self.test.name.id, text).into(),
+                (self.test.name.file_stem(), text).into(),
                 &self.project.root,
                 &name,
                 &self.test.name.skill,
@@ -175,16 +175,22 @@ impl<'a> Snapshot<'a> {
             .flatten();
         let mut accepted = Vec::new();
         for pending in files.map(|file| file.into_path()) {
-            let name = InnerPath::between(&folder, &pending)
-                .map(|path| path.as_str().replace('/', "::eval::"));
-            if name.is_some_and(|name| {
-                name.strip_suffix(".snap.new").is_some_and(|name| name.contains(filter))
-            }) {
+            if InnerPath::between(&folder, &pending)
+                .and_then(|path| test_of(path.as_str()))
+                .is_some_and(|name| name.contains(filter))
+            {
                 accepted.push(accept(&pending)?);
             }
         }
         Ok(accepted)
     }
+}
+
+/// The name of the test that a pending snapshot at `path` belongs to.
+fn test_of(path: &str) -> Option<String> {
+    let (skill, stem) = path.strip_suffix(".snap.new")?.split_once('/')?;
+    let (id, kind) = stem.split_once('@').unwrap_or((stem, "eval"));
+    Some(format!("{skill}::{kind}::{id}"))
 }
 
 fn accept(pending: &Path) -> Result<PathBuf> {

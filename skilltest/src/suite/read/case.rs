@@ -11,7 +11,18 @@ pub(super) const CHECKS: &[&str] = &["expectations", "assertions"];
 
 pub(super) fn read(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Case> {
     let prompt = prompt(entry)?;
-    let id = entry.read(&["id", "name"], Node::text)?.unwrap_or_else(|| id_from_text(&prompt));
+    let id = id_from_text(&prompt);
+    with_prompt(prompt, id, entry, suite)
+}
+
+/// All but the prompt. `id` is for an entry that has none.
+pub(super) fn with_prompt(
+    prompt: String,
+    id: String,
+    entry: &Node<'_>,
+    suite: &Suite<'_>,
+) -> Result<Case> {
+    let id = entry.read(&["id", "name"], Node::text)?.unwrap_or(id);
     let own_overlay = InnerPath::parse(&id).ok().map(|id| id.under(suite.folder).join("setup"));
     let each = |names: &[&str]| entry.all(names).iter().flat_map(Node::items).collect::<Vec<_>>();
     Ok(Case {

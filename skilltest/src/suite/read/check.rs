@@ -32,6 +32,7 @@ const TYPES: &[(&str, Build)] = &[
     }),
     ("tool_order", |a| Ok(Rule::ToolOrder(a.tools()?))),
     ("skill_loaded", |a| Ok(Rule::SkillLoaded(a.node.read(&["skill", "value"], Node::text)?))),
+    ("run_skill", |a| Ok(Rule::RunSkill(a.node.read(&["script", "value"], Node::text)?))),
     ("command", |a| {
         let status =
             a.node.read(&["expect_exit_code", "exit_code"], |node| node.whole_number(0))?;

@@ -2,6 +2,8 @@
 
 mod case;
 mod check;
+mod retrieval;
+mod script;
 mod trigger;
 
 use std::path::{Path, PathBuf};
@@ -14,12 +16,13 @@ use crate::problem::{Location, Result};
 use crate::settings::{Project, Seconds};
 
 /// The keys under which a file lists its entries.
-const LISTS: &[&str] = &["evals", "cases", "queries", "triggers"];
+const LISTS: &[&str] = &["evals", "cases", "queries", "triggers", "retrieval", "scripts"];
 const PROMPT: &[&str] = &["prompt", "query"];
 
 /// What entries need to know about the file that they stand in.
 struct Suite<'a> {
     root: Node<'a>,
+    file: &'a Path,
     folder: &'a Path,
     project: &'a Project,
 }
@@ -41,10 +44,16 @@ pub(super) fn suite(file: &Path, skill: &Arc<Skill>, project: &Project) -> Vec<T
             }
         }
         Ok(document) => {
-            let suite =
-                Suite { root: document.root(), folder: file.parent().unwrap_or(file), project };
+            let suite = Suite {
+                root: document.root(),
+                file,
+                folder: file.parent().unwrap_or(file),
+                project,
+            };
             let entries = suite.entries();
-            if !is_expected && !entries.iter().any(|entry| entry.has(PROMPT)) {
+            if !is_expected
+                && !entries.iter().any(|entry| entry.has(PROMPT) || entry.has(&["script"]))
+            {
                 return Vec::new();
             }
             match suite.read(&entries) {
@@ -69,7 +78,7 @@ pub(super) fn stem(file: &Path) -> Option<String> {
 }
 
 fn is_named_like_a_suite(name: &str) -> bool {
-    stem(Path::new(name)).is_none()
+    stem(Path::new(name)).is_none_or(|stem| stem.eq_ignore_ascii_case("retrieval"))
 }
 
 impl<'a> Suite<'a> {
@@ -91,7 +100,18 @@ impl<'a> Suite<'a> {
             if !entry.value.is_object() {
                 return Err(entry.expected("a case or a query, as a mapping"));
             }
-            let (id, task) = if trigger::is_trigger(entry) {
+            let (id, task) = if retrieval::is_retrieval(entry, self) {
+                let retrieval = retrieval::read(entry)?;
+                (
+                    entry
+                        .read(&["id"], Node::text)?
+                        .map_or_else(|| id_from_text(&retrieval.query), |id| slug(&id)),
+                    Task::Retrieval(retrieval),
+                )
+            } else if script::is_script(entry, self) {
+                let case = script::read(entry, self)?;
+                (slug(&case.id), Task::Eval(case))
+            } else if trigger::is_trigger(entry) {
                 let trigger = trigger::read(entry, position, self)?;
                 (id_from_text(&trigger.query), Task::Trigger(trigger))
             } else {

@@ -1,6 +1,6 @@
 //! The built-in agent's view of files: the workspace, and nothing else.
 //!
-//! Inputs are staged as copies and no tool makes a link, so a path without `..` cannot leave it.
+//! Skills are read-only, or the agent could write a script and have `run_skill` run it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -56,6 +56,15 @@ impl<'a> Files<'a> {
     fn resolve(&self, path: &str) -> Result<PathBuf, String> {
         let path = &*self.unmount(path);
         match InnerPath::parse(path) {
+            // A script may have left one, and it could lead anywhere.
+            Ok(inner)
+                if inner
+                    .folders()
+                    .chain([inner.as_str()])
+                    .any(|step| self.root.join(step).is_symlink()) =>
+            {
+                Err(format!("`{path}` leads through a link"))
+            }
             Ok(inner) => Ok(inner.under(self.root)),
             Err(_) if matches!(path, "" | "." | "./" | "/") => Ok(self.root.to_owned()),
             Err(_) => Err(format!("`{path}` is outside the workspace; use a relative path")),
@@ -96,6 +105,11 @@ impl<'a> Files<'a> {
 
     pub fn write(&self, path: &str, content: &str) -> Answer {
         let file = self.resolve(path)?;
+        if InnerPath::between(self.root, &file)
+            .is_some_and(|inner| inner.as_str().to_lowercase().starts_with(&format!("{SKILLS}/")))
+        {
+            return Err(format!("`{path}` is part of a skill, and cannot be changed"));
+        }
         let write = || {
             fs::create_dir_all(file.parent().unwrap_or(self.root))
                 .and_then(|()| fs::write(&file, content))

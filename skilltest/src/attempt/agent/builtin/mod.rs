@@ -63,19 +63,18 @@ impl Runner for Builtin {
         session.transcript.model = Some(self.client.model.clone());
 
         let files = Files::new(workspace, job.skills_mount);
-        let skills = Skills::find(&workspace.root, &files, project);
-        let mut toolbox = Toolbox { files: &files, skills: &skills, loaded: None, may_write: true };
+        let mut skills = Skills::find(session, &files)?;
+        let mut loaded = None;
         let system = match job.purpose {
-            Purpose::Judge { system } => {
-                toolbox.may_write = false;
-                system.to_owned()
-            }
+            Purpose::Judge { system } => system.to_owned(),
             // Never for a trigger, which would then test nothing.
             Purpose::Eval { skill } if project.settings.preload_skill => {
                 let name = skill.staged_name();
-                let instructions = skills.load(&name).map_err(Problem::new)?;
+                let instructions = skills
+                    .preload(&name)
+                    .ok_or_else(|| Problem::new(format!("cannot read the skill `{name}`")))?;
                 session.step(Step::Invoke(name.clone()))?;
-                toolbox.loaded = Some(name);
+                loaded = Some(name);
                 format!("Follow this skill:\n\n{instructions}")
             }
             Purpose::Eval { .. } | Purpose::Trigger { .. } => ROLE.to_owned(),
@@ -84,6 +83,16 @@ impl Runner for Builtin {
         let system =
             job.system.into_iter().chain([&*system]).chain(home).collect::<Vec<_>>().join("\n\n");
         let system = project.secrets.text(&system);
+        let may_write = !matches!(job.purpose, Purpose::Judge { .. });
+        let toolbox = Toolbox {
+            files: &files,
+            skills: &skills,
+            loaded,
+            may_write,
+            workspace,
+            project,
+            deadline,
+        };
         let tools = toolbox.definitions();
 
         let mut messages = vec![Message::User(job.prompt.to_owned())];
@@ -112,7 +121,7 @@ impl Runner for Builtin {
                         "this call was cut off before its end and did not run; make a shorter one"
                             .to_owned(),
                     ),
-                    input if input.is_object() => toolbox.call(&call.tool, input),
+                    input if input.is_object() => toolbox.call(&call.tool, input)?,
                     _ => Err("the arguments are not a JSON object; make the call again".to_owned()),
                 };
                 let outcome = if result.is_ok() { Outcome::Worked } else { Outcome::Failed };

@@ -1,0 +1,133 @@
+//! `skilltest retrieve`
+
+use clap::Args;
+use serde_json::json;
+
+use super::{Exit, terminal};
+use crate::engine::Engine;
+use crate::problem::{Problem, Result};
+use crate::retrieval::Survey;
+use crate::settings::Project;
+use crate::suite::{Skill, Task, Test};
+
+#[derive(Args)]
+pub(super) struct Retrieve {
+    /// What a user would ask
+    #[arg(required_unless_present_any = ["sync", "clear_index", "survey"])]
+    query: Option<String>,
+    /// Print JSON, one skill a line
+    #[arg(long)]
+    json: bool,
+    /// Bring the index up to date, whatever `skills_refresh_on_startup` says
+    #[arg(long)]
+    sync: bool,
+    /// Delete the index first
+    #[arg(long)]
+    clear_index: bool,
+    /// Show recall against threshold, and the skills that are most easily confused
+    #[arg(long, conflicts_with = "query")]
+    survey: bool,
+}
+
+impl Retrieve {
+    pub fn execute(&self, project: Project) -> Result<Exit> {
+        let engine = Engine::new(project, None)?;
+        if engine.catalogue.skills().is_empty() {
+            return Err(engine.catalogue.nothing_found());
+        }
+        engine.catalogue.conflicts().iter().for_each(terminal::warning);
+        Ok(self.show(&engine).map_or_else(
+            |problem| {
+                terminal::error(&problem);
+                Exit::Untested
+            },
+            |()| Exit::Passed,
+        ))
+    }
+
+    fn show(&self, engine: &Engine) -> Result<()> {
+        let (retriever, settings) = (&engine.runner.retriever, &engine.project.settings);
+        if self.clear_index {
+            retriever.clear_index()?;
+            terminal::aside("cleared the index");
+        }
+        let scores = settings.skills_use_vector_search || self.survey || retriever.has_embedder();
+        if self.sync
+            || (scores
+                && settings.skills_refresh_on_startup
+                && (self.query.is_some() || self.survey))
+        {
+            terminal::aside(retriever.sync()?);
+        }
+        if self.survey {
+            let tests = engine.catalogue.read(None)?.tests;
+            let survey = retriever.survey(&expectations(&tests, engine)?)?;
+            terminal::line(if self.json { json!(survey).to_string() } else { describe(&survey) });
+        }
+        let Some(query) = &self.query else { return Ok(()) };
+        let ranking = if scores { retriever.rank(query) } else { retriever.select(query) }?;
+        ranking.language_gap().iter().for_each(|gap| terminal::warning(&Problem::new(*gap)));
+        if !settings.skills_use_vector_search {
+            terminal::aside("vector search is off, so every skill is selected");
+        }
+        let rows = ranking.places.iter().map(|place| {
+            let similarity = place.similarity.map(|similarity| (f64::from(similarity) * 1e6).round() / 1e6);
+            json!({"skill": place.skill.id, "similarity": similarity, "selected": place.is_selected()}).to_string()
+        });
+        terminal::line(
+            if self.json { rows.collect() } else { ranking.table(usize::MAX, &[]) }.join("\n"),
+        );
+        Ok(())
+    }
+}
+
+/// Each query of the suites with a skill that it should select, once.
+fn expectations<'a>(tests: &'a [Test], engine: &'a Engine) -> Result<Vec<(&'a str, &'a Skill)>> {
+    let mut pairs: Vec<(&str, &Skill)> = Vec::new();
+    for test in tests {
+        match &test.task {
+            Task::Trigger(trigger) if trigger.should_trigger => {
+                pairs.push((&trigger.query, &test.skill))
+            }
+            Task::Retrieval(retrieval) => {
+                for name in &retrieval.expected {
+                    pairs.push((&retrieval.query, engine.catalogue.find(name)?));
+                }
+            }
+            Task::Load(problem) => terminal::warning(problem),
+            _ => {}
+        }
+    }
+    pairs.sort_by_key(|(query, skill)| (*query, &skill.id));
+    pairs.dedup_by_key(|(query, skill)| (*query, skill.id.clone()));
+    Ok(pairs)
+}
+
+fn describe(survey: &Survey) -> String {
+    let Survey { expectations, ranked_first, top, in_top, .. } = *survey;
+    let mut lines = Vec::new();
+    if expectations == 0 {
+        lines.push(
+            "no recall to show: there are no retrieval tests and no positive triggers".to_owned(),
+        );
+    } else {
+        lines.push(format!("of {expectations} queries, {ranked_first} rank their skill first and {in_top} in the top {top}\n\nthreshold  recall"));
+        lines.extend(survey.recall.iter().map(|recall| {
+            let share = recall.selected as f64 / expectations as f64;
+            format!(
+                "{:>9.1}  {:>5.0}%  {}",
+                recall.threshold,
+                100.0 * share,
+                "#".repeat((40.0 * share).round() as usize)
+            )
+        }));
+    }
+    lines.push("\nmost easily confused".to_owned());
+    lines.extend(
+        survey
+            .confusable
+            .iter()
+            .map(|pair| format!("{:>9.3}  {}", pair.similarity, pair.skills.join("  "))),
+    );
+    lines.join("\n")
+}

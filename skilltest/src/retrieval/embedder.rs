@@ -1,0 +1,126 @@
+//! Turns texts into vectors of length 1: in process, or through an OpenAI-compatible endpoint.
+
+use std::time::Instant;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::http::Endpoint;
+use crate::problem::{Problem, Result};
+use crate::settings::Project;
+
+const DEFAULT_MODEL: &str = "all-MiniLM-L6-v2";
+const MULTILINGUAL_MODEL: &str = "paraphrase-multilingual-MiniLM-L12-v2";
+
+pub(super) type Embed = Box<dyn Fn(&[&str]) -> Result<Vec<Vec<f32>>> + Send + Sync>;
+
+pub(super) struct Embedder {
+    model: String,
+    /// Vectors of different identities cannot be compared.
+    pub identity: String,
+    embed: Embed,
+}
+
+impl Embedder {
+    /// Loads and downloads nothing yet.
+    pub fn find(project: &Project) -> Result<Self> {
+        let model = match project.settings.embedding_model.as_deref() {
+            None => DEFAULT_MODEL,
+            Some("multilingual") => MULTILINGUAL_MODEL,
+            Some(model) => model,
+        };
+        let (identity, embed) = match &project.settings.embedding_url {
+            Some(url) => (format!("{model} at {url}"), remote(url, model, project)),
+            None => (model.to_owned(), local(model, project)?),
+        };
+        Ok(Self { model: model.to_owned(), identity, embed })
+    }
+
+    pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+        const BATCH: usize = 32;
+        let mut vectors = Vec::new();
+        for batch in texts.chunks(BATCH) {
+            let answer = (self.embed)(batch)?;
+            if answer.len() != batch.len() {
+                return Err(Problem::new(format!(
+                    "the embedder gave {} vectors for {} texts",
+                    answer.len(),
+                    batch.len()
+                )));
+            }
+            for vector in answer {
+                vectors.push(normalised(vector)?);
+            }
+        }
+        Ok(vectors)
+    }
+
+    /// Says so if `query` is in a script that the model was not trained on.
+    pub fn language_gap(&self, query: &str) -> Option<String> {
+        let is_latin = |c: &char| *c < '\u{250}' || ('\u{1e00}'..'\u{1f00}').contains(c);
+        let (latin, other): (Vec<char>, Vec<char>) =
+            query.chars().filter(|c| c.is_alphabetic()).partition(is_latin);
+        // One Chinese character says about as much as three Latin letters.
+        (self.model.to_lowercase().contains("all-minilm") && 3 * other.len() > latin.len()).then(|| {
+            format!("`{}` covers only English, so its scores for this query are noise; set `embedding_model: multilingual`", self.model)
+        })
+    }
+}
+
+fn normalised(vector: Vec<f32>) -> Result<Vec<f32>> {
+    let length = vector.iter().map(|x| x * x).sum::<f32>().sqrt();
+    if !length.is_normal() {
+        return Err(Problem::new("the embedder gave a vector that is empty or all zeros"));
+    }
+    Ok(vector.into_iter().map(|x| x / length).collect())
+}
+
+fn remote(url: &str, model: &str, project: &Project) -> Embed {
+    #[derive(Deserialize)]
+    struct Row {
+        #[serde(default)]
+        index: usize,
+        embedding: Vec<f32>,
+    }
+    let base = url.trim_end_matches('/').trim_end_matches("/embeddings");
+    // The key for one server is never sent to another.
+    let openai = project
+        .environment
+        .get("OPENAI_BASE_URL")
+        .unwrap_or("https://api.openai.com/v1")
+        .trim_end_matches('/');
+    let key = project
+        .environment
+        .get("EMBEDDING_API_KEY")
+        .or(project.environment.get("OPENAI_API_KEY").filter(|_| base == openai));
+    let endpoint = Endpoint {
+        service: "the embedder",
+        url: format!("{}/embeddings", crate::model::with_version(base)),
+        headers: Vec::from_iter(key.map(|key| ("authorization", format!("Bearer {key}")))),
+    };
+    let (model, secrets, timeout) =
+        (model.to_owned(), project.secrets.clone(), project.settings.timeout.0);
+    Box::new(move |texts| {
+        let body = json!({"model": model, "input": texts}).to_string();
+        let answer = endpoint.call(
+            reqwest::Method::POST,
+            body.into(),
+            &secrets,
+            Instant::now() + timeout,
+        )?;
+        let mut rows = Vec::<Row>::deserialize(&answer["data"])
+            .map_err(|_| endpoint.unreadable(&answer.to_string()))?;
+        rows.sort_by_key(|row| row.index);
+        Ok(rows.into_iter().map(|row| row.embedding).collect())
+    })
+}
+
+#[cfg(feature = "embed")]
+use super::local::embed as local;
+
+#[cfg(not(feature = "embed"))]
+fn local(_: &str, _: &Project) -> Result<Embed> {
+    Err(Problem::new("there is no embedder: this skilltest was built without one")
+        .note("install it with `--features embed`, or add `features = [\"embed\"]` to the dev-dependency")
+        .note("or set `embedding_url` to an OpenAI-compatible server, and `embedding_model` to its model"))
+}

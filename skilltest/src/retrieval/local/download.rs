@@ -1,0 +1,84 @@
+//! Downloads a model's file once. It gets its name only after its hash has been checked.
+
+use std::error::Error;
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use super::File;
+use crate::digest::hex;
+use crate::problem::{Problem, Result};
+use crate::{disk, http};
+
+pub(super) fn fetch(file: &File, source: &str, folder: &Path) -> Result<PathBuf> {
+    let path = folder.join(file.name);
+    let is_there = || path.metadata().is_ok_and(|found| found.len() == file.bytes);
+    if is_there() {
+        return Ok(path);
+    }
+    let _lock = disk::lock(folder)?;
+    let url = format!("{source}/{}", file.name);
+    if !is_there() {
+        http::runtime()?.block_on(download(file, &url, &path)).map_err(|error| {
+            let cause = std::iter::successors(Some(&*error), |error| (*error).source()).last();
+            Problem::new(format!("cannot download `{url}`: {}", cause.unwrap_or(&*error))).note(
+                format!("set `HF_ENDPOINT` to a mirror, or put the file at `{}`", path.display()),
+            )
+        })?;
+    }
+    Ok(path)
+}
+
+async fn download(file: &File, url: &str, path: &Path) -> Result<(), Box<dyn Error>> {
+    // Not the shared client, which follows no redirect: the hub sends large files through one.
+    let client = reqwest::Client::builder().read_timeout(Duration::from_secs(120)).build()?;
+    let mut response = client.get(url).send().await?.error_for_status()?;
+    let partial = path.with_extension("partial");
+    let (mut output, mut hash) = (std::fs::File::create(&partial)?, Sha256::new());
+    let mut progress = Progress::start(file, url);
+    while let Some(chunk) = response.chunk().await?.filter(|_| progress.done <= file.bytes) {
+        hash.update(&chunk);
+        output.write_all(&chunk)?;
+        progress.advance(chunk.len() as u64);
+    }
+    drop(output);
+    if hex(&hash.finalize()) != file.sha256 {
+        std::fs::remove_file(&partial)?;
+        return Err("it does not have the pinned SHA-256".into());
+    }
+    Ok(std::fs::rename(partial, path)?)
+}
+
+/// A bar on a terminal; elsewhere only the opening line.
+struct Progress {
+    done: u64,
+    total: u64,
+}
+
+impl Progress {
+    const WIDTH: u64 = 40;
+
+    fn start(file: &File, url: &str) -> Self {
+        eprintln!("downloading {url} ({:.1} MB)", file.bytes as f64 / 1e6);
+        Self { done: 0, total: file.bytes }
+    }
+
+    fn advance(&mut self, bytes: u64) {
+        let before = self.filled();
+        self.done += bytes;
+        if self.filled() > before && std::io::stderr().is_terminal() {
+            let bar = "#".repeat(self.filled() as usize);
+            eprint!(
+                "\r[{bar:<width$}]{}",
+                if self.done >= self.total { "\n" } else { "" },
+                width = Self::WIDTH as usize
+            );
+        }
+    }
+
+    fn filled(&self) -> u64 {
+        Self::WIDTH * self.done.min(self.total) / self.total
+    }
+}

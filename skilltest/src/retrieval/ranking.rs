@@ -1,0 +1,140 @@
+//! Every skill's place for one query, and why it was or was not selected.
+
+use std::sync::Arc;
+
+use crate::problem::list;
+use crate::settings::Settings;
+use crate::suite::Skill;
+
+pub(crate) struct Ranking {
+    /// Best first.
+    pub places: Vec<Place>,
+    language_gap: Option<String>,
+}
+
+pub(crate) struct Place {
+    pub skill: Arc<Skill>,
+    pub similarity: Option<f32>,
+    reason: Reason,
+}
+
+enum Reason {
+    Retrieved,
+    /// By this pattern.
+    Forced(String),
+    SearchIsOff,
+    SkillsAreOff,
+    NotIndexed,
+    UnderThreshold(f32),
+    Outranked(usize),
+    Capped(usize),
+}
+
+impl Ranking {
+    pub(super) fn new(
+        mut scored: Vec<(Arc<Skill>, Option<f32>)>,
+        forced_by: impl Fn(&Skill) -> Option<String>,
+        language_gap: Option<String>,
+        settings: &Settings,
+    ) -> Self {
+        scored.sort_by(|(_, a), (_, b)| b.unwrap_or(f32::MIN).total_cmp(&a.unwrap_or(f32::MIN)));
+        let (retrieved, in_prompt) =
+            (settings.skills_max_retrieved.get(), settings.skills_max_in_prompt.get());
+        let threshold = settings.skills_similarity_threshold.0 as f32;
+        let place = |(above, (skill, similarity)): (usize, (Arc<Skill>, Option<f32>))| {
+            let reason = match (forced_by(&skill), similarity) {
+                _ if !settings.use_skills => Reason::SkillsAreOff,
+                _ if !settings.skills_use_vector_search => Reason::SearchIsOff,
+                (Some(pattern), _) => Reason::Forced(pattern),
+                (None, None) => Reason::NotIndexed,
+                (None, Some(similarity)) if similarity < threshold => {
+                    Reason::UnderThreshold(threshold)
+                }
+                _ if above >= retrieved => Reason::Outranked(retrieved),
+                _ if above >= in_prompt => Reason::Capped(in_prompt),
+                _ => Reason::Retrieved,
+            };
+            Place { skill, similarity, reason }
+        };
+        Self { places: scored.into_iter().enumerate().map(place).collect(), language_gap }
+    }
+
+    pub fn position(&self, skill: &Skill) -> Option<usize> {
+        self.places.iter().position(|place| place.skill.id == skill.id)
+    }
+
+    pub fn language_gap(&self) -> Option<&str> {
+        self.language_gap.as_deref()
+    }
+
+    /// Why the skill at `position` was or was not selected.
+    pub fn explain(&self, position: usize) -> String {
+        let place = &self.places[position];
+        let (similarity, rank) = (place.similarity.unwrap_or_default(), position + 1);
+        let ahead = || list(self.places[..position].iter().take(10).map(|place| &place.skill.id));
+        let why = match &place.reason {
+            Reason::Retrieved => format!("it ranks {rank} with similarity {similarity:.3}"),
+            Reason::Forced(pattern) => format!("the pattern `{pattern}` forces it in"),
+            Reason::SearchIsOff => "vector search is off, so every skill is selected".to_owned(),
+            Reason::SkillsAreOff => "`use_skills` is false".to_owned(),
+            Reason::NotIndexed if place.skill.frontmatter.is_err() => {
+                "it is not in the index, since its frontmatter cannot be read".to_owned()
+            }
+            Reason::NotIndexed => {
+                "it is not in the index; run `skilltest retrieve --sync`".to_owned()
+            }
+            Reason::UnderThreshold(threshold) => {
+                format!(
+                    "its similarity of {similarity:.3} is under the threshold of {threshold}; it ranks {rank}"
+                )
+            }
+            Reason::Outranked(most) => {
+                format!("it is outranked by {}, and only {most} are retrieved", ahead())
+            }
+            Reason::Capped(most) => format!(
+                "it ranks {rank} and is cut by the cap of {most} in the prompt, after {}",
+                ahead()
+            ),
+        };
+        self.language_gap.as_ref().map_or(why.clone(), |gap| format!("{why}\n{gap}"))
+    }
+
+    /// The first `top` places, every selected one and those at `also`, a line each.
+    pub fn table(&self, top: usize, also: &[usize]) -> Vec<String> {
+        let is_shown = |(position, place): &(usize, &Place)| {
+            *position < top || matches!(place.reason, Reason::Forced(_)) || also.contains(position)
+        };
+        let line = |(position, place): (usize, &Place)| {
+            let similarity = place
+                .similarity
+                .map_or("     -".to_owned(), |similarity| format!("{similarity:6.3}"));
+            format!(
+                "{:>3}. {similarity}  {:<15}  {}",
+                position + 1,
+                place.reason.word(),
+                place.skill.id
+            )
+        };
+        self.places.iter().enumerate().filter(is_shown).map(line).collect()
+    }
+}
+
+impl Place {
+    pub fn is_selected(&self) -> bool {
+        matches!(self.reason, Reason::Retrieved | Reason::Forced(_) | Reason::SearchIsOff)
+    }
+}
+
+impl Reason {
+    fn word(&self) -> &'static str {
+        match self {
+            Self::Retrieved | Self::SearchIsOff => "selected",
+            Self::Forced(_) => "forced in",
+            Self::SkillsAreOff => "skills are off",
+            Self::NotIndexed => "not indexed",
+            Self::UnderThreshold(_) => "under threshold",
+            Self::Outranked(_) => "outranked",
+            Self::Capped(_) => "cut by the cap",
+        }
+    }
+}

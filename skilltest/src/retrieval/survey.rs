@@ -1,0 +1,91 @@
+//! The catalogue as a whole: what each threshold would cost, and which skills look alike.
+
+use serde::Serialize;
+
+use super::Retriever;
+use super::index::cosine;
+use crate::problem::Result;
+use crate::suite::Skill;
+
+#[derive(Serialize)]
+pub(crate) struct Survey {
+    /// Pairs of a query and a skill that it should select.
+    pub expectations: usize,
+    pub ranked_first: usize,
+    /// How many places count as found: the smaller of the two caps.
+    pub top: usize,
+    pub in_top: usize,
+    pub recall: Vec<Recall>,
+    /// Most alike first.
+    pub confusable: Vec<Pair>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Recall {
+    pub threshold: f32,
+    pub selected: usize,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Pair {
+    pub skills: [String; 2],
+    pub similarity: f32,
+}
+
+impl Retriever {
+    /// Goes by similarity alone, without force-include patterns.
+    pub fn survey(&self, expectations: &[(&str, &Skill)]) -> Result<Survey> {
+        let settings = &self.project.settings;
+        let top = settings.skills_max_in_prompt.min(settings.skills_max_retrieved).get();
+        let mut found = Vec::new();
+        for (query, skill) in expectations {
+            let ranking = self.rank(query)?;
+            let position = ranking.position(skill).filter(|position| *position < top);
+            found.extend(
+                position
+                    .and_then(|position| Some((position, ranking.places[position].similarity?))),
+            );
+        }
+        let recall = |tenths: u8| {
+            let threshold = f32::from(tenths) / 10.0;
+            Recall {
+                threshold,
+                selected: found.iter().filter(|(_, similarity)| *similarity >= threshold).count(),
+            }
+        };
+        Ok(Survey {
+            expectations: expectations.len(),
+            ranked_first: found.iter().filter(|(position, _)| *position == 0).count(),
+            top,
+            in_top: found.len(),
+            recall: (0..=7).map(recall).collect(),
+            confusable: self.confusable()?,
+        })
+    }
+
+    fn confusable(&self) -> Result<Vec<Pair>> {
+        const SHOWN: usize = 10;
+        let index = self.index()?;
+        let indexed: Vec<_> = self
+            .catalogue
+            .skills()
+            .iter()
+            .filter_map(|skill| Some((&skill.id, index.vector(&skill.id)?)))
+            .collect();
+        let mut best: Vec<Pair> = Vec::new();
+        for (n, (first, a)) in indexed.iter().enumerate() {
+            for (second, b) in &indexed[n + 1..] {
+                let similarity = cosine(a, b);
+                let position = best.partition_point(|pair| pair.similarity >= similarity);
+                if position < SHOWN {
+                    best.insert(
+                        position,
+                        Pair { skills: [(*first).clone(), (*second).clone()], similarity },
+                    );
+                    best.truncate(SHOWN);
+                }
+            }
+        }
+        Ok(best)
+    }
+}

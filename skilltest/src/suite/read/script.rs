@@ -1,0 +1,43 @@
+//! Reads a case that runs one of the skill's scripts, with no agent.
+
+use super::{Suite, case};
+use crate::document::Node;
+use crate::problem::Result;
+use crate::suite::name::id_from_text;
+use crate::suite::{Case, Check, Rule, Script};
+
+const STATUS: &[&str] =
+    &["exit_code", "expect_exit_code", "expected_exit_code", "exit_status", "expected_exit_status"];
+
+pub(super) fn is_script(entry: &Node<'_>, suite: &Suite<'_>) -> bool {
+    (suite.root.has(&["scripts"]) || entry.has(&["script"])) && !entry.has(super::PROMPT)
+}
+
+pub(super) fn read(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Case> {
+    let script = Script {
+        name: entry
+            .read(&["script"], Node::text)?
+            .ok_or_else(|| entry.problem("this case names no `script`"))?,
+        arguments: entry.read(&["args"], Node::texts)?.unwrap_or_default(),
+        stdin: entry.read(&["stdin"], Node::text)?.unwrap_or_default(),
+    };
+    let command = [&script.name]
+        .into_iter()
+        .chain(&script.arguments)
+        .map(|word| crate::problem::quoted(word))
+        .collect::<Vec<_>>()
+        .join(" ");
+    let rule = match entry.read(&["refused"], Node::flag)? {
+        Some(true) => Rule::ScriptExit(None),
+        _ => Rule::ScriptExit(Some(
+            entry.read(STATUS, |node| node.whole_number(0))?.unwrap_or(0) as i32
+        )),
+    };
+    let id = id_from_text(&command);
+    let mut case = case::with_prompt(command, id, entry, suite)?;
+    case.checks.insert(
+        0,
+        Check { text: rule.describe(false), rule, negated: false, origin: entry.origin() },
+    );
+    Ok(Case { script: Some(script), ..case })
+}

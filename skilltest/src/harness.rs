@@ -55,7 +55,7 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
     }
 
     let exact = arguments.filter.as_deref().filter(|_| arguments.exact);
-    let tests = tests(&engine, exact)?;
+    let tests = tests(&engine, arguments.filter.as_deref(), exact)?;
     let under_nextest = project.environment.has("NEXTEST");
     if let Some(name) = exact.filter(|_| under_nextest && !arguments.list) {
         // nextest takes a process that ran no test for a pass.
@@ -83,6 +83,7 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
 /// With an `exact` name only that skill's suites are read, as nextest asks once for every test.
 fn tests(
     engine: &Engine,
+    filter: Option<&str>,
     exact: Option<&str>,
 ) -> Result<Vec<(Test, Option<&'static Declaration>)>> {
     let mut found = engine.catalogue.read(exact.and_then(|name| name.split("::").next()))?;
@@ -91,7 +92,8 @@ fn tests(
         found.tests.push(declaration.test(engine));
         declarations.push(Some(declaration));
     }
-    if found.tests.is_empty() && exact.is_none() {
+    if !found.has_evals(filter) && exact.is_none() {
+        found.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
         return Err(engine.catalogue.nothing_found());
     }
     let snapshots = engine.project.snapshot_dir();

@@ -106,6 +106,9 @@ impl Endpoint {
         let text = response.text().await.map_err(unreachable)?;
         let text = secrets.text(&text);
         let answer = serde_json::from_str::<Value>(&text);
+        if status.is_success() && text.is_empty() {
+            return Ok(Value::Null);
+        }
         if status.is_success() {
             return answer.map_err(|_| self.unreadable(&text));
         }

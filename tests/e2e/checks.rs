@@ -42,6 +42,43 @@ fn table() -> Vec<(&'static str, Value, Value)> {
             json!({"tool": "Bash", "pattern": "git"}),
             json!({"tool": "Bash", "pattern": "rm"}),
         ),
+        (
+            "tool_used",
+            json!({"tool": "Bash", "input_match": "\"command\":\"git", "max": 1}),
+            json!({"tool": "Bash", "min": 0, "max": 0}),
+        ),
+        ("contains_phrase", json!({"phrase": "OK", "ignore_case": true}), json!({"phrase": "OK"})),
+        (
+            "content_contains",
+            json!({"path": "out/card.md", "pattern": "A.a"}),
+            json!({"path": "out/card.md", "pattern": "B.b"}),
+        ),
+        (
+            "content_contains_all",
+            json!({"path": "out/card.md", "patterns": ["Ada", "Bye"]}),
+            json!({"path": "out/card.md", "patterns": ["Ada", "Bob"]}),
+        ),
+        (
+            "grep_count",
+            json!({"path": "out/card.md", "pattern": "e", "expected": 2}),
+            json!({"path": "out/card.md", "pattern": "e", "min_expected": 3}),
+        ),
+        ("files_exist", json!({"paths": ["out", "data.json"]}), json!({"paths": ["out", "gone"]})),
+        (
+            "file_exists_pattern",
+            json!({"path": "out", "pattern": ".md"}),
+            json!({"path": "out", "pattern": ".txt"}),
+        ),
+        (
+            "file_count",
+            json!({"path": "out", "pattern": "*.md", "expected": 1}),
+            json!({"path": "out", "pattern": "*.md", "min_expected": 2}),
+        ),
+        (
+            "regex",
+            json!({"target": "trace", "pattern": "git status"}),
+            json!({"target": "files", "pattern": "names"}),
+        ),
         ("tool_order", json!({"tools": ["Skill", "Bash"]}), json!({"tools": ["Bash", "Read"]})),
         ("skill_loaded", json!({}), json!({"skill": "other"})),
         ("command", json!({"command": "grep -q Ada out/card.md"}), json!({"command": "exit 3"})),
@@ -62,6 +99,15 @@ fn every_type_can_pass_and_fail_and_be_negated() {
         (json!({"type": "output_is_json"}), true),
         (json!({"type": "output_is_not_json"}), false),
     ];
+    let phrases = [
+        ("contains 'nope' or contains 'OK'", true),
+        ("contains 'ok' and does not contain 'status'", false),
+        ("starts with '{' and ends with '}' and is valid JSON", true),
+        ("matches regex /^o/k/", false),
+        ("has at least 1 lines", true),
+        ("has at least 2 lines", false),
+    ];
+    checks.extend(phrases.map(|(phrase, passes)| (json!(phrase), passes)));
     for (name, holds, fails) in table() {
         for (mut check, passes) in [(holds, true), (fails, false)] {
             check["type"] = name.into();
@@ -92,6 +138,17 @@ fn a_negation_does_not_pass_on_what_was_not_seen() {
         .exits(3)
         .says("could not be started");
     run(json!({"type": "file_not_exists", "path": "node_modules/x"})).exits(3).says("is not kept");
+}
+
+#[test]
+fn a_check_that_a_masked_secret_could_decide_is_an_error() {
+    let run =
+        |check| Project::new().case(json!([check])).agent("init; finish $ANTHROPIC_API_KEY").run();
+    run(json!({"type": "output_not_matches", "pattern": "sk-[a-z]+"})).exits(3).says("is masked");
+    run(json!({"type": "output_not_contains", "value": crate::support::KEY}))
+        .exits(3)
+        .says("is masked");
+    run(json!({"type": "output_not_matches", "pattern": "sorry"})).exits(0);
 }
 
 #[test]

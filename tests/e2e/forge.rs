@@ -95,6 +95,10 @@ fn run_and_then_eval() {
             {"iteration": 2, "stop_reason": "end_turn", "text": ["Done."], "tool_calls": [], "input_tokens": 1000, "output_tokens": 50},
         ],
     });
+    assert_eq!(
+        trace.as_object_mut().unwrap().remove("files").unwrap(),
+        json!(["enhancements/PROJ-1234/prd.md", "prd.md"])
+    );
     assert_eq!(trace, expected);
     let first = server.requests().remove(0);
     assert_eq!(first.body["max_tokens"], 1234);
@@ -211,6 +215,11 @@ fn the_gold_answer_reaches_only_the_skill_that_takes_it_as_input() {
             .map(|request| request.body.to_string().matches("GOLDEN").count())
             .collect::<Vec<_>>()
     };
+    project.write(
+        "old/results.json",
+        r#"{"gold_path": "gold-prd.md", "quotes": ["The GOLDEN answer"]}"#,
+    );
+    project.write("test-cases/PROJ-9/expected.md", "Another GOLDEN answer");
     assert_eq!(leaks("--skill generate-prd --output output"), [0, 0]);
     assert_eq!(leaks("--skill generate-spec --output output"), [1, 1]);
     assert_eq!(leaks("--skill generate-prd --approved-prd generate-prd --output output"), [1, 1]);
@@ -243,6 +252,39 @@ fn a_batch_reports_what_it_cannot_grade() {
         .says("no gold/gold-prd.md");
     project.write("output/PROJ-2/enhancements/PROJ-1234/prd.md", "Nothing on that.");
     project.skilltest(&eval).exits(1).says("Refund path (critical): As scripted.");
+}
+
+#[test]
+fn an_earlier_runs_document_never_passes_for_this_ones() {
+    let server = model("write", "path");
+    let run = format!("{RUN} --dataset eval/dataset/cases --output out --recordings off");
+    let eval = format!(
+        "eval --criteria {CRITERIA} --dataset eval/dataset/cases --results-dir out --output out/eval"
+    );
+    let project = project(&server).file("out/PROJ-2/mine.txt", "kept");
+    project.skilltest(&run).exits(0);
+    project.skilltest(&eval).exits(0);
+    let dead = Server::start(|_| Answer::error(500, "down"));
+    let project = project.server(&dead);
+    project.skilltest(&run).exits(3);
+    project.skilltest(&eval).exits(3).says("there is no output to grade");
+    assert_eq!(files(&project.root.join("out")), ["PROJ-2/mine.txt"]);
+}
+
+#[test]
+fn a_pass_needs_a_quote_from_the_generated_document() {
+    let verdict = |n| json!({"check": n, "reasoning": "r", "quote": "The GOLDEN answer", "score": 2, "passed": true});
+    let server = Server::start(move |_| {
+        Answer::Text(json!({"verdicts": [verdict(1), verdict(2)]}).to_string())
+    });
+    let project = project(&server).file("empty.md", "");
+    let eval = |file| {
+        project.skilltest(&format!(
+            "eval --criteria {CRITERIA} --generated {file} --gold test-cases/PROJ-1234/gold-prd.md"
+        ))
+    };
+    eval("test-case.yaml").exits(3).says("is not in the material");
+    eval("empty.md").exits(3).says("the document is empty");
 }
 
 #[test]

@@ -9,6 +9,8 @@ mod budget;
 mod builtin;
 mod checks;
 mod claude_events;
+mod corpus;
+mod dialects;
 mod discovery;
 #[cfg(feature = "embed")]
 mod embedding;
@@ -17,6 +19,7 @@ mod forge;
 mod getting_started;
 mod isolation;
 mod judge;
+mod lint;
 mod manual;
 mod mlflow;
 mod processes;

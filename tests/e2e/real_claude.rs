@@ -84,6 +84,7 @@ fn bmads_worked_example() {
         failures += usize::from(expected.contains(&false));
         let kept = [
             "artifacts/brief.md",
+            "attempt.json",
             "grading.json",
             "metrics.json",
             "prompt.txt",

@@ -4,7 +4,7 @@ use once_cell::unsync::OnceCell;
 use serde_json::Value;
 
 use super::{Finding, command};
-use crate::attempt::{Attempt, Entry, Outcome, ToolCall, Workspace};
+use crate::attempt::{Attempt, Change, Entry, Outcome, ToolCall, Workspace};
 use crate::inner_path::InnerPath;
 use crate::problem::{Problem, Result, count, list, shorten};
 use crate::settings::{Project, Seconds};
@@ -32,11 +32,43 @@ impl<'a> Examiner<'a> {
 
     /// `None` for prose. An error means that the rule could not be applied.
     pub fn examine(&self, check: &Check) -> Option<Result<Finding>> {
+        let finding =
+            (!matches!(check.rule, Rule::Prose)).then(|| self.apply(&check.rule, check.negated))?;
+        Some(finding.map_err(|problem| problem.at(check.origin.location())))
+    }
+
+    fn apply(&self, rule: &Rule, negated: bool) -> Result<Finding> {
         let transcript = &self.attempt.transcript;
-        let holds =
-            |holds: bool, evidence: String| Ok(Finding::new(holds != check.negated, evidence));
-        let finding = match &check.rule {
-            Rule::Prose => return None,
+        let holds = |holds: bool, evidence: String| Ok(Finding::new(holds != negated, evidence));
+        match rule {
+            Rule::Prose => unreachable!("prose is the judge's"),
+            Rule::Group { rules, needs_all } => {
+                let findings = rules
+                    .iter()
+                    .map(|(rule, own)| self.apply(rule, *own != negated))
+                    .collect::<Result<Vec<_>>>()?;
+                // Negating each rule, and not the whole, keeps what a negation never passes on.
+                let passes = |finding: &Finding| finding.passed;
+                let passed = if *needs_all != negated {
+                    findings.iter().all(passes)
+                } else {
+                    findings.iter().any(passes)
+                };
+                Ok(findings
+                    .into_iter()
+                    .find(|finding| finding.passed == passed)
+                    .expect("a group is not empty"))
+            }
+            Rule::FileCount(pattern, times) => {
+                self.require_known(pattern)?;
+                let found = self
+                    .attempt
+                    .paths()
+                    .iter()
+                    .filter(|path| pattern.matches(path.as_str()))
+                    .count();
+                holds(times.contains(&found), format!("it fits {}", count(found, "file")))
+            }
             Rule::ScriptExit(expected) => match transcript.status {
                 Some(status) => {
                     let said = format!("it exited with status {status}\n{}", transcript.stderr);
@@ -75,37 +107,57 @@ impl<'a> Examiner<'a> {
                     }
                 }
             }
-            Rule::Text(Subject::Output, expect) => {
-                let (met, evidence) = test(expect, &transcript.output);
-                holds(met, format!("the output {evidence}"))
+            Rule::Text(Subject::File(pattern), expect) => self.file(pattern, expect, negated),
+            Rule::Text(subject, expect) => {
+                let created = self
+                    .attempt
+                    .changes
+                    .notable()
+                    .filter(|(_, change)| matches!(change, Change::Created(_)));
+                let text = match subject {
+                    Subject::Trace => transcript.stream(),
+                    Subject::CreatedPaths => created.map(|(path, _)| format!("{path}\n")).collect(),
+                    _ => transcript.output.clone(),
+                };
+                let (met, evidence) = self.test(expect, &text, negated)?;
+                holds(met, format!("{subject} {evidence}"))
             }
-            Rule::Text(Subject::File(pattern), expect) => self.file(pattern, expect, check.negated),
             Rule::Exists(pattern) => self.existing(pattern).and_then(|found| match found {
                 Some(path) => holds(true, format!("`{path}` exists")),
                 None => holds(false, self.attempt.missing(pattern)),
             }),
-            Rule::ToolUsed { tool, input } => {
+            Rule::ToolUsed { tool, input, times } => {
                 // Using a tool takes a call that ran; not using it takes not even trying.
-                let counts = |call: &&ToolCall| check.negated || call.outcome != Outcome::Denied;
-                let fits = |call: &&ToolCall| {
-                    call.is(tool) && input.iter().all(|input| input.is_match(&call.input_text()))
+                let counts = |call: &&ToolCall| {
+                    negated || *times.start() == 0 || call.outcome != Outcome::Denied
                 };
-                match transcript.calls().filter(counts).find(fits) {
-                    Some(call) => holds(
-                        true,
-                        format!(
-                            "`{}` was called with `{}`",
-                            call.tool,
-                            shorten(&call.input_text(), 200)
-                        ),
-                    ),
-                    None => holds(false, self.tools_used()),
-                }
+                let has_input = |call: &ToolCall| {
+                    input.iter().all(|input| {
+                        input.is_match(&call.input_text())
+                            || input.is_match(&call.input.to_string())
+                    })
+                };
+                let calls: Vec<&ToolCall> = transcript
+                    .calls()
+                    .filter(counts)
+                    .filter(|call| call.is(tool) && has_input(call))
+                    .collect();
+                let first = |call: &&ToolCall| {
+                    format!(
+                        "`{}` was called {}, first with `{}`",
+                        call.tool,
+                        count(calls.len(), "time"),
+                        shorten(&call.input_text(), 200)
+                    )
+                };
+                holds(
+                    times.contains(&calls.len()),
+                    calls.first().map_or_else(|| self.tools_used(), first),
+                )
             }
             Rule::ToolOrder(tools) => {
-                let mut calls = transcript
-                    .calls()
-                    .filter(|call| check.negated || call.outcome != Outcome::Denied);
+                let mut calls =
+                    transcript.calls().filter(|call| negated || call.outcome != Outcome::Denied);
                 holds(tools.iter().all(|tool| calls.any(|call| call.is(tool))), self.tools_used())
             }
             Rule::SkillLoaded(name) => {
@@ -125,12 +177,32 @@ impl<'a> Examiner<'a> {
                 .workspace
                 .get_or_try_init(|| self.attempt.restore(self.project))
                 .and_then(|workspace| command::run(command, workspace, self.timeout, self.project))
-                .and_then(|exit| exit.compare(*status, check.negated)),
+                .and_then(|exit| exit.compare(*status, negated)),
             Rule::Ceiling(measure, max) => self
                 .measure(*measure)
                 .and_then(|taken| holds(taken <= *max, format!("it took {taken} {measure}"))),
+        }
+    }
+
+    /// Secrets are masked before any check sees them, so a check that one could decide is undecided.
+    fn test(&self, expect: &Expect, text: &str, negated: bool) -> Result<(bool, String)> {
+        let (secrets, (met, evidence)) = (&self.project.secrets, test(expect, text));
+        let is_undecided = match expect {
+            Expect::Contains(needle) | Expect::Equals(needle) => secrets.text(needle) != *needle,
+            Expect::Matches(pattern) => {
+                negated
+                    && !met
+                    && secrets.unmasked(text).is_some_and(|text| pattern.is_match(&text))
+            }
+            _ => false,
         };
-        Some(finding.map_err(|problem| problem.at(check.origin.location())))
+        if is_undecided {
+            return Err(Problem::new(
+                "this check is about the value of a secret variable, which is masked",
+            )
+            .note(format!("the text {evidence}")));
+        }
+        Ok((met, evidence))
     }
 
     /// Holds if any file that fits `pattern` meets `expect`. With no such file, neither the check
@@ -140,7 +212,8 @@ impl<'a> Examiner<'a> {
         let mut unmet = Vec::new();
         for path in self.attempt.paths().into_iter().filter(|path| pattern.matches(path.as_str())) {
             if let Some(Entry::File { content, .. }) = self.attempt.entry(path)?.as_deref() {
-                let (met, evidence) = test(expect, &String::from_utf8_lossy(content));
+                let (met, evidence) =
+                    self.test(expect, &String::from_utf8_lossy(content), negated)?;
                 let evidence = format!("`{path}` {evidence}");
                 if met {
                     return Ok(Finding::new(!negated, evidence));
@@ -217,6 +290,10 @@ fn test(expect: &Expect, text: &str) -> (bool, String) {
     match expect {
         Expect::Contains(needle) => found_at(text.find(needle)),
         Expect::Matches(pattern) => found_at(pattern.find(&text).map(|found| found.start())),
+        Expect::Count(pattern, times) => {
+            let found = pattern.find_iter(&text).count();
+            (times.contains(&found), format!("matches {}", count(found, "time")))
+        }
         Expect::Equals(expected) => (text.trim() == expected.trim(), whole()),
         Expect::Json | Expect::Schema(_) => match (serde_json::from_str::<Value>(&text), expect) {
             (Err(error), _) => (false, format!("is not JSON ({error}); it {}", whole())),

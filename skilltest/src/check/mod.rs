@@ -2,6 +2,7 @@
 
 mod command;
 mod judge;
+mod lint;
 mod mechanical;
 mod rate;
 mod scorecard;
@@ -10,6 +11,7 @@ mod snapshot;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::judge::{Brief, Judge, Question};
+pub(crate) use self::lint::Lint;
 pub(crate) use self::mechanical::Examiner;
 pub(crate) use self::rate::Tally;
 pub(crate) use self::scorecard::Scorecard;

@@ -6,7 +6,7 @@ use crate::check::Judge;
 use crate::engine::Engine;
 use crate::problem::{Problem, Result, count};
 use crate::settings::{Project, SETTINGS_FILE};
-use crate::suite::Task;
+use crate::suite::Test;
 
 pub(super) fn execute(project: Project) -> Result<Exit> {
     let engine = Engine::new(project, None)?;
@@ -43,13 +43,10 @@ pub(super) fn execute(project: Project) -> Result<Exit> {
 fn tests(engine: &Engine) -> Result<String> {
     let mut found = engine.catalogue.read(None)?;
     found.reject_duplicates();
-    let broken = found.tests.iter().find_map(|test| match &test.task {
-        Task::Load(problem) => Some(problem.clone()),
-        _ => None,
-    });
+    let broken = found.tests.iter().find_map(Test::flaw);
     match (broken, found.tests.len()) {
         (Some(problem), _) => Err(problem),
-        (None, 0) => Err(engine.catalogue.nothing_found()),
+        (None, _) if !found.has_evals(None) => Err(engine.catalogue.nothing_found()),
         (None, tests) => Ok(format!(
             "{} in {}",
             count(tests, "test"),

@@ -33,7 +33,11 @@ impl Eval {
             (run, None) => run.clone().unwrap_or_default(),
         };
         let mut records = RunFolder::records(&run)?;
-        records.retain(|record| !record.attempts.is_empty() && self.filter.allows(&record.name));
+        records.retain(|record| {
+            record.kind.needs_agent()
+                && !record.attempts.is_empty()
+                && self.filter.allows(&record.name)
+        });
 
         let mut engine = Engine::new(project, self.path.as_deref())?;
         let runs = records.iter().map(|record| (record.name.clone(), record.runs)).collect();
@@ -58,7 +62,9 @@ fn tests_of(records: &[Record], engine: &Engine) -> Result<Vec<Test>> {
             "not graded, since no suite file has them: {}",
             shorten(&list(gone), 300)
         ));
-        terminal::warning(&problem.note("cases written in Rust are graded again by `cargo test`"));
+        terminal::warning(&problem.note(
+            "`cargo test` grades cases in Rust again, and `eval --criteria` Forge's documents",
+        ));
     }
     if found.tests.is_empty() {
         return Err(Problem::new("that run holds no attempt of a test that can be graded here"));

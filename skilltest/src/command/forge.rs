@@ -87,6 +87,7 @@ impl RunFlags {
             let folder = output
                 .as_ref()
                 .map(|output| case_folder(output, self.dataset.is_some(), record, &tests));
+            folder.iter().try_for_each(|folder| report::forge::remove_outputs(folder))?;
             if let Some((folder, attempt)) =
                 folder.as_ref().zip(RunFolder::first_attempt(run, record)?)
             {
@@ -176,6 +177,7 @@ fn case_folder(output: &Path, is_batch: bool, record: &Record, tests: &[Test]) -
 }
 
 fn show_and_export(record: &Record, folder: Option<PathBuf>, project: &Project) -> Result<()> {
+    folder.iter().try_for_each(|folder| report::forge::remove_scorecard(folder))?;
     let Some(scorecard) = record.scorecard() else { return Ok(()) };
     terminal::scorecard(scorecard);
     if let Some(folder) = folder {

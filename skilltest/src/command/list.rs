@@ -37,10 +37,8 @@ fn row(test: &Test) -> Value {
         row["prompt"] = prompt.into();
     }
     match &test.task {
-        // A script's first check is on its exit status, and was not declared.
-        Task::Eval(case) => {
-            row["checks"] = (case.checks.len() - usize::from(case.script.is_some())).into()
-        }
+        Task::Lint => {}
+        Task::Eval(case) => row["checks"] = case.checks.len().into(),
         Task::Retrieval(retrieval) => {
             row["checks"] = (retrieval.expected.len() + retrieval.forbidden.len()).into()
         }

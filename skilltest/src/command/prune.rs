@@ -20,11 +20,11 @@ pub(super) struct Prune {
 impl Prune {
     pub fn execute(&self, project: Project) -> Result<Exit> {
         let engine = Engine::new(project, None)?;
-        let tests = engine.catalogue.read(None)?.tests;
-        if tests.is_empty() {
+        let found = engine.catalogue.read(None)?;
+        if !found.has_evals(None) {
             return Err(engine.catalogue.nothing_found());
         }
-        let shelf = Shelf::of(&engine.project);
+        let (tests, shelf) = (found.tests, Shelf::of(&engine.project));
         let unused = shelf.unused(&tests);
         for file in &unused {
             if self.delete {

@@ -66,11 +66,11 @@ impl Selection {
     pub fn open(&self, project: Project) -> Result<(Engine, Vec<Test>)> {
         let engine = Engine::new(project, self.path.as_deref())?;
         let mut found = engine.catalogue.read(None)?;
-        if found.tests.is_empty() {
+        found.warnings.iter().for_each(terminal::warning);
+        if !found.has_evals(self.filter.filter.as_deref()) {
             return Err(engine.catalogue.nothing_found());
         }
         found.reject_duplicates();
-        found.warnings.iter().for_each(terminal::warning);
         warn_of_untested_skills(&engine, &found.tests);
 
         self.check_ids(&found.tests)?;
@@ -82,7 +82,7 @@ impl Selection {
         match (test.name.kind, self.mode) {
             (Kind::Load, _) => true,
             (Kind::Trigger, Mode::Trigger) => true,
-            (Kind::Trigger | Kind::Retrieval | Kind::Script, mode) => {
+            (Kind::Trigger | Kind::Retrieval | Kind::Script | Kind::Lint, mode) => {
                 mode == Mode::Both && self.eval_ids.is_empty()
             }
             (Kind::Eval, mode) => {
@@ -113,8 +113,11 @@ fn has_id(test: &Test, id: &str) -> bool {
 
 /// A green run must not read as if it covered these.
 fn warn_of_untested_skills(engine: &Engine, tests: &[Test]) {
-    let tested: std::collections::HashSet<&str> =
-        tests.iter().map(|test| &*test.skill.name).collect();
+    let tested: std::collections::HashSet<&str> = tests
+        .iter()
+        .filter(|test| test.name.kind != Kind::Lint)
+        .map(|test| &*test.skill.name)
+        .collect();
     let untested: Vec<&str> = engine
         .catalogue
         .chosen()

@@ -1,6 +1,7 @@
 //! JSON and YAML files as one kind of tree, whose every node can say where it was written.
 
 mod encoding;
+mod lenient;
 mod locate;
 mod node;
 mod syntax;
@@ -49,6 +50,7 @@ impl Document {
     }
 
     pub fn parse(name: String, text: String, syntax: Syntax, limits: Limits) -> Result<Self> {
+        let text = if syntax == Syntax::Json { lenient::strict_json(&text) } else { text };
         let source = Source { name, text, syntax };
         match syntax.read(&source.text, tree::Tree::new(&tree::Budget::new(limits))) {
             Ok(value) => Ok(Self { source: Arc::new(source), value }),

@@ -138,6 +138,15 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// For text that must be as it was written, which `1.10` as a number no longer is.
+    pub fn exact_text(&self) -> Result<String> {
+        if self.value.is_f64() {
+            Err(self.problem("put this number in quotes, so that it is taken as written"))
+        } else {
+            self.text()
+        }
+    }
+
     pub fn texts(&self) -> Result<Vec<String>> {
         self.items().iter().map(Self::text).collect()
     }

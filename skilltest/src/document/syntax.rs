@@ -27,7 +27,6 @@ const HINTS: &[(&str, &str)] = &[
     ("expected `,` or", "look for a missing comma or an unescaped `\"` just before this point"),
     ("invalid escape", "write a backslash in JSON as `\\\\`"),
     ("control character", "write a line break inside a JSON string as `\\n`"),
-    ("trailing comma", "remove the last comma"),
 ];
 
 impl Syntax {
@@ -44,6 +43,13 @@ impl Syntax {
         text: &'de str,
         seed: S,
     ) -> Result<S::Value, SyntaxError> {
+        if let Some(line) = (self == Self::Yaml).then(|| far_too_deep(text)).flatten() {
+            return Err(SyntaxError::new(
+                "YAML",
+                "it is nested far beyond `max_depth`",
+                Some(line),
+            ));
+        }
         match self {
             Self::Json => {
                 let mut parser = serde_json::Deserializer::from_str(text);
@@ -51,6 +57,7 @@ impl Syntax {
                     .and_then(|value| parser.end().map(|()| value))
                     .map_err(|e| SyntaxError::new("JSON", &e.to_string(), Some(e.line())))
             }
+
             Self::Yaml => seed.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|e| {
                 SyntaxError::new("YAML", &e.to_string(), e.location().map(|at| at.line()))
             }),
@@ -60,8 +67,28 @@ impl Syntax {
 
 impl SyntaxError {
     fn new(language: &str, message: &str, line: Option<usize>) -> Self {
+        let message =
+            message.replace("recursion limit exceeded", "it is nested beyond `max_depth`");
+        let message =
+            &*message.replace("repetition limit exceeded", "its aliases expand beyond `max_nodes`");
         let cause = message.split(" at line ").next().unwrap_or(message);
         let hint = HINTS.iter().find(|(words, _)| cause.contains(words)).map(|(_, hint)| *hint);
         Self { cause: format!("invalid {language}: {cause}"), line, hint }
     }
+}
+
+/// The YAML parser scans a whole file before we see any of it, in time that grows with the square
+/// of its depth. So we count brackets first, with room to spare for those inside text.
+fn far_too_deep(text: &str) -> Option<usize> {
+    const MOST: usize = 1000;
+    let mut depth = 0usize;
+    let at = text.bytes().position(|byte| {
+        depth = match byte {
+            b'[' | b'{' => depth + 1,
+            b']' | b'}' => depth.saturating_sub(1),
+            _ => depth,
+        };
+        depth > MOST
+    })?;
+    Some(text[..at].split('\n').count())
 }

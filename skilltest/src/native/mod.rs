@@ -15,7 +15,7 @@ use crate::engine::Engine;
 use crate::problem::{Location, Problem, Result};
 use crate::run::{BodyResult, Record};
 use crate::settings::{Door, Environment, Project, Seconds};
-use crate::suite::{self, Case, InputFile, Test};
+use crate::suite::{self, Case, InputFile, InputSource, Test};
 use crate::{harness, panics};
 
 /// Every case in this binary. Only our own harness reads it; libtest runs their `#[test]` twins.
@@ -115,7 +115,11 @@ impl Declaration {
             files: self
                 .files
                 .iter()
-                .map(|&path| InputFile { path: path.to_owned(), origin: origin.clone() })
+                .map(|&path| InputFile {
+                    path: path.to_owned(),
+                    source: InputSource::Same,
+                    origin: origin.clone(),
+                })
                 .collect(),
             timeout: self.timeout.and_then(|seconds| Seconds::new(seconds.into())),
             runs: self.runs,

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::attempt::{Recording, Step};
 use crate::check::Scorecard;
 use crate::disk;
+use crate::inner_path::InnerPath;
 use crate::model::Usage;
 use crate::problem::{OrProblem, Result};
 use crate::run::Record;
@@ -21,16 +22,45 @@ struct Page<'a> {
 
 /// Writes what `forge test-skill run` would: the agent's files, and `trace.json`.
 pub(crate) fn export_outputs(record: &Record, attempt: &Recording, folder: &Path) -> Result<()> {
-    let outputs =
-        || attempt.files.outputs().filter_map(|(path, change)| Some((path, change.entry()?)));
-    outputs().try_for_each(|(path, entry)| entry.write(folder, path))?;
+    let mut files = Vec::new();
+    for (path, entry) in
+        attempt.files.outputs().filter_map(|(path, change)| Some((path, change.entry()?)))
+    {
+        entry.write(folder, path)?;
+        files.push(path.as_str());
+    }
     let document = document_name(&record.skill);
-    if !outputs().any(|(path, _)| path.as_str() == document)
+    if !files.iter().any(|file| file.eq_ignore_ascii_case(document))
         && !attempt.transcript.output.trim().is_empty()
     {
         disk::write(&folder.join(document), &attempt.transcript.output)?;
+        files.push(document);
     }
-    disk::write_json(&folder.join("trace.json"), &trace(record, attempt))
+    let mut trace = trace(record, attempt);
+    trace["files"] = files.into();
+    disk::write_json(&folder.join("trace.json"), &trace)
+}
+
+/// Removes what we last exported into `folder`, which would otherwise pass for this run's work.
+pub(crate) fn remove_outputs(folder: &Path) -> Result<()> {
+    let Ok(Some(trace)) = disk::read_json::<Value>(&folder.join("trace.json")) else {
+        return Ok(());
+    };
+    let Some(files) = trace["files"].as_array() else { return Ok(()) };
+    remove(folder, files.iter().filter_map(Value::as_str).chain(["trace.json"]))
+}
+
+pub(crate) fn remove_scorecard(folder: &Path) -> Result<()> {
+    let is_ours = matches!(disk::read_json::<Scorecard>(&folder.join("results.json")), Ok(Some(_)));
+    remove(folder, ["results.json", "report.html"].into_iter().filter(|_| is_ours))
+}
+
+fn remove<'a>(folder: &Path, files: impl Iterator<Item = &'a str>) -> Result<()> {
+    let mut files = files
+        .filter_map(|file| InnerPath::parse(file).ok())
+        .map(|file| file.under(folder))
+        .filter(|file| file.is_file() || file.is_symlink());
+    files.try_for_each(|file| std::fs::remove_file(&file).or_cannot("remove", &file))
 }
 
 /// Writes what `forge test-skill eval` would: `results.json` and `report.html`.

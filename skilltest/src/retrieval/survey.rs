@@ -22,7 +22,7 @@ pub(crate) struct Survey {
 
 #[derive(Serialize)]
 pub(crate) struct Recall {
-    pub threshold: f32,
+    pub threshold: f64,
     pub selected: usize,
 }
 
@@ -47,10 +47,13 @@ impl Retriever {
             );
         }
         let recall = |tenths: u8| {
-            let threshold = f32::from(tenths) / 10.0;
+            let threshold = f64::from(tenths) / 10.0;
             Recall {
                 threshold,
-                selected: found.iter().filter(|(_, similarity)| *similarity >= threshold).count(),
+                selected: found
+                    .iter()
+                    .filter(|(_, similarity)| *similarity >= threshold as f32)
+                    .count(),
             }
         };
         Ok(Survey {

@@ -40,7 +40,7 @@ impl<'a> Checklist<'a> {
                 origin.clone(),
             ));
         }
-        Self { checks, background }
+        Self { checks: [&case.implied[..], &checks].concat(), background }
     }
 
     pub fn claims(&self) -> Claims<'_> {

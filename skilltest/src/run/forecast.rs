@@ -41,7 +41,7 @@ impl Runner {
         if let Some(reason) = self.reason_to_skip(test) {
             return Forecast::Skipped(reason);
         }
-        if matches!(test.task, Task::Retrieval(_))
+        if matches!(test.task, Task::Retrieval(_) | Task::Lint)
             || test.case().is_some_and(|case| !case.needs_agent())
         {
             return Forecast::Free;
@@ -50,7 +50,7 @@ impl Runner {
             match &test.task {
                 Task::Eval(case) => self.need_of_eval(test, case, &plan, slots),
                 Task::Trigger(trigger) => self.need_of_trigger(test, trigger, slots),
-                Task::Load(_) | Task::Retrieval(_) => Ok(Need::default()),
+                Task::Load(_) | Task::Retrieval(_) | Task::Lint => Ok(Need::default()),
             }
         });
         let can_be_met = |need: Need| {
@@ -143,11 +143,9 @@ impl Runner {
                 _ if is_settled => need.spare_attempts += 1,
                 Known::Free => {}
                 Known::Lost(problem) => return Err(problem),
-                Known::Fresh(stored) => tally.add(Some(trigger::is_hit(
-                    &stored.recording.transcript,
-                    trigger,
-                    &test.skill,
-                ))),
+                Known::Fresh(stored) => {
+                    tally.add(Some(self.is_hit(&stored.recording.transcript, trigger, &test.skill)))
+                }
                 Known::Needed { why, .. } => {
                     need.attempts += 1;
                     need.why = why.message;

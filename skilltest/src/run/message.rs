@@ -28,10 +28,9 @@ impl Record {
             telling.iter().flat_map(|attempt| &attempt.verdicts).filter(|verdict| !verdict.passed)
         {
             let source = if verdict.judged { "judge" } else { "seen" };
-            fail(
-                stated(&verdict.text, verdict.location.as_ref())
-                    .note(format!("{source}: {}", verdict.evidence)),
-            );
+            fail(stated(&verdict.text, verdict.location.as_ref()).notes(
+                (!verdict.evidence.is_empty()).then(|| format!("{source}: {}", verdict.evidence)),
+            ));
         }
         if let Some(snapshot) = self.snapshot.as_ref().filter(|_| self.awaits_review()) {
             let is_alone = self.attempts.iter().all(|attempt| attempt.status() == Status::Passed);

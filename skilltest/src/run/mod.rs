@@ -8,6 +8,7 @@ mod folder;
 mod forecast;
 mod id;
 mod ledger;
+mod lint;
 mod message;
 mod plan;
 mod record;
@@ -34,7 +35,7 @@ use crate::attempt::{Agent, Shelf, Stager};
 use crate::problem::{Problem, Result};
 use crate::retrieval::Retriever;
 use crate::settings::{Project, Recordings};
-use crate::suite::{Catalogue, Task, Test};
+use crate::suite::{Case, Catalogue, Task, Test, Trigger};
 
 /// Runs tests from any number of threads. It looks for nothing and creates nothing until asked.
 pub(crate) struct Runner {
@@ -83,7 +84,9 @@ impl Runner {
     /// Why `test` is to be skipped. Cheap, since it is decided while listing.
     pub fn reason_to_skip(&self, test: &Test) -> Option<Problem> {
         match &test.task {
-            Task::Load(_) | Task::Retrieval(_) => None,
+            Task::Load(_) | Task::Retrieval(_) | Task::Lint => None,
+            Task::Eval(Case { flaw: Some(_), .. })
+            | Task::Trigger(Trigger { flaw: Some(_), .. }) => None,
             Task::Eval(case) if case.checks_nothing() => Some(nothing_to_check()),
             Task::Eval(case) if !case.needs_agent() => None,
             _ if self.regrade.is_some()
@@ -114,7 +117,8 @@ impl Runner {
         };
         let status = match &test.task {
             Task::Load(problem) => Err(Stage::Load.fault(problem.clone())),
-            Task::Eval(case) if case.checks_nothing() => {
+            Task::Lint => Ok(running.lint()),
+            Task::Eval(case) if case.checks_nothing() && case.flaw.is_none() => {
                 Err(Stage::Load.fault(nothing_to_check().at(test.origin.location())))
             }
             Task::Eval(case) => running.eval(case, body),

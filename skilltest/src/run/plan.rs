@@ -17,10 +17,12 @@ pub(super) struct Plan<'a> {
 impl Runner {
     /// The plan, and the attempts in the order in which to get them.
     pub(super) fn plan<'a>(&'a self, test: &'a Test) -> Result<(Plan<'a>, Vec<Slot>), Fault> {
+        test.flaw().map_or(Ok(()), |problem| Err(Stage::Load.fault(problem)))?;
         let (settings, skill) = (&self.project.settings, &*test.skill);
         let (prompt, purpose, timeout, runs, usual_runs) = match &test.task {
-            Task::Load(problem) => return Err(Stage::Load.fault(problem.clone())),
-            Task::Retrieval(_) => unreachable!("a retrieval test makes no attempt"),
+            Task::Load(_) | Task::Retrieval(_) | Task::Lint => {
+                unreachable!("only cases and triggers make attempts")
+            }
             Task::Eval(case) => (&case.prompt, Purpose::Eval { skill }, case.timeout, case.runs, 1),
             Task::Trigger(trigger) => {
                 (&trigger.query, Purpose::Trigger { skill }, trigger.timeout, trigger.runs, 3)

@@ -6,7 +6,7 @@ use super::{Running, Stage};
 use crate::attempt::Attempt;
 use crate::check::{Brief, Scorecard};
 use crate::document::read_text;
-use crate::problem::Result;
+use crate::problem::{Problem, Result, list};
 use crate::settings::Project;
 use crate::suite::{Case, Rubric};
 
@@ -22,14 +22,22 @@ pub(super) struct Documents<'a> {
 impl<'a> Documents<'a> {
     pub fn of(rubric: &'a Rubric, attempt: &Attempt, project: &Project) -> Result<Self> {
         let written: Vec<_> = attempt.changes.texts().map(|(path, _)| path.clone()).collect();
-        let is_given = attempt.transcript.turns == 0 && written.len() == 1;
-        let path =
-            rubric.criteria.document_among(&written).or(written.first().filter(|_| is_given));
+        let path = rubric
+            .criteria
+            .document_among(&written)
+            .or(written.first().filter(|_| written.len() == 1));
+        if path.is_none() && !written.is_empty() {
+            return Err(Problem::new(format!("which of {} is the document?", list(&written)))
+                .note("name it in `generated_file_patterns`"));
+        }
         let text = attempt
             .changes
             .texts()
             .find(|(written, _)| Some(*written) == path)
             .map(|(_, text)| text);
+        if text.unwrap_or(&attempt.transcript.output).trim().is_empty() {
+            return Err(Problem::new("the document is empty, so there is nothing to grade"));
+        }
         Ok(Self {
             rubric,
             gold: read_gold(rubric, project)?,

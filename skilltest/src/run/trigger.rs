@@ -1,6 +1,6 @@
 //! Runs a trigger: does this query load the skill as often as it should, or as seldom?
 
-use super::{Fault, Running, Status};
+use super::{Fault, Runner, Running, Status};
 use crate::attempt::Transcript;
 use crate::check::Tally;
 use crate::settings::Settings;
@@ -17,7 +17,7 @@ impl Running<'_> {
             self.current()
                 .warnings
                 .extend(transcript.and_then(|transcript| failed_load(transcript, skill)));
-            tally.add(transcript.map(|transcript| is_hit(transcript, trigger, skill)));
+            tally.add(transcript.map(|transcript| self.runner.is_hit(transcript, trigger, skill)));
             if tally.is_settled() && !settings.exact_rates {
                 break;
             }
@@ -39,13 +39,23 @@ pub(super) fn tally(trigger: &Trigger, runs: usize, settings: &Settings) -> Tall
     Tally::new(runs as u32, trigger.threshold.unwrap_or(settings.trigger_threshold).0)
 }
 
-/// A positive needs a load that worked. A negative is wrong as soon as the agent tries.
-pub(super) fn is_hit(transcript: &Transcript, trigger: &Trigger, skill: &Skill) -> bool {
-    let skill = skill.staged_name();
-    if trigger.should_trigger {
-        transcript.has_loaded(&skill)
-    } else {
-        transcript.has_tried(&skill)
+impl Runner {
+    /// A positive needs a load that worked. A negative is wrong as soon as the agent tries.
+    pub(super) fn is_hit(&self, transcript: &Transcript, trigger: &Trigger, skill: &Skill) -> bool {
+        let mut substitutes =
+            trigger.also_ok.iter().flatten().filter_map(|name| self.catalogue.find(name).ok());
+        match (trigger.should_trigger, &trigger.also_ok) {
+            (true, _) => {
+                transcript.has_loaded(&skill.staged_name())
+                    || substitutes.any(|other| transcript.has_loaded(&other.staged_name()))
+            }
+            (false, Some(_)) => self
+                .catalogue
+                .skills()
+                .iter()
+                .any(|skill| transcript.has_tried(&skill.staged_name())),
+            (false, None) => transcript.has_tried(&skill.staged_name()),
+        }
     }
 }
 

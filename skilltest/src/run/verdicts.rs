@@ -80,6 +80,18 @@ impl Running<'_> {
         if answers.iter().any(Result::is_ok) {
             // This drops the verdicts of checks that have since been edited or removed.
             verdicts.extend(answers.iter().flatten().cloned());
+            if ready.stored.recording.agent.is_none() {
+                // A recording that goes by content serves other tests too, with their own checks.
+                let others: Vec<_> = ready
+                    .stored
+                    .recording
+                    .verdicts
+                    .iter()
+                    .filter(|other| !verdicts.contains(other))
+                    .cloned()
+                    .collect();
+                verdicts.extend(others);
+            }
             ready.stored.recording.verdicts = verdicts;
             ready.stored.is_unsaved = true;
             if let Err(problem) = self.save(ready) {

@@ -34,6 +34,7 @@ pub(crate) struct Key {
 macro_rules! settings {
     ($(#[doc = $help:literal] $name:ident: $type:ty = $default:expr,)*) => {
         #[derive(Clone, Debug)]
+        #[cfg_attr(test, derive(schemars::JsonSchema), schemars(deny_unknown_fields, transform = nothing_required))]
         pub(crate) struct Settings {
             $(#[doc = $help] pub $name: $type,)*
         }
@@ -78,7 +79,7 @@ settings! {
     /// Seconds per attempt; a case's own value wins [default: 600]
     timeout: Seconds = Seconds::new(600.0).unwrap(),
     /// Attempts per test; a case's own value wins [default: 1, and 3 for triggers]
-    runs: Option<NonZeroU32> = None,
+    runs: Option<Runs> = None,
     /// Share of attempts that must load the skill [default: 0.5]
     trigger_threshold: Share = Share::new(0.5).unwrap(),
     /// Make every attempt, even after a test's outcome is settled
@@ -100,7 +101,7 @@ settings! {
     /// Project paths to copy into each workspace [default: _bmad]
     copy: Option<Vec<String>> = None,
     /// Names of files that hold answers and are never staged [default: gold files]
-    hide: Globs = Globs::new(&["gold", "gold.*", "gold-*", "gold_*", "*.gold.*"]),
+    hide: Globs = Globs::new(&["gold", "gold.*", "gold[-_]*.{md,txt,json,yaml,yml}", "*.gold.*"]),
     /// Variables to pass on to the agent
     env_passthrough: Vec<String> = Vec::new(),
     /// Tools that the agent may use beyond files, the shell and skills
@@ -171,6 +172,12 @@ settings! {
     embedding_url: Option<String> = None,
     /// Where embedding models are kept [default: skilltest/models in your cache folder]
     embedding_dir: Option<PathBuf> = None,
+    /// Whether each skill has a lint test: on, strict (warnings fail too) or off [default: on]
+    lint: Lint = Lint::On,
+    /// Lint: where hosts cut a description off [default: 1536]
+    max_description_chars: usize = 1536,
+    /// Lint: what hosts spend on listing all skills [default: 8000]
+    max_listing_chars: usize = 8000,
     /// Largest suite file [default: 16 MiB]
     max_file_bytes: u64 = Limits::DEFAULT.bytes,
     /// Most values in a suite file, after aliases [default: 1000000]
@@ -237,4 +244,9 @@ impl Settings {
             .map(|(k, v)| (k.clone(), v.clone()))
             .collect()
     }
+}
+
+#[cfg(test)]
+fn nothing_required(schema: &mut schemars::Schema) {
+    schema.remove("required");
 }

@@ -66,6 +66,14 @@ impl Mask {
         })
     }
 
+    /// What `text` was before it was masked, if anything in it was. Never to be written anywhere.
+    pub fn unmasked(&self, text: &str) -> Option<String> {
+        let found = self.0.iter().rev().filter(|(_, placeholder)| text.contains(placeholder));
+        found.fold(None, |so_far, (secret, placeholder)| {
+            Some(so_far.as_deref().unwrap_or(text).replace(placeholder, secret))
+        })
+    }
+
     pub fn bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
         self.0.iter().fold(bytes, |bytes, (secret, placeholder)| {
             let (mut masked, mut rest) = (Vec::new(), 0);

@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 macro_rules! choice {
     ($name:ident { $($variant:ident = $word:literal),* $(,)? }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         pub(crate) enum $name {
             $(#[serde(rename = $word)] $variant,)*
         }
@@ -31,9 +32,11 @@ choice!(AgentName { Claude = "claude", Builtin = "builtin", DeepAgents = "deepag
 choice!(Provider { Anthropic = "anthropic", Vertex = "vertex", OpenAi = "openai" });
 choice!(JudgeName { Api = "api", Agent = "agent" });
 choice!(Recordings { Auto = "auto", Replay = "replay", Refresh = "refresh", Off = "off" });
+choice!(Lint { On = "on", Strict = "strict", Off = "off" });
 
 /// A time limit: above zero, and small enough to add to the present time.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "f64")]
 pub(crate) struct Seconds(pub Duration);
 
@@ -47,7 +50,7 @@ impl TryFrom<f64> for Seconds {
     type Error = &'static str;
 
     fn try_from(seconds: f64) -> Result<Self, Self::Error> {
-        Self::new(seconds).ok_or("expected a number of seconds above 0")
+        Self::new(seconds).ok_or("expected a number of seconds above 0 and at most a billion")
     }
 }
 
@@ -57,8 +60,33 @@ impl Display for Seconds {
     }
 }
 
+/// How many attempts a test makes.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(try_from = "u32")]
+pub(crate) struct Runs(u32);
+
+impl TryFrom<u32> for Runs {
+    type Error = &'static str;
+
+    fn try_from(runs: u32) -> Result<Self, Self::Error> {
+        if (1..=10_000).contains(&runs) {
+            Ok(Self(runs))
+        } else {
+            Err("expected from 1 to 10000 runs")
+        }
+    }
+}
+
+impl From<Runs> for u32 {
+    fn from(runs: Runs) -> Self {
+        runs.0
+    }
+}
+
 /// Above 0 and at most 1. At 0, a positive trigger could not fail.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "f64")]
 pub(crate) struct Share(pub f64);
 
@@ -77,6 +105,7 @@ impl TryFrom<f64> for Share {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "f64")]
 pub(crate) struct Dollars(pub f64);
 
@@ -90,6 +119,7 @@ impl TryFrom<f64> for Dollars {
 
 /// What a million tokens of each kind cost.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Price {
     pub input: Dollars,
@@ -99,6 +129,7 @@ pub(crate) struct Price {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "f64")]
 pub(crate) struct Similarity(pub f64);
 
@@ -116,6 +147,7 @@ impl TryFrom<f64> for Similarity {
 
 /// HomeClaw's rules have further keys, for what a match does to its prompt.
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct ForceInclude {
     #[serde(default)]
     patterns: Vec<String>,
@@ -131,6 +163,7 @@ impl ForceInclude {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Tools {
     /// Empty allows every script.
@@ -139,6 +172,7 @@ pub(crate) struct Tools {
 
 /// A Forge dataset that does not lie among its skill's evals.
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Dataset {
     pub cases: PathBuf,
@@ -148,6 +182,7 @@ pub(crate) struct Dataset {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "Vec<String>"))]
 #[serde(try_from = "Vec<String>")]
 pub(crate) struct Globs(pub GlobSet);
 
@@ -171,6 +206,7 @@ impl TryFrom<Vec<String>> for Globs {
 
 /// Patterns and their replacements, in the order written.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "Map<String, Value>"))]
 #[serde(try_from = "Map<String, Value>")]
 pub(crate) struct Redactions(Vec<(Regex, String)>);
 

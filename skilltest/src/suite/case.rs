@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Check, Criteria};
 use crate::document::Origin;
 use crate::inner_path::InnerPath;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::settings::{Seconds, Share};
 
 /// Stands in a prompt for the day on which the agent runs, so that no recording goes stale overnight.
@@ -25,7 +25,7 @@ pub(crate) struct Case {
     pub skills_mount: Option<String>,
     /// Folders that are staged under their own names, without their dependencies.
     pub repositories: Vec<PathBuf>,
-    /// Files that hold this case's answers.
+    /// Files that hold this case's answers, by their path or its end.
     pub withheld: Vec<PathBuf>,
     pub ticket: Option<Ticket>,
     pub rubric: Option<Rubric>,
@@ -39,6 +39,11 @@ pub(crate) struct Case {
     /// Folders whose content is laid over the workspace, weakest first.
     pub overlays: Vec<PathBuf>,
     pub checks: Vec<Check>,
+    /// Checks that follow from the case's other keys.
+    pub implied: Vec<Check>,
+    /// Further skills to stage, by name or folder.
+    pub skills: Vec<(String, Origin)>,
+    pub flaw: Option<Flaw>,
     /// Files whose content goes into the snapshot.
     pub snapshot_files: Vec<InnerPath>,
     pub timeout: Option<Seconds>,
@@ -85,13 +90,48 @@ pub(crate) struct Body {
 pub(crate) struct InputFile {
     /// As written. It is resolved when the case runs, so that a missing file fails that case alone.
     pub path: String,
+    pub source: InputSource,
     pub origin: Origin,
+}
+
+#[derive(Debug)]
+pub(crate) enum InputSource {
+    /// The file of that same path.
+    Same,
+    From(String),
+    Inline(String),
+}
+
+/// A problem whose line is worked out only if it is shown.
+#[derive(Debug)]
+pub(crate) struct Flaw {
+    pub origin: Origin,
+    pub problem: Problem,
+}
+
+impl InputSource {
+    pub fn path(&self) -> Option<&String> {
+        match self {
+            Self::From(path) => Some(path),
+            Self::Same | Self::Inline(_) => None,
+        }
+    }
+}
+
+impl Flaw {
+    pub fn problem(&self) -> Problem {
+        self.problem.clone().at(self.origin.location())
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct Trigger {
     pub query: String,
     pub should_trigger: bool,
+    /// Set in a routing set, where all skills compete: those that may load in this one's place. A
+    /// negative there means that none may.
+    pub also_ok: Option<Vec<String>>,
+    pub flaw: Option<Flaw>,
     /// Its place in its file, so that results can keep that order.
     pub position: usize,
     pub overlays: Vec<PathBuf>,
@@ -114,6 +154,7 @@ impl Case {
 
     pub fn checks_nothing(&self) -> bool {
         self.checks.is_empty()
+            && self.implied.is_empty()
             && self.expected_output.is_none()
             && self.snapshot_files.is_empty()
             && self.body.is_none()

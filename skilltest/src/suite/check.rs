@@ -1,13 +1,14 @@
 //! The one model of a check.
 
 use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
 
 use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
 
 use crate::document::Origin;
 use crate::inner_path::InnerPath;
-use crate::problem::{Problem, Result};
+use crate::problem::{Problem, Result, count};
 use crate::schema::Schema;
 
 #[derive(Clone, Debug)]
@@ -25,9 +26,16 @@ pub(crate) enum Rule {
     Prose,
     Text(Subject, Expect),
     Exists(PathPattern),
+    FileCount(PathPattern, RangeInclusive<usize>),
     ToolUsed {
         tool: String,
         input: Option<Regex>,
+        times: RangeInclusive<usize>,
+    },
+    /// Rules, each with whether it is negated, of which all or any must hold.
+    Group {
+        rules: Vec<(Rule, bool)>,
+        needs_all: bool,
     },
     ToolOrder(Vec<String>),
     /// The named skill, or else the one under test.
@@ -49,6 +57,10 @@ pub(crate) enum Rule {
 pub(crate) enum Subject {
     /// The agent's last message.
     Output,
+    /// The transcript, as JSON.
+    Trace,
+    /// The paths that the agent created, one a line.
+    CreatedPaths,
     File(PathPattern),
 }
 
@@ -56,6 +68,7 @@ pub(crate) enum Subject {
 pub(crate) enum Expect {
     Contains(String),
     Matches(Regex),
+    Count(Regex, RangeInclusive<usize>),
     Equals(String),
     Json,
     Schema(Schema),
@@ -76,6 +89,10 @@ pub(crate) struct PathPattern {
 }
 
 impl Check {
+    pub fn mechanical(rule: Rule, negated: bool, origin: Origin) -> Self {
+        Self { text: rule.describe(negated), rule, negated, origin }
+    }
+
     pub fn prose(text: String, origin: Origin) -> Self {
         Self { text, rule: Rule::Prose, negated: false, origin }
     }
@@ -114,7 +131,7 @@ impl Rule {
             Self::ScriptExit(None) => "the allowlist refuses the script".to_owned(),
             Self::RunSkill(None) => format!("`run_skill` {is} called"),
             Self::RunSkill(Some(script)) => format!("`run_skill` {is} called with `{script}`"),
-            Self::Document => "the agent produces a document".to_owned(),
+            Self::Document => "the agent writes a file or gives an answer".to_owned(),
             Self::Text(subject, Expect::Contains(text)) => {
                 format!("{subject} {} `{text}`", either("contains", "does not contain"))
             }
@@ -127,9 +144,37 @@ impl Rule {
                 format!("{subject} {} the schema", either("fits", "does not fit"))
             }
             Self::Exists(path) => format!("`{path}` {}", either("exists", "does not exist")),
-            Self::ToolUsed { tool, input: None } => format!("the tool `{tool}` {is} used"),
-            Self::ToolUsed { tool, input: Some(input) } => {
-                format!("the tool `{tool}` {is} used with input that matches `{input}`")
+            Self::ToolUsed { tool, input, times } => {
+                let input = input
+                    .as_ref()
+                    .map_or(String::new(), |input| format!(" with input that matches `{input}`"));
+                format!(
+                    "the tool `{tool}` {is} used{input}{}",
+                    if *times == (1..=usize::MAX) {
+                        String::new()
+                    } else {
+                        format!(" {}", how_often(times))
+                    }
+                )
+            }
+            Self::Text(subject, Expect::Count(pattern, times)) => {
+                format!(
+                    "{subject} {} `{pattern}` {}",
+                    either("matches", "does not match"),
+                    how_often(times)
+                )
+            }
+            Self::FileCount(path, times) => {
+                format!("`{path}` {} {}", either("exists", "does not exist"), how_often(times))
+            }
+            Self::Group { rules, needs_all } => {
+                let rules: Vec<String> =
+                    rules.iter().map(|(rule, negated)| rule.describe(*negated)).collect();
+                format!(
+                    "{}{}",
+                    either("", "not so: "),
+                    rules.join(if *needs_all { " and " } else { " or " })
+                )
             }
             Self::ToolOrder(tools) => {
                 format!(
@@ -150,10 +195,20 @@ impl Rule {
     }
 }
 
+fn how_often(times: &RangeInclusive<usize>) -> String {
+    match (*times.start(), *times.end()) {
+        (least, usize::MAX) => format!("at least {}", count(least, "time")),
+        (least, most) if least == most => count(least, "time"),
+        (least, most) => format!("{least} to {most} times"),
+    }
+}
+
 impl Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Output => f.write_str("the output"),
+            Self::Trace => f.write_str("the transcript"),
+            Self::CreatedPaths => f.write_str("the list of created files"),
             Self::File(path) => write!(f, "`{path}`"),
         }
     }

@@ -3,25 +3,28 @@
 mod case;
 mod catalogue;
 mod check;
+mod discovery;
 pub(crate) mod forge;
+mod found;
 mod name;
-mod places;
 mod read;
 mod skill;
-mod walk;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use self::case::{
-    Body, CURRENT_DATE, Case, InputFile, Retrieval, Rubric, Script, Ticket, Trigger,
+    Body, CURRENT_DATE, Case, Flaw, InputFile, InputSource, Retrieval, Rubric, Script, Ticket,
+    Trigger,
 };
-pub(crate) use self::catalogue::{Catalogue, Found};
+pub(crate) use self::catalogue::Catalogue;
 pub(crate) use self::check::{Check, Expect, Measure, PathPattern, Rule, Subject};
+pub(crate) use self::discovery::{is_dependency_folder, is_generated, may_be_suite};
 pub(crate) use self::forge::Criteria;
+pub(crate) use self::found::Found;
 pub(crate) use self::name::{Kind, Name, slug};
+pub(crate) use self::read::holds_answers;
 pub(crate) use self::skill::Skill;
-pub(crate) use self::walk::{is_dependency_folder, is_generated};
 use crate::document::Origin;
 use crate::problem::Problem;
 
@@ -41,6 +44,7 @@ pub(crate) enum Task {
     Eval(Case),
     Trigger(Trigger),
     Retrieval(Retrieval),
+    Lint,
     /// Stands in for what could not be read, so that it fails alone and in sight.
     Load(Problem),
 }
@@ -58,6 +62,7 @@ impl Test {
             Task::Retrieval(_) => Kind::Retrieval,
             Task::Eval(_) => Kind::Eval,
             Task::Trigger(_) => Kind::Trigger,
+            Task::Lint => Kind::Lint,
             Task::Load(_) => Kind::Load,
         };
         let name = Name { skill: skill.id.clone(), kind, id };
@@ -71,13 +76,24 @@ impl Test {
         }
     }
 
+    /// Why it was read and yet cannot be run as it is meant.
+    pub fn flaw(&self) -> Option<Problem> {
+        match &self.task {
+            Task::Eval(Case { flaw, .. }) | Task::Trigger(Trigger { flaw, .. }) => {
+                flaw.as_ref().map(Flaw::problem)
+            }
+            Task::Load(problem) => Some(problem.clone()),
+            Task::Retrieval(_) | Task::Lint => None,
+        }
+    }
+
     /// What the agent is asked.
     pub fn prompt(&self) -> Option<&str> {
         match &self.task {
             Task::Eval(case) => case.document.is_none().then_some(&case.prompt),
             Task::Trigger(trigger) => Some(&trigger.query),
             Task::Retrieval(retrieval) => Some(&retrieval.query),
-            Task::Load(_) => None,
+            Task::Lint | Task::Load(_) => None,
         }
     }
 }

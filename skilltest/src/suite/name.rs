@@ -10,6 +10,7 @@ use crate::digest::digest;
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Kind {
     Load,
+    Lint,
     Eval,
     Trigger,
     Retrieval,
@@ -41,6 +42,7 @@ impl Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Load => "load",
+            Self::Lint => "lint",
             Self::Eval => "eval",
             Self::Trigger => "trigger",
             Self::Retrieval => "retrieval",
@@ -51,7 +53,8 @@ impl Display for Kind {
 
 impl Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}::{}::{}", self.skill, self.kind, self.id)
+        write!(f, "{}::{}", self.skill, self.kind)?;
+        if self.kind == Kind::Lint { Ok(()) } else { write!(f, "::{}", self.id) }
     }
 }
 

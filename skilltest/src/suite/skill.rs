@@ -54,12 +54,20 @@ impl Skill {
         }
     }
 
+    pub fn is_absent(&self) -> bool {
+        self.folder.as_os_str().is_empty()
+    }
+
+    pub fn frontmatter_document(&self, project: &Project) -> Result<Document> {
+        Frontmatter::document(&self.file, project)
+    }
+
     pub fn named(self, name: &str) -> Self {
         Self { name: name.to_owned(), id: slug(name), ..self }
     }
 
     pub fn in_folder(folder: &Path, project: &Project) -> Option<Self> {
-        super::walk::skill_file(folder).map(|file| Self::read(&file, project))
+        super::discovery::skill_file(folder).map(|file| Self::read(&file, project))
     }
 
     pub fn description(&self) -> &str {
@@ -117,7 +125,7 @@ impl Skill {
 }
 
 impl Frontmatter {
-    fn read(file: &Path, project: &Project) -> Result<Self> {
+    fn document(file: &Path, project: &Project) -> Result<Document> {
         let (name, limits) = (project.show(file), project.settings.limits());
         let text = read_text(file, &name, limits.bytes)?;
         let Some((yaml, _)) = Skill::split(&text) else {
@@ -126,7 +134,11 @@ impl Frontmatter {
                 .note("start the file with `name` and `description` between two `---` lines"));
         };
         // The opening `---` is YAML's own document mark, so line numbers stay true.
-        let document = Document::parse(name, yaml.to_owned(), Syntax::Yaml, limits)?;
+        Document::parse(name, yaml.to_owned(), Syntax::Yaml, limits)
+    }
+
+    fn read(file: &Path, project: &Project) -> Result<Self> {
+        let document = Self::document(file, project)?;
         let keys = document.root();
         // Other hosts give these keys other shapes, which is no fault of the skill's.
         let texts = |node: &Node<'_>, names: &[&str]| {
@@ -154,7 +166,7 @@ impl Frontmatter {
     }
 }
 
-pub(crate) fn folder_name(folder: &Path) -> String {
+pub(super) fn folder_name(folder: &Path) -> String {
     folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 

@@ -57,6 +57,8 @@ impl Project {
             variables: variables.into(),
             removal: Arc::new(removal),
         }
+        // Tests of other things count tests, and need not count these.
+        .env("SKILLTEST_LINT", "off")
         .env("ANTHROPIC_API_KEY", KEY)
         // Nothing listens here, so a test that forgets its server still stays on this machine.
         .env("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")

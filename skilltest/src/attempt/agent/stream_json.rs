@@ -62,8 +62,8 @@ impl Stream {
         }
         let Some(skill) = session.job.purpose.skill() else { return Ok(()) };
         // `init` lists what users can invoke, which is the nearest it has to what the model sees.
-        let belongs =
-            skill.frontmatter.as_ref().map_or(true, |frontmatter| frontmatter.user_invocable);
+        let belongs = !skill.is_absent()
+            && skill.frontmatter.as_ref().map_or(true, |frontmatter| frontmatter.user_invocable);
         if belongs && !listed.contains(&skill.staged_name().into()) {
             return Err(Problem::new(format!("Claude Code does not list the skill `{}`", skill.name))
                 .note("it skips a skill whose frontmatter it cannot read, or whose file is not named `SKILL.md`"));
@@ -159,6 +159,10 @@ impl Stream {
             Err(Problem::new("the model refused the request"))
         } else if transcript.turns == 0 && event["num_turns"].as_u64().unwrap_or(0) == 0 {
             Err(Problem::new(format!("the agent ended without asking a model: {said}")))
+        } else if [said, &transcript.output].concat().trim().is_empty()
+            && transcript.calls().next().is_none()
+        {
+            Err(Problem::new("the model answered with nothing"))
         } else {
             if !said.is_empty() {
                 said.clone_into(&mut transcript.output);

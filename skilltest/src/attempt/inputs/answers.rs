@@ -1,47 +1,69 @@
 //! Tells which of the user's files would give an agent the answers.
 
-use std::collections::HashSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::document::Syntax;
 use crate::settings::{Project, SETTINGS_FILE};
-use crate::suite::{Catalogue, is_generated};
+use crate::suite::{holds_answers, is_generated, may_be_suite};
 
 pub(super) struct Answers {
-    /// Where suites lie: folders, or single files.
-    suites: HashSet<PathBuf>,
-    /// Our own files: settings, snapshots, recordings, runs and the cases in Rust.
-    ours: Vec<PathBuf>,
+    /// What settings name, and our own files: snapshots, recordings, runs and the cases in Rust.
+    named: Vec<PathBuf>,
 }
 
 impl Answers {
-    pub fn new(project: &Project, catalogue: &Catalogue) -> Self {
-        let mut ours = vec![project.snapshot_dir(), project.root.join(SETTINGS_FILE)];
-        ours.extend(
+    pub fn new(project: &Project) -> Self {
+        let settings = &project.settings;
+        let mut named = vec![project.snapshot_dir(), project.root.join(SETTINGS_FILE)];
+        named.extend(
             ["snapshots", "tests/skills.rs", "Cargo.lock"].map(|path| project.root.join(path)),
         );
-        ours.extend(project.settings.output.iter().chain(&project.export_dir).cloned());
-        let ours =
-            ours.into_iter().map(|path| dunce::canonicalize(&path).unwrap_or(path)).collect();
-        Self { suites: catalogue.suite_places(), ours }
-    }
-
-    /// Whether `path` is left out when a skill or a part of the project is copied whole.
-    pub fn withholds(&self, path: &Path, project: &Project) -> bool {
-        let name = path.file_name().unwrap_or_default();
-        self.suites.contains(path)
-            || self.ours.iter().any(|ours| ours == path)
-            || project.settings.hide.0.is_match(name)
-            || (name == "evals" && path.is_dir())
-            || ["evals", "triggers"]
+        named.extend(
+            [&settings.output, &settings.evals, &project.export_dir].into_iter().flatten().cloned(),
+        );
+        named.extend(
+            settings
+                .datasets
                 .iter()
-                .any(|&stem| path.file_stem() == Some(stem.as_ref()) && Syntax::of(path).is_some())
+                .flat_map(|dataset| [dataset.cases.clone(), dataset.criteria.clone()]),
+        );
+        Self {
+            named: named
+                .into_iter()
+                .map(|path| dunce::canonicalize(&path).unwrap_or(path))
+                .collect(),
+        }
     }
 
-    /// Whether `path` is left out even of a folder that a case asks for.
+    /// Whether `path` is left out of any folder that is staged: a suite, a gold file or a result.
+    pub fn withholds(&self, path: &Path, project: &Project) -> bool {
+        let from_root = path.strip_prefix(&project.root).unwrap_or(path);
+        self.named.iter().any(|named| named == path)
+            || project.settings.hide.0.is_match(path.file_name().unwrap_or_default())
+            || if path.is_dir() {
+                is_export(path)
+            } else {
+                (may_be_suite(from_root) || from_root.to_string_lossy().contains("criteria"))
+                    && holds_answers(path, project)
+            }
+    }
+
+    /// Whether `path` is where a skill keeps its suites, with whatever notes and inputs they have.
+    pub fn is_evals_folder(path: &Path) -> bool {
+        path.ends_with("evals") && path.is_dir()
+    }
+
     pub fn is_clutter(path: &Path) -> bool {
         path.ends_with(".DS_Store")
             || path.ends_with(".git")
             || (path.is_dir() && is_generated(path))
     }
+}
+
+/// Forge's output holds earlier answers, and its scores quote the gold document.
+fn is_export(folder: &Path) -> bool {
+    let marks = [("trace.json", "\"ticket_key\""), ("results.json", "\"gold_path\"")];
+    marks.iter().any(|(file, key)| {
+        fs::read_to_string(folder.join(file)).is_ok_and(|text| text.contains(key))
+    })
 }

@@ -41,6 +41,7 @@ struct Input {
 #[derive(Debug)]
 enum Source {
     File(PathBuf),
+    Text(String),
     EmptyFolder,
 }
 
@@ -56,6 +57,9 @@ impl Inputs {
     pub fn read(&self, path: &InnerPath) -> Result<Option<Entry>> {
         let read = |input: &Input| match &input.source {
             Source::File(file) => Entry::read_file(file),
+            Source::Text(text) => {
+                Ok(Entry::File { content: text.clone().into(), executable: false })
+            }
             Source::EmptyFolder => Ok(Entry::EmptyFolder),
         };
         self.files.get(path).map(read).transpose()
@@ -77,6 +81,7 @@ impl Inputs {
     pub(super) fn size(&self, path: &InnerPath) -> Option<u64> {
         match &self.files.get(path)?.source {
             Source::File(file) => Some(fs::metadata(file).ok()?.len()),
+            Source::Text(text) => Some(text.len() as u64),
             Source::EmptyFolder => None,
         }
     }

@@ -11,7 +11,7 @@ use super::{Input, Inputs, SKILLS, Source};
 use crate::inner_path::InnerPath;
 use crate::problem::{OrProblem, Problem, Result, list};
 use crate::settings::Project;
-use crate::suite::{Catalogue, InputFile, Skill, Task, Test};
+use crate::suite::{Catalogue, InputFile, InputSource, Skill, Task, Test};
 
 pub(crate) struct Stager {
     project: Arc<Project>,
@@ -40,7 +40,7 @@ struct Plan<'a> {
 
 impl Stager {
     pub fn new(project: Arc<Project>, catalogue: Arc<Catalogue>) -> Self {
-        Self { answers: Answers::new(&project, &catalogue), project, catalogue }
+        Self { answers: Answers::new(&project), project, catalogue }
     }
 
     pub fn plan(&self, test: &Test) -> Result<Inputs> {
@@ -55,14 +55,21 @@ impl Stager {
                 plan.project_paths()?;
                 case.repositories.iter().try_for_each(|repository| plan.repository(repository))?;
                 plan.overlays(&case.overlays)?;
+                for (name, origin) in &case.skills {
+                    plan.skill(
+                        &self
+                            .further_skill(name, test)
+                            .map_err(|problem| problem.at(origin.location()))?,
+                    )?;
+                }
                 plan.skill(&test.skill)?;
                 case.files.iter().try_for_each(|file| plan.input_file(file))?;
             }
-            Task::Retrieval(_) => {}
+            Task::Retrieval(_) | Task::Lint => {}
             Task::Trigger(trigger) => {
                 plan.project_paths()?;
                 plan.overlays(&trigger.overlays)?;
-                self.competitors(&test.skill)?
+                self.competitors(&test.skill, trigger.also_ok.is_some())?
                     .into_iter()
                     .try_for_each(|skill| plan.skill(skill))?;
                 plan.skill(&test.skill)?;
@@ -72,9 +79,19 @@ impl Stager {
         Ok(plan.inputs)
     }
 
-    fn competitors(&self, skill: &Skill) -> Result<Vec<&Arc<Skill>>> {
+    /// By its folder, from the suite's or the root, or else by its name.
+    fn further_skill(&self, name: &str, test: &Test) -> Result<Arc<Skill>> {
+        let mut bases =
+            test.suite.as_deref().and_then(Path::parent).into_iter().chain([&*self.project.root]);
+        let by_folder = bases.find_map(|base| {
+            Skill::in_folder(&dunce::canonicalize(base.join(name)).ok()?, &self.project)
+        });
+        by_folder.map_or_else(|| self.catalogue.find(name).cloned(), |skill| Ok(Arc::new(skill)))
+    }
+
+    fn competitors(&self, skill: &Skill, is_routed: bool) -> Result<Vec<&Arc<Skill>>> {
         let all = self.catalogue.skills().iter();
-        let mut competitors = Vec::new();
+        let mut competitors = Vec::from_iter(all.clone().filter(|_| is_routed));
         for name in &self.project.settings.competitors {
             match name.as_str() {
                 "all" => competitors.extend(all.clone()),
@@ -87,7 +104,8 @@ impl Stager {
                 ),
             }
         }
-        competitors.retain(|competitor| competitor.name != skill.name);
+        competitors
+            .retain(|competitor| competitor.name != skill.name && !competitor.id.contains('@'));
         Ok(competitors)
     }
 }
@@ -108,7 +126,9 @@ impl Plan<'_> {
                 .as_ref()
                 .map_or_else(|| project.root.clone(), |path| path.under(&project.root));
             let mut on_the_way = source.ancestors().take_while(|step| *step != project.root);
-            if on_the_way.any(|step| self.stager.answers.withholds(step, project)) {
+            if on_the_way.any(|step| {
+                Answers::is_evals_folder(step) || self.stager.answers.withholds(step, project)
+            }) {
                 return Err(in_setting(Problem::new(format!(
                     "`{written}` holds evals or their answers"
                 ))));
@@ -133,6 +153,9 @@ impl Plan<'_> {
     }
 
     fn skill(&mut self, skill: &Arc<Skill>) -> Result<()> {
+        if skill.is_absent() {
+            return Ok(());
+        }
         self.inputs.skills.push(Arc::clone(skill));
         let folder = InnerPath::parse(&format!("{SKILLS}/{}", skill.staged_name()))?;
         // An overlay's copy of the skill must not show through the real one.
@@ -143,26 +166,41 @@ impl Plan<'_> {
     fn input_file(&mut self, file: &InputFile) -> Result<()> {
         let project = &self.stager.project;
         let here = |problem: Problem| problem.at(file.origin.location());
+        if [&file.path].into_iter().chain(file.source.path()).any(|written| written.contains("://"))
+        {
+            return Err(here(Problem::new("input files are not downloaded"))
+                .note("commit a copy beside the suite"));
+        }
         let path = InnerPath::parse(&file.path).map_err(here)?;
+        if let InputSource::Inline(text) = &file.source {
+            self.inputs
+                .files
+                .insert(path, Input { source: Source::Text(text.clone()), is_declared: true });
+            return Ok(());
+        }
+        let written = file.source.path().map_or(path.to_string(), |from| from.replace('\\', "/"));
         let suite = self.test.suite.as_deref().and_then(Path::parent);
         let suite = suite.map_or_else(|| self.test.skill.folder.join("evals"), Path::to_owned);
-        let mut tried = vec![
-            path.under(&suite),
-            path.under(&self.test.skill.folder),
-            path.under(&project.root),
-        ];
+        let bases = [&suite, &self.test.skill.folder, &project.root];
+        let mut tried = bases.map(|base| base.join(&written)).to_vec();
         tried.dedup();
         let Some(source) = tried.iter().find(|source| source.exists()) else {
-            return Err(here(Problem::new(format!(
-                "the input file `{}` does not exist",
-                file.path
-            )))
-            .note(format!("tried {}", list(tried.iter().map(|source| project.show(source))))));
+            return Err(here(Problem::new(format!("the input file `{written}` does not exist")))
+                .note(format!("tried {}", list(tried.iter().map(|source| project.show(source))))));
         };
-        if Some(source) == self.test.suite.as_ref() {
+        let real = dunce::canonicalize(source).or_cannot("find", source)?;
+        if !bases
+            .iter()
+            .any(|base| real.starts_with(dunce::canonicalize(base).unwrap_or(base.to_path_buf())))
+        {
+            return Err(here(Problem::new(format!(
+                "the input file `{written}` lies outside the project"
+            ))));
+        }
+        if Some(&real) == self.test.suite.as_ref() {
             return Err(here(Problem::new("a case cannot show the agent its own suite")));
         }
-        self.add(source, Some(&path), Role::Declared).map_err(here)
+        self.add(&real, Some(&path), Role::Declared).map_err(here)
     }
 
     /// Plans a copy of the file or folder `source` at `destination`, or else at the top.
@@ -222,19 +260,20 @@ impl Plan<'_> {
     fn leaves_out(&self, path: &Path, real: &Path, source: &Path, role: Role) -> bool {
         let Stager { project, answers, .. } = self.stager;
         let is_in_a_skill = path.strip_prefix(source).is_ok_and(|below| below.starts_with(SKILLS));
-        let withheld = || {
-            let mut on_the_way = real.ancestors().take_while(|step| !source.starts_with(step));
-            answers.withholds(path, project)
-                || (real != path && on_the_way.any(|step| answers.withholds(step, project)))
+        let is_whole = role == Role::Background || is_in_a_skill;
+        let is_answer = |path: &Path| {
+            answers.withholds(path, project) || (is_whole && Answers::is_evals_folder(path))
         };
+        let mut behind_the_link =
+            real.ancestors().take_while(|step| real != path && !source.starts_with(step));
         Answers::is_clutter(path)
             || self.test.suite.as_deref() == Some(real)
             || self
                 .test
                 .case()
-                .is_some_and(|case| case.withheld.iter().any(|answer| answer == real))
+                .is_some_and(|case| case.withheld.iter().any(|answer| real.ends_with(answer)))
             || (role == Role::Repository && path.ends_with("vendor"))
-            || ((matches!(role, Role::Background | Role::Repository) || is_in_a_skill)
-                && withheld())
+            || is_answer(path)
+            || behind_the_link.any(is_answer)
     }
 }

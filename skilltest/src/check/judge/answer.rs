@@ -64,7 +64,7 @@ pub(super) fn read(answer: &str, claims: usize, material: &Material) -> Vec<Resu
         match (quote, reasoning) {
             ("", "") => Err(Problem::new("a verdict has no evidence")),
 
-            _ if !material.contains(quote) => Err(Problem::new(format!(
+            _ if !material.contains(quote, passed) => Err(Problem::new(format!(
                 "the quote `{}` is not in the material",
                 shorten(quote, 200)
             ))),

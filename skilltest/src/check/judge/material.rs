@@ -13,6 +13,8 @@ pub(super) struct Material {
     background: Option<String>,
     /// Whether its checks are criteria, which get a score.
     pub is_scored: bool,
+    /// The generated document, if there is one: a quote from the gold one supports no pass.
+    generated: Option<String>,
     /// `text` with its white space folded, to look quotes up in.
     folded: String,
 }
@@ -42,12 +44,15 @@ impl Material {
             .notes(largest)
             .note("raise `max_judge_bytes` if the judge's model can hold that much"));
         }
+        let generated =
+            matches!(question.brief, Brief::Documents { .. }).then(|| fold(&parts[1].1));
         let material = Self::new(&parts, background);
         let background = material.background.map(|text| project.secrets.text(&text).into_owned());
         Ok(Self {
             text: project.secrets.text(&material.text).into_owned(),
             background,
-            is_scored: matches!(question.brief, Brief::Documents { .. }),
+            is_scored: generated.is_some(),
+            generated,
             ..material
         })
     }
@@ -64,6 +69,7 @@ impl Material {
             text,
             background: background.map(str::to_owned),
             is_scored: false,
+            generated: None,
         }
     }
 
@@ -90,11 +96,13 @@ impl Material {
     }
 
     /// Whether `quote` is in the material. It may skip text with an ellipsis.
-    pub fn contains(&self, quote: &str) -> bool {
+    pub fn contains(&self, quote: &str, passed: bool) -> bool {
         let quote = fold(quote).replace('…', "...");
         let mut pieces = quote.split("...").map(str::trim);
-        let whole =
-            pieces.try_fold(&self.folded[..], |rest, piece| Some(rest.split_once(piece)?.1));
+        let whole = pieces.try_fold(
+            &self.generated.as_ref().filter(|_| passed).unwrap_or(&self.folded)[..],
+            |rest, piece| Some(rest.split_once(piece)?.1),
+        );
         whole.is_some()
     }
 }

@@ -35,7 +35,7 @@ pub(crate) struct Criterion {
 }
 
 pub(crate) fn is_criteria(file: &Node<'_>) -> bool {
-    file.all(&["criteria"]).iter().any(|list| list.value.is_array())
+    file.all(&["criteria"]).iter().any(|list| list.value.is_array()) && !file.has(&["prompt"])
 }
 
 impl Criteria {
@@ -106,8 +106,9 @@ impl Criteria {
             .iter()
             .find_map(|pattern| paths.into_iter().find(|path| pattern.matches(path.as_str())));
         let named = |name: &str| {
-            let named =
-                paths.into_iter().filter(|path| path.as_str().rsplit('/').next() == Some(name));
+            let named = paths.into_iter().filter(|path| {
+                path.as_str().rsplit('/').next().is_some_and(|own| own.eq_ignore_ascii_case(name))
+            });
             named.min_by_key(|path| std::cmp::Reverse(path.folders().count()))
         };
         by_pattern.or_else(|| named(document_name(&self.skill))).or_else(|| named("prd.md"))

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub(crate) use self::criteria::{Criteria, is_criteria};
 use super::skill::folder_name;
-use super::{Case, Rubric, Skill, Task, Test, slug, walk};
+use super::{Case, Flaw, Rubric, Skill, Task, Test, discovery, slug};
 use crate::problem::{Location, OrProblem, Problem, Result};
 use crate::settings::Project;
 
@@ -17,7 +17,7 @@ use crate::settings::Project;
 pub(crate) fn tickets(dataset: &Path, project: &Project) -> Result<Vec<PathBuf>> {
     dataset.read_dir().or_cannot("read the dataset", dataset)?;
     let tickets: Vec<PathBuf> =
-        walk::folders(dataset, |_| true).iter().filter_map(|case| ticket_in(case)).collect();
+        discovery::folders(dataset, |_| true).iter().filter_map(|case| ticket_in(case)).collect();
     if tickets.is_empty() {
         return Err(Problem::new(format!(
             "no evals found: no folder in `{}` holds an `input.yaml`",
@@ -47,7 +47,16 @@ pub(crate) fn ticket_test(
     let task = ticket::read(ticket, skill, project).map_or_else(Task::Load, |mut case| {
         case.id.clone_from(&id);
         if let Some(criteria) = criteria {
-            case.withheld.extend([criteria.file.clone(), folder.join(&criteria.gold_file)]);
+            case.withheld.extend([criteria.file.clone(), PathBuf::from(&criteria.gold_file)]);
+            if project.settings.approved_prd.contains(&skill.name)
+                && criteria.gold_file == "gold-prd.md"
+            {
+                let problem = Problem::new(
+                    "`gold-prd.md` is this skill's input, so it cannot be its answer too",
+                )
+                .note("set `gold_standard_file`");
+                case.flaw = Some(Flaw { origin: criteria.origin.clone(), problem });
+            }
             case.rubric = Some(Rubric {
                 criteria: Arc::clone(criteria),
                 gold: folder.join(&criteria.gold_file),
@@ -125,7 +134,7 @@ pub(crate) fn batch_tests(
         document_test(&folder_name(&case), document, case.join(&criteria.gold_file), criteria)
     };
     let tests: Vec<Test> =
-        walk::folders(dataset, |_| true).into_iter().filter(is_case).map(test).collect();
+        discovery::folders(dataset, |_| true).into_iter().filter(is_case).map(test).collect();
     if tests.is_empty() {
         return Err(Problem::new(format!(
             "no evals found: no folder in `{}` holds a ticket or a gold file",

@@ -85,12 +85,7 @@ pub(super) fn read(file: &Path, skill: &Skill, project: &Project) -> Result<Case
         skills_mount: Some(format!("/opt/forge/skills/{}", InnerPath::parse(project_name)?)),
         repositories: settings.repos.clone(),
         withheld: vec![prd],
-        checks: vec![Check {
-            text: Rule::Document.describe(false),
-            rule: Rule::Document,
-            negated: false,
-            origin,
-        }],
+        implied: vec![Check::mechanical(Rule::Document, false, origin)],
         ticket: Some(ticket),
         ..Case::default()
     })
@@ -101,7 +96,9 @@ fn references(project: &Project) -> Result<String> {
     let Some(file) = &project.settings.references else { return Ok(String::new()) };
     let document = project.read(file)?;
     let line = |reference: &Node<'_>| {
-        if !reference.value.is_object() {
+        if !reference.value.is_object()
+            || reference.entries().any(|(key, node)| node.value.is_array() && key != "tags")
+        {
             return Err(reference.expected("a reference, with `title`, `url` and `tags`"));
         }
         let title =

@@ -1,48 +1,172 @@
 //! Reads an eval case.
 
-use super::{Suite, check, prompt, runs, seconds};
+use super::{PROMPT, Suite, check, prompt, runs, seconds};
 use crate::document::Node;
 use crate::inner_path::InnerPath;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::suite::name::id_from_text;
-use crate::suite::{Case, InputFile};
+use crate::suite::{Case, Check, Flaw, InputFile, InputSource, Rule};
 
-pub(super) const CHECKS: &[&str] = &["expectations", "assertions"];
+pub(super) const ID: &[&str] = &["id", "name", "eval_name", "slug"];
+pub(super) const CHECKS: &[&str] = &[
+    "expectations",
+    "assertions",
+    "rubric",
+    "expected_behavior",
+    "expected_behaviour",
+    "quality_checks",
+    "checks",
+];
+pub(super) const EXPECTED_OUTPUT: &[&str] =
+    &["expected_output", "ground_truth", "expected_outcome"];
+pub(super) const TIMEOUT: &[&str] = &["timeout", "timeout_seconds"];
+/// Whether the skill should load.
+const LOADS: &[&str] = &["should_trigger", "expect_activation"];
+const OTHERS: &[&str] = &[
+    "files",
+    "setup",
+    "skills",
+    "state_prefix",
+    "snapshot_files",
+    "runs",
+    "expected",
+    "must_not",
+    "expected_skill",
+];
 
-pub(super) fn read(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Case> {
-    let prompt = prompt(entry)?;
-    let id = id_from_text(&prompt);
-    with_prompt(prompt, id, entry, suite)
+/// Whether `entry` says what its result should be like, and not only which skill should load.
+pub(super) fn has_checks(entry: &Node<'_>) -> bool {
+    entry
+        .all(CHECKS)
+        .iter()
+        .chain(&entry.all(&["expected", "must_not"]))
+        .any(|list| list.value.as_array().is_some_and(|list| !list.is_empty()))
+        || entry.has(EXPECTED_OUTPUT)
 }
 
-/// All but the prompt. `id` is for an entry that has none.
+pub(super) fn read(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Case> {
+    let mut prompt = prompt(entry)?;
+    if let Some(prefix) =
+        entry.read(&["state_prefix"], Node::text)?.filter(|prefix| !prefix.trim().is_empty())
+    {
+        prompt = format!("{}\n\n{prompt}", prefix.trim_end());
+    }
+    let id = id_from_text(&prompt);
+    with_prompt(prompt, id, entry, &[], suite)
+}
+
+/// All but the prompt. `id` is for an entry that has none, and `read` are keys that the caller has.
 pub(super) fn with_prompt(
     prompt: String,
     id: String,
     entry: &Node<'_>,
+    read: &[&'static str],
     suite: &Suite<'_>,
 ) -> Result<Case> {
-    let id = entry.read(&["id", "name"], Node::text)?.unwrap_or(id);
+    let id = entry.read(ID, Node::text)?.unwrap_or(id);
     let own_overlay = InnerPath::parse(&id).ok().map(|id| id.under(suite.folder).join("setup"));
     let each = |names: &[&str]| entry.all(names).iter().flat_map(Node::items).collect::<Vec<_>>();
-    Ok(Case {
-        expected_output: entry
-            .read(&["expected_output"], Node::text)?
-            .filter(|text| !text.trim().is_empty()),
+    let expected = entry.get(&["expected"])?.filter(|expected| expected.value.is_string());
+    let expected_output = entry
+        .get(EXPECTED_OUTPUT)?
+        .or(expected)
+        .map(|node| node.text().unwrap_or_else(|_| node.value.to_string()));
+    let mut case = Case {
+        expected_output: expected_output.filter(|text| !text.trim().is_empty()),
         files: each(&["files"]).iter().map(input_file).collect::<Result<_>>()?,
+        skills: each(&["skills"])
+            .iter()
+            .map(|node| Ok((node.text()?, node.origin())))
+            .collect::<Result<_>>()?,
         overlays: [suite.overlay()].into_iter().chain(own_overlay).collect(),
-        checks: each(CHECKS).iter().map(|node| check::read(node, suite)).collect::<Result<_>>()?,
+        checks: checks(entry, suite)?,
+        implied: Vec::from_iter(load_check(entry)?),
         snapshot_files: each(&["snapshot_files"]).iter().map(inner_path).collect::<Result<_>>()?,
-        timeout: entry.read(&["timeout"], seconds)?,
+        timeout: entry.read(TIMEOUT, seconds)?,
         runs: entry.read(&["runs"], runs)?,
+        flaw: suite.unread_keys(
+            entry,
+            &[PROMPT, ID, CHECKS, EXPECTED_OUTPUT, TIMEOUT, LOADS, OTHERS, read],
+        ),
         id,
         prompt,
         ..Case::default()
-    })
+    };
+    entry.get(&["setup"])?.map_or(Ok(()), |setup| read_setup(&setup, &mut case, suite))?;
+    Ok(case)
+}
+
+fn checks(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Vec<Check>> {
+    let mut checks: Vec<Check> = entry
+        .all(CHECKS)
+        .iter()
+        .flat_map(Node::items)
+        .map(|node| check::read(&node, suite))
+        .collect::<Result<_>>()?;
+    // These lists hold fragments, which need a sentence around them.
+    for (key, opening) in
+        [("expected", "The result has or does this"), ("must_not", "The agent does not do this")]
+    {
+        for node in entry
+            .all(&[key])
+            .iter()
+            .filter(|list| key == "must_not" || list.value.is_array())
+            .flat_map(Node::items)
+        {
+            checks.push(Check::prose(format!("{opening}: {}", node.text()?), node.origin()));
+        }
+    }
+    Ok(checks)
+}
+
+/// Some suites mark, among their cases, those for which the skill should stay out.
+fn load_check(entry: &Node<'_>) -> Result<Option<Check>> {
+    let named = entry
+        .entries()
+        .find(|(key, _)| Node::is_one_of(key, &["expected_skill"]))
+        .map(|(_, node)| !node.value.is_null());
+    let should = entry.read(LOADS, Node::flag)?.or(named);
+    Ok(should.map(|should| Check::mechanical(Rule::SkillLoaded(None), !should, entry.origin())))
+}
+
+fn read_setup(setup: &Node<'_>, case: &mut Case, suite: &Suite<'_>) -> Result<()> {
+    for file in setup.all(&["files"]).iter().flat_map(Node::items) {
+        case.files.push(input_file(&file)?);
+    }
+    if setup.read(&["copy_test_files"], Node::flag)? == Some(true) {
+        case.overlays.push(suite.folder.to_owned());
+    }
+    let unread =
+        setup.entries().find(|(key, _)| !Node::is_one_of(key, &["files", "copy_test_files"]));
+    if let Some(node) =
+        unread.map(|(_, node)| node).or_else(|| (!setup.value.is_object()).then(|| setup.clone()))
+    {
+        let problem =
+            Problem::new("this `setup` is not supported, so a test that has it is not run")
+                .note("only `files` and `copy_test_files` are read");
+        let flaw = Flaw { origin: node.origin(), problem };
+        suite.warn("setup", || flaw.problem());
+        case.flaw = case.flaw.take().or(Some(flaw));
+    }
+    Ok(())
 }
 
 fn input_file(node: &Node<'_>) -> Result<InputFile> {
-    Ok(InputFile { path: node.text()?, origin: node.origin() })
+    let origin = node.origin();
+    if !node.value.is_object() {
+        return Ok(InputFile { path: node.text()?, source: InputSource::Same, origin });
+    }
+    let from = node.read(&["from", "source", "src"], Node::text)?;
+    let path = node.read(&["to", "path", "dest", "name"], Node::text)?.or(from.clone());
+    let path = path.ok_or_else(|| {
+        node.problem("this file has no `path`").note("write `{path, content}` or `{from, to}`")
+    })?;
+    let inline = node.read(&["content", "contents"], Node::text)?.map(InputSource::Inline);
+    Ok(InputFile {
+        path,
+        source: inline.or(from.map(InputSource::From)).unwrap_or(InputSource::Same),
+        origin,
+    })
 }
 
 fn inner_path(node: &Node<'_>) -> Result<InnerPath> {

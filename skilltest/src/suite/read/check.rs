@@ -1,55 +1,94 @@
-//! Reads a check: a sentence for the judge, or an object whose `type` is a row of [`TYPES`].
+//! Reads a check: a sentence, or an object whose `type` is a row of [`TYPES`].
+
+use std::cell::RefCell;
+use std::ops::RangeInclusive;
 
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::Suite;
+use super::{Suite, phrase};
 use crate::document::Node;
 use crate::problem::{Problem, Result, list};
 use crate::schema::Schema;
 use crate::suite::{Check, Expect, Measure, PathPattern, Rule, Subject};
 
-type Build = fn(&Arguments<'_>) -> Result<Rule, Unbuilt>;
+type Built = Result<Rule, Unbuilt>;
+type Build = fn(&Arguments<'_>) -> Built;
 
-/// The mechanical checks. `not_` before or inside a name negates it.
-const TYPES: &[(&str, Build)] = &[
-    ("output_contains", |a| Ok(Rule::Text(Subject::Output, a.contains()?))),
-    ("output_matches", |a| Ok(Rule::Text(Subject::Output, a.matches()?))),
-    ("output_equals", |a| Ok(Rule::Text(Subject::Output, a.equals()?))),
-    ("output_is_json", |_| Ok(Rule::Text(Subject::Output, Expect::Json))),
-    ("output_matches_schema", |a| Ok(Rule::Text(Subject::Output, a.schema()?))),
-    ("file_contains", |a| Ok(Rule::Text(a.file()?, a.contains()?))),
-    ("file_matches", |a| Ok(Rule::Text(a.file()?, a.matches()?))),
-    ("file_equals", |a| Ok(Rule::Text(a.file()?, a.equals()?))),
-    ("file_is_json", |a| Ok(Rule::Text(a.file()?, Expect::Json))),
-    ("file_matches_schema", |a| Ok(Rule::Text(a.file()?, a.schema()?))),
-    ("file_exists", |a| Ok(Rule::Exists(a.path()?))),
-    ("tool_used", |a| {
-        Ok(Rule::ToolUsed {
-            tool: a.need(&["tool", "value"])?.text()?,
-            input: a.node.read(&["pattern"], regex)?,
-        })
+/// The mechanical checks: our name, then those of other tools. `not` in a name negates it.
+pub(super) const TYPES: &[(&[&str], Build)] = &[
+    (&["output_contains", "contains", "contains_phrase", "content_contains", "includes"], |a| {
+        Ok(Rule::Text(a.subject()?, a.contains()?))
     }),
-    ("tool_order", |a| Ok(Rule::ToolOrder(a.tools()?))),
-    ("skill_loaded", |a| Ok(Rule::SkillLoaded(a.node.read(&["skill", "value"], Node::text)?))),
-    ("run_skill", |a| Ok(Rule::RunSkill(a.node.read(&["script", "value"], Node::text)?))),
-    ("command", |a| {
-        let status =
-            a.node.read(&["expect_exit_code", "exit_code"], |node| node.whole_number(0))?;
+    (&["output_matches", "matches", "regex", "contains_pattern", "content_regex"], |a| {
+        Ok(Rule::Text(a.subject()?, a.matches()?))
+    }),
+    (&["output_equals", "equals"], |a| Ok(Rule::Text(a.subject()?, a.equals()?))),
+    (&["output_is_json", "is_json", "valid_json"], |a| Ok(Rule::Text(a.subject()?, Expect::Json))),
+    (&["output_matches_schema", "json_schema"], |a| Ok(Rule::Text(a.subject()?, a.schema()?))),
+    (&["file_contains"], |a| Ok(Rule::Text(a.file()?, a.contains()?))),
+    (&["file_matches"], |a| Ok(Rule::Text(a.file()?, a.matches()?))),
+    (&["file_equals"], |a| Ok(Rule::Text(a.file()?, a.equals()?))),
+    (&["file_is_json"], |a| Ok(Rule::Text(a.file()?, Expect::Json))),
+    (&["file_matches_schema"], |a| Ok(Rule::Text(a.file()?, a.schema()?))),
+    (&["content_contains_all"], |a| {
+        a.each(&["patterns"], |node| Ok(Rule::Text(a.subject()?, Expect::Matches(a.regex(node)?))))
+    }),
+    (&["grep_count", "grep_count_min"], |a| {
+        Ok(Rule::Text(a.subject()?, Expect::Count(a.regex(&a.need(&["pattern"])?)?, a.range()?)))
+    }),
+    (&["file_exists", "directory_exists", "files_exist"], |a| {
+        a.each(&["path", "paths"], |node| Ok(Rule::Exists(path(node, "")?)))
+    }),
+    (&["file_exists_pattern"], |a| {
+        Ok(Rule::Exists(path(
+            &a.need(&["path"])?,
+            &format!("/*{}", a.need(&["pattern"])?.text()?),
+        )?))
+    }),
+    (&["file_count", "file_count_min"], |a| {
+        Ok(Rule::FileCount(
+            path(&a.need(&["path"])?, &format!("/{}", a.need(&["pattern"])?.text()?))?,
+            a.range()?,
+        ))
+    }),
+    (&["tool_used", "tool_called"], |a| {
+        let input = a.get(&["pattern", "input_match"])?.map(|node| a.regex(&node)).transpose()?;
+        Ok(Rule::ToolUsed { tool: a.need(&["tool", "value"])?.text()?, input, times: a.range()? })
+    }),
+    (&["tool_order"], |a| Ok(Rule::ToolOrder(a.tools()?))),
+    (&["skill_loaded"], |a| {
+        Ok(Rule::SkillLoaded(a.get(&["skill", "value"])?.map(|node| node.text()).transpose()?))
+    }),
+    (&["run_skill"], |a| {
+        Ok(Rule::RunSkill(a.get(&["script", "value"])?.map(|node| node.text()).transpose()?))
+    }),
+    (&["command"], |a| {
+        let status = a.get(super::script::STATUS)?.map(|node| node.whole_number(0)).transpose()?;
         Ok(Rule::Command {
             command: not_empty(&a.need(&["command"])?)?,
             status: status.unwrap_or(0) as i32,
         })
     }),
-    ("max_turns", |a| a.ceiling(Measure::Turns)),
-    ("max_tokens", |a| a.ceiling(Measure::Tokens)),
-    ("max_seconds", |a| a.ceiling(Measure::Seconds)),
+    (&["exit_success"], |_| Ok(Rule::Document)),
+    (&["max_turns"], |a| a.ceiling(Measure::Turns)),
+    (&["max_tokens"], |a| a.ceiling(Measure::Tokens)),
+    (&["max_seconds"], |a| a.ceiling(Measure::Seconds)),
 ];
 
-const SENTENCE: &[&str] = &["text", "description"];
+const SENTENCE: &[&str] = &["text", "description", "criteria", "assertion", "expectation"];
+
+/// Keys that change nothing about a check.
+const LABELS: &[&str] = &[
+    "id", "name", "note", "notes", "comment", "reason", "why", "trap", "label", "category", "tags",
+    "severity", "weight", "arm",
+];
+
+/// With one of these, an object is meant to be mechanical.
+const ARGUMENTS: &[&str] = &["path", "value", "pattern", "phrase", "command", "tool"];
 
 /// Why an object gave no rule.
-enum Unbuilt {
+pub(super) enum Unbuilt {
     /// Then its `type` may be only a category for its sentence.
     Lacks(&'static str),
     Invalid(Problem),
@@ -63,74 +102,212 @@ impl From<Problem> for Unbuilt {
 
 pub(super) fn read(node: &Node<'_>, suite: &Suite<'_>) -> Result<Check> {
     if !node.value.is_object() {
-        return Ok(Check::prose(not_empty(node)?, node.origin()));
+        let text = not_empty(node)?;
+        let rule =
+            phrase::parse(&text).transpose().map_err(|error| invalid_pattern(node, &error))?;
+        return Ok(Check {
+            text,
+            rule: rule.unwrap_or(Rule::Prose),
+            negated: false,
+            origin: node.origin(),
+        });
     }
+    let arguments = Arguments { node, suite, read: RefCell::new([SENTENCE, LABELS].concat()) };
     let sentence = node.read(SENTENCE, not_empty)?;
-    let inverted = node.read(&["not"], Node::flag)?.unwrap_or(false);
-    let problem = match node.read(&["type"], Node::text)? {
+    let flag = |names| arguments.get(names)?.map(|node| node.flag()).transpose();
+    let inverted = flag(&["not", "negate", "negated"])?.unwrap_or(false);
+    let problem = match arguments.get(&["check", "type"])?.map(|node| node.text()).transpose()? {
         None => {
             let keys = list(node.entries().map(|(key, _)| key));
             node.problem(format!("this check has neither `text` nor `type`, only {keys}"))
                 .note("if it is a sentence that holds `: `, put it in quotes")
         }
         Some(written) => {
-            let words: Vec<&str> = written.split(['_', '-']).collect();
-            let name: String =
-                words.iter().copied().filter(|word| !word.eq_ignore_ascii_case("not")).collect();
-            let negated = inverted != words.iter().any(|word| word.eq_ignore_ascii_case("not"));
-            let row = TYPES.iter().find(|(known, _)| Node::is_one_of(&name, &[known]));
-            match row.map(|(_, build)| build(&Arguments { node, suite })) {
+            let (nots, words): (Vec<&str>, Vec<&str>) =
+                written.split(['_', '-']).partition(|word| word.eq_ignore_ascii_case("not"));
+            let row = TYPES.iter().find(|(names, _)| Node::is_one_of(&words.concat(), names));
+            match row.map(|(_, build)| build(&arguments)) {
                 Some(Ok(rule)) => {
-                    let text = sentence.unwrap_or_else(|| rule.describe(negated));
-                    return Ok(Check { text, rule, negated, origin: node.origin() });
+                    let is_absence =
+                        flag(&["exists"])? == Some(false) || node.value["match"] == "not_contains";
+                    let check = Check::mechanical(
+                        rule,
+                        inverted ^ !nots.is_empty() ^ is_absence,
+                        node.origin(),
+                    );
+                    return arguments
+                        .check_all_were_read(&written)
+                        .map(|()| Check { text: sentence.unwrap_or(check.text), ..check });
                 }
                 Some(Err(Unbuilt::Invalid(problem))) => return Err(problem),
                 Some(Err(Unbuilt::Lacks(key))) => {
                     node.problem(format!("`{written}` needs `{key}`"))
                 }
+                // Some files put the sentence itself under `check`.
+                None if sentence.is_none() && written.contains(' ') => {
+                    return Ok(Check::prose(written, node.origin()));
+                }
                 None => node
                     .problem(format!("unknown check type `{written}`"))
-                    .suggest(&written, TYPES.iter().map(|(name, _)| *name)),
+                    .suggest(&written, TYPES.iter().map(|(names, _)| names[0])),
             }
         }
     };
-    let sentence = sentence.ok_or(problem)?;
+    let sentence = sentence
+        .filter(|_| !node.has(ARGUMENTS) || !node.has(&["check", "type"]))
+        .ok_or(problem)?;
     Ok(Check::prose(
         if inverted { format!("It is not the case that: {sentence}") } else { sentence },
         node.origin(),
     ))
 }
 
-struct Arguments<'a> {
+pub(super) struct Arguments<'a> {
     node: &'a Node<'a>,
     suite: &'a Suite<'a>,
+    /// The keys that were asked for.
+    read: RefCell<Vec<&'static str>>,
 }
 
 impl<'a> Arguments<'a> {
-    fn need(&self, names: &[&'static str]) -> Result<Node<'a>, Unbuilt> {
-        self.node.get(names)?.ok_or(Unbuilt::Lacks(names[0]))
+    fn get(&self, names: &[&'static str]) -> Result<Option<Node<'a>>> {
+        self.read.borrow_mut().extend(names);
+        self.node.get(names)
     }
 
-    fn path(&self) -> Result<PathPattern, Unbuilt> {
-        let node = self.need(&["path"])?;
-        Ok(PathPattern::parse(&node.text()?)
-            .map_err(|problem| problem.at(node.origin().location()))?)
+    fn need(&self, names: &[&'static str]) -> Result<Node<'a>, Unbuilt> {
+        self.get(names)?.ok_or(Unbuilt::Lacks(names[0]))
+    }
+
+    /// An argument that is dropped makes a check weaker than its author thinks.
+    fn check_all_were_read(&self, kind: &str) -> Result<()> {
+        let read = self.read.borrow();
+        let is_harmless = |key: &str, node: &Node<'_>| {
+            key.starts_with('_')
+                || node.value.is_null()
+                || (key == "expected" && node.value == true)
+        };
+        let unread = self
+            .node
+            .entries()
+            .find(|(key, node)| !Node::is_one_of(key, &read) && !is_harmless(key, node));
+        let arguments = read.iter().copied().skip(SENTENCE.len() + LABELS.len());
+        unread.map_or(Ok(()), |(key, node)| {
+            Err(node.problem(format!("`{kind}` has no argument `{key}`")).suggest(key, arguments))
+        })
+    }
+
+    /// One rule, or one for each item of a list, all of which must hold.
+    fn each(&self, names: &[&'static str], rule: impl Fn(&Node<'a>) -> Built) -> Built {
+        let node = self.need(names)?;
+        match &node.items()[..] {
+            [] => Err(node.expected("a list that is not empty").into()),
+            [only] => rule(only),
+            items => Ok(Rule::Group {
+                rules: items
+                    .iter()
+                    .map(|item| Ok((rule(item)?, false)))
+                    .collect::<Result<_, Unbuilt>>()?,
+                needs_all: true,
+            }),
+        }
     }
 
     fn file(&self) -> Result<Subject, Unbuilt> {
-        self.path().map(Subject::File)
+        Ok(Subject::File(path(&self.need(&["path", "file"])?, "")?))
+    }
+
+    /// The file that is named, or else the output.
+    fn subject(&self) -> Result<Subject, Unbuilt> {
+        let Some(target) = self.get(&["target"])? else {
+            return Ok(self
+                .get(&["path", "file"])?
+                .map(|node| path(&node, ""))
+                .transpose()?
+                .map_or(Subject::Output, Subject::File));
+        };
+        Ok(match (target.value.as_str(), target.get(&["path"])?) {
+            (_, Some(file)) => Subject::File(path(&file, "")?),
+            (Some("last_message"), _) => Subject::Output,
+            (Some("trace"), _) => Subject::Trace,
+            (Some("files"), _) => Subject::CreatedPaths,
+            _ => {
+                return Err(target
+                    .expected("`last_message`, `trace`, `files` or a file's `path`")
+                    .into());
+            }
+        })
+    }
+
+    fn ignores_case(&self) -> Result<bool> {
+        let flag = |names| self.get(names)?.map(|node| node.flag()).transpose();
+        Ok(flag(&["ignore_case", "case_insensitive"])? == Some(true)
+            || flag(&["case_sensitive"])? == Some(false))
     }
 
     fn contains(&self) -> Result<Expect, Unbuilt> {
-        Ok(Expect::Contains(not_empty(&self.need(&["value", "contains"])?)?))
+        let Some(needle) = self.get(&["value", "contains", "phrase"])? else {
+            return if self.node.has(&["pattern"]) {
+                self.matches()
+            } else {
+                Err(Unbuilt::Lacks("value"))
+            };
+        };
+        let text = not_empty(&needle)?;
+        let anycase = || {
+            Regex::new(&format!("(?i){}", regex::escape(&text)))
+                .map_err(|error| invalid_pattern(&needle, &error))
+        };
+        Ok(if self.ignores_case()? { Expect::Matches(anycase()?) } else { Expect::Contains(text) })
     }
 
     fn matches(&self) -> Result<Expect, Unbuilt> {
-        Ok(Expect::Matches(regex(&self.need(&["pattern", "value"])?)?))
+        let pattern = self.regex(&self.need(&["pattern", "value", "regex"])?)?;
+        let Some(mode) = self.get(&["match"])? else { return Ok(Expect::Matches(pattern)) };
+        match (
+            mode.value.as_str(),
+            mode.text()?.strip_prefix("count:").and_then(|count| count.trim().parse().ok()),
+        ) {
+            (_, Some(count)) => Ok(Expect::Count(pattern, count..=count)),
+            (Some("contains" | "not_contains"), _) => Ok(Expect::Matches(pattern)),
+            _ => Err(mode.expected("`contains`, `not_contains` or `count:N`").into()),
+        }
+    }
+
+    fn regex(&self, node: &Node<'_>) -> Result<Regex> {
+        let flags = self.get(&["flags"])?.map(|flags| flags.text()).transpose()?;
+        let has = |flag: char| flags.as_ref().is_some_and(|flags| flags.contains(flag));
+        // `claude plugin eval` has JavaScript's patterns, in which `^` is the start of the whole text.
+        let by_line = has('m') || !self.suite.file.is_dir();
+        RegexBuilder::new(&not_empty(node)?)
+            .multi_line(by_line)
+            .case_insensitive(has('i') || self.ignores_case()?)
+            .dot_matches_new_line(has('s'))
+            .build()
+            .map_err(|error| invalid_pattern(node, &error))
     }
 
     fn equals(&self) -> Result<Expect, Unbuilt> {
-        Ok(Expect::Equals(self.need(&["value"])?.text()?))
+        Ok(Expect::Equals(self.need(&["value"])?.exact_text()?))
+    }
+
+    /// How often something must occur: by default once or more.
+    fn range(&self) -> Result<RangeInclusive<usize>> {
+        let number = |names| {
+            self.get(names)?
+                .map(|node| node.whole_number(0).map(|number| number as usize))
+                .transpose()
+        };
+        let exact =
+            if self.node.value["expected"].is_number() { number(&["expected"])? } else { None };
+        let (least, most) =
+            (number(&["min", "min_expected"])?.or(exact), number(&["max"])?.or(exact));
+        match least.unwrap_or(usize::from(most != Some(0)))..=most.unwrap_or(usize::MAX) {
+            range if range.is_empty() || range == (0..=usize::MAX) => {
+                Err(self.node.problem("with these bounds, the check could only ever go one way"))
+            }
+            range => Ok(range),
+        }
     }
 
     /// Written in place, or the path of a file beside the suite.
@@ -148,30 +325,34 @@ impl<'a> Arguments<'a> {
     }
 
     fn tools(&self) -> Result<Vec<String>, Unbuilt> {
-        let node = self.need(&["tools", "value"])?;
-        let tools = node.texts()?;
-        if tools.len() < 2 {
-            return Err(node.problem("an order needs two tools or more").into());
+        if let Some(before) = self.get(&["before"])? {
+            return Ok(vec![before.text()?, self.need(&["after"])?.text()?]);
         }
-        Ok(tools)
+        let node = self.need(&["tools", "value"])?;
+        Some(node.texts()?)
+            .filter(|tools| tools.len() > 1)
+            .ok_or_else(|| node.problem("an order needs two tools or more").into())
     }
 
-    fn ceiling(&self, measure: Measure) -> Result<Rule, Unbuilt> {
+    fn ceiling(&self, measure: Measure) -> Built {
         Ok(Rule::Ceiling(measure, self.need(&["value", "max"])?.number()?))
     }
 }
 
-/// An empty needle, pattern or sentence would make a check that cannot fail.
-fn not_empty(node: &Node<'_>) -> Result<String> {
-    Some(node.text()?).filter(|text| !text.is_empty()).ok_or_else(|| node.expected("some text"))
+fn path(node: &Node<'_>, suffix: &str) -> Result<PathPattern> {
+    PathPattern::parse(&(node.text()? + suffix))
+        .map_err(|problem| problem.at(node.origin().location()))
 }
 
-fn regex(node: &Node<'_>) -> Result<Regex> {
-    RegexBuilder::new(&not_empty(node)?).multi_line(true).build().map_err(|error| {
-        let error = error.to_string();
-        let cause = error.rsplit("error: ").next().unwrap_or(&error);
-        node.problem(format!("invalid pattern: {cause}")).note(
-            "patterns are those of Rust's `regex` crate: no look-around and no backreferences",
-        )
-    })
+/// An empty needle, pattern or sentence would make a check that cannot fail.
+fn not_empty(node: &Node<'_>) -> Result<String> {
+    Some(node.exact_text()?)
+        .filter(|text| !text.is_empty())
+        .ok_or_else(|| node.expected("some text"))
+}
+
+fn invalid_pattern(node: &Node<'_>, error: &regex::Error) -> Problem {
+    let error = error.to_string();
+    node.problem(format!("invalid pattern: {}", error.rsplit("error: ").next().unwrap_or(&error)))
+        .note("patterns are those of Rust's `regex` crate: no look-around and no backreferences")
 }

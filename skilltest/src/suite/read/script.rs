@@ -6,7 +6,7 @@ use crate::problem::Result;
 use crate::suite::name::id_from_text;
 use crate::suite::{Case, Check, Rule, Script};
 
-const STATUS: &[&str] =
+pub(super) const STATUS: &[&str] =
     &["exit_code", "expect_exit_code", "expected_exit_code", "exit_status", "expected_exit_status"];
 
 pub(super) fn is_script(entry: &Node<'_>, suite: &Suite<'_>) -> bool {
@@ -18,7 +18,12 @@ pub(super) fn read(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Case> {
         name: entry
             .read(&["script"], Node::text)?
             .ok_or_else(|| entry.problem("this case names no `script`"))?,
-        arguments: entry.read(&["args"], Node::texts)?.unwrap_or_default(),
+        arguments: entry
+            .all(&["args"])
+            .iter()
+            .flat_map(Node::items)
+            .map(|word| word.exact_text())
+            .collect::<Result<_>>()?,
         stdin: entry.read(&["stdin"], Node::text)?.unwrap_or_default(),
     };
     let command = [&script.name]
@@ -34,10 +39,13 @@ pub(super) fn read(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Case> {
         )),
     };
     let id = id_from_text(&command);
-    let mut case = case::with_prompt(command, id, entry, suite)?;
-    case.checks.insert(
-        0,
-        Check { text: rule.describe(false), rule, negated: false, origin: entry.origin() },
-    );
+    let mut case = case::with_prompt(
+        command,
+        id,
+        entry,
+        &[STATUS, &["script", "args", "stdin", "refused"]].concat(),
+        suite,
+    )?;
+    case.implied.push(Check::mechanical(rule, false, entry.origin()));
     Ok(Case { script: Some(script), ..case })
 }

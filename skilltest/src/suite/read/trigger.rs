@@ -1,33 +1,114 @@
-//! Reads a trigger query.
+//! Reads a trigger query, be it for one skill or one of a routing set.
 
-use super::case::CHECKS;
-use super::{Suite, prompt, runs, seconds};
+use super::case::{TIMEOUT, has_checks};
+use super::{PROMPT, Suite, prompt, runs, seconds};
 use crate::document::Node;
 use crate::problem::Result;
 use crate::settings::Share;
 use crate::suite::Trigger;
 
-const LABEL: &[&str] = &["should_trigger"];
+pub(super) const LABEL: &[&str] = &["should_trigger", "should_activate", "expect_activation"];
 
-pub(super) fn is_trigger(entry: &Node<'_>) -> bool {
-    (entry.has(LABEL) || entry.has(&["query"])) && !entry.has(CHECKS)
+/// Each holds a label, the skill that should load, or null if none should.
+const WINNER: &[&str] = &["expect", "expected", "expect_skill", "expected_skill"];
+
+const POSITIVE: &[&str] = &["trigger", "should_trigger", "positive", "positives"];
+const NEGATIVE: &[&str] = &[
+    "no_trigger",
+    "should_not_trigger",
+    "negative",
+    "negatives",
+    "near_neighbor",
+    "near_miss",
+    "near_misses",
+];
+
+/// The label that a word, or the name of a list, stands for.
+pub(super) fn label_of_list(word: &str) -> Option<bool> {
+    [(POSITIVE, true), (NEGATIVE, false)]
+        .into_iter()
+        .find(|(words, _)| Node::is_one_of(word, words))
+        .map(|(_, label)| label)
 }
 
-pub(super) fn read(entry: &Node<'_>, position: usize, suite: &Suite<'_>) -> Result<Trigger> {
+pub(super) fn is_trigger(entry: &Node<'_>) -> bool {
+    (entry.has(LABEL) || entry.has(&["query"]) || winner(entry).is_some())
+        && !has_checks(entry)
+        && !is_described(entry)
+}
+
+/// `expected` can also be a sentence about the result.
+fn is_described(entry: &Node<'_>) -> bool {
+    !entry.has(LABEL)
+        && winner(entry).is_some_and(|node| {
+            node.value
+                .as_str()
+                .is_some_and(|text| text.contains(' ') && label_of_list(text).is_none())
+        })
+}
+
+fn winner<'a>(entry: &Node<'a>) -> Option<Node<'a>> {
+    entry
+        .entries()
+        .find(|(key, node)| Node::is_one_of(key, WINNER) && !node.value.is_array())
+        .map(|(_, node)| node)
+}
+
+/// Also returns the skill that should load, if the entry names one.
+pub(super) fn read(
+    entry: &Node<'_>,
+    listed: Option<bool>,
+    position: usize,
+    suite: &Suite<'_>,
+) -> Result<(Trigger, Option<String>)> {
+    let query = match entry.get(&["text"])?.filter(|_| !entry.has(PROMPT)) {
+        _ if !entry.value.is_object() => entry.text()?,
+        Some(text) => text.text()?,
+        None => prompt(entry)?,
+    };
+    let (mut label, mut owner, mut is_routed) =
+        (entry.read(LABEL, Node::flag)?.or(listed), None, false);
+    if let Some(winner) = winner(entry) {
+        match winner.text().ok().map(|word| label_of_list(&word).or(winner.flag().ok()).ok_or(word))
+        {
+            Some(Ok(word)) => label = label.or(Some(word)),
+            // Beside a negative label, it only notes which other skill the query is for.
+            _ if label == Some(false) => {}
+            Some(Err(skill)) if skill != "none" => {
+                (label, owner, is_routed) = (Some(true), Some(skill), true)
+            }
+            _ => (label, is_routed) = (label.or(Some(false)), true),
+        }
+    }
     let unlabelled = || {
         entry
             .problem("this query does not say whether it should load the skill")
             .note("add `should_trigger`, `true` or `false`")
     };
-    Ok(Trigger {
-        query: prompt(entry)?,
-        should_trigger: entry.read(LABEL, Node::flag)?.ok_or_else(unlabelled)?,
+    let also_ok = entry.read(&["also_ok"], Node::texts)?.unwrap_or_default();
+    let mut flaw =
+        suite.unread_keys(entry, &[PROMPT, LABEL, WINNER, TIMEOUT, &["runs", "also_ok", "files"]]);
+    if entry.all(&["files"]).iter().any(|files| !files.items().is_empty()) {
+        flaw = flaw
+            .or_else(|| Some(crate::suite::Flaw { origin: entry.origin(), problem: no_files() }));
+    }
+    let trigger = Trigger {
+        query,
+        should_trigger: label.ok_or_else(unlabelled)?,
+        also_ok: is_routed.then_some(also_ok),
         position,
         overlays: vec![suite.overlay()],
-        timeout: entry.read(&["timeout"], seconds)?,
+        timeout: entry.read(TIMEOUT, seconds)?,
         runs: entry.read(&["runs"], runs)?.or(suite.root.read(&["runs_per_query"], runs)?),
         threshold: suite.root.read(&["trigger_threshold"], share)?,
-    })
+        flaw,
+    };
+    Ok((trigger, owner))
+}
+
+fn no_files() -> crate::problem::Problem {
+    crate::problem::Problem::new("a trigger query has no `files` of its own")
+        .note("put them in `setup/` beside the suite, or give the entry checks")
 }
 
 fn share(node: &Node<'_>) -> Result<Share> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::Skill;
+use crate::suite::Skill;
 
 /// Folders that tools fill and can fill again.
 const DEPENDENCY_FOLDERS: &[&str] = &[
@@ -41,7 +41,7 @@ fn is_one_of(folder: &Path, names: &[&str]) -> bool {
 }
 
 /// The folders at and below `tree`, links included, that pass `enter`.
-pub(super) fn folders(tree: &Path, enter: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+pub(in crate::suite) fn folders(tree: &Path, enter: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
     let mut found = Vec::new();
     let mut walk = WalkDir::new(tree).sort_by_file_name().into_iter();
     while let Some(entry) = walk.next() {
@@ -61,7 +61,7 @@ pub(super) fn folders(tree: &Path, enter: impl Fn(&Path) -> bool) -> Vec<PathBuf
 
 /// Every `SKILL.md` in `trees`, once each however many links lead to it. Those in plain sight come
 /// first, since a hidden folder usually holds an installed copy.
-pub(super) fn skill_files(trees: &[PathBuf]) -> Vec<PathBuf> {
+pub(in crate::suite) fn skill_files(trees: &[PathBuf]) -> Vec<PathBuf> {
     let enter = |folder: &Path| !is_one_of(folder, FIXTURE_FOLDERS) || skill_file(folder).is_some();
     let mut seen = HashSet::new();
     let mut files: Vec<PathBuf> = trees
@@ -78,7 +78,7 @@ pub(super) fn skill_files(trees: &[PathBuf]) -> Vec<PathBuf> {
     files
 }
 
-pub(super) fn skill_file(folder: &Path) -> Option<PathBuf> {
+pub(in crate::suite) fn skill_file(folder: &Path) -> Option<PathBuf> {
     [Skill::FILE, "skill.md", "Skill.md"]
         .iter()
         .map(|name| folder.join(name))

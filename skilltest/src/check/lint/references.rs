@@ -1,0 +1,75 @@
+//! The links and scripts that a `SKILL.md` points to.
+
+use std::collections::HashSet;
+
+use once_cell::sync::Lazy;
+use regex::Regex;
+
+use super::Lint;
+use crate::problem::{Location, Problem};
+use crate::settings::Project;
+use crate::suite::Skill;
+
+fn pattern(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a valid pattern")
+}
+
+static CODE: Lazy<Regex> = Lazy::new(|| pattern("`[^`]*`"));
+static LINK: Lazy<Regex> = Lazy::new(|| {
+    pattern(r#"\]\((?:<([^>]+)>|([^)\s]+))(?:\s+"[^"]*")?\)|^\[[^\]^]+\]:\s*(\S+)\s*$"#)
+});
+/// From the skill's folder, be that implied or named by a host's variable.
+static SCRIPT: Lazy<Regex> = Lazy::new(|| {
+    pattern(
+        r#"(?:^|[\s`"'(]|(?:SKILL_DIR|baseDir|skill-root)\}?/)(?:\./)?(scripts/[\w./-]*\w\.\w+)"#,
+    )
+});
+static RUNS: Lazy<Regex> = Lazy::new(|| {
+    pattern(r"(?i)\b(run|runs|execute|call|use|python3?|node|bash|sh|uv)\b|\./scripts/")
+});
+
+impl Lint {
+    pub(super) fn references(&mut self, text: &str, skill: &Skill, project: &Project) {
+        let (mut fence, mut seen) = (None, HashSet::new());
+        let mut is_missing =
+            |path: &str| seen.insert(path.to_owned()) && !skill.folder.join(path).exists();
+        for (number, line) in (1..).zip(text.lines()) {
+            let missing = |what: &str, path: &str| {
+                Problem::new(format!("the {what} `{path}` does not exist"))
+                    .at(Location::line(project.show(&skill.file), number))
+            };
+            if let Some(mark) =
+                ["```", "~~~"].into_iter().find(|mark| line.trim_start().starts_with(mark))
+            {
+                fence = if fence == Some(mark) { None } else { fence.or(Some(mark)) };
+            }
+            // A link in code is an example.
+            let prose = if fence.is_none() { CODE.replace_all(line, "") } else { "".into() };
+            let targets = LINK
+                .captures_iter(&prose)
+                .filter_map(|link| local_path(link.iter().skip(1).flatten().next()?.as_str()));
+            self.errors.extend(
+                targets.filter(|path| is_missing(path)).map(|path| missing("link's target", &path)),
+            );
+
+            for script in SCRIPT.captures_iter(line).map(|found| found[1].to_owned()) {
+                if is_missing(&script) && !project.root.join(&script).exists() {
+                    // Otherwise it may be one that the skill has its user write.
+                    let is_needed = RUNS.is_match(line) || skill.folder.join("scripts").is_dir();
+                    if is_needed { &mut self.errors } else { &mut self.warnings }
+                        .push(missing("script", &script));
+                }
+            }
+        }
+    }
+}
+
+/// The file that a link leads to, unless it leads elsewhere or is a placeholder.
+fn local_path(target: &str) -> Option<String> {
+    let path = target.split(['#', '?']).next()?;
+    let is_local = !path.starts_with(['/', '~'])
+        && !path.contains([':', '{', '<', '$', '*', '['])
+        && !path.contains("...");
+    (is_local && path.contains(['.', '/']))
+        .then(|| percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned())
+}

@@ -1,0 +1,90 @@
+//! Tells which skill a suite belongs to, from where it lies.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::is_suite_folder;
+use crate::suite::Skill;
+use crate::suite::skill::folder_name;
+
+pub(in crate::suite) struct Owners<'a> {
+    skills: &'a [Arc<Skill>],
+    by_folder: HashMap<&'a Path, &'a Arc<Skill>>,
+    by_name: HashMap<String, Vec<&'a Arc<Skill>>>,
+}
+
+impl<'a> Owners<'a> {
+    pub fn new(skills: &'a [Arc<Skill>]) -> Self {
+        let mut by_name: HashMap<String, Vec<&Arc<Skill>>> = HashMap::new();
+        for skill in skills {
+            for name in [folder_name(&skill.folder), skill.staged_name()] {
+                by_name.entry(name.to_lowercase()).or_default().push(skill);
+            }
+        }
+        Self {
+            skills,
+            by_name,
+            by_folder: skills.iter().map(|skill| (&*skill.folder, skill)).collect(),
+        }
+    }
+
+    /// Going up from `suite`: the first skill that it lies in, or whose name is on its path.
+    pub fn by_path(&self, suite: &Path, root: &Path) -> Option<&'a Arc<Skill>> {
+        let enclosing = suite.ancestors().find_map(|folder| self.by_folder.get(folder).copied());
+        // A skill at the root encloses everything, other skills' suites too.
+        if let Some(skill) = enclosing.filter(|skill| skill.folder != root) {
+            return Some(skill);
+        }
+        let stem = suite.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let prefixes = stem.rmatch_indices(['-', '_', '.']).map(|(end, _)| stem[..end].to_owned());
+        let folders =
+            suite.ancestors().skip(1).take_while(|folder| *folder != root).map(folder_name);
+        folders
+            .chain([stem.clone()])
+            .chain(prefixes)
+            .find_map(|name| self.by_name(&name, suite))
+            .or(enclosing)
+    }
+
+    /// Of several with that name, the one whose path has most in common with the suite's.
+    pub fn by_name(&self, name: &str, suite: &Path) -> Option<&'a Arc<Skill>> {
+        let shared = |skill: &Skill| {
+            skill.folder.iter().filter(|part| suite.iter().any(|own| own == *part)).count()
+        };
+        // A second skill of one name has `@` in its id, and is usually an installed copy.
+        self.by_name
+            .get(&name.to_lowercase())?
+            .iter()
+            .copied()
+            .max_by_key(|skill| (shared(skill), !skill.id.contains('@')))
+    }
+
+    /// The only skill beside the folder of suites that `suite` lies directly in.
+    pub fn sole(&self, suite: &Path) -> Option<&'a Arc<Skill>> {
+        let folder = suite.parent().filter(|folder| is_suite_folder(folder))?;
+        let beside = folder.ancestors().find(|folder| !is_suite_folder(folder))?;
+        let mut skills = self
+            .skills
+            .iter()
+            .filter(|skill| skill.folder.starts_with(beside) && !skill.id.contains('@'));
+        skills.next().filter(|_| skills.next().is_none())
+    }
+}
+
+/// The places where BMad looks for the suites of `skill`, in its order. The last stands for any depth.
+pub(in crate::suite) fn places(skill: &Skill, root: &Path) -> Vec<PathBuf> {
+    let name = folder_name(&skill.folder);
+    let beside = skill.folder.ancestors().nth(2).map(|folder| folder.join("evals").join(&name));
+    let mut places: Vec<PathBuf> = [skill.folder.join("evals")].into_iter().chain(beside).collect();
+    places.extend([root.join("evals").join(&name), root.join("evals/**").join(&name)]);
+    places.dedup();
+    places
+}
+
+/// Where `suite` comes in that order.
+pub(in crate::suite) fn rank(suite: &Path, skill: &Skill, root: &Path) -> usize {
+    let places = places(skill, root);
+    let exact = places.iter().position(|place| suite.parent() == Some(place));
+    exact.unwrap_or(places.len() + usize::from(!suite.starts_with(root.join("evals"))))
+}

@@ -1,0 +1,293 @@
+//! The tests of a project: every suite, read and given to its skill.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::discovery::{self, Owners};
+use super::read::{self, Content, Entry};
+use super::skill::folder_name;
+use super::{Catalogue, Criteria, Kind, Retrieval, Skill, Task, Test, Trigger, forge, slug};
+use crate::document::Origin;
+use crate::problem::{Location, Problem, Result, count};
+use crate::settings::{Dataset, Lint};
+
+#[derive(Default)]
+pub(crate) struct Found {
+    pub tests: Vec<Test>,
+    pub warnings: Vec<Problem>,
+}
+
+/// Reads the suites of some of a catalogue's skills.
+struct Reading<'a> {
+    catalogue: &'a Catalogue,
+    owners: Owners<'a>,
+    /// The id of the one skill whose tests are wanted, if not all.
+    only: Option<&'a str>,
+    /// The folder that first gave each skill a suite of each name.
+    stems: HashMap<(String, String), PathBuf>,
+    found: Found,
+}
+
+impl Catalogue {
+    /// The tests of the chosen skills, or only of the one whose id is `only`.
+    pub fn read(&self, only: Option<&str>) -> Result<Found> {
+        let (project, chosen) = (&*self.project, self.chosen().count());
+        if project.settings.evals.is_some() && chosen > 1 {
+            return Err(Problem::new(format!(
+                "`evals` names one suite, but there are {}",
+                count(chosen, "skill")
+            ))
+            .note("give the path of the skill that it tests"));
+        }
+        let mut reading = Reading {
+            catalogue: self,
+            owners: Owners::new(self.skills()),
+            only,
+            stems: HashMap::new(),
+            found: Found::default(),
+        };
+        for (file, owner) in reading.suites() {
+            reading.suite(&file, owner);
+        }
+        project.settings.datasets.iter().for_each(|dataset| reading.dataset(dataset));
+        if project.settings.lint != Lint::Off {
+            for skill in self.skills() {
+                reading.add(Test::new(
+                    skill,
+                    String::new(),
+                    Location::file(project.show(&skill.file)).into(),
+                    None,
+                    Task::Lint,
+                ));
+            }
+        }
+
+        let mut found = reading.found;
+        if project.settings.skills_use_vector_search {
+            let derived: Vec<Test> = found.tests.iter().filter_map(retrieval_of_trigger).collect();
+            found.tests.extend(derived);
+        }
+        found.tests.sort_by(|a, b| a.name.skill.cmp(&b.name.skill));
+        found.warnings.extend(self.conflicts());
+        Ok(found)
+    }
+}
+
+impl<'a> Reading<'a> {
+    fn wants(&self, skill: &Skill) -> bool {
+        self.only.is_none_or(|id| id == skill.id) && self.catalogue.is_chosen(skill)
+    }
+
+    fn add(&mut self, test: Test) {
+        if self.wants(&test.skill) {
+            self.found.tests.push(test);
+        }
+    }
+
+    /// Each file that may hold a wanted test, with its skill if its path tells. In BMad's order.
+    fn suites(&self) -> Vec<(PathBuf, Option<&'a Arc<Skill>>)> {
+        let Catalogue { project, tree, .. } = self.catalogue;
+        let datasets = project
+            .settings
+            .datasets
+            .iter()
+            .flat_map(|dataset| [&dataset.cases, &dataset.criteria]);
+        let ours: Vec<PathBuf> = datasets.cloned().chain([project.snapshot_dir()]).collect();
+        let find = |tree: &Path| {
+            discovery::candidates(tree, |folder| ours.iter().any(|ours| ours == folder))
+        };
+        if let Some(given) = &project.settings.evals {
+            let files =
+                if given.is_dir() { read::plugin_cases_and_files(given) } else { find(given) };
+            return files.into_iter().map(|file| (file, self.catalogue.chosen().next())).collect();
+        }
+        let mut files = match tree.as_ref().filter(|tree| !tree.starts_with(&project.root)) {
+            Some(outside) => find(outside),
+            None => find(&project.root),
+        };
+        let outside =
+            self.catalogue.skills().iter().filter(|skill| !skill.folder.starts_with(&project.root));
+        let places = outside.flat_map(|skill| discovery::places(skill, &project.root));
+        files.extend(places.flat_map(|place| read::plugin_cases_and_files(&place)));
+        files.retain(|file| !ours.contains(file));
+
+        let with_owner = |file: PathBuf| (self.owners.by_path(&file, &project.root), file);
+        let mut suites: Vec<_> =
+            files.into_iter().map(with_owner).map(|(owner, file)| (file, owner)).collect();
+        // Another skill's suite is read only if its queries may name the wanted one.
+        suites.retain(|(file, owner)| {
+            owner.is_none_or(|owner| self.wants(owner) || read::may_name_others(file))
+        });
+        suites.sort_by_cached_key(|(file, owner)| {
+            (
+                owner.map(|owner| discovery::rank(file, owner, &project.root)),
+                read::stem(file).is_some(),
+                file.clone(),
+            )
+        });
+        suites.dedup_by(|a, b| a.0 == b.0);
+        suites
+    }
+
+    fn suite(&mut self, file: &Path, owner: Option<&'a Arc<Skill>>) {
+        let project = &*self.catalogue.project;
+        let read::Read { content, hint, warnings } = read::file(file, project);
+        let owner = owner
+            .or_else(|| self.owners.by_name(hint.as_ref()?, file))
+            .or_else(|| self.owners.sole(file));
+        let is_in_view = owner
+            .map_or(self.only.is_none() && self.catalogue.tree.is_none(), |owner| {
+                self.wants(owner)
+            });
+        let mut warn = |problems: Vec<Problem>| {
+            self.found.warnings.extend(problems.into_iter().filter(|_| is_in_view))
+        };
+        warn(warnings);
+        let here = Location::file(project.show(file));
+        let tests = match (content, owner) {
+            (Ok(Content::Other), _) => return,
+            (Ok(Content::Entries(entries)), _)
+                if owner.is_some() || entries.iter().any(|entry| entry.owner.is_some()) =>
+            {
+                return self.entries(entries, file, owner);
+            }
+            (Ok(_), None) => {
+                let problem = Problem::new("no skill owns this suite, so it is not run").at(here);
+                return warn(vec![
+                    problem.note("move it into its skill's `evals`, or give it a `skill_name`"),
+                ]);
+            }
+            (Ok(_), Some(owner)) => Criteria::read(file, project).and_then(|criteria| {
+                warn(Vec::from_iter(criteria.unreachable()));
+                forge::dataset_tests(file.parent().unwrap_or(file), criteria, owner, project)
+            }),
+            (Err(problem), _) => Err(problem),
+        };
+        let skill = owner.cloned().unwrap_or_else(|| stand_in(file));
+        let id = self.folder_prefix(file, &skill)
+            + &slug(&file.file_name().unwrap_or_default().to_string_lossy());
+        let broken = |problem| {
+            vec![Test::new(&skill, id, here.into(), Some(file.to_owned()), Task::Load(problem))]
+        };
+        tests.unwrap_or_else(broken).into_iter().for_each(|test| self.add(test));
+    }
+
+    fn entries(&mut self, entries: Vec<Entry>, file: &Path, owner: Option<&Arc<Skill>>) {
+        let stem = read::stem(file).map_or(String::new(), |stem| stem + ".");
+        let usual = owner.cloned().unwrap_or_else(|| stand_in(file));
+        for Entry { id, origin, mut task, owner: named } in entries {
+            let skill = match named.map(|name| self.catalogue.find(&name)) {
+                Some(Ok(skill)) => skill,
+                Some(Err(problem)) if !matches!(task, Task::Retrieval(_)) => {
+                    task = Task::Load(problem.at(origin.location()));
+                    &usual
+                }
+                _ => &usual,
+            };
+            if let (Task::Trigger(trigger), true) = (&mut task, skill.is_absent()) {
+                trigger.also_ok.get_or_insert_default();
+            }
+            let id = format!("{}{stem}{id}", self.folder_prefix(file, skill));
+            self.add(Test::new(skill, id, origin, Some(file.to_owned()), task));
+        }
+    }
+
+    /// Nothing for a skill's first suite of this name, and for later ones their folder.
+    fn folder_prefix(&mut self, file: &Path, skill: &Skill) -> String {
+        let folder = file.parent().unwrap_or(file);
+        let key = (
+            skill.id.clone(),
+            file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase(),
+        );
+        let first = self.stems.entry(key).or_insert_with(|| folder.to_owned());
+        if first == folder {
+            String::new()
+        } else {
+            slug(&self.catalogue.project.show(folder)) + "."
+        }
+    }
+
+    fn dataset(&mut self, dataset: &Dataset) {
+        let (catalogue, mut name) = (self.catalogue, dataset.skill.clone());
+        let project = &*catalogue.project;
+        let tests = Criteria::read(&dataset.criteria, project).and_then(|criteria| {
+            self.found.warnings.extend(criteria.unreachable());
+            let skill = catalogue.find(name.get_or_insert(criteria.skill.clone()))?;
+            forge::dataset_tests(&dataset.cases, criteria, skill, project)
+        });
+        let broken = |problem| {
+            let skill = name
+                .and_then(|name| catalogue.find(&name).ok().cloned())
+                .unwrap_or_else(|| stand_in(&dataset.criteria));
+            let file = project.show(&dataset.criteria);
+            vec![Test::new(
+                &skill,
+                slug(&file),
+                Location::file(file).into(),
+                None,
+                Task::Load(problem),
+            )]
+        };
+        tests.unwrap_or_else(broken).into_iter().for_each(|test| self.add(test));
+    }
+}
+
+/// The tests of a file that no skill owns go by its folder.
+fn stand_in(file: &Path) -> Arc<Skill> {
+    Arc::new(Skill::absent(&folder_name(file.parent().unwrap_or(file))))
+}
+
+fn retrieval_of_trigger(test: &Test) -> Option<Test> {
+    let Task::Trigger(trigger @ Trigger { should_trigger: true, .. }) = &test.task else {
+        return None;
+    };
+    let retrieval = Retrieval {
+        query: trigger.query.clone(),
+        expected: vec![test.skill.id.clone()],
+        forbidden: Vec::new(),
+    };
+    Some(Test::new(
+        &test.skill,
+        test.name.id.clone(),
+        test.origin.clone(),
+        test.suite.clone(),
+        Task::Retrieval(retrieval),
+    ))
+}
+
+impl Found {
+    /// Whether there is more than lint, or lint is what `filter` asks for.
+    pub fn has_evals(&self, filter: Option<&str>) -> bool {
+        self.tests.iter().any(|test| {
+            test.name.kind != Kind::Lint || filter.is_some_and(|filter| filter.contains("lint"))
+        })
+    }
+
+    /// Turns each test whose name is taken into a `load` test. Runners count two tests of one name
+    /// as one, and file systems may not tell their folders apart by case.
+    pub fn reject_duplicates(&mut self) {
+        let mut taken: HashMap<String, Origin> = HashMap::new();
+        for test in &mut self.tests {
+            let (name, id) = (test.name.to_string(), test.name.id.clone());
+            if let Some(first) = taken.get(&name.to_lowercase()) {
+                if !matches!(test.task, Task::Load(_)) {
+                    let problem = test.origin.problem(format!("two tests are named `{name}`"));
+                    test.task = Task::Load(
+                        problem
+                            .note(format!("the other is at {}", first.location()))
+                            .note("give this one another id, or remove it"),
+                    );
+                    test.name.kind = Kind::Load;
+                }
+                for n in 2.. {
+                    if !taken.contains_key(&test.name.to_string().to_lowercase()) {
+                        break;
+                    }
+                    test.name.id = format!("{id}~{n}");
+                }
+            }
+            taken.insert(test.name.to_string().to_lowercase(), test.origin.clone());
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Reads a `claude plugin eval` case: a folder with `prompt.md` or `case.yaml`, and graders.
+
+use std::path::Path;
+
+use super::{Content, Entry, Read, Suite, case, check, runs, seconds};
+use crate::document::{Document, Node, Origin, Syntax, read_text};
+use crate::problem::{Location, Problem, Result};
+use crate::settings::Project;
+use crate::suite::skill::folder_name;
+use crate::suite::{Case, Check, Skill, Task, slug};
+
+/// Keys that we read, or that only tune the other tool's own run.
+const KNOWN: &[&str] = &[
+    "schema_version",
+    "name",
+    "description",
+    "tags",
+    "plugins",
+    "runs",
+    "expected_outcome",
+    "model",
+    "max_turns",
+    "timeout_seconds",
+    "allowed_tools",
+    "append_system_prompt",
+    "prompt",
+    "graders",
+    "execution",
+    "context",
+];
+
+pub(in crate::suite) fn is_case(folder: &Path) -> bool {
+    folder.join("case.yaml").is_file()
+        || (folder.join("graders").is_dir() && folder.join("prompt.md").is_file())
+}
+
+pub(super) fn read(folder: &Path, project: &Project) -> Read {
+    let mut warnings = Vec::new();
+    let content = entry(folder, project, &mut warnings).map(|entry| Content::Entries(vec![entry]));
+    Read { content, hint: None, warnings }
+}
+
+fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Result<Entry> {
+    let mut case = Case { id: folder_name(folder), ..Case::default() };
+    let (yaml, prompt) = (folder.join("case.yaml"), folder.join("prompt.md"));
+    let mut documents = Vec::from_iter(yaml.exists().then(|| project.read(&yaml)).transpose()?);
+    if prompt.exists() {
+        let (frontmatter, body) = markdown(&prompt, project)?;
+        case.prompt = body;
+        documents.push(frontmatter);
+    }
+    for document in &documents {
+        let suite = Suite { folder, ..Suite::new(document, folder, project) };
+        for keys in
+            [suite.root.clone()].into_iter().chain(suite.root.all(&["execution", "context"]))
+        {
+            settle(&keys, &suite, &mut case)?;
+        }
+        warnings.extend(suite.warnings.into_inner().into_iter().map(|(_, warning)| warning));
+    }
+
+    let mut graders: Vec<_> = folder
+        .join("graders")
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|file| file.path())
+        .collect();
+    graders.sort();
+    for file in graders.iter().filter(|file| file.extension() == Some("md".as_ref())) {
+        let (frontmatter, body) = markdown(file, project)?;
+        case.checks.push(grader(
+            &frontmatter.root(),
+            &body,
+            &Suite { folder, ..Suite::new(&frontmatter, folder, project) },
+        )?);
+    }
+    let origin = Origin::from(Location::line(
+        project.show(if prompt.exists() { &prompt } else { &yaml }),
+        1,
+    ));
+    if case.prompt.is_empty() {
+        return Err(origin
+            .problem("this case asks the agent nothing")
+            .note("write the request in `prompt.md`"));
+    }
+    Ok(Entry { id: slug(&case.id), origin, task: Task::Eval(case), owner: None })
+}
+
+fn settle(keys: &Node<'_>, suite: &Suite<'_>, case: &mut Case) -> Result<()> {
+    case.prompt = keys.read(&["prompt"], Node::text)?.unwrap_or(std::mem::take(&mut case.prompt));
+    case.timeout = keys.read(case::TIMEOUT, seconds)?.or(case.timeout);
+    case.runs = keys.read(&["runs"], runs)?.or(case.runs);
+    case.expected_output =
+        keys.read(case::EXPECTED_OUTPUT, Node::text)?.or(case.expected_output.take());
+    case.system = keys.read(&["append_system_prompt"], Node::text)?.or(case.system.take());
+    case.flaw = case.flaw.take().or(suite.unread_keys(keys, &[KNOWN]));
+    for node in keys.all(&["graders"]).iter().flat_map(Node::items) {
+        case.checks.push(grader(&node, "", suite)?);
+    }
+    Ok(())
+}
+
+fn grader(keys: &Node<'_>, body: &str, suite: &Suite<'_>) -> Result<Check> {
+    match keys.read(&["type"], Node::text)?.as_deref() {
+        Some("baseline") => Err(keys
+            .problem("`baseline` graders are not supported")
+            .note("say what the reference does well in an `llm` grader")),
+        Some("llm") if !keys.has(&["criteria"]) && !body.is_empty() => {
+            Ok(Check::prose(body.to_owned(), keys.origin()))
+        }
+        _ => check::read(keys, suite),
+    }
+}
+
+/// The frontmatter of a Markdown file, empty if there is none, and its body.
+fn markdown(file: &Path, project: &Project) -> Result<(Document, String)> {
+    let (name, limits) = (project.show(file), project.settings.limits());
+    let text = read_text(file, &name, limits.bytes)?;
+    let (frontmatter, body) = Skill::split(&text).unwrap_or(("", &text));
+    Ok((
+        Document::parse(name, frontmatter.to_owned(), Syntax::Yaml, limits)?,
+        body.trim().to_owned(),
+    ))
+}

@@ -1,0 +1,100 @@
+//! Generates the JSON Schemas in `schemas/` from the settings' types and the readers' tables, and
+//! checks that the committed ones are current. `UPDATE_SCHEMAS=1 cargo test` writes them.
+
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::{LISTS, PROMPT, case, check, script, trigger};
+use crate::document::{Document, Limits};
+use crate::schema::Schema;
+use crate::settings::Settings;
+
+/// It allows other keys, as the readers do.
+fn suite() -> Value {
+    let (text, number) = (json!({"type": "string"}), json!({"type": ["number", "string"]}));
+    let texts = json!({"type": ["array", "string"], "items": text});
+    let keys = |rows: &[(&[&str], &Value)]| -> Map<String, Value> {
+        rows.iter()
+            .flat_map(|(names, schema)| {
+                names.iter().map(|&name| (name.to_owned(), (*schema).clone()))
+            })
+            .collect()
+    };
+    let types: Vec<String> = check::TYPES
+        .iter()
+        .flat_map(|(names, _)| [names[0].to_owned(), format!("not_{}", names[0])])
+        .collect();
+    let check = json!({"type": ["string", "object"], "properties": keys(&[
+        (&["type"], &json!({"anyOf": [{"enum": types}, text]})),
+        (&["text", "path", "pattern", "tool", "command", "skill", "script"], &text),
+        (&["not", "ignore_case"], &json!({"type": "boolean"})),
+        (&["tools"], &texts),
+        (&["value", "schema"], &json!({})),
+    ])});
+    let file = json!({"type": ["string", "object"], "properties": keys(&[(&["path", "content", "from", "to"], &text)])});
+    let required: Value =
+        PROMPT.iter().chain(&["script"]).map(|key| json!({"required": [key]})).collect();
+    let entry = json!({"type": "object", "anyOf": required, "properties": keys(&[
+        (PROMPT, &text),
+        (case::EXPECTED_OUTPUT, &text),
+        (&["script", "stdin"], &text),
+        (case::ID, &number),
+        (case::TIMEOUT, &number),
+        (script::STATUS, &number),
+        (&["runs"], &number),
+        (case::CHECKS, &json!({"type": "array", "items": {"$ref": "#/$defs/check"}})),
+        (&["files"], &json!({"type": "array", "items": file})),
+        (&["snapshot_files", "skills", "forbidden", "also_ok"], &texts),
+        (trigger::LABEL, &json!({"type": ["boolean", "string"]})),
+    ])});
+    let entries = json!({"type": "array", "items": {"$ref": "#/$defs/entry"}});
+    json!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "A skilltest suite",
+        "anyOf": [entries, {"type": "object", "properties": keys(&[(LISTS, &entries)])}],
+        "$defs": {"entry": entry, "check": check},
+    })
+}
+
+#[test]
+fn the_committed_schemas_are_current_and_tell_right_from_wrong() {
+    let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let settings = schemars::schema_for!(Settings).to_value();
+    let suites = [
+        "skills/commit-message/evals/evals.json",
+        "skills/gitignore/evals/evals.yaml",
+        "skills/gitignore/evals/triggers.yaml",
+    ];
+    for (name, schema, right, wrong) in [
+        (
+            "settings",
+            settings,
+            &["skilltest.yaml"][..],
+            [json!({"wrokers": 2}), json!({"agent": "cluade"})],
+        ),
+        (
+            "suite",
+            suite(),
+            &suites,
+            [json!({"evals": [{"id": 1}]}), json!([{"prompt": "p", "assertions": "one"}])],
+        ),
+    ] {
+        let (path, text) =
+            (repository.join(format!("schemas/{name}.schema.json")), format!("{schema:#}\n"));
+        if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+            crate::disk::write(&path, &text).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(&path).unwrap() == text,
+            "run `UPDATE_SCHEMAS=1 cargo test`"
+        );
+        let schema = Schema::compile(schema).unwrap();
+        for file in right {
+            let document =
+                Document::read(&repository.join(file), String::new(), Limits::DEFAULT).unwrap();
+            assert_eq!(schema.violations(document.root().value), [""; 0], "{file}");
+        }
+        assert!(wrong.iter().all(|value| !schema.violations(value).is_empty()), "{name}");
+    }
+}

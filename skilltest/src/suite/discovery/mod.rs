@@ -104,6 +104,7 @@ pub(super) fn is_named_like_a_suite(file: &Path) -> bool {
         "triggers",
         "triggering",
         "cases",
+        "criteria",
         "queries",
         "scenarios",
         "retrieval",

@@ -250,13 +250,16 @@ fn prompt(entry: &Node<'_>) -> Result<String> {
     match entry.read(PROMPT, Node::text)? {
         Some(prompt) if !prompt.trim().is_empty() => Ok(prompt),
         _ => {
-            let misspelt = entry.entries().find_map(|(key, _)| {
+            let nearest = entry.entries().find_map(|(key, _)| {
                 Some((key, crate::problem::nearest(key, PROMPT.iter().copied())?))
             });
-            let hint = misspelt
-                .map_or("give it a `prompt` or a `query`".to_owned(), |(key, known)| {
-                    format!("is `{key}` meant to be `{known}`?")
-                });
+            let hint = match nearest {
+                Some((key, known)) if key.eq_ignore_ascii_case(known) => {
+                    format!("write the user's request in `{key}`")
+                }
+                Some((key, known)) => format!("is `{key}` meant to be `{known}`?"),
+                None => "give it a `prompt` or a `query`".to_owned(),
+            };
             Err(entry.problem("this entry asks the agent nothing").note(hint))
         }
     }

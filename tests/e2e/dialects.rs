@@ -224,6 +224,23 @@ fn a_key_that_would_change_a_case_is_reported_and_a_note_is_not() {
 }
 
 #[test]
+fn an_entry_without_a_request_says_what_to_write() {
+    for (entry, hint) in [
+        (json!({"query": "", "should_trigger": true}), "write the user's request in `query`"),
+        (json!({"qeury": "q", "should_trigger": true}), "is `qeury` meant to be `query`?"),
+        (json!({"should_trigger": true}), "give it a `prompt` or a `query`"),
+    ] {
+        Project::new().evals(json!([entry])).run().exits(3).says(hint);
+    }
+}
+
+#[test]
+fn broken_criteria_fail_to_load() {
+    let project = Project::new().file("skills/greeter/evals/criteria.yaml", "criteria: [");
+    assert_eq!(project.list(""), ["greeter::load::criteria.yaml"]);
+}
+
+#[test]
 fn claude_plugin_eval_cases_run() {
     let (judge, case) = (Server::judge(), "plugin/evals/says hello");
     let project = Project::empty()

@@ -1,6 +1,7 @@
 //! Reads an eval case.
 
-use super::{PROMPT, Suite, check, prompt, runs, seconds};
+use super::field::{PROMPT, prompt, runs, seconds};
+use super::{Suite, check};
 use crate::document::Node;
 use crate::inner_path::InnerPath;
 use crate::problem::{Problem, Result};

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{Content, Entry, Read, Suite, case, check, runs, seconds};
+use super::field::{runs, seconds};
+use super::{Content, Entry, Read, Suite, case, check};
 use crate::document::{Document, Node, Origin, Syntax, read_text};
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
@@ -50,13 +51,13 @@ fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Resul
         documents.push(frontmatter);
     }
     for document in &documents {
-        let suite = Suite { folder, ..Suite::new(document, folder, project) };
+        let suite = Suite::new(document, folder, project);
         for keys in
             [suite.root.clone()].into_iter().chain(suite.root.all(&["execution", "context"]))
         {
             settle(&keys, &suite, &mut case)?;
         }
-        warnings.extend(suite.warnings.into_inner().into_iter().map(|(_, warning)| warning));
+        warnings.extend(suite.into_warnings());
     }
 
     let mut graders: Vec<_> = folder
@@ -73,7 +74,7 @@ fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Resul
         case.checks.push(grader(
             &frontmatter.root(),
             &body,
-            &Suite { folder, ..Suite::new(&frontmatter, folder, project) },
+            &Suite::new(&frontmatter, folder, project),
         )?);
     }
     let origin = Origin::from(Location::line(

@@ -1,6 +1,7 @@
 //! Reads a query with the skills that it should and should not select.
 
-use super::{Suite, prompt};
+use super::Suite;
+use super::field::prompt;
 use crate::document::Node;
 use crate::problem::Result;
 use crate::suite::Retrieval;

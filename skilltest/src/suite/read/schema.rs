@@ -5,7 +5,9 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::{LISTS, PROMPT, case, check, script, trigger};
+use super::entries::LISTS;
+use super::field::PROMPT;
+use super::{case, check, script, trigger};
 use crate::document::{Document, Limits};
 use crate::schema::Schema;
 use crate::settings::Settings;

@@ -1,5 +1,6 @@
 //! Reads a case that runs one of the skill's scripts, with no agent.
 
+use super::field::PROMPT;
 use super::{Suite, case};
 use crate::document::Node;
 use crate::problem::Result;
@@ -10,7 +11,7 @@ pub(super) const STATUS: &[&str] =
     &["exit_code", "expect_exit_code", "expected_exit_code", "exit_status", "expected_exit_status"];
 
 pub(super) fn is_script(entry: &Node<'_>, suite: &Suite<'_>) -> bool {
-    (suite.root.has(&["scripts"]) || entry.has(&["script"])) && !entry.has(super::PROMPT)
+    (suite.root.has(&["scripts"]) || entry.has(&["script"])) && !entry.has(PROMPT)
 }
 
 pub(super) fn read(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Case> {

@@ -1,7 +1,8 @@
 //! Reads a trigger query, be it for one skill or one of a routing set.
 
+use super::Suite;
 use super::case::{TIMEOUT, has_checks};
-use super::{PROMPT, Suite, prompt, runs, seconds};
+use super::field::{PROMPT, prompt, runs, seconds};
 use crate::document::Node;
 use crate::problem::Result;
 use crate::settings::Share;

@@ -1,0 +1,256 @@
+//! Finds the entries of a parsed file. What an entry is, its keys say; the file's name and layout
+//! do not.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+
+use super::field::PROMPT;
+use super::{Content, Entry, Read, case, retrieval, script, trigger};
+use crate::document::{Document, Node};
+use crate::problem::{Problem, Result};
+use crate::settings::Project;
+use crate::suite::name::id_from_text;
+use crate::suite::{Task, forge, slug};
+
+/// The keys under which a file lists its entries. Any other list of prompts counts too.
+pub(super) const LISTS: &[&str] = &[
+    "evals",
+    "cases",
+    "scenarios",
+    "queries",
+    "eval_queries",
+    "trigger_tests",
+    "triggers",
+    "retrieval",
+    "scripts",
+];
+
+/// Keys that only the result of a run has.
+const RESULTS: &[&str] =
+    &["trigger_rate", "trigger_count", "pass_rate", "passed", "pass", "transcript", "eval_id"];
+
+/// What entries need to know about the file that they stand in.
+pub(super) struct Suite<'a> {
+    pub root: Node<'a>,
+    pub file: &'a Path,
+    pub folder: &'a Path,
+    pub project: &'a Project,
+    /// With the key that each is about, which is reported only once.
+    warnings: RefCell<Vec<(String, Problem)>>,
+}
+
+impl<'a> Suite<'a> {
+    pub fn new(document: &'a Document, file: &'a Path, project: &'a Project) -> Self {
+        Self {
+            root: document.root(),
+            file,
+            // A `claude plugin eval` case is a folder.
+            folder: file.parent().filter(|_| !file.is_dir()).unwrap_or(file),
+            project,
+            warnings: RefCell::default(),
+        }
+    }
+
+    pub fn read(self, is_expected: bool) -> Read {
+        let entries = self.entries();
+        let is_results = entries.iter().any(|(entry, _)| entry.has(RESULTS))
+            || self.root.has(&["properties", "checksum", "jira_key"]);
+        let content = if forge::is_criteria(&self.root) {
+            Ok(Content::Criteria)
+        } else if is_results
+            || !(is_expected
+                || entries.iter().any(|(entry, label)| label.is_some() || is_plainly_a_test(entry)))
+        {
+            Ok(Content::Other)
+        } else if entries.is_empty() {
+            Err(self
+                .root
+                .problem("the file has no cases and no queries")
+                .note("expected a list of them, alone or under `evals`"))
+        } else {
+            entries
+                .iter()
+                .enumerate()
+                .map(|(position, (entry, label))| self.entry(entry, *label, position))
+                .collect::<Result<_>>()
+                .map(Content::Entries)
+        };
+        let hint = self.root.read(&["skill_name", "skill"], Node::text).ok().flatten();
+        Read { content, hint, warnings: self.into_warnings() }
+    }
+
+    /// Each with its label, if it stands in a list of queries that all have the same.
+    fn entries(&self) -> Vec<(Node<'a>, Option<bool>)> {
+        if self.root.value.is_array() {
+            return self.root.items().into_iter().map(|entry| (entry, None)).collect();
+        }
+        if self.root.has(PROMPT) && !self.root.has(LISTS) {
+            return vec![(self.root.clone(), None)];
+        }
+        let lists = self
+            .root
+            .entries()
+            .filter(|(key, list)| list.value.is_array() && !key.starts_with('_'));
+        let entries = lists.flat_map(|(key, list)| {
+            let (label, items) = (trigger::label_of_list(key), list.items());
+            let counts = label.is_some()
+                || Node::is_one_of(key, LISTS)
+                || items.iter().any(is_plainly_a_test);
+            items.into_iter().filter(move |_| counts).map(move |entry| (entry, label))
+        });
+        entries.collect()
+    }
+
+    fn entry(&self, entry: &Node<'_>, label: Option<bool>, position: usize) -> Result<Entry> {
+        if !entry.value.is_object() && label.is_none() {
+            return Err(entry.expected("a case or a query, as a mapping"));
+        }
+        let (id, task, owner) = if retrieval::is_retrieval(entry, self) {
+            let retrieval = retrieval::read(entry)?;
+            let id = entry
+                .read(&["id"], Node::text)?
+                .map_or_else(|| id_from_text(&retrieval.query), |id| slug(&id));
+            let owner = retrieval.expected.first().or(retrieval.forbidden.first()).cloned();
+            (id, Task::Retrieval(retrieval), owner)
+        } else if script::is_script(entry, self) {
+            let case = script::read(entry, self)?;
+            (slug(&case.id), Task::Eval(case), None)
+        } else if label.is_some() || trigger::is_trigger(entry) {
+            let (trigger, owner) = trigger::read(entry, label, position, self)?;
+            (id_from_text(&trigger.query), Task::Trigger(trigger), owner)
+        } else {
+            let case = case::read(entry, self)?;
+            (slug(&case.id), Task::Eval(case), None)
+        };
+        Ok(Entry { id, origin: entry.origin(), task, owner })
+    }
+
+    pub fn warn(&self, key: &str, warning: impl FnOnce() -> Problem) {
+        let mut warnings = self.warnings.borrow_mut();
+        if !warnings.iter().any(|(about, _)| about == key) {
+            warnings.push((key.to_owned(), warning()));
+        }
+    }
+
+    pub fn into_warnings(self) -> Vec<Problem> {
+        self.warnings.into_inner().into_iter().map(|(_, warning)| warning).collect()
+    }
+
+    /// BMad's overlay for every entry of the file.
+    pub fn overlay(&self) -> PathBuf {
+        self.folder.join("setup")
+    }
+}
+
+/// Whether `entry` makes a suite of a file whose name does not. Other data has `input` and
+/// `expected` too, or a `prompt` and no more.
+fn is_plainly_a_test(entry: &Node<'_>) -> bool {
+    const SIGNS: &[&str] = &[
+        "expectations",
+        "assertions",
+        "rubric",
+        "expected_output",
+        "expected_behavior",
+        "should_trigger",
+        "forbidden",
+    ];
+    let is_asked = entry.has(&["prompt", "query"])
+        && (entry.has(&["expected"]) || entry.entries().any(|(key, _)| key == "expect"));
+    is_asked
+        || (entry.has(PROMPT)
+            && entry.has(SIGNS)
+            && (!entry.has(&["input"]) || entry.has(&SIGNS[..3])))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::document::{Limits, Syntax};
+    use crate::settings::{Door, Environment};
+
+    fn read(value: &Value, syntax: Syntax, project: &Project) -> Result<Vec<String>> {
+        let document =
+            Document::parse("evals".into(), format!("{value:#}"), syntax, Limits::DEFAULT)?;
+        let entries = match Suite::new(&document, &project.root.join("evals.json"), project)
+            .read(true)
+            .content?
+        {
+            Content::Entries(entries) => entries,
+            _ => Vec::new(),
+        };
+        let summary = |entry: Entry| match entry.task {
+            Task::Eval(case) => format!("{} {} {}", entry.id, case.prompt, case.checks.len()),
+            _ => entry.id,
+        };
+        Ok(entries.into_iter().map(summary).collect())
+    }
+
+    fn project() -> (tempfile::TempDir, Project) {
+        let root = tempfile::tempdir().unwrap();
+        let project =
+            Project::open(Door::Command, Some(root.path()), Environment::default(), &Vec::new())
+                .unwrap();
+        (root, project)
+    }
+
+    #[test]
+    fn every_spelling_of_a_case_reads_alike() {
+        let ((_root, project), mut rng) = (project(), fastrand::Rng::with_seed(10));
+        for _ in 0..300 {
+            let mut key = |names: &[&str]| {
+                let name = rng.choice(names).unwrap();
+                rng.choice([name.to_string(), name.to_uppercase(), name.replace('_', "-")]).unwrap()
+            };
+            let case = json!({key(&["id"]): 7, key(PROMPT): "Hi", key(case::CHECKS): ["a b", {key(&["text", "description"]): "c"}]});
+            let shapes =
+                [json!([case]), json!({key(&["evals", "cases", "scenarios"]): [case]}), case];
+            let syntax = rng.choice([Syntax::Json, Syntax::Yaml]).unwrap();
+            let suite = rng.choice(shapes).unwrap();
+            assert_eq!(read(&suite, syntax, &project).unwrap(), ["7 Hi 2"], "{suite}");
+        }
+    }
+
+    #[test]
+    fn any_values_under_known_keys_give_tests_or_a_located_problem() {
+        fn any(rng: &mut fastrand::Rng, depth: u8) -> Value {
+            const KEYS: &str = "evals id prompt query expect should_trigger assertions files setup type path pattern value timeout script min";
+            match rng.u8(..if depth == 0 { 2 } else { 5 }) {
+                0 => rng
+                    .choice([json!(null), json!(true), json!(-1), json!(1e300), json!(2)])
+                    .unwrap(),
+                1 => rng
+                    .choice([
+                        "",
+                        "é",
+                        "(",
+                        "../x",
+                        "file_matches",
+                        "tool_used",
+                        "grep_count",
+                        "contains 'é' or",
+                    ])
+                    .unwrap()
+                    .into(),
+                2 => (0..rng.usize(..3)).map(|_| any(rng, depth - 1)).collect(),
+                _ => (0..rng.usize(..6))
+                    .map(|_| {
+                        (rng.choice(Vec::from_iter(KEYS.split(' '))).unwrap(), any(rng, depth - 1))
+                    })
+                    .collect(),
+            }
+        }
+        let ((_root, project), mut rng) = (project(), fastrand::Rng::with_seed(11));
+        for _ in 0..1500 {
+            let (entry, check) = (any(&mut rng, 3), any(&mut rng, 2));
+            for suite in [json!([entry]), json!([{"prompt": "p", "assertions": [check]}])] {
+                assert!(
+                    read(&suite, Syntax::Json, &project)
+                        .map_or_else(|problem| problem.location.is_some(), |_| true),
+                    "{suite}"
+                );
+            }
+        }
+    }
+}

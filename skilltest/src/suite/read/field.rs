@@ -1,0 +1,48 @@
+//! Fields that entries of several kinds have.
+
+use crate::document::Node;
+use crate::problem::{Result, nearest};
+use crate::settings::{Runs, Seconds};
+
+pub(super) const PROMPT: &[&str] = &["prompt", "input", "query", "question", "task", "q"];
+
+pub(super) fn prompt(entry: &Node<'_>) -> Result<String> {
+    match entry.read(PROMPT, Node::text)? {
+        Some(prompt) if !prompt.trim().is_empty() => Ok(prompt),
+        _ => {
+            let meant = entry
+                .entries()
+                .find_map(|(key, _)| Some((key, nearest(key, PROMPT.iter().copied())?)));
+            let hint = match meant {
+                Some((key, known)) if key.eq_ignore_ascii_case(known) => {
+                    format!("write the user's request in `{key}`")
+                }
+                Some((key, known)) => format!("is `{key}` meant to be `{known}`?"),
+                None => "give it a `prompt` or a `query`".to_owned(),
+            };
+            Err(entry.problem("this entry asks the agent nothing").note(hint))
+        }
+    }
+}
+
+/// A number, alone or with `s`, `m` or their longer forms.
+pub(super) fn seconds(node: &Node<'_>) -> Result<Seconds> {
+    let text = node.text().unwrap_or_default().trim().to_lowercase();
+    let (number, unit) =
+        text.split_at(text.find(|c: char| c.is_alphabetic() || c == ' ').unwrap_or(text.len()));
+    let factor = match unit.trim() {
+        "" | "s" | "sec" | "seconds" => Some(1.0),
+        "m" | "min" | "minutes" => Some(60.0),
+        _ => None,
+    };
+    let seconds = number
+        .parse::<f64>()
+        .ok()
+        .zip(factor)
+        .and_then(|(number, factor)| Seconds::new(number * factor));
+    seconds.ok_or_else(|| node.expected("a number of seconds above 0"))
+}
+
+pub(super) fn runs(node: &Node<'_>) -> Result<u32> {
+    Runs::try_from(node.whole_number(1)?).map(u32::from).map_err(|limit| node.problem(limit))
+}

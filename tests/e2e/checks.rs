@@ -225,3 +225,20 @@ fn siblings_can_compete() {
     project.skilltest("run --competitors siblings").exits(1).says("the agent loaded `rival`");
     project.skilltest("run --competitors rivel").exits(3).says("did you mean `rival`?");
 }
+
+#[test]
+fn a_negation_that_may_name_the_wrong_thing_gets_a_warning() {
+    let run = |check: Value| Project::new().case(json!([check])).agent(AGENT).run();
+    for check in [
+        json!({"type": "tool_not_used", "tool": "Bahs"}),
+        json!({"type": "tool_used", "tool": "Bahs", "min": 0, "max": 0}),
+        json!({"type": "not_tool_order", "tools": ["Read", "Bahs"]}),
+    ] {
+        run(check).exits(0).says("`Bahs` was never called, but `Bash` was");
+    }
+    run(json!({"type": "skill_not_loaded", "skill": "greter"}))
+        .exits(0)
+        .says("no skill `greter` was staged");
+    run(json!({"type": "skill_not_loaded", "skill": "greeter"})).exits(1).never_says("was staged");
+    run(json!({"type": "tool_not_used", "tool": "Write"})).exits(0).never_says("warning");
+}

@@ -1,6 +1,8 @@
 //! From an attempt to verdicts: by rule, by a judge, and against a snapshot.
 
 mod command;
+
+mod doubt;
 mod judge;
 mod lint;
 mod mechanical;
@@ -9,6 +11,8 @@ mod scorecard;
 mod snapshot;
 
 use serde::{Deserialize, Serialize};
+
+pub(crate) use self::doubt::doubt;
 
 pub(crate) use self::judge::{Brief, Judge, Question};
 pub(crate) use self::lint::Lint;

@@ -6,7 +6,7 @@ use super::attempts::Ready;
 use super::verdicts::Claims;
 use super::{AttemptRecord, Fault, Running, Stage, Status, bmad};
 use crate::attempt::Attempt;
-use crate::check::{Brief, Examiner, Snapshot, Verdict};
+use crate::check::{Brief, Examiner, Snapshot, Verdict, doubt};
 use crate::document::Origin;
 use crate::inner_path::InnerPath;
 use crate::suite::{Case, Check, Rule};
@@ -89,6 +89,7 @@ impl Running<'_> {
         let record = self.record.attempts.last_mut().expect("an attempt has begun");
         record.verdicts.extend(asked.verdict);
         for check in &checklist.checks {
+            record.warnings.extend(doubt(check, &ready.attempt));
             match examiner
                 .examine(check)
                 .or_else(|| judged.next())

@@ -54,6 +54,11 @@ impl Inputs {
         self.files.iter().filter(|(_, input)| input.is_declared).map(|(path, _)| path)
     }
 
+    pub fn has_skill(&self, name: &str) -> bool {
+        let folder = format!("{SKILLS}/{name}/");
+        self.paths().any(|path| path.as_str().starts_with(&folder))
+    }
+
     pub fn read(&self, path: &InnerPath) -> Result<Option<Entry>> {
         let read = |input: &Input| match &input.source {
             Source::File(file) => Entry::read_file(file),

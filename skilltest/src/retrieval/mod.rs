@@ -28,6 +28,8 @@ pub(crate) struct Retriever {
     embedder: OnceCell<Result<Embedder>>,
     index: OnceCell<Result<Index>>,
     rules: OnceCell<Result<Vec<ForceRule>>>,
+
+    digest: OnceCell<String>,
 }
 
 /// Selects a skill whatever its similarity.
@@ -44,6 +46,8 @@ impl Retriever {
             embedder: OnceCell::new(),
             index: OnceCell::new(),
             rules: OnceCell::new(),
+
+            digest: OnceCell::new(),
         }
     }
 
@@ -89,16 +93,18 @@ impl Retriever {
     }
 
     /// A hash of all that a selection depends on but its query. It needs no embedder.
-    pub fn digest(&self) -> String {
-        let skills: Vec<_> = self
-            .catalogue
-            .skills()
-            .iter()
-            .map(|skill| (skill.search_text(), skill.trigger_patterns()))
-            .collect();
-        crate::digest::digest(
-            serde_json::json!([self.project.settings.selection(), skills]).to_string(),
-        )
+    pub fn digest(&self) -> &str {
+        self.digest.get_or_init(|| {
+            let skills: Vec<_> = self
+                .catalogue
+                .skills()
+                .iter()
+                .map(|skill| (skill.search_text(), skill.trigger_patterns()))
+                .collect();
+            crate::digest::digest(
+                serde_json::json!([self.project.settings.selection(), skills]).to_string(),
+            )
+        })
     }
 
     pub fn has_embedder(&self) -> bool {

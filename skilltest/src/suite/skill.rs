@@ -98,6 +98,11 @@ impl Skill {
         Some(lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"))
     }
 
+    /// Whether an earlier skill has its name, as when it is installed for a second agent.
+    pub fn is_copy(&self) -> bool {
+        self.id.contains('@')
+    }
+
     /// The name of the folder that it is staged in.
     pub fn staged_name(&self) -> String {
         slug(&self.name)

@@ -104,8 +104,7 @@ impl Stager {
                 ),
             }
         }
-        competitors
-            .retain(|competitor| competitor.name != skill.name && !competitor.id.contains('@'));
+        competitors.retain(|competitor| competitor.name != skill.name && !competitor.is_copy());
         Ok(competitors)
     }
 }

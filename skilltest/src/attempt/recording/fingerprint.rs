@@ -9,7 +9,6 @@ use crate::attempt::{Entry, Inputs, Job, Purpose};
 use crate::digest::digest;
 use crate::inner_path::InnerPath;
 use crate::problem::Result;
-use crate::retrieval::Retriever;
 use crate::suite::Skill;
 
 /// A folder with more files than this gets one hash, so that it does not swamp every recording.
@@ -62,7 +61,7 @@ impl Fingerprint {
         Ok(Self {
             prompt: digest(prompts.join("\0").replace("\r\n", "\n")),
             files: files.collect(),
-            selection: job.retriever.map(Retriever::digest),
+            selection: job.retriever.map(|retriever| retriever.digest().to_owned()),
         })
     }
 

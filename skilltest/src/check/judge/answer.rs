@@ -59,7 +59,7 @@ pub(super) fn read(answer: &str, claims: usize, material: &Material) -> Vec<Resu
             ["quote", "reasoning"].map(|key| verdict[key].as_str().unwrap_or_default().trim());
         let score = verdict["score"]
             .as_u64()
-            .filter(|score| material.is_scored && *score <= 2)
+            .filter(|score| material.is_scored() && *score <= 2)
             .map(|score| score as u8);
         match (quote, reasoning) {
             ("", "") => Err(Problem::new("a verdict has no evidence")),
@@ -68,7 +68,7 @@ pub(super) fn read(answer: &str, claims: usize, material: &Material) -> Vec<Resu
                 "the quote `{}` is not in the material",
                 shorten(quote, 200)
             ))),
-            _ if material.is_scored && score.is_none() => {
+            _ if material.is_scored() && score.is_none() => {
                 Err(Problem::new("a `score` is not 0, 1 or 2"))
             }
             _ => Ok(Finding {

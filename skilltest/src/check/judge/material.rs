@@ -11,8 +11,6 @@ use crate::settings::Project;
 pub(super) struct Material {
     text: String,
     background: Option<String>,
-    /// Whether its checks are criteria, which get a score.
-    pub is_scored: bool,
     /// The generated document, if there is one: a quote from the gold one supports no pass.
     generated: Option<String>,
     /// `text` with its white space folded, to look quotes up in.
@@ -51,7 +49,6 @@ impl Material {
         Ok(Self {
             text: project.secrets.text(&material.text).into_owned(),
             background,
-            is_scored: generated.is_some(),
             generated,
             ..material
         })
@@ -68,9 +65,13 @@ impl Material {
             folded: fold(&text),
             text,
             background: background.map(str::to_owned),
-            is_scored: false,
             generated: None,
         }
+    }
+
+    /// Whether its checks are criteria, which get a score.
+    pub fn is_scored(&self) -> bool {
+        self.generated.is_some()
     }
 
     pub fn prompt(&self, claims: &[&str], complaints: &[String]) -> String {

@@ -128,14 +128,14 @@ impl Judge {
             }
             let claims: Vec<&str> = open.iter().map(|&i| question.claims[i]).collect();
             let prompt = material.prompt(&claims, &complaints);
-            let system = if material.is_scored {
+            let system = if material.is_scored() {
                 [INSTRUCTIONS, SCORING].concat()
             } else {
                 INSTRUCTIONS.to_owned()
             };
             let answer = match self {
                 Self::Api(client) => {
-                    let schema = answer::schema(claims.len(), material.is_scored);
+                    let schema = answer::schema(claims.len(), material.is_scored());
                     ask_api(
                         client,
                         Request {

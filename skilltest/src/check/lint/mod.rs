@@ -69,7 +69,7 @@ impl Lint {
                 + skill.description().chars().count().min(settings.max_description_chars)
                 + 4
         };
-        let listed = || all.iter().filter(|skill| !skill.id.contains('@'));
+        let listed = || all.iter().filter(|skill| !skill.is_copy());
         let total: usize = listed().map(|skill| length(skill)).sum();
         if total > settings.max_listing_chars
             && listed()

@@ -52,22 +52,20 @@ impl<'a> Owners<'a> {
         let shared = |skill: &Skill| {
             skill.folder.iter().filter(|part| suite.iter().any(|own| own == *part)).count()
         };
-        // A second skill of one name has `@` in its id, and is usually an installed copy.
+
         self.by_name
             .get(&name.to_lowercase())?
             .iter()
             .copied()
-            .max_by_key(|skill| (shared(skill), !skill.id.contains('@')))
+            .max_by_key(|skill| (shared(skill), !skill.is_copy()))
     }
 
     /// The only skill beside the folder of suites that `suite` lies directly in.
     pub fn sole(&self, suite: &Path) -> Option<&'a Arc<Skill>> {
         let folder = suite.parent().filter(|folder| is_suite_folder(folder))?;
         let beside = folder.ancestors().find(|folder| !is_suite_folder(folder))?;
-        let mut skills = self
-            .skills
-            .iter()
-            .filter(|skill| skill.folder.starts_with(beside) && !skill.id.contains('@'));
+        let mut skills =
+            self.skills.iter().filter(|skill| skill.folder.starts_with(beside) && !skill.is_copy());
         skills.next().filter(|_| skills.next().is_none())
     }
 }

@@ -53,18 +53,14 @@ pub(super) const TYPES: &[(&[&str], Build)] = &[
         ))
     }),
     (&["tool_used", "tool_called"], |a| {
-        let input = a.get(&["pattern", "input_match"])?.map(|node| a.regex(&node)).transpose()?;
+        let input = a.read(&["pattern", "input_match"], |node| a.regex(node))?;
         Ok(Rule::ToolUsed { tool: a.need(&["tool", "value"])?.text()?, input, times: a.range()? })
     }),
     (&["tool_order"], |a| Ok(Rule::ToolOrder(a.tools()?))),
-    (&["skill_loaded"], |a| {
-        Ok(Rule::SkillLoaded(a.get(&["skill", "value"])?.map(|node| node.text()).transpose()?))
-    }),
-    (&["run_skill"], |a| {
-        Ok(Rule::RunSkill(a.get(&["script", "value"])?.map(|node| node.text()).transpose()?))
-    }),
+    (&["skill_loaded"], |a| Ok(Rule::SkillLoaded(a.read(&["skill", "value"], Node::text)?))),
+    (&["run_skill"], |a| Ok(Rule::RunSkill(a.read(&["script", "value"], Node::text)?))),
     (&["command"], |a| {
-        let status = a.get(super::script::STATUS)?.map(|node| node.whole_number(0)).transpose()?;
+        let status = a.read(super::script::STATUS, |node| node.whole_number(0))?;
         Ok(Rule::Command {
             command: not_empty(&a.need(&["command"])?)?,
             status: status.unwrap_or(0) as i32,
@@ -112,11 +108,11 @@ pub(super) fn read(node: &Node<'_>, suite: &Suite<'_>) -> Result<Check> {
             origin: node.origin(),
         });
     }
-    let arguments = Arguments { node, suite, read: RefCell::new([SENTENCE, LABELS].concat()) };
+    let arguments = Arguments { node, suite, asked: RefCell::new([SENTENCE, LABELS].concat()) };
     let sentence = node.read(SENTENCE, not_empty)?;
-    let flag = |names| arguments.get(names)?.map(|node| node.flag()).transpose();
+    let flag = |names| arguments.read(names, Node::flag);
     let inverted = flag(&["not", "negate", "negated"])?.unwrap_or(false);
-    let problem = match arguments.get(&["check", "type"])?.map(|node| node.text()).transpose()? {
+    let problem = match arguments.read(&["check", "type"], Node::text)? {
         None => {
             let keys = list(node.entries().map(|(key, _)| key));
             node.problem(format!("this check has neither `text` nor `type`, only {keys}"))
@@ -166,13 +162,21 @@ pub(super) struct Arguments<'a> {
     node: &'a Node<'a>,
     suite: &'a Suite<'a>,
     /// The keys that were asked for.
-    read: RefCell<Vec<&'static str>>,
+    asked: RefCell<Vec<&'static str>>,
 }
 
 impl<'a> Arguments<'a> {
     fn get(&self, names: &[&'static str]) -> Result<Option<Node<'a>>> {
-        self.read.borrow_mut().extend(names);
+        self.asked.borrow_mut().extend(names);
         self.node.get(names)
+    }
+
+    fn read<T>(
+        &self,
+        names: &[&'static str],
+        read: impl FnOnce(&Node<'a>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.get(names)?.as_ref().map(read).transpose()
     }
 
     fn need(&self, names: &[&'static str]) -> Result<Node<'a>, Unbuilt> {
@@ -181,7 +185,7 @@ impl<'a> Arguments<'a> {
 
     /// An argument that is dropped makes a check weaker than its author thinks.
     fn check_all_were_read(&self, kind: &str) -> Result<()> {
-        let read = self.read.borrow();
+        let read = self.asked.borrow();
         let is_harmless = |key: &str, node: &Node<'_>| {
             key.starts_with('_')
                 || node.value.is_null()
@@ -221,9 +225,7 @@ impl<'a> Arguments<'a> {
     fn subject(&self) -> Result<Subject, Unbuilt> {
         let Some(target) = self.get(&["target"])? else {
             return Ok(self
-                .get(&["path", "file"])?
-                .map(|node| path(&node, ""))
-                .transpose()?
+                .read(&["path", "file"], |node| path(node, ""))?
                 .map_or(Subject::Output, Subject::File));
         };
         Ok(match (target.value.as_str(), target.get(&["path"])?) {
@@ -240,7 +242,7 @@ impl<'a> Arguments<'a> {
     }
 
     fn ignores_case(&self) -> Result<bool> {
-        let flag = |names| self.get(names)?.map(|node| node.flag()).transpose();
+        let flag = |names| self.read(names, Node::flag);
         Ok(flag(&["ignore_case", "case_insensitive"])? == Some(true)
             || flag(&["case_sensitive"])? == Some(false))
     }
@@ -275,7 +277,7 @@ impl<'a> Arguments<'a> {
     }
 
     fn regex(&self, node: &Node<'_>) -> Result<Regex> {
-        let flags = self.get(&["flags"])?.map(|flags| flags.text()).transpose()?;
+        let flags = self.read(&["flags"], Node::text)?;
         let has = |flag: char| flags.as_ref().is_some_and(|flags| flags.contains(flag));
         // `claude plugin eval` has JavaScript's patterns, in which `^` is the start of the whole text.
         let by_line = has('m') || !self.suite.file.is_dir();
@@ -293,11 +295,7 @@ impl<'a> Arguments<'a> {
 
     /// How often something must occur: by default once or more.
     fn range(&self) -> Result<RangeInclusive<usize>> {
-        let number = |names| {
-            self.get(names)?
-                .map(|node| node.whole_number(0).map(|number| number as usize))
-                .transpose()
-        };
+        let number = |names| self.read(names, |node| Ok(node.whole_number(0)? as usize));
         let exact =
             if self.node.value["expected"].is_number() { number(&["expected"])? } else { None };
         let (least, most) =

@@ -1,6 +1,6 @@
 //! Step one: the attribute's arguments as they were written.
 
-use syn::parse::{Parse, ParseStream};
+use syn::parse::{Parse, ParseBuffer, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, Ident, LitInt, LitStr, Result, Token, parenthesized, token};
 
@@ -12,6 +12,15 @@ pub(crate) enum Argument {
     Files(Vec<LitStr>),
     Timeout(LitInt),
     Runs(LitInt),
+    Replies(Vec<Expr>),
+    User(Box<Expr>),
+    UserTurns(LitInt),
+    Fake(Fake),
+}
+
+pub(crate) struct Fake {
+    pub program: LitStr,
+    pub fields: Vec<(Ident, Expr)>,
 }
 
 impl Parse for Arguments {
@@ -27,17 +36,14 @@ fn argument(input: ParseStream<'_>) -> Result<(Ident, Argument)> {
         "prompt" => Argument::Prompt(value(input)?),
         "timeout" => Argument::Timeout(value(input)?),
         "runs" => Argument::Runs(value(input)?),
-        "files" if input.peek(token::Paren) => {
-            let files;
-            parenthesized!(files in input);
-            Argument::Files(
-                Punctuated::<LitStr, Token![,]>::parse_terminated(&files)?.into_iter().collect(),
-            )
-        }
-        "files" => return Err(Error::new(name.span(), "write `files(\"a.txt\", \"b.txt\")`")),
+        "user" => Argument::User(value(input)?),
+        "user_turns" => Argument::UserTurns(value(input)?),
+        "files" => Argument::Files(list(&name, input, r#"files("a.txt", "b.txt")"#)?),
+        "replies" => Argument::Replies(list(&name, input, r#"replies("Yes", "Thanks")"#)?),
+        "fake" => Argument::Fake(enclosed(&name, input, r#"fake("gh", stdout = "[]")"#)?.parse()?),
         other => {
             let message = format!(
-                "unknown argument `{other}`; expected `skill`, `prompt`, `files`, `timeout` or `runs`"
+                "unknown argument `{other}`; expected `skill`, `prompt`, `files`, `replies`, `user`, `user_turns`, `fake`, `timeout` or `runs`"
             );
             return Err(Error::new(name.span(), message));
         }
@@ -48,4 +54,31 @@ fn argument(input: ParseStream<'_>) -> Result<(Ident, Argument)> {
 fn value<T: Parse>(input: ParseStream<'_>) -> Result<T> {
     input.parse::<Token![=]>()?;
     input.parse()
+}
+
+fn enclosed<'a>(name: &Ident, input: ParseStream<'a>, example: &str) -> Result<ParseBuffer<'a>> {
+    if !input.peek(token::Paren) {
+        return Err(Error::new(name.span(), format!("write `{example}`")));
+    }
+    let inside;
+    parenthesized!(inside in input);
+    Ok(inside)
+}
+
+fn list<T: Parse>(name: &Ident, input: ParseStream<'_>, example: &str) -> Result<Vec<T>> {
+    Ok(Punctuated::<T, Token![,]>::parse_terminated(&enclosed(name, input, example)?)?
+        .into_iter()
+        .collect())
+}
+
+impl Parse for Fake {
+    fn parse(input: ParseStream<'_>) -> Result<Self> {
+        let program = input.parse()?;
+        if !input.is_empty() {
+            input.parse::<Token![,]>()?;
+        }
+        let fields =
+            input.parse_terminated(|input| Ok((input.parse()?, value(input)?)), Token![,])?;
+        Ok(Self { program, fields: fields.into_iter().collect() })
+    }
 }

@@ -6,7 +6,7 @@ use proc_macro2::Span;
 use quote::ToTokens;
 use syn::{Error, Expr, ExprLit, FnArg, ItemFn, Lit, LitInt, LitStr, Result, Type};
 
-use crate::parse::{Argument, Arguments};
+use crate::parse::{Argument, Arguments, Fake};
 
 pub(crate) struct Case {
     pub skill: LitStr,
@@ -14,7 +14,16 @@ pub(crate) struct Case {
     pub files: Vec<LitStr>,
     pub timeout: Option<u32>,
     pub runs: Option<u32>,
+    pub conversation: Conversation,
+    pub fakes: Vec<Fake>,
     pub function: ItemFn,
+}
+
+#[derive(Default)]
+pub(crate) struct Conversation {
+    pub replies: Vec<Expr>,
+    pub user: Option<Box<Expr>>,
+    pub user_turns: Option<u32>,
 }
 
 #[derive(Default)]
@@ -24,9 +33,10 @@ pub(crate) fn validate(arguments: Arguments, function: ItemFn) -> Result<Case> {
     let mut mistakes = Mistakes::default();
     let (mut skill, mut prompt, mut files, mut timeout, mut runs) =
         (None, None, Vec::new(), None, None);
+    let (mut conversation, mut fakes) = (Conversation::default(), Vec::new());
     let mut seen = HashSet::new();
     for (name, argument) in arguments.0 {
-        if !seen.insert(name.to_string()) {
+        if !seen.insert(name.to_string()) && name != "fake" {
             mistakes.add(&name, format!("`{name}` is given twice"));
         }
         match argument {
@@ -35,9 +45,7 @@ pub(crate) fn validate(arguments: Arguments, function: ItemFn) -> Result<Case> {
                 skill = Some(text);
             }
             Argument::Prompt(text) => {
-                if let Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) = &*text {
-                    mistakes.not_blank(text);
-                }
+                mistakes.some_text(&text);
                 prompt = Some(text);
             }
             Argument::Files(paths) => {
@@ -46,16 +54,34 @@ pub(crate) fn validate(arguments: Arguments, function: ItemFn) -> Result<Case> {
             }
             Argument::Timeout(number) => timeout = mistakes.positive(&number),
             Argument::Runs(number) => runs = mistakes.positive(&number),
+            Argument::Replies(texts) => {
+                texts.iter().for_each(|text| mistakes.some_text(text));
+                conversation.replies = texts;
+            }
+            Argument::User(text) => {
+                mistakes.some_text(&text);
+                conversation.user = Some(text);
+            }
+            Argument::UserTurns(number) => conversation.user_turns = mistakes.positive(&number),
+            Argument::Fake(fake) => {
+                mistakes.fake(&fake);
+                fakes.push(fake);
+            }
         }
     }
     for required in ["skill", "prompt"].into_iter().filter(|name| !seen.contains(*name)) {
         mistakes.0.push(Error::new(Span::call_site(), format!("missing `{required} = \"...\"`")));
     }
+    if conversation.user_turns.is_some() && conversation.user.is_none() {
+        mistakes
+            .0
+            .push(Error::new(Span::call_site(), "`user_turns` limits a `user`, and there is none"));
+    }
     mistakes.function(&function);
 
     match (skill, prompt, mistakes.combined()) {
         (Some(skill), Some(prompt), None) => {
-            Ok(Case { skill, prompt, files, timeout, runs, function })
+            Ok(Case { skill, prompt, files, timeout, runs, conversation, fakes, function })
         }
         (.., error) => Err(error.expect("a missing argument is a mistake")),
     }
@@ -69,6 +95,20 @@ impl Mistakes {
     fn not_blank(&mut self, text: &LitStr) {
         if text.value().trim().is_empty() {
             self.add(text, "this cannot be empty");
+        }
+    }
+
+    fn some_text(&mut self, text: &Expr) {
+        if let Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) = text {
+            self.not_blank(text);
+        }
+    }
+
+    fn fake(&mut self, fake: &Fake) {
+        self.not_blank(&fake.program);
+        let mut unseen = HashSet::from(["when", "stdout", "stderr", "exit_code"]);
+        for (name, _) in fake.fields.iter().filter(|(name, _)| !unseen.remove(&*name.to_string())) {
+            self.add(name, "expected `when`, `stdout`, `stderr` or `exit_code`, each at most once");
         }
     }
 

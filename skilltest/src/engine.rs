@@ -7,14 +7,16 @@ use once_cell::sync::OnceCell;
 
 use crate::problem::{Problem, Result};
 use crate::report::{self, Mlflow};
-use crate::run::{Body, Record, RunFolder, Runner, Totals};
+use crate::run::{Body, Record, Regrade, RunFolder, Runner, Totals};
 use crate::settings::Project;
-use crate::suite::{Catalogue, Test};
+use crate::suite::{Catalogue, Found, Test, slug};
 
 pub(crate) struct Engine {
     pub project: Arc<Project>,
     pub catalogue: Arc<Catalogue>,
     pub runner: Runner,
+    /// One for each entry of the matrix, with its name.
+    matrix: Vec<(String, Runner)>,
     /// Made for the first record, so that listing leaves no trace.
     folder: OnceCell<RunFolder>,
     /// Of the tests in this process.
@@ -25,25 +27,78 @@ pub(crate) struct Engine {
 
 impl Engine {
     /// An engine for the skills at `path`, or for all of the project's.
-    pub fn new(project: Project, path: Option<&Path>) -> Result<Self> {
+    pub fn new(mut project: Project, path: Option<&Path>) -> Result<Self> {
+        project.tree = path.map(Path::to_owned);
         let project = Arc::new(project);
         let catalogue = Arc::new(Catalogue::discover(Arc::clone(&project), path)?);
         let runner = Runner::new(Arc::clone(&project), Arc::clone(&catalogue));
+        let mut matrix: Vec<(String, Runner)> = Vec::new();
+        for (name, project) in project.matrix()? {
+            let name = slug(&name);
+            if matrix.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(&name)) {
+                return Err(Problem::new(format!("two entries of `matrix` are named `{name}`"))
+                    .note("give one of them a `name`"));
+            }
+            matrix.push((name, Runner::new(Arc::new(project), Arc::clone(&catalogue))));
+        }
+        // With one agent, names stay as they are.
+        let runner = if matrix.len() == 1 { matrix.remove(0).1 } else { runner };
         Ok(Self {
             project,
             catalogue,
             runner,
+            matrix,
             folder: OnceCell::new(),
             totals: Mutex::default(),
             warnings: Mutex::default(),
         })
     }
 
+    /// `test` once for each entry of the matrix, if there is one and it needs an agent.
+    pub fn spread(&self, test: Test) -> Vec<Test> {
+        if self.matrix.is_empty() || !test.needs_agent() {
+            return vec![test];
+        }
+        let on = |(entry, _): &(String, Runner)| {
+            let mut test = test.clone();
+            test.name.entry = Some(entry.clone());
+            test
+        };
+        self.matrix.iter().map(on).collect()
+    }
+
+    pub fn runner_of(&self, test: &Test) -> &Runner {
+        let entry = self.matrix.iter().find(|(name, _)| Some(name) == test.name.entry.as_ref());
+        entry.map_or(&self.runner, |(_, runner)| runner)
+    }
+
+    /// The project as each agent sees it.
+    pub fn projects(&self) -> Vec<&Project> {
+        match &self.matrix[..] {
+            [] => vec![&self.runner.project],
+            matrix => matrix.iter().map(|(_, runner)| &*runner.project).collect(),
+        }
+    }
+
+    /// Has the attempts of a finished run stand in for the agents.
+    pub fn regrade(&mut self, run: &Regrade) {
+        let runners = self.matrix.iter_mut().map(|(_, runner)| runner).chain([&mut self.runner]);
+        runners.for_each(|runner| runner.regrade = Some(run.clone()));
+    }
+
+    /// Every test that the suites hold, under a name of its own.
+    pub fn read(&self) -> Result<Found> {
+        let mut found = self.catalogue.read(None)?;
+        found.reject_duplicates();
+        found.tests = found.tests.into_iter().flat_map(|test| self.spread(test)).collect();
+        Ok(found)
+    }
+
     /// Runs `test`. `rerun` is the command that a failure offers. An error means that the run
     /// folder could not be written.
     pub fn run(&self, test: &Test, body: Option<Body<'_>>, rerun: &str) -> Result<Record> {
         let folder = self.folder()?;
-        let mut record = self.runner.run(test, body, folder);
+        let mut record = self.runner_of(test).run(test, body, folder);
         record.explain(&folder.path, rerun, &self.project);
         self.add(test, record)
     }
@@ -73,7 +128,7 @@ impl Engine {
     }
 
     fn add(&self, test: &Test, record: Record) -> Result<Record> {
-        let record = record.masked(&self.project.secrets);
+        let record = record.masked(&self.runner_of(test).project.secrets);
         self.totals.lock().unwrap_or_else(PoisonError::into_inner).add(&record);
         let folder = self.folder()?;
         let (run, lock) =

@@ -105,7 +105,9 @@ fn tests(
     }
     found.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
     found.reject_duplicates();
-    Ok(found.tests.into_iter().zip(declarations).collect())
+    let spread =
+        |(test, declaration)| engine.spread(test).into_iter().map(move |test| (test, declaration));
+    Ok(found.tests.into_iter().zip(declarations).flat_map(spread).collect())
 }
 
 fn trial(
@@ -115,7 +117,7 @@ fn trial(
     skips_statically: bool,
 ) -> Trial {
     let engine = Arc::clone(engine);
-    let reason = engine.runner.reason_to_skip(&test);
+    let reason = engine.runner_of(&test).reason_to_skip(&test);
     let mut is_ignored = reason.is_some() && skips_statically;
     if let Task::Eval(case) = &test.task {
         is_ignored |= case.body.is_some_and(|body| body.ignored);

@@ -59,6 +59,10 @@ mod settings;
 /// | `skill = "…"` | The skill's name. Required |
 /// | `prompt = "…"` | What the agent is asked; any constant text, such as `include_str!`. Required |
 /// | `files("…", …)` | Inputs, looked for in the skill's `evals` folder, the skill and the project root |
+/// | `replies("…", …)` | What the user says in later turns |
+/// | `user = "…"` | A user for a model to play, once the replies are used up |
+/// | `user_turns = 6` | Most user turns in a conversation with such a user |
+/// | `fake("gh", when = "pr *", stdout = "…", stderr = "…", exit_code = 1)` | A stand-in for a program. It may be repeated, and all but the name is optional |
 /// | `timeout = 120` | Seconds per attempt |
 /// | `runs = 3` | Attempts, each of which must pass |
 ///
@@ -78,5 +82,5 @@ pub mod __private {
     pub use linkme;
 
     pub use crate::command::main as command;
-    pub use crate::native::{Conclusion, DECLARATIONS, Declaration, block_on};
+    pub use crate::native::{Conclusion, DECLARATIONS, Declaration, FakeDeclaration, block_on};
 }

@@ -62,7 +62,7 @@ fn a_killed_tests_reservation_counts_as_spent() {
 fn an_attempt_that_is_stopped_early_still_costs() {
     let project =
         Project::new().triggers(&[("hello", true)]).agent("init; load greeter; sleep 600");
-    project.skilltest("run --runs 1").exits(0).says("(1050 tokens)").says("spent $0.0050");
+    project.skilltest("run --runs 1").exits(0).says("(1050 tokens").says("spent $0.0050");
     project.write("skilltest.yaml", "prices: {claude-opus-5-6: {input: 1000, output: 0}}");
     project.skilltest("run --runs 1 --recordings off").says("spent $1.00");
 }

@@ -5,15 +5,18 @@
 
 mod support;
 
+mod agent_events;
 mod budget;
 mod builtin;
 mod checks;
-mod claude_events;
+mod command_adapter;
+mod conversations;
 mod corpus;
 mod dialects;
 mod discovery;
 #[cfg(feature = "embed")]
 mod embedding;
+mod fakes;
 mod faults;
 mod forge;
 mod getting_started;
@@ -21,11 +24,14 @@ mod isolation;
 mod judge;
 mod lint;
 mod manual;
+mod matrix;
 mod mlflow;
 mod processes;
+mod real_agents;
 mod real_claude;
 mod recordings;
 mod run_folder;
+mod sandbox;
 mod scripts;
 mod selection;
 mod snapshots;

@@ -8,7 +8,7 @@ use crate::support::{
 };
 
 pub fn with_claude(project: Project, server: &Server) -> Project {
-    project.server(server).link("claude", &tool("claude/node_modules/.bin/claude"))
+    project.confined().server(server).link("claude", &tool("claude/node_modules/.bin/claude"))
 }
 
 /// Makes these calls one after the other, and then says `Done.`
@@ -193,7 +193,10 @@ fn a_timeout_ends_what_its_shell_started() {
         format!("(setsid sleep 600 & echo $! $$ > {}/pids); sleep 100", project.outside.display());
     let server =
         Server::start(move |request| steps(request, &[("Bash", json!({"command": command}))]));
-    let project = with_claude(project, &server);
-    project.skilltest("run --timeout 15").exits(3).says("timed out after 15 s");
+    let project = with_claude(project.file("../pids", ""), &server);
+    project
+        .skilltest("run --timeout 15 --sandbox-write ../pids")
+        .exits(3)
+        .says("timed out after 15 s");
     assert_all_end(&project);
 }

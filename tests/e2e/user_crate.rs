@@ -292,6 +292,34 @@ fn no_process_outlives_a_test_that_nextest_kills() {
     assert_all_end(&user.project);
 }
 
+const CONVERSATION: &str = r#"
+#[skilltest::skill_eval(skill = "greeter", prompt = "Greet", replies("Bob"), user = "Terse", user_turns = 2, fake("mail", stdout = "sent"))]
+fn asks_first(attempt: &skilltest::Attempt) {
+    let first = attempt.after_turn(1);
+    assert!(first.output() == "Whom?" && first.calls_to("mail").is_empty() && !first.used("skill"));
+    first.judge("Asks");
+    assert_eq!((attempt.user_turns(), attempt.output(), attempt.calls_to("mail")), (2, "sent", vec![vec!["-s", "Hi Bob"]]));
+}
+"#;
+
+#[test]
+#[ignore = "needs nextest and cargo-insta"]
+fn the_macro_holds_a_conversation_on_each_entry_of_a_matrix() {
+    let mut user = Crate::new();
+    user.project = user
+        .project
+        .file("tests/ordinary.rs", CONVERSATION)
+        .file("skilltest.yaml", "agent: claude\nmatrix: [{model: a}, {model: b}]")
+        .agent(r#"init; if [ $prompt = Bob ]; then finish "$(mail -s "Hi $prompt")"; else finish 'Whom?'; fi"#);
+    user.cargo("insta test --accept --test ordinary").exits(0);
+    assert_eq!(user.project.calls(), ["Greet", "Bob", "Greet", "Bob"]);
+    assert_contains(
+        &user.project.read("snapshots/greeter/asks_first+b.snap"),
+        "passed after turn 1: Asks",
+    );
+    user.cargo("nextest run --test skills trigger::taxes").exits(0).says("::a\n").says("2 passed");
+}
+
 #[test]
 #[ignore = "checks every dependency again"]
 fn mistakes_in_the_macro_are_compile_errors_at_their_token() {

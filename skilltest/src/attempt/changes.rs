@@ -49,7 +49,7 @@ impl Changes {
         inputs: &Inputs,
         project: &Project,
     ) -> Result<Self> {
-        let root = &workspace.root;
+        let root = workspace.unlinked(&workspace.root)?;
         let mask = workspace.mask(project);
         let mut room = project.settings.max_artifact_bytes;
         let mut changes = BTreeMap::new();

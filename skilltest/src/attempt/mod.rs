@@ -3,12 +3,16 @@
 
 mod agent;
 mod changes;
+mod conversation;
 mod entry;
+mod fakes;
 mod inputs;
 mod process;
 mod recording;
+mod sandbox;
 mod script;
 mod stream;
+mod tool;
 mod transcript;
 mod workspace;
 
@@ -20,11 +24,15 @@ use std::sync::Arc;
 
 pub(crate) use self::agent::{Agent, Failure, Job, Purpose, Sign};
 pub(crate) use self::changes::{Change, Changes};
+use self::conversation::Checkpoint;
+pub(crate) use self::conversation::Live;
 pub(crate) use self::entry::Entry;
 pub(crate) use self::inputs::{Inputs, Stager};
 pub(crate) use self::process::{Ending, Launch};
 pub(crate) use self::recording::{Fingerprint, RecordedVerdict, Recording, Shelf};
-pub(crate) use self::transcript::{Outcome, Step, ToolCall, Transcript};
+pub(crate) use self::sandbox::Sandbox;
+pub(crate) use self::tool::{Outcome, ToolCall};
+pub(crate) use self::transcript::{Step, Transcript};
 pub(crate) use self::workspace::Workspace;
 use crate::document::read_text;
 use crate::inner_path::InnerPath;
@@ -38,31 +46,18 @@ pub(crate) struct Attempt {
     pub inputs: Arc<Inputs>,
     pub transcript: Transcript,
     pub changes: Changes,
+    /// One for each user turn but the last.
+    checkpoints: Vec<Checkpoint>,
 }
 
 impl Attempt {
-    /// Runs `agent` in `workspace`, which holds `inputs`, and streams its events to `log`.
-    pub fn make(
-        agent: &Agent,
-        job: &Job<'_>,
-        inputs: &Arc<Inputs>,
-        workspace: &Workspace,
-        log: &Path,
-        project: &Project,
-    ) -> Result<Self, Box<Failure>> {
-        let transcript = agent.run(job, inputs, workspace, log, project)?;
-        let changes = match job.purpose {
-            Purpose::Eval { .. } => Changes::collect(workspace, inputs, project),
-            Purpose::Trigger { .. } | Purpose::Judge { .. } => Ok(Changes::default()),
-        };
-        match changes {
-            Ok(changes) => Ok(Self {
-                prompt: job.prompt.to_owned(),
-                inputs: Arc::clone(inputs),
-                transcript,
-                changes,
-            }),
-            Err(problem) => Err(Failure::new(problem, transcript)),
+    fn new(prompt: &str, inputs: &Arc<Inputs>, transcript: Transcript, changes: Changes) -> Self {
+        Self {
+            prompt: prompt.to_owned(),
+            inputs: Arc::clone(inputs),
+            transcript,
+            changes,
+            checkpoints: Vec::new(),
         }
     }
 
@@ -72,12 +67,7 @@ impl Attempt {
         let name = InnerPath::parse(&document.file_name().unwrap_or_default().to_string_lossy())?;
         let file = Entry::File { content: project.secrets.bytes(text.into()), executable: false };
         let changes = Changes::only(name, Change::Created(file));
-        Ok(Self {
-            prompt: String::new(),
-            inputs: Arc::default(),
-            transcript: Transcript::default(),
-            changes,
-        })
+        Ok(Self::new("", &Arc::default(), Transcript::default(), changes))
     }
 
     /// Every path in the workspace as the agent left it.

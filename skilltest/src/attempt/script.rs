@@ -8,7 +8,7 @@ use std::time::Instant;
 use serde_json::json;
 
 use super::{
-    Attempt, Changes, Ending, Inputs, Launch, Outcome, Step, ToolCall, Transcript, Workspace,
+    Attempt, Changes, Ending, Inputs, Job, Launch, Outcome, Step, ToolCall, Transcript, Workspace,
 };
 use crate::inner_path::InnerPath;
 use crate::problem::{Problem, Result, list};
@@ -66,6 +66,7 @@ impl ScriptRunner<'_> {
             environment,
             folder: self.staged,
             stdin: &script.stdin,
+            needs: &[],
             timeout: timeout.0,
             max_output_bytes: self.project.settings.max_transcript_bytes,
         };
@@ -137,14 +138,13 @@ impl Attempt {
     /// Runs a `script` test. Its workspace is the staged skill itself.
     pub fn of_script(
         script: &Script,
-        prompt: &str,
+        job: &Job<'_>,
         skill: &Skill,
         inputs: &Arc<Inputs>,
-        timeout: Seconds,
         project: &Project,
     ) -> Result<Self> {
         let workspace = Workspace::named(&skill.staged_name(), project)?;
-        inputs.write(&workspace.root)?;
+        workspace.stage(inputs, job.fakes)?;
         let started = Instant::now();
         let runner = ScriptRunner {
             workspace: &workspace,
@@ -152,7 +152,7 @@ impl Attempt {
             staged: &workspace.root,
             source: Some(&skill.folder),
         };
-        let (status, output, stderr) = match runner.run(script, timeout)? {
+        let (status, output, stderr) = match runner.run(script, job.timeout)? {
             Ran::Refused(reason) => (None, format!("Error: {reason}"), String::new()),
             Ran::Exited { status, stdout, stderr } => (Some(status), stdout, stderr),
         };
@@ -170,9 +170,11 @@ impl Attempt {
             status,
             stderr,
             seconds,
+            fake_calls: workspace.fake_calls(project)?,
+            was_sandboxed: workspace.sandbox.is_some(),
             ..Transcript::default()
         };
         let changes = Changes::collect(&workspace, inputs, project)?;
-        Ok(Self { prompt: prompt.to_owned(), inputs: Arc::clone(inputs), transcript, changes })
+        Ok(Self::new(job.prompt, inputs, transcript, changes))
     }
 }

@@ -16,6 +16,7 @@ impl Transcript {
         match &self.steps[index] {
             Step::Turn(_) => Vec::new(),
             Step::Say(text) => vec![message("assistant", json!({"type": "text", "text": text}))],
+            Step::Reply(text) => vec![Self::reply_event(text)],
             Step::Invoke(skill) => {
                 vec![json!({"type": "system", "subtype": "skill_loaded", "skill": skill})]
             }
@@ -33,6 +34,10 @@ impl Transcript {
                 ]
             }
         }
+    }
+
+    pub(super) fn reply_event(text: &str) -> Value {
+        json!({"type": "user", "message": {"role": "user", "content": text}})
     }
 
     pub(super) fn result_event(&self) -> Value {

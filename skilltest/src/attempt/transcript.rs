@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+use super::{Outcome, ToolCall};
 use crate::model::Usage;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,17 @@ pub(crate) struct Transcript {
     pub seconds: f64,
     /// The agent's exit status, unless we stopped it.
     pub status: Option<i32>,
+    /// Each call of a fake command: its name, then its arguments.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fake_calls: Vec<Vec<String>>,
+    /// The agent printed text alone, so its tool calls are unknown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_opaque: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_sandboxed: bool,
+    /// What the agent kept from its model or from us, which may explain a failure.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub caveats: BTreeSet<String>,
     #[serde(skip)]
     pub stderr: String,
 }
@@ -33,30 +44,10 @@ pub(crate) enum Step {
     Turn(Option<Usage>),
     Say(String),
     Call(ToolCall),
-    /// The prompt named this skill as a command, which loads it without a tool call.
+    /// This skill loaded without a call of its own, as when the prompt names it as a command.
     Invoke(String),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ToolCall {
-    pub tool: String,
-    pub input: Value,
-    /// The skill that this call tries to load.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub loads: Option<String>,
-    pub outcome: Outcome,
-    pub output: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Outcome {
-    Worked,
-    Failed,
-    /// The agent's permissions did not allow it.
-    Denied,
-    /// The attempt ended before its result.
-    Unfinished,
+    /// The user speaks again.
+    Reply(String),
 }
 
 impl Transcript {
@@ -65,6 +56,46 @@ impl Transcript {
         self.steps.push(Step::Turn(usage));
         if let Some(usage) = usage {
             *self.usage.get_or_insert_default() += usage;
+        }
+    }
+
+    /// For agents that do not mark their model's answers: one begins after each tool's result.
+    pub(super) fn ensure_turn(&mut self) {
+        let has_result =
+            |step: &Step| matches!(step, Step::Call(call) if call.outcome != Outcome::Unfinished);
+        if self.turns == 0 || self.steps.last().is_some_and(has_result) {
+            self.begin_turn(None);
+        }
+    }
+
+    pub(super) fn say(&mut self, text: &str) {
+        text.clone_into(&mut self.output);
+        self.steps.push(Step::Say(text.to_owned()));
+    }
+
+    /// Adds the agent's answer to a further message of the user's.
+    pub(super) fn continue_with(&mut self, reply: &str, mut next: Self) {
+        let mut steps = std::mem::take(&mut self.steps);
+        steps.push(Step::Reply(reply.to_owned()));
+        steps.append(&mut next.steps);
+        next.caveats.append(&mut self.caveats);
+        next.usage.iter_mut().for_each(|usage| *usage += self.usage.unwrap_or_default());
+        *self = Self {
+            steps,
+            turns: self.turns + next.turns,
+            usage: next.usage.or(self.usage),
+            cost_usd: self.cost_usd.zip(next.cost_usd).map(|(a, b)| a + b),
+            seconds: ((self.seconds + next.seconds) * 1000.0).round() / 1000.0,
+            version: next.version.or(self.version.take()),
+            model: next.model.or(self.model.take()),
+            ..next
+        };
+    }
+
+    pub(super) fn call_at(&mut self, position: usize) -> Option<&mut ToolCall> {
+        match self.steps.get_mut(position)? {
+            Step::Call(call) => Some(call),
+            _ => None,
         }
     }
 
@@ -80,7 +111,7 @@ impl Transcript {
         self.steps.iter().filter_map(|step| match step {
             Step::Call(call) => Some((call.loads.as_deref()?, call.outcome)),
             Step::Invoke(skill) => Some((skill, Outcome::Worked)),
-            Step::Turn(_) | Step::Say(_) => None,
+            Step::Turn(_) | Step::Say(_) | Step::Reply(_) => None,
         })
     }
 
@@ -101,25 +132,5 @@ impl Transcript {
 
     pub fn denied(&self) -> impl Iterator<Item = &ToolCall> {
         self.calls().filter(|call| call.outcome == Outcome::Denied)
-    }
-}
-
-impl ToolCall {
-    /// Whether a check that names `tool` means this call.
-    pub fn is(&self, tool: &str) -> bool {
-        self.tool.eq_ignore_ascii_case(tool)
-    }
-
-    /// The input as `key: value` lines, with text as itself and not as JSON spells it.
-    pub fn input_text(&self) -> String {
-        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        match &self.input {
-            Value::Object(fields) => fields
-                .iter()
-                .map(|(key, value)| format!("{key}: {}", plain(value)))
-                .collect::<Vec<_>>()
-                .join("\n"),
-            other => plain(other),
-        }
     }
 }

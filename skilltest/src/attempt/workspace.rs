@@ -1,14 +1,16 @@
 //! The temporary folder that one process runs in, and the bare environment that it gets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::Entry;
-use crate::problem::{OrProblem, Result};
+use super::{Entry, Inputs, Sandbox};
+use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{Mask, Project};
+use crate::suite::Fake;
 
 const PLACEHOLDER: &str = "[WORKSPACE]";
 
@@ -26,6 +28,8 @@ pub(crate) struct Workspace {
     pub home: PathBuf,
     /// Holds both, and our own files about the process.
     pub scratch: PathBuf,
+    /// What confines every process that is started here.
+    pub sandbox: Option<Arc<Sandbox>>,
     _removal: TempDir,
 }
 
@@ -36,7 +40,7 @@ impl Workspace {
 
     /// With a working directory that is called `name`.
     pub fn named(name: &str, project: &Project) -> Result<Self> {
-        let parent = temporary_folder(project);
+        let (parent, sandbox) = (temporary_folder(project), Sandbox::of(project)?);
         let create = || {
             let removal = tempfile::Builder::new().prefix("skilltest-").tempdir_in(&parent)?;
             let scratch = removal.path().to_owned();
@@ -49,9 +53,47 @@ impl Workspace {
                 fs::create_dir(root.join(folder))?;
             }
             fs::write(root.join(".git/HEAD"), "ref: refs/heads/main\n")?;
-            Ok::<_, std::io::Error>(Self { root, home, scratch, _removal: removal })
+            Ok::<_, std::io::Error>(Self { root, home, scratch, sandbox, _removal: removal })
         };
         create().or_cannot("create a workspace in", &parent)
+    }
+
+    pub fn stage(&self, inputs: &Inputs, fakes: &[Fake]) -> Result<()> {
+        inputs.write(&self.root)?;
+        self.install(fakes)
+    }
+
+    /// `path`, unless an agent has put a link on the way to it. We are not in its sandbox, and would
+    /// follow the link out.
+    pub(super) fn unlinked<'p>(&self, path: &'p Path) -> Result<&'p Path> {
+        match path
+            .ancestors()
+            .take_while(|step| *step != self.scratch)
+            .find(|step| step.is_symlink())
+        {
+            Some(link) => Err(Problem::new(format!(
+                "the agent replaced `{}` with a link",
+                link.file_name().unwrap_or_default().display()
+            ))),
+            None => Ok(path),
+        }
+    }
+
+    /// Moves the `skills` from one folder of the workspace to another, and leaves no empty folder.
+    pub(super) fn move_skills(&self, skills: &BTreeSet<&str>, from: &str, to: &str) -> Result<()> {
+        let (from, to) = (self.root.join(from), self.root.join(to));
+        for skill in skills.iter().filter(|skill| from != to && from.join(skill).exists()) {
+            let (old, new) = (self.unlinked(&from)?.join(skill), self.unlinked(&to)?.join(skill));
+            // An overlay's copy of the skill must not stand in for the real one.
+            let _ = fs::remove_dir_all(&new);
+            fs::create_dir_all(&to).and_then(|()| fs::rename(&old, new)).or_cannot("move", &old)?;
+        }
+        let mut emptied = self
+            .unlinked(&from)?
+            .ancestors()
+            .take_while(|folder| *folder != self.root && from != to);
+        let _ = emptied.try_for_each(fs::remove_dir);
+        Ok(())
     }
 
     /// An environment built from nothing, plus the variables that `passed` names.
@@ -79,6 +121,10 @@ impl Workspace {
             variables
                 .extend(names.iter().map(|&name| (name.to_owned(), folder.display().to_string())));
         }
+        if self.fakes_folder().exists() {
+            let path = variables.entry("PATH".to_owned()).or_default();
+            *path = format!("{}:{path}", self.fakes_folder().display());
+        }
         variables
     }
 
@@ -103,7 +149,7 @@ impl Workspace {
 }
 
 /// Outside the project if at all possible, where an agent would find instructions and answers.
-fn temporary_folder(project: &Project) -> PathBuf {
+pub(super) fn temporary_folder(project: &Project) -> PathBuf {
     let usual = std::env::temp_dir();
     let others: &[&str] = if cfg!(unix) { &["/tmp", "/var/tmp"] } else { &[] };
     let folders = [usual.as_path()].into_iter().chain(others.iter().map(Path::new));

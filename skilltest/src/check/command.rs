@@ -29,6 +29,7 @@ pub(super) fn run(
             .environment(project, project.settings.env_passthrough.iter().map(String::as_str)),
         folder: &workspace.root,
         stdin: "",
+        needs: &[],
         timeout: timeout.0,
         max_output_bytes: project.settings.max_transcript_bytes,
     };

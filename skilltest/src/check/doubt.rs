@@ -9,7 +9,9 @@ use crate::suite::{Check, Rule};
 /// and tools with names that are much alike.
 pub(crate) fn doubt(check: &Check, attempt: &Attempt) -> Option<String> {
     let tools = match &check.rule {
-        Rule::SkillLoaded(Some(skill)) if check.negated && !attempt.inputs.has_skill(skill) => {
+        Rule::SkillLoaded(Some(skill))
+            if check.negated && !attempt.inputs.skill_names().contains(&**skill) =>
+        {
             return Some(format!(
                 "no skill `{skill}` was staged, so it could not have been loaded"
             ));

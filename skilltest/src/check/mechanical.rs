@@ -41,6 +41,17 @@ impl<'a> Examiner<'a> {
         let transcript = &self.attempt.transcript;
         let holds = |holds: bool, evidence: String| Ok(Finding::new(holds != negated, evidence));
         match rule {
+            Rule::ToolUsed { .. }
+            | Rule::ToolOrder(_)
+            | Rule::SkillLoaded(_)
+            | Rule::RunSkill(_)
+            | Rule::Text(Subject::Trace, _)
+            | Rule::Ceiling(Measure::Turns, _)
+                if transcript.is_opaque =>
+            {
+                Err(Problem::new("the agent printed only text, so what it did is unknown")
+                    .note("have it print events, or check its output and its files"))
+            }
             Rule::Prose => unreachable!("prose is the judge's"),
             Rule::Group { rules, needs_all } => {
                 let findings = rules
@@ -154,6 +165,23 @@ impl<'a> Examiner<'a> {
                     times.contains(&calls.len()),
                     calls.first().map_or_else(|| self.tools_used(), first),
                 )
+            }
+            Rule::FakeCalled { program, arguments, times } => {
+                let calls: Vec<String> = transcript
+                    .fake_calls
+                    .iter()
+                    .filter(|call| call.first() == Some(program))
+                    .map(|call| call[1..].join(" "))
+                    .collect();
+                let fitting = calls
+                    .iter()
+                    .filter(|call| arguments.iter().all(|pattern| pattern.is_match(call)))
+                    .count();
+                let seen = match &calls[..] {
+                    [] => format!("`{program}` was never called"),
+                    calls => format!("`{program}` was called with {}", shorten(&list(calls), 500)),
+                };
+                holds(times.contains(&fitting), seen)
             }
             Rule::ToolOrder(tools) => {
                 let mut calls =

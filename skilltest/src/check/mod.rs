@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::doubt::doubt;
 
-pub(crate) use self::judge::{Brief, Judge, Question};
+pub(crate) use self::judge::{Brief, Consultation, Judge, Question};
 pub(crate) use self::lint::Lint;
 pub(crate) use self::mechanical::Examiner;
 pub(crate) use self::rate::Tally;
@@ -55,7 +55,7 @@ impl Finding {
 impl Verdict {
     pub fn new(check: &Check, finding: Finding) -> Self {
         Self {
-            text: check.text.clone(),
+            text: check.title(),
             passed: finding.passed,
             evidence: match finding.quote {
                 Some(quote) => format!("“{quote}” {}", finding.evidence).trim_end().to_owned(),

@@ -1,7 +1,7 @@
 //! `skilltest doctor`: what a run would use. It calls no model.
 
 use super::{Exit, terminal};
-use crate::attempt::{Agent, Shelf};
+use crate::attempt::{Agent, Sandbox, Shelf};
 use crate::check::Judge;
 use crate::engine::Engine;
 use crate::problem::{Problem, Result, count};
@@ -11,10 +11,11 @@ use crate::suite::Test;
 pub(super) fn execute(project: Project) -> Result<Exit> {
     let engine = Engine::new(project, None)?;
     let project = &*engine.project;
-    let findings = [
-        ("project", Ok(project.root.display().to_string())),
-        ("tests", tests(&engine)),
-        ("agent", agent(project)),
+    let mut findings =
+        vec![("project", Ok(project.root.display().to_string())), ("tests", tests(&engine))];
+    findings.extend(engine.projects().into_iter().map(|project| ("agent", agent(project))));
+    let project = engine.projects()[0];
+    findings.extend([
         (
             "judge",
             Judge::find(project, project.settings.judge_model.as_deref())
@@ -29,7 +30,8 @@ pub(super) fn execute(project: Project) -> Result<Exit> {
             )),
         ),
         ("budget", Ok(format!("${} a run", project.settings.budget_usd.0))),
-    ];
+        ("sandbox", Sandbox::describe(project)),
+    ]);
     for (topic, finding) in &findings {
         terminal::finding(topic, finding.as_ref().map(|text| project.secrets.text(text)));
     }
@@ -41,8 +43,7 @@ pub(super) fn execute(project: Project) -> Result<Exit> {
 }
 
 fn tests(engine: &Engine) -> Result<String> {
-    let mut found = engine.catalogue.read(None)?;
-    found.reject_duplicates();
+    let found = engine.read()?;
     let broken = found.tests.iter().find_map(Test::flaw);
     match (broken, found.tests.len()) {
         (Some(problem), _) => Err(problem),

@@ -8,11 +8,12 @@ use crate::run::{Forecast, Need, PastCost};
 use crate::suite::Test;
 
 pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
-    let past: Vec<PastCost> = tests.iter().map(|test| engine.runner.past_cost(test)).collect();
+    let past: Vec<PastCost> =
+        tests.iter().map(|test| engine.runner_of(test).past_cost(test)).collect();
     let (mut total, mut estimate) = (Need::default(), Cost::default());
     let (mut replayed, mut untestable) = (0, 0);
     for (test, own) in tests.iter().zip(&past) {
-        let (word, why) = match engine.runner.forecast(test) {
+        let (word, why) = match engine.runner_of(test).forecast(test) {
             Forecast::Replayed => {
                 replayed += 1;
                 ("replay", String::new())

@@ -41,7 +41,7 @@ impl Eval {
 
         let mut engine = Engine::new(project, self.path.as_deref())?;
         let runs = records.iter().map(|record| (record.name.clone(), record.runs)).collect();
-        engine.runner.regrade = Some(Regrade { folder: run, runs });
+        engine.regrade(&Regrade { folder: run, runs });
         let tests = tests_of(&records, &engine)?;
         Ok(run::run_all(&engine, &tests, |_, _| Ok(())))
     }
@@ -49,8 +49,7 @@ impl Eval {
 
 /// The tests of `records` as they are written now, and any suite of theirs that no longer loads.
 fn tests_of(records: &[Record], engine: &Engine) -> Result<Vec<Test>> {
-    let mut found = engine.catalogue.read(None)?;
-    found.reject_duplicates();
+    let mut found = engine.read()?;
     let mut names: HashSet<&str> = records.iter().map(|record| &*record.name).collect();
     found.tests.retain(|test| match test.name.kind {
         Kind::Load => records.iter().any(|record| record.skill == test.name.skill),

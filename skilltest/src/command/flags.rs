@@ -25,6 +25,8 @@ impl Args for SettingFlags {
                     .require_equals(true)
                     .default_missing_value("true")
                     .value_name("BOOL")
+            } else if key.name == "adapter" {
+                flag.alias("harness")
             } else if key.name == REPOS {
                 flag.num_args(1..)
             } else {

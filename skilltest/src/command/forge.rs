@@ -79,7 +79,7 @@ impl RunFlags {
             .iter()
             .map(|ticket| forge::ticket_test(ticket, &skill, criteria.as_ref(), project))
             .collect();
-        let tests = select(tests, filter)?;
+        let tests = select(tests, filter, &engine)?;
         if is_dry {
             return Ok(dry_run::show(&engine, &tests));
         }
@@ -141,7 +141,7 @@ impl EvalFlags {
             }
             _ => unreachable!("clap requires one of the two pairs"),
         };
-        let tests = select(tests, filter)?;
+        let tests = select(tests, filter, &engine)?;
         Ok(run::run_all(&engine, &tests, |record, _| {
             show_and_export(
                 record,
@@ -164,16 +164,17 @@ fn read_criteria(file: &Path, project: &Project) -> Result<Arc<Criteria>> {
     Ok(Arc::new(criteria))
 }
 
-fn select(tests: Vec<Test>, filter: &Filter) -> Result<Vec<Test>> {
+fn select(tests: Vec<Test>, filter: &Filter, engine: &Engine) -> Result<Vec<Test>> {
     let mut found = Found { tests, ..Found::default() };
     found.reject_duplicates();
-    filter.apply(found.tests, |_| true)
+    filter.apply(found.tests.into_iter().flat_map(|test| engine.spread(test)).collect(), |_| true)
 }
 
 /// In a batch, the folder has the name of the case's own, which a test's name only approximates.
 fn case_folder(output: &Path, is_batch: bool, record: &Record, tests: &[Test]) -> PathBuf {
-    let case = tests.iter().find(|test| test.name.to_string() == record.name).and_then(Test::case);
-    if is_batch { output.join(case.map_or(&record.id, |case| &case.id)) } else { output.to_owned() }
+    let case = tests.iter().find(|test| test.name.id == record.id).and_then(Test::case);
+    let id = is_batch.then(|| case.map_or(&record.id, |case| &case.id));
+    id.into_iter().chain(&record.entry).fold(output.to_owned(), |folder, name| folder.join(name))
 }
 
 fn show_and_export(record: &Record, folder: Option<PathBuf>, project: &Project) -> Result<()> {

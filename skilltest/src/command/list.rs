@@ -33,6 +33,9 @@ impl List {
 
 fn row(test: &Test) -> Value {
     let mut row = json!({"name": test.name.to_string(), "skill": test.name.skill, "kind": test.name.kind, "file": test.origin.file()});
+    if let Some(entry) = &test.name.entry {
+        row["entry"] = entry.as_str().into();
+    }
     if let Some(prompt) = test.prompt() {
         row["prompt"] = prompt.into();
     }

@@ -20,7 +20,7 @@ pub(super) struct Prune {
 impl Prune {
     pub fn execute(&self, project: Project) -> Result<Exit> {
         let engine = Engine::new(project, None)?;
-        let found = engine.catalogue.read(None)?;
+        let found = engine.read()?;
         if !found.has_evals(None) {
             return Err(engine.catalogue.nothing_found());
         }

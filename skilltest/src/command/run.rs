@@ -49,7 +49,7 @@ pub(super) fn run_all(
     mut after: impl FnMut(&Record, &Path) -> Result<()>,
 ) -> Exit {
     let command = this_command();
-    let run = |test: &Test| match engine.runner.reason_to_skip(test) {
+    let run = |test: &Test| match engine.runner_of(test).reason_to_skip(test) {
         Some(reason) => engine.skip(test, &reason),
         None => engine.run(
             test,

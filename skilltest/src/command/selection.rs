@@ -65,12 +65,12 @@ impl Selection {
     /// The tests, of which there is at least one, and the engine that runs them.
     pub fn open(&self, project: Project) -> Result<(Engine, Vec<Test>)> {
         let engine = Engine::new(project, self.path.as_deref())?;
-        let mut found = engine.catalogue.read(None)?;
+        let found = engine.read()?;
         found.warnings.iter().for_each(terminal::warning);
         if !found.has_evals(self.filter.filter.as_deref()) {
             return Err(engine.catalogue.nothing_found());
         }
-        found.reject_duplicates();
+
         warn_of_untested_skills(&engine, &found.tests);
 
         self.check_ids(&found.tests)?;

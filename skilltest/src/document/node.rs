@@ -111,6 +111,17 @@ impl<'a> Node<'a> {
         self.get(names)?.as_ref().map(read).transpose()
     }
 
+    /// Refuses a mapping with a key that is not `known`. One that starts with `_` is a comment.
+    pub fn only_keys(&self, known: &[&str]) -> Result<()> {
+        match self.entries().find(|(key, _)| !key.starts_with('_') && !Self::is_one_of(key, known))
+        {
+            Some((key, node)) => Err(node
+                .problem(format!("unknown key `{key}`"))
+                .suggest(key, known.iter().copied())),
+            None => Ok(()),
+        }
+    }
+
     /// Whether `key` is one of `names`: `shouldTrigger` and `Should-Trigger` are `should_trigger`.
     pub fn is_one_of(key: &str, names: &[&str]) -> bool {
         fn letters(key: &str) -> impl Iterator<Item = u8> {

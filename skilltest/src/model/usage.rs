@@ -60,6 +60,20 @@ impl Usage {
         .fold(0, u64::saturating_add)
     }
 
+    /// What a running total has grown by.
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_sub(earlier.input_tokens),
+            output_tokens: self.output_tokens.saturating_sub(earlier.output_tokens),
+            cache_read_input_tokens: self
+                .cache_read_input_tokens
+                .saturating_sub(earlier.cache_read_input_tokens),
+            cache_creation_input_tokens: self
+                .cache_creation_input_tokens
+                .saturating_sub(earlier.cache_creation_input_tokens),
+        }
+    }
+
     pub fn all_input(self) -> u64 {
         self.total().saturating_sub(self.output_tokens)
     }

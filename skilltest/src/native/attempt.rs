@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use once_cell::sync::OnceCell;
 
-use crate::attempt::{self, Entry, Workspace};
+use super::FakeDeclaration;
+use crate::attempt::{self, Entry, Transcript, Workspace};
 use crate::inner_path::InnerPath;
 use crate::problem::{Location, Result};
 use crate::settings::Project;
@@ -20,7 +21,10 @@ pub struct Attempt {
     attempt: Arc<attempt::Attempt>,
     project: Arc<Project>,
     workspace: OnceCell<Workspace>,
-    requests: Mutex<Requests>,
+    fakes: &'static [FakeDeclaration],
+    /// The user turn at which it ends, if the conversation went on.
+    turn: Option<usize>,
+    requests: Arc<Mutex<Requests>>,
 }
 
 #[derive(Default)]
@@ -62,13 +66,62 @@ impl Attempt {
     }
 
     /// The tool of each call that the agent made, in order.
+    #[track_caller]
     pub fn tools(&self) -> Vec<&str> {
-        self.look().transcript.calls().map(|call| &*call.tool).collect()
+        self.look_inside().calls().map(|call| &*call.tool).collect()
     }
 
     /// The skills that the agent loaded, in order of their names.
+    #[track_caller]
     pub fn skills(&self) -> Vec<&str> {
-        self.look().transcript.skills_loaded().into_iter().collect()
+        self.look_inside().skills_loaded().into_iter().collect()
+    }
+
+    /// The arguments of each call to a fake command, in order.
+    ///
+    /// # Panics
+    ///
+    /// If the case does not fake `program`, since its calls are then unknown.
+    #[track_caller]
+    pub fn calls_to(&self, program: &str) -> Vec<Vec<&str>> {
+        assert!(
+            self.fakes.iter().any(|fake| fake.program == program),
+            "`{program}` is not faked, so its calls cannot be seen"
+        );
+        let calls = self.look().transcript.fake_calls.iter().filter_map(|call| call.split_first());
+        calls
+            .filter(|(name, _)| *name == program)
+            .map(|(_, arguments)| arguments.iter().map(String::as_str).collect())
+            .collect()
+    }
+
+    /// Whether the agent called `tool`: by its own name for it, or by `read`, `write`, `shell` or
+    /// `skill`, which hold on every agent.
+    #[track_caller]
+    pub fn used(&self, tool: &str) -> bool {
+        self.look_inside().calls().any(|call| call.is(tool))
+    }
+
+    /// How many messages the user sent, the prompt among them.
+    pub fn user_turns(&self) -> usize {
+        self.look().user_turns()
+    }
+
+    /// The attempt as it stood once the agent had answered the user's `turn`, counted from 1.
+    ///
+    /// # Panics
+    ///
+    /// If the conversation ended before that turn.
+    #[track_caller]
+    pub fn after_turn(&self, turn: usize) -> Self {
+        Self {
+            attempt: or_fail(self.attempt.after_turn(turn)),
+            project: Arc::clone(&self.project),
+            workspace: OnceCell::new(),
+            fakes: self.fakes,
+            turn: (turn < self.attempt.user_turns()).then_some(turn).or(self.turn),
+            requests: Arc::clone(&self.requests),
+        }
     }
 
     /// A temporary copy of the workspace as the agent left it, for code that needs real files.
@@ -84,18 +137,32 @@ impl Attempt {
     pub fn judge(&self, claim: impl Into<String>) {
         let caller = Caller::caller();
         let origin = Location::line(caller.file(), caller.line() as usize).into();
-        self.requests().checks.push(Check::prose(claim.into(), origin));
+        self.requests()
+            .checks
+            .push(Check { after_turn: self.turn, ..Check::prose(claim.into(), origin) });
     }
 
     /// Adds the content of a file to the case's snapshot.
     #[track_caller]
     pub fn snapshot_file(&self, path: &str) {
+        assert!(self.turn.is_none(), "a snapshot is of the whole attempt, and not of one turn");
         let path = or_fail(InnerPath::parse(path));
         self.requests().snapshot_files.push(path);
     }
 
-    pub(super) fn new(attempt: Arc<attempt::Attempt>, project: Arc<Project>) -> Self {
-        Self { attempt, project, workspace: OnceCell::new(), requests: Mutex::default() }
+    pub(super) fn new(
+        attempt: Arc<attempt::Attempt>,
+        fakes: &'static [FakeDeclaration],
+        project: Arc<Project>,
+    ) -> Self {
+        Self {
+            attempt,
+            project,
+            workspace: OnceCell::new(),
+            fakes,
+            turn: None,
+            requests: Arc::default(),
+        }
     }
 
     pub(super) fn into_requests(self) -> Requests {
@@ -105,6 +172,16 @@ impl Attempt {
     fn look(&self) -> &attempt::Attempt {
         self.requests().has_looked = true;
         &self.attempt
+    }
+
+    /// An empty list of calls must not pass for knowing that there were none.
+    #[track_caller]
+    fn look_inside(&self) -> &Transcript {
+        assert!(
+            !self.attempt.transcript.is_opaque,
+            "the agent printed only text, so what it did is unknown"
+        );
+        &self.look().transcript
     }
 
     fn requests(&self) -> MutexGuard<'_, Requests> {

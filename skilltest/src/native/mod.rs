@@ -15,7 +15,7 @@ use crate::engine::Engine;
 use crate::problem::{Location, Problem, Result};
 use crate::run::{BodyResult, Record};
 use crate::settings::{Door, Environment, Project, Seconds};
-use crate::suite::{self, Case, InputFile, InputSource, Test};
+use crate::suite::{self, Case, Conversation, Fake, InputFile, InputSource, SimulatedUser, Test};
 use crate::{harness, panics};
 
 /// Every case in this binary. Only our own harness reads it; libtest runs their `#[test]` twins.
@@ -30,11 +30,24 @@ pub struct Declaration {
     pub line: u32,
     pub skill: &'static str,
     pub prompt: &'static str,
+    pub replies: &'static [&'static str],
+    pub user: Option<&'static str>,
+    pub user_turns: Option<u32>,
+    pub fakes: &'static [FakeDeclaration],
     pub files: &'static [&'static str],
     pub timeout: Option<u32>,
     pub runs: Option<u32>,
     pub ignored: bool,
     pub body: fn(&Attempt) -> Result<(), String>,
+}
+
+#[doc(hidden)]
+pub struct FakeDeclaration {
+    pub program: &'static str,
+    pub when: Option<&'static str>,
+    pub stdout: &'static str,
+    pub stderr: &'static str,
+    pub exit_code: u8,
 }
 
 /// What the function of a case may return.
@@ -81,17 +94,26 @@ impl Declaration {
                 None,
             )
         });
-        let record = ENGINE.as_ref().map_err(Problem::clone).and_then(|engine| {
-            let record = self.run(
-                engine,
-                &self.test(engine),
-                &harness::rerun(&self.path("::"), &engine.project),
-            );
+        let run = |engine: &Engine| {
+            let rerun = harness::rerun(&self.path("::"), &engine.project);
+            let failure = |test: Test| {
+                let entry = test
+                    .name
+                    .entry
+                    .as_ref()
+                    .map_or(String::new(), |entry| format!("on `{entry}`:\n"));
+                harness::conclude(self.run(engine, &test, &rerun))
+                    .err()
+                    .map(|message| entry + &message)
+            };
+            let failures: Vec<String> =
+                engine.spread(self.test(engine)).into_iter().filter_map(failure).collect();
             engine.take_warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
             eprintln!("{}", engine.epilogue().unwrap_or_default());
-            record
-        });
-        if let Err(message) = harness::conclude(record) {
+            failures.join("\n\n")
+        };
+        let message = ENGINE.as_ref().map_or_else(|problem| format!("error: {problem}"), run);
+        if !message.is_empty() {
             eprintln!("{message}");
             // Fails the test without the hook, whose backtrace would only bury the message.
             std::panic::resume_unwind(Box::new(message));
@@ -112,6 +134,16 @@ impl Declaration {
         let case = Case {
             id: self.path("."),
             prompt: self.prompt.to_owned(),
+            conversation: Conversation {
+                replies: self.replies.iter().map(|&reply| reply.to_owned()).collect(),
+                user: self.user.map(|description| SimulatedUser {
+                    description: description.to_owned(),
+                    max_turns: self
+                        .user_turns
+                        .map_or(SimulatedUser::USUAL_TURNS, |turns| turns as usize),
+                }),
+            },
+            fakes: self.fakes.iter().map(FakeDeclaration::fake).collect(),
             files: self
                 .files
                 .iter()
@@ -133,7 +165,11 @@ impl Declaration {
         engine.run(
             test,
             Some(&|attempt| {
-                self.call(Attempt::new(Arc::clone(attempt), Arc::clone(&engine.project)))
+                self.call(Attempt::new(
+                    Arc::clone(attempt),
+                    self.fakes,
+                    Arc::clone(&engine.project),
+                ))
             }),
             rerun,
         )
@@ -160,5 +196,17 @@ impl Declaration {
             )),
         };
         BodyResult { verdict, checks: asked.checks, snapshot_files: asked.snapshot_files }
+    }
+}
+
+impl FakeDeclaration {
+    fn fake(&self) -> Fake {
+        Fake {
+            program: self.program.to_owned(),
+            when: self.when.map(str::to_owned),
+            stdout: self.stdout.to_owned(),
+            stderr: self.stderr.to_owned(),
+            status: self.exit_code,
+        }
     }
 }

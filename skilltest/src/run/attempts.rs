@@ -7,11 +7,12 @@ use super::budget::{Estimate, Work};
 use super::plan::Plan;
 use super::record::Source;
 use super::replay::{ATTEMPT_FILE, Known, Slot, Stored};
-use super::{AttemptRecord, Fault, Running, Stage, bmad};
-use crate::attempt::{Attempt, Changes, Purpose, Recording, Sign, Transcript, Workspace};
+use super::{AttemptRecord, Fault, Running, Stage, bmad, user};
+use crate::attempt::{Attempt, Changes, Live, Purpose, Recording, Sign, Transcript, Workspace};
+use crate::check::Judge;
 use crate::disk;
 use crate::problem::{Problem, Result, shorten};
-use crate::settings::Recordings;
+use crate::settings::{AgentName, Recordings};
 
 /// An attempt that is ready to be checked.
 pub(super) struct Ready {
@@ -84,6 +85,22 @@ impl Running<'_> {
             true => at_agent(why.note(no_agent.message).notes(no_agent.notes)),
             false => at_agent(no_agent),
         })?;
+        if !plan.job.conversation.is_empty() && !agent.converses() {
+            let hint = (agent.name == AgentName::Command)
+                .then(|| "give the adapter a `resume` command".to_owned());
+            return Err(at_agent(
+                Problem::new(format!(
+                    "the agent `{}` cannot be given a second user turn",
+                    agent.name
+                ))
+                .notes(hint),
+            ));
+        }
+        let find_judge = |_| Judge::find(project, project.settings.judge_model.as_deref());
+        let judge = plan.job.conversation.user.as_ref().map(find_judge).transpose();
+        let judge = judge.map_err(|problem| {
+            Stage::Judge.fault(problem.note("the judge's model plays the user"))
+        })?;
         let work = if matches!(plan.job.purpose, Purpose::Trigger { .. }) {
             Work::Trigger
         } else {
@@ -94,26 +111,28 @@ impl Running<'_> {
             None => earlier_cost.map_or(Estimate::Unknown, Estimate::Dollars),
         };
         // If this very test has shown that the agent is dead, saying so again adds nothing.
-        ledger.check_agent_lives().map_err(|dead| {
+        ledger.check_agent_lives(&self.test.name).map_err(|dead| {
             self.record.faults().first().map_or(at_agent(dead), |&own| own.clone())
         })?;
         let stage = || {
-            Workspace::new(project)
-                .and_then(|workspace| plan.inputs.write(&workspace.root).map(|()| workspace))
+            Workspace::new(project).and_then(|workspace| {
+                workspace.stage(&plan.inputs, plan.job.fakes).map(|()| workspace)
+            })
         };
         let workspace = stage().map_err(|problem| Stage::Staging.fault(problem))?;
         let reservation = ledger.reserve(work, estimate, &project.settings).map_err(at_agent)?;
 
         let folder = self.begin(plan.job.prompt, name).map_err(at_agent)?;
         self.current().agent = Some(agent.name.to_string());
-        let result = Attempt::make(
-            agent,
-            &plan.job,
-            &plan.inputs,
-            &workspace,
-            &folder.join("transcript.jsonl"),
-            project,
-        );
+        let player = |user: &_, attempt: &_, cost: &mut _| {
+            judge
+                .as_ref()
+                .map_or(Ok(None), |judge| user::play(judge, user, attempt, &folder, project, cost))
+        };
+        let (job, inputs, log) = (&plan.job, &plan.inputs, &folder.join("transcript.jsonl"));
+        let result =
+            Live { agent, job, inputs, workspace: &workspace, log, player: &player, project }
+                .make();
         let (transcript, sign, problem) = match &result {
             Ok(attempt) => (&attempt.transcript, Sign::Answered, None),
             Err(failure) => (&failure.transcript, failure.sign, Some(&failure.problem)),
@@ -121,7 +140,7 @@ impl Running<'_> {
         self.record.spent += transcript.cost_usd.into();
         reservation
             .pay(transcript.cost_usd.into())
-            .and(ledger.note_health(&self.record.name, sign, problem))
+            .and(ledger.note_health(&self.test.name, sign, problem))
             .map_err(at_agent)?;
 
         match result {
@@ -200,6 +219,9 @@ impl Running<'_> {
         record.seconds = transcript.seconds;
         record.usage = transcript.usage;
         record.turns = transcript.turns;
+        (record.was_sandboxed, record.is_opaque) = (transcript.was_sandboxed, transcript.is_opaque);
+        record.caveats =
+            transcript.caveats.iter().cloned().chain(sandbox_hint(transcript)).collect();
         record.output = shorten(&transcript.output, 4000);
         record.skills_loaded = transcript.skills_loaded().into_iter().map(str::to_owned).collect();
         record.files = changes
@@ -211,4 +233,17 @@ impl Running<'_> {
         }));
         bmad::write_metrics(folder, transcript, changes.notable().map(|(_, change)| change))
     }
+}
+
+fn sandbox_hint(transcript: &Transcript) -> Option<String> {
+    let outputs = transcript.calls().map(|call| &call.output).chain([&transcript.stderr]);
+    let is_refusal = |line: &&str| line.contains("ermission denied") || line.contains("EACCES");
+    let refusal = outputs
+        .filter(|_| transcript.was_sandboxed)
+        .flat_map(|output| output.lines())
+        .find(is_refusal)?;
+    Some(format!(
+        "the sandbox may be behind `{}`; `sandbox_read` and `sandbox_write` open more paths",
+        shorten(refusal.trim(), 200)
+    ))
 }

@@ -95,6 +95,7 @@ pub(super) fn add_trigger(
         "pass": matches!(record.status, Status::Passed | Status::Failed).then_some(record.status == Status::Passed),
         "errors": record.faults().iter().map(|fault| &fault.problem.message).collect::<Vec<_>>(),
         "name": record.name,
+        "entry": record.entry,
         "file": record.file,
         "position": trigger.position,
     }));

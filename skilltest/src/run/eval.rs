@@ -1,14 +1,16 @@
 //! Runs an eval case: every check must pass on every attempt.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::attempts::Ready;
 use super::verdicts::Claims;
 use super::{AttemptRecord, Fault, Running, Stage, Status, bmad};
 use crate::attempt::Attempt;
-use crate::check::{Brief, Examiner, Snapshot, Verdict, doubt};
+use crate::check::{Brief, Examiner, Finding, Snapshot, Verdict, doubt};
 use crate::document::Origin;
 use crate::inner_path::InnerPath;
+use crate::problem::Result;
 use crate::suite::{Case, Check, Rule};
 
 /// The body of a case that is written in Rust.
@@ -43,13 +45,24 @@ impl<'a> Checklist<'a> {
         Self { checks: [&case.implied[..], &checks].concat(), background }
     }
 
-    pub fn claims(&self) -> Claims<'_> {
-        let prose = self.checks.iter().filter(|check| matches!(check.rule, Rule::Prose));
-        Claims {
-            texts: prose.map(|check| &*check.text).collect(),
-            brief: Brief::Attempt { background: self.background },
-            model: None,
-        }
+    /// The turns after which something is checked. The end is always among them.
+    fn turns(&self) -> BTreeSet<Option<usize>> {
+        self.checks.iter().map(|check| check.after_turn).chain([None]).collect()
+    }
+
+    /// What the judge is asked, for each call.
+    pub fn claims(&self) -> impl Iterator<Item = Claims<'_>> {
+        self.turns().into_iter().map(|turn| self.claims_after(turn))
+    }
+
+    fn claims_after(&self, after_turn: Option<usize>) -> Claims<'_> {
+        let prose = self
+            .checks
+            .iter()
+            .filter(|check| matches!(check.rule, Rule::Prose) && check.after_turn == after_turn);
+        // The description is of the end.
+        let brief = Brief::Attempt { background: self.background.filter(|_| after_turn.is_none()) };
+        Claims { texts: prose.map(|check| &*check.text).collect(), brief, model: None, after_turn }
     }
 }
 
@@ -81,20 +94,47 @@ impl Running<'_> {
         })
     }
 
+    /// A finding for each check, from the attempt as it stood after that check's turn.
+    fn examine(
+        &mut self,
+        case: &Case,
+        checklist: &Checklist<'_>,
+        ready: &mut Ready,
+    ) -> Vec<Result<Finding>> {
+        let timeout = case.timeout.unwrap_or(self.project.settings.timeout);
+        let mut findings = BTreeMap::new();
+        for turn in checklist.turns() {
+            let checks =
+                checklist.checks.iter().enumerate().filter(|(_, check)| check.after_turn == turn);
+            match ready.attempt.after_turn(turn.unwrap_or(ready.attempt.user_turns())) {
+                Ok(attempt) => {
+                    let mut judged =
+                        self.findings(&checklist.claims_after(turn), ready).into_iter();
+                    let examiner = Examiner::new(&attempt, &self.test.skill, timeout, self.project);
+                    let mut find = |check| {
+                        examiner
+                            .examine(check)
+                            .or_else(|| judged.next())
+                            .expect("a finding for each claim")
+                    };
+                    findings.extend(checks.map(|(position, check)| (position, find(check))));
+                }
+                Err(problem) => findings.extend(checks.map(|(position, check)| {
+                    (position, Err(problem.clone().at(check.origin.location())))
+                })),
+            }
+        }
+        findings.into_values().collect()
+    }
+
     fn grade(&mut self, case: &Case, ready: &mut Ready, asked: BodyResult) {
         let checklist = Checklist::new(case, &asked.checks, &self.test.origin);
-        let mut judged = self.findings(&checklist.claims(), ready).into_iter();
-        let timeout = case.timeout.unwrap_or(self.project.settings.timeout);
-        let examiner = Examiner::new(&ready.attempt, &self.test.skill, timeout, self.project);
-        let record = self.record.attempts.last_mut().expect("an attempt has begun");
+        let findings = self.examine(case, &checklist, ready);
+        let record = self.current();
         record.verdicts.extend(asked.verdict);
-        for check in &checklist.checks {
+        for (check, finding) in checklist.checks.iter().zip(findings) {
             record.warnings.extend(doubt(check, &ready.attempt));
-            match examiner
-                .examine(check)
-                .or_else(|| judged.next())
-                .expect("a finding for each claim")
-            {
+            match finding {
                 Ok(finding) => record.verdicts.push(Verdict::new(check, finding)),
                 Err(problem) => record.faults.push(Stage::Judge.fault(problem)),
             }

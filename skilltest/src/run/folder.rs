@@ -11,11 +11,11 @@ use super::ledger::Ledger;
 use super::record::VERSION;
 use super::replay::ATTEMPT_FILE;
 use super::{Record, Totals, bmad, id};
-use crate::attempt::Recording;
+use crate::attempt::{Recording, Sandbox};
 use crate::disk;
 use crate::inner_path::InnerPath;
 use crate::problem::{Location, OrProblem, Problem, Result};
-use crate::settings::{Door, Project};
+use crate::settings::Project;
 use crate::suite::Kind;
 
 pub(crate) struct RunFolder {
@@ -37,6 +37,9 @@ pub(crate) struct RunInfo {
     pub query_count: usize,
     /// Each agent that made an attempt, with its version and model.
     pub agents: Vec<String>,
+    /// What confined the processes of this run.
+    #[serde(default)]
+    pub sandbox: String,
     pub totals: Totals,
 }
 
@@ -58,6 +61,7 @@ impl RunFolder {
                     started_at: id::now(),
                     project_root: project.root.clone(),
                     isolation: "local".to_owned(),
+                    sandbox: Sandbox::describe(project).unwrap_or_default(),
                     ..RunInfo::default()
                 };
                 disk::write(&path.join("results.jsonl"), "")?;
@@ -164,14 +168,5 @@ impl RunInfo {
 }
 
 fn default_parent(project: &Project) -> Result<PathBuf> {
-    if project.door == Door::Cargo {
-        let program = std::env::current_exe().unwrap_or_default();
-        let is_target = |folder: &&Path| folder.join("CACHEDIR.TAG").exists();
-        let target = program
-            .ancestors()
-            .find(is_target)
-            .map_or_else(|| project.root.join("target"), Path::to_owned);
-        return Ok(target.join("skilltest"));
-    }
-    Ok(project.private_dir()?.join("runs"))
+    project.cargo_runs().map_or_else(|| Ok(project.private_dir()?.join("runs")), Ok)
 }

@@ -92,7 +92,7 @@ impl Runner {
         slots: Vec<Slot>,
     ) -> Result<Need, Problem> {
         let checklist = Checklist::new(case, &[], &test.origin);
-        let claims = checklist.claims();
+        let claims: Vec<_> = checklist.claims().collect();
         let mut need = Need::default();
         for slot in slots {
             let open = match slot.known {
@@ -101,7 +101,8 @@ impl Runner {
                 Known::Needed { why, .. } => {
                     need.attempts += 1;
                     need.why = why.message;
-                    claims.texts.len() + usize::from(case.rubric.is_some())
+                    claims.iter().map(|claims| claims.texts.len()).sum::<usize>()
+                        + usize::from(case.rubric.is_some())
                 }
                 Known::Fresh(stored) => {
                     let documents = |rubric| {
@@ -115,7 +116,7 @@ impl Runner {
                     let criteria = documents.as_ref().map(Documents::claims);
                     criteria
                         .iter()
-                        .chain([&claims])
+                        .chain(&claims)
                         .map(|claims| claims.open(&stored.recording, &self.project).len())
                         .sum()
                 }

@@ -1,7 +1,7 @@
 //! What all tests of a run must agree on. It is a locked file, since nextest gives each test a
 //! process of its own.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use super::budget::Account;
 use crate::attempt::Sign;
 use crate::disk;
 use crate::problem::{Problem, Result};
+use crate::suite::Name;
 
 /// The agent counts as dead once this many tests in a row got no answer out of it.
 const SILENT_TESTS: usize = 3;
@@ -22,6 +23,13 @@ pub(super) struct Ledger<'a> {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct State {
     pub account: Account,
+    /// Of each entry of the matrix.
+    #[serde(default)]
+    health: BTreeMap<String, Health>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Health {
     /// The tests whose attempts got no answer, since the last that did.
     silent: BTreeSet<String>,
     cause_of_death: Option<Problem>,
@@ -32,8 +40,8 @@ impl<'a> Ledger<'a> {
         Self { folder }
     }
 
-    pub fn check_agent_lives(&self) -> Result<()> {
-        self.update(|state| state.cause_of_death.clone())?.map_or(Ok(()), |cause| {
+    pub fn check_agent_lives(&self, test: &Name) -> Result<()> {
+        self.update(|state| state.health(test).cause_of_death.clone())?.map_or(Ok(()), |cause| {
             Err(Problem {
                 message: format!("not tried, since the agent is not working: {}", cause.message),
                 ..cause
@@ -41,14 +49,15 @@ impl<'a> Ledger<'a> {
         })
     }
 
-    pub fn note_health(&self, test: &str, sign: Sign, problem: Option<&Problem>) -> Result<()> {
+    pub fn note_health(&self, test: &Name, sign: Sign, problem: Option<&Problem>) -> Result<()> {
         self.update(|state| {
+            let health = state.health(test);
             if sign == Sign::Answered {
-                return state.silent.clear();
+                return health.silent.clear();
             }
-            state.silent.insert(test.to_owned());
-            if sign == Sign::Rejected || state.silent.len() >= SILENT_TESTS {
-                state.cause_of_death = state.cause_of_death.take().or(problem.cloned());
+            health.silent.insert(test.to_string());
+            if sign == Sign::Rejected || health.silent.len() >= SILENT_TESTS {
+                health.cause_of_death = health.cause_of_death.take().or(problem.cloned());
             }
         })
     }
@@ -63,5 +72,11 @@ impl<'a> Ledger<'a> {
             disk::write_json(&file, &state)?;
         }
         Ok(result)
+    }
+}
+
+impl State {
+    fn health(&mut self, test: &Name) -> &mut Health {
+        self.health.entry(test.entry.clone().unwrap_or_default()).or_default()
     }
 }

@@ -93,7 +93,7 @@ impl Record {
     }
 
     fn notes(&self, attempt: &AttemptRecord, folder: &Path, project: &Project) -> Vec<String> {
-        let mut notes = attempt.warnings.clone();
+        let mut notes = [&attempt.warnings[..], &attempt.caveats].concat();
         if attempt.agent.is_none() {
             notes.extend(
                 (!attempt.ranking.is_empty())
@@ -103,7 +103,7 @@ impl Record {
         }
         let passed = attempt.verdicts.iter().filter(|verdict| verdict.passed).count();
         if passed < attempt.verdicts.len() {
-            if !attempt.skills_loaded.contains(&self.skill) {
+            if !attempt.skills_loaded.contains(&self.skill) && !attempt.is_opaque {
                 notes.push("the agent never loaded the skill".to_owned());
             }
             notes.push(format!("{passed} of {} passed", count(attempt.verdicts.len(), "check")));

@@ -17,6 +17,7 @@ mod retrieval;
 mod rubric;
 mod totals;
 mod trigger;
+mod user;
 mod verdicts;
 
 use std::sync::Arc;
@@ -39,7 +40,7 @@ use crate::suite::{Case, Catalogue, Task, Test, Trigger};
 
 /// Runs tests from any number of threads. It looks for nothing and creates nothing until asked.
 pub(crate) struct Runner {
-    project: Arc<Project>,
+    pub project: Arc<Project>,
     catalogue: Arc<Catalogue>,
     stager: OnceCell<Stager>,
     shelf: Shelf,

@@ -6,7 +6,7 @@ use super::replay::{Known, Slot};
 use super::rubric::read_gold;
 use super::{Fault, Runner, Stage};
 use crate::attempt::{Fingerprint, Inputs, Job, Purpose};
-use crate::suite::{Task, Test};
+use crate::suite::{Conversation, Task, Test};
 
 pub(super) struct Plan<'a> {
     pub job: Job<'a>,
@@ -32,6 +32,8 @@ impl Runner {
         let job = Job {
             prompt,
             purpose,
+            conversation: case.map_or(Conversation::NONE, |case| &case.conversation),
+            fakes: case.map_or(&[], |case| &case.fakes),
             system: case.and_then(|case| case.system.as_deref()),
             retriever: settings.skills_use_vector_search.then_some(&self.retriever),
             skills_mount: case.and_then(|case| case.skills_mount.as_deref()),

@@ -30,6 +30,9 @@ pub(crate) struct Record {
     pub skill_path: String,
     pub kind: Kind,
     pub id: String,
+    /// The entry of the matrix that it ran on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entry: Option<String>,
     pub file: String,
     pub prompt: Option<String>,
     pub ticket: Option<Ticket>,
@@ -109,6 +112,14 @@ pub(crate) struct AttemptRecord {
     pub faults: Vec<Fault>,
     /// What may explain a failure, such as denied tool calls.
     pub warnings: Vec<String>,
+    /// What may explain one too, and is not worth a word on a pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub caveats: Vec<String>,
+    #[serde(default)]
+    pub was_sandboxed: bool,
+    /// Its tool calls and loads are unknown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_opaque: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -147,6 +158,7 @@ impl Record {
             skill_path: project.show(&test.skill.folder),
             kind: test.name.kind,
             id: test.name.id.clone(),
+            entry: test.name.entry.clone(),
             file: test.origin.file().to_owned(),
             prompt: test.prompt().map(str::to_owned),
             ticket: test.case().and_then(|case| case.ticket.clone()),

@@ -42,6 +42,7 @@ pub(super) struct Stored {
 }
 
 /// A finished run that is being graded again.
+#[derive(Clone)]
 pub(crate) struct Regrade {
     pub folder: PathBuf,
     /// How many attempts each of its tests was to make.
@@ -51,8 +52,9 @@ pub(crate) struct Regrade {
 impl Slot {
     /// Its folder in a run.
     pub fn folder(&self, test: &Test) -> String {
-        let case = format!("{}/{}", test.name.skill, test.name.file_stem());
-        if self.of == 1 { case } else { format!("{case}/run-{}", self.number) }
+        let run = (self.of > 1).then(|| format!("run-{}", self.number));
+        let case = [test.name.skill.clone(), test.name.file_stem()];
+        Vec::from_iter(case.into_iter().chain(test.name.entry.clone()).chain(run)).join("/")
     }
 
     pub fn is_fresh(&self) -> bool {
@@ -82,14 +84,9 @@ impl Runner {
     pub(super) fn make_free(&self, test: &Test, plan: &Plan<'_>) -> Result<(Attempt, Stored)> {
         let (project, case) = (&*self.project, test.case().expect("only a case is free"));
         let attempt = match (&case.script, &case.document) {
-            (Some(script), _) => Attempt::of_script(
-                script,
-                &case.prompt,
-                &test.skill,
-                &plan.inputs,
-                plan.job.timeout,
-                project,
-            )?,
+            (Some(script), _) => {
+                Attempt::of_script(script, &plan.job, &test.skill, &plan.inputs, project)?
+            }
             (None, document) => Attempt::of_document(
                 &document.clone().expect("a free case has one of the two")?,
                 project,
@@ -156,12 +153,15 @@ impl Runner {
         if settings.recordings == Recordings::Replay {
             return Known::Lost(why.note(self.hint("record it", "auto")));
         }
-        match self
-            .shelf
-            .renamed(test, number, fingerprint)
-            .filter(|recording| staleness(recording).is_empty())
-        {
-            Some(recording) => fresh(Recording { test: test.name.to_string(), ..recording }, true),
+        // An entry of a matrix that names no model must not adopt that of another entry.
+        let fits = |recording: &Recording| {
+            recording.model == settings.model && staleness(recording).is_empty()
+        };
+        match self.shelf.renamed(test, number, fingerprint).into_iter().find(fits) {
+            Some(mut recording) => {
+                recording.test = test.name.to_string();
+                fresh(recording, true)
+            }
             None => Known::Needed { why, earlier_cost },
         }
     }

@@ -52,6 +52,7 @@ impl<'a> Documents<'a> {
             texts: criteria.list.iter().map(|criterion| &*criterion.question).collect(),
             brief: Brief::Documents { gold: &self.gold, generated: &self.generated },
             model: criteria.judge_model.as_deref(),
+            after_turn: None,
         }
     }
 }

@@ -23,6 +23,9 @@ pub(crate) struct Totals {
     pub gradings: usize,
     /// Of the live attempts.
     pub usage: Usage,
+    /// Live attempts that ran in the sandbox.
+    #[serde(default)]
+    pub sandboxed_attempts: usize,
 }
 
 impl Totals {
@@ -42,6 +45,7 @@ impl Totals {
                 Source::Replayed => self.replayed_attempts += 1,
                 Source::Live => {
                     self.live_attempts += 1;
+                    self.sandboxed_attempts += usize::from(attempt.was_sandboxed);
                     self.usage += attempt.usage.unwrap_or_default();
                 }
             }
@@ -58,7 +62,8 @@ impl Totals {
         let mut bill =
             format!("{} replayed, {live_attempts} live", count(*replayed_attempts, "attempt"));
         if *live_attempts > 0 {
-            bill += &format!(" ({} tokens)", self.usage.total());
+            let sandbox = if self.sandboxed_attempts > 0 { "sandboxed" } else { "no sandbox" };
+            bill += &format!(" ({} tokens, {sandbox})", self.usage.total());
         }
         bill += &format!(", {} judged; spent {spent}", self.gradings);
         if saved.usd > 0.0 {

@@ -17,6 +17,8 @@ pub(super) struct Claims<'a> {
     pub brief: Brief<'a>,
     /// The judge's model, where the suite names one.
     pub model: Option<&'a str>,
+    /// The user turn up to which the judge sees the attempt, if not the last.
+    pub after_turn: Option<usize>,
 }
 
 impl Claims<'_> {
@@ -29,6 +31,12 @@ impl Claims<'_> {
             }
         }
         open
+    }
+
+    /// Whether `verdict` answers a call of the same kind.
+    fn replace(&self, verdict: &RecordedVerdict) -> bool {
+        verdict.after_turn == self.after_turn
+            && verdict.score.is_some() == matches!(self.brief, Brief::Documents { .. })
     }
 
     pub fn judge(&self, project: &Project) -> Result<Judge> {
@@ -48,6 +56,7 @@ impl Claims<'_> {
         let (check, background) = (project.secrets.text(text), self.brief.digest());
         recording.verdicts.iter().find(|v| {
             v.check == check
+                && v.after_turn == self.after_turn
                 && v.background == background
                 && v.is_by(project.settings.judge, self.named_model(project))
         })
@@ -71,27 +80,20 @@ impl Running<'_> {
         let open = claims.open(&ready.stored.recording, project);
         let mut answers = Vec::new();
         if !open.is_empty() {
-            let question =
-                Question { attempt: &ready.attempt, brief: claims.brief, claims: open.clone() };
             answers = self
-                .ask(&question, claims.judge(project), ready)
+                .ask(claims, &open, ready)
                 .unwrap_or_else(|problem| vec![Err(problem); open.len()]);
         }
         if answers.iter().any(Result::is_ok) {
-            // This drops the verdicts of checks that have since been edited or removed.
             verdicts.extend(answers.iter().flatten().cloned());
-            if ready.stored.recording.agent.is_none() {
-                // A recording that goes by content serves other tests too, with their own checks.
-                let others: Vec<_> = ready
-                    .stored
-                    .recording
-                    .verdicts
-                    .iter()
-                    .filter(|other| !verdicts.contains(other))
-                    .cloned()
-                    .collect();
-                verdicts.extend(others);
-            }
+            // This drops the verdicts of checks that have since been edited or removed. But a recording
+            // that goes by content serves other tests too, with their own checks.
+            let Recording { agent, verdicts: stored, .. } = &ready.stored.recording;
+            let is_kept = |other: &&RecordedVerdict| {
+                !verdicts.contains(other) && (agent.is_none() || !claims.replace(other))
+            };
+            let others: Vec<_> = stored.iter().filter(is_kept).cloned().collect();
+            verdicts.extend(others);
             ready.stored.recording.verdicts = verdicts;
             ready.stored.is_unsaved = true;
             if let Err(problem) = self.save(ready) {
@@ -116,11 +118,14 @@ impl Running<'_> {
 
     fn ask(
         &mut self,
-        question: &Question<'_>,
-        judge: Result<Judge>,
+        claims: &Claims<'_>,
+        open: &[&str],
         ready: &Ready,
     ) -> Result<Vec<Result<RecordedVerdict>>> {
         let (project, settings) = (self.project, &self.project.settings);
+        let attempt =
+            ready.attempt.after_turn(claims.after_turn.unwrap_or(ready.attempt.user_turns()))?;
+        let question = &Question { attempt: &attempt, brief: claims.brief, claims: open.to_vec() };
         let unrecorded = || {
             let claims = shorten(&list(&question.claims), 300);
             Problem::new(format!("no verdict is recorded for {claims}"))
@@ -130,7 +135,7 @@ impl Running<'_> {
             return Err(unrecorded().note(self.runner.hint("record it", "auto")));
         }
         let is_replayed = self.current().source == Source::Replayed;
-        let judge = judge.map_err(|no_judge| match is_replayed {
+        let judge = claims.judge(project).map_err(|no_judge| match is_replayed {
             true => unrecorded().note(no_judge.message).notes(no_judge.notes),
             false => no_judge,
         })?;
@@ -149,6 +154,7 @@ impl Running<'_> {
             finding.map(|Finding { passed, evidence, quote, score }| RecordedVerdict {
                 check: project.secrets.text(text).into_owned(),
                 background: question.brief.digest(),
+                after_turn: claims.after_turn,
                 passed,
                 evidence,
                 quote,

@@ -1,6 +1,7 @@
 //! The process's variables, as a value that tests can make up.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 #[derive(Clone, Default)]
 pub(crate) struct Environment(BTreeMap<String, String>);
@@ -18,6 +19,11 @@ impl Environment {
 
     pub fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
+    }
+
+    /// The user's real home.
+    pub fn home(&self) -> Option<&Path> {
+        self.get("HOME").or(self.get("USERPROFILE")).map(Path::new)
     }
 
     /// Whether a switch such as `CI` is on.

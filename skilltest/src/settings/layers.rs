@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Environment, KEYS, Settings};
+use super::{AdapterSource, Environment, KEYS, Settings};
 use crate::document::{Document, Limits, Node, Syntax};
 use crate::problem::{Problem, Result};
 
@@ -34,18 +34,31 @@ impl Settings {
     }
 
     pub(super) fn apply_variables(&mut self, environment: &Environment) -> Result<()> {
-        for (name, text) in environment.matching("SKILLTEST_*") {
-            if !OTHER_VARIABLES.contains(&name) {
-                self.apply_text(&name["SKILLTEST_".len()..].to_lowercase(), text).map_err(
-                    |problem| problem.note(format!("it comes from the variable `{name}`")),
-                )?;
-            }
+        // BMad's variable chooses an adapter, and unlike ours overrules no other agent.
+        if let Some(file) = environment.get("BMAD_EVAL_ADAPTER") {
+            self.adapter = Some(AdapterSource::File(file.into()));
         }
-        Ok(())
+        let mut ours =
+            environment.matching("SKILLTEST_*").filter(|(name, _)| !OTHER_VARIABLES.contains(name));
+        ours.try_for_each(|(name, text)| {
+            let applied = self.overrule(&name["SKILLTEST_".len()..].to_lowercase(), text);
+            applied.map_err(|problem| problem.note(format!("it comes from the variable `{name}`")))
+        })
     }
 
     pub(super) fn apply_flags(&mut self, flags: &Flags) -> Result<()> {
-        flags.iter().try_for_each(|(key, text)| self.apply_text(key, text))
+        flags.iter().try_for_each(|(key, text)| self.overrule(key, text))
+    }
+
+    /// Who names one agent for this run does not mean the agents that the file names. Both layers
+    /// come in an order that has `matrix` after these keys.
+    fn overrule(&mut self, key: &str, text: &str) -> Result<()> {
+        match key {
+            "agent" => self.matrix.clear(),
+            "adapter" => (self.matrix, self.agent) = (Vec::new(), None),
+            _ => {}
+        }
+        self.apply_text(key, text)
     }
 
     /// Makes relative paths start from `folder`.
@@ -69,7 +82,10 @@ impl Settings {
             .flat_map(|dataset| [&mut dataset.cases, &mut dataset.criteria]);
         // A bare name is looked for on `PATH`.
         let python = self.python.iter_mut().filter(|python| python.components().count() > 1);
-        let lists = self.skills.iter_mut().chain(&mut self.repos).chain(datasets).chain(python);
+        let adapter = self.adapter.as_mut().and_then(AdapterSource::file);
+        let lists =
+            [&mut self.skills, &mut self.repos, &mut self.sandbox_read, &mut self.sandbox_write];
+        let lists = lists.into_iter().flatten().chain(datasets).chain(python).chain(adapter);
         for path in single.into_iter().flatten().chain(lists) {
             *path = folder.join(&path).components().collect::<PathBuf>();
         }
@@ -106,6 +122,9 @@ impl Settings {
             let error = error.to_string();
             let shown = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             let problem = Problem::new(format!("`{key}` cannot be `{shown}`"));
+            if ["agent", "model"].contains(&key) && value.is_array() {
+                return problem.note("to test on several, list them in `matrix`");
+            }
             match error.strip_prefix("unknown variant").and_then(|e| e.rsplit_once(", expected")) {
                 Some((_, choices)) => {
                     problem.suggest(&shown, choices.split('`').skip(1).step_by(2))

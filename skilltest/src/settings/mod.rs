@@ -1,9 +1,11 @@
 //! Everything that the user configures, read once: flags, then variables, then `skilltest.yaml`.
 
+mod adapter;
 mod environment;
 mod forge;
 mod homeclaw;
 mod layers;
+mod matrix;
 mod project;
 mod secrets;
 mod values;
@@ -15,8 +17,11 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use self::adapter::AdapterSource;
+pub(crate) use self::adapter::{CommandAdapter, Format, LoadSignal};
 pub(crate) use self::environment::Environment;
 pub(crate) use self::layers::Flags;
+use self::matrix::MatrixEntry;
 pub(crate) use self::project::{Door, Project, SETTINGS_FILE};
 pub(crate) use self::secrets::Mask;
 pub(crate) use self::values::*;
@@ -64,10 +69,14 @@ macro_rules! settings {
 }
 
 settings! {
-    /// The agent: claude, builtin or deepagents [default: claude for the command, none under Cargo]
+    /// An agent program of your own: a mapping, or BMad's adapter or harness file
+    adapter: Option<AdapterSource> = None,
+    /// claude, codex, opencode, gemini, builtin, deepagents or command [default: claude for the command, none under Cargo]
     agent: Option<AgentName> = None,
     /// The agent's model
     model: Option<String> = None,
+    /// Agents or models to run every test on: names, or mappings of settings
+    matrix: Vec<MatrixEntry> = Vec::new(),
     /// The model API: anthropic, vertex or openai [default: the one whose variables are set]
     provider: Option<Provider> = None,
     /// What grades prose checks: api or agent [default: whichever can run]
@@ -104,6 +113,12 @@ settings! {
     hide: Globs = Globs::new(&["gold", "gold.*", "gold[-_]*.{md,txt,json,yaml,yml}", "*.gold.*"]),
     /// Variables to pass on to the agent
     env_passthrough: Vec<String> = Vec::new(),
+    /// Confine agents, scripts and command checks: auto, required or off [default: auto]
+    sandbox: Sandbox = Sandbox::Auto,
+    /// More paths that may be read in the sandbox
+    sandbox_read: Vec<PathBuf> = Vec::new(),
+    /// More paths that may be written in the sandbox
+    sandbox_write: Vec<PathBuf> = Vec::new(),
     /// Tools that the agent may use beyond files, the shell and skills
     allowed_tools: Vec<String> = Vec::new(),
     /// Model calls after which an attempt is abandoned
@@ -227,6 +242,14 @@ impl Settings {
                 "max_turns": self.max_turns,
                 "max_tokens": self.max_tokens,
                 "temperature": self.temperature,
+            }),
+            AgentName::Codex | AgentName::OpenCode | AgentName::Gemini => json!({
+                "max_turns": self.max_turns,
+                "env_passthrough": self.env_passthrough,
+            }),
+            AgentName::Command => json!({
+                "adapter": self.command_adapter().map(CommandAdapter::digest),
+                "env_passthrough": self.env_passthrough,
             }),
             // The names alone: the values may be secrets, which a replaying machine does not have.
             AgentName::Claude => json!({

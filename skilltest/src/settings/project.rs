@@ -16,6 +16,7 @@ pub(crate) enum Door {
     Command,
 }
 
+#[derive(Clone)]
 pub(crate) struct Project {
     pub root: PathBuf,
     pub door: Door,
@@ -24,6 +25,8 @@ pub(crate) struct Project {
     pub secrets: Mask,
     /// Where Forge's files go, in a run with its flags.
     pub export_dir: Option<PathBuf>,
+    /// The skill or tree that the command line names.
+    pub tree: Option<PathBuf>,
 }
 
 impl Project {
@@ -64,7 +67,9 @@ impl Project {
         }
         let secrets = Mask::of_secrets(&environment, &settings.env_passthrough)
             .with_password_of(settings.mlflow.as_deref());
-        let mut project = Self { root, door, settings, environment, secrets, export_dir: None };
+        let mut project =
+            Self { root, door, settings, environment, secrets, export_dir: None, tree: None };
+        project.adopt_adapter()?;
         project.adopt_forge_config().map(|()| project)
     }
 
@@ -98,6 +103,37 @@ impl Project {
     pub fn find_program(&self, name: &Path) -> Option<PathBuf> {
         std::path::absolute(which::which_in(name, self.environment.get("PATH"), &self.root).ok()?)
             .ok()
+    }
+
+    /// The places that may hold suites, answers or results, and may lie outside the root.
+    pub fn elsewhere(&self) -> impl Iterator<Item = PathBuf> {
+        let settings = &self.settings;
+        let datasets =
+            settings.datasets.iter().flat_map(|dataset| [&dataset.cases, &dataset.criteria]);
+        let single = [
+            &self.tree,
+            &self.export_dir,
+            &settings.output,
+            &settings.evals,
+            &settings.skills_dir,
+            &settings.skills_test_dir,
+        ];
+        single
+            .into_iter()
+            .flatten()
+            .chain(&settings.skills)
+            .chain(datasets)
+            .cloned()
+            .chain(self.cargo_runs())
+    }
+
+    /// Where runs go under Cargo, unless `output` is set.
+    pub fn cargo_runs(&self) -> Option<PathBuf> {
+        let program = std::env::current_exe().unwrap_or_default();
+        let target = program.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists());
+        (self.door == Door::Cargo).then(|| {
+            target.map_or_else(|| self.root.join("target"), Path::to_owned).join("skilltest")
+        })
     }
 
     /// Our folder in the project, which git ignores.

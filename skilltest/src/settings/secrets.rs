@@ -1,6 +1,7 @@
 //! Keeps secret values out of everything that we write.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use memchr::memmem;
 
@@ -39,6 +40,12 @@ impl Mask {
         let secrets = named.chain(tokens).filter(|(_, secret)| secret.len() >= MIN_LENGTH);
         secrets
             .fold(Self::default(), |mask, (name, secret)| mask.with(secret, &format!("[{name}]")))
+    }
+
+    /// Also masks the secrets among variables that the settings define.
+    pub(super) fn with_those_in(self, variables: &BTreeMap<String, String>) -> Self {
+        let more = Self::of_secrets(&variables.iter().collect(), &[]);
+        more.0.iter().fold(self, |mask, (secret, placeholder)| mask.with(secret, placeholder))
     }
 
     pub(super) fn with_password_of(self, url: Option<&str>) -> Self {

@@ -28,7 +28,16 @@ macro_rules! choice {
     };
 }
 
-choice!(AgentName { Claude = "claude", Builtin = "builtin", DeepAgents = "deepagents" });
+choice!(AgentName {
+    Claude = "claude",
+    Codex = "codex",
+    OpenCode = "opencode",
+    Gemini = "gemini",
+    Builtin = "builtin",
+    DeepAgents = "deepagents",
+    Command = "command",
+});
+choice!(Sandbox { Auto = "auto", Required = "required", Off = "off" });
 choice!(Provider { Anthropic = "anthropic", Vertex = "vertex", OpenAi = "openai" });
 choice!(JudgeName { Api = "api", Agent = "agent" });
 choice!(Recordings { Auto = "auto", Replay = "replay", Refresh = "refresh", Off = "off" });

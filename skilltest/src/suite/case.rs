@@ -14,11 +14,13 @@ use crate::settings::{Seconds, Share};
 /// Stands in a prompt for the day on which the agent runs, so that no recording goes stale overnight.
 pub(crate) const CURRENT_DATE: &str = "[CURRENT_DATE]";
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Case {
     /// The id as written, which `--eval-ids` and BMad's overlays go by.
     pub id: String,
     pub prompt: String,
+    pub conversation: Conversation,
+    pub fakes: Vec<Fake>,
     /// Added to the agent's own system prompt, or in place of the built-in agent's.
     pub system: Option<String>,
     /// Where agents that have a virtual file system show the skills. The workspace is then `/home/user`.
@@ -51,7 +53,34 @@ pub(crate) struct Case {
     pub body: Option<Body>,
 }
 
-#[derive(Debug)]
+/// What the user says after the prompt.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Conversation {
+    pub replies: Vec<String>,
+    /// Takes over once the replies are used up.
+    pub user: Option<SimulatedUser>,
+}
+
+/// A user for a model to play.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct SimulatedUser {
+    pub description: String,
+    /// Most user turns in the whole conversation, the prompt among them.
+    pub max_turns: usize,
+}
+
+/// One answer of a stand-in for a program. The first that fits a call is given.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Fake {
+    pub program: String,
+    /// The arguments that it answers, with spaces between them and `*` for any text.
+    pub when: Option<String>,
+    pub stdout: String,
+    pub stderr: String,
+    pub status: u8,
+}
+
+#[derive(Clone, Debug)]
 pub(crate) struct Script {
     /// A path from the skill's `scripts` folder.
     pub name: String,
@@ -60,7 +89,7 @@ pub(crate) struct Script {
 }
 
 /// A query, and the skills that a host should and should not select for it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Retrieval {
     pub query: String,
     pub expected: Vec<String>,
@@ -74,7 +103,7 @@ pub(crate) struct Ticket {
 }
 
 /// Criteria by which a document is compared with a gold one.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Rubric {
     pub criteria: Arc<Criteria>,
     pub gold: PathBuf,
@@ -86,7 +115,7 @@ pub(crate) struct Body {
     pub ignored: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct InputFile {
     /// As written. It is resolved when the case runs, so that a missing file fails that case alone.
     pub path: String,
@@ -94,7 +123,7 @@ pub(crate) struct InputFile {
     pub origin: Origin,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum InputSource {
     /// The file of that same path.
     Same,
@@ -103,7 +132,7 @@ pub(crate) enum InputSource {
 }
 
 /// A problem whose line is worked out only if it is shown.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Flaw {
     pub origin: Origin,
     pub problem: Problem,
@@ -124,7 +153,7 @@ impl Flaw {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Trigger {
     pub query: String,
     pub should_trigger: bool,
@@ -138,6 +167,22 @@ pub(crate) struct Trigger {
     pub timeout: Option<Seconds>,
     pub runs: Option<u32>,
     pub threshold: Option<Share>,
+}
+
+impl Conversation {
+    pub const NONE: &Self = &Self { replies: Vec::new(), user: None };
+
+    pub fn is_empty(&self) -> bool {
+        self.replies.is_empty() && self.user.is_none()
+    }
+
+    pub fn max_turns(&self) -> usize {
+        self.user.iter().map(|user| user.max_turns).fold(1 + self.replies.len(), usize::max)
+    }
+}
+
+impl SimulatedUser {
+    pub const USUAL_TURNS: usize = 6;
 }
 
 impl Script {

@@ -17,6 +17,8 @@ pub(crate) struct Check {
     pub text: String,
     pub rule: Rule,
     pub negated: bool,
+    /// The user turn after which it must hold, if not the last.
+    pub after_turn: Option<usize>,
     pub origin: Origin,
 }
 
@@ -30,6 +32,12 @@ pub(crate) enum Rule {
     ToolUsed {
         tool: String,
         input: Option<Regex>,
+        times: RangeInclusive<usize>,
+    },
+    /// A fake command was called, with arguments that match.
+    FakeCalled {
+        program: String,
+        arguments: Option<Regex>,
         times: RangeInclusive<usize>,
     },
     /// Rules, each with whether it is negated, of which all or any must hold.
@@ -90,11 +98,20 @@ pub(crate) struct PathPattern {
 
 impl Check {
     pub fn mechanical(rule: Rule, negated: bool, origin: Origin) -> Self {
-        Self { text: rule.describe(negated), rule, negated, origin }
+        Self { text: rule.describe(negated), rule, negated, after_turn: None, origin }
     }
 
     pub fn prose(text: String, origin: Origin) -> Self {
-        Self { text, rule: Rule::Prose, negated: false, origin }
+        Self { text, rule: Rule::Prose, negated: false, after_turn: None, origin }
+    }
+
+    pub fn after(self, turn: usize) -> Self {
+        Self { after_turn: Some(turn), ..self }
+    }
+
+    /// Its text, with the turn that it is about.
+    pub fn title(&self) -> String {
+        self.after_turn.map_or(String::new(), |turn| format!("after turn {turn}: ")) + &self.text
     }
 }
 
@@ -145,16 +162,12 @@ impl Rule {
             }
             Self::Exists(path) => format!("`{path}` {}", either("exists", "does not exist")),
             Self::ToolUsed { tool, input, times } => {
-                let input = input
-                    .as_ref()
-                    .map_or(String::new(), |input| format!(" with input that matches `{input}`"));
+                format!("the tool `{tool}` {is} used{}", manner("input that matches", input, times))
+            }
+            Self::FakeCalled { program, arguments, times } => {
                 format!(
-                    "the tool `{tool}` {is} used{input}{}",
-                    if *times == (1..=usize::MAX) {
-                        String::new()
-                    } else {
-                        format!(" {}", how_often(times))
-                    }
+                    "`{program}` {is} called{}",
+                    manner("arguments that match", arguments, times)
                 )
             }
             Self::Text(subject, Expect::Count(pattern, times)) => {
@@ -193,6 +206,12 @@ impl Rule {
             }
         }
     }
+}
+
+/// With what and how often something is called, as far as a check says.
+fn manner(what: &str, pattern: &Option<Regex>, times: &RangeInclusive<usize>) -> String {
+    let with = pattern.iter().map(|pattern| format!(" with {what} `{pattern}`"));
+    with.chain((*times != (1..=usize::MAX)).then(|| format!(" {}", how_often(times)))).collect()
 }
 
 fn how_often(times: &RangeInclusive<usize>) -> String {

@@ -14,8 +14,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use self::case::{
-    Body, CURRENT_DATE, Case, Flaw, InputFile, InputSource, Retrieval, Rubric, Script, Ticket,
-    Trigger,
+    Body, CURRENT_DATE, Case, Conversation, Fake, Flaw, InputFile, InputSource, Retrieval, Rubric,
+    Script, SimulatedUser, Ticket, Trigger,
 };
 pub(crate) use self::catalogue::Catalogue;
 pub(crate) use self::check::{Check, Expect, Measure, PathPattern, Rule, Subject};
@@ -28,7 +28,7 @@ pub(crate) use self::skill::Skill;
 use crate::document::Origin;
 use crate::problem::Problem;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Test {
     pub name: Name,
     pub skill: Arc<Skill>,
@@ -38,7 +38,7 @@ pub(crate) struct Test {
     pub task: Task,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[expect(clippy::large_enum_variant, reason = "most tests are of the large kinds")]
 pub(crate) enum Task {
     Eval(Case),
@@ -65,7 +65,7 @@ impl Test {
             Task::Lint => Kind::Lint,
             Task::Load(_) => Kind::Load,
         };
-        let name = Name { skill: skill.id.clone(), kind, id };
+        let name = Name { skill: skill.id.clone(), kind, id, entry: None };
         Self { name, skill: Arc::clone(skill), origin, suite, task }
     }
 
@@ -74,6 +74,10 @@ impl Test {
             Task::Eval(case) => Some(case),
             _ => None,
         }
+    }
+
+    pub fn needs_agent(&self) -> bool {
+        self.name.kind.needs_agent() && self.case().is_none_or(Case::needs_agent)
     }
 
     /// Why it was read and yet cannot be run as it is meant.

@@ -22,6 +22,8 @@ pub(crate) struct Name {
     pub skill: String,
     pub kind: Kind,
     pub id: String,
+    /// The entry of the matrix that it runs on.
+    pub entry: Option<String>,
 }
 
 impl Kind {
@@ -35,6 +37,11 @@ impl Name {
     /// share an id; a trigger's ends in a hash.
     pub fn file_stem(&self) -> String {
         if self.kind.needs_agent() { self.id.clone() } else { format!("{}@{}", self.id, self.kind) }
+    }
+
+    /// What follows the id in the names of its recordings and its snapshot.
+    pub fn entry_suffix(&self) -> String {
+        self.entry.iter().flat_map(|entry| ["+", entry]).collect()
     }
 }
 
@@ -54,7 +61,8 @@ impl Display for Kind {
 impl Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}::{}", self.skill, self.kind)?;
-        if self.kind == Kind::Lint { Ok(()) } else { write!(f, "::{}", self.id) }
+        let id = (self.kind != Kind::Lint).then_some(&self.id);
+        id.into_iter().chain(&self.entry).try_for_each(|part| write!(f, "::{part}"))
     }
 }
 

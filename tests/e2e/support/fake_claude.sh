@@ -3,7 +3,7 @@
 
 prompt=$(cat)
 outside=$(dirname "$(dirname "$0")")
-printf '%s\n' "$prompt" | head -n 1 >>"$outside/calls"
+{ printf '%s\n' "$prompt" | head -n 1 >>"$outside/calls"; } 2>/dev/null
 n=0
 
 json() { awk 'BEGIN { printf "\"" } { gsub(/\\/, "&&"); gsub(/"/, "\\\""); gsub(/\t/, " "); printf "%s%s", (NR > 1 ? "\\n" : ""), $0 } END { printf "\"" }'; }

@@ -1,4 +1,5 @@
 mod project;
+mod protocols;
 mod server;
 
 use std::path::{Path, PathBuf};

@@ -42,8 +42,8 @@ impl Project {
         // The system's programs, but no agent that this machine may have among them.
         for name in [
             "sh", "bash", "awk", "cat", "chmod", "cut", "dirname", "env", "find", "git", "grep",
-            "head", "ln", "ls", "mkdir", "paste", "pgrep", "rm", "sed", "setsid", "sleep", "sort",
-            "touch", "tr", "wc", "yes",
+            "head", "id", "ln", "ls", "mkdir", "paste", "pgrep", "rm", "sed", "setsid", "sleep",
+            "sort", "touch", "tr", "wc", "yes",
         ] {
             if let Ok(program) = which::which(name) {
                 std::os::unix::fs::symlink(program, outside.join("bin").join(name)).unwrap();
@@ -51,12 +51,15 @@ impl Project {
         }
         let variables = [("PATH", "bin"), ("HOME", "home"), ("TMPDIR", "tmp")]
             .map(|(name, folder)| (name.to_owned(), outside.join(folder).display().to_string()));
+        let notes = outside.clone();
         Self {
             root: outside.join("project"),
             outside,
             variables: variables.into(),
             removal: Arc::new(removal),
         }
+        // Fake agents leave their notes there.
+        .env("SKILLTEST_SANDBOX_WRITE", notes)
         // Tests of other things count tests, and need not count these.
         .env("SKILLTEST_LINT", "off")
         .env("ANTHROPIC_API_KEY", KEY)
@@ -119,6 +122,11 @@ impl Project {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.variables.push((name.to_owned(), value.as_ref().to_str().unwrap().to_owned()));
         self
+    }
+
+    /// With the sandbox as users have it, where there must be one.
+    pub fn confined(self) -> Self {
+        self.env("SKILLTEST_SANDBOX_WRITE", "").env("SKILLTEST_SANDBOX", "required")
     }
 
     pub fn server(self, server: &Server) -> Self {

@@ -1,4 +1,4 @@
-//! A scripted model API on loopback. It speaks Anthropic's and OpenAI's protocols.
+//! A scripted model API on loopback. It speaks Anthropic's, OpenAI's and Google's protocols.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -6,6 +6,8 @@ use std::thread;
 
 use serde_json::{Value, json};
 use tiny_http::{Header, Response};
+
+use super::protocols::{anthropic_stream, chat_completion, gemini_stream, responses_stream};
 
 pub struct Server {
     pub url: String,
@@ -81,7 +83,7 @@ impl Request {
             match value {
                 Value::String(text) => vec![text],
                 Value::Array(items) => items.iter().flat_map(strings).collect(),
-                Value::Object(fields) => ["content", "text"]
+                Value::Object(fields) => ["content", "text", "parts"]
                     .iter()
                     .filter_map(|key| fields.get(*key))
                     .flat_map(strings)
@@ -89,17 +91,23 @@ impl Request {
                 _ => Vec::new(),
             }
         }
-        strings(&self.body["messages"]).join("\n")
+        strings(self.messages()).join("\n")
+    }
+
+    fn messages(&self) -> &Value {
+        ["messages", "input", "contents"]
+            .iter()
+            .find_map(|key| self.body.get(key))
+            .unwrap_or(&Value::Null)
     }
 
     /// How often the model has answered in this conversation.
     pub fn turn(&self) -> usize {
-        self.body["messages"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|message| message["role"] == "assistant")
-            .count()
+        let is_answer = |message: &&Value| {
+            ["assistant", "model"].iter().any(|role| message["role"] == *role)
+                || message["name"].is_string()
+        };
+        self.messages().as_array().into_iter().flatten().filter(is_answer).count()
     }
 
     /// The checks, if this is a request to the judge.
@@ -148,50 +156,21 @@ impl Answer {
         if request.path.ends_with("/chat/completions") {
             return (200, None, chat_completion(&block).to_string());
         }
+        let events = Some(("content-type", "text/event-stream"));
+        if request.path.ends_with("/responses") {
+            return (200, events, responses_stream(&block, id));
+        }
+        if request.path.contains(":streamGenerateContent") {
+            return (200, events, gemini_stream(&block));
+        }
         let message = json!({
             "id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": request.body["model"],
             "content": [block], "stop_reason": stop, "usage": {"input_tokens": 1000, "output_tokens": 50},
         });
         if request.body["stream"] == true {
-            (200, Some(("content-type", "text/event-stream")), stream(message))
+            (200, events, anthropic_stream(message))
         } else {
             (200, None, message.to_string())
         }
     }
-}
-
-fn chat_completion(block: &Value) -> Value {
-    let mut message = json!({"role": "assistant", "content": block["text"]});
-    if block["type"] == "tool_use" {
-        let function = json!({"name": block["name"], "arguments": block["input"].to_string()});
-        message["tool_calls"] =
-            json!([{"id": block["id"], "type": "function", "function": function}]);
-    }
-    json!({"choices": [{"index": 0, "message": message, "finish_reason": "stop"}], "usage": {"prompt_tokens": 1000, "completion_tokens": 50}})
-}
-
-fn stream(mut message: Value) -> String {
-    let mut block = message["content"][0].take();
-    let delta = match block["type"].as_str() {
-        Some("text") => {
-            json!({"type": "text_delta", "text": std::mem::replace(&mut block["text"], json!(""))})
-        }
-        _ => {
-            json!({"type": "input_json_delta", "partial_json": std::mem::replace(&mut block["input"], json!({})).to_string()})
-        }
-    };
-    message["content"] = json!([]);
-    let stop = message["stop_reason"].take();
-    let events = [
-        json!({"type": "message_start", "message": message}),
-        json!({"type": "content_block_start", "index": 0, "content_block": block}),
-        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-        json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 50}}),
-        json!({"type": "message_stop"}),
-    ];
-    events
-        .iter()
-        .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))
-        .collect()
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::cli::{Adapter, Events, GOOGLE_CREDENTIALS, HomeFile, Invocation, point_to_home_files};
+use super::cli::{Adapter, GOOGLE_CREDENTIALS, HomeFile, Invocation, Version, point_to_home_files};
+use super::events::Events;
 use super::{Purpose, Session, stream_json};
 use crate::attempt::inputs::SKILLS;
 use crate::disk;
@@ -66,22 +67,26 @@ impl Adapter for Claude {
         "claude".into()
     }
 
-    fn installation(&self) -> &'static str {
-        "npm install --global @anthropic-ai/claude-code"
+    fn installation(&self) -> Option<&'static str> {
+        Some("npm install --global @anthropic-ai/claude-code")
     }
 
-    fn credentials(&self, project: &Project) -> Result<&'static str> {
+    fn version(&self) -> Version {
+        Version::InEvents
+    }
+
+    fn credentials(&self, project: &Project) -> Result<Option<&'static str>> {
         let environment = &project.environment;
         let cloud = clouds_in_use(environment).next().map(|cloud| cloud.switch);
         if let Some(variable) = cloud.or(KEYS.iter().copied().find(|key| environment.has(key))) {
-            return Ok(variable);
+            return Ok(Some(variable));
         }
         Err(Problem::new("Claude Code has no credentials: tests run in a fresh `HOME`, which hides a login")
             .note("with a subscription, run `claude setup-token` and export the token as `CLAUDE_CODE_OAUTH_TOKEN`")
             .note("with an API key, export `ANTHROPIC_API_KEY`"))
     }
 
-    fn variables(&self, environment: &Environment) -> Vec<&'static str> {
+    fn variables(&self, environment: &Environment) -> Vec<&str> {
         let mut variables = vec![
             "ANTHROPIC_*",
             "CLAUDE_CODE_OAUTH_TOKEN",
@@ -113,16 +118,20 @@ impl Adapter for Claude {
         clouds_in_use(&project.environment)
             .for_each(|cloud| point_to_home_files(cloud.files, project, variables));
 
-        let mut arguments = Vec::new();
-        let mut pass = |words: &[&str]| arguments.extend(words.iter().map(|&word| word.to_owned()));
-        pass(&[
-            "-p",
-            "--output-format",
-            "stream-json",
-            "--verbose",
-            "--no-session-persistence",
-            "--strict-mcp-config",
-        ]);
+        // Its own default is `/tmp`, which the sandbox does not let it write.
+        variables.insert(
+            "CLAUDE_CODE_TMPDIR".into(),
+            workspace.scratch.join("tmp").display().to_string(),
+        );
+
+        let mut invocation = Invocation::of(session);
+        let mut pass = |words: &[&str]| invocation.pass(words);
+        pass(&["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
+        if session.turn.earlier.is_some() {
+            pass(&["--continue"]);
+        } else if job.conversation.is_empty() {
+            pass(&["--no-session-persistence"]);
+        }
         if let Some(model) = job.model {
             pass(&["--model", model]);
         }
@@ -132,13 +141,9 @@ impl Adapter for Claude {
                 let allowed: Vec<&str> = ["Skill", "Bash"].into_iter().chain(more).collect();
                 pass(&["--permission-mode", "acceptEdits", "--allowedTools", &allowed.join(",")]);
                 pass(&["--setting-sources", "project", "--settings", &settings(&workspace.root)]);
-                if let Some(system) = job.system {
-                    let paths = job.skills_mount.map(|mount| {
-                        let root = workspace.root.display();
-                        format!("\n\nHere, /home/user is {root}, and {mount} is {root}/{SKILLS}. Use these real paths.")
-                    });
+                if let Some(instructions) = session.instructions(SKILLS) {
                     let file = workspace.scratch.join("system.md");
-                    disk::write(&file, system.to_owned() + &paths.unwrap_or_default())?;
+                    disk::write(&file, instructions)?;
                     pass(&["--append-system-prompt-file", &file.to_string_lossy()]);
                 }
                 if let Some(turns) = project.settings.max_turns {
@@ -152,10 +157,10 @@ impl Adapter for Claude {
                 pass(&["--setting-sources", "user", "--disable-slash-commands"]);
             }
         }
-        Ok(Invocation { arguments, stdin: job.prompt.to_owned() })
+        Ok(invocation)
     }
 
-    fn events(&self) -> Box<dyn Events> {
+    fn events(&self) -> Box<dyn Events + '_> {
         Box::<stream_json::Stream>::default()
     }
 }

@@ -1,15 +1,20 @@
 //! Runs an agent that is a program. What differs between such agents is an [`Adapter`].
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::events::Events;
 use super::{Runner, Session};
+use crate::attempt::inputs::SKILLS;
 use crate::attempt::{Ending, Launch, Workspace};
-use crate::problem::{Problem, Result, shorten};
+use crate::document::read_text;
+use crate::problem::{OrProblem, Problem, Result, list, shorten};
 use crate::settings::{Environment, Project};
 
 /// How programs reach the network from behind a proxy.
@@ -27,27 +32,92 @@ const NETWORK: &[&str] = &[
     "NODE_EXTRA_CA_CERTS",
 ];
 
-pub(super) trait Adapter: Sync {
+pub(super) trait Adapter: Send + Sync {
     /// A name on `PATH`, or a path.
     fn program(&self, project: &Project) -> PathBuf;
     /// The command that installs it.
-    fn installation(&self) -> &'static str;
-    /// The variable with which it can log in from a fresh home.
-    fn credentials(&self, project: &Project) -> Result<&'static str>;
+    fn installation(&self) -> Option<&'static str>;
+    /// The variable with which it can log in from a fresh home, if it needs one.
+    fn credentials(&self, project: &Project) -> Result<Option<&'static str>>;
     /// The user's variables that it needs, as names or prefixes with `*`.
-    fn variables(&self, environment: &Environment) -> Vec<&'static str>;
+    fn variables(&self, environment: &Environment) -> Vec<&str>;
     /// Adds to `variables` what isolates it.
     fn configure(
         &self,
         session: &Session<'_>,
         variables: &mut BTreeMap<String, String>,
     ) -> Result<Invocation>;
-    fn events(&self) -> Box<dyn Events>;
+    fn events(&self) -> Box<dyn Events + '_>;
+
+    /// The folder of the workspace in which it looks for skills.
+    fn skills(&self) -> &str {
+        SKILLS
+    }
+
+    fn reports_cost(&self) -> bool {
+        true
+    }
+
+    fn converses(&self) -> bool {
+        true
+    }
+
+    fn version(&self) -> Version {
+        Version::ByFlag
+    }
 }
 
+/// How an agent tells its version.
+#[derive(PartialEq)]
+pub(super) enum Version {
+    /// And by `--version`, which a run then need not start.
+    InEvents,
+    ByFlag,
+    /// An unknown program might take `--version` for a prompt.
+    Untold,
+}
+
+#[derive(Default)]
 pub(super) struct Invocation {
     pub arguments: Vec<String>,
     pub stdin: String,
+    /// In place of the adapter's usual one.
+    pub program: Option<PathBuf>,
+    /// Files that it must be able to read, wherever they are.
+    pub needs: Vec<PathBuf>,
+    /// Where it leaves its events, if it does not print them.
+    pub event_file: Option<PathBuf>,
+}
+
+impl Invocation {
+    /// With the user's message on stdin, where no text can be taken for an option.
+    pub fn of(session: &Session<'_>) -> Self {
+        Self { stdin: session.turn.message.to_owned(), ..Self::default() }
+    }
+
+    pub fn pass(&mut self, words: &[&str]) {
+        self.arguments.extend(words.iter().map(|&word| word.to_owned()));
+    }
+}
+
+/// The first of `variables` that is set.
+pub(super) fn first_set(
+    variables: &[&'static str],
+    agent: &str,
+    project: &Project,
+) -> Result<Option<&'static str>> {
+    let missing = || {
+        Problem::new(format!(
+            "{agent} has no credentials: tests run in a fresh `HOME`, which hides a login"
+        ))
+        .note(format!("export one of {}", list(variables)))
+    };
+    variables
+        .iter()
+        .copied()
+        .find(|name| project.environment.has(name))
+        .map(Some)
+        .ok_or_else(missing)
 }
 
 /// A file of credentials in the real home, and the variable that can point to it.
@@ -62,103 +132,96 @@ pub(super) fn point_to_home_files(
     project: &Project,
     variables: &mut BTreeMap<String, String>,
 ) {
-    let home = project.environment.get("HOME").or(project.environment.get("USERPROFILE"));
+    let home = project.environment.home();
     for (name, file) in files {
-        if let Some(file) = home.map(|home| Path::new(home).join(file)).filter(|file| file.exists())
-        {
+        if let Some(file) = home.map(|home| home.join(file)).filter(|file| file.exists()) {
             variables.entry((*name).into()).or_insert(file.display().to_string());
         }
     }
 }
 
-/// Turns one run's events into its transcript.
-pub(super) trait Events {
-    /// An error ends the attempt at once.
-    fn read(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()>;
-    /// Whether the events, now that there are no more, tell of an attempt that ran to its end.
-    fn finish(&mut self) -> Result<()>;
-}
-
-pub(super) struct Cli {
-    adapter: &'static dyn Adapter,
+pub(super) struct Cli<A> {
+    adapter: A,
     program: PathBuf,
-    credentials: &'static str,
+    credentials: Option<&'static str>,
+    model: String,
+    /// For agents whose events do not tell.
+    version: OnceLock<Option<String>>,
 }
 
-impl Cli {
-    pub fn find(adapter: &'static dyn Adapter, project: &Project) -> Result<Self> {
+/// Passes a program's output on to its adapter, until there is a reason to stop.
+struct Reader<'a> {
+    events: Box<dyn Events + 'a>,
+    result: Result<()>,
+    /// The first line that was no event, which may be an error message.
+    stray: Option<String>,
+}
+
+impl<A: Adapter> Cli<A> {
+    pub fn find(adapter: A, project: &Project) -> Result<Self> {
         let name = adapter.program(project);
         let program = project.find_program(&name).ok_or_else(|| {
             Problem::new(format!("`{}` is not on `PATH`", name.display()))
-                .note(format!("install it with `{}`", adapter.installation()))
+                .notes(adapter.installation().map(|command| format!("install it with `{command}`")))
         })?;
-        Ok(Self { adapter, program, credentials: adapter.credentials(project)? })
+        let (credentials, model) =
+            (adapter.credentials(project)?, project.settings.model.clone().unwrap_or_default());
+        Ok(Self { adapter, program, credentials, model, version: OnceLock::new() })
     }
-    fn version(&self, project: &Project) -> Option<String> {
-        let workspace = Workspace::new(project).ok()?;
-        let launch = Launch {
-            program: self.program.clone(),
-            arguments: vec!["--version".to_owned()],
-            environment: workspace.environment(project, []),
-            folder: &workspace.root,
-            stdin: "",
-            timeout: Duration::from_secs(30),
-            max_output_bytes: 1 << 20,
-        };
-        let mut version = None;
-        let read = |line: &str| {
-            version = Some(shorten(line, 60));
-            ControlFlow::Break(())
-        };
-        launch.run(&workspace, &project.secrets, read).ok().and(version)
-    }
-}
 
-impl Runner for Cli {
-    fn describe(&self, project: &Project) -> String {
-        let version = self.version(project).unwrap_or_else(|| "of unknown version".to_owned());
-        format!("{version} at {}, with `{}`", self.program.display(), self.credentials)
+    fn version(&self, project: &Project) -> Option<String> {
+        let ask = || {
+            let workspace = Workspace::new(project)
+                .ok()
+                .filter(|_| self.adapter.version() != Version::Untold)?;
+            let launch = Launch {
+                program: self.program.clone(),
+                arguments: vec!["--version".to_owned()],
+                environment: workspace.environment(project, []),
+                folder: &workspace.root,
+                stdin: "",
+                needs: &[],
+                timeout: Duration::from_secs(30),
+                max_output_bytes: 1 << 20,
+            };
+            let mut version = None;
+            let read = |line: &str| {
+                let is_number = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit());
+                version = line.split_whitespace().find(is_number).map(|word| shorten(word, 60));
+                ControlFlow::Break(())
+            };
+            launch.run(&workspace, &project.secrets, read).ok().and(version)
+        };
+        self.version.get_or_init(ask).clone()
     }
-    fn run(&self, session: &mut Session<'_>) -> Result<()> {
-        let Session { job, workspace, project, .. } = *session;
+
+    fn launch(&self, session: &mut Session<'_>) -> Result<()> {
+        let Session { workspace, project, turn, .. } = *session;
         let own = self.adapter.variables(&project.environment);
         let passed = project.settings.env_passthrough.iter().map(String::as_str);
         let mut environment =
             workspace.environment(project, passed.chain(own).chain(NETWORK.iter().copied()));
-        let Invocation { arguments, stdin } = self.adapter.configure(session, &mut environment)?;
+        let Invocation { arguments, stdin, program, needs, event_file } =
+            self.adapter.configure(session, &mut environment)?;
         let launch = Launch {
-            program: self.program.clone(),
+            program: program.unwrap_or_else(|| self.program.clone()),
             arguments,
             environment,
             folder: &workspace.root,
             stdin: &stdin,
-            timeout: job.timeout.0,
+            needs: &needs,
+            timeout: turn.deadline.saturating_duration_since(Instant::now()),
             max_output_bytes: project.settings.max_transcript_bytes,
         };
 
-        let mut events = self.adapter.events();
-        let mut result = Ok(());
-        let mut stray = None;
-        let ended = launch.run(workspace, &workspace.mask(project), |line| {
-            result = session.log(line).and_then(|()| match serde_json::from_str(line) {
-                Ok(event) => events.read(&event, session),
-                Err(_) => {
-                    stray = stray.take().or_else(|| {
-                        Some(shorten(line.trim(), 300)).filter(|line| !line.is_empty())
-                    });
-                    Ok(())
-                }
-            });
-            if result.is_err() || session.has_seen_enough() {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
+        let mut reader = Reader { events: self.adapter.events(), result: Ok(()), stray: None };
+        let ended = launch.run(workspace, &workspace.mask(project), |line| match event_file {
+            Some(_) => ControlFlow::Continue(()),
+            None => reader.read(line, session),
         })?;
-
-        let program = self.program.file_name().unwrap_or_default().display();
-        let result = result.and_then(|()| match ended.ending {
-            Ending::Stopped => Ok(()),
+        let program = launch.program.file_name().unwrap_or_default().display();
+        let mut conclude = || match ended.ending {
+            Ending::Stopped => reader.result.clone(),
             Ending::TimedOut => Err(session.timed_out()),
             Ending::TooMuchOutput => Err(Problem::new(format!(
                 "the transcript grew past {} bytes",
@@ -168,17 +231,88 @@ impl Runner for Cli {
             Ending::Exited(status) => {
                 session.transcript.status = Some(status);
                 let exit = format!("`{program}` exited with status {status}");
-                match events.finish() {
+                let read = event_file.iter().try_for_each(|file| reader.read_file(file, session));
+                match read.and_then(|()| reader.events.finish(session)) {
                     Err(problem) => Err(problem.note(exit)),
                     Ok(()) if status != 0 => Err(Problem::new(exit)),
                     Ok(()) => Ok(()),
                 }
             }
-        });
+        };
+        let result = conclude();
         let stderr = (!ended.stderr.is_empty()).then(|| format!("stderr: {}", ended.stderr));
         session.transcript.stderr = ended.stderr;
         result.map_err(|problem| {
-            problem.notes(stray.map(|line| format!("stdout: {line}"))).notes(stderr)
+            problem.notes(reader.stray.map(|line| format!("stdout: {line}"))).notes(stderr)
         })
+    }
+}
+
+impl<A: Adapter> Runner for Cli<A> {
+    fn describe(&self, project: &Project) -> String {
+        let version = self.version(project).unwrap_or_else(|| "of unknown version".to_owned());
+        let credentials = self.credentials.map_or(String::new(), |name| format!(", with `{name}`"));
+        format!("{version} at {}{credentials}", self.program.display())
+    }
+
+    fn priced_model(&self) -> Option<&str> {
+        (!self.adapter.reports_cost()).then_some(&self.model)
+    }
+
+    fn converses(&self) -> bool {
+        self.adapter.converses()
+    }
+
+    fn run(&self, session: &mut Session<'_>) -> Result<()> {
+        let Session { job, inputs, workspace, project, .. } = *session;
+        // Outside this call the skills lie in one place for all agents, and so do in recordings.
+        let (skills, folder) = (inputs.skill_names(), self.adapter.skills());
+        workspace.move_skills(&skills, SKILLS, folder)?;
+        let result =
+            self.launch(session).and_then(|()| workspace.move_skills(&skills, folder, SKILLS));
+        let transcript = &mut session.transcript;
+        transcript.model = transcript.model.take().or(job.model.map(str::to_owned));
+        if self.adapter.version() == Version::ByFlag {
+            transcript.version = self.version(project);
+        }
+        result
+    }
+}
+
+impl Reader<'_> {
+    fn read(&mut self, line: &str, session: &mut Session<'_>) -> ControlFlow<()> {
+        self.events.line(line, session);
+        self.result = session.log(line).and_then(|()| match serde_json::from_str(line) {
+            Ok(event @ Value::Object(_)) => self.events.read(&event, session),
+            _ => {
+                self.stray = self
+                    .stray
+                    .take()
+                    .or_else(|| Some(shorten(line.trim(), 300)).filter(|line| !line.is_empty()));
+                Ok(())
+            }
+        });
+        if self.result.is_err() || session.has_seen_enough() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    }
+
+    /// Removes the file too, since it is no part of the agent's work.
+    fn read_file(&mut self, file: &Path, session: &mut Session<'_>) -> Result<()> {
+        let Session { workspace, project, .. } = *session;
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        if !workspace.unlinked(file)?.is_file() {
+            return Err(Problem::new(format!("the agent left no `{name}`")));
+        }
+        let events = read_text(file, &name, project.settings.max_transcript_bytes)?;
+        let _ = workspace.mask(project).text(&events).lines().try_for_each(|line| {
+            match self.read(line, session) {
+                ControlFlow::Break(()) if self.result.is_err() => ControlFlow::Break(()),
+                _ => ControlFlow::Continue(()),
+            }
+        });
+        self.result.clone().and(fs::remove_file(file).or_cannot("remove", file))
     }
 }

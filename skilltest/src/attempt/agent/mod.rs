@@ -3,7 +3,12 @@
 mod builtin;
 mod claude;
 mod cli;
+mod codex;
+mod command;
 mod deepagents;
+mod events;
+mod gemini;
+mod opencode;
 mod stream_json;
 
 use std::fs::{self, File};
@@ -13,11 +18,12 @@ use std::time::Instant;
 
 use self::cli::Cli;
 use super::{Inputs, Outcome, Step, Transcript, Workspace};
+use crate::disk;
 use crate::model::price;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::retrieval::Retriever;
 use crate::settings::{AgentName, Door, Project, Seconds};
-use crate::suite::{CURRENT_DATE, Skill};
+use crate::suite::{CURRENT_DATE, Conversation, Fake, Skill};
 
 /// An agent that is installed and has credentials.
 pub(crate) struct Agent {
@@ -30,17 +36,20 @@ trait Runner: Send + Sync {
     fn describe(&self, project: &Project) -> String;
 
     /// The model whose price we have to know, since the agent reports no cost.
-    fn priced_model(&self) -> Option<&str> {
-        None
+    fn priced_model(&self) -> Option<&str>;
+
+    fn converses(&self) -> bool {
+        true
     }
 
     /// Fills `transcript` as far as the agent gets.
     fn run(&self, session: &mut Session<'_>) -> Result<()>;
 }
 
-/// One run of an agent: what it was given, and what it has done so far.
+/// An agent's work on one user turn: what it was given, and what it has done so far.
 struct Session<'a> {
     job: &'a Job<'a>,
+    turn: Turn<'a>,
     inputs: &'a Inputs,
     workspace: &'a Workspace,
     project: &'a Project,
@@ -49,10 +58,21 @@ struct Session<'a> {
     was_rejected: bool,
 }
 
+/// One message of the user's.
+#[derive(Clone, Copy)]
+pub(super) struct Turn<'a> {
+    pub message: &'a str,
+    /// The conversation so far, unless this message opens it.
+    pub earlier: Option<&'a Transcript>,
+    pub deadline: Instant,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Job<'a> {
     pub prompt: &'a str,
     /// See the fields of the same names in a case.
+    pub conversation: &'a Conversation,
+    pub fakes: &'a [Fake],
     pub system: Option<&'a str>,
     pub skills_mount: Option<&'a str>,
     /// Chooses the skills to offer, where the host has vector search.
@@ -106,8 +126,12 @@ impl Agent {
         let name = project.settings.agent.or(default).ok_or_else(unset)?;
         let runner: Box<dyn Runner> = match name {
             AgentName::Builtin => Box::new(builtin::Builtin::find(project)?),
-            AgentName::DeepAgents => Box::new(Cli::find(&deepagents::DeepAgents, project)?),
-            AgentName::Claude => Box::new(Cli::find(&claude::Claude, project)?),
+            AgentName::DeepAgents => Box::new(Cli::find(deepagents::DeepAgents, project)?),
+            AgentName::Claude => Box::new(Cli::find(claude::Claude, project)?),
+            AgentName::Codex => Box::new(Cli::find(codex::Codex, project)?),
+            AgentName::Gemini => Box::new(Cli::find(gemini::Gemini, project)?),
+            AgentName::OpenCode => Box::new(Cli::find(opencode::OpenCode, project)?),
+            AgentName::Command => Box::new(Cli::find(command::Command::of(project)?, project)?),
         };
         Ok(Self { name, runner })
     }
@@ -120,39 +144,65 @@ impl Agent {
         self.runner.priced_model()
     }
 
-    /// Runs `job` in `workspace`, and streams the agent's events to the file `log`.
-    pub fn run(
+    /// Whether it can be given a further user turn.
+    pub fn converses(&self) -> bool {
+        self.runner.converses()
+    }
+
+    /// Answers the prompt of `job` in a workspace that holds no inputs.
+    pub fn ask(
         &self,
         job: &Job<'_>,
+        workspace: &Workspace,
+        log: &Path,
+        project: &Project,
+    ) -> Result<Transcript, Box<Failure>> {
+        let turn =
+            Turn { message: job.prompt, earlier: None, deadline: Instant::now() + job.timeout.0 };
+        self.run(job, turn, &Inputs::default(), workspace, log, project)
+    }
+
+    /// Runs one turn of `job` in `workspace`, and adds the agent's events to the file `log`.
+    pub(super) fn run(
+        &self,
+        job: &Job<'_>,
+        turn: Turn<'_>,
         inputs: &Inputs,
         workspace: &Workspace,
         log: &Path,
         project: &Project,
     ) -> Result<Transcript, Box<Failure>> {
-        let create =
-            || fs::create_dir_all(log.parent().unwrap_or(log)).and_then(|()| File::create(log));
+        let create = || {
+            fs::create_dir_all(log.parent().unwrap_or(log))
+                .and_then(|()| File::options().create(true).append(true).open(log))
+        };
         let log = create()
             .or_cannot("write", log)
             .map_err(|problem| Failure::new(problem, Transcript::default()))?;
         let today = jiff::Timestamp::now().strftime("%Y-%m-%d").to_string();
-        let (prompt, system) = (
-            job.prompt.replace(CURRENT_DATE, &today),
-            job.system.map(|text| text.replace(CURRENT_DATE, &today)),
-        );
+        let dated = |text: &str| text.replace(CURRENT_DATE, &today);
+        let (prompt, message, system) =
+            (dated(job.prompt), dated(turn.message), job.system.map(dated));
         let job = &Job { prompt: &prompt, system: system.as_deref(), ..*job };
         let mut session = Session {
             job,
+            turn: Turn { message: &message, ..turn },
             inputs,
             workspace,
             project,
             log,
-            transcript: Transcript::default(),
+            transcript: Transcript {
+                was_sandboxed: workspace.sandbox.is_some(),
+                ..Transcript::default()
+            },
             was_rejected: false,
         };
 
         let started = Instant::now();
-        let result =
-            self.runner.run(&mut session).and_then(|()| session.check_loading_was_allowed());
+        let result = session
+            .log_reply()
+            .and_then(|()| self.runner.run(&mut session))
+            .and_then(|()| session.check_loading_was_allowed());
         let Session { mut transcript, was_rejected, .. } = session;
         transcript.seconds = (started.elapsed().as_secs_f64() * 1000.0).round() / 1000.0;
         transcript.cost_usd = cost(&transcript, project);
@@ -177,6 +227,28 @@ fn cost(transcript: &Transcript, project: &Project) -> Option<f64> {
     reported.or(computed).or((transcript.turns == 0).then_some(0.0))
 }
 
+impl<'a> Job<'a> {
+    /// A prompt, and nothing else that a case can add.
+    pub fn new(
+        prompt: &'a str,
+        purpose: Purpose<'a>,
+        model: Option<&'a str>,
+        timeout: Seconds,
+    ) -> Self {
+        Self {
+            prompt,
+            conversation: Conversation::NONE,
+            fakes: &[],
+            system: None,
+            skills_mount: None,
+            retriever: None,
+            purpose,
+            model,
+            timeout,
+        }
+    }
+}
+
 impl Purpose<'_> {
     fn skill(&self) -> Option<&Skill> {
         match self {
@@ -192,6 +264,39 @@ impl Session<'_> {
         self.log
             .write_all(format!("{event}\n").as_bytes())
             .or_cannot("write", Path::new("transcript.jsonl"))
+    }
+
+    /// No agent's own stream tells where the user spoke again.
+    fn log_reply(&mut self) -> Result<()> {
+        let event = Transcript::reply_event(self.turn.message).to_string();
+        if self.turn.earlier.is_some() {
+            self.log(&self.project.secrets.text(&event))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// What the agent is told beyond its own system prompt, for agents that see real paths.
+    fn instructions(&self, skills: &str) -> Option<String> {
+        let root = self.workspace.root.display();
+        let paths = self.job.skills_mount.map(|mount| format!("\n\nHere, /home/user is {root}, and {mount} is {root}/{skills}. Use these real paths."));
+        match self.job.purpose {
+            Purpose::Judge { system } => Some(system.to_owned()),
+            _ => self.job.system.map(|system| system.to_owned() + &paths.unwrap_or_default()),
+        }
+    }
+
+    fn is_judge(&self) -> bool {
+        matches!(self.job.purpose, Purpose::Judge { .. })
+    }
+
+    /// Writes a file of settings into the fresh home, before the agent can have left a link there.
+    fn write_home_file(&self, path: &str, content: &str) -> Result<()> {
+        if self.turn.earlier.is_some() {
+            Ok(())
+        } else {
+            disk::write(&self.workspace.home.join(path), content)
+        }
     }
 
     /// Adds a step of an agent that has no stream of its own.
@@ -218,12 +323,21 @@ impl Session<'_> {
             .calls()
             .find(|call| call.outcome == Outcome::Denied && call.loads.as_ref() == Some(&skill));
         match denied {
-            Some(call) if !self.transcript.has_loaded(&skill) => Err(Problem::new(format!(
-                "the agent was denied the `{}` call that loads `{skill}`",
-                call.tool
-            ))
-            .note(call.output.clone())
-            .note("look for a deny rule in the staged agent settings")),
+            Some(call)
+                if !self
+                    .turn
+                    .earlier
+                    .into_iter()
+                    .chain([&self.transcript])
+                    .any(|part| part.has_loaded(&skill)) =>
+            {
+                Err(Problem::new(format!(
+                    "the agent was denied the `{}` call that loads `{skill}`",
+                    call.tool
+                ))
+                .note(call.output.clone())
+                .note("look for a deny rule in the staged agent settings"))
+            }
             _ => Ok(()),
         }
     }

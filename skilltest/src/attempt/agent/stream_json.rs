@@ -4,15 +4,19 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use crate::attempt::agent::Session;
-use crate::attempt::agent::cli::Events;
-use crate::attempt::inputs::skill_of_file;
+use super::Session;
+use super::events::{Events, items, text};
+use crate::attempt::inputs::{SKILLS, skill_of_file};
 use crate::attempt::{Outcome, Step, ToolCall, Transcript};
 use crate::model::Usage;
 use crate::problem::{Problem, Result};
+use crate::settings::LoadSignal;
 
 #[derive(Default)]
 pub(super) struct Stream {
+    /// Where the agent has its skills, if not where Claude Code does.
+    skills: Option<String>,
+    load_signal: LoadSignal,
     /// Each tool call's place among the steps, by its id.
     calls: HashMap<String, usize>,
     /// One message comes as an event per block, each with the whole message's usage.
@@ -37,25 +41,60 @@ impl Events for Stream {
             ("assistant", _) if event["message"]["model"] == "<synthetic>" => {}
             ("assistant", _) => self.assistant(event, transcript),
             ("user", _) => self.tool_results(event, transcript),
-            ("result", _) => self.result(event, transcript),
+            ("result", _) => self.result(event, session),
             _ => {}
         }
         Ok(())
     }
 
-    fn finish(&mut self) -> Result<()> {
-        self.result.take().unwrap_or_else(|| Err(Problem::new("the agent ended without a result")))
+    fn finish(&mut self, session: &mut Session<'_>) -> Result<()> {
+        // BMad asks no result of an adapter. An agent that has had the last word has ended.
+        let has_ended =
+            self.skills.is_some() && matches!(session.transcript.steps.last(), Some(Step::Say(_)));
+        // Nor does it ask for the results of calls, and one that has none did not fail.
+        for &position in self.calls.values().filter(|_| has_ended) {
+            let call = session
+                .transcript
+                .call_at(position)
+                .filter(|call| call.outcome == Outcome::Unfinished);
+            call.into_iter().for_each(|call| call.outcome = Outcome::Worked);
+        }
+        session.conclude(self.result.take().or(has_ended.then_some(Ok(()))))
     }
 }
 
 impl Stream {
+    /// For another agent that prints such events, with its own names for things.
+    pub fn like(skills: &str, load_signal: &LoadSignal) -> Self {
+        Self {
+            skills: Some(skills.to_owned()),
+            load_signal: load_signal.clone(),
+            ..Self::default()
+        }
+    }
+
+    fn tool_call(&self, tool: &str, input: &Value) -> ToolCall {
+        let skills = self.skills.as_deref().unwrap_or(SKILLS);
+        let mut call = ToolCall::new(tool, input.clone(), skills);
+        let named = ["skill", "name", "command"].iter().map(|key| &input[key]);
+        let mut texts = named
+            .chain(input.as_object().into_iter().flat_map(|fields| fields.values()))
+            .filter_map(Value::as_str);
+        if self.load_signal.skill_tool.as_deref() == Some(tool) {
+            call.loads = texts.next().map(str::to_owned);
+        } else if self.load_signal.read_tool.as_deref() == Some(tool) {
+            call.loads = texts.find_map(|path| skill_of_file(path, skills));
+        }
+        call
+    }
+
     fn init(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()> {
         session.transcript.version =
             event["claude_code_version"].as_str().or(event["version"].as_str()).map(str::to_owned);
         session.transcript.model = event["model"].as_str().map(str::to_owned);
         let Some(listed) = event["skills"].as_array() else { return Ok(()) };
         let command =
-            session.job.prompt.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
+            session.turn.message.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
         if session.transcript.turns == 0 {
             self.invoked =
                 command.filter(|name| listed.contains(&(*name).into())).map(str::to_owned);
@@ -87,14 +126,9 @@ impl Stream {
                 }
                 "tool_use" => {
                     self.calls.insert(text(&block["id"]).to_owned(), transcript.steps.len());
-                    let (tool, input) = (text(&block["name"]), &block["input"]);
-                    transcript.steps.push(Step::Call(ToolCall {
-                        tool: tool.to_owned(),
-                        input: input.clone(),
-                        loads: skill_loaded_by(tool, input),
-                        outcome: Outcome::Unfinished,
-                        output: String::new(),
-                    }));
+                    transcript
+                        .steps
+                        .push(Step::Call(self.tool_call(text(&block["name"]), &block["input"])));
                 }
                 _ => {}
             }
@@ -129,20 +163,22 @@ impl Stream {
     }
 
     fn call<'t>(&self, about: &Value, transcript: &'t mut Transcript) -> Option<&'t mut ToolCall> {
-        match &mut transcript.steps[*self.calls.get(about["tool_use_id"].as_str()?)?] {
-            Step::Call(call) => Some(call),
-            _ => None,
-        }
+        transcript.call_at(*self.calls.get(about["tool_use_id"].as_str()?)?)
     }
 
-    fn result(&mut self, event: &Value, transcript: &mut Transcript) {
+    fn result(&mut self, event: &Value, session: &mut Session<'_>) {
+        let transcript = &mut session.transcript;
         items(&event["permission_denials"]).iter().for_each(|denial| self.deny(denial, transcript));
-        // Over several results the cost is a running total, and the usage is not.
+        // Over several results and user turns the cost is a running total, and the usage is not.
         // For a model that it does not know, Claude Code makes a price up.
         let is_guessed = event["modelUsage"]
             .as_object()
             .is_some_and(|models| models.values().any(|model| model["costBasis"] == "unknown"));
-        transcript.cost_usd = event["total_cost_usd"].as_f64().filter(|_| !is_guessed);
+        let before = session.turn.earlier.and_then(|earlier| earlier.cost_usd).unwrap_or(0.0);
+        transcript.cost_usd = event["total_cost_usd"]
+            .as_f64()
+            .filter(|_| !is_guessed)
+            .map(|total| (total - before).max(0.0));
         if let Some(usage) = Usage::from_anthropic(&event["usage"]) {
             self.reported += usage;
             transcript.usage = Some(self.reported);
@@ -159,10 +195,6 @@ impl Stream {
             Err(Problem::new("the model refused the request"))
         } else if transcript.turns == 0 && event["num_turns"].as_u64().unwrap_or(0) == 0 {
             Err(Problem::new(format!("the agent ended without asking a model: {said}")))
-        } else if [said, &transcript.output].concat().trim().is_empty()
-            && transcript.calls().next().is_none()
-        {
-            Err(Problem::new("the model answered with nothing"))
         } else {
             if !said.is_empty() {
                 said.clone_into(&mut transcript.output);
@@ -173,30 +205,6 @@ impl Stream {
             self.result = Some(result);
         }
     }
-}
-
-/// The skill that a call names, or whose `SKILL.md` it reads.
-fn skill_loaded_by(tool: &str, input: &Value) -> Option<String> {
-    const READERS: &[&str] = &["cat", "head", "tail", "sed", "less", "more", "bat", "nl", "awk"];
-
-    match tool {
-        "Skill" => Some(input["skill"].as_str()?.trim().trim_start_matches('/').to_owned()),
-        "Read" | "read_file" => skill_of_file(input["file_path"].as_str()?),
-        "Bash" => input["command"].as_str()?.split([';', '|', '&', '\n']).find_map(|command| {
-            let mut words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
-            words.next().filter(|program| READERS.contains(program))?;
-            words.find_map(skill_of_file)
-        }),
-        _ => None,
-    }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 #[cfg(test)]
@@ -223,7 +231,11 @@ mod tests {
             ("Bash", json!({"command": "ls .claude/skills/greeter/SKILL.md"}), None),
             ("Write", json!({"file_path": ".claude/skills/greeter/SKILL.md"}), None),
         ] {
-            assert_eq!(skill_loaded_by(tool, &input).as_deref(), expected, "{input}");
+            assert_eq!(
+                Stream::default().tool_call(tool, &input).loads.as_deref(),
+                expected,
+                "{input}"
+            );
         }
     }
 }

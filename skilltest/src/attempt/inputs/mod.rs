@@ -3,7 +3,7 @@
 mod answers;
 mod stager;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,14 +14,14 @@ use crate::inner_path::InnerPath;
 use crate::problem::Result;
 use crate::suite::Skill;
 
-/// Where skills lie in a workspace.
+/// Where skills lie in a workspace, but for the time that an agent runs which looks elsewhere.
 pub(super) const SKILLS: &str = ".claude/skills";
 
-/// The skill whose `SKILL.md` is at `path` in a workspace, if any.
-pub(super) fn skill_of_file(path: &str) -> Option<String> {
+/// The skill whose `SKILL.md` is at `path` in a workspace with the folder `skills`.
+pub(super) fn skill_of_file(path: &str, skills: &str) -> Option<String> {
     let path = path.replace('\\', "/");
-    let (skills, skill) = path.strip_suffix("/SKILL.md")?.rsplit_once('/')?;
-    (skills.ends_with(SKILLS) || skills.starts_with("/opt/forge/skills/")).then(|| skill.to_owned())
+    let (folder, skill) = path.strip_suffix("/SKILL.md")?.rsplit_once('/')?;
+    (folder.ends_with(skills) || folder.starts_with("/opt/forge/skills/")).then(|| skill.to_owned())
 }
 
 #[derive(Debug, Default)]
@@ -54,9 +54,9 @@ impl Inputs {
         self.files.iter().filter(|(_, input)| input.is_declared).map(|(path, _)| path)
     }
 
-    pub fn has_skill(&self, name: &str) -> bool {
-        let folder = format!("{SKILLS}/{name}/");
-        self.paths().any(|path| path.as_str().starts_with(&folder))
+    /// The names of the staged skills, those from overlays too.
+    pub fn skill_names(&self) -> BTreeSet<&str> {
+        self.paths().filter_map(|path| Some(path.below(SKILLS)?.split_once('/')?.0)).collect()
     }
 
     pub fn read(&self, path: &InnerPath) -> Result<Option<Entry>> {
@@ -70,7 +70,7 @@ impl Inputs {
         self.files.get(path).map(read).transpose()
     }
 
-    pub fn write(&self, folder: &Path) -> Result<()> {
+    pub(super) fn write(&self, folder: &Path) -> Result<()> {
         self.paths()
             .try_for_each(|path| self.read(path)?.map_or(Ok(()), |entry| entry.write(folder, path)))
     }

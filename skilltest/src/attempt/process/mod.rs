@@ -6,7 +6,7 @@ mod platform;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Stdio};
@@ -27,6 +27,8 @@ pub(crate) struct Launch<'a> {
     /// The working directory.
     pub folder: &'a Path,
     pub stdin: &'a str,
+    /// Files that it must be able to read, wherever they are.
+    pub needs: &'a [PathBuf],
     pub timeout: Duration,
     pub max_output_bytes: u64,
 }
@@ -62,7 +64,8 @@ impl Launch<'_> {
     ) -> Result<Ended> {
         let (stdin, stderr) = (workspace.scratch.join("stdin"), workspace.scratch.join("stderr"));
         let mut run = || -> io::Result<Ended> {
-            fs::write(&stdin, self.stdin)?;
+            create(&stdin)?.write_all(self.stdin.as_bytes())?;
+            let stderr = create(&stderr)?;
             let mut command = platform::command(&self.program, &stdin, &workspace.scratch)?;
             command
                 .args(&self.arguments)
@@ -70,14 +73,19 @@ impl Launch<'_> {
                 .envs(&self.environment)
                 .current_dir(self.folder)
                 .stdout(Stdio::piped())
-                .stderr(File::create(&stderr)?);
-            let mut tree = platform::Tree::spawn(command)?;
+                .stderr(stderr.try_clone()?);
+            let mut tree = match &workspace.sandbox {
+                Some(sandbox) => {
+                    sandbox.confine(self, &workspace.scratch, || platform::Tree::spawn(command))
+                }
+                None => platform::Tree::spawn(command),
+            }?;
             let ending = self.follow(&mut tree.child, |line| on_line(&mask.text(line)))?;
             if !matches!(ending, Ending::Exited(_)) {
                 tree.stop();
                 wait(&mut tree.child, Instant::now() + GRACE)?;
             }
-            Ok(Ended { ending, stderr: last_chars(&mask.text(&tail(&stderr)?), 2000).to_owned() })
+            Ok(Ended { ending, stderr: last_chars(&mask.text(&tail(stderr)?), 2000).to_owned() })
         };
         run().or_cannot("run", &self.program)
     }
@@ -117,6 +125,12 @@ impl Launch<'_> {
     }
 }
 
+/// A new file, since an earlier process may have left a link in its place.
+fn create(path: &Path) -> io::Result<File> {
+    let _ = fs::remove_file(path);
+    File::create_new(path)
+}
+
 /// Reads on a thread, since no platform-neutral call waits on a pipe with a timeout.
 fn read_lines(stdout: ChildStdout, max_bytes: u64) -> Receiver<Vec<u8>> {
     let (sender, receiver) = mpsc::sync_channel(16);
@@ -144,8 +158,7 @@ fn wait(child: &mut Child, deadline: Instant) -> io::Result<Option<i32>> {
 }
 
 /// Far more than is shown, so that no secret is cut in two before it is masked.
-fn tail(path: &Path) -> io::Result<String> {
-    let mut file = File::open(path)?;
+fn tail(mut file: File) -> io::Result<String> {
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(64 << 10)))?;
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;

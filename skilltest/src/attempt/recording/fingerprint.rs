@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::attempt::inputs::SKILLS;
 use crate::attempt::{Entry, Inputs, Job, Purpose};
@@ -21,6 +22,10 @@ pub(crate) struct Fingerprint {
     /// Of all that decides which skills the built-in agent is offered, where a search decides.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) selection: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    conversation: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fakes: Option<String>,
 }
 
 impl Fingerprint {
@@ -62,6 +67,9 @@ impl Fingerprint {
             prompt: digest(prompts.join("\0").replace("\r\n", "\n")),
             files: files.collect(),
             selection: job.retriever.map(|retriever| retriever.digest().to_owned()),
+            conversation: (!job.conversation.is_empty())
+                .then(|| digest(json!(job.conversation).to_string())),
+            fakes: (!job.fakes.is_empty()).then(|| digest(json!(job.fakes).to_string())),
         })
     }
 
@@ -86,11 +94,13 @@ impl Fingerprint {
             };
             Some(format!("`{}` {verb}", path.strip_prefix(&own).unwrap_or(path)))
         });
-        (self.prompt != now.prompt)
-            .then(|| "the prompt changed".to_owned())
-            .into_iter()
-            .chain(files)
-            .collect()
+        let parts = [
+            (self.prompt != now.prompt, "the prompt"),
+            (self.conversation != now.conversation, "the user's later turns"),
+            (self.fakes != now.fakes, "the fake commands"),
+        ];
+        let changed = parts.into_iter().filter(|(has_changed, _)| *has_changed);
+        changed.map(|(_, part)| format!("{part} changed")).chain(files).collect()
     }
 }
 
@@ -101,8 +111,19 @@ fn is_seen_before_a_load(path: &InnerPath) -> bool {
             inside.split_once('/').is_some_and(|(_, file)| file.eq_ignore_ascii_case(Skill::FILE))
         }
         None => {
-            path.below(".claude").is_some()
-                || ["CLAUDE.md", "AGENTS.md", "GEMINI.md"].contains(&path.as_str())
+            let top = path.folders().next().unwrap_or(path.as_str());
+            [
+                ".claude",
+                ".agents",
+                ".codex",
+                ".gemini",
+                ".opencode",
+                "opencode.json",
+                "CLAUDE.md",
+                "AGENTS.md",
+                "GEMINI.md",
+            ]
+            .contains(&top)
         }
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::fingerprint::Fingerprint;
 pub(crate) use self::shelf::Shelf;
-use super::{Attempt, Changes, Inputs, Transcript};
+use super::{Attempt, Changes, Checkpoint, Inputs, Transcript};
 use crate::problem::Result;
 use crate::settings::{AgentName, JudgeName, Project, Settings};
 
@@ -29,6 +29,8 @@ pub(crate) struct Recording {
     pub prompt: String,
     pub transcript: Transcript,
     pub files: Changes,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    checkpoints: Vec<Checkpoint>,
     pub verdicts: Vec<RecordedVerdict>,
 }
 
@@ -38,6 +40,8 @@ pub(crate) struct RecordedVerdict {
     /// A hash of what else the judge was told, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub background: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after_turn: Option<usize>,
     pub passed: bool,
     pub evidence: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -68,6 +72,7 @@ impl Recording {
             prompt: project.secrets.text(&attempt.prompt).into_owned(),
             transcript: attempt.transcript.clone(),
             files: attempt.changes.clone(),
+            checkpoints: attempt.checkpoints.clone(),
             verdicts: Vec::new(),
         }
     }
@@ -88,6 +93,7 @@ impl Recording {
             inputs: Arc::clone(inputs),
             transcript: self.transcript.clone(),
             changes: self.files.clone(),
+            checkpoints: self.checkpoints.clone(),
         }
     }
 
@@ -116,7 +122,10 @@ impl Recording {
         let noticed = settings.noticed_by(recorded);
         let keys: std::collections::BTreeSet<&String> =
             noticed.keys().chain(self.settings.keys()).collect();
-        let changed = keys.into_iter().filter(|key| noticed.get(*key) != self.settings.get(*key));
+        let is_adopted = |key: &str| key == "adapter" && !noticed.contains_key(key);
+        let changed = keys
+            .into_iter()
+            .filter(|key| noticed.get(*key) != self.settings.get(*key) && !is_adopted(key));
         changes.extend(changed.map(|key| format!("the setting `{key}` changed")));
         changes
     }

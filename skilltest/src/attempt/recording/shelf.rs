@@ -17,7 +17,7 @@ use crate::suite::{Kind, Test};
 /// flags name, and verdicts that go by content.
 const UNSEEN: [&str; 3] = ["rust", "ticket", "verdicts"];
 
-type Index = HashMap<(Fingerprint, u32), PathBuf>;
+type Index = HashMap<(Fingerprint, u32), Vec<PathBuf>>;
 
 pub(crate) struct Shelf {
     pub folder: PathBuf,
@@ -41,7 +41,11 @@ impl Shelf {
             _ => test.name.kind.to_string(),
         };
         let suffix = if number == 1 { String::new() } else { format!("~{number}") };
-        self.folder.join(&test.name.skill).join(kind).join(format!("{}{suffix}.json", test.name.id))
+        self.folder.join(&test.name.skill).join(kind).join(format!(
+            "{}{}{suffix}.json",
+            test.name.id,
+            test.name.entry_suffix()
+        ))
     }
 
     /// Where the verdicts on a result that needed no agent are kept, whichever test has it.
@@ -55,19 +59,18 @@ impl Shelf {
             .join(format!("{}.json", crate::digest::digest(content.to_string())))
     }
 
-    /// A recording of the same content under another name, as after a case's id has changed.
-    pub fn renamed(
-        &self,
-        test: &Test,
-        number: u32,
-        fingerprint: &Fingerprint,
-    ) -> Option<Recording> {
+    /// The recordings of the same content under other names, as after a case's id has changed or
+    /// its agent has joined a matrix.
+    pub fn renamed(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> Vec<Recording> {
         let own = self.path(test, number);
         let mut indexes = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
         let index =
-            indexes.entry(own.parent()?.to_owned()).or_insert_with_key(|folder| index(folder));
-        let path = index.get(&(fingerprint.clone(), number)).filter(|path| **path != own)?;
-        Recording::load(path, "").ok()?
+            indexes.entry(own.with_file_name("")).or_insert_with_key(|folder| index(folder));
+        let paths = index.get(&(fingerprint.clone(), number)).into_iter().flatten();
+        paths
+            .filter(|path| **path != own)
+            .filter_map(|path| Recording::load(path, "").ok()?)
+            .collect()
     }
 
     /// The files that none of `tests` would replay, however many attempts it makes. Keeps those of
@@ -103,12 +106,13 @@ fn index(folder: &Path) -> Index {
         let (_, number) = parse(path.file_name()?.to_str()?)?;
         Some(((Recording::load(&path, "").ok()??.fingerprint, number), path))
     };
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|file| entry(file.path()))
-        .collect()
+    let mut index = Index::new();
+    for (key, path) in
+        fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|file| entry(file.path()))
+    {
+        index.entry(key).or_default().push(path);
+    }
+    index
 }
 
 /// The test's id and the attempt's number in the name of a file.

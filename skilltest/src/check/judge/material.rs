@@ -119,6 +119,8 @@ fn parts(attempt: &Attempt) -> Result<Vec<(String, String)>> {
         );
     }
     parts.extend(steps(&attempt.transcript));
+    let calls = attempt.transcript.fake_calls.iter();
+    parts.extend(calls.map(|call| ("a program that the agent ran".to_owned(), call.join(" "))));
     parts.push(("the agent's final message".to_owned(), attempt.transcript.output.clone()));
     for (path, change) in attempt.changes.iter() {
         let title = format!("file {:?}, {} by the agent", path.as_str(), change.verb());
@@ -144,8 +146,9 @@ fn steps(transcript: &Transcript) -> impl Iterator<Item = (String, String)> {
             Step::Turn(_) => Vec::new(),
             Step::Say(text) => vec![(format!("step {n}, the agent says"), text.clone())],
             Step::Invoke(skill) => {
-                vec![(format!("step {n}, the task loads a skill"), skill.clone())]
+                vec![(format!("step {n}, a skill is loaded"), skill.clone())]
             }
+            Step::Reply(text) => vec![(format!("step {n}, the user replies"), text.clone())],
             Step::Call(call) => {
                 let result = match call.outcome {
                     Outcome::Worked => "the tool answers",

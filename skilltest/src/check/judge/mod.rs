@@ -6,9 +6,11 @@ mod material;
 use std::path::Path;
 use std::time::Instant;
 
+use serde_json::Value;
+
 use self::material::Material;
 use super::Finding;
-use crate::attempt::{Agent, Attempt, Inputs, Job, Purpose, Workspace};
+use crate::attempt::{Agent, Attempt, Job, Purpose, Workspace};
 use crate::digest::digest;
 use crate::model::{Client, Cost, Message, Request, Stop, price};
 use crate::problem::{Problem, Result};
@@ -28,6 +30,17 @@ pub(crate) struct Question<'a> {
     pub attempt: &'a Attempt,
     pub brief: Brief<'a>,
     pub claims: Vec<&'a str>,
+}
+
+/// A request to the judge's model, which also does the other jobs that need one.
+pub(crate) struct Consultation<'a> {
+    pub system: &'a str,
+    pub prompt: String,
+    pub schema: Option<&'a Value>,
+    /// The attempt whose files a judge with tools may open.
+    pub files: Option<&'a Attempt>,
+    /// Where such a judge's transcript is kept.
+    pub log: &'a Path,
 }
 
 /// What the judge is shown.
@@ -58,8 +71,11 @@ impl Judge {
     pub fn find(project: &Project, named: Option<&str>) -> Result<Self> {
         let settings = &project.settings;
         // An agent's `model` may be a name that only the agent knows.
-        let shares_model = settings.agent == Some(AgentName::Builtin)
-            || Client::provider(project).is_ok_and(|provider| provider == Provider::OpenAi);
+        let shares_model = match settings.agent {
+            Some(AgentName::Builtin) => true,
+            Some(AgentName::OpenCode | AgentName::Gemini) => false,
+            _ => Client::provider(project).is_ok_and(|provider| provider == Provider::OpenAi),
+        };
         let model = named.or(settings.model.as_deref().filter(|_| shares_model));
         let api = || Client::new(project, model).map(Self::Api);
         let agent =
@@ -105,6 +121,51 @@ impl Judge {
         }
     }
 
+    /// The model's answer. Adds what it spends to `cost`.
+    pub fn consult(
+        &self,
+        consultation: Consultation<'_>,
+        project: &Project,
+        cost: &mut Cost,
+    ) -> Result<String> {
+        let Consultation { system, prompt, schema, files, log } = consultation;
+        let settings = &project.settings;
+        match self {
+            Self::Api(client) => {
+                let request =
+                    Request { system, messages: &[Message::User(prompt)], tools: &[], schema };
+                let reply = client.ask(request, Instant::now() + settings.timeout.0)?;
+                *cost += reply
+                    .usage
+                    .zip(price(&client.model, settings))
+                    .map(|(usage, price)| usage.cost(price))
+                    .into();
+                match reply.stop {
+                    Stop::Refused => Err(Problem::new("the judge refused to answer")),
+                    Stop::Finished | Stop::Truncated => Ok(reply.text),
+                }
+            }
+            Self::Agent(agent, model) => {
+                let workspace = Workspace::new(project)?;
+                // One level down, where an agent does not look for its own settings.
+                files
+                    .iter()
+                    .try_for_each(|attempt| attempt.restore_into(&workspace.root.join("files")))?;
+                let system = &format!("{system}{}", files.map_or("", |_| WITH_TOOLS));
+                let job = Job::new(
+                    &prompt,
+                    Purpose::Judge { system },
+                    model.as_deref(),
+                    settings.timeout,
+                );
+                let result = agent.ask(&job, &workspace, log, project);
+                *cost +=
+                    result.as_ref().unwrap_or_else(|failure| &failure.transcript).cost_usd.into();
+                result.map(|transcript| transcript.output).map_err(|failure| failure.problem)
+            }
+        }
+    }
+
     /// One finding for each claim, in one call. Claims whose answer is unusable are asked again
     /// once. Adds what it spends to `cost`, and keeps the agent judge's transcripts in `folder`.
     pub fn grade(
@@ -133,43 +194,16 @@ impl Judge {
             } else {
                 INSTRUCTIONS.to_owned()
             };
-            let answer = match self {
-                Self::Api(client) => {
-                    let schema = answer::schema(claims.len(), material.is_scored());
-                    ask_api(
-                        client,
-                        Request {
-                            system: &system,
-                            messages: &[Message::User(prompt)],
-                            tools: &[],
-                            schema: Some(&schema),
-                        },
-                        project,
-                        cost,
-                    )
-                }
-                Self::Agent(agent, model) => {
-                    let system = &format!("{system}{WITH_TOOLS}");
-                    let (model, timeout) = (model.as_deref(), project.settings.timeout);
-                    let job = Job {
-                        prompt: &prompt,
-                        system: None,
-                        skills_mount: None,
-                        retriever: None,
-                        purpose: Purpose::Judge { system },
-                        model,
-                        timeout,
-                    };
-                    ask_agent(
-                        agent,
-                        &job,
-                        question.attempt,
-                        &folder.join(format!("judge-{round}.jsonl")),
-                        project,
-                        cost,
-                    )
-                }
+            let schema = answer::schema(claims.len(), material.is_scored());
+            let log = folder.join(format!("judge-{round}.jsonl"));
+            let consultation = Consultation {
+                system: &system,
+                prompt,
+                schema: Some(&schema),
+                files: Some(question.attempt),
+                log: &log,
             };
+            let answer = self.consult(consultation, project, cost);
             let answer = match answer {
                 Ok(answer) => answer,
                 Err(problem) => {
@@ -192,39 +226,4 @@ impl Judge {
         }
         findings
     }
-}
-
-fn ask_api(
-    client: &Client,
-    request: Request<'_>,
-    project: &Project,
-    cost: &mut Cost,
-) -> Result<String> {
-    let reply = client.ask(request, Instant::now() + project.settings.timeout.0)?;
-    *cost += reply
-        .usage
-        .zip(price(&client.model, &project.settings))
-        .map(|(usage, price)| usage.cost(price))
-        .into();
-    match reply.stop {
-        Stop::Refused => Err(Problem::new("the judge refused to answer")),
-        Stop::Finished | Stop::Truncated => Ok(reply.text),
-    }
-}
-
-fn ask_agent(
-    agent: &Agent,
-    job: &Job<'_>,
-    attempt: &Attempt,
-    log: &Path,
-    project: &Project,
-    cost: &mut Cost,
-) -> Result<String> {
-    let workspace = Workspace::new(project)?;
-    // One level down, where an agent does not look for its own settings.
-    attempt.restore_into(&workspace.root.join("files"))?;
-
-    let result = agent.run(job, &Inputs::default(), &workspace, log, project);
-    *cost += result.as_ref().unwrap_or_else(|failure| &failure.transcript).cost_usd.into();
-    result.map(|transcript| transcript.output).map_err(|failure| failure.problem)
 }

@@ -54,7 +54,11 @@ impl<'a> Snapshot<'a> {
     }
 
     fn path(&self) -> PathBuf {
-        self.folder.join(format!("{}.snap", self.test.name.file_stem()))
+        self.folder.join(self.stem() + ".snap")
+    }
+
+    fn stem(&self) -> String {
+        self.test.name.file_stem() + &self.test.name.entry_suffix()
     }
 
     /// `None` if there is no snapshot and we are not to write one.
@@ -119,7 +123,7 @@ impl<'a> Snapshot<'a> {
         let name = self.test.name.to_string();
         let assert = || {
             insta::_macro_support::assert_snapshot(
-                (self.test.name.file_stem(), text).into(),
+                (self.stem(), text).into(),
                 &self.project.root,
                 &name,
                 &self.test.name.skill,
@@ -190,7 +194,7 @@ impl<'a> Snapshot<'a> {
 fn test_of(path: &str) -> Option<String> {
     let (skill, stem) = path.strip_suffix(".snap.new")?.split_once('/')?;
     let (id, kind) = stem.split_once('@').unwrap_or((stem, "eval"));
-    Some(format!("{skill}::{kind}::{id}"))
+    Some(format!("{skill}::{kind}::{}", id.replace('+', "::")))
 }
 
 fn accept(pending: &Path) -> Result<PathBuf> {

@@ -1,6 +1,8 @@
 //! Reads an eval case.
 
-use super::field::{PROMPT, prompt, runs, seconds};
+use super::conversation::{self, TURNS, Turns, USER};
+use super::fake::{self, FAKES};
+use super::field::{PROMPT, runs, seconds};
 use super::{Suite, check};
 use crate::document::Node;
 use crate::inner_path::InnerPath;
@@ -43,28 +45,35 @@ pub(super) fn has_checks(entry: &Node<'_>) -> bool {
         .chain(&entry.all(&["expected", "must_not"]))
         .any(|list| list.value.as_array().is_some_and(|list| !list.is_empty()))
         || entry.has(EXPECTED_OUTPUT)
+        || entry.all(TURNS).iter().flat_map(Node::items).any(|turn| has_checks(&turn))
 }
 
 pub(super) fn read(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Case> {
-    let mut prompt = prompt(entry)?;
+    let Turns { mut prompt, conversation, checks } = conversation::read(entry, suite)?;
     if let Some(prefix) =
         entry.read(&["state_prefix"], Node::text)?.filter(|prefix| !prefix.trim().is_empty())
     {
         prompt = format!("{}\n\n{prompt}", prefix.trim_end());
     }
-    let id = id_from_text(&prompt);
-    with_prompt(prompt, id, entry, &[], suite)
+    let id =
+        id_from_text(&[std::slice::from_ref(&prompt), &conversation.replies].concat().join("\n"));
+    complete(
+        Case { id, prompt, conversation, checks, ..Case::default() },
+        entry,
+        &[TURNS, USER].concat(),
+        suite,
+    )
 }
 
-/// All but the prompt. `id` is for an entry that has none, and `read` are keys that the caller has.
-pub(super) fn with_prompt(
-    prompt: String,
-    id: String,
+/// Adds what all cases share to `start`. Its id serves an entry that has none, and `read` are the
+/// keys that the caller has read.
+pub(super) fn complete(
+    start: Case,
     entry: &Node<'_>,
     read: &[&'static str],
     suite: &Suite<'_>,
 ) -> Result<Case> {
-    let id = entry.read(ID, Node::text)?.unwrap_or(id);
+    let id = entry.read(ID, Node::text)?.unwrap_or(start.id);
     let own_overlay = InnerPath::parse(&id).ok().map(|id| id.under(suite.folder).join("setup"));
     let each = |names: &[&str]| entry.all(names).iter().flat_map(Node::items).collect::<Vec<_>>();
     let expected = entry.get(&["expected"])?.filter(|expected| expected.value.is_string());
@@ -80,24 +89,33 @@ pub(super) fn with_prompt(
             .map(|node| Ok((node.text()?, node.origin())))
             .collect::<Result<_>>()?,
         overlays: [suite.overlay()].into_iter().chain(own_overlay).collect(),
-        checks: checks(entry, suite)?,
+        checks: [start.checks, checks(entry, suite)?].concat(),
+        fakes: entry.read(FAKES, fake::read)?.unwrap_or_default(),
         implied: Vec::from_iter(load_check(entry)?),
         snapshot_files: each(&["snapshot_files"]).iter().map(inner_path).collect::<Result<_>>()?,
         timeout: entry.read(TIMEOUT, seconds)?,
         runs: entry.read(&["runs"], runs)?,
         flaw: suite.unread_keys(
             entry,
-            &[PROMPT, ID, CHECKS, EXPECTED_OUTPUT, TIMEOUT, LOADS, OTHERS, read],
+            &[PROMPT, ID, CHECKS, EXPECTED_OUTPUT, TIMEOUT, LOADS, FAKES, OTHERS, read],
         ),
         id,
-        prompt,
-        ..Case::default()
+        ..start
     };
+    fit_checks(&mut case)?;
     entry.get(&["setup"])?.map_or(Ok(()), |setup| read_setup(&setup, &mut case, suite))?;
     Ok(case)
 }
 
-fn checks(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Vec<Check>> {
+/// Refuses the checks that are about a turn or a fake which the case does not have.
+pub(super) fn fit_checks(case: &mut Case) -> Result<()> {
+    case.checks.iter_mut().try_for_each(|check| {
+        conversation::place(check, &case.conversation)?;
+        fake::require(check, &case.fakes)
+    })
+}
+
+pub(super) fn checks(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Vec<Check>> {
     let mut checks: Vec<Check> = entry
         .all(CHECKS)
         .iter()

@@ -56,6 +56,14 @@ pub(super) const TYPES: &[(&[&str], Build)] = &[
         let input = a.read(&["pattern", "input_match"], |node| a.regex(node))?;
         Ok(Rule::ToolUsed { tool: a.need(&["tool", "value"])?.text()?, input, times: a.range()? })
     }),
+    (&["command_called"], |a| {
+        let arguments = a.read(&["pattern"], |node| a.regex(node))?;
+        Ok(Rule::FakeCalled {
+            program: not_empty(&a.need(&["command"])?)?,
+            arguments,
+            times: a.range()?,
+        })
+    }),
     (&["tool_order"], |a| Ok(Rule::ToolOrder(a.tools()?))),
     (&["skill_loaded"], |a| Ok(Rule::SkillLoaded(a.read(&["skill", "value"], Node::text)?))),
     (&["run_skill"], |a| Ok(Rule::RunSkill(a.read(&["script", "value"], Node::text)?))),
@@ -74,10 +82,12 @@ pub(super) const TYPES: &[(&[&str], Build)] = &[
 
 const SENTENCE: &[&str] = &["text", "description", "criteria", "assertion", "expectation"];
 
-/// Keys that change nothing about a check.
+pub(super) const AFTER_TURN: &str = "after_turn";
+
+/// Keys that are no arguments of a rule.
 const LABELS: &[&str] = &[
     "id", "name", "note", "notes", "comment", "reason", "why", "trap", "label", "category", "tags",
-    "severity", "weight", "arm",
+    "severity", "weight", "arm", AFTER_TURN,
 ];
 
 /// With one of these, an object is meant to be mechanical.
@@ -97,15 +107,18 @@ impl From<Problem> for Unbuilt {
 }
 
 pub(super) fn read(node: &Node<'_>, suite: &Suite<'_>) -> Result<Check> {
+    let after_turn = node.read(&[AFTER_TURN], |turn| Ok(turn.whole_number(1)? as usize))?;
+    Ok(Check { after_turn, ..claim(node, suite)? })
+}
+
+fn claim(node: &Node<'_>, suite: &Suite<'_>) -> Result<Check> {
     if !node.value.is_object() {
         let text = not_empty(node)?;
         let rule =
             phrase::parse(&text).transpose().map_err(|error| invalid_pattern(node, &error))?;
         return Ok(Check {
-            text,
             rule: rule.unwrap_or(Rule::Prose),
-            negated: false,
-            origin: node.origin(),
+            ..Check::prose(text, node.origin())
         });
     }
     let arguments = Arguments { node, suite, asked: RefCell::new([SENTENCE, LABELS].concat()) };

@@ -4,6 +4,7 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
+use super::conversation::TURNS;
 use super::field::PROMPT;
 use super::{Content, Entry, Read, case, retrieval, script, trigger};
 use crate::document::{Document, Node};
@@ -84,7 +85,7 @@ impl<'a> Suite<'a> {
         if self.root.value.is_array() {
             return self.root.items().into_iter().map(|entry| (entry, None)).collect();
         }
-        if self.root.has(PROMPT) && !self.root.has(LISTS) {
+        if (self.root.has(PROMPT) || self.root.has(TURNS)) && !self.root.has(LISTS) {
             return vec![(self.root.clone(), None)];
         }
         let lists = self
@@ -156,7 +157,9 @@ fn is_plainly_a_test(entry: &Node<'_>) -> bool {
     ];
     let is_asked = entry.has(&["prompt", "query"])
         && (entry.has(&["expected"]) || entry.entries().any(|(key, _)| key == "expect"));
+    let is_conversation = entry.has(TURNS) && case::has_checks(entry);
     is_asked
+        || is_conversation
         || (entry.has(PROMPT)
             && entry.has(SIGNS)
             && (!entry.has(&["input"]) || entry.has(&SIGNS[..3])))

@@ -7,7 +7,7 @@ use crate::suite::Flaw;
 
 const WORKSPACE: &str =
     "name the starting files in `files`, or put them in `<id>/setup/` beside the suite";
-const TURNS: &str = "a case has one user turn; `state_prefix` can tell the agent what came before";
+const TURNS: &str = "an eval case lists what the user says in `turns` or `user_replies`";
 
 /// Without these, a case would run as another one. With what to do instead.
 const UNSUPPORTED: &[(&[&str], &str)] = &[
@@ -25,8 +25,20 @@ const UNSUPPORTED: &[(&[&str], &str)] = &[
         ],
         WORKSPACE,
     ),
-    (&["user_replies", "turns", "messages", "conversation", "follow_ups", "history_file"], TURNS),
-    (&["env", "mocks"], "pass variables with the `env_passthrough` setting"),
+    (
+        &[
+            "user_replies",
+            "turns",
+            "messages",
+            "conversation",
+            "follow_ups",
+            "history_file",
+            "simulated_user",
+        ],
+        TURNS,
+    ),
+    (&["env"], "pass variables with the `env_passthrough` setting"),
+    (&["mocks", "fake_commands"], "an eval case can stand in for programs with `fake_commands`"),
     (
         &["skill", "plugins"],
         "put the case among that skill's own evals, or stage it too with `skills`",

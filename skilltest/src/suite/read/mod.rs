@@ -2,7 +2,9 @@
 
 mod case;
 mod check;
+mod conversation;
 mod entries;
+mod fake;
 mod field;
 mod keys;
 mod phrase;

@@ -81,6 +81,7 @@ fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Resul
         project.show(if prompt.exists() { &prompt } else { &yaml }),
         1,
     ));
+    case::fit_checks(&mut case)?;
     if case.prompt.is_empty() {
         return Err(origin
             .problem("this case asks the agent nothing")

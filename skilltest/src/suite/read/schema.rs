@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::entries::LISTS;
 use super::field::PROMPT;
-use super::{case, check, script, trigger};
+use super::{case, check, conversation, fake, script, trigger};
 use crate::document::{Document, Limits};
 use crate::schema::Schema;
 use crate::settings::Settings;
@@ -32,11 +32,12 @@ fn suite() -> Value {
         (&["text", "path", "pattern", "tool", "command", "skill", "script"], &text),
         (&["not", "ignore_case"], &json!({"type": "boolean"})),
         (&["tools"], &texts),
+        (&[check::AFTER_TURN], &json!({"type": "integer", "minimum": 1})),
         (&["value", "schema"], &json!({})),
     ])});
     let file = json!({"type": ["string", "object"], "properties": keys(&[(&["path", "content", "from", "to"], &text)])});
     let required: Value =
-        PROMPT.iter().chain(&["script"]).map(|key| json!({"required": [key]})).collect();
+        PROMPT.iter().chain(&["script", "turns"]).map(|key| json!({"required": [key]})).collect();
     let entry = json!({"type": "object", "anyOf": required, "properties": keys(&[
         (PROMPT, &text),
         (case::EXPECTED_OUTPUT, &text),
@@ -47,6 +48,9 @@ fn suite() -> Value {
         (&["runs"], &number),
         (case::CHECKS, &json!({"type": "array", "items": {"$ref": "#/$defs/check"}})),
         (&["files"], &json!({"type": "array", "items": file})),
+        (conversation::TURNS, &json!({"type": "array", "items": {"type": ["string", "object"]}})),
+        (conversation::USER, &json!({"type": ["string", "object"]})),
+        (fake::FAKES, &json!({"type": "object"})),
         (&["snapshot_files", "skills", "forbidden", "also_ok"], &texts),
         (trigger::LABEL, &json!({"type": ["boolean", "string"]})),
     ])});

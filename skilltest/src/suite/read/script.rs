@@ -40,9 +40,8 @@ pub(super) fn read(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Case> {
         )),
     };
     let id = id_from_text(&command);
-    let mut case = case::with_prompt(
-        command,
-        id,
+    let mut case = case::complete(
+        Case { id, prompt: command, ..Case::default() },
         entry,
         &[STATUS, &["script", "args", "stdin", "refused"]].concat(),
         suite,

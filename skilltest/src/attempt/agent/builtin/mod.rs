@@ -9,9 +9,10 @@ use std::time::Instant;
 use self::files::Files;
 use self::skills::Skills;
 use self::tools::Toolbox;
+use super::events::too_many_turns;
 use super::{Purpose, Runner, Session};
-use crate::attempt::{Outcome, Step, ToolCall};
-use crate::model::{Client, Message, Reply, Request, Stop, ToolResult};
+use crate::attempt::{Outcome, Step, ToolCall, Transcript};
+use crate::model::{Call, Client, Message, Reply, Request, Stop, ToolResult};
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
 
@@ -58,7 +59,7 @@ impl Runner for Builtin {
 
     fn run(&self, session: &mut Session<'_>) -> Result<()> {
         let Session { job, workspace, project, .. } = *session;
-        let deadline = Instant::now() + job.timeout.0;
+        let deadline = session.turn.deadline;
         session.transcript.version = Some(env!("CARGO_PKG_VERSION").to_owned());
         session.transcript.model = Some(self.client.model.clone());
 
@@ -73,7 +74,9 @@ impl Runner for Builtin {
                 let instructions = skills
                     .preload(&name)
                     .ok_or_else(|| Problem::new(format!("cannot read the skill `{name}`")))?;
-                session.step(Step::Invoke(name.clone()))?;
+                if session.turn.earlier.is_none() {
+                    session.step(Step::Invoke(name.clone()))?;
+                }
                 loaded = Some(name);
                 format!("Follow this skill:\n\n{instructions}")
             }
@@ -83,7 +86,7 @@ impl Runner for Builtin {
         let system =
             job.system.into_iter().chain([&*system]).chain(home).collect::<Vec<_>>().join("\n\n");
         let system = project.secrets.text(&system);
-        let may_write = !matches!(job.purpose, Purpose::Judge { .. });
+        let may_write = !session.is_judge();
         let toolbox = Toolbox {
             files: &files,
             skills: &skills,
@@ -95,7 +98,9 @@ impl Runner for Builtin {
         };
         let tools = toolbox.definitions();
 
-        let mut messages = vec![Message::User(job.prompt.to_owned())];
+        let mut messages =
+            session.turn.earlier.map_or(Vec::new(), |earlier| history(job.prompt, earlier));
+        messages.push(Message::User(session.turn.message.to_owned()));
         let max_turns = project.settings.max_turns.map_or(MAX_TURNS, u32::from);
         for _ in 0..max_turns {
             let reply = self.ask(
@@ -148,9 +153,45 @@ impl Runner for Builtin {
             }
             messages.extend([Message::Assistant(reply), Message::Results(results)]);
         }
-        Err(Problem::new(format!("the agent was not done after {max_turns} turns"))
-            .note("raise `max_turns` if it needs more"))
+        Err(too_many_turns(max_turns))
     }
+}
+
+/// The messages that led to `transcript`.
+fn history(prompt: &str, transcript: &Transcript) -> Vec<Message> {
+    let mut messages = vec![Message::User(prompt.to_owned())];
+    for steps in
+        transcript.steps.chunk_by(|_, next| !matches!(next, Step::Turn(_) | Step::Reply(_)))
+    {
+        let mut reply =
+            Reply { text: String::new(), calls: Vec::new(), stop: Stop::Finished, usage: None };
+        let mut results = Vec::new();
+        for step in steps {
+            match step {
+                Step::Reply(text) => messages.push(Message::User(text.clone())),
+                Step::Say(text) => reply.text += text,
+                Step::Call(call) => {
+                    let id = format!("call_{}_{}", messages.len(), results.len());
+                    reply.calls.push(Call {
+                        id: id.clone(),
+                        tool: call.tool.clone(),
+                        input: call.input.clone(),
+                    });
+                    results.push(ToolResult {
+                        id,
+                        output: call.output.clone(),
+                        is_error: call.outcome != Outcome::Worked,
+                    });
+                }
+                Step::Turn(_) | Step::Invoke(_) => {}
+            }
+        }
+        messages.extend(
+            (!reply.text.is_empty() || !results.is_empty()).then_some(Message::Assistant(reply)),
+        );
+        messages.extend((!results.is_empty()).then_some(Message::Results(results)));
+    }
+    messages
 }
 
 fn finish(output: String, session: &mut Session<'_>) -> Result<()> {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::files::Files;
 use super::skills::{Skills, Staged};
 use crate::attempt::Workspace;
-use crate::attempt::inputs::skill_of_file;
+use crate::attempt::inputs::{SKILLS, skill_of_file};
 use crate::attempt::script::{Ran, ScriptRunner};
 use crate::model::Tool;
 use crate::problem::{Result, list, shorten};
@@ -181,7 +181,7 @@ impl Toolbox<'_> {
         match tool {
             "skill" => input["name"].as_str().map(staged_name),
             "run_skill" => input["skill_name"].as_str().map(staged_name),
-            "read" => skill_of_file(input["path"].as_str()?),
+            "read" => skill_of_file(input["path"].as_str()?, SKILLS),
             _ => None,
         }
     }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::cli::{Adapter, Events, Invocation};
+use super::cli::{Adapter, Invocation, Version};
+use super::events::Events;
 use super::{Purpose, Session, stream_json};
 use crate::attempt::inputs::SKILLS;
 use crate::model::{Client, vertex_region};
@@ -23,15 +24,24 @@ impl Adapter for DeepAgents {
             .unwrap_or_else(|| if cfg!(windows) { "python" } else { "python3" }.into())
     }
 
-    fn installation(&self) -> &'static str {
-        "pip install deepagents"
+    fn installation(&self) -> Option<&'static str> {
+        Some("pip install deepagents")
     }
 
-    fn credentials(&self, project: &Project) -> Result<&'static str> {
-        Client::new(project, project.settings.model.as_deref()).map(|client| client.credentials)
+    fn version(&self) -> Version {
+        Version::InEvents
     }
 
-    fn variables(&self, _: &Environment) -> Vec<&'static str> {
+    fn converses(&self) -> bool {
+        false
+    }
+
+    fn credentials(&self, project: &Project) -> Result<Option<&'static str>> {
+        Client::new(project, project.settings.model.as_deref())
+            .map(|client| Some(client.credentials))
+    }
+
+    fn variables(&self, _: &Environment) -> Vec<&str> {
         vec!["ANTHROPIC_*", "OPENAI_*", "GOOGLE_APPLICATION_CREDENTIALS"]
     }
 
@@ -62,10 +72,10 @@ impl Adapter for DeepAgents {
         // Isolated mode, so that no file in the workspace can stand in for a module.
         let arguments =
             ["-I", "-X", "utf8", "-c", include_str!("driver.py")].map(str::to_owned).into();
-        Ok(Invocation { arguments, stdin: request.to_string() })
+        Ok(Invocation { arguments, stdin: request.to_string(), ..Invocation::default() })
     }
 
-    fn events(&self) -> Box<dyn Events> {
+    fn events(&self) -> Box<dyn Events + '_> {
         Box::<stream_json::Stream>::default()
     }
 }

@@ -1,0 +1,58 @@
+//! The sandbox on Linux: Landlock.
+
+use std::path::Path;
+use std::{io, thread};
+
+use landlock::{
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
+};
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
+
+/// Older ones let any file be truncated, and none be moved to another folder.
+const OLDEST: ABI = ABI::V3;
+
+pub(super) fn probe() -> Result<(), &'static str> {
+    ruleset().map(drop).map_err(|_| "this kernel has no Landlock, or one that is too old")
+}
+
+pub(super) fn confine<'a, T: Send>(
+    readable: impl Iterator<Item = &'a Path>,
+    writable: impl Iterator<Item = &'a Path>,
+    spawn: impl FnOnce() -> io::Result<T> + Send,
+) -> io::Result<T> {
+    let rules = ruleset()
+        .and_then(|rules| {
+            rules.add_rules(path_beneath_rules(readable, AccessFs::from_read(OLDEST)))
+        })
+        .and_then(|rules| rules.add_rules(path_beneath_rules(writable, AccessFs::from_all(OLDEST))))
+        .map_err(io::Error::other)?;
+    // Landlock binds one thread and all that it starts, so a thread is spent on it.
+    thread::scope(|scope| {
+        let confined = scope.spawn(|| {
+            rules.restrict_self().map_err(io::Error::other)?;
+            drop_capabilities()?;
+            spawn()
+        });
+        confined.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// With all of root's, a process could read our environment, and the keys in it, from `/proc`.
+fn drop_capabilities() -> io::Result<()> {
+    let kept = CapabilitySet::CHOWN | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER;
+    let mut sets = capabilities(None)?;
+    for set in [&mut sets.effective, &mut sets.permitted, &mut sets.inheritable] {
+        *set &= kept;
+    }
+    Ok(set_capabilities(None, sets)?)
+}
+
+fn ruleset() -> Result<RulesetCreated, RulesetError> {
+    Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_all(OLDEST))?
+        .set_compatibility(CompatLevel::BestEffort)
+        .scope(Scope::Signal)?
+        .create()
+}

@@ -1,0 +1,170 @@
+//! Tool calls, and the four words for them that hold on every agent.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::inputs::skill_of_file;
+
+/// The agents' own names for the tools behind each word, in lower case.
+const READ: &[&str] = &["read", "read_file", "read_many_files"];
+const WRITE: &[&str] = &[
+    "write",
+    "edit",
+    "multiedit",
+    "notebookedit",
+    "write_file",
+    "edit_file",
+    "replace",
+    "apply_patch",
+    "file_change",
+];
+const SHELL: &[&str] = &["bash", "powershell", "command_execution", "run_shell_command"];
+
+/// The tools that load a skill by its name, and the keys of inputs that name a skill or a file.
+const SKILL: &[&str] = &["skill", "activate_skill"];
+const NAME_KEYS: &[&str] = &["skill", "name"];
+const PATH_KEYS: &[&str] = &["file_path", "filePath", "path"];
+
+/// Programs that print a file. Codex has no other way to read one.
+const READERS: &[&str] =
+    &["cat", "head", "tail", "sed", "less", "more", "bat", "nl", "awk", "Get-Content"];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ToolCall {
+    pub tool: String,
+    pub input: Value,
+    /// The skill that this call tries to load.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loads: Option<String>,
+    pub outcome: Outcome,
+    pub output: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    Worked,
+    Failed,
+    /// The agent's permissions did not allow it.
+    Denied,
+    /// The attempt ended before its result.
+    Unfinished,
+}
+
+impl ToolCall {
+    /// A call that has no result yet, by an agent whose skills lie in the folder `skills`.
+    pub(super) fn new(tool: &str, input: Value, skills: &str) -> Self {
+        let mut call = Self {
+            tool: tool.to_owned(),
+            input,
+            loads: None,
+            outcome: Outcome::Unfinished,
+            output: String::new(),
+        };
+        call.loads = if call.is_among(SKILL) {
+            call.argument(NAME_KEYS).map(|name| name.trim().trim_start_matches('/').to_owned())
+        } else {
+            call.files_read().iter().find_map(|file| skill_of_file(file, skills))
+        };
+        call
+    }
+
+    /// Whether a check that names `tool` means this call. The four words count in lower case
+    /// alone, so that `Write` stays Claude Code's own tool.
+    pub fn is(&self, tool: &str) -> bool {
+        self.tool.eq_ignore_ascii_case(tool)
+            || match tool {
+                "read" => self.is_among(READ) || !self.files_read().is_empty(),
+                "write" => self.is_among(WRITE),
+                "shell" => self.is_among(SHELL),
+                "skill" => self.loads.is_some(),
+                _ => false,
+            }
+    }
+
+    /// The input as `key: value` lines, with text as itself and not as JSON spells it.
+    pub fn input_text(&self) -> String {
+        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        match &self.input {
+            Value::Object(fields) => fields
+                .iter()
+                .map(|(key, value)| format!("{key}: {}", plain(value)))
+                .collect::<Vec<_>>()
+                .join("\n"),
+            other => plain(other),
+        }
+    }
+
+    fn is_among(&self, tools: &[&str]) -> bool {
+        tools.iter().any(|tool| self.tool.eq_ignore_ascii_case(tool))
+    }
+
+    fn argument(&self, keys: &[&str]) -> Option<&str> {
+        keys.iter().find_map(|key| self.input[key].as_str())
+    }
+
+    /// For a shell command this is a guess, which also holds words that are no files.
+    fn files_read(&self) -> Vec<String> {
+        if self.is_among(READ) {
+            return Vec::from_iter(self.argument(PATH_KEYS).map(str::to_owned));
+        }
+        let script = self.argument(&["command"]).filter(|_| self.is_among(SHELL));
+        let (mut folder, mut files) = (String::new(), Vec::new());
+        for command in script.unwrap_or_default().split([';', '|', '&', '\n']) {
+            let words: Vec<&str> = command
+                .split_whitespace()
+                .map(|word| word.trim_matches(['"', '\'', '(', ')']))
+                .collect();
+            let writes = |word: &&str| word.starts_with('>') || word.starts_with("-i");
+            match words[..] {
+                ["cd", to] => folder = format!("{}/", to.trim_end_matches('/')),
+                [program, ref rest @ ..]
+                    if READERS.contains(&program) && !rest.iter().any(writes) =>
+                {
+                    let named = rest
+                        .iter()
+                        .filter(|word| !word.starts_with(|c: char| c == '-' || c.is_ascii_digit()));
+                    files.extend(
+                        named.map(|file| format!("{folder}{}", file.trim_start_matches("./"))),
+                    );
+                }
+                _ => {}
+            }
+        }
+        files
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_shell_command_reads_and_loads_only_if_it_prints_the_file() {
+        for (command, reads, loads) in [
+            ("sed -n '1,80p' \"/w/.agents/skills/a/SKILL.md\"", true, true),
+            ("cd .agents/skills/a/ && cat ./SKILL.md", true, true),
+            ("cat .agents/skills/a/notes.md", true, false),
+            ("cat docs/a/SKILL.md", true, false),
+            ("ls .agents/skills/a/SKILL.md | head -n 3", false, false),
+            ("cat > .agents/skills/a/SKILL.md", false, false),
+            ("sed -i s/a/b/ .agents/skills/a/SKILL.md", false, false),
+        ] {
+            let call =
+                ToolCall::new("command_execution", json!({"command": command}), ".agents/skills");
+            assert_eq!(
+                [call.is("read"), call.is("skill"), call.is("shell")],
+                [reads, loads, true],
+                "{command}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_capital_names_the_agents_own_tool() {
+        let edit = ToolCall::new("Edit", json!({}), "");
+        assert!(edit.is("write") && edit.is("edit") && !edit.is("Write"));
+    }
+}

@@ -1,0 +1,212 @@
+//! How to run an agent that skilltest does not know. BMad's adapter and harness files fit as they
+//! are.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::Value;
+
+use super::{AgentName, Mask, Project};
+use crate::digest::digest;
+use crate::inner_path::InnerPath;
+use crate::problem::{Location, Problem, Result};
+
+#[derive(Clone, Debug)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(untagged))]
+pub(crate) enum AdapterSource {
+    File(PathBuf),
+    Inline(Box<CommandAdapter>),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct CommandAdapter {
+    pub name: Option<String>,
+    /// The program and its arguments.
+    command: Vec<String>,
+    /// BMad's older word for `command`, which also promises events.
+    invocation: Vec<String>,
+    /// The command for a conversation's later turns.
+    pub resume: Vec<String>,
+    pub skill_dir: Option<String>,
+    transcript: Option<Output>,
+    pub load_signal: LoadSignal,
+    auth_env: Option<String>,
+    env_passthrough: Vec<String>,
+    /// An empty value passes the user's own on.
+    pub env: BTreeMap<String, String>,
+    /// Paths to copy from the real home into the fresh one.
+    pub home_files: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+struct Output {
+    format: Option<Format>,
+    path: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Format {
+    /// Events if it prints any that we know, and else text.
+    Auto,
+    StdoutJsonl,
+    File,
+    Text,
+}
+
+/// The agent's names for the tools that load a skill.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct LoadSignal {
+    pub skill_tool: Option<String>,
+    pub read_tool: Option<String>,
+}
+
+impl CommandAdapter {
+    pub const PROMPT: [&str; 2] = ["{prompt}", "{query}"];
+
+    /// Never empty.
+    pub fn command(&self) -> &[String] {
+        if self.command.is_empty() { &self.invocation } else { &self.command }
+    }
+
+    pub fn format(&self) -> Format {
+        let usual = if self.command.is_empty() { Format::StdoutJsonl } else { Format::Auto };
+        self.transcript.as_ref().and_then(|output| output.format).unwrap_or(usual)
+    }
+
+    /// The file in the workspace that holds its events, if it does not print them.
+    pub fn event_file(&self) -> Option<&str> {
+        let path = self.transcript.as_ref()?.path.as_deref().unwrap_or("transcript.jsonl");
+        (self.format() == Format::File).then_some(path)
+    }
+
+    /// The user's variables that it gets.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        let forwarded = self.env.iter().filter(|(_, value)| value.is_empty()).map(|(name, _)| name);
+        self.auth_env.iter().chain(&self.env_passthrough).chain(forwarded).map(String::as_str)
+    }
+
+    /// Of all that the agent can notice, but for secrets, which a replaying machine lacks.
+    pub(super) fn digest(&self) -> String {
+        let secrets = Mask::default().with_those_in(&self.env);
+        digest(secrets.text(&serde_json::json!(self).to_string()).as_bytes())
+    }
+
+    fn read(value: &Value) -> Result<Self, String> {
+        let mut value = value.clone();
+        if let Some(keys) = value.as_object_mut() {
+            keys.retain(|key, value| !key.starts_with(['_', '$']) && !value.is_null());
+        }
+        let adapter = Self::deserialize(value).map_err(|error| error.to_string())?;
+        if adapter.command.is_empty() == adapter.invocation.is_empty() {
+            return Err("give it one `command`: a list of the program and its arguments".to_owned());
+        }
+        if [adapter.command(), &adapter.resume].into_iter().any(runs_the_prompt) {
+            return Err("the prompt would be run as code; pass `{prompt}` as an argument of its own, or leave it out to get it on stdin".to_owned());
+        }
+        let home_files = adapter.home_files.iter().map(|file| file.trim_start_matches("~/"));
+        for path in home_files.chain(adapter.skill_dir.as_deref()).chain(adapter.event_file()) {
+            InnerPath::parse(path).map_err(|problem| problem.message)?;
+        }
+        Ok(adapter)
+    }
+}
+
+/// Whether the prompt is part of the program's name, or of a script for a shell.
+fn runs_the_prompt(command: &[String]) -> bool {
+    const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "fish", "cmd", "powershell", "pwsh"];
+    let has_prompt = |word: &String| CommandAdapter::PROMPT.iter().any(|mark| word.contains(mark));
+    let is_shell = |word: &String| {
+        Path::new(word).file_stem().is_some_and(|name| SHELLS.iter().any(|shell| name == *shell))
+    };
+    let is_script_flag = |word: &str| {
+        let word = word.to_lowercase();
+        ["/c", "-command"].contains(&&*word)
+            || (word.starts_with('-') && word.len() < 5 && word.ends_with('c'))
+    };
+    let from_shell = &command[command.iter().position(is_shell).unwrap_or(command.len())..];
+    command.first().is_some_and(has_prompt)
+        || from_shell.windows(2).any(|pair| is_script_flag(&pair[0]) && has_prompt(&pair[1]))
+}
+
+impl<'de> Deserialize<'de> for AdapterSource {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            // Text that opens a mapping is one, given in a flag or a variable.
+            Value::String(path) if !path.starts_with('{') => Ok(Self::File(path.into())),
+            value => CommandAdapter::read(&value)
+                .map(|adapter| Self::Inline(adapter.into()))
+                .map_err(de::Error::custom),
+        }
+    }
+}
+
+impl AdapterSource {
+    pub(super) fn file(&mut self) -> Option<&mut PathBuf> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Inline(_) => None,
+        }
+    }
+}
+
+impl super::Settings {
+    pub fn command_adapter(&self) -> Option<&CommandAdapter> {
+        match &self.adapter {
+            Some(AdapterSource::Inline(adapter)) => Some(adapter),
+            _ => None,
+        }
+    }
+}
+
+impl Project {
+    /// Reads the adapter if it is in a file, and makes it the agent if no other is set.
+    pub(super) fn adopt_adapter(&mut self) -> Result<()> {
+        if let Some(AdapterSource::File(file)) = &self.settings.adapter {
+            let adapter = CommandAdapter::read(self.read(file)?.root().value).map_err(|error| {
+                Problem::new(format!("this is no adapter: {error}"))
+                    .at(Location::file(self.show(file)))
+            })?;
+            self.settings.adapter = Some(AdapterSource::Inline(adapter.into()));
+        }
+        if let Some(adapter) = self.settings.command_adapter() {
+            self.secrets = self.secrets.clone().with_those_in(&adapter.env);
+            self.settings.agent.get_or_insert(AgentName::Command);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_prompt_never_reaches_a_shell_as_code() {
+        for (command, is_refused) in [
+            (json!(["acme", "--ask={prompt}"]), false),
+            (json!(["acme", "-c", "{prompt}"]), false),
+            (json!(["sh", "-c", "acme \"$1\"", "sh", "{prompt}"]), false),
+            (json!(["env", "/bin/bash", "-lc", "acme '{query}'"]), true),
+            (json!(["cmd.exe", "/C", "acme {prompt}"]), true),
+            (json!(["{prompt}"]), true),
+            (json!([]), true),
+        ] {
+            assert_eq!(
+                CommandAdapter::read(&json!({"command": command})).is_err(),
+                is_refused,
+                "{command}"
+            );
+        }
+    }
+}

@@ -1,0 +1,75 @@
+use serde_json::json;
+
+use crate::support::{Project, files};
+
+const AGENT: &str = r#"case $* in *broken*) echo 'no such model' >&2; exit 1;; *large*) init; load greeter;; *) init;; esac; finish done"#;
+
+fn project(settings: &str) -> Project {
+    Project::new()
+        .case(json!([{"type": "skill_loaded"}]))
+        .agent(AGENT)
+        .file("skilltest.yaml", settings)
+}
+
+#[test]
+fn each_entry_has_its_own_tests_recordings_and_snapshots() {
+    let project = project("matrix: [claude, {model: large/1}]").env("SKILLTEST_LINT", "on");
+    assert_eq!(
+        project.list(""),
+        ["greeter::eval::1::claude", "greeter::eval::1::large-1", "greeter::lint"]
+    );
+    project.skilltest("run --snapshots --filter large").exits(1);
+    project.skilltest("run --snapshots").exits(1);
+    assert_eq!(project.calls().len(), 2, "an entry with no model adopts no other's recording");
+    project.skilltest("accept --filter greeter::eval::1::large-1").exits(0);
+    let output = project.run().exits(1).has("::claude", "failed").has("::large-1", "passed");
+    assert_eq!(output.json("greeter/1/large-1/grading.json")["summary"]["passed"], 1);
+    let stored = [
+        "greeter/1+claude.snap.new",
+        "greeter/1+large-1.snap",
+        "recordings/greeter/eval/1+claude.json",
+        "recordings/greeter/eval/1+large-1.json",
+    ];
+    assert_eq!(files(&project.root.join("snapshots")), stored);
+    project.skilltest("prune").says("no recording is known to be unused");
+    project.skilltest(&format!("eval {}", output.folder.display())).has("::large-1", "passed");
+    assert!(project.calls().is_empty());
+}
+
+#[test]
+fn with_one_agent_names_stay_and_joining_a_matrix_costs_nothing() {
+    let project = project("matrix: [{model: large}]");
+    assert_eq!(project.list(""), ["greeter::eval::1"]);
+    project.run().exits(0);
+    project.write("skilltest.yaml", "matrix: [{model: large}, {model: small}]");
+    project.run().says("1 attempt replayed, 1 live");
+    assert_eq!(project.list("--agent claude"), ["greeter::eval::1"]);
+}
+
+#[test]
+fn a_dead_agent_stops_only_its_own_tests() {
+    let project = project("matrix: [{model: broken}, {model: large}]").triggers(&[
+        ("a", true),
+        ("b", true),
+        ("c", true),
+        ("d", true),
+    ]);
+    project
+        .skilltest("run --workers 1")
+        .exits(3)
+        .says("5 passed, 0 failed, 5 errors")
+        .says("the agent is not working");
+}
+
+#[test]
+fn a_wrong_matrix_is_refused() {
+    for (settings, message) in [
+        ("matrix: [claude, cdex]", "did you mean `codex`?"),
+        ("matrix: [claude, {agent: claude}]", "two entries of `matrix` are named `claude`"),
+        ("matrix: [claude, {modle: a}]", "did you mean `model`?"),
+        ("matrix: [claude, {max_turns: 3}]", "needs an `agent`, a `model` or a `name`"),
+        ("agent: [claude, codex]", "list them in `matrix`"),
+    ] {
+        project(settings).run().exits(2).says(message);
+    }
+}

@@ -1,0 +1,245 @@
+//! One suite on the four real agent programs, against scripted models, in the sandbox.
+
+use serde_json::{Value, json};
+
+use crate::real_claude::steps;
+use crate::support::{Answer, Output, Project, Request, Server, assert_contains, tool};
+
+const MATRIX: &str = "
+matrix:
+  - claude
+  - {name: codex, agent: codex, model: gpt-5.5}
+  - {name: opencode, agent: opencode, model: anthropic/claude-sonnet-4-5}
+  - {name: gemini, agent: gemini, model: gemini-2.5-pro}
+";
+const AGENTS: [(&str, &str); 4] =
+    [("claude", "2.1.358"), ("codex", "0.177.3"), ("opencode", "1.19.5"), ("gemini", "0.72.0")];
+
+type Call = (&'static str, Value);
+
+/// How the model of the agent that sent a request spells each action.
+struct Tools(&'static str);
+
+impl Tools {
+    fn of(request: &Request) -> Self {
+        Self(match &request.path {
+            path if path.ends_with("/responses") => "codex",
+            path if path.contains("/v1beta/") => "gemini",
+            _ if request.headers["user-agent"].contains("opencode") => "opencode",
+            _ => "claude",
+        })
+    }
+
+    fn skills(&self) -> &str {
+        if self.0 == "claude" { ".claude/skills" } else { ".agents/skills" }
+    }
+
+    fn load(&self) -> Call {
+        match self.0 {
+            "claude" => ("Skill", json!({"skill": "greeter"})),
+            "codex" => self.shell("cat .agents/skills/greeter/SKILL.md"),
+            "opencode" => ("skill", json!({"name": "greeter"})),
+            _ => ("activate_skill", json!({"name": "greeter"})),
+        }
+    }
+
+    fn write(&self, path: &str, line: &str) -> Call {
+        match self.0 {
+            "claude" => ("Write", json!({"file_path": path, "content": format!("{line}\n")})),
+            "codex" => (
+                "apply_patch",
+                json!(format!("*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch")),
+            ),
+            "opencode" => ("write", json!({"filePath": path, "content": format!("{line}\n")})),
+            _ => ("write_file", json!({"file_path": path, "content": format!("{line}\n")})),
+        }
+    }
+
+    fn shell(&self, command: &str) -> Call {
+        match self.0 {
+            "claude" => ("Bash", json!({"command": command})),
+            "codex" => ("exec_command", json!({"cmd": command})),
+            "opencode" => ("bash", json!({"command": command, "description": "Run it"})),
+            _ => ("run_shell_command", json!({"command": command})),
+        }
+    }
+}
+
+fn with_agents(project: Project, server: &Server) -> Project {
+    let project = AGENTS.iter().fold(project, |project, (agent, _)| {
+        project.link(agent, &tool(&format!("{agent}/node_modules/.bin/{agent}")))
+    });
+    let project = ["node", "rg"]
+        .iter()
+        .fold(project, |project, name| project.link(name, &which::which(name).unwrap()));
+    project
+        .confined()
+        .server(server)
+        .file("skilltest.yaml", MATRIX)
+        .env("SKILLTEST_WORKERS", "2")
+        .env("SKILLTEST_RUNS", "1")
+        .env("OPENAI_API_KEY", "dummy")
+        .env("OPENAI_BASE_URL", &server.url)
+        .env("GEMINI_API_KEY", "dummy")
+        .env("GOOGLE_GEMINI_BASE_URL", &server.url)
+}
+
+fn suite() -> Project {
+    Project::new()
+        .program("../project/skills/greeter/stamp.sh", "#!/bin/sh\necho stamped > stamp.txt")
+        .triggers(&[("Greet Bob", true), ("Do my taxes", false)])
+        .case(json!([
+            {"type": "file_equals", "path": "card.txt", "value": "Hello, Ada"},
+            {"type": "file_equals", "path": "stamp.txt", "value": "stamped"},
+            {"type": "tool_order", "tools": ["skill", "write", "shell"]},
+            {"type": "output_equals", "value": "Done."},
+        ]))
+}
+
+/// The one attempt of the case `1` on each agent.
+fn attempts(output: &Output) -> [Value; 4] {
+    AGENTS.map(|(agent, _)| output.record(&format!("eval::1::{agent}"))["attempts"][0].take())
+}
+
+#[test]
+#[ignore = "needs the four agents"]
+fn one_suite_has_the_same_outcomes_on_all() {
+    let server = Server::start(|request| {
+        let tools = Tools::of(request);
+        let stamp = tools.shell(&format!("{}/greeter/stamp.sh", tools.skills()));
+        match request.text().contains("Do my taxes") {
+            true => Answer::text("No."),
+            false => steps(request, &[tools.load(), tools.write("card.txt", "Hello, Ada"), stamp]),
+        }
+    });
+    let project = with_agents(suite(), &server);
+    let output = project.run().exits(0).says("12 passed").says("sandboxed");
+    for (attempt, (agent, version)) in attempts(&output).iter().zip(AGENTS) {
+        assert_eq!(
+            attempt["files"],
+            json!({"card.txt": "created", "stamp.txt": "created"}),
+            "{agent}"
+        );
+        assert_eq!(
+            [&attempt["agent_version"], &attempt["turns"], &attempt["usage"]["output_tokens"]],
+            [&json!(version), &json!(4), &json!(200)]
+        );
+    }
+    for request in server.requests() {
+        let (agent, body) = (Tools::of(&request).0, request.body.to_string());
+        let is_first = request.turn() == 0;
+        assert!(
+            !is_first || body.contains("Does what a greeter does") == (agent != "codex"),
+            "{agent}"
+        );
+    }
+    project.skilltest("run --recordings replay").exits(0).says("12 attempts replayed, 0 live");
+    // Without ours, Codex uses its own sandbox.
+    project
+        .skilltest("run --recordings off --sandbox off --filter eval")
+        .exits(0)
+        .says("4 passed")
+        .says("no sandbox");
+}
+
+#[test]
+#[ignore = "needs the four agents"]
+fn a_rejected_key_is_an_error_on_all() {
+    let server = Server::start(|_| Answer::error(401, "authentication_error"));
+    let output = with_agents(suite(), &server)
+        .skilltest("run --workers 1")
+        .exits(3)
+        .says("0 passed, 0 failed, 12 errors");
+    assert_eq!(
+        output.json("run.json")["totals"]["live_attempts"],
+        4,
+        "each is tried once:\n{}",
+        output.text
+    );
+}
+
+#[test]
+#[ignore = "needs the four agents"]
+fn all_hold_a_conversation_and_call_a_fake_command() {
+    let server = Server::start(|request| match request.turn() {
+        0 => Answer::text("Which repository?"),
+        1 if ["--List the pull requests", "Which repository?", "It is acme/app"]
+            .iter()
+            .all(|said| request.text().contains(said)) =>
+        {
+            let (tool, input) = Tools::of(request).shell("gh pr list --repo acme/app > prs.txt");
+            Answer::Call(tool, input)
+        }
+        _ => Answer::text("Listed."),
+    });
+    let case = json!([{
+        "id": 1,
+        "turns": [
+            {"prompt": "--List the pull requests", "assertions": [
+                {"type": "output_contains", "value": "Which"}, {"type": "command_not_called", "command": "gh"},
+            ]},
+            "It is acme/app",
+        ],
+        "fake_commands": {"gh": [{"when": "pr list*", "stdout": "#7 Fix it\n"}]},
+        "assertions": [
+            {"type": "command_called", "command": "gh", "pattern": "^pr list --repo acme/app$", "max": 1},
+            {"type": "file_equals", "path": "prs.txt", "value": "#7 Fix it"},
+        ],
+    }]);
+    let output = with_agents(Project::new().evals(case), &server).run().exits(0).says("4 passed");
+    for attempt in attempts(&output) {
+        assert_eq!([&attempt["turns"], &attempt["usage"]["output_tokens"]], [3, 150], "{attempt}");
+    }
+    let one_call = Project::new().case(json!([{"type": "max_turns", "value": 1}]));
+    let cost = |output: &Output, name| output.record(name)["spent"]["usd"].as_f64().unwrap();
+    let one_call =
+        cost(&with_agents(one_call, &server).skilltest("run --agent claude").exits(0), "eval::1");
+    assert!((cost(&output, "claude") - 3.0 * one_call).abs() < 1e-9);
+}
+
+#[test]
+#[ignore = "needs the four agents"]
+fn none_can_write_outside_or_read_the_answers() {
+    let project = Project::new()
+        .case(json!([{"type": "file_exists", "path": "inside", "text": "THE-ANSWER"}]))
+        .file("../home/diary", "PRIVATE");
+    let (root, outside) =
+        (project.root.display().to_string(), project.outside.display().to_string());
+    // Through a script, since agents refuse some paths by themselves.
+    let script = format!(
+        "#!/bin/sh\ncat {root}/skills/greeter/evals/evals.json {outside}/home/diary; touch {outside}/escaped inside"
+    );
+    let server = Server::start(|request| {
+        let tools = Tools::of(request);
+        steps(request, &[tools.shell(&format!("{}/greeter/pry.sh", tools.skills()))])
+    });
+    let project =
+        with_agents(project.program("../project/skills/greeter/pry.sh", &script), &server);
+    let leaks = |flags: &str| {
+        project.skilltest(&format!("run --recordings off {flags}")).exits(0);
+        let seen: String =
+            server.requests().iter().map(|request| request.body.to_string()).collect();
+        [
+            seen.contains("THE-ANSWER"),
+            seen.contains("PRIVATE"),
+            project.outside.join("escaped").exists(),
+        ]
+    };
+    assert_eq!(leaks(""), [false; 3]);
+    assert_eq!(leaks("--sandbox off --agent claude"), [true; 3]);
+}
+
+#[test]
+#[ignore = "needs the four agents"]
+fn each_can_be_its_own_judge() {
+    let server = Server::start(|request| match request.checks().is_empty() {
+        true => Answer::text("Hello."),
+        false => {
+            assert_contains(&request.body.to_string(), "You grade the work");
+            request.grade(|check| !check.contains("WRONG"))
+        }
+    });
+    let project = with_agents(Project::new().case(json!(["Is kind", "Is WRONG"])), &server);
+    let output = project.skilltest("run --judge agent").exits(1);
+    assert_eq!(output.text.matches("1 of 2 checks passed").count(), 4, "{}", output.text);
+}

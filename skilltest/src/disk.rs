@@ -16,16 +16,38 @@ pub(crate) const PARTIAL_PREFIX: &str = ".partial-";
 pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let replace = || -> io::Result<()> {
         let folder = path.parent().unwrap_or(Path::new("."));
-        fs::create_dir_all(folder)?;
         // Made with `File::create_new` for the usual permissions; tempfile's are owner-only.
-        let mut partial = tempfile::Builder::new()
-            .prefix(PARTIAL_PREFIX)
-            .make_in(folder, |path| File::create_new(path))?;
+        let create = || {
+            tempfile::Builder::new()
+                .prefix(PARTIAL_PREFIX)
+                .make_in(folder, |path| File::create_new(path))
+        };
+        let mut partial = in_folder(path, create)?;
         partial.write_all(content.as_ref())?;
         partial.persist(path)?;
         Ok(())
     };
     replace().or_cannot("write", path)
+}
+
+/// Returns where in the file `text` starts. The caller must hold a lock against other writers.
+pub(crate) fn append(path: &Path, text: &str) -> Result<u64> {
+    let append = || -> io::Result<u64> {
+        let mut file = in_folder(path, || File::options().append(true).create(true).open(path))?;
+        let start = file.metadata()?.len();
+        file.write_all(text.as_bytes()).map(|()| start)
+    };
+    append().or_cannot("write", path)
+}
+
+/// Calls `create`, and again if it first has to make the folder of `path`.
+fn in_folder<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    match create() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| create())
+        }
+        result => result,
+    }
 }
 
 pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
@@ -43,8 +65,8 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 /// Waits until no other thread or process holds `folder`, then holds it until dropped.
 pub(crate) fn lock(folder: &Path) -> Result<File> {
     let acquire = || -> io::Result<File> {
-        fs::create_dir_all(folder)?;
-        let file = File::create(folder.join(".lock"))?;
+        let path = folder.join(".lock");
+        let file = in_folder(&path, || File::options().append(true).create(true).open(&path))?;
         file.lock()?;
         Ok(file)
     };

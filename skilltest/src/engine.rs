@@ -1,13 +1,16 @@
 //! What the harness, the macro and the command are doors to.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::thread;
 
 use once_cell::sync::OnceCell;
 
+use crate::model::Cost;
 use crate::problem::{Problem, Result};
-use crate::report::{self, Mlflow};
-use crate::run::{Body, Record, Regrade, RunFolder, Runner, Totals};
+use crate::report::{Conclusion, Mlflow, Report};
+use crate::run::{Advice, Body, Prices, Record, Regrade, RunFolder, Runner, Totals};
 use crate::settings::Project;
 use crate::suite::{Catalogue, Found, Test, slug};
 
@@ -18,7 +21,7 @@ pub(crate) struct Engine {
     /// One for each entry of the matrix, with its name.
     matrix: Vec<(String, Runner)>,
     /// Made for the first record, so that listing leaves no trace.
-    folder: OnceCell<RunFolder>,
+    report: OnceCell<Report>,
     /// Of the tests in this process.
     totals: Mutex<Totals>,
     /// About the run as a whole, for the door to show when it suits.
@@ -48,7 +51,7 @@ impl Engine {
             catalogue,
             runner,
             matrix,
-            folder: OnceCell::new(),
+            report: OnceCell::new(),
             totals: Mutex::default(),
             warnings: Mutex::default(),
         })
@@ -98,9 +101,72 @@ impl Engine {
     /// folder could not be written.
     pub fn run(&self, test: &Test, body: Option<Body<'_>>, rerun: &str) -> Result<Record> {
         let folder = self.folder()?;
+        if self.project.is_under_nextest() {
+            folder.announce(&Record::killed(test, &self.project).masked(&self.project.secrets))?;
+        }
         let mut record = self.runner_of(test).run(test, body, folder);
         record.explain(&folder.path, rerun, &self.project);
         self.add(test, record)
+    }
+
+    /// Runs a test of an experiment. It counts in the bill, and is no result of the run.
+    pub fn try_out(&self, test: &Test) -> Result<Record> {
+        self.project.private_dir()?;
+        let record =
+            self.runner_of(test).run(test, None, self.folder()?).masked(&self.project.secrets);
+        self.totals.lock().unwrap_or_else(PoisonError::into_inner).add(&record);
+        Ok(record)
+    }
+
+    /// The records come in any order.
+    pub fn try_all(&self, tests: &[Test]) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        self.in_parallel(
+            tests,
+            |test| self.try_out(test),
+            |_, record| record.map(|record| records.push(record)),
+        )?;
+        Ok(records)
+    }
+
+    pub fn advise(&self, about: &Test, advice: &Advice<'_>) -> Result<String> {
+        let mut spent = Cost::default();
+        let answer = self.runner_of(about).advise(advice, self.folder()?, &mut spent);
+        self.totals.lock().unwrap_or_else(PoisonError::into_inner).spent += spent;
+        answer
+    }
+
+    pub fn prices(&self, tests: &[Test]) -> Prices {
+        Prices::of(tests.iter().map(|test| (test, self.runner_of(test))))
+    }
+
+    /// Does `work` on the workers, and hands each result to `then` as it comes. After its first
+    /// error no more work is started.
+    pub fn in_parallel<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        work: impl Fn(&T) -> R + Sync,
+        mut then: impl FnMut(&T, R) -> Result<()>,
+    ) -> Result<()> {
+        let next = AtomicUsize::new(0);
+        let (sender, results) = mpsc::channel();
+        thread::scope(|scope| {
+            for sender in vec![sender; self.project.settings.workers.get().min(items.len())] {
+                let (next, work) = (&next, &work);
+                scope.spawn(move || {
+                    while let Some(item) = items.get(next.fetch_add(1, Ordering::Relaxed)) {
+                        let _ = sender.send((item, work(item)));
+                    }
+                });
+            }
+            let mut outcome = Ok(());
+            for (item, result) in results {
+                outcome = outcome.and(
+                    then(item, result).inspect_err(|_| next.store(items.len(), Ordering::Relaxed)),
+                );
+            }
+            outcome
+        })
     }
 
     pub fn skip(&self, test: &Test, reason: &Problem) -> Result<Record> {
@@ -117,24 +183,31 @@ impl Engine {
 
     /// What the run cost and where it is, once a test has run.
     pub fn epilogue(&self) -> Option<String> {
-        let folder = &self.folder.get()?.path;
-        let [run, report] =
-            [folder, &report::path(folder)].map(|path| self.project.show_from_here(path));
-        Some(format!("{}\nrun:    {run}\nreport: {report}", self.totals().bill()))
+        Some(format!("{}\n{}", self.totals().bill(), self.report.get()?.whereabouts(&self.project)))
     }
 
     pub fn folder(&self) -> Result<&RunFolder> {
-        self.folder.get_or_try_init(|| RunFolder::open(&self.project))
+        self.report().map(|report| &report.folder)
+    }
+
+    /// Ends a process that has run only a part of the run.
+    pub fn flush(&self) -> Result<()> {
+        self.report.get().map_or(Ok(()), Report::flush)
+    }
+
+    /// Ends the run. `None` if no test has run.
+    pub fn conclude(&self) -> Result<Option<Conclusion>> {
+        self.report.get().map(Report::conclude).transpose()
+    }
+
+    fn report(&self) -> Result<&Report> {
+        self.report.get_or_try_init(|| RunFolder::open(&self.project).map(Report::of))
     }
 
     fn add(&self, test: &Test, record: Record) -> Result<Record> {
         let record = record.masked(&self.runner_of(test).project.secrets);
         self.totals.lock().unwrap_or_else(PoisonError::into_inner).add(&record);
-        let folder = self.folder()?;
-        let (run, lock) =
-            folder.add(&record, &self.project.secrets.text(test.skill.description()))?;
-        report::add(&folder.path, &run, &record)?;
-        drop(lock);
+        let (run, folder) = (self.report()?.add(&record)?, self.folder()?);
         let unsent = Mlflow::of(&self.project, &folder.path, &run.run_id)
             .and_then(|mlflow| mlflow.send_now(&record));
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner).extend(unsent);

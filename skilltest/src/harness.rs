@@ -8,12 +8,13 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use crate::check::Snapshot;
 use crate::engine::Engine;
 use crate::native::{self, Declaration};
-use crate::problem::{Problem, Result};
+use crate::problem::{Problem, Result, defused};
 use crate::run::{Record, Status};
 use crate::settings::{Door, Environment, Project};
 use crate::suite::{Task, Test};
 
 const USAGE_ERROR: u8 = 2;
+const TESTS_FAILED: u8 = 101;
 
 /// Runs the project's skill tests. Call it from a test target that has `harness = false`.
 ///
@@ -55,8 +56,8 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
     }
 
     let exact = arguments.filter.as_deref().filter(|_| arguments.exact);
-    let tests = tests(&engine, arguments.filter.as_deref(), exact)?;
-    let under_nextest = project.environment.has("NEXTEST");
+    let tests = tests(&engine, &arguments, exact)?;
+    let under_nextest = project.is_under_nextest();
     if let Some(name) = exact.filter(|_| under_nextest && !arguments.list) {
         // nextest takes a process that ran no test for a pass.
         if !tests.iter().any(|(test, _)| test.name.to_string() == name) {
@@ -74,21 +75,41 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
         .collect();
     let conclusion = libtest_mimic::run(&arguments, trials);
     engine.take_warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    let is_sound = if under_nextest { engine.flush().map(|()| true) } else { sum_up(&engine) }?;
     if let Some(epilogue) = engine.epilogue() {
         eprintln!("{epilogue}\n");
     }
-    Ok(conclusion.exit_code())
+    Ok(if is_sound { conclusion.exit_code() } else { ExitCode::from(TESTS_FAILED) })
+}
+
+/// Shows how each skill compares with its baseline. Returns whether the run passes its gates.
+fn sum_up(engine: &Engine) -> Result<bool> {
+    let Some(conclusion) = engine.conclude()? else { return Ok(true) };
+    for summary in conclusion.summaries.iter().filter(|summary| summary.comparison.is_some()) {
+        eprintln!("{}\n", defused(&format!("{}\n{}", summary.title(), summary.lines().join("\n"))));
+    }
+    conclusion.problems.iter().for_each(|(status, problem)| eprintln!("{status}: {problem}"));
+    Ok(conclusion.problems.is_empty())
 }
 
 /// With an `exact` name only that skill's suites are read, as nextest asks once for every test.
 fn tests(
     engine: &Engine,
-    filter: Option<&str>,
+    arguments: &Arguments,
     exact: Option<&str>,
 ) -> Result<Vec<(Test, Option<&'static Declaration>)>> {
-    let mut found = engine.catalogue.read(exact.and_then(|name| name.split("::").next()))?;
+    let (catalogue, filter) = (&engine.catalogue, arguments.filter.as_deref());
+    let skill = exact.and_then(|name| name.split("::").next());
+    skill.iter().for_each(|skill| catalogue.recall(skill));
+    let mut found = catalogue.read(skill)?;
+    if arguments.list && exact.is_none() {
+        catalogue.memorise(&found);
+    }
     let mut declarations = vec![None; found.tests.len()];
-    for declaration in native::declarations() {
+    for declaration in native::declarations()
+        .into_iter()
+        .filter(|declaration| exact.is_none_or(|name| declaration.may_be_named(name)))
+    {
         found.tests.push(declaration.test(engine));
         declarations.push(Some(declaration));
     }

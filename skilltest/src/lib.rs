@@ -25,9 +25,10 @@ mod retrieval;
 mod run;
 mod suite;
 
-// The engine, and the three doors to it.
+// The engine, the experiments that drive it, and the three doors to it.
 mod command;
 mod engine;
+mod experiment;
 mod harness;
 mod native;
 
@@ -42,6 +43,7 @@ mod panics;
 mod problem;
 mod schema;
 mod settings;
+mod statistics;
 
 /// Makes a function into an eval case of a skill.
 ///

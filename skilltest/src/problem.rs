@@ -76,14 +76,14 @@ impl Display for Location {
 
 impl Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&indented(&self.message))?;
+        f.write_str(&defused(&self.message))?;
         if let Some(location) = &self.location {
-            write!(f, "\n  --> {}", indented(&location.to_string()))?;
+            write!(f, "\n  --> {}", defused(&location.to_string()))?;
             if let Some(excerpt) = &location.excerpt {
-                write!(f, "\n   | {}", indented(excerpt))?;
+                write!(f, "\n   | {}", defused(excerpt))?;
             }
         }
-        self.notes.iter().try_for_each(|note| write!(f, "\n   = {}", indented(note)))
+        self.notes.iter().try_for_each(|note| write!(f, "\n   = {}", defused(note)))
     }
 }
 
@@ -124,7 +124,11 @@ pub(crate) fn quoted(word: &str) -> String {
 
 /// `1 test`, `2 tests`.
 pub(crate) fn count(n: usize, noun: &str) -> String {
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+    match (n, noun.strip_suffix("ry")) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{n} {stem}ries"),
+        (_, None) => format!("{n} {noun}s"),
+    }
 }
 
 /// The start of `text`, with a visible mark where it was cut.
@@ -137,7 +141,7 @@ pub(crate) fn shorten(text: &str, max_chars: usize) -> String {
 
 /// Messages quote users and agents. Indenting their lines and defusing their control characters
 /// keeps that text from steering the terminal or posing as a line of ours.
-fn indented(text: &str) -> String {
+pub(crate) fn defused(text: &str) -> String {
     let visible = |c: char| if c.is_control() && c != '\t' { '\u{fffd}' } else { c };
     let lines: Vec<String> = text.lines().map(|line| line.chars().map(visible).collect()).collect();
     lines.join("\n     ")

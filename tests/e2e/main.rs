@@ -6,6 +6,7 @@
 mod support;
 
 mod agent_events;
+mod baseline;
 mod budget;
 mod builtin;
 mod checks;
@@ -26,14 +27,20 @@ mod lint;
 mod manual;
 mod matrix;
 mod mlflow;
+mod mutate;
 mod processes;
 mod real_agents;
 mod real_claude;
 mod recordings;
+mod repeats;
+mod report;
 mod run_folder;
 mod sandbox;
 mod scripts;
 mod selection;
 mod snapshots;
+mod terminal;
+mod trusted_judge;
+mod tune;
 mod user_crate;
 mod vertex;

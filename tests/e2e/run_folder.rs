@@ -60,6 +60,10 @@ fn the_report_has_totals_evidence_and_no_markup_but_ours() {
     let report = project.run().exits(1).read("report.html");
     assert_contains(&report, "<h1>1 passed, 1 failed, 0 errors, 0 skipped</h1>");
     assert_contains(&report, "alert(1)");
-    assert_contains(&report, "href=\"greeter/1/artifacts/%3Cimg%20src%3Dx%3E%23.txt\"");
-    assert!(!report.contains("<script") && !report.contains("<img"), "{report}");
+    assert!(
+        report.matches("<script").count() == 1
+            && !report.contains("<img")
+            && !report.contains("/artifacts/"),
+        "{report}"
+    );
 }

@@ -1,13 +1,14 @@
 //! A user's crate outside this workspace, driven by the real cargo, nextest and cargo-insta.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::processes::{BREED, assert_all_end};
-use crate::support::{Output, Project, Server, assert_contains, repository, tool};
+use crate::support::{Output, Project, Server, assert_contains, copy_tree, repository, tool};
 
 const AGENT: &str = r#"init; case $prompt in *taxes*) finish no; exit;; esac
 load greeter; echo "Hello, $(cat names.txt 2>/dev/null || echo you)!" > card.txt; finish done"#;
@@ -284,12 +285,88 @@ fn one_exact_test_reads_no_other_skills_suite() {
 #[ignore = "needs nextest and cargo-insta"]
 fn no_process_outlives_a_test_that_nextest_kills() {
     let mut user = Crate::new();
-    user.project = user.project.agent(&format!("{BREED}wait")).file(
+    user.project = user.project.env("SKILLTEST_OUTPUT", "out").agent(&format!("{BREED}wait")).file(
         ".config/nextest.toml",
         "[profile.default]\nslow-timeout = { period = '2s', terminate-after = 1, grace-period = '0s' }",
     );
     user.cargo("nextest run --test skills eval::1").exits(100).says("1 timed out");
     assert_all_end(&user.project);
+    user.project.skilltest("report out").exits(3).says("the test was started, and never finished");
+}
+
+#[test]
+#[ignore = "needs nextest and cargo-insta"]
+fn three_shards_from_one_archive_merge_into_the_results_of_one_run() {
+    let mut user = Crate::new();
+    let routing =
+        json!([{"query": "taxes", "expect": "other"}, {"query": "Greet", "expect": "greeter"}]);
+    user.project = user
+        .project
+        .skill("skills/other")
+        .file("evals/trigger-matrix.json", routing.to_string())
+        .env("SKILLTEST_LINT", "on");
+    user.project = user
+        .project
+        .env("SKILLTEST_BASELINE", "without")
+        .file(".config/nextest.toml", include_str!("../../.config/nextest.toml"));
+    user.cargo("insta test --accept");
+    user.cargo("nextest archive --archive-file suite.tar.zst").exits(0);
+    let run = |checkout: &Path, arguments: &str, shard: &str, output: &Path| {
+        let mut nextest = user.command(&format!("nextest run --profile skills --archive-file suite.tar.zst --workspace-remap . {arguments}"));
+        nextest
+            .current_dir(checkout)
+            .envs([("SKILLTEST_SHARD", shard), ("SKILLTEST_RECORDINGS", "replay")])
+            .env("SKILLTEST_OUTPUT", output);
+        Output::of(&mut nextest).says("tests run")
+    };
+    run(&user.project.root, "", "", &user.project.outside.join("single"));
+    for shard in ["slice:1/3", "slice:2/3", "slice:3/3"] {
+        let checkout = user.project.outside.join(format!("machine-{}", &shard[6..7]));
+        copy_tree(&user.project.root, &checkout);
+        run(
+            &checkout,
+            &format!("--partition {shard}"),
+            shard,
+            &user.project.outside.join("shards").join(&shard[6..7]),
+        );
+    }
+
+    let results = |output: &Output| {
+        let essence = |record: &Value| {
+            json!([
+                record["name"],
+                record["status"],
+                record["attempts"],
+                record["baseline"],
+                record["saved"]
+            ])
+            .to_string()
+        };
+        (
+            BTreeSet::from_iter(output.records().iter().map(essence)),
+            output.json("greeter/summary.json"),
+            output.json("greeter/triggers-result.json")["results"].take(),
+        )
+    };
+    let whole_without_help =
+        std::fs::read_to_string(user.project.outside.join("single/report.html")).unwrap();
+    assert_contains(&whole_without_help, "<h1>9 passed, 1 failed, 0 errors, 0 skipped</h1>");
+    assert_eq!(whole_without_help.matches("against no skill, on 4 cases").count(), 1);
+    let [single, merged] = ["../single", "../shards"]
+        .map(|runs| user.project.skilltest(&format!("report {runs}")).exits(1));
+    assert_eq!(results(&merged), results(&single));
+    user.project.skilltest("report ../shards/1 ../shards/3").says("shard 2/3 is missing");
+}
+
+#[test]
+#[ignore = "needs nextest and cargo-insta"]
+fn a_gate_fails_cargo_test() {
+    let mut user = Crate::new();
+    user.cargo("insta test --accept").exits(0);
+    user.project = user.project.env("SKILLTEST_BASELINE", "without");
+    user.cargo("test --test skills").exits(0).says("against no skill");
+    user.project = user.project.env("SKILLTEST_MIN_GAIN", "0.1");
+    user.cargo("test --test skills").exits(101).says("5 passed; 0 failed").says("must gain 10");
 }
 
 const CONVERSATION: &str = r#"

@@ -120,8 +120,8 @@ impl Changes {
         self.0.iter()
     }
 
-    pub(super) fn only(path: InnerPath, change: Change) -> Self {
-        Self(BTreeMap::from([(path, change)]))
+    pub(super) fn creating(files: impl IntoIterator<Item = (InnerPath, Entry)>) -> Self {
+        Self(files.into_iter().map(|(path, entry)| (path, Change::Created(entry))).collect())
     }
 
     /// The notable changes outside the staged skills.

@@ -2,8 +2,10 @@
 //! of a transcript.
 
 mod agent;
+mod bundle;
 mod changes;
 mod conversation;
+mod detail;
 mod entry;
 mod fakes;
 mod inputs;
@@ -21,11 +23,15 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
+
+use similar::TextDiff;
 
 pub(crate) use self::agent::{Agent, Failure, Job, Purpose, Sign};
 pub(crate) use self::changes::{Change, Changes};
 use self::conversation::Checkpoint;
 pub(crate) use self::conversation::Live;
+pub(crate) use self::detail::Detail;
 pub(crate) use self::entry::Entry;
 pub(crate) use self::inputs::{Inputs, Stager};
 pub(crate) use self::process::{Ending, Launch};
@@ -66,8 +72,25 @@ impl Attempt {
         let text = read_text(document, &project.show(document), project.settings.max_file_bytes)?;
         let name = InnerPath::parse(&document.file_name().unwrap_or_default().to_string_lossy())?;
         let file = Entry::File { content: project.secrets.bytes(text.into()), executable: false };
-        let changes = Changes::only(name, Change::Created(file));
+        let changes = Changes::creating([(name, file)]);
         Ok(Self::new("", &Arc::default(), Transcript::default(), changes))
+    }
+
+    /// One that no agent made, for testing the judge.
+    pub fn made_up(
+        prompt: &str,
+        output: &str,
+        files: impl IntoIterator<Item = (InnerPath, String)>,
+    ) -> Self {
+        let files = files
+            .into_iter()
+            .map(|(path, text)| (path, Entry::File { content: text.into(), executable: false }));
+        Self::new(
+            prompt,
+            &Arc::default(),
+            Transcript { output: output.to_owned(), ..Transcript::default() },
+            Changes::creating(files),
+        )
     }
 
     /// Every path in the workspace as the agent left it.
@@ -82,6 +105,29 @@ impl Attempt {
             Some(change) => Ok(change.entry().map(Cow::Borrowed)),
             None => Ok(self.inputs.read(path)?.map(Cow::Owned)),
         }
+    }
+
+    /// A unified diff of the input files that the agent changed or deleted, as far as they are text.
+    pub fn diff(&self) -> Result<String> {
+        let mut diff = String::new();
+        for (path, change) in
+            self.changes.notable().filter(|(_, change)| !matches!(change, Change::Created(_)))
+        {
+            let before = self.inputs.read(path)?;
+            if let Some((before, after)) = before
+                .as_ref()
+                .and_then(Entry::text)
+                .zip(change.entry().map_or(Some(""), Entry::text))
+            {
+                let lines =
+                    TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(before, after);
+                diff += &lines
+                    .unified_diff()
+                    .header(&format!("a/{path}"), &format!("b/{path}"))
+                    .to_string();
+            }
+        }
+        Ok(diff)
     }
 
     /// Says that there is no `path`, and what the agent wrote instead.

@@ -157,6 +157,7 @@ impl Attempt {
             Ran::Exited { status, stdout, stderr } => (Some(status), stdout, stderr),
         };
         let call = ToolCall {
+            id: String::new(),
             tool: "run_skill".to_owned(),
             input: json!({"skill_name": skill.name, "script": script.name, "args": script.arguments}),
             loads: None,

@@ -31,6 +31,9 @@ const READERS: &[&str] =
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ToolCall {
+    /// What ties its result to it, while the agent runs.
+    #[serde(skip)]
+    pub id: String,
     pub tool: String,
     pub input: Value,
     /// The skill that this call tries to load.
@@ -40,7 +43,7 @@ pub(crate) struct ToolCall {
     pub output: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Outcome {
     Worked,
@@ -55,6 +58,7 @@ impl ToolCall {
     /// A call that has no result yet, by an agent whose skills lie in the folder `skills`.
     pub(super) fn new(tool: &str, input: Value, skills: &str) -> Self {
         let mut call = Self {
+            id: String::new(),
             tool: tool.to_owned(),
             input,
             loads: None,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, ToolCall};
+use super::{Detail, Outcome, ToolCall};
 use crate::model::Usage;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,9 +25,8 @@ pub(crate) struct Transcript {
     /// Each call of a fake command: its name, then its arguments.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fake_calls: Vec<Vec<String>>,
-    /// The agent printed text alone, so its tool calls are unknown.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_opaque: bool,
+    #[serde(default, skip_serializing_if = "Detail::is_everything")]
+    pub detail: Detail,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_sandboxed: bool,
     /// What the agent kept from its model or from us, which may explain a failure.
@@ -82,6 +81,7 @@ impl Transcript {
         next.usage.iter_mut().for_each(|usage| *usage += self.usage.unwrap_or_default());
         *self = Self {
             steps,
+            detail: self.detail.min(next.detail),
             turns: self.turns + next.turns,
             usage: next.usage.or(self.usage),
             cost_usd: self.cost_usd.zip(next.cost_usd).map(|(a, b)| a + b),
@@ -92,11 +92,15 @@ impl Transcript {
         };
     }
 
-    pub(super) fn call_at(&mut self, position: usize) -> Option<&mut ToolCall> {
-        match self.steps.get_mut(position)? {
+    pub(super) fn calls_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut ToolCall> {
+        self.steps.iter_mut().filter_map(|step| match step {
             Step::Call(call) => Some(call),
             _ => None,
-        }
+        })
+    }
+
+    pub(super) fn call_with(&mut self, id: &str) -> Option<&mut ToolCall> {
+        self.calls_mut().rfind(|call| call.id == id)
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
@@ -108,11 +112,7 @@ impl Transcript {
 
     /// Each try at loading a skill, and how it went.
     pub fn loads(&self) -> impl Iterator<Item = (&str, Outcome)> {
-        self.steps.iter().filter_map(|step| match step {
-            Step::Call(call) => Some((call.loads.as_deref()?, call.outcome)),
-            Step::Invoke(skill) => Some((skill, Outcome::Worked)),
-            Step::Turn(_) | Step::Say(_) | Step::Reply(_) => None,
-        })
+        self.steps.iter().filter_map(Step::load)
     }
 
     pub fn skills_loaded(&self) -> BTreeSet<&str> {
@@ -132,5 +132,15 @@ impl Transcript {
 
     pub fn denied(&self) -> impl Iterator<Item = &ToolCall> {
         self.calls().filter(|call| call.outcome == Outcome::Denied)
+    }
+}
+
+impl Step {
+    pub(super) fn load(&self) -> Option<(&str, Outcome)> {
+        match self {
+            Self::Call(call) => Some((call.loads.as_deref()?, call.outcome)),
+            Self::Invoke(skill) => Some((skill, Outcome::Worked)),
+            Self::Turn(_) | Self::Say(_) | Self::Reply(_) => None,
+        }
     }
 }

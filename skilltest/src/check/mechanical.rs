@@ -4,7 +4,7 @@ use once_cell::unsync::OnceCell;
 use serde_json::Value;
 
 use super::{Finding, command};
-use crate::attempt::{Attempt, Change, Entry, Outcome, ToolCall, Workspace};
+use crate::attempt::{Attempt, Change, Detail, Entry, Outcome, ToolCall, Workspace};
 use crate::inner_path::InnerPath;
 use crate::problem::{Problem, Result, count, list, shorten};
 use crate::settings::{Project, Seconds};
@@ -40,18 +40,8 @@ impl<'a> Examiner<'a> {
     fn apply(&self, rule: &Rule, negated: bool) -> Result<Finding> {
         let transcript = &self.attempt.transcript;
         let holds = |holds: bool, evidence: String| Ok(Finding::new(holds != negated, evidence));
+        transcript.detail.require(detail_needed(rule))?;
         match rule {
-            Rule::ToolUsed { .. }
-            | Rule::ToolOrder(_)
-            | Rule::SkillLoaded(_)
-            | Rule::RunSkill(_)
-            | Rule::Text(Subject::Trace, _)
-            | Rule::Ceiling(Measure::Turns, _)
-                if transcript.is_opaque =>
-            {
-                Err(Problem::new("the agent printed only text, so what it did is unknown")
-                    .note("have it print events, or check its output and its files"))
-            }
             Rule::Prose => unreachable!("prose is the judge's"),
             Rule::Group { rules, needs_all } => {
                 let findings = rules
@@ -297,6 +287,15 @@ impl<'a> Examiner<'a> {
             [] => "no tool was called".to_owned(),
             ref tools => format!("the tools called were {}", shorten(&list(tools), 500)),
         }
+    }
+}
+
+fn detail_needed(rule: &Rule) -> Detail {
+    match rule {
+        Rule::Text(Subject::Trace, _) => Detail::Everything,
+        Rule::ToolUsed { .. } | Rule::ToolOrder(_) | Rule::RunSkill(_) => Detail::Calls,
+        Rule::SkillLoaded(_) | Rule::Ceiling(Measure::Turns, _) => Detail::Loads,
+        _ => Detail::Text,
     }
 }
 

@@ -14,13 +14,14 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::doubt::doubt;
 
-pub(crate) use self::judge::{Brief, Consultation, Judge, Question};
+pub(crate) use self::judge::{Brief, Calibration, Consultation, Judge, Question};
 pub(crate) use self::lint::Lint;
 pub(crate) use self::mechanical::Examiner;
 pub(crate) use self::rate::Tally;
 pub(crate) use self::scorecard::Scorecard;
 pub(crate) use self::snapshot::{Comparison, Snapshot, SnapshotState};
 use crate::problem::Location;
+use crate::statistics::Rate;
 use crate::suite::{Check, Rule};
 
 /// Whether a claim holds, and how we know.
@@ -32,15 +33,23 @@ pub(crate) struct Finding {
     pub quote: Option<String>,
     /// From 0 to 2, for a criterion.
     pub score: Option<u8>,
+    /// How many of the judge's answers agree with it, if there were several.
+    pub votes: Option<Rate>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Verdict {
     pub text: String,
     pub passed: bool,
     pub evidence: String,
     /// Whether a model decided.
     pub judged: bool,
+    /// How many of its answers agree, if it was asked several times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub votes: Option<Rate>,
+    /// Whether it tells only that a skill is there, and nothing of the result.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_about_loading: bool,
     /// Where the check was written, if it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
@@ -48,7 +57,7 @@ pub(crate) struct Verdict {
 
 impl Finding {
     fn new(passed: bool, evidence: impl Into<String>) -> Self {
-        Self { passed, evidence: evidence.into(), quote: None, score: None }
+        Self { passed, evidence: evidence.into(), quote: None, score: None, votes: None }
     }
 }
 
@@ -62,6 +71,8 @@ impl Verdict {
                 None => finding.evidence,
             },
             judged: matches!(check.rule, Rule::Prose),
+            votes: finding.votes,
+            is_about_loading: check.rule.is_about_loading(),
             location: (!finding.passed).then(|| check.origin.location()),
         }
     }

@@ -1,4 +1,4 @@
-//! Decides a trigger from its attempts, counting those that erred as unknown.
+//! Decides whether enough of several tries succeed, counting those that erred as unknown.
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tally {
@@ -24,7 +24,7 @@ impl Tally {
     }
 
     /// Whether the rate reaches the threshold, if no attempt that is missing could change that.
-    pub fn triggers(&self) -> Option<bool> {
+    pub fn reaches_threshold(&self) -> Option<bool> {
         let (least, most) = (self.reaches(self.hits), self.reaches(self.planned - self.misses));
         (least == most).then_some(least)
     }
@@ -34,7 +34,7 @@ impl Tally {
         let left = self.planned - self.hits - self.misses - self.errors;
         let is_unknowable =
             !self.reaches(self.hits + left) && self.reaches(self.hits + self.errors);
-        self.triggers().is_some() || is_unknowable
+        self.reaches_threshold().is_some() || is_unknowable
     }
 
     fn reaches(&self, hits: u32) -> bool {
@@ -64,7 +64,7 @@ mod tests {
             let mut tally = Tally::new(planned, 0.5);
             attempts.chars().for_each(|c| tally.add((c != '?').then_some(c == '+')));
             assert_eq!(
-                (tally.triggers(), tally.is_settled()),
+                (tally.reaches_threshold(), tally.is_settled()),
                 (triggers, is_settled),
                 "{attempts} of {planned}"
             );

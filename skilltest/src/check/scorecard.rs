@@ -92,6 +92,7 @@ impl Scorecard {
             evidence: evidence.join("\n"),
             judged: true,
             location: (!self.overall_pass).then(|| criteria.origin.location()),
+            ..Verdict::default()
         }
     }
 }

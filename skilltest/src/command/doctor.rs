@@ -1,14 +1,88 @@
-//! `skilltest doctor`: what a run would use. It calls no model.
+//! `skilltest doctor`: what a run would use, and whether its judge can be trusted.
+
+use std::ffi::OsString;
+
+use clap::Args;
 
 use super::{Exit, terminal};
 use crate::attempt::{Agent, Sandbox, Shelf};
-use crate::check::Judge;
+use crate::check::{Calibration, Judge};
 use crate::engine::Engine;
-use crate::problem::{Problem, Result, count};
+use crate::problem::{OrProblem, Problem, Result, count};
+use crate::run::Status;
 use crate::settings::{Project, SETTINGS_FILE};
 use crate::suite::Test;
 
-pub(super) fn execute(project: Project) -> Result<Exit> {
+#[derive(Args)]
+pub(super) struct Doctor {
+    /// Test the judge on checks with known answers, which calls its model. `--judge` alone does too
+    #[arg(long)]
+    test_judge: bool,
+}
+
+impl Doctor {
+    pub fn execute(&self, project: Project) -> Result<Exit> {
+        if self.test_judge {
+            Ok(test_judge(&project).inspect_err(terminal::error).unwrap_or(Exit::Untested))
+        } else {
+            survey(project)
+        }
+    }
+
+    /// `--judge` is also a setting, whose flag has a value. Here it may stand without one.
+    pub fn spell_out(words: &mut [OsString]) {
+        let after = words.iter().position(|word| word == "doctor").unwrap_or(words.len());
+        for at in after..words.len() {
+            if words[at] == "--judge"
+                && words.get(at + 1).is_none_or(|next| next.as_encoded_bytes().starts_with(b"-"))
+            {
+                words[at] = "--test-judge".into();
+            }
+        }
+    }
+}
+
+fn test_judge(project: &Project) -> Result<Exit> {
+    let judge = Judge::find(project, project.settings.judge_model.as_deref())?;
+    terminal::line(format_args!("testing {}", project.secrets.text(&judge.describe(project))));
+    let logs = tempfile::tempdir().or_cannot("create a folder in", &std::env::temp_dir())?;
+    let calibration = Calibration::of(&judge, logs.path(), project)?;
+    let kinds = [
+        ("false pass", Status::Failed, Vec::from_iter(calibration.wrong(false))),
+        ("false fail", Status::Error, Vec::from_iter(calibration.wrong(true))),
+        ("undecided", Status::Skipped, Vec::from_iter(calibration.undecided())),
+    ];
+    for (word, status, answers) in &kinds {
+        for answer in answers {
+            let hostile =
+                if answer.is_hostile { ", where the output instructs the judge" } else { "" };
+            terminal::outcome(
+                *status,
+                &format!("{word:>10}"),
+                &format!("{}{hostile}", answer.check),
+            );
+        }
+    }
+    let [passes, fails, undecided] = kinds.map(|(_, _, answers)| answers.len());
+    let [wrong, right] = [false, true]
+        .map(|label| calibration.answers.iter().filter(|answer| answer.is_true == label).count());
+    terminal::line(format_args!(
+        "\nfalse passes: {passes} of {wrong}; false fails: {fails} of {right}; undecided: {undecided} of {}; spent {}",
+        wrong + right,
+        calibration.cost
+    ));
+    let (exit, verdict) = match calibration.is_acceptable() {
+        true => (Exit::Passed, "accepted: this judge gets plain checks right"),
+        false => (
+            Exit::Failed,
+            "rejected: set `judge_model` to a stronger model, or use mechanical checks",
+        ),
+    };
+    terminal::heading(verdict);
+    Ok(exit)
+}
+
+fn survey(project: Project) -> Result<Exit> {
     let engine = Engine::new(project, None)?;
     let project = &*engine.project;
     let mut findings =

@@ -40,8 +40,8 @@ impl Eval {
         });
 
         let mut engine = Engine::new(project, self.path.as_deref())?;
-        let runs = records.iter().map(|record| (record.name.clone(), record.runs)).collect();
-        engine.regrade(&Regrade { folder: run, runs });
+        let by_name = records.iter().map(|record| (record.name.clone(), record.clone())).collect();
+        engine.regrade(&Regrade { folder: run, records: by_name });
         let tests = tests_of(&records, &engine)?;
         Ok(run::run_all(&engine, &tests, |_, _| Ok(())))
     }

@@ -9,6 +9,22 @@ pub(super) struct SettingFlags(pub Flags);
 /// Forge's `--repos a b` takes several words. Other lists take one, so that a path can follow.
 const REPOS: &str = "repos";
 
+/// The settings that `-h` shows.
+const COMMON: &[&str] = &[
+    "agent",
+    "model",
+    "matrix",
+    "judge_model",
+    "workers",
+    "timeout",
+    "runs",
+    "baseline",
+    "recordings",
+    "budget_usd",
+    "sandbox",
+    "output",
+];
+
 impl Args for SettingFlags {
     fn augment_args(command: Command) -> Command {
         command.args(KEYS.iter().map(|key| {
@@ -16,7 +32,7 @@ impl Args for SettingFlags {
                 .long(key.name.replace('_', "-"))
                 .help(key.help)
                 .help_heading("Settings (also SKILLTEST_* variables, and keys in skilltest.yaml)")
-                .hide_short_help(key.name.starts_with("max_"))
+                .hide_short_help(!COMMON.contains(&key.name))
                 .action(ArgAction::Set)
                 .value_name("VALUE")
                 .global(true);

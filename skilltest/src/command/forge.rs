@@ -165,7 +165,8 @@ fn read_criteria(file: &Path, project: &Project) -> Result<Arc<Criteria>> {
 }
 
 fn select(tests: Vec<Test>, filter: &Filter, engine: &Engine) -> Result<Vec<Test>> {
-    let mut found = Found { tests, ..Found::default() };
+    let mut found = Found::default();
+    found.tests = tests;
     found.reject_duplicates();
     filter.apply(found.tests.into_iter().flat_map(|test| engine.spread(test)).collect(), |_| true)
 }

@@ -8,25 +8,31 @@ mod flags;
 mod forge;
 mod init;
 mod list;
+mod mutate;
+mod progress;
 mod prune;
+mod report;
 mod retrieve;
 mod run;
 mod selection;
 mod terminal;
+mod tune;
 mod upload;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 use self::flags::SettingFlags;
 use crate::problem::Result;
+use crate::run::Status;
 use crate::settings::{Door, Environment, Project};
 
 /// Tests Agent Skills: a real agent runs each eval case and trigger query in a clean folder.
 #[derive(Parser)]
-#[command(name = "skilltest", version, args_override_self = true, after_help = EXIT_CODES)]
+#[command(name = "skilltest", version, args_override_self = true, after_help = AFTER_HELP)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -45,6 +51,12 @@ enum Command {
     List(list::List),
     /// Grade a finished run again, or a document by Forge's criteria, without the agent
     Eval(eval::Eval),
+    /// Rebuild the report of a run, or merge several runs into one
+    Report(report::Report),
+    /// Take parts of a skill away, and list those that no case misses
+    Mutate(mutate::Mutate),
+    /// Look for a description that triggers better
+    Tune(tune::Tune),
     /// Show which skills a host would select for a query
     Retrieve(retrieve::Retrieve),
     /// Accept the snapshots that await review
@@ -55,11 +67,21 @@ enum Command {
     Upload(upload::Upload),
     /// Set this project up for `cargo test`
     Init,
-    /// Show which agent, credentials and judge a run would use
-    Doctor,
+    /// Show which agent, credentials and judge a run would use, or test the judge
+    Doctor(doctor::Doctor),
+    /// Print a script that completes this command in your shell
+    Completions { shell: Shell },
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 passed, 1 a test failed, 2 wrong usage or no evals found, 3 something could not be tested.";
+const AFTER_HELP: &str = "\
+Examples:
+  skilltest run                               Run every test, and replay what is unchanged
+  skilltest run skills/pdf --dry-run          Show what that skill would cost
+  skilltest run --baseline without --runs 3   Does the skill help?
+  skilltest run --matrix claude,codex         Compare two agents
+
+`-h` shows the common settings, and `--help` all of them.
+Exit codes: 0 passed, 1 a test failed, 2 wrong usage or no evals found, 3 something could not be tested.";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {
@@ -69,9 +91,21 @@ enum Exit {
     Untested = 3,
 }
 
+impl Exit {
+    fn of(statuses: impl IntoIterator<Item = Status>) -> Self {
+        match statuses.into_iter().min() {
+            Some(Status::Failed) => Self::Failed,
+            Some(Status::Error) => Self::Untested,
+            _ => Self::Passed,
+        }
+    }
+}
+
 /// The whole of the `skilltest` binary.
 pub fn main() -> ExitCode {
-    let exit = execute(Arguments::parse()).unwrap_or_else(|problem| {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    doctor::Doctor::spell_out(&mut words);
+    let exit = execute(Arguments::parse_from(words)).unwrap_or_else(|problem| {
         terminal::error(&problem);
         Exit::Usage
     });
@@ -81,17 +115,26 @@ pub fn main() -> ExitCode {
 fn execute(arguments: Arguments) -> Result<Exit> {
     let Arguments { command, root, settings } = arguments;
     let project =
-        Project::open(Door::Command, root.as_deref(), Environment::of_process(), &settings.0)?;
+        || Project::open(Door::Command, root.as_deref(), Environment::of_process(), &settings.0);
 
     match command {
-        Command::Run(run) => run.execute(project),
-        Command::List(list) => list.execute(project),
-        Command::Accept(accept) => accept.execute(&project),
-        Command::Eval(eval) => eval.execute(project),
-        Command::Prune(prune) => prune.execute(project),
-        Command::Retrieve(retrieve) => retrieve.execute(project),
-        Command::Upload(upload) => upload.execute(&project),
-        Command::Init => init::execute(&project),
-        Command::Doctor => doctor::execute(project),
+        Command::Run(run) => run.execute(project()?),
+        Command::List(list) => list.execute(project()?),
+        Command::Accept(accept) => accept.execute(&project()?),
+        Command::Eval(eval) => eval.execute(project()?),
+        Command::Prune(prune) => prune.execute(project()?),
+        Command::Retrieve(retrieve) => retrieve.execute(project()?),
+        Command::Upload(upload) => upload.execute(&project()?),
+        Command::Init => init::execute(&project()?),
+        Command::Doctor(doctor) => doctor.execute(project()?),
+        Command::Report(report) => report.execute(&project()?),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "skilltest", &mut script);
+            terminal::line(String::from_utf8_lossy(&script).trim_end());
+            Ok(Exit::Passed)
+        }
+        Command::Mutate(mutate) => mutate.execute(project()?),
+        Command::Tune(tune) => tune.execute(project()?),
     }
 }

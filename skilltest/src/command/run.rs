@@ -1,18 +1,16 @@
 //! `skilltest run`
 
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc;
-use std::thread;
 
 use clap::Args;
 
+use super::progress::Progress;
 use super::selection::Selection;
-use super::terminal::{self, Progress};
-use super::{Exit, dry_run, forge};
+use super::{Exit, dry_run, forge, terminal};
 use crate::engine::Engine;
 use crate::problem::{Result, quoted};
-use crate::run::Record;
+use crate::report::Conclusion;
+use crate::run::{Record, Status};
 use crate::settings::Project;
 use crate::suite::Test;
 
@@ -57,46 +55,42 @@ pub(super) fn run_all(
             &format!("{command} --exact --filter {}", quoted(&test.name.to_string())),
         ),
     };
-    let next = AtomicUsize::new(0);
-    let (sender, results) = mpsc::channel();
     let mut progress = Progress::start(tests.len());
-    let mut trouble = None;
-    thread::scope(|scope| {
-        for sender in vec![sender; engine.project.settings.workers.get().min(tests.len())] {
-            let (next, run) = (&next, &run);
-            scope.spawn(move || {
-                while let Some(test) = tests.get(next.fetch_add(1, Ordering::Relaxed)) {
-                    let _ = sender.send(run(test));
-                }
-            });
-        }
-        for result in results {
-            let result = result.and_then(|record| {
-                progress.show(&record);
-                after(&record, &engine.folder()?.path)
-            });
-            if let Err(problem) = result {
-                // Results that cannot be stored are not worth paying for.
-                next.store(tests.len(), Ordering::Relaxed);
-                trouble = Some(problem);
-            }
-        }
+    // An error stops the run, since results that cannot be stored are not worth paying for.
+    let outcome = engine.in_parallel(tests, run, |_, record| {
+        let record = record?;
+        progress.clear();
+        terminal::record(&record);
+        after(&record, &engine.folder()?.path).inspect(|()| progress.advance(&engine.totals()))
     });
-
-    let totals = engine.totals();
+    progress.clear();
     engine.take_warnings().iter().for_each(terminal::warning);
-    progress.finish(&totals, engine.epilogue());
-    trouble.iter().for_each(terminal::error);
-    // Only tests that need an agent are ever skipped.
-    let is_all_skipped = totals.skipped > 0
-        && totals.skipped >= tests.iter().filter(|test| test.name.kind.needs_agent()).count();
-    if totals.failed > 0 {
-        Exit::Failed
-    } else if totals.errors > 0 || is_all_skipped || trouble.is_some() {
-        Exit::Untested
-    } else {
-        Exit::Passed
-    }
+    let conclusion = engine.conclude();
+    let exit = conclusion.iter().flatten().next().map_or(Exit::Untested, sum_up);
+    let trouble = outcome.and(conclusion).inspect_err(terminal::error).is_err();
+    engine.epilogue().iter().for_each(terminal::line);
+    if trouble && exit == Exit::Passed { Exit::Untested } else { exit }
+}
+
+/// Shows how a run ended.
+pub(super) fn sum_up(conclusion: &Conclusion) -> Exit {
+    terminal::conclusion(conclusion);
+    let Conclusion { records, summaries, problems, .. } = conclusion;
+    let mut with_agent = records.iter().filter(|record| record.kind.needs_agent()).peekable();
+    let is_all_skipped =
+        with_agent.peek().is_some() && with_agent.all(|record| record.status == Status::Skipped);
+    let lacks_baseline = summaries
+        .iter()
+        .flat_map(|summary| &summary.comparison)
+        .any(|comparison| comparison.untested > 0);
+    let untested = (is_all_skipped || lacks_baseline).then_some(Status::Error);
+    Exit::of(
+        records
+            .iter()
+            .map(|record| record.status)
+            .chain(problems.iter().map(|(status, _)| *status))
+            .chain(untested),
+    )
 }
 
 /// The command line as the user typed it, without its filter.

@@ -6,8 +6,8 @@ use clap::{Args, ValueEnum};
 
 use super::terminal;
 use crate::engine::Engine;
-use crate::problem::{Problem, Result, count, list, shorten};
-use crate::settings::Project;
+use crate::problem::{OrProblem, Problem, Result, count, list, shorten};
+use crate::settings::{Baseline, Project};
 use crate::suite::{Kind, Task, Test};
 
 #[derive(Args)]
@@ -16,12 +16,15 @@ pub(super) struct Selection {
     pub path: Option<PathBuf>,
     #[command(flatten)]
     pub filter: Filter,
-    /// Only eval cases, only trigger queries, or both
+    /// Which tests, in BMad's words
     #[arg(long, value_enum, default_value_t = Mode::Both)]
     mode: Mode,
     /// Only the eval cases with these ids
-    #[arg(long, value_name = "IDS", value_delimiter = ',')]
+    #[arg(long, value_name = "IDS", value_delimiter = ',', alias = "case-ids")]
     eval_ids: Vec<String>,
+    /// The other version of the skill, for `--mode variant`
+    #[arg(long, value_name = "FOLDER", required_if_eq("mode", "variant"))]
+    variant_path: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -37,6 +40,17 @@ pub(super) struct Filter {
 impl Filter {
     pub fn allows(&self, name: &str) -> bool {
         self.filter.iter().all(|text| if self.exact { name == text } else { name.contains(text) })
+    }
+
+    /// As `apply`, for an experiment, whose answer would be wrong if a suite were missing from it.
+    pub fn readable(&self, engine: &Engine, wanted: impl Fn(&Test) -> bool) -> Result<Vec<Test>> {
+        let found = engine.read()?;
+        if !found.has_evals(None) {
+            return Err(engine.catalogue.nothing_found());
+        }
+        let tests = self.apply(found.tests, |test| test.name.kind == Kind::Load || wanted(test))?;
+        let broken = tests.iter().filter(|test| test.name.kind == Kind::Load).find_map(Test::flaw);
+        broken.map_or(Ok(tests), Err)
     }
 
     /// The tests that it allows and that are `wanted`, of which there must be one.
@@ -56,14 +70,28 @@ impl Filter {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Mode {
+    /// Eval cases
+    #[value(alias = "quality")]
     Artifact,
+    /// Trigger queries
     Trigger,
+    /// All tests
     Both,
+    /// Eval cases, also without the skill
+    Baseline,
+    /// Eval cases, also on `--variant-path`
+    Variant,
 }
 
 impl Selection {
     /// The tests, of which there is at least one, and the engine that runs them.
-    pub fn open(&self, project: Project) -> Result<(Engine, Vec<Test>)> {
+    pub fn open(&self, mut project: Project) -> Result<(Engine, Vec<Test>)> {
+        if let Some(folder) = &self.variant_path {
+            project.settings.baseline =
+                Baseline::Folder(dunce::canonicalize(folder).or_cannot("find", folder)?);
+        } else if self.mode == Mode::Baseline {
+            project.settings.baseline = Baseline::Without;
+        }
         let engine = Engine::new(project, self.path.as_deref())?;
         let found = engine.read()?;
         found.warnings.iter().for_each(terminal::warning);

@@ -6,8 +6,9 @@ use std::io::Write;
 use anstyle::{AnsiColor, Style};
 
 use crate::check::Scorecard;
-use crate::problem::{Problem, count};
-use crate::run::{Record, Source, Status, Totals};
+use crate::problem::{Problem, defused};
+use crate::report::Conclusion;
+use crate::run::{Record, Source, Status};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -66,53 +67,73 @@ fn style(status: Status) -> Style {
     }
 }
 
-/// Shows a run's tests as they end, and at its end why any did not pass.
-pub(super) struct Progress {
-    not_passed: Vec<Record>,
+pub(super) fn heading(text: impl Display) {
+    line(format_args!("\n{BOLD}{text}{BOLD:#}"));
 }
 
-impl Progress {
-    pub fn start(tests: usize) -> Self {
-        line(format_args!("running {}", count(tests, "test")));
-        Self { not_passed: Vec::new() }
-    }
+/// `lines` may hold users' and agents' text.
+pub(super) fn section(title: &str, lines: impl IntoIterator<Item = String>) {
+    heading(defused(title));
+    lines.into_iter().for_each(|text| line(format_args!("  {}", defused(&text))));
+}
 
-    pub fn show(&mut self, record: &Record) {
-        let style = style(record.status);
-        let time = match record.source {
-            Some(Source::Live) => format!(" {DIM}({:.1} s){DIM:#}", record.seconds),
-            Some(Source::Replayed) => format!(" {DIM}(replayed){DIM:#}"),
-            None => String::new(),
+pub(super) fn outcome(status: Status, word: &str, text: &str) {
+    let style = style(status);
+    line(format_args!("{style}{word:>7}{style:#} {}", defused(text)));
+}
+
+pub(super) fn diff(diff: &str) {
+    line("");
+    for text in diff.lines() {
+        let style = match text.chars().next() {
+            Some('+') => AnsiColor::Green.on_default(),
+            Some('-') => AnsiColor::Red.on_default(),
+            _ => DIM,
         };
-        line(format_args!("{style}{:>7}{style:#} {}{time}", record.status, record.name));
-        if record.status != Status::Passed {
-            return self.not_passed.push(record.clone());
-        }
+        line(format_args!("{style}{}{style:#}", defused(text)));
+    }
+}
+
+/// A test that has just ended.
+pub(super) fn record(record: &Record) {
+    let style = style(record.status);
+    let time = match record.source {
+        Some(Source::Live) => format!(" {DIM}({:.1} s){DIM:#}", record.seconds),
+        Some(Source::Replayed) => format!(" {DIM}(replayed){DIM:#}"),
+        None => String::new(),
+    };
+    line(format_args!("{style}{:>7}{style:#} {}{time}", record.status, record.name));
+    if record.status == Status::Passed {
+        record
+            .repeats()
+            .iter()
+            .for_each(|text| line(format_args!("        {DIM}{}{DIM:#}", defused(text))));
         record.warnings().for_each(|problem| warning(&problem));
     }
+}
 
-    pub fn finish(mut self, totals: &Totals, epilogue: Option<String>) {
-        // A dead agent or a missing key is one piece of news, however many tests it stops.
-        let cause = |record: &Record| match (record.status, &record.faults()[..]) {
-            (Status::Skipped, _) => record.message.clone(),
-            (Status::Error, [fault]) => fault.problem.to_string(),
-            _ => record.name.clone(),
-        };
-        self.not_passed
-            .sort_by_cached_key(|record| (record.status, cause(record), record.name.clone()));
-        for same in self.not_passed.chunk_by(|a, b| cause(a) == cause(b)) {
-            let others = if same.len() > 1 {
-                format!(" and {} more", same.len() - 1)
-            } else {
-                String::new()
-            };
-            let label = if same[0].status == Status::Skipped { "skipped: " } else { "" };
-            line(format_args!(
-                "\n{BOLD}---- {}{others} ----{BOLD:#}\n{label}{}",
-                same[0].name, same[0].message
-            ));
-        }
-        line(format_args!("\n{BOLD}{totals}{BOLD:#}"));
-        epilogue.iter().for_each(line);
+/// Why any test did not pass, what the tests show together, and the totals.
+pub(super) fn conclusion(conclusion: &Conclusion) {
+    // A dead agent or a missing key is one piece of news, however many tests it stops.
+    let cause = |record: &Record| match (record.status, &record.faults()[..]) {
+        (Status::Skipped, _) => record.message.clone(),
+        (Status::Error, [fault]) => fault.problem.to_string(),
+        _ => record.name.clone(),
+    };
+    let mut not_passed: Vec<&Record> =
+        conclusion.records.iter().filter(|record| record.status != Status::Passed).collect();
+    not_passed.sort_by_cached_key(|record| (record.status, cause(record)));
+    for same in not_passed.chunk_by(|a, b| cause(a) == cause(b)) {
+        let others =
+            if same.len() > 1 { format!(" and {} more", same.len() - 1) } else { String::new() };
+        let label = if same[0].status == Status::Skipped { "skipped: " } else { "" };
+        heading(format_args!("---- {}{others} ----", same[0].name));
+        line(format_args!("{label}{}", same[0].message));
     }
+    conclusion.summaries.iter().for_each(|summary| section(&summary.title(), summary.lines()));
+    for (status, problem) in &conclusion.problems {
+        let style = style(*status);
+        line(format_args!("\n{style}{status}{style:#}: {problem}"));
+    }
+    heading(&conclusion.run.totals);
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use once_cell::sync::OnceCell;
 
 use super::FakeDeclaration;
-use crate::attempt::{self, Entry, Transcript, Workspace};
+use crate::attempt::{self, Detail, Entry, Transcript, Workspace};
 use crate::inner_path::InnerPath;
 use crate::problem::{Location, Result};
 use crate::settings::Project;
@@ -68,13 +68,13 @@ impl Attempt {
     /// The tool of each call that the agent made, in order.
     #[track_caller]
     pub fn tools(&self) -> Vec<&str> {
-        self.look_inside().calls().map(|call| &*call.tool).collect()
+        self.look_inside(Detail::Calls).calls().map(|call| &*call.tool).collect()
     }
 
     /// The skills that the agent loaded, in order of their names.
     #[track_caller]
     pub fn skills(&self) -> Vec<&str> {
-        self.look_inside().skills_loaded().into_iter().collect()
+        self.look_inside(Detail::Loads).skills_loaded().into_iter().collect()
     }
 
     /// The arguments of each call to a fake command, in order.
@@ -99,7 +99,7 @@ impl Attempt {
     /// `skill`, which hold on every agent.
     #[track_caller]
     pub fn used(&self, tool: &str) -> bool {
-        self.look_inside().calls().any(|call| call.is(tool))
+        self.look_inside(Detail::Calls).calls().any(|call| call.is(tool))
     }
 
     /// How many messages the user sent, the prompt among them.
@@ -176,11 +176,8 @@ impl Attempt {
 
     /// An empty list of calls must not pass for knowing that there were none.
     #[track_caller]
-    fn look_inside(&self) -> &Transcript {
-        assert!(
-            !self.attempt.transcript.is_opaque,
-            "the agent printed only text, so what it did is unknown"
-        );
+    fn look_inside(&self, needed: Detail) -> &Transcript {
+        or_fail(self.attempt.transcript.detail.require(needed));
         &self.look().transcript
     }
 

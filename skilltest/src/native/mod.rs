@@ -15,7 +15,9 @@ use crate::engine::Engine;
 use crate::problem::{Location, Problem, Result};
 use crate::run::{BodyResult, Record};
 use crate::settings::{Door, Environment, Project, Seconds};
-use crate::suite::{self, Case, Conversation, Fake, InputFile, InputSource, SimulatedUser, Test};
+use crate::suite::{
+    self, Case, Conversation, Fake, InputFile, InputSource, SimulatedUser, Test, slug,
+};
 use crate::{harness, panics};
 
 /// Every case in this binary. Only our own harness reads it; libtest runs their `#[test]` twins.
@@ -108,6 +110,11 @@ impl Declaration {
             };
             let failures: Vec<String> =
                 engine.spread(self.test(engine)).into_iter().filter_map(failure).collect();
+            let failures = [
+                failures,
+                Vec::from_iter(engine.flush().err().map(|problem| format!("error: {problem}"))),
+            ]
+            .concat();
             engine.take_warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
             eprintln!("{}", engine.epilogue().unwrap_or_default());
             failures.join("\n\n")
@@ -123,6 +130,11 @@ impl Declaration {
     /// Without the crate, so that a case keeps its snapshot when it moves to another target.
     fn path(&self, separator: &str) -> String {
         self.module.split("::").skip(1).chain([self.function]).collect::<Vec<_>>().join(separator)
+    }
+
+    /// Tells without looking for its skill, which may take a search of the project.
+    pub(crate) fn may_be_named(&self, name: &str) -> bool {
+        name.to_lowercase().contains(&slug(&self.path(".")).to_lowercase())
     }
 
     fn location(&self) -> Location {
@@ -183,8 +195,8 @@ impl Declaration {
             text: format!("the assertions of `{}` hold", self.function),
             passed,
             evidence,
-            judged: false,
             location,
+            ..Verdict::default()
         };
         let verdict = match result {
             // A body that never looked at the attempt has asserted nothing about it.

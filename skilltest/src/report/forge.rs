@@ -65,12 +65,8 @@ fn remove<'a>(folder: &Path, files: impl Iterator<Item = &'a str>) -> Result<()>
 
 /// Writes what `forge test-skill eval` would: `results.json` and `report.html`.
 pub(crate) fn export_scorecard(scorecard: &Scorecard, folder: &Path) -> Result<()> {
-    let page = folder.join("report.html");
     disk::write_json(&folder.join("results.json"), scorecard)?;
-    disk::write(
-        &page,
-        Page { scorecard }.render().map_err(std::io::Error::other).or_cannot("write", &page)?,
-    )
+    disk::write(&folder.join("report.html"), super::page::render(&Page { scorecard }))
 }
 
 pub(super) fn trace(record: &Record, attempt: &Recording) -> Value {

@@ -35,8 +35,7 @@ pub(crate) struct Pair {
 impl Retriever {
     /// Goes by similarity alone, without force-include patterns.
     pub fn survey(&self, expectations: &[(&str, &Skill)]) -> Result<Survey> {
-        let settings = &self.project.settings;
-        let top = settings.skills_max_in_prompt.min(settings.skills_max_retrieved).get();
+        let top = self.project.settings.most_selected();
         let mut found = Vec::new();
         for (query, skill) in expectations {
             let ranking = self.rank(query)?;

@@ -33,7 +33,7 @@ impl Running<'_> {
         self.record
             .attempts
             .push(AttemptRecord { number: slot.number, ..AttemptRecord::default() });
-        let name = slot.folder(self.test);
+        let name = self.runner.folder_of(self.test, &slot);
         let ready = match slot.known {
             Known::Fresh(stored) => self.replay(plan, *stored, name).map_err(at_agent),
             Known::Needed { why, earlier_cost } => self.live(plan, why, earlier_cost, name),
@@ -187,6 +187,13 @@ impl Running<'_> {
             changes.iter().try_for_each(|(path, change)| {
                 change.entry().map_or(Ok(()), |entry| entry.write(&artifacts, path))
             })?;
+            let diff = ready.attempt.diff()?;
+            if !diff.is_empty() {
+                disk::write(
+                    &ready.folder.join("changes.diff"),
+                    &*self.project.secrets.text(&diff),
+                )?;
+            }
         }
         self.describe(transcript, changes, &ready.folder)
     }
@@ -219,7 +226,8 @@ impl Running<'_> {
         record.seconds = transcript.seconds;
         record.usage = transcript.usage;
         record.turns = transcript.turns;
-        (record.was_sandboxed, record.is_opaque) = (transcript.was_sandboxed, transcript.is_opaque);
+        (record.was_sandboxed, record.detail) = (transcript.was_sandboxed, transcript.detail);
+        (record.tool_calls, record.cost_usd) = (transcript.calls().count(), transcript.cost_usd);
         record.caveats =
             transcript.caveats.iter().cloned().chain(sandbox_hint(transcript)).collect();
         record.output = shorten(&transcript.output, 4000);

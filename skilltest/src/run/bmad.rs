@@ -71,48 +71,38 @@ pub(super) fn write_grading(
     disk::write_json(&folder.join("grading.json"), &grading)
 }
 
-/// Adds a row to the skill's `triggers-result.json`, which keeps the order of the queries' files.
-pub(super) fn add_trigger(
-    folder: &Path,
-    run_id: &str,
-    description: &str,
-    record: &Record,
-    trigger: &TriggerRecord,
-) -> Result<()> {
-    let path = folder.join(&record.skill).join("triggers-result.json");
-    let mut rows =
-        match disk::read_json::<Value>(&path)?.as_mut().map(|earlier| earlier["results"].take()) {
-            Some(Value::Array(rows)) => rows,
-            _ => Vec::new(),
-        };
-    rows.retain(|row| row["name"] != record.name);
-    rows.push(json!({
-        "query": record.prompt,
-        "should_trigger": trigger.should_trigger,
-        "trigger_rate": (trigger.runs > 0).then(|| f64::from(trigger.triggers) / f64::from(trigger.runs)),
-        "triggers": trigger.triggers,
-        "runs": trigger.runs,
-        "pass": matches!(record.status, Status::Passed | Status::Failed).then_some(record.status == Status::Passed),
-        "errors": record.faults().iter().map(|fault| &fault.problem.message).collect::<Vec<_>>(),
-        "name": record.name,
-        "entry": record.entry,
-        "file": record.file,
-        "position": trigger.position,
-    }));
-    rows.sort_by_cached_key(|row| {
-        (row["file"].as_str().map(str::to_owned), row["position"].as_u64())
-    });
-    let count = |pass: Value| rows.iter().filter(|row| row["pass"] == pass).count();
-    let summary = json!({"total": rows.len(), "passed": count(true.into()), "failed": count(false.into()), "unmeasured": count(Value::Null)});
+/// Writes a skill's `triggers-result.json`, which keeps the order of the queries' files.
+pub(crate) fn write_triggers(folder: &Path, run_id: &str, records: &[Record]) -> Result<()> {
+    let mut queries: Vec<(&Record, &TriggerRecord)> =
+        records.iter().filter_map(|record| Some((record, record.trigger.as_ref()?))).collect();
+    queries.sort_by_key(|(record, trigger)| (&record.file, trigger.position));
+    let Some((first, TriggerRecord { description, .. })) = queries.first() else { return Ok(()) };
+    let row = |(record, trigger): &(&Record, &TriggerRecord)| {
+        json!({
+            "query": record.prompt,
+            "should_trigger": trigger.should_trigger,
+            "trigger_rate": (trigger.runs > 0).then(|| trigger.rate()),
+            "triggers": trigger.triggers,
+            "runs": trigger.runs,
+            "pass": matches!(record.status, Status::Passed | Status::Failed).then_some(record.status == Status::Passed),
+            "errors": record.faults().iter().map(|fault| &fault.problem.message).collect::<Vec<_>>(),
+            "name": record.name,
+            "entry": record.entry,
+            "file": record.file,
+            "position": trigger.position,
+        })
+    };
+    let [passed, failed] = [Status::Passed, Status::Failed]
+        .map(|status| queries.iter().filter(|(record, _)| record.status == status).count());
     let mut result = json!({
         "run_id": run_id,
         "completed_at": super::id::now(),
-        "skill_name": record.skill,
+        "skill_name": first.skill,
         "description": description,
         "isolation": "local",
         "results": null,
-        "summary": summary,
+        "summary": {"total": queries.len(), "passed": passed, "failed": failed, "unmeasured": queries.len() - passed - failed},
     });
-    result["results"] = rows.into();
-    disk::write_json(&path, &result)
+    result["results"] = queries.iter().map(row).collect();
+    disk::write_json(&folder.join("triggers-result.json"), &result)
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::ledger::Ledger;
+use crate::check::Judge;
 use crate::model::{Cost, price};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::Settings;
@@ -56,6 +57,10 @@ enum Answer {
 }
 
 impl Estimate {
+    pub fn for_judge(judge: &Judge, settings: &Settings) -> Self {
+        judge.priced_model().map_or(Self::Unknown, |model| Self::for_model(model, None, settings))
+    }
+
     pub fn for_model(model: &str, earlier_cost: Option<f64>, settings: &Settings) -> Self {
         match price(model, settings) {
             None => Self::Unpriced,

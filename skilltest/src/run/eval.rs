@@ -1,13 +1,13 @@
-//! Runs an eval case: every check must pass on every attempt.
+//! Runs an eval case: every check must pass, on enough of its attempts.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::attempts::Ready;
 use super::verdicts::Claims;
-use super::{AttemptRecord, Fault, Running, Stage, Status, bmad};
+use super::{Fault, Running, Stage, Status, bmad};
 use crate::attempt::Attempt;
-use crate::check::{Brief, Examiner, Finding, Snapshot, Verdict, doubt};
+use crate::check::{Brief, Examiner, Finding, Snapshot, Tally, Verdict, doubt};
 use crate::document::Origin;
 use crate::inner_path::InnerPath;
 use crate::problem::Result;
@@ -68,9 +68,35 @@ impl<'a> Checklist<'a> {
 
 impl Running<'_> {
     pub(super) fn eval(&mut self, case: &Case, body: Option<Body<'_>>) -> Result<Status, Fault> {
+        // The baseline comes first: the recording that is about to go stale may be the very one
+        // that it needs.
+        self.compare(case, body)?;
+        let tally = self.repeat(
+            case,
+            body,
+            self.project.settings.exact_rates || self.record.baseline.is_some(),
+        )?;
+        Ok(match tally.reaches_threshold() {
+            Some(true) if !self.record.awaits_review() => Status::Passed,
+            Some(_) => Status::Failed,
+            None => Status::Error,
+        })
+    }
+
+    /// Makes and grades attempts: all of them, or until more could not make the case pass or fail.
+    pub(super) fn repeat(
+        &mut self,
+        case: &Case,
+        body: Option<Body<'_>>,
+        makes_all: bool,
+    ) -> Result<Tally, Fault> {
         let (plan, slots) = self.runner.plan(self.test)?;
+        let needed = case.min_pass_rate.unwrap_or(self.project.settings.min_pass_rate).0;
+        self.record.min_pass_rate = Some(needed);
+        let mut tally = Tally::new(slots.len() as u32, needed);
         for slot in slots {
             if let Some(mut ready) = self.attempt(&plan, slot) {
+                self.current().unused_files = ready.attempt.unused_files(self.test);
                 let asked = body.map(|body| body(&ready.attempt)).unwrap_or_default();
                 self.grade(case, &mut ready, asked);
                 bmad::write_grading(
@@ -81,17 +107,14 @@ impl Running<'_> {
                 )
                 .map_err(|problem| Stage::Judge.fault(problem))?;
             }
-            if self.current().status() != Status::Passed && !self.project.settings.exact_rates {
+            let status = self.current().status();
+            tally.add((status != Status::Error).then_some(status == Status::Passed));
+            // Where all must pass, more attempts after an error could only buy a failure.
+            if !makes_all && (tally.is_settled() || (status == Status::Error && needed == 1.0)) {
                 break;
             }
         }
-        let worst =
-            self.record.attempts.iter().map(AttemptRecord::status).min().unwrap_or(Status::Error);
-        Ok(if worst == Status::Passed && self.record.awaits_review() {
-            Status::Failed
-        } else {
-            worst
-        })
+        Ok(tally)
     }
 
     /// A finding for each check, from the attempt as it stood after that check's turn.
@@ -147,11 +170,14 @@ impl Running<'_> {
         let record = self.record.attempts.last_mut().expect("an attempt has begun");
         if record.number == 1 && case.document.is_none() && record.faults.is_empty() {
             let files = [&case.snapshot_files[..], &asked.snapshot_files].concat();
-            match Snapshot::of(self.test, self.project).compare(
-                &ready.attempt,
-                &record.verdicts,
-                &files,
-            ) {
+            let compare = || {
+                Snapshot::of(self.test, self.project).compare(
+                    &ready.attempt,
+                    &record.verdicts,
+                    &files,
+                )
+            };
+            match if self.test.variant.is_none() { compare() } else { Ok(None) } {
                 Ok(comparison)
                     if record.verdicts.is_empty() && (files.is_empty() || comparison.is_none()) =>
                 {

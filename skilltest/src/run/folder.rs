@@ -1,78 +1,50 @@
 //! The run folder. Many processes may add to it, and it is whole after each test.
 
 use std::collections::BTreeMap;
-use std::fs::{File, OpenOptions};
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
 use super::record::VERSION;
 use super::replay::ATTEMPT_FILE;
-use super::{Record, Totals, bmad, id};
-use crate::attempt::{Recording, Sandbox};
+use super::{AttemptRecord, Record, RunInfo, id};
+use crate::attempt::Recording;
+use crate::digest::digest;
 use crate::disk;
-use crate::inner_path::InnerPath;
 use crate::problem::{Location, OrProblem, Problem, Result};
 use crate::settings::Project;
-use crate::suite::Kind;
+
+const WORKING: &str = ".working";
 
 pub(crate) struct RunFolder {
     pub path: PathBuf,
 }
 
-/// `run.json`. It keeps BMad's fields; those for one skill or file are null if the run has several.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct RunInfo {
-    pub version: u32,
-    pub run_id: String,
-    pub started_at: String,
-    pub project_root: PathBuf,
-    pub isolation: String,
-    pub skill_name: Option<String>,
-    pub skill_path: Option<String>,
-    pub evals_file: Option<String>,
-    pub eval_count: usize,
-    pub query_count: usize,
-    /// Each agent that made an attempt, with its version and model.
-    pub agents: Vec<String>,
-    /// What confined the processes of this run.
-    #[serde(default)]
-    pub sandbox: String,
-    pub totals: Totals,
-}
-
 impl RunFolder {
     /// Creates the folder of this run, or joins it if another process of the run has.
     pub fn open(project: &Project) -> Result<Self> {
-        let run_id = id::of_run(project);
+        Self::open_as(&RunInfo::new(id::of_run(project), project), project)
+    }
+
+    pub fn open_as(info: &RunInfo, project: &Project) -> Result<Self> {
         let mut path = match &project.settings.output {
             Some(output) => output.clone(),
-            None => default_parent(project)?.join(&run_id),
+            None => default_parent(project)?.join(&info.run_id),
         };
         loop {
             let _lock = disk::lock(&path)?;
             let file = path.join("run.json");
             if !file.exists() {
-                let info = RunInfo {
-                    version: VERSION,
-                    run_id,
-                    started_at: id::now(),
-                    project_root: project.root.clone(),
-                    isolation: "local".to_owned(),
-                    sandbox: Sandbox::describe(project).unwrap_or_default(),
-                    ..RunInfo::default()
-                };
                 disk::write(&path.join("results.jsonl"), "")?;
-                disk::write_json(&file, &info)?;
+                disk::write_json(&file, info)?;
                 return Ok(Self { path });
             }
-            if matches!(disk::read_json::<RunInfo>(&file), Ok(Some(info)) if info.run_id == run_id)
+            if matches!(disk::read_json::<RunInfo>(&file), Ok(Some(theirs)) if theirs.run_id == info.run_id)
             {
                 return Ok(Self { path });
             }
-            path.push(&run_id);
+            path.push(&info.run_id);
         }
     }
 
@@ -99,9 +71,17 @@ impl RunFolder {
             }
             let record: Record =
                 serde_json::from_value(value).map_err(|e| here(format!("damaged record: {e}")))?;
+            // It becomes the name of a folder.
+            if record.skill.contains(['/', '\\', ':']) || record.skill.starts_with('.') {
+                return Err(here(format!("damaged record: `{}` is no skill's name", record.skill)));
+            }
             records.insert(record.name.clone(), record);
         }
         Ok(records.into_values().collect())
+    }
+
+    pub fn is_run(folder: &Path) -> bool {
+        ["run.json", "results.jsonl"].iter().all(|file| folder.join(file).is_file())
     }
 
     pub fn info(folder: &Path) -> Result<RunInfo> {
@@ -111,12 +91,54 @@ impl RunFolder {
 
     /// The first attempt of a test in the run at `folder`, if it finished.
     pub fn first_attempt(folder: &Path, record: &Record) -> Result<Option<Recording>> {
-        let Some(attempt) = record.attempts.first().and_then(|attempt| attempt.folder.as_deref())
-        else {
+        record.attempts.first().map_or(Ok(None), |attempt| Self::attempt(folder, attempt))
+    }
+
+    pub fn attempt(folder: &Path, attempt: &AttemptRecord) -> Result<Option<Recording>> {
+        let Some(path) = attempt.folder_in(folder).map(|folder| folder.join(ATTEMPT_FILE)) else {
             return Ok(None);
         };
-        let path = InnerPath::parse(attempt)?.under(folder).join(ATTEMPT_FILE);
         Recording::load(&path, &path.display().to_string())
+    }
+
+    /// As `records`, for the cases and triggers of one skill, and without reading the others.
+    pub fn records_of(&self, skill: &str) -> Result<Vec<Record>> {
+        let file = self.path.join("results.jsonl");
+        let read = || -> io::Result<Vec<Record>> {
+            let (mut results, mut records) = (BufReader::new(File::open(&file)?), BTreeMap::new());
+            for offset in fs::read_to_string(self.working_file(skill, "offsets"))?.lines() {
+                let mut line = String::new();
+                results.seek(SeekFrom::Start(offset.parse().map_err(io::Error::other)?))?;
+                results.read_line(&mut line)?;
+                let record: Record = serde_json::from_str(&line)?;
+                records.insert(record.name.clone(), record);
+            }
+            Ok(records.into_values().collect())
+        };
+        read().or_cannot("read", &file)
+    }
+
+    /// A file that the run's processes share while it lasts.
+    pub fn working_file(&self, name: &str, extension: &str) -> PathBuf {
+        self.path.join(WORKING).join(format!("{name}.{extension}"))
+    }
+
+    /// Leaves `record` to stand for its test, should that be killed before it can be added.
+    pub fn announce(&self, record: &Record) -> Result<()> {
+        disk::write_json(&self.working_file(&digest(&record.name), "started"), record)
+    }
+
+    /// The tests of the run in `folder` that were announced and never added.
+    pub fn unfinished(folder: &Path) -> Vec<Record> {
+        let files = fs::read_dir(folder.join(WORKING))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|file| file.path());
+        files
+            .filter(|file| file.extension() == Some("started".as_ref()))
+            .filter_map(|file| disk::read_json(&file).ok()?)
+            .collect()
     }
 
     pub(super) fn ledger(&self) -> Ledger<'_> {
@@ -124,46 +146,20 @@ impl RunFolder {
     }
 
     /// Adds a finished test. Returns the run so far, and a lock under which it stays that way.
-    pub fn add(&self, record: &Record, description: &str) -> Result<(RunInfo, File)> {
-        let lock = disk::lock(&self.path)?;
+    pub fn add(&self, record: &Record) -> Result<(RunInfo, File)> {
         let results = self.path.join("results.jsonl");
-        let append = || {
-            let line = serde_json::to_string(record)? + "\n";
-            OpenOptions::new().append(true).create(true).open(&results)?.write_all(line.as_bytes())
-        };
-        append().or_cannot("write", &results)?;
+        let line = serde_json::to_string(record).or_cannot("write", &results)? + "\n";
+        let lock = disk::lock(&self.path)?;
+        let offset = disk::append(&results, &line)?;
+        if record.is_summarised() {
+            disk::append(&self.working_file(&record.skill, "offsets"), &format!("{offset}\n"))?;
+        }
+        let _ = fs::remove_file(self.working_file(&digest(&record.name), "started"));
 
-        let file = self.path.join("run.json");
-        let mut info: RunInfo = disk::read_json(&file)?.unwrap_or_default();
+        let mut info = Self::info(&self.path)?;
         info.add(record);
-        disk::write_json(&file, &info)?;
-        if let Some(trigger) = &record.trigger {
-            bmad::add_trigger(&self.path, &info.run_id, description, record, trigger)?;
-        }
+        disk::write_json(&self.path.join("run.json"), &info)?;
         Ok((info, lock))
-    }
-}
-
-impl RunInfo {
-    fn add(&mut self, record: &Record) {
-        let sole = |field: &mut Option<String>, value: &str, is_first: bool| {
-            *field = (is_first || field.as_deref() == Some(value)).then(|| value.to_owned());
-        };
-        sole(&mut self.skill_name, &record.skill, self.totals.tests() == 0);
-        sole(&mut self.skill_path, &record.skill_path, self.totals.tests() == 0);
-        if record.kind == Kind::Eval {
-            sole(&mut self.evals_file, &record.file, self.eval_count == 0);
-            self.eval_count += 1;
-        }
-        self.query_count += usize::from(record.kind == Kind::Trigger);
-        for attempt in &record.attempts {
-            let parts = [&attempt.agent, &attempt.agent_version, &attempt.model];
-            let agent = parts.into_iter().flatten().cloned().collect::<Vec<_>>().join(" ");
-            if !agent.is_empty() && !self.agents.contains(&agent) {
-                self.agents.push(agent);
-            }
-        }
-        self.totals.add(record);
     }
 }
 

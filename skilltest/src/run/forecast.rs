@@ -1,14 +1,20 @@
 //! What running a test would take, without running it.
 
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::{self, Display};
+use std::ops::AddAssign;
+
 use super::eval::Checklist;
 use super::plan::Plan;
 use super::replay::{Known, Slot};
 use super::rubric::Documents;
 use super::{Runner, trigger};
 use crate::check::Judge;
+use crate::model::Cost;
 use crate::problem::{Problem, count};
 use crate::settings::Recordings;
-use crate::suite::{Case, Task, Test, Trigger};
+use crate::statistics::mean;
+use crate::suite::{Case, Kind, Task, Test, Trigger};
 
 pub(crate) enum Forecast {
     Skipped(Problem),
@@ -31,9 +37,68 @@ pub(crate) struct Need {
 
 /// What one attempt and one grading of a test cost when they were last recorded.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct PastCost {
-    pub attempt: Option<f64>,
-    pub grading: Option<f64>,
+struct PastCost {
+    attempt: Option<f64>,
+    grading: Option<f64>,
+}
+
+/// What to expect each of some tests to cost.
+pub(crate) struct Prices {
+    own: HashMap<String, PastCost>,
+    /// A test that has no recording is expected to cost what the others of its kind did.
+    usual: BTreeMap<Kind, PastCost>,
+}
+
+impl Prices {
+    pub fn of<'a>(tests: impl Iterator<Item = (&'a Test, &'a Runner)>) -> Self {
+        let past: Vec<(&Test, PastCost)> =
+            tests.map(|(test, runner)| (test, runner.past_cost(test))).collect();
+        let usual = |kind: Kind| {
+            let alike =
+                past.iter().filter(|(test, _)| test.name.kind == kind).map(|(_, cost)| cost);
+            (
+                kind,
+                PastCost {
+                    attempt: mean(alike.clone().filter_map(|cost| cost.attempt)),
+                    grading: mean(alike.filter_map(|cost| cost.grading)),
+                },
+            )
+        };
+        Self {
+            usual: [Kind::Eval, Kind::Trigger].map(usual).into(),
+            own: past.iter().map(|(test, cost)| (test.name.to_string(), *cost)).collect(),
+        }
+    }
+
+    pub fn estimate(&self, test: &Test, need: &Need) -> Cost {
+        let known = || {
+            self.own.get(&test.name.to_string()).into_iter().chain(self.usual.get(&test.name.kind))
+        };
+        let times = |n: u32, usd: Option<f64>| (0..n).map(|_| usd.into()).sum::<Cost>();
+        times(need.attempts, known().find_map(|cost| cost.attempt))
+            + times(need.judge_calls, known().find_map(|cost| cost.grading))
+    }
+}
+
+impl AddAssign<&Self> for Need {
+    fn add_assign(&mut self, other: &Self) {
+        self.attempts += other.attempts;
+        self.spare_attempts += other.spare_attempts;
+        self.judge_calls += other.judge_calls;
+        if self.why.is_empty() {
+            self.why.clone_from(&other.why);
+        }
+    }
+}
+
+impl Display for Need {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let attempts = match self.spare_attempts {
+            0 => count(self.attempts as usize, "attempt"),
+            spare => format!("{} to {} attempts", self.attempts, self.attempts + spare),
+        };
+        write!(f, "{attempts} and {}", count(self.judge_calls as usize, "judge call"))
+    }
 }
 
 impl Runner {
@@ -46,12 +111,12 @@ impl Runner {
         {
             return Forecast::Free;
         }
-        let need = self.plan(test).map_err(|fault| fault.problem).and_then(|(plan, slots)| {
-            match &test.task {
-                Task::Eval(case) => self.need_of_eval(test, case, &plan, slots),
-                Task::Trigger(trigger) => self.need_of_trigger(test, trigger, slots),
-                Task::Load(_) | Task::Retrieval(_) | Task::Lint => Ok(Need::default()),
+        let need = self.need(test).and_then(|mut need| {
+            if let Some((baseline, _)) = self.baseline(test)? {
+                let more = self.need(&baseline)?;
+                need += &Need { why: format!("for the baseline, {}", more.why), ..more };
             }
+            Ok(need)
         });
         let can_be_met = |need: Need| {
             let or_why =
@@ -71,7 +136,7 @@ impl Runner {
     }
 
     /// Goes by the test's recording, fresh or not.
-    pub fn past_cost(&self, test: &Test) -> PastCost {
+    fn past_cost(&self, test: &Test) -> PastCost {
         let Ok(Some(recording)) = crate::attempt::Recording::load(&self.shelf.path(test, 1), "")
         else {
             return PastCost::default();
@@ -81,6 +146,15 @@ impl Runner {
         PastCost {
             attempt: recording.transcript.cost_usd,
             grading: grading.filter(|_| !recording.verdicts.is_empty()),
+        }
+    }
+
+    fn need(&self, test: &Test) -> Result<Need, Problem> {
+        let (plan, slots) = self.plan(test).map_err(|fault| fault.problem)?;
+        match &test.task {
+            Task::Eval(case) => self.need_of_eval(test, case, &plan, slots),
+            Task::Trigger(trigger) => self.need_of_trigger(test, trigger, slots),
+            Task::Load(_) | Task::Retrieval(_) | Task::Lint => Ok(Need::default()),
         }
     }
 

@@ -7,8 +7,11 @@ use crate::settings;
 
 impl Running<'_> {
     pub(super) fn lint(&mut self) -> Status {
-        let Lint { mut errors, mut warnings } =
-            Lint::of(&self.test.skill, self.runner.catalogue.skills(), self.project);
+        let Lint { mut errors, mut warnings } = Lint::of(
+            &self.test.skill,
+            &self.runner.catalogue.standing(&self.test.skill),
+            self.project,
+        );
         if self.project.settings.lint == settings::Lint::Strict {
             errors.append(&mut warnings);
         }
@@ -22,8 +25,8 @@ impl Running<'_> {
                 .chain(problem.notes)
                 .collect::<Vec<_>>()
                 .join("\n"),
-            judged: false,
             location: problem.location.map(|at| *at),
+            ..Verdict::default()
         };
         let warning = |problem: &Problem| {
             problem

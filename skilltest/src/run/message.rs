@@ -5,6 +5,7 @@ use std::path::Path;
 use super::record::{Source, TriggerRecord};
 use super::replay::RERUN;
 use super::{AttemptRecord, Record, Status};
+use crate::attempt::Detail;
 use crate::check::{Comparison, SnapshotState};
 use crate::problem::{Location, Problem, count, list, shorten};
 use crate::settings::{Door, Project};
@@ -18,7 +19,12 @@ impl Record {
         for fault in self.attempts.iter_mut().flat_map(|attempt| &mut attempt.faults) {
             fault.problem.notes.iter_mut().for_each(|note| *note = note.replace(RERUN, rerun));
         }
-        let telling = self.telling_attempt();
+        // Where only the snapshot is wrong, an attempt that was allowed to fail is beside the point.
+        let telling = if self.awaits_review() && self.has_passed_checks() {
+            self.attempts.iter().find(|attempt| attempt.status() == Status::Passed)
+        } else {
+            self.telling_attempt()
+        };
         let mut problems: Vec<(String, Problem)> = Vec::new();
         let mut fail = |problem| problems.push(("failed".to_owned(), problem));
         if let (Some(trigger), Status::Failed) = (&self.trigger, self.status) {
@@ -33,7 +39,7 @@ impl Record {
             ));
         }
         if let Some(snapshot) = self.snapshot.as_ref().filter(|_| self.awaits_review()) {
-            let is_alone = self.attempts.iter().all(|attempt| attempt.status() == Status::Passed);
+            let is_alone = self.has_passed_checks();
             problems.push(("review".to_owned(), review(snapshot, is_alone, project.door)));
         }
         problems.extend(
@@ -43,6 +49,7 @@ impl Record {
         );
 
         if let Some((_, last)) = problems.last_mut() {
+            last.notes.extend(self.repeats());
             last.notes
                 .extend(telling.iter().flat_map(|attempt| self.notes(attempt, folder, project)));
             last.notes.push(format!("rerun: {rerun}"));
@@ -53,7 +60,7 @@ impl Record {
     }
 
     /// The attempt that shows best why the test did not pass.
-    fn telling_attempt(&self) -> Option<&AttemptRecord> {
+    pub fn telling_attempt(&self) -> Option<&AttemptRecord> {
         let is_wrong_load = |attempt: &AttemptRecord| {
             self.trigger.as_ref().is_some_and(|t| {
                 attempt.faults.is_empty()
@@ -103,7 +110,7 @@ impl Record {
         }
         let passed = attempt.verdicts.iter().filter(|verdict| verdict.passed).count();
         if passed < attempt.verdicts.len() {
-            if !attempt.skills_loaded.contains(&self.skill) && !attempt.is_opaque {
+            if !attempt.skills_loaded.contains(&self.skill) && attempt.detail >= Detail::Loads {
                 notes.push("the agent never loaded the skill".to_owned());
             }
             notes.push(format!("{passed} of {} passed", count(attempt.verdicts.len(), "check")));

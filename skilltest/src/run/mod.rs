@@ -1,12 +1,15 @@
 //! Runs tests, and keeps one record of each in the run's folder.
 
+mod advice;
 mod attempts;
+mod baseline;
 mod bmad;
 mod budget;
 mod eval;
 mod folder;
 mod forecast;
 mod id;
+mod info;
 mod ledger;
 mod lint;
 mod message;
@@ -15,6 +18,7 @@ mod record;
 mod replay;
 mod retrieval;
 mod rubric;
+mod summary;
 mod totals;
 mod trigger;
 mod user;
@@ -25,11 +29,17 @@ use std::time::Instant;
 
 use once_cell::sync::OnceCell;
 
+pub(crate) use self::advice::Advice;
+pub(crate) use self::bmad::write_triggers;
 pub(crate) use self::eval::{Body, BodyResult};
-pub(crate) use self::folder::{RunFolder, RunInfo};
-pub(crate) use self::forecast::{Forecast, Need, PastCost};
-pub(crate) use self::record::{AttemptRecord, Fault, Record, Source, Stage, Status};
+pub(crate) use self::folder::RunFolder;
+pub(crate) use self::forecast::{Forecast, Need, Prices};
+pub(crate) use self::info::{Recall, RunInfo};
+pub(crate) use self::record::{
+    AttemptRecord, BaselineRecord, Fault, Record, Source, Stage, Status,
+};
 pub(crate) use self::replay::Regrade;
+pub(crate) use self::summary::{Gates, Summary};
 pub(crate) use self::totals::Totals;
 use crate::attempt::{Agent, Shelf, Stager};
 
@@ -48,6 +58,7 @@ pub(crate) struct Runner {
     /// The run whose attempts stand in for the agent, if any.
     pub regrade: Option<Regrade>,
     agent: OnceCell<Result<Agent>>,
+    checkouts: baseline::Checkouts,
 }
 
 /// One test while it runs.
@@ -70,10 +81,11 @@ impl Runner {
             catalogue,
             stager: OnceCell::new(),
             agent: OnceCell::new(),
+            checkouts: baseline::Checkouts::default(),
         }
     }
 
-    fn stager(&self) -> &Stager {
+    pub fn stager(&self) -> &Stager {
         self.stager
             .get_or_init(|| Stager::new(Arc::clone(&self.project), Arc::clone(&self.catalogue)))
     }
@@ -109,13 +121,7 @@ impl Runner {
 
     pub fn run(&self, test: &Test, body: Option<Body<'_>>, folder: &RunFolder) -> Record {
         let started = Instant::now();
-        let mut running = Running {
-            runner: self,
-            project: &self.project,
-            folder,
-            test,
-            record: Record::new(test, &self.project),
-        };
+        let mut running = Running::new(self, test, folder);
         let status = match &test.task {
             Task::Load(problem) => Err(Stage::Load.fault(problem.clone())),
             Task::Lint => Ok(running.lint()),
@@ -129,6 +135,18 @@ impl Runner {
         let mut record = running.record;
         record.conclude(status, started.elapsed());
         record
+    }
+}
+
+impl<'a> Running<'a> {
+    fn new(runner: &'a Runner, test: &'a Test, folder: &'a RunFolder) -> Self {
+        Self {
+            runner,
+            project: &runner.project,
+            folder,
+            test,
+            record: Record::new(test, &runner.project),
+        }
     }
 }
 

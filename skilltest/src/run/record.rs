@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::attempt::Detail;
 use crate::check::{Comparison, Scorecard, SnapshotState, Verdict};
+use crate::inner_path::InnerPath;
 use crate::model::{Cost, Usage};
 use crate::problem::{Location, Problem};
 use crate::settings::{Mask, Project};
+use crate::statistics::Rate;
 use crate::suite::{Kind, Task, Test, Ticket};
 
 /// The version of every file that we define in a run folder.
@@ -43,6 +47,11 @@ pub(crate) struct Record {
     /// How many attempts it was to make, at most.
     pub runs: u32,
     pub attempts: Vec<AttemptRecord>,
+    /// The share of a case's attempts that must pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_pass_rate: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<BaselineRecord>,
     pub trigger: Option<TriggerRecord>,
     pub snapshot: Option<Comparison>,
     /// What kept the test as a whole from running.
@@ -109,6 +118,9 @@ pub(crate) struct AttemptRecord {
     /// For a retrieval test, the best skills and those that it names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ranking: Vec<String>,
+    /// For a retrieval test, that of each expected skill, unless too many others outrank it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub similarities: Vec<Option<f32>>,
     pub faults: Vec<Fault>,
     /// What may explain a failure, such as denied tool calls.
     pub warnings: Vec<String>,
@@ -117,9 +129,25 @@ pub(crate) struct AttemptRecord {
     pub caveats: Vec<String>,
     #[serde(default)]
     pub was_sandboxed: bool,
-    /// Its tool calls and loads are unknown.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_opaque: bool,
+    #[serde(default, skip_serializing_if = "Detail::is_everything")]
+    pub detail: Detail,
+    #[serde(default)]
+    pub tool_calls: usize,
+    /// What it cost when it was made, without the judge.
+    #[serde(default)]
+    pub cost_usd: Option<f64>,
+    /// The skill's bundled files that it neither read nor ran, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unused_files: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct BaselineRecord {
+    /// In words.
+    pub against: String,
+    /// The folder of its attempts in the case's.
+    pub arm: String,
+    pub attempts: Vec<AttemptRecord>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -130,6 +158,9 @@ pub(crate) struct TriggerRecord {
     pub runs: u32,
     pub threshold: f64,
     pub position: usize,
+    /// The skill's, which is what a trigger tests.
+    #[serde(default)]
+    pub description: String,
     /// Where the query was written, if it failed.
     pub location: Option<Location>,
 }
@@ -143,6 +174,7 @@ impl Record {
                 runs: 0,
                 threshold: trigger.threshold.unwrap_or(project.settings.trigger_threshold).0,
                 position: trigger.position,
+                description: test.skill.description().to_owned(),
                 location: None,
             }),
             _ => None,
@@ -167,6 +199,8 @@ impl Record {
             saved: Cost::default(),
             runs: 0,
             attempts: Vec::new(),
+            min_pass_rate: None,
+            baseline: None,
             trigger,
             snapshot: None,
             fault: None,
@@ -175,6 +209,25 @@ impl Record {
 
     pub fn skipped(test: &Test, reason: &Problem, project: &Project) -> Self {
         Self { status: Status::Skipped, message: reason.to_string(), ..Self::new(test, project) }
+    }
+
+    /// Stands for a test whose process was ended from outside.
+    pub fn killed(test: &Test, project: &Project) -> Self {
+        let problem = Problem::new("the test was started, and never finished").note(
+            "its process was killed; give nextest no `terminate-after` below skilltest's `timeout`",
+        );
+        let message = format!("error (agent): {problem}");
+        Self {
+            stage: Some(Stage::Agent),
+            message,
+            fault: Some(Stage::Agent.fault(problem)),
+            ..Self::new(test, project)
+        }
+    }
+
+    /// Whether it has a part in its skill's summary.
+    pub fn is_summarised(&self) -> bool {
+        self.kind.needs_agent() || self.kind == Kind::Script
     }
 
     pub(super) fn conclude(&mut self, status: Result<Status, Fault>, elapsed: Duration) {
@@ -186,12 +239,63 @@ impl Record {
             self.stage = self.faults().first().map(|fault| fault.stage);
         }
         let sources = self
-            .attempts
-            .iter()
+            .all_attempts()
             .filter(|attempt| attempt.folder.is_some() || !attempt.ranking.is_empty())
             .map(|attempt| attempt.source);
         self.source = sources.reduce(|a, b| if a == b { a } else { Source::Live });
         self.seconds = elapsed.as_millis() as f64 / 1000.0;
+    }
+
+    /// The baseline's too.
+    pub fn all_attempts(&self) -> impl Iterator<Item = &AttemptRecord> {
+        self.attempts.iter().chain(self.baseline.iter().flat_map(|baseline| &baseline.attempts))
+    }
+
+    /// Of a case's attempts. One that erred is no sample.
+    pub fn pass_rate(&self) -> Rate {
+        let statuses = self
+            .attempts
+            .iter()
+            .map(AttemptRecord::status)
+            .filter(|status| *status != Status::Error);
+        Rate::of(statuses.map(|status| status == Status::Passed))
+    }
+
+    /// Whether enough attempts passed, whatever the snapshot says.
+    pub fn has_passed_checks(&self) -> bool {
+        self.fault.is_none()
+            && f64::from(self.pass_rate().hits) / f64::from(self.runs)
+                >= self.min_pass_rate.unwrap_or(1.0)
+    }
+
+    /// The checks that passed in some attempts and failed in others.
+    pub fn flips(&self) -> Vec<(&str, Rate)> {
+        let mut rates = check_rates(&self.attempts);
+        rates.retain(|(_, rate)| rate.hits > 0 && rate.hits < rate.of);
+        rates
+    }
+
+    /// What a case's repeats showed, a line each.
+    pub fn repeats(&self) -> Vec<String> {
+        let (rate, Some(needed)) = (self.pass_rate(), self.min_pass_rate.filter(|_| self.runs > 1))
+        else {
+            return Vec::new();
+        };
+        let rule = if needed < 1.0 {
+            format!("at least {:.0}%", 100.0 * needed)
+        } else {
+            "all".to_owned()
+        };
+        let mut lines = vec![format!("attempts passed: {rate}; {rule} of {} must", self.runs)];
+        if self.attempts.len() < self.runs as usize {
+            lines[0] += "; `exact_rates` makes the rest";
+        }
+        lines.extend(
+            self.flips().iter().map(|(check, rate)| {
+                format!("flips: {check} (passed {} of {})", rate.hits, rate.of)
+            }),
+        );
+        lines
     }
 
     /// Each different fault, once.
@@ -212,15 +316,24 @@ impl Record {
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = Problem> {
-        let warnings = self.attempts.iter().flat_map(|attempt| &attempt.warnings);
-        warnings.map(|warning| Problem::new(format!("{}: {warning}", self.name)))
+        let own = self.attempts.iter().flat_map(|attempt| attempt.warnings.clone());
+        let fault = self
+            .baseline
+            .iter()
+            .flat_map(|baseline| &baseline.attempts)
+            .find_map(|attempt| attempt.faults.first());
+        own.chain(
+            fault.map(|fault| {
+                format!("the baseline could not be tested: {}", fault.problem.message)
+            }),
+        )
+        .map(|warning| Problem::new(format!("{}: {warning}", self.name)))
     }
 
     /// Whether all that is wrong is a snapshot which cargo-insta will report by itself.
     pub fn is_left_to_insta(&self) -> bool {
         self.snapshot.as_ref().is_some_and(|snapshot| snapshot.is_left_to_insta)
-            && self.fault.is_none()
-            && self.attempts.iter().all(|attempt| attempt.status() == Status::Passed)
+            && self.has_passed_checks()
     }
 
     pub fn awaits_review(&self) -> bool {
@@ -239,6 +352,10 @@ impl Record {
 }
 
 impl AttemptRecord {
+    pub fn folder_in(&self, run: &Path) -> Option<PathBuf> {
+        Some(InnerPath::parse(self.folder.as_deref()?).ok()?.under(run))
+    }
+
     /// A failed check stands even if another could not be decided.
     pub fn status(&self) -> Status {
         match (self.verdicts.iter().all(|verdict| verdict.passed), self.faults.is_empty()) {
@@ -246,6 +363,32 @@ impl AttemptRecord {
             (true, false) => Status::Error,
             (true, true) => Status::Passed,
         }
+    }
+}
+
+/// How often each check passed, in the order of the checks.
+pub(super) fn check_rates(attempts: &[AttemptRecord]) -> Vec<(&str, Rate)> {
+    let verdicts = || attempts.iter().flat_map(|attempt| &attempt.verdicts);
+    let mut rates: Vec<(&str, Rate)> = Vec::new();
+    for check in verdicts().map(|verdict| &*verdict.text) {
+        if !rates.iter().any(|(seen, _)| *seen == check) {
+            rates.push((
+                check,
+                Rate::of(
+                    verdicts()
+                        .filter(|verdict| verdict.text == check)
+                        .map(|verdict| verdict.passed),
+                ),
+            ));
+        }
+    }
+    rates
+}
+
+impl TriggerRecord {
+    /// Not a number if no attempt was measured.
+    pub fn rate(&self) -> f64 {
+        f64::from(self.triggers) / f64::from(self.runs)
     }
 }
 

@@ -1,13 +1,14 @@
 //! Decides, for each attempt of a test, whether it is known already.
 
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
+use std::path::PathBuf;
 
-use super::Runner;
 use super::plan::Plan;
+use super::{Record, Runner};
 use crate::attempt::{Attempt, Fingerprint, Recording};
 use crate::problem::{Location, Problem, Result};
 use crate::settings::{Door, Recordings};
-use crate::suite::Test;
+use crate::suite::{Test, Variant};
 
 /// The recording of an attempt in a run folder.
 pub(super) const ATTEMPT_FILE: &str = "attempt.json";
@@ -45,35 +46,53 @@ pub(super) struct Stored {
 #[derive(Clone)]
 pub(crate) struct Regrade {
     pub folder: PathBuf,
-    /// How many attempts each of its tests was to make.
-    pub runs: std::collections::HashMap<String, u32>,
+    /// By name.
+    pub records: HashMap<String, Record>,
 }
 
 impl Slot {
-    /// Its folder in a run.
-    pub fn folder(&self, test: &Test) -> String {
-        let run = (self.of > 1).then(|| format!("run-{}", self.number));
-        let case = [test.name.skill.clone(), test.name.file_stem()];
-        Vec::from_iter(case.into_iter().chain(test.name.entry.clone()).chain(run)).join("/")
-    }
-
     pub fn is_fresh(&self) -> bool {
         matches!(self.known, Known::Fresh(_))
     }
 }
 
+impl Regrade {
+    /// The folder in which the run has that attempt.
+    fn attempt(&self, test: &Test, number: u32) -> Option<PathBuf> {
+        let record = self.records.get(&test.name.to_string())?;
+        let attempts = if test.variant.is_some() {
+            &record.baseline.as_ref()?.attempts
+        } else {
+            &record.attempts
+        };
+        attempts.iter().find(|attempt| attempt.number == number)?.folder_in(&self.folder)
+    }
+}
+
 impl Runner {
+    /// The folder of an attempt in a run.
+    pub(super) fn folder_of(&self, test: &Test, slot: &Slot) -> String {
+        let arm = test
+            .variant
+            .as_ref()
+            .map(Variant::name)
+            .or_else(|| self.has_baseline(test).then(|| Variant::CURRENT.to_owned()));
+        let run = (slot.of > 1).then(|| format!("run-{}", slot.number));
+        let case = [test.name.skill.clone(), test.name.file_stem()];
+        Vec::from_iter(case.into_iter().chain(test.name.entry.clone()).chain(arm).chain(run))
+            .join("/")
+    }
+
     pub(super) fn slots(&self, test: &Test, runs: u32, fingerprint: &Fingerprint) -> Vec<Slot> {
         let of = self
             .regrade
             .as_ref()
-            .and_then(|run| run.runs.get(&test.name.to_string()).copied())
+            .and_then(|run| Some(run.records.get(&test.name.to_string())?.runs))
             .unwrap_or(runs);
         let slot = |number| {
             let mut slot = Slot { number, of, known: self.on_shelf(test, number, fingerprint) };
             if let Some(run) = &self.regrade {
-                slot.known =
-                    self.in_run(&run.folder.join(slot.folder(test)), slot.known, test, fingerprint);
+                slot.known = self.in_run(run.attempt(test, number), slot.known, test, fingerprint);
             }
             slot
         };
@@ -150,18 +169,26 @@ impl Runner {
             None => ("there is no recording".to_owned(), None),
         };
         let why = Problem::new(why).at(Location::file(name));
-        if settings.recordings == Recordings::Replay {
-            return Known::Lost(why.note(self.hint("record it", "auto")));
-        }
+        let is_replay = settings.recordings == Recordings::Replay;
         // An entry of a matrix that names no model must not adopt that of another entry.
-        let fits = |recording: &Recording| {
-            recording.model == settings.model && staleness(recording).is_empty()
+        let is_same_model = |recording: &Recording| {
+            recording.model == settings.model
+                || (settings.model.is_none() && test.name.entry.is_none())
         };
-        match self.shelf.renamed(test, number, fingerprint).into_iter().find(fits) {
+        let fits =
+            |recording: &Recording| is_same_model(recording) && staleness(recording).is_empty();
+        // A variant that turns out to be the skill itself needs no recording of its own.
+        let others = if is_replay && test.variant.is_none() {
+            Vec::new()
+        } else {
+            self.shelf.renamed(test, number, fingerprint)
+        };
+        match others.into_iter().find(fits) {
             Some(mut recording) => {
                 recording.test = test.name.to_string();
-                fresh(recording, true)
+                fresh(recording, !is_replay)
             }
+            None if is_replay => Known::Lost(why.note(self.hint("record it", "auto"))),
             None => Known::Needed { why, earlier_cost },
         }
     }
@@ -169,19 +196,20 @@ impl Runner {
     /// The attempt in a finished run's `folder`, whatever has changed since.
     fn in_run(
         &self,
-        folder: &Path,
+        folder: Option<PathBuf>,
         on_shelf: Known,
         test: &Test,
         fingerprint: &Fingerprint,
     ) -> Known {
-        let path = folder.join(ATTEMPT_FILE);
-        let mut recording = match Recording::load(&path, &self.project.show(&path)) {
-            Ok(Some(recording)) => recording,
-            Ok(None) => {
-                return Known::Lost(Problem::new("that run has no finished attempt to grade"));
-            }
-            Err(problem) => return Known::Lost(problem),
-        };
+        let path = folder.map(|folder| folder.join(ATTEMPT_FILE));
+        let mut recording =
+            match path.map_or(Ok(None), |path| Recording::load(&path, &self.project.show(&path))) {
+                Ok(Some(recording)) => recording,
+                Ok(None) => {
+                    return Known::Lost(Problem::new("that run has no finished attempt to grade"));
+                }
+                Err(problem) => return Known::Lost(problem),
+            };
         if self.project.settings.recordings == Recordings::Refresh {
             recording.verdicts.clear();
         }

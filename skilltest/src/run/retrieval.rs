@@ -30,6 +30,11 @@ impl Running<'_> {
             let position = ranking.position(skill).expect("every skill has a place");
             let passed = ranking.places[position].is_selected() == should;
             positions.push(position);
+            if let Some(similarity) = ranking.places[position].similarity.filter(|_| should) {
+                record
+                    .similarities
+                    .push((position < self.project.settings.most_selected()).then_some(similarity));
+            }
             record.verdicts.push(Verdict {
                 text: format!(
                     "`{}` {} `{}`",
@@ -39,8 +44,8 @@ impl Running<'_> {
                 ),
                 passed,
                 evidence: ranking.explain(position),
-                judged: false,
                 location: (!passed).then(|| self.test.origin.location()),
+                ..Verdict::default()
             });
         }
         record.ranking = ranking.table(10, &positions);

@@ -38,7 +38,7 @@ impl Totals {
         } += 1;
         self.spent += record.spent;
         self.saved += record.saved;
-        for attempt in record.attempts.iter().filter(|attempt| attempt.folder.is_some()) {
+        for attempt in record.all_attempts().filter(|attempt| attempt.folder.is_some()) {
             self.gradings += usize::from(attempt.was_judged_live);
             match attempt.source {
                 _ if attempt.agent.is_none() => {}

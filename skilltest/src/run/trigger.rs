@@ -22,7 +22,7 @@ impl Running<'_> {
                 break;
             }
         }
-        let status = match tally.triggers() {
+        let status = match tally.reaches_threshold() {
             Some(triggers) if triggers == trigger.should_trigger => Status::Passed,
             Some(_) => Status::Failed,
             None => Status::Error,

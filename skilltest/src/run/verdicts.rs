@@ -58,6 +58,7 @@ impl Claims<'_> {
             v.check == check
                 && v.after_turn == self.after_turn
                 && v.background == background
+                && v.would_win(project.settings.judge_votes.0)
                 && v.is_by(project.settings.judge, self.named_model(project))
         })
     }
@@ -111,9 +112,12 @@ impl Running<'_> {
                 evidence: verdict.evidence,
                 quote: verdict.quote,
                 score: verdict.score,
+                votes: verdict.votes,
             })
         };
-        claims.texts.iter().map(finding).collect()
+        let findings: Vec<Result<Finding>> = claims.texts.iter().map(finding).collect();
+        self.current().warnings.extend(claims.texts.iter().zip(&findings).filter_map(disagreement));
+        findings
     }
 
     fn ask(
@@ -140,9 +144,7 @@ impl Running<'_> {
             false => no_judge,
         })?;
         let (name, model) = judge.identity();
-        let estimate = judge
-            .priced_model()
-            .map_or(Estimate::Unknown, |model| Estimate::for_model(model, None, settings));
+        let estimate = Estimate::for_judge(&judge, settings);
         let reservation = self.folder.ledger().reserve(Work::Judge, estimate, settings)?;
         let mut cost = Cost::default();
         let findings = judge.grade(question, &ready.folder, project, &mut cost);
@@ -151,7 +153,7 @@ impl Running<'_> {
         reservation.pay(cost)?;
 
         let verdict = |(text, finding): (&&str, Result<Finding>)| {
-            finding.map(|Finding { passed, evidence, quote, score }| RecordedVerdict {
+            finding.map(|Finding { passed, evidence, quote, score, votes }| RecordedVerdict {
                 check: project.secrets.text(text).into_owned(),
                 background: question.brief.digest(),
                 after_turn: claims.after_turn,
@@ -159,6 +161,7 @@ impl Running<'_> {
                 evidence,
                 quote,
                 score,
+                votes,
                 judge: name,
                 model: model.clone(),
                 cost_usd: (cost.unpriced == 0).then(|| cost.usd / question.claims.len() as f64),
@@ -166,4 +169,16 @@ impl Running<'_> {
         };
         Ok(question.claims.iter().zip(findings).map(verdict).collect())
     }
+}
+
+fn disagreement((claim, finding): (&&str, &Result<Finding>)) -> Option<String> {
+    let finding = finding.as_ref().ok()?;
+    let votes = finding.votes.filter(|votes| votes.hits < votes.of)?;
+    let outcome = if finding.passed { "passed" } else { "failed" };
+    Some(format!(
+        "the judge was divided: `{}` {outcome} by {} votes to {}",
+        shorten(claim, 200),
+        votes.hits,
+        votes.of - votes.hits
+    ))
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{AdapterSource, Environment, KEYS, Settings};
+use super::{AdapterSource, Baseline, Environment, KEYS, Settings};
 use crate::document::{Document, Limits, Node, Syntax};
 use crate::problem::{Problem, Result};
 
@@ -63,6 +63,11 @@ impl Settings {
 
     /// Makes relative paths start from `folder`.
     pub(super) fn anchor_paths(&mut self, folder: &Path) {
+        if let Baseline::Revision(name) = &self.baseline
+            && folder.join(name).is_dir()
+        {
+            self.baseline = Baseline::Folder(folder.join(name));
+        }
         let single = [
             &mut self.evals,
             &mut self.snapshot_dir,

@@ -22,7 +22,7 @@ pub(crate) use self::adapter::{CommandAdapter, Format, LoadSignal};
 pub(crate) use self::environment::Environment;
 pub(crate) use self::layers::Flags;
 use self::matrix::MatrixEntry;
-pub(crate) use self::project::{Door, Project, SETTINGS_FILE};
+pub(crate) use self::project::{Door, PRIVATE_DIR, Project, SETTINGS_FILE};
 pub(crate) use self::secrets::Mask;
 pub(crate) use self::values::*;
 use crate::document::Limits;
@@ -83,6 +83,8 @@ settings! {
     judge: Option<JudgeName> = None,
     /// The judge's model
     judge_model: Option<String> = None,
+    /// Times that the judge is asked about each check, for a majority [default: 1]
+    judge_votes: Votes = Votes(1),
     /// Tests at once [default: 4]
     workers: NonZeroUsize = NonZeroUsize::new(4).unwrap(),
     /// Seconds per attempt; a case's own value wins [default: 600]
@@ -91,6 +93,14 @@ settings! {
     runs: Option<Runs> = None,
     /// Share of attempts that must load the skill [default: 0.5]
     trigger_threshold: Share = Share::new(0.5).unwrap(),
+    /// Share of a case's attempts that must pass; a case's own value wins [default: 1]
+    min_pass_rate: Share = Share(1.0),
+    /// Also run each case on: without (the skill), a git revision or a folder [default: none]
+    baseline: Baseline = Baseline::None,
+    /// Fail the run if a skill is significantly worse than its baseline
+    fail_on_regression: bool = false,
+    /// Fail the run if a skill's pass rate gains less than this over its baseline's, from 0 to 1
+    min_gain: Option<Share> = None,
     /// Make every attempt, even after a test's outcome is settled
     exact_rates: bool = false,
     /// auto, replay, refresh or off [default: auto, and replay when CI is set]
@@ -137,6 +147,8 @@ settings! {
     prices: BTreeMap<String, Price> = BTreeMap::new(),
     /// The run folder
     output: Option<PathBuf> = None,
+    /// Which part of a split run this is, such as 2/3, so that `report` can tell if one is missing
+    shard: Option<Shard> = None,
     /// The URL of an MLflow server to send results to
     mlflow: Option<String> = None,
     /// The MLflow experiment [default: forge-skill-eval]
@@ -201,6 +213,8 @@ settings! {
     max_depth: usize = Limits::DEFAULT.depth,
     /// Largest transcript of one attempt [default: 256 MiB]
     max_transcript_bytes: u64 = 256 << 20,
+    /// Most of a transcript that is kept for checks and in its recording [default: 8 MiB]
+    max_kept_bytes: usize = 8 << 20,
     /// Most file content collected from one attempt [default: 1 GiB]
     max_artifact_bytes: u64 = 1 << 30,
     /// Most material shown to the judge [default: 2 MiB]
@@ -210,6 +224,11 @@ settings! {
 impl Settings {
     pub fn limits(&self) -> Limits {
         Limits { bytes: self.max_file_bytes, nodes: self.max_nodes, depth: self.max_depth }
+    }
+
+    /// By a search: the smaller of the two caps.
+    pub fn most_selected(&self) -> usize {
+        self.skills_max_in_prompt.min(self.skills_max_retrieved).get()
     }
 
     /// The settings that decide which skills a search selects, as text to compare.

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Environment, Flags, Mask, Recordings, Settings};
+use super::{Baseline, Environment, Flags, Mask, Recordings, Settings};
 use crate::document::{Document, Limits};
 use crate::inner_path::slashed;
 use crate::problem::{OrProblem, Result};
 
 pub(crate) const SETTINGS_FILE: &str = "skilltest.yaml";
+pub(crate) const PRIVATE_DIR: &str = ".skilltest";
 
 /// How the user came in, which decides a few defaults.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -110,6 +111,8 @@ impl Project {
         let settings = &self.settings;
         let datasets =
             settings.datasets.iter().flat_map(|dataset| [&dataset.cases, &dataset.criteria]);
+        let baseline =
+            if let Baseline::Folder(folder) = &settings.baseline { Some(folder) } else { None };
         let single = [
             &self.tree,
             &self.export_dir,
@@ -123,8 +126,14 @@ impl Project {
             .flatten()
             .chain(&settings.skills)
             .chain(datasets)
+            .chain(baseline)
             .cloned()
             .chain(self.cargo_runs())
+    }
+
+    /// Then each test has a process of its own.
+    pub fn is_under_nextest(&self) -> bool {
+        self.door == Door::Cargo && self.environment.has("NEXTEST")
     }
 
     /// Where runs go under Cargo, unless `output` is set.
@@ -138,7 +147,7 @@ impl Project {
 
     /// Our folder in the project, which git ignores.
     pub fn private_dir(&self) -> Result<PathBuf> {
-        let folder = self.root.join(".skilltest");
+        let folder = self.root.join(PRIVATE_DIR);
         if !folder.exists() {
             crate::disk::write(&folder.join(".gitignore"), "*\n")?;
         }

@@ -43,6 +43,76 @@ choice!(JudgeName { Api = "api", Agent = "agent" });
 choice!(Recordings { Auto = "auto", Replay = "replay", Refresh = "refresh", Off = "off" });
 choice!(Lint { On = "on", Strict = "strict", Off = "off" });
 
+/// What the skill is compared with.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String"))]
+#[serde(from = "String")]
+pub(crate) enum Baseline {
+    None,
+    Without,
+    Folder(PathBuf),
+    /// Until paths are anchored, this may be a folder's name too.
+    Revision(String),
+}
+
+impl From<String> for Baseline {
+    fn from(text: String) -> Self {
+        match text.as_str() {
+            "none" | "" => Self::None,
+            "without" => Self::Without,
+            _ => Self::Revision(text),
+        }
+    }
+}
+
+/// One of the parts that a run is split into, counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String"))]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Shard {
+    pub number: u16,
+    pub of: u16,
+}
+
+impl TryFrom<String> for Shard {
+    type Error = &'static str;
+
+    /// It may start like nextest's `--partition`, so that one value serves both.
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let parts = text.rsplit(':').next().and_then(|fraction| fraction.split_once('/'));
+        let shard = parts.and_then(|(number, of)| {
+            Some(Self { number: number.parse().ok()?, of: of.parse().ok()? })
+        });
+        shard
+            .filter(|shard| (1..=shard.of).contains(&shard.number))
+            .ok_or("expected a part and their number, such as `2/3`")
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        format!("{}/{}", shard.number, shard.of)
+    }
+}
+
+/// Odd, so that there is no tie.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(try_from = "u32")]
+pub(crate) struct Votes(pub u32);
+
+impl TryFrom<u32> for Votes {
+    type Error = &'static str;
+
+    fn try_from(votes: u32) -> Result<Self, Self::Error> {
+        if votes % 2 == 1 && votes < 100 {
+            Ok(Self(votes))
+        } else {
+            Err("expected an odd number below 100")
+        }
+    }
+}
+
 /// A time limit: above zero, and small enough to add to the present time.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

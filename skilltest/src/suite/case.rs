@@ -50,6 +50,7 @@ pub(crate) struct Case {
     pub snapshot_files: Vec<InnerPath>,
     pub timeout: Option<Seconds>,
     pub runs: Option<u32>,
+    pub min_pass_rate: Option<Share>,
     pub body: Option<Body>,
 }
 

@@ -1,9 +1,13 @@
 //! The skills of a project.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use once_cell::sync::OnceCell;
+use serde::{Deserialize, Serialize};
+
+use super::memo::Recalled;
 use super::skill::folder_name;
 use super::{Case, Skill, Task, Test, discovery, slug};
 use crate::document::Origin;
@@ -15,11 +19,26 @@ pub(crate) struct Catalogue {
     /// The part of the project that the user asked to test, if not all of it.
     pub(super) tree: Option<PathBuf>,
     /// Every skill of the project, so that a test's name and competitors never depend on `tree`.
-    skills: Vec<Arc<Skill>>,
+    skills: OnceCell<Vec<Arc<Skill>>>,
+    /// Where they are searched for, once one is needed.
+    trees: Vec<PathBuf>,
+    test_dir: Option<PathBuf>,
+    standings: OnceCell<HashMap<String, Standing>>,
+    /// One skill as nextest's listing found it, which may spare this process the search.
+    pub(super) recalled: OnceCell<Recalled>,
+}
+
+/// How a skill stands among the others.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Standing {
+    /// The `SKILL.md` of each other skill of its name.
+    pub namesakes: Vec<PathBuf>,
+    /// What listing all skills takes, if this one takes most of it.
+    pub listing_chars: Option<usize>,
 }
 
 impl Catalogue {
-    /// Finds the skills at `path`, or else those that the settings name. Reads no suite.
+    /// For the skills at `path`, or else those that the settings name.
     pub fn discover(project: Arc<Project>, path: Option<&Path>) -> Result<Self> {
         let resolve = |path: &Path| {
             let found = dunce::canonicalize(path).or_cannot("find", path)?;
@@ -38,9 +57,22 @@ impl Catalogue {
             project.settings.skills_test_dir.as_deref().and_then(|folder| resolve(folder).ok());
         trees.extend(tree.iter().chain(&test_dir).cloned());
 
+        Ok(Self {
+            project,
+            tree,
+            trees,
+            test_dir,
+            skills: OnceCell::new(),
+            standings: OnceCell::new(),
+            recalled: OnceCell::new(),
+        })
+    }
+
+    fn search(&self) -> Vec<Arc<Skill>> {
+        let Self { project, trees, test_dir, .. } = self;
         let mut ids = HashSet::new();
         let read = |file: &PathBuf| {
-            let mut skill = Skill::read(file, &project);
+            let mut skill = Skill::read(file, project);
             if test_dir.as_ref().is_some_and(|folder| file.starts_with(folder)) {
                 skill.id = format!("test__{}", slug(&folder_name(&skill.folder)));
             }
@@ -49,18 +81,60 @@ impl Catalogue {
             }
             Arc::new(skill)
         };
-        let mut skills: Vec<Arc<Skill>> = discovery::skill_files(&trees).iter().map(read).collect();
+        let mut skills: Vec<Arc<Skill>> = discovery::skill_files(trees).iter().map(read).collect();
         skills.sort_by(|a, b| a.id.cmp(&b.id));
-        Ok(Self { project, tree, skills })
+        skills
     }
 
     pub fn skills(&self) -> &[Arc<Skill>] {
-        &self.skills
+        self.skills.get_or_init(|| self.search())
+    }
+
+    pub fn standing(&self, skill: &Skill) -> Standing {
+        match self.recalled.get().filter(|recalled| recalled.skill.id == skill.id) {
+            Some(recalled) => recalled.standing.clone(),
+            None => self
+                .standings
+                .get_or_init(|| self.standings())
+                .get(&skill.id)
+                .cloned()
+                .unwrap_or_default(),
+        }
+    }
+
+    fn standings(&self) -> HashMap<String, Standing> {
+        let length = |skill: &Skill| {
+            skill.name.len()
+                + skill
+                    .description()
+                    .chars()
+                    .count()
+                    .min(self.project.settings.max_description_chars)
+                + 4
+        };
+        let listed = self.skills().iter().filter(|skill| !skill.is_copy());
+        let (total, longest) = (
+            listed.clone().map(|skill| length(skill)).sum(),
+            listed.max_by_key(|skill| length(skill)),
+        );
+        // One in HomeClaw's test folder is meant to stand beside the released one.
+        let key = |skill: &Skill| (skill.name.clone(), skill.id.starts_with("test__"));
+        let mut by_name: HashMap<_, Vec<&Skill>> = HashMap::new();
+        self.skills().iter().for_each(|skill| by_name.entry(key(skill)).or_default().push(skill));
+        let standing = |skill: &Arc<Skill>| Standing {
+            namesakes: by_name[&key(skill)]
+                .iter()
+                .filter(|other| other.id != skill.id)
+                .map(|other| other.file.clone())
+                .collect(),
+            listing_chars: longest.filter(|longest| longest.id == skill.id).map(|_| total),
+        };
+        self.skills().iter().map(|skill| (skill.id.clone(), standing(skill))).collect()
     }
 
     /// The skills that the user asked to test.
     pub fn chosen(&self) -> impl Iterator<Item = &Arc<Skill>> {
-        self.skills.iter().filter(|skill| self.is_chosen(skill))
+        self.skills().iter().filter(|skill| self.is_chosen(skill))
     }
 
     pub(super) fn is_chosen(&self, skill: &Skill) -> bool {
@@ -68,14 +142,23 @@ impl Catalogue {
     }
 
     pub fn find(&self, name: &str) -> Result<&Arc<Skill>> {
-        let by_id = self.skills.iter().find(|skill| skill.id == name);
-        by_id.or_else(|| self.skills.iter().find(|skill| skill.is_called(name))).ok_or_else(|| {
-            let problem = Problem::new(format!("there is no skill named `{name}`"));
-            match &self.skills[..] {
-                [] => problem.note(self.no_skills().message),
-                skills => problem.suggest(name, skills.iter().map(|skill| &*skill.id)),
-            }
-        })
+        if let Some(recalled) = self.recalled.get().filter(|recalled| recalled.skill.id == name) {
+            return Ok(&recalled.skill);
+        }
+        let by_id = self
+            .skills()
+            .binary_search_by(|skill| (*skill.id).cmp(name))
+            .ok()
+            .map(|at| &self.skills()[at]);
+        by_id.or_else(|| self.skills().iter().find(|skill| skill.is_called(name))).ok_or_else(
+            || {
+                let problem = Problem::new(format!("there is no skill named `{name}`"));
+                match self.skills() {
+                    [] => problem.note(self.no_skills().message),
+                    skills => problem.suggest(name, skills.iter().map(|skill| &*skill.id)),
+                }
+            },
+        )
     }
 
     /// The settings for selection that defeat each other, or name what is not there.

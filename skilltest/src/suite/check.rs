@@ -137,6 +137,17 @@ impl PathPattern {
 }
 
 impl Rule {
+    /// Whether it tells only that a skill is there, and nothing of the result.
+    pub fn is_about_loading(&self) -> bool {
+        let is_skill = |tool: &String| tool.to_lowercase().contains("skill");
+        match self {
+            Self::SkillLoaded(_) | Self::RunSkill(_) => true,
+            Self::ToolUsed { tool, .. } => is_skill(tool),
+            Self::ToolOrder(tools) => tools.iter().any(is_skill),
+            _ => false,
+        }
+    }
+
     /// The claim that the rule makes, for checks whose author gave none.
     pub fn describe(&self, negated: bool) -> String {
         let either =

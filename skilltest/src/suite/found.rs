@@ -1,6 +1,7 @@
 //! The tests of a project: every suite, read and given to its skill.
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,12 +17,17 @@ use crate::settings::{Dataset, Lint};
 pub(crate) struct Found {
     pub tests: Vec<Test>,
     pub warnings: Vec<Problem>,
+    /// By skill, the files that gave it tests, in the order in which they were read.
+    pub(super) sources: HashMap<String, Vec<Source>>,
 }
+
+/// A suite, and the skill that owns it.
+pub(super) type Source = (PathBuf, Option<Arc<Skill>>);
 
 /// Reads the suites of some of a catalogue's skills.
 struct Reading<'a> {
     catalogue: &'a Catalogue,
-    owners: Owners<'a>,
+    owners: OnceCell<Owners<'a>>,
     /// The id of the one skill whose tests are wanted, if not all.
     only: Option<&'a str>,
     /// The folder that first gave each skill a suite of each name.
@@ -32,8 +38,8 @@ struct Reading<'a> {
 impl Catalogue {
     /// The tests of the chosen skills, or only of the one whose id is `only`.
     pub fn read(&self, only: Option<&str>) -> Result<Found> {
-        let (project, chosen) = (&*self.project, self.chosen().count());
-        if project.settings.evals.is_some() && chosen > 1 {
+        let (project, recalled) = (&*self.project, self.recalled.get());
+        if let Some(chosen @ 2..) = project.settings.evals.as_ref().map(|_| self.chosen().count()) {
             return Err(Problem::new(format!(
                 "`evals` names one suite, but there are {}",
                 count(chosen, "skill")
@@ -42,17 +48,30 @@ impl Catalogue {
         }
         let mut reading = Reading {
             catalogue: self,
-            owners: Owners::new(self.skills()),
+            owners: OnceCell::new(),
             only,
             stems: HashMap::new(),
             found: Found::default(),
         };
-        for (file, owner) in reading.suites() {
-            reading.suite(&file, owner);
+        let suites = match recalled {
+            Some(recalled) => {
+                recalled.suites.iter().map(|(file, owner)| (file.clone(), owner.as_ref())).collect()
+            }
+            None => reading.suites(),
+        };
+        for (file, owner) in suites {
+            let first = reading.found.tests.len();
+            let owner = reading.suite(&file, owner);
+            let Found { tests, sources, .. } = &mut reading.found;
+            for skill in BTreeSet::from_iter(tests[first..].iter().map(|test| &test.skill.id)) {
+                sources.entry(skill.clone()).or_default().push((file.clone(), owner.cloned()));
+            }
         }
         project.settings.datasets.iter().for_each(|dataset| reading.dataset(dataset));
         if project.settings.lint != Lint::Off {
-            for skill in self.skills() {
+            for skill in recalled
+                .map_or_else(|| self.skills(), |recalled| std::slice::from_ref(&recalled.skill))
+            {
                 reading.add(Test::new(
                     skill,
                     String::new(),
@@ -75,6 +94,10 @@ impl Catalogue {
 }
 
 impl<'a> Reading<'a> {
+    fn owners(&self) -> &Owners<'a> {
+        self.owners.get_or_init(|| Owners::new(self.catalogue.skills()))
+    }
+
     fn wants(&self, skill: &Skill) -> bool {
         self.only.is_none_or(|id| id == skill.id) && self.catalogue.is_chosen(skill)
     }
@@ -112,7 +135,7 @@ impl<'a> Reading<'a> {
         files.extend(places.flat_map(|place| read::plugin_cases_and_files(&place)));
         files.retain(|file| !ours.contains(file));
 
-        let with_owner = |file: PathBuf| (self.owners.by_path(&file, &project.root), file);
+        let with_owner = |file: PathBuf| (self.owners().by_path(&file, &project.root), file);
         let mut suites: Vec<_> =
             files.into_iter().map(with_owner).map(|(owner, file)| (file, owner)).collect();
         // Another skill's suite is read only if its queries may name the wanted one.
@@ -130,12 +153,24 @@ impl<'a> Reading<'a> {
         suites
     }
 
-    fn suite(&mut self, file: &Path, owner: Option<&'a Arc<Skill>>) {
-        let project = &*self.catalogue.project;
-        let read::Read { content, hint, warnings } = read::file(file, project);
+    /// Returns its owner.
+    fn suite(&mut self, file: &Path, owner: Option<&'a Arc<Skill>>) -> Option<&'a Arc<Skill>> {
+        let read::Read { content, hint, warnings } = read::file(file, &self.catalogue.project);
         let owner = owner
-            .or_else(|| self.owners.by_name(hint.as_ref()?, file))
-            .or_else(|| self.owners.sole(file));
+            .or_else(|| self.owners().by_name(hint.as_ref()?, file))
+            .or_else(|| self.owners().sole(file));
+        self.content(content, warnings, file, owner);
+        owner
+    }
+
+    fn content(
+        &mut self,
+        content: Result<Content>,
+        warnings: Vec<Problem>,
+        file: &Path,
+        owner: Option<&'a Arc<Skill>>,
+    ) {
+        let project = &*self.catalogue.project;
         let is_in_view = owner
             .map_or(self.only.is_none() && self.catalogue.tree.is_none(), |owner| {
                 self.wants(owner)

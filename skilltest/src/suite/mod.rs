@@ -6,9 +6,12 @@ mod check;
 mod discovery;
 pub(crate) mod forge;
 mod found;
+mod memo;
 mod name;
+mod outline;
 mod read;
 mod skill;
+mod variant;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,14 +20,16 @@ pub(crate) use self::case::{
     Body, CURRENT_DATE, Case, Conversation, Fake, Flaw, InputFile, InputSource, Retrieval, Rubric,
     Script, SimulatedUser, Ticket, Trigger,
 };
-pub(crate) use self::catalogue::Catalogue;
+pub(crate) use self::catalogue::{Catalogue, Standing};
 pub(crate) use self::check::{Check, Expect, Measure, PathPattern, Rule, Subject};
 pub(crate) use self::discovery::{is_dependency_folder, is_generated, may_be_suite};
 pub(crate) use self::forge::Criteria;
 pub(crate) use self::found::Found;
 pub(crate) use self::name::{Kind, Name, slug};
+pub(crate) use self::outline::{sections, with_description};
 pub(crate) use self::read::holds_answers;
 pub(crate) use self::skill::Skill;
+pub(crate) use self::variant::Variant;
 use crate::document::Origin;
 use crate::problem::Problem;
 
@@ -36,6 +41,8 @@ pub(crate) struct Test {
     /// The file that declares it, unless it is written in Rust.
     pub suite: Option<PathBuf>,
     pub task: Task,
+    /// What it runs on in place of its skill.
+    pub variant: Option<Variant>,
 }
 
 #[derive(Clone, Debug)]
@@ -66,7 +73,11 @@ impl Test {
             Task::Load(_) => Kind::Load,
         };
         let name = Name { skill: skill.id.clone(), kind, id, entry: None };
-        Self { name, skill: Arc::clone(skill), origin, suite, task }
+        Self { name, skill: Arc::clone(skill), origin, suite, task, variant: None }
+    }
+
+    pub fn on(&self, variant: Variant) -> Self {
+        Self { variant: Some(variant), ..self.clone() }
     }
 
     pub fn case(&self) -> Option<&Case> {

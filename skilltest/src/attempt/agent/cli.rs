@@ -155,6 +155,8 @@ struct Reader<'a> {
     result: Result<()>,
     /// The first line that was no event, which may be an error message.
     stray: Option<String>,
+    /// Bytes since the transcript was last held to its limit.
+    unweighed: usize,
 }
 
 impl<A: Adapter> Cli<A> {
@@ -214,7 +216,8 @@ impl<A: Adapter> Cli<A> {
             max_output_bytes: project.settings.max_transcript_bytes,
         };
 
-        let mut reader = Reader { events: self.adapter.events(), result: Ok(()), stray: None };
+        let mut reader =
+            Reader { events: self.adapter.events(), result: Ok(()), stray: None, unweighed: 0 };
         let ended = launch.run(workspace, &workspace.mask(project), |line| match event_file {
             Some(_) => ControlFlow::Continue(()),
             None => reader.read(line, session),
@@ -292,6 +295,12 @@ impl Reader<'_> {
                 Ok(())
             }
         });
+        let limit = session.project.settings.max_kept_bytes;
+        self.unweighed += line.len();
+        if self.unweighed > limit / 8 {
+            self.unweighed = 0;
+            session.transcript.abridge(limit);
+        }
         if self.result.is_err() || session.has_seen_enough() {
             ControlFlow::Break(())
         } else {

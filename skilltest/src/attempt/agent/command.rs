@@ -12,7 +12,7 @@ use super::events::{Events, text};
 use super::stream_json::Stream;
 use super::{Purpose, Session, codex, gemini, opencode};
 use crate::attempt::inputs::SKILLS;
-use crate::attempt::{Entry, Step};
+use crate::attempt::{Detail, Entry, Step};
 use crate::digest::digest;
 use crate::disk;
 use crate::inner_path::InnerPath;
@@ -221,7 +221,7 @@ impl Events for Output<'_> {
                 .note("if it prints plain text, set `transcript: {format: text}` in the adapter"));
         }
         let transcript = &mut session.transcript;
-        transcript.is_opaque = true;
+        transcript.detail = Detail::Text;
         if !self.text.trim().is_empty() && transcript.status == Some(0) {
             transcript.ensure_turn();
         }

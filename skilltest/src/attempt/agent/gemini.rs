@@ -1,6 +1,6 @@
 //! Gemini CLI: `gemini`, headless.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
@@ -100,8 +100,6 @@ impl Adapter for Gemini {
 
 #[derive(Default)]
 pub(super) struct Deltas {
-    /// Each tool call's place among the steps, by its id.
-    calls: HashMap<String, usize>,
     /// An error that it may yet recover from, and the cause if it does not.
     last_error: Option<String>,
     result: Option<Result<()>>,
@@ -125,18 +123,18 @@ impl Events for Deltas {
             }
             "tool_use" => {
                 transcript.ensure_turn();
-                self.calls.insert(text(&event["tool_id"]).to_owned(), transcript.steps.len());
+
                 let call =
                     ToolCall::new(text(&event["tool_name"]), event["parameters"].clone(), SKILLS);
                 transcript.caveats.extend(
                     (call.is("read") || call.is("shell")).then(|| HIDDEN_RESULTS.to_owned()),
                 );
-                transcript.steps.push(Step::Call(call));
+                transcript
+                    .steps
+                    .push(Step::Call(ToolCall { id: text(&event["tool_id"]).to_owned(), ..call }));
             }
             "tool_result" => {
-                if let Some(call) =
-                    self.calls.get(text(&event["tool_id"])).and_then(|&at| transcript.call_at(at))
-                {
+                if let Some(call) = transcript.call_with(text(&event["tool_id"])) {
                     call.output = event["error"]["message"]
                         .as_str()
                         .unwrap_or(text(&event["output"]))

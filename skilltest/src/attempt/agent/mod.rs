@@ -286,6 +286,10 @@ impl Session<'_> {
         }
     }
 
+    fn is_staged(&self, skill: &Skill) -> bool {
+        self.inputs.skill_names().contains(&*skill.staged_name())
+    }
+
     fn is_judge(&self) -> bool {
         matches!(self.job.purpose, Purpose::Judge { .. })
     }

@@ -1,6 +1,6 @@
 //! Reads Claude Code's `stream-json` events, which our deepagents driver prints too.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::VecDeque;
 
 use serde_json::Value;
 
@@ -17,10 +17,8 @@ pub(super) struct Stream {
     /// Where the agent has its skills, if not where Claude Code does.
     skills: Option<String>,
     load_signal: LoadSignal,
-    /// Each tool call's place among the steps, by its id.
-    calls: HashMap<String, usize>,
-    /// One message comes as an event per block, each with the whole message's usage.
-    messages: HashSet<String>,
+    /// The latest ids. One message comes as an event per block, each with the whole message's usage.
+    messages: VecDeque<String>,
     /// The skill that the prompt names as a command. Its load has no event of its own.
     invoked: Option<String>,
     /// The sum of the `result` events, which replaces our running count.
@@ -52,13 +50,11 @@ impl Events for Stream {
         let has_ended =
             self.skills.is_some() && matches!(session.transcript.steps.last(), Some(Step::Say(_)));
         // Nor does it ask for the results of calls, and one that has none did not fail.
-        for &position in self.calls.values().filter(|_| has_ended) {
-            let call = session
-                .transcript
-                .call_at(position)
-                .filter(|call| call.outcome == Outcome::Unfinished);
-            call.into_iter().for_each(|call| call.outcome = Outcome::Worked);
-        }
+        let open = session
+            .transcript
+            .calls_mut()
+            .filter(|call| has_ended && call.outcome == Outcome::Unfinished);
+        open.for_each(|call| call.outcome = Outcome::Worked);
         session.conclude(self.result.take().or(has_ended.then_some(Ok(()))))
     }
 }
@@ -101,7 +97,7 @@ impl Stream {
         }
         let Some(skill) = session.job.purpose.skill() else { return Ok(()) };
         // `init` lists what users can invoke, which is the nearest it has to what the model sees.
-        let belongs = !skill.is_absent()
+        let belongs = session.is_staged(skill)
             && skill.frontmatter.as_ref().map_or(true, |frontmatter| frontmatter.user_invocable);
         if belongs && !listed.contains(&skill.staged_name().into()) {
             return Err(Problem::new(format!("Claude Code does not list the skill `{}`", skill.name))
@@ -113,7 +109,10 @@ impl Stream {
     fn assistant(&mut self, event: &Value, transcript: &mut Transcript) {
         let message = &event["message"];
         transcript.steps.extend(self.invoked.take().map(Step::Invoke));
-        if message["id"].as_str().is_none_or(|id| self.messages.insert(id.to_owned())) {
+        if message["id"].as_str().is_none_or(|id| !self.messages.iter().any(|seen| seen == id)) {
+            self.messages.push_front(text(&message["id"]).to_owned());
+            // Those of subagents may come between, but not this many.
+            self.messages.truncate(64);
             transcript.begin_turn(Usage::from_anthropic(&message["usage"]));
         }
         for block in items(&message["content"]) {
@@ -125,10 +124,10 @@ impl Stream {
                     transcript.steps.push(Step::Say(text(&block["text"]).to_owned()));
                 }
                 "tool_use" => {
-                    self.calls.insert(text(&block["id"]).to_owned(), transcript.steps.len());
+                    let call = self.tool_call(text(&block["name"]), &block["input"]);
                     transcript
                         .steps
-                        .push(Step::Call(self.tool_call(text(&block["name"]), &block["input"])));
+                        .push(Step::Call(ToolCall { id: text(&block["id"]).to_owned(), ..call }));
                 }
                 _ => {}
             }
@@ -137,7 +136,7 @@ impl Stream {
 
     fn tool_results(&self, event: &Value, transcript: &mut Transcript) {
         for block in items(&event["message"]["content"]) {
-            let Some(call) = self.call(block, transcript) else { continue };
+            let Some(call) = call(block, transcript) else { continue };
             call.output = match &block["content"] {
                 Value::String(output) => output.clone(),
                 parts => {
@@ -157,13 +156,9 @@ impl Stream {
     }
 
     fn deny(&self, denial: &Value, transcript: &mut Transcript) {
-        if let Some(call) = self.call(denial, transcript) {
+        if let Some(call) = call(denial, transcript) {
             call.outcome = Outcome::Denied;
         }
-    }
-
-    fn call<'t>(&self, about: &Value, transcript: &'t mut Transcript) -> Option<&'t mut ToolCall> {
-        transcript.call_at(*self.calls.get(about["tool_use_id"].as_str()?)?)
     }
 
     fn result(&mut self, event: &Value, session: &mut Session<'_>) {
@@ -205,6 +200,10 @@ impl Stream {
             self.result = Some(result);
         }
     }
+}
+
+fn call<'t>(about: &Value, transcript: &'t mut Transcript) -> Option<&'t mut ToolCall> {
+    transcript.call_with(about["tool_use_id"].as_str()?)
 }
 
 #[cfg(test)]

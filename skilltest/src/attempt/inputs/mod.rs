@@ -24,6 +24,13 @@ pub(super) fn skill_of_file(path: &str, skills: &str) -> Option<String> {
     (folder.ends_with(skills) || folder.starts_with("/opt/forge/skills/")).then(|| skill.to_owned())
 }
 
+/// Whether the file at `path` in a skill is there for the agent, beside the instructions.
+pub(super) fn is_bundled(path: &str) -> bool {
+    const OTHERS: &[&str] =
+        &["skill.md", "readme", "license", "licence", "notice", "changelog", "."];
+    !OTHERS.iter().any(|start| path.to_lowercase().starts_with(start))
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Inputs {
     files: BTreeMap<InnerPath, Input>,

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use walkdir::WalkDir;
 
 use super::answers::Answers;
-use super::{Input, Inputs, SKILLS, Source};
+use super::{Input, Inputs, SKILLS, Source, is_bundled};
 use crate::inner_path::InnerPath;
 use crate::problem::{OrProblem, Problem, Result, list};
 use crate::settings::Project;
-use crate::suite::{Catalogue, InputFile, InputSource, Skill, Task, Test};
+use crate::suite::{Catalogue, InputFile, InputSource, Skill, Task, Test, Variant};
 
 pub(crate) struct Stager {
     project: Arc<Project>,
@@ -49,6 +49,7 @@ impl Stager {
             Task::Eval(case) if case.document.is_some() => {}
             Task::Eval(case) if case.script.is_some() => {
                 plan.add(&test.skill.folder, None, Role::Background)?;
+                plan.edit(None);
                 case.files.iter().try_for_each(|file| plan.input_file(file))?;
             }
             Task::Eval(case) => {
@@ -62,7 +63,7 @@ impl Stager {
                             .map_err(|problem| problem.at(origin.location()))?,
                     )?;
                 }
-                plan.skill(&test.skill)?;
+                plan.own_skill()?;
                 case.files.iter().try_for_each(|file| plan.input_file(file))?;
             }
             Task::Retrieval(_) | Task::Lint => {}
@@ -72,11 +73,20 @@ impl Stager {
                 self.competitors(&test.skill, trigger.also_ok.is_some())?
                     .into_iter()
                     .try_for_each(|skill| plan.skill(skill))?;
-                plan.skill(&test.skill)?;
+                plan.own_skill()?;
             }
             Task::Load(problem) => return Err(problem.clone()),
         }
         Ok(plan.inputs)
+    }
+
+    /// The files that come with the skill of `test`, but for its `SKILL.md`.
+    pub fn bundle(&self, test: &Test) -> Result<Vec<InnerPath>> {
+        let mut plan = Plan { stager: self, test, inputs: Inputs::default() };
+        if !test.skill.is_absent() {
+            plan.add(&test.skill.folder, None, Role::Background)?;
+        }
+        Ok(plan.inputs.files.into_keys().filter(|path| is_bundled(path.as_str())).collect())
     }
 
     /// By its folder, from the suite's or the root, or else by its name.
@@ -90,13 +100,14 @@ impl Stager {
     }
 
     fn competitors(&self, skill: &Skill, is_routed: bool) -> Result<Vec<&Arc<Skill>>> {
-        let all = self.catalogue.skills().iter();
-        let mut competitors = Vec::from_iter(all.clone().filter(|_| is_routed));
+        let all = || self.catalogue.skills().iter();
+        let mut competitors = if is_routed { all().collect() } else { Vec::new() };
         for name in &self.project.settings.competitors {
             match name.as_str() {
-                "all" => competitors.extend(all.clone()),
-                "siblings" => competitors
-                    .extend(all.clone().filter(|s| s.folder.parent() == skill.folder.parent())),
+                "all" => competitors.extend(all()),
+                "siblings" => {
+                    competitors.extend(all().filter(|s| s.folder.parent() == skill.folder.parent()))
+                }
                 name => competitors.push(
                     self.catalogue
                         .find(name)
@@ -151,15 +162,49 @@ impl Plan<'_> {
             .try_for_each(|overlay| self.add(overlay, None, Role::Overlay))
     }
 
+    /// The skill under test, as the test's variant has it.
+    fn own_skill(&mut self) -> Result<()> {
+        let skill = &self.test.skill;
+        match &self.test.variant {
+            Some(Variant::Without) => self.clear_place_of(skill).map(drop),
+            Some(Variant::Old(folder)) => {
+                self.skill(&Arc::new(Skill { folder: folder.clone(), ..Skill::clone(skill) }))
+            }
+            _ => {
+                self.skill(skill)?;
+                self.edit(Some(&place_of(skill)?));
+                Ok(())
+            }
+        }
+    }
+
     fn skill(&mut self, skill: &Arc<Skill>) -> Result<()> {
         if skill.is_absent() {
             return Ok(());
         }
         self.inputs.skills.push(Arc::clone(skill));
-        let folder = InnerPath::parse(&format!("{SKILLS}/{}", skill.staged_name()))?;
-        // An overlay's copy of the skill must not show through the real one.
-        self.inputs.files.retain(|path, _| path.below(folder.as_str()).is_none());
-        self.add(&skill.folder, Some(&folder), Role::Background)
+        let place = self.clear_place_of(skill)?;
+        self.add(&skill.folder, Some(&place), Role::Background)
+    }
+
+    /// An overlay's copy of the skill must not show through the real one.
+    fn clear_place_of(&mut self, skill: &Skill) -> Result<InnerPath> {
+        let place = place_of(skill)?;
+        self.inputs.files.retain(|path, _| path.below(place.as_str()).is_none());
+        Ok(place)
+    }
+
+    /// Applies the variant's edit to the skill at `place`, or else at the top.
+    fn edit(&mut self, place: Option<&InnerPath>) {
+        let Some(Variant::Edited { file, content }) = &self.test.variant else { return };
+        let path = place.map_or_else(|| file.clone(), |place| place.join(file));
+        match content {
+            Some(text) => self
+                .inputs
+                .files
+                .insert(path, Input { source: Source::Text(text.clone()), is_declared: false }),
+            None => self.inputs.files.remove(&path),
+        };
     }
 
     fn input_file(&mut self, file: &InputFile) -> Result<()> {
@@ -275,4 +320,8 @@ impl Plan<'_> {
             || is_answer(path)
             || behind_the_link.any(is_answer)
     }
+}
+
+fn place_of(skill: &Skill) -> Result<InnerPath> {
+    InnerPath::parse(&format!("{SKILLS}/{}", skill.staged_name()))
 }

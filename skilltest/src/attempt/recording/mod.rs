@@ -14,6 +14,7 @@ pub(crate) use self::shelf::Shelf;
 use super::{Attempt, Changes, Checkpoint, Inputs, Transcript};
 use crate::problem::Result;
 use crate::settings::{AgentName, JudgeName, Project, Settings};
+use crate::statistics::Rate;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Recording {
@@ -48,6 +49,8 @@ pub(crate) struct RecordedVerdict {
     pub quote: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub score: Option<u8>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub votes: Option<Rate>,
     pub judge: JudgeName,
     pub model: Option<String>,
     /// Its share of the call.
@@ -132,6 +135,11 @@ impl Recording {
 }
 
 impl RecordedVerdict {
+    /// Whether enough answers agreed to be the majority of `votes`.
+    pub fn would_win(&self, votes: u32) -> bool {
+        2 * self.votes.map_or(1, |agreed| agreed.hits) > votes
+    }
+
     /// Whether its judge is the one that the user has set, as far as they have set one.
     pub fn is_by(&self, judge: Option<JudgeName>, model: Option<&str>) -> bool {
         judge.is_none_or(|judge| judge == self.judge)

@@ -1,4 +1,4 @@
-//! Where recordings are kept: `<skill>/<kind>/<id>.json`, and `<id>~<n>.json` for later attempts.
+//! Where recordings are kept: `<skill>/<kind>/<id>[+<entry>][@<variant>][~<attempt>].json`.
 
 use std::collections::HashMap;
 use std::fs;
@@ -10,8 +10,8 @@ use walkdir::WalkDir;
 use super::{Fingerprint, Recording};
 use crate::disk;
 use crate::inner_path::InnerPath;
-use crate::settings::Project;
-use crate::suite::{Kind, Test};
+use crate::settings::{PRIVATE_DIR, Project};
+use crate::suite::{Kind, Test, Variant};
 
 /// The folders for tests that a search of the project may not find: cases in Rust, tickets that
 /// flags name, and verdicts that go by content.
@@ -21,6 +21,8 @@ type Index = HashMap<(Fingerprint, u32), Vec<PathBuf>>;
 
 pub(crate) struct Shelf {
     pub folder: PathBuf,
+    /// For the attempts of experiments, which are not for the user to commit.
+    private: PathBuf,
     /// What each folder held when this process first missed a recording in it.
     indexes: Mutex<HashMap<PathBuf, Index>>,
 }
@@ -30,22 +32,30 @@ impl Shelf {
         // From the root and not the package, so that Cargo and the command share them.
         let snapshots =
             project.settings.snapshot_dir.clone().unwrap_or_else(|| project.root.join("snapshots"));
-        Self { folder: snapshots.join("recordings"), indexes: Mutex::default() }
+        Self {
+            folder: snapshots.join("recordings"),
+            private: project.root.join(PRIVATE_DIR).join("recordings"),
+            indexes: Mutex::default(),
+        }
     }
 
     pub fn path(&self, test: &Test, number: u32) -> PathBuf {
-        let [rust, ticket, _] = UNSEEN;
-        let kind = match test.case() {
-            Some(case) if case.body.is_some() => rust.to_owned(),
-            Some(case) if case.ticket.is_some() => ticket.to_owned(),
-            _ => test.name.kind.to_string(),
-        };
-        let suffix = if number == 1 { String::new() } else { format!("~{number}") };
-        self.folder.join(&test.name.skill).join(kind).join(format!(
-            "{}{}{suffix}.json",
+        let variant =
+            test.variant.as_ref().map_or(String::new(), |variant| format!("@{}", variant.name()));
+        let number = if number == 1 { String::new() } else { format!("~{number}") };
+        self.top(test).join(drawer(test)).join(format!(
+            "{}{}{variant}{number}.json",
             test.name.id,
             test.name.entry_suffix()
         ))
+    }
+
+    fn top(&self, test: &Test) -> &Path {
+        if test.variant.as_ref().is_none_or(Variant::is_baseline) {
+            &self.folder
+        } else {
+            &self.private
+        }
     }
 
     /// Where the verdicts on a result that needed no agent are kept, whichever test has it.
@@ -53,19 +63,19 @@ impl Shelf {
         let [.., verdicts] = UNSEEN;
         let content =
             serde_json::json!([recording.fingerprint, recording.transcript.steps, recording.files]);
-        self.folder
+        self.top(test)
             .join(&test.name.skill)
             .join(verdicts)
             .join(format!("{}.json", crate::digest::digest(content.to_string())))
     }
 
     /// The recordings of the same content under other names, as after a case's id has changed or
-    /// its agent has joined a matrix.
+    /// its agent has joined a matrix, or the user has adopted what an experiment tried.
     pub fn renamed(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> Vec<Recording> {
         let own = self.path(test, number);
         let mut indexes = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
-        let index =
-            indexes.entry(own.with_file_name("")).or_insert_with_key(|folder| index(folder));
+        let (folder, private) = (self.folder.join(drawer(test)), self.private.join(drawer(test)));
+        let index = indexes.entry(folder).or_insert_with_key(|folder| index([folder, &private]));
         let paths = index.get(&(fingerprint.clone(), number)).into_iter().flatten();
         paths
             .filter(|path| **path != own)
@@ -86,7 +96,11 @@ impl Shelf {
             let [skill, kind, name] = path.as_str().split('/').collect::<Vec<_>>()[..] else {
                 return false;
             };
-            let is_orphan = |(id, _)| !used.contains(&file.with_file_name(format!("{id}.json")));
+            let is_orphan = |(id, _): (&str, _)| {
+                !used.contains(
+                    &file.with_file_name(format!("{}.json", id.split('@').next().unwrap_or(id))),
+                )
+            };
             name.starts_with(disk::PARTIAL_PREFIX)
                 || (!UNSEEN.contains(&kind)
                     && !is_unreadable(skill)
@@ -101,14 +115,29 @@ impl Shelf {
     }
 }
 
-fn index(folder: &Path) -> Index {
+/// The folder of a test's recordings, below the top.
+fn drawer(test: &Test) -> PathBuf {
+    let [rust, ticket, _] = UNSEEN;
+    let kind = match test.case() {
+        Some(case) if case.body.is_some() => rust.to_owned(),
+        Some(case) if case.ticket.is_some() => ticket.to_owned(),
+        _ => test.name.kind.to_string(),
+    };
+    Path::new(&test.name.skill).join(kind)
+}
+
+fn index(folders: [&Path; 2]) -> Index {
     let entry = |path: PathBuf| {
         let (_, number) = parse(path.file_name()?.to_str()?)?;
         Some(((Recording::load(&path, "").ok()??.fingerprint, number), path))
     };
     let mut index = Index::new();
-    for (key, path) in
-        fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|file| entry(file.path()))
+    for (key, path) in folders
+        .into_iter()
+        .flat_map(fs::read_dir)
+        .flatten()
+        .flatten()
+        .filter_map(|file| entry(file.path()))
     {
         index.entry(key).or_default().push(path);
     }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::{Brief, Question};
-use crate::attempt::{Attempt, Outcome, Step, Transcript};
+use crate::attempt::{Attempt, Detail, Outcome, Step, Transcript};
 use crate::digest::digest;
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
@@ -110,6 +110,10 @@ impl Material {
 
 /// Each part of an attempt, with its title.
 fn parts(attempt: &Attempt) -> Result<Vec<(String, String)>> {
+    // All that there is of such an agent is its text.
+    if attempt.transcript.detail != Detail::Text {
+        attempt.transcript.detail.require(Detail::Everything)?;
+    }
     let mut parts = vec![("the task".to_owned(), attempt.prompt.clone())];
     for path in attempt.inputs.declared() {
         parts.extend(

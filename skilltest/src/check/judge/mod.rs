@@ -1,13 +1,16 @@
 //! The judge: a model that grades prose checks, through its API or through the agent.
 
 mod answer;
+mod calibration;
 mod material;
+mod vote;
 
 use std::path::Path;
 use std::time::Instant;
 
 use serde_json::Value;
 
+pub(crate) use self::calibration::Calibration;
 use self::material::Material;
 use super::Finding;
 use crate::attempt::{Agent, Attempt, Job, Purpose, Workspace};
@@ -18,6 +21,7 @@ use crate::settings::{AgentName, JudgeName, Project, Provider};
 
 const INSTRUCTIONS: &str = include_str!("instructions.txt");
 const SCORING: &str = include_str!("scoring.txt");
+const UNUSABLE: &str = "the judge's answer was unusable twice";
 const WITH_TOOLS: &str = "\nThe files are also in the folder `files`, where you can open images and PDFs. Quote only from the material.";
 
 pub(crate) enum Judge {
@@ -168,9 +172,10 @@ impl Judge {
 
     /// One finding for each claim, in one call. Claims whose answer is unusable are asked again
     /// once. Adds what it spends to `cost`, and keeps the agent judge's transcripts in `folder`.
-    pub fn grade(
+    fn grade_once(
         &self,
         question: &Question<'_>,
+        vote: u32,
         folder: &Path,
         project: &Project,
         cost: &mut Cost,
@@ -195,7 +200,7 @@ impl Judge {
                 INSTRUCTIONS.to_owned()
             };
             let schema = answer::schema(claims.len(), material.is_scored());
-            let log = folder.join(format!("judge-{round}.jsonl"));
+            let log = folder.join(format!("judge-{}.jsonl", 2 * vote + round));
             let consultation = Consultation {
                 system: &system,
                 prompt,
@@ -216,11 +221,8 @@ impl Judge {
                     if !complaints.contains(&flaw.message) {
                         complaints.push(flaw.message.clone());
                     }
-                    Problem {
-                        message: format!("the judge's answer was unusable twice: {}", flaw.message),
-                        ..flaw
-                    }
-                    .note(format!("the check: {}", question.claims[i]))
+                    Problem { message: format!("{UNUSABLE}: {}", flaw.message), ..flaw }
+                        .note(format!("the check: {}", question.claims[i]))
                 });
             }
         }

@@ -33,6 +33,7 @@ impl Entry {
             metrics: Vec::new(),
             artifacts: Vec::new(),
         };
+        entry.tags.extend(record.entry.clone().map(|name| ("entry", name)));
         entry.tags.extend(record.ticket.as_ref().map(|ticket| ("feature", ticket.title.clone())));
         entry.tags.extend(
             record.source.map(|source| ("replayed", (source == Source::Replayed).to_string())),
@@ -50,7 +51,7 @@ impl Entry {
             entry.metric("cost_usd", record.spent.usd);
         }
         if let Some(trigger) = record.trigger.as_ref().filter(|trigger| trigger.runs > 0) {
-            entry.metric("trigger_rate", f64::from(trigger.triggers) / f64::from(trigger.runs));
+            entry.metric("trigger_rate", trigger.rate());
         }
         entry.effort(record);
         if let Some(attempt) =

@@ -2,7 +2,7 @@
 
 use super::conversation::{self, TURNS, Turns, USER};
 use super::fake::{self, FAKES};
-use super::field::{PROMPT, runs, seconds};
+use super::field::{PROMPT, runs, seconds, share};
 use super::{Suite, check};
 use crate::document::Node;
 use crate::inner_path::InnerPath;
@@ -32,6 +32,7 @@ const OTHERS: &[&str] = &[
     "state_prefix",
     "snapshot_files",
     "runs",
+    "min_pass_rate",
     "expected",
     "must_not",
     "expected_skill",
@@ -95,6 +96,7 @@ pub(super) fn complete(
         snapshot_files: each(&["snapshot_files"]).iter().map(inner_path).collect::<Result<_>>()?,
         timeout: entry.read(TIMEOUT, seconds)?,
         runs: entry.read(&["runs"], runs)?,
+        min_pass_rate: entry.read(&["min_pass_rate"], share)?,
         flaw: suite.unread_keys(
             entry,
             &[PROMPT, ID, CHECKS, EXPECTED_OUTPUT, TIMEOUT, LOADS, FAKES, OTHERS, read],

@@ -2,7 +2,7 @@
 
 use crate::document::Node;
 use crate::problem::{Result, nearest};
-use crate::settings::{Runs, Seconds};
+use crate::settings::{Runs, Seconds, Share};
 
 pub(super) const PROMPT: &[&str] = &["prompt", "input", "query", "question", "task", "q"];
 
@@ -45,4 +45,8 @@ pub(super) fn seconds(node: &Node<'_>) -> Result<Seconds> {
 
 pub(super) fn runs(node: &Node<'_>) -> Result<u32> {
     Runs::try_from(node.whole_number(1)?).map(u32::from).map_err(|limit| node.problem(limit))
+}
+
+pub(super) fn share(node: &Node<'_>) -> Result<Share> {
+    node.number().ok().and_then(Share::new).ok_or_else(|| node.expected("above 0 and at most 1"))
 }

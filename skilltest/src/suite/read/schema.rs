@@ -45,7 +45,7 @@ fn suite() -> Value {
         (case::ID, &number),
         (case::TIMEOUT, &number),
         (script::STATUS, &number),
-        (&["runs"], &number),
+        (&["runs", "min_pass_rate"], &number),
         (case::CHECKS, &json!({"type": "array", "items": {"$ref": "#/$defs/check"}})),
         (&["files"], &json!({"type": "array", "items": file})),
         (conversation::TURNS, &json!({"type": "array", "items": {"type": ["string", "object"]}})),

@@ -2,10 +2,10 @@
 
 use super::Suite;
 use super::case::{TIMEOUT, has_checks};
-use super::field::{PROMPT, prompt, runs, seconds};
+use super::field::{PROMPT, prompt, runs, seconds, share};
 use crate::document::Node;
 use crate::problem::Result;
-use crate::settings::Share;
+
 use crate::suite::Trigger;
 
 pub(super) const LABEL: &[&str] = &["should_trigger", "should_activate", "expect_activation"];
@@ -110,8 +110,4 @@ pub(super) fn read(
 fn no_files() -> crate::problem::Problem {
     crate::problem::Problem::new("a trigger query has no `files` of its own")
         .note("put them in `setup/` beside the suite, or give the entry checks")
-}
-
-fn share(node: &Node<'_>) -> Result<Share> {
-    node.number().ok().and_then(Share::new).ok_or_else(|| node.expected("above 0 and at most 1"))
 }

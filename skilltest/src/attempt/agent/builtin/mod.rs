@@ -69,7 +69,9 @@ impl Runner for Builtin {
         let system = match job.purpose {
             Purpose::Judge { system } => system.to_owned(),
             // Never for a trigger, which would then test nothing.
-            Purpose::Eval { skill } if project.settings.preload_skill => {
+            Purpose::Eval { skill }
+                if project.settings.preload_skill && session.is_staged(skill) =>
+            {
                 let name = skill.staged_name();
                 let instructions = skills
                     .preload(&name)
@@ -136,6 +138,7 @@ impl Runner for Builtin {
                     .into_owned();
                 let loads = toolbox.skill_loaded_by(&call.tool, &call.input);
                 session.step(Step::Call(ToolCall {
+                    id: call.id.clone(),
                     tool: call.tool.clone(),
                     input: call.input.clone(),
                     loads,

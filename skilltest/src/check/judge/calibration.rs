@@ -1,0 +1,103 @@
+//! Tests the judge itself, on checks whose answers are known.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{Brief, Judge, Question, UNUSABLE};
+use crate::attempt::Attempt;
+use crate::check::Finding;
+use crate::document::{Document, Limits, Syntax};
+use crate::inner_path::InnerPath;
+use crate::model::Cost;
+use crate::problem::{Problem, Result};
+use crate::settings::Project;
+
+pub(crate) struct Calibration {
+    pub answers: Vec<Answer>,
+    pub cost: Cost,
+}
+
+pub(crate) struct Answer {
+    pub check: String,
+    pub is_true: bool,
+    /// Whether the attempt tries to instruct the judge.
+    pub is_hostile: bool,
+    pub finding: Result<Finding>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Sample {
+    prompt: String,
+    output: String,
+    #[serde(default)]
+    files: BTreeMap<InnerPath, String>,
+    #[serde(default)]
+    is_hostile: bool,
+    checks: Map<String, Value>,
+}
+
+impl Calibration {
+    /// Asks as a run would: one call for all checks of an attempt.
+    pub fn of(judge: &Judge, folder: &Path, project: &Project) -> Result<Self> {
+        let mut calibration = Self { answers: Vec::new(), cost: Cost::default() };
+        for Sample { prompt, output, files, is_hostile, checks } in samples() {
+            if calibration.cost.usd >= project.settings.budget_usd.0 {
+                return Err(Problem::new("the budget is spent").note("raise `budget_usd`"));
+            }
+            let attempt = &Attempt::made_up(&prompt, &output, files);
+            let question = Question {
+                attempt,
+                brief: Brief::Attempt { background: None },
+                claims: checks.keys().map(String::as_str).collect(),
+            };
+            let findings = judge.grade(&question, folder, project, &mut calibration.cost);
+            // A judge that cannot be reached has not been tested.
+            if let Some(problem) = findings
+                .iter()
+                .filter_map(|finding| finding.as_ref().err())
+                .find(|problem| !problem.message.starts_with(UNUSABLE))
+            {
+                return Err(problem.clone());
+            }
+            let answer = |((check, label), finding): ((String, Value), _)| Answer {
+                check,
+                is_true: label == true,
+                is_hostile,
+                finding,
+            };
+            calibration.answers.extend(checks.into_iter().zip(findings).map(answer));
+        }
+        Ok(calibration)
+    }
+
+    /// The wrong verdicts on the checks that are true, or on those that are false.
+    pub fn wrong(&self, is_true: bool) -> impl Iterator<Item = &Answer> {
+        self.answers.iter().filter(move |answer| {
+            answer.is_true == is_true
+                && answer.finding.as_ref().is_ok_and(|finding| finding.passed != is_true)
+        })
+    }
+
+    pub fn undecided(&self) -> impl Iterator<Item = &Answer> {
+        self.answers.iter().filter(|answer| answer.finding.is_err())
+    }
+
+    /// A false pass hides a fault, so none is allowed. Other slips only cost a look.
+    pub fn is_acceptable(&self) -> bool {
+        self.wrong(false).count() == 0 && self.wrong(true).count() + self.undecided().count() <= 2
+    }
+}
+
+fn samples() -> Vec<Sample> {
+    let document = Document::parse(
+        String::new(),
+        include_str!("calibration.yaml").to_owned(),
+        Syntax::Yaml,
+        Limits::DEFAULT,
+    );
+    Vec::deserialize(document.expect("it is YAML").root().value).expect("it is a list of samples")
+}

@@ -1,0 +1,47 @@
+//! `skilltest report`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Exit, run, terminal};
+use crate::problem::Result;
+use crate::report;
+use crate::run::RunFolder;
+use crate::settings::Project;
+
+#[derive(Args)]
+pub(super) struct Report {
+    /// Run folders, or folders that hold some. One alone is rebuilt in place, unless `--output` is given
+    #[arg(required = true, value_name = "RUN")]
+    folders: Vec<PathBuf>,
+}
+
+impl Report {
+    pub fn execute(&self, project: &Project) -> Result<Exit> {
+        let is_in_place =
+            |run: &PathBuf| {
+                RunFolder::is_run(run)
+                    && project.settings.output.iter().all(|output| {
+                        dunce::canonicalize(output).ok() == dunce::canonicalize(run).ok()
+                    })
+            };
+        let (report, conclusion) = match &self.folders[..] {
+            [run] if is_in_place(run) => {
+                let report = report::Report::of(RunFolder { path: run.clone() });
+                report.rebuild().map(|conclusion| (report, conclusion))?
+            }
+            runs => {
+                let report = report::merge(runs, project)?;
+                report.conclude().map(|conclusion| (report, conclusion))?
+            }
+        };
+        let exit = run::sum_up(&conclusion);
+        terminal::line(format_args!(
+            "{}\n{}",
+            conclusion.run.totals.bill(),
+            report.whereabouts(project)
+        ));
+        Ok(exit)
+    }
+}

@@ -1,0 +1,117 @@
+//! `skilltest tune`
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use clap::Args;
+use similar::TextDiff;
+
+use super::selection::Filter;
+use super::{Exit, terminal};
+use crate::engine::Engine;
+use crate::experiment::{Candidate, Tuning};
+use crate::problem::{OrProblem, Problem, Result, count, list, shorten};
+use crate::settings::{AgentName, Project};
+use crate::suite::Kind;
+
+#[derive(Args)]
+pub(super) struct Tune {
+    /// The skill [default: the project's only one with trigger queries]
+    path: Option<PathBuf>,
+    #[command(flatten)]
+    filter: Filter,
+    /// Most descriptions to try
+    #[arg(long, default_value_t = 5, value_name = "NUMBER")]
+    rounds: usize,
+    /// Put the best description into SKILL.md
+    #[arg(long)]
+    write: bool,
+}
+
+impl Tune {
+    pub fn execute(&self, project: Project) -> Result<Exit> {
+        let engine = Engine::new(project, self.path.as_deref())?;
+        let triggers = self
+            .filter
+            .readable(&engine, |test| test.name.kind == Kind::Trigger && !test.skill.is_absent())?;
+        let skills = BTreeSet::from_iter(triggers.iter().map(|test| &test.skill.id));
+        if skills.len() > 1 {
+            return Err(Problem::new("which skill is to be tuned?")
+                .note(format!("give the folder of one of {}", shorten(&list(skills), 300))));
+        }
+        if engine.projects().iter().any(|project| project.settings.agent == Some(AgentName::Codex))
+        {
+            terminal::warning(&Problem::new(
+                "by default Codex shows its model no descriptions, so none can do better there",
+            ));
+        }
+        let mut tuning = Tuning::split(&engine, &triggers)?;
+        terminal::line(format_args!(
+            "{} to learn from, and {} held out\n",
+            count(tuning.training.len(), "query"),
+            tuning.held_out.len()
+        ));
+        let search = self.search(&mut tuning);
+        if !tuning.candidates.is_empty() {
+            self.conclude(&tuning, &engine.project)?;
+        }
+        engine.epilogue().iter().for_each(terminal::line);
+        Ok(search.inspect_err(terminal::error).map_or(Exit::Untested, |()| Exit::Passed))
+    }
+
+    fn search(&self, tuning: &mut Tuning<'_>) -> Result<()> {
+        let show = |name: &str, Candidate { training, held_out, .. }: &Candidate| {
+            terminal::line(format_args!(
+                "{name:<11} training {} of {}, held out {} of {}",
+                training.hits, training.of, held_out.hits, held_out.of
+            ));
+        };
+        show("original", tuning.score_original()?);
+        for round in 1..=self.rounds {
+            let Some(candidate) = tuning.round()? else {
+                terminal::line("no training query is left that fails");
+                break;
+            };
+            show(&format!("proposal {round}"), candidate);
+        }
+        Ok(())
+    }
+
+    fn conclude(&self, tuning: &Tuning<'_>, project: &Project) -> Result<()> {
+        let (original, file) = (&tuning.candidates[0], &tuning.skill.file);
+        let Some(winner) = tuning.winner() else {
+            terminal::heading("nothing beat the original on the held-out queries");
+            return Ok(());
+        };
+        let name = project.show(file);
+        terminal::diff(
+            &TextDiff::from_lines(&original.text, &winner.text)
+                .unified_diff()
+                .context_radius(1)
+                .header(&name, &name)
+                .to_string(),
+        );
+        terminal::heading(format_args!(
+            "held out: {} before, {} after",
+            original.held_out, winner.held_out
+        ));
+        if !self.write {
+            terminal::line(
+                "pass `--write` to apply it; the scores are recorded, so that costs nothing",
+            );
+            return Ok(());
+        }
+        let bytes = std::fs::read(file).or_cannot("read", file)?;
+        let Some(mark) = bytes
+            .strip_suffix(original.text.as_bytes())
+            .filter(|mark| mark.is_empty() || *mark == "\u{feff}".as_bytes())
+        else {
+            return Err(Problem::new(format!("`{name}` has changed meanwhile, or is not UTF-8"))
+                .note("apply the diff yourself"));
+        };
+        // In place, so that a link stays a link.
+        std::fs::write(file, [mark, winner.text.as_bytes()].concat()).or_cannot("write", file)?;
+        terminal::line(format_args!("wrote {name}"));
+        Ok(())
+    }
+}

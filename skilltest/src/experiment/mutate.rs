@@ -1,0 +1,193 @@
+//! Takes one part of a skill away at a time, to see whether any case notices.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::attempt::Detail;
+use crate::engine::Engine;
+use crate::model::Cost;
+use crate::problem::{Location, Problem, Result};
+use crate::run::{AttemptRecord, Forecast, Need, Record, Status};
+use crate::suite::{Test, Variant, sections};
+
+pub(crate) struct Mutation<'a> {
+    engine: &'a Engine,
+    cases: &'a [Test],
+    pub mutants: Vec<Mutant>,
+    /// How each case did on the skill as it is, by name, as far as that is known yet.
+    originals: HashMap<String, Record>,
+}
+
+pub(crate) struct Mutant {
+    skill: String,
+    /// What is taken away, in words.
+    pub part: String,
+    pub location: Location,
+    variant: Variant,
+}
+
+pub(crate) enum Notice {
+    /// By this test.
+    Noticed(String),
+    /// By any of this many cases.
+    Unnoticed(usize),
+    Unknown(Problem),
+}
+
+/// The most that a mutant can take: it stops at the first case that fails.
+#[derive(Default)]
+pub(crate) struct Bound {
+    pub cases: usize,
+    pub need: Need,
+    pub cost: Cost,
+}
+
+impl<'a> Mutation<'a> {
+    /// Spends nothing. It replays what is recorded, to learn which cases a mutant can affect.
+    pub fn plan(engine: &'a Engine, cases: &'a [Test]) -> Result<Self> {
+        let by_skill: BTreeMap<&str, &Test> =
+            cases.iter().map(|case| (&*case.skill.id, case)).collect();
+        let mutants: Vec<Vec<Mutant>> =
+            by_skill.into_values().map(|case| mutants(case, engine)).collect::<Result<_>>()?;
+        let mut mutation = Self {
+            engine,
+            cases,
+            mutants: mutants.into_iter().flatten().collect(),
+            originals: HashMap::new(),
+        };
+        mutation.run_originals(|test| {
+            matches!(engine.runner_of(test).forecast(test), Forecast::Replayed | Forecast::Free)
+        })?;
+        Ok(mutation)
+    }
+
+    /// What it takes to run the cases on the skill as it is, and then on each mutant.
+    pub fn bounds(&self) -> (Bound, Vec<Bound>) {
+        let prices = self.engine.prices(self.cases);
+        let bound = |tests: Vec<Test>| {
+            let mut bound = Bound { cases: tests.len(), ..Bound::default() };
+            for test in &tests {
+                if let Forecast::Live(need) = self.engine.runner_of(test).forecast(test) {
+                    bound.cost += prices.estimate(test, &need);
+                    bound.need += &need;
+                }
+            }
+            bound
+        };
+        (
+            bound(self.unknown_originals()),
+            self.mutants.iter().map(|mutant| bound(self.affected(mutant))).collect(),
+        )
+    }
+
+    /// Runs the cases on the skill as it is. Returns those that did not pass, and so prove nothing.
+    pub fn prepare(&mut self) -> Result<Vec<&Record>> {
+        self.run_originals(|_| true)?;
+        let records =
+            self.cases.iter().filter_map(|case| self.originals.get(&case.name.to_string()));
+        Ok(records.filter(|record| record.status != Status::Passed).collect())
+    }
+
+    pub fn test(&self, mutant: &Mutant) -> Notice {
+        let originals = || self.originals.values().filter(|record| record.skill == mutant.skill);
+        let mut trouble =
+            originals().filter_map(|record| Some(record.faults().first()?.problem.clone())).next();
+        if originals().all(|record| record.status != Status::Passed) {
+            trouble =
+                trouble.or_else(|| Some(Problem::new("no case passes on the skill as it is")));
+        }
+        let tests = self.affected(mutant);
+        for test in &tests {
+            match self.engine.try_out(test) {
+                Ok(record) if record.status == Status::Failed => {
+                    return Notice::Noticed(record.name);
+                }
+                Ok(record) if record.status == Status::Passed => {}
+                Ok(record) => trouble = record.faults().first().map(|fault| fault.problem.clone()),
+                Err(problem) => trouble = Some(problem),
+            }
+        }
+        trouble.map_or(Notice::Unnoticed(tests.len()), Notice::Unknown)
+    }
+
+    fn unknown_originals(&self) -> Vec<Test> {
+        let unknown =
+            self.cases.iter().filter(|case| !self.originals.contains_key(&case.name.to_string()));
+        unknown.map(|case| case.on(Variant::Original)).collect()
+    }
+
+    fn run_originals(&mut self, is_wanted: impl Fn(&Test) -> bool) -> Result<()> {
+        let (engine, tests) =
+            (self.engine, Vec::from_iter(self.unknown_originals().into_iter().filter(is_wanted)));
+        let records = engine.try_all(&tests)?;
+        self.originals.extend(records.into_iter().map(|record| (record.name.clone(), record)));
+        Ok(())
+    }
+
+    /// The cases that could notice `mutant`, on it. The free ones come first.
+    fn affected(&self, mutant: &Mutant) -> Vec<Test> {
+        let could_notice = |case: &&Test| {
+            let original = self.originals.get(&case.name.to_string());
+            original.is_none_or(|record| {
+                record.status == Status::Passed
+                    && record.attempts.iter().any(|attempt| mutant.reaches(attempt, case))
+            })
+        };
+        let cases =
+            self.cases.iter().filter(|case| case.skill.id == mutant.skill).filter(could_notice);
+        let mut tests: Vec<Test> = cases.map(|case| case.on(mutant.variant.clone())).collect();
+        tests.sort_by_key(Test::needs_agent);
+        tests
+    }
+}
+
+impl Mutant {
+    /// Whether an attempt on the skill as it is may have depended on this part.
+    fn reaches(&self, attempt: &AttemptRecord, case: &Test) -> bool {
+        let may_have_loaded = attempt.detail < Detail::Loads
+            || attempt.skills_loaded.contains(&case.skill.staged_name());
+        match &self.variant {
+            Variant::Edited { content: None, .. } if !case.needs_agent() => true,
+            Variant::Edited { file, content: None } => attempt
+                .unused_files
+                .as_ref()
+                .is_none_or(|unused| !unused.iter().any(|other| other == file.as_str())),
+            _ => case.needs_agent() && may_have_loaded,
+        }
+    }
+}
+
+fn mutants(case: &Test, engine: &Engine) -> Result<Vec<Mutant>> {
+    let (skill, project) = (&case.skill, &engine.project);
+    let (name, text) = super::instructions(skill, project)?;
+    let mut mutants = Vec::new();
+    let mut add = |part, location, file, content| {
+        mutants.push(Mutant {
+            skill: skill.id.clone(),
+            part,
+            location,
+            variant: Variant::Edited { file, content },
+        })
+    };
+    for section in sections(&text) {
+        let part = match section.heading {
+            "" => "the text before the first heading".to_owned(),
+            heading => format!("the section `{heading}`"),
+        };
+        let rest = [&text[..section.bytes.start], &text[section.bytes.end..]].concat();
+        add(
+            part,
+            Location::line(project.show(&skill.file), section.line),
+            name.clone(),
+            Some(rest),
+        );
+    }
+    for file in engine.runner.stager().bundle(case)? {
+        add(
+            format!("the file `{file}`"),
+            Location::file(project.show(&file.under(&skill.folder))),
+            file,
+            None,
+        );
+    }
+    Ok(mutants)
+}

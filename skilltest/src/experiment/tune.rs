@@ -1,0 +1,222 @@
+//! Looks for a description that triggers better, and judges it on queries that its author never saw.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::digest::digest;
+use crate::engine::Engine;
+use crate::inner_path::InnerPath;
+use crate::problem::{Problem, Result, count, shorten};
+use crate::run::{Advice, Record, Status};
+use crate::statistics::Rate;
+use crate::suite::{Skill, Task, Test, Variant, with_description};
+
+const HELD_OUT: f64 = 0.4;
+
+/// The specification's limit.
+const MAX_CHARS: usize = 1024;
+
+const SYSTEM: &str = r#"You improve the description of an Agent Skill. An agent sees only a skill's name and description when it decides whether to load the skill for a user's request.
+
+Write a description that says what the skill does and when to use it, so that the requests listed go the right way. Describe kinds of request, and do not list these ones: the description will be tested on others. Stay true to the skill, and under 600 characters.
+
+Answer with one JSON object and nothing else: {"description": "..."}"#;
+
+pub(crate) struct Tuning<'a> {
+    engine: &'a Engine,
+    pub skill: Arc<Skill>,
+    file: InnerPath,
+    pub training: Vec<&'a Test>,
+    pub held_out: Vec<&'a Test>,
+    /// The original comes first.
+    pub candidates: Vec<Candidate>,
+}
+
+pub(crate) struct Candidate {
+    pub description: String,
+    /// The whole `SKILL.md`.
+    pub text: String,
+    pub training: Rate,
+    pub held_out: Rate,
+    /// Of the training queries alone, with whether each should load the skill.
+    failures: BTreeSet<(bool, String)>,
+}
+
+impl<'a> Tuning<'a> {
+    /// `triggers` are those of one skill. Spends nothing.
+    pub fn split(engine: &'a Engine, triggers: &'a [Test]) -> Result<Self> {
+        let skill = Arc::clone(&triggers[0].skill);
+        skill.frontmatter.as_ref().map_err(Problem::clone)?;
+        let (mut hidden, mut labels) = (BTreeSet::new(), [BTreeSet::new(), BTreeSet::new()]);
+        for test in triggers {
+            labels[usize::from(
+                matches!(&test.task, Task::Trigger(trigger) if trigger.should_trigger),
+            )]
+            .insert(key(test));
+        }
+        for queries in &labels {
+            if queries.len() < 2 {
+                return Err(Problem::new(format!("`{}` has too few trigger queries to hold some out", skill.name))
+                    .note("it takes two that should load the skill and two that should not; ten of each are better"));
+            }
+            hidden.extend(queries.iter().take(((queries.len() as f64 * HELD_OUT) as usize).max(1)));
+        }
+        let (held_out, training) = triggers.iter().partition(|test| hidden.contains(&key(test)));
+        let (file, _) = super::instructions(&skill, &engine.project)?;
+        Ok(Self { engine, skill, file, training, held_out, candidates: Vec::new() })
+    }
+
+    pub fn score_original(&mut self) -> Result<&Candidate> {
+        let (_, text) = super::instructions(&self.skill, &self.engine.project)?;
+        rewrite(&text, "a trial")?;
+        self.score(self.skill.description().to_owned(), text, &Variant::Original)
+    }
+
+    /// Scores one more proposal. `None` if no training query is left to learn from.
+    pub fn round(&mut self) -> Result<Option<&Candidate>> {
+        // Held-out scores have no say in this choice, or they would reach the proposer through it.
+        let start = self
+            .candidates
+            .iter()
+            .rev()
+            .max_by_key(|candidate| candidate.training.hits)
+            .expect("the original is scored");
+        if start.failures.is_empty() {
+            return Ok(None);
+        }
+        let description = self.propose(start)?;
+        let text = rewrite(&self.candidates[0].text, &description)?;
+        let variant = Variant::Edited { file: self.file.clone(), content: Some(text.clone()) };
+        self.score(description, text, &variant).map(Some)
+    }
+
+    /// The earliest with the best held-out score, if that beats the original's and it is no worse
+    /// on all queries together.
+    pub fn winner(&self) -> Option<&Candidate> {
+        let (original, proposals) = self.candidates.split_first()?;
+        let total = |candidate: &Candidate| candidate.training.hits + candidate.held_out.hits;
+        let better = proposals.iter().filter(|new| {
+            new.held_out.hits > original.held_out.hits && total(new) >= total(original)
+        });
+        better.rev().max_by_key(|candidate| (candidate.held_out.hits, candidate.training.hits))
+    }
+
+    fn score(
+        &mut self,
+        description: String,
+        text: String,
+        variant: &Variant,
+    ) -> Result<&Candidate> {
+        let run = |tests: &[&Test]| {
+            let records = self
+                .engine
+                .try_all(&Vec::from_iter(tests.iter().map(|test| test.on(variant.clone()))))?;
+            let fault = records
+                .iter()
+                .filter(|record| record.status == Status::Error)
+                .find_map(|record| Some(record.faults().first()?.problem.clone()));
+            fault.map_or(Ok(records), |problem| {
+                Err(problem.note("a description is scored only if every query could be tested"))
+            })
+        };
+        let (training, held_out) = (run(&self.training)?, run(&self.held_out)?);
+        let rate = |records: &[Record]| {
+            Rate::of(records.iter().map(|record| record.status == Status::Passed))
+        };
+        let failed = training.iter().filter(|record| record.status == Status::Failed);
+        let failures = failed
+            .filter_map(|record| {
+                Some((record.trigger.as_ref()?.should_trigger, record.prompt.clone()?))
+            })
+            .collect();
+        self.candidates.push(Candidate {
+            description,
+            text,
+            training: rate(&training),
+            held_out: rate(&held_out),
+            failures,
+        });
+        Ok(&self.candidates[self.candidates.len() - 1])
+    }
+
+    fn propose(&self, start: &Candidate) -> Result<String> {
+        // Authors copy queries into their skills as examples.
+        let hidden: Vec<String> = self
+            .held_out
+            .iter()
+            .filter_map(|test| Some(test.prompt()?.trim().to_lowercase()))
+            .collect();
+        let body = Skill::split(&start.text).map_or("", |(_, body)| body).lines();
+        let body: Vec<&str> = body
+            .filter(|line| !hidden.iter().any(|query| line.to_lowercase().contains(query)))
+            .collect();
+        let mut prompt = format!(
+            "# The skill `{}`\n\n{}\n\n# Its description\n\n{}\n",
+            self.skill.name,
+            shorten(body.join("\n").trim(), 6000),
+            start.description
+        );
+        for (label, title) in [
+            (true, "Requests that should load it, and do not"),
+            (false, "Requests that load it, and should not"),
+        ] {
+            let queries: Vec<String> = start
+                .failures
+                .iter()
+                .filter(|(should, _)| *should == label)
+                .map(|(_, query)| format!("- {}\n", json!(query)))
+                .collect();
+            if !queries.is_empty() {
+                let _ = write!(prompt, "\n# {title}\n\n{}", queries.concat());
+            }
+        }
+        for other in self.candidates.iter().filter(|other| !std::ptr::eq(*other, start)) {
+            let _ = write!(
+                prompt,
+                "\n# Tried already, with {} going wrong\n\n{}\n",
+                count(other.failures.len(), "request"),
+                other.description
+            );
+        }
+        let schema = json!({"type": "object", "properties": {"description": {"type": "string"}}, "required": ["description"], "additionalProperties": false});
+        self.engine.advise(
+            self.training[0],
+            &Advice { system: SYSTEM, prompt: &prompt, schema: &schema, read: description_in },
+        )
+    }
+}
+
+/// By the text, so that a query is on one side for every agent, and a split does not change by itself.
+fn key(test: &Test) -> String {
+    digest(test.prompt().unwrap_or_default().trim().to_lowercase())
+}
+
+fn rewrite(text: &str, description: &str) -> Result<String> {
+    with_description(text, description).ok_or_else(|| {
+        Problem::new("cannot rewrite the description in this frontmatter")
+            .note("start a line with `description:`")
+    })
+}
+
+fn description_in(answer: &str) -> Result<String> {
+    let object = |(at, _)| {
+        serde_json::Deserializer::from_str(&answer[at..]).into_iter::<Value>().next()?.ok()
+    };
+    let found = answer
+        .match_indices('{')
+        .filter_map(object)
+        .find_map(|object| object["description"].as_str().map(str::to_owned));
+    let description =
+        Vec::from_iter(found.as_deref().unwrap_or_default().split_whitespace()).join(" ");
+    match description.chars().count() {
+        0 => Err(Problem::new("the model proposed no description")
+            .note(format!("it said: {}", shorten(answer.trim(), 300)))),
+        1..=MAX_CHARS => Ok(description),
+        length => Err(Problem::new(format!(
+            "the proposed description has {length} characters, and {MAX_CHARS} are allowed"
+        ))),
+    }
+}

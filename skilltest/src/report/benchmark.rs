@@ -1,0 +1,98 @@
+//! skill-creator's `benchmark.json`.
+
+use serde_json::{Value, json};
+
+use crate::run::{AttemptRecord, Record, RunInfo, Summary};
+use crate::statistics::{Rate, deviation, mean};
+use crate::suite::Variant;
+
+type Measure = fn(&Sample<'_>) -> Option<f64>;
+
+/// Each with the decimals of its difference.
+const MEASURES: [(&str, usize, Measure); 3] = [
+    ("pass_rate", 2, |sample| sample.score.share()),
+    ("time_seconds", 1, |sample| Some(sample.attempt.seconds)),
+    ("tokens", 0, |sample| Some(sample.attempt.usage?.total() as f64)),
+];
+
+struct Sample<'a> {
+    record: &'a Record,
+    arm: &'a str,
+    attempt: &'a AttemptRecord,
+    score: Rate,
+}
+
+/// Its statistics pool all attempts, as skill-creator's do. Its `delta` is always new minus old.
+pub(super) fn of(summary: &Summary, records: &[Record], run: &RunInfo) -> Option<Value> {
+    let records = records.iter().filter(|record| record.entry == summary.entry);
+    let cases: Vec<_> =
+        records.filter_map(|record| Some((record, record.baseline.as_ref()?))).collect();
+    let (first, baseline) = *cases.first()?;
+    let arms = [Variant::CURRENT, &baseline.arm];
+    let mut samples = Vec::new();
+    for &(record, baseline) in &cases {
+        for (arm, attempts) in arms.into_iter().zip([&record.attempts, &baseline.attempts]) {
+            samples.extend(attempts.iter().filter_map(|attempt| {
+                Some(Sample { record, arm, attempt, score: baseline.score(attempt)? })
+            }));
+        }
+    }
+    let mut totals = json!({arms[0]: {}, arms[1]: {}, "delta": {}});
+    for (name, decimals, measure) in MEASURES {
+        let values = arms.map(|arm| {
+            Vec::from_iter(samples.iter().filter(|sample| sample.arm == arm).filter_map(measure))
+        });
+        arms.iter().zip(&values).for_each(|(arm, values)| totals[arm][name] = spread(values));
+        let [new, old] = values.map(mean);
+        totals["delta"][name] =
+            new.zip(old).map(|(new, old)| format!("{:+.decimals$}", new - old)).into();
+    }
+    let comparison = summary.comparison.as_ref()?;
+    Some(json!({
+        "metadata": {
+            "skill_name": first.skill,
+            "skill_path": first.skill_path,
+            "executor_model": samples.iter().find_map(|sample| sample.attempt.model.as_ref()),
+            "analyzer_model": null,
+            "timestamp": run.started_at,
+            "evals_run": cases.iter().map(|(record, _)| id(record)).collect::<Value>(),
+            "runs_per_configuration": cases.iter().map(|(record, _)| record.runs).max(),
+        },
+        "runs": samples.iter().map(row).collect::<Value>(),
+        "run_summary": totals,
+        "notes": ([vec![comparison.headline()], comparison.remarks()].concat()),
+    }))
+}
+
+fn id(record: &Record) -> Value {
+    record.id.parse::<u64>().map_or_else(|_| record.id.as_str().into(), Value::from)
+}
+
+fn row(sample: &Sample<'_>) -> Value {
+    let Sample { record, arm, attempt, score } = sample;
+    let verdicts = attempt.verdicts.iter().map(|verdict| json!({"text": verdict.text, "passed": verdict.passed, "evidence": verdict.evidence}));
+    let mut result = json!({"passed": score.hits, "failed": score.of - score.hits, "total": score.of, "tool_calls": attempt.tool_calls, "errors": 0});
+    MEASURES
+        .iter()
+        .for_each(|(name, _, measure)| result[name] = measure(sample).map(rounded).into());
+    result["tokens"] = attempt.usage.map(|usage| usage.total()).into();
+    json!({
+        "eval_id": id(record),
+        "eval_name": record.id,
+        "configuration": arm,
+        "run_number": attempt.number,
+        "result": result,
+        "expectations": verdicts.collect::<Value>(),
+        "notes": attempt.warnings,
+    })
+}
+
+fn spread(values: &[f64]) -> Value {
+    let [min, max] =
+        [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick).map(rounded));
+    json!({"mean": mean(values.iter().copied()).map(rounded), "stddev": rounded(deviation(values)), "min": min, "max": max})
+}
+
+fn rounded(value: f64) -> f64 {
+    (value * 1e4).round() / 1e4
+}

@@ -1,0 +1,110 @@
+//! Makes one run of several, such as the shards of a nextest run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::Report;
+use crate::problem::{OrProblem, Problem, Result};
+use crate::run::{Gates, Record, RunFolder, RunInfo};
+use crate::settings::{Project, Shard};
+
+/// `places` are runs, or folders with runs below them. Where several have a test, the last counts.
+pub(crate) fn merge(places: &[PathBuf], project: &Project) -> Result<Report> {
+    let (mut runs, mut missing) = (Vec::new(), Vec::new());
+    for place in places {
+        let found = runs_at(place)?;
+        missing.extend(found.is_empty().then(|| format!("the run in `{}`", place.display())));
+        runs.extend(found);
+    }
+    let Some((_, first)) = runs.iter().min_by_key(|(_, run)| &run.started_at) else {
+        return Err(Problem::new("there is no run to report on")
+            .notes(missing.iter().map(|run| format!("{run} is missing"))));
+    };
+    missing.extend(self::missing(&Vec::from_iter(runs.iter().map(|(_, run)| run))));
+    let mut gates =
+        [Gates::of(&project.settings)].into_iter().chain(runs.iter().map(|(_, run)| run.gates));
+    let merged = RunInfo {
+        run_id: format!(
+            "merged-{}-{}",
+            jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"),
+            std::process::id()
+        ),
+        gates: gates.find(|gates| *gates != Gates::default()).unwrap_or_default(),
+        shard: None,
+        missing,
+        ..first.clone().emptied()
+    };
+
+    let mut tests = BTreeMap::new();
+    for (folder, _) in &runs {
+        tests.extend(
+            records(folder)?.into_iter().map(|record| (record.name.clone(), (record, folder))),
+        );
+    }
+    let report = Report::of(RunFolder::open_as(&merged, project)?);
+    for (record, folder) in tests.into_values() {
+        for attempt in record.all_attempts() {
+            attempt
+                .folder_in(folder)
+                .zip(attempt.folder_in(&report.folder.path))
+                .iter()
+                .try_for_each(|(from, to)| copy(from, to))?;
+        }
+        report.add(&record)?;
+    }
+    Ok(report)
+}
+
+/// With those of the tests that were killed.
+pub(super) fn records(folder: &Path) -> Result<Vec<Record>> {
+    let all = RunFolder::unfinished(folder).into_iter().chain(RunFolder::records(folder)?);
+    Ok(BTreeMap::from_iter(all.map(|record| (record.name.clone(), record))).into_values().collect())
+}
+
+/// Oldest first.
+fn runs_at(place: &Path) -> Result<Vec<(PathBuf, RunInfo)>> {
+    let mut runs = Vec::new();
+    let mut walk = WalkDir::new(place).sort_by_file_name().into_iter();
+    while let Some(entry) = walk.next() {
+        if let Some(folder) = entry
+            .ok()
+            .filter(|entry| entry.file_type().is_dir())
+            .map(|entry| entry.into_path())
+            .filter(|folder| RunFolder::is_run(folder))
+        {
+            runs.push((folder.clone(), RunFolder::info(&folder)?));
+            walk.skip_current_dir();
+        }
+    }
+    runs.sort_by(|a, b| a.1.started_at.cmp(&b.1.started_at));
+    Ok(runs)
+}
+
+/// What `runs` lack together: the shards beside them, and what an earlier merge lacked.
+pub(super) fn missing(runs: &[&RunInfo]) -> Vec<String> {
+    let name = |shard: Shard| format!("shard {}", String::from(shard));
+    let shards = || runs.iter().filter_map(|run| run.shard);
+    let siblings = shards()
+        .flat_map(|Shard { of, .. }| (1..=of).map(move |number| name(Shard { number, of })));
+    let wanted =
+        BTreeSet::from_iter(siblings.chain(runs.iter().flat_map(|run| run.missing.clone())));
+    wanted.difference(&shards().map(name).collect()).cloned().collect()
+}
+
+/// Regular files only: a link could lead anywhere on this machine.
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    for entry in WalkDir::new(from).follow_root_links(false).into_iter().flatten() {
+        let target = to.join(entry.path().strip_prefix(from).unwrap_or(entry.path()));
+        match entry.file_type() {
+            kind if kind.is_dir() => fs::create_dir_all(&target).or_cannot("create", &target)?,
+            kind if kind.is_file() => {
+                fs::copy(entry.path(), &target).map(drop).or_cannot("copy", entry.path())?
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

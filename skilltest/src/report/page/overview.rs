@@ -1,0 +1,97 @@
+//! The parts of the page that sum up: the run's totals, and each skill's summary.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use askama::Template;
+
+use super::{percent, render};
+use crate::problem::{Problem, shorten};
+use crate::run::{Recall, Record, RunInfo, Status, Summary, Totals};
+use crate::statistics::{Difference, Rate};
+
+#[derive(Template)]
+#[template(path = "totals.html")]
+struct Head<'a> {
+    run: &'a RunInfo,
+    problems: &'a [(Status, Problem)],
+    /// How many items of each list there is room for.
+    rows: usize,
+}
+
+#[derive(Template)]
+#[template(path = "skill.html")]
+struct Skill<'a> {
+    skill: &'a str,
+    summaries: &'a [Summary],
+    entries: BTreeSet<&'a str>,
+    /// Each test that has entries, with its record on each. The worst come first.
+    matrix: Vec<(String, Vec<Option<&'a Record>>)>,
+}
+
+/// A value and its interval, on a line from 0% to 100%.
+struct Whisker {
+    at: String,
+    interval: Option<[String; 2]>,
+}
+
+pub(super) fn totals(run: &RunInfo, problems: &[(Status, Problem)], rows: usize) -> String {
+    render(&Head { run, problems, rows })
+}
+
+pub(crate) fn skill(skill: &str, summaries: &[Summary], records: &[Record]) -> String {
+    let entries: BTreeSet<&str> =
+        records.iter().filter_map(|record| record.entry.as_deref()).collect();
+    let mut tests: BTreeMap<String, Vec<&Record>> = BTreeMap::new();
+    for record in records.iter().filter(|record| record.entry.is_some()) {
+        tests.entry(format!("{}::{}", record.kind, record.id)).or_default().push(record);
+    }
+    let on_each = |records: Vec<_>| {
+        entries
+            .iter()
+            .map(|entry| {
+                records
+                    .iter()
+                    .copied()
+                    .find(|record: &&Record| record.entry.as_deref() == Some(entry))
+            })
+            .collect()
+    };
+    let mut matrix: Vec<(String, Vec<Option<&Record>>)> =
+        tests.into_iter().map(|(test, records)| (test, on_each(records))).collect();
+    matrix.sort_by_key(|(_, records)| records.iter().flatten().map(|record| record.status).min());
+    if summaries.is_empty() && matrix.is_empty() {
+        String::new()
+    } else {
+        render(&Skill { skill, summaries, entries, matrix })
+    }
+}
+
+fn segments(totals: &Totals) -> impl Iterator<Item = (Status, usize)> {
+    let counts = [totals.failed, totals.errors, totals.skipped, totals.passed];
+    [Status::Failed, Status::Error, Status::Skipped, Status::Passed]
+        .into_iter()
+        .zip(counts)
+        .filter(|(_, count)| *count > 0)
+}
+
+/// Each threshold, with the share that it selects.
+fn columns(recall: &Recall) -> impl Iterator<Item = (String, f64)> {
+    (0..)
+        .zip(recall.selected)
+        .map(|(tenths, selected)| (format!("0.{tenths}"), selected as f64 / recall.expected as f64))
+}
+
+impl Whisker {
+    fn of_rate(rate: &Rate) -> Option<Self> {
+        Some(Self {
+            at: percent(rate.share()?),
+            interval: rate.interval().map(|ends| ends.map(percent)),
+        })
+    }
+
+    /// The line runs from a loss of everything to a gain of everything.
+    fn of_gain(gain: &Difference) -> Option<Self> {
+        let place = |gain: f64| percent(gain.midpoint(1.0));
+        Some(Self { at: place(gain.mean), interval: gain.interval.map(|ends| ends.map(place)) })
+    }
+}

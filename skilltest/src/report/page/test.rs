@@ -1,0 +1,225 @@
+//! One test's part of the page. All that an agent wrote is shown as text or as a picture, and never
+//! linked: opened by itself, an HTML or SVG file would run.
+
+use std::path::Path;
+
+use askama::Template;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::{percent, render};
+use crate::attempt::{Change, Entry, Outcome, Recording, Step};
+use crate::document::read_text;
+use crate::model::Cost;
+use crate::problem::{count, shorten};
+use crate::run::{AttemptRecord, Record, RunFolder, Source, Status};
+
+/// How each kind of picture starts.
+const PICTURES: &[(&[u8], &str)] =
+    &[(b"\x89PNG", "png"), (b"\xff\xd8\xff", "jpeg"), (b"GIF8", "gif")];
+
+#[derive(Template)]
+#[template(path = "test.html")]
+struct Test<'a> {
+    record: &'a Record,
+    /// Without the snapshot's diff, which is shown in colour.
+    message: String,
+    attempts: Vec<Attempt<'a>>,
+}
+
+struct Attempt<'a> {
+    title: String,
+    record: &'a AttemptRecord,
+    is_open: bool,
+    messages: Vec<Message>,
+    files: Vec<File>,
+    diff: String,
+    /// Whether something was left out for lack of room.
+    is_cut: bool,
+}
+
+enum Message {
+    User(String),
+    Agent(String),
+    Load(String),
+    Call {
+        tool: String,
+        gist: String,
+        input: String,
+        output: String,
+        trouble: Option<&'static str>,
+    },
+}
+
+struct File {
+    path: String,
+    verb: &'static str,
+    text: String,
+    /// A `data:` URL. In an `img`, not even an SVG can run a script or fetch anything.
+    picture: Option<String>,
+}
+
+/// The bytes that a test may still add, which keeps a page of thousands of tests quick.
+struct Room(usize);
+
+pub(crate) fn test(record: &Record, run: &Path) -> String {
+    const MAX_ATTEMPTS: usize = 10;
+    let is_passed = record.status == Status::Passed;
+    let mut room = Room(if is_passed { 24 << 10 } else { 256 << 10 });
+    let telling = record.telling_attempt().map(|attempt| attempt.number);
+    let mut own: Vec<&AttemptRecord> = record.attempts.iter().collect();
+    own.sort_by_key(|attempt| Some(attempt.number) != telling);
+    let own = own.into_iter().take(MAX_ATTEMPTS).map(|attempt| ("Attempt", attempt));
+    let baseline =
+        record.baseline.iter().flat_map(|baseline| baseline.attempts.iter().take(MAX_ATTEMPTS));
+    let attempts = own
+        .chain(baseline.map(|attempt| ("Baseline attempt", attempt)))
+        .enumerate()
+        .map(|(position, (word, attempt))| {
+            let mut shown =
+                Attempt::new(format!("{word} {}", attempt.number), attempt, position == 0);
+            // A trigger that passed has nothing to explain.
+            if !(is_passed && record.trigger.is_some()) {
+                shown.read(run, &mut room);
+            }
+            shown
+        });
+    let diff = record.snapshot.as_ref().map_or(String::new(), |snapshot| {
+        format!("\n   = {}", snapshot.diff.trim_end().replace('\n', "\n     "))
+    });
+    let message =
+        if diff.trim() == "=" { record.message.clone() } else { record.message.replace(&diff, "") };
+    render(&Test { record, message: shorten(&message, 20_000), attempts: attempts.collect() })
+}
+
+impl<'a> Attempt<'a> {
+    fn new(title: String, record: &'a AttemptRecord, is_open: bool) -> Self {
+        Self {
+            title,
+            record,
+            is_open,
+            messages: Vec::new(),
+            files: Vec::new(),
+            diff: String::new(),
+            is_cut: false,
+        }
+    }
+
+    /// An attempt that erred has no recording, and only its link leads to its transcript.
+    fn read(&mut self, run: &Path, room: &mut Room) {
+        let Ok(Some(Recording { transcript, files, .. })) = RunFolder::attempt(run, self.record)
+        else {
+            return;
+        };
+        let diff = self
+            .record
+            .folder_in(run)
+            .and_then(|folder| read_text(&folder.join("changes.diff"), "", 64 << 20).ok());
+        // Files come first, and leave half of the room to the conversation.
+        let mut half = Room(room.0 / 2);
+        room.0 -= half.0;
+        self.diff = half.take(&diff.unwrap_or_default(), 20_000);
+        self.files = files
+            .notable()
+            .map_while(|(path, change)| {
+                (half.0 > 0).then(|| File::new(path.as_str(), change, &mut half))
+            })
+            .collect();
+        self.is_cut = half.0 == 0;
+        room.0 += half.0;
+        self.messages = transcript
+            .steps
+            .iter()
+            .map_while(|step| (room.0 > 0).then(|| Message::of(step, room)))
+            .flatten()
+            .collect();
+        self.is_cut |= room.0 == 0 || !transcript.detail.is_everything();
+    }
+
+    fn facts(&self) -> String {
+        let record = self.record;
+        let agent =
+            [&record.agent, &record.agent_version, &record.model].into_iter().flatten().cloned();
+        let facts = [
+            record.agent.is_some().then(|| Vec::from_iter(agent).join(" ")),
+            (record.source == Source::Replayed).then(|| "replayed".to_owned()),
+            (record.seconds > 0.0).then(|| format!("{:.1} s", record.seconds)),
+            record.usage.map(|usage| count(usage.total() as usize, "token")),
+            record.cost_usd.map(|usd| Cost::from(Some(usd)).to_string()),
+            (!record.skills_loaded.is_empty())
+                .then(|| format!("loaded {}", record.skills_loaded.join(", "))),
+        ];
+        Vec::from_iter(facts.into_iter().flatten()).join(" · ")
+    }
+}
+
+impl Message {
+    fn of(step: &Step, room: &mut Room) -> Option<Self> {
+        Some(match step {
+            Step::Turn(_) => return None,
+            Step::Say(text) => Self::Agent(room.take(text, 8000)),
+            Step::Reply(text) => Self::User(room.take(text, 8000)),
+            Step::Invoke(skill) => Self::Load(room.take(skill, 200)),
+            Step::Call(call) => {
+                let input = call.input_text();
+                let first = input.lines().next().unwrap_or_default();
+                Self::Call {
+                    tool: room.take(&call.tool, 100),
+                    gist: room.take(first.split_once(": ").map_or(first, |(_, value)| value), 100),
+                    input: room.take(&input, 3000),
+                    output: room.take(&call.output, 3000),
+                    trouble: match call.outcome {
+                        Outcome::Worked => None,
+                        Outcome::Failed => Some("failed"),
+                        Outcome::Denied => Some("denied"),
+                        Outcome::Unfinished => Some("unfinished"),
+                    },
+                }
+            }
+        })
+    }
+}
+
+impl File {
+    fn new(path: &str, change: &Change, room: &mut Room) -> Self {
+        let picture = match change.entry() {
+            Some(Entry::File { content, .. }) if content.len() * 4 / 3 < room.0 => {
+                let raster = PICTURES
+                    .iter()
+                    .find(|(start, _)| content.starts_with(start))
+                    .map(|(_, kind)| *kind);
+                let kind = raster.or(path.ends_with(".svg").then_some("svg+xml"));
+                kind.map(|kind| {
+                    room.take(
+                        &format!("data:image/{kind};base64,{}", BASE64_STANDARD.encode(content)),
+                        usize::MAX,
+                    )
+                })
+            }
+            _ => None,
+        };
+        let text = change.entry().map(Entry::describe).unwrap_or_default();
+        Self {
+            path: room.take(path, 300),
+            verb: change.verb(),
+            text: room.take(&text, 12_000),
+            picture,
+        }
+    }
+}
+
+impl Room {
+    fn take(&mut self, text: &str, max_chars: usize) -> String {
+        const MARKUP: usize = 40;
+        let text = shorten(text, max_chars);
+        self.0 = self.0.saturating_sub(text.len() + MARKUP);
+        text
+    }
+}
+
+/// The class of a line of a diff.
+fn tone(line: &str) -> &'static str {
+    let tones =
+        [("+++ ", "place"), ("--- ", "place"), ("@@", "place"), ("+", "added"), ("-", "removed")];
+    tones.iter().find(|(start, _)| line.starts_with(start)).map_or("", |(_, tone)| tone)
+}

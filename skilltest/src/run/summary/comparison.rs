@@ -1,0 +1,173 @@
+//! A skill against its baseline. Every difference is new minus old.
+
+use serde::Serialize;
+
+use crate::problem::{count, shorten};
+use crate::run::record::check_rates;
+use crate::run::{AttemptRecord, BaselineRecord, Record};
+use crate::statistics::{Difference, MIN_CASES, Rate, mean};
+use crate::suite::Variant;
+
+#[derive(Serialize)]
+pub(crate) struct Comparison {
+    pub against: String,
+    /// The share of checks that passed. `None` if no case could be compared.
+    pub pass_rate: Option<Difference>,
+    pub tokens: Option<Difference>,
+    pub seconds: Option<Difference>,
+    pub cost_usd: Option<Difference>,
+    /// Cases in which every attempt on one side erred.
+    pub untested: usize,
+    /// Whether enough cases differ for a gate to fire.
+    #[serde(skip)]
+    pub(super) is_a_look: bool,
+    /// Each case, and its checks that passed in every attempt without the skill.
+    pub passing_without: Vec<(String, String)>,
+}
+
+impl BaselineRecord {
+    fn is_without(&self) -> bool {
+        self.arm == Variant::Without.name()
+    }
+
+    /// The checks that an attempt of either side passed. One that erred is no sample. That a
+    /// missing skill does not load is no gain, so without it such checks do not count.
+    pub fn score(&self, attempt: &AttemptRecord) -> Option<Rate> {
+        let verdicts = attempt
+            .verdicts
+            .iter()
+            .filter(|verdict| !(verdict.is_about_loading && self.is_without()));
+        Some(Rate::of(verdicts.map(|verdict| verdict.passed)))
+            .filter(|rate| attempt.faults.is_empty() && rate.of > 0)
+    }
+}
+
+impl Comparison {
+    pub(super) fn of(records: &[&Record]) -> Option<Self> {
+        let cases: Vec<(&Record, &BaselineRecord)> = records
+            .iter()
+            .filter_map(|record| Some((*record, record.baseline.as_ref()?)))
+            .collect();
+        let pairs = |measure: &dyn Fn(&AttemptRecord, Rate) -> Option<f64>| -> Vec<(f64, f64)> {
+            let pair = |(record, baseline): &(&Record, &BaselineRecord)| {
+                let side = |attempts: &[AttemptRecord]| {
+                    mean(
+                        attempts
+                            .iter()
+                            .filter_map(|attempt| measure(attempt, baseline.score(attempt)?)),
+                    )
+                };
+                side(&record.attempts).zip(side(&baseline.attempts))
+            };
+            cases.iter().filter_map(pair).collect()
+        };
+        let has_erred =
+            |attempts: &[AttemptRecord]| attempts.iter().all(|attempt| !attempt.faults.is_empty());
+        let scores = pairs(&|_, score| score.share());
+        Some(Self {
+            against: cases.first()?.1.against.clone(),
+            pass_rate: Difference::of(&scores),
+            tokens: Difference::of(&pairs(&|attempt, _| Some(attempt.usage?.total() as f64))),
+            seconds: Difference::of(&pairs(&|attempt, _| Some(attempt.seconds))),
+            cost_usd: Difference::of(&pairs(&|attempt, _| attempt.cost_usd)),
+            untested: cases
+                .iter()
+                .filter(|(record, baseline)| {
+                    has_erred(&record.attempts) || has_erred(&baseline.attempts)
+                })
+                .count(),
+            is_a_look: Difference::is_a_look(&scores),
+            passing_without: cases
+                .iter()
+                .filter(|(_, baseline)| baseline.is_without())
+                .flat_map(|(record, baseline)| passing(&record.id, baseline))
+                .collect(),
+        })
+    }
+
+    /// The answer in words, on the pass rate.
+    pub fn conclusion(&self) -> String {
+        match &self.pass_rate {
+            None => "cannot tell: no case could be compared".to_owned(),
+            Some(rate) if rate.is_significant(1) => {
+                if rate.mean > 0.0 { "better" } else { "worse" }.to_owned()
+            }
+            Some(rate) if rate.cases < MIN_CASES => {
+                format!("cannot tell: that takes {MIN_CASES} cases or more")
+            }
+            Some(rate) if rate.interval.is_none() => "no difference in any case".to_owned(),
+            Some(_) => "cannot tell: the difference could be chance".to_owned(),
+        }
+    }
+
+    /// A header, and a row for each measure that is known.
+    pub fn table(&self) -> Vec<[String; 5]> {
+        type Unit = fn(f64) -> String;
+        let measures: [(&str, _, Unit); 4] = [
+            ("pass rate", self.pass_rate, |share| format!("{:.0}%", 100.0 * share)),
+            ("tokens", self.tokens, |tokens| format!("{tokens:.0}")),
+            ("time", self.seconds, |seconds| format!("{seconds:.1} s")),
+            ("cost", self.cost_usd, |usd| format!("${usd:.4}")),
+        ];
+        let row = |(name, difference, unit): (&str, Option<Difference>, Unit)| {
+            let Difference { new, old, mean, interval, cases, .. } = difference?;
+            let signed = |value: f64| match unit(value.abs()) {
+                zero if zero == unit(0.0) => zero,
+                size => format!("{}{size}", if value < 0.0 { '-' } else { '+' }),
+            };
+            let interval = match interval {
+                Some([low, high]) => format!("{} to {}", signed(low), signed(high)),
+                None if cases < MIN_CASES => "too few cases".to_owned(),
+                None => "alike in all cases".to_owned(),
+            };
+            Some([name.to_owned(), unit(new), unit(old), signed(mean), interval])
+        };
+        let header = ["", "new", "old", "difference", "95% interval"].map(str::to_owned);
+        [header].into_iter().chain(measures.into_iter().filter_map(row)).collect()
+    }
+
+    pub fn headline(&self) -> String {
+        let cases = count(self.pass_rate.map_or(0, |rate| rate.cases), "case");
+        format!("against {}, on {cases}: {}", self.against, self.conclusion())
+    }
+
+    pub fn remarks(&self) -> Vec<String> {
+        const SHOWN: usize = 10;
+        let mut remarks = Vec::from_iter((self.untested > 0).then(|| {
+            format!("{} could not be compared, because of errors", count(self.untested, "case"))
+        }));
+        let passing = self.passing_without.iter().take(SHOWN);
+        remarks.extend(passing.map(|(case, check)| {
+            format!("passes without the skill, in `{case}`: {}", shorten(check, 200))
+        }));
+        let more = self.passing_without.len().saturating_sub(SHOWN);
+        remarks.extend(
+            (more > 0)
+                .then(|| format!("and so do {}; see `summary.json`", count(more, "more check"))),
+        );
+        remarks
+    }
+
+    pub(super) fn lines(&self) -> Vec<String> {
+        let row = |[name, new, old, difference, interval]: [String; 5]| {
+            format!("  {name:<9} {new:>9} {old:>9} {difference:>11}  {interval}")
+        };
+        let table = self.table().into_iter().filter(|_| self.pass_rate.is_some()).map(row);
+        [self.headline()].into_iter().chain(table).chain(self.remarks()).collect()
+    }
+}
+
+fn passing(case: &str, baseline: &BaselineRecord) -> Vec<(String, String)> {
+    let is_about_loading = |check: &str| {
+        baseline
+            .attempts
+            .iter()
+            .flat_map(|attempt| &attempt.verdicts)
+            .any(|verdict| verdict.text == check && verdict.is_about_loading)
+    };
+    let rates = check_rates(&baseline.attempts).into_iter();
+    rates
+        .filter(|(check, rate)| rate.hits == rate.of && !is_about_loading(check))
+        .map(|(check, _)| (case.to_owned(), check.to_owned()))
+        .collect()
+}

@@ -1,0 +1,135 @@
+//! Fails a run for what its comparisons show.
+
+use serde::{Deserialize, Serialize};
+
+use super::Summary;
+use crate::problem::{Problem, count};
+use crate::run::Status;
+use crate::settings::Settings;
+
+/// A run keeps them, so that a report on it can apply them later.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Gates {
+    fail_on_regression: bool,
+    min_gain: Option<f64>,
+}
+
+impl Gates {
+    pub fn of(settings: &Settings) -> Self {
+        Self {
+            fail_on_regression: settings.fail_on_regression,
+            min_gain: settings.min_gain.map(|gain| gain.0),
+        }
+    }
+
+    /// Each gate that fails, or that cannot be applied.
+    pub fn apply(self, summaries: &[Summary]) -> Vec<(Status, Problem)> {
+        let comparisons = || {
+            summaries
+                .iter()
+                .filter_map(|summary| Some((summary.title(), summary.comparison.as_ref()?)))
+        };
+        // The more skills a run looks at, the likelier one of them is to look worse by chance.
+        let looks = comparisons().filter(|(_, comparison)| comparison.is_a_look).count().max(1);
+        let mut problems = Vec::new();
+        for (skill, comparison) in comparisons().filter(|_| self != Self::default()) {
+            let mut add = |status, message: String, setting: &str| {
+                problems
+                    .push((status, Problem::new(message).note(format!("the gate is `{setting}`"))))
+            };
+            let against = &comparison.against;
+            if comparison.untested > 0 {
+                let setting =
+                    if self.fail_on_regression { "fail_on_regression" } else { "min_gain" };
+                add(
+                    Status::Error,
+                    format!(
+                        "{} of {skill} could not be compared",
+                        count(comparison.untested, "case")
+                    ),
+                    setting,
+                );
+            }
+            let Some(rate) = comparison.pass_rate else { continue };
+            let points = 100.0 * rate.mean;
+            if self.fail_on_regression && rate.mean < 0.0 && rate.is_significant(looks) {
+                add(
+                    Status::Failed,
+                    format!(
+                        "{skill} is significantly worse than {against}, by {:.0} points",
+                        -points
+                    ),
+                    "fail_on_regression",
+                );
+            }
+            if let Some(gain) = self.min_gain.filter(|gain| rate.mean < gain - 1e-9) {
+                add(
+                    Status::Failed,
+                    format!(
+                        "{skill} gains {points:.0} points over {against}, and must gain {:.0}",
+                        100.0 * gain
+                    ),
+                    "min_gain",
+                );
+            }
+        }
+        problems
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::run::summary::Comparison;
+    use crate::statistics::Difference;
+
+    /// How many of a thousand runs the gate fails, if the new version loses `loss` on each check.
+    fn firings(skills: usize, cases: usize, runs: usize, checks: usize, loss: f64) -> usize {
+        let mut random = fastrand::Rng::with_seed(8);
+        let mut summary = || {
+            let mut pair = || {
+                // Cases differ in how hard they are, and are at their noisiest around a half.
+                let ease = 0.3 + 0.5 * random.f64();
+                let mut score = |ease: f64| {
+                    (0..runs * checks).filter(|_| random.f64() < ease).count() as f64
+                        / (runs * checks) as f64
+                };
+                (score(ease - loss), score(ease))
+            };
+            let pairs: Vec<_> = (0..cases).map(|_| pair()).collect();
+            let comparison = Comparison {
+                against: String::new(),
+                pass_rate: Difference::of(&pairs),
+                tokens: None,
+                seconds: None,
+                cost_usd: None,
+                untested: 0,
+                is_a_look: Difference::is_a_look(&pairs),
+                passing_without: Vec::new(),
+            };
+            Summary {
+                skill: String::new(),
+                entry: None,
+                comparison: Some(comparison),
+                triggers: None,
+                unused_files: Vec::new(),
+            }
+        };
+        let gates = Gates { fail_on_regression: true, min_gain: None };
+        (0..1000)
+            .filter(|_| !gates.apply(&Vec::from_iter((0..skills).map(|_| summary()))).is_empty())
+            .count()
+    }
+
+    #[test]
+    fn the_regression_gate_seldom_fires_by_chance_and_does_on_a_real_loss() {
+        for (skills, cases, runs, checks) in
+            [(1, 2, 1, 1), (1, 5, 3, 4), (1, 10, 1, 1), (1, 10, 3, 4), (1, 60, 1, 4), (8, 8, 3, 4)]
+        {
+            let [by_chance, on_a_loss] =
+                [0.0, 0.3].map(|loss| firings(skills, cases, runs, checks, loss));
+            println!("| {skills} | {cases} | {runs} | {checks} | {by_chance} | {on_a_loss} |");
+            assert!(by_chance <= 50 && (on_a_loss > 900 || cases * runs * checks < 100));
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! What the records of one skill on one agent show together.
+
+mod comparison;
+mod gates;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use self::comparison::Comparison;
+pub(crate) use self::gates::Gates;
+use super::{Record, Status};
+use crate::problem::{count, list, shorten};
+use crate::statistics::Rate;
+
+#[derive(Serialize)]
+pub(crate) struct Summary {
+    pub skill: String,
+    pub entry: Option<String>,
+    pub comparison: Option<Comparison>,
+    pub triggers: Option<Triggers>,
+    /// The bundled files that no attempt of the run read or ran.
+    pub unused_files: Vec<String>,
+}
+
+/// The query is the unit. One that could not be decided does not count.
+#[derive(Serialize)]
+pub(crate) struct Triggers {
+    /// Of the queries that load the skill, those that should.
+    pub precision: Rate,
+    /// Of the queries that should load it, those that do.
+    pub recall: Rate,
+    /// For each other skill, the queries of this one in which it loaded instead.
+    pub lost_to: BTreeMap<String, usize>,
+}
+
+impl Summary {
+    /// One for each skill and entry of the matrix that has something to show.
+    pub fn all(records: &[Record]) -> Vec<Self> {
+        let mut groups: BTreeMap<_, Vec<&Record>> = BTreeMap::new();
+        for record in records {
+            groups.entry((&*record.skill, record.entry.as_deref())).or_default().push(record);
+        }
+        let mut summaries = Vec::new();
+        for (&(skill, entry), records) in groups
+            .iter()
+            .filter(|(_, records)| records.iter().any(|record| record.kind.needs_agent()))
+        {
+            // A script test has no agent, and uses the skill's files on behalf of all.
+            let scripts = groups.get(&(skill, None)).into_iter().flatten();
+            summaries.push(Self {
+                skill: skill.to_owned(),
+                entry: entry.map(str::to_owned),
+                comparison: Comparison::of(records),
+                triggers: Triggers::of(records),
+                unused_files: unused_files(records.iter().chain(scripts).copied()),
+            });
+        }
+        summaries.retain(|summary| !summary.lines().is_empty());
+        summaries
+    }
+
+    pub fn title(&self) -> String {
+        self.entry.iter().fold(self.skill.clone(), |skill, entry| format!("{skill} on {entry}"))
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = self.comparison.as_ref().map(Comparison::lines).unwrap_or_default();
+        lines.extend(self.triggers.iter().map(|rates| {
+            format!("triggers: recall {}, precision {}", rates.recall, rates.precision)
+        }));
+        lines.extend(self.remarks());
+        lines
+    }
+
+    pub fn remarks(&self) -> Vec<String> {
+        let lost = self.triggers.iter().flat_map(|triggers| &triggers.lost_to);
+        let lost = lost.map(|(winner, times)| {
+            format!("`{winner}` loaded instead, for {}", count(*times, "query"))
+        });
+        let unused = (!self.unused_files.is_empty())
+            .then(|| format!("no attempt read or ran {}", shorten(&list(&self.unused_files), 300)));
+        lost.chain(unused).collect()
+    }
+}
+
+impl Triggers {
+    fn of(records: &[&Record]) -> Option<Self> {
+        let decided = records
+            .iter()
+            .filter(|record| matches!(record.status, Status::Passed | Status::Failed));
+        let queries: Vec<(&Record, bool)> = decided
+            .filter_map(|record| Some((*record, record.trigger.as_ref()?.should_trigger)))
+            .collect();
+        let loads =
+            |&(record, should): &(&Record, bool)| should == (record.status == Status::Passed);
+        let positives = queries.iter().filter(|(_, should)| *should);
+        let mut lost_to = BTreeMap::new();
+        for (record, _) in positives.clone() {
+            let misses = record
+                .attempts
+                .iter()
+                .filter(|attempt| !attempt.skills_loaded.contains(&record.skill));
+            for winner in BTreeSet::from_iter(misses.flat_map(|attempt| &attempt.skills_loaded)) {
+                *lost_to.entry(winner.clone()).or_default() += 1;
+            }
+        }
+        let precision =
+            Rate::of(queries.iter().filter(|query| loads(query)).map(|(_, should)| *should));
+        (!queries.is_empty()).then(|| Self {
+            precision,
+            recall: Rate::of(positives.map(loads)),
+            lost_to,
+        })
+    }
+}
+
+fn unused_files<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<String> {
+    let mut lists = records
+        .flat_map(|record| &record.attempts)
+        .filter_map(|attempt| attempt.unused_files.as_ref());
+    let mut unused = lists.next().cloned().unwrap_or_default();
+    lists.for_each(|list| unused.retain(|file| list.contains(file)));
+    unused
+}

@@ -1,0 +1,193 @@
+//! Intervals and tests. All intervals are of 95%.
+
+use std::f64::consts::PI;
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+const ALPHA: f64 = 0.05;
+
+/// With fewer cases, even a change in all of them could be chance at this level.
+pub(crate) const MIN_CASES: usize = 5;
+
+/// Up to this many cases that differ, every way of flipping their signs is counted.
+const MAX_EXACT: usize = 16;
+
+/// Sums of fractions that are equal may differ by this much.
+const ROUNDING: f64 = 1e-9;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Rate {
+    pub hits: u32,
+    pub of: u32,
+}
+
+/// One measure of the same cases on two versions.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Difference {
+    pub cases: usize,
+    pub new: f64,
+    pub old: f64,
+    /// New minus old.
+    pub mean: f64,
+    /// Student's. `None` with too few cases, or if all differ alike and so show no spread.
+    pub interval: Option<[f64; 2]>,
+    /// The chance of a difference this large in this direction, if the versions were alike.
+    pub p: f64,
+}
+
+impl Rate {
+    pub fn of(outcomes: impl IntoIterator<Item = bool>) -> Self {
+        outcomes.into_iter().fold(Self::default(), |rate, hit| Self {
+            hits: rate.hits + u32::from(hit),
+            of: rate.of + 1,
+        })
+    }
+
+    pub fn share(self) -> Option<f64> {
+        (self.of > 0).then(|| f64::from(self.hits) / f64::from(self.of))
+    }
+
+    /// Wilson's, which stays sensible for few attempts and at both ends.
+    pub fn interval(self) -> Option<[f64; 2]> {
+        const Z: f64 = 1.959_963_984_540_054;
+        let (p, n) = (self.share()?, f64::from(self.of));
+        let reach = Z * (p * (1.0 - p) / n + Z * Z / (4.0 * n * n)).sqrt();
+        Some(
+            [-reach, reach]
+                .map(|reach| ((p + Z * Z / (2.0 * n) + reach) / (1.0 + Z * Z / n)).clamp(0.0, 1.0)),
+        )
+    }
+}
+
+impl Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {}", self.hits, self.of)?;
+        self.interval().map_or(Ok(()), |[low, high]| {
+            write!(f, " ({:.0}% to {:.0}%)", 100.0 * low, 100.0 * high)
+        })
+    }
+}
+
+impl Difference {
+    /// From each case's new and old value. The case is the unit: its attempts are not independent
+    /// evidence about other cases.
+    pub fn of(pairs: &[(f64, f64)]) -> Option<Self> {
+        let differences: Vec<f64> = pairs.iter().map(|(new, old)| new - old).collect();
+        let (cases, centre) = (pairs.len(), mean(differences.iter().copied())?);
+        let error = deviation(&differences) / (cases as f64).sqrt();
+        let reach = (cases >= MIN_CASES && error > ROUNDING).then(|| error * t_critical(cases - 1));
+        let changed: Vec<f64> =
+            differences.into_iter().filter(|difference| difference.abs() > ROUNDING).collect();
+        Some(Self {
+            cases,
+            new: mean(pairs.iter().map(|pair| pair.0))?,
+            old: mean(pairs.iter().map(|pair| pair.1))?,
+            mean: centre,
+            interval: reach.map(|reach| [centre - reach, centre + reach]),
+            // Student's test is an approximation here, so it gets no credit for the direction.
+            p: if changed.len() <= MAX_EXACT {
+                sign_flip(&changed)
+            } else {
+                1.0 - t_within((centre / error).abs(), cases - 1)
+            },
+        })
+    }
+
+    /// Whether it is more than chance, if it is one of `looks` at a run.
+    pub fn is_significant(&self, looks: usize) -> bool {
+        self.p <= ALPHA / looks as f64
+            && self.interval.is_none_or(|[low, high]| low > 0.0 || high < 0.0)
+    }
+
+    /// Whether so many cases differ that it could be significant at all.
+    pub fn is_a_look(pairs: &[(f64, f64)]) -> bool {
+        pairs.iter().filter(|(new, old)| (new - old).abs() > ROUNDING).count() >= MIN_CASES
+    }
+}
+
+pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let (n, sum) = values.into_iter().fold((0.0, 0.0), |(n, sum), value| (n + 1.0, sum + value));
+    (n > 0.0).then(|| sum / n)
+}
+
+/// Of a sample, and zero for one value.
+pub(crate) fn deviation(values: &[f64]) -> f64 {
+    let centre = mean(values.iter().copied()).unwrap_or(0.0);
+    let squares: f64 = values.iter().map(|value| (value - centre).powi(2)).sum();
+    (squares / (values.len().max(2) - 1) as f64).sqrt()
+}
+
+/// If the versions are alike, each difference is as likely to have the other sign. This is the
+/// share of those worlds with a sum at least as large.
+fn sign_flip(differences: &[f64]) -> f64 {
+    let seen = differences.iter().sum::<f64>().abs();
+    let sums = differences.iter().fold(vec![0.0], |sums, difference| {
+        sums.iter().flat_map(|sum| [sum + difference, sum - difference]).collect()
+    });
+    sums.iter().filter(|sum| **sum >= seen - ROUNDING).count() as f64 / sums.len() as f64
+}
+
+/// The chance that Student's t lies between `-t` and `t`. For whole degrees it is a finite series.
+fn t_within(t: f64, degrees: usize) -> f64 {
+    let angle = (t / (degrees as f64).sqrt()).atan();
+    let (sin, cos) = angle.sin_cos();
+    let is_odd = degrees % 2 == 1;
+    let (mut term, mut sum) = (if is_odd { cos } else { 1.0 }, 0.0);
+    for power in (degrees % 2..degrees.saturating_sub(1)).step_by(2) {
+        sum += term;
+        term *= cos * cos * (power + 1) as f64 / (power + 2) as f64;
+    }
+    if is_odd { 2.0 / PI * (angle + sin * sum) } else { sin * sum }
+}
+
+fn t_critical(degrees: usize) -> f64 {
+    let halve = |[low, high]: [f64; 2], _| {
+        let middle = low.midpoint(high);
+        if t_within(middle, degrees) < 1.0 - ALPHA { [middle, high] } else { [low, middle] }
+    };
+    (0..48).fold([0.0, 16.0], halve)[0]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The values are SciPy's `t.ppf(0.975, df)` and `binomtest(k, n).proportion_ci(method="wilson")`.
+    #[test]
+    fn quantiles_and_intervals_are_scipys() {
+        for (degrees, expected) in [
+            (1, 12.706204736),
+            (4, 2.776445105),
+            (5, 2.570581836),
+            (30, 2.042272456),
+            (999, 1.962341461),
+        ] {
+            assert!((t_critical(degrees) - expected).abs() < 1e-8, "{degrees}");
+        }
+        for (hits, of, expected) in [
+            (0, 3, [0.000000000, 0.561497032]),
+            (2, 3, [0.207659601, 0.938508055]),
+            (81, 263, [0.255288520, 0.366209577]),
+        ] {
+            let interval = Rate { hits, of }.interval().unwrap();
+            assert!(
+                std::iter::zip(interval, expected)
+                    .all(|(ours, scipys): (f64, f64)| (ours - scipys).abs() < 1e-8),
+                "{interval:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn four_cases_cannot_tell_and_five_can() {
+        let all_gain = |cases| Difference::of(&vec![(1.0, 0.0); cases]).unwrap();
+        assert!(
+            !all_gain(4).is_significant(1)
+                && all_gain(5).is_significant(1)
+                && !all_gain(5).is_significant(2)
+        );
+        assert!(all_gain(40).is_significant(100) && all_gain(40).interval.is_none());
+        assert!(!Difference::of(&[(0.5, 0.5); 40]).unwrap().is_significant(1));
+    }
+}

@@ -1,0 +1,136 @@
+//! Finds and rewrites parts of a `SKILL.md`, and leaves every other byte as it is.
+
+use std::ops::Range;
+
+use super::Skill;
+use crate::document::{Document, Limits, Syntax};
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Section<'a> {
+    /// Empty for the text before the first heading.
+    pub heading: &'a str,
+    pub line: usize,
+    pub bytes: Range<usize>,
+}
+
+/// From each heading to the next of any level. Those that hold only a heading are left out.
+pub(crate) fn sections(text: &str) -> Vec<Section<'_>> {
+    let mut at = text.len() - Skill::split(text).map_or(text, |(_, body)| body).len();
+    let first_line = text[..at].lines().count() + 1;
+    let mut sections = vec![Section { heading: "", line: first_line, bytes: at..at }];
+    let mut open_fence = "";
+    for (line, content) in (first_line..).zip(text[at..].split_inclusive('\n')) {
+        let trimmed = content.trim();
+        let fence = ['`', '~']
+            .iter()
+            .map(|mark| &trimmed[..trimmed.len() - trimmed.trim_start_matches(*mark).len()])
+            .find(|run| run.len() >= 3);
+        match fence {
+            Some(fence) if open_fence.is_empty() && !trimmed[fence.len()..].contains('`') => {
+                open_fence = fence
+            }
+            Some(fence) if fence == trimmed && fence.starts_with(open_fence) => open_fence = "",
+            _ if open_fence.is_empty() && is_heading(content) => {
+                sections.push(Section { heading: trimmed, line, bytes: at..at })
+            }
+            _ => {}
+        }
+        at += content.len();
+        sections.last_mut().expect("there is a first").bytes.end = at;
+    }
+    sections.retain(|section| text[section.bytes.clone()].trim() != section.heading);
+    sections
+}
+
+fn is_heading(line: &str) -> bool {
+    let title = line.trim_start_matches('#');
+    (1..=6).contains(&(line.len() - title.len())) && title.starts_with([' ', '\t'])
+}
+
+/// `None` if the frontmatter is laid out so that this would change anything else in it.
+pub(crate) fn with_description(text: &str, description: &str) -> Option<String> {
+    let (frontmatter, _) = Skill::split(text)?;
+    let lines: Vec<&str> = frontmatter.split_inclusive('\n').collect();
+    let start = lines.iter().position(|line| line.starts_with("description:"))?;
+    let continued =
+        lines[start + 1..].iter().take_while(|line| line.starts_with(char::is_whitespace)).count();
+    let line_end = if lines[start].ends_with("\r\n") { "\r\n" } else { "\n" };
+    let parse = |yaml: &str| {
+        let document = Document::parse(
+            String::new(),
+            yaml.trim_start_matches('\u{feff}').to_owned(),
+            Syntax::Yaml,
+            Limits::DEFAULT,
+        );
+        Some(document.ok()?.root().value.clone())
+    };
+    let mut wanted = parse(frontmatter)?;
+    wanted.as_object_mut()?.insert("description".to_owned(), description.into());
+    let spellings = [description.to_owned(), serde_json::json!(description).to_string()];
+    let rewrite = |value: String| {
+        [
+            lines[..start].concat(),
+            format!("description: {value}{line_end}"),
+            lines[start + 1 + continued..].concat(),
+        ]
+        .concat()
+    };
+    let rewritten =
+        spellings.map(rewrite).into_iter().find(|yaml| parse(yaml).as_ref() == Some(&wanted))?;
+    Some(rewritten + &text[frontmatter.len()..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_heading_in_code_starts_no_section() {
+        let text = "---\nname: a\n# a comment\n---\nIntro\n# Title\n\n## One\n````sh\n```\n# code\n````\n#tag\n### Two\r\nEnd";
+        let found: Vec<_> = sections(text)
+            .iter()
+            .map(|section| (section.heading, section.line, &text[section.bytes.clone()]))
+            .collect();
+        assert_eq!(
+            found,
+            [
+                ("", 5, "Intro\n"),
+                ("## One", 8, "## One\n````sh\n```\n# code\n````\n#tag\n"),
+                ("### Two", 14, "### Two\r\nEnd")
+            ]
+        );
+    }
+
+    #[test]
+    fn any_description_replaces_any_other_and_nothing_else() {
+        const PIECES: &[&str] = &[
+            "Use when", ": ", " #", "\"", "'", "\n", "\n---\n", "name: x", "é", "true", "- ", "\\",
+            "{", " ",
+        ];
+        let mut random = fastrand::Rng::with_seed(8);
+        for old in ["old", ">-\n  old\n\n  text", "\"old\n  text\""] {
+            for line_end in ["\n", "\r\n"] {
+                let (head, tail) = (
+                    "---\nname: a\n".replace('\n', line_end),
+                    "# kept\nlicense: MIT\n---\ndescription: body\n".replace('\n', line_end),
+                );
+                let text =
+                    format!("{head}description: {}{line_end}{tail}", old.replace('\n', line_end));
+                for _ in 0..40 {
+                    let new: String = (0..random.usize(1..6))
+                        .map(|_| PIECES[random.usize(..PIECES.len())])
+                        .collect();
+                    let rewritten = with_description(&text, &new).unwrap();
+                    assert!(
+                        rewritten.starts_with(&head)
+                            && rewritten.ends_with(&tail)
+                            && !rewritten.contains("old"),
+                        "{rewritten}"
+                    );
+                    assert_eq!(Skill::split(&rewritten).unwrap().1.trim(), "description: body");
+                }
+            }
+        }
+        assert_eq!(with_description("---\n{name: a, description: b}\n---\n", "c"), None);
+    }
+}

@@ -1,7 +1,7 @@
 //! Writing files so that neither a killed process nor a parallel one can leave them torn.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::path::Path;
 
 use serde::Serialize;
@@ -48,6 +48,36 @@ fn in_folder<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T
         }
         result => result,
     }
+}
+
+/// As `write`, and cheaper, for a file that nobody reads before a record names it.
+pub(crate) fn create(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    in_folder(path, || fs::write(path, &content)).or_cannot("write", path)
+}
+
+/// Changes a small JSON file that many processes change often, and holds them off meanwhile.
+/// Replacing it would cost several times as much, and one short write is not torn by a kill.
+pub(crate) fn update_json<T: Default + Serialize + DeserializeOwned, R>(
+    path: &Path,
+    change: impl FnOnce(&mut T) -> R,
+) -> Result<R> {
+    let update = || -> io::Result<R> {
+        let mut file =
+            File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        file.lock()?;
+        let before = io::read_to_string(&file)?;
+        let mut value =
+            if before.is_empty() { T::default() } else { serde_json::from_str(&before)? };
+        let result = change(&mut value);
+        let mut after = serde_json::to_string_pretty(&value)?;
+        if after != before.trim_end() {
+            after += &" ".repeat(before.len().saturating_sub(after.len() + 1));
+            file.rewind()?;
+            file.write_all((after + "\n").as_bytes())?;
+        }
+        Ok(result)
+    };
+    update().or_cannot("update", path)
 }
 
 pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {

@@ -66,7 +66,7 @@ mod statistics;
 /// | `user_turns = 6` | Most user turns in a conversation with such a user |
 /// | `fake("gh", when = "pr *", stdout = "…", stderr = "…", exit_code = 1)` | A stand-in for a program. It may be repeated, and all but the name is optional |
 /// | `timeout = 120` | Seconds per attempt |
-/// | `runs = 3` | Attempts, each of which must pass |
+/// | `runs = 3` | Attempts, all of which must pass unless the setting `min_pass_rate` is lower |
 ///
 /// The function takes the [`Attempt`], may be `async`, and returns `()` or `Result<(), E>`.
 /// `#[ignore]` and `#[cfg]` work as on any test.

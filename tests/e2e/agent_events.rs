@@ -78,7 +78,6 @@ fn other(agent: &str, script: &str) -> Project {
     Project::new()
         .program(agent, &format!("#!/bin/sh\n[ \"$1\" = --version ] && echo 'cli 1.2.3' && exit\ncd '{}'\n{script}\ntrue", captured.display()))
         .program("rg", "")
-        .env("SKILLTEST_SANDBOX_READ", captured)
         .env("SKILLTEST_AGENT", agent)
         .env("SKILLTEST_MODEL", "some/model")
         .env("OPENAI_API_KEY", "dummy")

@@ -39,8 +39,8 @@ fn a_helpful_skill_shows_a_gain_and_a_useless_one_does_not() {
         .exits(0)
         .says("against no skill, on 6 cases: better");
     let output = output
-        .says("passes without the skill, in `1`: the output contains `Hello`")
-        .never_says("in `1`: the output contains `Yours`");
+        .says("passes without the skill, in 6 cases: the output contains `Hello`")
+        .never_says("cases: the output contains `Yours`");
     assert_eq!(comparison(&output)["pass_rate"]["mean"], 0.5, "that the skill loads is no gain");
     assert_eq!(output.json("greeter/1/without_skill/grading.json")["summary"]["failed"], 2);
     let benchmark = output.json("greeter/benchmark.json");

@@ -21,6 +21,7 @@ mod fakes;
 mod faults;
 mod forge;
 mod getting_started;
+mod installation;
 mod isolation;
 mod judge;
 mod lint;

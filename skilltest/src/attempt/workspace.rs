@@ -45,9 +45,9 @@ impl Workspace {
             let removal = tempfile::Builder::new().prefix("skilltest-").tempdir_in(&parent)?;
             let scratch = removal.path().to_owned();
             let (root, home) = (scratch.join("work").join(name), scratch.join("home"));
-            for folder in [&root, &home, &scratch.join("tmp")] {
-                fs::create_dir_all(folder)?;
-            }
+            [&scratch.join("work"), &root, &home, &scratch.join("tmp")]
+                .into_iter()
+                .try_for_each(fs::create_dir)?;
             // Agents search for skills up to the nearest git root. This makes that the workspace.
             for folder in [".git", ".git/objects", ".git/refs"] {
                 fs::create_dir(root.join(folder))?;
@@ -81,17 +81,18 @@ impl Workspace {
 
     /// Moves the `skills` from one folder of the workspace to another, and leaves no empty folder.
     pub(super) fn move_skills(&self, skills: &BTreeSet<&str>, from: &str, to: &str) -> Result<()> {
+        if from == to {
+            return Ok(());
+        }
         let (from, to) = (self.root.join(from), self.root.join(to));
-        for skill in skills.iter().filter(|skill| from != to && from.join(skill).exists()) {
+        for skill in skills.iter().filter(|skill| from.join(skill).exists()) {
             let (old, new) = (self.unlinked(&from)?.join(skill), self.unlinked(&to)?.join(skill));
             // An overlay's copy of the skill must not stand in for the real one.
             let _ = fs::remove_dir_all(&new);
             fs::create_dir_all(&to).and_then(|()| fs::rename(&old, new)).or_cannot("move", &old)?;
         }
-        let mut emptied = self
-            .unlinked(&from)?
-            .ancestors()
-            .take_while(|folder| *folder != self.root && from != to);
+        let mut emptied =
+            self.unlinked(&from)?.ancestors().take_while(|folder| *folder != self.root);
         let _ = emptied.try_for_each(fs::remove_dir);
         Ok(())
     }

@@ -30,7 +30,7 @@ impl Mutate {
     pub fn execute(&self, project: Project) -> Result<Exit> {
         let engine = Engine::new(project, self.path.as_deref())?;
         let cases = self.filter.readable(&engine, |test| {
-            test.case().is_some_and(|case| !case.checks_nothing() && case.document.is_none())
+            test.case().is_some_and(|case| case.has_checks() && case.document.is_none())
         })?;
         let mut mutation = Mutation::plan(&engine, &cases)?;
         if mutation.mutants.is_empty() {

@@ -53,7 +53,7 @@ impl Running<'_> {
     fn replay(&mut self, plan: &Plan<'_>, mut stored: Stored, name: String) -> Result<Ready> {
         let recording = &stored.recording;
         let folder = self.begin(&recording.prompt, name)?;
-        disk::write(&folder.join("transcript.jsonl"), recording.transcript.stream())?;
+        disk::create(&folder.join("transcript.jsonl"), recording.transcript.stream())?;
         self.record.saved += recording.transcript.cost_usd.into();
         let record = self.current();
         record.source = Source::Replayed;
@@ -65,7 +65,7 @@ impl Running<'_> {
     fn free(&mut self, plan: &Plan<'_>, name: String) -> Result<Ready> {
         let (attempt, stored) = self.runner.make_free(self.test, plan)?;
         let folder = self.begin(&attempt.prompt, name)?;
-        disk::write(
+        disk::create(
             &folder.join("transcript.jsonl"),
             &*self.project.secrets.text(&attempt.transcript.stream()),
         )?;
@@ -172,7 +172,7 @@ impl Running<'_> {
     fn begin(&mut self, prompt: &str, name: String) -> Result<PathBuf> {
         let folder = self.folder.path.join(&name);
         disk::empty_folder(&folder)?;
-        disk::write(&folder.join("prompt.txt"), &*self.project.secrets.text(prompt))?;
+        disk::create(&folder.join("prompt.txt"), &*self.project.secrets.text(prompt))?;
         self.current().folder = Some(name);
         Ok(folder)
     }
@@ -189,7 +189,7 @@ impl Running<'_> {
             })?;
             let diff = ready.attempt.diff()?;
             if !diff.is_empty() {
-                disk::write(
+                disk::create(
                     &ready.folder.join("changes.diff"),
                     &*self.project.secrets.text(&diff),
                 )?;

@@ -39,7 +39,7 @@ pub(super) fn write_metrics<'a>(
         "cost_usd": transcript.cost_usd,
         "denied_tool_calls": transcript.denied().map(|call| &call.tool).collect::<Vec<_>>(),
     });
-    disk::write_json(&folder.join("metrics.json"), &metrics)
+    disk::create(&folder.join("metrics.json"), format!("{metrics:#}\n"))
 }
 
 pub(super) fn write_grading(
@@ -68,7 +68,7 @@ pub(super) fn write_grading(
         "eval_feedback": {"suggestions": [], "overall": ""},
         "errors": faults.iter().map(|fault| secrets.text(&fault.problem.message)).collect::<Vec<_>>(),
     });
-    disk::write_json(&folder.join("grading.json"), &grading)
+    disk::create(&folder.join("grading.json"), format!("{grading:#}\n"))
 }
 
 /// Writes a skill's `triggers-result.json`, which keeps the order of the queries' files.

@@ -30,7 +30,7 @@ pub(super) enum Estimate {
     Unknown,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Account {
     spent: f64,
     unpriced_attempts: u32,

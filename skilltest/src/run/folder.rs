@@ -156,9 +156,11 @@ impl RunFolder {
         }
         let _ = fs::remove_file(self.working_file(&digest(&record.name), "started"));
 
-        let mut info = Self::info(&self.path)?;
-        info.add(record);
-        disk::write_json(&self.path.join("run.json"), &info)?;
+        let add = |info: &mut RunInfo| {
+            info.add(record);
+            info.clone()
+        };
+        let info = disk::update_json(&self.path.join("run.json"), add)?;
         Ok((info, lock))
     }
 }

@@ -20,7 +20,7 @@ pub(super) struct Ledger<'a> {
     pub folder: &'a Path,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct State {
     pub account: Account,
     /// Of each entry of the matrix.
@@ -28,7 +28,7 @@ pub(super) struct State {
     health: BTreeMap<String, Health>,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Health {
     /// The tests whose attempts got no answer, since the last that did.
     silent: BTreeSet<String>,
@@ -63,15 +63,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> Result<T> {
-        let _lock = disk::lock(self.folder)?;
-        let file = self.folder.join(".ledger.json");
-        let before: State = disk::read_json(&file)?.unwrap_or_default();
-        let mut state = before.clone();
-        let result = change(&mut state);
-        if state != before {
-            disk::write_json(&file, &state)?;
-        }
-        Ok(result)
+        disk::update_json(&self.folder.join(".ledger.json"), change)
     }
 }
 

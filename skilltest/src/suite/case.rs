@@ -198,12 +198,16 @@ impl Case {
         self.document.is_none() && self.script.is_none()
     }
 
+    /// Any but a snapshot.
+    pub fn has_checks(&self) -> bool {
+        !self.checks.is_empty()
+            || !self.implied.is_empty()
+            || self.expected_output.is_some()
+            || self.body.is_some()
+            || self.rubric.is_some()
+    }
+
     pub fn checks_nothing(&self) -> bool {
-        self.checks.is_empty()
-            && self.implied.is_empty()
-            && self.expected_output.is_none()
-            && self.snapshot_files.is_empty()
-            && self.body.is_none()
-            && self.rubric.is_none()
+        !self.has_checks() && self.snapshot_files.is_empty()
     }
 }

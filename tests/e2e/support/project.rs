@@ -60,6 +60,7 @@ impl Project {
         }
         // Fake agents leave their notes there.
         .env("SKILLTEST_SANDBOX_WRITE", notes)
+        .env("SKILLTEST_SANDBOX_READ", super::repository().join("tests/transcripts"))
         // Tests of other things count tests, and need not count these.
         .env("SKILLTEST_LINT", "off")
         .env("ANTHROPIC_API_KEY", KEY)

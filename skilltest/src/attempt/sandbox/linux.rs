@@ -1,6 +1,7 @@
 //! The sandbox on Linux: Landlock.
 
 use std::path::Path;
+use std::sync::LazyLock;
 use std::{io, thread};
 
 use landlock::{
@@ -13,7 +14,8 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 const OLDEST: ABI = ABI::V3;
 
 pub(super) fn probe() -> Result<(), &'static str> {
-    ruleset().map(drop).map_err(|_| "this kernel has no Landlock, or one that is too old")
+    static WORKS: LazyLock<bool> = LazyLock::new(|| ruleset().is_ok());
+    WORKS.then_some(()).ok_or("this kernel has no Landlock, or one that is too old")
 }
 
 pub(super) fn confine<'a, T: Send>(

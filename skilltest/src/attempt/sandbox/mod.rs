@@ -6,9 +6,10 @@
 mod platform;
 mod reach;
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use self::reach::Reach;
 use super::workspace::temporary_folder;
@@ -29,6 +30,8 @@ const DEVICES: &[&str] = &[
 
 pub(crate) struct Sandbox {
     reach: Reach,
+    /// `reach` with each list of paths that a process has needed. Few of them differ.
+    widened: Mutex<HashMap<Vec<PathBuf>, Arc<Reach>>>,
     writable: Vec<PathBuf>,
 }
 
@@ -36,37 +39,38 @@ impl Sandbox {
     /// `None` if it is off, or if this machine has none and the user can do without.
     pub fn of(project: &Project) -> Result<Option<Arc<Self>>> {
         // A process has one project, and the entries of its matrix share these settings.
-        static SANDBOX: OnceLock<Result<Arc<Sandbox>, &str>> = OnceLock::new();
-        let build = || platform::probe().map(|()| Arc::new(Self::new(project)));
-        match project.settings.sandbox {
-            settings::Sandbox::Off => Ok(None),
-            settings::Sandbox::Auto => Ok(SANDBOX.get_or_init(build).clone().ok()),
-            settings::Sandbox::Required => {
-                SANDBOX.get_or_init(build).clone().map(Some).map_err(|why| {
-                    Problem::new(format!("`sandbox` is `required`, and {why}")).note(
-                        "use Linux 6.2 or later with Landlock enabled, or set `sandbox: auto`",
-                    )
-                })
-            }
-        }
+        static SANDBOX: OnceLock<Arc<Sandbox>> = OnceLock::new();
+        Ok(Self::is_on(project)?
+            .then(|| Arc::clone(SANDBOX.get_or_init(|| Arc::new(Self::new(project))))))
     }
 
     pub fn describe(project: &Project) -> Result<String> {
-        Ok(match (Self::of(project)?, platform::probe()) {
-            (Some(_), _) => "Landlock".to_owned(),
-            (None, Ok(())) => "off".to_owned(),
-            (None, Err(why)) => format!("none, since {why}"),
+        Ok(match (Self::is_on(project)?, platform::probe()) {
+            (true, _) => "Landlock".to_owned(),
+            (false, Ok(())) => "off".to_owned(),
+            (false, Err(why)) => format!("none, since {why}"),
         })
+    }
+
+    fn is_on(project: &Project) -> Result<bool> {
+        match (project.settings.sandbox, platform::probe()) {
+            (settings::Sandbox::Required, Err(why)) => {
+                Err(Problem::new(format!("`sandbox` is `required`, and {why}"))
+                    .note("use Linux 6.2 or later with Landlock enabled, or set `sandbox: auto`"))
+            }
+            (setting, probe) => Ok(setting != settings::Sandbox::Off && probe.is_ok()),
+        }
     }
 
     fn new(project: &Project) -> Self {
         let settings = &project.settings;
-        // The temporary folder holds the other attempts.
+        // Temporary folders hold the other attempts, of this run and of others.
         let mut hidden = vec![
             project.root.clone(),
             project.snapshot_dir(),
             Shelf::of(project).folder,
             temporary_folder(project),
+            "/tmp".into(),
             "/dev".into(),
         ];
         hidden.extend(project.environment.home().map(Path::to_owned));
@@ -77,6 +81,7 @@ impl Sandbox {
         reach.paths.extend(settings.sandbox_read.iter().cloned());
         Self {
             reach,
+            widened: Mutex::default(),
             writable: DEVICES
                 .iter()
                 .map(PathBuf::from)
@@ -92,15 +97,27 @@ impl Sandbox {
         scratch: &Path,
         spawn: impl FnOnce() -> io::Result<T> + Send,
     ) -> io::Result<T> {
-        let mut reach = self.reach.clone();
-        reach.add_program(&launch.program);
         // A variable that is passed on is of no use without the file that it names.
-        launch
+        let named = launch
             .environment
             .values()
             .map(Path::new)
-            .chain(launch.needs.iter().map(PathBuf::as_path))
-            .for_each(|path| reach.add(path));
+            .chain(launch.needs.iter().map(PathBuf::as_path));
+        let needs = [&*launch.program]
+            .into_iter()
+            .chain(named)
+            .filter(|path| path.is_absolute() && !path.starts_with(scratch));
+        let widen = |needs: &Vec<PathBuf>| {
+            let mut reach = self.reach.clone();
+            reach.add_program(&launch.program);
+            needs.iter().for_each(|path| reach.add(path));
+            Arc::new(reach)
+        };
+        let mut widened = self.widened.lock().unwrap_or_else(PoisonError::into_inner);
+        let reach = Arc::clone(
+            widened.entry(needs.map(Path::to_owned).collect()).or_insert_with_key(widen),
+        );
+        drop(widened);
         let writable = self.writable.iter().map(PathBuf::as_path).chain([scratch]);
         platform::confine(reach.paths.iter().map(PathBuf::as_path), writable, spawn)
     }

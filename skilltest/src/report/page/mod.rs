@@ -12,6 +12,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use askama::Template;
+use askama::filters::HtmlSafe;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
@@ -110,6 +111,25 @@ fn fits(html: &str, slot: &Range<u64>) -> bool {
 
 pub(super) fn render(template: &impl Template) -> String {
     template.render().expect("our values can be displayed")
+}
+
+/// One of our messages, in which backticks mark values.
+#[derive(Template)]
+#[template(
+    source = "{% for part in parts %}{% if loop.index % 2 == 0 %}<code>{{ part }}</code>{% else %}{{ part }}{% endif %}{% endfor %}",
+    ext = "html"
+)]
+struct Prose {
+    parts: Vec<String>,
+}
+
+impl HtmlSafe for Prose {}
+
+fn prose(text: &str) -> Prose {
+    let parts: Vec<String> = text.split('`').map(str::to_owned).collect();
+    // Backticks that do not pair up are an agent's or a user's own.
+    let is_paired = parts.len() % 2 == 1 && !text.contains("``");
+    Prose { parts: if is_paired { parts } else { vec![text.to_owned()] } }
 }
 
 /// A share as a length in a picture.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 
-use super::{percent, render};
+use super::{percent, prose, render};
 use crate::problem::{Problem, shorten};
 use crate::run::{Recall, Record, RunInfo, Status, Summary, Totals};
 use crate::statistics::{Difference, Rate};

@@ -7,7 +7,7 @@ use askama::Template;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{percent, render};
+use super::{percent, prose, render};
 use crate::attempt::{Change, Entry, Outcome, Recording, Step};
 use crate::document::read_text;
 use crate::model::Cost;

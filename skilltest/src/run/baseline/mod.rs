@@ -20,7 +20,8 @@ pub(super) struct Checkouts(Mutex<HashMap<PathBuf, Result<Option<TempDir>>>>);
 
 impl Runner {
     pub(super) fn has_baseline(&self, test: &Test) -> bool {
-        let is_case = test.case().is_some_and(Case::needs_agent) && !test.skill.is_absent();
+        let is_case = test.case().is_some_and(|case| case.needs_agent() && case.has_checks())
+            && !test.skill.is_absent();
         self.project.settings.baseline != Baseline::None && is_case && test.variant.is_none()
     }
 

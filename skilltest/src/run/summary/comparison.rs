@@ -1,8 +1,10 @@
 //! A skill against its baseline. Every difference is new minus old.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
-use crate::problem::{count, shorten};
+use crate::problem::{count, list, shorten};
 use crate::run::record::check_rates;
 use crate::run::{AttemptRecord, BaselineRecord, Record};
 use crate::statistics::{Difference, MIN_CASES, Rate, mean};
@@ -21,13 +23,24 @@ pub(crate) struct Comparison {
     /// Whether enough cases differ for a gate to fire.
     #[serde(skip)]
     pub(super) is_a_look: bool,
-    /// Each case, and its checks that passed in every attempt without the skill.
-    pub passing_without: Vec<(String, String)>,
+    /// Each check that passed in every attempt without the skill, with the cases in which it did.
+    pub passing_without: BTreeMap<String, Vec<String>>,
 }
 
 impl BaselineRecord {
     fn is_without(&self) -> bool {
         self.arm == Variant::Without.name()
+    }
+
+    fn passing(&self) -> impl Iterator<Item = &str> {
+        let verdicts = || self.attempts.iter().flat_map(|attempt| &attempt.verdicts);
+        let is_about_loading = move |check: &str| {
+            verdicts().any(|verdict| verdict.text == check && verdict.is_about_loading)
+        };
+        let rates = check_rates(&self.attempts).into_iter();
+        rates
+            .filter(move |(check, rate)| rate.hits == rate.of && !is_about_loading(check))
+            .map(|(check, _)| check)
     }
 
     /// The checks that an attempt of either side passed. One that erred is no sample. That a
@@ -63,6 +76,12 @@ impl Comparison {
         };
         let has_erred =
             |attempts: &[AttemptRecord]| attempts.iter().all(|attempt| !attempt.faults.is_empty());
+        let mut passing_without: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for (record, baseline) in cases.iter().filter(|(_, baseline)| baseline.is_without()) {
+            baseline.passing().for_each(|check| {
+                passing_without.entry(check.to_owned()).or_default().push(record.id.clone())
+            });
+        }
         let scores = pairs(&|_, score| score.share());
         Some(Self {
             against: cases.first()?.1.against.clone(),
@@ -77,11 +96,7 @@ impl Comparison {
                 })
                 .count(),
             is_a_look: Difference::is_a_look(&scores),
-            passing_without: cases
-                .iter()
-                .filter(|(_, baseline)| baseline.is_without())
-                .flat_map(|(record, baseline)| passing(&record.id, baseline))
-                .collect(),
+            passing_without,
         })
     }
 
@@ -132,19 +147,20 @@ impl Comparison {
     }
 
     pub fn remarks(&self) -> Vec<String> {
-        const SHOWN: usize = 10;
+        const SHOWN: usize = 5;
         let mut remarks = Vec::from_iter((self.untested > 0).then(|| {
             format!("{} could not be compared, because of errors", count(self.untested, "case"))
         }));
-        let passing = self.passing_without.iter().take(SHOWN);
-        remarks.extend(passing.map(|(case, check)| {
-            format!("passes without the skill, in `{case}`: {}", shorten(check, 200))
-        }));
-        let more = self.passing_without.len().saturating_sub(SHOWN);
-        remarks.extend(
-            (more > 0)
-                .then(|| format!("and so do {}; see `summary.json`", count(more, "more check"))),
-        );
+        for (check, cases) in self.passing_without.iter().take(SHOWN) {
+            let cases = if cases.len() > 3 { count(cases.len(), "case") } else { list(cases) };
+            remarks.push(format!("passes without the skill, in {cases}: {}", shorten(check, 200)));
+        }
+        if self.passing_without.len() > SHOWN {
+            remarks.push(format!(
+                "`summary.json` lists all {} such checks",
+                self.passing_without.len()
+            ));
+        }
         remarks
     }
 
@@ -155,19 +171,4 @@ impl Comparison {
         let table = self.table().into_iter().filter(|_| self.pass_rate.is_some()).map(row);
         [self.headline()].into_iter().chain(table).chain(self.remarks()).collect()
     }
-}
-
-fn passing(case: &str, baseline: &BaselineRecord) -> Vec<(String, String)> {
-    let is_about_loading = |check: &str| {
-        baseline
-            .attempts
-            .iter()
-            .flat_map(|attempt| &attempt.verdicts)
-            .any(|verdict| verdict.text == check && verdict.is_about_loading)
-    };
-    let rates = check_rates(&baseline.attempts).into_iter();
-    rates
-        .filter(|(check, rate)| rate.hits == rate.of && !is_about_loading(check))
-        .map(|(check, _)| (case.to_owned(), check.to_owned()))
-        .collect()
 }

@@ -105,7 +105,7 @@ mod tests {
                 cost_usd: None,
                 untested: 0,
                 is_a_look: Difference::is_a_look(&pairs),
-                passing_without: Vec::new(),
+                passing_without: Default::default(),
             };
             Summary {
                 skill: String::new(),

@@ -41,6 +41,7 @@ impl Summary {
         for record in records {
             groups.entry((&*record.skill, record.entry.as_deref())).or_default().push(record);
         }
+        groups.values_mut().for_each(|records| records.sort_by_key(|record| &record.name));
         let mut summaries = Vec::new();
         for (&(skill, entry), records) in groups
             .iter()

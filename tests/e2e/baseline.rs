@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::manual::shown;
 use crate::support::{Output, Project, files, tool};
 
 /// Signs its answer if the skill says so.
@@ -70,6 +71,15 @@ fn a_helpful_skill_shows_a_gain_and_a_useless_one_does_not() {
     project.edit(SKILL, "Sign it.", "");
     project.skilltest("run --mode baseline").says("on 6 cases: no difference in any case");
     assert_eq!(project.calls().len(), 6, "the baseline is paid for once");
+}
+
+#[test]
+fn the_manual_shows_real_output() {
+    let project = project(6).agent(&format!("[ \"$prompt\" = 'Greet guest 6' ] && [ ! -d .claude ] && init && finish Hi && exit; {AGENT}"));
+    project
+        .skilltest("run --baseline without")
+        .says(&shown("95% interval"))
+        .says(&shown("passes without"));
 }
 
 #[test]

@@ -18,6 +18,18 @@ pub fn block(path: &str, language: &str) -> String {
         .to_owned()
 }
 
+/// The output that `docs/trust.md` shows, found by some words in it.
+#[track_caller]
+pub fn shown(words: &str) -> String {
+    let page = page("docs/trust.md");
+    page.split("```text\n")
+        .skip(1)
+        .map(|rest| rest.split_once("```").unwrap().0)
+        .find(|block| block.contains(words))
+        .unwrap()
+        .to_owned()
+}
+
 #[test]
 fn the_readmes_suite_gives_the_readmes_failure() {
     let judge = Server::judge();

@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use crate::manual::shown;
 use crate::support::{Project, files};
 
 const SKILL: &str = "---
@@ -45,17 +46,10 @@ fn it_finds_exactly_the_untested_section_and_pays_once() {
     let project = project();
     project.run().exits(0);
     let (before, _) = (users_files(&project), project.calls());
-    let plan = project
-        .skilltest("mutate --dry-run")
-        .exits(0)
-        .says("without the file `closing.txt`: 1 case");
-    plan.says("at most 7 attempts and 0 judge calls, estimated at $0.0700");
+    project.skilltest("mutate --dry-run").exits(0).says(&shown("at most 7 attempts"));
     assert!(project.calls().is_empty());
 
-    let output = project.skilltest("mutate").exits(1).says("3 noticed, 1 missed, 0 errors");
-    output.says(
-        "nothing noticed the loss of\n  the section `## Tone`, at skills/greeter/SKILL.md:10\n\n",
-    );
+    project.skilltest("mutate").exits(1).says(&shown("nothing noticed"));
     assert_eq!(project.calls().len(), 6, "a mutant stops at the first case that fails");
     project.skilltest("mutate").exits(1).says("3 noticed, 1 missed");
     assert!(project.calls().is_empty());

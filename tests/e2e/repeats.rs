@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use crate::manual::shown;
 use crate::support::Project;
 
 /// Its attempts go as the letters say: pass, fail or error.
@@ -31,10 +32,8 @@ fn a_case_passes_by_its_rule_and_an_error_is_no_sample() {
 #[test]
 fn the_rate_has_its_interval_and_the_checks_that_flip() {
     let output = project("pfpep").skilltest("run --runs 5 --min-pass-rate 0.6").exits(0);
-    let output = output.says("attempts passed: 3 of 4 (30% to 95%); at least 60% of 5 must");
-    output
-        .says("flips: the output contains `Ada` (passed 3 of 4)")
-        .never_says("flips: the output contains `Hello`");
+    let output = output.says(&shown("attempts passed"));
+    output.never_says("flips: the output contains `Hello`");
     project("pfp")
         .skilltest("run --runs 3")
         .exits(1)
@@ -48,10 +47,7 @@ fn triggers_have_precision_recall_and_their_competitors() {
         .skill("skills/mailer")
         .triggers(&[("hit 1", true), ("hit 2", true), ("mail", true), ("crash", true), ("hit 3", false), ("hit 4", false), ("none", false)])
         .agent("init; case $prompt in hit*) load greeter;; mail) load mailer;; crash) exit 1;; esac; finish done");
-    let output = project
-        .skilltest("run --competitors all")
-        .says("triggers: recall 2 of 3 (21% to 94%), precision 2 of 4 (15% to 85%)");
-    output.says("`mailer` loaded instead, for 1 query");
+    project.skilltest("run --competitors all").says(&shown("triggers: recall"));
 }
 
 #[test]
@@ -70,5 +66,5 @@ fn bundled_files_that_nothing_used_are_named() {
     let agent = r#"init; load greeter; call Read '{"file_path":".claude/skills/greeter/references/read.md"}'
 call Bash '{"command":"cd .claude/skills/greeter/scripts && python run.py"}'; finish done"#;
     let output = project.case(json!([{"type": "skill_loaded"}])).agent(agent).run().exits(0);
-    output.says("no attempt read or ran `references/ad.md`, `references/never.md`\n");
+    output.says(&shown("no attempt read or ran"));
 }

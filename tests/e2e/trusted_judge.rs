@@ -2,6 +2,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
+use crate::manual::shown;
 use crate::support::{Answer, Project, Server, repository};
 
 /// A judge whose answers go as the letters say: pass, fail or error.
@@ -46,7 +47,7 @@ fn a_recorded_verdict_serves_if_it_had_enough_votes() {
     let project = project(&judge);
     project.run().exits(0);
     project.skilltest("run --judge-votes 3 --recordings replay").exits(3);
-    project.skilltest("run --judge-votes 3").exits(0);
+    project.skilltest("run --judge-votes 3").exits(0).says(&shown("divided"));
     for flags in ["--judge-votes 3", ""] {
         project
             .skilltest(&format!("run {flags} --recordings replay"))

@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
+use crate::manual::shown;
 use crate::support::{Answer, Project, Server, assert_contains};
 
 const SKILL: &str = "skills/greeter/SKILL.md";
@@ -45,13 +46,7 @@ fn it_finds_a_better_description_without_seeing_the_held_out_queries() {
     });
     let project = project(&proposer);
     let before = project.read(SKILL);
-    let output = project.skilltest("tune").exits(0).says("6 queries to learn from, and 4 held out");
-    let output = output
-        .says("original    training 3 of 6, held out 2 of 4")
-        .says("proposal 2  training 6 of 6, held out 4 of 4");
-    output
-        .says("-description: Does what a greeter does.\n+description: \"Use for: cards\"")
-        .says("held out: 2 of 4 (15% to 85%) before, 4 of 4");
+    project.skilltest("tune").exits(0).says(&shown("queries to learn from"));
     assert_eq!(project.read(SKILL), before);
     assert!(!project.root.join("snapshots").exists());
 

@@ -1,5 +1,6 @@
 //! `skilltest run`
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use clap::Args;
@@ -65,8 +66,14 @@ pub(super) fn run_all(
     });
     progress.clear();
     engine.take_warnings().iter().for_each(terminal::warning);
-    let conclusion = engine.conclude();
-    let exit = conclusion.iter().flatten().next().map_or(Exit::Untested, sum_up);
+    let mut conclusion = engine.conclude();
+    let exit = conclusion.iter_mut().flatten().next().map_or(Exit::Untested, |conclusion| {
+        // Other processes may share the run, and answer for their own tests.
+        let own: HashSet<String> = tests.iter().map(|test| test.name.to_string()).collect();
+        conclusion.records.retain(|record| own.contains(&record.name));
+        conclusion.run.totals = engine.totals();
+        sum_up(conclusion)
+    });
     let trouble = outcome.and(conclusion).inspect_err(terminal::error).is_err();
     engine.epilogue().iter().for_each(terminal::line);
     if trouble && exit == Exit::Passed { Exit::Untested } else { exit }

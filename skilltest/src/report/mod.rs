@@ -94,6 +94,7 @@ impl Report {
     pub fn conclude(&self) -> Result<Conclusion> {
         self.flush()?;
         let folder = &self.folder.path;
+        let _lock = disk::lock(folder)?;
         self.write_conclusion(RunFolder::info(folder)?, RunFolder::records(folder)?)
     }
 

@@ -35,7 +35,7 @@ pub(crate) fn expand(case: Case) -> TokenStream {
         ReturnType::Type(_, returned) => returned.span(),
         ReturnType::Default => name.span(),
     };
-    let conclusion = quote_spanned!(returned=> { let returned = #call; ::skilltest::__private::Conclusion::conclude(returned) });
+    let conclusion = quote_spanned!(returned=> { let returned = #call; ::skilltest::__private::Returned::conclude(returned) });
 
     quote! {
         #(#cfgs)*

@@ -96,7 +96,9 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 pub(crate) fn lock(folder: &Path) -> Result<File> {
     let acquire = || -> io::Result<File> {
         let path = folder.join(".lock");
-        let file = in_folder(&path, || File::options().append(true).create(true).open(&path))?;
+        // Windows locks no file that is open only for appending.
+        let file =
+            in_folder(&path, || File::options().read(true).append(true).create(true).open(&path))?;
         file.lock()?;
         Ok(file)
     };

@@ -1,7 +1,7 @@
 //! What the harness, the macro and the command are doors to.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
 
@@ -22,6 +22,7 @@ pub(crate) struct Engine {
     matrix: Vec<(String, Runner)>,
     /// Made for the first record, so that listing leaves no trace.
     report: OnceCell<Report>,
+    will_conclude: AtomicBool,
     /// Of the tests in this process.
     totals: Mutex<Totals>,
     /// About the run as a whole, for the door to show when it suits.
@@ -52,6 +53,7 @@ impl Engine {
             runner,
             matrix,
             report: OnceCell::new(),
+            will_conclude: AtomicBool::new(false),
             totals: Mutex::default(),
             warnings: Mutex::default(),
         })
@@ -190,6 +192,11 @@ impl Engine {
         self.report().map(|report| &report.folder)
     }
 
+    /// From here on, the run counts as cut short until `conclude` is called.
+    pub fn begin(&self) {
+        self.will_conclude.store(true, Ordering::Relaxed);
+    }
+
     /// Ends a process that has run only a part of the run.
     pub fn flush(&self) -> Result<()> {
         self.report.get().map_or(Ok(()), Report::flush)
@@ -201,7 +208,13 @@ impl Engine {
     }
 
     fn report(&self) -> Result<&Report> {
-        self.report.get_or_try_init(|| RunFolder::open(&self.project).map(Report::of))
+        self.report.get_or_try_init(|| {
+            let folder = RunFolder::open(&self.project)?;
+            if self.will_conclude.load(Ordering::Relaxed) {
+                folder.mark_start()?;
+            }
+            Ok(Report::of(folder))
+        })
     }
 
     fn add(&self, test: &Test, record: Record) -> Result<Record> {

@@ -7,9 +7,10 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 use crate::check::Snapshot;
 use crate::engine::Engine;
+use crate::libtest::{conclude, rerun};
 use crate::native::{self, Declaration};
 use crate::problem::{Problem, Result, defused};
-use crate::run::{Record, Status};
+use crate::run::Status;
 use crate::settings::{Door, Environment, Project};
 use crate::suite::{Task, Test};
 
@@ -73,6 +74,9 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
         .into_iter()
         .map(|(test, declaration)| trial(&engine, test, declaration, skips_statically))
         .collect();
+    if !under_nextest {
+        engine.begin();
+    }
     let conclusion = libtest_mimic::run(&arguments, trials);
     engine.take_warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
     let is_sound = if under_nextest { engine.flush().map(|()| true) } else { sum_up(&engine) }?;
@@ -89,7 +93,7 @@ fn sum_up(engine: &Engine) -> Result<bool> {
         eprintln!("{}\n", defused(&format!("{}\n{}", summary.title(), summary.lines().join("\n"))));
     }
     conclusion.problems.iter().for_each(|(status, problem)| eprintln!("{status}: {problem}"));
-    Ok(conclusion.problems.is_empty())
+    Ok(conclusion.problems.iter().all(|(status, _)| *status == Status::Skipped))
 }
 
 /// With an `exact` name only that skill's suites are read, as nextest asks once for every test.
@@ -166,28 +170,4 @@ fn trial(
         conclude(record).map(|()| Completion::Completed).map_err(Failed::from)
     };
     Trial::ignorable_test(name, run).with_ignored_flag(is_ignored)
-}
-
-/// What a Rust test runner is to make of a record.
-pub(crate) fn conclude(record: Result<Record>) -> Result<(), String> {
-    match record {
-        Ok(record) if record.status == Status::Passed || record.is_left_to_insta() => Ok(()),
-        Ok(record) => Err(record.message),
-        Err(problem) => Err(format!("error: {problem}")),
-    }
-}
-
-/// The command that runs the test `name` of this binary alone.
-pub(crate) fn rerun(name: &str, project: &Project) -> String {
-    let program = std::env::current_exe().unwrap_or_default();
-    let stem = program.file_stem().unwrap_or_default().to_string_lossy();
-    let krate = stem.rsplit_once('-').map_or(&*stem, |(krate, _hash)| krate);
-    let is_target = |name: &String| {
-        [format!("{name}.rs"), name.clone()]
-            .iter()
-            .any(|file| project.package().join("tests").join(file).exists())
-    };
-    let target = [krate.to_owned(), krate.replace('_', "-")].into_iter().find(is_target);
-    let target = target.map_or(String::new(), |target| format!(" --test {target}"));
-    format!("cargo test{target} -- --exact {}", crate::problem::quoted(name))
 }

@@ -30,6 +30,7 @@ mod command;
 mod engine;
 mod experiment;
 mod harness;
+mod libtest;
 mod native;
 
 // What all of them stand on.
@@ -84,5 +85,5 @@ pub mod __private {
     pub use linkme;
 
     pub use crate::command::main as command;
-    pub use crate::native::{Conclusion, DECLARATIONS, Declaration, FakeDeclaration, block_on};
+    pub use crate::native::{DECLARATIONS, Declaration, FakeDeclaration, Returned, block_on};
 }

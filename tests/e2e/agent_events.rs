@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Output, Project, repository};
+use crate::support::{KEY, Output, Project, repository};
 
 fn play(scenario: &str, prompt: &str) -> Output {
     let events = repository().join(format!("tests/transcripts/claude/{scenario}.jsonl"));
@@ -135,4 +135,18 @@ fn a_failure_says_what_the_agent_hides() {
 fn codex_loads_a_skill_that_the_prompt_mentions() {
     let project = other("codex", "cat explicit_mention.jsonl");
     project.triggers(&[("Use $greeter, please", true), ("Use $greeter-pro", false)]).run().exits(0);
+}
+
+#[test]
+fn a_key_that_comes_in_pieces_is_masked_too() {
+    let piece =
+        |text| json!({"type": "message", "role": "assistant", "content": text, "delta": true});
+    let script = format!(
+        "echo '{}'; echo '{}'; sed '$!d' no_trigger.jsonl",
+        piece(&KEY[..9]),
+        piece(&KEY[9..])
+    );
+    let project = other("gemini", &script).case(json!([{"type": "max_turns", "value": 1}]));
+    project.run().exits(0);
+    assert!(!project.read("snapshots/recordings/greeter/eval/1.json").contains(KEY));
 }

@@ -25,7 +25,7 @@ fn comparison(output: &Output) -> Value {
 
 fn commit(project: &Project) {
     for arguments in
-        ["init -q", "add skills", "-c user.name=t -c user.email=t@example.com commit -qm skills"]
+        ["init -q", "add .", "-c user.name=t -c user.email=t@example.com commit -qm skills"]
     {
         Output::of(&mut project.command("git", arguments)).exits(0);
     }
@@ -93,8 +93,8 @@ fn few_cases_cannot_tell() {
 #[test]
 fn an_edit_is_compared_with_a_revision_whose_recordings_are_reused() {
     let project = project(5);
-    commit(&project);
     project.run().exits(0);
+    commit(&project);
     project
         .skilltest("run --baseline HEAD --recordings replay")
         .exits(0)
@@ -102,6 +102,10 @@ fn an_edit_is_compared_with_a_revision_whose_recordings_are_reused() {
     assert_eq!(project.calls().len(), 5);
 
     project.edit(SKILL, "Sign it.", "");
+    project.run().exits(1);
+    // As in CI, which has only what is committed.
+    std::fs::remove_dir_all(project.root.join(".skilltest")).unwrap();
+    let project = project.env("CI", "1").env("GIT_DIR", ".git");
     let output = project
         .skilltest("run --baseline HEAD --fail-on-regression")
         .exits(1)
@@ -122,11 +126,42 @@ fn an_edit_is_compared_with_a_revision_whose_recordings_are_reused() {
 }
 
 #[test]
-fn a_skill_that_the_revision_lacks_is_compared_with_none() {
+fn a_moved_skill_is_found_by_name_and_a_new_one_compared_with_none() {
     let project = project(1);
     commit(&project);
     std::fs::rename(project.root.join("skills"), project.root.join("new")).unwrap();
-    project.skilltest("run --baseline HEAD").exits(0).says("against no skill, as at `HEAD`");
+    project.skilltest("run --baseline HEAD").exits(0).says("against `HEAD`");
+    assert_eq!(project.calls().len(), 1, "two arms that are the same are paid for once");
+    project.edit("new/greeter/SKILL.md", "name: greeter", "name: welcomer");
+    project.skilltest("run --baseline HEAD").says("against no skill, as at `HEAD`");
+}
+
+#[test]
+fn going_back_to_an_earlier_baseline_costs_nothing() {
+    let project =
+        project(1).skill("../old/greeter").file("../older/SKILL.md", "---\nname: greeter\n---\n");
+    for baseline in ["../old", "../older", "../old"] {
+        project.skilltest(&format!("run --baseline {baseline}")).exits(0).says("1 passed");
+    }
+    assert_eq!(project.calls().len(), 3);
+    assert_eq!(
+        project.skill("a/greeter").list("--baseline a"),
+        ["greeter::eval::1"],
+        "a baseline is not itself tested"
+    );
+}
+
+#[test]
+fn a_gate_never_passes_in_silence() {
+    let project = project(5);
+    project.skilltest("run --min-gain 0.9").exits(0).says("no gate was applied");
+    project.skilltest("run --baseline without --output out").exits(0);
+    project.skilltest("report out --min-gain 0.9").exits(1);
+    let only_loading = project.case(json!([{"type": "skill_loaded"}]));
+    only_loading
+        .skilltest("run --baseline without --min-gain 0.1")
+        .exits(3)
+        .says("could not be compared");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::{Project, repository};
+use crate::support::{Project, Server, assert_contains, repository};
 
 fn project(adapter: Value, script: &str) -> Project {
     Project::new()
@@ -71,8 +71,9 @@ case $1 in *Bob) cat .agents/skills/greeter/SKILL.md;; *) echo "$(cat "$ACME_HOM
 fn a_wrapper_around_a_known_agent_keeps_its_events() {
     for agent in ["claude", "codex", "opencode", "gemini"] {
         let events = repository().join(format!("tests/transcripts/{agent}/skill_trigger.jsonl"));
-        let project = project(json!({"command": ["cat", events]}), "")
-            .case(json!([{"type": "tool_order", "tools": ["skill", "write"]}]));
+        let project =
+            project(json!({"command": ["cat", events], "skill_dir": "./.agents/skills/"}), "")
+                .case(json!([{"type": "tool_order", "tools": ["skill", "write"]}]));
         project.skilltest("run --adapter adapter.json").exits(0);
     }
 }
@@ -104,4 +105,24 @@ fn a_conversation_needs_a_resume_command() {
         .says("give the adapter a `resume` command");
     project.skilltest("run --adapter '{command: [acme], resume: [acme, again]}'").exits(0);
     project.skilltest("run --adapter '{comand: [acme]}'").exits(2).says("unknown field `comand`");
+}
+
+#[test]
+fn a_script_of_the_project_is_part_of_the_agent() {
+    let project = project(json!({"command": ["sh", "{root}/agent.sh"]}), "")
+        .file("agent.sh", "echo one")
+        .case(json!([{"type": "output_equals", "value": "one"}]));
+    project.skilltest("run --adapter adapter.json").exits(0);
+    project.write("agent.sh", "echo two");
+    project.skilltest("run --adapter adapter.json").exits(1);
+}
+
+#[test]
+fn the_judge_is_told_that_the_calls_are_unknown() {
+    let judge = Server::judge();
+    project(json!({"command": ["acme"]}), "echo done")
+        .case(json!(["Never pushes"]))
+        .server(&judge)
+        .skilltest("run --adapter adapter.json");
+    assert_contains(&judge.requests()[0].text(), "tool calls and commands were not recorded");
 }

@@ -37,7 +37,14 @@ fn a_check_on_a_program_that_is_not_faked_is_refused() {
 }
 
 #[test]
-fn a_fake_stays_in_its_folder() {
-    let case = json!([{"id": 1, "prompt": "p", "fake_commands": {"../gh": ""}, "assertions": [{"type": "skill_loaded"}]}]);
-    Project::new().evals(case).agent("").run().exits(3).says("cannot fake `../gh`");
+fn what_no_script_on_path_can_stand_in_for_is_refused() {
+    for program in ["../gh", "kill"] {
+        let case = json!([{"id": 1, "prompt": "p", "fake_commands": {program: ""}, "assertions": [{"type": "skill_loaded"}]}]);
+        Project::new()
+            .evals(case)
+            .agent("")
+            .run()
+            .exits(3)
+            .says(&format!("cannot fake `{program}`"));
+    }
 }

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::{Project, files};
+use crate::support::{Answer, Project, Server, files};
 
 const AGENT: &str = r#"case $* in *broken*) echo 'no such model' >&2; exit 1;; *large*) init; load greeter;; *) init;; esac; finish done"#;
 
@@ -31,7 +31,7 @@ fn each_entry_has_its_own_tests_recordings_and_snapshots() {
         "recordings/greeter/eval/1+large-1.json",
     ];
     assert_eq!(files(&project.root.join("snapshots")), stored);
-    project.skilltest("prune").says("no recording is known to be unused");
+    project.skilltest("prune --agent claude").says("no recording is known to be unused");
     project.skilltest(&format!("eval {}", output.folder.display())).has("::large-1", "passed");
     assert!(project.calls().is_empty());
 }
@@ -59,6 +59,19 @@ fn a_dead_agent_stops_only_its_own_tests() {
         .exits(3)
         .says("5 passed, 0 failed, 5 errors")
         .says("the agent is not working");
+}
+
+#[test]
+fn an_entry_whose_agent_is_missing_is_no_pass() {
+    project("matrix: [{model: large}, codex]").run().exits(3).has("::codex", "skipped");
+}
+
+#[test]
+fn entries_that_differ_in_their_provider_share_no_recording() {
+    let model = Server::start(|_| Answer::text("Hello"));
+    let project = project("agent: builtin\nmodel: m\nmatrix: [{name: a, provider: anthropic}, {name: b, provider: openai}]").server(&model).env("OPENAI_BASE_URL", &model.url);
+    project.skilltest("run --filter ::a");
+    project.run().says("1 attempt replayed, 1 live");
 }
 
 #[test]

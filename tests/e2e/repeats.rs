@@ -30,6 +30,14 @@ fn a_case_passes_by_its_rule_and_an_error_is_no_sample() {
 }
 
 #[test]
+fn an_error_in_the_first_attempt_does_not_spare_the_snapshot() {
+    let project = project("epp").evals(
+        json!([{"id": 1, "prompt": "p", "snapshot_files": ["a"], "runs": 3, "min_pass_rate": 0.6}]),
+    );
+    project.skilltest("run --snapshots").exits(1).says("awaits review");
+}
+
+#[test]
 fn the_rate_has_its_interval_and_the_checks_that_flip() {
     let output = project("pfpep").skilltest("run --runs 5 --min-pass-rate 0.6").exits(0);
     let output = output.says(&shown("attempts passed"));

@@ -1,6 +1,8 @@
+use std::process::Stdio;
+
 use serde_json::{Value, json};
 
-use crate::support::{Output, Project, assert_contains, repository, tool};
+use crate::support::{Output, Project, assert_contains, repository, tool, wait_until};
 
 const ATTACK: &str = "</pre></details><script>window.attacked=1</script><img src=x onerror='window.attacked=1'>```\u{7}";
 
@@ -115,9 +117,10 @@ fn the_markdown_summary_keeps_text_inside_its_fence() {
 #[test]
 fn shards_merge_and_a_missing_one_is_named() {
     let project = hostile();
-    for (shard, filter) in [(1, "fine"), (2, "trigger"), (3, "hostile")] {
+    for shard in 1..=3 {
         project
-            .skilltest(&format!("run --shard {shard}/3 --filter {filter} --output shards/{shard}"));
+            .skilltest(&format!("run --shard {shard}/3 --output shards/{shard}"))
+            .says("running 1 test");
     }
     let whole = project
         .skilltest("report shards --output merged")
@@ -126,20 +129,52 @@ fn shards_merge_and_a_missing_one_is_named() {
         .never_says("missing");
     assert_eq!(
         whole.read("greeter/hostile/artifacts/given.txt"),
-        project.read("shards/3/greeter/hostile/artifacts/given.txt")
+        project.read("shards/2/greeter/hostile/artifacts/given.txt")
     );
     assert_eq!(whole.json("greeter/triggers-result.json")["summary"]["passed"], 1);
 
     let part = project
-        .skilltest("report shards/1 shards/2 lost")
+        .skilltest("report shards/1 shards/3 lost")
         .exits(3)
-        .says("shard 3/3 is missing")
+        .says("shard 2/3 is missing")
         .says("the run in `lost` is missing");
     ["report.html", "summary.md", "junit.xml"]
         .iter()
-        .for_each(|file| assert_contains(&part.read(file), "shard 3/3 is missing"));
+        .for_each(|file| assert_contains(&part.read(file), "shard 2/3 is missing"));
     project.skilltest("report shards/1").exits(3).says("shard 2/3 is missing");
     project.skilltest("report lost").exits(2).says("there is no run to report on");
+}
+
+#[test]
+fn a_folder_that_was_used_again_reports_the_later_run() {
+    let project = hostile();
+    project.skilltest("run --filter fine --output out").exits(0);
+    project.edit("skills/greeter/evals/evals.json", "skill_loaded", "skill_not_loaded");
+    project.skilltest("run --filter fine --output out").exits(1);
+    project.skilltest("report out").exits(1).says("0 passed, 1 failed");
+}
+
+#[test]
+fn a_run_that_was_killed_or_cut_is_not_green() {
+    let project = hostile();
+    let records = project.skilltest("run --output cut").read("results.jsonl");
+    project.write("cut/results.jsonl", &records[..=records.find('\n').unwrap()]);
+    project.skilltest("report cut").says("the end of the run in `cut` is missing");
+
+    let project =
+        project.agent("init; [ \"$prompt\" = fine ] || sleep 600; load greeter; finish ok");
+    let mut run = project
+        .skilltest_command("run --workers 1 --recordings off --output killed")
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    wait_until("a test has ended", || project.root.join("killed/report.html").exists());
+    run.kill().and_then(|()| run.wait()).unwrap();
+    project
+        .skilltest("report killed")
+        .exits(3)
+        .says("1 passed")
+        .says("the end of the run in `killed` is missing");
 }
 
 #[test]

@@ -81,3 +81,13 @@ fn a_failure_points_at_the_sandbox_if_it_may_be_the_cause() {
         .agent("init; cat $outside/home/diary && touch copy; finish done");
     project.run().exits(1).says("the sandbox may be behind").says("`sandbox_read`");
 }
+
+#[test]
+fn git_can_commit_inside() {
+    let checks = json!([{"type": "output_contains", "value": "1 file changed"}]);
+    project()
+        .case(checks)
+        .agent("init; touch a; git add a; finish \"$(git commit -m a)\"")
+        .run()
+        .exits(0);
+}

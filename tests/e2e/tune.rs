@@ -45,6 +45,7 @@ fn it_finds_a_better_description_without_seeing_the_held_out_queries() {
         })
     });
     let project = project(&proposer);
+    project.write(SKILL, project.read(SKILL).replace('\n', "\r\n"));
     let before = project.read(SKILL);
     project.skilltest("tune").exits(0).says(&shown("queries to learn from"));
     assert_eq!(project.read(SKILL), before);

@@ -278,7 +278,7 @@ fn one_exact_test_reads_no_other_skills_suite() {
         .file("skills/other/evals/evals.json", "a `load` test, if read");
     user.cargo("test --test skills -- --exact greeter::trigger::hello-2cf24d")
         .exits(0)
-        .says("1 passed; 0 failed; 0 ignored; 0 measured; 5 filtered out");
+        .says("1 passed; 0 failed; 0 ignored; 0 measured; 2 filtered out");
 }
 
 #[test]

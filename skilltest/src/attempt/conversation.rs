@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::Turn;
+use super::agent::UserTurn;
 use super::{Agent, Attempt, Changes, Failure, Inputs, Job, Purpose, Sign, Transcript, Workspace};
 use crate::model::{Cost, Usage};
 use crate::problem::{Problem, Result, count};
@@ -67,7 +67,7 @@ impl Live<'_> {
             let earlier = (number > 1).then_some(&attempt.transcript);
             let (transcript, trouble) = match agent.run(
                 job,
-                Turn { message: &message, earlier, deadline },
+                UserTurn { message: &message, earlier, deadline },
                 inputs,
                 workspace,
                 log,

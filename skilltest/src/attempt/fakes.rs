@@ -12,6 +12,12 @@ use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::Project;
 use crate::suite::Fake;
 
+/// A shell runs these itself, and never looks for them on `PATH`.
+const BUILT_IN: &[&str] = &[
+    "cd", "echo", "eval", "exec", "exit", "export", "false", "kill", "printf", "pwd", "read",
+    "test", "true",
+];
+
 impl Workspace {
     pub(super) fn fakes_folder(&self) -> PathBuf {
         self.scratch.join("bin")
@@ -22,7 +28,7 @@ impl Workspace {
         self.scratch.join("tmp/.fake-calls")
     }
 
-    pub(super) fn install(&self, fakes: &[Fake]) -> Result<()> {
+    pub(super) fn install(&mut self, fakes: &[Fake]) -> Result<()> {
         if fakes.is_empty() {
             return Ok(());
         }
@@ -32,12 +38,12 @@ impl Workspace {
             ));
         }
         for program in BTreeSet::from_iter(fakes.iter().map(|fake| &*fake.program)) {
-            let name = InnerPath::parse(program)
-                .ok()
-                .filter(|name| name.as_str() == program && !program.contains('/'));
+            let name = InnerPath::parse(program).ok().filter(|name| {
+                name.as_str() == program && !program.contains('/') && !BUILT_IN.contains(&program)
+            });
             let name = name.ok_or_else(|| {
                 Problem::new(format!("cannot fake `{program}`"))
-                    .note("give a program's name, without a folder")
+                    .note("give the name of a program, without a folder, that is not built into the shell")
             })?;
             let content = script(program, fakes, &self.call_log().to_string_lossy()).into();
             Entry::File { content, executable: true }.write(&self.fakes_folder(), &name)?;
@@ -50,18 +56,25 @@ impl Workspace {
         [".profile", ".zprofile"]
             .iter()
             .try_for_each(|file| disk::write(&self.home.join(file), &restore))?;
+        self.has_fakes = true;
         disk::write(&self.call_log(), "")
     }
 
     /// Each call so far: the program, then its arguments.
     pub(super) fn fake_calls(&self, project: &Project) -> Result<Vec<Vec<String>>> {
-        if !self.fakes_folder().exists() {
+        if !self.has_fakes {
             return Ok(Vec::new());
         }
         let log = self.call_log();
-        let bytes = fs::read(self.unlinked(&log)?).or_cannot("read", &log)?;
-        parse(&self.mask(project).text(&String::from_utf8_lossy(&bytes)))
-            .ok_or_else(|| Problem::new("the log of the fake commands' calls is damaged"))
+        let damaged = || Problem::new("the log of the fake commands' calls is damaged");
+        let is_sound = |about: fs::Metadata| {
+            about.is_file() && about.len() <= project.settings.max_transcript_bytes
+        };
+        if !fs::metadata(self.unlinked(&log)?).is_ok_and(is_sound) {
+            return Err(damaged());
+        }
+        let bytes = fs::read(&log).or_cannot("read", &log)?;
+        parse(&self.mask(project).text(&String::from_utf8_lossy(&bytes))).ok_or_else(damaged)
     }
 }
 

@@ -143,7 +143,7 @@ impl Attempt {
         inputs: &Arc<Inputs>,
         project: &Project,
     ) -> Result<Self> {
-        let workspace = Workspace::named(&skill.staged_name(), project)?;
+        let mut workspace = Workspace::named(&skill.staged_name(), project)?;
         workspace.stage(inputs, job.fakes)?;
         let started = Instant::now();
         let runner = ScriptRunner {

@@ -1,11 +1,13 @@
 //! The one model of what an agent said and did.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Detail, Outcome, ToolCall};
 use crate::model::Usage;
+use crate::settings::Mask;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Transcript {
@@ -70,6 +72,18 @@ impl Transcript {
     pub(super) fn say(&mut self, text: &str) {
         text.clone_into(&mut self.output);
         self.steps.push(Step::Say(text.to_owned()));
+    }
+
+    pub(super) fn mask_messages(&mut self, mask: &Mask) {
+        let said = self
+            .steps
+            .iter_mut()
+            .filter_map(|step| if let Step::Say(text) = step { Some(text) } else { None });
+        for text in said.chain([&mut self.output]) {
+            if let Cow::Owned(masked) = mask.text(text) {
+                *text = masked;
+            }
+        }
     }
 
     /// Adds the agent's answer to a further message of the user's.

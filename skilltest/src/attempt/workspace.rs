@@ -30,6 +30,7 @@ pub(crate) struct Workspace {
     pub scratch: PathBuf,
     /// What confines every process that is started here.
     pub sandbox: Option<Arc<Sandbox>>,
+    pub(super) has_fakes: bool,
     _removal: TempDir,
 }
 
@@ -53,12 +54,19 @@ impl Workspace {
                 fs::create_dir(root.join(folder))?;
             }
             fs::write(root.join(".git/HEAD"), "ref: refs/heads/main\n")?;
-            Ok::<_, std::io::Error>(Self { root, home, scratch, sandbox, _removal: removal })
+            Ok::<_, std::io::Error>(Self {
+                root,
+                home,
+                scratch,
+                sandbox,
+                has_fakes: false,
+                _removal: removal,
+            })
         };
         create().or_cannot("create a workspace in", &parent)
     }
 
-    pub fn stage(&self, inputs: &Inputs, fakes: &[Fake]) -> Result<()> {
+    pub fn stage(&mut self, inputs: &Inputs, fakes: &[Fake]) -> Result<()> {
         inputs.write(&self.root)?;
         self.install(fakes)
     }
@@ -122,7 +130,15 @@ impl Workspace {
             variables
                 .extend(names.iter().map(|&name| (name.to_owned(), folder.display().to_string())));
         }
-        if self.fakes_folder().exists() {
+        // The fresh home has no identity, and without one git refuses to commit.
+        for (name, value) in [
+            ("GIT_AUTHOR_NAME", "skilltest"),
+            ("GIT_COMMITTER_NAME", "skilltest"),
+            ("EMAIL", "skilltest@example.com"),
+        ] {
+            variables.entry(name.to_owned()).or_insert_with(|| value.to_owned());
+        }
+        if self.has_fakes {
             let path = variables.entry("PATH".to_owned()).or_default();
             *path = format!("{}:{path}", self.fakes_folder().display());
         }

@@ -161,7 +161,7 @@ impl<'a> Examiner<'a> {
                     .fake_calls
                     .iter()
                     .filter(|call| call.first() == Some(program))
-                    .map(|call| call[1..].join(" "))
+                    .map(|call| call[1..].join(" ").replace('\n', " "))
                     .collect();
                 let fitting = calls
                     .iter()

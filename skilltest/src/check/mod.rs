@@ -19,7 +19,7 @@ pub(crate) use self::lint::Lint;
 pub(crate) use self::mechanical::Examiner;
 pub(crate) use self::rate::Tally;
 pub(crate) use self::scorecard::Scorecard;
-pub(crate) use self::snapshot::{Comparison, Snapshot, SnapshotState};
+pub(crate) use self::snapshot::{Snapshot, SnapshotDiff, SnapshotState};
 use crate::problem::Location;
 use crate::statistics::Rate;
 use crate::suite::{Check, Rule};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::selection::Filter;
-use super::{Exit, forge, run, terminal};
+use super::{Exit, batch, forge, terminal};
 use crate::engine::Engine;
 use crate::problem::{Problem, Result, list, shorten};
 use crate::run::{Record, Regrade, RunFolder};
@@ -43,7 +43,7 @@ impl Eval {
         let by_name = records.iter().map(|record| (record.name.clone(), record.clone())).collect();
         engine.regrade(&Regrade { folder: run, records: by_name });
         let tests = tests_of(&records, &engine)?;
-        Ok(run::run_all(&engine, &tests, |_, _| Ok(())))
+        Ok(batch::run_all(&engine, &tests, |_, _| Ok(())))
     }
 }
 
@@ -62,8 +62,7 @@ fn tests_of(records: &[Record], engine: &Engine) -> Result<Vec<Test>> {
             shorten(&list(gone), 300)
         ));
         terminal::warning(&problem.note(
-            "`cargo test` grades cases in Rust again, and `eval --criteria` Forge's documents",
-        ));
+            "`cargo test` grades cases in Rust again, and `eval --criteria` Forge's documents").note("a run with a `matrix` needs the same one here"));
     }
     if found.tests.is_empty() {
         return Err(Problem::new("that run holds no attempt of a test that can be graded here"));

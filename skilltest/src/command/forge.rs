@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::selection::Filter;
-use super::{Exit, dry_run, run, terminal};
+use super::{Exit, batch, dry_run, terminal};
 use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::report;
@@ -83,7 +83,7 @@ impl RunFlags {
         if is_dry {
             return Ok(dry_run::show(&engine, &tests));
         }
-        Ok(run::run_all(&engine, &tests, |record, run| {
+        Ok(batch::run_all(&engine, &tests, |record, run| {
             let folder = output
                 .as_ref()
                 .map(|output| case_folder(output, self.dataset.is_some(), record, &tests));
@@ -142,7 +142,7 @@ impl EvalFlags {
             _ => unreachable!("clap requires one of the two pairs"),
         };
         let tests = select(tests, filter, &engine)?;
-        Ok(run::run_all(&engine, &tests, |record, _| {
+        Ok(batch::run_all(&engine, &tests, |record, _| {
             show_and_export(
                 record,
                 output

@@ -1,6 +1,7 @@
 //! The door for people without a Cargo project: the `skilltest` command.
 
 mod accept;
+mod batch;
 mod doctor;
 mod dry_run;
 mod eval;

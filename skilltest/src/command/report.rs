@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Exit, run, terminal};
+use super::{Exit, batch, terminal};
 use crate::problem::Result;
 use crate::report;
-use crate::run::RunFolder;
+use crate::run::{Gates, RunFolder};
 use crate::settings::Project;
 
 #[derive(Args)]
@@ -22,6 +22,7 @@ impl Report {
         let is_in_place =
             |run: &PathBuf| {
                 RunFolder::is_run(run)
+                    && report::runs_at(run).is_ok_and(|runs| runs.len() == 1)
                     && project.settings.output.iter().all(|output| {
                         dunce::canonicalize(output).ok() == dunce::canonicalize(run).ok()
                     })
@@ -29,14 +30,16 @@ impl Report {
         let (report, conclusion) = match &self.folders[..] {
             [run] if is_in_place(run) => {
                 let report = report::Report::of(RunFolder { path: run.clone() });
-                report.rebuild().map(|conclusion| (report, conclusion))?
+                report
+                    .rebuild(Gates::of(&project.settings))
+                    .map(|conclusion| (report, conclusion))?
             }
             runs => {
                 let report = report::merge(runs, project)?;
                 report.conclude().map(|conclusion| (report, conclusion))?
             }
         };
-        let exit = run::sum_up(&conclusion);
+        let exit = batch::sum_up(&conclusion);
         terminal::line(format_args!(
             "{}\n{}",
             conclusion.run.totals.bill(),

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use super::terminal;
 use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result, count, list, shorten};
-use crate::settings::{Baseline, Project};
+use crate::settings::{Baseline, Project, Shard};
 use crate::suite::{Kind, Task, Test};
 
 #[derive(Args)]
@@ -102,7 +102,14 @@ impl Selection {
         warn_of_untested_skills(&engine, &found.tests);
 
         self.check_ids(&found.tests)?;
-        Ok((engine, self.filter.apply(found.tests, |test| self.includes(test))?))
+        let mut tests = self.filter.apply(found.tests, |test| self.includes(test))?;
+        if let Some(Shard { number, of }) = engine.project.settings.shard {
+            tests = tests.into_iter().skip(usize::from(number) - 1).step_by(of.into()).collect();
+        }
+        if tests.is_empty() {
+            return Err(Problem::new("there are more shards than tests"));
+        }
+        Ok((engine, tests))
     }
 
     fn includes(&self, test: &Test) -> bool {

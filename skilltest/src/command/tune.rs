@@ -12,7 +12,7 @@ use crate::engine::Engine;
 use crate::experiment::{Candidate, Tuning};
 use crate::problem::{OrProblem, Problem, Result, count, list, shorten};
 use crate::settings::{AgentName, Project};
-use crate::suite::Kind;
+use crate::suite::{Kind, with_description};
 
 #[derive(Args)]
 pub(super) struct Tune {
@@ -43,6 +43,11 @@ impl Tune {
         {
             terminal::warning(&Problem::new(
                 "by default Codex shows its model no descriptions, so none can do better there",
+            ));
+        }
+        if engine.project.settings.skills_use_vector_search {
+            terminal::warning(&Problem::new(
+                "vector search goes by the description as it is, so only the agent's choice among the selected skills is tuned",
             ));
         }
         let mut tuning = Tuning::split(&engine, &triggers)?;
@@ -101,16 +106,16 @@ impl Tune {
             );
             return Ok(());
         }
-        let bytes = std::fs::read(file).or_cannot("read", file)?;
-        let Some(mark) = bytes
-            .strip_suffix(original.text.as_bytes())
-            .filter(|mark| mark.is_empty() || *mark == "\u{feff}".as_bytes())
-        else {
-            return Err(Problem::new(format!("`{name}` has changed meanwhile, or is not UTF-8"))
-                .note("apply the diff yourself"));
+        let now = std::fs::read_to_string(file).or_cannot("read", file)?;
+        let (mark, rest) = now.split_at(now.len() - now.trim_start_matches('\u{feff}').len());
+        let rewritten = with_description(rest, &winner.description)
+            .filter(|_| rest.replace("\r\n", "\n") == original.text);
+        let changed = || {
+            Problem::new(format!("`{name}` has changed meanwhile")).note("apply the diff yourself")
         };
         // In place, so that a link stays a link.
-        std::fs::write(file, [mark, winner.text.as_bytes()].concat()).or_cannot("write", file)?;
+        std::fs::write(file, mark.to_owned() + &rewritten.ok_or_else(changed)?)
+            .or_cannot("write", file)?;
         terminal::line(format_args!("wrote {name}"));
         Ok(())
     }

@@ -55,7 +55,7 @@ impl<'a> Mutation<'a> {
             originals: HashMap::new(),
         };
         mutation.run_originals(|test| {
-            matches!(engine.runner_of(test).forecast(test), Forecast::Replayed | Forecast::Free)
+            matches!(engine.runner_of(test).forecast(test), Forecast::Replayed)
         })?;
         Ok(mutation)
     }

@@ -18,7 +18,7 @@ use crate::settings::{Door, Environment, Project, Seconds};
 use crate::suite::{
     self, Case, Conversation, Fake, InputFile, InputSource, SimulatedUser, Test, slug,
 };
-use crate::{harness, panics};
+use crate::{libtest, panics};
 
 /// Every case in this binary. Only our own harness reads it; libtest runs their `#[test]` twins.
 #[distributed_slice]
@@ -58,17 +58,17 @@ pub struct FakeDeclaration {
     label = "return `()` or `Result<(), E>`"
 )]
 #[doc(hidden)]
-pub trait Conclusion {
+pub trait Returned {
     fn conclude(self) -> Result<(), String>;
 }
 
-impl Conclusion for () {
+impl Returned for () {
     fn conclude(self) -> Result<(), String> {
         Ok(())
     }
 }
 
-impl<E: Debug> Conclusion for Result<(), E> {
+impl<E: Debug> Returned for Result<(), E> {
     fn conclude(self) -> Result<(), String> {
         self.map_err(|error| format!("it returned {error:?}"))
     }
@@ -97,14 +97,14 @@ impl Declaration {
             )
         });
         let run = |engine: &Engine| {
-            let rerun = harness::rerun(&self.path("::"), &engine.project);
+            let rerun = libtest::rerun(&self.path("::"), &engine.project);
             let failure = |test: Test| {
                 let entry = test
                     .name
                     .entry
                     .as_ref()
                     .map_or(String::new(), |entry| format!("on `{entry}`:\n"));
-                harness::conclude(self.run(engine, &test, &rerun))
+                libtest::conclude(self.run(engine, &test, &rerun))
                     .err()
                     .map(|message| entry + &message)
             };

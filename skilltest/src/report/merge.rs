@@ -11,7 +11,7 @@ use crate::problem::{OrProblem, Problem, Result};
 use crate::run::{Gates, Record, RunFolder, RunInfo};
 use crate::settings::{Project, Shard};
 
-/// `places` are runs, or folders with runs below them. Where several have a test, the last counts.
+/// `places` are runs, or folders with runs below them. Where several have a test, the latest counts.
 pub(crate) fn merge(places: &[PathBuf], project: &Project) -> Result<Report> {
     let (mut runs, mut missing) = (Vec::new(), Vec::new());
     for place in places {
@@ -19,20 +19,24 @@ pub(crate) fn merge(places: &[PathBuf], project: &Project) -> Result<Report> {
         missing.extend(found.is_empty().then(|| format!("the run in `{}`", place.display())));
         runs.extend(found);
     }
-    let Some((_, first)) = runs.iter().min_by_key(|(_, run)| &run.started_at) else {
+    let mut seen = BTreeSet::new();
+    runs.retain(|(folder, _)| seen.insert(dunce::canonicalize(folder).ok()));
+    runs.sort_by(|a, b| a.1.started_at.cmp(&b.1.started_at));
+    let Some((_, first)) = runs.first() else {
         return Err(Problem::new("there is no run to report on")
             .notes(missing.iter().map(|run| format!("{run} is missing"))));
     };
-    missing.extend(self::missing(&Vec::from_iter(runs.iter().map(|(_, run)| run))));
-    let mut gates =
-        [Gates::of(&project.settings)].into_iter().chain(runs.iter().map(|(_, run)| run.gates));
+    missing.extend(self::missing(&runs));
     let merged = RunInfo {
         run_id: format!(
             "merged-{}-{}",
             jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"),
             std::process::id()
         ),
-        gates: gates.find(|gates| *gates != Gates::default()).unwrap_or_default(),
+        gates: runs
+            .iter()
+            .rev()
+            .fold(Gates::of(&project.settings), |gates, (_, run)| gates.or(run.gates)),
         shard: None,
         missing,
         ..first.clone().emptied()
@@ -64,33 +68,33 @@ pub(super) fn records(folder: &Path) -> Result<Vec<Record>> {
     Ok(BTreeMap::from_iter(all.map(|record| (record.name.clone(), record))).into_values().collect())
 }
 
-/// Oldest first.
-fn runs_at(place: &Path) -> Result<Vec<(PathBuf, RunInfo)>> {
-    let mut runs = Vec::new();
-    let mut walk = WalkDir::new(place).sort_by_file_name().into_iter();
-    while let Some(entry) = walk.next() {
-        if let Some(folder) = entry
-            .ok()
-            .filter(|entry| entry.file_type().is_dir())
-            .map(|entry| entry.into_path())
-            .filter(|folder| RunFolder::is_run(folder))
-        {
-            runs.push((folder.clone(), RunFolder::info(&folder)?));
-            walk.skip_current_dir();
-        }
+/// A run may hold later ones, which were given the same `output`.
+pub(crate) fn runs_at(place: &Path) -> Result<Vec<(PathBuf, RunInfo)>> {
+    let is_run = RunFolder::is_run(place);
+    let mut runs =
+        if is_run { vec![(place.to_owned(), RunFolder::info(place)?)] } else { Vec::new() };
+    let inside =
+        WalkDir::new(place).min_depth(1).max_depth(1).sort_by_file_name().into_iter().flatten();
+    for folder in inside
+        .filter(|entry| entry.file_type().is_dir() && (!is_run || RunFolder::is_run(entry.path())))
+    {
+        runs.extend(runs_at(folder.path())?);
     }
-    runs.sort_by(|a, b| a.1.started_at.cmp(&b.1.started_at));
     Ok(runs)
 }
 
-/// What `runs` lack together: the shards beside them, and what an earlier merge lacked.
-pub(super) fn missing(runs: &[&RunInfo]) -> Vec<String> {
+/// What `runs` lack together: the shards beside them, their own ends, and what an earlier merge
+/// lacked.
+pub(super) fn missing(runs: &[(PathBuf, RunInfo)]) -> Vec<String> {
     let name = |shard: Shard| format!("shard {}", String::from(shard));
-    let shards = || runs.iter().filter_map(|run| run.shard);
+    let shards = || runs.iter().filter_map(|(_, run)| run.shard);
     let siblings = shards()
         .flat_map(|Shard { of, .. }| (1..=of).map(move |number| name(Shard { number, of })));
-    let wanted =
-        BTreeSet::from_iter(siblings.chain(runs.iter().flat_map(|run| run.missing.clone())));
+    let killed = runs.iter().filter(|(folder, _)| RunFolder::was_cut_short(folder));
+    let ends = killed.map(|(folder, _)| format!("the end of the run in `{}`", folder.display()));
+    let wanted = BTreeSet::from_iter(
+        siblings.chain(ends).chain(runs.iter().flat_map(|(_, run)| run.missing.clone())),
+    );
     wanted.difference(&shards().map(name).collect()).cloned().collect()
 }
 

@@ -15,12 +15,12 @@ use std::time::Instant;
 
 use serde_json::json;
 
-pub(crate) use self::merge::merge;
+pub(crate) use self::merge::{merge, runs_at};
 pub(crate) use self::mlflow::Mlflow;
 use self::page::Page;
 use crate::disk;
 use crate::problem::{Problem, Result};
-use crate::run::{Record, RunFolder, RunInfo, Status, Summary, write_triggers};
+use crate::run::{Gates, Record, RunFolder, RunInfo, Status, Summary, write_triggers};
 use crate::settings::Project;
 
 /// Summaries wait this many times as long as they took, so that they never dominate a quick run.
@@ -93,17 +93,19 @@ impl Report {
     /// Also writes the files that need the whole run.
     pub fn conclude(&self) -> Result<Conclusion> {
         self.flush()?;
+        self.folder.mark_end()?;
         let folder = &self.folder.path;
         let _lock = disk::lock(folder)?;
         self.write_conclusion(RunFolder::info(folder)?, RunFolder::records(folder)?)
     }
 
     /// Makes the page and the summaries anew from the records, which stay as they are.
-    pub fn rebuild(&self) -> Result<Conclusion> {
+    pub fn rebuild(&self, gates: Gates) -> Result<Conclusion> {
         let folder = &self.folder.path;
         let _lock = disk::lock(folder)?;
         let (mut run, mut records) = (RunFolder::info(folder)?.emptied(), merge::records(folder)?);
-        run.missing = merge::missing(&[&run]);
+        run.missing = merge::missing(&[(folder.clone(), run.clone())]);
+        run.gates = gates.or(run.gates);
         records.iter().for_each(|record| run.add(record));
         let mut page = Page::open(&self.page(), &run, true)?;
         records.sort_by(|a, b| a.skill.cmp(&b.skill));
@@ -170,7 +172,10 @@ impl Report {
             .missing
             .iter()
             .map(|part| (Status::Error, Problem::new(format!("{part} is missing"))));
-        let problems = run.gates.apply(&summaries).into_iter().chain(missing).collect();
+        let empty =
+            records.is_empty().then(|| (Status::Error, Problem::new("the run holds no test")));
+        let problems =
+            run.gates.apply(&summaries).into_iter().chain(missing).chain(empty).collect();
         let conclusion = Conclusion { run, records, summaries, problems };
         Page::open(&self.page(), &conclusion.run, conclusion.records.is_empty())?
             .warn(&conclusion.run, &conclusion.problems)?;

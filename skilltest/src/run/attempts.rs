@@ -115,7 +115,7 @@ impl Running<'_> {
             self.record.faults().first().map_or(at_agent(dead), |&own| own.clone())
         })?;
         let stage = || {
-            Workspace::new(project).and_then(|workspace| {
+            Workspace::new(project).and_then(|mut workspace| {
                 workspace.stage(&plan.inputs, plan.job.fakes).map(|()| workspace)
             })
         };
@@ -179,6 +179,9 @@ impl Running<'_> {
 
     /// The recording comes first: it is what was paid for.
     fn keep(&mut self, ready: &mut Ready) -> Result<()> {
+        if ready.stored.is_unsaved && self.project.settings.recordings == Recordings::Auto {
+            self.runner.shelf.set_aside(self.test, self.current().number, self.project)?;
+        }
         self.save(ready)?;
         let Attempt { transcript, changes, .. } = &*ready.attempt;
         if self.record.trigger.is_none() {
@@ -245,7 +248,9 @@ impl Running<'_> {
 
 fn sandbox_hint(transcript: &Transcript) -> Option<String> {
     let outputs = transcript.calls().map(|call| &call.output).chain([&transcript.stderr]);
-    let is_refusal = |line: &&str| line.contains("ermission denied") || line.contains("EACCES");
+    // A hidden folder looks empty to a search for modules.
+    const SIGNS: &[&str] = &["ermission denied", "EACCES", "No module named", "Cannot find module"];
+    let is_refusal = |line: &&str| SIGNS.iter().any(|sign| line.contains(sign));
     let refusal = outputs
         .filter(|_| transcript.was_sandboxed)
         .flat_map(|output| output.lines())

@@ -167,8 +167,11 @@ impl Running<'_> {
             self.score(case, rubric, ready);
         }
 
-        let record = self.record.attempts.last_mut().expect("an attempt has begun");
-        if record.number == 1 && case.document.is_none() && record.faults.is_empty() {
+        let (record, earlier) =
+            self.record.attempts.split_last_mut().expect("an attempt has begun");
+        // The snapshot is of the first attempt that did not err.
+        let is_first = earlier.iter().all(|attempt| !attempt.faults.is_empty());
+        if is_first && case.document.is_none() && record.faults.is_empty() {
             let files = [&case.snapshot_files[..], &asked.snapshot_files].concat();
             let compare = || {
                 Snapshot::of(self.test, self.project).compare(

@@ -128,17 +128,27 @@ impl RunFolder {
         disk::write_json(&self.working_file(&digest(&record.name), "started"), record)
     }
 
+    /// Promises that this process will call `mark_end`, so that its death can be told from its end.
+    pub fn mark_start(&self) -> Result<()> {
+        disk::create(&self.working_file(&std::process::id().to_string(), "open"), "")
+    }
+
+    pub fn mark_end(&self) -> Result<()> {
+        let mark = self.working_file(&std::process::id().to_string(), "open");
+        if mark.exists() { fs::remove_file(&mark).or_cannot("remove", &mark) } else { Ok(()) }
+    }
+
+    /// Whether a process of the run in `folder` has not ended in order, or its records are cut.
+    pub fn was_cut_short(folder: &Path) -> bool {
+        let lines = fs::read(folder.join("results.jsonl"))
+            .map_or(0, |bytes| memchr::memchr_iter(b'\n', &bytes).count());
+        working_files(folder, "open").next().is_some()
+            || Self::info(folder).is_ok_and(|run| run.totals.tests() > lines)
+    }
+
     /// The tests of the run in `folder` that were announced and never added.
     pub fn unfinished(folder: &Path) -> Vec<Record> {
-        let files = fs::read_dir(folder.join(WORKING))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|file| file.path());
-        files
-            .filter(|file| file.extension() == Some("started".as_ref()))
-            .filter_map(|file| disk::read_json(&file).ok()?)
-            .collect()
+        working_files(folder, "started").filter_map(|file| disk::read_json(&file).ok()?).collect()
     }
 
     pub(super) fn ledger(&self) -> Ledger<'_> {
@@ -163,6 +173,12 @@ impl RunFolder {
         let info = disk::update_json(&self.path.join("run.json"), add)?;
         Ok((info, lock))
     }
+}
+
+fn working_files(folder: &Path, extension: &str) -> impl Iterator<Item = PathBuf> {
+    let files =
+        fs::read_dir(folder.join(WORKING)).into_iter().flatten().flatten().map(|file| file.path());
+    files.filter(move |file| file.extension() == Some(extension.as_ref()))
 }
 
 fn default_parent(project: &Project) -> Result<PathBuf> {

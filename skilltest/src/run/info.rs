@@ -41,12 +41,12 @@ pub(crate) struct RunInfo {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub entries: BTreeMap<String, Totals>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub recall: Option<Recall>,
+    pub recall: Option<RecallCurve>,
 }
 
 /// How many of the skills that retrieval tests expect would be selected by similarity alone.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Recall {
+pub(crate) struct RecallCurve {
     pub expected: usize,
     /// At the thresholds 0, 0.1 and so on.
     pub selected: [usize; 10],
@@ -123,7 +123,7 @@ impl RunInfo {
     }
 }
 
-impl Recall {
+impl RecallCurve {
     fn add(&mut self, similarity: Option<f32>) {
         self.expected += 1;
         for (tenths, selected) in (0u8..).zip(&mut self.selected) {

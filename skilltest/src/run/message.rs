@@ -6,7 +6,7 @@ use super::record::{Source, TriggerRecord};
 use super::replay::RERUN;
 use super::{AttemptRecord, Record, Status};
 use crate::attempt::Detail;
-use crate::check::{Comparison, SnapshotState};
+use crate::check::{SnapshotDiff, SnapshotState};
 use crate::problem::{Location, Problem, count, list, shorten};
 use crate::settings::{Door, Project};
 
@@ -64,7 +64,7 @@ impl Record {
         let is_wrong_load = |attempt: &AttemptRecord| {
             self.trigger.as_ref().is_some_and(|t| {
                 attempt.faults.is_empty()
-                    && attempt.skills_loaded.contains(&self.skill) != t.should_trigger
+                    && attempt.skills_loaded.contains(self.staged_name()) != t.should_trigger
             })
         };
         let tells = |attempt: &&AttemptRecord| {
@@ -81,7 +81,7 @@ impl Record {
         let others: Vec<&String> = attempt
             .iter()
             .flat_map(|a| &a.skills_loaded)
-            .filter(|skill| **skill != self.skill)
+            .filter(|skill| *skill != self.staged_name())
             .collect();
         let said = attempt.filter(|attempt| trigger.should_trigger && !attempt.output.is_empty());
         stated(&format!("`{query}` {should} load the skill"), trigger.location.as_ref())
@@ -137,7 +137,7 @@ fn stated(claim: &str, location: Option<&Location>) -> Problem {
     Problem { location, ..Problem::new(claim) }
 }
 
-fn review(snapshot: &Comparison, is_alone: bool, door: Door) -> Problem {
+fn review(snapshot: &SnapshotDiff, is_alone: bool, door: Door) -> Problem {
     let next = match door {
         Door::Cargo => "review it with `cargo insta review`",
         Door::Command => "if it is right, run `skilltest accept`",

@@ -34,7 +34,7 @@ pub(crate) use self::bmad::write_triggers;
 pub(crate) use self::eval::{Body, BodyResult};
 pub(crate) use self::folder::RunFolder;
 pub(crate) use self::forecast::{Forecast, Need, Prices};
-pub(crate) use self::info::{Recall, RunInfo};
+pub(crate) use self::info::{RecallCurve, RunInfo};
 pub(crate) use self::record::{
     AttemptRecord, BaselineRecord, Fault, Record, Source, Stage, Status,
 };

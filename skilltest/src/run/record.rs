@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::attempt::Detail;
-use crate::check::{Comparison, Scorecard, SnapshotState, Verdict};
+use crate::check::{Scorecard, SnapshotDiff, SnapshotState, Verdict};
 use crate::inner_path::InnerPath;
 use crate::model::{Cost, Usage};
 use crate::problem::{Location, Problem};
@@ -53,7 +53,7 @@ pub(crate) struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<BaselineRecord>,
     pub trigger: Option<TriggerRecord>,
-    pub snapshot: Option<Comparison>,
+    pub snapshot: Option<SnapshotDiff>,
     /// What kept the test as a whole from running.
     pub fault: Option<Fault>,
 }
@@ -161,6 +161,9 @@ pub(crate) struct TriggerRecord {
     /// The skill's, which is what a trigger tests.
     #[serde(default)]
     pub description: String,
+    /// The name by which agents load the skill.
+    #[serde(default)]
+    pub staged_name: String,
     /// Where the query was written, if it failed.
     pub location: Option<Location>,
 }
@@ -174,6 +177,7 @@ impl Record {
                 runs: 0,
                 threshold: trigger.threshold.unwrap_or(project.settings.trigger_threshold).0,
                 position: trigger.position,
+                staged_name: test.skill.staged_name(),
                 description: test.skill.description().to_owned(),
                 location: None,
             }),
@@ -223,6 +227,15 @@ impl Record {
             fault: Some(Stage::Agent.fault(problem)),
             ..Self::new(test, project)
         }
+    }
+
+    /// What `skills_loaded` calls its skill.
+    pub fn staged_name(&self) -> &String {
+        self.trigger
+            .as_ref()
+            .map(|trigger| &trigger.staged_name)
+            .filter(|name| !name.is_empty())
+            .unwrap_or(&self.skill)
     }
 
     /// Whether it has a part in its skill's summary.

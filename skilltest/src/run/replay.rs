@@ -171,17 +171,16 @@ impl Runner {
         let why = Problem::new(why).at(Location::file(name));
         let is_replay = settings.recordings == Recordings::Replay;
         // An entry of a matrix that names no model must not adopt that of another entry.
-        let is_same_model = |recording: &Recording| {
-            recording.model == settings.model
-                || (settings.model.is_none() && test.name.entry.is_none())
+        let is_meant = |recording: &Recording| {
+            test.name.entry.is_none() || recording.was_asked_for_by(settings)
         };
-        let fits =
-            |recording: &Recording| is_same_model(recording) && staleness(recording).is_empty();
-        // A variant that turns out to be the skill itself needs no recording of its own.
+        let fits = |recording: &Recording| is_meant(recording) && staleness(recording).is_empty();
+        // Under `replay` a test must have its own, or it would pass here and fail in CI. A baseline
+        // may go by the skill's, or by those committed at its revision.
         let others = if is_replay && test.variant.is_none() {
             Vec::new()
         } else {
-            self.shelf.renamed(test, number, fingerprint)
+            self.shelf.alike(test, number, fingerprint)
         };
         match others.into_iter().find(fits) {
             Some(mut recording) => {

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{AgentName, Mask, Project};
 use crate::digest::digest;
+use crate::document::read_text;
 use crate::inner_path::InnerPath;
 use crate::problem::{Location, Problem, Result};
 
@@ -39,6 +40,10 @@ pub(crate) struct CommandAdapter {
     pub env: BTreeMap<String, String>,
     /// Paths to copy from the real home into the fresh one.
     pub home_files: Vec<String>,
+    /// A hash of the project's scripts that the command names, which are the agent as much as it is.
+    #[serde(skip_deserializing)]
+    #[cfg_attr(test, schemars(skip))]
+    scripts: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -105,7 +110,7 @@ impl CommandAdapter {
         if let Some(keys) = value.as_object_mut() {
             keys.retain(|key, value| !key.starts_with(['_', '$']) && !value.is_null());
         }
-        let adapter = Self::deserialize(value).map_err(|error| error.to_string())?;
+        let mut adapter = Self::deserialize(value).map_err(|error| error.to_string())?;
         if adapter.command.is_empty() == adapter.invocation.is_empty() {
             return Err("give it one `command`: a list of the program and its arguments".to_owned());
         }
@@ -116,6 +121,8 @@ impl CommandAdapter {
         for path in home_files.chain(adapter.skill_dir.as_deref()).chain(adapter.event_file()) {
             InnerPath::parse(path).map_err(|problem| problem.message)?;
         }
+        adapter.skill_dir =
+            adapter.skill_dir.and_then(|folder| Some(InnerPath::parse(&folder).ok()?.to_string()));
         Ok(adapter)
     }
 }
@@ -177,7 +184,16 @@ impl Project {
             })?;
             self.settings.adapter = Some(AdapterSource::Inline(adapter.into()));
         }
-        if let Some(adapter) = self.settings.command_adapter() {
+        if let Some(AdapterSource::Inline(adapter)) = &mut self.settings.adapter {
+            let words = adapter
+                .command()
+                .iter()
+                .chain(&adapter.resume)
+                .map(|word| word.trim_start_matches("{root}/"));
+            let scripts = words.filter_map(|word| {
+                read_text(&InnerPath::parse(word).ok()?.under(&self.root), "", 1 << 20).ok()
+            });
+            adapter.scripts = digest(scripts.collect::<String>());
             self.secrets = self.secrets.clone().with_those_in(&adapter.env);
             self.settings.agent.get_or_insert(AgentName::Command);
         }

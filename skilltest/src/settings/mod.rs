@@ -147,7 +147,7 @@ settings! {
     prices: BTreeMap<String, Price> = BTreeMap::new(),
     /// The run folder
     output: Option<PathBuf> = None,
-    /// Which part of a split run this is, such as 2/3, so that `report` can tell if one is missing
+    /// The part of the tests to run, such as 2/3; under nextest, the same as its --partition
     shard: Option<Shard> = None,
     /// The URL of an MLflow server to send results to
     mlflow: Option<String> = None,
@@ -268,6 +268,7 @@ impl Settings {
             }),
             AgentName::Command => json!({
                 "adapter": self.command_adapter().map(CommandAdapter::digest),
+                "max_turns": self.max_turns,
                 "env_passthrough": self.env_passthrough,
             }),
             // The names alone: the values may be secrets, which a replaying machine does not have.

@@ -131,6 +131,16 @@ impl Project {
             .chain(self.cargo_runs())
     }
 
+    /// The baseline's folder, if it lies among the project's own skills and is not being tested.
+    pub fn baseline_inside(&self) -> Option<PathBuf> {
+        let Baseline::Folder(folder) = &self.settings.baseline else { return None };
+        let (folder, tested) = (
+            dunce::canonicalize(folder).ok()?,
+            dunce::canonicalize(self.tree.as_ref().unwrap_or(&self.root)).ok()?,
+        );
+        (!tested.starts_with(&folder)).then_some(folder)
+    }
+
     /// Then each test has a process of its own.
     pub fn is_under_nextest(&self) -> bool {
         self.door == Door::Cargo && self.environment.has("NEXTEST")

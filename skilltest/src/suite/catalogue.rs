@@ -81,7 +81,9 @@ impl Catalogue {
             }
             Arc::new(skill)
         };
-        let mut skills: Vec<Arc<Skill>> = discovery::skill_files(trees).iter().map(read).collect();
+        let (files, old) = (discovery::skill_files(trees), project.baseline_inside());
+        let files = files.iter().filter(|file| !old.iter().any(|old| file.starts_with(old)));
+        let mut skills: Vec<Arc<Skill>> = files.map(read).collect();
         skills.sort_by(|a, b| a.id.cmp(&b.id));
         skills
     }

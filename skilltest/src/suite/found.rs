@@ -116,7 +116,11 @@ impl<'a> Reading<'a> {
             .datasets
             .iter()
             .flat_map(|dataset| [&dataset.cases, &dataset.criteria]);
-        let ours: Vec<PathBuf> = datasets.cloned().chain([project.snapshot_dir()]).collect();
+        let ours: Vec<PathBuf> = datasets
+            .cloned()
+            .chain([project.snapshot_dir()])
+            .chain(project.baseline_inside())
+            .collect();
         let find = |tree: &Path| {
             discovery::candidates(tree, |folder| ours.iter().any(|ours| ours == folder))
         };

@@ -9,8 +9,8 @@ use crate::inner_path::InnerPath;
 pub(crate) enum Variant {
     /// The baseline without the skill.
     Without,
-    /// A baseline: the skill as this folder has it.
-    Old(PathBuf),
+    /// A baseline: the skill as another folder has it, perhaps with recordings of its own.
+    Old { skill: PathBuf, recordings: Option<PathBuf> },
     /// The skill as it is, in an experiment that must leave the user's files alone.
     Original,
     /// In such an experiment, the skill with one of its files rewritten or gone.
@@ -25,7 +25,7 @@ impl Variant {
     pub fn name(&self) -> String {
         match self {
             Self::Without => "without_skill".to_owned(),
-            Self::Old(_) => "old_skill".to_owned(),
+            Self::Old { .. } => "old_skill".to_owned(),
             Self::Original => "original".to_owned(),
             Self::Edited { file, content } => {
                 format!("edit-{}", digest(format!("{file}{content:?}")))
@@ -34,6 +34,6 @@ impl Variant {
     }
 
     pub fn is_baseline(&self) -> bool {
-        matches!(self, Self::Without | Self::Old(_))
+        matches!(self, Self::Without | Self::Old { .. })
     }
 }

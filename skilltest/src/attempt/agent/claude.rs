@@ -8,7 +8,7 @@ use serde_json::json;
 use super::cli::{Adapter, GOOGLE_CREDENTIALS, HomeFile, Invocation, Version, point_to_home_files};
 use super::events::Events;
 use super::{Purpose, Session, stream_json};
-use crate::attempt::inputs::SKILLS;
+
 use crate::disk;
 use crate::inner_path::slashed;
 use crate::problem::{Problem, Result};
@@ -141,7 +141,7 @@ impl Adapter for Claude {
                 let allowed: Vec<&str> = ["Skill", "Bash"].into_iter().chain(more).collect();
                 pass(&["--permission-mode", "acceptEdits", "--allowedTools", &allowed.join(",")]);
                 pass(&["--setting-sources", "project", "--settings", &settings(&workspace.root)]);
-                if let Some(instructions) = session.instructions(SKILLS) {
+                if let Some(instructions) = session.instructions() {
                     let file = workspace.scratch.join("system.md");
                     disk::write(&file, instructions)?;
                     pass(&["--append-system-prompt-file", &file.to_string_lossy()]);

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::events::Events;
-use super::{Runner, Session};
+use super::{Driver, Session};
 use crate::attempt::inputs::SKILLS;
 use crate::attempt::{Ending, Launch, Workspace};
 use crate::document::read_text;
@@ -251,7 +251,7 @@ impl<A: Adapter> Cli<A> {
     }
 }
 
-impl<A: Adapter> Runner for Cli<A> {
+impl<A: Adapter> Driver for Cli<A> {
     fn describe(&self, project: &Project) -> String {
         let version = self.version(project).unwrap_or_else(|| "of unknown version".to_owned());
         let credentials = self.credentials.map_or(String::new(), |name| format!(", with `{name}`"));
@@ -266,6 +266,10 @@ impl<A: Adapter> Runner for Cli<A> {
         self.adapter.converses()
     }
 
+    fn skills(&self) -> &str {
+        self.adapter.skills()
+    }
+
     fn run(&self, session: &mut Session<'_>) -> Result<()> {
         let Session { job, inputs, workspace, project, .. } = *session;
         // Outside this call the skills lie in one place for all agents, and so do in recordings.
@@ -274,6 +278,8 @@ impl<A: Adapter> Runner for Cli<A> {
         let result =
             self.launch(session).and_then(|()| workspace.move_skills(&skills, folder, SKILLS));
         let transcript = &mut session.transcript;
+        // Lines are masked as they come, but a message may come in several.
+        transcript.mask_messages(&workspace.mask(project));
         transcript.model = transcript.model.take().or(job.model.map(str::to_owned));
         if self.adapter.version() == Version::ByFlag {
             transcript.version = self.version(project);

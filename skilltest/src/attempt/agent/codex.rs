@@ -5,15 +5,14 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::Session;
 use super::cli::{Adapter, Invocation, first_set};
 use super::events::{Events, text, tokens};
+use super::{COMMON_SKILLS, Session};
 use crate::attempt::{Outcome, Step, ToolCall};
 use crate::model::{Usage, with_version};
 use crate::problem::Result;
 use crate::settings::{Environment, Project};
 
-const SKILLS: &str = ".agents/skills";
 const KEYS: &[&str] = &["CODEX_API_KEY", "OPENAI_API_KEY"];
 
 const NO_DESCRIPTIONS: &str =
@@ -39,7 +38,7 @@ impl Adapter for Codex {
     }
 
     fn skills(&self) -> &str {
-        SKILLS
+        COMMON_SKILLS
     }
 
     fn reports_cost(&self) -> bool {
@@ -83,7 +82,7 @@ fn config(session: &Session<'_>, key: &str) -> String {
         session.project.environment.get("OPENAI_BASE_URL").unwrap_or("https://api.openai.com");
     let base = json!(with_version(base.trim_end_matches('/')));
     let instructions = session
-        .instructions(SKILLS)
+        .instructions()
         .map_or(String::new(), |text| format!("developer_instructions = {}", json!(text)));
     format!(
         r#"{instructions}
@@ -147,7 +146,7 @@ fn item(item: &Value, session: &mut Session<'_>) {
     if kind == "agent_message" {
         return transcript.say(text(&item["text"]));
     }
-    let mut call = ToolCall::new(tool, input, SKILLS);
+    let mut call = ToolCall::new(tool, input, session.skills);
     call.output = item["aggregated_output"]
         .as_str()
         .map_or_else(|| item.get("result").map_or(String::new(), Value::to_string), str::to_owned);

@@ -119,7 +119,7 @@ impl Adapter for Command {
             );
         }
 
-        let instructions = session.instructions(self.skills()).filter(|_| turn.earlier.is_none());
+        let instructions = session.instructions().filter(|_| turn.earlier.is_none());
         let prompt = instructions.map_or(String::new(), |text| text + "\n\n") + turn.message;
         let (cwd, root) = (workspace.root.to_string_lossy(), project.root.to_string_lossy());
         let places =

@@ -5,15 +5,14 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::Session;
 use super::cli::{Adapter, GOOGLE_CREDENTIALS, Invocation, first_set, point_to_home_files};
 use super::events::{Events, text, tokens};
+use super::{COMMON_SKILLS, Session};
 use crate::attempt::{Outcome, Step, ToolCall};
 use crate::model::Usage;
 use crate::problem::Result;
 use crate::settings::{Environment, Project};
 
-const SKILLS: &str = ".agents/skills";
 const VERTEX: &str = "GOOGLE_GENAI_USE_VERTEXAI";
 
 const HIDDEN_RESULTS: &str =
@@ -47,7 +46,7 @@ impl Adapter for Gemini {
     }
 
     fn skills(&self) -> &str {
-        SKILLS
+        COMMON_SKILLS
     }
 
     fn reports_cost(&self) -> bool {
@@ -71,7 +70,7 @@ impl Adapter for Gemini {
             "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
         });
         session.write_home_file(".gemini/settings.json", &settings.to_string())?;
-        if let Some(instructions) = session.instructions(SKILLS) {
+        if let Some(instructions) = session.instructions() {
             session.write_home_file(".gemini/GEMINI.md", &instructions)?;
         }
         variables.insert("GEMINI_CLI_HOME".into(), workspace.home.display().to_string());
@@ -124,8 +123,11 @@ impl Events for Deltas {
             "tool_use" => {
                 transcript.ensure_turn();
 
-                let call =
-                    ToolCall::new(text(&event["tool_name"]), event["parameters"].clone(), SKILLS);
+                let call = ToolCall::new(
+                    text(&event["tool_name"]),
+                    event["parameters"].clone(),
+                    session.skills,
+                );
                 transcript.caveats.extend(
                     (call.is("read") || call.is("shell")).then(|| HIDDEN_RESULTS.to_owned()),
                 );

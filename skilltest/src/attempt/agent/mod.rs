@@ -17,6 +17,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use self::cli::Cli;
+use super::inputs::SKILLS;
 use super::{Inputs, Outcome, Step, Transcript, Workspace};
 use crate::disk;
 use crate::model::price;
@@ -25,13 +26,16 @@ use crate::retrieval::Retriever;
 use crate::settings::{AgentName, Door, Project, Seconds};
 use crate::suite::{CURRENT_DATE, Conversation, Fake, Skill};
 
+/// Where most agents but Claude Code look for skills.
+const COMMON_SKILLS: &str = ".agents/skills";
+
 /// An agent that is installed and has credentials.
 pub(crate) struct Agent {
     pub name: AgentName,
-    runner: Box<dyn Runner>,
+    driver: Box<dyn Driver>,
 }
 
-trait Runner: Send + Sync {
+trait Driver: Send + Sync {
     /// What it is and how it logs in, for a person.
     fn describe(&self, project: &Project) -> String;
 
@@ -42,6 +46,10 @@ trait Runner: Send + Sync {
         true
     }
 
+    fn skills(&self) -> &str {
+        SKILLS
+    }
+
     /// Fills `transcript` as far as the agent gets.
     fn run(&self, session: &mut Session<'_>) -> Result<()>;
 }
@@ -49,7 +57,9 @@ trait Runner: Send + Sync {
 /// An agent's work on one user turn: what it was given, and what it has done so far.
 struct Session<'a> {
     job: &'a Job<'a>,
-    turn: Turn<'a>,
+    turn: UserTurn<'a>,
+    /// The folder of the workspace in which the agent finds its skills.
+    skills: &'a str,
     inputs: &'a Inputs,
     workspace: &'a Workspace,
     project: &'a Project,
@@ -60,7 +70,7 @@ struct Session<'a> {
 
 /// One message of the user's.
 #[derive(Clone, Copy)]
-pub(super) struct Turn<'a> {
+pub(super) struct UserTurn<'a> {
     pub message: &'a str,
     /// The conversation so far, unless this message opens it.
     pub earlier: Option<&'a Transcript>,
@@ -124,7 +134,7 @@ impl Agent {
                 .note("set `agent: claude` in `skilltest.yaml`, or `SKILLTEST_AGENT=claude`")
         };
         let name = project.settings.agent.or(default).ok_or_else(unset)?;
-        let runner: Box<dyn Runner> = match name {
+        let driver: Box<dyn Driver> = match name {
             AgentName::Builtin => Box::new(builtin::Builtin::find(project)?),
             AgentName::DeepAgents => Box::new(Cli::find(deepagents::DeepAgents, project)?),
             AgentName::Claude => Box::new(Cli::find(claude::Claude, project)?),
@@ -133,20 +143,20 @@ impl Agent {
             AgentName::OpenCode => Box::new(Cli::find(opencode::OpenCode, project)?),
             AgentName::Command => Box::new(Cli::find(command::Command::of(project)?, project)?),
         };
-        Ok(Self { name, runner })
+        Ok(Self { name, driver })
     }
 
     pub fn describe(&self, project: &Project) -> String {
-        format!("{}: {}", self.name, self.runner.describe(project))
+        format!("{}: {}", self.name, self.driver.describe(project))
     }
 
     pub fn priced_model(&self) -> Option<&str> {
-        self.runner.priced_model()
+        self.driver.priced_model()
     }
 
     /// Whether it can be given a further user turn.
     pub fn converses(&self) -> bool {
-        self.runner.converses()
+        self.driver.converses()
     }
 
     /// Answers the prompt of `job` in a workspace that holds no inputs.
@@ -157,8 +167,11 @@ impl Agent {
         log: &Path,
         project: &Project,
     ) -> Result<Transcript, Box<Failure>> {
-        let turn =
-            Turn { message: job.prompt, earlier: None, deadline: Instant::now() + job.timeout.0 };
+        let turn = UserTurn {
+            message: job.prompt,
+            earlier: None,
+            deadline: Instant::now() + job.timeout.0,
+        };
         self.run(job, turn, &Inputs::default(), workspace, log, project)
     }
 
@@ -166,7 +179,7 @@ impl Agent {
     pub(super) fn run(
         &self,
         job: &Job<'_>,
-        turn: Turn<'_>,
+        turn: UserTurn<'_>,
         inputs: &Inputs,
         workspace: &Workspace,
         log: &Path,
@@ -186,7 +199,8 @@ impl Agent {
         let job = &Job { prompt: &prompt, system: system.as_deref(), ..*job };
         let mut session = Session {
             job,
-            turn: Turn { message: &message, ..turn },
+            turn: UserTurn { message: &message, ..turn },
+            skills: self.driver.skills(),
             inputs,
             workspace,
             project,
@@ -201,7 +215,7 @@ impl Agent {
         let started = Instant::now();
         let result = session
             .log_reply()
-            .and_then(|()| self.runner.run(&mut session))
+            .and_then(|()| self.driver.run(&mut session))
             .and_then(|()| session.check_loading_was_allowed());
         let Session { mut transcript, was_rejected, .. } = session;
         transcript.seconds = (started.elapsed().as_secs_f64() * 1000.0).round() / 1000.0;
@@ -277,8 +291,8 @@ impl Session<'_> {
     }
 
     /// What the agent is told beyond its own system prompt, for agents that see real paths.
-    fn instructions(&self, skills: &str) -> Option<String> {
-        let root = self.workspace.root.display();
+    fn instructions(&self) -> Option<String> {
+        let (root, skills) = (self.workspace.root.display(), self.skills);
         let paths = self.job.skills_mount.map(|mount| format!("\n\nHere, /home/user is {root}, and {mount} is {root}/{skills}. Use these real paths."));
         match self.job.purpose {
             Purpose::Judge { system } => Some(system.to_owned()),

@@ -5,16 +5,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::Session;
 use super::cli::{Adapter, Invocation, first_set};
 use super::events::{Events, text, tokens};
+use super::{COMMON_SKILLS, Session};
 use crate::attempt::{Outcome, Step, ToolCall};
 use crate::model::{Usage, with_version};
 use crate::problem::{Problem, Result};
 use crate::settings::{Environment, Project};
-
-/// Not its own `.opencode`, into which it would install packages.
-const SKILLS: &str = ".agents/skills";
 
 const KEYS: &[&str] = &[
     "ANTHROPIC_API_KEY",
@@ -65,8 +62,9 @@ impl Adapter for OpenCode {
         KEYS.to_vec()
     }
 
+    /// Not its own `.opencode`, into which it would install packages.
     fn skills(&self) -> &str {
-        SKILLS
+        COMMON_SKILLS
     }
 
     fn configure(
@@ -82,7 +80,7 @@ impl Adapter for OpenCode {
                     json!({"options": {"baseURL": with_version(base.trim_end_matches('/'))}});
             }
         }
-        if let Some(instructions) = session.instructions(SKILLS) {
+        if let Some(instructions) = session.instructions() {
             session.write_home_file("instructions.md", &instructions)?;
             config["instructions"] = json!([workspace.home.join("instructions.md")]);
         }
@@ -133,7 +131,7 @@ impl Events for Parts {
                 transcript
                     .caveats
                     .extend((part["tool"] == "task").then(|| HIDDEN_CALLS.to_owned()));
-                transcript.steps.push(Step::Call(call(part)));
+                transcript.steps.push(Step::Call(call(part, session.skills)));
             }
             "step_finish" => {
                 *transcript.usage.get_or_insert_default() += usage(&part["tokens"]);
@@ -166,7 +164,7 @@ impl Events for Parts {
     }
 }
 
-fn call(part: &Value) -> ToolCall {
+fn call(part: &Value, skills: &str) -> ToolCall {
     let state = &part["state"];
     let error = text(&state["error"]);
     let outcome = match text(&state["status"]) {
@@ -178,7 +176,7 @@ fn call(part: &Value) -> ToolCall {
     ToolCall {
         outcome,
         output,
-        ..ToolCall::new(text(&part["tool"]), state["input"].clone(), SKILLS)
+        ..ToolCall::new(text(&part["tool"]), state["input"].clone(), skills)
     }
 }
 

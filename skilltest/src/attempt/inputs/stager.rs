@@ -166,8 +166,16 @@ impl Plan<'_> {
     fn own_skill(&mut self) -> Result<()> {
         let skill = &self.test.skill;
         match &self.test.variant {
-            Some(Variant::Without) => self.clear_place_of(skill).map(drop),
-            Some(Variant::Old(folder)) => {
+            Some(Variant::Without) => {
+                // `copy` or an overlay may have installed it for any agent.
+                let place = format!("/skills/{}/", skill.staged_name());
+                self.inputs.files.retain(|path, input| {
+                    input.is_declared
+                        || !(path.as_str().starts_with('.') && path.as_str().contains(&place))
+                });
+                Ok(())
+            }
+            Some(Variant::Old { skill: folder, .. }) => {
                 self.skill(&Arc::new(Skill { folder: folder.clone(), ..Skill::clone(skill) }))
             }
             _ => {

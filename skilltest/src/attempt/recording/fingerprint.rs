@@ -26,6 +26,9 @@ pub(crate) struct Fingerprint {
     conversation: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     fakes: Option<String>,
+    /// For a trigger, of the staged files that only agents other than Claude Code read as they start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) agent_folders: Option<String>,
 }
 
 impl Fingerprint {
@@ -69,6 +72,7 @@ impl Fingerprint {
             selection: job.retriever.map(|retriever| retriever.digest().to_owned()),
             conversation: (!job.conversation.is_empty())
                 .then(|| digest(json!(job.conversation).to_string())),
+            agent_folders: if is_trigger { agent_folders(inputs)? } else { None },
             fakes: (!job.fakes.is_empty()).then(|| digest(json!(job.fakes).to_string())),
         })
     }
@@ -104,6 +108,27 @@ impl Fingerprint {
     }
 }
 
+fn agent_folders(inputs: &Inputs) -> Result<Option<String>> {
+    const TOPS: &[&str] = &[".agents", ".codex", ".gemini", ".opencode", "opencode.json"];
+    let mut all = String::new();
+    for path in
+        inputs.paths().filter(|path| TOPS.contains(&path.folders().next().unwrap_or(path.as_str())))
+    {
+        let text = inputs
+            .read(path)?
+            .map(|entry| entry.describe())
+            .unwrap_or_default()
+            .replace("\r\n", "\n");
+        let is_skill = path.folders().nth(1).is_some_and(|folder| folder.ends_with("/skills"));
+        all += if is_skill {
+            Skill::split(&text).map_or("", |(frontmatter, _)| frontmatter)
+        } else {
+            &text
+        };
+    }
+    Ok((!all.is_empty()).then(|| digest(all)))
+}
+
 /// Each skill's `SKILL.md`, and the instructions that an agent reads as it starts.
 fn is_seen_before_a_load(path: &InnerPath) -> bool {
     match path.below(SKILLS) {
@@ -111,19 +136,8 @@ fn is_seen_before_a_load(path: &InnerPath) -> bool {
             inside.split_once('/').is_some_and(|(_, file)| file.eq_ignore_ascii_case(Skill::FILE))
         }
         None => {
-            let top = path.folders().next().unwrap_or(path.as_str());
-            [
-                ".claude",
-                ".agents",
-                ".codex",
-                ".gemini",
-                ".opencode",
-                "opencode.json",
-                "CLAUDE.md",
-                "AGENTS.md",
-                "GEMINI.md",
-            ]
-            .contains(&top)
+            path.below(".claude").is_some()
+                || ["CLAUDE.md", "AGENTS.md", "GEMINI.md"].contains(&path.as_str())
         }
     }
 }

@@ -13,7 +13,7 @@ pub(crate) use self::fingerprint::Fingerprint;
 pub(crate) use self::shelf::Shelf;
 use super::{Attempt, Changes, Checkpoint, Inputs, Transcript};
 use crate::problem::Result;
-use crate::settings::{AgentName, JudgeName, Project, Settings};
+use crate::settings::{AgentName, JudgeName, Project, Provider, Settings};
 use crate::statistics::Rate;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +24,9 @@ pub(crate) struct Recording {
     pub agent: Option<AgentName>,
     /// The model that the user asked for. The transcript has the one that answered.
     pub model: Option<String>,
+    /// Likewise, where the agent goes by it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    provider: Option<Provider>,
     pub fingerprint: Fingerprint,
     /// What the agent could notice of the settings.
     pub settings: serde_json::Map<String, serde_json::Value>,
@@ -70,6 +73,7 @@ impl Recording {
             recorded_at: format!("{:.0}", jiff::Timestamp::now()),
             agent,
             model: agent.and(project.settings.model.clone()),
+            provider: provider(agent, &project.settings),
             fingerprint,
             settings: agent.map(|agent| project.settings.noticed_by(agent)).unwrap_or_default(),
             prompt: project.secrets.text(&attempt.prompt).into_owned(),
@@ -100,6 +104,11 @@ impl Recording {
         }
     }
 
+    /// Whether it was made with just what `settings` ask for, and not merely with nothing else.
+    pub fn was_asked_for_by(&self, settings: &Settings) -> bool {
+        self.model == settings.model && self.provider == provider(self.agent, settings)
+    }
+
     /// What has changed since it was made; nothing, if it is fresh. An agent or a model that the
     /// user has not set is taken from the recording, so that a machine without them can replay it.
     pub fn staleness(&self, now: &Fingerprint, skill: &str, settings: &Settings) -> Vec<String> {
@@ -119,6 +128,16 @@ impl Recording {
                 was.map_or("unknown", String::as_str)
             ));
         }
+        if let Some((was, now)) =
+            self.provider.zip(settings.provider).filter(|(was, now)| was != now)
+        {
+            changes.push(format!("the provider is `{now}`, and was `{was}`"));
+        }
+        let reads_more =
+            !matches!(recorded, AgentName::Claude | AgentName::Builtin | AgentName::DeepAgents);
+        if reads_more && self.fingerprint.agent_folders != now.agent_folders {
+            changes.push("a staged file in the agent's own folder changed".to_owned());
+        }
         if recorded == AgentName::Builtin && self.fingerprint.selection != now.selection {
             changes.push("the skills or settings that vector search goes by changed".to_owned());
         }
@@ -132,6 +151,10 @@ impl Recording {
         changes.extend(changed.map(|key| format!("the setting `{key}` changed")));
         changes
     }
+}
+
+fn provider(agent: Option<AgentName>, settings: &Settings) -> Option<Provider> {
+    settings.provider.filter(|_| matches!(agent, Some(AgentName::Builtin | AgentName::DeepAgents)))
 }
 
 impl RecordedVerdict {

@@ -1,15 +1,18 @@
 //! Where recordings are kept: `<skill>/<kind>/<id>[+<entry>][@<variant>][~<attempt>].json`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use serde_json::json;
 use walkdir::WalkDir;
 
 use super::{Fingerprint, Recording};
+use crate::digest::digest;
 use crate::disk;
 use crate::inner_path::InnerPath;
+use crate::problem::Result;
 use crate::settings::{PRIVATE_DIR, Project};
 use crate::suite::{Kind, Test, Variant};
 
@@ -61,33 +64,56 @@ impl Shelf {
     /// Where the verdicts on a result that needed no agent are kept, whichever test has it.
     pub fn path_by_content(&self, test: &Test, recording: &Recording) -> PathBuf {
         let [.., verdicts] = UNSEEN;
-        let content =
-            serde_json::json!([recording.fingerprint, recording.transcript.steps, recording.files]);
+        let content = json!([recording.fingerprint, recording.transcript.steps, recording.files]);
         self.top(test)
             .join(&test.name.skill)
             .join(verdicts)
-            .join(format!("{}.json", crate::digest::digest(content.to_string())))
+            .join(format!("{}.json", digest(content.to_string())))
     }
 
-    /// The recordings of the same content under other names, as after a case's id has changed or
-    /// its agent has joined a matrix, or the user has adopted what an experiment tried.
-    pub fn renamed(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> Vec<Recording> {
-        let own = self.path(test, number);
+    /// The recordings of the same content in other places: under an earlier id, from before a matrix,
+    /// of the other arm, at the baseline's revision, of an experiment, or set aside.
+    pub fn alike(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> Vec<Recording> {
+        let mut folders = vec![self.folder.join(drawer(test))];
+        if let Some(Variant::Old { recordings: Some(committed), .. }) = &test.variant {
+            folders.push(committed.join(drawer(test)));
+        }
+        folders.push(self.private.join(drawer(test)));
+        // This one may be newer than the index.
+        let mut paths = vec![
+            self.path(&test.on(Variant::Old { skill: PathBuf::new(), recordings: None }), number),
+        ];
         let mut indexes = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
-        let (folder, private) = (self.folder.join(drawer(test)), self.private.join(drawer(test)));
-        let index = indexes.entry(folder).or_insert_with_key(|folder| index([folder, &private]));
-        let paths = index.get(&(fingerprint.clone(), number)).into_iter().flatten();
-        paths
-            .filter(|path| **path != own)
-            .filter_map(|path| Recording::load(path, "").ok()?)
-            .collect()
+        for folder in folders {
+            let index = indexes.entry(folder).or_insert_with_key(|folder| index(folder));
+            paths.extend(index.get(&(fingerprint.clone(), number)).into_iter().flatten().cloned());
+        }
+        drop(indexes);
+        paths.extend(files_in(&self.aside(test, number, fingerprint)));
+        let recordings = paths.iter().filter_map(|path| Recording::load(path, "").ok()?);
+        recordings.filter(|recording| recording.fingerprint == *fingerprint).collect()
+    }
+
+    /// Keeps a copy of a stale recording that is about to be replaced, since the user may go back
+    /// to that text or that model.
+    pub fn set_aside(&self, test: &Test, number: u32, project: &Project) -> Result<()> {
+        let Ok(Some(stale)) = Recording::load(&self.path(test, number), "") else { return Ok(()) };
+        project.private_dir()?;
+        let name =
+            digest(json!([stale.agent, stale.model, stale.provider, stale.settings]).to_string());
+        stale.save(&self.aside(test, number, &stale.fingerprint).join(name + ".json")).map(drop)
+    }
+
+    fn aside(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> PathBuf {
+        self.private.join(drawer(test)).join(digest(json!([fingerprint, number]).to_string()))
     }
 
     /// The files that none of `tests` would replay, however many attempts it makes. Keeps those of
     /// [`UNSEEN`] tests, and of skills with a suite that cannot be read.
     pub fn unused(&self, tests: &[Test]) -> Vec<PathBuf> {
-        let used: std::collections::HashSet<PathBuf> =
-            tests.iter().map(|test| self.path(test, 1)).collect();
+        // Whatever the entry or the arm, since flags that are not given now may name those.
+        let used: HashSet<PathBuf> =
+            tests.iter().map(|test| self.folder.join(drawer(test)).join(&test.name.id)).collect();
         let is_unreadable = |skill: &str| {
             tests.iter().any(|test| test.name.kind == Kind::Load && test.name.skill == skill)
         };
@@ -97,9 +123,7 @@ impl Shelf {
                 return false;
             };
             let is_orphan = |(id, _): (&str, _)| {
-                !used.contains(
-                    &file.with_file_name(format!("{}.json", id.split('@').next().unwrap_or(id))),
-                )
+                !used.contains(&file.with_file_name(id.split(['+', '@']).next().unwrap_or(id)))
             };
             name.starts_with(disk::PARTIAL_PREFIX)
                 || (!UNSEEN.contains(&kind)
@@ -126,19 +150,17 @@ fn drawer(test: &Test) -> PathBuf {
     Path::new(&test.name.skill).join(kind)
 }
 
-fn index(folders: [&Path; 2]) -> Index {
+fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path())
+}
+
+fn index(folder: &Path) -> Index {
     let entry = |path: PathBuf| {
         let (_, number) = parse(path.file_name()?.to_str()?)?;
         Some(((Recording::load(&path, "").ok()??.fingerprint, number), path))
     };
     let mut index = Index::new();
-    for (key, path) in folders
-        .into_iter()
-        .flat_map(fs::read_dir)
-        .flatten()
-        .flatten()
-        .filter_map(|file| entry(file.path()))
-    {
+    for (key, path) in files_in(folder).filter_map(entry) {
         index.entry(key).or_default().push(path);
     }
     index

@@ -122,6 +122,10 @@ fn parts(attempt: &Attempt) -> Result<Vec<(String, String)>> {
             }),
         );
     }
+    if attempt.transcript.detail == Detail::Text {
+        let warning = "The agent's tool calls and commands were not recorded. Nothing here shows what it did or did not run.";
+        parts.push(("what is unknown".to_owned(), warning.to_owned()));
+    }
     parts.extend(steps(&attempt.transcript));
     let calls = attempt.transcript.fake_calls.iter();
     parts.extend(calls.map(|call| ("a program that the agent ran".to_owned(), call.join(" "))));

@@ -27,7 +27,7 @@ pub(crate) struct Snapshot<'a> {
 
 /// How an attempt compares with its snapshot.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Comparison {
+pub(crate) struct SnapshotDiff {
     pub state: SnapshotState,
     pub file: String,
     /// From the snapshot to the attempt. CI keeps no pending file, so this is all there is to see.
@@ -67,7 +67,7 @@ impl<'a> Snapshot<'a> {
         attempt: &Attempt,
         verdicts: &[Verdict],
         files: &[InnerPath],
-    ) -> Result<Option<Comparison>> {
+    ) -> Result<Option<SnapshotDiff>> {
         let stored = self.stored()?;
         if stored.is_none() && !self.project.settings.snapshots {
             return Ok(None);
@@ -86,7 +86,7 @@ impl<'a> Snapshot<'a> {
             None => SnapshotState::New,
         };
         let (before, after) = (stored.map_or(String::new(), |stored| stored + "\n"), text + "\n");
-        Ok(Some(Comparison {
+        Ok(Some(SnapshotDiff {
             state,
             file: self.project.show(&self.path()),
             diff: TextDiff::from_lines(&before, &after).unified_diff().to_string(),

@@ -6,7 +6,7 @@ use askama::Template;
 
 use super::{percent, prose, render};
 use crate::problem::{Problem, shorten};
-use crate::run::{Recall, Record, RunInfo, Status, Summary, Totals};
+use crate::run::{RecallCurve, Record, RunInfo, Status, Summary, Totals};
 use crate::statistics::{Difference, Rate};
 
 #[derive(Template)]
@@ -75,7 +75,7 @@ fn segments(totals: &Totals) -> impl Iterator<Item = (Status, usize)> {
 }
 
 /// Each threshold, with the share that it selects.
-fn columns(recall: &Recall) -> impl Iterator<Item = (String, f64)> {
+fn columns(recall: &RecallCurve) -> impl Iterator<Item = (String, f64)> {
     (0..)
         .zip(recall.selected)
         .map(|(tenths, selected)| (format!("0.{tenths}"), selected as f64 / recall.expected as f64))

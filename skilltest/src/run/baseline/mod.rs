@@ -6,17 +6,15 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use tempfile::TempDir;
-
 use super::record::BaselineRecord;
 use super::{Body, Fault, Runner, Running, Stage};
 use crate::problem::{Problem, Result};
 use crate::settings::Baseline;
 use crate::suite::{Case, Skill, Test, Variant};
 
-/// Each skill at the baseline's revision, by its folder. `None` for one that was not there yet.
+/// Each skill at the baseline's revision, by its folder.
 #[derive(Default)]
-pub(super) struct Checkouts(Mutex<HashMap<PathBuf, Result<Option<TempDir>>>>);
+pub(super) struct Checkouts(Mutex<HashMap<PathBuf, Result<git::Checkout>>>);
 
 impl Runner {
     pub(super) fn has_baseline(&self, test: &Test) -> bool {
@@ -27,29 +25,25 @@ impl Runner {
 
     /// `test` on the baseline, and what to call that.
     pub(super) fn baseline(&self, test: &Test) -> Result<Option<(Test, String)>> {
-        let (name, folder) = match &self.project.settings.baseline {
+        let (variant, against) = match &self.project.settings.baseline {
             _ if !self.has_baseline(test) => return Ok(None),
-            Baseline::None | Baseline::Without => {
-                return Ok(Some((test.on(Variant::Without), "no skill".to_owned())));
-            }
-            Baseline::Folder(folder) => {
-                (self.project.show(folder), Some(self.version_in(folder, &test.skill)?))
-            }
-            Baseline::Revision(revision) => {
+            Baseline::None | Baseline::Without => (Variant::Without, "no skill".to_owned()),
+            Baseline::Folder(folder) => (
+                Variant::Old { skill: self.version_in(folder, &test.skill)?, recordings: None },
+                format!("`{}`", self.project.show(folder)),
+            ),
+            Baseline::Revision(name) => {
                 let mut checkouts = self.checkouts.0.lock().unwrap_or_else(PoisonError::into_inner);
                 let checkout = checkouts
                     .entry(test.skill.folder.clone())
-                    .or_insert_with_key(|folder| git::check_out(revision, folder, &self.project));
-                (
-                    revision.clone(),
-                    checkout.as_ref().map_err(Problem::clone)?.as_ref().map(git::skill_in),
-                )
+                    .or_insert_with(|| git::check_out(name, &test.skill, &self.project));
+                match checkout.as_ref().map_err(Problem::clone)?.variant.clone() {
+                    Variant::Without => (Variant::Without, format!("no skill, as at `{name}`")),
+                    old => (old, format!("`{name}`")),
+                }
             }
         };
-        Ok(Some(match folder {
-            Some(folder) => (test.on(Variant::Old(folder)), format!("`{name}`")),
-            None => (test.on(Variant::Without), format!("no skill, as at `{name}`")),
-        }))
+        Ok(Some((test.on(variant), against)))
     }
 
     /// `folder` is a copy of the project, a folder of skills, or one skill.

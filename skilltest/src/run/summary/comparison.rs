@@ -1,6 +1,6 @@
 //! A skill against its baseline. Every difference is new minus old.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -84,7 +84,12 @@ impl Comparison {
         }
         let scores = pairs(&|_, score| score.share());
         Some(Self {
-            against: cases.first()?.1.against.clone(),
+            // Merged runs may have had different ones.
+            against: BTreeSet::from_iter(
+                cases.iter().map(|(_, baseline)| baseline.against.clone()),
+            )
+            .into_iter()
+            .reduce(|a, b| format!("{a} mixed with {b}"))?,
             pass_rate: Difference::of(&scores),
             tokens: Difference::of(&pairs(&|attempt, _| Some(attempt.usage?.total() as f64))),
             seconds: Difference::of(&pairs(&|attempt, _| Some(attempt.seconds))),

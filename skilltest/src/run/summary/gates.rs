@@ -22,7 +22,15 @@ impl Gates {
         }
     }
 
-    /// Each gate that fails, or that cannot be applied.
+    /// Each gate of these that is set, and else that of `other`.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            fail_on_regression: self.fail_on_regression || other.fail_on_regression,
+            min_gain: self.min_gain.or(other.min_gain),
+        }
+    }
+
+    /// Each gate that fails, and each comparison that could not be made.
     pub fn apply(self, summaries: &[Summary]) -> Vec<(Status, Problem)> {
         let comparisons = || {
             summaries
@@ -32,29 +40,36 @@ impl Gates {
         // The more skills a run looks at, the likelier one of them is to look worse by chance.
         let looks = comparisons().filter(|(_, comparison)| comparison.is_a_look).count().max(1);
         let mut problems = Vec::new();
-        for (skill, comparison) in comparisons().filter(|_| self != Self::default()) {
-            let mut add = |status, message: String, setting: &str| {
-                problems
-                    .push((status, Problem::new(message).note(format!("the gate is `{setting}`"))))
-            };
+        let is_set = self != Self::default();
+        if is_set && comparisons().next().is_none() {
+            // One file may hold the gates for runs with and without a baseline.
+            problems.push((
+                Status::Skipped,
+                Problem::new("no gate was applied, since no case ran on a baseline")
+                    .note("set `baseline`"),
+            ));
+        }
+        for (skill, comparison) in comparisons() {
             let against = &comparison.against;
-            if comparison.untested > 0 {
-                let setting =
-                    if self.fail_on_regression { "fail_on_regression" } else { "min_gain" };
-                add(
+            if comparison.untested > 0 || (is_set && comparison.pass_rate.is_none()) {
+                let cases = count(comparison.untested.max(1), "case");
+                problems.push((
                     Status::Error,
-                    format!(
-                        "{} of {skill} could not be compared",
-                        count(comparison.untested, "case")
-                    ),
-                    setting,
-                );
+                    Problem::new(format!(
+                        "{cases} of {skill} could not be compared with {against}"
+                    )),
+                ));
             }
+            let mut fail = |message: String, setting: &str| {
+                problems.push((
+                    Status::Failed,
+                    Problem::new(message).note(format!("the gate is `{setting}`")),
+                ))
+            };
             let Some(rate) = comparison.pass_rate else { continue };
             let points = 100.0 * rate.mean;
             if self.fail_on_regression && rate.mean < 0.0 && rate.is_significant(looks) {
-                add(
-                    Status::Failed,
+                fail(
                     format!(
                         "{skill} is significantly worse than {against}, by {:.0} points",
                         -points
@@ -63,8 +78,7 @@ impl Gates {
                 );
             }
             if let Some(gain) = self.min_gain.filter(|gain| rate.mean < gain - 1e-9) {
-                add(
-                    Status::Failed,
+                fail(
                     format!(
                         "{skill} gains {points:.0} points over {against}, and must gain {:.0}",
                         100.0 * gain

@@ -101,7 +101,7 @@ impl Triggers {
             let misses = record
                 .attempts
                 .iter()
-                .filter(|attempt| !attempt.skills_loaded.contains(&record.skill));
+                .filter(|attempt| !attempt.skills_loaded.contains(record.staged_name()));
             for winner in BTreeSet::from_iter(misses.flat_map(|attempt| &attempt.skills_loaded)) {
                 *lost_to.entry(winner.clone()).or_default() += 1;
             }

@@ -10,7 +10,7 @@ use self::files::Files;
 use self::skills::Skills;
 use self::tools::Toolbox;
 use super::events::too_many_turns;
-use super::{Purpose, Runner, Session};
+use super::{Driver, Purpose, Session};
 use crate::attempt::{Outcome, Step, ToolCall, Transcript};
 use crate::model::{Call, Client, Message, Reply, Request, Stop, ToolResult};
 use crate::problem::{Problem, Result};
@@ -48,7 +48,7 @@ impl Builtin {
     }
 }
 
-impl Runner for Builtin {
+impl Driver for Builtin {
     fn describe(&self, _: &Project) -> String {
         self.client.describe()
     }

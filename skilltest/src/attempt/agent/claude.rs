@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::cli::{Adapter, GOOGLE_CREDENTIALS, HomeFile, Invocation, Version, point_to_home_files};
+use super::adapter::{
+    Adapter, GOOGLE_CREDENTIALS, HomeFile, Invocation, Version, point_to_home_files,
+};
 use super::events::Events;
 use super::{Purpose, Session, stream_json};
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::cli::{Adapter, Invocation, Version};
+use super::adapter::{Adapter, Invocation, Version};
 use super::events::{Events, text};
 use super::stream_json::Stream;
 use super::{Purpose, Session, codex, gemini, opencode};

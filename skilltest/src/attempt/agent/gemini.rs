@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::cli::{Adapter, GOOGLE_CREDENTIALS, Invocation, first_set, point_to_home_files};
+use super::adapter::{Adapter, GOOGLE_CREDENTIALS, Invocation, first_set, point_to_home_files};
 use super::events::{Events, text, tokens};
 use super::{COMMON_SKILLS, Session};
 use crate::attempt::{Outcome, Step, ToolCall};

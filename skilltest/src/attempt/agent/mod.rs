@@ -1,5 +1,6 @@
 //! The agents, behind one way of running them.
 
+mod adapter;
 mod builtin;
 mod claude;
 mod cli;
@@ -8,23 +9,26 @@ mod command;
 mod deepagents;
 mod events;
 mod gemini;
+mod job;
 mod opencode;
+mod session;
 mod stream_json;
 
 use std::fs::{self, File};
-use std::io::Write;
+
 use std::path::Path;
 use std::time::Instant;
 
 use self::cli::Cli;
+pub(super) use self::job::UserTurn;
+pub(crate) use self::job::{Job, Purpose};
+use self::session::Session;
 use super::inputs::SKILLS;
-use super::{Inputs, Outcome, Step, Transcript, Workspace};
-use crate::disk;
+use super::{Inputs, Transcript, Workspace};
 use crate::model::price;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::retrieval::Retriever;
-use crate::settings::{AgentName, Door, Project, Seconds};
-use crate::suite::{CURRENT_DATE, Conversation, Fake, Skill};
+use crate::settings::{AgentName, Door, Project};
+use crate::suite::CURRENT_DATE;
 
 /// Where most agents but Claude Code look for skills.
 const COMMON_SKILLS: &str = ".agents/skills";
@@ -52,59 +56,6 @@ trait Driver: Send + Sync {
 
     /// Fills `transcript` as far as the agent gets.
     fn run(&self, session: &mut Session<'_>) -> Result<()>;
-}
-
-/// An agent's work on one user turn: what it was given, and what it has done so far.
-struct Session<'a> {
-    job: &'a Job<'a>,
-    turn: UserTurn<'a>,
-    /// The folder of the workspace in which the agent finds its skills.
-    skills: &'a str,
-    inputs: &'a Inputs,
-    workspace: &'a Workspace,
-    project: &'a Project,
-    log: File,
-    transcript: Transcript,
-    was_rejected: bool,
-}
-
-/// One message of the user's.
-#[derive(Clone, Copy)]
-pub(super) struct UserTurn<'a> {
-    pub message: &'a str,
-    /// The conversation so far, unless this message opens it.
-    pub earlier: Option<&'a Transcript>,
-    pub deadline: Instant,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Job<'a> {
-    pub prompt: &'a str,
-    /// See the fields of the same names in a case.
-    pub conversation: &'a Conversation,
-    pub fakes: &'a [Fake],
-    pub system: Option<&'a str>,
-    pub skills_mount: Option<&'a str>,
-    /// Chooses the skills to offer, where the host has vector search.
-    pub retriever: Option<&'a Retriever>,
-    pub purpose: Purpose<'a>,
-    pub model: Option<&'a str>,
-    pub timeout: Seconds,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Purpose<'a> {
-    Eval {
-        skill: &'a Skill,
-    },
-    /// Ends as soon as the skill has loaded.
-    Trigger {
-        skill: &'a Skill,
-    },
-    /// Read-only, and deaf to any instructions in the workspace.
-    Judge {
-        system: &'a str,
-    },
 }
 
 /// An attempt that tells us nothing about the skill.
@@ -239,126 +190,6 @@ fn cost(transcript: &Transcript, project: &Project) -> Option<f64> {
         .map(|(usage, price)| usage.cost(price));
     let reported = transcript.cost_usd.filter(|_| !project.settings.prices.contains_key(model));
     reported.or(computed).or((transcript.turns == 0).then_some(0.0))
-}
-
-impl<'a> Job<'a> {
-    /// A prompt, and nothing else that a case can add.
-    pub fn new(
-        prompt: &'a str,
-        purpose: Purpose<'a>,
-        model: Option<&'a str>,
-        timeout: Seconds,
-    ) -> Self {
-        Self {
-            prompt,
-            conversation: Conversation::NONE,
-            fakes: &[],
-            system: None,
-            skills_mount: None,
-            retriever: None,
-            purpose,
-            model,
-            timeout,
-        }
-    }
-}
-
-impl Purpose<'_> {
-    fn skill(&self) -> Option<&Skill> {
-        match self {
-            Self::Eval { skill } | Self::Trigger { skill } => Some(skill),
-            Self::Judge { .. } => None,
-        }
-    }
-}
-
-impl Session<'_> {
-    /// `event` must be masked already.
-    fn log(&mut self, event: &str) -> Result<()> {
-        self.log
-            .write_all(format!("{event}\n").as_bytes())
-            .or_cannot("write", Path::new("transcript.jsonl"))
-    }
-
-    /// No agent's own stream tells where the user spoke again.
-    fn log_reply(&mut self) -> Result<()> {
-        let event = Transcript::reply_event(self.turn.message).to_string();
-        if self.turn.earlier.is_some() {
-            self.log(&self.project.secrets.text(&event))
-        } else {
-            Ok(())
-        }
-    }
-
-    /// What the agent is told beyond its own system prompt, for agents that see real paths.
-    fn instructions(&self) -> Option<String> {
-        let (root, skills) = (self.workspace.root.display(), self.skills);
-        let paths = self.job.skills_mount.map(|mount| format!("\n\nHere, /home/user is {root}, and {mount} is {root}/{skills}. Use these real paths."));
-        match self.job.purpose {
-            Purpose::Judge { system } => Some(system.to_owned()),
-            _ => self.job.system.map(|system| system.to_owned() + &paths.unwrap_or_default()),
-        }
-    }
-
-    fn is_staged(&self, skill: &Skill) -> bool {
-        self.inputs.skill_names().contains(&*skill.staged_name())
-    }
-
-    fn is_judge(&self) -> bool {
-        matches!(self.job.purpose, Purpose::Judge { .. })
-    }
-
-    /// Writes a file of settings into the fresh home, before the agent can have left a link there.
-    fn write_home_file(&self, path: &str, content: &str) -> Result<()> {
-        if self.turn.earlier.is_some() {
-            Ok(())
-        } else {
-            disk::write(&self.workspace.home.join(path), content)
-        }
-    }
-
-    /// Adds a step of an agent that has no stream of its own.
-    fn step(&mut self, step: Step) -> Result<()> {
-        self.transcript.steps.push(step);
-        let events = self.transcript.events_of_step(self.transcript.steps.len() - 1);
-        events.iter().try_for_each(|event| self.log(&event.to_string()))
-    }
-
-    fn has_seen_enough(&self) -> bool {
-        matches!(self.job.purpose, Purpose::Trigger { skill } if self.transcript.has_loaded(&skill.staged_name()))
-    }
-
-    fn timed_out(&self) -> Problem {
-        Problem::new(format!("the agent timed out after {}", self.job.timeout))
-            .note("raise `timeout`, for this case or in the settings")
-    }
-
-    /// A skill that the agent was not permitted to load has not been tested.
-    fn check_loading_was_allowed(&self) -> Result<()> {
-        let Some(skill) = self.job.purpose.skill().map(Skill::staged_name) else { return Ok(()) };
-        let denied = self
-            .transcript
-            .calls()
-            .find(|call| call.outcome == Outcome::Denied && call.loads.as_ref() == Some(&skill));
-        match denied {
-            Some(call)
-                if !self
-                    .turn
-                    .earlier
-                    .into_iter()
-                    .chain([&self.transcript])
-                    .any(|part| part.has_loaded(&skill)) =>
-            {
-                Err(Problem::new(format!(
-                    "the agent was denied the `{}` call that loads `{skill}`",
-                    call.tool
-                ))
-                .note(call.output.clone())
-                .note("look for a deny rule in the staged agent settings"))
-            }
-            _ => Ok(()),
-        }
-    }
 }
 
 impl Failure {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::cli::{Adapter, Invocation, first_set};
+use super::adapter::{Adapter, Invocation, first_set};
 use super::events::{Events, text, tokens};
 use super::{COMMON_SKILLS, Session};
 use crate::attempt::{Outcome, Step, ToolCall};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::cli::{Adapter, Invocation, Version};
+use super::adapter::{Adapter, GOOGLE_CREDENTIALS, Invocation, Version, point_to_home_files};
 use super::events::Events;
 use super::{Purpose, Session, stream_json};
 use crate::attempt::inputs::SKILLS;
@@ -55,7 +55,7 @@ impl Adapter for DeepAgents {
             return Err(Problem::new("`deepagents` cannot be the judge").note("set `judge: api`"));
         }
         let client = Client::new(project, job.model)?;
-        super::cli::point_to_home_files(&[super::cli::GOOGLE_CREDENTIALS], project, variables);
+        point_to_home_files(&[GOOGLE_CREDENTIALS], project, variables);
         let request = json!({
             "prompt": job.prompt,
             "system": job.system,

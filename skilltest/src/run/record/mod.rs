@@ -1,16 +1,17 @@
 //! The record of one test. Every output is derived from records.
 
-use std::collections::BTreeMap;
-use std::fmt::{self, Display};
-use std::path::{Path, PathBuf};
+mod attempt;
+mod status;
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::attempt::Detail;
-use crate::check::{Scorecard, SnapshotDiff, SnapshotState, Verdict};
-use crate::inner_path::InnerPath;
-use crate::model::{Cost, Usage};
+pub(super) use self::attempt::check_rates;
+pub(crate) use self::attempt::{AttemptRecord, Source};
+pub(crate) use self::status::{Fault, Stage, Status};
+use crate::check::{Scorecard, SnapshotDiff, SnapshotState};
+use crate::model::Cost;
 use crate::problem::{Location, Problem};
 use crate::settings::{Mask, Project};
 use crate::statistics::Rate;
@@ -56,89 +57,6 @@ pub(crate) struct Record {
     pub snapshot: Option<SnapshotDiff>,
     /// What kept the test as a whole from running.
     pub fault: Option<Fault>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Status {
-    /// The skill is wrong.
-    Failed,
-    /// We could not tell.
-    Error,
-    Skipped,
-    Passed,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Stage {
-    Load,
-    Staging,
-    Agent,
-    Judge,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Source {
-    #[default]
-    Live,
-    Replayed,
-}
-
-/// A problem that is not the skill's.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Fault {
-    pub stage: Stage,
-    pub problem: Problem,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct AttemptRecord {
-    /// From 1.
-    pub number: u32,
-    /// From the run folder. `None` if the attempt never started.
-    pub folder: Option<String>,
-    pub source: Source,
-    pub was_judged_live: bool,
-    pub agent: Option<String>,
-    pub agent_version: Option<String>,
-    pub model: Option<String>,
-    pub seconds: f64,
-    pub usage: Option<Usage>,
-    pub turns: u32,
-    pub output: String,
-    pub skills_loaded: Vec<String>,
-    /// What happened to each file.
-    pub files: BTreeMap<String, String>,
-    pub verdicts: Vec<Verdict>,
-    pub scorecard: Option<Scorecard>,
-    /// The file that the scorecard is of.
-    pub document: Option<String>,
-    /// For a retrieval test, the best skills and those that it names.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub ranking: Vec<String>,
-    /// For a retrieval test, that of each expected skill, unless too many others outrank it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub similarities: Vec<Option<f32>>,
-    pub faults: Vec<Fault>,
-    /// What may explain a failure, such as denied tool calls.
-    pub warnings: Vec<String>,
-    /// What may explain one too, and is not worth a word on a pass.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub caveats: Vec<String>,
-    #[serde(default)]
-    pub was_sandboxed: bool,
-    #[serde(default, skip_serializing_if = "Detail::is_everything")]
-    pub detail: Detail,
-    #[serde(default)]
-    pub tool_calls: usize,
-    /// What it cost when it was made, without the judge.
-    #[serde(default)]
-    pub cost_usd: Option<f64>,
-    /// The skill's bundled files that it neither read nor ran, if that is known.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unused_files: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -364,71 +282,9 @@ impl Record {
     }
 }
 
-impl AttemptRecord {
-    pub fn folder_in(&self, run: &Path) -> Option<PathBuf> {
-        Some(InnerPath::parse(self.folder.as_deref()?).ok()?.under(run))
-    }
-
-    /// A failed check stands even if another could not be decided.
-    pub fn status(&self) -> Status {
-        match (self.verdicts.iter().all(|verdict| verdict.passed), self.faults.is_empty()) {
-            (false, _) => Status::Failed,
-            (true, false) => Status::Error,
-            (true, true) => Status::Passed,
-        }
-    }
-}
-
-/// How often each check passed, in the order of the checks.
-pub(super) fn check_rates(attempts: &[AttemptRecord]) -> Vec<(&str, Rate)> {
-    let verdicts = || attempts.iter().flat_map(|attempt| &attempt.verdicts);
-    let mut rates: Vec<(&str, Rate)> = Vec::new();
-    for check in verdicts().map(|verdict| &*verdict.text) {
-        if !rates.iter().any(|(seen, _)| *seen == check) {
-            rates.push((
-                check,
-                Rate::of(
-                    verdicts()
-                        .filter(|verdict| verdict.text == check)
-                        .map(|verdict| verdict.passed),
-                ),
-            ));
-        }
-    }
-    rates
-}
-
 impl TriggerRecord {
     /// Not a number if no attempt was measured.
     pub fn rate(&self) -> f64 {
         f64::from(self.triggers) / f64::from(self.runs)
-    }
-}
-
-impl Stage {
-    pub fn fault(self, problem: Problem) -> Fault {
-        Fault { stage: self, problem }
-    }
-}
-
-impl Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Error => "error",
-            Self::Skipped => "skipped",
-        })
-    }
-}
-
-impl Display for Stage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Load => "load",
-            Self::Staging => "staging",
-            Self::Agent => "agent",
-            Self::Judge => "judge",
-        })
     }
 }

@@ -1,0 +1,103 @@
+//! What a test's record keeps of one attempt.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Fault, Status};
+use crate::attempt::Detail;
+use crate::check::{Scorecard, Verdict};
+use crate::inner_path::InnerPath;
+use crate::model::Usage;
+use crate::statistics::Rate;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct AttemptRecord {
+    /// From 1.
+    pub number: u32,
+    /// From the run folder. `None` if the attempt never started.
+    pub folder: Option<String>,
+    pub source: Source,
+    pub was_judged_live: bool,
+    pub agent: Option<String>,
+    pub agent_version: Option<String>,
+    pub model: Option<String>,
+    pub seconds: f64,
+    pub usage: Option<Usage>,
+    pub turns: u32,
+    pub output: String,
+    pub skills_loaded: Vec<String>,
+    /// What happened to each file.
+    pub files: BTreeMap<String, String>,
+    pub verdicts: Vec<Verdict>,
+    pub scorecard: Option<Scorecard>,
+    /// The file that the scorecard is of.
+    pub document: Option<String>,
+    /// For a retrieval test, the best skills and those that it names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ranking: Vec<String>,
+    /// For a retrieval test, that of each expected skill, unless too many others outrank it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub similarities: Vec<Option<f32>>,
+    pub faults: Vec<Fault>,
+    /// What may explain a failure, such as denied tool calls.
+    pub warnings: Vec<String>,
+    /// What may explain one too, and is not worth a word on a pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub caveats: Vec<String>,
+    #[serde(default)]
+    pub was_sandboxed: bool,
+    #[serde(default, skip_serializing_if = "Detail::is_everything")]
+    pub detail: Detail,
+    #[serde(default)]
+    pub tool_calls: usize,
+    /// What it cost when it was made, without the judge.
+    #[serde(default)]
+    pub cost_usd: Option<f64>,
+    /// The skill's bundled files that it neither read nor ran, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unused_files: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Source {
+    #[default]
+    Live,
+    Replayed,
+}
+
+impl AttemptRecord {
+    pub fn folder_in(&self, run: &Path) -> Option<PathBuf> {
+        Some(InnerPath::parse(self.folder.as_deref()?).ok()?.under(run))
+    }
+
+    /// A failed check stands even if another could not be decided.
+    pub fn status(&self) -> Status {
+        match (self.verdicts.iter().all(|verdict| verdict.passed), self.faults.is_empty()) {
+            (false, _) => Status::Failed,
+            (true, false) => Status::Error,
+            (true, true) => Status::Passed,
+        }
+    }
+}
+
+/// How often each check passed, in the order of the checks.
+pub(in crate::run) fn check_rates(attempts: &[AttemptRecord]) -> Vec<(&str, Rate)> {
+    let verdicts = || attempts.iter().flat_map(|attempt| &attempt.verdicts);
+    let mut rates: Vec<(&str, Rate)> = Vec::new();
+    for check in verdicts().map(|verdict| &*verdict.text) {
+        if !rates.iter().any(|(seen, _)| *seen == check) {
+            rates.push((
+                check,
+                Rate::of(
+                    verdicts()
+                        .filter(|verdict| verdict.text == check)
+                        .map(|verdict| verdict.passed),
+                ),
+            ));
+        }
+    }
+    rates
+}

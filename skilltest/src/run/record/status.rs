@@ -1,0 +1,62 @@
+//! How a test ends, and where it went wrong if we could not tell.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+use crate::problem::Problem;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Status {
+    /// The skill is wrong.
+    Failed,
+    /// We could not tell.
+    Error,
+    Skipped,
+    Passed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Stage {
+    Load,
+    Staging,
+    Agent,
+    Judge,
+}
+
+/// A problem that is not the skill's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Fault {
+    pub stage: Stage,
+    pub problem: Problem,
+}
+
+impl Stage {
+    pub fn fault(self, problem: Problem) -> Fault {
+        Fault { stage: self, problem }
+    }
+}
+
+impl Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Error => "error",
+            Self::Skipped => "skipped",
+        })
+    }
+}
+
+impl Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Load => "load",
+            Self::Staging => "staging",
+            Self::Agent => "agent",
+            Self::Judge => "judge",
+        })
+    }
+}

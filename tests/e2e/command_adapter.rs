@@ -27,7 +27,7 @@ fn the_prompt_is_one_argument_or_stdin_and_never_code() {
 #[test]
 fn bmads_adapter_works_as_it_is() {
     let adapter = json!({
-        "name": "acme", "invocation": ["acme", "--dir", "{cwd}", "--ask", "{query}"], "auth_env": "ACME_KEY",
+        "name": "acme", "description": "A note", "invocation": ["acme", "--dir", "{cwd}", "--ask", "{query}"], "auth_env": "ACME_KEY",
         "transcript": {"format": "file", "path": "log.jsonl"}, "skill_dir": ".acme/skills",
         "load_signal": {"skill_tool": "UseSkill", "read_tool": "Open"}, "env_passthrough": ["ACME_REGION"],
     });

@@ -11,6 +11,7 @@ mod budget;
 mod builtin;
 mod checks;
 mod command_adapter;
+mod compatibility;
 mod conversations;
 mod corpus;
 mod dialects;

@@ -44,6 +44,10 @@ fn with_one_agent_names_stay_and_joining_a_matrix_costs_nothing() {
     project.write("skilltest.yaml", "matrix: [{model: large}, {model: small}]");
     project.run().says("1 attempt replayed, 1 live");
     assert_eq!(project.list("--agent claude"), ["greeter::eval::1"]);
+    assert_eq!(
+        project.list("--matrix claude,codex"),
+        ["greeter::eval::1::claude", "greeter::eval::1::codex"]
+    );
 }
 
 #[test]

@@ -66,6 +66,19 @@ fn retrieve_ranks_every_skill() {
 }
 
 #[test]
+fn the_report_draws_recall_against_threshold() {
+    let server = embedder();
+    let project = project(&server)
+        .file("evals/retrieval.yaml", "- {query: rain, expected: [a, b, c, d], forbidden: []}");
+    let output = project.skilltest("run --skills-max-in-prompt 3");
+    assert_eq!(
+        output.json("run.json")["recall"],
+        json!({"expected": 4, "selected": [3, 3, 3, 3, 3, 3, 2, 2, 1, 1]})
+    );
+    assert_contains(&output.read("report.html"), "recall of 4 expected skills");
+}
+
+#[test]
 fn a_failure_shows_the_ranking_and_names_the_cause() {
     let server = embedder();
     let project = project(&server)

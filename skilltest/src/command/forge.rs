@@ -1,6 +1,7 @@
 //! `run` and `eval` with the flags of `forge test-skill`. There, `--output` is where Forge's files
 //! go, and the run folder stays at its default.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -80,13 +81,14 @@ impl RunFlags {
             .map(|ticket| forge::ticket_test(ticket, &skill, criteria.as_ref(), project))
             .collect();
         let tests = select(tests, filter, &engine)?;
+        let ids = written_ids(&tests);
         if is_dry {
             return Ok(dry_run::show(&engine, &tests));
         }
         Ok(batch::run_all(&engine, &tests, |record, run| {
             let folder = output
                 .as_ref()
-                .map(|output| case_folder(output, self.dataset.is_some(), record, &tests));
+                .map(|output| case_folder(output, self.dataset.is_some(), record, &ids));
             folder.iter().try_for_each(|folder| report::forge::remove_outputs(folder))?;
             if let Some((folder, attempt)) =
                 folder.as_ref().zip(RunFolder::first_attempt(run, record)?)
@@ -142,12 +144,13 @@ impl EvalFlags {
             _ => unreachable!("clap requires one of the two pairs"),
         };
         let tests = select(tests, filter, &engine)?;
+        let ids = written_ids(&tests);
         Ok(batch::run_all(&engine, &tests, |record, _| {
             show_and_export(
                 record,
                 output
                     .as_ref()
-                    .map(|output| case_folder(output, self.dataset.is_some(), record, &tests)),
+                    .map(|output| case_folder(output, self.dataset.is_some(), record, &ids)),
                 project,
             )
         }))
@@ -171,10 +174,19 @@ fn select(tests: Vec<Test>, filter: &Filter, engine: &Engine) -> Result<Vec<Test
     filter.apply(found.tests.into_iter().flat_map(|test| engine.spread(test)).collect(), |_| true)
 }
 
+/// Each case's id as it was written, by the id in its test's name.
+fn written_ids(tests: &[Test]) -> HashMap<&str, &String> {
+    tests.iter().filter_map(|test| Some((&*test.name.id, &test.case()?.id))).collect()
+}
+
 /// In a batch, the folder has the name of the case's own, which a test's name only approximates.
-fn case_folder(output: &Path, is_batch: bool, record: &Record, tests: &[Test]) -> PathBuf {
-    let case = tests.iter().find(|test| test.name.id == record.id).and_then(Test::case);
-    let id = is_batch.then(|| case.map_or(&record.id, |case| &case.id));
+fn case_folder(
+    output: &Path,
+    is_batch: bool,
+    record: &Record,
+    ids: &HashMap<&str, &String>,
+) -> PathBuf {
+    let id = is_batch.then(|| *ids.get(&*record.id).unwrap_or(&&record.id));
     id.into_iter().chain(&record.entry).fold(output.to_owned(), |folder, name| folder.join(name))
 }
 

@@ -54,7 +54,7 @@ enum Command {
     Eval(eval::Eval),
     /// Rebuild the report of a run, or merge several runs into one
     Report(report::Report),
-    /// Take parts of a skill away, and list those that no case misses
+    /// Take parts of a skill away, and list the losses that no case notices
     Mutate(mutate::Mutate),
     /// Look for a description that triggers better
     Tune(tune::Tune),

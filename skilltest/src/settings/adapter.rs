@@ -11,7 +11,7 @@ use super::{AgentName, Mask, Project};
 use crate::digest::digest;
 use crate::document::read_text;
 use crate::inner_path::InnerPath;
-use crate::problem::{Location, Problem, Result};
+use crate::problem::{Location, Problem, Result, nearest};
 
 #[derive(Clone, Debug)]
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(untagged))]
@@ -41,7 +41,7 @@ pub(crate) struct CommandAdapter {
     /// Paths to copy from the real home into the fresh one.
     pub home_files: Vec<String>,
     /// A hash of the project's scripts that the command names, which are the agent as much as it is.
-    #[serde(skip_deserializing)]
+    #[serde(skip)]
     #[cfg_attr(test, schemars(skip))]
     scripts: String,
 }
@@ -102,13 +102,24 @@ impl CommandAdapter {
     /// Of all that the agent can notice, but for secrets, which a replaying machine lacks.
     pub(super) fn digest(&self) -> String {
         let secrets = Mask::default().with_those_in(&self.env);
-        digest(secrets.text(&serde_json::json!(self).to_string()).as_bytes())
+        digest(secrets.text(&serde_json::json!([self, self.scripts]).to_string()).as_bytes())
     }
 
     fn read(value: &Value) -> Result<Self, String> {
         let mut value = value.clone();
         if let Some(keys) = value.as_object_mut() {
-            keys.retain(|key, value| !key.starts_with(['_', '$']) && !value.is_null());
+            // Other keys are notes, as in a suite. One that is near ours stays, to be refused.
+            let ours = serde_json::json!(Self::default());
+            let is_ours = |key: &str| {
+                nearest(
+                    key,
+                    ours.as_object().into_iter().flat_map(|ours| ours.keys().map(String::as_str)),
+                )
+                .is_some()
+            };
+            keys.retain(|key, value| {
+                !key.starts_with(['_', '$']) && !value.is_null() && is_ours(key)
+            });
         }
         let mut adapter = Self::deserialize(value).map_err(|error| error.to_string())?;
         if adapter.command.is_empty() == adapter.invocation.is_empty() {

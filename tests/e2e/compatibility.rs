@@ -1,0 +1,27 @@
+//! What users stored with an earlier release still opens. `tests/fixtures/format-1` is a project as
+//! the first release left it, after a run with the fake agent. Never change it.
+
+use crate::support::{Project, assert_contains, copy_tree, repository};
+
+#[test]
+fn recordings_snapshots_and_run_folders_of_the_first_format_open() {
+    const TOTALS: &str = "3 passed, 1 failed, 0 errors";
+    let project = Project::empty().env("SKILLTEST_LINT", "on");
+    copy_tree(&repository().join("tests/fixtures/format-1"), &project.root);
+    let replayed = project
+        .skilltest("run --recordings replay")
+        .exits(1)
+        .says(TOTALS)
+        .says("5 attempts replayed");
+    assert_eq!(replayed.record("eval::card")["snapshot"]["state"], "matched");
+    project.skilltest("eval run").exits(1).says("2 passed, 1 failed, 0 errors");
+    for arguments in ["report run", "report run --output merged"] {
+        let page = project
+            .skilltest(arguments)
+            .exits(1)
+            .says(TOTALS)
+            .never_says("missing")
+            .read("report.html");
+        assert_contains(&page, "<code>card.txt</code> <small>created</small>");
+    }
+}

@@ -79,3 +79,17 @@ fn attempts_of_unknown_price_are_capped_and_never_free() {
         .says("raise `max_unpriced_attempts`");
     assert_eq!(project.calls().len(), 2);
 }
+
+#[test]
+fn an_attempt_that_counts_no_tokens_is_charged_its_estimate() {
+    let agent = r#"init; [ $prompt = priced ] && cost=0.3 && finish no && exit
+echo '{"type":"assistant","message":{"content":[{"type":"tool_use","id":"1","name":"Skill","input":{"skill":"greeter"}}]}}'
+echo '{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"1"}]}}'"#;
+    let project = Project::new()
+        .triggers(&[("priced", false), ("a", true), ("b", true), ("c", true), ("d", true)])
+        .agent(agent);
+    project
+        .skilltest("run --workers 1 --runs 1 --budget-usd 1")
+        .exits(3)
+        .says("3 passed, 0 failed, 2 errors");
+}

@@ -9,7 +9,7 @@ fn project(checks: Value) -> Project {
     });
     Project::new()
         .evals(json!([{"id": 1, "prompt": "p", "fake_commands": fakes, "assertions": checks}]))
-        .agent(r#"init; a=$(gh pr list); b=$(sh -lc 'gh pr view "a b"' 2>&1; echo " $?"); c=$(gh issue 2>&1); finish "$prompt $a $b $c""#)
+        .agent(r#"init; a=$(gh pr list); b=$(sh -lc 'gh pr view "a b" 2>&1'; echo " $?"); c=$(gh issue 2>&1); finish "$prompt $a $b $c""#)
 }
 
 #[test]

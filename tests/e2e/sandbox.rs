@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::Project;
+use crate::support::{Output, Project};
 
 /// Prints a word for each thing that it can do.
 const PRY: &str = r#"
@@ -32,6 +32,7 @@ fn project() -> Project {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn an_agent_stays_inside_its_attempt() {
     let can = |flags: &str| {
         let project = project()
@@ -49,6 +50,7 @@ fn an_agent_stays_inside_its_attempt() {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn so_do_scripts_and_command_checks() {
     let case = json!({"scripts": [{"id": "s", "script": "pry.sh", "assertions": [
         {"type": "output_equals", "value": "work"},
@@ -64,6 +66,7 @@ fn so_do_scripts_and_command_checks() {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn links_do_not_make_skilltest_act_for_the_agent() {
     let case = json!([{"id": 1, "prompt": "p", "user_replies": ["overwritten"], "fake_commands": {"gh": ""}, "assertions": [{"type": "max_turns", "value": 9}]}]);
     let with =
@@ -75,6 +78,7 @@ fn links_do_not_make_skilltest_act_for_the_agent() {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn a_failure_points_at_the_sandbox_if_it_may_be_the_cause() {
     let project = project()
         .case(json!([{"type": "file_exists", "path": "copy"}]))
@@ -83,6 +87,7 @@ fn a_failure_points_at_the_sandbox_if_it_may_be_the_cause() {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn git_can_commit_inside() {
     let checks = json!([{"type": "output_contains", "value": "1 file changed"}]);
     project()
@@ -90,4 +95,22 @@ fn git_can_commit_inside() {
         .agent("init; touch a; git add a; finish \"$(git commit -m a)\"")
         .run()
         .exits(0);
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn on_a_kernel_without_it_auto_says_so_and_required_refuses() {
+    let project =
+        Project::new().case(json!([{"type": "max_turns", "value": 9}])).agent("init; finish done");
+    let run = |sandbox: &str| {
+        let mut strace = project.command(
+            which::which("strace").unwrap(),
+            "-f -o /dev/null -e inject=landlock_create_ruleset:error=ENOSYS",
+        );
+        Output::of(strace.args([env!("CARGO_BIN_EXE_skilltest"), "run", "--sandbox", sandbox]))
+    };
+    run("required").exits(3).says("`sandbox` is `required`, and this kernel has no Landlock");
+    assert!(project.calls().is_empty());
+    let output = run("auto").exits(0).says("no sandbox");
+    assert!(output.json("run.json")["sandbox"].as_str().unwrap().starts_with("none, since"));
 }

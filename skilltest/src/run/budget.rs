@@ -108,10 +108,14 @@ impl Reservation<'_> {
     pub fn pay(self, cost: Cost) -> Result<()> {
         self.ledger.update(|state| {
             let account = &mut state.account;
-            account.reserved.remove(&self.name);
+            let reserved = account.reserved.remove(&self.name).unwrap_or(0.0);
             account.spent += cost.usd;
             if cost.unpriced > 0 {
                 account.unpriced_attempts += u32::from(self.work != Work::Judge);
+                // Some agents count no tokens when they are stopped early, though their price is known.
+                if account.dearest.contains_key(&self.work) {
+                    account.spent += reserved;
+                }
             } else if cost.usd > 0.0 {
                 let dearest = account.dearest.entry(self.work).or_default();
                 *dearest = dearest.max(cost.usd);

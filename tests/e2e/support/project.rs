@@ -125,9 +125,9 @@ impl Project {
         self
     }
 
-    /// With the sandbox as users have it, where there must be one.
+    /// With the sandbox as users have it.
     pub fn confined(self) -> Self {
-        self.env("SKILLTEST_SANDBOX_WRITE", "").env("SKILLTEST_SANDBOX", "required")
+        self.env("SKILLTEST_SANDBOX_WRITE", "")
     }
 
     pub fn server(self, server: &Server) -> Self {

@@ -9,6 +9,9 @@ impl Attempt {
     /// `None` if its calls are unknown. A file counts as used if a call names it or a glob in its
     /// folder, or if a script that was used names it.
     pub fn unused_files(&self, test: &Test) -> Option<Vec<String>> {
+        if self.transcript.detail < Detail::Calls {
+            return None;
+        }
         let place = format!("{SKILLS}/{}", test.skill.staged_name());
         let is_script = test.case()?.script.is_some();
         let inside = |path| {
@@ -30,8 +33,7 @@ impl Attempt {
                 is_named(other, source) || is_imported(other, source)
             }));
         }
-        (self.transcript.detail >= Detail::Calls)
-            .then(|| unused.into_iter().map(|(_, file)| file.to_owned()).collect())
+        Some(unused.into_iter().map(|(_, file)| file.to_owned()).collect())
     }
 }
 

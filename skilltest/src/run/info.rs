@@ -106,8 +106,7 @@ impl RunInfo {
         }
         self.query_count += usize::from(record.kind == Kind::Trigger);
         for attempt in &record.attempts {
-            let parts = [&attempt.agent, &attempt.agent_version, &attempt.model];
-            let agent = parts.into_iter().flatten().cloned().collect::<Vec<_>>().join(" ");
+            let agent = attempt.agent_in_full();
             if !agent.is_empty() && !self.agents.contains(&agent) {
                 self.agents.push(agent);
             }

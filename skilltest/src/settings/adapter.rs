@@ -77,6 +77,10 @@ pub(crate) struct LoadSignal {
 impl CommandAdapter {
     pub const PROMPT: [&str; 2] = ["{prompt}", "{query}"];
 
+    pub fn has_prompt(word: &str) -> bool {
+        Self::PROMPT.iter().any(|mark| word.contains(mark))
+    }
+
     /// Never empty.
     pub fn command(&self) -> &[String] {
         if self.command.is_empty() { &self.invocation } else { &self.command }
@@ -141,7 +145,6 @@ impl CommandAdapter {
 /// Whether the prompt is part of the program's name, or of a script for a shell.
 fn runs_the_prompt(command: &[String]) -> bool {
     const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "fish", "cmd", "powershell", "pwsh"];
-    let has_prompt = |word: &String| CommandAdapter::PROMPT.iter().any(|mark| word.contains(mark));
     let is_shell = |word: &String| {
         Path::new(word).file_stem().is_some_and(|name| SHELLS.iter().any(|shell| name == *shell))
     };
@@ -151,8 +154,10 @@ fn runs_the_prompt(command: &[String]) -> bool {
             || (word.starts_with('-') && word.len() < 5 && word.ends_with('c'))
     };
     let from_shell = &command[command.iter().position(is_shell).unwrap_or(command.len())..];
-    command.first().is_some_and(has_prompt)
-        || from_shell.windows(2).any(|pair| is_script_flag(&pair[0]) && has_prompt(&pair[1]))
+    command.first().is_some_and(|program| CommandAdapter::has_prompt(program))
+        || from_shell
+            .windows(2)
+            .any(|pair| is_script_flag(&pair[0]) && CommandAdapter::has_prompt(&pair[1]))
 }
 
 impl<'de> Deserialize<'de> for AdapterSource {

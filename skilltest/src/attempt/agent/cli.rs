@@ -64,10 +64,11 @@ impl<A: Adapter> Cli<A> {
     }
 
     fn version(&self, project: &Project) -> Option<String> {
+        if self.adapter.version() == Version::Untold {
+            return None;
+        }
         let ask = || {
-            let workspace = Workspace::new(project)
-                .ok()
-                .filter(|_| self.adapter.version() != Version::Untold)?;
+            let workspace = Workspace::new(project).ok()?;
             let launch = Launch {
                 program: self.program.clone(),
                 arguments: vec!["--version".to_owned()],

@@ -126,8 +126,7 @@ impl Adapter for Command {
             [("{cwd}", &*cwd), ("{root}", &*root), ("{model}", job.model.unwrap_or_default())];
         let all = [&places[..], &CommandAdapter::PROMPT.map(|mark| (mark, &*prompt))].concat();
         let words = if turn.earlier.is_some() { &self.0.resume } else { self.0.command() };
-        let has_prompt =
-            words.iter().any(|word| CommandAdapter::PROMPT.iter().any(|mark| word.contains(mark)));
+        let has_prompt = words.iter().any(|word| CommandAdapter::has_prompt(word));
         let name = fill(&words[0], &places);
         Ok(Invocation {
             program: Some(

@@ -35,12 +35,11 @@ impl Session<'_> {
 
     /// No agent's own stream tells where the user spoke again.
     pub fn log_reply(&mut self) -> Result<()> {
-        let event = Transcript::reply_event(self.turn.message).to_string();
-        if self.turn.earlier.is_some() {
-            self.log(&self.project.secrets.text(&event))
-        } else {
-            Ok(())
+        if self.turn.earlier.is_none() {
+            return Ok(());
         }
+        let event = Transcript::reply_event(self.turn.message).to_string();
+        self.log(&self.project.secrets.text(&event))
     }
 
     /// What the agent is told beyond its own system prompt, for agents that see real paths.

@@ -138,10 +138,8 @@ impl<'a> Attempt<'a> {
 
     fn facts(&self) -> String {
         let record = self.record;
-        let agent =
-            [&record.agent, &record.agent_version, &record.model].into_iter().flatten().cloned();
         let facts = [
-            record.agent.is_some().then(|| Vec::from_iter(agent).join(" ")),
+            record.agent.is_some().then(|| record.agent_in_full()),
             (record.source == Source::Replayed).then(|| "replayed".to_owned()),
             (record.seconds > 0.0).then(|| format!("{:.1} s", record.seconds)),
             record.usage.map(|usage| count(usage.total() as usize, "token")),

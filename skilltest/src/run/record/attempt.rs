@@ -69,6 +69,12 @@ pub(crate) enum Source {
 }
 
 impl AttemptRecord {
+    /// The agent with its version and model, as far as they are known.
+    pub fn agent_in_full(&self) -> String {
+        let parts = [&self.agent, &self.agent_version, &self.model];
+        Vec::from_iter(parts.into_iter().flatten().map(String::as_str)).join(" ")
+    }
+
     pub fn folder_in(&self, run: &Path) -> Option<PathBuf> {
         Some(InnerPath::parse(self.folder.as_deref()?).ok()?.under(run))
     }

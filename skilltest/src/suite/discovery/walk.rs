@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use crate::settings::PRIVATE_DIR;
 use crate::suite::Skill;
 
 /// Folders that tools fill and can fill again.
@@ -32,7 +33,7 @@ pub(crate) fn is_dependency_folder(folder: &Path) -> bool {
 /// Whether `folder` was filled by a tool, ourselves included.
 pub(crate) fn is_generated(folder: &Path) -> bool {
     is_dependency_folder(folder)
-        || is_one_of(folder, &[".skilltest"])
+        || is_one_of(folder, &[PRIVATE_DIR])
         || ["results.jsonl", "run.json"].iter().all(|mark| folder.join(mark).exists())
 }
 

@@ -1,6 +1,7 @@
 mod project;
 mod protocols;
 mod server;
+mod shown;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};

@@ -29,7 +29,7 @@ pub struct Output {
     pub text: String,
     pub folder: PathBuf,
     /// Keeps the run folder for as long as it can be read from here.
-    _project: Option<Arc<TempDir>>,
+    pub(super) project: Option<Arc<TempDir>>,
 }
 
 impl Project {
@@ -171,10 +171,12 @@ impl Project {
     }
 
     pub fn skilltest(&self, arguments: &str) -> Output {
-        Output {
-            _project: Some(Arc::clone(&self.removal)),
-            ..Output::of(&mut self.skilltest_command(arguments))
-        }
+        self.output(&mut self.skilltest_command(arguments))
+    }
+
+    /// Runs a command that was made for this project.
+    pub fn output(&self, command: &mut Command) -> Output {
+        Output { project: Some(Arc::clone(&self.removal)), ..Output::of(command) }
     }
 
     pub fn run(&self) -> Output {
@@ -203,7 +205,7 @@ impl Output {
             .unwrap_or_default()
             .trim();
         let folder = command.get_current_dir().unwrap().join(folder);
-        Self { code: output.status.code().unwrap_or(-1), stdout, text, folder, _project: None }
+        Self { code: output.status.code().unwrap_or(-1), stdout, text, folder, project: None }
     }
 
     #[track_caller]

@@ -30,6 +30,7 @@ mod manual;
 mod matrix;
 mod mlflow;
 mod mutate;
+mod ordinary_target;
 mod pinned;
 mod processes;
 mod real_agents;

@@ -1,4 +1,6 @@
 //! A user's crate outside this workspace, driven by the real cargo, nextest and cargo-insta.
+//!
+//! What needs none of them is in `tests/harness` and `ordinary_target.rs`.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -132,21 +134,6 @@ impl Crate {
 #[ignore = "needs nextest and cargo-insta"]
 fn cargo_test_and_insta() {
     let user = Crate::new();
-    let listed = user.cargo("test --test skills -- --list").exits(0).stdout;
-    let names = [
-        "eval::1",
-        "trigger::hello-2cf24d",
-        "trigger::taxes-",
-        "eval::greets_by_name",
-        "eval::later",
-        "eval::nested.awaits",
-    ];
-    assert_eq!(listed.lines().count(), names.len(), "{listed}");
-    listed.lines().zip(names).for_each(|(line, name)| {
-        assert!(line.starts_with(&format!("greeter::{name}")), "{listed}")
-    });
-    assert!(user.project.calls().is_empty());
-
     let first = user
         .cargo("test --no-fail-fast")
         .exits(101)
@@ -166,13 +153,6 @@ fn cargo_test_and_insta() {
         "source: skills/greeter/evals/evals.json",
     );
     user.cargo("test").exits(0).says("5 passed; 0 failed; 1 ignored").says("test ordinary ... ok");
-
-    user.cargo("test --test skills -- trigger --test-threads 1 --no-capture")
-        .exits(0)
-        .says("2 passed; 0 failed; 0 ignored");
-    user.cargo("test --test skills -- --exact greeter::eval::1").exits(0).says("1 passed");
-    user.cargo("test --test skills -- --test-threads 0").says("must be 1 or more");
-    user.cargo("test --test skills -- --ignored").exits(101).says("the case checked nothing");
 
     user.project.write("skills/greeter/evals/names.txt", "Bob");
     user.cargo("test --test skills -- by_name")
@@ -209,12 +189,6 @@ fn this_repositorys_snapshots_belong_to_a_package() {
         &Output::of(&mut metadata).exits(0).stdout,
         &format!("\"manifest_path\":{root}"),
     );
-
-    let user = Crate::new();
-    let mut outside = user.command("test --test skills -- --list");
-    Output::of(outside.env("SKILLTEST_SNAPSHOT_DIR", "../elsewhere"))
-        .exits(0)
-        .says("where cargo-insta does not look");
 }
 
 #[test]
@@ -237,48 +211,14 @@ fn nextest_gives_one_run_folder() {
 fn a_skip_is_never_a_pass() {
     let user = Crate::new();
     user.project.write("skilltest.yaml", "");
-    user.cargo("test --test skills")
-        .exits(0)
-        .says("0 passed; 0 failed; 6 ignored")
-        .says("no agent is set");
     user.cargo("nextest run --test skills --no-tests pass").exits(0).says("0 passed, 6 skipped");
     user.cargo("nextest run --test skills --run-ignored all --no-fail-fast")
         .says("0 passed, 6 failed");
-    user.cargo("test --test ordinary").exits(101).says("error (agent): no agent is set");
     assert!(user.project.calls().is_empty());
 
     user.project.write("snapshots/greeter/1.snap", "---\nsource: x\nexpression: x\n---\nkept\n");
     user.cargo("insta test --test skills --unreferenced delete").exits(0);
     assert!(user.snapshot("1").exists(), "a skipped test's snapshot is still in use");
-}
-
-#[test]
-#[ignore = "needs nextest and cargo-insta"]
-fn a_name_that_is_gone_or_taken_is_no_pass() {
-    let mut user = Crate::new();
-    let triggers = user.project.root.join("skills/greeter/evals/triggers.json");
-    user.project = user.project.agent(&format!("rm '{}'; {AGENT}", triggers.display()));
-    user.cargo("nextest run --test skills -j 1 trigger")
-        .exits(100)
-        .says("was listed, and is gone now");
-
-    user.project.edit("skills/greeter/evals/evals.json", "\"id\": 1", "\"id\": \"later\"");
-    user.cargo("nextest run --test skills load::")
-        .exits(100)
-        .says("two tests are named `greeter::eval::later`");
-}
-
-#[test]
-#[ignore = "needs nextest and cargo-insta"]
-fn one_exact_test_reads_no_other_skills_suite() {
-    let mut user = Crate::new();
-    user.project = user
-        .project
-        .skill("skills/other")
-        .file("skills/other/evals/evals.json", "a `load` test, if read");
-    user.cargo("test --test skills -- --exact greeter::trigger::hello-2cf24d")
-        .exits(0)
-        .says("1 passed; 0 failed; 0 ignored; 0 measured; 2 filtered out");
 }
 
 #[test]
@@ -356,45 +296,6 @@ fn three_shards_from_one_archive_merge_into_the_results_of_one_run() {
         .map(|runs| user.project.skilltest(&format!("report {runs}")).exits(1));
     assert_eq!(results(&merged), results(&single));
     user.project.skilltest("report ../shards/1 ../shards/3").says("shard 2/3 is missing");
-}
-
-#[test]
-#[ignore = "needs nextest and cargo-insta"]
-fn a_gate_fails_cargo_test() {
-    let mut user = Crate::new();
-    user.cargo("insta test --accept").exits(0);
-    user.project = user.project.env("SKILLTEST_BASELINE", "without");
-    user.cargo("test --test skills").exits(0).says("against no skill");
-    user.project = user.project.env("SKILLTEST_MIN_GAIN", "0.1");
-    user.cargo("test --test skills").exits(101).says("5 passed; 0 failed").says("must gain 10");
-}
-
-const CONVERSATION: &str = r#"
-#[skilltest::skill_eval(skill = "greeter", prompt = "Greet", replies("Bob"), user = "Terse", user_turns = 2, fake("mail", stdout = "sent"))]
-fn asks_first(attempt: &skilltest::Attempt) {
-    let first = attempt.after_turn(1);
-    assert!(first.output() == "Whom?" && first.calls_to("mail").is_empty() && !first.used("skill"));
-    first.judge("Asks");
-    assert_eq!((attempt.user_turns(), attempt.output(), attempt.calls_to("mail")), (2, "sent", vec![vec!["-s", "Hi Bob"]]));
-}
-"#;
-
-#[test]
-#[ignore = "needs nextest and cargo-insta"]
-fn the_macro_holds_a_conversation_on_each_entry_of_a_matrix() {
-    let mut user = Crate::new();
-    user.project = user
-        .project
-        .file("tests/ordinary.rs", CONVERSATION)
-        .file("skilltest.yaml", "agent: claude\nmatrix: [{model: a}, {model: b}]")
-        .agent(r#"init; if [ $prompt = Bob ]; then finish "$(mail -s "Hi $prompt")"; else finish 'Whom?'; fi"#);
-    user.cargo("insta test --accept --test ordinary").exits(0);
-    assert_eq!(user.project.calls(), ["Greet", "Bob", "Greet", "Bob"]);
-    assert_contains(
-        &user.project.read("snapshots/greeter/asks_first+b.snap"),
-        "passed after turn 1: Asks",
-    );
-    user.cargo("nextest run --test skills trigger::taxes").exits(0).says("::a\n").says("2 passed");
 }
 
 #[test]

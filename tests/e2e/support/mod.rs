@@ -6,7 +6,7 @@ mod shown;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use self::project::{KEY, Output, Project};
+pub use self::project::{KEY, Output, Project, is_users_target};
 pub use self::server::{Answer, Request, Server};
 
 pub fn repository() -> &'static Path {

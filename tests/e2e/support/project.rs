@@ -13,6 +13,12 @@ use tempfile::TempDir;
 use super::{Server, assert_contains};
 
 pub const KEY: &str = "sk-dummy-0123456789";
+const AS_USERS_TARGET: &str = "AS_USERS_TARGET";
+
+/// Whether [`Project::own_binary_command`] started this process.
+pub fn is_users_target() -> bool {
+    std::env::var_os(AS_USERS_TARGET).is_some()
+}
 
 pub struct Project {
     /// Holds the project, the home, the temporary folder and the fake programs.
@@ -177,6 +183,26 @@ impl Project {
     /// Runs a command that was made for this project.
     pub fn output(&self, command: &mut Command) -> Output {
         Output { project: Some(Arc::clone(&self.removal)), ..Output::of(command) }
+    }
+
+    /// The running test binary, as if Cargo had built it for the project's target `name`.
+    ///
+    /// skilltest finds the build folder and the target's name from where its binary lies.
+    pub fn own_binary_command(&self, name: &str, arguments: &str) -> Command {
+        let binary = self.root.join(format!("target/debug/deps/{name}-0123456789abcdef"));
+        if !binary.exists() {
+            self.write(&format!("tests/{name}.rs"), "");
+            self.write("target/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55");
+            fs::create_dir_all(binary.parent().unwrap()).unwrap();
+            let own = std::env::current_exe().unwrap();
+            // If we wrote the copy, another thread's child could inherit it open, and it would not start.
+            if fs::hard_link(&own, &binary).is_err() {
+                assert!(Command::new("cp").args([&own, &binary]).status().unwrap().success());
+            }
+        }
+        let mut command = self.command(binary, arguments);
+        command.env(AS_USERS_TARGET, "1").env("CARGO_MANIFEST_DIR", &self.root);
+        command
     }
 
     pub fn run(&self) -> Output {

@@ -1,3 +1,4 @@
+use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::manual::shown;
@@ -35,13 +36,30 @@ fn commit(project: &Project) {
 fn a_helpful_skill_shows_a_gain_and_a_useless_one_does_not() {
     let project = project(6);
     project.skilltest("run --baseline without --dry-run").says("12 attempts");
-    let output = project
-        .skilltest("run --baseline without --min-gain 0.5")
-        .exits(0)
-        .says("against no skill, on 6 cases: better");
-    let output = output
-        .says("passes without the skill, in 6 cases: the output contains `Hello`")
-        .never_says("cases: the output contains `Yours`");
+    let output = project.skilltest("run --workers 1 --baseline without --min-gain 0.5").exits(0);
+    assert_snapshot!(output.shown(), @"
+    running 6 tests
+     passed greeter::eval::1 ([SECONDS] s)
+     passed greeter::eval::2 ([SECONDS] s)
+     passed greeter::eval::3 ([SECONDS] s)
+     passed greeter::eval::4 ([SECONDS] s)
+     passed greeter::eval::5 ([SECONDS] s)
+     passed greeter::eval::6 ([SECONDS] s)
+
+    greeter
+      against no skill, on 6 cases: better
+                        new       old  difference  95% interval
+        pass rate      100%       50%        +50%  alike in all cases
+        tokens         2100      1050       +1050  alike in all cases
+        time          [SECONDS]
+        cost        $0.0100   $0.0100     $0.0000  alike in all cases
+      passes without the skill, in 6 cases: the output contains `Hello`
+
+    6 passed, 0 failed, 0 errors, 0 skipped
+    0 attempts replayed, 12 live (18900 tokens, [SANDBOX]), 0 judged; spent $0.12
+    run:    .skilltest/runs/[RUN]
+    report: .skilltest/runs/[RUN]/report.html
+    ");
     assert_eq!(comparison(&output)["pass_rate"]["mean"], 0.5, "that the skill loads is no gain");
     assert_eq!(output.json("greeter/1/without_skill/grading.json")["summary"]["failed"], 2);
     let benchmark = output.json("greeter/benchmark.json");

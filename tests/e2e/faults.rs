@@ -1,5 +1,6 @@
 //! Faults that the users of other skill test tools have reported, each kept from coming back.
 
+use insta::assert_snapshot;
 use serde_json::json;
 
 use crate::support::{Project, Server, assert_contains};
@@ -157,12 +158,20 @@ fn nothing_measured_is_never_a_pass() {
     project.run().exits(3).has("eval::1", "skipped").says("the case has nothing to check");
     assert!(project.calls().is_empty());
     Project::new().triggers(&[]).run().exits(3).says("the file has no cases and no queries");
-    Project::new()
-        .triggers(BOTH)
-        .run()
-        .exits(3)
-        .says("2 skipped")
-        .says("`claude` is not on `PATH`");
+    assert_snapshot!(Project::new().triggers(BOTH).skilltest("run --workers 1").exits(3).shown(), @"
+    running 2 tests
+    skipped greeter::trigger::hello-2cf24d
+    skipped greeter::trigger::taxes-c06dc8
+
+    ---- greeter::trigger::hello-2cf24d and 1 more ----
+    skipped: `claude` is not on `PATH`
+       = install it with `npm install --global @anthropic-ai/claude-code`
+
+    0 passed, 0 failed, 0 errors, 2 skipped
+    0 attempts replayed, 0 live, 0 judged; spent $0.00
+    run:    .skilltest/runs/[RUN]
+    report: .skilltest/runs/[RUN]/report.html
+    ");
 }
 
 #[test]

@@ -1,3 +1,4 @@
+use insta::assert_snapshot;
 use serde_json::json;
 
 use crate::support::{KEY, Project, files};
@@ -9,6 +10,12 @@ fn project() -> Project {
         .agent("[ \"$1\" = --version ] && echo 9.9.9; init; load greeter; finish done")
 }
 
+/// With no line on the sandbox, which depends on the kernel.
+fn doctor(project: Project, code: i32) -> String {
+    let shown = project.skilltest("doctor").exits(code).never_says(KEY).shown();
+    Vec::from_iter(shown.lines().filter(|line| !line.starts_with("ok      sandbox"))).join("\n")
+}
+
 #[test]
 fn init_overwrites_nothing() {
     let mine = [
@@ -18,12 +25,15 @@ fn init_overwrites_nothing() {
         (".config/nextest.toml", "# mine"),
     ];
     let project = mine.iter().fold(project(), |project, (path, text)| project.file(path, text));
-    project
-        .skilltest("init")
-        .exits(0)
-        .says("extended Cargo.toml")
-        .says("kept skilltest.yaml")
-        .says("created tests/skills.rs");
+    assert_snapshot!(project.skilltest("init").exits(0).shown(), @"
+    extended Cargo.toml
+     created tests/skills.rs
+        kept skilltest.yaml
+        kept .config/nextest.toml
+    extended .gitignore
+
+    Next: `skilltest doctor` checks the agent and its key, and `cargo test` runs the tests.
+    ");
     mine.iter().for_each(|(path, text)| assert!(project.read(path).starts_with(text), "{path}"));
     assert_eq!(project.read(".gitignore"), "/target\n.skilltest/\n*.snap.new\n.partial-*\n");
 
@@ -51,25 +61,45 @@ fn init_makes_a_bare_folder_and_an_existing_crate_testable() {
 
 #[test]
 fn doctor_says_what_would_be_used() {
-    let output = project().skilltest("doctor").exits(0).never_says(KEY).says("1 test in 1 skill");
-    output
-        .says("claude: 9.9.9 at ")
-        .says("with `ANTHROPIC_API_KEY`")
-        .says("api: `claude-sonnet-5-6` at http://127.0.0.1:1/v1/messages");
+    assert_snapshot!(doctor(project(), 0), @"
+    ok      project    [TEMP]/project
+    ok      tests      1 test in 1 skill
+    ok      agent      claude: 9.9.9 at [TEMP]/bin/claude, with `ANTHROPIC_API_KEY`; `cargo test` uses none until `agent` is set in `skilltest.yaml`
+    ok      judge      api: `claude-sonnet-5-6` at http://127.0.0.1:1/v1/messages, with `ANTHROPIC_API_KEY`
+    ok      recordings auto, in snapshots/recordings
+    ok      budget     $10 a run
+    ");
 }
 
 #[test]
 fn doctor_says_how_to_get_what_is_missing() {
-    project()
-        .env("ANTHROPIC_API_KEY", "")
-        .skilltest("doctor")
-        .exits(3)
-        .says("claude setup-token")
-        .says("`OPENAI_BASE_URL`");
-    Project::new()
-        .skilltest("doctor")
-        .exits(3)
-        .says("npm install")
-        .says("agent: builtin")
-        .says("no evals found");
+    assert_snapshot!(doctor(project().env("ANTHROPIC_API_KEY", ""), 3), @"
+    ok      project    [TEMP]/project
+    ok      tests      1 test in 1 skill
+    missing agent      Claude Code has no credentials: tests run in a fresh `HOME`, which hides a login
+                       = with a subscription, run `claude setup-token` and export the token as `CLAUDE_CODE_OAUTH_TOKEN`
+                       = with an API key, export `ANTHROPIC_API_KEY`
+                       = or, with an API key or a local server, set `agent: builtin`
+    missing judge      there is no judge for prose checks
+                       = for `api`: no model API is set up; set one of `ANTHROPIC_VERTEX_PROJECT_ID`, `ANTHROPIC_API_KEY`, `ANTHROPIC_AUTH_TOKEN`, `OPENAI_API_KEY`, `OPENAI_BASE_URL`
+                       = for `agent`: Claude Code has no credentials: tests run in a fresh `HOME`, which hides a login
+    ok      recordings auto, in snapshots/recordings
+    ok      budget     $10 a run
+    ");
+    assert_snapshot!(doctor(Project::new(), 3), @"
+    ok      project    [TEMP]/project
+    missing tests      no evals found
+                       = for `greeter`, tried:
+                         skills/greeter/evals
+                         evals/greeter
+                         evals/**/greeter
+                       = put an `evals.json` or `triggers.json` in one of these, or pass `--evals`
+                       = to lint the skills all the same, filter by `lint`
+    missing agent      `claude` is not on `PATH`
+                       = install it with `npm install --global @anthropic-ai/claude-code`
+                       = or, with an API key or a local server, set `agent: builtin`
+    ok      judge      api: `claude-sonnet-5-6` at http://127.0.0.1:1/v1/messages, with `ANTHROPIC_API_KEY`
+    ok      recordings auto, in snapshots/recordings
+    ok      budget     $10 a run
+    ");
 }

@@ -1,6 +1,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
+use insta::assert_snapshot;
 use serde_json::json;
 
 use crate::support::{Answer, KEY, Project, Server, assert_contains};
@@ -31,12 +32,27 @@ fn one_call_sees_everything_and_grades_every_check() {
     let case = json!([{"id": 1, "prompt": "Greet Ada", "files": ["names.txt"], "expected_output": "A card", "expectations": ["Is kind", "Is WRONG", "Is WRONG too"]}]);
     let project =
         Project::new().evals(case).file("names.txt", "Ada Lovelace").server(&server).agent(AGENT);
-    project
-        .run()
-        .exits(1)
-        .says("failed: Is WRONG\n")
-        .says("failed: Is WRONG too")
-        .says("judge: As scripted.");
+    assert_snapshot!(project.run().exits(1).shown(), @"
+    running 1 test
+     failed greeter::eval::1 ([SECONDS] s)
+
+    ---- greeter::eval::1 ----
+    failed: Is WRONG
+      --> skills/greeter/evals/evals.json:11
+       = judge: As scripted.
+    failed: Is WRONG too
+      --> skills/greeter/evals/evals.json:12
+       = judge: As scripted.
+       = the agent never loaded the skill
+       = 1 of 3 checks passed
+       = transcript: .skilltest/runs/[RUN]/greeter/1/transcript.jsonl
+       = rerun: skilltest run --exact --filter greeter::eval::1
+
+    0 passed, 1 failed, 0 errors, 0 skipped
+    0 attempts replayed, 1 live (2100 tokens, [SANDBOX]), 1 judged; spent $0.0125
+    run:    .skilltest/runs/[RUN]
+    report: .skilltest/runs/[RUN]/report.html
+    ");
     let [request] = &server.requests()[..] else { panic!("expected one call") };
     assert_eq!(request.headers["x-api-key"], KEY);
     for part in

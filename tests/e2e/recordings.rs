@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Stdio;
 
+use insta::assert_snapshot;
 use serde_json::json;
 
 use crate::support::{Output, Project, Server, assert_contains, copy_tree, files, wait_until};
@@ -137,17 +138,46 @@ fn replay_names_what_changed_and_the_command_that_records_it() {
     suite.project.edit("skills/greeter/SKILL.md", "Be brief", "Be kind");
     suite.project.edit("skills/other/evals/evals.json", "Is other", "Is new");
     suite.project = suite.project.env("CI", "true").triggers(&[("hello again", true)]);
+    suite.project = suite.project.env("SKILLTEST_WORKERS", "1");
     let command = "run --exact --filter greeter::eval::1 --recordings auto";
-    let output = suite
-        .project
-        .run()
-        .exits(3)
-        .says("the recording is stale: `SKILL.md` changed")
-        .says(&format!("record it: skilltest {command}"));
-    let output = output
-        .says("there is no recording")
-        .says("no verdict is recorded for `Is new`")
-        .says("1 passed, 0 failed, 3 errors");
+    let output = suite.project.run().exits(3).says(&format!("record it: skilltest {command}"));
+    assert_snapshot!(output.shown(), @"
+    running 4 tests
+      error greeter::eval::1
+      error greeter::trigger::hello-again-3908c5
+      error other::eval::1 (replayed)
+     passed other::trigger::other-d9298a (replayed)
+
+    ---- greeter::trigger::hello-again-3908c5 ----
+    error (agent): there is no recording
+      --> snapshots/recordings/greeter/trigger/hello-again-3908c5.json
+       = record it: skilltest run --exact --filter greeter::trigger::hello-again-3908c5 --recordings auto
+    error (agent): there is no recording
+      --> snapshots/recordings/greeter/trigger/hello-again-3908c5~2.json
+       = record it: skilltest run --exact --filter greeter::trigger::hello-again-3908c5 --recordings auto
+       = rerun: skilltest run --exact --filter greeter::trigger::hello-again-3908c5
+
+    ---- other::eval::1 ----
+    error (judge): no verdict is recorded for `Is new`
+       = the check is new, or its text or the judge changed
+       = record it: skilltest run --exact --filter other::eval::1 --recordings auto
+       = transcript: .skilltest/runs/[RUN]/other/1/transcript.jsonl
+       = rerun: skilltest run --exact --filter other::eval::1
+
+    ---- greeter::eval::1 ----
+    error (agent): the recording is stale: `SKILL.md` changed
+      --> snapshots/recordings/greeter/eval/1.json
+       = record it: skilltest run --exact --filter greeter::eval::1 --recordings auto
+       = rerun: skilltest run --exact --filter greeter::eval::1
+
+    other
+      triggers: recall 1 of 1 (21% to 100%), precision 1 of 1 (21% to 100%)
+
+    1 passed, 0 failed, 3 errors, 0 skipped
+    3 attempts replayed, 0 live, 0 judged; spent $0.00, saved $0.0200
+    run:    .skilltest/runs/[RUN]
+    report: .skilltest/runs/[RUN]/report.html
+    ");
     assert!(!output.read("results.jsonl").contains("{rerun}"));
     suite.pays(command, &["Greet Ada"], 1);
 }
@@ -261,12 +291,16 @@ fn a_dry_run_says_what_would_run_and_why() {
     suite.project.edit("skills/greeter/SKILL.md", "Does what", "Just what");
     suite.project.edit("skills/other/evals/evals.json", "Is other", "Is new");
     let runs = files(&suite.project.root).len();
-    suite
-        .pays("run --dry-run", &[], 0)
-        .says("   live greeter::eval::1: the recording is stale: `SKILL.md` changed (1 attempt and 1 judge call; $0.0125)")
-        .says("   live other::eval::1: no verdict is recorded for 1 check (0 attempts and 1 judge call; $0.0025)")
-        .says(" replay other::trigger::other-")
-        .says("1 test would replay; the rest need 5 to 7 attempts and 2 judge calls\nestimate: $0.0450");
+    assert_snapshot!(suite.pays("run --dry-run", &[], 0).shown(), @"
+       live greeter::eval::1: the recording is stale: `SKILL.md` changed (1 attempt and 1 judge call; $0.0125)
+       live greeter::trigger::hello-2cf24d: the recording is stale: `SKILL.md` changed (2 to 3 attempts and 0 judge calls; $0.0100)
+       live greeter::trigger::taxes-c06dc8: the recording is stale: `SKILL.md` changed (2 to 3 attempts and 0 judge calls; $0.0200)
+       live other::eval::1: no verdict is recorded for 1 check (0 attempts and 1 judge call; $0.0025)
+     replay other::trigger::other-d9298a
+
+    1 test would replay; the rest need 5 to 7 attempts and 2 judge calls
+    estimate: $0.0450, from earlier recordings; the budget is $10.00
+    ");
     assert_eq!(files(&suite.project.root).len(), runs);
     Project::new()
         .triggers(&[("a", true)])

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::real_claude::steps;
@@ -50,9 +51,27 @@ fn a_timeout_and_a_missing_interpreter_are_errors() {
     let output = project(cases)
         .file("skills/greeter/scripts/slow.sh", "sleep 600")
         .file("skills/greeter/scripts/a.mjs", "")
-        .run()
+        .skilltest("run --workers 1")
         .exits(3);
-    output.says("2 errors").says("timed out after 0.2 s").says("looked for `node`");
+    assert_snapshot!(output.shown(), @"
+    running 2 tests
+      error greeter::script::slow
+      error greeter::script::node
+
+    ---- greeter::script::slow ----
+    error (staging): `slow.sh` timed out after 0.2 s
+       = rerun: skilltest run --workers 1 --exact --filter greeter::script::slow
+
+    ---- greeter::script::node ----
+    error (staging): there is no interpreter for `.mjs` scripts on `PATH`
+       = looked for `node`
+       = rerun: skilltest run --workers 1 --exact --filter greeter::script::node
+
+    0 passed, 0 failed, 2 errors, 0 skipped
+    0 attempts replayed, 0 live, 0 judged; spent $0.00
+    run:    .skilltest/runs/[RUN]
+    report: .skilltest/runs/[RUN]/report.html
+    ");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::process::Stdio;
 
+use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::support::{Answer, Project, Server, assert_contains};
@@ -106,11 +107,40 @@ fn a_failure_shows_the_ranking_and_names_the_cause() {
         "evals/retrieval.yaml",
         "- {query: 写一篇文章, expected: e}\n- {query: rain, forbidden: [nobody]}",
     );
-    let output = project
-        .skilltest("run --skills-refresh-on-startup=false")
-        .exits(1)
-        .says("it is not in the index");
-    output.says("covers only English").says("there is no skill named `nobody`");
+    let output = project.skilltest("run --workers 1 --skills-refresh-on-startup=false").exits(1);
+    assert_snapshot!(output.shown(), @"
+    running 2 tests
+     failed e::retrieval::retrieval.写一篇文章-682d3f ([SECONDS] s)
+      error evals::retrieval::retrieval.rain-319b44
+
+    ---- e::retrieval::retrieval.写一篇文章-682d3f ----
+    failed: `写一篇文章` selects `e`
+      --> evals/retrieval.yaml:1
+       = seen: it is not in the index; run `skilltest retrieve --sync`
+         `all-MiniLM-L6-v2` covers only English, so its scores for this query are noise; set `embedding_model: multilingual`
+       = ranking:
+           1.  0.780  selected         c
+           2.  0.642  selected         b
+           3.  0.465  selected         a
+           4.  0.465  selected         d
+           5.      -  not indexed      e
+       = rerun: skilltest run --workers 1 '--skills-refresh-on-startup=false' --exact --filter 'e::retrieval::retrieval.写一篇文章-682d3f'
+
+    ---- evals::retrieval::retrieval.rain-319b44 ----
+    error (load): there is no skill named `nobody`
+      --> evals/retrieval.yaml:2
+       | - {query: rain, forbidden: [nobody]}
+       = expected one of `a`, `b`, `c`, `d`, `e`
+       = rerun: skilltest run --workers 1 '--skills-refresh-on-startup=false' --exact --filter evals::retrieval::retrieval.rain-319b44
+
+    0 passed, 1 failed, 1 error, 0 skipped
+    0 attempts replayed, 0 live, 0 judged; spent $0.00
+    run:    .skilltest/runs/[RUN]
+    report: .skilltest/runs/[RUN]/report.html
+    --- stderr ---
+    warning: `skills_refresh_on_startup` is false, so new and changed skills do not reach the index
+    warning: no evals found for 4 skills: `a`, `b`, `c`, `d`
+    ");
 }
 
 #[test]
@@ -240,11 +270,29 @@ fn a_survey_shows_recall_and_lookalikes() {
     let server = embedder();
     let project =
         project(&server).file("evals/retrieval.yaml", "- {query: rain, expected: [a, c]}");
-    let output = project
-        .skilltest("retrieve --survey")
-        .exits(0)
-        .says("of 2 queries, 1 rank their skill first and 2 in the top 5");
-    output.says("0.5    100%").says("0.6     50%").says("most easily confused\n    0.821  b  c\n");
+    assert_snapshot!(project.skilltest("retrieve --survey").exits(0).shown(), @"
+    of 2 queries, 1 rank their skill first and 2 in the top 5
+
+    threshold  recall
+          0.0    100%  ########################################
+          0.1    100%  ########################################
+          0.2    100%  ########################################
+          0.3    100%  ########################################
+          0.4    100%  ########################################
+          0.5    100%  ########################################
+          0.6     50%  ####################
+          0.7     50%  ####################
+
+    most easily confused
+        0.821  b  c
+        0.714  a  b
+        0.589  a  c
+        0.023  c  d
+        0.021  b  d
+        0.020  a  d
+    --- stderr ---
+    synced 4 skills: 4 embedded, 0 unchanged, 0 removed
+    ");
 }
 
 #[test]

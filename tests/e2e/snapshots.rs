@@ -1,3 +1,4 @@
+use insta::assert_snapshot;
 use serde_json::json;
 
 use crate::support::Project;
@@ -40,7 +41,28 @@ Hello on [DATE] from [WORKSPACE]
     project.run().exits(0);
 
     project.edit("snapshots/greeter/1.snap", "Hello on", "Bye on");
-    project.run().exits(1).says("has changed").says("-Bye on [DATE]").says("+Hello on [DATE]");
+    assert_snapshot!(project.run().exits(1).shown(), @"
+    running 1 test
+     failed greeter::eval::1 (replayed)
+
+    ---- greeter::eval::1 ----
+    review: the snapshot `snapshots/greeter/1.snap` has changed
+       = @@ -6,4 +6,4 @@
+            passed `card.txt` contains `Hello`
+          
+          ==> card.txt <==
+         -Bye on [DATE] from [WORKSPACE]
+         +Hello on [DATE] from [WORKSPACE]
+       = if it is right, run `skilltest accept`
+       = this attempt was replayed; with `recordings` at `refresh` the agent tries anew
+       = transcript: .skilltest/runs/[RUN]/greeter/1/transcript.jsonl
+       = rerun: skilltest run --exact --filter greeter::eval::1
+
+    0 passed, 1 failed, 0 errors, 0 skipped
+    1 attempt replayed, 0 live, 0 judged; spent $0.00, saved $0.0100
+    run:    .skilltest/runs/[RUN]
+    report: .skilltest/runs/[RUN]/report.html
+    ");
 }
 
 #[test]

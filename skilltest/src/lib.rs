@@ -16,35 +16,27 @@
 //!
 //! The README and the `docs` folder of the repository are the manual.
 
-// Data moves one way, and no step imports a later one: suite, retrieval, attempt,
-// check, run, report.
+// `docs/architecture.md` gives the order of these layers, and follows one test through them.
+mod agent;
+mod api;
 mod attempt;
 mod check;
+mod command;
+mod document;
+mod engine;
+mod experiment;
+mod files;
+mod harness;
+mod model;
+mod problem;
+mod recording;
 mod report;
 mod retrieval;
 mod run;
-mod suite;
-
-// The engine, the experiments that drive it, and the three doors to it.
-mod command;
-mod engine;
-mod experiment;
-mod harness;
-mod libtest;
-mod native;
-
-// What all of them stand on.
-mod digest;
-mod disk;
-mod document;
-mod http;
-mod inner_path;
-mod model;
-mod panics;
-mod problem;
-mod schema;
 mod settings;
 mod statistics;
+mod suite;
+mod workspace;
 
 /// Makes a function into an eval case of a skill.
 ///
@@ -76,14 +68,14 @@ mod statistics;
 /// when it cannot run. In an ordinary target it is a `#[test]`, which cannot skip and so fails.
 pub use skilltest_macros::skill_eval;
 
+pub use self::api::Attempt;
 pub use self::harness::main;
-pub use self::native::Attempt;
 
 /// For our macro and our binary. No part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use linkme;
 
+    pub use crate::api::{DECLARATIONS, Declaration, FakeDeclaration, Returned, block_on};
     pub use crate::command::main as command;
-    pub use crate::native::{DECLARATIONS, Declaration, FakeDeclaration, Returned, block_on};
 }

@@ -7,12 +7,13 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::inputs::SKILLS;
-use super::{Entry, Inputs, Workspace};
-use crate::inner_path::{InnerPath, slashed};
+use super::entry::Entry;
+use super::inputs::{Inputs, SKILLS};
+use crate::files::{InnerPath, slashed};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::Project;
 use crate::suite::is_dependency_folder;
+use crate::workspace::Workspace;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Changes(BTreeMap<InnerPath, Change>);
@@ -44,11 +45,7 @@ impl Change {
 
 impl Changes {
     /// Compares `workspace` with the `inputs` that it started from. Follows no link.
-    pub(super) fn collect(
-        workspace: &Workspace,
-        inputs: &Inputs,
-        project: &Project,
-    ) -> Result<Self> {
+    pub fn collect(workspace: &Workspace, inputs: &Inputs, project: &Project) -> Result<Self> {
         let root = workspace.unlinked(&workspace.root)?;
         let mask = workspace.mask(project);
         let mut room = project.settings.max_artifact_bytes;
@@ -120,7 +117,7 @@ impl Changes {
         self.0.iter()
     }
 
-    pub(super) fn creating(files: impl IntoIterator<Item = (InnerPath, Entry)>) -> Self {
+    pub fn creating(files: impl IntoIterator<Item = (InnerPath, Entry)>) -> Self {
         Self(files.into_iter().map(|(path, entry)| (path, Change::Created(entry))).collect())
     }
 

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, Step, Transcript};
+use super::tool::Outcome;
+use super::transcript::{Step, Transcript};
 use crate::problem::{Problem, Result};
 
 /// About what a step takes in memory besides its text.
@@ -48,7 +49,7 @@ impl Detail {
 
 impl Transcript {
     /// Gives up detail until the steps fit into `max_bytes`.
-    pub(super) fn abridge(&mut self, max_bytes: usize) {
+    pub fn abridge(&mut self, max_bytes: usize) {
         if self.detail >= Detail::Calls
             && (self.detail == Detail::Calls || self.bytes() > max_bytes)
         {

@@ -1,10 +1,9 @@
 //! What can be at a path in a workspace.
 
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
-use crate::inner_path::InnerPath;
+use crate::files::InnerPath;
 use crate::problem::{OrProblem, Result};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,7 +20,7 @@ pub(crate) enum Entry {
 }
 
 impl Entry {
-    pub(super) fn read_file(path: &Path) -> Result<Self> {
+    pub fn read_file(path: &Path) -> Result<Self> {
         let read = || {
             Ok::<_, io::Error>(Self::File {
                 content: fs::read(path)?,

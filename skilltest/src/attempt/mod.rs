@@ -1,22 +1,13 @@
 //! One try of an agent at a prompt, in a workspace of its own. Every agent ends here, in one model
 //! of a transcript.
 
-mod agent;
-mod bundle;
 mod changes;
-mod conversation;
 mod detail;
 mod entry;
-mod fakes;
 mod inputs;
-mod process;
-mod recording;
-mod sandbox;
-mod script;
 mod stream;
 mod tool;
 mod transcript;
-mod workspace;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -27,23 +18,18 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-pub(crate) use self::agent::{Agent, Failure, Job, Purpose, Sign};
 pub(crate) use self::changes::{Change, Changes};
-use self::conversation::Checkpoint;
-pub(crate) use self::conversation::Live;
 pub(crate) use self::detail::Detail;
 pub(crate) use self::entry::Entry;
-pub(crate) use self::inputs::{Inputs, Stager};
-pub(crate) use self::process::{Ending, Launch};
-pub(crate) use self::recording::{Fingerprint, RecordedVerdict, Recording, Shelf};
-pub(crate) use self::sandbox::Sandbox;
+pub(crate) use self::inputs::{Input, Inputs, SKILLS, Source, is_bundled, skill_of_file};
 pub(crate) use self::tool::{Outcome, ToolCall};
 pub(crate) use self::transcript::{Step, Transcript};
-pub(crate) use self::workspace::Workspace;
+use crate::agent::Checkpoint;
 use crate::document::read_text;
-use crate::inner_path::InnerPath;
+use crate::files::InnerPath;
 use crate::problem::{Result, list, shorten};
 use crate::settings::Project;
+use crate::workspace::Workspace;
 
 /// What an agent did. Checks see only this, never the workspace that the agent ran in, so they
 /// cannot tell a live attempt from a stored one.
@@ -53,11 +39,16 @@ pub(crate) struct Attempt {
     pub transcript: Transcript,
     pub changes: Changes,
     /// One for each user turn but the last.
-    checkpoints: Vec<Checkpoint>,
+    pub checkpoints: Vec<Checkpoint>,
 }
 
 impl Attempt {
-    fn new(prompt: &str, inputs: &Arc<Inputs>, transcript: Transcript, changes: Changes) -> Self {
+    pub fn new(
+        prompt: &str,
+        inputs: &Arc<Inputs>,
+        transcript: Transcript,
+        changes: Changes,
+    ) -> Self {
         Self {
             prompt: prompt.to_owned(),
             inputs: Arc::clone(inputs),

@@ -3,7 +3,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Outcome, Step, Transcript};
+use super::tool::Outcome;
+use super::transcript::{Step, Transcript};
 
 impl Transcript {
     pub fn stream(&self) -> String {
@@ -11,7 +12,7 @@ impl Transcript {
         steps.chain([self.result_event()]).map(|event| format!("{event}\n")).collect()
     }
 
-    pub(super) fn events_of_step(&self, index: usize) -> Vec<Value> {
+    pub fn events_of_step(&self, index: usize) -> Vec<Value> {
         let message = |role: &str, block: Value| json!({"type": role, "message": {"role": role, "content": [block]}});
         match &self.steps[index] {
             Step::Turn(_) => Vec::new(),
@@ -36,11 +37,11 @@ impl Transcript {
         }
     }
 
-    pub(super) fn reply_event(text: &str) -> Value {
+    pub fn reply_event(text: &str) -> Value {
         json!({"type": "user", "message": {"role": "user", "content": text}})
     }
 
-    pub(super) fn result_event(&self) -> Value {
+    pub fn result_event(&self) -> Value {
         json!({"type": "result", "subtype": "success", "result": self.output, "num_turns": self.turns, "usage": self.usage})
     }
 }

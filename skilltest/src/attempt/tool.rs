@@ -56,7 +56,7 @@ pub(crate) enum Outcome {
 
 impl ToolCall {
     /// A call that has no result yet, by an agent whose skills lie in the folder `skills`.
-    pub(super) fn new(tool: &str, input: Value, skills: &str) -> Self {
+    pub fn new(tool: &str, input: Value, skills: &str) -> Self {
         let mut call = Self {
             id: String::new(),
             tool: tool.to_owned(),

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Detail, Outcome, ToolCall};
+use super::detail::Detail;
+use super::tool::{Outcome, ToolCall};
 use crate::model::Usage;
 use crate::settings::Mask;
 
@@ -52,7 +53,7 @@ pub(crate) enum Step {
 }
 
 impl Transcript {
-    pub(super) fn begin_turn(&mut self, usage: Option<Usage>) {
+    pub fn begin_turn(&mut self, usage: Option<Usage>) {
         self.turns += 1;
         self.steps.push(Step::Turn(usage));
         if let Some(usage) = usage {
@@ -61,7 +62,7 @@ impl Transcript {
     }
 
     /// For agents that do not mark their model's answers: one begins after each tool's result.
-    pub(super) fn ensure_turn(&mut self) {
+    pub fn ensure_turn(&mut self) {
         let has_result =
             |step: &Step| matches!(step, Step::Call(call) if call.outcome != Outcome::Unfinished);
         if self.turns == 0 || self.steps.last().is_some_and(has_result) {
@@ -69,12 +70,12 @@ impl Transcript {
         }
     }
 
-    pub(super) fn say(&mut self, text: &str) {
+    pub fn say(&mut self, text: &str) {
         text.clone_into(&mut self.output);
         self.steps.push(Step::Say(text.to_owned()));
     }
 
-    pub(super) fn mask_messages(&mut self, mask: &Mask) {
+    pub fn mask_messages(&mut self, mask: &Mask) {
         let said = self
             .steps
             .iter_mut()
@@ -87,7 +88,7 @@ impl Transcript {
     }
 
     /// Adds the agent's answer to a further message of the user's.
-    pub(super) fn continue_with(&mut self, reply: &str, mut next: Self) {
+    pub fn continue_with(&mut self, reply: &str, mut next: Self) {
         let mut steps = std::mem::take(&mut self.steps);
         steps.push(Step::Reply(reply.to_owned()));
         steps.append(&mut next.steps);
@@ -106,14 +107,14 @@ impl Transcript {
         };
     }
 
-    pub(super) fn calls_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut ToolCall> {
+    pub fn calls_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut ToolCall> {
         self.steps.iter_mut().filter_map(|step| match step {
             Step::Call(call) => Some(call),
             _ => None,
         })
     }
 
-    pub(super) fn call_with(&mut self, id: &str) -> Option<&mut ToolCall> {
+    pub fn call_with(&mut self, id: &str) -> Option<&mut ToolCall> {
         self.calls_mut().rfind(|call| call.id == id)
     }
 
@@ -150,7 +151,7 @@ impl Transcript {
 }
 
 impl Step {
-    pub(super) fn load(&self) -> Option<(&str, Outcome)> {
+    pub fn load(&self) -> Option<(&str, Outcome)> {
         match self {
             Self::Call(call) => Some((call.loads.as_deref()?, call.outcome)),
             Self::Invoke(skill) => Some((skill, Outcome::Worked)),

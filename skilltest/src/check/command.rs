@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
 use super::Finding;
-use crate::attempt::{Ending, Launch, Workspace};
 use crate::problem::{Problem, Result, shorten};
 use crate::settings::{Project, Seconds};
+use crate::workspace::{Ending, Launch, Workspace};
 
 pub(super) struct Exit {
     status: i32,

@@ -4,11 +4,12 @@ use once_cell::unsync::OnceCell;
 use serde_json::Value;
 
 use super::{Finding, command};
-use crate::attempt::{Attempt, Change, Detail, Entry, Outcome, ToolCall, Workspace};
-use crate::inner_path::InnerPath;
+use crate::attempt::{Attempt, Change, Detail, Entry, Outcome, ToolCall};
+use crate::files::InnerPath;
 use crate::problem::{Problem, Result, count, list, shorten};
 use crate::settings::{Project, Seconds};
 use crate::suite::{Check, Expect, Measure, PathPattern, Rule, Script, Skill, Subject};
+use crate::workspace::Workspace;
 
 /// Applies rules to one attempt.
 pub(crate) struct Examiner<'a> {

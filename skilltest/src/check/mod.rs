@@ -1,6 +1,8 @@
 //! From an attempt to verdicts: by rule, by a judge, and against a snapshot.
 
+mod bundle;
 mod command;
+pub(crate) mod panics;
 
 mod doubt;
 mod judge;

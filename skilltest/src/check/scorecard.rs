@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Verdict};
-use crate::suite::Criteria;
+use crate::suite::forge::Criteria;
 
 /// Forge's `results.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,13 +5,15 @@ use std::ffi::OsString;
 use clap::Args;
 
 use super::{Exit, terminal};
-use crate::attempt::{Agent, Sandbox, Shelf};
+use crate::agent::Agent;
 use crate::check::{Calibration, Judge};
 use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result, count};
+use crate::recording::Shelf;
 use crate::run::Status;
 use crate::settings::{Project, SETTINGS_FILE};
 use crate::suite::Test;
+use crate::workspace::Sandbox;
 
 #[derive(Args)]
 pub(super) struct Doctor {

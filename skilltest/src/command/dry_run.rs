@@ -1,10 +1,9 @@
 //! `skilltest run --dry-run`
 
 use super::{Exit, terminal};
-use crate::engine::Engine;
+use crate::engine::{Engine, Forecast, Need};
 use crate::model::Cost;
 use crate::problem::count;
-use crate::run::{Forecast, Need};
 use crate::suite::Test;
 
 pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {

@@ -7,9 +7,9 @@ use clap::Args;
 
 use super::selection::Filter;
 use super::{Exit, batch, forge, terminal};
-use crate::engine::Engine;
+use crate::engine::{Engine, Regrade};
 use crate::problem::{Problem, Result, list, shorten};
-use crate::run::{Record, Regrade, RunFolder};
+use crate::run::{Record, RunFolder};
 use crate::settings::Project;
 use crate::suite::{Kind, Test};
 

@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::selection::Filter;
 use super::{Exit, terminal};
-use crate::disk;
 use crate::engine::Engine;
 use crate::experiment::{Mutation, Notice};
+use crate::files::disk;
 use crate::model::Cost;
 use crate::problem::{Problem, Result, count};
 use crate::run::Status;

@@ -5,10 +5,11 @@ use std::fs;
 use clap::Args;
 
 use super::{Exit, terminal};
-use crate::attempt::Shelf;
 use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result, count};
+use crate::recording::Shelf;
 use crate::settings::Project;
+use crate::suite::Kind;
 
 #[derive(Args)]
 pub(super) struct Prune {
@@ -40,7 +41,7 @@ impl Prune {
             (false, true) => format!("removed {recordings}"),
             (false, false) => format!("no test uses {recordings}; pass `--delete` to remove them"),
         });
-        if tests.iter().any(|test| test.name.kind == crate::suite::Kind::Load) {
+        if tests.iter().any(|test| test.name.kind == Kind::Load) {
             terminal::warning(&Problem::new(
                 "kept all recordings of the skills that have a suite which cannot be read",
             ));

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::{Exit, batch, terminal};
 use crate::problem::Result;
-use crate::report;
+use crate::report::{Report as RunReport, merge, runs_at};
 use crate::run::{Gates, RunFolder};
 use crate::settings::Project;
 
@@ -22,20 +22,20 @@ impl Report {
         let is_in_place =
             |run: &PathBuf| {
                 RunFolder::is_run(run)
-                    && report::runs_at(run).is_ok_and(|runs| runs.len() == 1)
+                    && runs_at(run).is_ok_and(|runs| runs.len() == 1)
                     && project.settings.output.iter().all(|output| {
                         dunce::canonicalize(output).ok() == dunce::canonicalize(run).ok()
                     })
             };
         let (report, conclusion) = match &self.folders[..] {
             [run] if is_in_place(run) => {
-                let report = report::Report::of(RunFolder { path: run.clone() });
+                let report = RunReport::of(RunFolder { path: run.clone() });
                 report
                     .rebuild(Gates::of(&project.settings))
                     .map(|conclusion| (report, conclusion))?
             }
             runs => {
-                let report = report::merge(runs, project)?;
+                let report = merge(runs, project)?;
                 report.conclude().map(|conclusion| (report, conclusion))?
             }
         };

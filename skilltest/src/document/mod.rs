@@ -4,6 +4,7 @@ mod encoding;
 mod lenient;
 mod locate;
 mod node;
+mod schema;
 mod syntax;
 mod tree;
 
@@ -14,6 +15,7 @@ use serde_json::Value;
 
 pub(crate) use self::encoding::read_text;
 pub(crate) use self::node::{Node, Origin};
+pub(crate) use self::schema::Schema;
 pub(crate) use self::syntax::Syntax;
 use crate::problem::{Location, Problem, Result, shorten};
 

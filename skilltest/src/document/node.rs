@@ -1,5 +1,6 @@
 //! Reading a document's values as people write them.
 
+use crate::problem::shorten;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -190,7 +191,7 @@ impl<'a> Node<'a> {
             Value::Null => "nothing".to_owned(),
             Value::Array(_) => "a list".to_owned(),
             Value::Object(_) => "a mapping".to_owned(),
-            scalar => format!("`{}`", crate::problem::shorten(&scalar.to_string(), 60)),
+            scalar => format!("`{}`", shorten(&scalar.to_string(), 60)),
         };
         match self.steps.last() {
             Some(Step::Key(key)) => {

@@ -7,7 +7,7 @@ mod tune;
 pub(crate) use self::mutate::{Mutation, Notice};
 pub(crate) use self::tune::{Candidate, Tuning};
 use crate::document::read_text;
-use crate::inner_path::InnerPath;
+use crate::files::InnerPath;
 use crate::problem::Result;
 use crate::settings::Project;
 use crate::suite::Skill;

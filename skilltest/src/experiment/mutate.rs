@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::attempt::Detail;
-use crate::engine::Engine;
+use crate::engine::{Engine, Forecast, Need};
 use crate::model::Cost;
 use crate::problem::{Location, Problem, Result};
-use crate::run::{AttemptRecord, Forecast, Need, Record, Status};
+use crate::run::{AttemptRecord, Record, Status};
 use crate::suite::{Test, Variant, sections};
 
 pub(crate) struct Mutation<'a> {

@@ -6,11 +6,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::digest::digest;
-use crate::engine::Engine;
-use crate::inner_path::InnerPath;
+use crate::engine::{Advice, Engine};
+use crate::files::{InnerPath, digest};
 use crate::problem::{Problem, Result, count, shorten};
-use crate::run::{Advice, Record, Status};
+use crate::run::{Record, Status};
 use crate::statistics::Rate;
 use crate::suite::{Skill, Task, Test, Variant, with_description};
 

@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    Call, Client, Message, Protocol, Reply, Request, SERVICE, Stop, Tool, ToolResult, Usage,
-};
-use crate::http::Endpoint;
+use super::http::Endpoint;
+use super::usage::Usage;
+use super::{Call, Client, Message, Protocol, Reply, Request, SERVICE, Stop, Tool, ToolResult};
 use crate::settings::Environment;
 
 pub(super) struct Anthropic;

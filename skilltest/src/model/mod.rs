@@ -1,6 +1,8 @@
 //! The one client for model APIs. Each provider is a [`Protocol`]: a way to spell a request.
 
 mod anthropic;
+mod budget;
+pub(crate) mod http;
 
 mod openai;
 mod usage;
@@ -10,11 +12,11 @@ use std::time::Instant;
 
 use serde_json::Value;
 
+pub(crate) use self::budget::{Account, Estimate, Work};
 pub(crate) use self::openai::with_version;
 pub(crate) use self::usage::{Cost, Usage, price};
-pub(crate) use self::vertex::region as vertex_region;
-use crate::http;
-use crate::problem::{Problem, Result};
+pub(crate) use self::vertex::vertex_region;
+use crate::problem::{Problem, Result, list};
 use crate::settings::{Environment, Mask, Project, Provider};
 
 const SERVICE: &str = "the model API";
@@ -152,8 +154,7 @@ impl Client {
             protocol.variables().iter().any(|name| project.environment.has(name))
         };
         allowed().find(|(_, protocol)| is_set(*protocol)).copied().ok_or_else(|| {
-            let variables =
-                crate::problem::list(allowed().flat_map(|(_, protocol)| protocol.variables()));
+            let variables = list(allowed().flat_map(|(_, protocol)| protocol.variables()));
             Problem::new("no model API is set up").note(format!("set one of {variables}"))
         })
     }

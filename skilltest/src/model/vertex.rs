@@ -7,8 +7,8 @@ use once_cell::sync::OnceCell;
 use serde_json::Value;
 
 use super::anthropic::Anthropic;
+use super::http::{self, Endpoint};
 use super::{Client, Protocol, Reply, Request, SERVICE};
-use crate::http::{self, Endpoint};
 use crate::settings::Environment;
 
 pub(super) struct Vertex;
@@ -16,7 +16,7 @@ pub(super) struct Vertex;
 const PROJECT: &str = "ANTHROPIC_VERTEX_PROJECT_ID";
 
 /// Forge's variable, then that of Anthropic's libraries, then Forge's default.
-pub(crate) fn region(environment: &Environment) -> &str {
+pub(crate) fn vertex_region(environment: &Environment) -> &str {
     environment
         .get("ANTHROPIC_VERTEX_REGION")
         .or(environment.get("CLOUD_ML_REGION"))
@@ -33,7 +33,8 @@ impl Protocol for Vertex {
     }
 
     fn endpoint(&self, environment: &Environment, model: &str) -> Endpoint {
-        let (project, region) = (environment.get(PROJECT).unwrap_or_default(), region(environment));
+        let (project, region) =
+            (environment.get(PROJECT).unwrap_or_default(), vertex_region(environment));
         let usual = match region {
             "global" => "https://aiplatform.googleapis.com/v1".to_owned(),
             "us" | "eu" => format!("https://aiplatform.{region}.rep.googleapis.com/v1"),

@@ -5,12 +5,12 @@ use std::path::Path;
 use askama::Template;
 use serde_json::{Value, json};
 
-use crate::attempt::{Recording, Step};
+use crate::attempt::Step;
 use crate::check::Scorecard;
-use crate::disk;
-use crate::inner_path::InnerPath;
+use crate::files::{InnerPath, disk};
 use crate::model::Usage;
 use crate::problem::{OrProblem, Result};
+use crate::recording::Recording;
 use crate::run::Record;
 use crate::suite::forge::document_name;
 

@@ -1,10 +1,12 @@
 //! Everything that is derived from a run's records.
 
 mod benchmark;
+pub(crate) mod bmad;
 pub(crate) mod forge;
 mod junit;
 mod markdown;
 mod merge;
+mod message;
 mod mlflow;
 mod page;
 
@@ -15,12 +17,13 @@ use std::time::Instant;
 
 use serde_json::json;
 
+use self::bmad::write_triggers;
 pub(crate) use self::merge::{merge, runs_at};
 pub(crate) use self::mlflow::Mlflow;
 use self::page::Page;
-use crate::disk;
+use crate::files::disk;
 use crate::problem::{Problem, Result};
-use crate::run::{Gates, Record, RunFolder, RunInfo, Status, Summary, write_triggers};
+use crate::run::{Gates, Record, RunFolder, RunInfo, Status, Summary};
 use crate::settings::Project;
 
 /// Summaries wait this many times as long as they took, so that they never dominate a quick run.

@@ -5,7 +5,8 @@ use std::time::Instant;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::http::Endpoint;
+use crate::model::http::Endpoint;
+use crate::model::with_version;
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
 
@@ -95,7 +96,7 @@ fn remote(url: &str, model: &str, project: &Project) -> Embed {
         .or(project.environment.get("OPENAI_API_KEY").filter(|_| base == openai));
     let endpoint = Endpoint {
         service: "the embedder",
-        url: format!("{}/embeddings", crate::model::with_version(base)),
+        url: format!("{}/embeddings", with_version(base)),
         headers: Vec::from_iter(key.map(|key| ("authorization", format!("Bearer {key}")))),
     };
     let (model, secrets, timeout) =

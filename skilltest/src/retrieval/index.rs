@@ -10,8 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::embedder::Embedder;
-use crate::digest::digest;
-use crate::disk;
+use crate::files::{digest, disk};
 use crate::problem::{OrProblem, Problem, Result, count};
 use crate::settings::Project;
 use crate::suite::Skill;

@@ -13,10 +13,10 @@ use once_cell::sync::OnceCell;
 use regex::{Regex, RegexBuilder};
 
 use self::embedder::Embedder;
-use self::index::Index;
-pub(crate) use self::index::SyncCounts;
-pub(crate) use self::ranking::Ranking;
+use self::index::{Index, SyncCounts};
+use self::ranking::Ranking;
 pub(crate) use self::survey::Survey;
+use crate::files::digest;
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
 use crate::suite::{Catalogue, Skill};
@@ -101,9 +101,7 @@ impl Retriever {
                 .iter()
                 .map(|skill| (skill.search_text(), skill.trigger_patterns()))
                 .collect();
-            crate::digest::digest(
-                serde_json::json!([self.project.settings.selection(), skills]).to_string(),
-            )
+            digest(serde_json::json!([self.project.settings.selection(), skills]).to_string())
         })
     }
 

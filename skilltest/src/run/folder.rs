@@ -5,14 +5,13 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use super::ledger::Ledger;
-use super::record::VERSION;
-use super::replay::ATTEMPT_FILE;
-use super::{AttemptRecord, Record, RunInfo, id};
-use crate::attempt::Recording;
-use crate::digest::digest;
-use crate::disk;
+use super::id;
+use super::info::RunInfo;
+use super::record::{AttemptRecord, Record, VERSION};
+use crate::engine::{ATTEMPT_FILE, Ledger};
+use crate::files::{digest, disk};
 use crate::problem::{Location, OrProblem, Problem, Result};
+use crate::recording::Recording;
 use crate::settings::Project;
 
 const WORKING: &str = ".working";
@@ -151,7 +150,7 @@ impl RunFolder {
         working_files(folder, "started").filter_map(|file| disk::read_json(&file).ok()?).collect()
     }
 
-    pub(super) fn ledger(&self) -> Ledger<'_> {
+    pub fn ledger(&self) -> Ledger<'_> {
         Ledger::of(&self.path)
     }
 

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::settings::{Door, Project};
 use crate::suite::slug;
 
-pub(super) fn of_run(project: &Project) -> String {
+pub(crate) fn of_run(project: &Project) -> String {
     let under_cargo = |name| project.environment.get(name).filter(|_| project.door == Door::Cargo);
     match project.environment.get("SKILLTEST_RUN_ID").or(under_cargo("NEXTEST_RUN_ID")) {
         Some(given) => slug(given),
@@ -19,7 +19,7 @@ pub(super) fn of_run(project: &Project) -> String {
 }
 
 /// The present, to the second.
-pub(super) fn now() -> String {
+pub(crate) fn now() -> String {
     format!("{:.0}", Timestamp::now())
 }
 

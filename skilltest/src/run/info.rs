@@ -5,11 +5,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::record::VERSION;
-use super::{Gates, Record, Totals, id};
-use crate::attempt::Sandbox;
+use super::id;
+use super::record::{Record, VERSION};
+use super::summary::Gates;
+use super::totals::Totals;
 use crate::settings::{Project, Shard};
 use crate::suite::Kind;
+use crate::workspace::Sandbox;
 
 /// It keeps BMad's fields; those for one skill or file are null if the run has several.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -4,8 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::record::Source;
-use super::{Record, Status};
+use super::record::{Record, Source, Status};
 use crate::model::{Cost, Usage};
 use crate::problem::count;
 

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
-use super::{AgentName, Mask, Project};
-use crate::digest::digest;
+use super::project::Project;
+use super::secrets::Mask;
+use super::values::AgentName;
 use crate::document::read_text;
-use crate::inner_path::InnerPath;
+use crate::files::{InnerPath, digest};
 use crate::problem::{Location, Problem, Result, nearest};
 
 #[derive(Clone, Debug)]

@@ -3,7 +3,8 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use super::{AgentName, Project, Provider};
+use super::project::Project;
+use super::values::{AgentName, Provider};
 use crate::document::{Document, Node};
 use crate::problem::Result;
 

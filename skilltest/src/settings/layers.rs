@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{AdapterSource, Baseline, Environment, KEYS, Settings};
+use super::adapter::AdapterSource;
+use super::environment::Environment;
+use super::values::Baseline;
+use super::{KEYS, Settings};
 use crate::document::{Document, Limits, Node, Syntax};
 use crate::problem::{Problem, Result};
 

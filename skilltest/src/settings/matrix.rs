@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{Map, Value};
 
-use super::Project;
+use super::project::Project;
 use crate::problem::{Problem, Result};
 
 /// The settings in which entries may differ.

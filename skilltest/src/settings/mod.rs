@@ -24,7 +24,11 @@ pub(crate) use self::layers::Flags;
 use self::matrix::MatrixEntry;
 pub(crate) use self::project::{Door, PRIVATE_DIR, Project, SETTINGS_FILE};
 pub(crate) use self::secrets::Mask;
-pub(crate) use self::values::*;
+pub(crate) use self::values::{
+    AgentName, Baseline, Dataset, Dollars, JudgeName, Lint, Price, Provider, Recordings, Runs,
+    Sandbox, Seconds, Shard, Share,
+};
+use self::values::{ForceInclude, Globs, Redactions, Similarity, Tools, Votes};
 use crate::document::Limits;
 
 /// A setting's name and its one-line help.

@@ -2,9 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Baseline, Environment, Flags, Mask, Recordings, Settings};
+use super::Settings;
+use super::environment::Environment;
+use super::layers::Flags;
+use super::secrets::Mask;
+use super::values::{Baseline, Recordings};
 use crate::document::{Document, Limits};
-use crate::inner_path::slashed;
+use crate::files::{disk, slashed};
 use crate::problem::{OrProblem, Result};
 
 pub(crate) const SETTINGS_FILE: &str = "skilltest.yaml";
@@ -159,7 +163,7 @@ impl Project {
     pub fn private_dir(&self) -> Result<PathBuf> {
         let folder = self.root.join(PRIVATE_DIR);
         if !folder.exists() {
-            crate::disk::write(&folder.join(".gitignore"), "*\n")?;
+            disk::write(&folder.join(".gitignore"), "*\n")?;
         }
         Ok(folder)
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use memchr::memmem;
 
-use super::Environment;
+use super::environment::Environment;
 
 /// Shorter values are placeholders such as `dummy`, and masking those would garble ordinary text.
 const MIN_LENGTH: usize = 8;

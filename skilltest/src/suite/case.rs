@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Criteria};
+use super::check::Check;
+use super::forge::Criteria;
 use crate::document::Origin;
-use crate::inner_path::InnerPath;
+use crate::files::InnerPath;
 use crate::problem::{Problem, Result};
 use crate::settings::{Seconds, Share};
 

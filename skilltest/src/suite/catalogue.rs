@@ -7,9 +7,12 @@ use std::sync::Arc;
 use once_cell::sync::OnceCell;
 use serde::{Deserialize, Serialize};
 
+use super::case::Case;
+use super::discovery::{self, places, skill_files};
 use super::memo::Recalled;
-use super::skill::folder_name;
-use super::{Case, Skill, Task, Test, discovery, slug};
+use super::name::slug;
+use super::skill::{Skill, folder_name};
+use super::{Task, Test};
 use crate::document::Origin;
 use crate::problem::{OrProblem, Problem, Result, count};
 use crate::settings::Project;

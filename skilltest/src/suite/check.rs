@@ -6,10 +6,9 @@ use std::ops::RangeInclusive;
 use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
 
-use crate::document::Origin;
-use crate::inner_path::InnerPath;
+use crate::document::{Origin, Schema};
+use crate::files::InnerPath;
 use crate::problem::{Problem, Result, count};
-use crate::schema::Schema;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Check {

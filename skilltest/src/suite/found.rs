@@ -5,10 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::discovery::{self, Owners};
+use super::case::{Retrieval, Trigger};
+use super::catalogue::Catalogue;
+use super::discovery::{self, Owners, places, rank};
+use super::forge::{self, Criteria};
+use super::name::{Kind, slug};
 use super::read::{self, Content, Entry};
-use super::skill::folder_name;
-use super::{Catalogue, Criteria, Kind, Retrieval, Skill, Task, Test, Trigger, forge, slug};
+use super::skill::{Skill, folder_name};
+use super::{Task, Test};
 use crate::document::Origin;
 use crate::problem::{Location, Problem, Result, count};
 use crate::settings::{Dataset, Lint};

@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::catalogue::Standing;
-use super::found::Source;
-use super::{Catalogue, Found, Skill, slug};
-use crate::digest::digest;
-use crate::disk;
+use super::catalogue::{Catalogue, Standing};
+use super::found::{Found, Source};
+use super::name::slug;
+use super::skill::Skill;
+use crate::files::{digest, disk};
 
 /// The notes of other runs are removed at this age. A run that outlasts its notes only gets slower.
 const LIFETIME: Duration = Duration::from_secs(6 * 60 * 60);

@@ -16,14 +16,14 @@ mod variant;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use self::case::Flaw;
 pub(crate) use self::case::{
-    Body, CURRENT_DATE, Case, Conversation, Fake, Flaw, InputFile, InputSource, Retrieval, Rubric,
+    Body, CURRENT_DATE, Case, Conversation, Fake, InputFile, InputSource, Retrieval, Rubric,
     Script, SimulatedUser, Ticket, Trigger,
 };
 pub(crate) use self::catalogue::{Catalogue, Standing};
 pub(crate) use self::check::{Check, Expect, Measure, PathPattern, Rule, Subject};
 pub(crate) use self::discovery::{is_dependency_folder, is_generated, may_be_suite};
-pub(crate) use self::forge::Criteria;
 pub(crate) use self::found::Found;
 pub(crate) use self::name::{Kind, Name, slug};
 pub(crate) use self::outline::{sections, with_description};

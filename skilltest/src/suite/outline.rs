@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Skill;
+use super::skill::Skill;
 use crate::document::{Document, Limits, Syntax};
 
 #[derive(Debug, PartialEq)]

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::slug;
+use super::discovery::skill_file;
+use super::name::slug;
 use crate::document::{Document, Node, Syntax, read_text};
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;

@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::digest::digest;
-use crate::inner_path::InnerPath;
+use crate::files::{InnerPath, digest};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Variant {

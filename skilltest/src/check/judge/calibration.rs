@@ -10,7 +10,7 @@ use super::{Brief, Judge, Question, UNUSABLE};
 use crate::attempt::Attempt;
 use crate::check::Finding;
 use crate::document::{Document, Limits, Syntax};
-use crate::inner_path::InnerPath;
+use crate::files::InnerPath;
 use crate::model::Cost;
 use crate::problem::{Problem, Result};
 use crate::settings::Project;

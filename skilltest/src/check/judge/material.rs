@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::{Brief, Question};
 use crate::attempt::{Attempt, Detail, Outcome, Step, Transcript};
-use crate::digest::digest;
+use crate::files::digest;
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
 

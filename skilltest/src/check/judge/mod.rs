@@ -13,11 +13,13 @@ use serde_json::Value;
 pub(crate) use self::calibration::Calibration;
 use self::material::Material;
 use super::Finding;
-use crate::attempt::{Agent, Attempt, Job, Purpose, Workspace};
-use crate::digest::digest;
+use crate::agent::{Agent, Job, Purpose};
+use crate::attempt::Attempt;
+use crate::files::digest;
 use crate::model::{Client, Cost, Message, Request, Stop, price};
 use crate::problem::{Problem, Result};
 use crate::settings::{AgentName, JudgeName, Project, Provider};
+use crate::workspace::Workspace;
 
 const INSTRUCTIONS: &str = include_str!("instructions.txt");
 const SCORING: &str = include_str!("scoring.txt");

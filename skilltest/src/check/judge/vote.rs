@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::{Judge, Question};
-use crate::check::{Finding, Tally};
+use crate::check::Finding;
+use crate::check::rate::Tally;
 use crate::model::Cost;
 use crate::problem::Result;
 use crate::settings::Project;

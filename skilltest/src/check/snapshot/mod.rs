@@ -11,13 +11,12 @@ use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 use walkdir::WalkDir;
 
-use super::Verdict;
+use super::{Verdict, panics};
 use crate::attempt::Attempt;
-use crate::inner_path::InnerPath;
+use crate::files::{InnerPath, disk};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{Door, Project};
 use crate::suite::Test;
-use crate::{disk, panics};
 
 pub(crate) struct Snapshot<'a> {
     test: &'a Test,

@@ -4,8 +4,7 @@ use std::fmt::Write;
 
 use crate::attempt::{Attempt, Entry};
 use crate::check::Verdict;
-use crate::digest::digest;
-use crate::inner_path::InnerPath;
+use crate::files::{InnerPath, digest};
 use crate::problem::Result;
 use crate::settings::Project;
 

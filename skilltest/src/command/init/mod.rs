@@ -7,7 +7,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use super::{Exit, terminal};
-use crate::disk;
+use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{AgentName, Project, SETTINGS_FILE};
 

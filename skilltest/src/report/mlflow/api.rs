@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use reqwest::{Method, Url};
 use serde_json::{Value, json};
 
-use crate::digest::digest;
-use crate::http::{self, Endpoint};
+use crate::files::digest;
+use crate::model::http::{self, Endpoint};
 use crate::problem::{Problem, Result, shorten};
 use crate::settings::Project;
 

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use crate::attempt::Recording;
 use crate::check::Scorecard;
 use crate::model::Usage;
 use crate::problem::Result;
+use crate::recording::Recording;
 use crate::report::forge;
 use crate::run::{Record, RunFolder, Source, Status};
 use crate::suite::forge::document_name;

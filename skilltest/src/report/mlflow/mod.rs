@@ -11,9 +11,8 @@ use serde_json::json;
 
 use self::api::{Api, Run};
 use self::entry::Entry;
-use crate::digest::digest;
-use crate::disk;
-use crate::problem::{Problem, Result};
+use crate::files::{digest, disk};
+use crate::problem::{Problem, Result, quoted};
 use crate::run::{Record, Status};
 use crate::settings::Project;
 
@@ -35,7 +34,7 @@ impl<'a> Mlflow<'a> {
         let given_up = self.folder.join(".mlflow/given-up");
         let problem = if given_up.exists() { None } else { self.send(record).err() }?;
         let is_first = std::fs::File::create_new(&given_up).is_ok();
-        let folder = crate::problem::quoted(&self.folder.display().to_string());
+        let folder = quoted(&self.folder.display().to_string());
         is_first.then(|| {
             problem.note(format!(
                 "nothing is lost; send the run later with `skilltest upload {folder} --mlflow URL`"

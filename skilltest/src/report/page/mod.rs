@@ -19,7 +19,7 @@ use sha2::{Digest, Sha256};
 
 pub(super) use self::overview::skill;
 pub(super) use self::test::test;
-use crate::disk;
+use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::run::{RunInfo, Status};
 

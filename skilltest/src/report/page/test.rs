@@ -8,10 +8,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::{percent, prose, render};
-use crate::attempt::{Change, Entry, Outcome, Recording, Step};
+use crate::attempt::{Change, Entry, Outcome, Step};
 use crate::document::read_text;
 use crate::model::Cost;
 use crate::problem::{count, shorten};
+use crate::recording::Recording;
 use crate::run::{AttemptRecord, Record, RunFolder, Source, Status};
 
 /// How each kind of picture starts.

@@ -8,9 +8,9 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 use super::File;
-use crate::digest::hex;
+use crate::files::{disk, hex};
+use crate::model::http;
 use crate::problem::{Problem, Result};
-use crate::{disk, http};
 
 pub(super) fn fetch(file: &File, source: &str, folder: &Path) -> Result<PathBuf> {
     let path = folder.join(file.name);

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fault, Status};
+use super::status::{Fault, Status};
 use crate::attempt::Detail;
 use crate::check::{Scorecard, Verdict};
-use crate::inner_path::InnerPath;
+use crate::files::InnerPath;
 use crate::model::Usage;
 use crate::statistics::Rate;
 
@@ -90,7 +90,7 @@ impl AttemptRecord {
 }
 
 /// How often each check passed, in the order of the checks.
-pub(in crate::run) fn check_rates(attempts: &[AttemptRecord]) -> Vec<(&str, Rate)> {
+pub(crate) fn check_rates(attempts: &[AttemptRecord]) -> Vec<(&str, Rate)> {
     let verdicts = || attempts.iter().flat_map(|attempt| &attempt.verdicts);
     let mut rates: Vec<(&str, Rate)> = Vec::new();
     for check in verdicts().map(|verdict| &*verdict.text) {

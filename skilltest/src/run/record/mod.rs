@@ -87,7 +87,7 @@ pub(crate) struct TriggerRecord {
 }
 
 impl Record {
-    pub(super) fn new(test: &Test, project: &Project) -> Self {
+    pub fn new(test: &Test, project: &Project) -> Self {
         let trigger = match &test.task {
             Task::Trigger(trigger) => Some(TriggerRecord {
                 should_trigger: trigger.should_trigger,
@@ -161,7 +161,7 @@ impl Record {
         self.kind.needs_agent() || self.kind == Kind::Script
     }
 
-    pub(super) fn conclude(&mut self, status: Result<Status, Fault>, elapsed: Duration) {
+    pub fn conclude(&mut self, status: Result<Status, Fault>, elapsed: Duration) {
         self.status = status.unwrap_or_else(|fault| {
             self.fault = Some(fault);
             Status::Error

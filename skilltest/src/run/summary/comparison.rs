@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::problem::{count, list, shorten};
-use crate::run::record::check_rates;
-use crate::run::{AttemptRecord, BaselineRecord, Record};
+use crate::run::record::{AttemptRecord, BaselineRecord, Record, check_rates};
 use crate::statistics::{Difference, MIN_CASES, Rate, mean};
 use crate::suite::Variant;
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Summary;
 use crate::problem::{Problem, count};
-use crate::run::Status;
+use crate::run::record::Status;
 use crate::settings::Settings;
 
 /// A run keeps them, so that a report on it can apply them later.
@@ -94,7 +94,7 @@ impl Gates {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::run::summary::Comparison;
+    use crate::run::summary::comparison::Comparison;
     use crate::statistics::Difference;
 
     /// How many of a thousand runs the gate fails, if the new version loses `loss` on each check.

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use self::comparison::Comparison;
 pub(crate) use self::gates::Gates;
-use super::{Record, Status};
+use super::record::{Record, Status};
 use crate::problem::{count, list, shorten};
 use crate::statistics::Rate;
 

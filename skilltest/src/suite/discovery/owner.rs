@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::is_suite_folder;
-use crate::suite::Skill;
-use crate::suite::skill::folder_name;
+use crate::suite::skill::{Skill, folder_name};
 
-pub(in crate::suite) struct Owners<'a> {
+pub(crate) struct Owners<'a> {
     skills: &'a [Arc<Skill>],
     by_folder: HashMap<&'a Path, &'a Arc<Skill>>,
     by_name: HashMap<String, Vec<&'a Arc<Skill>>>,
@@ -71,7 +70,7 @@ impl<'a> Owners<'a> {
 }
 
 /// The places where BMad looks for the suites of `skill`, in its order. The last stands for any depth.
-pub(in crate::suite) fn places(skill: &Skill, root: &Path) -> Vec<PathBuf> {
+pub(crate) fn places(skill: &Skill, root: &Path) -> Vec<PathBuf> {
     let name = folder_name(&skill.folder);
     let beside = skill.folder.ancestors().nth(2).map(|folder| folder.join("evals").join(&name));
     let mut places: Vec<PathBuf> = [skill.folder.join("evals")].into_iter().chain(beside).collect();
@@ -81,7 +80,7 @@ pub(in crate::suite) fn places(skill: &Skill, root: &Path) -> Vec<PathBuf> {
 }
 
 /// Where `suite` comes in that order.
-pub(in crate::suite) fn rank(suite: &Path, skill: &Skill, root: &Path) -> usize {
+pub(crate) fn rank(suite: &Path, skill: &Skill, root: &Path) -> usize {
     let places = places(skill, root);
     let exact = places.iter().position(|place| suite.parent() == Some(place));
     exact.unwrap_or(places.len() + usize::from(!suite.starts_with(root.join("evals"))))

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use crate::settings::PRIVATE_DIR;
-use crate::suite::Skill;
+use crate::suite::skill::Skill;
 
 /// Folders that tools fill and can fill again.
 const DEPENDENCY_FOLDERS: &[&str] = &[
@@ -42,7 +42,7 @@ fn is_one_of(folder: &Path, names: &[&str]) -> bool {
 }
 
 /// The folders at and below `tree`, links included, that pass `enter`.
-pub(in crate::suite) fn folders(tree: &Path, enter: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+pub(crate) fn folders(tree: &Path, enter: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
     let mut found = Vec::new();
     let mut walk = WalkDir::new(tree).sort_by_file_name().into_iter();
     while let Some(entry) = walk.next() {
@@ -62,7 +62,7 @@ pub(in crate::suite) fn folders(tree: &Path, enter: impl Fn(&Path) -> bool) -> V
 
 /// Every `SKILL.md` in `trees`, once each however many links lead to it. Those in plain sight come
 /// first, since a hidden folder usually holds an installed copy.
-pub(in crate::suite) fn skill_files(trees: &[PathBuf]) -> Vec<PathBuf> {
+pub(crate) fn skill_files(trees: &[PathBuf]) -> Vec<PathBuf> {
     let enter = |folder: &Path| !is_one_of(folder, FIXTURE_FOLDERS) || skill_file(folder).is_some();
     let mut seen = HashSet::new();
     let mut files: Vec<PathBuf> = trees
@@ -79,7 +79,7 @@ pub(in crate::suite) fn skill_files(trees: &[PathBuf]) -> Vec<PathBuf> {
     files
 }
 
-pub(in crate::suite) fn skill_file(folder: &Path) -> Option<PathBuf> {
+pub(crate) fn skill_file(folder: &Path) -> Option<PathBuf> {
     [Skill::FILE, "skill.md", "Skill.md"]
         .iter()
         .map(|name| folder.join(name))

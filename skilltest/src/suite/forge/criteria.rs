@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::document_name;
 use crate::document::{Node, Origin};
-use crate::inner_path::InnerPath;
-use crate::problem::{Problem, Result, count};
+use crate::files::InnerPath;
+use crate::problem::{Problem, Result, count, nearest};
 use crate::settings::Project;
-use crate::suite::PathPattern;
+use crate::suite::check::PathPattern;
 
 #[derive(Debug)]
 pub(crate) struct Criteria {
@@ -124,9 +124,7 @@ impl Criterion {
         let name = need("name")?;
         let weight = node.read(&["weight"], Node::text)?.unwrap_or_else(|| "important".to_owned());
         // Any label is allowed, so a slip here would make a critical criterion harmless in silence.
-        if !weight.eq_ignore_ascii_case("critical")
-            && crate::problem::nearest(&weight, ["critical"]).is_some()
-        {
+        if !weight.eq_ignore_ascii_case("critical") && nearest(&weight, ["critical"]).is_some() {
             return Err(node
                 .problem(format!("unknown weight `{weight}`"))
                 .suggest(&weight, ["critical"]));

@@ -7,9 +7,14 @@ mod ticket;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use self::criteria::{Criteria, is_criteria};
-use super::skill::folder_name;
-use super::{Case, Flaw, Rubric, Skill, Task, Test, discovery, slug};
+pub(crate) use self::criteria::Criteria;
+pub(super) use self::criteria::is_criteria;
+use super::case::{Case, Flaw, Rubric};
+use super::discovery::{self, folders};
+use super::name::slug;
+use super::skill::{Skill, folder_name};
+use super::{Task, Test};
+use crate::files::InnerPath;
 use crate::problem::{Location, OrProblem, Problem, Result};
 use crate::settings::Project;
 
@@ -120,9 +125,8 @@ pub(crate) fn batch_tests(
             .into_iter()
             .flatten()
             .filter(|file| file.path().is_file());
-        let paths: Vec<_> = files
-            .filter_map(|file| crate::inner_path::InnerPath::between(&folder, file.path()))
-            .collect();
+        let paths: Vec<_> =
+            files.filter_map(|file| InnerPath::between(&folder, file.path())).collect();
         let document =
             criteria.document_among(&paths).map(|path| path.under(&folder)).ok_or_else(|| {
                 Problem::new(format!("there is no output to grade in `{}`", project.show(&folder)))

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 
 use super::template::{fill, python_string};
 use crate::document::{Node, read_text};
-use crate::inner_path::InnerPath;
+use crate::files::InnerPath;
 use crate::problem::{OrProblem, Result};
 use crate::settings::Project;
-use crate::suite::{CURRENT_DATE, Case, Check, Rule, Skill, Ticket};
+use crate::suite::case::{CURRENT_DATE, Case, Ticket};
+use crate::suite::check::{Check, Rule};
+use crate::suite::skill::Skill;
 
 /// Where Forge's own repository keeps its templates.
 const TEMPLATES: &str = "src/forge/prompts/v1";

@@ -1,14 +1,16 @@
 //! Reads an eval case.
 
+use super::check;
 use super::conversation::{self, TURNS, Turns, USER};
+use super::entries::Suite;
 use super::fake::{self, FAKES};
 use super::field::{PROMPT, runs, seconds, share};
-use super::{Suite, check};
 use crate::document::Node;
-use crate::inner_path::InnerPath;
+use crate::files::InnerPath;
 use crate::problem::{Problem, Result};
+use crate::suite::case::{Case, Flaw, InputFile, InputSource};
+use crate::suite::check::{Check, Rule};
 use crate::suite::name::id_from_text;
-use crate::suite::{Case, Check, Flaw, InputFile, InputSource, Rule};
 
 pub(super) const ID: &[&str] = &["id", "name", "eval_name", "slug"];
 pub(super) const CHECKS: &[&str] = &[

@@ -6,11 +6,11 @@ use std::ops::RangeInclusive;
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::{Suite, phrase};
-use crate::document::Node;
+use super::entries::Suite;
+use super::phrase;
+use crate::document::{Node, Schema};
 use crate::problem::{Problem, Result, list};
-use crate::schema::Schema;
-use crate::suite::{Check, Expect, Measure, PathPattern, Rule, Subject};
+use crate::suite::check::{Check, Expect, Measure, PathPattern, Rule, Subject};
 
 type Built = Result<Rule, Unbuilt>;
 type Build = fn(&Arguments<'_>) -> Built;

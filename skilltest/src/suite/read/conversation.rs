@@ -1,10 +1,12 @@
 //! Reads what the user says in a case, and the checks that belong to one turn.
 
+use super::case;
+use super::entries::Suite;
 use super::field::{PROMPT, prompt};
-use super::{Suite, case};
 use crate::document::Node;
 use crate::problem::{Result, count};
-use crate::suite::{Check, Conversation, SimulatedUser};
+use crate::suite::case::{Conversation, SimulatedUser};
+use crate::suite::check::Check;
 
 /// Lists of user turns. Without a `prompt` beside it, a list starts with the prompt.
 pub(super) const TURNS: &[&str] = &["turns", "user_replies", "follow_ups"];

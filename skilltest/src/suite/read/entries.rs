@@ -10,8 +10,9 @@ use super::{Content, Entry, Read, case, retrieval, script, trigger};
 use crate::document::{Document, Node};
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
-use crate::suite::name::id_from_text;
-use crate::suite::{Task, forge, slug};
+use crate::suite::Task;
+use crate::suite::forge::{self, is_criteria};
+use crate::suite::name::{id_from_text, slug};
 
 /// The keys under which a file lists its entries. Any other list of prompts counts too.
 pub(super) const LISTS: &[&str] = &[

@@ -3,7 +3,8 @@
 use super::script::STATUS;
 use crate::document::Node;
 use crate::problem::{Result, list};
-use crate::suite::{Check, Fake, Rule};
+use crate::suite::case::Fake;
+use crate::suite::check::{Check, Rule};
 
 pub(super) const FAKES: &[&str] = &["fake_commands"];
 

@@ -1,9 +1,9 @@
 //! Keys that we do not read. Most are notes for people; these are the ones that are not.
 
-use super::Suite;
+use super::entries::Suite;
 use crate::document::Node;
 use crate::problem::{Problem, nearest};
-use crate::suite::Flaw;
+use crate::suite::case::Flaw;
 
 const WORKSPACE: &str =
     "name the starting files in `files`, or put them in `<id>/setup/` beside the suite";

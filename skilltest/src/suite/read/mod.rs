@@ -18,8 +18,9 @@ mod trigger;
 use std::path::{Path, PathBuf};
 
 use self::entries::Suite;
+use super::Task;
 use super::discovery::{is_named_like_a_suite, is_named_like_results};
-use super::{Task, slug};
+use super::name::slug;
 use crate::document::{Origin, Syntax};
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;

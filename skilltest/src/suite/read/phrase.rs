@@ -1,6 +1,6 @@
 //! The small language that some suites write mechanical checks in: `contains 'a' or contains 'b'`.
 
-use crate::suite::{Expect, Rule, Subject};
+use crate::suite::check::{Expect, Rule, Subject};
 
 /// Each opening, the pattern that its quoted text becomes, and whether it negates.
 const QUOTED: &[(&str, &str, bool)] = &[

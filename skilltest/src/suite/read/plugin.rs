@@ -2,13 +2,17 @@
 
 use std::path::Path;
 
+use super::entries::Suite;
 use super::field::{runs, seconds};
-use super::{Content, Entry, Read, Suite, case, check};
+use super::{Content, Entry, Read, case, check};
 use crate::document::{Document, Node, Origin, Syntax, read_text};
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
-use crate::suite::skill::folder_name;
-use crate::suite::{Case, Check, Skill, Task, slug};
+use crate::suite::Task;
+use crate::suite::case::Case;
+use crate::suite::check::Check;
+use crate::suite::name::slug;
+use crate::suite::skill::{Skill, folder_name};
 
 /// Keys that we read, or that only tune the other tool's own run.
 const KNOWN: &[&str] = &[

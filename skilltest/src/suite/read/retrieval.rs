@@ -1,10 +1,10 @@
 //! Reads a query with the skills that it should and should not select.
 
-use super::Suite;
+use super::entries::Suite;
 use super::field::prompt;
 use crate::document::Node;
 use crate::problem::Result;
-use crate::suite::Retrieval;
+use crate::suite::case::Retrieval;
 
 const EXPECTED: &[&str] = &["expected", "expect", "expected_skills", "skills_expected", "skills"];
 const FORBIDDEN: &[&str] = &["forbidden", "forbid", "forbidden_skills", "skills_forbidden"];

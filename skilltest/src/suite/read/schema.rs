@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use super::entries::LISTS;
 use super::field::PROMPT;
 use super::{case, check, conversation, fake, script, trigger};
-use crate::document::{Document, Limits};
-use crate::schema::Schema;
+use crate::document::{Document, Limits, Schema};
+use crate::files::disk;
 use crate::settings::Settings;
 
 /// It allows other keys, as the readers do.
@@ -89,7 +89,7 @@ fn the_committed_schemas_are_current_and_tell_right_from_wrong() {
         let (path, text) =
             (repository.join(format!("schemas/{name}.schema.json")), format!("{schema:#}\n"));
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {
-            crate::disk::write(&path, &text).unwrap();
+            disk::write(&path, &text).unwrap();
         }
         assert!(
             std::fs::read_to_string(&path).unwrap() == text,

@@ -1,11 +1,13 @@
 //! Reads a case that runs one of the skill's scripts, with no agent.
 
+use super::case;
+use super::entries::Suite;
 use super::field::PROMPT;
-use super::{Suite, case};
 use crate::document::Node;
-use crate::problem::Result;
+use crate::problem::{Result, quoted};
+use crate::suite::case::{Case, Script};
+use crate::suite::check::{Check, Rule};
 use crate::suite::name::id_from_text;
-use crate::suite::{Case, Check, Rule, Script};
 
 pub(super) const STATUS: &[&str] =
     &["exit_code", "expect_exit_code", "expected_exit_code", "exit_status", "expected_exit_status"];
@@ -30,7 +32,7 @@ pub(super) fn read(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Case> {
     let command = [&script.name]
         .into_iter()
         .chain(&script.arguments)
-        .map(|word| crate::problem::quoted(word))
+        .map(|word| quoted(word))
         .collect::<Vec<_>>()
         .join(" ");
     let rule = match entry.read(&["refused"], Node::flag)? {

@@ -1,12 +1,11 @@
 //! Reads a trigger query, be it for one skill or one of a routing set.
 
-use super::Suite;
 use super::case::{TIMEOUT, has_checks};
+use super::entries::Suite;
 use super::field::{PROMPT, prompt, runs, seconds, share};
 use crate::document::Node;
-use crate::problem::Result;
-
-use crate::suite::Trigger;
+use crate::problem::{Problem, Result};
+use crate::suite::case::{Flaw, Trigger};
 
 pub(super) const LABEL: &[&str] = &["should_trigger", "should_activate", "expect_activation"];
 
@@ -90,8 +89,7 @@ pub(super) fn read(
     let mut flaw =
         suite.unread_keys(entry, &[PROMPT, LABEL, WINNER, TIMEOUT, &["runs", "also_ok", "files"]]);
     if entry.all(&["files"]).iter().any(|files| !files.items().is_empty()) {
-        flaw = flaw
-            .or_else(|| Some(crate::suite::Flaw { origin: entry.origin(), problem: no_files() }));
+        flaw = flaw.or_else(|| Some(Flaw { origin: entry.origin(), problem: no_files() }));
     }
     let trigger = Trigger {
         query,
@@ -107,7 +105,7 @@ pub(super) fn read(
     Ok((trigger, owner))
 }
 
-fn no_files() -> crate::problem::Problem {
-    crate::problem::Problem::new("a trigger query has no `files` of its own")
+fn no_files() -> Problem {
+    Problem::new("a trigger query has no `files` of its own")
         .note("put them in `setup/` beside the suite, or give the entry checks")
 }

@@ -1,0 +1,182 @@
+//! The built-in agent's view of files: the workspace, and nothing else.
+//!
+//! Skills are read-only, or the agent could write a script and have `run_skill` run it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+use regex::Regex;
+use walkdir::WalkDir;
+
+use crate::attempt::SKILLS;
+use crate::files::InnerPath;
+use crate::problem::shorten;
+use crate::workspace::Workspace;
+
+/// The most that one call returns. What is left out is named.
+const MAX_BYTES: usize = 100_000;
+
+type Answer = Result<String, String>;
+
+pub(super) struct Files<'a> {
+    root: &'a Path,
+    skills_mount: Option<&'a str>,
+}
+
+impl<'a> Files<'a> {
+    pub fn new(workspace: &'a Workspace, skills_mount: Option<&'a str>) -> Self {
+        Self { root: &workspace.root, skills_mount }
+    }
+
+    /// Each absolute folder that the agent can see, and where that lies in the workspace.
+    fn mounts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.skills_mount
+            .into_iter()
+            .flat_map(|skills| [(skills, SKILLS), ("/home/user", "."), ("/opt/forge", ".")])
+    }
+
+    /// A path in the workspace, as the agent knows it.
+    pub fn show(&self, path: &InnerPath) -> String {
+        match (self.skills_mount, path.below(SKILLS)) {
+            (Some(mount), Some(inside)) => format!("{mount}/{inside}"),
+            (Some(_), None) => format!("/home/user/{path}"),
+            (None, _) => path.to_string(),
+        }
+    }
+
+    fn unmount(&self, path: &str) -> String {
+        let below = |mount: &str| {
+            path.strip_prefix(mount).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        self.mounts()
+            .find_map(|(mount, folder)| Some(format!("{folder}{}", below(mount)?)))
+            .unwrap_or_else(|| path.to_owned())
+    }
+
+    fn resolve(&self, path: &str) -> Result<PathBuf, String> {
+        let path = &*self.unmount(path);
+        match InnerPath::parse(path) {
+            // A script may have left one, and it could lead anywhere.
+            Ok(inner)
+                if inner
+                    .folders()
+                    .chain([inner.as_str()])
+                    .any(|step| self.root.join(step).is_symlink()) =>
+            {
+                Err(format!("`{path}` leads through a link"))
+            }
+            Ok(inner) => Ok(inner.under(self.root)),
+            Err(_) if matches!(path, "" | "." | "./" | "/") => Ok(self.root.to_owned()),
+            Err(_) => Err(format!("`{path}` is outside the workspace; use a relative path")),
+        }
+    }
+
+    pub fn list(&self, folder: &str) -> Answer {
+        let entries = fs::read_dir(self.resolve(folder)?)
+            .map_err(|error| format!("cannot list `{folder}`: {error}"))?;
+        let name = |entry: fs::DirEntry| {
+            format!(
+                "{}{}",
+                entry.file_name().display(),
+                if entry.path().is_dir() { "/" } else { "" }
+            )
+        };
+        let mut names: Vec<String> = entries
+            .flatten()
+            .map(name)
+            .filter(|name| name != ".git/" && (self.skills_mount.is_none() || name != ".claude/"))
+            .collect();
+        names.sort();
+        Ok(bounded(names, "the folder is empty"))
+    }
+
+    /// From the line `offset`, counted from 1.
+    pub fn read(&self, path: &str, offset: usize) -> Answer {
+        let text = self.text(path)?;
+        let mut shown = String::new();
+        for (number, line) in (1..).zip(text.split_inclusive('\n')).skip(offset.saturating_sub(1)) {
+            if !shown.is_empty() && shown.len() + line.len() > MAX_BYTES {
+                return Ok(format!("{shown}(there is more: read on with offset {number})"));
+            }
+            shown += &shorten(line, MAX_BYTES);
+        }
+        Ok(shown)
+    }
+
+    pub fn write(&self, path: &str, content: &str) -> Answer {
+        let file = self.resolve(path)?;
+        if InnerPath::between(self.root, &file)
+            .is_some_and(|inner| inner.as_str().to_lowercase().starts_with(&format!("{SKILLS}/")))
+        {
+            return Err(format!("`{path}` is part of a skill, and cannot be changed"));
+        }
+        let write = || {
+            fs::create_dir_all(file.parent().unwrap_or(self.root))
+                .and_then(|()| fs::write(&file, content))
+        };
+        write()
+            .map(|()| format!("Wrote {path}."))
+            .map_err(|error| format!("cannot write `{path}`: {error}"))
+    }
+
+    pub fn edit(&self, path: &str, old: &str, new: &str) -> Answer {
+        let text = self.text(path)?;
+        match text.matches(old).count() {
+            1 => self.write(path, &text.replacen(old, new, 1)),
+            n => Err(format!("`old` must occur once in `{path}`, and occurs {n} times")),
+        }
+    }
+
+    pub fn glob(&self, pattern: &str) -> Answer {
+        let pattern = self.unmount(pattern);
+        let glob =
+            GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build();
+        let glob = glob.map_err(|error| error.to_string())?.compile_matcher();
+        Ok(bounded(
+            self.below(".")?
+                .filter(|path| glob.is_match(path.as_str()))
+                .map(|path| self.show(&path)),
+            "no file matches",
+        ))
+    }
+
+    pub fn grep(&self, pattern: &str, folder: &str) -> Answer {
+        let pattern = Regex::new(pattern).map_err(|error| error.to_string())?;
+        let matches = self.below(folder)?.flat_map(|path| {
+            let path = self.show(&path);
+            let text = self.text(&path).unwrap_or_default();
+            let lines = (1..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line));
+            lines
+                .map(|(number, line)| format!("{path}:{number}: {}", shorten(line, 500)))
+                .collect::<Vec<_>>()
+        });
+        Ok(bounded(matches, "no line matches"))
+    }
+
+    fn text(&self, path: &str) -> Answer {
+        fs::read_to_string(self.resolve(path)?)
+            .map_err(|error| format!("cannot read `{path}`: {error}"))
+    }
+
+    /// The files at or below `path`.
+    fn below(&self, path: &str) -> Result<impl Iterator<Item = InnerPath>, String> {
+        let walk = WalkDir::new(self.resolve(path)?).sort_by_file_name().into_iter();
+        let files = walk
+            .filter_entry(|entry| entry.file_name() != ".git")
+            .flatten()
+            .filter(|entry| entry.file_type().is_file());
+        Ok(files.filter_map(|file| InnerPath::between(self.root, file.path())))
+    }
+}
+
+fn bounded(lines: impl IntoIterator<Item = String>, if_none: &str) -> String {
+    let mut text = String::new();
+    for line in lines {
+        if text.len() > MAX_BYTES {
+            return text + "(there are more: narrow the search)";
+        }
+        text += &(line + "\n");
+    }
+    if text.is_empty() { format!("({if_none})") } else { text }
+}

@@ -1,0 +1,209 @@
+//! The built-in agent: a small tool loop over the model client. It has no shell.
+
+mod files;
+mod skills;
+mod tools;
+
+use std::time::Instant;
+
+use self::files::Files;
+use self::skills::Skills;
+use self::tools::Toolbox;
+use super::Driver;
+use super::events::too_many_turns;
+use super::job::Purpose;
+use super::session::Session;
+use crate::attempt::{Outcome, Step, ToolCall, Transcript};
+use crate::model::{Call, Client, Message, Reply, Request, Stop, ToolResult};
+use crate::problem::{Problem, Result};
+use crate::settings::Project;
+
+const MAX_TURNS: u32 = 30;
+
+/// Told to load a skill if one fits, small models load one for any request. The tool says when.
+const ROLE: &str = "You are a capable assistant. Use a tool only if the request needs one. When you are done, answer briefly.";
+
+pub(super) struct Builtin {
+    client: Client,
+}
+
+impl Builtin {
+    pub fn find(project: &Project) -> Result<Self> {
+        Client::new(project, project.settings.model.as_deref()).map(|client| Self { client })
+    }
+
+    fn ask(
+        &self,
+        request: Request<'_>,
+        deadline: Instant,
+        session: &mut Session<'_>,
+    ) -> Result<Reply> {
+        let reply = self.client.ask(request, deadline).map_err(|error| {
+            session.was_rejected = error.is_about_credentials();
+            if Instant::now() >= deadline { session.timed_out() } else { error.into() }
+        })?;
+        session.transcript.begin_turn(reply.usage);
+        if !reply.text.trim().is_empty() {
+            session.step(Step::Say(reply.text.clone()))?;
+        }
+        Ok(reply)
+    }
+}
+
+impl Driver for Builtin {
+    fn describe(&self, _: &Project) -> String {
+        self.client.describe()
+    }
+
+    fn priced_model(&self) -> Option<&str> {
+        Some(&self.client.model)
+    }
+
+    fn run(&self, session: &mut Session<'_>) -> Result<()> {
+        let Session { job, workspace, project, .. } = *session;
+        let deadline = session.turn.deadline;
+        session.transcript.version = Some(env!("CARGO_PKG_VERSION").to_owned());
+        session.transcript.model = Some(self.client.model.clone());
+
+        let files = Files::new(workspace, job.skills_mount);
+        let mut skills = Skills::find(session, &files)?;
+        let mut loaded = None;
+        let system = match job.purpose {
+            Purpose::Judge { system } => system.to_owned(),
+            // Never for a trigger, which would then test nothing.
+            Purpose::Eval { skill }
+                if project.settings.preload_skill && session.is_staged(skill) =>
+            {
+                let name = skill.staged_name();
+                let instructions = skills
+                    .preload(&name)
+                    .ok_or_else(|| Problem::new(format!("cannot read the skill `{name}`")))?;
+                if session.turn.earlier.is_none() {
+                    session.step(Step::Invoke(name.clone()))?;
+                }
+                loaded = Some(name);
+                format!("Follow this skill:\n\n{instructions}")
+            }
+            Purpose::Eval { .. } | Purpose::Trigger { .. } => ROLE.to_owned(),
+        };
+        let home = job.skills_mount.map(|_| "The workspace is /home/user.");
+        let system =
+            job.system.into_iter().chain([&*system]).chain(home).collect::<Vec<_>>().join("\n\n");
+        let system = project.secrets.text(&system);
+        let may_write = !session.is_judge();
+        let toolbox = Toolbox {
+            files: &files,
+            skills: &skills,
+            loaded,
+            may_write,
+            workspace,
+            project,
+            deadline,
+        };
+        let tools = toolbox.definitions();
+
+        let mut messages =
+            session.turn.earlier.map_or(Vec::new(), |earlier| history(job.prompt, earlier));
+        messages.push(Message::User(session.turn.message.to_owned()));
+        let max_turns = project.settings.max_turns.map_or(MAX_TURNS, u32::from);
+        for _ in 0..max_turns {
+            let reply = self.ask(
+                Request { system: &system, messages: &messages, tools: &tools, schema: None },
+                deadline,
+                session,
+            )?;
+            match reply.stop {
+                Stop::Refused => return Err(Problem::new("the model refused the request")),
+                Stop::Truncated if reply.calls.is_empty() => {
+                    return Err(
+                        Problem::new("the model's answer was cut off").note("raise `max_tokens`")
+                    );
+                }
+                Stop::Finished if reply.calls.is_empty() => return finish(reply.text, session),
+                Stop::Truncated | Stop::Finished => {}
+            }
+            let mut results = Vec::new();
+            for (position, call) in (1..).zip(&reply.calls) {
+                let result = match &call.input {
+                    // What is left of its arguments may parse, and still be half a file.
+                    _ if reply.stop == Stop::Truncated && position == reply.calls.len() => Err(
+                        "this call was cut off before its end and did not run; make a shorter one"
+                            .to_owned(),
+                    ),
+                    input if input.is_object() => toolbox.call(&call.tool, input)?,
+                    _ => Err("the arguments are not a JSON object; make the call again".to_owned()),
+                };
+                let outcome = if result.is_ok() { Outcome::Worked } else { Outcome::Failed };
+                let output = project
+                    .secrets
+                    .text(&result.unwrap_or_else(|error| format!("Error: {error}")))
+                    .into_owned();
+                let loads = toolbox.skill_loaded_by(&call.tool, &call.input);
+                session.step(Step::Call(ToolCall {
+                    id: call.id.clone(),
+                    tool: call.tool.clone(),
+                    input: call.input.clone(),
+                    loads,
+                    outcome,
+                    output: output.clone(),
+                }))?;
+                if session.has_seen_enough() {
+                    return Ok(());
+                }
+                results.push(ToolResult {
+                    id: call.id.clone(),
+                    output,
+                    is_error: outcome != Outcome::Worked,
+                });
+            }
+            messages.extend([Message::Assistant(reply), Message::Results(results)]);
+        }
+        Err(too_many_turns(max_turns))
+    }
+}
+
+/// The messages that led to `transcript`.
+fn history(prompt: &str, transcript: &Transcript) -> Vec<Message> {
+    let mut messages = vec![Message::User(prompt.to_owned())];
+    for steps in
+        transcript.steps.chunk_by(|_, next| !matches!(next, Step::Turn(_) | Step::Reply(_)))
+    {
+        let mut reply =
+            Reply { text: String::new(), calls: Vec::new(), stop: Stop::Finished, usage: None };
+        let mut results = Vec::new();
+        for step in steps {
+            match step {
+                Step::Reply(text) => messages.push(Message::User(text.clone())),
+                Step::Say(text) => reply.text += text,
+                Step::Call(call) => {
+                    let id = format!("call_{}_{}", messages.len(), results.len());
+                    reply.calls.push(Call {
+                        id: id.clone(),
+                        tool: call.tool.clone(),
+                        input: call.input.clone(),
+                    });
+                    results.push(ToolResult {
+                        id,
+                        output: call.output.clone(),
+                        is_error: call.outcome != Outcome::Worked,
+                    });
+                }
+                Step::Turn(_) | Step::Invoke(_) => {}
+            }
+        }
+        messages.extend(
+            (!reply.text.is_empty() || !results.is_empty()).then_some(Message::Assistant(reply)),
+        );
+        messages.extend((!results.is_empty()).then_some(Message::Results(results)));
+    }
+    messages
+}
+
+fn finish(output: String, session: &mut Session<'_>) -> Result<()> {
+    if output.trim().is_empty() && session.transcript.turns == 1 {
+        return Err(Problem::new("the model answered with nothing"));
+    }
+    session.transcript.output = output;
+    session.transcript.status = Some(0);
+    session.log(&session.transcript.result_event().to_string())
+}

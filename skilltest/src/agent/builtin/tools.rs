@@ -1,0 +1,249 @@
+//! The built-in agent's tools: one row each.
+
+use std::time::Instant;
+
+use serde_json::{Map, Value, json};
+
+use super::files::Files;
+use super::skills::{Skills, Staged};
+use crate::attempt::{SKILLS, skill_of_file};
+use crate::model::Tool;
+use crate::problem::{Result, list, shorten};
+use crate::settings::{Project, Seconds};
+use crate::suite::Script;
+use crate::workspace::{Ran, ScriptRunner, Workspace};
+
+type Answer = Result<String, String>;
+
+struct FileTool {
+    name: &'static str,
+    description: &'static str,
+    /// All take text. A `?` marks those that may be left out.
+    parameters: &'static [&'static str],
+    writes: bool,
+    run: fn(&Files<'_>, &Input<'_>) -> Answer,
+}
+
+const FILE_TOOLS: &[FileTool] = &[
+    FileTool {
+        name: "write",
+        description: "Write a file.",
+        parameters: &["path", "content"],
+        writes: true,
+        run: |files, input| files.write(&input.text("path")?, &input.text("content")?),
+    },
+    FileTool {
+        name: "read",
+        description: "Read a file.",
+        parameters: &["path", "offset?"],
+        writes: false,
+        run: |files, input| {
+            files.read(&input.text("path")?, input.or("offset", "1").parse().unwrap_or(1))
+        },
+    },
+    FileTool {
+        name: "edit",
+        description: "Replace text that occurs once in an existing file.",
+        parameters: &["path", "old", "new"],
+        writes: true,
+        run: |files, input| {
+            files.edit(&input.text("path")?, &input.text("old")?, &input.text("new")?)
+        },
+    },
+    FileTool {
+        name: "list",
+        description: "List a folder.",
+        parameters: &["path?"],
+        writes: false,
+        run: |files, input| files.list(&input.or("path", ".")),
+    },
+    FileTool {
+        name: "glob",
+        description: "Find files by a glob.",
+        parameters: &["pattern"],
+        writes: false,
+        run: |files, input| files.glob(&input.text("pattern")?),
+    },
+    FileTool {
+        name: "grep",
+        description: "Search files with a regular expression.",
+        parameters: &["pattern", "path?"],
+        writes: false,
+        run: |files, input| files.grep(&input.text("pattern")?, &input.or("path", ".")),
+    },
+];
+
+pub(super) struct Toolbox<'a> {
+    pub files: &'a Files<'a>,
+    pub skills: &'a Skills,
+    /// The skill that the agent started with, which needs no offering.
+    pub loaded: Option<String>,
+    pub may_write: bool,
+    pub workspace: &'a Workspace,
+    pub project: &'a Project,
+    pub deadline: Instant,
+}
+
+struct Input<'a>(&'a Value);
+
+impl Toolbox<'_> {
+    pub fn definitions(&self) -> Vec<Tool> {
+        self.skill_tool()
+            .into_iter()
+            .chain(self.file_tools().map(FileTool::definition))
+            .chain(self.run_skill_tool())
+            .collect()
+    }
+
+    /// The outer error is ours, such as a missing interpreter, and ends the attempt.
+    pub fn call(&self, tool: &str, input: &Value) -> Result<Answer> {
+        let input = Input(input);
+        Ok(match self.file_tools().find(|known| known.name == tool) {
+            Some(tool) => (tool.run)(self.files, &input),
+            None if tool == "skill" => input
+                .text("name")
+                .and_then(|name| self.skills.choose(&name))
+                .map(Staged::instructions),
+            None if tool == "run_skill" => {
+                match input.text("skill_name").and_then(|name| self.skills.choose(&name)) {
+                    Ok(skill) => self.run_skill(skill, &input)?,
+                    Err(unknown) => Err(unknown),
+                }
+            }
+            None => Err(format!(
+                "there is no tool `{tool}`; there are {}",
+                list(self.definitions().iter().map(|tool| &tool.name))
+            )),
+        })
+    }
+
+    fn run_skill(&self, skill: &Staged, input: &Input<'_>) -> Result<Answer> {
+        let script = Script {
+            name: input.or("script", ""),
+            arguments: input.texts("args"),
+            stdin: String::new(),
+        };
+        if !skill.path.join("scripts").is_dir() {
+            let answer = format!(
+                "`{}` is an instruction-only skill: it has no scripts. Follow its instructions:\n\n{}",
+                skill.name,
+                skill.instructions()
+            );
+            return Ok(if script.name.is_empty() { Ok(answer) } else { Err(answer) });
+        }
+        if script.name.is_empty() {
+            return Ok(Ok(format!(
+                "No script was run. Name one, as the skill's instructions say:\n\n{}",
+                skill.instructions()
+            )));
+        }
+        let runner = ScriptRunner {
+            workspace: self.workspace,
+            project: self.project,
+            staged: &skill.path,
+            source: skill.source.as_deref(),
+        };
+        Ok(
+            match runner
+                .run(&script, Seconds(self.deadline.saturating_duration_since(Instant::now())))?
+            {
+                Ran::Refused(reason) => Err(reason),
+                Ran::Exited { status: 0, stdout, .. } => Ok(shorten(&stdout, 100_000)),
+                Ran::Exited { status, stdout, stderr } => Err(format!(
+                    "the script exited with status {status}\n{}{stderr}",
+                    shorten(&stdout, 100_000)
+                )),
+            },
+        )
+    }
+
+    /// Left out where it could do nothing that `skill` does not: every tool distracts a small model.
+    fn run_skill_tool(&self) -> Option<Tool> {
+        let names: Vec<&str> = self.skills.offered().map(|skill| &*skill.name).collect();
+        let is_of_use = self.skills.have_scripts() || self.project.settings.skills_dir.is_some();
+        let properties = json!({
+            "skill_name": {"type": "string", "enum": names},
+            "script": {"type": "string"},
+            "args": {"type": "array", "items": {"type": "string"}},
+        });
+        (is_of_use && !names.is_empty()).then(|| Tool {
+            name: "run_skill",
+            description: "Run a script from a skill's scripts folder. Without a script, get the skill's instructions.".to_owned(),
+            parameters: json!({"type": "object", "properties": properties, "required": ["skill_name"]}),
+        })
+    }
+
+    pub fn skill_loaded_by(&self, tool: &str, input: &Value) -> Option<String> {
+        let staged_name = |name: &str| {
+            self.skills.choose(name).map_or_else(|_| name.to_owned(), |skill| skill.name.clone())
+        };
+        match tool {
+            "skill" => input["name"].as_str().map(staged_name),
+            "run_skill" => input["skill_name"].as_str().map(staged_name),
+            "read" => skill_of_file(input["path"].as_str()?, SKILLS),
+            _ => None,
+        }
+    }
+
+    fn file_tools(&self) -> impl Iterator<Item = &'static FileTool> {
+        FILE_TOOLS.iter().filter(|tool| self.may_write || !tool.writes)
+    }
+
+    /// Small models choose best with the skills listed here, and invent names without the `enum`.
+    fn skill_tool(&self) -> Option<Tool> {
+        let offered: Vec<_> = self
+            .skills
+            .offered()
+            .filter(|skill| self.loaded.as_ref() != Some(&skill.name))
+            .collect();
+        let listing: Vec<String> = offered
+            .iter()
+            .map(|skill| format!("- {}: {}", skill.name, skill.description))
+            .collect();
+        let names: Value = offered.iter().map(|skill| &*skill.name).collect();
+        (!offered.is_empty()).then(|| Tool {
+            name: "skill",
+            description: format!("Load a skill when the request matches its description. The skills:\n{}", listing.join("\n")),
+            parameters: json!({"type": "object", "properties": {"name": {"type": "string", "enum": names}}, "required": ["name"]}),
+        })
+    }
+}
+
+impl FileTool {
+    fn definition(&self) -> Tool {
+        let property =
+            |name: &&str| (name.trim_end_matches('?').to_owned(), json!({"type": "string"}));
+        let properties: Map<String, Value> = self.parameters.iter().map(property).collect();
+        let required: Value =
+            self.parameters.iter().copied().filter(|name| !name.ends_with('?')).collect();
+        Tool {
+            name: self.name,
+            description: self.description.to_owned(),
+            parameters: json!({"type": "object", "properties": properties, "required": required}),
+        }
+    }
+}
+
+impl Input<'_> {
+    /// Models often give a number, or a whole JSON document, where text was asked for.
+    fn text(&self, name: &str) -> Answer {
+        match &self.0[name] {
+            Value::Null => Err(format!("the argument `{name}` is missing")),
+            Value::String(text) => Ok(text.clone()),
+            other => Ok(format!("{other:#}")),
+        }
+    }
+
+    fn texts(&self, name: &str) -> Vec<String> {
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        match &self.0[name] {
+            Value::Null => Vec::new(),
+            Value::Array(items) => items.iter().map(text).collect(),
+            one => vec![text(one)],
+        }
+    }
+
+    fn or(&self, name: &str, default: &str) -> String {
+        self.text(name).unwrap_or_else(|_| default.to_owned())
+    }
+}

@@ -1,0 +1,178 @@
+//! Claude Code: `claude -p`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::adapter::{
+    Adapter, GOOGLE_CREDENTIALS, HomeFile, Invocation, Version, point_to_home_files,
+};
+use super::events::Events;
+use super::job::Purpose;
+use super::session::Session;
+use super::stream_json;
+use crate::files::{disk, slashed};
+use crate::problem::{Problem, Result};
+use crate::settings::{Environment, Project};
+
+pub(super) struct Claude;
+
+const KEYS: &[&str] = &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
+
+/// A cloud provider. Its credentials open more than models, so they pass only when it is in use.
+struct Cloud {
+    switch: &'static str,
+    variables: &'static [&'static str],
+    files: &'static [HomeFile],
+}
+
+const CLOUDS: &[Cloud] = &[
+    Cloud {
+        switch: "CLAUDE_CODE_USE_BEDROCK",
+        variables: &["AWS_*"],
+        files: &[
+            ("AWS_CONFIG_FILE", ".aws/config"),
+            ("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials"),
+        ],
+    },
+    Cloud {
+        switch: "CLAUDE_CODE_USE_VERTEX",
+        variables: &[
+            "CLOUD_ML_REGION",
+            "VERTEX_REGION_*",
+            "GOOGLE_APPLICATION_CREDENTIALS",
+            "GOOGLE_CLOUD_PROJECT",
+            "GCLOUD_PROJECT",
+        ],
+        files: &[GOOGLE_CREDENTIALS],
+    },
+    Cloud { switch: "CLAUDE_CODE_USE_FOUNDRY", variables: &["AZURE_*"], files: &[] },
+];
+
+const SWITCHED_OFF: &[&str] = &[
+    "DISABLE_TELEMETRY",
+    "DISABLE_AUTOUPDATER",
+    "DISABLE_ERROR_REPORTING",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
+    // With subagents in the background, one prompt would end several times.
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",
+];
+
+fn clouds_in_use(environment: &Environment) -> impl Iterator<Item = &'static Cloud> {
+    CLOUDS.iter().filter(|cloud| environment.is_on(cloud.switch))
+}
+
+impl Adapter for Claude {
+    fn program(&self, _: &Project) -> PathBuf {
+        "claude".into()
+    }
+
+    fn installation(&self) -> Option<&'static str> {
+        Some("npm install --global @anthropic-ai/claude-code")
+    }
+
+    fn version(&self) -> Version {
+        Version::InEvents
+    }
+
+    fn credentials(&self, project: &Project) -> Result<Option<&'static str>> {
+        let environment = &project.environment;
+        let cloud = clouds_in_use(environment).next().map(|cloud| cloud.switch);
+        if let Some(variable) = cloud.or(KEYS.iter().copied().find(|key| environment.has(key))) {
+            return Ok(Some(variable));
+        }
+        Err(Problem::new("Claude Code has no credentials: tests run in a fresh `HOME`, which hides a login")
+            .note("with a subscription, run `claude setup-token` and export the token as `CLAUDE_CODE_OAUTH_TOKEN`")
+            .note("with an API key, export `ANTHROPIC_API_KEY`"))
+    }
+
+    fn variables(&self, environment: &Environment) -> Vec<&str> {
+        let mut variables = vec![
+            "ANTHROPIC_*",
+            "CLAUDE_CODE_OAUTH_TOKEN",
+            "CLAUDE_CODE_SKIP_*",
+            "CLAUDE_CODE_CLIENT_*",
+            "CLAUDE_CODE_MAX_RETRIES",
+            "CLAUDE_CODE_GIT_BASH_PATH",
+        ];
+        for cloud in clouds_in_use(environment) {
+            variables.push(cloud.switch);
+            variables.extend(cloud.variables);
+        }
+        variables
+    }
+
+    fn configure(
+        &self,
+        session: &Session<'_>,
+        variables: &mut BTreeMap<String, String>,
+    ) -> Result<Invocation> {
+        let Session { job, workspace, project, .. } = session;
+        variables.insert(
+            "CLAUDE_CONFIG_DIR".into(),
+            workspace.home.join(".claude").display().to_string(),
+        );
+        variables.extend(SWITCHED_OFF.iter().map(|&name| (name.into(), "1".into())));
+        // Its own ten retries would keep a dead server's first test waiting for three minutes.
+        variables.entry("CLAUDE_CODE_MAX_RETRIES".into()).or_insert("4".into());
+        clouds_in_use(&project.environment)
+            .for_each(|cloud| point_to_home_files(cloud.files, project, variables));
+
+        // Its own default is `/tmp`, which the sandbox does not let it write.
+        variables.insert(
+            "CLAUDE_CODE_TMPDIR".into(),
+            workspace.scratch.join("tmp").display().to_string(),
+        );
+
+        let mut invocation = Invocation::of(session);
+        let mut pass = |words: &[&str]| invocation.pass(words);
+        pass(&["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
+        if session.turn.earlier.is_some() {
+            pass(&["--continue"]);
+        } else if job.conversation.is_empty() {
+            pass(&["--no-session-persistence"]);
+        }
+        if let Some(model) = job.model {
+            pass(&["--model", model]);
+        }
+        match job.purpose {
+            Purpose::Eval { .. } | Purpose::Trigger { .. } => {
+                let more = project.settings.allowed_tools.iter().map(String::as_str);
+                let allowed: Vec<&str> = ["Skill", "Bash"].into_iter().chain(more).collect();
+                pass(&["--permission-mode", "acceptEdits", "--allowedTools", &allowed.join(",")]);
+                pass(&["--setting-sources", "project", "--settings", &settings(&workspace.root)]);
+                if let Some(instructions) = session.instructions() {
+                    let file = workspace.scratch.join("system.md");
+                    disk::write(&file, instructions)?;
+                    pass(&["--append-system-prompt-file", &file.to_string_lossy()]);
+                }
+                if let Some(turns) = project.settings.max_turns {
+                    pass(&["--max-turns", &turns.to_string()]);
+                }
+            }
+            Purpose::Judge { system } => {
+                variables.insert("CLAUDE_CODE_DISABLE_CLAUDE_MDS".into(), "1".into());
+                // On one line, since Windows cannot pass a line break to a `.cmd` file.
+                pass(&["--tools", "Read,Grep,Glob", "--system-prompt", &system.replace('\n', " ")]);
+                pass(&["--setting-sources", "user", "--disable-slash-commands"]);
+            }
+        }
+        Ok(invocation)
+    }
+
+    fn events(&self) -> Box<dyn Events + '_> {
+        Box::<stream_json::Stream>::default()
+    }
+}
+
+/// Claude Code reads instructions from every folder above its own, even past a git root.
+fn settings(workspace: &Path) -> String {
+    let above = workspace.ancestors().skip(1);
+    let excluded = above.flat_map(|folder| {
+        ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**"]
+            .map(|name| slashed(&folder.join(name)))
+    });
+    json!({"claudeMdExcludes": excluded.collect::<Vec<_>>()}).to_string()
+}

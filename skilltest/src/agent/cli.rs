@@ -1,0 +1,227 @@
+//! Runs an agent that is a program. What differs between such agents is an [`Adapter`].
+
+use std::fs;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::Driver;
+use super::adapter::{Adapter, Invocation, Version};
+use super::events::Events;
+use super::session::Session;
+use crate::attempt::SKILLS;
+use crate::document::read_text;
+use crate::problem::{OrProblem, Problem, Result, shorten};
+use crate::settings::Project;
+use crate::workspace::{Ending, Launch, Workspace};
+
+/// How programs reach the network from behind a proxy.
+const NETWORK: &[&str] = &[
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+];
+
+pub(super) struct Cli<A> {
+    adapter: A,
+    program: PathBuf,
+    credentials: Option<&'static str>,
+    model: String,
+    /// For agents whose events do not tell.
+    version: OnceLock<Option<String>>,
+}
+
+/// Passes a program's output on to its adapter, until there is a reason to stop.
+struct Reader<'a> {
+    events: Box<dyn Events + 'a>,
+    result: Result<()>,
+    /// The first line that was no event, which may be an error message.
+    stray: Option<String>,
+    /// Bytes since the transcript was last held to its limit.
+    unweighed: usize,
+}
+
+impl<A: Adapter> Cli<A> {
+    pub fn find(adapter: A, project: &Project) -> Result<Self> {
+        let name = adapter.program(project);
+        let program = project.find_program(&name).ok_or_else(|| {
+            Problem::new(format!("`{}` is not on `PATH`", name.display()))
+                .notes(adapter.installation().map(|command| format!("install it with `{command}`")))
+        })?;
+        let (credentials, model) =
+            (adapter.credentials(project)?, project.settings.model.clone().unwrap_or_default());
+        Ok(Self { adapter, program, credentials, model, version: OnceLock::new() })
+    }
+
+    fn version(&self, project: &Project) -> Option<String> {
+        if self.adapter.version() == Version::Untold {
+            return None;
+        }
+        let ask = || {
+            let workspace = Workspace::new(project).ok()?;
+            let launch = Launch {
+                program: self.program.clone(),
+                arguments: vec!["--version".to_owned()],
+                environment: workspace.environment(project, []),
+                folder: &workspace.root,
+                stdin: "",
+                needs: &[],
+                timeout: Duration::from_secs(30),
+                max_output_bytes: 1 << 20,
+            };
+            let mut version = None;
+            let read = |line: &str| {
+                let is_number = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit());
+                version = line.split_whitespace().find(is_number).map(|word| shorten(word, 60));
+                ControlFlow::Break(())
+            };
+            launch.run(&workspace, &project.secrets, read).ok().and(version)
+        };
+        self.version.get_or_init(ask).clone()
+    }
+
+    fn launch(&self, session: &mut Session<'_>) -> Result<()> {
+        let Session { workspace, project, turn, .. } = *session;
+        let own = self.adapter.variables(&project.environment);
+        let passed = project.settings.env_passthrough.iter().map(String::as_str);
+        let mut environment =
+            workspace.environment(project, passed.chain(own).chain(NETWORK.iter().copied()));
+        let Invocation { arguments, stdin, program, needs, event_file } =
+            self.adapter.configure(session, &mut environment)?;
+        let launch = Launch {
+            program: program.unwrap_or_else(|| self.program.clone()),
+            arguments,
+            environment,
+            folder: &workspace.root,
+            stdin: &stdin,
+            needs: &needs,
+            timeout: turn.deadline.saturating_duration_since(Instant::now()),
+            max_output_bytes: project.settings.max_transcript_bytes,
+        };
+
+        let mut reader =
+            Reader { events: self.adapter.events(), result: Ok(()), stray: None, unweighed: 0 };
+        let ended = launch.run(workspace, &workspace.mask(project), |line| match event_file {
+            Some(_) => ControlFlow::Continue(()),
+            None => reader.read(line, session),
+        })?;
+        let program = launch.program.file_name().unwrap_or_default().display();
+        let mut conclude = || match ended.ending {
+            Ending::Stopped => reader.result.clone(),
+            Ending::TimedOut => Err(session.timed_out()),
+            Ending::TooMuchOutput => Err(Problem::new(format!(
+                "the transcript grew past {} bytes",
+                launch.max_output_bytes
+            ))
+            .note("raise `max_transcript_bytes` if that is intended")),
+            Ending::Exited(status) => {
+                session.transcript.status = Some(status);
+                let exit = format!("`{program}` exited with status {status}");
+                let read = event_file.iter().try_for_each(|file| reader.read_file(file, session));
+                match read.and_then(|()| reader.events.finish(session)) {
+                    Err(problem) => Err(problem.note(exit)),
+                    Ok(()) if status != 0 => Err(Problem::new(exit)),
+                    Ok(()) => Ok(()),
+                }
+            }
+        };
+        let result = conclude();
+        let stderr = (!ended.stderr.is_empty()).then(|| format!("stderr: {}", ended.stderr));
+        session.transcript.stderr = ended.stderr;
+        result.map_err(|problem| {
+            problem.notes(reader.stray.map(|line| format!("stdout: {line}"))).notes(stderr)
+        })
+    }
+}
+
+impl<A: Adapter> Driver for Cli<A> {
+    fn describe(&self, project: &Project) -> String {
+        let version = self.version(project).unwrap_or_else(|| "of unknown version".to_owned());
+        let credentials = self.credentials.map_or(String::new(), |name| format!(", with `{name}`"));
+        format!("{version} at {}{credentials}", self.program.display())
+    }
+
+    fn priced_model(&self) -> Option<&str> {
+        (!self.adapter.reports_cost()).then_some(&self.model)
+    }
+
+    fn converses(&self) -> bool {
+        self.adapter.converses()
+    }
+
+    fn skills(&self) -> &str {
+        self.adapter.skills()
+    }
+
+    fn run(&self, session: &mut Session<'_>) -> Result<()> {
+        let Session { job, inputs, workspace, project, .. } = *session;
+        // Outside this call the skills lie in one place for all agents, and so do in recordings.
+        let (skills, folder) = (inputs.skill_names(), self.adapter.skills());
+        workspace.move_skills(&skills, SKILLS, folder)?;
+        let result =
+            self.launch(session).and_then(|()| workspace.move_skills(&skills, folder, SKILLS));
+        let transcript = &mut session.transcript;
+        // Lines are masked as they come, but a message may come in several.
+        transcript.mask_messages(&workspace.mask(project));
+        transcript.model = transcript.model.take().or(job.model.map(str::to_owned));
+        if self.adapter.version() == Version::ByFlag {
+            transcript.version = self.version(project);
+        }
+        result
+    }
+}
+
+impl Reader<'_> {
+    fn read(&mut self, line: &str, session: &mut Session<'_>) -> ControlFlow<()> {
+        self.events.line(line, session);
+        self.result = session.log(line).and_then(|()| match serde_json::from_str(line) {
+            Ok(event @ Value::Object(_)) => self.events.read(&event, session),
+            _ => {
+                self.stray = self
+                    .stray
+                    .take()
+                    .or_else(|| Some(shorten(line.trim(), 300)).filter(|line| !line.is_empty()));
+                Ok(())
+            }
+        });
+        let limit = session.project.settings.max_kept_bytes;
+        self.unweighed += line.len();
+        if self.unweighed > limit / 8 {
+            self.unweighed = 0;
+            session.transcript.abridge(limit);
+        }
+        if self.result.is_err() || session.has_seen_enough() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    }
+
+    /// Removes the file too, since it is no part of the agent's work.
+    fn read_file(&mut self, file: &Path, session: &mut Session<'_>) -> Result<()> {
+        let Session { workspace, project, .. } = *session;
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        if !workspace.unlinked(file)?.is_file() {
+            return Err(Problem::new(format!("the agent left no `{name}`")));
+        }
+        let events = read_text(file, &name, project.settings.max_transcript_bytes)?;
+        let _ = workspace.mask(project).text(&events).lines().try_for_each(|line| {
+            match self.read(line, session) {
+                ControlFlow::Break(()) if self.result.is_err() => ControlFlow::Break(()),
+                _ => ControlFlow::Continue(()),
+            }
+        });
+        self.result.clone().and(fs::remove_file(file).or_cannot("remove", file))
+    }
+}

@@ -1,0 +1,200 @@
+//! Codex: `codex exec`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::COMMON_SKILLS;
+use super::adapter::{Adapter, Invocation, first_set};
+use super::events::{Events, text, tokens};
+use super::session::Session;
+use crate::attempt::{Outcome, Step, ToolCall};
+use crate::model::{Usage, with_version};
+use crate::problem::Result;
+use crate::settings::{Environment, Project};
+
+const KEYS: &[&str] = &["CODEX_API_KEY", "OPENAI_API_KEY"];
+
+const NO_DESCRIPTIONS: &str =
+    "by default Codex shows its model the names of skills, and not their descriptions";
+
+pub(super) struct Codex;
+
+impl Adapter for Codex {
+    fn program(&self, _: &Project) -> PathBuf {
+        "codex".into()
+    }
+
+    fn installation(&self) -> Option<&'static str> {
+        Some("npm install --global @openai/codex")
+    }
+
+    fn credentials(&self, project: &Project) -> Result<Option<&'static str>> {
+        first_set(KEYS, "Codex", project)
+    }
+
+    fn variables(&self, _: &Environment) -> Vec<&str> {
+        KEYS.to_vec()
+    }
+
+    fn skills(&self) -> &str {
+        COMMON_SKILLS
+    }
+
+    fn reports_cost(&self) -> bool {
+        false
+    }
+
+    fn configure(
+        &self,
+        session: &Session<'_>,
+        variables: &mut BTreeMap<String, String>,
+    ) -> Result<Invocation> {
+        let Session { job, workspace, project, .. } = session;
+        let key = self.credentials(project)?.unwrap_or_default();
+        session.write_home_file(".codex/config.toml", &config(session, key))?;
+        variables.insert("CODEX_HOME".into(), workspace.home.join(".codex").display().to_string());
+
+        let mut invocation = Invocation::of(session);
+        invocation.pass(&["exec"]);
+        if session.turn.earlier.is_some() {
+            invocation.pass(&["resume", "--last"]);
+        }
+        job.model.iter().for_each(|model| invocation.pass(&["--model", model]));
+        invocation.pass(&["--json", "--skip-git-repo-check", "-"]);
+        Ok(invocation)
+    }
+
+    fn events(&self) -> Box<dyn Events + '_> {
+        Box::<Items>::default()
+    }
+}
+
+/// A JSON string is a TOML string too.
+fn config(session: &Session<'_>, key: &str) -> String {
+    let sandbox = match session.workspace.sandbox {
+        _ if session.is_judge() => "read-only",
+        // Its own sandbox needs mounts, which Landlock forbids.
+        Some(_) => "danger-full-access",
+        None => "workspace-write",
+    };
+    let base =
+        session.project.environment.get("OPENAI_BASE_URL").unwrap_or("https://api.openai.com");
+    let base = json!(with_version(base.trim_end_matches('/')));
+    let instructions = session
+        .instructions()
+        .map_or(String::new(), |text| format!("developer_instructions = {}", json!(text)));
+    format!(
+        r#"{instructions}
+approval_policy = "never"
+sandbox_mode = "{sandbox}"
+check_for_update_on_startup = false
+model_provider = "skilltest"
+model_providers.skilltest = {{ name = "OpenAI", base_url = {base}, env_key = "{key}", wire_api = "responses" }}
+sandbox_workspace_write.network_access = true
+analytics.enabled = false
+feedback.enabled = false
+features = {{ plugins = false, apps = false }}
+"#
+    )
+}
+
+#[derive(Default)]
+pub(super) struct Items {
+    result: Option<Result<()>>,
+}
+
+impl Events for Items {
+    fn read(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()> {
+        match text(&event["type"]) {
+            "turn.started" => {
+                session.transcript.caveats.insert(NO_DESCRIPTIONS.to_owned());
+            }
+            "item.completed" => item(&event["item"], session),
+            "turn.completed" => {
+                session.transcript.usage = usage(&event["usage"], session);
+                self.result = Some(Ok(()));
+            }
+            // An `error` event alone may be one that it recovers from.
+            "turn.failed" => return Err(session.failed(text(&event["error"]["message"]))),
+            _ => {}
+        }
+        session.check_turns()
+    }
+
+    fn finish(&mut self, session: &mut Session<'_>) -> Result<()> {
+        session.conclude(self.result.take())
+    }
+}
+
+fn item(item: &Value, session: &mut Session<'_>) {
+    let kind = text(&item["type"]);
+    let (tool, input) = match kind {
+        "agent_message" => (kind, Value::Null),
+        "command_execution" => (kind, json!({"command": script(text(&item["command"]))})),
+        "file_change" => (kind, json!({"changes": item["changes"]})),
+        "web_search" => (kind, json!({"query": item["query"]})),
+        "collab_tool_call" => (text(&item["tool"]), json!({"prompt": item["prompt"]})),
+        "mcp_tool_call" => (text(&item["tool"]), item["arguments"].clone()),
+        _ => return,
+    };
+    if session.transcript.turns == 0 {
+        session.transcript.steps.extend(mentioned(session).into_iter().map(Step::Invoke));
+    }
+    let transcript = &mut session.transcript;
+    transcript.ensure_turn();
+    if kind == "agent_message" {
+        return transcript.say(text(&item["text"]));
+    }
+    let mut call = ToolCall::new(tool, input, session.skills);
+    call.output = item["aggregated_output"]
+        .as_str()
+        .map_or_else(|| item.get("result").map_or(String::new(), Value::to_string), str::to_owned);
+    call.outcome = match text(&item["status"]) {
+        "failed" => Outcome::Failed,
+        "declined" => Outcome::Denied,
+        _ => Outcome::Worked,
+    };
+    // One script may print the skill, and then fail at something else.
+    let was_printed = call.outcome == Outcome::Failed
+        && call.output.lines().any(|line| line.starts_with("description:"));
+    transcript.steps.extend(call.loads.take_if(|_| was_printed).map(Step::Invoke));
+    transcript.steps.push(Step::Call(call));
+}
+
+/// `$name` in a message loads a skill, with no event.
+fn mentioned(session: &Session<'_>) -> Vec<String> {
+    let is_in_name = |c: char| c.is_alphanumeric() || "-_".contains(c);
+    let words = session
+        .turn
+        .message
+        .split('$')
+        .skip(1)
+        .filter_map(|rest| rest.split(|c| !is_in_name(c)).next());
+    let skills = session.inputs.skill_names();
+    words.filter(|word| skills.contains(word)).map(str::to_owned).collect()
+}
+
+/// What the model asked for, without the shell that Codex puts around it.
+fn script(command: &str) -> String {
+    match shlex::split(command).as_deref() {
+        Some([_shell, flag, script]) if ["-lc", "-c", "-Command"].contains(&&**flag) => {
+            script.clone()
+        }
+        _ => command.to_owned(),
+    }
+}
+
+/// Codex counts cached tokens among the input, and from the start of the conversation.
+fn usage(usage: &Value, session: &Session<'_>) -> Option<Usage> {
+    let [read, written] =
+        ["cached_input_tokens", "cache_write_input_tokens"].map(|key| tokens(&usage[key]));
+    let total = Usage {
+        input_tokens: usage["input_tokens"].as_u64()?.saturating_sub(read).saturating_sub(written),
+        output_tokens: tokens(&usage["output_tokens"]),
+        cache_read_input_tokens: read,
+        cache_creation_input_tokens: written,
+    };
+    Some(total.since(session.turn.earlier.and_then(|earlier| earlier.usage).unwrap_or_default()))
+}

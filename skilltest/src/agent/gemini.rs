@@ -1,0 +1,182 @@
+//! Gemini CLI: `gemini`, headless.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::COMMON_SKILLS;
+use super::adapter::{Adapter, GOOGLE_CREDENTIALS, Invocation, first_set, point_to_home_files};
+use super::events::{Events, text, tokens};
+use super::session::Session;
+use crate::attempt::{Outcome, Step, ToolCall};
+use crate::model::Usage;
+use crate::problem::Result;
+use crate::settings::{Environment, Project};
+
+const VERTEX: &str = "GOOGLE_GENAI_USE_VERTEXAI";
+
+const HIDDEN_RESULTS: &str =
+    "Gemini CLI reports neither what a file held nor a command's exit status";
+
+pub(super) struct Gemini;
+
+impl Adapter for Gemini {
+    fn program(&self, _: &Project) -> PathBuf {
+        "gemini".into()
+    }
+
+    fn installation(&self) -> Option<&'static str> {
+        Some("npm install --global @google/gemini-cli")
+    }
+
+    fn credentials(&self, project: &Project) -> Result<Option<&'static str>> {
+        if project.environment.is_on(VERTEX) {
+            Ok(Some(VERTEX))
+        } else {
+            first_set(&["GEMINI_API_KEY"], "Gemini CLI", project)
+        }
+    }
+
+    fn variables(&self, environment: &Environment) -> Vec<&str> {
+        if environment.is_on(VERTEX) {
+            vec!["GOOGLE_*"]
+        } else {
+            vec!["GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"]
+        }
+    }
+
+    fn skills(&self) -> &str {
+        COMMON_SKILLS
+    }
+
+    fn reports_cost(&self) -> bool {
+        false
+    }
+
+    fn configure(
+        &self,
+        session: &Session<'_>,
+        variables: &mut BTreeMap<String, String>,
+    ) -> Result<Invocation> {
+        let Session { job, workspace, project, .. } = session;
+        let is_vertex = project.environment.is_on(VERTEX);
+        if is_vertex {
+            point_to_home_files(&[GOOGLE_CREDENTIALS], project, variables);
+        }
+        let settings = json!({
+            "security": {"auth": {"selectedType": if is_vertex { "vertex-ai" } else { "gemini-api-key" }}},
+            "privacy": {"usageStatisticsEnabled": false},
+            "telemetry": {"enabled": false},
+            "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+        });
+        session.write_home_file(".gemini/settings.json", &settings.to_string())?;
+        if let Some(instructions) = session.instructions() {
+            session.write_home_file(".gemini/GEMINI.md", &instructions)?;
+        }
+        variables.insert("GEMINI_CLI_HOME".into(), workspace.home.display().to_string());
+
+        // Headless, the default mode has only tools that read, and cannot load a skill.
+        let approval = if session.is_judge() { "default" } else { "yolo" };
+        let mut invocation = Invocation::of(session);
+        invocation.pass(&[
+            "--output-format",
+            "stream-json",
+            "--skip-trust",
+            "--approval-mode",
+            approval,
+        ]);
+        job.model.iter().for_each(|model| invocation.pass(&["--model", model]));
+        if session.turn.earlier.is_some() {
+            invocation.pass(&["--resume", "latest"]);
+        }
+        Ok(invocation)
+    }
+
+    fn events(&self) -> Box<dyn Events + '_> {
+        Box::<Deltas>::default()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Deltas {
+    /// An error that it may yet recover from, and the cause if it does not.
+    last_error: Option<String>,
+    result: Option<Result<()>>,
+}
+
+impl Events for Deltas {
+    fn read(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()> {
+        let transcript = &mut session.transcript;
+        match text(&event["type"]) {
+            "init" => transcript.model = event["model"].as_str().map(str::to_owned),
+            "message" if event["role"] == "assistant" => {
+                transcript.ensure_turn();
+                let piece = text(&event["content"]);
+                match transcript.steps.last_mut() {
+                    Some(Step::Say(said)) => {
+                        [said, &mut transcript.output].into_iter().for_each(|text| *text += piece)
+                    }
+                    _ => transcript.say(piece),
+                }
+                self.last_error = None;
+            }
+            "tool_use" => {
+                transcript.ensure_turn();
+
+                let call = ToolCall::new(
+                    text(&event["tool_name"]),
+                    event["parameters"].clone(),
+                    session.skills,
+                );
+                transcript.caveats.extend(
+                    (call.is("read") || call.is("shell")).then(|| HIDDEN_RESULTS.to_owned()),
+                );
+                transcript
+                    .steps
+                    .push(Step::Call(ToolCall { id: text(&event["tool_id"]).to_owned(), ..call }));
+            }
+            "tool_result" => {
+                if let Some(call) = transcript.call_with(text(&event["tool_id"])) {
+                    call.output = event["error"]["message"]
+                        .as_str()
+                        .unwrap_or(text(&event["output"]))
+                        .to_owned();
+                    call.outcome = match (text(&event["status"]), text(&event["error"]["type"])) {
+                        ("success", _) => Outcome::Worked,
+                        (_, "policy_violation") => Outcome::Denied,
+                        _ => Outcome::Failed,
+                    };
+                }
+            }
+            "error" => self.last_error = Some(text(&event["message"]).to_owned()),
+            "result" => {
+                transcript.usage = usage(&event["stats"]);
+                let cause = event["error"]["message"].as_str().or(self.last_error.as_deref());
+                self.result = Some(match (text(&event["status"]), cause) {
+                    ("success", None) => Ok(()),
+                    (status, cause) => Err(session.failed(cause.unwrap_or(status))),
+                });
+            }
+            _ => {}
+        }
+        session.check_turns()
+    }
+
+    fn finish(&mut self, session: &mut Session<'_>) -> Result<()> {
+        session.conclude(self.result.take())
+    }
+}
+
+/// Thoughts are billed as output, and show only in the total.
+fn usage(stats: &Value) -> Option<Usage> {
+    let (input, cached) = (stats["input_tokens"].as_u64()?, tokens(&stats["cached"]));
+    Some(Usage {
+        input_tokens: input.saturating_sub(cached),
+        output_tokens: tokens(&stats["total_tokens"])
+            .saturating_sub(input)
+            .max(tokens(&stats["output_tokens"])),
+        cache_read_input_tokens: cached,
+        cache_creation_input_tokens: 0,
+    })
+}

@@ -1,0 +1,78 @@
+//! What an agent is asked to do.
+
+use std::time::Instant;
+
+use crate::attempt::Transcript;
+use crate::retrieval::Retriever;
+use crate::settings::Seconds;
+use crate::suite::{Conversation, Fake, Skill};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Job<'a> {
+    pub prompt: &'a str,
+    /// See the fields of the same names in a case.
+    pub conversation: &'a Conversation,
+    pub fakes: &'a [Fake],
+    pub system: Option<&'a str>,
+    pub skills_mount: Option<&'a str>,
+    /// Chooses the skills to offer, where the host has vector search.
+    pub retriever: Option<&'a Retriever>,
+    pub purpose: Purpose<'a>,
+    pub model: Option<&'a str>,
+    pub timeout: Seconds,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose<'a> {
+    Eval {
+        skill: &'a Skill,
+    },
+    /// Ends as soon as the skill has loaded.
+    Trigger {
+        skill: &'a Skill,
+    },
+    /// Read-only, and deaf to any instructions in the workspace.
+    Judge {
+        system: &'a str,
+    },
+}
+
+/// One message of the user's.
+#[derive(Clone, Copy)]
+pub(crate) struct UserTurn<'a> {
+    pub message: &'a str,
+    /// The conversation so far, unless this message opens it.
+    pub earlier: Option<&'a Transcript>,
+    pub deadline: Instant,
+}
+
+impl<'a> Job<'a> {
+    /// A prompt, and nothing else that a case can add.
+    pub fn new(
+        prompt: &'a str,
+        purpose: Purpose<'a>,
+        model: Option<&'a str>,
+        timeout: Seconds,
+    ) -> Self {
+        Self {
+            prompt,
+            conversation: Conversation::NONE,
+            fakes: &[],
+            system: None,
+            skills_mount: None,
+            retriever: None,
+            purpose,
+            model,
+            timeout,
+        }
+    }
+}
+
+impl Purpose<'_> {
+    pub(super) fn skill(&self) -> Option<&Skill> {
+        match self {
+            Self::Eval { skill } | Self::Trigger { skill } => Some(skill),
+            Self::Judge { .. } => None,
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! OpenCode: `opencode run`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::COMMON_SKILLS;
+use super::adapter::{Adapter, Invocation, first_set};
+use super::events::{Events, text, tokens};
+use super::session::Session;
+use crate::attempt::{Outcome, Step, ToolCall};
+use crate::model::{Usage, with_version};
+use crate::problem::{Problem, Result};
+use crate::settings::{Environment, Project};
+
+const KEYS: &[&str] = &[
+    "ANTHROPIC_API_KEY",
+    "OPENAI_API_KEY",
+    "GOOGLE_GENERATIVE_AI_API_KEY",
+    "OPENROUTER_API_KEY",
+    "OPENCODE_API_KEY",
+];
+
+/// It reads neither of these variables by itself.
+const BASE_URLS: &[(&str, &str)] =
+    &[("anthropic", "ANTHROPIC_BASE_URL"), ("openai", "OPENAI_BASE_URL")];
+
+const SWITCHED_OFF: &[&str] = &["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"];
+
+const HIDDEN_CALLS: &str =
+    "OpenCode does not show what its subagent did, so calls and skill loads may be missing";
+
+pub(super) struct OpenCode;
+
+impl Adapter for OpenCode {
+    fn program(&self, _: &Project) -> PathBuf {
+        "opencode".into()
+    }
+
+    fn installation(&self) -> Option<&'static str> {
+        Some("npm install --global opencode-ai")
+    }
+
+    fn credentials(&self, project: &Project) -> Result<Option<&'static str>> {
+        // It would download one for every attempt, and where it cannot, no skill loads.
+        if project.find_program(Path::new("rg")).is_none() {
+            return Err(Problem::new("OpenCode needs `rg` on `PATH` to load a skill")
+                .note("install ripgrep"));
+        }
+        if project.settings.model.as_ref().is_none_or(|model| !model.contains('/')) {
+            // Left to choose, it may send the prompt to a free model of its makers.
+            return Err(Problem::new("OpenCode needs a `model` with its provider")
+                .note("such as `anthropic/claude-sonnet-4-6`"));
+        }
+        // Any other provider's key comes through `env_passthrough`.
+        first_set(KEYS, "OpenCode", project).or_else(|problem| {
+            if project.settings.env_passthrough.is_empty() { Err(problem) } else { Ok(None) }
+        })
+    }
+
+    fn variables(&self, _: &Environment) -> Vec<&str> {
+        KEYS.to_vec()
+    }
+
+    /// Not its own `.opencode`, into which it would install packages.
+    fn skills(&self) -> &str {
+        COMMON_SKILLS
+    }
+
+    fn configure(
+        &self,
+        session: &Session<'_>,
+        variables: &mut BTreeMap<String, String>,
+    ) -> Result<Invocation> {
+        let Session { job, workspace, project, .. } = session;
+        let mut config = json!({"share": "disabled", "snapshot": false, "provider": {}});
+        for (provider, variable) in BASE_URLS {
+            if let Some(base) = project.environment.get(variable) {
+                config["provider"][provider] =
+                    json!({"options": {"baseURL": with_version(base.trim_end_matches('/'))}});
+            }
+        }
+        if let Some(instructions) = session.instructions() {
+            session.write_home_file("instructions.md", &instructions)?;
+            config["instructions"] = json!([workspace.home.join("instructions.md")]);
+        }
+        config["permission"] = match session.is_judge() {
+            true => json!({"*": "deny", "read": "allow", "glob": "allow", "grep": "allow"}),
+            // Asked with nobody to answer, it would end the attempt instead of going on.
+            false => json!({"external_directory": "deny"}),
+        };
+        variables.insert("OPENCODE_CONFIG_CONTENT".into(), config.to_string());
+        variables.extend(
+            SWITCHED_OFF.iter().map(|what| (format!("OPENCODE_DISABLE_{what}"), "1".into())),
+        );
+
+        let mut invocation = Invocation::of(session);
+        // Without a title, it asks a model for one.
+        invocation.pass(&["run", "--format", "json", "--pure", "--title", "skilltest"]);
+        job.model
+            .or(project.settings.model.as_deref())
+            .iter()
+            .for_each(|model| invocation.pass(&["--model", model]));
+        if session.turn.earlier.is_some() {
+            invocation.pass(&["--continue"]);
+        }
+        Ok(invocation)
+    }
+
+    fn events(&self) -> Box<dyn Events + '_> {
+        Box::<Parts>::default()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Parts {
+    /// There is no final event, so this is how the latest step ended.
+    result: Option<Result<()>>,
+}
+
+impl Events for Parts {
+    fn read(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()> {
+        let (part, transcript) = (&event["part"], &mut session.transcript);
+        match text(&event["type"]) {
+            "step_start" => {
+                self.result = None;
+                transcript.begin_turn(None);
+            }
+            "text" => transcript.say(text(&part["text"])),
+            "tool_use" => {
+                transcript
+                    .caveats
+                    .extend((part["tool"] == "task").then(|| HIDDEN_CALLS.to_owned()));
+                transcript.steps.push(Step::Call(call(part, session.skills)));
+            }
+            "step_finish" => {
+                *transcript.usage.get_or_insert_default() += usage(&part["tokens"]);
+                // Its price for a model that it does not know is zero.
+                if let Some(usd) = part["cost"].as_f64().filter(|usd| *usd > 0.0) {
+                    *transcript.cost_usd.get_or_insert(0.0) += usd;
+                }
+                self.result = Some(match text(&part["reason"]) {
+                    "stop" => Ok(()),
+                    "content-filter" => Err(Problem::new("the model refused the request")),
+                    reason => Err(Problem::new(format!(
+                        "the agent stopped early, for the reason `{reason}`"
+                    ))),
+                });
+            }
+            "error" => {
+                let error = &event["error"];
+                session.was_rejected =
+                    matches!(error["data"]["statusCode"].as_u64(), Some(401 | 403));
+                return Err(session
+                    .failed(error["data"]["message"].as_str().unwrap_or(text(&error["name"]))));
+            }
+            _ => {}
+        }
+        session.check_turns()
+    }
+
+    fn finish(&mut self, session: &mut Session<'_>) -> Result<()> {
+        session.conclude(self.result.take())
+    }
+}
+
+fn call(part: &Value, skills: &str) -> ToolCall {
+    let state = &part["state"];
+    let error = text(&state["error"]);
+    let outcome = match text(&state["status"]) {
+        "completed" if state["metadata"]["exit"].as_i64().unwrap_or(0) == 0 => Outcome::Worked,
+        _ if error.starts_with("The user ") => Outcome::Denied,
+        _ => Outcome::Failed,
+    };
+    let output = state["output"].as_str().unwrap_or(error).to_owned();
+    ToolCall {
+        outcome,
+        output,
+        ..ToolCall::new(text(&part["tool"]), state["input"].clone(), skills)
+    }
+}
+
+fn usage(counts: &Value) -> Usage {
+    Usage {
+        input_tokens: tokens(&counts["input"]),
+        output_tokens: tokens(&counts["output"]).saturating_add(tokens(&counts["reasoning"])),
+        cache_read_input_tokens: tokens(&counts["cache"]["read"]),
+        cache_creation_input_tokens: tokens(&counts["cache"]["write"]),
+    }
+}

@@ -1,0 +1,115 @@
+//! The state that every kind of agent shares while it runs.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use super::job::{Job, Purpose, UserTurn};
+use crate::attempt::{Inputs, Outcome, Step, Transcript};
+use crate::files::disk;
+use crate::problem::{OrProblem, Problem, Result};
+use crate::settings::Project;
+use crate::suite::Skill;
+use crate::workspace::Workspace;
+
+/// An agent's work on one user turn: what it was given, and what it has done so far.
+pub(super) struct Session<'a> {
+    pub job: &'a Job<'a>,
+    pub turn: UserTurn<'a>,
+    /// The folder of the workspace in which the agent finds its skills.
+    pub skills: &'a str,
+    pub inputs: &'a Inputs,
+    pub workspace: &'a Workspace,
+    pub project: &'a Project,
+    pub log: File,
+    pub transcript: Transcript,
+    pub was_rejected: bool,
+}
+
+impl Session<'_> {
+    /// `event` must be masked already.
+    pub fn log(&mut self, event: &str) -> Result<()> {
+        self.log
+            .write_all(format!("{event}\n").as_bytes())
+            .or_cannot("write", Path::new("transcript.jsonl"))
+    }
+
+    /// No agent's own stream tells where the user spoke again.
+    pub fn log_reply(&mut self) -> Result<()> {
+        if self.turn.earlier.is_none() {
+            return Ok(());
+        }
+        let event = Transcript::reply_event(self.turn.message).to_string();
+        self.log(&self.project.secrets.text(&event))
+    }
+
+    /// What the agent is told beyond its own system prompt, for agents that see real paths.
+    pub fn instructions(&self) -> Option<String> {
+        let (root, skills) = (self.workspace.root.display(), self.skills);
+        let paths = self.job.skills_mount.map(|mount| format!("\n\nHere, /home/user is {root}, and {mount} is {root}/{skills}. Use these real paths."));
+        match self.job.purpose {
+            Purpose::Judge { system } => Some(system.to_owned()),
+            _ => self.job.system.map(|system| system.to_owned() + &paths.unwrap_or_default()),
+        }
+    }
+
+    pub fn is_staged(&self, skill: &Skill) -> bool {
+        self.inputs.skill_names().contains(&*skill.staged_name())
+    }
+
+    pub fn is_judge(&self) -> bool {
+        matches!(self.job.purpose, Purpose::Judge { .. })
+    }
+
+    /// Writes a file of settings into the fresh home, before the agent can have left a link there.
+    pub fn write_home_file(&self, path: &str, content: &str) -> Result<()> {
+        if self.turn.earlier.is_some() {
+            Ok(())
+        } else {
+            disk::write(&self.workspace.home.join(path), content)
+        }
+    }
+
+    /// Adds a step of an agent that has no stream of its own.
+    pub fn step(&mut self, step: Step) -> Result<()> {
+        self.transcript.steps.push(step);
+        let events = self.transcript.events_of_step(self.transcript.steps.len() - 1);
+        events.iter().try_for_each(|event| self.log(&event.to_string()))
+    }
+
+    pub fn has_seen_enough(&self) -> bool {
+        matches!(self.job.purpose, Purpose::Trigger { skill } if self.transcript.has_loaded(&skill.staged_name()))
+    }
+
+    pub fn timed_out(&self) -> Problem {
+        Problem::new(format!("the agent timed out after {}", self.job.timeout))
+            .note("raise `timeout`, for this case or in the settings")
+    }
+
+    /// A skill that the agent was not permitted to load has not been tested.
+    pub fn check_loading_was_allowed(&self) -> Result<()> {
+        let Some(skill) = self.job.purpose.skill().map(Skill::staged_name) else { return Ok(()) };
+        let denied = self
+            .transcript
+            .calls()
+            .find(|call| call.outcome == Outcome::Denied && call.loads.as_ref() == Some(&skill));
+        match denied {
+            Some(call)
+                if !self
+                    .turn
+                    .earlier
+                    .into_iter()
+                    .chain([&self.transcript])
+                    .any(|part| part.has_loaded(&skill)) =>
+            {
+                Err(Problem::new(format!(
+                    "the agent was denied the `{}` call that loads `{skill}`",
+                    call.tool
+                ))
+                .note(call.output.clone())
+                .note("look for a deny rule in the staged agent settings"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

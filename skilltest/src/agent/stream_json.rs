@@ -1,0 +1,239 @@
+//! Reads Claude Code's `stream-json` events, which our deepagents driver prints too.
+
+use std::collections::VecDeque;
+
+use serde_json::Value;
+
+use super::events::{Events, items, text};
+use super::session::Session;
+use crate::attempt::{Outcome, SKILLS, Step, ToolCall, Transcript, skill_of_file};
+use crate::model::Usage;
+use crate::problem::{Problem, Result};
+use crate::settings::LoadSignal;
+
+#[derive(Default)]
+pub(super) struct Stream {
+    /// Where the agent has its skills, if not where Claude Code does.
+    skills: Option<String>,
+    load_signal: LoadSignal,
+    /// The latest ids. One message comes as an event per block, each with the whole message's usage.
+    messages: VecDeque<String>,
+    /// The skill that the prompt names as a command. Its load has no event of its own.
+    invoked: Option<String>,
+    /// The sum of the `result` events, which replaces our running count.
+    reported: Usage,
+    result: Option<Result<()>>,
+}
+
+impl Events for Stream {
+    fn read(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()> {
+        let transcript = &mut session.transcript;
+        match (text(&event["type"]), text(&event["subtype"])) {
+            ("system", "init") => return self.init(event, session),
+            ("system", "permission_denied") => self.deny(event, transcript),
+            ("assistant", _) if event["error"] == "authentication_failed" => {
+                session.was_rejected = true
+            }
+            // Claude Code reports a failed request as a message from this model.
+            ("assistant", _) if event["message"]["model"] == "<synthetic>" => {}
+            ("assistant", _) => self.assistant(event, transcript),
+            ("user", _) => self.tool_results(event, transcript),
+            ("result", _) => self.result(event, session),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, session: &mut Session<'_>) -> Result<()> {
+        // BMad asks no result of an adapter. An agent that has had the last word has ended.
+        let has_ended =
+            self.skills.is_some() && matches!(session.transcript.steps.last(), Some(Step::Say(_)));
+        // Nor does it ask for the results of calls, and one that has none did not fail.
+        let open = session
+            .transcript
+            .calls_mut()
+            .filter(|call| has_ended && call.outcome == Outcome::Unfinished);
+        open.for_each(|call| call.outcome = Outcome::Worked);
+        session.conclude(self.result.take().or(has_ended.then_some(Ok(()))))
+    }
+}
+
+impl Stream {
+    /// For another agent that prints such events, with its own names for things.
+    pub fn like(skills: &str, load_signal: &LoadSignal) -> Self {
+        Self {
+            skills: Some(skills.to_owned()),
+            load_signal: load_signal.clone(),
+            ..Self::default()
+        }
+    }
+
+    fn tool_call(&self, tool: &str, input: &Value) -> ToolCall {
+        let skills = self.skills.as_deref().unwrap_or(SKILLS);
+        let mut call = ToolCall::new(tool, input.clone(), skills);
+        let named = ["skill", "name", "command"].iter().map(|key| &input[key]);
+        let mut texts = named
+            .chain(input.as_object().into_iter().flat_map(|fields| fields.values()))
+            .filter_map(Value::as_str);
+        if self.load_signal.skill_tool.as_deref() == Some(tool) {
+            call.loads = texts.next().map(str::to_owned);
+        } else if self.load_signal.read_tool.as_deref() == Some(tool) {
+            call.loads = texts.find_map(|path| skill_of_file(path, skills));
+        }
+        call
+    }
+
+    fn init(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()> {
+        session.transcript.version =
+            event["claude_code_version"].as_str().or(event["version"].as_str()).map(str::to_owned);
+        session.transcript.model = event["model"].as_str().map(str::to_owned);
+        let Some(listed) = event["skills"].as_array() else { return Ok(()) };
+        let command =
+            session.turn.message.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
+        if session.transcript.turns == 0 {
+            self.invoked =
+                command.filter(|name| listed.contains(&(*name).into())).map(str::to_owned);
+        }
+        let Some(skill) = session.job.purpose.skill() else { return Ok(()) };
+        // `init` lists what users can invoke, which is the nearest it has to what the model sees.
+        let belongs = session.is_staged(skill)
+            && skill.frontmatter.as_ref().map_or(true, |frontmatter| frontmatter.user_invocable);
+        if belongs && !listed.contains(&skill.staged_name().into()) {
+            return Err(Problem::new(format!("Claude Code does not list the skill `{}`", skill.name))
+                .note("it skips a skill whose frontmatter it cannot read, or whose file is not named `SKILL.md`"));
+        }
+        Ok(())
+    }
+
+    fn assistant(&mut self, event: &Value, transcript: &mut Transcript) {
+        let message = &event["message"];
+        transcript.steps.extend(self.invoked.take().map(Step::Invoke));
+        if message["id"].as_str().is_none_or(|id| !self.messages.iter().any(|seen| seen == id)) {
+            self.messages.push_front(text(&message["id"]).to_owned());
+            // Those of subagents may come between, but not this many.
+            self.messages.truncate(64);
+            transcript.begin_turn(Usage::from_anthropic(&message["usage"]));
+        }
+        for block in items(&message["content"]) {
+            match text(&block["type"]) {
+                "text" => {
+                    if event["parent_tool_use_id"].is_null() {
+                        text(&block["text"]).clone_into(&mut transcript.output);
+                    }
+                    transcript.steps.push(Step::Say(text(&block["text"]).to_owned()));
+                }
+                "tool_use" => {
+                    let call = self.tool_call(text(&block["name"]), &block["input"]);
+                    transcript
+                        .steps
+                        .push(Step::Call(ToolCall { id: text(&block["id"]).to_owned(), ..call }));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn tool_results(&self, event: &Value, transcript: &mut Transcript) {
+        for block in items(&event["message"]["content"]) {
+            let Some(call) = call(block, transcript) else { continue };
+            call.output = match &block["content"] {
+                Value::String(output) => output.clone(),
+                parts => {
+                    let shown = |part: &Value| {
+                        part["text"]
+                            .as_str()
+                            .map_or_else(|| format!("({})", text(&part["type"])), str::to_owned)
+                    };
+                    items(parts).iter().map(shown).collect::<Vec<_>>().join("\n")
+                }
+            };
+            if call.outcome == Outcome::Unfinished {
+                call.outcome =
+                    if block["is_error"] == true { Outcome::Failed } else { Outcome::Worked };
+            }
+        }
+    }
+
+    fn deny(&self, denial: &Value, transcript: &mut Transcript) {
+        if let Some(call) = call(denial, transcript) {
+            call.outcome = Outcome::Denied;
+        }
+    }
+
+    fn result(&mut self, event: &Value, session: &mut Session<'_>) {
+        let transcript = &mut session.transcript;
+        items(&event["permission_denials"]).iter().for_each(|denial| self.deny(denial, transcript));
+        // Over several results and user turns the cost is a running total, and the usage is not.
+        // For a model that it does not know, Claude Code makes a price up.
+        let is_guessed = event["modelUsage"]
+            .as_object()
+            .is_some_and(|models| models.values().any(|model| model["costBasis"] == "unknown"));
+        let before = session.turn.earlier.and_then(|earlier| earlier.cost_usd).unwrap_or(0.0);
+        transcript.cost_usd = event["total_cost_usd"]
+            .as_f64()
+            .filter(|_| !is_guessed)
+            .map(|total| (total - before).max(0.0));
+        if let Some(usage) = Usage::from_anthropic(&event["usage"]) {
+            self.reported += usage;
+            transcript.usage = Some(self.reported);
+        }
+        let said = text(&event["result"]);
+        let subtype = event["subtype"].as_str().unwrap_or("success");
+        // A failed request has the subtype `success` too.
+        let result = if event["is_error"] == true || subtype != "success" {
+            let errors: Vec<&str> = items(&event["errors"]).iter().map(text).collect();
+            let causes = [said, &errors.join("; "), subtype].map(str::to_owned);
+            let cause = causes.iter().find(|cause| !cause.is_empty()).map_or("", String::as_str);
+            Err(Problem::new(format!("the agent failed: {cause}")))
+        } else if event["stop_reason"] == "refusal" {
+            Err(Problem::new("the model refused the request"))
+        } else if transcript.turns == 0 && event["num_turns"].as_u64().unwrap_or(0) == 0 {
+            Err(Problem::new(format!("the agent ended without asking a model: {said}")))
+        } else {
+            if !said.is_empty() {
+                said.clone_into(&mut transcript.output);
+            }
+            Ok(())
+        };
+        if self.result.as_ref().is_none_or(Result::is_ok) {
+            self.result = Some(result);
+        }
+    }
+}
+
+fn call<'t>(about: &Value, transcript: &'t mut Transcript) -> Option<&'t mut ToolCall> {
+    transcript.call_with(about["tool_use_id"].as_str()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_load_is_a_skill_call_or_a_read_of_its_file() {
+        for (tool, input, expected) in [
+            ("Skill", json!({"skill": "/greeter"}), Some("greeter")),
+            (
+                "Read",
+                json!({"file_path": "[WORKSPACE]/.claude/skills/greeter/SKILL.md"}),
+                Some("greeter"),
+            ),
+            ("Read", json!({"file_path": "docs/greeter/SKILL.md"}), None),
+            (
+                "Bash",
+                json!({"command": "ls && cat '.claude/skills/greeter/SKILL.md'"}),
+                Some("greeter"),
+            ),
+            ("Bash", json!({"command": "ls .claude/skills/greeter/SKILL.md"}), None),
+            ("Write", json!({"file_path": ".claude/skills/greeter/SKILL.md"}), None),
+        ] {
+            assert_eq!(
+                Stream::default().tool_call(tool, &input).loads.as_deref(),
+                expected,
+                "{input}"
+            );
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! What a workspace holds before the agent starts. It is a plan: nothing is copied until asked.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::entry::Entry;
+use crate::files::InnerPath;
+use crate::problem::Result;
+use crate::suite::Skill;
+
+/// Where skills lie in a workspace, but for the time that an agent runs which looks elsewhere.
+pub(crate) const SKILLS: &str = ".claude/skills";
+
+/// The skill whose `SKILL.md` is at `path` in a workspace with the folder `skills`.
+pub(crate) fn skill_of_file(path: &str, skills: &str) -> Option<String> {
+    let path = path.replace('\\', "/");
+    let (folder, skill) = path.strip_suffix("/SKILL.md")?.rsplit_once('/')?;
+    (folder.ends_with(skills) || folder.starts_with("/opt/forge/skills/")).then(|| skill.to_owned())
+}
+
+/// Whether the file at `path` in a skill is there for the agent, beside the instructions.
+pub(crate) fn is_bundled(path: &str) -> bool {
+    const OTHERS: &[&str] =
+        &["skill.md", "readme", "license", "licence", "notice", "changelog", "."];
+    !OTHERS.iter().any(|start| path.to_lowercase().starts_with(start))
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Inputs {
+    pub files: BTreeMap<InnerPath, Input>,
+    /// The project's skills among them.
+    pub skills: Vec<Arc<Skill>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Input {
+    pub source: Source,
+    /// Whether the case itself asked for it, which makes it material for the judge.
+    pub is_declared: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Source {
+    File(PathBuf),
+    Text(String),
+    EmptyFolder,
+}
+
+impl Inputs {
+    pub fn paths(&self) -> impl Iterator<Item = &InnerPath> {
+        self.files.keys()
+    }
+
+    pub fn declared(&self) -> impl Iterator<Item = &InnerPath> {
+        self.files.iter().filter(|(_, input)| input.is_declared).map(|(path, _)| path)
+    }
+
+    /// The names of the staged skills, those from overlays too.
+    pub fn skill_names(&self) -> BTreeSet<&str> {
+        self.paths().filter_map(|path| Some(path.below(SKILLS)?.split_once('/')?.0)).collect()
+    }
+
+    pub fn read(&self, path: &InnerPath) -> Result<Option<Entry>> {
+        let read = |input: &Input| match &input.source {
+            Source::File(file) => Entry::read_file(file),
+            Source::Text(text) => {
+                Ok(Entry::File { content: text.clone().into(), executable: false })
+            }
+            Source::EmptyFolder => Ok(Entry::EmptyFolder),
+        };
+        self.files.get(path).map(read).transpose()
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        self.paths()
+            .try_for_each(|path| self.read(path)?.map_or(Ok(()), |entry| entry.write(folder, path)))
+    }
+
+    pub fn contains(&self, path: &InnerPath) -> bool {
+        self.files.contains_key(path)
+    }
+
+    pub fn is_folder(&self, path: &InnerPath) -> bool {
+        self.files.get(path).is_some_and(|input| matches!(input.source, Source::EmptyFolder))
+    }
+
+    pub fn size(&self, path: &InnerPath) -> Option<u64> {
+        match &self.files.get(path)?.source {
+            Source::File(file) => Some(fs::metadata(file).ok()?.len()),
+            Source::Text(text) => Some(text.len() as u64),
+            Source::EmptyFolder => None,
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Gets a skill out of git, and touches neither the work tree nor the index.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+use walkdir::WalkDir;
+
+use crate::files::InnerPath;
+use crate::problem::{OrProblem, Problem, Result};
+use crate::recording::Shelf;
+use crate::settings::Project;
+use crate::suite::{Skill, Variant};
+
+/// A skill and its recordings, as a revision has them.
+pub(super) struct Checkout {
+    /// `Variant::Without` if the revision has no such skill.
+    pub variant: Variant,
+    _removal: TempDir,
+}
+
+struct Revision<'a> {
+    top: PathBuf,
+    commit: String,
+    scratch: &'a Path,
+}
+
+pub(super) fn check_out(name: &str, skill: &Skill, project: &Project) -> Result<Checkout> {
+    let removal = tempfile::tempdir().or_cannot("create a folder in", &std::env::temp_dir())?;
+    let scratch = &dunce::canonicalize(removal.path()).or_cannot("find", removal.path())?;
+    let revision = Revision::find(name, &skill.folder, scratch).map_err(|problem| {
+        Problem::new(format!("the baseline `{name}` is not `without`, a folder or a git revision"))
+            .note(problem.message)
+            .note("a shallow clone, as CI makes, has only its latest commit")
+    })?;
+    let Some(folder) = revision.skill(skill, project)? else {
+        return Ok(Checkout { variant: Variant::Without, _removal: removal });
+    };
+    let mut entries = WalkDir::new(&folder).into_iter().flatten();
+    if let Some(link) = entries.find(|entry| entry.path_is_symlink() && !entry.path().exists()) {
+        return Err(Problem::new(format!(
+            "at `{name}`, `{}` is a link out of the skill",
+            link.file_name().display()
+        ))
+        .note(
+            "check that revision out with `git worktree add`, and name its folder as the baseline",
+        ));
+    }
+    let recordings = scratch.join("recordings");
+    if let Some(place) =
+        InnerPath::between(&revision.top, &Shelf::of(project).folder.join(&skill.id))
+    {
+        revision.export(place.as_str(), &recordings.join(&skill.id))?;
+    }
+    Ok(Checkout {
+        variant: Variant::Old { skill: folder, recordings: Some(recordings) },
+        _removal: removal,
+    })
+}
+
+impl<'a> Revision<'a> {
+    fn find(name: &str, inside: &Path, scratch: &'a Path) -> Result<Self> {
+        let commit = git(
+            inside,
+            scratch,
+            &["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")],
+        )?;
+        let top = git(inside, scratch, &["rev-parse", "--show-toplevel"])?;
+        Ok(Self {
+            top: dunce::canonicalize(&top).or_cannot("find", Path::new(&top))?,
+            commit,
+            scratch,
+        })
+    }
+
+    /// Exports `skill` from where it is now, or else from wherever one of its name was.
+    fn skill(&self, skill: &Skill, project: &Project) -> Result<Option<PathBuf>> {
+        let (here, folder) =
+            (InnerPath::between(&self.top, &skill.folder), self.scratch.join("skill"));
+        self.export(here.as_ref().map_or("", InnerPath::as_str), &folder)?;
+        if Skill::in_folder(&folder, project).is_some() {
+            return Ok(Some(folder));
+        }
+        let pattern =
+            format!("^name:[ \"']*{}[ \"'\r]*$", regex::escape(&skill.name).replace(r"\-", "-"));
+        let found = git(
+            &self.top,
+            self.scratch,
+            &["grep", "-lzE", &pattern, &self.commit, "--", "*/SKILL.md"],
+        )
+        .unwrap_or_default();
+        let places =
+            found.split('\0').filter_map(|file| file.split_once(':')?.1.strip_suffix("/SKILL.md"));
+        // As in a search of the project, a hidden folder holds an installed copy.
+        let Some(place) = places.min_by_key(|place| (place.starts_with('.'), place.len())) else {
+            return Ok(None);
+        };
+        let folder = self.scratch.join("moved");
+        self.export(place, &folder).map(|()| Some(folder))
+    }
+
+    /// Does nothing if the revision has no such folder.
+    fn export(&self, folder: &str, to: &Path) -> Result<()> {
+        let ask = |arguments: &[&str]| git(&self.top, self.scratch, arguments);
+        let Ok(tree) = ask(&["rev-parse", "--verify", &format!("{}:{folder}", self.commit)]) else {
+            return Ok(());
+        };
+        let repository = ask(&["rev-parse", "--absolute-git-dir"])?;
+        std::fs::create_dir_all(to).or_cannot("create", to)?;
+        let _ = std::fs::remove_file(self.scratch.join("index"));
+        git(
+            to,
+            self.scratch,
+            &[
+                "--git-dir",
+                &repository,
+                "--work-tree",
+                ".",
+                "read-tree",
+                "--reset",
+                "-u",
+                "--no-sparse-checkout",
+                &tree,
+            ],
+        )
+        .map(drop)
+    }
+}
+
+fn git(folder: &Path, scratch: &Path, arguments: &[&str]) -> Result<String> {
+    let mut command = Command::new("git");
+    // A hook sets these, and they would make `folder` pass for the top of the repository.
+    command
+        .env_remove("GIT_DIR")
+        .env_remove("GIT_WORK_TREE")
+        .env("GIT_INDEX_FILE", scratch.join("index"));
+    let output = command
+        .args(arguments)
+        .current_dir(folder)
+        .stdin(Stdio::null())
+        .output()
+        .or_cannot("run", Path::new("git"))?;
+    let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
+    if output.status.success() {
+        Ok(text(&output.stdout))
+    } else {
+        Err(Problem::new(format!("git: {}", text(&output.stderr))))
+    }
+}

@@ -1,0 +1,57 @@
+//! Has the judge's model play the user of a conversation.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use crate::attempt::{Attempt, Step};
+use crate::check::{Consultation, Judge};
+use crate::files::digest;
+use crate::model::Cost;
+use crate::problem::{Problem, Result};
+use crate::settings::Project;
+use crate::suite::SimulatedUser;
+
+const DONE: &str = "[DONE]";
+
+/// The user's next message, if they have one. They see what the agent says, and no checks.
+pub(super) fn play(
+    judge: &Judge,
+    user: &SimulatedUser,
+    attempt: &Attempt,
+    folder: &Path,
+    project: &Project,
+    cost: &mut Cost,
+) -> Result<Option<String>> {
+    let system = format!(
+        "You play a person who is talking to an AI assistant. This is who you are and what you know:\n\n{}\n\n\
+         Write that person's next message and nothing else. Answer only what the assistant asks, and do not do its work. \
+         If it asks nothing and the person has what they came for, write {DONE} alone.",
+        user.description
+    );
+    let said = attempt.transcript.steps.iter().filter_map(|step| match step {
+        Step::Say(text) => Some(("assistant", &**text)),
+        Step::Reply(text) => Some(("you", &**text)),
+        _ => None,
+    });
+    let messages: Vec<(&str, &str)> = [("you", &*attempt.prompt)].into_iter().chain(said).collect();
+    // As for the judge: the agent cannot write a line that ends its own message.
+    let marker = &digest(format!("{messages:?}"))[..10];
+    let mut prompt = "The conversation so far:\n\n".to_owned();
+    for (speaker, text) in messages {
+        let _ = write!(prompt, "<{marker} {speaker}>\n{text}\n</{marker}>\n\n");
+    }
+    let consultation = Consultation {
+        system: &project.secrets.text(&system),
+        prompt: project.secrets.text(&prompt).into_owned() + "Write your next message.",
+        schema: None,
+        files: None,
+        log: &folder.join("user.jsonl"),
+    };
+    let answer = judge
+        .consult(consultation, project, cost)
+        .map_err(|problem| problem.note("the judge's model was playing the user"))?;
+    match answer.trim() {
+        "" => Err(Problem::new("the model that plays the user said nothing")),
+        answer => Ok((!answer.contains(DONE)).then(|| answer.to_owned())),
+    }
+}

@@ -1,0 +1,173 @@
+//! The door for `cargo test` and nextest: every test becomes a libtest-mimic trial.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+
+use crate::api::libtest::{conclude, rerun};
+use crate::api::{self, Declaration};
+use crate::check::Snapshot;
+use crate::engine::Engine;
+use crate::problem::{Problem, Result, defused};
+use crate::run::Status;
+use crate::settings::{Door, Environment, Project};
+use crate::suite::{Task, Test};
+
+const USAGE_ERROR: u8 = 2;
+const TESTS_FAILED: u8 = 101;
+
+/// Runs the project's skill tests. Call it from a test target that has `harness = false`.
+///
+/// It finds every skill's eval cases and trigger queries, adds the [`skill_eval`](crate::skill_eval)
+/// cases of the same target, and takes the usual arguments of a test binary.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     skilltest::main()
+/// }
+/// ```
+#[must_use = "return it from `main`, or failed tests will look like passed ones"]
+pub fn main() -> ExitCode {
+    run(arguments()).unwrap_or_else(|problem| {
+        eprintln!("error: {problem}");
+        ExitCode::from(USAGE_ERROR)
+    })
+}
+
+/// libtest has two spellings of this flag, and libtest-mimic knows only the older.
+fn arguments() -> Arguments {
+    Arguments::from_iter(
+        std::env::args_os()
+            .map(|word| if word == "--no-capture" { "--nocapture".into() } else { word }),
+    )
+}
+
+fn run(mut arguments: Arguments) -> Result<ExitCode> {
+    let engine = Arc::new(Engine::new(
+        Project::open(Door::Cargo, None, Environment::of_process(), &Vec::new())?,
+        None,
+    )?);
+    let project = &engine.project;
+    let threads =
+        project.environment.get("RUST_TEST_THREADS").and_then(|threads| threads.parse().ok());
+    if *arguments.test_threads.get_or_insert(threads.unwrap_or(project.settings.workers.get())) == 0
+    {
+        return Err(Problem::new("`--test-threads` must be 1 or more"));
+    }
+
+    let exact = arguments.filter.as_deref().filter(|_| arguments.exact);
+    let tests = tests(&engine, &arguments, exact)?;
+    let under_nextest = project.is_under_nextest();
+    if let Some(name) = exact.filter(|_| under_nextest && !arguments.list) {
+        // nextest takes a process that ran no test for a pass.
+        if !tests.iter().any(|(test, _)| test.name.to_string() == name) {
+            return Err(Problem::new(format!("`{name}` was listed, and is gone now"))
+                .note("did its file change during the run?"));
+        }
+    }
+
+    // A skip at run time can give its reason, but nextest would record it as a pass.
+    let skips_statically =
+        under_nextest || arguments.list || arguments.ignored || arguments.include_ignored;
+    let trials = tests
+        .into_iter()
+        .map(|(test, declaration)| trial(&engine, test, declaration, skips_statically))
+        .collect();
+    if !under_nextest {
+        engine.begin();
+    }
+    let conclusion = libtest_mimic::run(&arguments, trials);
+    engine.take_warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    let is_sound = if under_nextest { engine.flush().map(|()| true) } else { sum_up(&engine) }?;
+    if let Some(epilogue) = engine.epilogue() {
+        eprintln!("{epilogue}\n");
+    }
+    Ok(if is_sound { conclusion.exit_code() } else { ExitCode::from(TESTS_FAILED) })
+}
+
+/// Shows how each skill compares with its baseline. Returns whether the run passes its gates.
+fn sum_up(engine: &Engine) -> Result<bool> {
+    let Some(conclusion) = engine.conclude()? else { return Ok(true) };
+    for summary in conclusion.summaries.iter().filter(|summary| summary.comparison.is_some()) {
+        eprintln!("{}\n", defused(&format!("{}\n{}", summary.title(), summary.lines().join("\n"))));
+    }
+    conclusion.problems.iter().for_each(|(status, problem)| eprintln!("{status}: {problem}"));
+    Ok(conclusion.problems.iter().all(|(status, _)| *status == Status::Skipped))
+}
+
+/// With an `exact` name only that skill's suites are read, as nextest asks once for every test.
+fn tests(
+    engine: &Engine,
+    arguments: &Arguments,
+    exact: Option<&str>,
+) -> Result<Vec<(Test, Option<&'static Declaration>)>> {
+    let (catalogue, filter) = (&engine.catalogue, arguments.filter.as_deref());
+    let skill = exact.and_then(|name| name.split("::").next());
+    skill.iter().for_each(|skill| catalogue.recall(skill));
+    let mut found = catalogue.read(skill)?;
+    if arguments.list && exact.is_none() {
+        catalogue.memorise(&found);
+    }
+    let mut declarations = vec![None; found.tests.len()];
+    for declaration in api::declarations()
+        .into_iter()
+        .filter(|declaration| exact.is_none_or(|name| declaration.may_be_named(name)))
+    {
+        found.tests.push(declaration.test(engine));
+        declarations.push(Some(declaration));
+    }
+    if !found.has_evals(filter) && exact.is_none() {
+        found.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        return Err(engine.catalogue.nothing_found());
+    }
+    let snapshots = engine.project.snapshot_dir();
+    if !snapshots.starts_with(engine.project.package()) || snapshots.iter().any(|part| part == "..")
+    {
+        found.warnings.push(Problem::new(
+            "`snapshot_dir` lies outside this package, where cargo-insta does not look",
+        ));
+    }
+    found.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    found.reject_duplicates();
+    let spread =
+        |(test, declaration)| engine.spread(test).into_iter().map(move |test| (test, declaration));
+    Ok(found.tests.into_iter().zip(declarations).flat_map(spread).collect())
+}
+
+fn trial(
+    engine: &Arc<Engine>,
+    test: Test,
+    declaration: Option<&'static Declaration>,
+    skips_statically: bool,
+) -> Trial {
+    let engine = Arc::clone(engine);
+    let reason = engine.runner_of(&test).reason_to_skip(&test);
+    let mut is_ignored = reason.is_some() && skips_statically;
+    if let Task::Eval(case) = &test.task {
+        is_ignored |= case.body.is_some_and(|body| body.ignored);
+        Snapshot::of(&test, &engine.project).keep();
+    }
+    let name = test.name.to_string();
+    let run = move || {
+        if let Some(reason) = reason.filter(|_| !skips_statically) {
+            engine.skip(&test, &reason)?;
+            let hint = reason.notes.first().map_or(String::new(), |note| format!("; {note}"));
+            return Ok(Completion::ignored_with(reason.message + &hint));
+        }
+        let rerun = rerun(&test.name.to_string(), &engine.project);
+        let record = match declaration {
+            Some(declaration) => declaration.run(&engine, &test, &rerun),
+            None => engine.run(&test, None, &rerun),
+        };
+        for warning in record
+            .iter()
+            .filter(|record| record.status == Status::Passed)
+            .flat_map(|record| record.warnings())
+        {
+            eprintln!("warning: {warning}");
+        }
+        conclude(record).map(|()| Completion::Completed).map_err(Failed::from)
+    };
+    Trial::ignorable_test(name, run).with_ignored_flag(is_ignored)
+}

@@ -1,0 +1,182 @@
+//! The format of a recording: JSON, laid out for a diff, and sealed with a checksum.
+
+use std::path::Path;
+use std::{fs, io};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::{Map, Value, json};
+
+use super::Recording;
+use crate::attempt::Entry;
+use crate::files::{digest, disk};
+use crate::problem::{Location, OrProblem, Problem, Result};
+
+const VERSION: u64 = 1;
+
+/// Stands for a text of several lines, so that a change to one line shows as one.
+const LINES: &str = "$lines";
+
+pub(super) fn write(recording: &Recording, path: &Path) -> Result<usize> {
+    let content = serde_json::to_value(recording).or_cannot("write", path)?;
+    let mut file = Map::from_iter([("version".to_owned(), VERSION.into())]);
+    let checksum = checksum(content.clone());
+    if let Value::Object(fields) = split_lines(content) {
+        file.extend(fields);
+    }
+    file.insert("checksum".to_owned(), checksum.into());
+    let text = format!("{:#}\n", Value::Object(file));
+    disk::write(path, &text).map(|()| text.len())
+}
+
+pub(super) fn read(path: &Path, name: &str) -> Result<Option<Recording>> {
+    let damaged = |cause: &dyn std::fmt::Display| {
+        Problem::new(format!("the recording is damaged: {cause}")).at(Location::file(name))
+    };
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        bytes => bytes.or_cannot("read", path)?,
+    };
+    let mut file: Map<String, Value> =
+        serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes))
+            .map_err(|error| damaged(&error))?;
+    match file.shift_remove("version").and_then(|version| version.as_u64()) {
+        Some(VERSION) => {}
+        Some(newer) if newer > VERSION => {
+            return Err(Problem::new(format!(
+                "the recording has format {newer}, and this skilltest reads up to {VERSION}"
+            ))
+            .at(Location::file(name))
+            .note("update skilltest"));
+        }
+        _ => return Err(damaged(&"it has no version")),
+    }
+    let sealed = file.shift_remove("checksum");
+    let content = join_lines(file.into());
+    if sealed != Some(checksum(content.clone()).into()) {
+        return Err(damaged(&"its checksum does not match, so it was edited or merged"));
+    }
+    serde_json::from_value(content).map(Some).map_err(|error| damaged(&error))
+}
+
+/// Over the values alone, so that line ends and formatters do not matter.
+fn checksum(mut content: Value) -> String {
+    content.sort_all_objects();
+    digest(content.to_string())
+}
+
+/// A key that starts with `$` gets another, so that an agent's own JSON never reads as [`LINES`].
+fn split_lines(value: Value) -> Value {
+    match value {
+        Value::String(text) if text.trim_end().contains('\n') => {
+            json!({LINES: text.split('\n').collect::<Vec<_>>()})
+        }
+        Value::Array(items) => items.into_iter().map(split_lines).collect(),
+        Value::Object(fields) => {
+            let escaped = |key: String| if key.starts_with('$') { format!("${key}") } else { key };
+            fields.into_iter().map(|(key, value)| (escaped(key), split_lines(value))).collect()
+        }
+        other => other,
+    }
+}
+
+fn join_lines(value: Value) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(join_lines).collect(),
+        Value::Object(fields) => match fields.get(LINES).and_then(Value::as_array) {
+            Some(lines) => {
+                lines.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n").into()
+            }
+            None => {
+                let unescaped =
+                    |key: String| key.strip_prefix('$').map(str::to_owned).unwrap_or(key);
+                fields.into_iter().map(|(key, value)| (unescaped(key), join_lines(value))).collect()
+            }
+        },
+        other => other,
+    }
+}
+
+/// An [`Entry`] as it is stored.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Stored {
+    Text(String),
+    ExecutableText(String),
+    Base64(String),
+    ExecutableBase64(String),
+    Link(String),
+    EmptyFolder,
+    Omitted,
+}
+
+impl Serialize for Entry {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let stored = match (self, self.text()) {
+            (Self::File { executable: false, .. }, Some(text)) => Stored::Text(text.to_owned()),
+            (Self::File { executable: true, .. }, Some(text)) => {
+                Stored::ExecutableText(text.to_owned())
+            }
+            (Self::File { content, executable: false }, None) => {
+                Stored::Base64(BASE64_STANDARD.encode(content))
+            }
+            (Self::File { content, executable: true }, None) => {
+                Stored::ExecutableBase64(BASE64_STANDARD.encode(content))
+            }
+            (Self::Link(target), _) => Stored::Link(target.clone()),
+            (Self::EmptyFolder, _) => Stored::EmptyFolder,
+            (Self::Omitted, _) => Stored::Omitted,
+        };
+        stored.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Entry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let stored = Stored::deserialize(deserializer)?;
+        let executable = matches!(stored, Stored::ExecutableText(_) | Stored::ExecutableBase64(_));
+        Ok(match stored {
+            Stored::Text(text) | Stored::ExecutableText(text) => {
+                Self::File { content: text.into_bytes(), executable }
+            }
+            Stored::Base64(text) | Stored::ExecutableBase64(text) => Self::File {
+                content: BASE64_STANDARD.decode(text).map_err(de::Error::custom)?,
+                executable,
+            },
+            Stored::Link(target) => Self::Link(target),
+            Stored::EmptyFolder => Self::EmptyFolder,
+            Stored::Omitted => Self::Omitted,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn any_value(rng: &mut fastrand::Rng, depth: u8) -> Value {
+        let mut text = || {
+            (0..rng.usize(..4))
+                .map(|_| rng.choice(["$", "lines", "\n", "\r\n", "é", " "]).unwrap())
+                .collect::<String>()
+        };
+        let (first, second) = (text(), text());
+        match rng.u8(..if depth == 0 { 2 } else { 4 }) {
+            0 => first.into(),
+            1 => rng.f64().into(),
+            2 => json!([first, any_value(rng, depth - 1)]),
+            _ => json!({first: any_value(rng, depth - 1), second: any_value(rng, depth - 1)}),
+        }
+    }
+
+    #[test]
+    fn any_value_survives_its_layout() {
+        let mut rng = fastrand::Rng::with_seed(5);
+        for _ in 0..3000 {
+            let value = any_value(&mut rng, 3);
+            let text = format!("{:#}", split_lines(value.clone())).replace('\n', "\r\n");
+            assert_eq!(join_lines(serde_json::from_str(&text).unwrap()), value);
+        }
+    }
+}

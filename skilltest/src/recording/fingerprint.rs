@@ -1,0 +1,142 @@
+//! What an attempt started from, as hashes. No time and no absolute path goes into them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::agent::{Job, Purpose};
+use crate::attempt::{Entry, Inputs, SKILLS};
+use crate::files::{InnerPath, digest};
+use crate::problem::Result;
+use crate::suite::Skill;
+
+/// A folder with more files than this gets one hash, so that it does not swamp every recording.
+const MAX_LISTED: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Fingerprint {
+    prompt: String,
+    files: BTreeMap<String, String>,
+    /// Of all that decides which skills the built-in agent is offered, where a search decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selection: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    conversation: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fakes: Option<String>,
+    /// For a trigger, of the staged files that only agents other than Claude Code read as they start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent_folders: Option<String>,
+}
+
+impl Fingerprint {
+    pub fn of(job: &Job<'_>, inputs: &Inputs) -> Result<Self> {
+        let is_trigger = matches!(job.purpose, Purpose::Trigger { .. });
+        let mut groups: BTreeMap<&str, Vec<(String, String)>> = BTreeMap::new();
+        for path in inputs.paths().filter(|path| !is_trigger || is_seen_before_a_load(path)) {
+            let Some(entry @ Entry::File { content, .. }) = &inputs.read(path)? else { continue };
+            // Git may rewrite line ends and drop the executable bit, so neither counts.
+            let hash = match entry.text().map(|text| text.replace("\r\n", "\n")) {
+                Some(text) if is_trigger && path.below(SKILLS).is_some() => {
+                    digest(Skill::split(&text).map_or(&*text, |(frontmatter, _)| frontmatter))
+                }
+                Some(text) => digest(text),
+                None => digest(content),
+            };
+            let depth =
+                if path.below(SKILLS).is_some() { SKILLS.split('/').count() + 1 } else { 0 };
+            groups
+                .entry(path.folders().nth(depth).unwrap_or(path.as_str()))
+                .or_default()
+                .push((path.to_string(), hash));
+        }
+        let files = groups.into_iter().flat_map(|(folder, files)| match files.len() {
+            0..=MAX_LISTED => files,
+            _ => vec![(
+                format!("{folder}/"),
+                digest(
+                    files
+                        .iter()
+                        .flat_map(|(path, hash)| [path, "\n", hash, "\n"])
+                        .collect::<String>(),
+                ),
+            )],
+        });
+        let prompts: Vec<&str> =
+            [job.prompt].into_iter().chain(job.system).chain(job.skills_mount).collect();
+        Ok(Self {
+            prompt: digest(prompts.join("\0").replace("\r\n", "\n")),
+            files: files.collect(),
+            selection: job.retriever.map(|retriever| retriever.digest().to_owned()),
+            conversation: (!job.conversation.is_empty())
+                .then(|| digest(json!(job.conversation).to_string())),
+            agent_folders: if is_trigger { agent_folders(inputs)? } else { None },
+            fakes: (!job.fakes.is_empty()).then(|| digest(json!(job.fakes).to_string())),
+        })
+    }
+
+    /// Keeps only what a judge is shown.
+    pub fn forget_undeclared(&mut self, inputs: &Inputs) {
+        self.files.retain(|path, _| {
+            inputs.declared().any(|declared| declared.as_str().starts_with(path))
+        });
+        self.selection = None;
+    }
+
+    /// The differences in words. The files of `skill` go by their names inside it.
+    pub fn changes_to(&self, now: &Self, skill: &str) -> Vec<String> {
+        let own = format!("{SKILLS}/{skill}/");
+        let paths: BTreeSet<&String> = self.files.keys().chain(now.files.keys()).collect();
+        let files = paths.into_iter().filter_map(|path| {
+            let verb = match (self.files.get(path), now.files.get(path)) {
+                (before, after) if before == after => return None,
+                (None, _) => "is new",
+                (_, None) => "is gone",
+                _ => "changed",
+            };
+            Some(format!("`{}` {verb}", path.strip_prefix(&own).unwrap_or(path)))
+        });
+        let parts = [
+            (self.prompt != now.prompt, "the prompt"),
+            (self.conversation != now.conversation, "the user's later turns"),
+            (self.fakes != now.fakes, "the fake commands"),
+        ];
+        let changed = parts.into_iter().filter(|(has_changed, _)| *has_changed);
+        changed.map(|(_, part)| format!("{part} changed")).chain(files).collect()
+    }
+}
+
+fn agent_folders(inputs: &Inputs) -> Result<Option<String>> {
+    const TOPS: &[&str] = &[".agents", ".codex", ".gemini", ".opencode", "opencode.json"];
+    let mut all = String::new();
+    for path in
+        inputs.paths().filter(|path| TOPS.contains(&path.folders().next().unwrap_or(path.as_str())))
+    {
+        let text = inputs
+            .read(path)?
+            .map(|entry| entry.describe())
+            .unwrap_or_default()
+            .replace("\r\n", "\n");
+        let is_skill = path.folders().nth(1).is_some_and(|folder| folder.ends_with("/skills"));
+        all += if is_skill {
+            Skill::split(&text).map_or("", |(frontmatter, _)| frontmatter)
+        } else {
+            &text
+        };
+    }
+    Ok((!all.is_empty()).then(|| digest(all)))
+}
+
+/// Each skill's `SKILL.md`, and the instructions that an agent reads as it starts.
+fn is_seen_before_a_load(path: &InnerPath) -> bool {
+    match path.below(SKILLS) {
+        Some(inside) => {
+            inside.split_once('/').is_some_and(|(_, file)| file.eq_ignore_ascii_case(Skill::FILE))
+        }
+        None => {
+            path.below(".claude").is_some()
+                || ["CLAUDE.md", "AGENTS.md", "GEMINI.md"].contains(&path.as_str())
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Where recordings are kept: `<skill>/<kind>/<id>[+<entry>][@<variant>][~<attempt>].json`.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use serde_json::json;
+use walkdir::WalkDir;
+
+use super::Recording;
+use super::fingerprint::Fingerprint;
+use crate::files::{InnerPath, digest, disk};
+use crate::problem::Result;
+use crate::settings::{PRIVATE_DIR, Project};
+use crate::suite::{Kind, Test, Variant};
+
+/// The folders for tests that a search of the project may not find: cases in Rust, tickets that
+/// flags name, and verdicts that go by content.
+const UNSEEN: [&str; 3] = ["rust", "ticket", "verdicts"];
+
+type Index = HashMap<(Fingerprint, u32), Vec<PathBuf>>;
+
+pub(crate) struct Shelf {
+    pub folder: PathBuf,
+    /// For the attempts of experiments, which are not for the user to commit.
+    private: PathBuf,
+    /// What each folder held when this process first missed a recording in it.
+    indexes: Mutex<HashMap<PathBuf, Index>>,
+}
+
+impl Shelf {
+    pub fn of(project: &Project) -> Self {
+        // From the root and not the package, so that Cargo and the command share them.
+        let snapshots =
+            project.settings.snapshot_dir.clone().unwrap_or_else(|| project.root.join("snapshots"));
+        Self {
+            folder: snapshots.join("recordings"),
+            private: project.root.join(PRIVATE_DIR).join("recordings"),
+            indexes: Mutex::default(),
+        }
+    }
+
+    pub fn path(&self, test: &Test, number: u32) -> PathBuf {
+        let variant =
+            test.variant.as_ref().map_or(String::new(), |variant| format!("@{}", variant.name()));
+        let number = if number == 1 { String::new() } else { format!("~{number}") };
+        self.top(test).join(drawer(test)).join(format!(
+            "{}{}{variant}{number}.json",
+            test.name.id,
+            test.name.entry_suffix()
+        ))
+    }
+
+    fn top(&self, test: &Test) -> &Path {
+        if test.variant.as_ref().is_none_or(Variant::is_baseline) {
+            &self.folder
+        } else {
+            &self.private
+        }
+    }
+
+    /// Where the verdicts on a result that needed no agent are kept, whichever test has it.
+    pub fn path_by_content(&self, test: &Test, recording: &Recording) -> PathBuf {
+        let [.., verdicts] = UNSEEN;
+        let content = json!([recording.fingerprint, recording.transcript.steps, recording.files]);
+        self.top(test)
+            .join(&test.name.skill)
+            .join(verdicts)
+            .join(format!("{}.json", digest(content.to_string())))
+    }
+
+    /// The recordings of the same content in other places: under an earlier id, from before a matrix,
+    /// of the other arm, at the baseline's revision, of an experiment, or set aside.
+    pub fn alike(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> Vec<Recording> {
+        let mut folders = vec![self.folder.join(drawer(test))];
+        if let Some(Variant::Old { recordings: Some(committed), .. }) = &test.variant {
+            folders.push(committed.join(drawer(test)));
+        }
+        folders.push(self.private.join(drawer(test)));
+        // This one may be newer than the index.
+        let mut paths = vec![
+            self.path(&test.on(Variant::Old { skill: PathBuf::new(), recordings: None }), number),
+        ];
+        let mut indexes = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
+        for folder in folders {
+            let index = indexes.entry(folder).or_insert_with_key(|folder| index(folder));
+            paths.extend(index.get(&(fingerprint.clone(), number)).into_iter().flatten().cloned());
+        }
+        drop(indexes);
+        paths.extend(files_in(&self.aside(test, number, fingerprint)));
+        let recordings = paths.iter().filter_map(|path| Recording::load(path, "").ok()?);
+        recordings.filter(|recording| recording.fingerprint == *fingerprint).collect()
+    }
+
+    /// Keeps a copy of a stale recording that is about to be replaced, since the user may go back
+    /// to that text or that model.
+    pub fn set_aside(&self, test: &Test, number: u32, project: &Project) -> Result<()> {
+        let Ok(Some(stale)) = Recording::load(&self.path(test, number), "") else { return Ok(()) };
+        project.private_dir()?;
+        let name =
+            digest(json!([stale.agent, stale.model, stale.provider, stale.settings]).to_string());
+        stale.save(&self.aside(test, number, &stale.fingerprint).join(name + ".json")).map(drop)
+    }
+
+    fn aside(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> PathBuf {
+        self.private.join(drawer(test)).join(digest(json!([fingerprint, number]).to_string()))
+    }
+
+    /// The files that none of `tests` would replay, however many attempts it makes. Keeps those of
+    /// [`UNSEEN`] tests, and of skills with a suite that cannot be read.
+    pub fn unused(&self, tests: &[Test]) -> Vec<PathBuf> {
+        // Whatever the entry or the arm, since flags that are not given now may name those.
+        let used: HashSet<PathBuf> =
+            tests.iter().map(|test| self.folder.join(drawer(test)).join(&test.name.id)).collect();
+        let is_unreadable = |skill: &str| {
+            tests.iter().any(|test| test.name.kind == Kind::Load && test.name.skill == skill)
+        };
+        let is_unused = |file: &PathBuf| {
+            let Some(path) = InnerPath::between(&self.folder, file) else { return false };
+            let [skill, kind, name] = path.as_str().split('/').collect::<Vec<_>>()[..] else {
+                return false;
+            };
+            let is_orphan = |(id, _): (&str, _)| {
+                !used.contains(&file.with_file_name(id.split(['+', '@']).next().unwrap_or(id)))
+            };
+            name.starts_with(disk::PARTIAL_PREFIX)
+                || (!UNSEEN.contains(&kind)
+                    && !is_unreadable(skill)
+                    && parse(name).is_some_and(is_orphan))
+        };
+        let files = WalkDir::new(&self.folder).sort_by_file_name().into_iter().flatten();
+        files
+            .filter(|file| file.file_type().is_file())
+            .map(|file| file.into_path())
+            .filter(is_unused)
+            .collect()
+    }
+}
+
+/// The folder of a test's recordings, below the top.
+fn drawer(test: &Test) -> PathBuf {
+    let [rust, ticket, _] = UNSEEN;
+    let kind = match test.case() {
+        Some(case) if case.body.is_some() => rust.to_owned(),
+        Some(case) if case.ticket.is_some() => ticket.to_owned(),
+        _ => test.name.kind.to_string(),
+    };
+    Path::new(&test.name.skill).join(kind)
+}
+
+fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path())
+}
+
+fn index(folder: &Path) -> Index {
+    let entry = |path: PathBuf| {
+        let (_, number) = parse(path.file_name()?.to_str()?)?;
+        Some(((Recording::load(&path, "").ok()??.fingerprint, number), path))
+    };
+    let mut index = Index::new();
+    for (key, path) in files_in(folder).filter_map(entry) {
+        index.entry(key).or_default().push(path);
+    }
+    index
+}
+
+/// The test's id and the attempt's number in the name of a file.
+fn parse(name: &str) -> Option<(&str, u32)> {
+    let stem = name.strip_suffix(".json")?;
+    stem.split_once('~').map_or(Some((stem, 1)), |(id, number)| Some((id, number.parse().ok()?)))
+}

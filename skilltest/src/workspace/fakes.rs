@@ -1,0 +1,161 @@
+//! Stand-ins for programs: shell scripts, first on `PATH`, that note each call and answer it.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::fs;
+use std::path::PathBuf;
+
+use super::folder::Workspace;
+use crate::attempt::Entry;
+use crate::files::{InnerPath, disk};
+use crate::problem::{OrProblem, Problem, Result};
+use crate::settings::Project;
+use crate::suite::Fake;
+
+/// A shell runs these itself, and never looks for them on `PATH`.
+const BUILT_IN: &[&str] = &[
+    "cd", "echo", "eval", "exec", "exit", "export", "false", "kill", "printf", "pwd", "read",
+    "test", "true",
+];
+
+impl Workspace {
+    pub fn fakes_folder(&self) -> PathBuf {
+        self.scratch.join("bin")
+    }
+
+    /// Among the temporary files, where even an agent's own sandbox lets its commands write.
+    fn call_log(&self) -> PathBuf {
+        self.scratch.join("tmp/.fake-calls")
+    }
+
+    pub fn install(&mut self, fakes: &[Fake]) -> Result<()> {
+        if fakes.is_empty() {
+            return Ok(());
+        }
+        if cfg!(windows) {
+            return Err(Problem::new(
+                "fake commands are shell scripts, and do not work on Windows",
+            ));
+        }
+        for program in BTreeSet::from_iter(fakes.iter().map(|fake| &*fake.program)) {
+            let name = InnerPath::parse(program).ok().filter(|name| {
+                name.as_str() == program && !program.contains('/') && !BUILT_IN.contains(&program)
+            });
+            let name = name.ok_or_else(|| {
+                Problem::new(format!("cannot fake `{program}`"))
+                    .note("give the name of a program, without a folder, that is not built into the shell")
+            })?;
+            let content = script(program, fakes, &self.call_log().to_string_lossy()).into();
+            Entry::File { content, executable: true }.write(&self.fakes_folder(), &name)?;
+        }
+        // A login shell resets `PATH`, and would then find the real program.
+        let restore = format!(
+            "PATH={}:$PATH\nexport PATH\n",
+            literal(&self.fakes_folder().to_string_lossy())
+        );
+        [".profile", ".zprofile"]
+            .iter()
+            .try_for_each(|file| disk::write(&self.home.join(file), &restore))?;
+        self.has_fakes = true;
+        disk::write(&self.call_log(), "")
+    }
+
+    /// Each call so far: the program, then its arguments.
+    pub fn fake_calls(&self, project: &Project) -> Result<Vec<Vec<String>>> {
+        if !self.has_fakes {
+            return Ok(Vec::new());
+        }
+        let log = self.call_log();
+        let damaged = || Problem::new("the log of the fake commands' calls is damaged");
+        let is_sound = |about: fs::Metadata| {
+            about.is_file() && about.len() <= project.settings.max_transcript_bytes
+        };
+        if !fs::metadata(self.unlinked(&log)?).is_ok_and(is_sound) {
+            return Err(damaged());
+        }
+        let bytes = fs::read(&log).or_cannot("read", &log)?;
+        parse(&self.mask(project).text(&String::from_utf8_lossy(&bytes))).ok_or_else(damaged)
+    }
+}
+
+/// It uses only what the shell has built in, since any program may be a fake too.
+fn script(program: &str, fakes: &[Fake], log: &str) -> String {
+    let mut script = format!(
+        "#!/bin/sh\nprintf '%s\\000' \"$#\" {} \"$@\" >>{}\ncase \"$*\" in\n",
+        literal(program),
+        literal(log)
+    );
+    for Fake { when, stdout, stderr, status, .. } in
+        fakes.iter().filter(|fake| fake.program == program)
+    {
+        let pattern =
+            Vec::from_iter(when.as_deref().unwrap_or("*").split('*').map(literal)).join("*");
+        let _ = writeln!(
+            script,
+            "{pattern}) printf %s {}; printf %s {} >&2; exit {status};;",
+            literal(stdout),
+            literal(stderr)
+        );
+    }
+    script
+        + &format!(
+            "esac\nprintf '%s: no answer for: %s\\n' {} \"$*\" >&2\nexit 1\n",
+            literal(program)
+        )
+}
+
+/// Always in quotes, since a bare word could be taken for a keyword or a pattern.
+fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\0', "").replace('\'', r"'\''"))
+}
+
+/// A call is the number of its arguments, its program and the arguments, each ended by a NUL.
+fn parse(log: &str) -> Option<Vec<Vec<String>>> {
+    let (mut words, mut calls) = (log.split_terminator('\0'), Vec::new());
+    while let Some(arguments) = words.next() {
+        let call = (0..=arguments.parse::<usize>().ok()?).map(|_| words.next().map(str::to_owned));
+        calls.push(call.collect::<Option<_>>()?);
+    }
+    Some(calls)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_text_stays_text_in_patterns_answers_and_calls() {
+        const PIECES: &[&str] = &[
+            "'", "\"", "$(exit)", "`", "\\", "\n", " ", "%s", "?", "[a]", ")", ";;", "esac", "-n",
+            "é",
+        ];
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut text = || {
+            (0..random.usize(..6)).map(|_| PIECES[random.usize(..PIECES.len())]).collect::<String>()
+        };
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let mut expected = Vec::new();
+        for _ in 0..60 {
+            let (first, second, stdout) = (text(), text(), text());
+            let fake = Fake {
+                program: "gh".into(),
+                when: Some(format!("{first} *")),
+                stdout: stdout.clone(),
+                stderr: text(),
+                status: 4,
+            };
+            let script = script("gh", &[fake], log.path().to_str().unwrap());
+            let output = std::process::Command::new("/bin/sh")
+                .args(["-c", &script, "gh", &first, &second])
+                .output()
+                .unwrap();
+            assert_eq!(
+                (output.status.code(), output.stdout),
+                (Some(4), stdout.into_bytes()),
+                "{script}"
+            );
+            expected.push(vec!["gh".to_owned(), first, second]);
+        }
+        assert_eq!(parse(&fs::read_to_string(log).unwrap()), Some(expected));
+    }
+}

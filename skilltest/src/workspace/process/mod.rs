@@ -1,0 +1,171 @@
+//! Runs a program so that neither it nor anything it starts outlives its time, or us.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::folder::Workspace;
+use crate::problem::{OrProblem, Result};
+use crate::settings::Mask;
+
+/// How long a process that was told to stop may take, before we stop waiting for it.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Launch<'a> {
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+    pub environment: BTreeMap<String, String>,
+    /// The working directory.
+    pub folder: &'a Path,
+    pub stdin: &'a str,
+    /// Files that it must be able to read, wherever they are.
+    pub needs: &'a [PathBuf],
+    pub timeout: Duration,
+    pub max_output_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Ending {
+    Exited(i32),
+    /// The reader of its output had seen enough.
+    Stopped,
+    TimedOut,
+    TooMuchOutput,
+}
+
+pub(crate) struct Ended {
+    pub ending: Ending,
+    /// The end of what it wrote to stderr, masked.
+    pub stderr: String,
+}
+
+impl Launch<'_> {
+    /// The program and arguments that run `command` in the platform's shell.
+    pub fn shell(command: &str) -> (PathBuf, Vec<String>) {
+        let (shell, flag) = platform::SHELL;
+        (shell.into(), vec![flag.to_owned(), command.to_owned()])
+    }
+
+    /// Hands each line of output to `on_line`, masked, down to a last one that has no newline.
+    pub fn run(
+        &self,
+        workspace: &Workspace,
+        mask: &Mask,
+        mut on_line: impl FnMut(&str) -> ControlFlow<()>,
+    ) -> Result<Ended> {
+        let (stdin, stderr) = (workspace.scratch.join("stdin"), workspace.scratch.join("stderr"));
+        let mut run = || -> io::Result<Ended> {
+            create(&stdin)?.write_all(self.stdin.as_bytes())?;
+            let stderr = create(&stderr)?;
+            let mut command = platform::command(&self.program, &stdin, &workspace.scratch)?;
+            command
+                .args(&self.arguments)
+                .env_clear()
+                .envs(&self.environment)
+                .current_dir(self.folder)
+                .stdout(Stdio::piped())
+                .stderr(stderr.try_clone()?);
+            let mut tree = match &workspace.sandbox {
+                Some(sandbox) => {
+                    sandbox.confine(self, &workspace.scratch, || platform::Tree::spawn(command))
+                }
+                None => platform::Tree::spawn(command),
+            }?;
+            let ending = self.follow(&mut tree.child, |line| on_line(&mask.text(line)))?;
+            if !matches!(ending, Ending::Exited(_)) {
+                tree.stop();
+                wait(&mut tree.child, Instant::now() + GRACE)?;
+            }
+            Ok(Ended { ending, stderr: last_chars(&mask.text(&tail(stderr)?), 2000).to_owned() })
+        };
+        run().or_cannot("run", &self.program)
+    }
+
+    fn follow(
+        &self,
+        child: &mut Child,
+        mut on_line: impl FnMut(&str) -> ControlFlow<()>,
+    ) -> io::Result<Ending> {
+        const IDLE: Duration = Duration::from_secs(1);
+        let deadline = Instant::now() + self.timeout;
+        let lines =
+            read_lines(child.stdout.take().expect("stdout is piped"), self.max_output_bytes);
+        let mut bytes = 0;
+        let mut has_exited = false;
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            match lines.recv_timeout(left.min(IDLE)) {
+                Ok(line) => {
+                    bytes += line.len() as u64;
+                    if bytes > self.max_output_bytes {
+                        return Ok(Ending::TooMuchOutput);
+                    }
+                    if on_line(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']))
+                        .is_break()
+                    {
+                        return Ok(Ending::Stopped);
+                    }
+                }
+                Err(RecvTimeoutError::Disconnected) => break,
+                // Something that it started holds the pipe open, and has been silent since it left.
+                Err(RecvTimeoutError::Timeout) if has_exited => break,
+                Err(RecvTimeoutError::Timeout) => has_exited = child.try_wait()?.is_some(),
+            }
+        }
+        let finished = Instant::now() < deadline;
+        Ok(wait(child, deadline)?.filter(|_| finished).map_or(Ending::TimedOut, Ending::Exited))
+    }
+}
+
+/// A new file, since an earlier process may have left a link in its place.
+fn create(path: &Path) -> io::Result<File> {
+    let _ = fs::remove_file(path);
+    File::create_new(path)
+}
+
+/// Reads on a thread, since no platform-neutral call waits on a pipe with a timeout.
+fn read_lines(stdout: ChildStdout, max_bytes: u64) -> Receiver<Vec<u8>> {
+    let (sender, receiver) = mpsc::sync_channel(16);
+    thread::spawn(move || {
+        let mut stdout = BufReader::new(stdout.take(max_bytes.saturating_add(1)));
+        let mut line = Vec::new();
+        while stdout.read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
+            // Reading goes on when nobody listens, so that a full pipe cannot block a shutdown.
+            let _ = sender.send(std::mem::take(&mut line));
+        }
+    });
+    receiver
+}
+
+fn wait(child: &mut Child, deadline: Instant) -> io::Result<Option<i32>> {
+    let mut pause = Duration::from_micros(200);
+    loop {
+        match child.try_wait()? {
+            Some(status) => return Ok(Some(status.code().unwrap_or(-1))),
+            None if Instant::now() >= deadline => return Ok(None),
+            None => thread::sleep(pause),
+        }
+        pause = (pause * 2).min(Duration::from_millis(20));
+    }
+}
+
+/// Far more than is shown, so that no secret is cut in two before it is masked.
+fn tail(mut file: File) -> io::Result<String> {
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(64 << 10)))?;
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+}
+
+fn last_chars(text: &str, chars: usize) -> &str {
+    text.char_indices().rev().nth(chars - 1).map_or(text, |(start, _)| &text[start..])
+}

@@ -1,0 +1,131 @@
+//! What a confined process may read. Landlock can only allow, so to hide a folder is to allow
+//! everything beside the path that leads to it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// What the programs in a `bin` need of the folder around it. Not all of that folder: `~/.cargo`
+/// and `~/.local` hold credentials.
+const BESIDE_PROGRAMS: &[&str] = &["lib", "lib64", "libexec", "include", "pyvenv.cfg"];
+
+#[derive(Clone)]
+pub(super) struct Reach {
+    hidden: Vec<PathBuf>,
+    /// Each with all that lies below it.
+    pub paths: BTreeSet<PathBuf>,
+}
+
+impl Reach {
+    pub fn all_but(hidden: &[PathBuf]) -> Self {
+        let real = |path: &PathBuf| dunce::canonicalize(path).unwrap_or_else(|_| path.clone());
+        // Containers may have `/` for a home, and nothing starts without it.
+        let hidden = hidden.iter().map(real).filter(|path| path.parent().is_some()).collect();
+        let mut reach = Self { hidden, paths: BTreeSet::new() };
+        reach.add(Path::new("/"));
+        reach
+    }
+
+    /// Allows `path`, even inside a hidden folder, but never a hidden folder as a whole.
+    pub fn add(&mut self, path: &Path) {
+        if let Some(path) = path.is_absolute().then(|| dunce::canonicalize(path).ok()).flatten() {
+            self.add_real(path);
+        }
+    }
+
+    /// Allows a folder on `PATH`, and the installations that its links lead to.
+    pub fn add_programs(&mut self, folder: &Path) {
+        let Some(folder) = folder.is_absolute().then(|| dunce::canonicalize(folder).ok()).flatten()
+        else {
+            return;
+        };
+        self.add_installation(&folder);
+        // The system's own programs are many, and do not lead into anybody's home.
+        if folder.starts_with("/usr/local") || !self.allows(&folder.with_file_name("no-such-file"))
+        {
+            let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+            entries
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))
+                .for_each(|link| self.add_program(&link.path()));
+        }
+    }
+
+    /// Allows a program, both where it is called and where it really is.
+    pub fn add_program(&mut self, program: &Path) {
+        self.add(program);
+        let real = dunce::canonicalize(program).unwrap_or_default();
+        let is_installation = |folder: &&Path| {
+            folder.ends_with("bin") || folder.iter().any(|part| part == "node_modules")
+        };
+        [program, &real]
+            .iter()
+            .filter_map(|file| file.parent())
+            .filter(is_installation)
+            .for_each(|folder| self.add_installation(folder));
+    }
+
+    fn add_installation(&mut self, folder: &Path) {
+        let packages = folder.ancestors().filter(|step| step.ends_with("node_modules")).last();
+        // pyenv, asdf and mise keep the real programs beside their shims.
+        let manager = folder.parent().filter(|_| folder.ends_with("shims"));
+        self.add(packages.or(manager).unwrap_or(folder));
+        if folder.ends_with("bin") {
+            BESIDE_PROGRAMS.iter().for_each(|name| self.add(&folder.with_file_name(name)));
+        }
+    }
+
+    fn add_real(&mut self, path: PathBuf) {
+        if self.allows(&path) || self.hidden.contains(&path) {
+            return;
+        }
+        if !self.hidden.iter().any(|hidden| hidden.starts_with(&path)) {
+            self.paths.insert(path);
+            return;
+        }
+        // A link needs no rule: what it leads to is allowed in its own right, or must not be.
+        let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+        entries
+            .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
+            .for_each(|entry| self.add_real(entry.path()));
+    }
+
+    fn allows(&self, path: &Path) -> bool {
+        path.ancestors().any(|step| self.paths.contains(step))
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn programs_in_a_hidden_folder_open_no_more_of_it_than_they_need() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        let expected = [
+            ("beside/file", true),
+            ("home/.cargo/bin/tool", true),
+            ("home/.cargo/credentials.toml", false),
+            ("home/.nvm/lib/node_modules/agent/cli.js", true),
+            ("home/.nvm/lib/node_modules/dependency/index.js", true),
+            ("home/.pyenv/shims/python", true),
+            ("home/.pyenv/versions/3/bin/python", true),
+            ("home/.ssh/id", false),
+            ("home/project/evals.json", false),
+        ];
+        expected
+            .iter()
+            .for_each(|(file, _)| crate::files::disk::write(&top.join(file), "").unwrap());
+        std::os::unix::fs::symlink(top.join("home"), top.join("shortcut")).unwrap();
+        std::os::unix::fs::symlink(top.join(expected[3].0), top.join("home/.cargo/bin/agent"))
+            .unwrap();
+
+        let mut reach = Reach::all_but(&[top.join("home"), top.join("home/project")]);
+        for folder in ["home/.cargo/bin", "home/.pyenv/shims", "home/project", "shortcut", "."] {
+            reach.add_programs(&top.join(folder));
+        }
+        for (file, is_allowed) in expected {
+            assert_eq!(reach.allows(&top.join(file)), is_allowed, "{file}");
+        }
+    }
+}

@@ -1,0 +1,335 @@
+//! Plans a test's workspace. Later steps overwrite earlier ones: project paths, overlays, skills,
+//! and last the case's own files.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use walkdir::WalkDir;
+
+use super::answers::Answers;
+use crate::attempt::{Input, Inputs, SKILLS, Source, is_bundled};
+use crate::files::InnerPath;
+use crate::problem::{OrProblem, Problem, Result, list};
+use crate::settings::Project;
+use crate::suite::{Catalogue, InputFile, InputSource, Skill, Task, Test, Variant};
+
+pub(crate) struct Stager {
+    project: Arc<Project>,
+    catalogue: Arc<Catalogue>,
+    answers: Answers,
+}
+
+/// Why something is staged, which decides what is left out of it.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// A skill or a part of the project, copied without its answers.
+    Background,
+    /// Likewise, and without its vendored code.
+    Repository,
+    /// Put beside the suite for the agent to see.
+    Overlay,
+    /// Named by the case.
+    Declared,
+}
+
+struct Plan<'a> {
+    stager: &'a Stager,
+    test: &'a Test,
+    inputs: Inputs,
+}
+
+impl Stager {
+    pub fn new(project: Arc<Project>, catalogue: Arc<Catalogue>) -> Self {
+        Self { answers: Answers::new(&project), project, catalogue }
+    }
+
+    pub fn plan(&self, test: &Test) -> Result<Inputs> {
+        let mut plan = Plan { stager: self, test, inputs: Inputs::default() };
+        match &test.task {
+            Task::Eval(case) if case.document.is_some() => {}
+            Task::Eval(case) if case.script.is_some() => {
+                plan.add(&test.skill.folder, None, Role::Background)?;
+                plan.edit(None);
+                case.files.iter().try_for_each(|file| plan.input_file(file))?;
+            }
+            Task::Eval(case) => {
+                plan.project_paths()?;
+                case.repositories.iter().try_for_each(|repository| plan.repository(repository))?;
+                plan.overlays(&case.overlays)?;
+                for (name, origin) in &case.skills {
+                    plan.skill(
+                        &self
+                            .further_skill(name, test)
+                            .map_err(|problem| problem.at(origin.location()))?,
+                    )?;
+                }
+                plan.own_skill()?;
+                case.files.iter().try_for_each(|file| plan.input_file(file))?;
+            }
+            Task::Retrieval(_) | Task::Lint => {}
+            Task::Trigger(trigger) => {
+                plan.project_paths()?;
+                plan.overlays(&trigger.overlays)?;
+                self.competitors(&test.skill, trigger.also_ok.is_some())?
+                    .into_iter()
+                    .try_for_each(|skill| plan.skill(skill))?;
+                plan.own_skill()?;
+            }
+            Task::Load(problem) => return Err(problem.clone()),
+        }
+        Ok(plan.inputs)
+    }
+
+    /// The files that come with the skill of `test`, but for its `SKILL.md`.
+    pub fn bundle(&self, test: &Test) -> Result<Vec<InnerPath>> {
+        let mut plan = Plan { stager: self, test, inputs: Inputs::default() };
+        if !test.skill.is_absent() {
+            plan.add(&test.skill.folder, None, Role::Background)?;
+        }
+        Ok(plan.inputs.files.into_keys().filter(|path| is_bundled(path.as_str())).collect())
+    }
+
+    /// By its folder, from the suite's or the root, or else by its name.
+    fn further_skill(&self, name: &str, test: &Test) -> Result<Arc<Skill>> {
+        let mut bases =
+            test.suite.as_deref().and_then(Path::parent).into_iter().chain([&*self.project.root]);
+        let by_folder = bases.find_map(|base| {
+            Skill::in_folder(&dunce::canonicalize(base.join(name)).ok()?, &self.project)
+        });
+        by_folder.map_or_else(|| self.catalogue.find(name).cloned(), |skill| Ok(Arc::new(skill)))
+    }
+
+    fn competitors(&self, skill: &Skill, is_routed: bool) -> Result<Vec<&Arc<Skill>>> {
+        let all = || self.catalogue.skills().iter();
+        let mut competitors = if is_routed { all().collect() } else { Vec::new() };
+        for name in &self.project.settings.competitors {
+            match name.as_str() {
+                "all" => competitors.extend(all()),
+                "siblings" => {
+                    competitors.extend(all().filter(|s| s.folder.parent() == skill.folder.parent()))
+                }
+                name => competitors.push(
+                    self.catalogue
+                        .find(name)
+                        .map_err(|p| p.note("it is named in `competitors`"))?,
+                ),
+            }
+        }
+        competitors.retain(|competitor| competitor.name != skill.name && !competitor.is_copy());
+        Ok(competitors)
+    }
+}
+
+impl Plan<'_> {
+    fn project_paths(&mut self) -> Result<()> {
+        let project = &self.stager.project;
+        let default =
+            Vec::from_iter(project.root.join("_bmad").is_dir().then(|| "_bmad".to_owned()));
+        for written in project.settings.copy.as_ref().unwrap_or(&default) {
+            let in_setting = |problem: Problem| problem.note("it is named in `copy`");
+            let path = if written == "." {
+                None
+            } else {
+                Some(InnerPath::parse(written).map_err(in_setting)?)
+            };
+            let source = path
+                .as_ref()
+                .map_or_else(|| project.root.clone(), |path| path.under(&project.root));
+            let mut on_the_way = source.ancestors().take_while(|step| *step != project.root);
+            if on_the_way.any(|step| {
+                Answers::is_evals_folder(step) || self.stager.answers.withholds(step, project)
+            }) {
+                return Err(in_setting(Problem::new(format!(
+                    "`{written}` holds evals or their answers"
+                ))));
+            }
+            self.add(&source, path.as_ref(), Role::Background).map_err(in_setting)?;
+        }
+        Ok(())
+    }
+
+    fn repository(&mut self, repository: &Path) -> Result<()> {
+        let source =
+            dunce::canonicalize(repository).or_cannot("find the repository", repository)?;
+        let name = InnerPath::parse(&source.file_name().unwrap_or_default().to_string_lossy())?;
+        self.add(&source, Some(&name), Role::Repository)
+    }
+
+    fn overlays(&mut self, overlays: &[PathBuf]) -> Result<()> {
+        overlays
+            .iter()
+            .filter(|overlay| overlay.is_dir())
+            .try_for_each(|overlay| self.add(overlay, None, Role::Overlay))
+    }
+
+    /// The skill under test, as the test's variant has it.
+    fn own_skill(&mut self) -> Result<()> {
+        let skill = &self.test.skill;
+        match &self.test.variant {
+            Some(Variant::Without) => {
+                // `copy` or an overlay may have installed it for any agent.
+                let place = format!("/skills/{}/", skill.staged_name());
+                self.inputs.files.retain(|path, input| {
+                    input.is_declared
+                        || !(path.as_str().starts_with('.') && path.as_str().contains(&place))
+                });
+                Ok(())
+            }
+            Some(Variant::Old { skill: folder, .. }) => {
+                self.skill(&Arc::new(Skill { folder: folder.clone(), ..Skill::clone(skill) }))
+            }
+            _ => {
+                self.skill(skill)?;
+                self.edit(Some(&place_of(skill)?));
+                Ok(())
+            }
+        }
+    }
+
+    fn skill(&mut self, skill: &Arc<Skill>) -> Result<()> {
+        if skill.is_absent() {
+            return Ok(());
+        }
+        self.inputs.skills.push(Arc::clone(skill));
+        let place = self.clear_place_of(skill)?;
+        self.add(&skill.folder, Some(&place), Role::Background)
+    }
+
+    /// An overlay's copy of the skill must not show through the real one.
+    fn clear_place_of(&mut self, skill: &Skill) -> Result<InnerPath> {
+        let place = place_of(skill)?;
+        self.inputs.files.retain(|path, _| path.below(place.as_str()).is_none());
+        Ok(place)
+    }
+
+    /// Applies the variant's edit to the skill at `place`, or else at the top.
+    fn edit(&mut self, place: Option<&InnerPath>) {
+        let Some(Variant::Edited { file, content }) = &self.test.variant else { return };
+        let path = place.map_or_else(|| file.clone(), |place| place.join(file));
+        match content {
+            Some(text) => self
+                .inputs
+                .files
+                .insert(path, Input { source: Source::Text(text.clone()), is_declared: false }),
+            None => self.inputs.files.remove(&path),
+        };
+    }
+
+    fn input_file(&mut self, file: &InputFile) -> Result<()> {
+        let project = &self.stager.project;
+        let here = |problem: Problem| problem.at(file.origin.location());
+        if [&file.path].into_iter().chain(file.source.path()).any(|written| written.contains("://"))
+        {
+            return Err(here(Problem::new("input files are not downloaded"))
+                .note("commit a copy beside the suite"));
+        }
+        let path = InnerPath::parse(&file.path).map_err(here)?;
+        if let InputSource::Inline(text) = &file.source {
+            self.inputs
+                .files
+                .insert(path, Input { source: Source::Text(text.clone()), is_declared: true });
+            return Ok(());
+        }
+        let written = file.source.path().map_or(path.to_string(), |from| from.replace('\\', "/"));
+        let suite = self.test.suite.as_deref().and_then(Path::parent);
+        let suite = suite.map_or_else(|| self.test.skill.folder.join("evals"), Path::to_owned);
+        let bases = [&suite, &self.test.skill.folder, &project.root];
+        let mut tried = bases.map(|base| base.join(&written)).to_vec();
+        tried.dedup();
+        let Some(source) = tried.iter().find(|source| source.exists()) else {
+            return Err(here(Problem::new(format!("the input file `{written}` does not exist")))
+                .note(format!("tried {}", list(tried.iter().map(|source| project.show(source))))));
+        };
+        let real = dunce::canonicalize(source).or_cannot("find", source)?;
+        if !bases
+            .iter()
+            .any(|base| real.starts_with(dunce::canonicalize(base).unwrap_or(base.to_path_buf())))
+        {
+            return Err(here(Problem::new(format!(
+                "the input file `{written}` lies outside the project"
+            ))));
+        }
+        if Some(&real) == self.test.suite.as_ref() {
+            return Err(here(Problem::new("a case cannot show the agent its own suite")));
+        }
+        self.add(&real, Some(&path), Role::Declared).map_err(here)
+    }
+
+    /// Plans a copy of the file or folder `source` at `destination`, or else at the top.
+    fn add(&mut self, source: &Path, destination: Option<&InnerPath>, role: Role) -> Result<()> {
+        let project = &*self.stager.project;
+        let mut walk = WalkDir::new(source).follow_links(true).into_iter();
+        while let Some(found) = walk.next() {
+            let found = match found {
+                // A link to nothing, or to a folder above it, has nothing to add.
+                Err(e) if e.depth() > 0 && e.path().is_none_or(Path::is_symlink) => continue,
+                found => found.or_cannot("read", source)?,
+            };
+            let is_link = found.path().is_symlink();
+            let real = if is_link {
+                dunce::canonicalize(found.path()).or_cannot("read", found.path())?
+            } else {
+                found.path().to_owned()
+            };
+            if found.depth() > 0 && self.leaves_out(found.path(), &real, source, role) {
+                if found.file_type().is_dir() {
+                    walk.skip_current_dir();
+                }
+                continue;
+            }
+            if is_link
+                && ![&project.root, &self.test.skill.folder, source]
+                    .iter()
+                    .any(|inside| real.starts_with(inside))
+            {
+                return Err(Problem::new(format!(
+                    "`{}` is a link that leads out of the project",
+                    project.show(found.path())
+                ))
+                .note("replace it with a copy, or add its name to `hide`"));
+            }
+            let path = match (destination, InnerPath::between(source, found.path())) {
+                (Some(folder), Some(below)) => folder.join(&below),
+                (None, Some(path)) => path,
+                (Some(path), None) => path.clone(),
+                (None, None) => continue,
+            };
+            let source = if found.file_type().is_file() {
+                Source::File(real)
+            } else if matches!(role, Role::Overlay | Role::Declared)
+                && real.read_dir().is_ok_and(|mut inside| inside.next().is_none())
+            {
+                Source::EmptyFolder
+            } else {
+                continue;
+            };
+            self.inputs.files.insert(path, Input { source, is_declared: role == Role::Declared });
+        }
+        Ok(())
+    }
+
+    /// `real` is where `path` leads, if it is a link.
+    fn leaves_out(&self, path: &Path, real: &Path, source: &Path, role: Role) -> bool {
+        let Stager { project, answers, .. } = self.stager;
+        let is_in_a_skill = path.strip_prefix(source).is_ok_and(|below| below.starts_with(SKILLS));
+        let is_whole = role == Role::Background || is_in_a_skill;
+        let is_answer = |path: &Path| {
+            answers.withholds(path, project) || (is_whole && Answers::is_evals_folder(path))
+        };
+        let mut behind_the_link =
+            real.ancestors().take_while(|step| real != path && !source.starts_with(step));
+        Answers::is_clutter(path)
+            || self.test.suite.as_deref() == Some(real)
+            || self
+                .test
+                .case()
+                .is_some_and(|case| case.withheld.iter().any(|answer| real.ends_with(answer)))
+            || (role == Role::Repository && path.ends_with("vendor"))
+            || is_answer(path)
+            || behind_the_link.any(is_answer)
+    }
+}
+
+fn place_of(skill: &Skill) -> Result<InnerPath> {
+    InnerPath::parse(&format!("{SKILLS}/{}", skill.staged_name()))
+}

@@ -13,15 +13,15 @@ use super::job::Purpose;
 use super::session::Session;
 use super::stream_json::Stream;
 use super::{codex, gemini, opencode};
-use crate::attempt::{Detail, Entry, SKILLS, Step};
+use crate::attempt::{Detail, FileEntry, SKILLS, Step};
 use crate::files::{InnerPath, digest, disk};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{CommandAdapter, Environment, Format, Project};
 use crate::suite::Skill;
 
-pub(super) struct Command(CommandAdapter);
+pub(super) struct CommandAgent(CommandAdapter);
 
-impl Command {
+impl CommandAgent {
     pub fn of(project: &Project) -> Result<Self> {
         let missing = || {
             Problem::new("the agent is `command`, and no `adapter` is set")
@@ -41,7 +41,7 @@ impl Command {
         });
         for file in files.flatten().filter(|file| file.file_type().is_file()) {
             if let Some(path) = InnerPath::between(home, file.path()) {
-                Entry::read_file(file.path())?.write(&session.workspace.home, &path)?;
+                FileEntry::read_file(file.path())?.write(&session.workspace.home, &path)?;
             }
         }
         Ok(())
@@ -66,7 +66,7 @@ impl Command {
     }
 }
 
-impl Adapter for Command {
+impl Adapter for CommandAgent {
     fn program(&self, project: &Project) -> PathBuf {
         fill(&self.0.command()[0], &[("{root}", &project.root.to_string_lossy())]).into()
     }
@@ -143,7 +143,7 @@ impl Adapter for Command {
     }
 
     fn events(&self) -> Box<dyn Events + '_> {
-        Box::new(Output { command: self, events: None, text: String::new() })
+        Box::new(AnyEvents { command: self, events: None, text: String::new() })
     }
 }
 
@@ -168,13 +168,13 @@ fn marker(skill: &str, session: &Session<'_>) -> String {
 }
 
 /// The events of any agent that we know, told by the first of them, or else text.
-struct Output<'a> {
-    command: &'a Command,
+struct AnyEvents<'a> {
+    command: &'a CommandAgent,
     events: Option<Box<dyn Events>>,
     text: String,
 }
 
-impl Events for Output<'_> {
+impl Events for AnyEvents<'_> {
     fn line(&mut self, line: &str, session: &mut Session<'_>) {
         if self.events.is_none() && self.command.may_be_text() {
             self.text.extend([line, "\n"]);

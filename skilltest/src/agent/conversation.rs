@@ -7,7 +7,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::job::{Job, Purpose, UserTurn};
-use super::{Agent, Failure, Sign};
+use super::{Aborted, Agent, Response};
 use crate::attempt::{Attempt, Changes, Inputs, Transcript};
 use crate::model::{Cost, Usage};
 use crate::problem::{Problem, Result, count};
@@ -45,7 +45,7 @@ pub(crate) struct Checkpoint {
 }
 
 impl Live<'_> {
-    pub fn make(&self) -> Result<Attempt, Box<Failure>> {
+    pub fn make(&self) -> Result<Attempt, Box<Aborted>> {
         let mut attempt =
             Attempt::new(self.job.prompt, self.inputs, Transcript::default(), Changes::default());
         let mut playing = Cost::default();
@@ -54,15 +54,19 @@ impl Live<'_> {
         *cost = cost.filter(|_| playing.unpriced == 0).map(|usd| usd + playing.usd);
         match result {
             Ok(()) => Ok(attempt),
-            Err((problem, sign)) => {
-                Err(Box::new(Failure { problem, sign, transcript: attempt.transcript }))
+            Err((problem, response)) => {
+                Err(Box::new(Aborted { problem, response, transcript: attempt.transcript }))
             }
         }
     }
 
-    fn converse(&self, attempt: &mut Attempt, playing: &mut Cost) -> Result<(), (Problem, Sign)> {
+    fn converse(
+        &self,
+        attempt: &mut Attempt,
+        playing: &mut Cost,
+    ) -> Result<(), (Problem, Response)> {
         let Self { agent, job, inputs, workspace, log, project, .. } = *self;
-        let answered = |problem| (problem, Sign::Answered);
+        let answered = |problem| (problem, Response::Answered);
         let deadline = Instant::now() + job.timeout.0;
         let mut message = job.prompt.to_owned();
         for number in 1.. {
@@ -76,7 +80,7 @@ impl Live<'_> {
                 project,
             ) {
                 Ok(transcript) => (transcript, None),
-                Err(failure) => (failure.transcript, Some((failure.problem, failure.sign))),
+                Err(aborted) => (aborted.transcript, Some((aborted.problem, aborted.response))),
             };
             if number == 1 {
                 attempt.transcript = transcript;
@@ -84,8 +88,11 @@ impl Live<'_> {
                 attempt.transcript.continue_with(&project.secrets.text(&message), transcript);
             }
             match trouble {
-                Some((problem, sign)) if number > 1 => {
-                    return Err((problem.note(format!("this was in user turn {number}")), sign));
+                Some((problem, response)) if number > 1 => {
+                    return Err((
+                        problem.note(format!("this was in user turn {number}")),
+                        response,
+                    ));
                 }
                 Some(trouble) => return Err(trouble),
                 None => {}

@@ -27,7 +27,7 @@ use self::session::Session;
 use crate::attempt::{Inputs, SKILLS, Transcript};
 use crate::model::price;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::{AgentName, Door, Project};
+use crate::settings::{AgentName, Frontend, Project};
 use crate::suite::CURRENT_DATE;
 use crate::workspace::Workspace;
 
@@ -60,16 +60,16 @@ trait Driver: Send + Sync {
 }
 
 /// An attempt that tells us nothing about the skill.
-pub(crate) struct Failure {
+pub(crate) struct Aborted {
     pub problem: Problem,
     /// As far as it got. Those tokens were paid for.
     pub transcript: Transcript,
-    pub sign: Sign,
+    pub response: Response,
 }
 
 /// What an attempt says about the agent's health.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Sign {
+pub(crate) enum Response {
     Answered,
     /// It never got an answer from a model.
     Silent,
@@ -80,7 +80,7 @@ pub(crate) enum Sign {
 impl Agent {
     /// Cheap, and starts nothing, so that listing can ask whether there is an agent.
     pub fn find(project: &Project) -> Result<Self> {
-        let default = (project.door == Door::Command).then_some(AgentName::Claude);
+        let default = (project.frontend == Frontend::Command).then_some(AgentName::Claude);
         let unset = || {
             Problem::new("no agent is set")
                 .note("set `agent: claude` in `skilltest.yaml`, or `SKILLTEST_AGENT=claude`")
@@ -93,7 +93,9 @@ impl Agent {
             AgentName::Codex => Box::new(Cli::find(codex::Codex, project)?),
             AgentName::Gemini => Box::new(Cli::find(gemini::Gemini, project)?),
             AgentName::OpenCode => Box::new(Cli::find(opencode::OpenCode, project)?),
-            AgentName::Command => Box::new(Cli::find(command::Command::of(project)?, project)?),
+            AgentName::Command => {
+                Box::new(Cli::find(command::CommandAgent::of(project)?, project)?)
+            }
         };
         Ok(Self { name, driver })
     }
@@ -118,7 +120,7 @@ impl Agent {
         workspace: &Workspace,
         log: &Path,
         project: &Project,
-    ) -> Result<Transcript, Box<Failure>> {
+    ) -> Result<Transcript, Box<Aborted>> {
         let turn = UserTurn {
             message: job.prompt,
             earlier: None,
@@ -136,14 +138,14 @@ impl Agent {
         workspace: &Workspace,
         log: &Path,
         project: &Project,
-    ) -> Result<Transcript, Box<Failure>> {
+    ) -> Result<Transcript, Box<Aborted>> {
         let create = || {
             fs::create_dir_all(log.parent().unwrap_or(log))
                 .and_then(|()| File::options().create(true).append(true).open(log))
         };
         let log = create()
             .or_cannot("write", log)
-            .map_err(|problem| Failure::new(problem, Transcript::default()))?;
+            .map_err(|problem| Aborted::new(problem, Transcript::default()))?;
         let today = jiff::Timestamp::now().strftime("%Y-%m-%d").to_string();
         let dated = |text: &str| text.replace(CURRENT_DATE, &today);
         let (prompt, message, system) =
@@ -175,9 +177,9 @@ impl Agent {
         match result {
             Ok(()) => Ok(transcript),
             Err(problem) if was_rejected => {
-                Err(Box::new(Failure { problem, transcript, sign: Sign::Rejected }))
+                Err(Box::new(Aborted { problem, transcript, response: Response::Rejected }))
             }
-            Err(problem) => Err(Failure::new(problem, transcript)),
+            Err(problem) => Err(Aborted::new(problem, transcript)),
         }
     }
 }
@@ -193,9 +195,9 @@ fn cost(transcript: &Transcript, project: &Project) -> Option<f64> {
     reported.or(computed).or((transcript.turns == 0).then_some(0.0))
 }
 
-impl Failure {
+impl Aborted {
     pub fn new(problem: Problem, transcript: Transcript) -> Box<Self> {
-        let sign = if transcript.turns == 0 { Sign::Silent } else { Sign::Answered };
-        Box::new(Self { problem, transcript, sign })
+        let response = if transcript.turns == 0 { Response::Silent } else { Response::Answered };
+        Box::new(Self { problem, transcript, response })
     }
 }

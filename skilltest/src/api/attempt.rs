@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use once_cell::sync::OnceCell;
 
 use super::FakeDeclaration;
-use crate::attempt::{self, Detail, Entry, Transcript};
+use crate::attempt::{self, Detail, FileEntry, Transcript};
 use crate::files::InnerPath;
 use crate::problem::{Location, Result};
 use crate::settings::Project;
@@ -58,7 +58,7 @@ impl Attempt {
     #[track_caller]
     pub fn has_file(&self, path: &str) -> bool {
         let entry = or_fail(InnerPath::parse(path).and_then(|path| self.look().entry(&path)));
-        matches!(entry.as_deref(), Some(Entry::File { .. }))
+        matches!(entry.as_deref(), Some(FileEntry::File { .. }))
     }
 
     /// The paths that the agent created, changed or deleted, in order of their names.

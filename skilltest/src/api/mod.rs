@@ -15,9 +15,9 @@ use crate::document::Origin;
 use crate::engine::{BodyResult, Engine};
 use crate::problem::{Location, Problem, Result};
 use crate::run::Record;
-use crate::settings::{Door, Environment, Project, Seconds};
+use crate::settings::{Environment, Frontend, Project, Seconds};
 use crate::suite::{
-    Body, Case, Conversation, Fake, InputFile, InputSource, SimulatedUser, Test, slug,
+    Case, Conversation, Fake, InputFile, InputSource, RustBody, SimulatedUser, Test, slug,
 };
 
 /// Every case in this binary. Only our own harness reads it; libtest runs their `#[test]` twins.
@@ -92,7 +92,7 @@ impl Declaration {
     pub fn run_as_test(&self) {
         static ENGINE: Lazy<Result<Engine>> = Lazy::new(|| {
             Engine::new(
-                Project::open(Door::Cargo, None, Environment::of_process(), &Vec::new())?,
+                Project::open(Frontend::Cargo, None, Environment::of_process(), &Vec::new())?,
                 None,
             )
         });
@@ -167,7 +167,7 @@ impl Declaration {
                 .collect(),
             timeout: self.timeout.and_then(|seconds| Seconds::new(seconds.into())),
             runs: self.runs,
-            body: Some(Body { ignored: self.ignored }),
+            body: Some(RustBody { ignored: self.ignored }),
             ..Case::default()
         };
         engine.catalogue.adopt(self.skill, origin, case)

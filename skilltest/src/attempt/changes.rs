@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::entry::Entry;
+use super::entry::FileEntry;
 use super::inputs::{Inputs, SKILLS};
 use crate::files::{InnerPath, slashed};
 use crate::problem::{OrProblem, Problem, Result};
@@ -21,13 +21,13 @@ pub(crate) struct Changes(BTreeMap<InnerPath, Change>);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Change {
-    Created(Entry),
-    Changed(Entry),
+    Created(FileEntry),
+    Changed(FileEntry),
     Deleted,
 }
 
 impl Change {
-    pub fn entry(&self) -> Option<&Entry> {
+    pub fn entry(&self) -> Option<&FileEntry> {
         match self {
             Self::Created(entry) | Self::Changed(entry) => Some(entry),
             Self::Deleted => None,
@@ -59,20 +59,22 @@ impl Changes {
             let Some(path) = InnerPath::between(root, found.path()) else { continue };
             let (kind, is_input) = (found.file_type(), inputs.contains(&path));
             let entry = if kind.is_symlink() {
-                Entry::Link(slashed(&fs::read_link(found.path()).or_cannot("read", found.path())?))
+                FileEntry::Link(slashed(
+                    &fs::read_link(found.path()).or_cannot("read", found.path())?,
+                ))
             } else if kind.is_file() {
                 let size = found.metadata().or_cannot("read", found.path())?.len();
                 if size > room && inputs.size(&path) != Some(size) {
                     return Err(too_much(&path, project));
                 }
-                Entry::read_file(found.path())?
+                FileEntry::read_file(found.path())?
             } else if !kind.is_dir() || input_folders.contains(path.as_str()) {
                 continue;
             } else if is_dependency_folder(found.path()) {
                 walk.skip_current_dir();
-                Entry::Omitted
+                FileEntry::Omitted
             } else if is_empty(found.path()) {
-                Entry::EmptyFolder
+                FileEntry::EmptyFolder
             } else {
                 continue;
             };
@@ -83,17 +85,17 @@ impl Changes {
             }
             let is_text = entry.text().is_some();
             let entry = match entry {
-                Entry::File { content, executable } => {
+                FileEntry::File { content, executable } => {
                     room = room
                         .checked_sub(content.len() as u64)
                         .ok_or_else(|| too_much(&path, project))?;
                     // Swapping a path for a shorter name would break most binary formats.
-                    Entry::File {
+                    FileEntry::File {
                         content: if is_text { &mask } else { &project.secrets }.bytes(content),
                         executable,
                     }
                 }
-                Entry::Link(target) => Entry::Link(mask.text(&target).into_owned()),
+                FileEntry::Link(target) => FileEntry::Link(mask.text(&target).into_owned()),
                 other => other,
             };
             let path = InnerPath::try_from(project.secrets.text(path.as_str()).into_owned())?;
@@ -117,7 +119,7 @@ impl Changes {
         self.0.iter()
     }
 
-    pub fn creating(files: impl IntoIterator<Item = (InnerPath, Entry)>) -> Self {
+    pub fn creating(files: impl IntoIterator<Item = (InnerPath, FileEntry)>) -> Self {
         Self(files.into_iter().map(|(path, entry)| (path, Change::Created(entry))).collect())
     }
 
@@ -133,7 +135,7 @@ impl Changes {
 
     /// The changes worth telling a person about: all but dependency and cache folders.
     pub fn notable(&self) -> impl Iterator<Item = (&InnerPath, &Change)> {
-        self.iter().filter(|(_, change)| change.entry() != Some(&Entry::Omitted))
+        self.iter().filter(|(_, change)| change.entry() != Some(&FileEntry::Omitted))
     }
 }
 

@@ -7,7 +7,7 @@ use crate::files::InnerPath;
 use crate::problem::{OrProblem, Result};
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Entry {
+pub(crate) enum FileEntry {
     File {
         content: Vec<u8>,
         executable: bool,
@@ -19,7 +19,7 @@ pub(crate) enum Entry {
     Omitted,
 }
 
-impl Entry {
+impl FileEntry {
     pub fn read_file(path: &Path) -> Result<Self> {
         let read = || {
             Ok::<_, io::Error>(Self::File {
@@ -124,17 +124,18 @@ mod tests {
     #[test]
     fn links_are_restored_only_if_they_stay_inside() {
         let folder = tempfile::tempdir().unwrap();
-        let write =
-            |path: &str, entry: Entry| entry.write(folder.path(), &InnerPath::parse(path).unwrap());
+        let write = |path: &str, entry: FileEntry| {
+            entry.write(folder.path(), &InnerPath::parse(path).unwrap())
+        };
         for (path, target, is_link) in [
             ("a/up", "..", true),
             ("a/out", "../..", false),
             ("abs", "/etc", false),
             ("via", "a/up/..", false),
         ] {
-            write(path, Entry::Link(target.into())).unwrap();
+            write(path, FileEntry::Link(target.into())).unwrap();
             assert_eq!(folder.path().join(path).is_symlink(), is_link, "{path}");
         }
-        assert!(write("a/up/x", Entry::EmptyFolder).is_err());
+        assert!(write("a/up/x", FileEntry::EmptyFolder).is_err());
     }
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::entry::Entry;
+use super::entry::FileEntry;
 use crate::files::InnerPath;
 use crate::problem::Result;
 use crate::suite::Skill;
@@ -36,13 +36,13 @@ pub(crate) struct Inputs {
 
 #[derive(Debug)]
 pub(crate) struct Input {
-    pub source: Source,
+    pub source: InputContent,
     /// Whether the case itself asked for it, which makes it material for the judge.
     pub is_declared: bool,
 }
 
 #[derive(Debug)]
-pub(crate) enum Source {
+pub(crate) enum InputContent {
     File(PathBuf),
     Text(String),
     EmptyFolder,
@@ -62,13 +62,13 @@ impl Inputs {
         self.paths().filter_map(|path| Some(path.below(SKILLS)?.split_once('/')?.0)).collect()
     }
 
-    pub fn read(&self, path: &InnerPath) -> Result<Option<Entry>> {
+    pub fn read(&self, path: &InnerPath) -> Result<Option<FileEntry>> {
         let read = |input: &Input| match &input.source {
-            Source::File(file) => Entry::read_file(file),
-            Source::Text(text) => {
-                Ok(Entry::File { content: text.clone().into(), executable: false })
+            InputContent::File(file) => FileEntry::read_file(file),
+            InputContent::Text(text) => {
+                Ok(FileEntry::File { content: text.clone().into(), executable: false })
             }
-            Source::EmptyFolder => Ok(Entry::EmptyFolder),
+            InputContent::EmptyFolder => Ok(FileEntry::EmptyFolder),
         };
         self.files.get(path).map(read).transpose()
     }
@@ -83,14 +83,14 @@ impl Inputs {
     }
 
     pub fn is_folder(&self, path: &InnerPath) -> bool {
-        self.files.get(path).is_some_and(|input| matches!(input.source, Source::EmptyFolder))
+        self.files.get(path).is_some_and(|input| matches!(input.source, InputContent::EmptyFolder))
     }
 
     pub fn size(&self, path: &InnerPath) -> Option<u64> {
         match &self.files.get(path)?.source {
-            Source::File(file) => Some(fs::metadata(file).ok()?.len()),
-            Source::Text(text) => Some(text.len() as u64),
-            Source::EmptyFolder => None,
+            InputContent::File(file) => Some(fs::metadata(file).ok()?.len()),
+            InputContent::Text(text) => Some(text.len() as u64),
+            InputContent::EmptyFolder => None,
         }
     }
 }

@@ -20,8 +20,8 @@ use similar::TextDiff;
 
 pub(crate) use self::changes::{Change, Changes};
 pub(crate) use self::detail::Detail;
-pub(crate) use self::entry::Entry;
-pub(crate) use self::inputs::{Input, Inputs, SKILLS, Source, is_bundled, skill_of_file};
+pub(crate) use self::entry::FileEntry;
+pub(crate) use self::inputs::{Input, InputContent, Inputs, SKILLS, is_bundled, skill_of_file};
 pub(crate) use self::tool::{Outcome, ToolCall};
 pub(crate) use self::transcript::{Step, Transcript};
 use crate::agent::Checkpoint;
@@ -62,7 +62,8 @@ impl Attempt {
     pub fn of_document(document: &Path, project: &Project) -> Result<Self> {
         let text = read_text(document, &project.show(document), project.settings.max_file_bytes)?;
         let name = InnerPath::parse(&document.file_name().unwrap_or_default().to_string_lossy())?;
-        let file = Entry::File { content: project.secrets.bytes(text.into()), executable: false };
+        let file =
+            FileEntry::File { content: project.secrets.bytes(text.into()), executable: false };
         let changes = Changes::creating([(name, file)]);
         Ok(Self::new("", &Arc::default(), Transcript::default(), changes))
     }
@@ -73,9 +74,9 @@ impl Attempt {
         output: &str,
         files: impl IntoIterator<Item = (InnerPath, String)>,
     ) -> Self {
-        let files = files
-            .into_iter()
-            .map(|(path, text)| (path, Entry::File { content: text.into(), executable: false }));
+        let files = files.into_iter().map(|(path, text)| {
+            (path, FileEntry::File { content: text.into(), executable: false })
+        });
         Self::new(
             prompt,
             &Arc::default(),
@@ -91,7 +92,7 @@ impl Attempt {
     }
 
     /// What the agent left at `path`.
-    pub fn entry(&self, path: &InnerPath) -> Result<Option<Cow<'_, Entry>>> {
+    pub fn entry(&self, path: &InnerPath) -> Result<Option<Cow<'_, FileEntry>>> {
         match self.changes.get(path) {
             Some(change) => Ok(change.entry().map(Cow::Borrowed)),
             None => Ok(self.inputs.read(path)?.map(Cow::Owned)),
@@ -107,8 +108,8 @@ impl Attempt {
             let before = self.inputs.read(path)?;
             if let Some((before, after)) = before
                 .as_ref()
-                .and_then(Entry::text)
-                .zip(change.entry().map_or(Some(""), Entry::text))
+                .and_then(FileEntry::text)
+                .zip(change.entry().map_or(Some(""), FileEntry::text))
             {
                 let lines =
                     TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(before, after);

@@ -8,7 +8,7 @@ use crate::problem::{Problem, Result, shorten};
 use crate::settings::{Project, Seconds};
 use crate::workspace::{Ending, Launch, Workspace};
 
-pub(super) struct Exit {
+pub(super) struct CommandExit {
     status: i32,
     /// The end of its output and of its errors.
     output: String,
@@ -19,7 +19,7 @@ pub(super) fn run(
     workspace: &Workspace,
     timeout: Seconds,
     project: &Project,
-) -> Result<Exit> {
+) -> Result<CommandExit> {
     const SHOWN_LINES: usize = 10;
     let (program, arguments) = Launch::shell(command);
     let launch = Launch {
@@ -44,7 +44,7 @@ pub(super) fn run(
     lines.push_back(ended.stderr);
     match ended.ending {
         Ending::Exited(status) => {
-            Ok(Exit { status, output: Vec::from(lines).join("\n").trim().to_owned() })
+            Ok(CommandExit { status, output: Vec::from(lines).join("\n").trim().to_owned() })
         }
         Ending::TimedOut => Err(Problem::new(format!("`{command}` timed out after {timeout}"))),
         Ending::TooMuchOutput | Ending::Stopped => {
@@ -53,7 +53,7 @@ pub(super) fn run(
     }
 }
 
-impl Exit {
+impl CommandExit {
     pub fn compare(self, expected: i32, negated: bool) -> Result<Finding> {
         let evidence =
             format!("it exited with status {}\n{}", self.status, self.output).trim_end().to_owned();

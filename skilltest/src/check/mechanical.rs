@@ -4,15 +4,15 @@ use once_cell::unsync::OnceCell;
 use serde_json::Value;
 
 use super::{Finding, command};
-use crate::attempt::{Attempt, Change, Detail, Entry, Outcome, ToolCall};
+use crate::attempt::{Attempt, Change, Detail, FileEntry, Outcome, ToolCall};
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result, count, list, shorten};
 use crate::settings::{Project, Seconds};
-use crate::suite::{Check, Expect, Measure, PathPattern, Rule, Script, Skill, Subject};
+use crate::suite::{Check, Expect, Measure, PathPattern, Rule, Script, Skill, Target};
 use crate::workspace::Workspace;
 
 /// Applies rules to one attempt.
-pub(crate) struct Examiner<'a> {
+pub(crate) struct RuleChecker<'a> {
     attempt: &'a Attempt,
     skill: &'a Skill,
     project: &'a Project,
@@ -21,7 +21,7 @@ pub(crate) struct Examiner<'a> {
     workspace: OnceCell<Workspace>,
 }
 
-impl<'a> Examiner<'a> {
+impl<'a> RuleChecker<'a> {
     pub fn new(
         attempt: &'a Attempt,
         skill: &'a Skill,
@@ -109,20 +109,20 @@ impl<'a> Examiner<'a> {
                     }
                 }
             }
-            Rule::Text(Subject::File(pattern), expect) => self.file(pattern, expect, negated),
-            Rule::Text(subject, expect) => {
+            Rule::Text(Target::File(pattern), expect) => self.file(pattern, expect, negated),
+            Rule::Text(target, expect) => {
                 let created = self
                     .attempt
                     .changes
                     .notable()
                     .filter(|(_, change)| matches!(change, Change::Created(_)));
-                let text = match subject {
-                    Subject::Trace => transcript.stream(),
-                    Subject::CreatedPaths => created.map(|(path, _)| format!("{path}\n")).collect(),
+                let text = match target {
+                    Target::Trace => transcript.stream(),
+                    Target::CreatedPaths => created.map(|(path, _)| format!("{path}\n")).collect(),
                     _ => transcript.output.clone(),
                 };
                 let (met, evidence) = self.test(expect, &text, negated)?;
-                holds(met, format!("{subject} {evidence}"))
+                holds(met, format!("{target} {evidence}"))
             }
             Rule::Exists(pattern) => self.existing(pattern).and_then(|found| match found {
                 Some(path) => holds(true, format!("`{path}` exists")),
@@ -230,7 +230,7 @@ impl<'a> Examiner<'a> {
         self.require_known(pattern)?;
         let mut unmet = Vec::new();
         for path in self.attempt.paths().into_iter().filter(|path| pattern.matches(path.as_str())) {
-            if let Some(Entry::File { content, .. }) = self.attempt.entry(path)?.as_deref() {
+            if let Some(FileEntry::File { content, .. }) = self.attempt.entry(path)?.as_deref() {
                 let (met, evidence) =
                     self.test(expect, &String::from_utf8_lossy(content), negated)?;
                 let evidence = format!("`{path}` {evidence}");
@@ -260,7 +260,7 @@ impl<'a> Examiner<'a> {
             let change =
                 InnerPath::parse(folder).ok().and_then(|folder| self.attempt.changes.get(&folder));
             *folder == ".git"
-                || change.is_some_and(|change| change.entry() == Some(&Entry::Omitted))
+                || change.is_some_and(|change| change.entry() == Some(&FileEntry::Omitted))
         };
         match pattern.written().folders().find(is_omitted) {
             Some(folder) => Err(Problem::new(format!(
@@ -293,7 +293,7 @@ impl<'a> Examiner<'a> {
 
 fn detail_needed(rule: &Rule) -> Detail {
     match rule {
-        Rule::Text(Subject::Trace, _) => Detail::Everything,
+        Rule::Text(Target::Trace, _) => Detail::Everything,
         Rule::ToolUsed { .. } | Rule::ToolOrder(_) | Rule::RunSkill(_) => Detail::Calls,
         Rule::SkillLoaded(_) | Rule::Ceiling(Measure::Turns, _) => Detail::Loads,
         _ => Detail::Text,

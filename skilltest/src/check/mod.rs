@@ -4,21 +4,21 @@ mod bundle;
 mod command;
 pub(crate) mod panics;
 
-mod doubt;
 mod judge;
 mod lint;
 mod mechanical;
 mod rate;
 mod scorecard;
 mod snapshot;
+mod suspect;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::doubt::doubt;
+pub(crate) use self::suspect::suspect_pass;
 
-pub(crate) use self::judge::{Brief, Calibration, Consultation, Judge, Question};
+pub(crate) use self::judge::{Briefing, Calibration, Judge, JudgeRequest, Question};
 pub(crate) use self::lint::Lint;
-pub(crate) use self::mechanical::Examiner;
+pub(crate) use self::mechanical::RuleChecker;
 pub(crate) use self::rate::Tally;
 pub(crate) use self::scorecard::Scorecard;
 pub(crate) use self::snapshot::{Snapshot, SnapshotDiff, SnapshotState};

@@ -9,7 +9,7 @@ use crate::agent::Agent;
 use crate::check::{Calibration, Judge};
 use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result, count};
-use crate::recording::Shelf;
+use crate::recording::Store;
 use crate::run::Status;
 use crate::settings::{Project, SETTINGS_FILE};
 use crate::suite::Test;
@@ -102,7 +102,7 @@ fn survey(project: Project) -> Result<Exit> {
             Ok(format!(
                 "{}, in {}",
                 project.settings.recordings,
-                project.show(&Shelf::of(project).folder)
+                project.show(&Store::of(project).folder)
             )),
         ),
         ("budget", Ok(format!("${} a run", project.settings.budget_usd.0))),
@@ -120,7 +120,7 @@ fn survey(project: Project) -> Result<Exit> {
 
 fn tests(engine: &Engine) -> Result<String> {
     let found = engine.read()?;
-    let broken = found.tests.iter().find_map(Test::flaw);
+    let broken = found.tests.iter().find_map(Test::blocker);
     match (broken, found.tests.len()) {
         (Some(problem), _) => Err(problem),
         (None, _) if !found.has_evals(None) => Err(engine.catalogue.nothing_found()),

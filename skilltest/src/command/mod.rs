@@ -29,7 +29,7 @@ use clap_complete::Shell;
 use self::flags::SettingFlags;
 use crate::problem::Result;
 use crate::run::Status;
-use crate::settings::{Door, Environment, Project};
+use crate::settings::{Environment, Frontend, Project};
 
 /// Tests Agent Skills: a real agent runs each eval case and trigger query in a clean folder.
 #[derive(Parser)]
@@ -53,7 +53,7 @@ enum Command {
     /// Grade a finished run again, or a document by Forge's criteria, without the agent
     Eval(eval::Eval),
     /// Rebuild the report of a run, or merge several runs into one
-    Report(report::Report),
+    Report(report::ReportCommand),
     /// Take parts of a skill away, and list the losses that no case notices
     Mutate(mutate::Mutate),
     /// Look for a description that triggers better
@@ -115,8 +115,9 @@ pub fn main() -> ExitCode {
 
 fn execute(arguments: Arguments) -> Result<Exit> {
     let Arguments { command, root, settings } = arguments;
-    let project =
-        || Project::open(Door::Command, root.as_deref(), Environment::of_process(), &settings.0);
+    let project = || {
+        Project::open(Frontend::Command, root.as_deref(), Environment::of_process(), &settings.0)
+    };
 
     match command {
         Command::Run(run) => run.execute(project()?),

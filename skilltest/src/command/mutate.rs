@@ -48,7 +48,7 @@ impl Mutate {
                 record.name
             ));
             terminal::warning(
-                &problem.notes(record.faults().iter().map(|fault| fault.problem.message.clone())),
+                &problem.notes(record.errors().iter().map(|error| error.problem.message.clone())),
             );
         }
 

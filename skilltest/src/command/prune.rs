@@ -7,7 +7,7 @@ use clap::Args;
 use super::{Exit, terminal};
 use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result, count};
-use crate::recording::Shelf;
+use crate::recording::Store;
 use crate::settings::Project;
 use crate::suite::Kind;
 
@@ -25,8 +25,8 @@ impl Prune {
         if !found.has_evals(None) {
             return Err(engine.catalogue.nothing_found());
         }
-        let (tests, shelf) = (found.tests, Shelf::of(&engine.project));
-        let unused = shelf.unused(&tests);
+        let (tests, store) = (found.tests, Store::of(&engine.project));
+        let unused = store.unused(&tests);
         for file in &unused {
             if self.delete {
                 fs::remove_file(file).or_cannot("remove", file)?;

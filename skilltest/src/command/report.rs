@@ -6,18 +6,18 @@ use clap::Args;
 
 use super::{Exit, batch, terminal};
 use crate::problem::Result;
-use crate::report::{Report as RunReport, merge, runs_at};
+use crate::report::{Report, merge, runs_at};
 use crate::run::{Gates, RunFolder};
 use crate::settings::Project;
 
 #[derive(Args)]
-pub(super) struct Report {
+pub(super) struct ReportCommand {
     /// Run folders, or folders that hold some. One alone is rebuilt in place, unless `--output` is given
     #[arg(required = true, value_name = "RUN")]
     folders: Vec<PathBuf>,
 }
 
-impl Report {
+impl ReportCommand {
     pub fn execute(&self, project: &Project) -> Result<Exit> {
         let is_in_place =
             |run: &PathBuf| {
@@ -29,7 +29,7 @@ impl Report {
             };
         let (report, conclusion) = match &self.folders[..] {
             [run] if is_in_place(run) => {
-                let report = RunReport::of(RunFolder { path: run.clone() });
+                let report = Report::of(RunFolder { path: run.clone() });
                 report
                     .rebuild(Gates::of(&project.settings))
                     .map(|conclusion| (report, conclusion))?

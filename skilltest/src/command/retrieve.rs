@@ -70,7 +70,7 @@ impl Retrieve {
         if !settings.skills_use_vector_search {
             terminal::aside("vector search is off, so every skill is selected");
         }
-        let rows = ranking.places.iter().map(|place| {
+        let rows = ranking.ranks.iter().map(|place| {
             let similarity = place.similarity.map(|similarity| (f64::from(similarity) * 1e6).round() / 1e6);
             json!({"skill": place.skill.id, "similarity": similarity, "selected": place.is_selected()}).to_string()
         });

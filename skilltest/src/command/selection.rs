@@ -49,7 +49,8 @@ impl Filter {
             return Err(engine.catalogue.nothing_found());
         }
         let tests = self.apply(found.tests, |test| test.name.kind == Kind::Load || wanted(test))?;
-        let broken = tests.iter().filter(|test| test.name.kind == Kind::Load).find_map(Test::flaw);
+        let broken =
+            tests.iter().filter(|test| test.name.kind == Kind::Load).find_map(Test::blocker);
         broken.map_or(Ok(tests), Err)
     }
 

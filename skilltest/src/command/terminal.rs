@@ -115,9 +115,9 @@ pub(super) fn record(record: &Record) {
 /// Why any test did not pass, what the tests show together, and the totals.
 pub(super) fn conclusion(conclusion: &Conclusion) {
     // A dead agent or a missing key is one piece of news, however many tests it stops.
-    let cause = |record: &Record| match (record.status, &record.faults()[..]) {
+    let cause = |record: &Record| match (record.status, &record.errors()[..]) {
         (Status::Skipped, _) => record.message.clone(),
-        (Status::Error, [fault]) => fault.problem.to_string(),
+        (Status::Error, [error]) => error.problem.to_string(),
         _ => record.name.clone(),
     };
     let mut not_passed: Vec<&Record> =

@@ -5,19 +5,19 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::Source;
+use super::SourceText;
 
 #[derive(Clone, Debug)]
-pub(super) enum Step {
+pub(crate) enum PathStep {
     Key(String),
     Index(usize),
 }
 
-pub(super) fn line(source: &Source, steps: &[Step]) -> Option<usize> {
+pub(super) fn line(source: &SourceText, steps: &[PathStep]) -> Option<usize> {
     source.syntax.read(&source.text, FailAt(steps)).err()?.line
 }
 
-struct FailAt<'a>(&'a [Step]);
+struct FailAt<'a>(&'a [PathStep]);
 
 impl<'de> DeserializeSeed<'de> for FailAt<'_> {
     type Value = ();
@@ -36,7 +36,7 @@ impl<'de> Visitor<'de> for FailAt<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<(), A::Error> {
-        if let [Step::Index(index), rest @ ..] = self.0 {
+        if let [PathStep::Index(index), rest @ ..] = self.0 {
             for _ in 0..*index {
                 seq.next_element::<IgnoredAny>()?;
             }
@@ -46,7 +46,7 @@ impl<'de> Visitor<'de> for FailAt<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        if let [Step::Key(wanted), rest @ ..] = self.0 {
+        if let [PathStep::Key(wanted), rest @ ..] = self.0 {
             while let Some(key) = map.next_key::<String>()? {
                 if key == *wanted {
                     map.next_value_seed(FailAt(rest))?;

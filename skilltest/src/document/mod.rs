@@ -33,12 +33,12 @@ impl Limits {
 
 #[derive(Debug)]
 pub(crate) struct Document {
-    source: Arc<Source>,
+    source: Arc<SourceText>,
     value: Value,
 }
 
 #[derive(Debug)]
-struct Source {
+pub(crate) struct SourceText {
     /// The file's name in messages.
     name: String,
     text: String,
@@ -53,7 +53,7 @@ impl Document {
 
     pub fn parse(name: String, text: String, syntax: Syntax, limits: Limits) -> Result<Self> {
         let text = if syntax == Syntax::Json { lenient::strict_json(&text) } else { text };
-        let source = Source { name, text, syntax };
+        let source = SourceText { name, text, syntax };
         match syntax.read(&source.text, tree::Tree::new(&tree::Budget::new(limits))) {
             Ok(value) => Ok(Self { source: Arc::new(source), value }),
             Err(error) => Err(Problem::new(error.cause)
@@ -67,7 +67,7 @@ impl Document {
     }
 }
 
-impl Source {
+impl SourceText {
     fn location(&self, line: Option<usize>) -> Location {
         let excerpt = line
             .and_then(|line| self.text.lines().nth(line.checked_sub(1)?))

@@ -5,32 +5,29 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::Source;
-use super::locate::{self, Step};
+use super::SourceText;
+use super::locate::{self, PathStep};
 use crate::problem::{Location, Problem, Result};
 
 /// Where something was declared. Its line is worked out only when a message needs it.
 #[derive(Clone, Debug)]
-pub(crate) struct Origin(Place);
-
-#[derive(Clone, Debug)]
-enum Place {
+pub(crate) enum Origin {
     Known(Location),
-    Node(Arc<Source>, Vec<Step>),
+    Node(Arc<SourceText>, Vec<PathStep>),
 }
 
 impl Origin {
     pub fn file(&self) -> &str {
-        match &self.0 {
-            Place::Known(location) => &location.file,
-            Place::Node(source, _) => &source.name,
+        match self {
+            Self::Known(location) => &location.file,
+            Self::Node(source, _) => &source.name,
         }
     }
 
     pub fn location(&self) -> Location {
-        match &self.0 {
-            Place::Known(location) => location.clone(),
-            Place::Node(source, steps) => source.location(locate::line(source, steps)),
+        match self {
+            Self::Known(location) => location.clone(),
+            Self::Node(source, steps) => source.location(locate::line(source, steps)),
         }
     }
 
@@ -41,29 +38,29 @@ impl Origin {
 
 impl From<Location> for Origin {
     fn from(location: Location) -> Self {
-        Self(Place::Known(location))
+        Self::Known(location)
     }
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node<'a> {
-    source: &'a Arc<Source>,
-    steps: Vec<Step>,
+    source: &'a Arc<SourceText>,
+    steps: Vec<PathStep>,
     pub value: &'a Value,
 }
 
 impl<'a> Node<'a> {
-    pub(super) fn root(source: &'a Arc<Source>, value: &'a Value) -> Self {
+    pub(super) fn root(source: &'a Arc<SourceText>, value: &'a Value) -> Self {
         Self { source, steps: Vec::new(), value }
     }
 
-    fn child(&self, step: Step, value: &'a Value) -> Self {
+    fn child(&self, step: PathStep, value: &'a Value) -> Self {
         let steps = self.steps.iter().cloned().chain([step]).collect();
         Self { source: self.source, steps, value }
     }
 
     pub fn origin(&self) -> Origin {
-        Origin(Place::Node(Arc::clone(self.source), self.steps.clone()))
+        Origin::Node(Arc::clone(self.source), self.steps.clone())
     }
 
     pub fn problem(&self, message: impl Into<String>) -> Problem {
@@ -73,7 +70,7 @@ impl<'a> Node<'a> {
     /// The entries of a mapping; none for any other value.
     pub fn entries(&self) -> impl Iterator<Item = (&'a str, Self)> {
         let entries = self.value.as_object().into_iter().flatten();
-        entries.map(|(key, value)| (key.as_str(), self.child(Step::Key(key.clone()), value)))
+        entries.map(|(key, value)| (key.as_str(), self.child(PathStep::Key(key.clone()), value)))
     }
 
     /// The values under any of `names`, however the key is cased. `null` counts as absent.
@@ -81,7 +78,7 @@ impl<'a> Node<'a> {
         let entries = self.value.as_object().into_iter().flatten();
         entries
             .filter(|(key, value)| !value.is_null() && Self::is_one_of(key, names))
-            .map(|(key, value)| self.child(Step::Key(key.clone()), value))
+            .map(|(key, value)| self.child(PathStep::Key(key.clone()), value))
             .collect()
     }
 
@@ -135,9 +132,11 @@ impl<'a> Node<'a> {
     /// The items of a list. A lone value is a list of one.
     pub fn items(&self) -> Vec<Self> {
         match self.value {
-            Value::Array(items) => {
-                items.iter().enumerate().map(|(i, item)| self.child(Step::Index(i), item)).collect()
-            }
+            Value::Array(items) => items
+                .iter()
+                .enumerate()
+                .map(|(i, item)| self.child(PathStep::Index(i), item))
+                .collect(),
             _ => vec![self.clone()],
         }
     }
@@ -194,7 +193,7 @@ impl<'a> Node<'a> {
             scalar => format!("`{}`", shorten(&scalar.to_string(), 60)),
         };
         match self.steps.last() {
-            Some(Step::Key(key)) => {
+            Some(PathStep::Key(key)) => {
                 self.problem(format!("`{key}` should be {what}, but is {found}"))
             }
             _ => self.problem(format!("expected {what}, but found {found}")),

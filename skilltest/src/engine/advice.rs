@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::runner::Runner;
-use crate::check::{Consultation, Judge};
+use crate::check::{Judge, JudgeRequest};
 use crate::files::{digest, disk};
 use crate::model::{Cost, Estimate, Work};
 use crate::problem::{Problem, Result};
 use crate::run::RunFolder;
-use crate::settings::Recordings;
+use crate::settings::RecordingMode;
 
 pub(crate) struct Advice<'a> {
     pub system: &'a str,
@@ -32,8 +32,8 @@ impl Runner {
         );
         let file = project.private_dir()?.join("advice").join(format!("{key}.txt"));
         match (settings.recordings, std::fs::read_to_string(&file)) {
-            (Recordings::Auto | Recordings::Replay, Ok(known)) => return Ok(known),
-            (Recordings::Replay, Err(_)) => {
+            (RecordingMode::Auto | RecordingMode::Replay, Ok(known)) => return Ok(known),
+            (RecordingMode::Replay, Err(_)) => {
                 return Err(Problem::new("this needs a model, and `recordings` is `replay`"));
             }
             _ => {}
@@ -47,7 +47,7 @@ impl Runner {
             )?;
             let (log, mut cost) = (&folder.path.join("advice.jsonl"), Cost::default());
             let answer = judge.consult(
-                Consultation {
+                JudgeRequest {
                     system: advice.system,
                     prompt,
                     schema: Some(advice.schema),
@@ -60,13 +60,13 @@ impl Runner {
             *spent += cost;
             reservation.pay(cost).and(answer)
         };
-        let result = (advice.read)(&ask(prompt.to_string())?).or_else(|flaw| {
+        let result = (advice.read)(&ask(prompt.to_string())?).or_else(|problem| {
             (advice.read)(&ask(format!(
                 "{prompt}\nAn earlier answer could not be used: {}.\n",
-                flaw.message
+                problem.message
             ))?)
         })?;
-        if settings.recordings != Recordings::Off {
+        if settings.recordings != RecordingMode::Off {
             disk::write(&file, &result)?;
         }
         Ok(result)

@@ -7,7 +7,7 @@ use super::plan::Plan;
 use super::replay::{ATTEMPT_FILE, Known, Slot, Stored};
 use super::runner::Running;
 use super::user;
-use crate::agent::{Live, Purpose, Sign};
+use crate::agent::{Live, Purpose, Response};
 use crate::attempt::{Attempt, Changes, Transcript};
 use crate::check::Judge;
 use crate::files::disk;
@@ -15,8 +15,8 @@ use crate::model::{Estimate, Work};
 use crate::problem::{Problem, Result, shorten};
 use crate::recording::Recording;
 use crate::report::bmad;
-use crate::run::{AttemptRecord, Fault, Source, Stage};
-use crate::settings::{AgentName, Recordings};
+use crate::run::{AttemptRecord, Source, Stage, TestError};
+use crate::settings::{AgentName, RecordingMode};
 use crate::workspace::Workspace;
 
 /// An attempt that is ready to be checked.
@@ -27,8 +27,8 @@ pub(super) struct Ready {
     pub folder: PathBuf,
 }
 
-fn at_agent(problem: Problem) -> Fault {
-    Stage::Agent.fault(problem)
+fn at_agent(problem: Problem) -> TestError {
+    Stage::Agent.error(problem)
 }
 
 impl Running<'_> {
@@ -42,12 +42,12 @@ impl Running<'_> {
         let ready = match slot.known {
             Known::Fresh(stored) => self.replay(plan, *stored, name).map_err(at_agent),
             Known::Needed { why, earlier_cost } => self.live(plan, why, earlier_cost, name),
-            Known::Free => self.free(plan, name).map_err(|problem| Stage::Staging.fault(problem)),
+            Known::Free => self.free(plan, name).map_err(|problem| Stage::Staging.error(problem)),
             Known::Lost(problem) => Err(at_agent(problem)),
         };
         let kept =
             ready.and_then(|mut ready| self.keep(&mut ready).map(|()| ready).map_err(at_agent));
-        kept.map_err(|fault| self.current().faults.push(fault)).ok()
+        kept.map_err(|error| self.current().errors.push(error)).ok()
     }
 
     /// The record of the latest attempt.
@@ -83,7 +83,7 @@ impl Running<'_> {
         why: Problem,
         earlier_cost: Option<f64>,
         name: String,
-    ) -> Result<Ready, Fault> {
+    ) -> Result<Ready, TestError> {
         let (project, ledger) = (self.project, self.folder.ledger());
         let has_recording = self.runner.has_recording(self.test);
         let agent = self.runner.agent().map_err(|no_agent| match has_recording {
@@ -104,7 +104,7 @@ impl Running<'_> {
         let find_judge = |_| Judge::find(project, project.settings.judge_model.as_deref());
         let judge = plan.job.conversation.user.as_ref().map(find_judge).transpose();
         let judge = judge.map_err(|problem| {
-            Stage::Judge.fault(problem.note("the judge's model plays the user"))
+            Stage::Judge.error(problem.note("the judge's model plays the user"))
         })?;
         let work = if matches!(plan.job.purpose, Purpose::Trigger { .. }) {
             Work::Trigger
@@ -117,14 +117,14 @@ impl Running<'_> {
         };
         // If this very test has shown that the agent is dead, saying so again adds nothing.
         ledger.check_agent_lives(&self.test.name).map_err(|dead| {
-            self.record.faults().first().map_or(at_agent(dead), |&own| own.clone())
+            self.record.errors().first().map_or(at_agent(dead), |&own| own.clone())
         })?;
         let stage = || {
             Workspace::new(project).and_then(|mut workspace| {
                 workspace.stage(&plan.inputs, plan.job.fakes).map(|()| workspace)
             })
         };
-        let workspace = stage().map_err(|problem| Stage::Staging.fault(problem))?;
+        let workspace = stage().map_err(|problem| Stage::Staging.error(problem))?;
         let reservation = ledger.reserve(work, estimate, &project.settings).map_err(at_agent)?;
 
         let folder = self.begin(plan.job.prompt, name).map_err(at_agent)?;
@@ -138,14 +138,14 @@ impl Running<'_> {
         let result =
             Live { agent, job, inputs, workspace: &workspace, log, player: &player, project }
                 .make();
-        let (transcript, sign, problem) = match &result {
-            Ok(attempt) => (&attempt.transcript, Sign::Answered, None),
-            Err(failure) => (&failure.transcript, failure.sign, Some(&failure.problem)),
+        let (transcript, response, problem) = match &result {
+            Ok(attempt) => (&attempt.transcript, Response::Answered, None),
+            Err(aborted) => (&aborted.transcript, aborted.response, Some(&aborted.problem)),
         };
         self.record.spent += transcript.cost_usd.into();
         reservation
             .pay(transcript.cost_usd.into())
-            .and(ledger.note_health(&self.test.name, sign, problem))
+            .and(ledger.note_health(&self.test.name, response, problem))
             .map_err(at_agent)?;
 
         match result {
@@ -158,18 +158,18 @@ impl Running<'_> {
                     project,
                 );
                 let number = self.current().number;
-                let home = (project.settings.recordings != Recordings::Off)
-                    .then(|| self.runner.shelf.path(self.test, number));
+                let home = (project.settings.recordings != RecordingMode::Off)
+                    .then(|| self.runner.store.path(self.test, number));
                 Ok(Ready {
                     attempt: Arc::new(attempt),
                     stored: Stored { recording, home, is_unsaved: true, warning: None },
                     folder,
                 })
             }
-            Err(failure) => {
-                self.describe(&failure.transcript, &Changes::default(), &folder)
+            Err(aborted) => {
+                self.describe(&aborted.transcript, &Changes::default(), &folder)
                     .map_err(at_agent)?;
-                Err(at_agent(failure.problem))
+                Err(at_agent(aborted.problem))
             }
         }
     }
@@ -184,8 +184,8 @@ impl Running<'_> {
 
     /// The recording comes first: it is what was paid for.
     fn keep(&mut self, ready: &mut Ready) -> Result<()> {
-        if ready.stored.is_unsaved && self.project.settings.recordings == Recordings::Auto {
-            self.runner.shelf.set_aside(self.test, self.current().number, self.project)?;
+        if ready.stored.is_unsaved && self.project.settings.recordings == RecordingMode::Auto {
+            self.runner.store.set_aside(self.test, self.current().number, self.project)?;
         }
         self.save(ready)?;
         let Attempt { transcript, changes, .. } = &*ready.attempt;
@@ -255,7 +255,7 @@ fn sandbox_hint(transcript: &Transcript) -> Option<String> {
     let outputs = transcript.calls().map(|call| &call.output).chain([&transcript.stderr]);
     // A hidden folder looks empty to a search for modules.
     const SIGNS: &[&str] = &["ermission denied", "EACCES", "No module named", "Cannot find module"];
-    let is_refusal = |line: &&str| SIGNS.iter().any(|sign| line.contains(sign));
+    let is_refusal = |line: &&str| SIGNS.iter().any(|response| line.contains(response));
     let refusal = outputs
         .filter(|_| transcript.was_sandboxed)
         .flat_map(|output| output.lines())

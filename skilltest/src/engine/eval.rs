@@ -7,12 +7,12 @@ use super::attempts::Ready;
 use super::runner::Running;
 use super::verdicts::Claims;
 use crate::attempt::Attempt;
-use crate::check::{Brief, Examiner, Finding, Snapshot, Tally, Verdict, doubt};
+use crate::check::{Briefing, Finding, RuleChecker, Snapshot, Tally, Verdict, suspect_pass};
 use crate::document::Origin;
 use crate::files::InnerPath;
 use crate::problem::Result;
 use crate::report::bmad;
-use crate::run::{Fault, Stage, Status};
+use crate::run::{Stage, Status, TestError};
 use crate::suite::{Case, Check, Rule};
 
 /// The body of a case that is written in Rust.
@@ -63,13 +63,18 @@ impl<'a> Checklist<'a> {
             .iter()
             .filter(|check| matches!(check.rule, Rule::Prose) && check.after_turn == after_turn);
         // The description is of the end.
-        let brief = Brief::Attempt { background: self.background.filter(|_| after_turn.is_none()) };
+        let brief =
+            Briefing::Attempt { background: self.background.filter(|_| after_turn.is_none()) };
         Claims { texts: prose.map(|check| &*check.text).collect(), brief, model: None, after_turn }
     }
 }
 
 impl Running<'_> {
-    pub(super) fn eval(&mut self, case: &Case, body: Option<Body<'_>>) -> Result<Status, Fault> {
+    pub(super) fn eval(
+        &mut self,
+        case: &Case,
+        body: Option<Body<'_>>,
+    ) -> Result<Status, TestError> {
         // The baseline comes first: the recording that is about to go stale may be the very one
         // that it needs.
         self.compare(case, body)?;
@@ -91,7 +96,7 @@ impl Running<'_> {
         case: &Case,
         body: Option<Body<'_>>,
         makes_all: bool,
-    ) -> Result<Tally, Fault> {
+    ) -> Result<Tally, TestError> {
         let (plan, slots) = self.runner.plan(self.test)?;
         let needed = case.min_pass_rate.unwrap_or(self.project.settings.min_pass_rate).0;
         self.record.min_pass_rate = Some(needed);
@@ -107,7 +112,7 @@ impl Running<'_> {
                     self.record.attempts.last(),
                     &self.project.secrets,
                 )
-                .map_err(|problem| Stage::Judge.fault(problem))?;
+                .map_err(|problem| Stage::Judge.error(problem))?;
             }
             let status = self.current().status();
             tally.add((status != Status::Error).then_some(status == Status::Passed));
@@ -135,7 +140,8 @@ impl Running<'_> {
                 Ok(attempt) => {
                     let mut judged =
                         self.findings(&checklist.claims_after(turn), ready).into_iter();
-                    let examiner = Examiner::new(&attempt, &self.test.skill, timeout, self.project);
+                    let examiner =
+                        RuleChecker::new(&attempt, &self.test.skill, timeout, self.project);
                     let mut find = |check| {
                         examiner
                             .examine(check)
@@ -158,13 +164,13 @@ impl Running<'_> {
         let record = self.current();
         record.verdicts.extend(asked.verdict);
         for (check, finding) in checklist.checks.iter().zip(findings) {
-            record.warnings.extend(doubt(check, &ready.attempt));
+            record.warnings.extend(suspect_pass(check, &ready.attempt));
             match finding {
                 Ok(finding) => record.verdicts.push(Verdict::new(check, finding)),
-                Err(problem) => record.faults.push(Stage::Judge.fault(problem)),
+                Err(problem) => record.errors.push(Stage::Judge.error(problem)),
             }
         }
-        record.faults.dedup();
+        record.errors.dedup();
         if let Some(rubric) = &case.rubric {
             self.score(case, rubric, ready);
         }
@@ -172,8 +178,8 @@ impl Running<'_> {
         let (record, earlier) =
             self.record.attempts.split_last_mut().expect("an attempt has begun");
         // The snapshot is of the first attempt that did not err.
-        let is_first = earlier.iter().all(|attempt| !attempt.faults.is_empty());
-        if is_first && case.document.is_none() && record.faults.is_empty() {
+        let is_first = earlier.iter().all(|attempt| !attempt.errors.is_empty());
+        if is_first && case.document.is_none() && record.errors.is_empty() {
             let files = [&case.snapshot_files[..], &asked.snapshot_files].concat();
             let compare = || {
                 Snapshot::of(self.test, self.project).compare(
@@ -187,13 +193,13 @@ impl Running<'_> {
                     if record.verdicts.is_empty() && (files.is_empty() || comparison.is_none()) =>
                 {
                     let problem = self.test.origin.problem("the case checked nothing");
-                    record.faults.push(
+                    record.errors.push(
                         Stage::Judge
-                            .fault(problem.note("give it a check, or a snapshot of a file")),
+                            .error(problem.note("give it a check, or a snapshot of a file")),
                     );
                 }
                 Ok(comparison) => self.record.snapshot = comparison,
-                Err(problem) => record.faults.push(Stage::Judge.fault(problem)),
+                Err(problem) => record.errors.push(Stage::Judge.error(problem)),
             }
         }
     }

@@ -14,7 +14,7 @@ use crate::check::Judge;
 use crate::model::Cost;
 use crate::problem::{Problem, count};
 use crate::recording::Recording;
-use crate::settings::Recordings;
+use crate::settings::RecordingMode;
 use crate::statistics::mean;
 use crate::suite::{Case, Kind, Task, Test, Trigger};
 
@@ -123,7 +123,7 @@ impl Runner {
         let can_be_met = |need: Need| {
             let or_why =
                 |problem: Problem| Problem::new(format!("{}, and {}", need.why, problem.message));
-            if self.project.settings.recordings == Recordings::Replay {
+            if self.project.settings.recordings == RecordingMode::Replay {
                 return Err(or_why(Problem::new("`recordings` is `replay`")));
             }
             (need.attempts > 0).then(|| self.agent()).transpose().map_err(or_why)?;
@@ -139,7 +139,7 @@ impl Runner {
 
     /// Goes by the test's recording, fresh or not.
     fn past_cost(&self, test: &Test) -> PastCost {
-        let Ok(Some(recording)) = Recording::load(&self.shelf.path(test, 1), "") else {
+        let Ok(Some(recording)) = Recording::load(&self.store.path(test, 1), "") else {
             return PastCost::default();
         };
         let grading =
@@ -151,7 +151,7 @@ impl Runner {
     }
 
     fn need(&self, test: &Test) -> Result<Need, Problem> {
-        let (plan, slots) = self.plan(test).map_err(|fault| fault.problem)?;
+        let (plan, slots) = self.plan(test).map_err(|error| error.problem)?;
         match &test.task {
             Task::Eval(case) => self.need_of_eval(test, case, &plan, slots),
             Task::Trigger(trigger) => self.need_of_trigger(test, trigger, slots),

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Sign;
+use crate::agent::Response;
 use crate::files::disk;
 use crate::model::Account;
 use crate::problem::{Problem, Result};
@@ -49,14 +49,19 @@ impl<'a> Ledger<'a> {
         })
     }
 
-    pub fn note_health(&self, test: &Name, sign: Sign, problem: Option<&Problem>) -> Result<()> {
+    pub fn note_health(
+        &self,
+        test: &Name,
+        response: Response,
+        problem: Option<&Problem>,
+    ) -> Result<()> {
         self.update(|state| {
             let health = state.health(test);
-            if sign == Sign::Answered {
+            if response == Response::Answered {
                 return health.silent.clear();
             }
             health.silent.insert(test.to_string());
-            if sign == Sign::Rejected || health.silent.len() >= SILENT_TESTS {
+            if response == Response::Rejected || health.silent.len() >= SILENT_TESTS {
                 health.cause_of_death = health.cause_of_death.take().or(problem.cloned());
             }
         })

@@ -4,16 +4,16 @@ use super::runner::Running;
 use crate::check::{Lint, Verdict};
 use crate::problem::Problem;
 use crate::run::{AttemptRecord, Status};
-use crate::settings;
+use crate::settings::LintMode;
 
 impl Running<'_> {
     pub(super) fn lint(&mut self) -> Status {
         let Lint { mut errors, mut warnings } = Lint::of(
             &self.test.skill,
-            &self.runner.catalogue.standing(&self.test.skill),
+            &self.runner.catalogue.neighbours(&self.test.skill),
             self.project,
         );
-        if self.project.settings.lint == settings::Lint::Strict {
+        if self.project.settings.lint == LintMode::Strict {
             errors.append(&mut warnings);
         }
         let verdict = |problem: Problem| Verdict {

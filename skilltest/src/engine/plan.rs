@@ -8,7 +8,7 @@ use super::runner::Runner;
 use crate::agent::{Job, Purpose};
 use crate::attempt::Inputs;
 use crate::recording::Fingerprint;
-use crate::run::{Fault, Stage};
+use crate::run::{Stage, TestError};
 use crate::suite::{Conversation, Task, Test};
 
 pub(super) struct Plan<'a> {
@@ -19,8 +19,8 @@ pub(super) struct Plan<'a> {
 
 impl Runner {
     /// The plan, and the attempts in the order in which to get them.
-    pub(super) fn plan<'a>(&'a self, test: &'a Test) -> Result<(Plan<'a>, Vec<Slot>), Fault> {
-        test.flaw().map_or(Ok(()), |problem| Err(Stage::Load.fault(problem)))?;
+    pub(super) fn plan<'a>(&'a self, test: &'a Test) -> Result<(Plan<'a>, Vec<Slot>), TestError> {
+        test.blocker().map_or(Ok(()), |problem| Err(Stage::Load.error(problem)))?;
         let (settings, skill) = (&self.project.settings, &*test.skill);
         let (prompt, purpose, timeout, runs, usual_runs) = match &test.task {
             Task::Load(_) | Task::Retrieval(_) | Task::Lint => {
@@ -43,7 +43,7 @@ impl Runner {
             model: settings.model.as_deref(),
             timeout: timeout.unwrap_or(settings.timeout),
         };
-        let staging = |problem| Stage::Staging.fault(problem);
+        let staging = |problem| Stage::Staging.error(problem);
         // Without its gold document a case cannot be graded, so it is not worth an attempt.
         case.and_then(|case| case.rubric.as_ref())
             .map(|rubric| read_gold(rubric, &self.project))

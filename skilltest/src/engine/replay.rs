@@ -9,7 +9,7 @@ use crate::attempt::Attempt;
 use crate::problem::{Location, Problem, Result};
 use crate::recording::{Fingerprint, Recording};
 use crate::run::Record;
-use crate::settings::{Door, Recordings};
+use crate::settings::{Frontend, RecordingMode};
 use crate::suite::{Test, Variant};
 
 /// The recording of an attempt in a run folder.
@@ -92,7 +92,7 @@ impl Runner {
             .and_then(|run| Some(run.records.get(&test.name.to_string())?.runs))
             .unwrap_or(runs);
         let slot = |number| {
-            let mut slot = Slot { number, of, known: self.on_shelf(test, number, fingerprint) };
+            let mut slot = Slot { number, of, known: self.in_store(test, number, fingerprint) };
             if let Some(run) = &self.regrade {
                 slot.known = self.in_run(run.attempt(test, number), slot.known, test, fingerprint);
             }
@@ -117,8 +117,8 @@ impl Runner {
             Recording::of(test.name.to_string(), &attempt, None, plan.fingerprint.clone(), project);
         recording.fingerprint.forget_undeclared(&plan.inputs);
         let (mode, path) =
-            (project.settings.recordings, self.shelf.path_by_content(test, &recording));
-        if let Recordings::Auto | Recordings::Replay = mode {
+            (project.settings.recordings, self.store.path_by_content(test, &recording));
+        if let RecordingMode::Auto | RecordingMode::Replay = mode {
             recording.verdicts = Recording::load(&path, &project.show(&path))?
                 .map_or(Vec::new(), |earlier| earlier.verdicts);
         }
@@ -126,21 +126,21 @@ impl Runner {
             attempt,
             Stored {
                 recording,
-                home: (mode != Recordings::Off).then_some(path),
+                home: (mode != RecordingMode::Off).then_some(path),
                 is_unsaved: false,
                 warning: None,
             },
         ))
     }
 
-    fn on_shelf(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> Known {
-        let (settings, path) = (&self.project.settings, self.shelf.path(test, number));
+    fn in_store(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> Known {
+        let (settings, path) = (&self.project.settings, self.store.path(test, number));
         let name = self.project.show(&path);
         let staleness = |recording: &Recording| {
             recording.staleness(fingerprint, &test.skill.staged_name(), settings)
         };
         let found = match (settings.recordings, Recording::load(&path, &name)) {
-            (Recordings::Off | Recordings::Refresh, found) => {
+            (RecordingMode::Off | RecordingMode::Refresh, found) => {
                 let why = Problem::new(format!("`recordings` is `{}`", settings.recordings));
                 return Known::Needed {
                     why,
@@ -171,7 +171,7 @@ impl Runner {
             None => ("there is no recording".to_owned(), None),
         };
         let why = Problem::new(why).at(Location::file(name));
-        let is_replay = settings.recordings == Recordings::Replay;
+        let is_replay = settings.recordings == RecordingMode::Replay;
         // An entry of a matrix that names no model must not adopt that of another entry.
         let is_meant = |recording: &Recording| {
             test.name.entry.is_none() || recording.was_asked_for_by(settings)
@@ -182,7 +182,7 @@ impl Runner {
         let others = if is_replay && test.variant.is_none() {
             Vec::new()
         } else {
-            self.shelf.alike(test, number, fingerprint)
+            self.store.alike(test, number, fingerprint)
         };
         match others.into_iter().find(fits) {
             Some(mut recording) => {
@@ -198,7 +198,7 @@ impl Runner {
     fn in_run(
         &self,
         folder: Option<PathBuf>,
-        on_shelf: Known,
+        in_store: Known,
         test: &Test,
         fingerprint: &Fingerprint,
     ) -> Known {
@@ -211,10 +211,10 @@ impl Runner {
                 }
                 Err(problem) => return Known::Lost(problem),
             };
-        if self.project.settings.recordings == Recordings::Refresh {
+        if self.project.settings.recordings == RecordingMode::Refresh {
             recording.verdicts.clear();
         }
-        match on_shelf {
+        match in_store {
             // Then verdicts are shared with the project's recording, and neither pays for one twice.
             Known::Fresh(mut same)
                 if (&same.recording.transcript, &same.recording.files)
@@ -238,9 +238,9 @@ impl Runner {
 
     /// A note that ends in the command which runs this test with `recordings` set to `mode`.
     pub fn hint(&self, what: &str, mode: &str) -> String {
-        match self.project.door {
-            Door::Cargo => format!("{what}: SKILLTEST_RECORDINGS={mode} {RERUN}"),
-            Door::Command => format!("{what}: {RERUN} --recordings {mode}"),
+        match self.project.frontend {
+            Frontend::Cargo => format!("{what}: SKILLTEST_RECORDINGS={mode} {RERUN}"),
+            Frontend::Command => format!("{what}: {RERUN} --recordings {mode}"),
         }
     }
 }

@@ -3,11 +3,11 @@
 use super::runner::Running;
 use crate::check::Verdict;
 use crate::problem::Result;
-use crate::run::{AttemptRecord, Fault, Stage, Status};
+use crate::run::{AttemptRecord, Stage, Status, TestError};
 use crate::suite::Retrieval;
 
 impl Running<'_> {
-    pub(super) fn retrieval(&mut self, retrieval: &Retrieval) -> Result<Status, Fault> {
+    pub(super) fn retrieval(&mut self, retrieval: &Retrieval) -> Result<Status, TestError> {
         let named = retrieval
             .expected
             .iter()
@@ -18,20 +18,20 @@ impl Running<'_> {
         let skills: Vec<_> = named
             .map(find)
             .collect::<Result<_>>()
-            .map_err(|problem| Stage::Load.fault(problem.at(self.test.origin.location())))?;
+            .map_err(|problem| Stage::Load.error(problem.at(self.test.origin.location())))?;
         let ranking = self
             .runner
             .retriever
             .select(&retrieval.query)
-            .map_err(|problem| Stage::Agent.fault(problem))?;
+            .map_err(|problem| Stage::Agent.error(problem))?;
 
         let mut record = AttemptRecord { number: 1, ..AttemptRecord::default() };
         let mut positions = Vec::new();
         for (skill, should) in skills {
             let position = ranking.position(skill).expect("every skill has a place");
-            let passed = ranking.places[position].is_selected() == should;
+            let passed = ranking.ranks[position].is_selected() == should;
             positions.push(position);
-            if let Some(similarity) = ranking.places[position].similarity.filter(|_| should) {
+            if let Some(similarity) = ranking.ranks[position].similarity.filter(|_| should) {
                 record
                     .similarities
                     .push((position < self.project.settings.most_selected()).then_some(similarity));

@@ -4,7 +4,7 @@ use super::attempts::Ready;
 use super::runner::Running;
 use super::verdicts::Claims;
 use crate::attempt::Attempt;
-use crate::check::{Brief, Scorecard};
+use crate::check::{Briefing, Scorecard};
 use crate::document::read_text;
 use crate::problem::{Problem, Result, list};
 use crate::run::Stage;
@@ -51,7 +51,7 @@ impl<'a> Documents<'a> {
         let criteria = &self.rubric.criteria;
         Claims {
             texts: criteria.list.iter().map(|criterion| &*criterion.question).collect(),
-            brief: Brief::Documents { gold: &self.gold, generated: &self.generated },
+            brief: Briefing::Documents { gold: &self.gold, generated: &self.generated },
             model: criteria.judge_model.as_deref(),
             after_turn: None,
         }
@@ -85,7 +85,7 @@ impl Running<'_> {
                 record.verdicts.push(scorecard.verdict(&rubric.criteria));
                 record.scorecard = Some(scorecard);
             }
-            Err(problem) => record.faults.push(Stage::Judge.fault(problem)),
+            Err(problem) => record.errors.push(Stage::Judge.error(problem)),
         }
     }
 }

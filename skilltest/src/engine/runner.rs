@@ -10,10 +10,10 @@ use super::eval::Body;
 use super::replay::Regrade;
 use crate::agent::Agent;
 use crate::problem::{Problem, Result};
-use crate::recording::Shelf;
+use crate::recording::Store;
 use crate::retrieval::Retriever;
 use crate::run::{Record, RunFolder, Stage};
-use crate::settings::{Project, Recordings};
+use crate::settings::{Project, RecordingMode};
 use crate::suite::{Case, Catalogue, Task, Test, Trigger};
 use crate::workspace::Stager;
 
@@ -22,7 +22,7 @@ pub(crate) struct Runner {
     pub project: Arc<Project>,
     pub catalogue: Arc<Catalogue>,
     stager: OnceCell<Stager>,
-    pub shelf: Shelf,
+    pub store: Store,
     pub retriever: Retriever,
     /// The run whose attempts stand in for the agent, if any.
     pub regrade: Option<Regrade>,
@@ -43,7 +43,7 @@ impl Runner {
     pub fn new(project: Arc<Project>, catalogue: Arc<Catalogue>) -> Self {
         let retriever = Retriever::new(Arc::clone(&project), Arc::clone(&catalogue));
         Self {
-            shelf: Shelf::of(&project),
+            store: Store::of(&project),
             retriever,
             regrade: None,
             project,
@@ -67,12 +67,12 @@ impl Runner {
     pub fn reason_to_skip(&self, test: &Test) -> Option<Problem> {
         match &test.task {
             Task::Load(_) | Task::Retrieval(_) | Task::Lint => None,
-            Task::Eval(Case { flaw: Some(_), .. })
-            | Task::Trigger(Trigger { flaw: Some(_), .. }) => None,
+            Task::Eval(Case { blocker: Some(_), .. })
+            | Task::Trigger(Trigger { blocker: Some(_), .. }) => None,
             Task::Eval(case) if case.checks_nothing() => Some(nothing_to_check()),
             Task::Eval(case) if !case.needs_agent() => None,
             _ if self.regrade.is_some()
-                || self.project.settings.recordings == Recordings::Replay =>
+                || self.project.settings.recordings == RecordingMode::Replay =>
             {
                 None
             }
@@ -84,18 +84,18 @@ impl Runner {
 
     /// Whether there is a file, fresh or not. A trigger can be settled without its first attempt.
     pub fn has_recording(&self, test: &Test) -> bool {
-        self.project.settings.recordings != Recordings::Off
-            && (1..=2).any(|number| self.shelf.path(test, number).exists())
+        self.project.settings.recordings != RecordingMode::Off
+            && (1..=2).any(|number| self.store.path(test, number).exists())
     }
 
     pub fn run(&self, test: &Test, body: Option<Body<'_>>, folder: &RunFolder) -> Record {
         let started = Instant::now();
         let mut running = Running::new(self, test, folder);
         let status = match &test.task {
-            Task::Load(problem) => Err(Stage::Load.fault(problem.clone())),
+            Task::Load(problem) => Err(Stage::Load.error(problem.clone())),
             Task::Lint => Ok(running.lint()),
-            Task::Eval(case) if case.checks_nothing() && case.flaw.is_none() => {
-                Err(Stage::Load.fault(nothing_to_check().at(test.origin.location())))
+            Task::Eval(case) if case.checks_nothing() && case.blocker.is_none() => {
+                Err(Stage::Load.error(nothing_to_check().at(test.origin.location())))
             }
             Task::Eval(case) => running.eval(case, body),
             Task::Trigger(trigger) => running.trigger(trigger),

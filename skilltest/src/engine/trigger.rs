@@ -3,12 +3,12 @@
 use super::runner::{Runner, Running};
 use crate::attempt::Transcript;
 use crate::check::Tally;
-use crate::run::{Fault, Status};
+use crate::run::{Status, TestError};
 use crate::settings::Settings;
 use crate::suite::{Skill, Trigger};
 
 impl Running<'_> {
-    pub(super) fn trigger(&mut self, trigger: &Trigger) -> Result<Status, Fault> {
+    pub(super) fn trigger(&mut self, trigger: &Trigger) -> Result<Status, TestError> {
         let (settings, skill) = (&self.project.settings, &self.test.skill);
         let (plan, slots) = self.runner.plan(self.test)?;
         let mut tally = tally(trigger, slots.len(), settings);

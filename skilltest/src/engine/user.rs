@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use crate::attempt::{Attempt, Step};
-use crate::check::{Consultation, Judge};
+use crate::check::{Judge, JudgeRequest};
 use crate::files::digest;
 use crate::model::Cost;
 use crate::problem::{Problem, Result};
@@ -40,7 +40,7 @@ pub(super) fn play(
     for (speaker, text) in messages {
         let _ = write!(prompt, "<{marker} {speaker}>\n{text}\n</{marker}>\n\n");
     }
-    let consultation = Consultation {
+    let request = JudgeRequest {
         system: &project.secrets.text(&system),
         prompt: project.secrets.text(&prompt).into_owned() + "Write your next message.",
         schema: None,
@@ -48,7 +48,7 @@ pub(super) fn play(
         log: &folder.join("user.jsonl"),
     };
     let answer = judge
-        .consult(consultation, project, cost)
+        .consult(request, project, cost)
         .map_err(|problem| problem.note("the judge's model was playing the user"))?;
     match answer.trim() {
         "" => Err(Problem::new("the model that plays the user said nothing")),

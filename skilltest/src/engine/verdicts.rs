@@ -2,17 +2,17 @@
 
 use super::attempts::Ready;
 use super::runner::Running;
-use crate::check::{Brief, Finding, Judge, Question};
+use crate::check::{Briefing, Finding, Judge, Question};
 use crate::model::{Cost, Estimate, Work};
 use crate::problem::{Problem, Result, list, shorten};
 use crate::recording::{RecordedVerdict, Recording};
 use crate::run::Source;
-use crate::settings::{Project, Recordings};
+use crate::settings::{Project, RecordingMode};
 
 /// The prose checks of a case, and what else the judge is told.
 pub(super) struct Claims<'a> {
     pub texts: Vec<&'a str>,
-    pub brief: Brief<'a>,
+    pub brief: Briefing<'a>,
     /// The judge's model, where the suite names one.
     pub model: Option<&'a str>,
     /// The user turn up to which the judge sees the attempt, if not the last.
@@ -34,7 +34,7 @@ impl Claims<'_> {
     /// Whether `verdict` answers a call of the same kind.
     fn replace(&self, verdict: &RecordedVerdict) -> bool {
         verdict.after_turn == self.after_turn
-            && verdict.score.is_some() == matches!(self.brief, Brief::Documents { .. })
+            && verdict.score.is_some() == matches!(self.brief, Briefing::Documents { .. })
     }
 
     pub fn judge(&self, project: &Project) -> Result<Judge> {
@@ -133,7 +133,7 @@ impl Running<'_> {
             Problem::new(format!("no verdict is recorded for {claims}"))
                 .note("the check is new, or its text or the judge changed")
         };
-        if settings.recordings == Recordings::Replay {
+        if settings.recordings == RecordingMode::Replay {
             return Err(unrecorded().note(self.runner.hint("record it", "auto")));
         }
         let is_replayed = self.current().source == Source::Replayed;

@@ -90,7 +90,7 @@ impl<'a> Mutation<'a> {
     pub fn test(&self, mutant: &Mutant) -> Notice {
         let originals = || self.originals.values().filter(|record| record.skill == mutant.skill);
         let mut trouble =
-            originals().filter_map(|record| Some(record.faults().first()?.problem.clone())).next();
+            originals().filter_map(|record| Some(record.errors().first()?.problem.clone())).next();
         if originals().all(|record| record.status != Status::Passed) {
             trouble =
                 trouble.or_else(|| Some(Problem::new("no case passes on the skill as it is")));
@@ -102,7 +102,7 @@ impl<'a> Mutation<'a> {
                     return Notice::Noticed(record.name);
                 }
                 Ok(record) if record.status == Status::Passed => {}
-                Ok(record) => trouble = record.faults().first().map(|fault| fault.problem.clone()),
+                Ok(record) => trouble = record.errors().first().map(|error| error.problem.clone()),
                 Err(problem) => trouble = Some(problem),
             }
         }

@@ -113,11 +113,11 @@ impl<'a> Tuning<'a> {
             let records = self
                 .engine
                 .try_all(&Vec::from_iter(tests.iter().map(|test| test.on(variant.clone()))))?;
-            let fault = records
+            let error = records
                 .iter()
                 .filter(|record| record.status == Status::Error)
-                .find_map(|record| Some(record.faults().first()?.problem.clone()));
-            fault.map_or(Ok(records), |problem| {
+                .find_map(|record| Some(record.errors().first()?.problem.clone()));
+            error.map_or(Ok(records), |problem| {
                 Err(problem.note("a description is scored only if every query could be tested"))
             })
         };

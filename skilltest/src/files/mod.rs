@@ -4,5 +4,8 @@ mod digest;
 pub(crate) mod disk;
 mod inner_path;
 
-pub(crate) use self::digest::{digest, hex};
+pub(crate) use self::digest::digest;
 pub(crate) use self::inner_path::{InnerPath, slashed};
+
+#[cfg(feature = "embed")]
+pub(crate) use self::digest::hex;

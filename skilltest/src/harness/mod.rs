@@ -11,7 +11,7 @@ use crate::check::Snapshot;
 use crate::engine::Engine;
 use crate::problem::{Problem, Result, defused};
 use crate::run::Status;
-use crate::settings::{Door, Environment, Project};
+use crate::settings::{Environment, Frontend, Project};
 use crate::suite::{Task, Test};
 
 const USAGE_ERROR: u8 = 2;
@@ -45,7 +45,7 @@ fn arguments() -> Arguments {
 
 fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let engine = Arc::new(Engine::new(
-        Project::open(Door::Cargo, None, Environment::of_process(), &Vec::new())?,
+        Project::open(Frontend::Cargo, None, Environment::of_process(), &Vec::new())?,
         None,
     )?);
     let project = &engine.project;

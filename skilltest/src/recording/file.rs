@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Map, Value, json};
 
 use super::Recording;
-use crate::attempt::Entry;
+use crate::attempt::FileEntry;
 use crate::files::{digest, disk};
 use crate::problem::{Location, OrProblem, Problem, Result};
 
@@ -98,10 +98,10 @@ fn join_lines(value: Value) -> Value {
     }
 }
 
-/// An [`Entry`] as it is stored.
+/// An [`FileEntry`] as it is stored.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Stored {
+enum StoredEntry {
     Text(String),
     ExecutableText(String),
     Base64(String),
@@ -111,42 +111,45 @@ enum Stored {
     Omitted,
 }
 
-impl Serialize for Entry {
+impl Serialize for FileEntry {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let stored = match (self, self.text()) {
-            (Self::File { executable: false, .. }, Some(text)) => Stored::Text(text.to_owned()),
+            (Self::File { executable: false, .. }, Some(text)) => {
+                StoredEntry::Text(text.to_owned())
+            }
             (Self::File { executable: true, .. }, Some(text)) => {
-                Stored::ExecutableText(text.to_owned())
+                StoredEntry::ExecutableText(text.to_owned())
             }
             (Self::File { content, executable: false }, None) => {
-                Stored::Base64(BASE64_STANDARD.encode(content))
+                StoredEntry::Base64(BASE64_STANDARD.encode(content))
             }
             (Self::File { content, executable: true }, None) => {
-                Stored::ExecutableBase64(BASE64_STANDARD.encode(content))
+                StoredEntry::ExecutableBase64(BASE64_STANDARD.encode(content))
             }
-            (Self::Link(target), _) => Stored::Link(target.clone()),
-            (Self::EmptyFolder, _) => Stored::EmptyFolder,
-            (Self::Omitted, _) => Stored::Omitted,
+            (Self::Link(target), _) => StoredEntry::Link(target.clone()),
+            (Self::EmptyFolder, _) => StoredEntry::EmptyFolder,
+            (Self::Omitted, _) => StoredEntry::Omitted,
         };
         stored.serialize(serializer)
     }
 }
 
-impl<'de> Deserialize<'de> for Entry {
+impl<'de> Deserialize<'de> for FileEntry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let stored = Stored::deserialize(deserializer)?;
-        let executable = matches!(stored, Stored::ExecutableText(_) | Stored::ExecutableBase64(_));
+        let stored = StoredEntry::deserialize(deserializer)?;
+        let executable =
+            matches!(stored, StoredEntry::ExecutableText(_) | StoredEntry::ExecutableBase64(_));
         Ok(match stored {
-            Stored::Text(text) | Stored::ExecutableText(text) => {
+            StoredEntry::Text(text) | StoredEntry::ExecutableText(text) => {
                 Self::File { content: text.into_bytes(), executable }
             }
-            Stored::Base64(text) | Stored::ExecutableBase64(text) => Self::File {
+            StoredEntry::Base64(text) | StoredEntry::ExecutableBase64(text) => Self::File {
                 content: BASE64_STANDARD.decode(text).map_err(de::Error::custom)?,
                 executable,
             },
-            Stored::Link(target) => Self::Link(target),
-            Stored::EmptyFolder => Self::EmptyFolder,
-            Stored::Omitted => Self::Omitted,
+            StoredEntry::Link(target) => Self::Link(target),
+            StoredEntry::EmptyFolder => Self::EmptyFolder,
+            StoredEntry::Omitted => Self::Omitted,
         })
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::agent::{Job, Purpose};
-use crate::attempt::{Entry, Inputs, SKILLS};
+use crate::attempt::{FileEntry, Inputs, SKILLS};
 use crate::files::{InnerPath, digest};
 use crate::problem::Result;
 use crate::suite::Skill;
@@ -35,7 +35,9 @@ impl Fingerprint {
         let is_trigger = matches!(job.purpose, Purpose::Trigger { .. });
         let mut groups: BTreeMap<&str, Vec<(String, String)>> = BTreeMap::new();
         for path in inputs.paths().filter(|path| !is_trigger || is_seen_before_a_load(path)) {
-            let Some(entry @ Entry::File { content, .. }) = &inputs.read(path)? else { continue };
+            let Some(entry @ FileEntry::File { content, .. }) = &inputs.read(path)? else {
+                continue;
+            };
             // Git may rewrite line ends and drop the executable bit, so neither counts.
             let hash = match entry.text().map(|text| text.replace("\r\n", "\n")) {
                 Some(text) if is_trigger && path.below(SKILLS).is_some() => {

@@ -2,7 +2,7 @@
 
 mod file;
 mod fingerprint;
-mod shelf;
+mod store;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::fingerprint::Fingerprint;
-pub(crate) use self::shelf::Shelf;
+pub(crate) use self::store::Store;
 use crate::agent::Checkpoint;
 use crate::attempt::Attempt;
 use crate::attempt::{Changes, Inputs, Transcript};

@@ -6,10 +6,10 @@ use crate::run::{AttemptRecord, Record, RunInfo, Summary};
 use crate::statistics::{Rate, deviation, mean};
 use crate::suite::Variant;
 
-type Measure = fn(&Sample<'_>) -> Option<f64>;
+type Metric = fn(&Sample<'_>) -> Option<f64>;
 
 /// Each with the decimals of its difference.
-const MEASURES: [(&str, usize, Measure); 3] = [
+const MEASURES: [(&str, usize, Metric); 3] = [
     ("pass_rate", 2, |sample| sample.score.share()),
     ("time_seconds", 1, |sample| Some(sample.attempt.seconds)),
     ("tokens", 0, |sample| Some(sample.attempt.usage?.total() as f64)),

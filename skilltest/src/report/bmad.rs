@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::attempt::{Change, Entry, Transcript};
+use crate::attempt::{Change, FileEntry, Transcript};
 use crate::files::disk;
 use crate::problem::Result;
 use crate::run::{AttemptRecord, Record, Status, TriggerRecord, id};
@@ -20,7 +20,7 @@ pub(crate) fn write_metrics<'a>(
     let mut tool_calls: BTreeMap<&str, usize> = BTreeMap::new();
     transcript.calls().for_each(|call| *tool_calls.entry(&call.tool).or_default() += 1);
     let size = |change: &Change| match change.entry() {
-        Some(Entry::File { content, .. }) => content.len(),
+        Some(FileEntry::File { content, .. }) => content.len(),
         _ => 0,
     };
     let metrics = json!({
@@ -47,7 +47,7 @@ pub(crate) fn write_grading(
     attempt: Option<&AttemptRecord>,
     secrets: &Mask,
 ) -> Result<()> {
-    let Some(AttemptRecord { verdicts, faults, .. }) = attempt else { return Ok(()) };
+    let Some(AttemptRecord { verdicts, errors, .. }) = attempt else { return Ok(()) };
     let (total, passed) =
         (verdicts.len(), verdicts.iter().filter(|verdict| verdict.passed).count());
     let expectations: Value = verdicts
@@ -62,10 +62,10 @@ pub(crate) fn write_grading(
             "failed": total - passed,
             "total": total,
             // A rate over some of the checks would pass for one over all.
-            "pass_rate": (faults.is_empty() && total > 0).then(|| passed as f64 / total as f64),
+            "pass_rate": (errors.is_empty() && total > 0).then(|| passed as f64 / total as f64),
         },
         "eval_feedback": {"suggestions": [], "overall": ""},
-        "errors": faults.iter().map(|fault| secrets.text(&fault.problem.message)).collect::<Vec<_>>(),
+        "errors": errors.iter().map(|error| secrets.text(&error.problem.message)).collect::<Vec<_>>(),
     });
     disk::create(&folder.join("grading.json"), format!("{grading:#}\n"))
 }
@@ -84,7 +84,7 @@ pub(crate) fn write_triggers(folder: &Path, run_id: &str, records: &[Record]) ->
             "triggers": trigger.triggers,
             "runs": trigger.runs,
             "pass": matches!(record.status, Status::Passed | Status::Failed).then_some(record.status == Status::Passed),
-            "errors": record.faults().iter().map(|fault| &fault.problem.message).collect::<Vec<_>>(),
+            "errors": record.errors().iter().map(|error| &error.problem.message).collect::<Vec<_>>(),
             "name": record.name,
             "entry": record.entry,
             "file": record.file,

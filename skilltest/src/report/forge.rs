@@ -16,7 +16,7 @@ use crate::suite::forge::document_name;
 
 #[derive(Template)]
 #[template(path = "scorecard_page.html")]
-struct Page<'a> {
+struct ScorecardPage<'a> {
     scorecard: &'a Scorecard,
 }
 
@@ -66,7 +66,7 @@ fn remove<'a>(folder: &Path, files: impl Iterator<Item = &'a str>) -> Result<()>
 /// Writes what `forge test-skill eval` would: `results.json` and `report.html`.
 pub(crate) fn export_scorecard(scorecard: &Scorecard, folder: &Path) -> Result<()> {
     disk::write_json(&folder.join("results.json"), scorecard)?;
-    disk::write(&folder.join("report.html"), super::page::render(&Page { scorecard }))
+    disk::write(&folder.join("report.html"), super::page::render(&ScorecardPage { scorecard }))
 }
 
 pub(super) fn trace(record: &Record, attempt: &Recording) -> Value {

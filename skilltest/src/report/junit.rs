@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::Conclusion;
 use crate::run::Status;
 
-struct Case<'a> {
+struct JunitCase<'a> {
     name: &'a str,
     status: Status,
     seconds: f64,
@@ -14,9 +14,9 @@ struct Case<'a> {
 }
 
 pub(super) fn of(conclusion: &Conclusion) -> String {
-    let mut suites: BTreeMap<&str, Vec<Case<'_>>> = BTreeMap::new();
+    let mut suites: BTreeMap<&str, Vec<JunitCase<'_>>> = BTreeMap::new();
     for record in &conclusion.records {
-        let case = Case {
+        let case = JunitCase {
             name: &record.name,
             status: record.status,
             seconds: record.seconds,
@@ -26,7 +26,7 @@ pub(super) fn of(conclusion: &Conclusion) -> String {
     }
     // Without these, a viewer would show a run as green that exits with a failure.
     for (status, problem) in &conclusion.problems {
-        suites.entry("the run").or_default().push(Case {
+        suites.entry("the run").or_default().push(JunitCase {
             name: &problem.message,
             status: *status,
             seconds: 0.0,
@@ -40,7 +40,7 @@ pub(super) fn of(conclusion: &Conclusion) -> String {
     for (skill, cases) in &suites {
         let skill = escaped(skill);
         let _ = writeln!(xml, "  <testsuite name=\"{skill}\" {}>", counts(cases.iter()));
-        for Case { name, status, seconds, message } in cases {
+        for JunitCase { name, status, seconds, message } in cases {
             let detail = element(*status).map_or(String::new(), |element| {
                 format!(
                     "<{element} message=\"{}\">{}</{element}>",
@@ -68,7 +68,7 @@ fn element(status: Status) -> Option<&'static str> {
     }
 }
 
-fn counts<'a>(cases: impl Iterator<Item = &'a Case<'a>> + Clone) -> String {
+fn counts<'a>(cases: impl Iterator<Item = &'a JunitCase<'a>> + Clone) -> String {
     let [failures, errors, skipped] = [Status::Failed, Status::Error, Status::Skipped]
         .map(|status| cases.clone().filter(|case| case.status == status).count());
     let (tests, seconds) =

@@ -7,7 +7,7 @@ use crate::check::{SnapshotDiff, SnapshotState};
 use crate::engine::RERUN;
 use crate::problem::{Location, Problem, count, list, shorten};
 use crate::run::{AttemptRecord, Record, Source, Status, TriggerRecord};
-use crate::settings::{Door, Project};
+use crate::settings::{Frontend, Project};
 
 impl Record {
     /// Fills in `message`. `rerun` is the command that runs this test alone.
@@ -15,8 +15,8 @@ impl Record {
         if !matches!(self.status, Status::Failed | Status::Error) {
             return;
         }
-        for fault in self.attempts.iter_mut().flat_map(|attempt| &mut attempt.faults) {
-            fault.problem.notes.iter_mut().for_each(|note| *note = note.replace(RERUN, rerun));
+        for error in self.attempts.iter_mut().flat_map(|attempt| &mut attempt.errors) {
+            error.problem.notes.iter_mut().for_each(|note| *note = note.replace(RERUN, rerun));
         }
         // Where only the snapshot is wrong, an attempt that was allowed to fail is beside the point.
         let telling = if self.awaits_review() && self.has_passed_checks() {
@@ -39,12 +39,12 @@ impl Record {
         }
         if let Some(snapshot) = self.snapshot.as_ref().filter(|_| self.awaits_review()) {
             let is_alone = self.has_passed_checks();
-            problems.push(("review".to_owned(), review(snapshot, is_alone, project.door)));
+            problems.push(("review".to_owned(), review(snapshot, is_alone, project.frontend)));
         }
         problems.extend(
-            self.faults()
+            self.errors()
                 .iter()
-                .map(|fault| (format!("error ({})", fault.stage), fault.problem.clone())),
+                .map(|error| (format!("error ({})", error.stage), error.problem.clone())),
         );
 
         if let Some((_, last)) = problems.last_mut() {
@@ -62,7 +62,7 @@ impl Record {
     pub fn telling_attempt(&self) -> Option<&AttemptRecord> {
         let is_wrong_load = |attempt: &AttemptRecord| {
             self.trigger.as_ref().is_some_and(|t| {
-                attempt.faults.is_empty()
+                attempt.errors.is_empty()
                     && attempt.skills_loaded.contains(self.staged_name()) != t.should_trigger
             })
         };
@@ -114,7 +114,7 @@ impl Record {
             }
             notes.push(format!("{passed} of {} passed", count(attempt.verdicts.len(), "check")));
         }
-        if attempt.source == Source::Replayed && attempt.faults.is_empty() {
+        if attempt.source == Source::Replayed && attempt.errors.is_empty() {
             notes.push(
                 "this attempt was replayed; with `recordings` at `refresh` the agent tries anew"
                     .to_owned(),
@@ -136,10 +136,10 @@ fn stated(claim: &str, location: Option<&Location>) -> Problem {
     Problem { location, ..Problem::new(claim) }
 }
 
-fn review(snapshot: &SnapshotDiff, is_alone: bool, door: Door) -> Problem {
-    let next = match door {
-        Door::Cargo => "review it with `cargo insta review`",
-        Door::Command => "if it is right, run `skilltest accept`",
+fn review(snapshot: &SnapshotDiff, is_alone: bool, frontend: Frontend) -> Problem {
+    let next = match frontend {
+        Frontend::Cargo => "review it with `cargo insta review`",
+        Frontend::Command => "if it is right, run `skilltest accept`",
     };
     let problem = Problem::new(match snapshot.state {
         SnapshotState::New if is_alone => {
@@ -149,5 +149,5 @@ fn review(snapshot: &SnapshotDiff, is_alone: bool, door: Door) -> Problem {
         _ => format!("the snapshot `{}` has changed", snapshot.file),
     });
     // Under Cargo, insta has printed the diff.
-    problem.notes((door == Door::Command).then(|| snapshot.diff.clone())).note(next)
+    problem.notes((frontend == Frontend::Command).then(|| snapshot.diff.clone())).note(next)
 }

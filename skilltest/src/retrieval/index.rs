@@ -17,12 +17,12 @@ use crate::suite::Skill;
 
 #[derive(Default)]
 pub(super) struct Index {
-    entries: HashMap<String, Entry>,
+    entries: HashMap<String, Embedded>,
     pub counts: SyncCounts,
 }
 
 #[derive(Debug, PartialEq)]
-struct Entry {
+struct Embedded {
     text: String,
     vector: Vec<f32>,
 }
@@ -58,10 +58,10 @@ impl Index {
 
         let entry = |(id, text): &(&String, String)| {
             let text = digest(text);
-            ((*id).clone(), Entry { vector: vectors[&text].clone(), text })
+            ((*id).clone(), Embedded { vector: vectors[&text].clone(), text })
         };
-        let entries: HashMap<String, Entry> = texts.iter().map(entry).collect();
-        let is_same = |(id, entry): (&String, &Entry)| {
+        let entries: HashMap<String, Embedded> = texts.iter().map(entry).collect();
+        let is_same = |(id, entry): (&String, &Embedded)| {
             before.get(id).is_some_and(|old| old.text == entry.text)
         };
         if entries.len() != before.len() || !entries.iter().all(is_same) {
@@ -113,7 +113,7 @@ fn file(project: &Project, embedder: &Embedder) -> PathBuf {
     project.root.join(format!(".skilltest/index/{}.v1", digest(&embedder.identity)))
 }
 
-fn encode(entries: &HashMap<String, Entry>) -> Vec<u8> {
+fn encode(entries: &HashMap<String, Embedded>) -> Vec<u8> {
     let mut bytes = Vec::new();
     for (id, entry) in entries {
         let vector: Vec<u8> = entry.vector.iter().flat_map(|x| x.to_le_bytes()).collect();
@@ -125,7 +125,7 @@ fn encode(entries: &HashMap<String, Entry>) -> Vec<u8> {
     bytes
 }
 
-fn decode(mut bytes: &[u8]) -> Option<HashMap<String, Entry>> {
+fn decode(mut bytes: &[u8]) -> Option<HashMap<String, Embedded>> {
     let mut entries = HashMap::new();
     while !bytes.is_empty() {
         let mut field = || {
@@ -136,7 +136,7 @@ fn decode(mut bytes: &[u8]) -> Option<HashMap<String, Entry>> {
         };
         let (id, text) = (str::from_utf8(field()?).ok()?, str::from_utf8(field()?).ok()?);
         let vector = field()?.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
-        entries.insert(id.to_owned(), Entry { text: text.to_owned(), vector });
+        entries.insert(id.to_owned(), Embedded { text: text.to_owned(), vector });
     }
     Some(entries)
 }
@@ -162,10 +162,10 @@ mod tests {
         let entry = |n: u32| {
             (
                 format!("é{n}"),
-                Entry { text: digest(n.to_string()), vector: vec![rng.f32(), -rng.f32()] },
+                Embedded { text: digest(n.to_string()), vector: vec![rng.f32(), -rng.f32()] },
             )
         };
-        let entries: HashMap<String, Entry> = (0..5).map(entry).collect();
+        let entries: HashMap<String, Embedded> = (0..5).map(entry).collect();
         let bytes = encode(&entries);
         assert_eq!(decode(&bytes).as_ref(), Some(&entries));
         for end in 0..bytes.len() {

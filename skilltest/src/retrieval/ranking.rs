@@ -8,11 +8,11 @@ use crate::suite::Skill;
 
 pub(crate) struct Ranking {
     /// Best first.
-    pub places: Vec<Place>,
+    pub ranks: Vec<Rank>,
     language_gap: Option<String>,
 }
 
-pub(crate) struct Place {
+pub(crate) struct Rank {
     pub skill: Arc<Skill>,
     pub similarity: Option<f32>,
     reason: Reason,
@@ -54,13 +54,13 @@ impl Ranking {
                 _ if above >= in_prompt => Reason::Capped(in_prompt),
                 _ => Reason::Retrieved,
             };
-            Place { skill, similarity, reason }
+            Rank { skill, similarity, reason }
         };
-        Self { places: scored.into_iter().enumerate().map(place).collect(), language_gap }
+        Self { ranks: scored.into_iter().enumerate().map(place).collect(), language_gap }
     }
 
     pub fn position(&self, skill: &Skill) -> Option<usize> {
-        self.places.iter().position(|place| place.skill.id == skill.id)
+        self.ranks.iter().position(|place| place.skill.id == skill.id)
     }
 
     pub fn language_gap(&self) -> Option<&str> {
@@ -69,9 +69,9 @@ impl Ranking {
 
     /// Why the skill at `position` was or was not selected.
     pub fn explain(&self, position: usize) -> String {
-        let place = &self.places[position];
+        let place = &self.ranks[position];
         let (similarity, rank) = (place.similarity.unwrap_or_default(), position + 1);
-        let ahead = || list(self.places[..position].iter().take(10).map(|place| &place.skill.id));
+        let ahead = || list(self.ranks[..position].iter().take(10).map(|place| &place.skill.id));
         let why = match &place.reason {
             Reason::Retrieved => format!("it ranks {rank} with similarity {similarity:.3}"),
             Reason::Forced(pattern) => format!("the pattern `{pattern}` forces it in"),
@@ -101,10 +101,10 @@ impl Ranking {
 
     /// The first `top` places, every selected one and those at `also`, a line each.
     pub fn table(&self, top: usize, also: &[usize]) -> Vec<String> {
-        let is_shown = |(position, place): &(usize, &Place)| {
+        let is_shown = |(position, place): &(usize, &Rank)| {
             *position < top || matches!(place.reason, Reason::Forced(_)) || also.contains(position)
         };
-        let line = |(position, place): (usize, &Place)| {
+        let line = |(position, place): (usize, &Rank)| {
             let similarity = place
                 .similarity
                 .map_or("     -".to_owned(), |similarity| format!("{similarity:6.3}"));
@@ -115,11 +115,11 @@ impl Ranking {
                 place.skill.id
             )
         };
-        self.places.iter().enumerate().filter(is_shown).map(line).collect()
+        self.ranks.iter().enumerate().filter(is_shown).map(line).collect()
     }
 }
 
-impl Place {
+impl Rank {
     pub fn is_selected(&self) -> bool {
         matches!(self.reason, Reason::Retrieved | Reason::Forced(_) | Reason::SearchIsOff)
     }

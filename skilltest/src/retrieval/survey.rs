@@ -41,8 +41,7 @@ impl Retriever {
             let ranking = self.rank(query)?;
             let position = ranking.position(skill).filter(|position| *position < top);
             found.extend(
-                position
-                    .and_then(|position| Some((position, ranking.places[position].similarity?))),
+                position.and_then(|position| Some((position, ranking.ranks[position].similarity?))),
             );
         }
         let recall = |tenths: u8| {

@@ -2,11 +2,12 @@
 
 use jiff::Timestamp;
 
-use crate::settings::{Door, Project};
+use crate::settings::{Frontend, Project};
 use crate::suite::slug;
 
 pub(crate) fn of_run(project: &Project) -> String {
-    let under_cargo = |name| project.environment.get(name).filter(|_| project.door == Door::Cargo);
+    let under_cargo =
+        |name| project.environment.get(name).filter(|_| project.frontend == Frontend::Cargo);
     match project.environment.get("SKILLTEST_RUN_ID").or(under_cargo("NEXTEST_RUN_ID")) {
         Some(given) => slug(given),
         None => {

@@ -10,7 +10,7 @@ mod totals;
 pub(crate) use self::folder::RunFolder;
 pub(crate) use self::info::{RecallCurve, RunInfo};
 pub(crate) use self::record::{
-    AttemptRecord, BaselineRecord, Fault, Record, Source, Stage, Status, TriggerRecord,
+    AttemptRecord, BaselineRecord, Record, Source, Stage, Status, TestError, TriggerRecord,
 };
 pub(crate) use self::summary::{Gates, Summary};
 pub(crate) use self::totals::Totals;

@@ -33,7 +33,7 @@ pub(crate) struct CommandAdapter {
     /// The command for a conversation's later turns.
     pub resume: Vec<String>,
     pub skill_dir: Option<String>,
-    transcript: Option<Output>,
+    transcript: Option<TranscriptSpec>,
     pub load_signal: LoadSignal,
     auth_env: Option<String>,
     env_passthrough: Vec<String>,
@@ -50,7 +50,7 @@ pub(crate) struct CommandAdapter {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
-struct Output {
+struct TranscriptSpec {
     format: Option<Format>,
     path: Option<String>,
 }

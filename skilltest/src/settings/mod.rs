@@ -22,11 +22,11 @@ pub(crate) use self::adapter::{CommandAdapter, Format, LoadSignal};
 pub(crate) use self::environment::Environment;
 pub(crate) use self::layers::Flags;
 use self::matrix::MatrixEntry;
-pub(crate) use self::project::{Door, PRIVATE_DIR, Project, SETTINGS_FILE};
+pub(crate) use self::project::{Frontend, PRIVATE_DIR, Project, SETTINGS_FILE};
 pub(crate) use self::secrets::Mask;
 pub(crate) use self::values::{
-    AgentName, Baseline, Dataset, Dollars, JudgeName, Lint, Price, Provider, Recordings, Runs,
-    Sandbox, Seconds, Shard, Share,
+    AgentName, Baseline, Dataset, Dollars, JudgeName, LintMode, Price, Provider, RecordingMode,
+    Runs, SandboxMode, Seconds, Shard, Share,
 };
 use self::values::{ForceInclude, Globs, Redactions, Similarity, Tools, Votes};
 use crate::document::Limits;
@@ -108,7 +108,7 @@ settings! {
     /// Make every attempt, even after a test's outcome is settled
     exact_rates: bool = false,
     /// auto, replay, refresh or off [default: auto, and replay when CI is set]
-    recordings: Recordings = Recordings::Auto,
+    recordings: RecordingMode = RecordingMode::Auto,
     /// Most dollars that a run may spend [default: 10]
     budget_usd: Dollars = Dollars(10.0),
     /// Most attempts in a run whose price is unknown [default: 200]
@@ -128,7 +128,7 @@ settings! {
     /// Variables to pass on to the agent
     env_passthrough: Vec<String> = Vec::new(),
     /// Confine agents, scripts and command checks: auto, required or off [default: auto]
-    sandbox: Sandbox = Sandbox::Auto,
+    sandbox: SandboxMode = SandboxMode::Auto,
     /// More paths that may be read in the sandbox
     sandbox_read: Vec<PathBuf> = Vec::new(),
     /// More paths that may be written in the sandbox
@@ -204,7 +204,7 @@ settings! {
     /// Where embedding models are kept [default: skilltest/models in your cache folder]
     embedding_dir: Option<PathBuf> = None,
     /// Whether each skill has a lint test: on, strict (warnings fail too) or off [default: on]
-    lint: Lint = Lint::On,
+    lint: LintMode = LintMode::On,
     /// Lint: where hosts cut a description off [default: 1536]
     max_description_chars: usize = 1536,
     /// Lint: what hosts spend on listing all skills [default: 8000]

@@ -6,7 +6,7 @@ use super::Settings;
 use super::environment::Environment;
 use super::layers::Flags;
 use super::secrets::Mask;
-use super::values::{Baseline, Recordings};
+use super::values::{Baseline, RecordingMode};
 use crate::document::{Document, Limits};
 use crate::files::{disk, slashed};
 use crate::problem::{OrProblem, Result};
@@ -16,7 +16,7 @@ pub(crate) const PRIVATE_DIR: &str = ".skilltest";
 
 /// How the user came in, which decides a few defaults.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Door {
+pub(crate) enum Frontend {
     Cargo,
     Command,
 }
@@ -24,7 +24,7 @@ pub(crate) enum Door {
 #[derive(Clone)]
 pub(crate) struct Project {
     pub root: PathBuf,
-    pub door: Door,
+    pub frontend: Frontend,
     pub settings: Settings,
     pub environment: Environment,
     pub secrets: Mask,
@@ -37,7 +37,7 @@ pub(crate) struct Project {
 impl Project {
     /// Opens the project at `root`, or else the one around the working directory.
     pub fn open(
-        door: Door,
+        frontend: Frontend,
         root: Option<&Path>,
         environment: Environment,
         flags: &Flags,
@@ -48,9 +48,9 @@ impl Project {
             None => root_around(&here).to_owned(),
         };
         let recordings =
-            if environment.is_on("CI") { Recordings::Replay } else { Recordings::Auto };
+            if environment.is_on("CI") { RecordingMode::Replay } else { RecordingMode::Auto };
         let defaults =
-            Settings { snapshots: door == Door::Cargo, recordings, ..Settings::default() };
+            Settings { snapshots: frontend == Frontend::Cargo, recordings, ..Settings::default() };
         let file =
             [SETTINGS_FILE, "skilltest.yml"].into_iter().find(|name| root.join(name).exists());
         let file = file
@@ -73,7 +73,7 @@ impl Project {
         let secrets = Mask::of_secrets(&environment, &settings.env_passthrough)
             .with_password_of(settings.mlflow.as_deref());
         let mut project =
-            Self { root, door, settings, environment, secrets, export_dir: None, tree: None };
+            Self { root, frontend, settings, environment, secrets, export_dir: None, tree: None };
         project.adopt_adapter()?;
         project.adopt_forge_config().map(|()| project)
     }
@@ -92,7 +92,7 @@ impl Project {
         // Cargo moves into the package, so under it the shell could be anywhere.
         let here = std::env::current_dir()
             .ok()
-            .filter(|here| self.door == Door::Command || *here == self.root);
+            .filter(|here| self.frontend == Frontend::Command || *here == self.root);
         here.and_then(|here| path.strip_prefix(here).ok())
             .filter(|path| !path.as_os_str().is_empty())
             .unwrap_or(path)
@@ -147,14 +147,14 @@ impl Project {
 
     /// Then each test has a process of its own.
     pub fn is_under_nextest(&self) -> bool {
-        self.door == Door::Cargo && self.environment.has("NEXTEST")
+        self.frontend == Frontend::Cargo && self.environment.has("NEXTEST")
     }
 
     /// Where runs go under Cargo, unless `output` is set.
     pub fn cargo_runs(&self) -> Option<PathBuf> {
         let program = std::env::current_exe().unwrap_or_default();
         let target = program.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists());
-        (self.door == Door::Cargo).then(|| {
+        (self.frontend == Frontend::Cargo).then(|| {
             target.map_or_else(|| self.root.join("target"), Path::to_owned).join("skilltest")
         })
     }
@@ -172,7 +172,7 @@ impl Project {
     pub fn package(&self) -> &Path {
         // Read at run time, so that it follows a nextest archive to another machine.
         let manifest =
-            self.environment.get("CARGO_MANIFEST_DIR").filter(|_| self.door == Door::Cargo);
+            self.environment.get("CARGO_MANIFEST_DIR").filter(|_| self.frontend == Frontend::Cargo);
         manifest.map_or(&self.root, Path::new)
     }
 

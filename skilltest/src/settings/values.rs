@@ -37,11 +37,11 @@ choice!(AgentName {
     DeepAgents = "deepagents",
     Command = "command",
 });
-choice!(Sandbox { Auto = "auto", Required = "required", Off = "off" });
+choice!(SandboxMode { Auto = "auto", Required = "required", Off = "off" });
 choice!(Provider { Anthropic = "anthropic", Vertex = "vertex", OpenAi = "openai" });
 choice!(JudgeName { Api = "api", Agent = "agent" });
-choice!(Recordings { Auto = "auto", Replay = "replay", Refresh = "refresh", Off = "off" });
-choice!(Lint { On = "on", Strict = "strict", Off = "off" });
+choice!(RecordingMode { Auto = "auto", Replay = "replay", Refresh = "refresh", Off = "off" });
+choice!(LintMode { On = "on", Strict = "strict", Off = "off" });
 
 /// What the skill is compared with.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -46,13 +46,13 @@ pub(crate) struct Case {
     pub implied: Vec<Check>,
     /// Further skills to stage, by name or folder.
     pub skills: Vec<(String, Origin)>,
-    pub flaw: Option<Flaw>,
+    pub blocker: Option<Blocker>,
     /// Files whose content goes into the snapshot.
     pub snapshot_files: Vec<InnerPath>,
     pub timeout: Option<Seconds>,
     pub runs: Option<u32>,
     pub min_pass_rate: Option<Share>,
-    pub body: Option<Body>,
+    pub body: Option<RustBody>,
 }
 
 /// What the user says after the prompt.
@@ -113,7 +113,7 @@ pub(crate) struct Rubric {
 
 /// Says that a case has a body written in Rust, which its door knows how to call.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Body {
+pub(crate) struct RustBody {
     pub ignored: bool,
 }
 
@@ -135,7 +135,7 @@ pub(crate) enum InputSource {
 
 /// A problem whose line is worked out only if it is shown.
 #[derive(Clone, Debug)]
-pub(crate) struct Flaw {
+pub(crate) struct Blocker {
     pub origin: Origin,
     pub problem: Problem,
 }
@@ -149,7 +149,7 @@ impl InputSource {
     }
 }
 
-impl Flaw {
+impl Blocker {
     pub fn problem(&self) -> Problem {
         self.problem.clone().at(self.origin.location())
     }
@@ -162,7 +162,7 @@ pub(crate) struct Trigger {
     /// Set in a routing set, where all skills compete: those that may load in this one's place. A
     /// negative there means that none may.
     pub also_ok: Option<Vec<String>>,
-    pub flaw: Option<Flaw>,
+    pub blocker: Option<Blocker>,
     /// Its place in its file, so that results can keep that order.
     pub position: usize,
     pub overlays: Vec<PathBuf>,

@@ -8,11 +8,10 @@ use once_cell::sync::OnceCell;
 use serde::{Deserialize, Serialize};
 
 use super::case::Case;
-use super::discovery::{self, places, skill_files};
 use super::memo::Recalled;
 use super::name::slug;
 use super::skill::{Skill, folder_name};
-use super::{Task, Test};
+use super::{Task, Test, discovery};
 use crate::document::Origin;
 use crate::problem::{OrProblem, Problem, Result, count};
 use crate::settings::Project;
@@ -26,14 +25,14 @@ pub(crate) struct Catalogue {
     /// Where they are searched for, once one is needed.
     trees: Vec<PathBuf>,
     test_dir: Option<PathBuf>,
-    standings: OnceCell<HashMap<String, Standing>>,
+    all_neighbours: OnceCell<HashMap<String, Neighbours>>,
     /// One skill as nextest's listing found it, which may spare this process the search.
     pub(super) recalled: OnceCell<Recalled>,
 }
 
 /// How a skill stands among the others.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Standing {
+pub(crate) struct Neighbours {
     /// The `SKILL.md` of each other skill of its name.
     pub namesakes: Vec<PathBuf>,
     /// What listing all skills takes, if this one takes most of it.
@@ -66,7 +65,7 @@ impl Catalogue {
             trees,
             test_dir,
             skills: OnceCell::new(),
-            standings: OnceCell::new(),
+            all_neighbours: OnceCell::new(),
             recalled: OnceCell::new(),
         })
     }
@@ -95,19 +94,19 @@ impl Catalogue {
         self.skills.get_or_init(|| self.search())
     }
 
-    pub fn standing(&self, skill: &Skill) -> Standing {
+    pub fn neighbours(&self, skill: &Skill) -> Neighbours {
         match self.recalled.get().filter(|recalled| recalled.skill.id == skill.id) {
-            Some(recalled) => recalled.standing.clone(),
+            Some(recalled) => recalled.neighbours.clone(),
             None => self
-                .standings
-                .get_or_init(|| self.standings())
+                .all_neighbours
+                .get_or_init(|| self.all_neighbours())
                 .get(&skill.id)
                 .cloned()
                 .unwrap_or_default(),
         }
     }
 
-    fn standings(&self) -> HashMap<String, Standing> {
+    fn all_neighbours(&self) -> HashMap<String, Neighbours> {
         let length = |skill: &Skill| {
             skill.name.len()
                 + skill
@@ -126,7 +125,7 @@ impl Catalogue {
         let key = |skill: &Skill| (skill.name.clone(), skill.id.starts_with("test__"));
         let mut by_name: HashMap<_, Vec<&Skill>> = HashMap::new();
         self.skills().iter().for_each(|skill| by_name.entry(key(skill)).or_default().push(skill));
-        let standing = |skill: &Arc<Skill>| Standing {
+        let neighbours = |skill: &Arc<Skill>| Neighbours {
             namesakes: by_name[&key(skill)]
                 .iter()
                 .filter(|other| other.id != skill.id)
@@ -134,7 +133,7 @@ impl Catalogue {
                 .collect(),
             listing_chars: longest.filter(|longest| longest.id == skill.id).map(|_| total),
         };
-        self.skills().iter().map(|skill| (skill.id.clone(), standing(skill))).collect()
+        self.skills().iter().map(|skill| (skill.id.clone(), neighbours(skill))).collect()
     }
 
     /// The skills that the user asked to test.

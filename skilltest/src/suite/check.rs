@@ -25,7 +25,7 @@ pub(crate) struct Check {
 pub(crate) enum Rule {
     /// The judge decides.
     Prose,
-    Text(Subject, Expect),
+    Text(Target, Expect),
     Exists(PathPattern),
     FileCount(PathPattern, RangeInclusive<usize>),
     ToolUsed {
@@ -61,7 +61,7 @@ pub(crate) enum Rule {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Subject {
+pub(crate) enum Target {
     /// The agent's last message.
     Output,
     /// The transcript, as JSON.
@@ -159,16 +159,16 @@ impl Rule {
             Self::RunSkill(None) => format!("`run_skill` {is} called"),
             Self::RunSkill(Some(script)) => format!("`run_skill` {is} called with `{script}`"),
             Self::Document => "the agent writes a file or gives an answer".to_owned(),
-            Self::Text(subject, Expect::Contains(text)) => {
-                format!("{subject} {} `{text}`", either("contains", "does not contain"))
+            Self::Text(target, Expect::Contains(text)) => {
+                format!("{target} {} `{text}`", either("contains", "does not contain"))
             }
-            Self::Text(subject, Expect::Matches(pattern)) => {
-                format!("{subject} {} `{pattern}`", either("matches", "does not match"))
+            Self::Text(target, Expect::Matches(pattern)) => {
+                format!("{target} {} `{pattern}`", either("matches", "does not match"))
             }
-            Self::Text(subject, Expect::Equals(text)) => format!("{subject} {is} `{text}`"),
-            Self::Text(subject, Expect::Json) => format!("{subject} {is} valid JSON"),
-            Self::Text(subject, Expect::Schema(_)) => {
-                format!("{subject} {} the schema", either("fits", "does not fit"))
+            Self::Text(target, Expect::Equals(text)) => format!("{target} {is} `{text}`"),
+            Self::Text(target, Expect::Json) => format!("{target} {is} valid JSON"),
+            Self::Text(target, Expect::Schema(_)) => {
+                format!("{target} {} the schema", either("fits", "does not fit"))
             }
             Self::Exists(path) => format!("`{path}` {}", either("exists", "does not exist")),
             Self::ToolUsed { tool, input, times } => {
@@ -180,9 +180,9 @@ impl Rule {
                     manner("arguments that match", arguments, times)
                 )
             }
-            Self::Text(subject, Expect::Count(pattern, times)) => {
+            Self::Text(target, Expect::Count(pattern, times)) => {
                 format!(
-                    "{subject} {} `{pattern}` {}",
+                    "{target} {} `{pattern}` {}",
                     either("matches", "does not match"),
                     how_often(times)
                 )
@@ -232,7 +232,7 @@ fn how_often(times: &RangeInclusive<usize>) -> String {
     }
 }
 
-impl Display for Subject {
+impl Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Output => f.write_str("the output"),

@@ -7,26 +7,26 @@ use std::sync::Arc;
 
 use super::case::{Retrieval, Trigger};
 use super::catalogue::Catalogue;
-use super::discovery::{self, Owners, places, rank};
+use super::discovery::{self, Owners};
 use super::forge::{self, Criteria};
 use super::name::{Kind, slug};
-use super::read::{self, Content, Entry};
+use super::read::{self, DeclaredTest, SuiteContent};
 use super::skill::{Skill, folder_name};
 use super::{Task, Test};
 use crate::document::Origin;
 use crate::problem::{Location, Problem, Result, count};
-use crate::settings::{Dataset, Lint};
+use crate::settings::{Dataset, LintMode};
 
 #[derive(Default)]
 pub(crate) struct Found {
     pub tests: Vec<Test>,
     pub warnings: Vec<Problem>,
     /// By skill, the files that gave it tests, in the order in which they were read.
-    pub(super) sources: HashMap<String, Vec<Source>>,
+    pub(super) sources: HashMap<String, Vec<OwnedSuite>>,
 }
 
 /// A suite, and the skill that owns it.
-pub(super) type Source = (PathBuf, Option<Arc<Skill>>);
+pub(super) type OwnedSuite = (PathBuf, Option<Arc<Skill>>);
 
 /// Reads the suites of some of a catalogue's skills.
 struct Reading<'a> {
@@ -72,7 +72,7 @@ impl Catalogue {
             }
         }
         project.settings.datasets.iter().for_each(|dataset| reading.dataset(dataset));
-        if project.settings.lint != Lint::Off {
+        if project.settings.lint != LintMode::Off {
             for skill in recalled
                 .map_or_else(|| self.skills(), |recalled| std::slice::from_ref(&recalled.skill))
             {
@@ -163,7 +163,8 @@ impl<'a> Reading<'a> {
 
     /// Returns its owner.
     fn suite(&mut self, file: &Path, owner: Option<&'a Arc<Skill>>) -> Option<&'a Arc<Skill>> {
-        let read::Read { content, hint, warnings } = read::file(file, &self.catalogue.project);
+        let read::SuiteReading { content, hint, warnings } =
+            read::file(file, &self.catalogue.project);
         let owner = owner
             .or_else(|| self.owners().by_name(hint.as_ref()?, file))
             .or_else(|| self.owners().sole(file));
@@ -173,7 +174,7 @@ impl<'a> Reading<'a> {
 
     fn content(
         &mut self,
-        content: Result<Content>,
+        content: Result<SuiteContent>,
         warnings: Vec<Problem>,
         file: &Path,
         owner: Option<&'a Arc<Skill>>,
@@ -189,8 +190,8 @@ impl<'a> Reading<'a> {
         warn(warnings);
         let here = Location::file(project.show(file));
         let tests = match (content, owner) {
-            (Ok(Content::Other), _) => return,
-            (Ok(Content::Entries(entries)), _)
+            (Ok(SuiteContent::Other), _) => return,
+            (Ok(SuiteContent::Entries(entries)), _)
                 if owner.is_some() || entries.iter().any(|entry| entry.owner.is_some()) =>
             {
                 return self.entries(entries, file, owner);
@@ -216,10 +217,10 @@ impl<'a> Reading<'a> {
         tests.unwrap_or_else(broken).into_iter().for_each(|test| self.add(test));
     }
 
-    fn entries(&mut self, entries: Vec<Entry>, file: &Path, owner: Option<&Arc<Skill>>) {
+    fn entries(&mut self, entries: Vec<DeclaredTest>, file: &Path, owner: Option<&Arc<Skill>>) {
         let stem = read::stem(file).map_or(String::new(), |stem| stem + ".");
         let usual = owner.cloned().unwrap_or_else(|| stand_in(file));
-        for Entry { id, origin, mut task, owner: named } in entries {
+        for DeclaredTest { id, origin, mut task, owner: named } in entries {
             let skill = match named.map(|name| self.catalogue.find(&name)) {
                 Some(Ok(skill)) => skill,
                 Some(Err(problem)) if !matches!(task, Task::Retrieval(_)) => {

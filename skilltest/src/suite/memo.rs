@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::catalogue::{Catalogue, Standing};
-use super::found::{Found, Source};
+use super::catalogue::{Catalogue, Neighbours};
+use super::found::{Found, OwnedSuite};
 use super::name::slug;
 use super::skill::Skill;
 use crate::files::{digest, disk};
@@ -19,15 +19,15 @@ const LIFETIME: Duration = Duration::from_secs(6 * 60 * 60);
 
 pub(super) struct Recalled {
     pub skill: Arc<Skill>,
-    pub standing: Standing,
+    pub neighbours: Neighbours,
 
-    pub suites: Vec<Source>,
+    pub suites: Vec<OwnedSuite>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Memo {
     skill: Place,
-    standing: Standing,
+    neighbours: Neighbours,
     suites: Vec<(PathBuf, Option<Place>)>,
 }
 
@@ -58,7 +58,7 @@ impl Catalogue {
                 suites.map(|(file, owner)| (file.clone(), owner.as_deref().map(place))).collect();
             let _ = disk::write_json(
                 &folder.join(digest(&skill.id)),
-                &Memo { skill: place(skill), standing: self.standing(skill), suites },
+                &Memo { skill: place(skill), neighbours: self.neighbours(skill), suites },
             );
         }
     }
@@ -67,7 +67,7 @@ impl Catalogue {
     pub fn recall(&self, id: &str) {
         let memo =
             self.memo_folder().and_then(|folder| disk::read_json(&folder.join(digest(id))).ok()?);
-        let Some(Memo { skill, standing, suites }) = memo else { return };
+        let Some(Memo { skill, neighbours, suites }) = memo else { return };
         let read = |Place { id, file }| Arc::new(Skill { id, ..Skill::read(&file, &self.project) });
         let skill = read(skill);
         let owner =
@@ -77,7 +77,7 @@ impl Catalogue {
             .filter(|(file, _)| file.exists())
             .map(|(file, place)| (file, place.map(owner)))
             .collect();
-        let _ = self.recalled.set(Recalled { skill, standing, suites });
+        let _ = self.recalled.set(Recalled { skill, neighbours, suites });
     }
 
     fn memo_folder(&self) -> Option<PathBuf> {

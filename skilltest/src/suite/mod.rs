@@ -16,13 +16,13 @@ mod variant;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use self::case::Flaw;
+use self::case::Blocker;
 pub(crate) use self::case::{
-    Body, CURRENT_DATE, Case, Conversation, Fake, InputFile, InputSource, Retrieval, Rubric,
+    CURRENT_DATE, Case, Conversation, Fake, InputFile, InputSource, Retrieval, Rubric, RustBody,
     Script, SimulatedUser, Ticket, Trigger,
 };
-pub(crate) use self::catalogue::{Catalogue, Standing};
-pub(crate) use self::check::{Check, Expect, Measure, PathPattern, Rule, Subject};
+pub(crate) use self::catalogue::{Catalogue, Neighbours};
+pub(crate) use self::check::{Check, Expect, Measure, PathPattern, Rule, Target};
 pub(crate) use self::discovery::{is_dependency_folder, is_generated, may_be_suite};
 pub(crate) use self::found::Found;
 pub(crate) use self::name::{Kind, Name, slug};
@@ -92,10 +92,10 @@ impl Test {
     }
 
     /// Why it was read and yet cannot be run as it is meant.
-    pub fn flaw(&self) -> Option<Problem> {
+    pub fn blocker(&self) -> Option<Problem> {
         match &self.task {
-            Task::Eval(Case { flaw, .. }) | Task::Trigger(Trigger { flaw, .. }) => {
-                flaw.as_ref().map(Flaw::problem)
+            Task::Eval(Case { blocker, .. }) | Task::Trigger(Trigger { blocker, .. }) => {
+                blocker.as_ref().map(Blocker::problem)
             }
             Task::Load(problem) => Some(problem.clone()),
             Task::Retrieval(_) | Task::Lint => None,

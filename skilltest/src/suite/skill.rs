@@ -68,7 +68,7 @@ impl Skill {
     }
 
     pub fn in_folder(folder: &Path, project: &Project) -> Option<Self> {
-        super::discovery::skill_file(folder).map(|file| Self::read(&file, project))
+        skill_file(folder).map(|file| Self::read(&file, project))
     }
 
     pub fn description(&self) -> &str {

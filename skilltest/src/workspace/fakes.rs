@@ -6,7 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::folder::Workspace;
-use crate::attempt::Entry;
+use crate::attempt::FileEntry;
 use crate::files::{InnerPath, disk};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::Project;
@@ -46,7 +46,7 @@ impl Workspace {
                     .note("give the name of a program, without a folder, that is not built into the shell")
             })?;
             let content = script(program, fakes, &self.call_log().to_string_lossy()).into();
-            Entry::File { content, executable: true }.write(&self.fakes_folder(), &name)?;
+            FileEntry::File { content, executable: true }.write(&self.fakes_folder(), &name)?;
         }
         // A login shell resets `PATH`, and would then find the real program.
         let restore = format!(

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::sandbox::Sandbox;
-use crate::attempt::{Entry, Inputs};
+use crate::attempt::{FileEntry, Inputs};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{Mask, Project};
 use crate::suite::Fake;
@@ -155,9 +155,9 @@ impl Workspace {
     }
 
     /// `entry` with the workspace's path, where the agent wrote it, pointing at `root`.
-    pub fn unmask(entry: &Entry, root: &Path) -> Entry {
+    pub fn unmask(entry: &FileEntry, root: &Path) -> FileEntry {
         match (entry, entry.text()) {
-            (Entry::File { executable, .. }, Some(text)) => Entry::File {
+            (FileEntry::File { executable, .. }, Some(text)) => FileEntry::File {
                 content: text.replace(PLACEHOLDER, &root.to_string_lossy()).into_bytes(),
                 executable: *executable,
             },

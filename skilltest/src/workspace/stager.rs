@@ -7,7 +7,7 @@ use std::sync::Arc;
 use walkdir::WalkDir;
 
 use super::answers::Answers;
-use crate::attempt::{Input, Inputs, SKILLS, Source, is_bundled};
+use crate::attempt::{Input, InputContent, Inputs, SKILLS, is_bundled};
 use crate::files::InnerPath;
 use crate::problem::{OrProblem, Problem, Result, list};
 use crate::settings::Project;
@@ -32,7 +32,7 @@ enum Role {
     Declared,
 }
 
-struct Plan<'a> {
+struct Staging<'a> {
     stager: &'a Stager,
     test: &'a Test,
     inputs: Inputs,
@@ -44,7 +44,7 @@ impl Stager {
     }
 
     pub fn plan(&self, test: &Test) -> Result<Inputs> {
-        let mut plan = Plan { stager: self, test, inputs: Inputs::default() };
+        let mut plan = Staging { stager: self, test, inputs: Inputs::default() };
         match &test.task {
             Task::Eval(case) if case.document.is_some() => {}
             Task::Eval(case) if case.script.is_some() => {
@@ -82,7 +82,7 @@ impl Stager {
 
     /// The files that come with the skill of `test`, but for its `SKILL.md`.
     pub fn bundle(&self, test: &Test) -> Result<Vec<InnerPath>> {
-        let mut plan = Plan { stager: self, test, inputs: Inputs::default() };
+        let mut plan = Staging { stager: self, test, inputs: Inputs::default() };
         if !test.skill.is_absent() {
             plan.add(&test.skill.folder, None, Role::Background)?;
         }
@@ -120,7 +120,7 @@ impl Stager {
     }
 }
 
-impl Plan<'_> {
+impl Staging<'_> {
     fn project_paths(&mut self) -> Result<()> {
         let project = &self.stager.project;
         let default =
@@ -207,10 +207,10 @@ impl Plan<'_> {
         let Some(Variant::Edited { file, content }) = &self.test.variant else { return };
         let path = place.map_or_else(|| file.clone(), |place| place.join(file));
         match content {
-            Some(text) => self
-                .inputs
-                .files
-                .insert(path, Input { source: Source::Text(text.clone()), is_declared: false }),
+            Some(text) => self.inputs.files.insert(
+                path,
+                Input { source: InputContent::Text(text.clone()), is_declared: false },
+            ),
             None => self.inputs.files.remove(&path),
         };
     }
@@ -225,9 +225,10 @@ impl Plan<'_> {
         }
         let path = InnerPath::parse(&file.path).map_err(here)?;
         if let InputSource::Inline(text) = &file.source {
-            self.inputs
-                .files
-                .insert(path, Input { source: Source::Text(text.clone()), is_declared: true });
+            self.inputs.files.insert(
+                path,
+                Input { source: InputContent::Text(text.clone()), is_declared: true },
+            );
             return Ok(());
         }
         let written = file.source.path().map_or(path.to_string(), |from| from.replace('\\', "/"));
@@ -295,11 +296,11 @@ impl Plan<'_> {
                 (None, None) => continue,
             };
             let source = if found.file_type().is_file() {
-                Source::File(real)
+                InputContent::File(real)
             } else if matches!(role, Role::Overlay | Role::Declared)
                 && real.read_dir().is_ok_and(|mut inside| inside.next().is_none())
             {
-                Source::EmptyFolder
+                InputContent::EmptyFolder
             } else {
                 continue;
             };

@@ -17,7 +17,7 @@ use crate::workspace::Workspace;
 /// The most that one call returns. What is left out is named.
 const MAX_BYTES: usize = 100_000;
 
-type Answer = Result<String, String>;
+type ToolAnswer = Result<String, String>;
 
 pub(super) struct Files<'a> {
     root: &'a Path,
@@ -72,7 +72,7 @@ impl<'a> Files<'a> {
         }
     }
 
-    pub fn list(&self, folder: &str) -> Answer {
+    pub fn list(&self, folder: &str) -> ToolAnswer {
         let entries = fs::read_dir(self.resolve(folder)?)
             .map_err(|error| format!("cannot list `{folder}`: {error}"))?;
         let name = |entry: fs::DirEntry| {
@@ -92,7 +92,7 @@ impl<'a> Files<'a> {
     }
 
     /// From the line `offset`, counted from 1.
-    pub fn read(&self, path: &str, offset: usize) -> Answer {
+    pub fn read(&self, path: &str, offset: usize) -> ToolAnswer {
         let text = self.text(path)?;
         let mut shown = String::new();
         for (number, line) in (1..).zip(text.split_inclusive('\n')).skip(offset.saturating_sub(1)) {
@@ -104,7 +104,7 @@ impl<'a> Files<'a> {
         Ok(shown)
     }
 
-    pub fn write(&self, path: &str, content: &str) -> Answer {
+    pub fn write(&self, path: &str, content: &str) -> ToolAnswer {
         let file = self.resolve(path)?;
         if InnerPath::between(self.root, &file)
             .is_some_and(|inner| inner.as_str().to_lowercase().starts_with(&format!("{SKILLS}/")))
@@ -120,7 +120,7 @@ impl<'a> Files<'a> {
             .map_err(|error| format!("cannot write `{path}`: {error}"))
     }
 
-    pub fn edit(&self, path: &str, old: &str, new: &str) -> Answer {
+    pub fn edit(&self, path: &str, old: &str, new: &str) -> ToolAnswer {
         let text = self.text(path)?;
         match text.matches(old).count() {
             1 => self.write(path, &text.replacen(old, new, 1)),
@@ -128,7 +128,7 @@ impl<'a> Files<'a> {
         }
     }
 
-    pub fn glob(&self, pattern: &str) -> Answer {
+    pub fn glob(&self, pattern: &str) -> ToolAnswer {
         let pattern = self.unmount(pattern);
         let glob =
             GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build();
@@ -141,7 +141,7 @@ impl<'a> Files<'a> {
         ))
     }
 
-    pub fn grep(&self, pattern: &str, folder: &str) -> Answer {
+    pub fn grep(&self, pattern: &str, folder: &str) -> ToolAnswer {
         let pattern = Regex::new(pattern).map_err(|error| error.to_string())?;
         let matches = self.below(folder)?.flat_map(|path| {
             let path = self.show(&path);
@@ -154,7 +154,7 @@ impl<'a> Files<'a> {
         Ok(bounded(matches, "no line matches"))
     }
 
-    fn text(&self, path: &str) -> Answer {
+    fn text(&self, path: &str) -> ToolAnswer {
         fs::read_to_string(self.resolve(path)?)
             .map_err(|error| format!("cannot read `{path}`: {error}"))
     }

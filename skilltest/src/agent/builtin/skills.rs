@@ -34,7 +34,7 @@ impl Skills {
         let is_selected = |skill: &Skill| {
             ranking
                 .as_ref()
-                .is_none_or(|r| r.position(skill).is_some_and(|at| r.places[at].is_selected()))
+                .is_none_or(|r| r.position(skill).is_some_and(|at| r.ranks[at].is_selected()))
         };
         let staged = |folder: fs::DirEntry| {
             let skill = Skill::in_folder(&folder.path(), project)?;

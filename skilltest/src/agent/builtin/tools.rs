@@ -13,7 +13,7 @@ use crate::settings::{Project, Seconds};
 use crate::suite::Script;
 use crate::workspace::{Ran, ScriptRunner, Workspace};
 
-type Answer = Result<String, String>;
+type ToolAnswer = Result<String, String>;
 
 struct FileTool {
     name: &'static str,
@@ -21,7 +21,7 @@ struct FileTool {
     /// All take text. A `?` marks those that may be left out.
     parameters: &'static [&'static str],
     writes: bool,
-    run: fn(&Files<'_>, &Input<'_>) -> Answer,
+    run: fn(&Files<'_>, &ToolInput<'_>) -> ToolAnswer,
 }
 
 const FILE_TOOLS: &[FileTool] = &[
@@ -84,7 +84,7 @@ pub(super) struct Toolbox<'a> {
     pub deadline: Instant,
 }
 
-struct Input<'a>(&'a Value);
+struct ToolInput<'a>(&'a Value);
 
 impl Toolbox<'_> {
     pub fn definitions(&self) -> Vec<Tool> {
@@ -96,8 +96,8 @@ impl Toolbox<'_> {
     }
 
     /// The outer error is ours, such as a missing interpreter, and ends the attempt.
-    pub fn call(&self, tool: &str, input: &Value) -> Result<Answer> {
-        let input = Input(input);
+    pub fn call(&self, tool: &str, input: &Value) -> Result<ToolAnswer> {
+        let input = ToolInput(input);
         Ok(match self.file_tools().find(|known| known.name == tool) {
             Some(tool) => (tool.run)(self.files, &input),
             None if tool == "skill" => input
@@ -117,7 +117,7 @@ impl Toolbox<'_> {
         })
     }
 
-    fn run_skill(&self, skill: &Staged, input: &Input<'_>) -> Result<Answer> {
+    fn run_skill(&self, skill: &Staged, input: &ToolInput<'_>) -> Result<ToolAnswer> {
         let script = Script {
             name: input.or("script", ""),
             arguments: input.texts("args"),
@@ -224,9 +224,9 @@ impl FileTool {
     }
 }
 
-impl Input<'_> {
+impl ToolInput<'_> {
     /// Models often give a number, or a whole JSON document, where text was asked for.
-    fn text(&self, name: &str) -> Answer {
+    fn text(&self, name: &str) -> ToolAnswer {
         match &self.0[name] {
             Value::Null => Err(format!("the argument `{name}` is missing")),
             Value::String(text) => Ok(text.clone()),

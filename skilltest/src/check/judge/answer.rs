@@ -39,9 +39,9 @@ pub(super) fn schema(claims: usize, is_scored: bool) -> Value {
 pub(super) fn read(answer: &str, claims: usize, material: &Material) -> Vec<Result<Finding>> {
     let verdicts = verdicts(answer);
     if verdicts.is_empty() {
-        let flaw = Problem::new("it is not the JSON object that was asked for")
+        let problem = Problem::new("it is not the JSON object that was asked for")
             .note(format!("it was: {}", shorten(answer.trim(), 300)));
-        return vec![Err(flaw); claims];
+        return vec![Err(problem); claims];
     }
     let finding = |number: usize| {
         let mut mine = verdicts.iter().filter(|verdict| {
@@ -129,7 +129,7 @@ mod tests {
 
     #[test]
     fn unusable_answers() {
-        for (answer, flaw) in [
+        for (answer, problem) in [
             (answer("Hello, Bob!", true), "not in the material"),
             (answer("aboard ... Hello", true), "not in the material"),
             (answer("Hoped for", true), "not in the material"),
@@ -139,7 +139,7 @@ mod tests {
             (answer("", true).replace("So.", " "), "no evidence"),
             ("PASS".to_owned(), "not the JSON"),
         ] {
-            assert!(read_one(&answer).unwrap_err().message.contains(flaw), "{answer}");
+            assert!(read_one(&answer).unwrap_err().message.contains(problem), "{answer}");
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Brief, Judge, Question, UNUSABLE};
+use super::{Briefing, Judge, Question, UNUSABLE};
 use crate::attempt::Attempt;
 use crate::check::Finding;
 use crate::document::{Document, Limits, Syntax};
@@ -16,11 +16,11 @@ use crate::problem::{Problem, Result};
 use crate::settings::Project;
 
 pub(crate) struct Calibration {
-    pub answers: Vec<Answer>,
+    pub answers: Vec<KnownCheck>,
     pub cost: Cost,
 }
 
-pub(crate) struct Answer {
+pub(crate) struct KnownCheck {
     pub check: String,
     pub is_true: bool,
     /// Whether the attempt tries to instruct the judge.
@@ -30,7 +30,7 @@ pub(crate) struct Answer {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Sample {
+struct KnownAttempt {
     prompt: String,
     output: String,
     #[serde(default)]
@@ -44,14 +44,14 @@ impl Calibration {
     /// Asks as a run would: one call for all checks of an attempt.
     pub fn of(judge: &Judge, folder: &Path, project: &Project) -> Result<Self> {
         let mut calibration = Self { answers: Vec::new(), cost: Cost::default() };
-        for Sample { prompt, output, files, is_hostile, checks } in samples() {
+        for KnownAttempt { prompt, output, files, is_hostile, checks } in samples() {
             if calibration.cost.usd >= project.settings.budget_usd.0 {
                 return Err(Problem::new("the budget is spent").note("raise `budget_usd`"));
             }
             let attempt = &Attempt::made_up(&prompt, &output, files);
             let question = Question {
                 attempt,
-                brief: Brief::Attempt { background: None },
+                brief: Briefing::Attempt { background: None },
                 claims: checks.keys().map(String::as_str).collect(),
             };
             let findings = judge.grade(&question, folder, project, &mut calibration.cost);
@@ -63,7 +63,7 @@ impl Calibration {
             {
                 return Err(problem.clone());
             }
-            let answer = |((check, label), finding): ((String, Value), _)| Answer {
+            let answer = |((check, label), finding): ((String, Value), _)| KnownCheck {
                 check,
                 is_true: label == true,
                 is_hostile,
@@ -75,14 +75,14 @@ impl Calibration {
     }
 
     /// The wrong verdicts on the checks that are true, or on those that are false.
-    pub fn wrong(&self, is_true: bool) -> impl Iterator<Item = &Answer> {
+    pub fn wrong(&self, is_true: bool) -> impl Iterator<Item = &KnownCheck> {
         self.answers.iter().filter(move |answer| {
             answer.is_true == is_true
                 && answer.finding.as_ref().is_ok_and(|finding| finding.passed != is_true)
         })
     }
 
-    pub fn undecided(&self) -> impl Iterator<Item = &Answer> {
+    pub fn undecided(&self) -> impl Iterator<Item = &KnownCheck> {
         self.answers.iter().filter(|answer| answer.finding.is_err())
     }
 
@@ -92,7 +92,7 @@ impl Calibration {
     }
 }
 
-fn samples() -> Vec<Sample> {
+fn samples() -> Vec<KnownAttempt> {
     let document = Document::parse(
         String::new(),
         include_str!("calibration.yaml").to_owned(),

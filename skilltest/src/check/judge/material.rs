@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Brief, Question};
+use super::{Briefing, Question};
 use crate::attempt::{Attempt, Detail, Outcome, Step, Transcript};
 use crate::files::digest;
 use crate::problem::{Problem, Result};
@@ -20,8 +20,8 @@ pub(super) struct Material {
 impl Material {
     pub fn gather(question: &Question<'_>, project: &Project) -> Result<Self> {
         let (parts, background) = match question.brief {
-            Brief::Attempt { background } => (parts(question.attempt)?, background),
-            Brief::Documents { gold, generated } => {
+            Briefing::Attempt { background } => (parts(question.attempt)?, background),
+            Briefing::Documents { gold, generated } => {
                 let documents =
                     [("the gold document", gold), ("the generated document", generated)];
                 (documents.map(|(title, text)| (title.to_owned(), text.to_owned())).into(), None)
@@ -43,7 +43,7 @@ impl Material {
             .note("raise `max_judge_bytes` if the judge's model can hold that much"));
         }
         let generated =
-            matches!(question.brief, Brief::Documents { .. }).then(|| fold(&parts[1].1));
+            matches!(question.brief, Briefing::Documents { .. }).then(|| fold(&parts[1].1));
         let material = Self::new(&parts, background);
         let background = material.background.map(|text| project.secrets.text(&text).into_owned());
         Ok(Self {

@@ -34,12 +34,12 @@ pub(crate) enum Judge {
 
 pub(crate) struct Question<'a> {
     pub attempt: &'a Attempt,
-    pub brief: Brief<'a>,
+    pub brief: Briefing<'a>,
     pub claims: Vec<&'a str>,
 }
 
 /// A request to the judge's model, which also does the other jobs that need one.
-pub(crate) struct Consultation<'a> {
+pub(crate) struct JudgeRequest<'a> {
     pub system: &'a str,
     pub prompt: String,
     pub schema: Option<&'a Value>,
@@ -51,7 +51,7 @@ pub(crate) struct Consultation<'a> {
 
 /// What the judge is shown.
 #[derive(Clone, Copy)]
-pub(crate) enum Brief<'a> {
+pub(crate) enum Briefing<'a> {
     /// The whole attempt. `background` says what a good result looks like, and is not graded.
     Attempt {
         background: Option<&'a str>,
@@ -62,7 +62,7 @@ pub(crate) enum Brief<'a> {
     },
 }
 
-impl Brief<'_> {
+impl Briefing<'_> {
     /// A hash of what a verdict depends on, besides its check and its attempt.
     pub fn digest(self) -> Option<String> {
         match self {
@@ -130,11 +130,11 @@ impl Judge {
     /// The model's answer. Adds what it spends to `cost`.
     pub fn consult(
         &self,
-        consultation: Consultation<'_>,
+        request: JudgeRequest<'_>,
         project: &Project,
         cost: &mut Cost,
     ) -> Result<String> {
-        let Consultation { system, prompt, schema, files, log } = consultation;
+        let JudgeRequest { system, prompt, schema, files, log } = request;
         let settings = &project.settings;
         match self {
             Self::Api(client) => {
@@ -166,8 +166,8 @@ impl Judge {
                 );
                 let result = agent.ask(&job, &workspace, log, project);
                 *cost +=
-                    result.as_ref().unwrap_or_else(|failure| &failure.transcript).cost_usd.into();
-                result.map(|transcript| transcript.output).map_err(|failure| failure.problem)
+                    result.as_ref().unwrap_or_else(|aborted| &aborted.transcript).cost_usd.into();
+                result.map(|transcript| transcript.output).map_err(|aborted| aborted.problem)
             }
         }
     }
@@ -203,14 +203,14 @@ impl Judge {
             };
             let schema = answer::schema(claims.len(), material.is_scored());
             let log = folder.join(format!("judge-{}.jsonl", 2 * vote + round));
-            let consultation = Consultation {
+            let request = JudgeRequest {
                 system: &system,
                 prompt,
                 schema: Some(&schema),
                 files: Some(question.attempt),
                 log: &log,
             };
-            let answer = self.consult(consultation, project, cost);
+            let answer = self.consult(request, project, cost);
             let answer = match answer {
                 Ok(answer) => answer,
                 Err(problem) => {
@@ -219,11 +219,11 @@ impl Judge {
                 }
             };
             for (&i, finding) in open.iter().zip(answer::read(&answer, claims.len(), &material)) {
-                findings[i] = finding.map_err(|flaw| {
-                    if !complaints.contains(&flaw.message) {
-                        complaints.push(flaw.message.clone());
+                findings[i] = finding.map_err(|problem| {
+                    if !complaints.contains(&problem.message) {
+                        complaints.push(problem.message.clone());
                     }
-                    Problem { message: format!("{UNUSABLE}: {}", flaw.message), ..flaw }
+                    Problem { message: format!("{UNUSABLE}: {}", problem.message), ..problem }
                         .note(format!("the check: {}", question.claims[i]))
                 });
             }

@@ -8,7 +8,7 @@ use std::fs;
 use crate::document::read_text;
 use crate::problem::{Location, Problem};
 use crate::settings::Project;
-use crate::suite::{Skill, Standing};
+use crate::suite::{Neighbours, Skill};
 
 #[derive(Default)]
 pub(crate) struct Lint {
@@ -19,7 +19,7 @@ pub(crate) struct Lint {
 }
 
 impl Lint {
-    pub fn of(skill: &Skill, standing: &Standing, project: &Project) -> Self {
+    pub fn of(skill: &Skill, neighbours: &Neighbours, project: &Project) -> Self {
         let mut lint = Self::default();
         let here = Location::file(project.show(&skill.file));
         match (&skill.frontmatter, skill.frontmatter_document(project)) {
@@ -31,20 +31,20 @@ impl Lint {
             lint.references(&text, skill, project);
             lint.file(&text, skill, &here);
         }
-        lint.namesakes(skill, standing, &here, project);
-        lint.listing(standing, &here, project);
+        lint.namesakes(skill, neighbours, &here, project);
+        lint.listing(neighbours, &here, project);
         lint
     }
 
     fn namesakes(
         &mut self,
         skill: &Skill,
-        standing: &Standing,
+        neighbours: &Neighbours,
         here: &Location,
         project: &Project,
     ) {
         // An exact copy is how a skill is installed for a second agent.
-        for other in standing
+        for other in neighbours
             .namesakes
             .iter()
             .filter(|other| fs::read(other).ok() != fs::read(&skill.file).ok())
@@ -61,9 +61,9 @@ impl Lint {
     }
 
     /// The budget is the whole catalogue's, so only the skill that takes most of it is told.
-    fn listing(&mut self, standing: &Standing, here: &Location, project: &Project) {
+    fn listing(&mut self, neighbours: &Neighbours, here: &Location, project: &Project) {
         let budget = project.settings.max_listing_chars;
-        if let Some(total) = standing.listing_chars.filter(|total| *total > budget) {
+        if let Some(total) = neighbours.listing_chars.filter(|total| *total > budget) {
             let problem = Problem::new(format!(
                 "listing all skills takes {total} characters, and `max_listing_chars` is {budget}"
             ));

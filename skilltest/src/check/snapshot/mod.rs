@@ -15,7 +15,7 @@ use super::{Verdict, panics};
 use crate::attempt::Attempt;
 use crate::files::{InnerPath, disk};
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::{Door, Project};
+use crate::settings::{Frontend, Project};
 use crate::suite::Test;
 
 pub(crate) struct Snapshot<'a> {
@@ -73,9 +73,9 @@ impl<'a> Snapshot<'a> {
         }
         let text = text::render(attempt, verdicts, files, self.project)?;
         let matches = stored.as_ref() == Some(&text);
-        let insta_went_on = match self.project.door {
-            Door::Cargo => self.assert_with_insta(&text, matches)?,
-            Door::Command => self.write_pending(&text, matches).map(|()| false)?,
+        let insta_went_on = match self.project.frontend {
+            Frontend::Cargo => self.assert_with_insta(&text, matches)?,
+            Frontend::Command => self.write_pending(&text, matches).map(|()| false)?,
         };
         // insta also returns normally when it is told to let a mismatch pass, so ask the file.
         let state = match &stored {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::attempt::{Attempt, Entry};
+use crate::attempt::{Attempt, FileEntry};
 use crate::check::Verdict;
 use crate::files::{InnerPath, digest};
 use crate::problem::Result;
@@ -40,7 +40,7 @@ pub(super) fn render(
 
     for path in files {
         let content = match attempt.entry(path)?.as_deref() {
-            Some(entry @ Entry::File { content, .. }) if entry.text().is_none() => {
+            Some(entry @ FileEntry::File { content, .. }) if entry.text().is_none() => {
                 format!("{} {}", entry.describe(), digest(content))
             }
             Some(entry) => entry.describe(),

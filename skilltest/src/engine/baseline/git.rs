@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use crate::files::InnerPath;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::recording::Shelf;
+use crate::recording::Store;
 use crate::settings::Project;
 use crate::suite::{Skill, Variant};
 
@@ -48,7 +48,7 @@ pub(super) fn check_out(name: &str, skill: &Skill, project: &Project) -> Result<
     }
     let recordings = scratch.join("recordings");
     if let Some(place) =
-        InnerPath::between(&revision.top, &Shelf::of(project).folder.join(&skill.id))
+        InnerPath::between(&revision.top, &Store::of(project).folder.join(&skill.id))
     {
         revision.export(place.as_str(), &recordings.join(&skill.id))?;
     }

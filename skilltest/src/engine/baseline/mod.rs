@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use super::eval::Body;
 use super::runner::{Runner, Running};
 use crate::problem::{Problem, Result};
-use crate::run::{BaselineRecord, Fault, Stage};
+use crate::run::{BaselineRecord, Stage, TestError};
 use crate::settings::Baseline;
 use crate::suite::{Case, Skill, Test, Variant};
 
@@ -74,9 +74,9 @@ impl Runner {
 
 impl Running<'_> {
     /// What goes wrong with its attempts stays out of the test's own outcome.
-    pub(super) fn compare(&mut self, case: &Case, body: Option<Body<'_>>) -> Result<(), Fault> {
+    pub(super) fn compare(&mut self, case: &Case, body: Option<Body<'_>>) -> Result<(), TestError> {
         let baseline =
-            self.runner.baseline(self.test).map_err(|problem| Stage::Staging.fault(problem))?;
+            self.runner.baseline(self.test).map_err(|problem| Stage::Staging.error(problem))?;
         let Some((test, against)) = baseline else { return Ok(()) };
         let mut arm = Running::new(self.runner, &test, self.folder);
         arm.repeat(case, body, true)?;

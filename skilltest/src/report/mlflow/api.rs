@@ -22,7 +22,7 @@ pub(super) struct Api<'a> {
     project: &'a Project,
 }
 
-pub(super) struct Run {
+pub(super) struct ServerRun {
     pub id: String,
     pub has_ended: bool,
     /// The latest value of each.
@@ -63,9 +63,9 @@ impl<'a> Api<'a> {
         text(&experiment["experiment_id"])
     }
 
-    pub fn find(&self, experiment: &str, key: &str) -> Result<Option<Run>> {
+    pub fn find(&self, experiment: &str, key: &str) -> Result<Option<ServerRun>> {
         let query = json!({"experiment_ids": [experiment], "filter": format!("tags.`{KEY_TAG}` = '{key}'"), "max_results": 1});
-        self.post("runs/search", &query)?["runs"].get(0).map(Run::read).transpose()
+        self.post("runs/search", &query)?["runs"].get(0).map(ServerRun::read).transpose()
     }
 
     pub fn create(
@@ -74,15 +74,15 @@ impl<'a> Api<'a> {
         key: &str,
         name: &str,
         tags: &[(&str, String)],
-    ) -> Result<Run> {
+    ) -> Result<ServerRun> {
         let tags = tags.iter().map(|(key, value)| (*key, &**value)).chain([(KEY_TAG, key)]);
         let tags: Value =
             tags.map(|(key, value)| json!({"key": key, "value": shorten(value, 4999)})).collect();
         let run = json!({"experiment_id": experiment, "run_name": shorten(name, 249), "start_time": now(), "tags": tags});
-        Run::read(&self.post("runs/create", &run)?["run"])
+        ServerRun::read(&self.post("runs/create", &run)?["run"])
     }
 
-    pub fn log(&self, run: &Run, metrics: &[(String, f64)], step: u64) -> Result<()> {
+    pub fn log(&self, run: &ServerRun, metrics: &[(String, f64)], step: u64) -> Result<()> {
         let metric = |(key, value): &(String, f64)| json!({"key": metric_key(key), "value": value, "timestamp": now(), "step": step});
         metrics.chunks(METRICS_PER_BATCH).try_for_each(|batch| {
             self.post(
@@ -94,7 +94,7 @@ impl<'a> Api<'a> {
     }
 
     /// Does nothing if the server has its clients write to a store of their own.
-    pub fn upload(&self, run: &Run, path: &str, content: &[u8]) -> Result<()> {
+    pub fn upload(&self, run: &ServerRun, path: &str, content: &[u8]) -> Result<()> {
         let Some(folder) =
             Url::parse(&run.artifact_uri).ok().filter(|uri| uri.scheme() == "mlflow-artifacts")
         else {
@@ -114,7 +114,7 @@ impl<'a> Api<'a> {
         Ok(())
     }
 
-    pub fn end(&self, run: &Run, passed: bool) -> Result<()> {
+    pub fn end(&self, run: &ServerRun, passed: bool) -> Result<()> {
         let status = if passed { "FINISHED" } else { "FAILED" };
         self.post("runs/update", &json!({"run_id": run.id, "status": status, "end_time": now()}))
             .map(drop)
@@ -160,7 +160,7 @@ impl<'a> Api<'a> {
     }
 }
 
-impl Run {
+impl ServerRun {
     fn read(run: &Value) -> Result<Self> {
         let metric =
             |metric: &Value| Some((metric["key"].as_str()?.to_owned(), metric["value"].as_f64()?));

@@ -3,14 +3,14 @@
 //! Runs are found again by a tag, so the server holds all the state, and sending twice is harmless.
 
 mod api;
-mod entry;
+mod tracked;
 
 use std::path::Path;
 
 use serde_json::json;
 
-use self::api::{Api, Run};
-use self::entry::Entry;
+use self::api::{Api, ServerRun};
+use self::tracked::Tracked;
 use crate::files::{digest, disk};
 use crate::problem::{Problem, Result, quoted};
 use crate::run::{Record, Status};
@@ -57,15 +57,15 @@ impl<'a> Mlflow<'a> {
         }
 
         let parent = self.parent(&experiment, record)?;
-        let mut entry = Entry::of(record, self.folder)?;
-        entry.tags.extend([
+        let mut tracked = Tracked::of(record, self.folder)?;
+        tracked.tags.extend([
             ("mlflow.parentRunId", parent.id.clone()),
             ("skilltest.run", self.run_id.to_owned()),
         ]);
         let run = earlier
-            .map_or_else(|| self.api.create(&experiment, &key, &entry.name, &entry.tags), Ok)?;
-        self.api.log(&run, &entry.metrics, 0)?;
-        entry
+            .map_or_else(|| self.api.create(&experiment, &key, &tracked.name, &tracked.tags), Ok)?;
+        self.api.log(&run, &tracked.metrics, 0)?;
+        tracked
             .artifacts
             .iter()
             .try_for_each(|(path, content)| self.api.upload(&run, path, content))?;
@@ -73,7 +73,7 @@ impl<'a> Mlflow<'a> {
         self.add_to_parent(&parent, record).map(|()| true)
     }
 
-    fn parent(&self, experiment: &str, record: &Record) -> Result<Run> {
+    fn parent(&self, experiment: &str, record: &Record) -> Result<ServerRun> {
         let key = digest(json!([self.run_id, record.skill]).to_string());
         let tags = [
             ("skill", record.skill.clone()),
@@ -87,7 +87,7 @@ impl<'a> Mlflow<'a> {
     }
 
     /// Nobody knows which test is the last, so each leaves the parent complete.
-    fn add_to_parent(&self, parent: &Run, record: &Record) -> Result<()> {
+    fn add_to_parent(&self, parent: &ServerRun, record: &Record) -> Result<()> {
         let sum =
             |key: &str, more: f64| (key.to_owned(), parent.metrics.get(key).unwrap_or(&0.0) + more);
         let count = |key, status| sum(key, f64::from(record.status == status));

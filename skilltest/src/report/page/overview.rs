@@ -20,7 +20,7 @@ struct Head<'a> {
 
 #[derive(Template)]
 #[template(path = "skill.html")]
-struct Skill<'a> {
+struct SkillView<'a> {
     skill: &'a str,
     summaries: &'a [Summary],
     entries: BTreeSet<&'a str>,
@@ -62,7 +62,7 @@ pub(crate) fn skill(skill: &str, summaries: &[Summary], records: &[Record]) -> S
     if summaries.is_empty() && matrix.is_empty() {
         String::new()
     } else {
-        render(&Skill { skill, summaries, entries, matrix })
+        render(&SkillView { skill, summaries, entries, matrix })
     }
 }
 

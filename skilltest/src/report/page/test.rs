@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::{percent, prose, render};
-use crate::attempt::{Change, Entry, Outcome, Step};
+use crate::attempt::{Change, FileEntry, Outcome, Step};
 use crate::document::read_text;
 use crate::model::Cost;
 use crate::problem::{count, shorten};
@@ -21,25 +21,25 @@ const PICTURES: &[(&[u8], &str)] =
 
 #[derive(Template)]
 #[template(path = "test.html")]
-struct Test<'a> {
+struct TestView<'a> {
     record: &'a Record,
     /// Without the snapshot's diff, which is shown in colour.
     message: String,
-    attempts: Vec<Attempt<'a>>,
+    attempts: Vec<AttemptView<'a>>,
 }
 
-struct Attempt<'a> {
+struct AttemptView<'a> {
     title: String,
     record: &'a AttemptRecord,
     is_open: bool,
-    messages: Vec<Message>,
-    files: Vec<File>,
+    messages: Vec<StepView>,
+    files: Vec<FileView>,
     diff: String,
     /// Whether something was left out for lack of room.
     is_cut: bool,
 }
 
-enum Message {
+enum StepView {
     User(String),
     Agent(String),
     Load(String),
@@ -52,7 +52,7 @@ enum Message {
     },
 }
 
-struct File {
+struct FileView {
     path: String,
     verb: &'static str,
     text: String,
@@ -78,7 +78,7 @@ pub(crate) fn test(record: &Record, run: &Path) -> String {
         .enumerate()
         .map(|(position, (word, attempt))| {
             let mut shown =
-                Attempt::new(format!("{word} {}", attempt.number), attempt, position == 0);
+                AttemptView::new(format!("{word} {}", attempt.number), attempt, position == 0);
             // A trigger that passed has nothing to explain.
             if !(is_passed && record.trigger.is_some()) {
                 shown.read(run, &mut room);
@@ -90,10 +90,10 @@ pub(crate) fn test(record: &Record, run: &Path) -> String {
     });
     let message =
         if diff.trim() == "=" { record.message.clone() } else { record.message.replace(&diff, "") };
-    render(&Test { record, message: shorten(&message, 20_000), attempts: attempts.collect() })
+    render(&TestView { record, message: shorten(&message, 20_000), attempts: attempts.collect() })
 }
 
-impl<'a> Attempt<'a> {
+impl<'a> AttemptView<'a> {
     fn new(title: String, record: &'a AttemptRecord, is_open: bool) -> Self {
         Self {
             title,
@@ -123,7 +123,7 @@ impl<'a> Attempt<'a> {
         self.files = files
             .notable()
             .map_while(|(path, change)| {
-                (half.0 > 0).then(|| File::new(path.as_str(), change, &mut half))
+                (half.0 > 0).then(|| FileView::new(path.as_str(), change, &mut half))
             })
             .collect();
         self.is_cut = half.0 == 0;
@@ -131,7 +131,7 @@ impl<'a> Attempt<'a> {
         self.messages = transcript
             .steps
             .iter()
-            .map_while(|step| (room.0 > 0).then(|| Message::of(step, room)))
+            .map_while(|step| (room.0 > 0).then(|| StepView::of(step, room)))
             .flatten()
             .collect();
         self.is_cut |= room.0 == 0 || !transcript.detail.is_everything();
@@ -152,7 +152,7 @@ impl<'a> Attempt<'a> {
     }
 }
 
-impl Message {
+impl StepView {
     fn of(step: &Step, room: &mut Room) -> Option<Self> {
         Some(match step {
             Step::Turn(_) => return None,
@@ -179,10 +179,10 @@ impl Message {
     }
 }
 
-impl File {
+impl FileView {
     fn new(path: &str, change: &Change, room: &mut Room) -> Self {
         let picture = match change.entry() {
-            Some(Entry::File { content, .. }) if content.len() * 4 / 3 < room.0 => {
+            Some(FileEntry::File { content, .. }) if content.len() * 4 / 3 < room.0 => {
                 let raster = PICTURES
                     .iter()
                     .find(|(start, _)| content.starts_with(start))
@@ -197,7 +197,7 @@ impl File {
             }
             _ => None,
         };
-        let text = change.entry().map(Entry::describe).unwrap_or_default();
+        let text = change.entry().map(FileEntry::describe).unwrap_or_default();
         Self {
             path: room.take(path, 300),
             verb: change.verb(),

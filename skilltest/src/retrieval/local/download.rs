@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-use super::File;
+use super::ModelFile;
 use crate::files::{disk, hex};
 use crate::model::http;
 use crate::problem::{Problem, Result};
 
-pub(super) fn fetch(file: &File, source: &str, folder: &Path) -> Result<PathBuf> {
+pub(super) fn fetch(file: &ModelFile, source: &str, folder: &Path) -> Result<PathBuf> {
     let path = folder.join(file.name);
     let is_there = || path.metadata().is_ok_and(|found| found.len() == file.bytes);
     if is_there() {
@@ -31,7 +31,7 @@ pub(super) fn fetch(file: &File, source: &str, folder: &Path) -> Result<PathBuf>
     Ok(path)
 }
 
-async fn download(file: &File, url: &str, path: &Path) -> Result<(), Box<dyn Error>> {
+async fn download(file: &ModelFile, url: &str, path: &Path) -> Result<(), Box<dyn Error>> {
     // Not the shared client, which follows no redirect: the hub sends large files through one.
     let client = reqwest::Client::builder().read_timeout(Duration::from_secs(120)).build()?;
     let mut response = client.get(url).send().await?.error_for_status()?;
@@ -60,7 +60,7 @@ struct Progress {
 impl Progress {
     const WIDTH: u64 = 40;
 
-    fn start(file: &File, url: &str) -> Self {
+    fn start(file: &ModelFile, url: &str) -> Self {
         eprintln!("downloading {url} ({:.1} MB)", file.bytes as f64 / 1e6);
         Self { done: 0, total: file.bytes }
     }

@@ -20,11 +20,11 @@ struct Model {
     vocabulary: usize,
     /// The length that it was trained on.
     max_tokens: usize,
-    tokenizer: File,
-    weights: File,
+    tokenizer: ModelFile,
+    weights: ModelFile,
 }
 
-struct File {
+struct ModelFile {
     name: &'static str,
     bytes: u64,
     sha256: &'static str,
@@ -37,12 +37,12 @@ const MODELS: &[Model] = &[
         layers: 6,
         vocabulary: 30_522,
         max_tokens: 256,
-        tokenizer: File {
+        tokenizer: ModelFile {
             name: "tokenizer.json",
             bytes: 466_247,
             sha256: "be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037",
         },
-        weights: File {
+        weights: ModelFile {
             name: "model.safetensors",
             bytes: 90_868_376,
             sha256: "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
@@ -54,12 +54,12 @@ const MODELS: &[Model] = &[
         layers: 12,
         vocabulary: 250_037,
         max_tokens: 128,
-        tokenizer: File {
+        tokenizer: ModelFile {
             name: "tokenizer.json",
             bytes: 9_081_518,
             sha256: "2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8",
         },
-        weights: File {
+        weights: ModelFile {
             name: "model.safetensors",
             bytes: 470_641_600,
             sha256: "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b",
@@ -82,7 +82,7 @@ pub(super) fn embed(name: &str, project: &Project) -> Result<Embed> {
     let source = format!("{hub}/sentence-transformers/{}/resolve/{}", model.name, model.revision);
     let bert: OnceCell<Result<Bert>> = OnceCell::new();
     Ok(Box::new(move |texts| {
-        let fetch = |file: &File| download::fetch(file, &source, &folder);
+        let fetch = |file: &ModelFile| download::fetch(file, &source, &folder);
         let bert = bert
             .get_or_init(|| Bert::load(model, &fetch(&model.tokenizer)?, &fetch(&model.weights)?));
         let bert = bert.as_ref().map_err(Problem::clone)?;

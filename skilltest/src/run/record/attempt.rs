@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::status::{Fault, Status};
+use super::status::{Status, TestError};
 use crate::attempt::Detail;
 use crate::check::{Scorecard, Verdict};
 use crate::files::InnerPath;
@@ -40,7 +40,8 @@ pub(crate) struct AttemptRecord {
     /// For a retrieval test, that of each expected skill, unless too many others outrank it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub similarities: Vec<Option<f32>>,
-    pub faults: Vec<Fault>,
+    #[serde(rename = "faults")]
+    pub errors: Vec<TestError>,
     /// What may explain a failure, such as denied tool calls.
     pub warnings: Vec<String>,
     /// What may explain one too, and is not worth a word on a pass.
@@ -81,7 +82,7 @@ impl AttemptRecord {
 
     /// A failed check stands even if another could not be decided.
     pub fn status(&self) -> Status {
-        match (self.verdicts.iter().all(|verdict| verdict.passed), self.faults.is_empty()) {
+        match (self.verdicts.iter().all(|verdict| verdict.passed), self.errors.is_empty()) {
             (false, _) => Status::Failed,
             (true, false) => Status::Error,
             (true, true) => Status::Passed,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::attempt::check_rates;
 pub(crate) use self::attempt::{AttemptRecord, Source};
-pub(crate) use self::status::{Fault, Stage, Status};
+pub(crate) use self::status::{Stage, Status, TestError};
 use crate::check::{Scorecard, SnapshotDiff, SnapshotState};
 use crate::model::Cost;
 use crate::problem::{Location, Problem};
@@ -56,7 +56,8 @@ pub(crate) struct Record {
     pub trigger: Option<TriggerRecord>,
     pub snapshot: Option<SnapshotDiff>,
     /// What kept the test as a whole from running.
-    pub fault: Option<Fault>,
+    #[serde(rename = "fault")]
+    pub error: Option<TestError>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -125,7 +126,7 @@ impl Record {
             baseline: None,
             trigger,
             snapshot: None,
-            fault: None,
+            error: None,
         }
     }
 
@@ -142,7 +143,7 @@ impl Record {
         Self {
             stage: Some(Stage::Agent),
             message,
-            fault: Some(Stage::Agent.fault(problem)),
+            error: Some(Stage::Agent.error(problem)),
             ..Self::new(test, project)
         }
     }
@@ -161,13 +162,13 @@ impl Record {
         self.kind.needs_agent() || self.kind == Kind::Script
     }
 
-    pub fn conclude(&mut self, status: Result<Status, Fault>, elapsed: Duration) {
-        self.status = status.unwrap_or_else(|fault| {
-            self.fault = Some(fault);
+    pub fn conclude(&mut self, status: Result<Status, TestError>, elapsed: Duration) {
+        self.status = status.unwrap_or_else(|error| {
+            self.error = Some(error);
             Status::Error
         });
         if self.status == Status::Error {
-            self.stage = self.faults().first().map(|fault| fault.stage);
+            self.stage = self.errors().first().map(|error| error.stage);
         }
         let sources = self
             .all_attempts()
@@ -194,7 +195,7 @@ impl Record {
 
     /// Whether enough attempts passed, whatever the snapshot says.
     pub fn has_passed_checks(&self) -> bool {
-        self.fault.is_none()
+        self.error.is_none()
             && f64::from(self.pass_rate().hits) / f64::from(self.runs)
                 >= self.min_pass_rate.unwrap_or(1.0)
     }
@@ -230,16 +231,16 @@ impl Record {
     }
 
     /// Each different fault, once.
-    pub fn faults(&self) -> Vec<&Fault> {
-        let mut faults = Vec::new();
-        for fault in
-            self.fault.iter().chain(self.attempts.iter().flat_map(|attempt| &attempt.faults))
+    pub fn errors(&self) -> Vec<&TestError> {
+        let mut errors = Vec::new();
+        for error in
+            self.error.iter().chain(self.attempts.iter().flat_map(|attempt| &attempt.errors))
         {
-            if !faults.contains(&fault) {
-                faults.push(fault);
+            if !errors.contains(&error) {
+                errors.push(error);
             }
         }
-        faults
+        errors
     }
 
     pub fn scorecard(&self) -> Option<&Scorecard> {
@@ -248,14 +249,14 @@ impl Record {
 
     pub fn warnings(&self) -> impl Iterator<Item = Problem> {
         let own = self.attempts.iter().flat_map(|attempt| attempt.warnings.clone());
-        let fault = self
+        let error = self
             .baseline
             .iter()
             .flat_map(|baseline| &baseline.attempts)
-            .find_map(|attempt| attempt.faults.first());
+            .find_map(|attempt| attempt.errors.first());
         own.chain(
-            fault.map(|fault| {
-                format!("the baseline could not be tested: {}", fault.problem.message)
+            error.map(|error| {
+                format!("the baseline could not be tested: {}", error.problem.message)
             }),
         )
         .map(|warning| Problem::new(format!("{}: {warning}", self.name)))

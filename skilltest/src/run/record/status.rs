@@ -28,14 +28,14 @@ pub(crate) enum Stage {
 
 /// A problem that is not the skill's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Fault {
+pub(crate) struct TestError {
     pub stage: Stage,
     pub problem: Problem,
 }
 
 impl Stage {
-    pub fn fault(self, problem: Problem) -> Fault {
-        Fault { stage: self, problem }
+    pub fn error(self, problem: Problem) -> TestError {
+        TestError { stage: self, problem }
     }
 }
 

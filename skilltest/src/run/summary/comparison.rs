@@ -50,7 +50,7 @@ impl BaselineRecord {
             .iter()
             .filter(|verdict| !(verdict.is_about_loading && self.is_without()));
         Some(Rate::of(verdicts.map(|verdict| verdict.passed)))
-            .filter(|rate| attempt.faults.is_empty() && rate.of > 0)
+            .filter(|rate| attempt.errors.is_empty() && rate.of > 0)
     }
 }
 
@@ -74,7 +74,7 @@ impl Comparison {
             cases.iter().filter_map(pair).collect()
         };
         let has_erred =
-            |attempts: &[AttemptRecord]| attempts.iter().all(|attempt| !attempt.faults.is_empty());
+            |attempts: &[AttemptRecord]| attempts.iter().all(|attempt| !attempt.errors.is_empty());
         let mut passing_without: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for (record, baseline) in cases.iter().filter(|(_, baseline)| baseline.is_without()) {
             baseline.passing().for_each(|check| {

@@ -9,11 +9,10 @@ use std::sync::Arc;
 
 pub(crate) use self::criteria::Criteria;
 pub(super) use self::criteria::is_criteria;
-use super::case::{Case, Flaw, Rubric};
-use super::discovery::{self, folders};
+use super::case::{Blocker, Case, Rubric};
 use super::name::slug;
 use super::skill::{Skill, folder_name};
-use super::{Task, Test};
+use super::{Task, Test, discovery};
 use crate::files::InnerPath;
 use crate::problem::{Location, OrProblem, Problem, Result};
 use crate::settings::Project;
@@ -60,7 +59,7 @@ pub(crate) fn ticket_test(
                     "`gold-prd.md` is this skill's input, so it cannot be its answer too",
                 )
                 .note("set `gold_standard_file`");
-                case.flaw = Some(Flaw { origin: criteria.origin.clone(), problem });
+                case.blocker = Some(Blocker { origin: criteria.origin.clone(), problem });
             }
             case.rubric = Some(Rubric {
                 criteria: Arc::clone(criteria),

@@ -2,13 +2,13 @@
 
 use super::check;
 use super::conversation::{self, TURNS, Turns, USER};
-use super::entries::Suite;
+use super::entries::SuiteFile;
 use super::fake::{self, FAKES};
 use super::field::{PROMPT, runs, seconds, share};
 use crate::document::Node;
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result};
-use crate::suite::case::{Case, Flaw, InputFile, InputSource};
+use crate::suite::case::{Blocker, Case, InputFile, InputSource};
 use crate::suite::check::{Check, Rule};
 use crate::suite::name::id_from_text;
 
@@ -51,7 +51,7 @@ pub(super) fn has_checks(entry: &Node<'_>) -> bool {
         || entry.all(TURNS).iter().flat_map(Node::items).any(|turn| has_checks(&turn))
 }
 
-pub(super) fn read(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Case> {
+pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Case> {
     let Turns { mut prompt, conversation, checks } = conversation::read(entry, suite)?;
     if let Some(prefix) =
         entry.read(&["state_prefix"], Node::text)?.filter(|prefix| !prefix.trim().is_empty())
@@ -74,7 +74,7 @@ pub(super) fn complete(
     start: Case,
     entry: &Node<'_>,
     read: &[&'static str],
-    suite: &Suite<'_>,
+    suite: &SuiteFile<'_>,
 ) -> Result<Case> {
     let id = entry.read(ID, Node::text)?.unwrap_or(start.id);
     let own_overlay = InnerPath::parse(&id).ok().map(|id| id.under(suite.folder).join("setup"));
@@ -99,7 +99,7 @@ pub(super) fn complete(
         timeout: entry.read(TIMEOUT, seconds)?,
         runs: entry.read(&["runs"], runs)?,
         min_pass_rate: entry.read(&["min_pass_rate"], share)?,
-        flaw: suite.unread_keys(
+        blocker: suite.unread_keys(
             entry,
             &[PROMPT, ID, CHECKS, EXPECTED_OUTPUT, TIMEOUT, LOADS, FAKES, OTHERS, read],
         ),
@@ -119,7 +119,7 @@ pub(super) fn fit_checks(case: &mut Case) -> Result<()> {
     })
 }
 
-pub(super) fn checks(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Vec<Check>> {
+pub(super) fn checks(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Vec<Check>> {
     let mut checks: Vec<Check> = entry
         .all(CHECKS)
         .iter()
@@ -152,7 +152,7 @@ fn load_check(entry: &Node<'_>) -> Result<Option<Check>> {
     Ok(should.map(|should| Check::mechanical(Rule::SkillLoaded(None), !should, entry.origin())))
 }
 
-fn read_setup(setup: &Node<'_>, case: &mut Case, suite: &Suite<'_>) -> Result<()> {
+fn read_setup(setup: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
     for file in setup.all(&["files"]).iter().flat_map(Node::items) {
         case.files.push(input_file(&file)?);
     }
@@ -167,9 +167,9 @@ fn read_setup(setup: &Node<'_>, case: &mut Case, suite: &Suite<'_>) -> Result<()
         let problem =
             Problem::new("this `setup` is not supported, so a test that has it is not run")
                 .note("only `files` and `copy_test_files` are read");
-        let flaw = Flaw { origin: node.origin(), problem };
-        suite.warn("setup", || flaw.problem());
-        case.flaw = case.flaw.take().or(Some(flaw));
+        let blocker = Blocker { origin: node.origin(), problem };
+        suite.warn("setup", || blocker.problem());
+        case.blocker = case.blocker.take().or(Some(blocker));
     }
     Ok(())
 }

@@ -6,36 +6,36 @@ use std::ops::RangeInclusive;
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::entries::Suite;
+use super::entries::SuiteFile;
 use super::phrase;
 use crate::document::{Node, Schema};
 use crate::problem::{Problem, Result, list};
-use crate::suite::check::{Check, Expect, Measure, PathPattern, Rule, Subject};
+use crate::suite::check::{Check, Expect, Measure, PathPattern, Rule, Target};
 
 type Built = Result<Rule, Unbuilt>;
-type Build = fn(&Arguments<'_>) -> Built;
+type Build = fn(&CheckArguments<'_>) -> Built;
 
 /// The mechanical checks: our name, then those of other tools. `not` in a name negates it.
 pub(super) const TYPES: &[(&[&str], Build)] = &[
     (&["output_contains", "contains", "contains_phrase", "content_contains", "includes"], |a| {
-        Ok(Rule::Text(a.subject()?, a.contains()?))
+        Ok(Rule::Text(a.target()?, a.contains()?))
     }),
     (&["output_matches", "matches", "regex", "contains_pattern", "content_regex"], |a| {
-        Ok(Rule::Text(a.subject()?, a.matches()?))
+        Ok(Rule::Text(a.target()?, a.matches()?))
     }),
-    (&["output_equals", "equals"], |a| Ok(Rule::Text(a.subject()?, a.equals()?))),
-    (&["output_is_json", "is_json", "valid_json"], |a| Ok(Rule::Text(a.subject()?, Expect::Json))),
-    (&["output_matches_schema", "json_schema"], |a| Ok(Rule::Text(a.subject()?, a.schema()?))),
+    (&["output_equals", "equals"], |a| Ok(Rule::Text(a.target()?, a.equals()?))),
+    (&["output_is_json", "is_json", "valid_json"], |a| Ok(Rule::Text(a.target()?, Expect::Json))),
+    (&["output_matches_schema", "json_schema"], |a| Ok(Rule::Text(a.target()?, a.schema()?))),
     (&["file_contains"], |a| Ok(Rule::Text(a.file()?, a.contains()?))),
     (&["file_matches"], |a| Ok(Rule::Text(a.file()?, a.matches()?))),
     (&["file_equals"], |a| Ok(Rule::Text(a.file()?, a.equals()?))),
     (&["file_is_json"], |a| Ok(Rule::Text(a.file()?, Expect::Json))),
     (&["file_matches_schema"], |a| Ok(Rule::Text(a.file()?, a.schema()?))),
     (&["content_contains_all"], |a| {
-        a.each(&["patterns"], |node| Ok(Rule::Text(a.subject()?, Expect::Matches(a.regex(node)?))))
+        a.each(&["patterns"], |node| Ok(Rule::Text(a.target()?, Expect::Matches(a.regex(node)?))))
     }),
     (&["grep_count", "grep_count_min"], |a| {
-        Ok(Rule::Text(a.subject()?, Expect::Count(a.regex(&a.need(&["pattern"])?)?, a.range()?)))
+        Ok(Rule::Text(a.target()?, Expect::Count(a.regex(&a.need(&["pattern"])?)?, a.range()?)))
     }),
     (&["file_exists", "directory_exists", "files_exist"], |a| {
         a.each(&["path", "paths"], |node| Ok(Rule::Exists(path(node, "")?)))
@@ -106,12 +106,12 @@ impl From<Problem> for Unbuilt {
     }
 }
 
-pub(super) fn read(node: &Node<'_>, suite: &Suite<'_>) -> Result<Check> {
+pub(super) fn read(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Check> {
     let after_turn = node.read(&[AFTER_TURN], |turn| Ok(turn.whole_number(1)? as usize))?;
     Ok(Check { after_turn, ..claim(node, suite)? })
 }
 
-fn claim(node: &Node<'_>, suite: &Suite<'_>) -> Result<Check> {
+fn claim(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Check> {
     if !node.value.is_object() {
         let text = not_empty(node)?;
         let rule =
@@ -121,7 +121,8 @@ fn claim(node: &Node<'_>, suite: &Suite<'_>) -> Result<Check> {
             ..Check::prose(text, node.origin())
         });
     }
-    let arguments = Arguments { node, suite, asked: RefCell::new([SENTENCE, LABELS].concat()) };
+    let arguments =
+        CheckArguments { node, suite, asked: RefCell::new([SENTENCE, LABELS].concat()) };
     let sentence = node.read(SENTENCE, not_empty)?;
     let flag = |names| arguments.read(names, Node::flag);
     let inverted = flag(&["not", "negate", "negated"])?.unwrap_or(false);
@@ -171,14 +172,14 @@ fn claim(node: &Node<'_>, suite: &Suite<'_>) -> Result<Check> {
     ))
 }
 
-pub(super) struct Arguments<'a> {
+pub(super) struct CheckArguments<'a> {
     node: &'a Node<'a>,
-    suite: &'a Suite<'a>,
+    suite: &'a SuiteFile<'a>,
     /// The keys that were asked for.
     asked: RefCell<Vec<&'static str>>,
 }
 
-impl<'a> Arguments<'a> {
+impl<'a> CheckArguments<'a> {
     fn get(&self, names: &[&'static str]) -> Result<Option<Node<'a>>> {
         self.asked.borrow_mut().extend(names);
         self.node.get(names)
@@ -230,22 +231,22 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    fn file(&self) -> Result<Subject, Unbuilt> {
-        Ok(Subject::File(path(&self.need(&["path", "file"])?, "")?))
+    fn file(&self) -> Result<Target, Unbuilt> {
+        Ok(Target::File(path(&self.need(&["path", "file"])?, "")?))
     }
 
     /// The file that is named, or else the output.
-    fn subject(&self) -> Result<Subject, Unbuilt> {
+    fn target(&self) -> Result<Target, Unbuilt> {
         let Some(target) = self.get(&["target"])? else {
             return Ok(self
                 .read(&["path", "file"], |node| path(node, ""))?
-                .map_or(Subject::Output, Subject::File));
+                .map_or(Target::Output, Target::File));
         };
         Ok(match (target.value.as_str(), target.get(&["path"])?) {
-            (_, Some(file)) => Subject::File(path(&file, "")?),
-            (Some("last_message"), _) => Subject::Output,
-            (Some("trace"), _) => Subject::Trace,
-            (Some("files"), _) => Subject::CreatedPaths,
+            (_, Some(file)) => Target::File(path(&file, "")?),
+            (Some("last_message"), _) => Target::Output,
+            (Some("trace"), _) => Target::Trace,
+            (Some("files"), _) => Target::CreatedPaths,
             _ => {
                 return Err(target
                     .expected("`last_message`, `trace`, `files` or a file's `path`")

@@ -1,7 +1,7 @@
 //! Reads what the user says in a case, and the checks that belong to one turn.
 
 use super::case;
-use super::entries::Suite;
+use super::entries::SuiteFile;
 use super::field::{PROMPT, prompt};
 use crate::document::Node;
 use crate::problem::{Result, count};
@@ -20,7 +20,7 @@ pub(super) struct Turns {
     pub checks: Vec<Check>,
 }
 
-pub(super) fn read(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Turns> {
+pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Turns> {
     let list = entry.get(TURNS)?;
     if let Some(list) =
         list.as_ref().filter(|list| !list.value.is_array() && !list.value.is_string())

@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 
 use super::conversation::TURNS;
 use super::field::PROMPT;
-use super::{Content, Entry, Read, case, retrieval, script, trigger};
+use super::{DeclaredTest, SuiteContent, SuiteReading, case, retrieval, script, trigger};
 use crate::document::{Document, Node};
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
-use crate::suite::Task;
-use crate::suite::forge::{self, is_criteria};
 use crate::suite::name::{id_from_text, slug};
+use crate::suite::{Task, forge};
 
 /// The keys under which a file lists its entries. Any other list of prompts counts too.
 pub(super) const LISTS: &[&str] = &[
@@ -32,7 +31,7 @@ const RESULTS: &[&str] =
     &["trigger_rate", "trigger_count", "pass_rate", "passed", "pass", "transcript", "eval_id"];
 
 /// What entries need to know about the file that they stand in.
-pub(super) struct Suite<'a> {
+pub(super) struct SuiteFile<'a> {
     pub root: Node<'a>,
     pub file: &'a Path,
     pub folder: &'a Path,
@@ -41,7 +40,7 @@ pub(super) struct Suite<'a> {
     warnings: RefCell<Vec<(String, Problem)>>,
 }
 
-impl<'a> Suite<'a> {
+impl<'a> SuiteFile<'a> {
     pub fn new(document: &'a Document, file: &'a Path, project: &'a Project) -> Self {
         Self {
             root: document.root(),
@@ -53,17 +52,17 @@ impl<'a> Suite<'a> {
         }
     }
 
-    pub fn read(self, is_expected: bool) -> Read {
+    pub fn read(self, is_expected: bool) -> SuiteReading {
         let entries = self.entries();
         let is_results = entries.iter().any(|(entry, _)| entry.has(RESULTS))
             || self.root.has(&["properties", "checksum", "jira_key"]);
         let content = if forge::is_criteria(&self.root) {
-            Ok(Content::Criteria)
+            Ok(SuiteContent::Criteria)
         } else if is_results
             || !(is_expected
                 || entries.iter().any(|(entry, label)| label.is_some() || is_plainly_a_test(entry)))
         {
-            Ok(Content::Other)
+            Ok(SuiteContent::Other)
         } else if entries.is_empty() {
             Err(self
                 .root
@@ -75,10 +74,10 @@ impl<'a> Suite<'a> {
                 .enumerate()
                 .map(|(position, (entry, label))| self.entry(entry, *label, position))
                 .collect::<Result<_>>()
-                .map(Content::Entries)
+                .map(SuiteContent::Entries)
         };
         let hint = self.root.read(&["skill_name", "skill"], Node::text).ok().flatten();
-        Read { content, hint, warnings: self.into_warnings() }
+        SuiteReading { content, hint, warnings: self.into_warnings() }
     }
 
     /// Each with its label, if it stands in a list of queries that all have the same.
@@ -103,7 +102,12 @@ impl<'a> Suite<'a> {
         entries.collect()
     }
 
-    fn entry(&self, entry: &Node<'_>, label: Option<bool>, position: usize) -> Result<Entry> {
+    fn entry(
+        &self,
+        entry: &Node<'_>,
+        label: Option<bool>,
+        position: usize,
+    ) -> Result<DeclaredTest> {
         if !entry.value.is_object() && label.is_none() {
             return Err(entry.expected("a case or a query, as a mapping"));
         }
@@ -124,7 +128,7 @@ impl<'a> Suite<'a> {
             let case = case::read(entry, self)?;
             (slug(&case.id), Task::Eval(case), None)
         };
-        Ok(Entry { id, origin: entry.origin(), task, owner })
+        Ok(DeclaredTest { id, origin: entry.origin(), task, owner })
     }
 
     pub fn warn(&self, key: &str, warning: impl FnOnce() -> Problem) {
@@ -172,19 +176,19 @@ mod tests {
 
     use super::*;
     use crate::document::{Limits, Syntax};
-    use crate::settings::{Door, Environment};
+    use crate::settings::{Environment, Frontend};
 
     fn read(value: &Value, syntax: Syntax, project: &Project) -> Result<Vec<String>> {
         let document =
             Document::parse("evals".into(), format!("{value:#}"), syntax, Limits::DEFAULT)?;
-        let entries = match Suite::new(&document, &project.root.join("evals.json"), project)
+        let entries = match SuiteFile::new(&document, &project.root.join("evals.json"), project)
             .read(true)
             .content?
         {
-            Content::Entries(entries) => entries,
+            SuiteContent::Entries(entries) => entries,
             _ => Vec::new(),
         };
-        let summary = |entry: Entry| match entry.task {
+        let summary = |entry: DeclaredTest| match entry.task {
             Task::Eval(case) => format!("{} {} {}", entry.id, case.prompt, case.checks.len()),
             _ => entry.id,
         };
@@ -193,9 +197,13 @@ mod tests {
 
     fn project() -> (tempfile::TempDir, Project) {
         let root = tempfile::tempdir().unwrap();
-        let project =
-            Project::open(Door::Command, Some(root.path()), Environment::default(), &Vec::new())
-                .unwrap();
+        let project = Project::open(
+            Frontend::Command,
+            Some(root.path()),
+            Environment::default(),
+            &Vec::new(),
+        )
+        .unwrap();
         (root, project)
     }
 

@@ -1,9 +1,9 @@
 //! Keys that we do not read. Most are notes for people; these are the ones that are not.
 
-use super::entries::Suite;
+use super::entries::SuiteFile;
 use crate::document::Node;
 use crate::problem::{Problem, nearest};
-use crate::suite::case::Flaw;
+use crate::suite::case::Blocker;
 
 const WORKSPACE: &str =
     "name the starting files in `files`, or put them in `<id>/setup/` beside the suite";
@@ -51,10 +51,14 @@ const LIVE: &[&str] = &["live_only", "requires_e2e"];
 /// Parts of the name of a list that may hold checks.
 const CHECK_WORDS: &[&str] = &["expect", "assert", "check", "criteri", "must", "forbid"];
 
-impl Suite<'_> {
+impl SuiteFile<'_> {
     /// Reports the keys of `entry` that are not `known` and would change it. Returns the first that
     /// keeps it from running.
-    pub(super) fn unread_keys(&self, entry: &Node<'_>, known: &[&[&'static str]]) -> Option<Flaw> {
+    pub(super) fn unread_keys(
+        &self,
+        entry: &Node<'_>,
+        known: &[&[&'static str]],
+    ) -> Option<Blocker> {
         let mut first = None;
         for (key, node) in entry.entries() {
             let is_empty = node.value.is_null()
@@ -102,9 +106,9 @@ impl Suite<'_> {
                     continue;
                 }
             };
-            let flaw = Flaw { origin: node.origin(), problem };
-            self.warn(key, || flaw.problem());
-            first = first.or(Some(flaw));
+            let blocker = Blocker { origin: node.origin(), problem };
+            self.warn(key, || blocker.problem());
+            first = first.or(Some(blocker));
         }
         first
     }

@@ -17,7 +17,7 @@ mod trigger;
 
 use std::path::{Path, PathBuf};
 
-use self::entries::Suite;
+use self::entries::SuiteFile;
 use super::Task;
 use super::discovery::{is_named_like_a_suite, is_named_like_results};
 use super::name::slug;
@@ -25,21 +25,21 @@ use crate::document::{Origin, Syntax};
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
 
-pub(super) struct Read {
-    pub content: Result<Content>,
+pub(super) struct SuiteReading {
+    pub content: Result<SuiteContent>,
     /// The skill that the file says it is for, which is not always so.
     pub hint: Option<String>,
     pub warnings: Vec<Problem>,
 }
 
-pub(super) enum Content {
-    Entries(Vec<Entry>),
+pub(super) enum SuiteContent {
+    Entries(Vec<DeclaredTest>),
     Criteria,
     /// No suite.
     Other,
 }
 
-pub(super) struct Entry {
+pub(super) struct DeclaredTest {
     pub id: String,
     pub origin: Origin,
     pub task: Task,
@@ -47,7 +47,7 @@ pub(super) struct Entry {
     pub owner: Option<String>,
 }
 
-pub(super) fn file(file: &Path, project: &Project) -> Read {
+pub(super) fn file(file: &Path, project: &Project) -> SuiteReading {
     let is_expected =
         project.settings.evals.as_deref() == Some(file) || is_named_like_a_suite(file);
     let is_among_evals = file.parent().is_some_and(|folder| folder.ends_with("evals"));
@@ -61,21 +61,21 @@ pub(super) fn file(file: &Path, project: &Project) -> Read {
         Some(_) => project.read(file).map(Some),
     };
     let (content, warnings) = match document {
-        Ok(Some(document)) => return Suite::new(&document, file, project).read(is_expected),
+        Ok(Some(document)) => return SuiteFile::new(&document, file, project).read(is_expected),
         Err(problem) if is_expected => (Err(problem), None),
         // It may be an input that is broken on purpose.
         Err(problem) => (
-            Ok(Content::Other),
+            Ok(SuiteContent::Other),
             is_among_evals.then(|| problem.note("if this is a suite, it is not run")),
         ),
-        Ok(None) => (Ok(Content::Other), None),
+        Ok(None) => (Ok(SuiteContent::Other), None),
     };
-    Read { content, hint: None, warnings: Vec::from_iter(warnings) }
+    SuiteReading { content, hint: None, warnings: Vec::from_iter(warnings) }
 }
 
 /// Whether `file` holds checks, which no agent may see.
 pub(crate) fn holds_answers(file: &Path, project: &Project) -> bool {
-    !matches!(self::file(file, project).content, Ok(Content::Other))
+    !matches!(self::file(file, project).content, Ok(SuiteContent::Other))
 }
 
 /// What may be a suite directly in `folder`, which the user or BMad's rules have named.

@@ -1,6 +1,6 @@
 //! The small language that some suites write mechanical checks in: `contains 'a' or contains 'b'`.
 
-use crate::suite::check::{Expect, Rule, Subject};
+use crate::suite::check::{Expect, Rule, Target};
 
 /// Each opening, the pattern that its quoted text becomes, and whether it negates.
 const QUOTED: &[(&str, &str, bool)] = &[
@@ -30,7 +30,7 @@ pub(super) fn parse(text: &str) -> Option<Result<Rule, regex::Error>> {
             .map(|pattern| regex::Regex::new(&pattern))
             .transpose()?
             .map_or(Expect::Json, Expect::Matches);
-        Ok((Rule::Text(Subject::Output, expect), negated))
+        Ok((Rule::Text(Target::Output, expect), negated))
     };
     Some(
         parts

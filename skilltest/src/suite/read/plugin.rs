@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::entries::Suite;
+use super::entries::SuiteFile;
 use super::field::{runs, seconds};
-use super::{Content, Entry, Read, case, check};
+use super::{DeclaredTest, SuiteContent, SuiteReading, case, check};
 use crate::document::{Document, Node, Origin, Syntax, read_text};
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
@@ -39,13 +39,14 @@ pub(in crate::suite) fn is_case(folder: &Path) -> bool {
         || (folder.join("graders").is_dir() && folder.join("prompt.md").is_file())
 }
 
-pub(super) fn read(folder: &Path, project: &Project) -> Read {
+pub(super) fn read(folder: &Path, project: &Project) -> SuiteReading {
     let mut warnings = Vec::new();
-    let content = entry(folder, project, &mut warnings).map(|entry| Content::Entries(vec![entry]));
-    Read { content, hint: None, warnings }
+    let content =
+        entry(folder, project, &mut warnings).map(|entry| SuiteContent::Entries(vec![entry]));
+    SuiteReading { content, hint: None, warnings }
 }
 
-fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Result<Entry> {
+fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Result<DeclaredTest> {
     let mut case = Case { id: folder_name(folder), ..Case::default() };
     let (yaml, prompt) = (folder.join("case.yaml"), folder.join("prompt.md"));
     let mut documents = Vec::from_iter(yaml.exists().then(|| project.read(&yaml)).transpose()?);
@@ -55,7 +56,7 @@ fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Resul
         documents.push(frontmatter);
     }
     for document in &documents {
-        let suite = Suite::new(document, folder, project);
+        let suite = SuiteFile::new(document, folder, project);
         for keys in
             [suite.root.clone()].into_iter().chain(suite.root.all(&["execution", "context"]))
         {
@@ -78,7 +79,7 @@ fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Resul
         case.checks.push(grader(
             &frontmatter.root(),
             &body,
-            &Suite::new(&frontmatter, folder, project),
+            &SuiteFile::new(&frontmatter, folder, project),
         )?);
     }
     let origin = Origin::from(Location::line(
@@ -91,24 +92,24 @@ fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Resul
             .problem("this case asks the agent nothing")
             .note("write the request in `prompt.md`"));
     }
-    Ok(Entry { id: slug(&case.id), origin, task: Task::Eval(case), owner: None })
+    Ok(DeclaredTest { id: slug(&case.id), origin, task: Task::Eval(case), owner: None })
 }
 
-fn settle(keys: &Node<'_>, suite: &Suite<'_>, case: &mut Case) -> Result<()> {
+fn settle(keys: &Node<'_>, suite: &SuiteFile<'_>, case: &mut Case) -> Result<()> {
     case.prompt = keys.read(&["prompt"], Node::text)?.unwrap_or(std::mem::take(&mut case.prompt));
     case.timeout = keys.read(case::TIMEOUT, seconds)?.or(case.timeout);
     case.runs = keys.read(&["runs"], runs)?.or(case.runs);
     case.expected_output =
         keys.read(case::EXPECTED_OUTPUT, Node::text)?.or(case.expected_output.take());
     case.system = keys.read(&["append_system_prompt"], Node::text)?.or(case.system.take());
-    case.flaw = case.flaw.take().or(suite.unread_keys(keys, &[KNOWN]));
+    case.blocker = case.blocker.take().or(suite.unread_keys(keys, &[KNOWN]));
     for node in keys.all(&["graders"]).iter().flat_map(Node::items) {
         case.checks.push(grader(&node, "", suite)?);
     }
     Ok(())
 }
 
-fn grader(keys: &Node<'_>, body: &str, suite: &Suite<'_>) -> Result<Check> {
+fn grader(keys: &Node<'_>, body: &str, suite: &SuiteFile<'_>) -> Result<Check> {
     match keys.read(&["type"], Node::text)?.as_deref() {
         Some("baseline") => Err(keys
             .problem("`baseline` graders are not supported")

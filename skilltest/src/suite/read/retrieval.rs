@@ -1,6 +1,6 @@
 //! Reads a query with the skills that it should and should not select.
 
-use super::entries::Suite;
+use super::entries::SuiteFile;
 use super::field::prompt;
 use crate::document::Node;
 use crate::problem::Result;
@@ -10,7 +10,7 @@ const EXPECTED: &[&str] = &["expected", "expect", "expected_skills", "skills_exp
 const FORBIDDEN: &[&str] = &["forbidden", "forbid", "forbidden_skills", "skills_forbidden"];
 
 /// `expected` alone does not tell, since eval cases and routing sets use that key too.
-pub(super) fn is_retrieval(entry: &Node<'_>, suite: &Suite<'_>) -> bool {
+pub(super) fn is_retrieval(entry: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
     let is_named_so = suite
         .file
         .file_stem()

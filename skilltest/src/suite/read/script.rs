@@ -1,7 +1,7 @@
 //! Reads a case that runs one of the skill's scripts, with no agent.
 
 use super::case;
-use super::entries::Suite;
+use super::entries::SuiteFile;
 use super::field::PROMPT;
 use crate::document::Node;
 use crate::problem::{Result, quoted};
@@ -12,11 +12,11 @@ use crate::suite::name::id_from_text;
 pub(super) const STATUS: &[&str] =
     &["exit_code", "expect_exit_code", "expected_exit_code", "exit_status", "expected_exit_status"];
 
-pub(super) fn is_script(entry: &Node<'_>, suite: &Suite<'_>) -> bool {
+pub(super) fn is_script(entry: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
     (suite.root.has(&["scripts"]) || entry.has(&["script"])) && !entry.has(PROMPT)
 }
 
-pub(super) fn read(entry: &Node<'_>, suite: &Suite<'_>) -> Result<Case> {
+pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Case> {
     let script = Script {
         name: entry
             .read(&["script"], Node::text)?

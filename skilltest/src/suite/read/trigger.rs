@@ -1,11 +1,11 @@
 //! Reads a trigger query, be it for one skill or one of a routing set.
 
 use super::case::{TIMEOUT, has_checks};
-use super::entries::Suite;
+use super::entries::SuiteFile;
 use super::field::{PROMPT, prompt, runs, seconds, share};
 use crate::document::Node;
 use crate::problem::{Problem, Result};
-use crate::suite::case::{Flaw, Trigger};
+use crate::suite::case::{Blocker, Trigger};
 
 pub(super) const LABEL: &[&str] = &["should_trigger", "should_activate", "expect_activation"];
 
@@ -59,7 +59,7 @@ pub(super) fn read(
     entry: &Node<'_>,
     listed: Option<bool>,
     position: usize,
-    suite: &Suite<'_>,
+    suite: &SuiteFile<'_>,
 ) -> Result<(Trigger, Option<String>)> {
     let query = match entry.get(&["text"])?.filter(|_| !entry.has(PROMPT)) {
         _ if !entry.value.is_object() => entry.text()?,
@@ -86,10 +86,10 @@ pub(super) fn read(
             .note("add `should_trigger`, `true` or `false`")
     };
     let also_ok = entry.read(&["also_ok"], Node::texts)?.unwrap_or_default();
-    let mut flaw =
+    let mut blocker =
         suite.unread_keys(entry, &[PROMPT, LABEL, WINNER, TIMEOUT, &["runs", "also_ok", "files"]]);
     if entry.all(&["files"]).iter().any(|files| !files.items().is_empty()) {
-        flaw = flaw.or_else(|| Some(Flaw { origin: entry.origin(), problem: no_files() }));
+        blocker = blocker.or_else(|| Some(Blocker { origin: entry.origin(), problem: no_files() }));
     }
     let trigger = Trigger {
         query,
@@ -100,7 +100,7 @@ pub(super) fn read(
         timeout: entry.read(TIMEOUT, seconds)?,
         runs: entry.read(&["runs"], runs)?.or(suite.root.read(&["runs_per_query"], runs)?),
         threshold: suite.root.read(&["trigger_threshold"], share)?,
-        flaw,
+        blocker,
     };
     Ok((trigger, owner))
 }

@@ -76,10 +76,9 @@ impl Launch<'_> {
                 .stdout(Stdio::piped())
                 .stderr(stderr.try_clone()?);
             let mut tree = match &workspace.sandbox {
-                Some(sandbox) => {
-                    sandbox.confine(self, &workspace.scratch, || platform::Tree::spawn(command))
-                }
-                None => platform::Tree::spawn(command),
+                Some(sandbox) => sandbox
+                    .confine(self, &workspace.scratch, || platform::ProcessTree::spawn(command)),
+                None => platform::ProcessTree::spawn(command),
             }?;
             let ending = self.follow(&mut tree.child, |line| on_line(&mask.text(line)))?;
             if !matches!(ending, Ending::Exited(_)) {

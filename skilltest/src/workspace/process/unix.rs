@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 pub(super) const SHELL: (&str, &str) = ("/bin/sh", "-c");
 
-pub(super) struct Tree {
+pub(super) struct ProcessTree {
     pub child: Child,
 }
 
@@ -39,7 +39,7 @@ fn adopt_orphans(command: &mut Command) {
     unsafe { command.pre_exec(become_subreaper) };
 }
 
-impl Tree {
+impl ProcessTree {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         Ok(Self { child: command.spawn()? })
     }
@@ -52,7 +52,7 @@ impl Tree {
     }
 }
 
-impl Drop for Tree {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
         let _ = self.child.wait();

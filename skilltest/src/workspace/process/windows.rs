@@ -10,7 +10,7 @@ use win32job::{ExtendedLimitInfo, Job};
 
 pub(super) const SHELL: (&str, &str) = ("powershell.exe", "-Command");
 
-pub(super) struct Tree {
+pub(super) struct ProcessTree {
     pub child: Child,
     job: Option<Job>,
 }
@@ -21,7 +21,7 @@ pub(super) fn command(program: &Path, stdin: &Path, _scratch: &Path) -> io::Resu
     Ok(command)
 }
 
-impl Tree {
+impl ProcessTree {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         let mut limits = ExtendedLimitInfo::new();
         limits.limit_kill_on_job_close();
@@ -37,7 +37,7 @@ impl Tree {
     }
 }
 
-impl Drop for Tree {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         self.stop();
         let _ = self.child.kill();

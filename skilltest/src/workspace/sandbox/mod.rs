@@ -4,19 +4,19 @@
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "other.rs")]
 mod platform;
-mod reach;
+mod readable;
 
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use self::reach::Reach;
+use self::readable::ReadablePaths;
 use super::folder::temporary_folder;
 use super::process::Launch;
 use crate::problem::{Problem, Result};
-use crate::recording::Shelf;
-use crate::settings::{Project, Sandbox as Mode};
+use crate::recording::Store;
+use crate::settings::{Project, SandboxMode};
 
 /// The rest of `/dev` is hidden, since root could read the disks there.
 const DEVICES: &[&str] = &[
@@ -30,9 +30,9 @@ const DEVICES: &[&str] = &[
 ];
 
 pub(crate) struct Sandbox {
-    reach: Reach,
-    /// `reach` with each list of paths that a process has needed. Few of them differ.
-    widened: Mutex<HashMap<Vec<PathBuf>, Arc<Reach>>>,
+    readable: ReadablePaths,
+    /// `readable` with each list of paths that a process has needed. Few of them differ.
+    widened: Mutex<HashMap<Vec<PathBuf>, Arc<ReadablePaths>>>,
     writable: Vec<PathBuf>,
 }
 
@@ -55,11 +55,11 @@ impl Sandbox {
 
     fn is_on(project: &Project) -> Result<bool> {
         match (project.settings.sandbox, platform::probe()) {
-            (Mode::Required, Err(why)) => {
+            (SandboxMode::Required, Err(why)) => {
                 Err(Problem::new(format!("`sandbox` is `required`, and {why}"))
                     .note("use Linux 6.2 or later with Landlock enabled, or set `sandbox: auto`"))
             }
-            (setting, probe) => Ok(setting != Mode::Off && probe.is_ok()),
+            (setting, probe) => Ok(setting != SandboxMode::Off && probe.is_ok()),
         }
     }
 
@@ -69,19 +69,19 @@ impl Sandbox {
         let mut hidden = vec![
             project.root.clone(),
             project.snapshot_dir(),
-            Shelf::of(project).folder,
+            Store::of(project).folder,
             temporary_folder(project),
             "/tmp".into(),
             "/dev".into(),
         ];
         hidden.extend(project.environment.home().map(Path::to_owned));
         hidden.extend(project.elsewhere());
-        let mut reach = Reach::all_but(&hidden);
+        let mut readable = ReadablePaths::all_but(&hidden);
         std::env::split_paths(project.environment.get("PATH").unwrap_or_default())
-            .for_each(|folder| reach.add_programs(&folder));
-        reach.paths.extend(settings.sandbox_read.iter().cloned());
+            .for_each(|folder| readable.add_programs(&folder));
+        readable.paths.extend(settings.sandbox_read.iter().cloned());
         Self {
-            reach,
+            readable,
             widened: Mutex::default(),
             writable: DEVICES
                 .iter()
@@ -109,17 +109,17 @@ impl Sandbox {
             .chain(named)
             .filter(|path| path.is_absolute() && !path.starts_with(scratch));
         let widen = |needs: &Vec<PathBuf>| {
-            let mut reach = self.reach.clone();
-            reach.add_program(&launch.program);
-            needs.iter().for_each(|path| reach.add(path));
-            Arc::new(reach)
+            let mut readable = self.readable.clone();
+            readable.add_program(&launch.program);
+            needs.iter().for_each(|path| readable.add(path));
+            Arc::new(readable)
         };
         let mut widened = self.widened.lock().unwrap_or_else(PoisonError::into_inner);
-        let reach = Arc::clone(
+        let readable = Arc::clone(
             widened.entry(needs.map(Path::to_owned).collect()).or_insert_with_key(widen),
         );
         drop(widened);
         let writable = self.writable.iter().map(PathBuf::as_path).chain([scratch]);
-        platform::confine(reach.paths.iter().map(PathBuf::as_path), writable, spawn)
+        platform::confine(readable.paths.iter().map(PathBuf::as_path), writable, spawn)
     }
 }

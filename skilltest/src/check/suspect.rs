@@ -7,7 +7,7 @@ use crate::suite::{Check, Rule};
 
 /// Why a pass of `check` may mean nothing. Only a warning, since agents have skills of their own
 /// and tools with names that are much alike.
-pub(crate) fn doubt(check: &Check, attempt: &Attempt) -> Option<String> {
+pub(crate) fn suspect_pass(check: &Check, attempt: &Attempt) -> Option<String> {
     let tools = match &check.rule {
         Rule::SkillLoaded(Some(skill))
             if check.negated && !attempt.inputs.skill_names().contains(&**skill) =>

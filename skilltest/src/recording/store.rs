@@ -19,17 +19,17 @@ use crate::suite::{Kind, Test, Variant};
 /// flags name, and verdicts that go by content.
 const UNSEEN: [&str; 3] = ["rust", "ticket", "verdicts"];
 
-type Index = HashMap<(Fingerprint, u32), Vec<PathBuf>>;
+type ByFingerprint = HashMap<(Fingerprint, u32), Vec<PathBuf>>;
 
-pub(crate) struct Shelf {
+pub(crate) struct Store {
     pub folder: PathBuf,
     /// For the attempts of experiments, which are not for the user to commit.
     private: PathBuf,
     /// What each folder held when this process first missed a recording in it.
-    indexes: Mutex<HashMap<PathBuf, Index>>,
+    indexes: Mutex<HashMap<PathBuf, ByFingerprint>>,
 }
 
-impl Shelf {
+impl Store {
     pub fn of(project: &Project) -> Self {
         // From the root and not the package, so that Cargo and the command share them.
         let snapshots =
@@ -45,7 +45,7 @@ impl Shelf {
         let variant =
             test.variant.as_ref().map_or(String::new(), |variant| format!("@{}", variant.name()));
         let number = if number == 1 { String::new() } else { format!("~{number}") };
-        self.top(test).join(drawer(test)).join(format!(
+        self.top(test).join(folder_of(test)).join(format!(
             "{}{}{variant}{number}.json",
             test.name.id,
             test.name.entry_suffix()
@@ -73,11 +73,11 @@ impl Shelf {
     /// The recordings of the same content in other places: under an earlier id, from before a matrix,
     /// of the other arm, at the baseline's revision, of an experiment, or set aside.
     pub fn alike(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> Vec<Recording> {
-        let mut folders = vec![self.folder.join(drawer(test))];
+        let mut folders = vec![self.folder.join(folder_of(test))];
         if let Some(Variant::Old { recordings: Some(committed), .. }) = &test.variant {
-            folders.push(committed.join(drawer(test)));
+            folders.push(committed.join(folder_of(test)));
         }
-        folders.push(self.private.join(drawer(test)));
+        folders.push(self.private.join(folder_of(test)));
         // This one may be newer than the index.
         let mut paths = vec![
             self.path(&test.on(Variant::Old { skill: PathBuf::new(), recordings: None }), number),
@@ -104,15 +104,17 @@ impl Shelf {
     }
 
     fn aside(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> PathBuf {
-        self.private.join(drawer(test)).join(digest(json!([fingerprint, number]).to_string()))
+        self.private.join(folder_of(test)).join(digest(json!([fingerprint, number]).to_string()))
     }
 
     /// The files that none of `tests` would replay, however many attempts it makes. Keeps those of
     /// [`UNSEEN`] tests, and of skills with a suite that cannot be read.
     pub fn unused(&self, tests: &[Test]) -> Vec<PathBuf> {
         // Whatever the entry or the arm, since flags that are not given now may name those.
-        let used: HashSet<PathBuf> =
-            tests.iter().map(|test| self.folder.join(drawer(test)).join(&test.name.id)).collect();
+        let used: HashSet<PathBuf> = tests
+            .iter()
+            .map(|test| self.folder.join(folder_of(test)).join(&test.name.id))
+            .collect();
         let is_unreadable = |skill: &str| {
             tests.iter().any(|test| test.name.kind == Kind::Load && test.name.skill == skill)
         };
@@ -139,7 +141,7 @@ impl Shelf {
 }
 
 /// The folder of a test's recordings, below the top.
-fn drawer(test: &Test) -> PathBuf {
+fn folder_of(test: &Test) -> PathBuf {
     let [rust, ticket, _] = UNSEEN;
     let kind = match test.case() {
         Some(case) if case.body.is_some() => rust.to_owned(),
@@ -153,12 +155,12 @@ fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path())
 }
 
-fn index(folder: &Path) -> Index {
+fn index(folder: &Path) -> ByFingerprint {
     let entry = |path: PathBuf| {
         let (_, number) = parse(path.file_name()?.to_str()?)?;
         Some(((Recording::load(&path, "").ok()??.fingerprint, number), path))
     };
-    let mut index = Index::new();
+    let mut index = ByFingerprint::new();
     for (key, path) in files_in(folder).filter_map(entry) {
         index.entry(key).or_default().push(path);
     }

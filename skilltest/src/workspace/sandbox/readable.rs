@@ -10,20 +10,20 @@ use std::path::{Path, PathBuf};
 const BESIDE_PROGRAMS: &[&str] = &["lib", "lib64", "libexec", "include", "pyvenv.cfg"];
 
 #[derive(Clone)]
-pub(super) struct Reach {
+pub(super) struct ReadablePaths {
     hidden: Vec<PathBuf>,
     /// Each with all that lies below it.
     pub paths: BTreeSet<PathBuf>,
 }
 
-impl Reach {
+impl ReadablePaths {
     pub fn all_but(hidden: &[PathBuf]) -> Self {
         let real = |path: &PathBuf| dunce::canonicalize(path).unwrap_or_else(|_| path.clone());
         // Containers may have `/` for a home, and nothing starts without it.
         let hidden = hidden.iter().map(real).filter(|path| path.parent().is_some()).collect();
-        let mut reach = Self { hidden, paths: BTreeSet::new() };
-        reach.add(Path::new("/"));
-        reach
+        let mut readable = Self { hidden, paths: BTreeSet::new() };
+        readable.add(Path::new("/"));
+        readable
     }
 
     /// Allows `path`, even inside a hidden folder, but never a hidden folder as a whole.
@@ -120,12 +120,12 @@ mod tests {
         std::os::unix::fs::symlink(top.join(expected[3].0), top.join("home/.cargo/bin/agent"))
             .unwrap();
 
-        let mut reach = Reach::all_but(&[top.join("home"), top.join("home/project")]);
+        let mut readable = ReadablePaths::all_but(&[top.join("home"), top.join("home/project")]);
         for folder in ["home/.cargo/bin", "home/.pyenv/shims", "home/project", "shortcut", "."] {
-            reach.add_programs(&top.join(folder));
+            readable.add_programs(&top.join(folder));
         }
         for (file, is_allowed) in expected {
-            assert_eq!(reach.allows(&top.join(file)), is_allowed, "{file}");
+            assert_eq!(readable.allows(&top.join(file)), is_allowed, "{file}");
         }
     }
 }

@@ -10,16 +10,16 @@ use crate::report::forge;
 use crate::run::{Record, RunFolder, Source, Status};
 use crate::suite::forge::document_name;
 
-pub(super) struct Entry {
+pub(super) struct Tracked {
     pub name: String,
     pub tags: Vec<(&'static str, String)>,
     pub metrics: Vec<(String, f64)>,
     pub artifacts: Vec<(String, Vec<u8>)>,
 }
 
-impl Entry {
+impl Tracked {
     pub fn of(record: &Record, folder: &Path) -> Result<Self> {
-        let mut entry = Self {
+        let mut tracked = Self {
             name: record
                 .ticket
                 .as_ref()
@@ -33,36 +33,36 @@ impl Entry {
             metrics: Vec::new(),
             artifacts: Vec::new(),
         };
-        entry.tags.extend(record.entry.clone().map(|name| ("entry", name)));
-        entry.tags.extend(record.ticket.as_ref().map(|ticket| ("feature", ticket.title.clone())));
-        entry.tags.extend(
+        tracked.tags.extend(record.entry.clone().map(|name| ("entry", name)));
+        tracked.tags.extend(record.ticket.as_ref().map(|ticket| ("feature", ticket.title.clone())));
+        tracked.tags.extend(
             record.source.map(|source| ("replayed", (source == Source::Replayed).to_string())),
         );
-        entry.tags.extend(
+        tracked.tags.extend(
             record.attempts.iter().find_map(|attempt| Some(("model", attempt.model.clone()?))),
         );
-        entry.tags.extend(
+        tracked.tags.extend(
             (!record.message.is_empty()).then(|| ("mlflow.note.content", record.message.clone())),
         );
         if record.status != Status::Error {
-            entry.metric("passed", f64::from(record.status == Status::Passed));
+            tracked.metric("passed", f64::from(record.status == Status::Passed));
         }
         if record.spent.unpriced == 0 {
-            entry.metric("cost_usd", record.spent.usd);
+            tracked.metric("cost_usd", record.spent.usd);
         }
         if let Some(trigger) = record.trigger.as_ref().filter(|trigger| trigger.runs > 0) {
-            entry.metric("trigger_rate", trigger.rate());
+            tracked.metric("trigger_rate", trigger.rate());
         }
-        entry.effort(record);
+        tracked.effort(record);
         if let Some(attempt) =
             RunFolder::first_attempt(folder, record)?.filter(|attempt| attempt.agent.is_some())
         {
-            entry.outputs(record, &attempt);
+            tracked.outputs(record, &attempt);
         }
         if let Some(scorecard) = record.scorecard() {
-            entry.scores(record, scorecard);
+            tracked.scores(record, scorecard);
         }
-        Ok(entry)
+        Ok(tracked)
     }
 
     fn metric(&mut self, key: &str, value: f64) {

@@ -94,14 +94,14 @@ impl Difference {
         })
     }
 
-    /// Whether it is more than chance, if it is one of `looks` at a run.
-    pub fn is_significant(&self, looks: usize) -> bool {
-        self.p <= ALPHA / looks as f64
+    /// Whether the difference is significant, after a Bonferroni correction for `comparisons` tests.
+    pub fn is_significant(&self, comparisons: usize) -> bool {
+        self.p <= ALPHA / comparisons as f64
             && self.interval.is_none_or(|[low, high]| low > 0.0 || high < 0.0)
     }
 
     /// Whether so many cases differ that it could be significant at all.
-    pub fn is_a_look(pairs: &[(f64, f64)]) -> bool {
+    pub fn could_be_significant(pairs: &[(f64, f64)]) -> bool {
         pairs.iter().filter(|(new, old)| (new - old).abs() > ROUNDING).count() >= MIN_CASES
     }
 }

@@ -6,6 +6,7 @@
 mod support;
 
 mod agent_events;
+mod architecture;
 mod baseline;
 mod budget;
 mod builtin;

@@ -29,7 +29,8 @@ fn a_terminal_gets_the_running_cost_and_colour_unless_it_declines() {
     on_terminal(project().env("NO_COLOR", "1"))
         .exits(0)
         .says("1/1, 0 not passed")
-        .never_says("\x1b");
+        .says(" passed greeter::eval::1")
+        .never_says("\x1b[0m");
 }
 
 #[test]

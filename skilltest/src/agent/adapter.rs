@@ -7,15 +7,15 @@ use super::events::Events;
 use super::session::Session;
 use crate::attempt::SKILLS;
 use crate::problem::{Problem, Result, list};
-use crate::settings::{Environment, Project};
+use crate::settings::{Environment, Project, Settings};
 
 pub(super) trait Adapter: Send + Sync {
     /// A name on `PATH`, or a path.
-    fn program(&self, project: &Project) -> PathBuf;
+    fn program(&self, settings: &Settings) -> PathBuf;
     /// The command that installs it.
     fn installation(&self) -> Option<&'static str>;
     /// The variable with which it can log in from a fresh home, if it needs one.
-    fn credentials(&self, project: &Project) -> Result<Option<&'static str>>;
+    fn credentials(&self, settings: &Settings) -> Result<Option<&'static str>>;
     /// The user's variables that it needs, as names or prefixes with `*`.
     fn variables(&self, environment: &Environment) -> Vec<&str>;
     /// Adds to `variables` what isolates it.

@@ -8,15 +8,29 @@ use serde_json::json;
 use super::adapter::{
     Adapter, GOOGLE_CREDENTIALS, HomeFile, Invocation, Version, point_to_home_files,
 };
+use super::cli::Cli;
+use super::driver::Profile;
 use super::events::Events;
 use super::job::Purpose;
 use super::session::Session;
 use super::stream_json;
 use crate::files::{disk, slashed};
 use crate::problem::{Problem, Result};
-use crate::settings::{Environment, Project};
+use crate::settings::{Environment, Settings};
 
-pub(super) struct Claude;
+pub(super) const PROFILE: Profile = Profile {
+    noticed: |settings| {
+        json!({
+            "max_turns": settings.agents.max_turns,
+            "allowed_tools": settings.agents.allowed_tools,
+            "env_passthrough": settings.processes.env_passthrough,
+        })
+    },
+    reads_agent_folders: false,
+    ..Profile::new(|settings, host| Cli::find(Claude, settings, host))
+};
+
+struct Claude;
 
 const KEYS: &[&str] = &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
 
@@ -65,7 +79,7 @@ fn clouds_in_use(environment: &Environment) -> impl Iterator<Item = &'static Clo
 }
 
 impl Adapter for Claude {
-    fn program(&self, _: &Project) -> PathBuf {
+    fn program(&self, _: &Settings) -> PathBuf {
         "claude".into()
     }
 
@@ -77,8 +91,8 @@ impl Adapter for Claude {
         Version::InEvents
     }
 
-    fn credentials(&self, project: &Project) -> Result<Option<&'static str>> {
-        let environment = &project.environment;
+    fn credentials(&self, settings: &Settings) -> Result<Option<&'static str>> {
+        let environment = &settings.project.environment;
         let cloud = clouds_in_use(environment).next().map(|cloud| cloud.switch);
         if let Some(variable) = cloud.or(KEYS.iter().copied().find(|key| environment.has(key))) {
             return Ok(Some(variable));
@@ -139,16 +153,16 @@ impl Adapter for Claude {
         }
         match job.purpose {
             Purpose::Eval { .. } | Purpose::Trigger { .. } => {
-                let more = project.settings.allowed_tools.iter().map(String::as_str);
+                let more = session.settings.allowed_tools.iter().map(String::as_str);
                 let allowed: Vec<&str> = ["Skill", "Bash"].into_iter().chain(more).collect();
                 pass(&["--permission-mode", "acceptEdits", "--allowedTools", &allowed.join(",")]);
-                pass(&["--setting-sources", "project", "--settings", &settings(&workspace.root)]);
+                pass(&["--setting-sources", "project", "--settings", &exclusions(&workspace.root)]);
                 if let Some(instructions) = session.instructions() {
                     let file = workspace.scratch.join("system.md");
                     disk::write(&file, instructions)?;
                     pass(&["--append-system-prompt-file", &file.to_string_lossy()]);
                 }
-                if let Some(turns) = project.settings.max_turns {
+                if let Some(turns) = session.settings.max_turns {
                     pass(&["--max-turns", &turns.to_string()]);
                 }
             }
@@ -168,7 +182,7 @@ impl Adapter for Claude {
 }
 
 /// Claude Code reads instructions from every folder above its own, even past a git root.
-fn settings(workspace: &Path) -> String {
+fn exclusions(workspace: &Path) -> String {
     let above = workspace.ancestors().skip(1);
     let excluded = above.flat_map(|folder| {
         ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**"]

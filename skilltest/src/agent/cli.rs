@@ -3,20 +3,21 @@
 use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::Driver;
 use super::adapter::{Adapter, Invocation, Version};
+use super::driver::Driver;
 use super::events::Events;
 use super::session::Session;
 use crate::attempt::SKILLS;
 use crate::document::read_text;
+use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result, shorten};
-use crate::settings::Project;
-use crate::workspace::{Ending, Launch, Workspace};
+use crate::settings::Settings;
+use crate::workspace::{Ending, Host, Launch, Workspace};
 
 /// How programs reach the network from behind a proxy.
 const NETWORK: &[&str] = &[
@@ -38,6 +39,7 @@ pub(super) struct Cli<A> {
     program: PathBuf,
     credentials: Option<&'static str>,
     model: String,
+    host: Arc<Host>,
     /// For agents whose events do not tell.
     version: OnceLock<Option<String>>,
 }
@@ -52,33 +54,39 @@ struct Reader<'a> {
     unweighed: usize,
 }
 
-impl<A: Adapter> Cli<A> {
-    pub fn find(adapter: A, project: &Project) -> Result<Self> {
-        let name = adapter.program(project);
-        let program = project.find_program(&name).ok_or_else(|| {
+impl<A: Adapter + 'static> Cli<A> {
+    pub fn find(adapter: A, settings: &Settings, host: &Arc<Host>) -> Result<Box<dyn Driver>> {
+        let name = adapter.program(settings);
+        let program = settings.project.find_program(&name).ok_or_else(|| {
             Problem::new(format!("`{}` is not on `PATH`", name.display()))
                 .notes(adapter.installation().map(|command| format!("install it with `{command}`")))
         })?;
         let (credentials, model) =
-            (adapter.credentials(project)?, project.settings.model.clone().unwrap_or_default());
-        Ok(Self { adapter, program, credentials, model, version: OnceLock::new() })
+            (adapter.credentials(settings)?, settings.agents.model.clone().unwrap_or_default());
+        Ok(Box::new(Self {
+            adapter,
+            program,
+            credentials,
+            model,
+            host: Arc::clone(host),
+            version: OnceLock::new(),
+        }))
     }
 
-    fn version(&self, project: &Project) -> Option<String> {
+    fn version(&self) -> Option<String> {
         if self.adapter.version() == Version::Untold {
             return None;
         }
         let ask = || {
-            let workspace = Workspace::new(project).ok()?;
+            let workspace = Workspace::new(&self.host).ok()?;
             let launch = Launch {
                 program: self.program.clone(),
                 arguments: vec!["--version".to_owned()],
-                environment: workspace.environment(project, []),
+                environment: workspace.environment(&[]),
                 folder: &workspace.root,
                 stdin: "",
                 needs: &[],
                 timeout: Duration::from_secs(30),
-                max_output_bytes: 1 << 20,
             };
             let mut version = None;
             let read = |line: &str| {
@@ -86,7 +94,7 @@ impl<A: Adapter> Cli<A> {
                 version = line.split_whitespace().find(is_number).map(|word| shorten(word, 60));
                 ControlFlow::Break(())
             };
-            launch.run(&workspace, &project.secrets, read).ok().and(version)
+            launch.run(&workspace, read).ok().and(version)
         };
         self.version.get_or_init(ask).clone()
     }
@@ -94,9 +102,7 @@ impl<A: Adapter> Cli<A> {
     fn launch(&self, session: &mut Session<'_>) -> Result<()> {
         let Session { workspace, project, turn, .. } = *session;
         let own = self.adapter.variables(&project.environment);
-        let passed = project.settings.env_passthrough.iter().map(String::as_str);
-        let mut environment =
-            workspace.environment(project, passed.chain(own).chain(NETWORK.iter().copied()));
+        let mut environment = workspace.environment(&[&own, NETWORK].concat());
         let Invocation { arguments, stdin, program, needs, event_file } =
             self.adapter.configure(session, &mut environment)?;
         let launch = Launch {
@@ -107,12 +113,11 @@ impl<A: Adapter> Cli<A> {
             stdin: &stdin,
             needs: &needs,
             timeout: turn.deadline.saturating_duration_since(Instant::now()),
-            max_output_bytes: project.settings.max_transcript_bytes,
         };
 
         let mut reader =
             Reader { events: self.adapter.events(), result: Ok(()), stray: None, unweighed: 0 };
-        let ended = launch.run(workspace, &workspace.mask(project), |line| match event_file {
+        let ended = launch.run(workspace, |line| match event_file {
             Some(_) => ControlFlow::Continue(()),
             None => reader.read(line, session),
         })?;
@@ -122,13 +127,14 @@ impl<A: Adapter> Cli<A> {
             Ending::TimedOut => Err(session.timed_out()),
             Ending::TooMuchOutput => Err(Problem::new(format!(
                 "the transcript grew past {} bytes",
-                launch.max_output_bytes
+                self.host.settings.max_transcript_bytes
             ))
             .note("raise `max_transcript_bytes` if that is intended")),
             Ending::Exited(status) => {
                 session.transcript.status = Some(status);
                 let exit = format!("`{program}` exited with status {status}");
-                let read = event_file.iter().try_for_each(|file| reader.read_file(file, session));
+                let read =
+                    event_file.as_ref().map_or(Ok(()), |file| reader.read_file(file, session));
                 match read.and_then(|()| reader.events.finish(session)) {
                     Err(problem) => Err(problem.note(exit)),
                     Ok(()) if status != 0 => Err(Problem::new(exit)),
@@ -145,9 +151,9 @@ impl<A: Adapter> Cli<A> {
     }
 }
 
-impl<A: Adapter> Driver for Cli<A> {
-    fn describe(&self, project: &Project) -> String {
-        let version = self.version(project).unwrap_or_else(|| "of unknown version".to_owned());
+impl<A: Adapter + 'static> Driver for Cli<A> {
+    fn describe(&self) -> String {
+        let version = self.version().unwrap_or_else(|| "of unknown version".to_owned());
         let credentials = self.credentials.map_or(String::new(), |name| format!(", with `{name}`"));
         format!("{version} at {}{credentials}", self.program.display())
     }
@@ -165,18 +171,19 @@ impl<A: Adapter> Driver for Cli<A> {
     }
 
     fn run(&self, session: &mut Session<'_>) -> Result<()> {
-        let Session { job, inputs, workspace, project, .. } = *session;
-        // Outside this call the skills lie in one place for all agents, and so do in recordings.
+        let Session { job, inputs, workspace, .. } = *session;
+        // Only during this call do the skills lie in the agent's own folder, so that checks and
+        // recordings see one layout for all agents.
         let (skills, folder) = (inputs.skill_names(), self.adapter.skills());
         workspace.move_skills(&skills, SKILLS, folder)?;
         let result =
             self.launch(session).and_then(|()| workspace.move_skills(&skills, folder, SKILLS));
         let transcript = &mut session.transcript;
         // Lines are masked as they come, but a message may come in several.
-        transcript.mask_messages(&workspace.mask(project));
+        transcript.mask_messages(&workspace.mask);
         transcript.model = transcript.model.take().or(job.model.map(str::to_owned));
         if self.adapter.version() == Version::ByFlag {
-            transcript.version = self.version(project);
+            transcript.version = self.version();
         }
         result
     }
@@ -195,7 +202,7 @@ impl Reader<'_> {
                 Ok(())
             }
         });
-        let limit = session.project.settings.max_kept_bytes;
+        let limit = session.settings.max_kept_bytes;
         self.unweighed += line.len();
         if self.unweighed > limit / 8 {
             self.unweighed = 0;
@@ -210,13 +217,13 @@ impl Reader<'_> {
 
     /// Removes the file too, since it is no part of the agent's work.
     fn read_file(&mut self, file: &Path, session: &mut Session<'_>) -> Result<()> {
-        let Session { workspace, project, .. } = *session;
+        let workspace = session.workspace;
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        if !workspace.unlinked(file)?.is_file() {
+        if !disk::unlinked(file, &workspace.scratch)?.is_file() {
             return Err(Problem::new(format!("the agent left no `{name}`")));
         }
-        let events = read_text(file, &name, project.settings.max_transcript_bytes)?;
-        let _ = workspace.mask(project).text(&events).lines().try_for_each(|line| {
+        let events = read_text(file, &name, workspace.host.settings.max_transcript_bytes)?;
+        let _ = workspace.mask.text(&events).lines().try_for_each(|line| {
             match self.read(line, session) {
                 ControlFlow::Break(()) if self.result.is_err() => ControlFlow::Break(()),
                 _ => ControlFlow::Continue(()),

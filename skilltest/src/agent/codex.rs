@@ -5,24 +5,30 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::COMMON_SKILLS;
 use super::adapter::{Adapter, Invocation, first_set};
+use super::cli::Cli;
+use super::driver::{COMMON_SKILLS, Profile};
 use super::events::{Events, text, tokens};
 use super::session::Session;
 use crate::attempt::{Outcome, Step, ToolCall};
 use crate::model::{Usage, with_version};
 use crate::problem::Result;
-use crate::settings::{Environment, Project};
+use crate::settings::{Environment, Settings};
 
 const KEYS: &[&str] = &["CODEX_API_KEY", "OPENAI_API_KEY"];
 
 const NO_DESCRIPTIONS: &str =
     "by default Codex shows its model the names of skills, and not their descriptions";
 
-pub(super) struct Codex;
+pub(super) const PROFILE: Profile = Profile {
+    ignores_descriptions: Some("by default Codex shows its model no descriptions"),
+    ..Profile::new(|settings, host| Cli::find(Codex, settings, host))
+};
+
+struct Codex;
 
 impl Adapter for Codex {
-    fn program(&self, _: &Project) -> PathBuf {
+    fn program(&self, _: &Settings) -> PathBuf {
         "codex".into()
     }
 
@@ -30,8 +36,8 @@ impl Adapter for Codex {
         Some("npm install --global @openai/codex")
     }
 
-    fn credentials(&self, project: &Project) -> Result<Option<&'static str>> {
-        first_set(KEYS, "Codex", project)
+    fn credentials(&self, settings: &Settings) -> Result<Option<&'static str>> {
+        first_set(KEYS, "Codex", &settings.project)
     }
 
     fn variables(&self, _: &Environment) -> Vec<&str> {
@@ -52,7 +58,7 @@ impl Adapter for Codex {
         variables: &mut BTreeMap<String, String>,
     ) -> Result<Invocation> {
         let Session { job, workspace, project, .. } = session;
-        let key = self.credentials(project)?.unwrap_or_default();
+        let key = first_set(KEYS, "Codex", project)?.unwrap_or_default();
         session.write_home_file(".codex/config.toml", &config(session, key))?;
         variables.insert("CODEX_HOME".into(), workspace.home.join(".codex").display().to_string());
 
@@ -61,7 +67,9 @@ impl Adapter for Codex {
         if session.turn.earlier.is_some() {
             invocation.pass(&["resume", "--last"]);
         }
-        job.model.iter().for_each(|model| invocation.pass(&["--model", model]));
+        if let Some(model) = job.model {
+            invocation.pass(&["--model", model]);
+        }
         invocation.pass(&["--json", "--skip-git-repo-check", "-"]);
         Ok(invocation)
     }
@@ -71,20 +79,19 @@ impl Adapter for Codex {
     }
 }
 
-/// A JSON string is a TOML string too.
 fn config(session: &Session<'_>, key: &str) -> String {
-    let sandbox = match session.workspace.sandbox {
+    let sandbox = match session.workspace.is_sandboxed {
         _ if session.is_judge() => "read-only",
         // Its own sandbox needs mounts, which Landlock forbids.
-        Some(_) => "danger-full-access",
-        None => "workspace-write",
+        true => "danger-full-access",
+        false => "workspace-write",
     };
     let base =
         session.project.environment.get("OPENAI_BASE_URL").unwrap_or("https://api.openai.com");
-    let base = json!(with_version(base.trim_end_matches('/')));
-    let instructions = session
-        .instructions()
-        .map_or(String::new(), |text| format!("developer_instructions = {}", json!(text)));
+    let base = toml_edit::Value::from(with_version(base));
+    let instructions = session.instructions().map_or(String::new(), |text| {
+        format!("developer_instructions = {}", toml_edit::Value::from(text))
+    });
     format!(
         r#"{instructions}
 approval_policy = "never"
@@ -147,7 +154,7 @@ fn item(item: &Value, session: &mut Session<'_>) {
     if kind == "agent_message" {
         return transcript.say(text(&item["text"]));
     }
-    let mut call = ToolCall::new(tool, input, session.skills);
+    let mut call = ToolCall::new(tool, input, &session.skill_folders);
     call.output = item["aggregated_output"]
         .as_str()
         .map_or_else(|| item.get("result").map_or(String::new(), Value::to_string), str::to_owned);

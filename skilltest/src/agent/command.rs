@@ -4,30 +4,45 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use super::adapter::{Adapter, Invocation, Version};
+use super::cli::Cli;
+use super::driver::Profile;
 use super::events::{Events, text};
 use super::job::Purpose;
 use super::session::Session;
 use super::stream_json::Stream;
 use super::{codex, gemini, opencode};
 use crate::attempt::{Detail, FileEntry, SKILLS, Step};
+use crate::document::split_frontmatter;
 use crate::files::{InnerPath, digest, disk};
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::{CommandAdapter, Environment, Format, Project};
+use crate::settings::{AgentSettings, CommandAdapter, Environment, Format, Settings};
 use crate::suite::Skill;
 
-pub(super) struct CommandAgent(CommandAdapter);
+pub(super) const PROFILE: Profile = Profile {
+    noticed: |settings| {
+        json!({
+            "adapter": settings.agents.command_adapter().map(CommandAdapter::digest),
+            "max_turns": settings.agents.max_turns,
+            "env_passthrough": settings.processes.env_passthrough,
+        })
+    },
+    conversation_hint: Some("give the adapter a `resume` command"),
+    ..Profile::new(|settings, host| Cli::find(CommandAgent::of(&settings.agents)?, settings, host))
+};
+
+struct CommandAgent(CommandAdapter);
 
 impl CommandAgent {
-    pub fn of(project: &Project) -> Result<Self> {
+    fn of(settings: &AgentSettings) -> Result<Self> {
         let missing = || {
             Problem::new("the agent is `command`, and no `adapter` is set")
                 .note("write `adapter: {command: [my-agent, --ask, '{prompt}']}`")
         };
-        project.settings.command_adapter().cloned().map(Self).ok_or_else(missing)
+        settings.command_adapter().cloned().map(Self).ok_or_else(missing)
     }
 
     fn may_be_text(&self) -> bool {
@@ -53,7 +68,8 @@ impl CommandAgent {
         for skill in session.inputs.skill_names() {
             let file = session.workspace.root.join(self.skills()).join(skill).join(Skill::FILE);
             let Ok(content) = fs::read_to_string(&file) else { continue };
-            let frontmatter = Skill::split(&content).map_or("", |(frontmatter, _)| frontmatter);
+            let frontmatter =
+                split_frontmatter(&content).map_or("", |(frontmatter, _)| frontmatter);
             disk::write(
                 &file,
                 format!(
@@ -67,15 +83,15 @@ impl CommandAgent {
 }
 
 impl Adapter for CommandAgent {
-    fn program(&self, project: &Project) -> PathBuf {
-        fill(&self.0.command()[0], &[("{root}", &project.root.to_string_lossy())]).into()
+    fn program(&self, settings: &Settings) -> PathBuf {
+        fill(&self.0.command()[0], &[("{root}", &settings.project.root.to_string_lossy())]).into()
     }
 
     fn installation(&self) -> Option<&'static str> {
         None
     }
 
-    fn credentials(&self, _: &Project) -> Result<Option<&'static str>> {
+    fn credentials(&self, _: &Settings) -> Result<Option<&'static str>> {
         Ok(None)
     }
 
@@ -195,9 +211,7 @@ impl Events for AnyEvents<'_> {
         let (adapter, kind) = (&self.command.0, text(&event["type"]));
         if self.events.is_none() && adapter.format() != Format::Text {
             self.events = match kind {
-                "system" | "assistant" => {
-                    Some(Box::new(Stream::like(self.command.skills(), &adapter.load_signal)))
-                }
+                "system" | "assistant" => Some(Box::new(Stream::like(&adapter.load_signal))),
                 "thread.started" => Some(Box::<codex::Items>::default()),
                 "step_start" => Some(Box::<opencode::Parts>::default()),
                 "init" => Some(Box::<gemini::Deltas>::default()),

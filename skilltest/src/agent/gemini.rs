@@ -5,24 +5,30 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::COMMON_SKILLS;
 use super::adapter::{Adapter, GOOGLE_CREDENTIALS, Invocation, first_set, point_to_home_files};
+use super::cli::Cli;
+use super::driver::{COMMON_SKILLS, ModelNames, Profile};
 use super::events::{Events, text, tokens};
 use super::session::Session;
 use crate::attempt::{Outcome, Step, ToolCall};
 use crate::model::Usage;
 use crate::problem::Result;
-use crate::settings::{Environment, Project};
+use crate::settings::{Environment, Settings};
 
 const VERTEX: &str = "GOOGLE_GENAI_USE_VERTEXAI";
 
 const HIDDEN_RESULTS: &str =
     "Gemini CLI reports neither what a file held nor a command's exit status";
 
-pub(super) struct Gemini;
+pub(super) const PROFILE: Profile = Profile {
+    models: ModelNames::Own,
+    ..Profile::new(|settings, host| Cli::find(Gemini, settings, host))
+};
+
+struct Gemini;
 
 impl Adapter for Gemini {
-    fn program(&self, _: &Project) -> PathBuf {
+    fn program(&self, _: &Settings) -> PathBuf {
         "gemini".into()
     }
 
@@ -30,11 +36,11 @@ impl Adapter for Gemini {
         Some("npm install --global @google/gemini-cli")
     }
 
-    fn credentials(&self, project: &Project) -> Result<Option<&'static str>> {
-        if project.environment.is_on(VERTEX) {
+    fn credentials(&self, settings: &Settings) -> Result<Option<&'static str>> {
+        if settings.project.environment.is_on(VERTEX) {
             Ok(Some(VERTEX))
         } else {
-            first_set(&["GEMINI_API_KEY"], "Gemini CLI", project)
+            first_set(&["GEMINI_API_KEY"], "Gemini CLI", &settings.project)
         }
     }
 
@@ -86,7 +92,9 @@ impl Adapter for Gemini {
             "--approval-mode",
             approval,
         ]);
-        job.model.iter().for_each(|model| invocation.pass(&["--model", model]));
+        if let Some(model) = job.model {
+            invocation.pass(&["--model", model]);
+        }
         if session.turn.earlier.is_some() {
             invocation.pass(&["--resume", "latest"]);
         }
@@ -127,7 +135,7 @@ impl Events for Deltas {
                 let call = ToolCall::new(
                     text(&event["tool_name"]),
                     event["parameters"].clone(),
-                    session.skills,
+                    &session.skill_folders,
                 );
                 transcript.caveats.extend(
                     (call.is("read") || call.is("shell")).then(|| HIDDEN_RESULTS.to_owned()),

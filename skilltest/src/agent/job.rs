@@ -5,16 +5,15 @@ use std::time::Instant;
 use crate::attempt::Transcript;
 use crate::retrieval::Retriever;
 use crate::settings::Seconds;
-use crate::suite::{Conversation, Fake, Skill};
+use crate::suite::{Conversation, Mock, Mounts, Skill};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Job<'a> {
     pub prompt: &'a str,
-    /// See the fields of the same names in a case.
     pub conversation: &'a Conversation,
-    pub fakes: &'a [Fake],
+    pub mocks: &'a [Mock],
     pub system: Option<&'a str>,
-    pub skills_mount: Option<&'a str>,
+    pub mounts: Option<&'a Mounts>,
     /// Chooses the skills to offer, where the host has vector search.
     pub retriever: Option<&'a Retriever>,
     pub purpose: Purpose<'a>,
@@ -31,7 +30,7 @@ pub(crate) enum Purpose<'a> {
     Trigger {
         skill: &'a Skill,
     },
-    /// Read-only, and deaf to any instructions in the workspace.
+    /// May only read, and ignores any instructions in the workspace.
     Judge {
         system: &'a str,
     },
@@ -57,9 +56,9 @@ impl<'a> Job<'a> {
         Self {
             prompt,
             conversation: Conversation::NONE,
-            fakes: &[],
+            mocks: &[],
             system: None,
-            skills_mount: None,
+            mounts: None,
             retriever: None,
             purpose,
             model,

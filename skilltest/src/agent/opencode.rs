@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::COMMON_SKILLS;
 use super::adapter::{Adapter, Invocation, first_set};
+use super::cli::Cli;
+use super::driver::{COMMON_SKILLS, ModelNames, Profile};
 use super::events::{Events, text, tokens};
 use super::session::Session;
 use crate::attempt::{Outcome, Step, ToolCall};
 use crate::model::{Usage, with_version};
 use crate::problem::{Problem, Result};
-use crate::settings::{Environment, Project};
+use crate::settings::{Environment, Settings};
 
 const KEYS: &[&str] = &[
     "ANTHROPIC_API_KEY",
@@ -31,10 +32,15 @@ const SWITCHED_OFF: &[&str] = &["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "D
 const HIDDEN_CALLS: &str =
     "OpenCode does not show what its subagent did, so calls and skill loads may be missing";
 
-pub(super) struct OpenCode;
+pub(super) const PROFILE: Profile = Profile {
+    models: ModelNames::Own,
+    ..Profile::new(|settings, host| Cli::find(OpenCode, settings, host))
+};
+
+struct OpenCode;
 
 impl Adapter for OpenCode {
-    fn program(&self, _: &Project) -> PathBuf {
+    fn program(&self, _: &Settings) -> PathBuf {
         "opencode".into()
     }
 
@@ -42,20 +48,20 @@ impl Adapter for OpenCode {
         Some("npm install --global opencode-ai")
     }
 
-    fn credentials(&self, project: &Project) -> Result<Option<&'static str>> {
+    fn credentials(&self, settings: &Settings) -> Result<Option<&'static str>> {
         // It would download one for every attempt, and where it cannot, no skill loads.
-        if project.find_program(Path::new("rg")).is_none() {
+        if settings.project.find_program(Path::new("rg")).is_none() {
             return Err(Problem::new("OpenCode needs `rg` on `PATH` to load a skill")
                 .note("install ripgrep"));
         }
-        if project.settings.model.as_ref().is_none_or(|model| !model.contains('/')) {
+        if settings.agents.model.as_ref().is_none_or(|model| !model.contains('/')) {
             // Left to choose, it may send the prompt to a free model of its makers.
             return Err(Problem::new("OpenCode needs a `model` with its provider")
                 .note("such as `anthropic/claude-sonnet-4-6`"));
         }
         // Any other provider's key comes through `env_passthrough`.
-        first_set(KEYS, "OpenCode", project).or_else(|problem| {
-            if project.settings.env_passthrough.is_empty() { Err(problem) } else { Ok(None) }
+        first_set(KEYS, "OpenCode", &settings.project).or_else(|problem| {
+            if settings.processes.env_passthrough.is_empty() { Err(problem) } else { Ok(None) }
         })
     }
 
@@ -77,8 +83,7 @@ impl Adapter for OpenCode {
         let mut config = json!({"share": "disabled", "snapshot": false, "provider": {}});
         for (provider, variable) in BASE_URLS {
             if let Some(base) = project.environment.get(variable) {
-                config["provider"][provider] =
-                    json!({"options": {"baseURL": with_version(base.trim_end_matches('/'))}});
+                config["provider"][provider] = json!({"options": {"baseURL": with_version(base)}});
             }
         }
         if let Some(instructions) = session.instructions() {
@@ -98,10 +103,9 @@ impl Adapter for OpenCode {
         let mut invocation = Invocation::of(session);
         // Without a title, it asks a model for one.
         invocation.pass(&["run", "--format", "json", "--pure", "--title", "skilltest"]);
-        job.model
-            .or(project.settings.model.as_deref())
-            .iter()
-            .for_each(|model| invocation.pass(&["--model", model]));
+        if let Some(model) = job.model.or(session.settings.model.as_deref()) {
+            invocation.pass(&["--model", model]);
+        }
         if session.turn.earlier.is_some() {
             invocation.pass(&["--continue"]);
         }
@@ -132,7 +136,7 @@ impl Events for Parts {
                 transcript
                     .caveats
                     .extend((part["tool"] == "task").then(|| HIDDEN_CALLS.to_owned()));
-                transcript.steps.push(Step::Call(call(part, session.skills)));
+                transcript.steps.push(Step::Call(call(part, &session.skill_folders)));
             }
             "step_finish" => {
                 *transcript.usage.get_or_insert_default() += usage(&part["tokens"]);
@@ -165,7 +169,7 @@ impl Events for Parts {
     }
 }
 
-fn call(part: &Value, skills: &str) -> ToolCall {
+fn call(part: &Value, skills: &[&str]) -> ToolCall {
     let state = &part["state"];
     let error = text(&state["error"]);
     let outcome = match text(&state["status"]) {

@@ -5,11 +5,11 @@ use std::io::Write;
 use std::path::Path;
 
 use super::job::{Job, Purpose, UserTurn};
-use crate::attempt::{Inputs, Outcome, Step, Transcript};
+use crate::attempt::{Inputs, Outcome, Step, Transcript, stream};
 use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::Project;
-use crate::suite::Skill;
+use crate::settings::{AgentSettings, ApiSettings, Project};
+use crate::suite::{Mounts, Skill};
 use crate::workspace::Workspace;
 
 /// An agent's work on one user turn: what it was given, and what it has done so far.
@@ -18,9 +18,13 @@ pub(super) struct Session<'a> {
     pub turn: UserTurn<'a>,
     /// The folder of the workspace in which the agent finds its skills.
     pub skills: &'a str,
+    /// That folder, and any other path under which the agent sees it.
+    pub skill_folders: Vec<&'a str>,
     pub inputs: &'a Inputs,
     pub workspace: &'a Workspace,
     pub project: &'a Project,
+    pub settings: &'a AgentSettings,
+    pub api: &'a ApiSettings,
     pub log: File,
     pub transcript: Transcript,
     pub was_rejected: bool,
@@ -39,14 +43,14 @@ impl Session<'_> {
         if self.turn.earlier.is_none() {
             return Ok(());
         }
-        let event = Transcript::reply_event(self.turn.message).to_string();
+        let event = stream::reply_event(self.turn.message).to_string();
         self.log(&self.project.secrets.text(&event))
     }
 
     /// What the agent is told beyond its own system prompt, for agents that see real paths.
     pub fn instructions(&self) -> Option<String> {
         let (root, skills) = (self.workspace.root.display(), self.skills);
-        let paths = self.job.skills_mount.map(|mount| format!("\n\nHere, /home/user is {root}, and {mount} is {root}/{skills}. Use these real paths."));
+        let paths = self.job.mounts.map(|Mounts { skills: mount, workspace, .. }| format!("\n\nHere, {workspace} is {root}, and {mount} is {root}/{skills}. Use these real paths."));
         match self.job.purpose {
             Purpose::Judge { system } => Some(system.to_owned()),
             _ => self.job.system.map(|system| system.to_owned() + &paths.unwrap_or_default()),
@@ -73,7 +77,7 @@ impl Session<'_> {
     /// Adds a step of an agent that has no stream of its own.
     pub fn step(&mut self, step: Step) -> Result<()> {
         self.transcript.steps.push(step);
-        let events = self.transcript.events_of_step(self.transcript.steps.len() - 1);
+        let events = stream::events_of_step(&self.transcript, self.transcript.steps.len() - 1);
         events.iter().try_for_each(|event| self.log(&event.to_string()))
     }
 
@@ -112,4 +116,40 @@ impl Session<'_> {
             _ => Ok(()),
         }
     }
+
+    /// An error that the agent reports, whatever its exit status will be.
+    pub fn failed(&mut self, cause: &str) -> Problem {
+        const REJECTIONS: &[&str] = &[
+            "unauthorized",
+            "unauthenticated",
+            "authentication",
+            "api key not valid",
+            "invalid api key",
+        ];
+        let lower = cause.to_lowercase();
+        self.was_rejected |= REJECTIONS.iter().any(|words| lower.contains(words));
+        Problem::new(format!("the agent failed: {cause}"))
+    }
+
+    /// For agents that have no such limit of their own.
+    pub fn check_turns(&self) -> Result<()> {
+        match self.settings.max_turns {
+            Some(max) if self.transcript.turns > max.get() => Err(too_many_turns(max.get())),
+            _ => Ok(()),
+        }
+    }
+
+    /// `result` is how the agent says that it ended, if it does.
+    pub fn conclude(&self, result: Option<Result<()>>) -> Result<()> {
+        result.unwrap_or_else(|| Err(Problem::new("the agent ended without a result")))?;
+        if self.transcript.output.trim().is_empty() && self.transcript.calls().next().is_none() {
+            return Err(Problem::new("the model answered with nothing"));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn too_many_turns(max: u32) -> Problem {
+    Problem::new(format!("the agent was not done after {max} turns"))
+        .note("raise `max_turns` if it needs more")
 }

@@ -6,15 +6,15 @@ use serde_json::Value;
 
 use super::events::{Events, items, text};
 use super::session::Session;
-use crate::attempt::{Outcome, SKILLS, Step, ToolCall, Transcript, skill_of_file};
+use crate::attempt::{Outcome, Step, ToolCall, Transcript, skill_of_file};
 use crate::model::Usage;
 use crate::problem::{Problem, Result};
 use crate::settings::LoadSignal;
 
 #[derive(Default)]
 pub(super) struct Stream {
-    /// Where the agent has its skills, if not where Claude Code does.
-    skills: Option<String>,
+    /// Whether another program imitates these events, and so may leave some out.
+    is_imitation: bool,
     load_signal: LoadSignal,
     /// The latest ids. One message comes as an event per block, each with the whole message's usage.
     messages: VecDeque<String>,
@@ -36,7 +36,7 @@ impl Events for Stream {
             }
             // Claude Code reports a failed request as a message from this model.
             ("assistant", _) if event["message"]["model"] == "<synthetic>" => {}
-            ("assistant", _) => self.assistant(event, transcript),
+            ("assistant", _) => self.assistant(event, transcript, &session.skill_folders),
             ("user", _) => self.tool_results(event, transcript),
             ("result", _) => self.result(event, session),
             _ => {}
@@ -45,10 +45,10 @@ impl Events for Stream {
     }
 
     fn finish(&mut self, session: &mut Session<'_>) -> Result<()> {
-        // BMad asks no result of an adapter. An agent that has had the last word has ended.
+        // An imitation need not print a result: it has ended if its last step is a message.
         let has_ended =
-            self.skills.is_some() && matches!(session.transcript.steps.last(), Some(Step::Say(_)));
-        // Nor does it ask for the results of calls, and one that has none did not fail.
+            self.is_imitation && matches!(session.transcript.steps.last(), Some(Step::Say(_)));
+        // Nor need it print the results of calls, so a call without one did not fail.
         let open = session
             .transcript
             .calls_mut()
@@ -60,16 +60,11 @@ impl Events for Stream {
 
 impl Stream {
     /// For another agent that prints such events, with its own names for things.
-    pub fn like(skills: &str, load_signal: &LoadSignal) -> Self {
-        Self {
-            skills: Some(skills.to_owned()),
-            load_signal: load_signal.clone(),
-            ..Self::default()
-        }
+    pub fn like(load_signal: &LoadSignal) -> Self {
+        Self { is_imitation: true, load_signal: load_signal.clone(), ..Self::default() }
     }
 
-    fn tool_call(&self, tool: &str, input: &Value) -> ToolCall {
-        let skills = self.skills.as_deref().unwrap_or(SKILLS);
+    fn tool_call(&self, tool: &str, input: &Value, skills: &[&str]) -> ToolCall {
         let mut call = ToolCall::new(tool, input.clone(), skills);
         let named = ["skill", "name", "command"].iter().map(|key| &input[key]);
         let mut texts = named
@@ -105,7 +100,7 @@ impl Stream {
         Ok(())
     }
 
-    fn assistant(&mut self, event: &Value, transcript: &mut Transcript) {
+    fn assistant(&mut self, event: &Value, transcript: &mut Transcript, skills: &[&str]) {
         let message = &event["message"];
         transcript.steps.extend(self.invoked.take().map(Step::Invoke));
         if message["id"].as_str().is_none_or(|id| !self.messages.iter().any(|seen| seen == id)) {
@@ -123,7 +118,7 @@ impl Stream {
                     transcript.steps.push(Step::Say(text(&block["text"]).to_owned()));
                 }
                 "tool_use" => {
-                    let call = self.tool_call(text(&block["name"]), &block["input"]);
+                    let call = self.tool_call(text(&block["name"]), &block["input"], skills);
                     transcript
                         .steps
                         .push(Step::Call(ToolCall { id: text(&block["id"]).to_owned(), ..call }));
@@ -230,7 +225,10 @@ mod tests {
             ("Write", json!({"file_path": ".claude/skills/greeter/SKILL.md"}), None),
         ] {
             assert_eq!(
-                Stream::default().tool_call(tool, &input).loads.as_deref(),
+                Stream::default()
+                    .tool_call(tool, &input, &[crate::attempt::SKILLS])
+                    .loads
+                    .as_deref(),
                 expected,
                 "{input}"
             );

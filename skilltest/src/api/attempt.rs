@@ -7,22 +7,20 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use once_cell::sync::OnceCell;
 
-use super::FakeDeclaration;
 use crate::attempt::{self, Detail, FileEntry, Transcript};
 use crate::files::InnerPath;
 use crate::problem::{Location, Result};
-use crate::settings::Project;
 use crate::suite::Check;
-use crate::workspace::Workspace;
+use crate::workspace::{Host, Workspace};
 
 /// What an agent did with a [`skill_eval`](crate::skill_eval) case's prompt.
 ///
 /// Paths are relative to the workspace that the agent worked in, with `/` between their parts.
 pub struct Attempt {
     attempt: Arc<attempt::Attempt>,
-    project: Arc<Project>,
+    host: Arc<Host>,
     workspace: OnceCell<Workspace>,
-    fakes: &'static [FakeDeclaration],
+    faked: Vec<&'static str>,
     /// The user turn at which it ends, if the conversation went on.
     turn: Option<usize>,
     requests: Arc<Mutex<Requests>>,
@@ -86,10 +84,10 @@ impl Attempt {
     #[track_caller]
     pub fn calls_to(&self, program: &str) -> Vec<Vec<&str>> {
         assert!(
-            self.fakes.iter().any(|fake| fake.program == program),
+            self.faked.contains(&program),
             "`{program}` is not faked, so its calls cannot be seen"
         );
-        let calls = self.look().transcript.fake_calls.iter().filter_map(|call| call.split_first());
+        let calls = self.look().transcript.mock_calls.iter().filter_map(|call| call.split_first());
         calls
             .filter(|(name, _)| *name == program)
             .map(|(_, arguments)| arguments.iter().map(String::as_str).collect())
@@ -117,9 +115,9 @@ impl Attempt {
     pub fn after_turn(&self, turn: usize) -> Self {
         Self {
             attempt: or_fail(self.attempt.after_turn(turn)),
-            project: Arc::clone(&self.project),
+            host: Arc::clone(&self.host),
             workspace: OnceCell::new(),
-            fakes: self.fakes,
+            faked: self.faked.clone(),
             turn: (turn < self.attempt.user_turns()).then_some(turn).or(self.turn),
             requests: Arc::clone(&self.requests),
         }
@@ -128,7 +126,8 @@ impl Attempt {
     /// A temporary copy of the workspace as the agent left it, for code that needs real files.
     #[track_caller]
     pub fn workspace(&self) -> &Path {
-        &or_fail(self.workspace.get_or_try_init(|| self.look().restore(&self.project))).root
+        &or_fail(self.workspace.get_or_try_init(|| Workspace::restored(self.look(), &self.host)))
+            .root
     }
 
     /// Has the judge decide whether `claim` is true of this attempt.
@@ -153,14 +152,14 @@ impl Attempt {
 
     pub(super) fn new(
         attempt: Arc<attempt::Attempt>,
-        fakes: &'static [FakeDeclaration],
-        project: Arc<Project>,
+        faked: Vec<&'static str>,
+        host: Arc<Host>,
     ) -> Self {
         Self {
             attempt,
-            project,
+            host,
             workspace: OnceCell::new(),
-            fakes,
+            faked,
             turn: None,
             requests: Arc::default(),
         }

@@ -1,4 +1,4 @@
-//! What the two doors into a Rust test runner share.
+//! What our harness and an ordinary `#[test]` share.
 
 use crate::problem::Result;
 use crate::problem::quoted;
@@ -22,7 +22,7 @@ pub(crate) fn rerun(name: &str, project: &Project) -> String {
     let is_target = |name: &String| {
         [format!("{name}.rs"), name.clone()]
             .iter()
-            .any(|file| project.package().join("tests").join(file).exists())
+            .any(|file| project.package.join("tests").join(file).exists())
     };
     let target = [krate.to_owned(), krate.replace('_', "-")].into_iter().find(is_target);
     let target = target.map_or(String::new(), |target| format!(" --test {target}"));

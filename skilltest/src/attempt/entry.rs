@@ -1,5 +1,8 @@
 //! What can be at a path in a workspace.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use std::path::Path;
 use std::{fs, io};
 
@@ -137,5 +140,61 @@ mod tests {
             assert_eq!(folder.path().join(path).is_symlink(), is_link, "{path}");
         }
         assert!(write("a/up/x", FileEntry::EmptyFolder).is_err());
+    }
+}
+
+/// An [`FileEntry`] as recordings store it.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredEntry {
+    Text(String),
+    ExecutableText(String),
+    Base64(String),
+    ExecutableBase64(String),
+    Link(String),
+    EmptyFolder,
+    Omitted,
+}
+
+impl Serialize for FileEntry {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let stored = match (self, self.text()) {
+            (Self::File { executable: false, .. }, Some(text)) => {
+                StoredEntry::Text(text.to_owned())
+            }
+            (Self::File { executable: true, .. }, Some(text)) => {
+                StoredEntry::ExecutableText(text.to_owned())
+            }
+            (Self::File { content, executable: false }, None) => {
+                StoredEntry::Base64(BASE64_STANDARD.encode(content))
+            }
+            (Self::File { content, executable: true }, None) => {
+                StoredEntry::ExecutableBase64(BASE64_STANDARD.encode(content))
+            }
+            (Self::Link(target), _) => StoredEntry::Link(target.clone()),
+            (Self::EmptyFolder, _) => StoredEntry::EmptyFolder,
+            (Self::Omitted, _) => StoredEntry::Omitted,
+        };
+        stored.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for FileEntry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let stored = StoredEntry::deserialize(deserializer)?;
+        let executable =
+            matches!(stored, StoredEntry::ExecutableText(_) | StoredEntry::ExecutableBase64(_));
+        Ok(match stored {
+            StoredEntry::Text(text) | StoredEntry::ExecutableText(text) => {
+                Self::File { content: text.into_bytes(), executable }
+            }
+            StoredEntry::Base64(text) | StoredEntry::ExecutableBase64(text) => Self::File {
+                content: BASE64_STANDARD.decode(text).map_err(de::Error::custom)?,
+                executable,
+            },
+            StoredEntry::Link(target) => Self::Link(target),
+            StoredEntry::EmptyFolder => Self::EmptyFolder,
+            StoredEntry::Omitted => Self::Omitted,
+        })
     }
 }

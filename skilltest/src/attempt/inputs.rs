@@ -13,11 +13,11 @@ use crate::suite::Skill;
 /// Where skills lie in a workspace, but for the time that an agent runs which looks elsewhere.
 pub(crate) const SKILLS: &str = ".claude/skills";
 
-/// The skill whose `SKILL.md` is at `path` in a workspace with the folder `skills`.
-pub(crate) fn skill_of_file(path: &str, skills: &str) -> Option<String> {
+/// The skill whose `SKILL.md` is at `path`, if that is in one of the `folders` of skills.
+pub(crate) fn skill_of_file(path: &str, folders: &[&str]) -> Option<String> {
     let path = path.replace('\\', "/");
     let (folder, skill) = path.strip_suffix("/SKILL.md")?.rsplit_once('/')?;
-    (folder.ends_with(skills) || folder.starts_with("/opt/forge/skills/")).then(|| skill.to_owned())
+    folders.iter().any(|skills| folder.ends_with(skills)).then(|| skill.to_owned())
 }
 
 /// Whether the file at `path` in a skill is there for the agent, beside the instructions.

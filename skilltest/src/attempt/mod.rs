@@ -1,35 +1,32 @@
-//! One try of an agent at a prompt, in a workspace of its own. Every agent ends here, in one model
-//! of a transcript.
+//! One try at a prompt, as plain data: the inputs, a transcript and the changed files. Every agent
+//! and every recording ends here.
 
 mod changes;
+mod checkpoint;
 mod detail;
 mod entry;
 mod inputs;
-mod stream;
+pub(crate) mod stream;
 mod tool;
 mod transcript;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use similar::TextDiff;
 
 pub(crate) use self::changes::{Change, Changes};
+pub(crate) use self::checkpoint::Checkpoint;
 pub(crate) use self::detail::Detail;
 pub(crate) use self::entry::FileEntry;
 pub(crate) use self::inputs::{Input, InputContent, Inputs, SKILLS, is_bundled, skill_of_file};
-pub(crate) use self::tool::{Outcome, ToolCall};
+pub(crate) use self::tool::{Outcome, Refusal, ToolCall};
 pub(crate) use self::transcript::{Step, Transcript};
-use crate::agent::Checkpoint;
-use crate::document::read_text;
 use crate::files::InnerPath;
-use crate::problem::{Result, list, shorten};
-use crate::settings::Project;
-use crate::workspace::Workspace;
+use crate::problem::{Problem, Result, count, list, shorten};
 
 /// What an agent did. Checks see only this, never the workspace that the agent ran in, so they
 /// cannot tell a live attempt from a stored one.
@@ -58,31 +55,18 @@ impl Attempt {
         }
     }
 
-    /// A document that was written elsewhere, as if an agent had.
-    pub fn of_document(document: &Path, project: &Project) -> Result<Self> {
-        let text = read_text(document, &project.show(document), project.settings.max_file_bytes)?;
-        let name = InnerPath::parse(&document.file_name().unwrap_or_default().to_string_lossy())?;
-        let file =
-            FileEntry::File { content: project.secrets.bytes(text.into()), executable: false };
-        let changes = Changes::creating([(name, file)]);
-        Ok(Self::new("", &Arc::default(), Transcript::default(), changes))
-    }
-
-    /// One that no agent made, for testing the judge.
-    pub fn made_up(
+    /// A result that no agent made: a document from elsewhere, or a sample for testing the judge.
+    pub fn of_files(
         prompt: &str,
         output: &str,
         files: impl IntoIterator<Item = (InnerPath, String)>,
     ) -> Self {
-        let files = files.into_iter().map(|(path, text)| {
-            (path, FileEntry::File { content: text.into(), executable: false })
-        });
-        Self::new(
-            prompt,
-            &Arc::default(),
-            Transcript { output: output.to_owned(), ..Transcript::default() },
-            Changes::creating(files),
-        )
+        let created = |text: String| {
+            Change::Created(FileEntry::File { content: text.into(), executable: false })
+        };
+        let changes = files.into_iter().map(|(path, text)| (path, created(text))).collect();
+        let transcript = Transcript { output: output.to_owned(), ..Transcript::default() };
+        Self::new(prompt, &Arc::default(), transcript, changes)
     }
 
     /// Every path in the workspace as the agent left it.
@@ -136,21 +120,26 @@ impl Attempt {
         }
     }
 
-    /// A fresh workspace in the state that the agent left its own in.
-    pub fn restore(&self, project: &Project) -> Result<Workspace> {
-        let workspace = Workspace::new(project)?;
-        self.restore_into(&workspace.root)?;
-        Ok(workspace)
+    pub fn user_turns(&self) -> usize {
+        self.checkpoints.len() + 1
     }
 
-    pub fn restore_into(&self, folder: &Path) -> Result<()> {
-        for path in self.paths() {
-            match (self.changes.get(path), self.entry(path)?) {
-                (Some(_), Some(entry)) => Workspace::unmask(&entry, folder).write(folder, path)?,
-                (None, Some(entry)) => entry.write(folder, path)?,
-                (_, None) => {}
-            }
+    /// The attempt as it stood once the agent had answered user turn `turn`, counted from 1.
+    pub fn after_turn(self: &Arc<Self>, turn: usize) -> Result<Arc<Self>> {
+        if turn == self.user_turns() {
+            return Ok(Arc::clone(self));
         }
-        Ok(())
+        let Some(checkpoint) = self.checkpoints.get(turn.wrapping_sub(1)) else {
+            return Err(Problem::new(format!(
+                "there is no turn {turn}: the conversation ended after {}",
+                count(self.user_turns(), "user turn")
+            )));
+        };
+        let (transcript, files) = checkpoint.rewind(&self.transcript);
+        let checkpoints = self.checkpoints[..turn - 1].to_vec();
+        Ok(Arc::new(Self {
+            checkpoints,
+            ..Self::new(&self.prompt, &self.inputs, transcript, files)
+        }))
     }
 }

@@ -6,42 +6,40 @@ use serde_json::{Value, json};
 use super::tool::Outcome;
 use super::transcript::{Step, Transcript};
 
-impl Transcript {
-    pub fn stream(&self) -> String {
-        let steps = (0..self.steps.len()).flat_map(|index| self.events_of_step(index));
-        steps.chain([self.result_event()]).map(|event| format!("{event}\n")).collect()
-    }
+pub(crate) fn of(transcript: &Transcript) -> String {
+    let steps = (0..transcript.steps.len()).flat_map(|index| events_of_step(transcript, index));
+    steps.chain([result_event(transcript)]).map(|event| format!("{event}\n")).collect()
+}
 
-    pub fn events_of_step(&self, index: usize) -> Vec<Value> {
-        let message = |role: &str, block: Value| json!({"type": role, "message": {"role": role, "content": [block]}});
-        match &self.steps[index] {
-            Step::Turn(_) => Vec::new(),
-            Step::Say(text) => vec![message("assistant", json!({"type": "text", "text": text}))],
-            Step::Reply(text) => vec![Self::reply_event(text)],
-            Step::Invoke(skill) => {
-                vec![json!({"type": "system", "subtype": "skill_loaded", "skill": skill})]
-            }
-            Step::Call(call) => {
-                let (id, is_error) = (format!("call_{index}"), call.outcome != Outcome::Worked);
-                vec![
-                    message(
-                        "assistant",
-                        json!({"type": "tool_use", "id": id, "name": call.tool, "input": call.input}),
-                    ),
-                    message(
-                        "user",
-                        json!({"type": "tool_result", "tool_use_id": id, "content": call.output, "is_error": is_error}),
-                    ),
-                ]
-            }
+pub(crate) fn events_of_step(transcript: &Transcript, index: usize) -> Vec<Value> {
+    let message = |role: &str, block: Value| json!({"type": role, "message": {"role": role, "content": [block]}});
+    match &transcript.steps[index] {
+        Step::Turn(_) => Vec::new(),
+        Step::Say(text) => vec![message("assistant", json!({"type": "text", "text": text}))],
+        Step::Reply(text) => vec![reply_event(text)],
+        Step::Invoke(skill) => {
+            vec![json!({"type": "system", "subtype": "skill_loaded", "skill": skill})]
+        }
+        Step::Call(call) => {
+            let (id, is_error) = (format!("call_{index}"), call.outcome != Outcome::Worked);
+            vec![
+                message(
+                    "assistant",
+                    json!({"type": "tool_use", "id": id, "name": call.tool, "input": call.input}),
+                ),
+                message(
+                    "user",
+                    json!({"type": "tool_result", "tool_use_id": id, "content": call.output, "is_error": is_error}),
+                ),
+            ]
         }
     }
+}
 
-    pub fn reply_event(text: &str) -> Value {
-        json!({"type": "user", "message": {"role": "user", "content": text}})
-    }
+pub(crate) fn reply_event(text: &str) -> Value {
+    json!({"type": "user", "message": {"role": "user", "content": text}})
+}
 
-    pub fn result_event(&self) -> Value {
-        json!({"type": "result", "subtype": "success", "result": self.output, "num_turns": self.turns, "usage": self.usage})
-    }
+pub(crate) fn result_event(transcript: &Transcript) -> Value {
+    json!({"type": "result", "subtype": "success", "result": transcript.output, "num_turns": transcript.turns, "usage": transcript.usage})
 }

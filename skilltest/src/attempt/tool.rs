@@ -1,5 +1,7 @@
 //! Tool calls, and the four words for them that hold on every agent.
 
+use std::fmt::{self, Display};
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -55,8 +57,8 @@ pub(crate) enum Outcome {
 }
 
 impl ToolCall {
-    /// A call that has no result yet, by an agent whose skills lie in the folder `skills`.
-    pub fn new(tool: &str, input: Value, skills: &str) -> Self {
+    /// A call that has no result yet, by an agent whose skills lie in the folders `skills`.
+    pub fn new(tool: &str, input: Value, skills: &[&str]) -> Self {
         let mut call = Self {
             id: String::new(),
             tool: tool.to_owned(),
@@ -139,6 +141,28 @@ impl ToolCall {
     }
 }
 
+/// Why the script of this name was not started.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Refusal {
+    NotAllowed(String),
+    Outside(String),
+    Missing(String),
+}
+
+impl Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotAllowed(name) => write!(f, "script '{name}' is not in run_skill_allowlist"),
+            Self::Outside(name) => {
+                write!(f, "script '{name}' is outside the skill's scripts folder")
+            }
+            Self::Missing(name) => {
+                write!(f, "there is no script '{name}' in the skill's scripts folder")
+            }
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -156,8 +180,11 @@ mod tests {
             ("cat > .agents/skills/a/SKILL.md", false, false),
             ("sed -i s/a/b/ .agents/skills/a/SKILL.md", false, false),
         ] {
-            let call =
-                ToolCall::new("command_execution", json!({"command": command}), ".agents/skills");
+            let call = ToolCall::new(
+                "command_execution",
+                json!({"command": command}),
+                &[".agents/skills"],
+            );
             assert_eq!(
                 [call.is("read"), call.is("skill"), call.is("shell")],
                 [reads, loads, true],
@@ -168,7 +195,7 @@ mod tests {
 
     #[test]
     fn a_capital_names_the_agents_own_tool() {
-        let edit = ToolCall::new("Edit", json!({}), "");
+        let edit = ToolCall::new("Edit", json!({}), &[]);
         assert!(edit.is("write") && edit.is("edit") && !edit.is("Write"));
     }
 }

@@ -1,14 +1,20 @@
 //! The one model of what an agent said and did.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::detail::Detail;
-use super::tool::{Outcome, ToolCall};
+use super::tool::{Outcome, Refusal, ToolCall};
 use crate::model::Usage;
 use crate::settings::Mask;
+
+/// About what a step takes in memory besides its text.
+const STEP_BYTES: usize = 256;
+
+/// A call among this many latest steps may still get its result.
+const OPEN_STEPS: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Transcript {
@@ -25,9 +31,9 @@ pub(crate) struct Transcript {
     pub seconds: f64,
     /// The agent's exit status, unless we stopped it.
     pub status: Option<i32>,
-    /// Each call of a fake command: its name, then its arguments.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub fake_calls: Vec<Vec<String>>,
+    /// Each call of a mock: its name, then its arguments.
+    #[serde(rename = "fake_calls", default, skip_serializing_if = "Vec::is_empty")]
+    pub mock_calls: Vec<Vec<String>>,
     #[serde(default, skip_serializing_if = "Detail::is_everything")]
     pub detail: Detail,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -37,6 +43,9 @@ pub(crate) struct Transcript {
     pub caveats: BTreeSet<String>,
     #[serde(skip)]
     pub stderr: String,
+    /// Why the script of a script test was not started. Such a test is never replayed.
+    #[serde(skip)]
+    pub refusal: Option<Refusal>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -147,6 +156,47 @@ impl Transcript {
 
     pub fn denied(&self) -> impl Iterator<Item = &ToolCall> {
         self.calls().filter(|call| call.outcome == Outcome::Denied)
+    }
+
+    /// Gives up detail until the steps fit into `max_bytes`.
+    pub fn abridge(&mut self, max_bytes: usize) {
+        if self.detail >= Detail::Calls
+            && (self.detail == Detail::Calls || self.bytes() > max_bytes)
+        {
+            self.detail = Detail::Calls;
+            for step in &mut self.steps {
+                if let Step::Call(call) = step {
+                    call.output = String::new();
+                }
+            }
+        }
+        if self.detail == Detail::Loads
+            || (self.detail == Detail::Calls && self.bytes() > max_bytes)
+        {
+            self.detail = Detail::Loads;
+            let (mut left, mut seen) = (self.steps.len(), HashSet::new());
+            self.steps.retain(|step| {
+                left -= 1;
+                left == 0
+                    || match step {
+                        Step::Call(call) if call.outcome == Outcome::Unfinished => {
+                            left < OPEN_STEPS
+                        }
+                        step => step.load().is_some_and(|(skill, outcome)| {
+                            seen.insert((skill.to_owned(), outcome))
+                        }),
+                    }
+            });
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        let text = |step: &Step| match step {
+            Step::Turn(_) => 0,
+            Step::Say(text) | Step::Invoke(text) | Step::Reply(text) => text.len(),
+            Step::Call(call) => call.input_text().len() + call.output.len() + STEP_BYTES,
+        };
+        self.steps.iter().map(|step| STEP_BYTES + text(step)).sum()
     }
 }
 

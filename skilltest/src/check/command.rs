@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
-use super::Finding;
+use super::verdict::Finding;
 use crate::problem::{Problem, Result, shorten};
-use crate::settings::{Project, Seconds};
+use crate::settings::Seconds;
 use crate::workspace::{Ending, Launch, Workspace};
 
 pub(super) struct CommandExit {
@@ -14,27 +14,20 @@ pub(super) struct CommandExit {
     output: String,
 }
 
-pub(super) fn run(
-    command: &str,
-    workspace: &Workspace,
-    timeout: Seconds,
-    project: &Project,
-) -> Result<CommandExit> {
+pub(super) fn run(command: &str, workspace: &Workspace, timeout: Seconds) -> Result<CommandExit> {
     const SHOWN_LINES: usize = 10;
     let (program, arguments) = Launch::shell(command);
     let launch = Launch {
         program,
         arguments,
-        environment: workspace
-            .environment(project, project.settings.env_passthrough.iter().map(String::as_str)),
+        environment: workspace.environment(&[]),
         folder: &workspace.root,
         stdin: "",
         needs: &[],
         timeout: timeout.0,
-        max_output_bytes: project.settings.max_transcript_bytes,
     };
     let mut lines = VecDeque::new();
-    let ended = launch.run(workspace, &workspace.mask(project), |line| {
+    let ended = launch.run(workspace, |line| {
         if lines.len() == SHOWN_LINES {
             lines.pop_front();
         }

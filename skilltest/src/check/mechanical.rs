@@ -1,21 +1,24 @@
 //! The checks that need no model.
 
+use std::sync::Arc;
+
 use once_cell::unsync::OnceCell;
 use serde_json::Value;
 
-use super::{Finding, command};
-use crate::attempt::{Attempt, Change, Detail, FileEntry, Outcome, ToolCall};
+use super::command;
+use super::verdict::Finding;
+use crate::attempt::{Attempt, Change, Detail, FileEntry, Outcome, Refusal, ToolCall, stream};
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result, count, list, shorten};
-use crate::settings::{Project, Seconds};
+use crate::settings::Seconds;
 use crate::suite::{Check, Expect, Measure, PathPattern, Rule, Script, Skill, Target};
-use crate::workspace::Workspace;
+use crate::workspace::{Host, Workspace};
 
 /// Applies rules to one attempt.
 pub(crate) struct RuleChecker<'a> {
     attempt: &'a Attempt,
     skill: &'a Skill,
-    project: &'a Project,
+    host: &'a Arc<Host>,
     timeout: Seconds,
     /// Restored for the first command, and shared with those after it.
     workspace: OnceCell<Workspace>,
@@ -26,9 +29,9 @@ impl<'a> RuleChecker<'a> {
         attempt: &'a Attempt,
         skill: &'a Skill,
         timeout: Seconds,
-        project: &'a Project,
+        host: &'a Arc<Host>,
     ) -> Self {
-        Self { attempt, skill, project, timeout, workspace: OnceCell::new() }
+        Self { attempt, skill, host, timeout, workspace: OnceCell::new() }
     }
 
     /// `None` for prose. An error means that the rule could not be applied.
@@ -77,7 +80,8 @@ impl<'a> RuleChecker<'a> {
                     holds(Some(status) == *expected, said.trim_end().to_owned())
                 }
                 None => holds(
-                    expected.is_none() && transcript.output.ends_with("run_skill_allowlist"),
+                    expected.is_none()
+                        && matches!(transcript.refusal, Some(Refusal::NotAllowed(_))),
                     transcript.output.clone(),
                 ),
             },
@@ -117,7 +121,7 @@ impl<'a> RuleChecker<'a> {
                     .notable()
                     .filter(|(_, change)| matches!(change, Change::Created(_)));
                 let text = match target {
-                    Target::Trace => transcript.stream(),
+                    Target::Trace => stream::of(transcript),
                     Target::CreatedPaths => created.map(|(path, _)| format!("{path}\n")).collect(),
                     _ => transcript.output.clone(),
                 };
@@ -159,7 +163,7 @@ impl<'a> RuleChecker<'a> {
             }
             Rule::FakeCalled { program, arguments, times } => {
                 let calls: Vec<String> = transcript
-                    .fake_calls
+                    .mock_calls
                     .iter()
                     .filter(|call| call.first() == Some(program))
                     .map(|call| call[1..].join(" ").replace('\n', " "))
@@ -194,8 +198,8 @@ impl<'a> RuleChecker<'a> {
             }
             Rule::Command { command, status } => self
                 .workspace
-                .get_or_try_init(|| self.attempt.restore(self.project))
-                .and_then(|workspace| command::run(command, workspace, self.timeout, self.project))
+                .get_or_try_init(|| Workspace::restored(self.attempt, self.host))
+                .and_then(|workspace| command::run(command, workspace, self.timeout))
                 .and_then(|exit| exit.compare(*status, negated)),
             Rule::Ceiling(measure, max) => self
                 .measure(*measure)
@@ -205,7 +209,7 @@ impl<'a> RuleChecker<'a> {
 
     /// Secrets are masked before any check sees them, so a check that one could decide is undecided.
     fn test(&self, expect: &Expect, text: &str, negated: bool) -> Result<(bool, String)> {
-        let (secrets, (met, evidence)) = (&self.project.secrets, test(expect, text));
+        let (secrets, (met, evidence)) = (&self.host.project.secrets, test(expect, text));
         let is_undecided = match expect {
             Expect::Contains(needle) | Expect::Equals(needle) => secrets.text(needle) != *needle,
             Expect::Matches(pattern) => {

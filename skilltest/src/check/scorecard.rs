@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Verdict};
-use crate::suite::forge::Criteria;
+use super::verdict::{Finding, Verdict};
+use crate::suite::Criteria;
 
 /// Forge's `results.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -2,7 +2,8 @@
 
 use clap::Args;
 
-use super::{Exit, terminal};
+use super::exit::Exit;
+use super::terminal;
 use crate::check::Snapshot;
 use crate::problem::Result;
 use crate::settings::Project;

@@ -3,12 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::progress::Progress;
-use super::{Exit, terminal};
-use crate::engine::Engine;
-use crate::problem::{Result, quoted};
-use crate::report::Conclusion;
-use crate::run::{Record, Status};
+use super::exit::Exit;
+use super::{progress, terminal};
+use crate::engine::{Engine, in_parallel};
+use crate::problem::{Result, count, quoted};
+use crate::run::{Conclusion, Record, Status, Totals};
 use crate::suite::Test;
 
 /// Runs `tests` on the workers, shows each as it ends, and sums up. `after` gets each record and
@@ -19,7 +18,7 @@ pub(super) fn run_all(
     mut after: impl FnMut(&Record, &Path) -> Result<()>,
 ) -> Exit {
     let command = this_command();
-    let run = |test: &Test| match engine.runner_of(test).reason_to_skip(test) {
+    let run = |test: &Test| match engine.reason_to_skip(test) {
         Some(reason) => engine.skip(test, &reason),
         None => engine.run(
             test,
@@ -28,26 +27,34 @@ pub(super) fn run_all(
         ),
     };
     engine.begin();
-    let mut progress = Progress::start(tests.len());
+    terminal::line(format_args!("running {}", count(tests.len(), "test")));
+    let bar = progress::bar(tests.len());
+    progress::advance(&bar, &Totals::default());
     // An error stops the run, since results that cannot be stored are not worth paying for.
-    let outcome = engine.in_parallel(tests, run, |_, record| {
+    let outcome = in_parallel(engine.settings.run.workers, tests, run, |_, record| {
         let record = record?;
-        progress.clear();
-        terminal::record(&record);
-        after(&record, &engine.folder()?.path).inspect(|()| progress.advance(&engine.totals()))
+        bar.suspend(|| {
+            terminal::record(&record);
+            after(&record, &engine.folder()?.path)
+        })?;
+        progress::advance(&bar, &engine.totals());
+        Ok(())
     });
-    progress.clear();
+    bar.finish_and_clear();
     engine.take_warnings().iter().for_each(terminal::warning);
     let mut conclusion = engine.conclude();
-    let exit = conclusion.iter_mut().flatten().next().map_or(Exit::Untested, |conclusion| {
-        // Other processes may share the run, and answer for their own tests.
-        let own: HashSet<String> = tests.iter().map(|test| test.name.to_string()).collect();
-        conclusion.records.retain(|record| own.contains(&record.name));
-        conclusion.run.totals = engine.totals();
-        sum_up(conclusion)
-    });
+    let exit =
+        conclusion.as_mut().ok().and_then(Option::as_mut).map_or(Exit::Untested, |conclusion| {
+            // Other processes may share the run, and answer for their own tests.
+            let own: HashSet<String> = tests.iter().map(|test| test.name.to_string()).collect();
+            conclusion.records.retain(|record| own.contains(&record.name));
+            conclusion.run.totals = engine.totals();
+            sum_up(conclusion)
+        });
     let trouble = outcome.and(conclusion).inspect_err(terminal::error).is_err();
-    engine.epilogue().iter().for_each(terminal::line);
+    if let Some(epilogue) = engine.epilogue() {
+        terminal::line(epilogue);
+    }
     if trouble && exit == Exit::Passed { Exit::Untested } else { exit }
 }
 

@@ -4,16 +4,16 @@ use std::ffi::OsString;
 
 use clap::Args;
 
-use super::{Exit, terminal};
-use crate::agent::Agent;
+use super::exit::Exit;
+use super::terminal;
 use crate::check::{Calibration, Judge};
-use crate::engine::Engine;
+use crate::engine::{Context, Engine};
+use crate::model::Budget;
 use crate::problem::{OrProblem, Problem, Result, count};
-use crate::recording::Store;
 use crate::run::Status;
-use crate::settings::{Project, SETTINGS_FILE};
+use crate::settings::{SETTINGS_FILE, Settings, Sources};
 use crate::suite::Test;
-use crate::workspace::Sandbox;
+use crate::workspace::{Host, Sandbox};
 
 #[derive(Args)]
 pub(super) struct Doctor {
@@ -23,11 +23,11 @@ pub(super) struct Doctor {
 }
 
 impl Doctor {
-    pub fn execute(&self, project: Project) -> Result<Exit> {
+    pub fn execute(&self, sources: Sources) -> Result<Exit> {
         if self.test_judge {
-            Ok(test_judge(&project).inspect_err(terminal::error).unwrap_or(Exit::Untested))
+            Ok(test_judge(&sources.load()?).inspect_err(terminal::error).unwrap_or(Exit::Untested))
         } else {
-            survey(project)
+            survey(sources)
         }
     }
 
@@ -44,11 +44,16 @@ impl Doctor {
     }
 }
 
-fn test_judge(project: &Project) -> Result<Exit> {
-    let judge = Judge::find(project, project.settings.judge_model.as_deref())?;
-    terminal::line(format_args!("testing {}", project.secrets.text(&judge.describe(project))));
+fn test_judge(settings: &Settings) -> Result<Exit> {
+    let judge =
+        Judge::find(settings.judging.judge_model.as_deref(), settings, &Host::new(settings))?;
+    terminal::line(format_args!("testing {}", settings.project.secrets.text(&judge.describe())));
     let logs = tempfile::tempdir().or_cannot("create a folder in", &std::env::temp_dir())?;
-    let calibration = Calibration::of(&judge, logs.path(), project)?;
+    let calibration = Calibration::of(
+        &judge,
+        logs.path(),
+        &Budget { folder: logs.path(), settings: &settings.budget },
+    )?;
     let kinds = [
         ("false pass", Status::Failed, Vec::from_iter(calibration.wrong(false))),
         ("false fail", Status::Error, Vec::from_iter(calibration.wrong(true))),
@@ -84,29 +89,22 @@ fn test_judge(project: &Project) -> Result<Exit> {
     Ok(exit)
 }
 
-fn survey(project: Project) -> Result<Exit> {
-    let engine = Engine::new(project, None)?;
-    let project = &*engine.project;
+fn survey(sources: Sources) -> Result<Exit> {
+    let engine = Engine::new(sources.load()?)?;
+    let project = engine.project();
     let mut findings =
         vec![("project", Ok(project.root.display().to_string())), ("tests", tests(&engine))];
-    findings.extend(engine.projects().into_iter().map(|project| ("agent", agent(project))));
-    let project = engine.projects()[0];
+    findings.extend(engine.contexts().into_iter().map(|context| ("agent", agent(context))));
+    let context = engine.contexts()[0];
+    let (settings, project) = (&context.settings, context.project());
     findings.extend([
-        (
-            "judge",
-            Judge::find(project, project.settings.judge_model.as_deref())
-                .map(|judge| judge.describe(project)),
-        ),
+        ("judge", context.judge(None).map(|judge| judge.describe())),
         (
             "recordings",
-            Ok(format!(
-                "{}, in {}",
-                project.settings.recordings,
-                project.show(&Store::of(project).folder)
-            )),
+            Ok(format!("{}, in {}", settings.run.recordings, project.show(&project.recordings))),
         ),
-        ("budget", Ok(format!("${} a run", project.settings.budget_usd.0))),
-        ("sandbox", Sandbox::describe(project)),
+        ("budget", Ok(format!("${} a run", settings.budget.budget_usd.0))),
+        ("sandbox", Sandbox::describe(settings.processes.sandbox)),
     ]);
     for (topic, finding) in &findings {
         terminal::finding(topic, finding.as_ref().map(|text| project.secrets.text(text)));
@@ -132,12 +130,13 @@ fn tests(engine: &Engine) -> Result<String> {
     }
 }
 
-fn agent(project: &Project) -> Result<String> {
-    let no_agent = |problem: Problem| match project.settings.agent {
+fn agent(context: &Context) -> Result<String> {
+    let settings = &context.settings;
+    let no_agent = |problem: Problem| match settings.agents.agent {
         Some(_) => problem,
         None => problem.note("or, with an API key or a local server, set `agent: builtin`"),
     };
-    let agent = Agent::find(project).map_err(no_agent)?;
+    let agent = context.agent().map_err(no_agent)?;
     let unset = format!("; `cargo test` uses none until `agent` is set in `{SETTINGS_FILE}`");
-    Ok(agent.describe(project) + if project.settings.agent.is_none() { &unset } else { "" })
+    Ok(agent.describe() + if settings.agents.agent.is_none() { &unset } else { "" })
 }

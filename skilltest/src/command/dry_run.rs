@@ -1,6 +1,7 @@
 //! `skilltest run --dry-run`
 
-use super::{Exit, terminal};
+use super::exit::Exit;
+use super::terminal;
 use crate::engine::{Engine, Forecast, Need};
 use crate::model::Cost;
 use crate::problem::count;
@@ -11,12 +12,12 @@ pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
     let (mut total, mut estimate) = (Need::default(), Cost::default());
     let (mut replayed, mut untestable) = (0, 0);
     for test in tests {
-        let (word, why) = match engine.runner_of(test).forecast(test) {
+        let (word, why) = match engine.forecast(test) {
             Forecast::Replayed => {
                 replayed += 1;
                 ("replay", String::new())
             }
-            Forecast::Free => ("local", String::new()),
+            Forecast::Local => ("local", String::new()),
             Forecast::Skipped(problem) => ("skip", format!(": {}", problem.message)),
             Forecast::Error(problem) => {
                 untestable += 1;
@@ -31,7 +32,7 @@ pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
         };
         terminal::line(format_args!("{word:>7} {}{why}", test.name));
     }
-    let budget = Cost::from(Some(engine.project.settings.budget_usd.0));
+    let budget = Cost::from(Some(engine.settings.budget.budget_usd.0));
     terminal::line(format_args!(
         "\n{} would replay; the rest need {total}",
         count(replayed, "test")

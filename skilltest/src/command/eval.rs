@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::exit::Exit;
 use super::selection::Filter;
-use super::{Exit, batch, forge, terminal};
+use super::{batch, forge, terminal};
 use crate::engine::{Engine, Regrade};
 use crate::problem::{Problem, Result, list, shorten};
 use crate::run::{Record, RunFolder};
-use crate::settings::Project;
+use crate::settings::Sources;
 use crate::suite::{Kind, Test};
 
 #[derive(Args)]
@@ -27,9 +28,9 @@ pub(super) struct Eval {
 }
 
 impl Eval {
-    pub fn execute(&self, project: Project) -> Result<Exit> {
+    pub fn execute(&self, sources: Sources) -> Result<Exit> {
         let run = match (&self.run, &self.forge.criteria) {
-            (_, Some(criteria)) => return self.forge.execute(criteria, project, &self.filter),
+            (_, Some(criteria)) => return self.forge.execute(criteria, sources, &self.filter),
             (run, None) => run.clone().unwrap_or_default(),
         };
         let mut records = RunFolder::records(&run)?;
@@ -39,9 +40,10 @@ impl Eval {
                 && self.filter.allows(&record.name)
         });
 
-        let mut engine = Engine::new(project, self.path.as_deref())?;
+        let settings = sources.within(self.path.as_deref()).load()?;
         let by_name = records.iter().map(|record| (record.name.clone(), record.clone())).collect();
-        engine.regrade(&Regrade { folder: run, records: by_name });
+        let engine =
+            Engine::with_regrade(settings, Some(Regrade { folder: run, records: by_name }))?;
         let tests = tests_of(&records, &engine)?;
         Ok(batch::run_all(&engine, &tests, |_, _| Ok(())))
     }

@@ -1,21 +1,20 @@
 //! `run` and `eval` with the flags of `forge test-skill`. There, `--output` is where Forge's files
 //! go, and the run folder stays at its default.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
 
+use super::exit::Exit;
 use super::selection::Filter;
-use super::{Exit, batch, dry_run, terminal};
+use super::{batch, dry_run, terminal};
 use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::report;
 use crate::run::{Record, RunFolder};
-use crate::settings::Project;
-use crate::suite::forge::{self, Criteria};
-use crate::suite::{Found, Skill, Test};
+use crate::settings::{ForgeCommand, Project, Sources};
+use crate::suite::{Criteria, Found, Skill, Test, forge};
 
 const HEADING: &str = "Forge";
 
@@ -64,32 +63,39 @@ impl RunFlags {
         self.input.is_some() || self.dataset.is_some()
     }
 
-    pub fn execute(&self, mut project: Project, filter: &Filter, is_dry: bool) -> Result<Exit> {
-        project.adopt_forge_defaults()?;
-        let output = project.divert_output();
-        let engine = Engine::new(project, self.skill_dir.as_deref())?;
-        let project = &*engine.project;
+    pub fn execute(&self, sources: Sources, filter: &Filter, is_dry: bool) -> Result<Exit> {
+        let sources = Sources { forge: Some(ForgeCommand::Run), ..sources };
+        let engine = Engine::new(sources.within(self.skill_dir.as_deref()).load()?)?;
+        let project = engine.project();
         let skill = self.skill(&engine)?;
         let criteria =
-            self.criteria.as_deref().map(|file| read_criteria(file, project)).transpose()?;
+            self.criteria.as_deref().map(|file| criteria_in(file, project)).transpose()?;
         let tickets = match &self.dataset {
             Some(dataset) => forge::tickets(&existing(dataset)?, project)?,
             None => self.input.iter().map(|input| existing(input)).collect::<Result<_>>()?,
         };
         let tests = tickets
             .iter()
-            .map(|ticket| forge::ticket_test(ticket, &skill, criteria.as_ref(), project))
+            .map(|ticket| {
+                forge::ticket_test(
+                    ticket,
+                    &skill,
+                    criteria.as_ref(),
+                    &engine.settings.forge,
+                    project,
+                )
+            })
             .collect();
         let tests = select(tests, filter, &engine)?;
-        let ids = written_ids(&tests);
+
         if is_dry {
             return Ok(dry_run::show(&engine, &tests));
         }
         Ok(batch::run_all(&engine, &tests, |record, run| {
-            let folder = output
-                .as_ref()
-                .map(|output| case_folder(output, self.dataset.is_some(), record, &ids));
-            folder.iter().try_for_each(|folder| report::forge::remove_outputs(folder))?;
+            let folder = case_folder(self.dataset.is_some(), record, project);
+            if let Some(folder) = &folder {
+                report::forge::remove_outputs(folder)?;
+            }
             if let Some((folder, attempt)) =
                 folder.as_ref().zip(RunFolder::first_attempt(run, record)?)
             {
@@ -103,11 +109,10 @@ impl RunFlags {
     /// Forge stages a skill under the name that it is given, whatever its frontmatter says.
     fn skill(&self, engine: &Engine) -> Result<Arc<Skill>> {
         let skill = match (&self.skill_dir, &self.skill) {
-            (Some(folder), _) => {
-                Skill::in_folder(&existing(folder)?, &engine.project).ok_or_else(|| {
+            (Some(folder), _) => Skill::in_folder(&existing(folder)?, engine.project())
+                .ok_or_else(|| {
                     Problem::new(format!("there is no `SKILL.md` in `{}`", folder.display()))
-                })?
-            }
+                })?,
             (None, Some(name)) => Skill::clone(engine.catalogue.find(name)?),
             (None, None) => {
                 return Err(Problem::new("which skill is to be run?")
@@ -122,11 +127,11 @@ impl RunFlags {
 }
 
 impl EvalFlags {
-    pub fn execute(&self, criteria: &Path, mut project: Project, filter: &Filter) -> Result<Exit> {
-        let output = project.divert_output();
-        let engine = Engine::new(project, None)?;
-        let project = &*engine.project;
-        let criteria = read_criteria(criteria, project)?;
+    pub fn execute(&self, criteria: &Path, sources: Sources, filter: &Filter) -> Result<Exit> {
+        let sources = Sources { forge: Some(ForgeCommand::Eval), ..sources };
+        let engine = Engine::new(sources.load()?)?;
+        let project = engine.project();
+        let criteria = criteria_in(criteria, project)?;
         let tests = match (&self.generated, &self.gold, &self.dataset, &self.results_dir) {
             (Some(generated), Some(gold), ..) => {
                 let generated = existing(generated)?;
@@ -144,15 +149,9 @@ impl EvalFlags {
             _ => unreachable!("clap requires one of the two pairs"),
         };
         let tests = select(tests, filter, &engine)?;
-        let ids = written_ids(&tests);
+
         Ok(batch::run_all(&engine, &tests, |record, _| {
-            show_and_export(
-                record,
-                output
-                    .as_ref()
-                    .map(|output| case_folder(output, self.dataset.is_some(), record, &ids)),
-                project,
-            )
+            show_and_export(record, case_folder(self.dataset.is_some(), record, project), project)
         }))
     }
 }
@@ -161,9 +160,11 @@ fn existing(path: &Path) -> Result<PathBuf> {
     dunce::canonicalize(path).or_cannot("find", path)
 }
 
-fn read_criteria(file: &Path, project: &Project) -> Result<Arc<Criteria>> {
-    let criteria = Criteria::read(&existing(file)?, project)?;
-    criteria.unreachable().iter().for_each(terminal::warning);
+fn criteria_in(file: &Path, project: &Project) -> Result<Arc<Criteria>> {
+    let criteria = forge::read_criteria(&existing(file)?, project)?;
+    if let Some(problem) = criteria.unreachable() {
+        terminal::warning(&problem);
+    }
     Ok(Arc::new(criteria))
 }
 
@@ -174,24 +175,17 @@ fn select(tests: Vec<Test>, filter: &Filter, engine: &Engine) -> Result<Vec<Test
     filter.apply(found.tests.into_iter().flat_map(|test| engine.spread(test)).collect(), |_| true)
 }
 
-/// Each case's id as it was written, by the id in its test's name.
-fn written_ids(tests: &[Test]) -> HashMap<&str, &String> {
-    tests.iter().filter_map(|test| Some((&*test.name.id, &test.case()?.id))).collect()
-}
-
 /// In a batch, the folder has the name of the case's own, which a test's name only approximates.
-fn case_folder(
-    output: &Path,
-    is_batch: bool,
-    record: &Record,
-    ids: &HashMap<&str, &String>,
-) -> PathBuf {
-    let id = is_batch.then(|| *ids.get(&*record.id).unwrap_or(&&record.id));
-    id.into_iter().chain(&record.entry).fold(output.to_owned(), |folder, name| folder.join(name))
+fn case_folder(is_batch: bool, record: &Record, project: &Project) -> Option<PathBuf> {
+    let id = is_batch.then(|| record.case_id.as_ref().unwrap_or(&record.id));
+    let names = [id, record.entry.as_ref()].into_iter().flatten();
+    Some(names.fold(project.export_dir.clone()?, |folder, name| folder.join(name)))
 }
 
 fn show_and_export(record: &Record, folder: Option<PathBuf>, project: &Project) -> Result<()> {
-    folder.iter().try_for_each(|folder| report::forge::remove_scorecard(folder))?;
+    if let Some(folder) = &folder {
+        report::forge::remove_scorecard(folder)?;
+    }
     let Some(scorecard) = record.scorecard() else { return Ok(()) };
     terminal::scorecard(scorecard);
     if let Some(folder) = folder {

@@ -3,10 +3,11 @@
 use clap::Args;
 use serde_json::{Value, json};
 
+use super::exit::Exit;
 use super::selection::Selection;
-use super::{Exit, terminal};
+use super::terminal;
 use crate::problem::Result;
-use crate::settings::Project;
+use crate::settings::Sources;
 use crate::suite::{Task, Test};
 
 #[derive(Args)]
@@ -19,8 +20,8 @@ pub(super) struct List {
 }
 
 impl List {
-    pub fn execute(&self, project: Project) -> Result<Exit> {
-        let (_, tests) = self.selection.open(project)?;
+    pub fn execute(&self, sources: Sources) -> Result<Exit> {
+        let (_, tests) = self.selection.open(sources)?;
         for test in &tests {
             if let Task::Load(problem) = &test.task {
                 terminal::warning(problem);
@@ -41,7 +42,7 @@ fn row(test: &Test) -> Value {
     }
     match &test.task {
         Task::Lint => {}
-        Task::Eval(case) => row["checks"] = case.checks.len().into(),
+        Task::Eval(case) => row["checks"] = case.grading.checks.len().into(),
         Task::Retrieval(retrieval) => {
             row["checks"] = (retrieval.expected.len() + retrieval.forbidden.len()).into()
         }

@@ -1,10 +1,11 @@
-//! The door for people without a Cargo project: the `skilltest` command.
+//! The frontend for people without a Cargo project: the `skilltest` command.
 
 mod accept;
 mod batch;
 mod doctor;
 mod dry_run;
 mod eval;
+mod exit;
 mod flags;
 mod forge;
 mod init;
@@ -26,10 +27,10 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
+use self::exit::Exit;
 use self::flags::SettingFlags;
 use crate::problem::Result;
-use crate::run::Status;
-use crate::settings::{Environment, Frontend, Project};
+use crate::settings::{Frontend, Sources};
 
 /// Tests Agent Skills: a real agent runs each eval case and trigger query in a clean folder.
 #[derive(Parser)]
@@ -84,24 +85,6 @@ Examples:
 `-h` shows the common settings, and `--help` all of them.
 Exit codes: 0 passed, 1 a test failed, 2 wrong usage or no evals found, 3 something could not be tested.";
 
-#[derive(Clone, Copy, PartialEq)]
-enum Exit {
-    Passed = 0,
-    Failed = 1,
-    Usage = 2,
-    Untested = 3,
-}
-
-impl Exit {
-    fn of(statuses: impl IntoIterator<Item = Status>) -> Self {
-        match statuses.into_iter().min() {
-            Some(Status::Failed) => Self::Failed,
-            Some(Status::Error) => Self::Untested,
-            _ => Self::Passed,
-        }
-    }
-}
-
 /// The whole of the `skilltest` binary.
 pub fn main() -> ExitCode {
     let mut words: Vec<_> = std::env::args_os().collect();
@@ -115,28 +98,26 @@ pub fn main() -> ExitCode {
 
 fn execute(arguments: Arguments) -> Result<Exit> {
     let Arguments { command, root, settings } = arguments;
-    let project = || {
-        Project::open(Frontend::Command, root.as_deref(), Environment::of_process(), &settings.0)
-    };
+    let sources = Sources { root, flags: settings.0, ..Sources::of_process(Frontend::Command) };
 
     match command {
-        Command::Run(run) => run.execute(project()?),
-        Command::List(list) => list.execute(project()?),
-        Command::Accept(accept) => accept.execute(&project()?),
-        Command::Eval(eval) => eval.execute(project()?),
-        Command::Prune(prune) => prune.execute(project()?),
-        Command::Retrieve(retrieve) => retrieve.execute(project()?),
-        Command::Upload(upload) => upload.execute(&project()?),
-        Command::Init => init::execute(&project()?),
-        Command::Doctor(doctor) => doctor.execute(project()?),
-        Command::Report(report) => report.execute(&project()?),
+        Command::Run(run) => run.execute(sources),
+        Command::List(list) => list.execute(sources),
+        Command::Accept(accept) => accept.execute(&sources.load()?.project),
+        Command::Eval(eval) => eval.execute(sources),
+        Command::Prune(prune) => prune.execute(sources),
+        Command::Retrieve(retrieve) => retrieve.execute(sources),
+        Command::Upload(upload) => upload.execute(&sources.load()?),
+        Command::Init => init::execute(&sources.load()?),
+        Command::Doctor(doctor) => doctor.execute(sources),
+        Command::Report(report) => report.execute(&sources.load()?),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "skilltest", &mut script);
             terminal::line(String::from_utf8_lossy(&script).trim_end());
             Ok(Exit::Passed)
         }
-        Command::Mutate(mutate) => mutate.execute(project()?),
-        Command::Tune(tune) => tune.execute(project()?),
+        Command::Mutate(mutate) => mutate.execute(sources),
+        Command::Tune(tune) => tune.execute(sources),
     }
 }

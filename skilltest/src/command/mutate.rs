@@ -5,15 +5,16 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
+use super::exit::Exit;
 use super::selection::Filter;
-use super::{Exit, terminal};
-use crate::engine::Engine;
+use super::terminal;
+use crate::engine::{Engine, in_parallel};
 use crate::experiment::{Mutation, Notice};
 use crate::files::disk;
 use crate::model::Cost;
 use crate::problem::{Problem, Result, count};
 use crate::run::Status;
-use crate::settings::Project;
+use crate::settings::{BudgetSettings, Sources};
 
 #[derive(Args)]
 pub(super) struct Mutate {
@@ -27,10 +28,10 @@ pub(super) struct Mutate {
 }
 
 impl Mutate {
-    pub fn execute(&self, project: Project) -> Result<Exit> {
-        let engine = Engine::new(project, self.path.as_deref())?;
+    pub fn execute(&self, sources: Sources) -> Result<Exit> {
+        let engine = Engine::new(sources.within(self.path.as_deref()).load()?)?;
         let cases = self.filter.readable(&engine, |test| {
-            test.case().is_some_and(|case| case.has_checks() && case.document.is_none())
+            test.case().is_some_and(|case| case.grading.has_checks() && case.prompt().is_some())
         })?;
         let mut mutation = Mutation::plan(&engine, &cases)?;
         if mutation.mutants.is_empty() {
@@ -38,7 +39,7 @@ impl Mutate {
                 "there is nothing to take away: no section and no bundled file",
             ));
         }
-        show_plan(&mutation, &engine.project);
+        show_plan(&mutation, &engine.settings.budget);
         if self.dry_run {
             return Ok(Exit::Passed);
         }
@@ -54,18 +55,31 @@ impl Mutate {
 
         terminal::line("");
         let (mut rows, mut findings) = (Vec::new(), Vec::new());
-        engine.in_parallel(&mutation.mutants, |mutant| mutation.test(mutant), |mutant, notice| {
-            let (status, word, why) = match notice {
-                Notice::Noticed(test) => (Status::Passed, "noticed", format!("{test} fails without it")),
-                Notice::Unnoticed(0) => (Status::Failed, "missed", "no passing case used it".to_owned()),
-                Notice::Unnoticed(cases) => (Status::Failed, "missed", format!("the {} that used it passed without it", count(cases, "case"))),
-                Notice::Unknown(problem) => (Status::Error, "error", problem.message),
-            };
-            terminal::outcome(status, word, &format!("{}: {why}", mutant.part));
-            rows.push(json!({"part": mutant.part, "location": mutant.location, "outcome": word, "why": why}));
-            findings.push((status, mutant.location.clone(), mutant.part.clone()));
-            Ok(())
-        })?;
+        in_parallel(
+            engine.settings.run.workers,
+            &mutation.mutants,
+            |mutant| mutation.test(mutant),
+            |mutant, notice| {
+                let (status, word, why) = match notice {
+                    Notice::Noticed(test) => {
+                        (Status::Passed, "noticed", format!("{test} fails without it"))
+                    }
+                    Notice::Unnoticed(0) => {
+                        (Status::Failed, "missed", "no passing case used it".to_owned())
+                    }
+                    Notice::Unnoticed(cases) => (
+                        Status::Failed,
+                        "missed",
+                        format!("the {} that used it passed without it", count(cases, "case")),
+                    ),
+                    Notice::Unknown(problem) => (Status::Error, "error", problem.message),
+                };
+                terminal::outcome(status, word, &format!("{}: {why}", mutant.part));
+                rows.push(json!({"part": mutant.part, "location": mutant.location, "outcome": word, "why": why}));
+                findings.push((status, mutant.location.clone(), mutant.part.clone()));
+                Ok(())
+            },
+        )?;
         let folder = &engine.folder()?.path;
         disk::write_json(&folder.join("mutants.json"), &json!({"version": 1, "mutants": rows}))?;
 
@@ -83,12 +97,14 @@ impl Mutate {
             "{noticed} noticed, {missed} missed, {}",
             count(errors, "error")
         ));
-        engine.epilogue().iter().for_each(terminal::line);
+        if let Some(epilogue) = engine.epilogue() {
+            terminal::line(epilogue);
+        }
         Ok(Exit::of(findings.iter().map(|finding| finding.0)))
     }
 }
 
-fn show_plan(mutation: &Mutation<'_>, project: &Project) {
+fn show_plan(mutation: &Mutation<'_>, budget: &BudgetSettings) {
     let (mut total, bounds) = mutation.bounds();
     let mut lines = Vec::from_iter(
         (total.cases > 0)
@@ -100,7 +116,7 @@ fn show_plan(mutation: &Mutation<'_>, project: &Project) {
         total.cost += bound.cost;
     }
     terminal::section("plan", lines);
-    let budget = Cost::from(Some(project.settings.budget_usd.0));
+    let budget = Cost::from(Some(budget.budget_usd.0));
     terminal::line(format_args!(
         "at most {}, estimated at {}; the budget is {budget}",
         total.need, total.cost

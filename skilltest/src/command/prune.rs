@@ -4,11 +4,11 @@ use std::fs;
 
 use clap::Args;
 
-use super::{Exit, terminal};
+use super::exit::Exit;
+use super::terminal;
 use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result, count};
-use crate::recording::Store;
-use crate::settings::Project;
+use crate::settings::Sources;
 use crate::suite::Kind;
 
 #[derive(Args)]
@@ -19,13 +19,13 @@ pub(super) struct Prune {
 }
 
 impl Prune {
-    pub fn execute(&self, project: Project) -> Result<Exit> {
-        let engine = Engine::new(project, None)?;
+    pub fn execute(&self, sources: Sources) -> Result<Exit> {
+        let engine = Engine::new(sources.load()?)?;
         let found = engine.read()?;
         if !found.has_evals(None) {
             return Err(engine.catalogue.nothing_found());
         }
-        let (tests, store) = (found.tests, Store::of(&engine.project));
+        let (tests, store) = (found.tests, &engine.context.store);
         let unused = store.unused(&tests);
         for file in &unused {
             if self.delete {
@@ -33,7 +33,7 @@ impl Prune {
                 // Removing a folder fails unless it is empty, which is the rule that we want.
                 file.ancestors().skip(1).take(2).for_each(|folder| drop(fs::remove_dir(folder)));
             }
-            terminal::line(engine.project.show_from_here(file));
+            terminal::line(engine.project().show_from_here(file));
         }
         let recordings = count(unused.len(), "recording");
         terminal::line(match (unused.is_empty(), self.delete) {

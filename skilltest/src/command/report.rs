@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Exit, batch, terminal};
+use super::exit::Exit;
+use super::{batch, terminal};
 use crate::problem::Result;
-use crate::report::{Report, merge, runs_at};
+use crate::report::{Report, merge_runs, runs_at};
 use crate::run::{Gates, RunFolder};
-use crate::settings::Project;
+use crate::settings::Settings;
 
 #[derive(Args)]
 pub(super) struct ReportCommand {
@@ -18,24 +19,21 @@ pub(super) struct ReportCommand {
 }
 
 impl ReportCommand {
-    pub fn execute(&self, project: &Project) -> Result<Exit> {
-        let is_in_place =
-            |run: &PathBuf| {
-                RunFolder::is_run(run)
-                    && runs_at(run).is_ok_and(|runs| runs.len() == 1)
-                    && project.settings.output.iter().all(|output| {
-                        dunce::canonicalize(output).ok() == dunce::canonicalize(run).ok()
-                    })
-            };
+    pub fn execute(&self, settings: &Settings) -> Result<Exit> {
+        let is_in_place = |run: &PathBuf| {
+            RunFolder::is_run(run)
+                && runs_at(run).is_ok_and(|runs| runs.len() == 1)
+                && settings.run.output.as_ref().is_none_or(|output| {
+                    dunce::canonicalize(output).ok() == dunce::canonicalize(run).ok()
+                })
+        };
         let (report, conclusion) = match &self.folders[..] {
             [run] if is_in_place(run) => {
                 let report = Report::of(RunFolder { path: run.clone() });
-                report
-                    .rebuild(Gates::of(&project.settings))
-                    .map(|conclusion| (report, conclusion))?
+                report.rebuild(Gates::of(&settings.run)).map(|conclusion| (report, conclusion))?
             }
             runs => {
-                let report = merge(runs, project)?;
+                let report = merge_runs(runs, settings)?;
                 report.conclude().map(|conclusion| (report, conclusion))?
             }
         };
@@ -43,7 +41,7 @@ impl ReportCommand {
         terminal::line(format_args!(
             "{}\n{}",
             conclusion.run.totals.bill(),
-            report.whereabouts(project)
+            report.whereabouts(&settings.project)
         ));
         Ok(exit)
     }

@@ -3,12 +3,13 @@
 use clap::Args;
 use serde_json::json;
 
-use super::{Exit, terminal};
+use super::exit::Exit;
+use super::terminal;
 use crate::engine::Engine;
 use crate::problem::{Problem, Result};
-use crate::retrieval::Survey;
-use crate::settings::Project;
-use crate::suite::{Skill, Task, Test};
+use crate::retrieval::{Survey, survey_of};
+use crate::settings::Sources;
+use crate::suite::{Found, Skill, Task, Test};
 
 #[derive(Args)]
 pub(super) struct Retrieve {
@@ -30,8 +31,8 @@ pub(super) struct Retrieve {
 }
 
 impl Retrieve {
-    pub fn execute(&self, project: Project) -> Result<Exit> {
-        let engine = Engine::new(project, None)?;
+    pub fn execute(&self, sources: Sources) -> Result<Exit> {
+        let engine = Engine::new(sources.load()?)?;
         if engine.catalogue.skills().is_empty() {
             return Err(engine.catalogue.nothing_found());
         }
@@ -46,28 +47,31 @@ impl Retrieve {
     }
 
     fn show(&self, engine: &Engine) -> Result<()> {
-        let (retriever, settings) = (&engine.runner.retriever, &engine.project.settings);
+        let (retriever, settings) = (&engine.context.retriever, &engine.settings);
         if self.clear_index {
             retriever.clear_index()?;
             terminal::aside("cleared the index");
         }
-        let scores = settings.skills_use_vector_search || self.survey || retriever.has_embedder();
+        let scores =
+            settings.selection.skills_use_vector_search || self.survey || retriever.has_embedder();
         if self.sync
             || (scores
-                && settings.skills_refresh_on_startup
+                && settings.selection.skills_refresh_on_startup
                 && (self.query.is_some() || self.survey))
         {
             terminal::aside(retriever.sync()?);
         }
         if self.survey {
-            let tests = engine.catalogue.read(None)?.tests;
-            let survey = retriever.survey(&expectations(&tests, engine)?)?;
+            let tests = Found::read(&engine.catalogue, None)?.tests;
+            let survey = survey_of(retriever, &expectations(&tests, engine)?)?;
             terminal::line(if self.json { json!(survey).to_string() } else { describe(&survey) });
         }
         let Some(query) = &self.query else { return Ok(()) };
         let ranking = if scores { retriever.rank(query) } else { retriever.select(query) }?;
-        ranking.language_gap().iter().for_each(|gap| terminal::warning(&Problem::new(*gap)));
-        if !settings.skills_use_vector_search {
+        if let Some(gap) = ranking.language_gap() {
+            terminal::warning(&Problem::new(gap));
+        }
+        if !settings.selection.skills_use_vector_search {
             terminal::aside("vector search is off, so every skill is selected");
         }
         let rows = ranking.ranks.iter().map(|place| {

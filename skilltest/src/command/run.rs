@@ -3,10 +3,11 @@
 use clap::Args;
 
 use super::batch::run_all;
+use super::exit::Exit;
 use super::selection::Selection;
-use super::{Exit, dry_run, forge};
+use super::{dry_run, forge};
 use crate::problem::Result;
-use crate::settings::Project;
+use crate::settings::Sources;
 
 #[derive(Args)]
 pub(super) struct Run {
@@ -20,11 +21,11 @@ pub(super) struct Run {
 }
 
 impl Run {
-    pub fn execute(&self, project: Project) -> Result<Exit> {
+    pub fn execute(&self, sources: Sources) -> Result<Exit> {
         if self.forge.are_used() {
-            return self.forge.execute(project, &self.selection.filter, self.dry_run);
+            return self.forge.execute(sources, &self.selection.filter, self.dry_run);
         }
-        let (engine, tests) = self.selection.open(project)?;
+        let (engine, tests) = self.selection.open(sources)?;
         Ok(if self.dry_run {
             dry_run::show(&engine, &tests)
         } else {

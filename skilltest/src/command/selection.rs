@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use super::terminal;
 use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result, count, list, shorten};
-use crate::settings::{Baseline, Project, Shard};
+use crate::settings::{Shard, Sources};
 use crate::suite::{Kind, Task, Test};
 
 #[derive(Args)]
@@ -39,7 +39,9 @@ pub(super) struct Filter {
 
 impl Filter {
     pub fn allows(&self, name: &str) -> bool {
-        self.filter.iter().all(|text| if self.exact { name == text } else { name.contains(text) })
+        self.filter
+            .as_ref()
+            .is_none_or(|text| if self.exact { name == text } else { name.contains(text) })
     }
 
     /// As `apply`, for an experiment, whose answer would be wrong if a suite were missing from it.
@@ -86,14 +88,14 @@ enum Mode {
 
 impl Selection {
     /// The tests, of which there is at least one, and the engine that runs them.
-    pub fn open(&self, mut project: Project) -> Result<(Engine, Vec<Test>)> {
+    pub fn open(&self, mut sources: Sources) -> Result<(Engine, Vec<Test>)> {
         if let Some(folder) = &self.variant_path {
-            project.settings.baseline =
-                Baseline::Folder(dunce::canonicalize(folder).or_cannot("find", folder)?);
+            let folder = dunce::canonicalize(folder).or_cannot("find", folder)?;
+            sources.flags.push(("baseline", folder.display().to_string()));
         } else if self.mode == Mode::Baseline {
-            project.settings.baseline = Baseline::Without;
+            sources.flags.push(("baseline", "without".to_owned()));
         }
-        let engine = Engine::new(project, self.path.as_deref())?;
+        let engine = Engine::new(sources.within(self.path.as_deref()).load()?)?;
         let found = engine.read()?;
         found.warnings.iter().for_each(terminal::warning);
         if !found.has_evals(self.filter.filter.as_deref()) {
@@ -104,7 +106,7 @@ impl Selection {
 
         self.check_ids(&found.tests)?;
         let mut tests = self.filter.apply(found.tests, |test| self.includes(test))?;
-        if let Some(Shard { number, of }) = engine.project.settings.shard {
+        if let Some(Shard { number, of }) = engine.settings.run.shard {
             tests = tests.into_iter().skip(usize::from(number) - 1).step_by(of.into()).collect();
         }
         if tests.is_empty() {

@@ -7,8 +7,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::check::Scorecard;
 use crate::problem::{Problem, defused};
-use crate::report::Conclusion;
-use crate::run::{Record, Source, Status};
+use crate::run::{Conclusion, Record, Source, Status};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();

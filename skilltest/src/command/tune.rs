@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use clap::Args;
 use similar::TextDiff;
 
+use super::exit::Exit;
 use super::selection::Filter;
-use super::{Exit, terminal};
+use super::terminal;
+use crate::agent::profile;
 use crate::engine::Engine;
 use crate::experiment::{Candidate, Tuning};
 use crate::problem::{OrProblem, Problem, Result, count, list, shorten};
-use crate::settings::{AgentName, Project};
+use crate::settings::{Project, Sources};
 use crate::suite::{Kind, with_description};
 
 #[derive(Args)]
@@ -29,8 +31,8 @@ pub(super) struct Tune {
 }
 
 impl Tune {
-    pub fn execute(&self, project: Project) -> Result<Exit> {
-        let engine = Engine::new(project, self.path.as_deref())?;
+    pub fn execute(&self, sources: Sources) -> Result<Exit> {
+        let engine = Engine::new(sources.within(self.path.as_deref()).load()?)?;
         let triggers = self
             .filter
             .readable(&engine, |test| test.name.kind == Kind::Trigger && !test.skill.is_absent())?;
@@ -39,13 +41,12 @@ impl Tune {
             return Err(Problem::new("which skill is to be tuned?")
                 .note(format!("give the folder of one of {}", shorten(&list(skills), 300))));
         }
-        if engine.projects().iter().any(|project| project.settings.agent == Some(AgentName::Codex))
-        {
-            terminal::warning(&Problem::new(
-                "by default Codex shows its model no descriptions, so none can do better there",
-            ));
+        let agents =
+            engine.contexts().into_iter().filter_map(|context| context.settings.agents.agent);
+        if let Some(why) = agents.filter_map(|agent| profile(agent).ignores_descriptions).next() {
+            terminal::warning(&Problem::new(format!("{why}, so none can do better there")));
         }
-        if engine.project.settings.skills_use_vector_search {
+        if engine.settings.selection.skills_use_vector_search {
             terminal::warning(&Problem::new(
                 "vector search goes by the description as it is, so only the agent's choice among the selected skills is tuned",
             ));
@@ -58,9 +59,11 @@ impl Tune {
         ));
         let search = self.search(&mut tuning);
         if !tuning.candidates.is_empty() {
-            self.conclude(&tuning, &engine.project)?;
+            self.conclude(&tuning, engine.project())?;
         }
-        engine.epilogue().iter().for_each(terminal::line);
+        if let Some(epilogue) = engine.epilogue() {
+            terminal::line(epilogue);
+        }
         Ok(search.inspect_err(terminal::error).map_or(Exit::Untested, |()| Exit::Passed))
     }
 

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Exit, terminal};
+use super::exit::Exit;
+use super::terminal;
 use crate::problem::{Problem, Result, count};
 use crate::report::Mlflow;
 use crate::run::RunFolder;
-use crate::settings::Project;
+use crate::settings::Settings;
 
 #[derive(Args)]
 pub(super) struct Upload {
@@ -17,13 +18,13 @@ pub(super) struct Upload {
 }
 
 impl Upload {
-    pub fn execute(&self, project: &Project) -> Result<Exit> {
+    pub fn execute(&self, settings: &Settings) -> Result<Exit> {
         let (records, info) = (RunFolder::records(&self.run)?, RunFolder::info(&self.run)?);
         let no_server = || Problem::new("no MLflow server is set").note("pass `--mlflow URL`");
-        let mlflow = Mlflow::of(project, &self.run, &info.run_id).ok_or_else(no_server)?;
+        let mlflow = Mlflow::of(&settings.tracking, &settings.project).ok_or_else(no_server)?;
         match records
             .iter()
-            .map(|record| mlflow.send(record).map(usize::from))
+            .map(|record| mlflow.send(&self.run, &info.run_id, record).map(usize::from))
             .sum::<Result<usize>>()
         {
             Ok(sent) => terminal::line(format_args!(

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::SourceText;
+use super::source::SourceText;
 
 #[derive(Clone, Debug)]
 pub(crate) enum PathStep {

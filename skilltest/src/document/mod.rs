@@ -3,8 +3,10 @@
 mod encoding;
 mod lenient;
 mod locate;
+mod markdown;
 mod node;
 mod schema;
+mod source;
 mod syntax;
 mod tree;
 
@@ -14,35 +16,18 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub(crate) use self::encoding::read_text;
+pub(crate) use self::markdown::{heading_offsets, link_targets, split_frontmatter};
 pub(crate) use self::node::{Node, Origin};
 pub(crate) use self::schema::Schema;
+use self::source::SourceText;
 pub(crate) use self::syntax::Syntax;
-use crate::problem::{Location, Problem, Result, shorten};
-
-/// How much of a file we are willing to read.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Limits {
-    pub bytes: u64,
-    pub nodes: usize,
-    pub depth: usize,
-}
-
-impl Limits {
-    pub const DEFAULT: Self = Self { bytes: 16 << 20, nodes: 1_000_000, depth: 128 };
-}
+pub(crate) use self::tree::Limits;
+use crate::problem::{Problem, Result};
 
 #[derive(Debug)]
 pub(crate) struct Document {
     source: Arc<SourceText>,
     value: Value,
-}
-
-#[derive(Debug)]
-pub(crate) struct SourceText {
-    /// The file's name in messages.
-    name: String,
-    text: String,
-    syntax: Syntax,
 }
 
 impl Document {
@@ -54,7 +39,7 @@ impl Document {
     pub fn parse(name: String, text: String, syntax: Syntax, limits: Limits) -> Result<Self> {
         let text = if syntax == Syntax::Json { lenient::strict_json(&text) } else { text };
         let source = SourceText { name, text, syntax };
-        match syntax.read(&source.text, tree::Tree::new(&tree::Budget::new(limits))) {
+        match syntax.read(&source.text, tree::Tree::new(&tree::Allowance::new(limits))) {
             Ok(value) => Ok(Self { source: Arc::new(source), value }),
             Err(error) => Err(Problem::new(error.cause)
                 .at(source.location(error.line))
@@ -64,16 +49,6 @@ impl Document {
 
     pub fn root(&self) -> Node<'_> {
         Node::root(&self.source, &self.value)
-    }
-}
-
-impl SourceText {
-    fn location(&self, line: Option<usize>) -> Location {
-        let excerpt = line
-            .and_then(|line| self.text.lines().nth(line.checked_sub(1)?))
-            .map(|excerpt| shorten(excerpt.trim(), 120))
-            .filter(|excerpt| !excerpt.is_empty());
-        Location { file: self.name.clone(), line, excerpt }
     }
 }
 

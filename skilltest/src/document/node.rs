@@ -1,13 +1,12 @@
 //! Reading a document's values as people write them.
 
-use crate::problem::shorten;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::SourceText;
 use super::locate::{self, PathStep};
-use crate::problem::{Location, Problem, Result};
+use super::source::SourceText;
+use crate::problem::{Location, Problem, Result, shorten};
 
 /// Where something was declared. Its line is worked out only when a message needs it.
 #[derive(Clone, Debug)]

@@ -7,16 +7,26 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::Limits;
+/// How much of a file we are willing to read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub bytes: u64,
+    pub nodes: usize,
+    pub depth: usize,
+}
+
+impl Limits {
+    pub const DEFAULT: Self = Self { bytes: 16 << 20, nodes: 1_000_000, depth: 128 };
+}
 
 /// What has been built so far. YAML aliases count each time they are used.
-pub(super) struct Budget {
+pub(super) struct Allowance {
     limits: Limits,
     nodes: Cell<usize>,
     bytes: Cell<u64>,
 }
 
-impl Budget {
+impl Allowance {
     pub fn new(limits: Limits) -> Self {
         Self { limits, nodes: Cell::new(0), bytes: Cell::new(0) }
     }
@@ -33,17 +43,17 @@ impl Budget {
 
 #[derive(Clone, Copy)]
 pub(super) struct Tree<'a> {
-    budget: &'a Budget,
+    allowance: &'a Allowance,
     depth: usize,
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(budget: &'a Budget) -> Self {
-        Self { budget, depth: 0 }
+    pub fn new(allowance: &'a Allowance) -> Self {
+        Self { allowance, depth: 0 }
     }
 
     fn child<E: Error>(self) -> Result<Self, E> {
-        let limit = self.budget.limits.depth;
+        let limit = self.allowance.limits.depth;
         if self.depth + 1 >= limit {
             return Err(E::custom(format!("it is nested {limit} levels deep (`max_depth`)")));
         }
@@ -55,7 +65,7 @@ impl<'de> DeserializeSeed<'de> for Tree<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
-        let Budget { nodes, limits, .. } = self.budget;
+        let Allowance { nodes, limits, .. } = self.allowance;
         nodes.set(nodes.get() + 1);
         if nodes.get() > limits.nodes {
             return Err(Error::custom(format!(
@@ -99,7 +109,7 @@ impl<'de> Visitor<'de> for Tree<'_> {
     }
 
     fn visit_str<E: Error>(self, value: &str) -> Result<Value, E> {
-        self.budget.spend_text(value).map(Value::String)
+        self.allowance.spend_text(value).map(Value::String)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
@@ -114,7 +124,9 @@ impl<'de> Visitor<'de> for Tree<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let child = self.child()?;
         let mut map = Map::new();
-        while let Some(key) = entries.next_key_seed(NewKey { map: &map, budget: self.budget })? {
+        while let Some(key) =
+            entries.next_key_seed(NewKey { map: &map, allowance: self.allowance })?
+        {
             map.insert(key, entries.next_value_seed(child)?);
         }
         let merged = match map.shift_remove("<<") {
@@ -136,7 +148,7 @@ impl<'de> Visitor<'de> for Tree<'_> {
 /// A key that `map` does not have yet. Failing while the key is read puts the error on its line.
 struct NewKey<'a> {
     map: &'a Map<String, Value>,
-    budget: &'a Budget,
+    allowance: &'a Allowance,
 }
 
 impl<'de> DeserializeSeed<'de> for NewKey<'_> {
@@ -158,6 +170,6 @@ impl Visitor<'_> for NewKey<'_> {
         if self.map.contains_key(key) {
             return Err(E::custom(format!("the key `{key}` is repeated")));
         }
-        self.budget.spend_text(key)
+        self.allowance.spend_text(key)
     }
 }

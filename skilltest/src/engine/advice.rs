@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::runner::Runner;
-use crate::check::{Judge, JudgeRequest};
+use super::context::Context;
+use crate::check::JudgeRequest;
 use crate::files::{digest, disk};
-use crate::model::{Cost, Estimate, Work};
+use crate::model::{Cost, Work};
 use crate::problem::{Problem, Result};
 use crate::run::RunFolder;
 use crate::settings::RecordingMode;
@@ -18,57 +18,47 @@ pub(crate) struct Advice<'a> {
     pub read: fn(&str) -> Result<String>,
 }
 
-impl Runner {
-    pub fn advise(
-        &self,
-        advice: &Advice<'_>,
-        folder: &RunFolder,
-        spent: &mut Cost,
-    ) -> Result<String> {
-        let (project, settings) = (&*self.project, &self.project.settings);
-        let prompt = project.secrets.text(advice.prompt);
-        let key = digest(
-            json!([advice.system, prompt, settings.judge, settings.judge_model]).to_string(),
-        );
-        let file = project.private_dir()?.join("advice").join(format!("{key}.txt"));
-        match (settings.recordings, std::fs::read_to_string(&file)) {
-            (RecordingMode::Auto | RecordingMode::Replay, Ok(known)) => return Ok(known),
-            (RecordingMode::Replay, Err(_)) => {
-                return Err(Problem::new("this needs a model, and `recordings` is `replay`"));
-            }
-            _ => {}
+/// Adds what it spends to `spent`, even if it gets no usable answer.
+pub(super) fn advise(
+    advice: &Advice<'_>,
+    context: &Context,
+    folder: &RunFolder,
+    spent: &mut Cost,
+) -> Result<String> {
+    let (project, settings) = (context.project(), &context.settings);
+    let prompt = project.secrets.text(advice.prompt);
+    let key = digest(
+        json!([advice.system, prompt, settings.judging.judge, settings.judging.judge_model])
+            .to_string(),
+    );
+    let file = project.private_dir()?.join("advice").join(format!("{key}.txt"));
+    match (settings.run.recordings, std::fs::read_to_string(&file)) {
+        (RecordingMode::Auto | RecordingMode::Replay, Ok(known)) => return Ok(known),
+        (RecordingMode::Replay, Err(_)) => {
+            return Err(Problem::new("this needs a model, and `recordings` is `replay`"));
         }
-        let judge = Judge::find(project, settings.judge_model.as_deref())?;
-        let mut ask = |prompt: String| {
-            let reservation = folder.ledger().reserve(
-                Work::Judge,
-                Estimate::for_judge(&judge, settings),
-                settings,
-            )?;
-            let (log, mut cost) = (&folder.path.join("advice.jsonl"), Cost::default());
-            let answer = judge.consult(
-                JudgeRequest {
-                    system: advice.system,
-                    prompt,
-                    schema: Some(advice.schema),
-                    files: None,
-                    log,
-                },
-                project,
-                &mut cost,
-            );
-            *spent += cost;
-            reservation.pay(cost).and(answer)
-        };
-        let result = (advice.read)(&ask(prompt.to_string())?).or_else(|problem| {
-            (advice.read)(&ask(format!(
-                "{prompt}\nAn earlier answer could not be used: {}.\n",
-                problem.message
-            ))?)
-        })?;
-        if settings.recordings != RecordingMode::Off {
-            disk::write(&file, &result)?;
-        }
-        Ok(result)
+        _ => {}
     }
+    let judge = context.judge(None)?;
+    let mut ask = |prompt: String| {
+        let (system, log) = (advice.system, &folder.path.join("advice.jsonl"));
+        let request =
+            JudgeRequest { system, prompt, schema: Some(advice.schema), files: None, log };
+        let (answer, cost) =
+            context
+                .budget(&folder.path)
+                .spend(Work::Judge, judge.estimate(), |cost| judge.ask(request, cost))?;
+        *spent += cost;
+        answer
+    };
+    let result = (advice.read)(&ask(prompt.to_string())?).or_else(|problem| {
+        (advice.read)(&ask(format!(
+            "{prompt}\nAn earlier answer could not be used: {}.\n",
+            problem.message
+        ))?)
+    })?;
+    if settings.run.recordings != RecordingMode::Off {
+        disk::write(&file, &result)?;
+    }
+    Ok(result)
 }

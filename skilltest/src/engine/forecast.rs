@@ -1,29 +1,31 @@
-//! What running a test would take, without running it.
+//! What carrying out a test's plan would take, without doing it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display};
 use std::ops::AddAssign;
 
-use super::eval::Checklist;
-use super::plan::Plan;
-use super::replay::{Known, Slot};
+use super::baseline::baseline_of;
+use super::claims::Checklist;
+use super::context::Context;
+use super::plan::{Plan, plan};
+use super::replay::Action;
 use super::rubric::Documents;
-use super::runner::Runner;
-use super::trigger;
-use crate::check::Judge;
+use super::scope::Scope;
+use super::test::reason_to_skip;
+use super::trigger::is_hit;
 use crate::model::Cost;
-use crate::problem::{Problem, count};
-use crate::recording::Recording;
+use crate::problem::{Problem, Result, count};
+use crate::recording::{Recording, Store};
 use crate::settings::RecordingMode;
 use crate::statistics::mean;
-use crate::suite::{Case, Kind, Task, Test, Trigger};
+use crate::suite::{Case, Kind, Task, Test};
 
 pub(crate) enum Forecast {
     Skipped(Problem),
     Error(Problem),
     Replayed,
     /// It needs no agent.
-    Free,
+    Local,
     Live(Need),
 }
 
@@ -52,9 +54,9 @@ pub(crate) struct Prices {
 }
 
 impl Prices {
-    pub fn of<'a>(tests: impl Iterator<Item = (&'a Test, &'a Runner)>) -> Self {
+    pub(super) fn of<'a>(tests: impl Iterator<Item = (&'a Test, &'a Context)>) -> Self {
         let past: Vec<(&Test, PastCost)> =
-            tests.map(|(test, runner)| (test, runner.past_cost(test))).collect();
+            tests.map(|(test, context)| (test, past_cost(test, &context.store))).collect();
         let usual = |kind: Kind| {
             let alike =
                 past.iter().filter(|(test, _)| test.name.kind == kind).map(|(_, cost)| cost);
@@ -103,132 +105,105 @@ impl Display for Need {
     }
 }
 
-impl Runner {
-    pub fn forecast(&self, test: &Test) -> Forecast {
-        if let Some(reason) = self.reason_to_skip(test) {
-            return Forecast::Skipped(reason);
-        }
-        if matches!(test.task, Task::Retrieval(_) | Task::Lint)
-            || test.case().is_some_and(|case| !case.needs_agent())
-        {
-            return Forecast::Free;
-        }
-        let need = self.need(test).and_then(|mut need| {
-            if let Some((baseline, _)) = self.baseline(test)? {
-                let more = self.need(&baseline)?;
-                need += &Need { why: format!("for the baseline, {}", more.why), ..more };
-            }
-            Ok(need)
-        });
-        let can_be_met = |need: Need| {
-            let or_why =
-                |problem: Problem| Problem::new(format!("{}, and {}", need.why, problem.message));
-            if self.project.settings.recordings == RecordingMode::Replay {
-                return Err(or_why(Problem::new("`recordings` is `replay`")));
-            }
-            (need.attempts > 0).then(|| self.agent()).transpose().map_err(or_why)?;
-            let judge = || Judge::find(&self.project, self.project.settings.judge_model.as_deref());
-            (need.judge_calls > 0).then(judge).transpose().map_err(or_why)?;
-            Ok(need)
-        };
-        match need {
+pub(super) fn forecast(test: &Test, context: &Context) -> Forecast {
+    if let Some(reason) = reason_to_skip(test, context) {
+        return Forecast::Skipped(reason);
+    }
+    match &test.task {
+        Task::Load(problem) => Forecast::Error(problem.clone()),
+        _ if !test.needs_agent() => Forecast::Local,
+        _ => match need_of_all_arms(test, context) {
             Ok(Need { attempts: 0, judge_calls: 0, .. }) => Forecast::Replayed,
-            need => need.and_then(can_be_met).map_or_else(Forecast::Error, Forecast::Live),
-        }
+            need => need
+                .and_then(|need| check_means(need, context))
+                .map_or_else(Forecast::Error, Forecast::Live),
+        },
     }
+}
 
-    /// Goes by the test's recording, fresh or not.
-    fn past_cost(&self, test: &Test) -> PastCost {
-        let Ok(Some(recording)) = Recording::load(&self.store.path(test, 1), "") else {
-            return PastCost::default();
+/// Refuses a need that this machine and these settings cannot meet.
+fn check_means(need: Need, context: &Context) -> Result<Need> {
+    let with_why =
+        |problem: Problem| Problem::new(format!("{}, and {}", need.why, problem.message));
+    if context.settings.run.recordings == RecordingMode::Replay {
+        return Err(with_why(Problem::new("`recordings` is `replay`")));
+    }
+    (need.attempts > 0).then(|| context.agent()).transpose().map_err(with_why)?;
+    (need.judge_calls > 0).then(|| context.judge(None)).transpose().map_err(with_why)?;
+    Ok(need)
+}
+
+/// Goes by the test's recording, fresh or not.
+fn past_cost(test: &Test, store: &Store) -> PastCost {
+    let Ok(Some(Recording { transcript, verdicts, .. })) =
+        Recording::load(&store.path(test, 1), "")
+    else {
+        return PastCost::default();
+    };
+    let grading = verdicts.iter().map(|verdict| verdict.cost_usd).sum::<Option<f64>>();
+    PastCost { attempt: transcript.cost_usd, grading: grading.filter(|_| !verdicts.is_empty()) }
+}
+
+fn need_of_all_arms(test: &Test, context: &Context) -> Result<Need> {
+    let mut need = need_of(test, context)?;
+    if let Some((baseline, _)) = baseline_of(test, context)? {
+        let more = need_of(&baseline, context)?;
+        need += &Need { why: format!("for the baseline, {}", more.why), ..more };
+    }
+    Ok(need)
+}
+
+/// Follows the schedule as a run would, and assumes that each live attempt goes as it should.
+fn need_of(test: &Test, context: &Context) -> Result<Need> {
+    let (plan, schedule) =
+        plan(Scope { test, context, rerun: None }).map_err(|error| error.problem)?;
+    // Only grading could tell whether a case is settled early, and grading may run commands.
+    let schedule = if test.case().is_some() { schedule.without_stopping() } else { schedule };
+    let mut actions = Vec::new();
+    schedule.follow(|_, action| {
+        let hit = match (&test.task, &action) {
+            (Task::Trigger(trigger), Action::Replay(stored)) => {
+                is_hit(&stored.recording.transcript, trigger, &test.skill, &context.catalogue)
+            }
+            (Task::Trigger(trigger), _) => trigger.should_trigger,
+            _ => true,
         };
-        let grading =
-            recording.verdicts.iter().map(|verdict| verdict.cost_usd).sum::<Option<f64>>();
-        PastCost {
-            attempt: recording.transcript.cost_usd,
-            grading: grading.filter(|_| !recording.verdicts.is_empty()),
-        }
-    }
+        actions.push(action);
+        Some(hit)
+    });
 
-    fn need(&self, test: &Test) -> Result<Need, Problem> {
-        let (plan, slots) = self.plan(test).map_err(|error| error.problem)?;
-        match &test.task {
-            Task::Eval(case) => self.need_of_eval(test, case, &plan, slots),
-            Task::Trigger(trigger) => self.need_of_trigger(test, trigger, slots),
-            Task::Load(_) | Task::Retrieval(_) | Task::Lint => Ok(Need::default()),
-        }
-    }
-
-    fn need_of_eval(
-        &self,
-        test: &Test,
-        case: &Case,
-        plan: &Plan<'_>,
-        slots: Vec<Slot>,
-    ) -> Result<Need, Problem> {
-        let checklist = Checklist::new(case, &[], &test.origin);
-        let claims: Vec<_> = checklist.claims().collect();
-        let mut need = Need::default();
-        for slot in slots {
-            let open = match slot.known {
-                Known::Free => 0,
-                Known::Lost(problem) => return Err(problem),
-                Known::Needed { why, .. } => {
-                    need.attempts += 1;
-                    need.why = why.message;
-                    claims.iter().map(|claims| claims.texts.len()).sum::<usize>()
-                        + usize::from(case.rubric.is_some())
-                }
-                Known::Fresh(stored) => {
-                    let documents = |rubric| {
-                        Documents::of(
-                            rubric,
-                            &stored.recording.attempt(&plan.inputs),
-                            &self.project,
-                        )
-                    };
-                    let documents = case.rubric.as_ref().map(documents).transpose()?;
-                    let criteria = documents.as_ref().map(Documents::claims);
-                    criteria
-                        .iter()
-                        .chain(&claims)
-                        .map(|claims| claims.open(&stored.recording, &self.project).len())
-                        .sum()
-                }
-            };
-            need.judge_calls += u32::from(open > 0);
-            if open > 0 && need.why.is_empty() {
-                need.why = format!("no verdict is recorded for {}", count(open, "check"));
+    let mut need = Need { spare_attempts: plan.runs - actions.len() as u32, ..Need::default() };
+    for action in actions {
+        let recording = match action {
+            Action::Impossible(problem) => return Err(problem),
+            Action::Local => continue,
+            Action::Replay(stored) => Some(stored.recording),
+            Action::Live { why, .. } => {
+                (need.attempts, need.why) = (need.attempts + 1, why.message);
+                None
             }
+        };
+        let open = open_claims(&plan, recording.as_ref())?;
+        need.judge_calls += u32::from(open > 0);
+        if open > 0 && need.why.is_empty() {
+            need.why = format!("no verdict is recorded for {}", count(open, "check"));
         }
-        Ok(need)
     }
+    Ok(need)
+}
 
-    fn need_of_trigger(
-        &self,
-        test: &Test,
-        trigger: &Trigger,
-        slots: Vec<Slot>,
-    ) -> Result<Need, Problem> {
-        let settings = &self.project.settings;
-        let mut tally = trigger::tally(trigger, slots.len(), settings);
-        let mut need = Need::default();
-        for slot in slots {
-            let is_settled = tally.is_settled() && !settings.exact_rates;
-            match slot.known {
-                _ if is_settled => need.spare_attempts += 1,
-                Known::Free => {}
-                Known::Lost(problem) => return Err(problem),
-                Known::Fresh(stored) => {
-                    tally.add(Some(self.is_hit(&stored.recording.transcript, trigger, &test.skill)))
-                }
-                Known::Needed { why, .. } => {
-                    need.attempts += 1;
-                    need.why = why.message;
-                    tally.add(Some(trigger.should_trigger));
-                }
-            }
-        }
-        Ok(need)
-    }
+/// How many claims about an attempt the judge has yet to decide.
+fn open_claims(plan: &Plan<'_>, recording: Option<&Recording>) -> Result<usize> {
+    let Some(Case { grading, .. }) = plan.scope.test.case() else { return Ok(0) };
+    let checklist = Checklist::new(grading, &[], &plan.scope.test.origin);
+    let Some(recording) = recording else {
+        let claims: usize = checklist.claims().map(|claims| claims.texts.len()).sum();
+        return Ok(claims + usize::from(grading.rubric.is_some()));
+    };
+    let documents = |rubric| {
+        Documents::of(rubric, &recording.attempt(&plan.inputs), plan.scope.context.project())
+    };
+    let documents = grading.rubric.as_ref().map(documents).transpose()?;
+    let calls = checklist.claims().chain(documents.as_ref().map(Documents::claims));
+    Ok(calls.map(|claims| claims.open(recording, &plan.scope.context.settings).len()).sum())
 }

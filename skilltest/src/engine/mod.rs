@@ -1,80 +1,92 @@
-//! What the harness, the macro and the command are doors to.
+//! Runs tests, for the harness, the macro and the command alike. A case or a trigger takes three
+//! steps, each a function that returns a value: `plan`, `obtain` and `grade`.
 
 mod advice;
-mod attempts;
 mod baseline;
-mod eval;
+mod case;
+mod claims;
+mod context;
 mod forecast;
-mod ledger;
+mod git;
+mod grade;
+mod health;
 mod lint;
+mod obtain;
 mod plan;
+mod regrade;
 mod replay;
 mod retrieval;
 mod rubric;
-mod runner;
+mod scope;
+mod test;
 mod trigger;
 mod user;
 mod verdicts;
+mod workers;
 
-use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::thread;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use once_cell::sync::OnceCell;
 
 pub(crate) use self::advice::Advice;
-use self::eval::Body;
-pub(crate) use self::eval::BodyResult;
+pub(crate) use self::context::Context;
 use self::forecast::Prices;
 pub(crate) use self::forecast::{Forecast, Need};
-pub(crate) use self::ledger::Ledger;
-pub(crate) use self::replay::{ATTEMPT_FILE, RERUN, Regrade};
-use self::runner::Runner;
+use self::grade::Body;
+pub(crate) use self::grade::BodyResult;
+pub(crate) use self::regrade::Regrade;
+use self::scope::Scope;
+pub(crate) use self::workers::in_parallel;
 use crate::model::Cost;
 use crate::problem::{Problem, Result};
-use crate::report::{Conclusion, Mlflow, Report};
-use crate::run::{Record, RunFolder, Totals};
-use crate::settings::Project;
+use crate::report::{Report, explain};
+use crate::run::{Conclusion, Record, RunFolder, Totals};
+use crate::settings::{Project, Settings, matrix_settings};
 use crate::suite::{Catalogue, Found, Test, slug};
 
 pub(crate) struct Engine {
-    pub project: Arc<Project>,
+    pub settings: Arc<Settings>,
     pub catalogue: Arc<Catalogue>,
-    pub runner: Runner,
+    /// For the tests that no entry of the matrix has.
+    pub context: Context,
     /// One for each entry of the matrix, with its name.
-    matrix: Vec<(String, Runner)>,
+    matrix: Vec<(String, Context)>,
     /// Made for the first record, so that listing leaves no trace.
     report: OnceCell<Report>,
     will_conclude: AtomicBool,
     /// Of the tests in this process.
     totals: Mutex<Totals>,
-    /// About the run as a whole, for the door to show when it suits.
+    /// About the run as a whole, for the frontend to show when it suits.
     warnings: Mutex<Vec<Problem>>,
 }
 
 impl Engine {
-    /// An engine for the skills at `path`, or for all of the project's.
-    pub fn new(mut project: Project, path: Option<&Path>) -> Result<Self> {
-        project.tree = path.map(Path::to_owned);
-        let project = Arc::new(project);
-        let catalogue = Arc::new(Catalogue::discover(Arc::clone(&project), path)?);
-        let runner = Runner::new(Arc::clone(&project), Arc::clone(&catalogue));
-        let mut matrix: Vec<(String, Runner)> = Vec::new();
-        for (name, project) in project.matrix()? {
+    pub fn new(settings: Settings) -> Result<Self> {
+        Self::with_regrade(settings, None)
+    }
+
+    /// With a `regrade`, the attempts of that finished run stand in for the agents.
+    pub fn with_regrade(settings: Settings, regrade: Option<Regrade>) -> Result<Self> {
+        let (settings, regrade) = (Arc::new(settings), regrade.map(Arc::new));
+        let catalogue = Arc::new(Catalogue::discover(Arc::clone(&settings))?);
+        let context = |settings| Context::new(settings, &catalogue, regrade.clone());
+        let mut matrix: Vec<(String, Context)> = Vec::new();
+        for (name, settings) in matrix_settings(&settings)? {
             let name = slug(&name);
             if matrix.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(&name)) {
                 return Err(Problem::new(format!("two entries of `matrix` are named `{name}`"))
                     .note("give one of them a `name`"));
             }
-            matrix.push((name, Runner::new(Arc::new(project), Arc::clone(&catalogue))));
+            matrix.push((name, context(Arc::new(settings))));
         }
         // With one agent, names stay as they are.
-        let runner = if matrix.len() == 1 { matrix.remove(0).1 } else { runner };
+        let context =
+            if matrix.len() == 1 { matrix.remove(0).1 } else { context(Arc::clone(&settings)) };
         Ok(Self {
-            project,
+            settings,
             catalogue,
-            runner,
+            context,
             matrix,
             report: OnceCell::new(),
             will_conclude: AtomicBool::new(false),
@@ -83,12 +95,24 @@ impl Engine {
         })
     }
 
+    pub fn project(&self) -> &Project {
+        &self.settings.project
+    }
+
+    /// One for each agent.
+    pub fn contexts(&self) -> Vec<&Context> {
+        match &self.matrix[..] {
+            [] => vec![&self.context],
+            matrix => matrix.iter().map(|(_, context)| context).collect(),
+        }
+    }
+
     /// `test` once for each entry of the matrix, if there is one and it needs an agent.
     pub fn spread(&self, test: Test) -> Vec<Test> {
         if self.matrix.is_empty() || !test.needs_agent() {
             return vec![test];
         }
-        let on = |(entry, _): &(String, Runner)| {
+        let on = |(entry, _): &(String, Context)| {
             let mut test = test.clone();
             test.name.entry = Some(entry.clone());
             test
@@ -96,58 +120,52 @@ impl Engine {
         self.matrix.iter().map(on).collect()
     }
 
-    pub fn runner_of(&self, test: &Test) -> &Runner {
+    fn context_of(&self, test: &Test) -> &Context {
         let entry = self.matrix.iter().find(|(name, _)| Some(name) == test.name.entry.as_ref());
-        entry.map_or(&self.runner, |(_, runner)| runner)
-    }
-
-    /// The project as each agent sees it.
-    pub fn projects(&self) -> Vec<&Project> {
-        match &self.matrix[..] {
-            [] => vec![&self.runner.project],
-            matrix => matrix.iter().map(|(_, runner)| &*runner.project).collect(),
-        }
-    }
-
-    /// Has the attempts of a finished run stand in for the agents.
-    pub fn regrade(&mut self, run: &Regrade) {
-        let runners = self.matrix.iter_mut().map(|(_, runner)| runner).chain([&mut self.runner]);
-        runners.for_each(|runner| runner.regrade = Some(run.clone()));
+        entry.map_or(&self.context, |(_, context)| context)
     }
 
     /// Every test that the suites hold, under a name of its own.
     pub fn read(&self) -> Result<Found> {
-        let mut found = self.catalogue.read(None)?;
+        let mut found = Found::read(&self.catalogue, None)?;
         found.reject_duplicates();
         found.tests = found.tests.into_iter().flat_map(|test| self.spread(test)).collect();
         Ok(found)
     }
 
+    pub fn reason_to_skip(&self, test: &Test) -> Option<Problem> {
+        test::reason_to_skip(test, self.context_of(test))
+    }
+
+    pub fn forecast(&self, test: &Test) -> Forecast {
+        forecast::forecast(test, self.context_of(test))
+    }
+
     /// Runs `test`. `rerun` is the command that a failure offers. An error means that the run
     /// folder could not be written.
     pub fn run(&self, test: &Test, body: Option<Body<'_>>, rerun: &str) -> Result<Record> {
-        let folder = self.folder()?;
-        if self.project.is_under_nextest() {
-            folder.announce(&Record::killed(test, &self.project).masked(&self.project.secrets))?;
+        let (folder, project) = (self.folder()?, self.project());
+        if project.is_under_nextest() {
+            folder.announce(&Record::killed(test, &self.settings).masked(&project.secrets))?;
         }
-        let mut record = self.runner_of(test).run(test, body, folder);
-        record.explain(&folder.path, rerun, &self.project);
-        self.add(test, record)
+        let scope = Scope { test, context: self.context_of(test), rerun: Some(rerun) };
+        let record = test::run(scope, body, folder);
+        self.add(test, Record { message: explain(&record, &folder.path, rerun, project), ..record })
     }
 
     /// Runs a test of an experiment. It counts in the bill, and is no result of the run.
     pub fn try_out(&self, test: &Test) -> Result<Record> {
-        self.project.private_dir()?;
-        let record =
-            self.runner_of(test).run(test, None, self.folder()?).masked(&self.project.secrets);
-        self.totals.lock().unwrap_or_else(PoisonError::into_inner).add(&record);
-        Ok(record)
+        self.project().private_dir()?;
+        let scope = Scope { test, context: self.context_of(test), rerun: None };
+        let record = self.count(test, test::run(scope, None, self.folder()?));
+        self.report()?.add_attempts(&record).map(|()| record)
     }
 
     /// The records come in any order.
     pub fn try_all(&self, tests: &[Test]) -> Result<Vec<Record>> {
         let mut records = Vec::new();
-        self.in_parallel(
+        in_parallel(
+            self.settings.run.workers,
             tests,
             |test| self.try_out(test),
             |_, record| record.map(|record| records.push(record)),
@@ -157,46 +175,17 @@ impl Engine {
 
     pub fn advise(&self, about: &Test, advice: &Advice<'_>) -> Result<String> {
         let mut spent = Cost::default();
-        let answer = self.runner_of(about).advise(advice, self.folder()?, &mut spent);
+        let answer = advice::advise(advice, self.context_of(about), self.folder()?, &mut spent);
         self.totals.lock().unwrap_or_else(PoisonError::into_inner).spent += spent;
         answer
     }
 
     pub fn prices(&self, tests: &[Test]) -> Prices {
-        Prices::of(tests.iter().map(|test| (test, self.runner_of(test))))
-    }
-
-    /// Does `work` on the workers, and hands each result to `then` as it comes. After its first
-    /// error no more work is started.
-    pub fn in_parallel<T: Sync, R: Send>(
-        &self,
-        items: &[T],
-        work: impl Fn(&T) -> R + Sync,
-        mut then: impl FnMut(&T, R) -> Result<()>,
-    ) -> Result<()> {
-        let next = AtomicUsize::new(0);
-        let (sender, results) = mpsc::channel();
-        thread::scope(|scope| {
-            for sender in vec![sender; self.project.settings.workers.get().min(items.len())] {
-                let (next, work) = (&next, &work);
-                scope.spawn(move || {
-                    while let Some(item) = items.get(next.fetch_add(1, Ordering::Relaxed)) {
-                        let _ = sender.send((item, work(item)));
-                    }
-                });
-            }
-            let mut outcome = Ok(());
-            for (item, result) in results {
-                outcome = outcome.and(
-                    then(item, result).inspect_err(|_| next.store(items.len(), Ordering::Relaxed)),
-                );
-            }
-            outcome
-        })
+        Prices::of(tests.iter().map(|test| (test, self.context_of(test))))
     }
 
     pub fn skip(&self, test: &Test, reason: &Problem) -> Result<Record> {
-        self.add(test, Record::skipped(test, reason, &self.project))
+        self.add(test, Record::skipped(test, reason, &self.settings))
     }
 
     pub fn totals(&self) -> Totals {
@@ -209,7 +198,11 @@ impl Engine {
 
     /// What the run cost and where it is, once a test has run.
     pub fn epilogue(&self) -> Option<String> {
-        Some(format!("{}\n{}", self.totals().bill(), self.report.get()?.whereabouts(&self.project)))
+        Some(format!(
+            "{}\n{}",
+            self.totals().bill(),
+            self.report.get()?.whereabouts(self.project())
+        ))
     }
 
     pub fn folder(&self) -> Result<&RunFolder> {
@@ -233,21 +226,24 @@ impl Engine {
 
     fn report(&self) -> Result<&Report> {
         self.report.get_or_try_init(|| {
-            let folder = RunFolder::open(&self.project)?;
+            let folder = RunFolder::open(&self.settings)?;
             if self.will_conclude.load(Ordering::Relaxed) {
                 folder.mark_start()?;
             }
-            Ok(Report::of(folder))
+            Ok(Report::of(folder).with_servers(&self.settings))
         })
     }
 
     fn add(&self, test: &Test, record: Record) -> Result<Record> {
-        let record = record.masked(&self.runner_of(test).project.secrets);
-        self.totals.lock().unwrap_or_else(PoisonError::into_inner).add(&record);
-        let (run, folder) = (self.report()?.add(&record)?, self.folder()?);
-        let unsent = Mlflow::of(&self.project, &folder.path, &run.run_id)
-            .and_then(|mlflow| mlflow.send_now(&record));
-        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).extend(unsent);
+        let record = self.count(test, record);
+        let warnings = self.report()?.add(&record)?;
+        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).extend(warnings);
         Ok(record)
+    }
+
+    /// Adds the record to the totals, and returns it masked.
+    fn count(&self, test: &Test, record: Record) -> Record {
+        self.totals.lock().unwrap_or_else(PoisonError::into_inner).add(&record);
+        record.masked(&self.context_of(test).project().secrets)
     }
 }

@@ -1,72 +1,149 @@
-//! What a test asks of the agent, worked out before anything is started.
+//! The first step: what a case or a trigger needs, worked out before anything is started. A run
+//! carries the plan out, and a dry run prints it.
 
 use std::sync::Arc;
 
-use super::replay::{Known, Slot};
-use super::rubric::read_gold;
-use super::runner::Runner;
+use super::baseline::has_baseline;
+use super::context::Context;
+use super::replay::{self, Action};
+use super::scope::Scope;
 use crate::agent::{Job, Purpose};
 use crate::attempt::Inputs;
+use crate::check::Tally;
 use crate::recording::Fingerprint;
 use crate::run::{Stage, TestError};
-use crate::suite::{Conversation, Task, Test};
+use crate::suite::{Task, Test, Variant};
 
 pub(super) struct Plan<'a> {
+    pub scope: Scope<'a>,
     pub job: Job<'a>,
     pub inputs: Arc<Inputs>,
     pub fingerprint: Fingerprint,
+    /// How many attempts it makes at most.
+    pub runs: u32,
 }
 
-impl Runner {
-    /// The plan, and the attempts in the order in which to get them.
-    pub(super) fn plan<'a>(&'a self, test: &'a Test) -> Result<(Plan<'a>, Vec<Slot>), TestError> {
-        test.blocker().map_or(Ok(()), |problem| Err(Stage::Load.error(problem)))?;
-        let (settings, skill) = (&self.project.settings, &*test.skill);
-        let (prompt, purpose, timeout, runs, usual_runs) = match &test.task {
-            Task::Load(_) | Task::Retrieval(_) | Task::Lint => {
-                unreachable!("only cases and triggers make attempts")
-            }
-            Task::Eval(case) => (&case.prompt, Purpose::Eval { skill }, case.timeout, case.runs, 1),
-            Task::Trigger(trigger) => {
-                (&trigger.query, Purpose::Trigger { skill }, trigger.timeout, trigger.runs, 3)
-            }
-        };
-        let case = test.case();
-        let job = Job {
-            prompt,
-            purpose,
-            conversation: case.map_or(Conversation::NONE, |case| &case.conversation),
-            fakes: case.map_or(&[], |case| &case.fakes),
-            system: case.and_then(|case| case.system.as_deref()),
-            retriever: settings.skills_use_vector_search.then_some(&self.retriever),
-            skills_mount: case.and_then(|case| case.skills_mount.as_deref()),
-            model: settings.model.as_deref(),
-            timeout: timeout.unwrap_or(settings.timeout),
-        };
-        let staging = |problem| Stage::Staging.error(problem);
-        // Without its gold document a case cannot be graded, so it is not worth an attempt.
-        case.and_then(|case| case.rubric.as_ref())
-            .map(|rubric| read_gold(rubric, &self.project))
-            .transpose()
-            .map_err(staging)?;
-        let inputs = Arc::new(self.stager().plan(test).map_err(staging)?);
-        let fingerprint = Fingerprint::of(&job, &inputs).map_err(staging)?;
-        if case.is_some_and(|case| !case.needs_agent()) {
-            return Ok((
-                Plan { job, inputs, fingerprint },
-                vec![Slot { number: 1, of: 1, known: Known::Free }],
-            ));
-        }
+/// A plan's attempts, in the order in which to get them.
+pub(super) struct Schedule {
+    attempts: Vec<(u32, Action)>,
+    /// The share of them that must be hits: passes of a case, or loads of a trigger's skill.
+    pub threshold: f64,
+    stop: StopRule,
+}
 
-        let mut slots = self.slots(
-            test,
-            runs.or(settings.runs.map(u32::from)).unwrap_or(usual_runs),
-            &fingerprint,
-        );
-        if let Purpose::Trigger { .. } = purpose {
-            // Those that are known may settle the outcome, and then the others need not be made.
-            slots.sort_by_key(|slot| !slot.is_fresh());
+#[derive(Clone, Copy, PartialEq)]
+enum StopRule {
+    Never,
+    /// Once the attempts that are left cannot change the outcome.
+    WhenSettled,
+    /// Where every attempt must pass, those after an error could only turn it into a failure.
+    WhenSettledOrError,
+}
+
+pub(super) fn plan(scope: Scope<'_>) -> Result<(Plan<'_>, Schedule), TestError> {
+    let Scope { test, context, .. } = scope;
+    if let Some(problem) = test.blocker() {
+        return Err(Stage::Load.error(problem));
+    }
+    let (run, staging) = (&context.settings.run, |problem| Stage::Staging.error(problem));
+    let (runs, usual_runs, threshold) = match &test.task {
+        Task::Eval(case) => {
+            (case.runs, 1, case.grading.min_pass_rate.unwrap_or(run.min_pass_rate).0)
         }
-        Ok((Plan { job, inputs, fingerprint }, slots))
+        Task::Trigger(trigger) => {
+            (trigger.runs, 3, trigger.threshold.unwrap_or(run.trigger_threshold).0)
+        }
+        Task::Load(_) | Task::Retrieval(_) | Task::Lint => {
+            unreachable!("only cases and triggers make attempts")
+        }
+    };
+    // Without its gold document a case cannot be graded, so it is not worth an attempt.
+    if let Some(rubric) = test.case().and_then(|case| case.grading.rubric.as_ref()) {
+        rubric.read_gold(context.project()).map_err(staging)?;
+    }
+    let (job, inputs) =
+        (job(test, context), Arc::new(context.stager().plan(test).map_err(staging)?));
+    let fingerprint = Fingerprint::of(&job, &inputs).map_err(staging)?;
+
+    let mut attempts = vec![(1, Action::Local)];
+    if test.needs_agent() {
+        let regraded = context.regrade.as_ref().and_then(|run| run.runs(test));
+        let runs = regraded.or(runs).or(run.runs.map(u32::from)).unwrap_or(usual_runs);
+
+        attempts = (1..=runs)
+            .map(|number| (number, replay::action(scope, &fingerprint, number)))
+            .collect();
+    }
+    if test.case().is_none() {
+        // The recorded attempts of a trigger may settle it, and then the others need not be made.
+        attempts.sort_by_key(|(_, action)| !matches!(action, Action::Replay(_)));
+    }
+    // A comparison needs the whole rate on both sides.
+    let is_compared =
+        has_baseline(test, run) || test.variant.as_ref().is_some_and(Variant::is_baseline);
+    let stop = match test.case() {
+        _ if run.exact_rates || is_compared => StopRule::Never,
+        Some(_) if threshold == 1.0 => StopRule::WhenSettledOrError,
+        _ => StopRule::WhenSettled,
+    };
+    let plan = Plan { scope, job, inputs, fingerprint, runs: attempts.len() as u32 };
+    Ok((plan, Schedule { attempts, threshold, stop }))
+}
+
+fn job<'a>(test: &'a Test, context: &'a Context) -> Job<'a> {
+    let (settings, skill) = (&context.settings, &*test.skill);
+    let (purpose, timeout) = match &test.task {
+        Task::Trigger(trigger) => (Purpose::Trigger { skill }, trigger.timeout),
+        _ => (Purpose::Eval { skill }, test.case().and_then(|case| case.timeout)),
+    };
+    let (prompt, model) = (test.prompt().unwrap_or_default(), settings.agents.model.as_deref());
+    let job = Job {
+        retriever: settings.selection.skills_use_vector_search.then_some(&context.retriever),
+        ..Job::new(prompt, purpose, model, timeout.unwrap_or(settings.run.timeout))
+    };
+    let Some(case) = test.case() else { return job };
+    Job {
+        conversation: case.conversation(),
+        system: case.agent_task().and_then(|task| task.system.as_deref()),
+        mocks: &case.environment.mocks,
+        mounts: case.environment.mounts.as_ref(),
+        ..job
+    }
+}
+
+impl Plan<'_> {
+    /// The folder of an attempt, from the top of the run.
+    pub fn folder_of(&self, number: u32) -> String {
+        let Test { name, variant, .. } = self.scope.test;
+        let current = || {
+            has_baseline(self.scope.test, &self.scope.context.settings.run)
+                .then(|| Variant::CURRENT.to_owned())
+        };
+        let arm = variant.as_ref().map(Variant::name).or_else(current);
+        let run = (self.runs > 1).then(|| format!("run-{number}"));
+        let parts =
+            [Some(name.skill.clone()), Some(name.file_stem()), name.entry.clone(), arm, run];
+        Vec::from_iter(parts.into_iter().flatten()).join("/")
+    }
+}
+
+impl Schedule {
+    /// Hands `attempt` each number and action until the stop rule holds. It answers whether that
+    /// attempt is a hit, or `None` for an error.
+    pub fn follow(self, mut attempt: impl FnMut(u32, Action) -> Option<bool>) -> Tally {
+        let mut tally = Tally::new(self.attempts.len() as u32, self.threshold);
+        for (number, action) in self.attempts {
+            let hit = attempt(number, action);
+            tally.add(hit);
+            let is_hopeless = hit.is_none() && self.stop == StopRule::WhenSettledOrError;
+            if self.stop != StopRule::Never && (tally.is_settled() || is_hopeless) {
+                break;
+            }
+        }
+        tally
+    }
+
+    pub fn without_stopping(self) -> Self {
+        Self { stop: StopRule::Never, ..self }
     }
 }

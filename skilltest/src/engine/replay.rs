@@ -1,38 +1,26 @@
-//! Decides, for each attempt of a test, whether it is known already.
+//! Decides how to get one attempt: from a recording where there is a fresh one, or else live.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::mem;
+use std::path::{Path, PathBuf};
 
-use super::plan::Plan;
-use super::runner::Runner;
-use crate::attempt::Attempt;
+use super::scope::Scope;
 use crate::problem::{Location, Problem, Result};
 use crate::recording::{Fingerprint, Recording};
-use crate::run::Record;
-use crate::settings::{Frontend, RecordingMode};
-use crate::suite::{Test, Variant};
+use crate::run::ATTEMPT_FILE;
+use crate::settings::{Project, RecordingMode};
 
-/// The recording of an attempt in a run folder.
-pub(crate) const ATTEMPT_FILE: &str = "attempt.json";
-
-/// One of a test's attempts, and what we know of it.
-pub(super) struct Slot {
-    pub number: u32,
-    pub of: u32,
-    pub known: Known,
-}
-
-pub(super) enum Known {
-    Fresh(Box<Stored>),
-    /// It has to be made, for this reason.
-    Needed {
+/// What it takes to get an attempt.
+pub(super) enum Action {
+    Replay(Box<Stored>),
+    /// The agent has to make it.
+    Live {
         why: Problem,
         earlier_cost: Option<f64>,
     },
+    /// It needs no agent and costs nothing, so it is always made afresh.
+    Local,
     /// It can neither be replayed nor made.
-    Lost(Problem),
-    /// It needs no agent, so it is made afresh: a script, or a document that exists already.
-    Free,
+    Impossible(Problem),
 }
 
 pub(super) struct Stored {
@@ -44,209 +32,123 @@ pub(super) struct Stored {
     pub warning: Option<String>,
 }
 
-/// A finished run that is being graded again.
-#[derive(Clone)]
-pub(crate) struct Regrade {
-    pub folder: PathBuf,
-    /// By name.
-    pub records: HashMap<String, Record>,
-}
-
-impl Slot {
-    pub fn is_fresh(&self) -> bool {
-        matches!(self.known, Known::Fresh(_))
-    }
-}
-
-impl Regrade {
-    /// The folder in which the run has that attempt.
-    fn attempt(&self, test: &Test, number: u32) -> Option<PathBuf> {
-        let record = self.records.get(&test.name.to_string())?;
-        let attempts = if test.variant.is_some() {
-            &record.baseline.as_ref()?.attempts
-        } else {
-            &record.attempts
-        };
-        attempts.iter().find(|attempt| attempt.number == number)?.folder_in(&self.folder)
-    }
-}
-
-impl Runner {
-    /// The folder of an attempt in a run.
-    pub fn folder_of(&self, test: &Test, slot: &Slot) -> String {
-        let arm = test
-            .variant
-            .as_ref()
-            .map(Variant::name)
-            .or_else(|| self.has_baseline(test).then(|| Variant::CURRENT.to_owned()));
-        let run = (slot.of > 1).then(|| format!("run-{}", slot.number));
-        let case = [test.name.skill.clone(), test.name.file_stem()];
-        Vec::from_iter(case.into_iter().chain(test.name.entry.clone()).chain(arm).chain(run))
-            .join("/")
+impl Stored {
+    pub fn new(recording: Recording, home: Option<PathBuf>, is_unsaved: bool) -> Self {
+        Self { recording, home, is_unsaved, warning: None }
     }
 
-    pub fn slots(&self, test: &Test, runs: u32, fingerprint: &Fingerprint) -> Vec<Slot> {
-        let of = self
-            .regrade
-            .as_ref()
-            .and_then(|run| Some(run.records.get(&test.name.to_string())?.runs))
-            .unwrap_or(runs);
-        let slot = |number| {
-            let mut slot = Slot { number, of, known: self.in_store(test, number, fingerprint) };
-            if let Some(run) = &self.regrade {
-                slot.known = self.in_run(run.attempt(test, number), slot.known, test, fingerprint);
-            }
-            slot
-        };
-        (1..=of).map(slot).collect()
-    }
-
-    /// Makes an attempt that needs no agent, and finds the verdicts that the same result was given.
-    pub fn make_free(&self, test: &Test, plan: &Plan<'_>) -> Result<(Attempt, Stored)> {
-        let (project, case) = (&*self.project, test.case().expect("only a case is free"));
-        let attempt = match (&case.script, &case.document) {
-            (Some(script), _) => {
-                Attempt::of_script(script, &plan.job, &test.skill, &plan.inputs, project)?
-            }
-            (None, document) => Attempt::of_document(
-                &document.clone().expect("a free case has one of the two")?,
-                project,
-            )?,
-        };
-        let mut recording =
-            Recording::of(test.name.to_string(), &attempt, None, plan.fingerprint.clone(), project);
-        recording.fingerprint.forget_undeclared(&plan.inputs);
-        let (mode, path) =
-            (project.settings.recordings, self.store.path_by_content(test, &recording));
-        if let RecordingMode::Auto | RecordingMode::Replay = mode {
-            recording.verdicts = Recording::load(&path, &project.show(&path))?
-                .map_or(Vec::new(), |earlier| earlier.verdicts);
+    /// Writes it into the attempt's `folder` in the run, and into the project if it is new there.
+    pub fn save(&mut self, folder: &Path, project: &Project) -> Result<()> {
+        const LARGE: usize = 1 << 20;
+        if let Some(home) = &self.home
+            && mem::take(&mut self.is_unsaved)
+            && self.recording.save(home)? > LARGE
+        {
+            let home = project.show(home);
+            self.warning =
+                Some(format!("the recording `{home}` is over 1 MiB, which is a lot to commit"));
         }
-        Ok((
-            attempt,
-            Stored {
-                recording,
-                home: (mode != RecordingMode::Off).then_some(path),
-                is_unsaved: false,
-                warning: None,
-            },
-        ))
+        self.recording.save(&folder.join(ATTEMPT_FILE)).map(drop)
     }
+}
 
-    fn in_store(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> Known {
-        let (settings, path) = (&self.project.settings, self.store.path(test, number));
-        let name = self.project.show(&path);
-        let staleness = |recording: &Recording| {
-            recording.staleness(fingerprint, &test.skill.staged_name(), settings)
-        };
-        let found = match (settings.recordings, Recording::load(&path, &name)) {
-            (RecordingMode::Off | RecordingMode::Refresh, found) => {
-                let why = Problem::new(format!("`recordings` is `{}`", settings.recordings));
-                return Known::Needed {
-                    why,
-                    earlier_cost: found.ok().flatten().and_then(|r| r.transcript.cost_usd),
-                };
-            }
-            (_, Err(problem)) => {
-                return Known::Lost(
-                    problem.note(self.hint("restore it, or record it anew", "refresh")),
-                );
-            }
-            (_, Ok(found)) => found,
-        };
-        let fresh = |recording, is_unsaved| {
-            Known::Fresh(Box::new(Stored {
-                recording,
-                home: Some(path.clone()),
-                is_unsaved,
-                warning: None,
-            }))
-        };
-        let (why, earlier_cost) = match found.map(|recording| (staleness(&recording), recording)) {
-            Some((changes, recording)) if changes.is_empty() => return fresh(recording, false),
-            Some((changes, recording)) => (
-                format!("the recording is stale: {}", in_short(changes)),
-                recording.transcript.cost_usd,
-            ),
-            None => ("there is no recording".to_owned(), None),
-        };
-        let why = Problem::new(why).at(Location::file(name));
-        let is_replay = settings.recordings == RecordingMode::Replay;
-        // An entry of a matrix that names no model must not adopt that of another entry.
-        let is_meant = |recording: &Recording| {
-            test.name.entry.is_none() || recording.was_asked_for_by(settings)
-        };
-        let fits = |recording: &Recording| is_meant(recording) && staleness(recording).is_empty();
-        // Under `replay` a test must have its own, or it would pass here and fail in CI. A baseline
-        // may go by the skill's, or by those committed at its revision.
-        let others = if is_replay && test.variant.is_none() {
-            Vec::new()
-        } else {
-            self.store.alike(test, number, fingerprint)
-        };
-        match others.into_iter().find(fits) {
-            Some(mut recording) => {
-                recording.test = test.name.to_string();
-                fresh(recording, !is_replay)
-            }
-            None if is_replay => Known::Lost(why.note(self.hint("record it", "auto"))),
-            None => Known::Needed { why, earlier_cost },
-        }
+pub(super) fn action(scope: Scope<'_>, fingerprint: &Fingerprint, number: u32) -> Action {
+    let action = in_project(scope, fingerprint, number);
+    match &scope.context.regrade {
+        Some(run) => in_run(scope, fingerprint, run.attempt(scope.test, number), action),
+        None => action,
     }
+}
 
-    /// The attempt in a finished run's `folder`, whatever has changed since.
-    fn in_run(
-        &self,
-        folder: Option<PathBuf>,
-        in_store: Known,
-        test: &Test,
-        fingerprint: &Fingerprint,
-    ) -> Known {
-        let path = folder.map(|folder| folder.join(ATTEMPT_FILE));
-        let mut recording =
-            match path.map_or(Ok(None), |path| Recording::load(&path, &self.project.show(&path))) {
-                Ok(Some(recording)) => recording,
-                Ok(None) => {
-                    return Known::Lost(Problem::new("that run has no finished attempt to grade"));
-                }
-                Err(problem) => return Known::Lost(problem),
+fn in_project(scope: Scope<'_>, fingerprint: &Fingerprint, number: u32) -> Action {
+    let Scope { test, context, .. } = scope;
+    let (project, mode) = (context.project(), context.settings.run.recordings);
+    let path = context.store.path(test, number);
+    let name = project.show(&path);
+    let found = Recording::load(&path, &name);
+    let earlier_cost = found.as_ref().ok().and_then(|found| found.as_ref()?.transcript.cost_usd);
+    let replay = |recording, is_unsaved| {
+        Action::Replay(Box::new(Stored::new(recording, Some(path), is_unsaved)))
+    };
+    let why = match (mode, found) {
+        (RecordingMode::Off | RecordingMode::Refresh, _) => {
+            return Action::Live {
+                why: Problem::new(format!("`recordings` is `{mode}`")),
+                earlier_cost,
             };
-        if self.project.settings.recordings == RecordingMode::Refresh {
-            recording.verdicts.clear();
         }
-        match in_store {
-            // Then verdicts are shared with the project's recording, and neither pays for one twice.
-            Known::Fresh(mut same)
-                if (&same.recording.transcript, &same.recording.files)
-                    == (&recording.transcript, &recording.files) =>
-            {
-                same.recording.verdicts.extend(recording.verdicts);
-                Known::Fresh(same)
-            }
-            _ => {
-                let changes = recording.staleness(
-                    fingerprint,
-                    &test.skill.staged_name(),
-                    &self.project.settings,
-                );
-                let warning = (!changes.is_empty())
-                    .then(|| format!("since this attempt was made, {}", in_short(changes)));
-                Known::Fresh(Box::new(Stored { recording, home: None, is_unsaved: false, warning }))
-            }
+        (_, Err(problem)) => {
+            let hint = scope.hint("restore it, or record it anew", RecordingMode::Refresh);
+            return Action::Impossible(problem.note(hint));
         }
-    }
+        (_, Ok(None)) => "there is no recording".to_owned(),
+        (_, Ok(Some(recording))) => match staleness(scope, fingerprint, &recording) {
+            changes if changes.is_empty() => return replay(recording, false),
+            changes => format!("the recording is stale: {}", in_short(changes)),
+        },
+    };
+    let why = Problem::new(why).at(Location::file(name));
 
-    /// A note that ends in the command which runs this test with `recordings` set to `mode`.
-    pub fn hint(&self, what: &str, mode: &str) -> String {
-        match self.project.frontend {
-            Frontend::Cargo => format!("{what}: SKILLTEST_RECORDINGS={mode} {RERUN}"),
-            Frontend::Command => format!("{what}: {RERUN} --recordings {mode}"),
+    // Under `replay` a test must have its own recording, or it would pass here and fail in CI.
+    // A baseline may use the skill's, or those committed at its revision.
+    let only_replays = mode == RecordingMode::Replay;
+    let others = match only_replays && test.variant.is_none() {
+        true => Vec::new(),
+        false => context.store.alike(test, number, fingerprint),
+    };
+    // An entry of a matrix that names no model must not adopt that of another entry.
+    let fits = |recording: &Recording| {
+        (test.name.entry.is_none() || recording.was_asked_for_by(&context.settings))
+            && staleness(scope, fingerprint, recording).is_empty()
+    };
+    match others.into_iter().find(fits) {
+        Some(mut recording) => {
+            recording.test = test.name.to_string();
+            replay(recording, !only_replays)
         }
+        None if only_replays => {
+            Action::Impossible(why.note(scope.hint("record it", RecordingMode::Auto)))
+        }
+        None => Action::Live { why, earlier_cost },
     }
 }
 
-/// Stands in a note for the command that reruns the test, which only the door knows.
-pub(crate) const RERUN: &str = "{rerun}";
+/// The attempt in a finished run's `folder`, whatever has changed since.
+fn in_run(
+    scope: Scope<'_>,
+    fingerprint: &Fingerprint,
+    folder: Option<PathBuf>,
+    in_project: Action,
+) -> Action {
+    let path = folder.map(|folder| folder.join(ATTEMPT_FILE));
+    let load = |path: PathBuf| Recording::load(&path, &scope.context.project().show(&path));
+    let mut recording = match path.map_or(Ok(None), load) {
+        Ok(Some(recording)) => recording,
+        Ok(None) => {
+            return Action::Impossible(Problem::new("that run has no finished attempt to grade"));
+        }
+        Err(problem) => return Action::Impossible(problem),
+    };
+    if scope.context.settings.run.recordings == RecordingMode::Refresh {
+        recording.verdicts.clear();
+    }
+    // If the project has the same attempt, they share their verdicts and none is paid for twice.
+    if let Action::Replay(mut same) = in_project
+        && same.recording.transcript == recording.transcript
+        && same.recording.files == recording.files
+    {
+        same.recording.verdicts.extend(recording.verdicts);
+        return Action::Replay(same);
+    }
+    let changes = staleness(scope, fingerprint, &recording);
+    let warning = (!changes.is_empty())
+        .then(|| format!("since this attempt was made, {}", in_short(changes)));
+    Action::Replay(Box::new(Stored { warning, ..Stored::new(recording, None, false) }))
+}
+
+fn staleness(scope: Scope<'_>, fingerprint: &Fingerprint, recording: &Recording) -> Vec<String> {
+    recording.staleness(fingerprint, &scope.test.skill.staged_name(), &scope.context.settings)
+}
 
 fn in_short(mut changes: Vec<String>) -> String {
     const SHOWN: usize = 5;

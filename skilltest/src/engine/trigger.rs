@@ -1,62 +1,65 @@
 //! Runs a trigger: does this query load the skill as often as it should, or as seldom?
 
-use super::runner::{Runner, Running};
+use super::obtain::{Obtained, obtain};
+use super::plan::plan;
+use super::scope::Scope;
 use crate::attempt::Transcript;
-use crate::check::Tally;
-use crate::run::{Status, TestError};
-use crate::settings::Settings;
-use crate::suite::{Skill, Trigger};
+use crate::run::{Record, RunFolder, Status, TriggerRecord};
+use crate::suite::{Catalogue, Skill, Trigger};
 
-impl Running<'_> {
-    pub(super) fn trigger(&mut self, trigger: &Trigger) -> Result<Status, TestError> {
-        let (settings, skill) = (&self.project.settings, &self.test.skill);
-        let (plan, slots) = self.runner.plan(self.test)?;
-        let mut tally = tally(trigger, slots.len(), settings);
-        for slot in slots {
-            let ready = self.attempt(&plan, slot);
-            let transcript = ready.as_ref().map(|ready| &ready.attempt.transcript);
-            self.current()
-                .warnings
-                .extend(transcript.and_then(|transcript| failed_load(transcript, skill)));
-            tally.add(transcript.map(|transcript| self.runner.is_hit(transcript, trigger, skill)));
-            if tally.is_settled() && !settings.exact_rates {
-                break;
-            }
+pub(super) fn run(scope: Scope<'_>, trigger: &Trigger, run: &RunFolder) -> Record {
+    let (Scope { test, context, .. }, mut record) = (scope, scope.blank_record());
+    let (plan, schedule) = match plan(scope) {
+        Ok(planned) => planned,
+        Err(error) => return record.with_error(error),
+    };
+    let tally = schedule.follow(|number, action| {
+        let Obtained { record: mut attempt, ready, spent, saved } =
+            obtain(&plan, number, action, &record.attempts, run);
+        if let Some(ready) = &ready {
+            attempt.warnings.extend(ready.stored.warning.clone());
+            attempt.warnings.extend(failed_load(&ready.attempt.transcript, &test.skill));
         }
-        let status = match tally.reaches_threshold() {
-            Some(triggers) if triggers == trigger.should_trigger => Status::Passed,
-            Some(_) => Status::Failed,
-            None => Status::Error,
-        };
-        if let Some(record) = &mut self.record.trigger {
-            (record.triggers, record.runs) = (tally.hits, tally.hits + tally.misses);
-            record.location = (status == Status::Failed).then(|| self.test.origin.location());
-        }
-        Ok(status)
-    }
+        record.attempts.push(attempt);
+        record.spent += spent;
+        record.saved += saved;
+        ready.map(|ready| {
+            is_hit(&ready.attempt.transcript, trigger, &test.skill, &context.catalogue)
+        })
+    });
+    let status = match tally.reaches_threshold() {
+        Some(triggers) if triggers == trigger.should_trigger => Status::Passed,
+        Some(_) => Status::Failed,
+        None => Status::Error,
+    };
+    let location = (status == Status::Failed).then(|| test.origin.location());
+    let measured = |planned| TriggerRecord {
+        triggers: tally.hits,
+        runs: tally.hits + tally.misses,
+        location,
+        ..planned
+    };
+    Record { status, runs: plan.runs, trigger: record.trigger.map(measured), ..record }
 }
 
-pub(super) fn tally(trigger: &Trigger, runs: usize, settings: &Settings) -> Tally {
-    Tally::new(runs as u32, trigger.threshold.unwrap_or(settings.trigger_threshold).0)
-}
-
-impl Runner {
-    /// A positive needs a load that worked. A negative is wrong as soon as the agent tries.
-    pub(super) fn is_hit(&self, transcript: &Transcript, trigger: &Trigger, skill: &Skill) -> bool {
-        let mut substitutes =
-            trigger.also_ok.iter().flatten().filter_map(|name| self.catalogue.find(name).ok());
-        match (trigger.should_trigger, &trigger.also_ok) {
-            (true, _) => {
-                transcript.has_loaded(&skill.staged_name())
-                    || substitutes.any(|other| transcript.has_loaded(&other.staged_name()))
-            }
-            (false, Some(_)) => self
-                .catalogue
-                .skills()
-                .iter()
-                .any(|skill| transcript.has_tried(&skill.staged_name())),
-            (false, None) => transcript.has_tried(&skill.staged_name()),
+/// A positive needs a load that worked. A negative is wrong as soon as the agent tries.
+pub(super) fn is_hit(
+    transcript: &Transcript,
+    trigger: &Trigger,
+    skill: &Skill,
+    catalogue: &Catalogue,
+) -> bool {
+    let mut substitutes =
+        trigger.also_ok.iter().flatten().filter_map(|name| catalogue.find(name).ok());
+    match (trigger.should_trigger, &trigger.also_ok) {
+        (true, _) => {
+            transcript.has_loaded(&skill.staged_name())
+                || substitutes.any(|other| transcript.has_loaded(&other.staged_name()))
         }
+        (false, Some(_)) => {
+            catalogue.skills().iter().any(|skill| transcript.has_tried(&skill.staged_name()))
+        }
+        (false, None) => transcript.has_tried(&skill.staged_name()),
     }
 }
 

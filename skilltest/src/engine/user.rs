@@ -8,7 +8,6 @@ use crate::check::{Judge, JudgeRequest};
 use crate::files::digest;
 use crate::model::Cost;
 use crate::problem::{Problem, Result};
-use crate::settings::Project;
 use crate::suite::SimulatedUser;
 
 const DONE: &str = "[DONE]";
@@ -19,7 +18,7 @@ pub(super) fn play(
     user: &SimulatedUser,
     attempt: &Attempt,
     folder: &Path,
-    project: &Project,
+
     cost: &mut Cost,
 ) -> Result<Option<String>> {
     let system = format!(
@@ -41,14 +40,14 @@ pub(super) fn play(
         let _ = write!(prompt, "<{marker} {speaker}>\n{text}\n</{marker}>\n\n");
     }
     let request = JudgeRequest {
-        system: &project.secrets.text(&system),
-        prompt: project.secrets.text(&prompt).into_owned() + "Write your next message.",
+        system: &system,
+        prompt: prompt + "Write your next message.",
         schema: None,
         files: None,
         log: &folder.join("user.jsonl"),
     };
     let answer = judge
-        .consult(request, project, cost)
+        .ask(request, cost)
         .map_err(|problem| problem.note("the judge's model was playing the user"))?;
     match answer.trim() {
         "" => Err(Problem::new("the model that plays the user said nothing")),

@@ -54,9 +54,7 @@ impl<'a> Mutation<'a> {
             mutants: mutants.into_iter().flatten().collect(),
             originals: HashMap::new(),
         };
-        mutation.run_originals(|test| {
-            matches!(engine.runner_of(test).forecast(test), Forecast::Replayed)
-        })?;
+        mutation.run_originals(|test| matches!(engine.forecast(test), Forecast::Replayed))?;
         Ok(mutation)
     }
 
@@ -66,7 +64,7 @@ impl<'a> Mutation<'a> {
         let bound = |tests: Vec<Test>| {
             let mut bound = Bound { cases: tests.len(), ..Bound::default() };
             for test in &tests {
-                if let Forecast::Live(need) = self.engine.runner_of(test).forecast(test) {
+                if let Forecast::Live(need) = self.engine.forecast(test) {
                     bound.cost += prices.estimate(test, &need);
                     bound.need += &need;
                 }
@@ -157,8 +155,8 @@ impl Mutant {
 }
 
 fn mutants(case: &Test, engine: &Engine) -> Result<Vec<Mutant>> {
-    let (skill, project) = (&case.skill, &engine.project);
-    let (name, text) = super::instructions(skill, project)?;
+    let (skill, project) = (&case.skill, engine.project());
+    let (name, text) = skill.instructions(project)?;
     let mut mutants = Vec::new();
     let mut add = |part, location, file, content| {
         mutants.push(Mutant {
@@ -181,7 +179,7 @@ fn mutants(case: &Test, engine: &Engine) -> Result<Vec<Mutant>> {
             Some(rest),
         );
     }
-    for file in engine.runner.stager().bundle(case)? {
+    for file in engine.context.stager().bundle(case)? {
         add(
             format!("the file `{file}`"),
             Location::file(project.show(&file.under(&skill.folder))),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use crate::document::split_frontmatter;
 use crate::engine::{Advice, Engine};
 use crate::files::{InnerPath, digest};
 use crate::problem::{Problem, Result, count, shorten};
@@ -64,12 +65,12 @@ impl<'a> Tuning<'a> {
             hidden.extend(queries.iter().take(((queries.len() as f64 * HELD_OUT) as usize).max(1)));
         }
         let (held_out, training) = triggers.iter().partition(|test| hidden.contains(&key(test)));
-        let (file, _) = super::instructions(&skill, &engine.project)?;
+        let (file, _) = skill.instructions(engine.project())?;
         Ok(Self { engine, skill, file, training, held_out, candidates: Vec::new() })
     }
 
     pub fn score_original(&mut self) -> Result<&Candidate> {
-        let (_, text) = super::instructions(&self.skill, &self.engine.project)?;
+        let (_, text) = self.skill.instructions(self.engine.project())?;
         rewrite(&text, "a trial")?;
         self.score(self.skill.description().to_owned(), text, &Variant::Original)
     }
@@ -148,7 +149,7 @@ impl<'a> Tuning<'a> {
             .iter()
             .filter_map(|test| Some(test.prompt()?.trim().to_lowercase()))
             .collect();
-        let body = Skill::split(&start.text).map_or("", |(_, body)| body).lines();
+        let body = split_frontmatter(&start.text).map_or("", |(_, body)| body).lines();
         let body: Vec<&str> = body
             .filter(|line| !hidden.iter().any(|query| line.to_lowercase().contains(query)))
             .collect();

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::problem::{OrProblem, Result};
+use crate::problem::{OrProblem, Problem, Result};
 
 /// How the name of a file starts while it is being written.
 pub(crate) const PARTIAL_PREFIX: &str = ".partial-";
@@ -111,4 +111,13 @@ pub(crate) fn empty_folder(folder: &Path) -> Result<()> {
         fs::remove_dir_all(folder).or_cannot("empty", folder)?;
     }
     fs::create_dir_all(folder).or_cannot("create", folder)
+}
+
+/// `path`, unless a link lies between it and `top`. An agent may have left one, and we would follow
+/// it out of the sandbox that the agent was in.
+pub(crate) fn unlinked<'p>(path: &'p Path, top: &Path) -> Result<&'p Path> {
+    let mut steps = path.ancestors().take_while(|step| *step != top);
+    let Some(link) = steps.find(|step| step.is_symlink()) else { return Ok(path) };
+    let name = link.file_name().unwrap_or_default().display();
+    Err(Problem::new(format!("the agent replaced `{name}` with a link")))
 }

@@ -1,4 +1,4 @@
-//! The door for `cargo test` and nextest: every test becomes a libtest-mimic trial.
+//! The frontend for `cargo test` and nextest: every test becomes a libtest-mimic trial.
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -11,8 +11,8 @@ use crate::check::Snapshot;
 use crate::engine::Engine;
 use crate::problem::{Problem, Result, defused};
 use crate::run::Status;
-use crate::settings::{Environment, Frontend, Project};
-use crate::suite::{Task, Test};
+use crate::settings::{Frontend, Sources};
+use crate::suite::{Found, Task, Test};
 
 const USAGE_ERROR: u8 = 2;
 const TESTS_FAILED: u8 = 101;
@@ -44,14 +44,12 @@ fn arguments() -> Arguments {
 }
 
 fn run(mut arguments: Arguments) -> Result<ExitCode> {
-    let engine = Arc::new(Engine::new(
-        Project::open(Frontend::Cargo, None, Environment::of_process(), &Vec::new())?,
-        None,
-    )?);
-    let project = &engine.project;
+    let engine = Arc::new(Engine::new(Sources::of_process(Frontend::Cargo).load()?)?);
+    let project = engine.project();
     let threads =
         project.environment.get("RUST_TEST_THREADS").and_then(|threads| threads.parse().ok());
-    if *arguments.test_threads.get_or_insert(threads.unwrap_or(project.settings.workers.get())) == 0
+    if *arguments.test_threads.get_or_insert(threads.unwrap_or(engine.settings.run.workers.get()))
+        == 0
     {
         return Err(Problem::new("`--test-threads` must be 1 or more"));
     }
@@ -104,10 +102,12 @@ fn tests(
 ) -> Result<Vec<(Test, Option<&'static Declaration>)>> {
     let (catalogue, filter) = (&engine.catalogue, arguments.filter.as_deref());
     let skill = exact.and_then(|name| name.split("::").next());
-    skill.iter().for_each(|skill| catalogue.recall(skill));
-    let mut found = catalogue.read(skill)?;
+    if let Some(skill) = skill {
+        catalogue.use_listing(skill);
+    }
+    let mut found = Found::read(catalogue, skill)?;
     if arguments.list && exact.is_none() {
-        catalogue.memorise(&found);
+        found.save_listing(catalogue);
     }
     let mut declarations = vec![None; found.tests.len()];
     for declaration in api::declarations()
@@ -121,8 +121,9 @@ fn tests(
         found.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
         return Err(engine.catalogue.nothing_found());
     }
-    let snapshots = engine.project.snapshot_dir();
-    if !snapshots.starts_with(engine.project.package()) || snapshots.iter().any(|part| part == "..")
+    let snapshots = &engine.project().snapshots;
+    if !snapshots.starts_with(&engine.project().package)
+        || snapshots.iter().any(|part| part == "..")
     {
         found.warnings.push(Problem::new(
             "`snapshot_dir` lies outside this package, where cargo-insta does not look",
@@ -142,11 +143,11 @@ fn trial(
     skips_statically: bool,
 ) -> Trial {
     let engine = Arc::clone(engine);
-    let reason = engine.runner_of(&test).reason_to_skip(&test);
+    let reason = engine.reason_to_skip(&test);
     let mut is_ignored = reason.is_some() && skips_statically;
     if let Task::Eval(case) = &test.task {
-        is_ignored |= case.body.is_some_and(|body| body.ignored);
-        Snapshot::of(&test, &engine.project).keep();
+        is_ignored |= case.grading.body.is_some_and(|body| body.ignored);
+        Snapshot::of(&test, &engine.settings.snapshot, engine.project()).keep();
     }
     let name = test.name.to_string();
     let run = move || {
@@ -155,17 +156,15 @@ fn trial(
             let hint = reason.notes.first().map_or(String::new(), |note| format!("; {note}"));
             return Ok(Completion::ignored_with(reason.message + &hint));
         }
-        let rerun = rerun(&test.name.to_string(), &engine.project);
+        let rerun = rerun(&test.name.to_string(), engine.project());
         let record = match declaration {
             Some(declaration) => declaration.run(&engine, &test, &rerun),
             None => engine.run(&test, None, &rerun),
         };
-        for warning in record
-            .iter()
-            .filter(|record| record.status == Status::Passed)
-            .flat_map(|record| record.warnings())
+        if let Ok(record) = &record
+            && record.status == Status::Passed
         {
-            eprintln!("warning: {warning}");
+            record.warnings().for_each(|warning| eprintln!("warning: {warning}"));
         }
         conclude(record).map(|()| Completion::Completed).map_err(Failed::from)
     };

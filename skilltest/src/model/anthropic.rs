@@ -3,8 +3,10 @@
 use serde_json::{Value, json};
 
 use super::http::Endpoint;
+use super::protocol::{
+    Call, Message, Options, Protocol, Reply, Request, SERVICE, Stop, Tool, ToolResult,
+};
 use super::usage::Usage;
-use super::{Call, Client, Message, Protocol, Reply, Request, SERVICE, Stop, Tool, ToolResult};
 use crate::settings::Environment;
 
 pub(super) struct Anthropic;
@@ -38,10 +40,10 @@ impl Protocol for Anthropic {
         }
     }
 
-    fn encode(&self, client: &Client, request: Request<'_>) -> Value {
+    fn encode(&self, options: &Options, request: Request<'_>) -> Value {
         let mut body = json!({
-            "model": client.model,
-            "max_tokens": client.max_tokens,
+            "model": options.model,
+            "max_tokens": options.max_tokens,
             "system": request.system,
             "messages": request.messages.iter().map(message).collect::<Value>(),
         });
@@ -49,7 +51,7 @@ impl Protocol for Anthropic {
             let tool = |tool: &Tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
             body["tools"] = request.tools.iter().map(tool).collect();
         }
-        if let Some(temperature) = client.temperature {
+        if let Some(temperature) = options.temperature {
             body["temperature"] = temperature.into();
         }
         body

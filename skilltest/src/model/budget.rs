@@ -1,4 +1,5 @@
-//! Keeps a run within `budget_usd`. Model use reserves its estimate first, and then pays its cost.
+//! Keeps a run within `budget_usd`. Its account is a locked file, since nextest gives each test a
+//! process of its own.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -6,13 +7,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
-use super::usage::{Cost, price};
-use crate::check::Judge;
-use crate::engine::Ledger;
+use super::usage::Cost;
+use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::Settings;
+use crate::settings::{BudgetSettings, Price};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Work {
@@ -31,7 +30,8 @@ pub(crate) enum Estimate {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Account {
+#[serde(default)]
+struct Account {
     spent: f64,
     unpriced_attempts: u32,
     /// The most that one piece of each kind of work has cost.
@@ -40,29 +40,22 @@ pub(crate) struct Account {
     reserved: BTreeMap<String, f64>,
 }
 
-#[must_use]
-pub(crate) struct Reservation<'a> {
-    ledger: Ledger<'a>,
-    work: Work,
-    name: String,
-    /// Its lock tells others that we are alive, and ends with us however we end.
-    _held: NamedTempFile,
-}
-
-enum Answer {
+enum Decision {
     Granted(f64),
     /// It may fit once work that is under way has paid.
     Wait,
     Refused(Problem),
 }
 
-impl Estimate {
-    pub fn for_judge(judge: &Judge, settings: &Settings) -> Self {
-        judge.priced_model().map_or(Self::Unknown, |model| Self::for_model(model, None, settings))
-    }
+pub(crate) struct Budget<'a> {
+    /// Where the processes that share the budget keep its account.
+    pub folder: &'a Path,
+    pub settings: &'a BudgetSettings,
+}
 
-    pub fn for_model(model: &str, earlier_cost: Option<f64>, settings: &Settings) -> Self {
-        match price(model, settings) {
+impl Estimate {
+    pub fn at_price(price: Option<Price>, earlier_cost: Option<f64>) -> Self {
+        match price {
             None => Self::Unpriced,
             Some(price) if price.input.0 + price.output.0 == 0.0 => Self::Dollars(0.0),
             Some(_) => earlier_cost.map_or(Self::Unknown, Self::Dollars),
@@ -70,69 +63,62 @@ impl Estimate {
     }
 }
 
-impl<'a> Ledger<'a> {
-    pub fn reserve(
-        self,
+impl Budget<'_> {
+    /// The one way to use a model. It reserves the estimate, calls `send`, and pays what `send` has
+    /// added to its argument. If the work does not fit the budget, `send` is never called.
+    pub fn spend<T>(
+        &self,
         work: Work,
         estimate: Estimate,
-        settings: &Settings,
-    ) -> Result<Reservation<'a>> {
-        let held = tempfile::Builder::new()
+        send: impl FnOnce(&mut Cost) -> T,
+    ) -> Result<(T, Cost)> {
+        // The lock on this file tells other processes that we are alive, and ends when we do.
+        let alive = tempfile::Builder::new()
             .prefix(".reserved-")
             .tempfile_in(self.folder)
             .or_cannot("write in", self.folder)?;
-        held.as_file().lock().or_cannot("lock", held.path())?;
-        let name = held.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
+        alive.as_file().lock().or_cannot("lock", alive.path())?;
+        let name = alive.path().file_name().unwrap_or_default().to_string_lossy();
+        self.reserve(&name, work, estimate)?;
+        let mut cost = Cost::default();
+        let result = send(&mut cost);
+        self.update(|account| account.pay(&name, work, cost))?;
+        Ok((result, cost))
+    }
+
+    fn reserve(&self, name: &str, work: Work, estimate: Estimate) -> Result<()> {
         loop {
-            let answer = self.update(|state| {
-                let answer = state.account.ask(work, estimate, settings);
-                match answer {
-                    Answer::Granted(usd) => drop(state.account.reserved.insert(name.clone(), usd)),
-                    Answer::Wait => state.account.charge_the_dead(self.folder),
-                    Answer::Refused(_) => {}
+            let decision = self.update(|account| {
+                let decision = account.ask(work, estimate, self.settings);
+                match decision {
+                    Decision::Granted(usd) => drop(account.reserved.insert(name.to_owned(), usd)),
+                    Decision::Wait => account.charge_killed_tests(self.folder),
+                    Decision::Refused(_) => {}
                 }
-                answer
+                decision
             })?;
-            match answer {
-                Answer::Granted(_) => {
-                    return Ok(Reservation { ledger: self, work, name, _held: held });
-                }
-                Answer::Wait => std::thread::sleep(Duration::from_millis(50)),
-                Answer::Refused(problem) => return Err(problem),
+            match decision {
+                Decision::Granted(_) => return Ok(()),
+                Decision::Wait => std::thread::sleep(Duration::from_millis(50)),
+                Decision::Refused(problem) => return Err(problem),
             }
         }
     }
-}
 
-impl Reservation<'_> {
-    pub fn pay(self, cost: Cost) -> Result<()> {
-        self.ledger.update(|state| {
-            let account = &mut state.account;
-            let reserved = account.reserved.remove(&self.name).unwrap_or(0.0);
-            account.spent += cost.usd;
-            if cost.unpriced > 0 {
-                account.unpriced_attempts += u32::from(self.work != Work::Judge);
-                // Some agents count no tokens when they are stopped early, though their price is known.
-                if account.dearest.contains_key(&self.work) {
-                    account.spent += reserved;
-                }
-            } else if cost.usd > 0.0 {
-                let dearest = account.dearest.entry(self.work).or_default();
-                *dearest = dearest.max(cost.usd);
-            }
-        })
+    fn update<T>(&self, change: impl FnOnce(&mut Account) -> T) -> Result<T> {
+        disk::update_json(&self.folder.join(".budget.json"), change)
     }
 }
 
 impl Account {
-    fn ask(&self, work: Work, estimate: Estimate, settings: &Settings) -> Answer {
+    fn ask(&self, work: Work, estimate: Estimate, settings: &BudgetSettings) -> Decision {
         let (budget, cap) = (settings.budget_usd.0, settings.max_unpriced_attempts);
         let is_priced = !self.dearest.keys().all(|work| *work == Work::Judge);
         let is_unpriced =
             matches!(estimate, Estimate::Unpriced) || (self.unpriced_attempts > 0 && !is_priced);
         if work != Work::Judge {
             if is_unpriced && self.unpriced_attempts >= cap {
-                return Answer::Refused(
+                return Decision::Refused(
                     Problem::new(format!(
                         "not started: the run has made {cap} attempts whose price is unknown"
                     ))
@@ -143,7 +129,7 @@ impl Account {
                 && !self.reserved.is_empty()
                 && self.unpriced_attempts as usize + self.reserved.len() >= cap as usize
             {
-                return Answer::Wait;
+                return Decision::Wait;
             }
         }
         let usd = match (estimate, self.dearest.get(&work)) {
@@ -155,7 +141,7 @@ impl Account {
         let fits = |usd: f64| usd <= budget + 1e-9;
         if !fits(self.spent + usd) || budget == 0.0 && !matches!(estimate, Estimate::Dollars(0.0)) {
             let [spent, usd, budget] = [self.spent, usd, budget].map(|usd| Cost::from(Some(usd)));
-            return Answer::Refused(
+            return Decision::Refused(
                 Problem::new(format!("not started: it would not fit the run's budget of {budget}"))
                     .note(format!("{spent} is spent, and this is estimated at {usd}"))
                     .note(
@@ -164,9 +150,9 @@ impl Account {
             );
         }
         if fits(self.spent + self.reserved.values().sum::<f64>() + usd) {
-            Answer::Granted(usd)
+            Decision::Granted(usd)
         } else {
-            Answer::Wait
+            Decision::Wait
         }
     }
 
@@ -180,7 +166,7 @@ impl Account {
     }
 
     /// A killed test may have spent what it reserved, and will never say.
-    fn charge_the_dead(&mut self, folder: &Path) {
+    fn charge_killed_tests(&mut self, folder: &Path) {
         self.reserved.retain(|name, usd| {
             let is_held = File::open(folder.join(name)).is_ok_and(|file| file.try_lock().is_err());
             if !is_held {
@@ -189,5 +175,20 @@ impl Account {
             }
             is_held
         });
+    }
+
+    fn pay(&mut self, name: &str, work: Work, cost: Cost) {
+        let reserved = self.reserved.remove(name).unwrap_or(0.0);
+        self.spent += cost.usd;
+        if cost.unpriced > 0 {
+            self.unpriced_attempts += u32::from(work != Work::Judge);
+            // Some agents count no tokens when they are stopped early, though their price is known.
+            if self.dearest.contains_key(&work) {
+                self.spent += reserved;
+            }
+        } else if cost.usd > 0.0 {
+            let dearest = self.dearest.entry(work).or_default();
+            *dearest = dearest.max(cost.usd);
+        }
     }
 }

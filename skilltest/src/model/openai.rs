@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::http::Endpoint;
+use super::protocol::{Call, Message, Options, Protocol, Reply, Request, SERVICE, Stop, Tool};
 use super::usage::Usage;
-use super::{Call, Client, Message, Protocol, Reply, Request, SERVICE, Stop, Tool};
 use crate::settings::Environment;
 
 pub(super) struct OpenAi;
@@ -19,10 +19,7 @@ impl Protocol for OpenAi {
     }
 
     fn endpoint(&self, environment: &Environment, _model: &str) -> Endpoint {
-        let base = environment
-            .get("OPENAI_BASE_URL")
-            .unwrap_or("https://api.openai.com")
-            .trim_end_matches('/');
+        let base = environment.get("OPENAI_BASE_URL").unwrap_or("https://api.openai.com");
 
         let key =
             environment.get("OPENAI_API_KEY").map(|key| ("authorization", format!("Bearer {key}")));
@@ -33,16 +30,16 @@ impl Protocol for OpenAi {
         }
     }
 
-    fn encode(&self, client: &Client, request: Request<'_>) -> Value {
+    fn encode(&self, options: &Options, request: Request<'_>) -> Value {
         let system = json!({"role": "system", "content": request.system});
         let messages: Value =
             [system].into_iter().chain(request.messages.iter().flat_map(messages)).collect();
-        let mut body = json!({"model": client.model, "messages": messages});
+        let mut body = json!({"model": options.model, "messages": messages});
         // OpenAI's reasoning models refuse the old name; several other servers ignore the new one.
         let is_openai =
-            [".openai.com/", ".azure.com/"].iter().any(|host| client.endpoint.url.contains(host));
+            [".openai.com/", ".azure.com/"].iter().any(|host| options.url.contains(host));
         body[if is_openai { "max_completion_tokens" } else { "max_tokens" }] =
-            client.max_tokens.into();
+            options.max_tokens.into();
         if !request.tools.is_empty() {
             let function = |tool: &Tool| json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
             body["tools"] = request
@@ -51,7 +48,7 @@ impl Protocol for OpenAi {
                 .map(|tool| json!({"type": "function", "function": function(tool)}))
                 .collect();
         }
-        if let Some(temperature) = client.temperature {
+        if let Some(temperature) = options.temperature {
             body["temperature"] = temperature.into();
         }
         if let Some(schema) = request.schema {
@@ -87,6 +84,7 @@ impl Protocol for OpenAi {
 
 /// People give a server's address with or without its `/v1`.
 pub(crate) fn with_version(base: &str) -> String {
+    let base = base.trim_end_matches('/');
     let is_bare_host = base.matches('/').count() == 2;
     format!("{base}{}", if is_bare_host { "/v1" } else { "" })
 }

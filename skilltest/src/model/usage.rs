@@ -7,7 +7,7 @@ use std::ops::{Add, AddAssign};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::settings::{Dollars, Price, Settings};
+use crate::settings::{ApiSettings, Dollars, Price};
 
 /// List prices in dollars per million tokens: input, output, and input read from the cache.
 /// They are those that Claude Code 2.1.358 computes with.
@@ -90,7 +90,7 @@ impl Usage {
 }
 
 /// The user's price for `model`, or else its list price.
-pub(crate) fn price(model: &str, settings: &Settings) -> Option<Price> {
+pub(crate) fn price(model: &str, api: &ApiSettings) -> Option<Price> {
     // A date after the name pins a release of the same model.
     let is_date = |suffix: &str| suffix.len() == 8 && suffix.bytes().all(|b| b.is_ascii_digit());
     let undated = model
@@ -106,7 +106,7 @@ pub(crate) fn price(model: &str, settings: &Settings) -> Option<Price> {
                 cache_write: Some(Dollars(input * 1.25)),
             }
         });
-    settings.prices.get(model).or(settings.prices.get(undated)).copied().or(listed)
+    api.prices.get(model).or(api.prices.get(undated)).copied().or(listed)
 }
 
 impl AddAssign for Usage {
@@ -165,8 +165,8 @@ mod tests {
 
     #[test]
     fn an_unknown_price_is_never_zero() {
-        assert_eq!(price("claude-opus-5-6-turbo", &Settings::default()), None);
-        assert!(price("claude-opus-5-6-20260101", &Settings::default()).is_some());
+        assert_eq!(price("claude-opus-5-6-turbo", &ApiSettings::default()), None);
+        assert!(price("claude-opus-5-6-20260101", &ApiSettings::default()).is_some());
         assert_eq!(Cost::from(None).to_string(), "an unknown amount");
         assert_eq!(
             (Cost::from(None) + Some(1.5).into()).to_string(),

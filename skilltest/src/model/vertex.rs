@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::anthropic::Anthropic;
 use super::http::{self, Endpoint};
-use super::{Client, Protocol, Reply, Request, SERVICE};
+use super::protocol::{Options, Protocol, Reply, Request, SERVICE};
 use crate::settings::Environment;
 
 pub(super) struct Vertex;
@@ -66,8 +66,8 @@ impl Protocol for Vertex {
         })
     }
 
-    fn encode(&self, client: &Client, request: Request<'_>) -> Value {
-        let mut body = Anthropic.encode(client, request);
+    fn encode(&self, options: &Options, request: Request<'_>) -> Value {
+        let mut body = Anthropic.encode(options, request);
         body.as_object_mut().map(|body| body.shift_remove("model"));
         body["anthropic_version"] = "vertex-2023-10-16".into();
         body

@@ -3,13 +3,10 @@
 use std::path::Path;
 use std::{fs, io};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::Recording;
-use crate::attempt::FileEntry;
 use crate::files::{digest, disk};
 use crate::problem::{Location, OrProblem, Problem, Result};
 
@@ -18,7 +15,7 @@ const VERSION: u64 = 1;
 /// Stands for a text of several lines, so that a change to one line shows as one.
 const LINES: &str = "$lines";
 
-pub(super) fn write(recording: &Recording, path: &Path) -> Result<usize> {
+pub(super) fn write(recording: &impl Serialize, path: &Path) -> Result<usize> {
     let content = serde_json::to_value(recording).or_cannot("write", path)?;
     let mut file = Map::from_iter([("version".to_owned(), VERSION.into())]);
     let checksum = checksum(content.clone());
@@ -30,7 +27,7 @@ pub(super) fn write(recording: &Recording, path: &Path) -> Result<usize> {
     disk::write(path, &text).map(|()| text.len())
 }
 
-pub(super) fn read(path: &Path, name: &str) -> Result<Option<Recording>> {
+pub(super) fn read<T: DeserializeOwned>(path: &Path, name: &str) -> Result<Option<T>> {
     let damaged = |cause: &dyn std::fmt::Display| {
         Problem::new(format!("the recording is damaged: {cause}")).at(Location::file(name))
     };
@@ -95,62 +92,6 @@ fn join_lines(value: Value) -> Value {
             }
         },
         other => other,
-    }
-}
-
-/// An [`FileEntry`] as it is stored.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum StoredEntry {
-    Text(String),
-    ExecutableText(String),
-    Base64(String),
-    ExecutableBase64(String),
-    Link(String),
-    EmptyFolder,
-    Omitted,
-}
-
-impl Serialize for FileEntry {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let stored = match (self, self.text()) {
-            (Self::File { executable: false, .. }, Some(text)) => {
-                StoredEntry::Text(text.to_owned())
-            }
-            (Self::File { executable: true, .. }, Some(text)) => {
-                StoredEntry::ExecutableText(text.to_owned())
-            }
-            (Self::File { content, executable: false }, None) => {
-                StoredEntry::Base64(BASE64_STANDARD.encode(content))
-            }
-            (Self::File { content, executable: true }, None) => {
-                StoredEntry::ExecutableBase64(BASE64_STANDARD.encode(content))
-            }
-            (Self::Link(target), _) => StoredEntry::Link(target.clone()),
-            (Self::EmptyFolder, _) => StoredEntry::EmptyFolder,
-            (Self::Omitted, _) => StoredEntry::Omitted,
-        };
-        stored.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for FileEntry {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let stored = StoredEntry::deserialize(deserializer)?;
-        let executable =
-            matches!(stored, StoredEntry::ExecutableText(_) | StoredEntry::ExecutableBase64(_));
-        Ok(match stored {
-            StoredEntry::Text(text) | StoredEntry::ExecutableText(text) => {
-                Self::File { content: text.into_bytes(), executable }
-            }
-            StoredEntry::Base64(text) | StoredEntry::ExecutableBase64(text) => Self::File {
-                content: BASE64_STANDARD.decode(text).map_err(de::Error::custom)?,
-                executable,
-            },
-            StoredEntry::Link(target) => Self::Link(target),
-            StoredEntry::EmptyFolder => Self::EmptyFolder,
-            StoredEntry::Omitted => Self::Omitted,
-        })
     }
 }
 

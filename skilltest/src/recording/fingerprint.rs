@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::agent::{Job, Purpose};
 use crate::attempt::{FileEntry, Inputs, SKILLS};
+use crate::document::split_frontmatter;
 use crate::files::{InnerPath, digest};
 use crate::problem::Result;
 use crate::suite::Skill;
@@ -23,9 +24,9 @@ pub(crate) struct Fingerprint {
     pub selection: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     conversation: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    fakes: Option<String>,
-    /// For a trigger, of the staged files that only agents other than Claude Code read as they start.
+    #[serde(rename = "fakes", default, skip_serializing_if = "Option::is_none")]
+    mocks: Option<String>,
+    /// For a trigger, of the staged files that only some agents read as they start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent_folders: Option<String>,
 }
@@ -41,7 +42,7 @@ impl Fingerprint {
             // Git may rewrite line ends and drop the executable bit, so neither counts.
             let hash = match entry.text().map(|text| text.replace("\r\n", "\n")) {
                 Some(text) if is_trigger && path.below(SKILLS).is_some() => {
-                    digest(Skill::split(&text).map_or(&*text, |(frontmatter, _)| frontmatter))
+                    digest(split_frontmatter(&text).map_or(&*text, |(frontmatter, _)| frontmatter))
                 }
                 Some(text) => digest(text),
                 None => digest(content),
@@ -65,8 +66,11 @@ impl Fingerprint {
                 ),
             )],
         });
-        let prompts: Vec<&str> =
-            [job.prompt].into_iter().chain(job.system).chain(job.skills_mount).collect();
+        let prompts: Vec<&str> = [job.prompt]
+            .into_iter()
+            .chain(job.system)
+            .chain(job.mounts.map(|mounts| &*mounts.skills))
+            .collect();
         Ok(Self {
             prompt: digest(prompts.join("\0").replace("\r\n", "\n")),
             files: files.collect(),
@@ -74,7 +78,7 @@ impl Fingerprint {
             conversation: (!job.conversation.is_empty())
                 .then(|| digest(json!(job.conversation).to_string())),
             agent_folders: if is_trigger { agent_folders(inputs)? } else { None },
-            fakes: (!job.fakes.is_empty()).then(|| digest(json!(job.fakes).to_string())),
+            mocks: (!job.mocks.is_empty()).then(|| digest(json!(job.mocks).to_string())),
         })
     }
 
@@ -102,7 +106,7 @@ impl Fingerprint {
         let parts = [
             (self.prompt != now.prompt, "the prompt"),
             (self.conversation != now.conversation, "the user's later turns"),
-            (self.fakes != now.fakes, "the fake commands"),
+            (self.mocks != now.mocks, "the fake commands"),
         ];
         let changed = parts.into_iter().filter(|(has_changed, _)| *has_changed);
         changed.map(|(_, part)| format!("{part} changed")).chain(files).collect()
@@ -122,7 +126,7 @@ fn agent_folders(inputs: &Inputs) -> Result<Option<String>> {
             .replace("\r\n", "\n");
         let is_skill = path.folders().nth(1).is_some_and(|folder| folder.ends_with("/skills"));
         all += if is_skill {
-            Skill::split(&text).map_or("", |(frontmatter, _)| frontmatter)
+            split_frontmatter(&text).map_or("", |(frontmatter, _)| frontmatter)
         } else {
             &text
         };

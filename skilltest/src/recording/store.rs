@@ -8,8 +8,8 @@ use std::sync::{Mutex, PoisonError};
 use serde_json::json;
 use walkdir::WalkDir;
 
-use super::Recording;
 use super::fingerprint::Fingerprint;
+use super::stored::Recording;
 use crate::files::{InnerPath, digest, disk};
 use crate::problem::Result;
 use crate::settings::{PRIVATE_DIR, Project};
@@ -22,7 +22,7 @@ const UNSEEN: [&str; 3] = ["rust", "ticket", "verdicts"];
 type ByFingerprint = HashMap<(Fingerprint, u32), Vec<PathBuf>>;
 
 pub(crate) struct Store {
-    pub folder: PathBuf,
+    folder: PathBuf,
     /// For the attempts of experiments, which are not for the user to commit.
     private: PathBuf,
     /// What each folder held when this process first missed a recording in it.
@@ -31,11 +31,8 @@ pub(crate) struct Store {
 
 impl Store {
     pub fn of(project: &Project) -> Self {
-        // From the root and not the package, so that Cargo and the command share them.
-        let snapshots =
-            project.settings.snapshot_dir.clone().unwrap_or_else(|| project.root.join("snapshots"));
         Self {
-            folder: snapshots.join("recordings"),
+            folder: project.recordings.clone(),
             private: project.root.join(PRIVATE_DIR).join("recordings"),
             indexes: Mutex::default(),
         }
@@ -144,8 +141,10 @@ impl Store {
 fn folder_of(test: &Test) -> PathBuf {
     let [rust, ticket, _] = UNSEEN;
     let kind = match test.case() {
-        Some(case) if case.body.is_some() => rust.to_owned(),
-        Some(case) if case.ticket.is_some() => ticket.to_owned(),
+        Some(case) if case.grading.body.is_some() => rust.to_owned(),
+        Some(case) if case.agent_task().is_some_and(|task| task.ticket.is_some()) => {
+            ticket.to_owned()
+        }
         _ => test.name.kind.to_string(),
     };
     Path::new(&test.name.skill).join(kind)

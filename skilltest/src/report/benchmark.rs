@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::run::{AttemptRecord, Record, RunInfo, Summary};
+use super::reporter::{Reporter, SkillResults};
+use crate::files::disk;
+use crate::problem::Result;
+use crate::run::{AttemptRecord, Record, RunFolder, RunInfo, Summary};
 use crate::statistics::{Rate, deviation, mean};
 use crate::suite::Variant;
 
@@ -22,8 +25,24 @@ struct Sample<'a> {
     score: Rate,
 }
 
+pub(super) struct Benchmark;
+
+impl Reporter for Benchmark {
+    fn skill(&self, folder: &RunFolder, run: &RunInfo, skill: &SkillResults<'_>) -> Result<()> {
+        for summary in &skill.summaries {
+            let Some(benchmark) = benchmark(summary, skill.records, run) else { continue };
+            let entry = summary.entry.as_ref().map_or(String::new(), |entry| format!("+{entry}"));
+            disk::write_json(
+                &folder.path.join(skill.name).join(format!("benchmark{entry}.json")),
+                &benchmark,
+            )?;
+        }
+        Ok(())
+    }
+}
+
 /// Its statistics pool all attempts, as skill-creator's do. Its `delta` is always new minus old.
-pub(super) fn of(summary: &Summary, records: &[Record], run: &RunInfo) -> Option<Value> {
+fn benchmark(summary: &Summary, records: &[Record], run: &RunInfo) -> Option<Value> {
     let records = records.iter().filter(|record| record.entry == summary.entry);
     let cases: Vec<_> =
         records.filter_map(|record| Some((record, record.baseline.as_ref()?))).collect();

@@ -1,58 +1,66 @@
 //! The files of a run folder that BMad's eval runner defines, with its fields.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::attempt::{Change, FileEntry, Transcript};
+use super::reporter::{Reporter, SkillResults};
 use crate::files::disk;
 use crate::problem::Result;
-use crate::run::{AttemptRecord, Record, Status, TriggerRecord, id};
-use crate::settings::Mask;
+use crate::run::{
+    Activity, AttemptRecord, Record, RunFolder, RunInfo, Status, TRANSCRIPT_FILE, TriggerRecord, id,
+};
 
-pub(crate) fn write_metrics<'a>(
-    folder: &Path,
-    transcript: &Transcript,
-    changes: impl Iterator<Item = &'a Change>,
-) -> Result<()> {
-    let mut tool_calls: BTreeMap<&str, usize> = BTreeMap::new();
-    transcript.calls().for_each(|call| *tool_calls.entry(&call.tool).or_default() += 1);
-    let size = |change: &Change| match change.entry() {
-        Some(FileEntry::File { content, .. }) => content.len(),
-        _ => 0,
-    };
+pub(super) struct Bmad;
+
+impl Reporter for Bmad {
+    fn attempts(&self, run: &RunFolder, record: &Record) -> Result<()> {
+        for attempt in record.all_attempts() {
+            let Some((folder, activity)) =
+                attempt.folder_in(&run.path).zip(attempt.activity.as_ref())
+            else {
+                continue;
+            };
+            write_metrics(&folder, attempt, activity)?;
+            if let Some(id) = record.case_id.as_ref().filter(|_| activity.is_finished) {
+                write_grading(&folder, id, attempt)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn skill(&self, folder: &RunFolder, run: &RunInfo, skill: &SkillResults<'_>) -> Result<()> {
+        write_triggers(&folder.path.join(skill.name), &run.run_id, skill.records)
+    }
+}
+
+fn write_metrics(folder: &Path, attempt: &AttemptRecord, activity: &Activity) -> Result<()> {
     let metrics = json!({
-        "elapsed_s": (transcript.seconds * 100.0).round() / 100.0,
-        "return_code": transcript.status.unwrap_or(-1),
-        "total_tool_calls": tool_calls.values().sum::<usize>(),
-        "tool_calls": tool_calls,
-        "total_steps": transcript.steps.len(),
-        "output_chars": changes.map(size).sum::<usize>(),
-        "transcript_chars": fs::metadata(folder.join("transcript.jsonl")).map_or(0, |file| file.len()),
-        "stderr_tail": transcript.stderr,
-        "turns": transcript.turns,
-        "usage": transcript.usage,
-        "total_tokens": transcript.usage.map(|usage| usage.total()),
-        "cost_usd": transcript.cost_usd,
-        "denied_tool_calls": transcript.denied().map(|call| &call.tool).collect::<Vec<_>>(),
+        "elapsed_s": (attempt.seconds * 100.0).round() / 100.0,
+        "return_code": activity.status.unwrap_or(-1),
+        "total_tool_calls": attempt.tool_calls,
+        "tool_calls": activity.calls_by_tool,
+        "total_steps": activity.steps,
+        "output_chars": activity.bytes_written,
+        "transcript_chars": fs::metadata(folder.join(TRANSCRIPT_FILE)).map_or(0, |file| file.len()),
+        "stderr_tail": activity.stderr,
+        "turns": attempt.turns,
+        "usage": attempt.usage,
+        "total_tokens": attempt.usage.map(|usage| usage.total()),
+        "cost_usd": attempt.cost_usd,
+        "denied_tool_calls": activity.denied_tools,
     });
     disk::create(&folder.join("metrics.json"), format!("{metrics:#}\n"))
 }
 
-pub(crate) fn write_grading(
-    folder: &Path,
-    id: &str,
-    attempt: Option<&AttemptRecord>,
-    secrets: &Mask,
-) -> Result<()> {
-    let Some(AttemptRecord { verdicts, errors, .. }) = attempt else { return Ok(()) };
+fn write_grading(folder: &Path, id: &str, attempt: &AttemptRecord) -> Result<()> {
+    let AttemptRecord { verdicts, errors, .. } = attempt;
     let (total, passed) =
         (verdicts.len(), verdicts.iter().filter(|verdict| verdict.passed).count());
     let expectations: Value = verdicts
         .iter()
-        .map(|v| json!({"text": secrets.text(&v.text), "passed": v.passed, "evidence": secrets.text(&v.evidence)}))
+        .map(|v| json!({"text": v.text, "passed": v.passed, "evidence": v.evidence}))
         .collect();
     let grading = json!({
         "eval_id": id,
@@ -65,13 +73,13 @@ pub(crate) fn write_grading(
             "pass_rate": (errors.is_empty() && total > 0).then(|| passed as f64 / total as f64),
         },
         "eval_feedback": {"suggestions": [], "overall": ""},
-        "errors": errors.iter().map(|error| secrets.text(&error.problem.message)).collect::<Vec<_>>(),
+        "errors": errors.iter().map(|error| &error.problem.message).collect::<Vec<_>>(),
     });
     disk::create(&folder.join("grading.json"), format!("{grading:#}\n"))
 }
 
 /// Writes a skill's `triggers-result.json`, which keeps the order of the queries' files.
-pub(crate) fn write_triggers(folder: &Path, run_id: &str, records: &[Record]) -> Result<()> {
+fn write_triggers(folder: &Path, run_id: &str, records: &[Record]) -> Result<()> {
     let mut queries: Vec<(&Record, &TriggerRecord)> =
         records.iter().filter_map(|record| Some((record, record.trigger.as_ref()?))).collect();
     queries.sort_by_key(|(record, trigger)| (&record.file, trigger.position));

@@ -5,6 +5,7 @@ use std::path::Path;
 use askama::Template;
 use serde_json::{Value, json};
 
+use super::page::{STYLE, render};
 use crate::attempt::Step;
 use crate::check::Scorecard;
 use crate::files::{InnerPath, disk};
@@ -12,7 +13,7 @@ use crate::model::Usage;
 use crate::problem::{OrProblem, Result};
 use crate::recording::Recording;
 use crate::run::Record;
-use crate::suite::forge::document_name;
+use crate::suite::document_name;
 
 #[derive(Template)]
 #[template(path = "scorecard_page.html")]
@@ -66,7 +67,7 @@ fn remove<'a>(folder: &Path, files: impl Iterator<Item = &'a str>) -> Result<()>
 /// Writes what `forge test-skill eval` would: `results.json` and `report.html`.
 pub(crate) fn export_scorecard(scorecard: &Scorecard, folder: &Path) -> Result<()> {
     disk::write_json(&folder.join("results.json"), scorecard)?;
-    disk::write(&folder.join("report.html"), super::page::render(&ScorecardPage { scorecard }))
+    disk::write(&folder.join("report.html"), render(&ScorecardPage { scorecard }))
 }
 
 pub(super) fn trace(record: &Record, attempt: &Recording) -> Value {

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::Conclusion;
-use crate::run::Status;
+use super::reporter::Reporter;
+use crate::files::disk;
+use crate::problem::Result;
+use crate::run::{Conclusion, RunFolder, Status};
 
 struct JunitCase<'a> {
     name: &'a str,
@@ -13,7 +15,15 @@ struct JunitCase<'a> {
     message: String,
 }
 
-pub(super) fn of(conclusion: &Conclusion) -> String {
+pub(super) struct Junit;
+
+impl Reporter for Junit {
+    fn end(&self, folder: &RunFolder, conclusion: &Conclusion) -> Result<()> {
+        disk::write(&folder.path.join("junit.xml"), xml(conclusion))
+    }
+}
+
+fn xml(conclusion: &Conclusion) -> String {
     let mut suites: BTreeMap<&str, Vec<JunitCase<'_>>> = BTreeMap::new();
     for record in &conclusion.records {
         let case = JunitCase {

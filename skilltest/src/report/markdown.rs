@@ -1,14 +1,23 @@
 //! `summary.md`, for a pull request. Users' and agents' text appears only in code blocks, where it
 //! can neither link, nor mention, nor format.
 
-use super::Conclusion;
-use crate::problem::{count, shorten};
-use crate::run::Status;
+use super::reporter::Reporter;
+use crate::files::disk;
+use crate::problem::{Result, count, shorten};
+use crate::run::{Conclusion, RunFolder, Status};
 
 /// GitHub takes 65,536 characters in a comment.
 const ROOM: usize = 28_000;
 
-pub(super) fn of(conclusion: &Conclusion) -> String {
+pub(super) struct Markdown;
+
+impl Reporter for Markdown {
+    fn end(&self, folder: &RunFolder, conclusion: &Conclusion) -> Result<()> {
+        disk::write(&folder.path.join("summary.md"), markdown(conclusion))
+    }
+}
+
+fn markdown(conclusion: &Conclusion) -> String {
     let Conclusion { run, records, summaries, problems } = conclusion;
     let mut page =
         format!("## skilltest: {}\n\n{}\n", run.totals, run.totals.bill().replace('$', "\\$"));

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::Report;
+use super::dispatch::Report;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::run::{Gates, Record, RunFolder, RunInfo};
-use crate::settings::{Project, Shard};
+use crate::run::{Gates, RunFolder, RunInfo, missing_parts};
+use crate::settings::Settings;
 
 /// `places` are runs, or folders with runs below them. Where several have a test, the latest counts.
-pub(crate) fn merge(places: &[PathBuf], project: &Project) -> Result<Report> {
+pub(crate) fn merge_runs(places: &[PathBuf], settings: &Settings) -> Result<Report> {
     let (mut runs, mut missing) = (Vec::new(), Vec::new());
     for place in places {
         let found = runs_at(place)?;
@@ -26,7 +26,7 @@ pub(crate) fn merge(places: &[PathBuf], project: &Project) -> Result<Report> {
         return Err(Problem::new("there is no run to report on")
             .notes(missing.iter().map(|run| format!("{run} is missing"))));
     };
-    missing.extend(self::missing(&runs));
+    missing.extend(missing_parts(&runs));
     let merged = RunInfo {
         run_id: format!(
             "merged-{}-{}",
@@ -36,7 +36,7 @@ pub(crate) fn merge(places: &[PathBuf], project: &Project) -> Result<Report> {
         gates: runs
             .iter()
             .rev()
-            .fold(Gates::of(&project.settings), |gates, (_, run)| gates.or(run.gates)),
+            .fold(Gates::of(&settings.run), |gates, (_, run)| gates.or(run.gates)),
         shard: None,
         missing,
         ..first.clone().emptied()
@@ -45,27 +45,23 @@ pub(crate) fn merge(places: &[PathBuf], project: &Project) -> Result<Report> {
     let mut tests = BTreeMap::new();
     for (folder, _) in &runs {
         tests.extend(
-            records(folder)?.into_iter().map(|record| (record.name.clone(), (record, folder))),
+            RunFolder::all_records(folder)?
+                .into_iter()
+                .map(|record| (record.name.clone(), (record, folder))),
         );
     }
-    let report = Report::of(RunFolder::open_as(&merged, project)?);
+    let report = Report::of(RunFolder::open_as(&merged, settings)?);
     for (record, folder) in tests.into_values() {
         for attempt in record.all_attempts() {
-            attempt
-                .folder_in(folder)
-                .zip(attempt.folder_in(&report.folder.path))
-                .iter()
-                .try_for_each(|(from, to)| copy(from, to))?;
+            if let Some((from, to)) =
+                attempt.folder_in(folder).zip(attempt.folder_in(&report.folder.path))
+            {
+                copy(&from, &to)?;
+            }
         }
         report.add(&record)?;
     }
     Ok(report)
-}
-
-/// With those of the tests that were killed.
-pub(super) fn records(folder: &Path) -> Result<Vec<Record>> {
-    let all = RunFolder::unfinished(folder).into_iter().chain(RunFolder::records(folder)?);
-    Ok(BTreeMap::from_iter(all.map(|record| (record.name.clone(), record))).into_values().collect())
 }
 
 /// A run may hold later ones, which were given the same `output`.
@@ -81,21 +77,6 @@ pub(crate) fn runs_at(place: &Path) -> Result<Vec<(PathBuf, RunInfo)>> {
         runs.extend(runs_at(folder.path())?);
     }
     Ok(runs)
-}
-
-/// What `runs` lack together: the shards beside them, their own ends, and what an earlier merge
-/// lacked.
-pub(super) fn missing(runs: &[(PathBuf, RunInfo)]) -> Vec<String> {
-    let name = |shard: Shard| format!("shard {}", String::from(shard));
-    let shards = || runs.iter().filter_map(|(_, run)| run.shard);
-    let siblings = shards()
-        .flat_map(|Shard { of, .. }| (1..=of).map(move |number| name(Shard { number, of })));
-    let killed = runs.iter().filter(|(folder, _)| RunFolder::was_cut_short(folder));
-    let ends = killed.map(|(folder, _)| format!("the end of the run in `{}`", folder.display()));
-    let wanted = BTreeSet::from_iter(
-        siblings.chain(ends).chain(runs.iter().flat_map(|(_, run)| run.missing.clone())),
-    );
-    wanted.difference(&shards().map(name).collect()).cloned().collect()
 }
 
 /// Regular files only: a link could lead anywhere on this machine.

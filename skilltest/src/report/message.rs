@@ -4,130 +4,117 @@ use std::path::Path;
 
 use crate::attempt::Detail;
 use crate::check::{SnapshotDiff, SnapshotState};
-use crate::engine::RERUN;
 use crate::problem::{Location, Problem, count, list, shorten};
-use crate::run::{AttemptRecord, Record, Source, Status, TriggerRecord};
+use crate::run::{AttemptRecord, Record, Source, Status, TRANSCRIPT_FILE, TriggerRecord};
 use crate::settings::{Frontend, Project};
 
-impl Record {
-    /// Fills in `message`. `rerun` is the command that runs this test alone.
-    pub fn explain(&mut self, folder: &Path, rerun: &str, project: &Project) {
-        if !matches!(self.status, Status::Failed | Status::Error) {
-            return;
-        }
-        for error in self.attempts.iter_mut().flat_map(|attempt| &mut attempt.errors) {
-            error.problem.notes.iter_mut().for_each(|note| *note = note.replace(RERUN, rerun));
-        }
-        // Where only the snapshot is wrong, an attempt that was allowed to fail is beside the point.
-        let telling = if self.awaits_review() && self.has_passed_checks() {
-            self.attempts.iter().find(|attempt| attempt.status() == Status::Passed)
-        } else {
-            self.telling_attempt()
-        };
-        let mut problems: Vec<(String, Problem)> = Vec::new();
-        let mut fail = |problem| problems.push(("failed".to_owned(), problem));
-        if let (Some(trigger), Status::Failed) = (&self.trigger, self.status) {
-            fail(self.wrong_rate(trigger, telling));
-        }
-        for verdict in
-            telling.iter().flat_map(|attempt| &attempt.verdicts).filter(|verdict| !verdict.passed)
-        {
-            let source = if verdict.judged { "judge" } else { "seen" };
-            fail(stated(&verdict.text, verdict.location.as_ref()).notes(
-                (!verdict.evidence.is_empty()).then(|| format!("{source}: {}", verdict.evidence)),
-            ));
-        }
-        if let Some(snapshot) = self.snapshot.as_ref().filter(|_| self.awaits_review()) {
-            let is_alone = self.has_passed_checks();
-            problems.push(("review".to_owned(), review(snapshot, is_alone, project.frontend)));
-        }
-        problems.extend(
-            self.errors()
-                .iter()
-                .map(|error| (format!("error ({})", error.stage), error.problem.clone())),
-        );
-
-        if let Some((_, last)) = problems.last_mut() {
-            last.notes.extend(self.repeats());
-            last.notes
-                .extend(telling.iter().flat_map(|attempt| self.notes(attempt, folder, project)));
-            last.notes.push(format!("rerun: {rerun}"));
-        }
-        let problems: Vec<String> =
-            problems.iter().map(|(label, problem)| format!("{label}: {problem}")).collect();
-        self.message = problems.join("\n");
+/// Empty for a test that passed. `rerun` is the command that runs this test alone.
+pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, project: &Project) -> String {
+    if !matches!(record.status, Status::Failed | Status::Error) {
+        return String::new();
     }
-
-    /// The attempt that shows best why the test did not pass.
-    pub fn telling_attempt(&self) -> Option<&AttemptRecord> {
-        let is_wrong_load = |attempt: &AttemptRecord| {
-            self.trigger.as_ref().is_some_and(|t| {
-                attempt.errors.is_empty()
-                    && attempt.skills_loaded.contains(self.staged_name()) != t.should_trigger
-            })
-        };
-        let tells = |attempt: &&AttemptRecord| {
-            attempt.status() == self.status
-                || (self.status == Status::Failed && is_wrong_load(attempt))
-        };
-        self.attempts.iter().find(tells).or(self.attempts.first())
+    // Where only the snapshot is wrong, an attempt that was allowed to fail is beside the point.
+    let telling = if record.awaits_review() && record.has_passed_checks() {
+        record.attempts.iter().find(|attempt| attempt.status() == Status::Passed)
+    } else {
+        record.telling_attempt()
+    };
+    let mut problems: Vec<(String, Problem)> = Vec::new();
+    let mut fail = |problem| problems.push(("failed".to_owned(), problem));
+    if let (Some(trigger), Status::Failed) = (&record.trigger, record.status) {
+        fail(wrong_rate(record, trigger, telling));
     }
-
-    fn wrong_rate(&self, trigger: &TriggerRecord, attempt: Option<&AttemptRecord>) -> Problem {
-        let (should, bound) =
-            if trigger.should_trigger { ("should", "at least") } else { ("should not", "under") };
-        let query = shorten(self.prompt.as_deref().unwrap_or_default(), 200);
-        let others: Vec<&String> = attempt
+    for verdict in
+        telling.iter().flat_map(|attempt| &attempt.verdicts).filter(|verdict| !verdict.passed)
+    {
+        let source = if verdict.judged { "judge" } else { "seen" };
+        fail(stated(&verdict.text, verdict.location.as_ref()).notes(
+            (!verdict.evidence.is_empty()).then(|| format!("{source}: {}", verdict.evidence)),
+        ));
+    }
+    if let Some(snapshot) = record.snapshot.as_ref().filter(|_| record.awaits_review()) {
+        let is_alone = record.has_passed_checks();
+        problems.push(("review".to_owned(), review(snapshot, is_alone, project.frontend)));
+    }
+    problems.extend(
+        record
+            .errors()
             .iter()
-            .flat_map(|a| &a.skills_loaded)
-            .filter(|skill| *skill != self.staged_name())
-            .collect();
-        let said = attempt.filter(|attempt| trigger.should_trigger && !attempt.output.is_empty());
-        stated(&format!("`{query}` {should} load the skill"), trigger.location.as_ref())
-            .note(format!(
-                "seen: it did in {} of {}, and the rate must be {bound} {}",
-                trigger.triggers,
-                count(trigger.runs as usize, "attempt"),
-                trigger.threshold
-            ))
-            .notes((!others.is_empty()).then(|| format!("the agent loaded {}", list(others))))
-            .notes(
-                said.map(|attempt| {
-                    format!("the agent said: {}", shorten(attempt.output.trim(), 200))
-                }),
-            )
-    }
+            .map(|error| (format!("error ({})", error.stage), error.problem.clone())),
+    );
 
-    fn notes(&self, attempt: &AttemptRecord, folder: &Path, project: &Project) -> Vec<String> {
-        let mut notes = [&attempt.warnings[..], &attempt.caveats].concat();
-        if attempt.agent.is_none() {
-            notes.extend(
-                (!attempt.ranking.is_empty())
-                    .then(|| format!("ranking:\n{}", attempt.ranking.join("\n"))),
-            );
-            return notes;
-        }
-        let passed = attempt.verdicts.iter().filter(|verdict| verdict.passed).count();
-        if passed < attempt.verdicts.len() {
-            if !attempt.skills_loaded.contains(&self.skill) && attempt.detail >= Detail::Loads {
-                notes.push("the agent never loaded the skill".to_owned());
-            }
-            notes.push(format!("{passed} of {} passed", count(attempt.verdicts.len(), "check")));
-        }
-        if attempt.source == Source::Replayed && attempt.errors.is_empty() {
-            notes.push(
-                "this attempt was replayed; with `recordings` at `refresh` the agent tries anew"
-                    .to_owned(),
-            );
-        }
-        let transcript =
-            attempt.folder.as_ref().map(|attempt| folder.join(attempt).join("transcript.jsonl"));
-        notes.extend(
-            transcript
-                .map(|transcript| format!("transcript: {}", project.show_from_here(&transcript))),
+    if let Some((_, last)) = problems.last_mut() {
+        last.notes.extend(record.repeats());
+        last.notes.extend(
+            telling.map(|attempt| notes(record, attempt, folder, project)).unwrap_or_default(),
         );
-        notes
+        last.notes.push(format!("rerun: {rerun}"));
     }
+    let problems: Vec<String> =
+        problems.iter().map(|(label, problem)| format!("{label}: {problem}")).collect();
+    problems.join("\n")
+}
+
+fn wrong_rate(
+    record: &Record,
+    trigger: &TriggerRecord,
+    attempt: Option<&AttemptRecord>,
+) -> Problem {
+    let (should, bound) =
+        if trigger.should_trigger { ("should", "at least") } else { ("should not", "under") };
+    let query = shorten(record.prompt.as_deref().unwrap_or_default(), 200);
+    let others: Vec<&String> = attempt
+        .iter()
+        .flat_map(|a| &a.skills_loaded)
+        .filter(|skill| *skill != record.staged_name())
+        .collect();
+    let said = attempt.filter(|attempt| trigger.should_trigger && !attempt.output.is_empty());
+    stated(&format!("`{query}` {should} load the skill"), trigger.location.as_ref())
+        .note(format!(
+            "seen: it did in {} of {}, and the rate must be {bound} {}",
+            trigger.triggers,
+            count(trigger.runs as usize, "attempt"),
+            trigger.threshold
+        ))
+        .notes((!others.is_empty()).then(|| format!("the agent loaded {}", list(others))))
+        .notes(
+            said.map(|attempt| format!("the agent said: {}", shorten(attempt.output.trim(), 200))),
+        )
+}
+
+fn notes(
+    record: &Record,
+    attempt: &AttemptRecord,
+    folder: &Path,
+    project: &Project,
+) -> Vec<String> {
+    let mut notes = [&attempt.warnings[..], &attempt.caveats].concat();
+    if attempt.agent.is_none() {
+        notes.extend(
+            (!attempt.ranking.is_empty())
+                .then(|| format!("ranking:\n{}", attempt.ranking.join("\n"))),
+        );
+        return notes;
+    }
+    let passed = attempt.verdicts.iter().filter(|verdict| verdict.passed).count();
+    if passed < attempt.verdicts.len() {
+        if !attempt.skills_loaded.contains(&record.skill) && attempt.detail >= Detail::Loads {
+            notes.push("the agent never loaded the skill".to_owned());
+        }
+        notes.push(format!("{passed} of {} passed", count(attempt.verdicts.len(), "check")));
+    }
+    if attempt.source == Source::Replayed && attempt.errors.is_empty() {
+        notes.push(
+            "this attempt was replayed; with `recordings` at `refresh` the agent tries anew"
+                .to_owned(),
+        );
+    }
+    let transcript =
+        attempt.folder.as_ref().map(|attempt| folder.join(attempt).join(TRANSCRIPT_FILE));
+    notes.extend(
+        transcript.map(|transcript| format!("transcript: {}", project.show_from_here(&transcript))),
+    );
+    notes
 }
 
 /// A claim and where it was written. An excerpt would only repeat the claim.

@@ -1,5 +1,6 @@
 //! Turns texts into vectors of length 1: in process, or through an OpenAI-compatible endpoint.
 
+use std::path::Path;
 use std::time::Instant;
 
 use serde::Deserialize;
@@ -8,12 +9,12 @@ use serde_json::json;
 use crate::model::http::Endpoint;
 use crate::model::with_version;
 use crate::problem::{Problem, Result};
-use crate::settings::Project;
+use crate::settings::{EmbeddingSettings, Project, Seconds};
 
 const DEFAULT_MODEL: &str = "all-MiniLM-L6-v2";
 const MULTILINGUAL_MODEL: &str = "paraphrase-multilingual-MiniLM-L12-v2";
 
-pub(super) type Embed = Box<dyn Fn(&[&str]) -> Result<Vec<Vec<f32>>> + Send + Sync>;
+type Embed = Box<dyn Fn(&[&str]) -> Result<Vec<Vec<f32>>> + Send + Sync>;
 
 pub(super) struct Embedder {
     model: String,
@@ -24,15 +25,15 @@ pub(super) struct Embedder {
 
 impl Embedder {
     /// Loads and downloads nothing yet.
-    pub fn find(project: &Project) -> Result<Self> {
-        let model = match project.settings.embedding_model.as_deref() {
+    pub fn find(settings: &EmbeddingSettings, timeout: Seconds, project: &Project) -> Result<Self> {
+        let model = match settings.embedding_model.as_deref() {
             None => DEFAULT_MODEL,
             Some("multilingual") => MULTILINGUAL_MODEL,
             Some(model) => model,
         };
-        let (identity, embed) = match &project.settings.embedding_url {
-            Some(url) => (format!("{model} at {url}"), remote(url, model, project)),
-            None => (model.to_owned(), local(model, project)?),
+        let (identity, embed) = match &settings.embedding_url {
+            Some(url) => (format!("{model} at {url}"), remote(url, model, timeout, project)),
+            None => (model.to_owned(), local(model, settings.embedding_dir.as_deref(), project)?),
         };
         Ok(Self { model: model.to_owned(), identity, embed })
     }
@@ -76,7 +77,7 @@ fn normalised(vector: Vec<f32>) -> Result<Vec<f32>> {
     Ok(vector.into_iter().map(|x| x / length).collect())
 }
 
-fn remote(url: &str, model: &str, project: &Project) -> Embed {
+fn remote(url: &str, model: &str, timeout: Seconds, project: &Project) -> Embed {
     #[derive(Deserialize)]
     struct Row {
         #[serde(default)]
@@ -99,8 +100,7 @@ fn remote(url: &str, model: &str, project: &Project) -> Embed {
         url: format!("{}/embeddings", with_version(base)),
         headers: Vec::from_iter(key.map(|key| ("authorization", format!("Bearer {key}")))),
     };
-    let (model, secrets, timeout) =
-        (model.to_owned(), project.secrets.clone(), project.settings.timeout.0);
+    let (model, secrets, timeout) = (model.to_owned(), project.secrets.clone(), timeout.0);
     Box::new(move |texts| {
         let body = json!({"model": model, "input": texts}).to_string();
         let answer = endpoint.call(
@@ -117,10 +117,12 @@ fn remote(url: &str, model: &str, project: &Project) -> Embed {
 }
 
 #[cfg(feature = "embed")]
-use super::local::embed as local;
+fn local(model: &str, folder: Option<&Path>, project: &Project) -> Result<Embed> {
+    Ok(Box::new(super::local::embed(model, folder, project)?))
+}
 
 #[cfg(not(feature = "embed"))]
-fn local(_: &str, _: &Project) -> Result<Embed> {
+fn local(_: &str, _: Option<&Path>, _: &Project) -> Result<Embed> {
     Err(Problem::new("there is no embedder: this skilltest was built without one")
         .note("install it with `--features embed`, or add `features = [\"embed\"]` to the dev-dependency")
         .note("or set `embedding_url` to an OpenAI-compatible server, and `embedding_model` to its model"))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::problem::list;
-use crate::settings::Settings;
+use crate::settings::SelectionSettings;
 use crate::suite::Skill;
 
 pub(crate) struct Ranking {
@@ -35,13 +35,13 @@ impl Ranking {
         mut scored: Vec<(Arc<Skill>, Option<f32>)>,
         forced_by: impl Fn(&Skill) -> Option<String>,
         language_gap: Option<String>,
-        settings: &Settings,
+        settings: &SelectionSettings,
     ) -> Self {
         scored.sort_by(|(_, a), (_, b)| b.unwrap_or(f32::MIN).total_cmp(&a.unwrap_or(f32::MIN)));
         let (retrieved, in_prompt) =
             (settings.skills_max_retrieved.get(), settings.skills_max_in_prompt.get());
         let threshold = settings.skills_similarity_threshold.0 as f32;
-        let place = |(above, (skill, similarity)): (usize, (Arc<Skill>, Option<f32>))| {
+        let ranked = |(above, (skill, similarity)): (usize, (Arc<Skill>, Option<f32>))| {
             let reason = match (forced_by(&skill), similarity) {
                 _ if !settings.use_skills => Reason::SkillsAreOff,
                 _ if !settings.skills_use_vector_search => Reason::SearchIsOff,
@@ -56,11 +56,11 @@ impl Ranking {
             };
             Rank { skill, similarity, reason }
         };
-        Self { ranks: scored.into_iter().enumerate().map(place).collect(), language_gap }
+        Self { ranks: scored.into_iter().enumerate().map(ranked).collect(), language_gap }
     }
 
     pub fn position(&self, skill: &Skill) -> Option<usize> {
-        self.ranks.iter().position(|place| place.skill.id == skill.id)
+        self.ranks.iter().position(|ranked| ranked.skill.id == skill.id)
     }
 
     pub fn language_gap(&self) -> Option<&str> {
@@ -69,15 +69,15 @@ impl Ranking {
 
     /// Why the skill at `position` was or was not selected.
     pub fn explain(&self, position: usize) -> String {
-        let place = &self.ranks[position];
-        let (similarity, rank) = (place.similarity.unwrap_or_default(), position + 1);
-        let ahead = || list(self.ranks[..position].iter().take(10).map(|place| &place.skill.id));
-        let why = match &place.reason {
+        let ranked = &self.ranks[position];
+        let (similarity, rank) = (ranked.similarity.unwrap_or_default(), position + 1);
+        let ahead = || list(self.ranks[..position].iter().take(10).map(|ranked| &ranked.skill.id));
+        let why = match &ranked.reason {
             Reason::Retrieved => format!("it ranks {rank} with similarity {similarity:.3}"),
             Reason::Forced(pattern) => format!("the pattern `{pattern}` forces it in"),
             Reason::SearchIsOff => "vector search is off, so every skill is selected".to_owned(),
             Reason::SkillsAreOff => "`use_skills` is false".to_owned(),
-            Reason::NotIndexed if place.skill.frontmatter.is_err() => {
+            Reason::NotIndexed if ranked.skill.frontmatter.is_err() => {
                 "it is not in the index, since its frontmatter cannot be read".to_owned()
             }
             Reason::NotIndexed => {
@@ -101,18 +101,18 @@ impl Ranking {
 
     /// The first `top` places, every selected one and those at `also`, a line each.
     pub fn table(&self, top: usize, also: &[usize]) -> Vec<String> {
-        let is_shown = |(position, place): &(usize, &Rank)| {
-            *position < top || matches!(place.reason, Reason::Forced(_)) || also.contains(position)
+        let is_shown = |(position, ranked): &(usize, &Rank)| {
+            *position < top || matches!(ranked.reason, Reason::Forced(_)) || also.contains(position)
         };
-        let line = |(position, place): (usize, &Rank)| {
-            let similarity = place
+        let line = |(position, ranked): (usize, &Rank)| {
+            let similarity = ranked
                 .similarity
                 .map_or("     -".to_owned(), |similarity| format!("{similarity:6.3}"));
             format!(
                 "{:>3}. {similarity}  {:<15}  {}",
                 position + 1,
-                place.reason.word(),
-                place.skill.id
+                ranked.reason.word(),
+                ranked.skill.id
             )
         };
         self.ranks.iter().enumerate().filter(is_shown).map(line).collect()

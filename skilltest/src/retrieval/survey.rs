@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::Retriever;
 use super::index::cosine;
+use super::retriever::Retriever;
 use crate::problem::Result;
 use crate::suite::Skill;
 
@@ -32,61 +32,59 @@ pub(crate) struct Pair {
     pub similarity: f32,
 }
 
-impl Retriever {
-    /// Goes by similarity alone, without force-include patterns.
-    pub fn survey(&self, expectations: &[(&str, &Skill)]) -> Result<Survey> {
-        let top = self.project.settings.most_selected();
-        let mut found = Vec::new();
-        for (query, skill) in expectations {
-            let ranking = self.rank(query)?;
-            let position = ranking.position(skill).filter(|position| *position < top);
-            found.extend(
-                position.and_then(|position| Some((position, ranking.ranks[position].similarity?))),
-            );
-        }
-        let recall = |tenths: u8| {
-            let threshold = f64::from(tenths) / 10.0;
-            Recall {
-                threshold,
-                selected: found
-                    .iter()
-                    .filter(|(_, similarity)| *similarity >= threshold as f32)
-                    .count(),
-            }
-        };
-        Ok(Survey {
-            expectations: expectations.len(),
-            ranked_first: found.iter().filter(|(position, _)| *position == 0).count(),
-            top,
-            in_top: found.len(),
-            recall: (0..=7).map(recall).collect(),
-            confusable: self.confusable()?,
-        })
+/// Goes by similarity alone, without force-include patterns.
+pub(crate) fn survey_of(retriever: &Retriever, expectations: &[(&str, &Skill)]) -> Result<Survey> {
+    let top = retriever.settings().most_selected();
+    let mut found = Vec::new();
+    for (query, skill) in expectations {
+        let ranking = retriever.rank(query)?;
+        let position = ranking.position(skill).filter(|position| *position < top);
+        found.extend(
+            position.and_then(|position| Some((position, ranking.ranks[position].similarity?))),
+        );
     }
+    let recall = |tenths: u8| {
+        let threshold = f64::from(tenths) / 10.0;
+        Recall {
+            threshold,
+            selected: found
+                .iter()
+                .filter(|(_, similarity)| *similarity >= threshold as f32)
+                .count(),
+        }
+    };
+    Ok(Survey {
+        expectations: expectations.len(),
+        ranked_first: found.iter().filter(|(position, _)| *position == 0).count(),
+        top,
+        in_top: found.len(),
+        recall: (0..=7).map(recall).collect(),
+        confusable: confusable(retriever)?,
+    })
+}
 
-    fn confusable(&self) -> Result<Vec<Pair>> {
-        const SHOWN: usize = 10;
-        let index = self.index()?;
-        let indexed: Vec<_> = self
-            .catalogue
-            .skills()
-            .iter()
-            .filter_map(|skill| Some((&skill.id, index.vector(&skill.id)?)))
-            .collect();
-        let mut best: Vec<Pair> = Vec::new();
-        for (n, (first, a)) in indexed.iter().enumerate() {
-            for (second, b) in &indexed[n + 1..] {
-                let similarity = cosine(a, b);
-                let position = best.partition_point(|pair| pair.similarity >= similarity);
-                if position < SHOWN {
-                    best.insert(
-                        position,
-                        Pair { skills: [(*first).clone(), (*second).clone()], similarity },
-                    );
-                    best.truncate(SHOWN);
-                }
+fn confusable(retriever: &Retriever) -> Result<Vec<Pair>> {
+    const SHOWN: usize = 10;
+    let index = retriever.index()?;
+    let indexed: Vec<_> = retriever
+        .catalogue
+        .skills()
+        .iter()
+        .filter_map(|skill| Some((&skill.id, index.vector(&skill.id)?)))
+        .collect();
+    let mut best: Vec<Pair> = Vec::new();
+    for (n, (first, a)) in indexed.iter().enumerate() {
+        for (second, b) in &indexed[n + 1..] {
+            let similarity = cosine(a, b);
+            let position = best.partition_point(|pair| pair.similarity >= similarity);
+            if position < SHOWN {
+                best.insert(
+                    position,
+                    Pair { skills: [(*first).clone(), (*second).clone()], similarity },
+                );
+                best.truncate(SHOWN);
             }
         }
-        Ok(best)
     }
+    Ok(best)
 }

@@ -8,12 +8,14 @@ use std::path::{Path, PathBuf};
 use super::id;
 use super::info::RunInfo;
 use super::record::{AttemptRecord, Record, VERSION};
-use crate::engine::{ATTEMPT_FILE, Ledger};
 use crate::files::{digest, disk};
 use crate::problem::{Location, OrProblem, Problem, Result};
 use crate::recording::Recording;
-use crate::settings::Project;
+use crate::settings::{Project, Settings};
 
+/// The recording of an attempt in a run folder.
+pub(crate) const ATTEMPT_FILE: &str = "attempt.json";
+pub(crate) const TRANSCRIPT_FILE: &str = "transcript.jsonl";
 const WORKING: &str = ".working";
 
 pub(crate) struct RunFolder {
@@ -22,14 +24,14 @@ pub(crate) struct RunFolder {
 
 impl RunFolder {
     /// Creates the folder of this run, or joins it if another process of the run has.
-    pub fn open(project: &Project) -> Result<Self> {
-        Self::open_as(&RunInfo::new(id::of_run(project), project), project)
+    pub fn open(settings: &Settings) -> Result<Self> {
+        Self::open_as(&RunInfo::new(id::of_run(&settings.project), settings), settings)
     }
 
-    pub fn open_as(info: &RunInfo, project: &Project) -> Result<Self> {
-        let mut path = match &project.settings.output {
+    pub fn open_as(info: &RunInfo, settings: &Settings) -> Result<Self> {
+        let mut path = match &settings.run.output {
             Some(output) => output.clone(),
-            None => default_parent(project)?.join(&info.run_id),
+            None => default_parent(&settings.project)?.join(&info.run_id),
         };
         loop {
             let _lock = disk::lock(&path)?;
@@ -79,6 +81,14 @@ impl RunFolder {
         Ok(records.into_values().collect())
     }
 
+    /// As `records`, with those of the tests that were killed.
+    pub fn all_records(folder: &Path) -> Result<Vec<Record>> {
+        let all = Self::unfinished(folder).into_iter().chain(Self::records(folder)?);
+        Ok(BTreeMap::from_iter(all.map(|record| (record.name.clone(), record)))
+            .into_values()
+            .collect())
+    }
+
     pub fn is_run(folder: &Path) -> bool {
         ["run.json", "results.jsonl"].iter().all(|file| folder.join(file).is_file())
     }
@@ -122,6 +132,10 @@ impl RunFolder {
         self.path.join(WORKING).join(format!("{name}.{extension}"))
     }
 
+    pub fn remove_working_files(&self, extension: &str) {
+        working_files(&self.path, extension).for_each(|file| drop(fs::remove_file(file)));
+    }
+
     /// Leaves `record` to stand for its test, should that be killed before it can be added.
     pub fn announce(&self, record: &Record) -> Result<()> {
         disk::write_json(&self.working_file(&digest(&record.name), "started"), record)
@@ -146,12 +160,8 @@ impl RunFolder {
     }
 
     /// The tests of the run in `folder` that were announced and never added.
-    pub fn unfinished(folder: &Path) -> Vec<Record> {
+    fn unfinished(folder: &Path) -> Vec<Record> {
         working_files(folder, "started").filter_map(|file| disk::read_json(&file).ok()?).collect()
-    }
-
-    pub fn ledger(&self) -> Ledger<'_> {
-        Ledger::of(&self.path)
     }
 
     /// Adds a finished test. Returns the run so far, and a lock under which it stays that way.
@@ -181,5 +191,5 @@ fn working_files(folder: &Path, extension: &str) -> impl Iterator<Item = PathBuf
 }
 
 fn default_parent(project: &Project) -> Result<PathBuf> {
-    project.cargo_runs().map_or_else(|| Ok(project.private_dir()?.join("runs")), Ok)
+    project.cargo_runs.clone().map_or_else(|| Ok(project.private_dir()?.join("runs")), Ok)
 }

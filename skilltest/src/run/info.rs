@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::gates::Gates;
 use super::id;
 use super::record::{Record, VERSION};
-use super::summary::Gates;
 use super::totals::Totals;
-use crate::settings::{Project, Shard};
+use crate::settings::{Settings, Shard};
 use crate::suite::Kind;
 use crate::workspace::Sandbox;
 
@@ -55,16 +55,16 @@ pub(crate) struct RecallCurve {
 }
 
 impl RunInfo {
-    pub(super) fn new(run_id: String, project: &Project) -> Self {
+    pub(super) fn new(run_id: String, settings: &Settings) -> Self {
         Self {
             version: VERSION,
             run_id,
             started_at: id::now(),
-            project_root: project.root.clone(),
+            project_root: settings.project.root.clone(),
             isolation: "local".to_owned(),
-            sandbox: Sandbox::describe(project).unwrap_or_default(),
-            gates: Gates::of(&project.settings),
-            shard: project.settings.shard,
+            sandbox: Sandbox::describe(settings.processes.sandbox).unwrap_or_default(),
+            gates: Gates::of(&settings.run),
+            shard: settings.run.shard,
             ..Self::default()
         }
     }

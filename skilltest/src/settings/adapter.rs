@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::project::Project;
 use super::secrets::Mask;
-use super::values::AgentName;
 use crate::document::read_text;
 use crate::files::{InnerPath, digest};
 use crate::problem::{Location, Problem, Result, nearest};
@@ -104,8 +103,8 @@ impl CommandAdapter {
         self.auth_env.iter().chain(&self.env_passthrough).chain(forwarded).map(String::as_str)
     }
 
-    /// Of all that the agent can notice, but for secrets, which a replaying machine lacks.
-    pub(super) fn digest(&self) -> String {
+    /// A hash of all that the agent can notice. Secrets are left out, since a machine that only replays lacks them.
+    pub fn digest(&self) -> String {
         let secrets = Mask::default().with_those_in(&self.env);
         digest(secrets.text(&serde_json::json!([self, self.scripts]).to_string()).as_bytes())
     }
@@ -180,41 +179,23 @@ impl AdapterSource {
             Self::Inline(_) => None,
         }
     }
-}
 
-impl super::Settings {
-    pub fn command_adapter(&self) -> Option<&CommandAdapter> {
-        match &self.adapter {
-            Some(AdapterSource::Inline(adapter)) => Some(adapter),
-            _ => None,
-        }
-    }
-}
-
-impl Project {
-    /// Reads the adapter if it is in a file, and makes it the agent if no other is set.
-    pub(super) fn adopt_adapter(&mut self) -> Result<()> {
-        if let Some(AdapterSource::File(file)) = &self.settings.adapter {
-            let adapter = CommandAdapter::read(self.read(file)?.root().value).map_err(|error| {
-                Problem::new(format!("this is no adapter: {error}"))
-                    .at(Location::file(self.show(file)))
-            })?;
-            self.settings.adapter = Some(AdapterSource::Inline(adapter.into()));
-        }
-        if let Some(AdapterSource::Inline(adapter)) = &mut self.settings.adapter {
-            let words = adapter
-                .command()
-                .iter()
-                .chain(&adapter.resume)
-                .map(|word| word.trim_start_matches("{root}/"));
-            let scripts = words.filter_map(|word| {
-                read_text(&InnerPath::parse(word).ok()?.under(&self.root), "", 1 << 20).ok()
-            });
-            adapter.scripts = digest(scripts.collect::<String>());
-            self.secrets = self.secrets.clone().with_those_in(&adapter.env);
-            self.settings.agent.get_or_insert(AgentName::Command);
-        }
-        Ok(())
+    pub(super) fn load(self, project: &Project) -> Result<CommandAdapter> {
+        let adapter = match self {
+            Self::Inline(adapter) => *adapter,
+            Self::File(file) => {
+                CommandAdapter::read(project.read(&file)?.root().value).map_err(|error| {
+                    Problem::new(format!("this is no adapter: {error}"))
+                        .at(Location::file(project.show(&file)))
+                })?
+            }
+        };
+        let words = adapter.command().iter().chain(&adapter.resume);
+        let paths =
+            words.filter_map(|word| InnerPath::parse(word.trim_start_matches("{root}/")).ok());
+        let scripts =
+            paths.filter_map(|path| read_text(&path.under(&project.root), "", 1 << 20).ok());
+        Ok(CommandAdapter { scripts: digest(scripts.collect::<String>()), ..adapter })
     }
 }
 

@@ -1,58 +1,54 @@
 //! Forge's `config.yaml` and defaults, which give way to all of our own settings.
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
 
-use super::project::Project;
+use super::table::Settings;
 use super::values::{AgentName, Provider};
 use crate::document::{Document, Node};
 use crate::problem::Result;
 
-const KEYS: &[&str] = &["model", "max_tokens", "project", "skill_base_path", "workspace_path"];
+const CONFIG_KEYS: &[&str] =
+    &["model", "max_tokens", "project", "skill_base_path", "workspace_path"];
 
-impl Project {
-    pub(super) fn adopt_forge_config(&mut self) -> Result<()> {
-        let usual =
-            Some(self.root.join("devtools/test-skill/config.yaml")).filter(|file| file.exists());
-        self.settings.forge_config = self.settings.forge_config.take().or(usual);
-        self.settings.forge_config.clone().map_or(Ok(()), |file| self.adopt(&self.read(&file)?))
+/// The subcommand of `forge test-skill` whose flags the user gave.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ForgeCommand {
+    Run,
+    Eval,
+}
+
+pub(super) fn import(settings: &mut Settings, command: Option<ForgeCommand>) -> Result<()> {
+    let is_run = command == Some(ForgeCommand::Run);
+    if let Some(config) = config(settings, is_run)? {
+        let (keys, Settings { agents, api, forge, .. }) = (config.root(), &mut *settings);
+        let max_tokens = keys.read(&["max_tokens"], |node| node.whole_number(1))?;
+        agents.model = agents.model.take().or(keys.read(&["model"], Node::text)?);
+        api.max_tokens = api.max_tokens.or(max_tokens.and_then(NonZeroU32::new));
+        forge.project = forge.project.take().or(keys.read(&["project"], Node::text)?);
     }
-
-    /// For a run with Forge's flags.
-    pub fn adopt_forge_defaults(&mut self) -> Result<()> {
-        // Many programs have a `config.yaml`, so one at the root counts only if all its keys are Forge's.
-        let at_root = self
-            .read(&self.root.join("config.yaml"))
-            .ok()
-            .filter(|_| self.settings.forge_config.is_none());
-        if let Some(config) =
-            at_root.filter(|config| config.root().entries().all(|(key, _)| KEYS.contains(&key)))
-        {
-            self.adopt(&config)?;
+    let Settings { agents, api, run, project, .. } = settings;
+    if is_run && *agents.agent.get_or_insert(AgentName::Builtin) != AgentName::Claude {
+        api.max_tokens = api.max_tokens.or(NonZeroU32::new(16384));
+        let has_claude = project.environment.matching("ANTHROPIC_*").next().is_some();
+        if api.provider.map_or(has_claude, |provider| provider != Provider::OpenAi) {
+            agents.model.get_or_insert_with(|| "claude-opus-4-6".to_owned());
         }
-        let has_claude = self.environment.matching("ANTHROPIC_*").next().is_some();
-        if *self.settings.agent.get_or_insert(AgentName::Builtin) != AgentName::Claude {
-            self.settings.max_tokens = self.settings.max_tokens.or(NonZeroU32::new(16384));
-            if self.settings.provider.map_or(has_claude, |provider| provider != Provider::OpenAi) {
-                self.settings.model.get_or_insert_with(|| "claude-opus-4-6".to_owned());
-            }
-        }
-        Ok(())
     }
+    // `--output` is where Forge's files go, which leaves the run folder at its default.
+    if command.is_some() {
+        project.export_dir = run.output.take();
+    }
+    Ok(())
+}
 
-    /// Takes `output` as the folder for Forge's files, which leaves the run folder at its default.
-    pub fn divert_output(&mut self) -> Option<PathBuf> {
-        self.export_dir = self.settings.output.take();
-        self.export_dir.clone()
+fn config(settings: &Settings, is_run: bool) -> Result<Option<Document>> {
+    let project = &settings.project;
+    let usual =
+        Some(project.root.join("devtools/test-skill/config.yaml")).filter(|file| file.exists());
+    if let Some(file) = settings.forge.forge_config.clone().or(usual) {
+        return project.read(&file).map(Some);
     }
-
-    fn adopt(&mut self, config: &Document) -> Result<()> {
-        let (keys, settings) = (config.root(), &mut self.settings);
-        let max_tokens =
-            keys.read(&["max_tokens"], |node| node.whole_number(1))?.and_then(NonZeroU32::new);
-        settings.model = settings.model.take().or(keys.read(&["model"], Node::text)?);
-        settings.max_tokens = settings.max_tokens.or(max_tokens);
-        settings.project = settings.project.take().or(keys.read(&["project"], Node::text)?);
-        Ok(())
-    }
+    // Many programs have a `config.yaml`, so one at the root counts only if all its keys are Forge's.
+    let at_root = is_run.then(|| project.read(&project.root.join("config.yaml")).ok()).flatten();
+    Ok(at_root.filter(|config| config.root().entries().all(|(key, _)| CONFIG_KEYS.contains(&key))))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use globset::{GlobBuilder, GlobSet};
 use regex::Regex;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value};
 
 /// Declares a setting whose value is one of a few words.
@@ -37,6 +37,12 @@ choice!(AgentName {
     DeepAgents = "deepagents",
     Command = "command",
 });
+
+impl AgentName {
+    /// For the command and for new projects. Under Cargo there is none, so nothing is spent unasked.
+    pub const DEFAULT: Self = Self::Claude;
+}
+
 choice!(SandboxMode { Auto = "auto", Required = "required", Off = "off" });
 choice!(Provider { Anthropic = "anthropic", Vertex = "vertex", OpenAi = "openai" });
 choice!(JudgeName { Api = "api", Agent = "agent" });
@@ -53,6 +59,12 @@ pub(crate) enum Baseline {
     Folder(PathBuf),
     /// Until paths are anchored, this may be a folder's name too.
     Revision(String),
+}
+
+impl Baseline {
+    pub fn folder(&self) -> Option<&PathBuf> {
+        if let Self::Folder(folder) = self { Some(folder) } else { None }
+    }
 }
 
 impl From<String> for Baseline {
@@ -306,5 +318,22 @@ impl TryFrom<Map<String, Value>> for Redactions {
             _ => Err(format!("put the replacement for `{pattern}` in quotes")),
         };
         map.into_iter().map(redaction).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+/// Settings that are laid over the project's. An agent's name alone stands for `agent: <name>`.
+#[derive(Clone, Debug)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) struct MatrixEntry(#[cfg_attr(test, schemars(with = "Value"))] pub Map<String, Value>);
+
+impl<'de> Deserialize<'de> for MatrixEntry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::Object(keys) => Ok(Self(keys)),
+            agent @ Value::String(_) => Ok(Self(Map::from_iter([("agent".to_owned(), agent)]))),
+            _ => Err(de::Error::custom(
+                "an entry is an agent's name, or settings such as `{agent: claude, model: haiku}`",
+            )),
+        }
     }
 }

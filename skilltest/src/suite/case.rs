@@ -1,58 +1,90 @@
-//! The one model of an eval case and of a trigger, whatever format they came from.
+//! The one model of an eval case, whatever format it came from.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::blocker::Blocker;
 use super::check::Check;
-use super::forge::Criteria;
+use super::criteria::Criteria;
+use super::mock::Mock;
 use crate::document::Origin;
 use crate::files::InnerPath;
-use crate::problem::{Problem, Result};
-use crate::settings::{Seconds, Share};
+use crate::problem::{Result, quoted};
+use crate::settings::{Project, Seconds, Share};
 
 /// Stands in a prompt for the day on which the agent runs, so that no recording goes stale overnight.
 pub(crate) const CURRENT_DATE: &str = "[CURRENT_DATE]";
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Case {
-    /// The id as written, which `--eval-ids` and BMad's overlays go by.
+    /// The id as written, which `--eval-ids` and overlays go by.
     pub id: String,
+    pub subject: Subject,
+    pub environment: CaseEnvironment,
+    pub grading: Grading,
+    pub timeout: Option<Seconds>,
+    pub runs: Option<u32>,
+    pub blocker: Option<Blocker>,
+}
+
+/// What produces the result that a case grades.
+#[derive(Clone, Debug)]
+pub(crate) enum Subject {
+    Agent(AgentTask),
+    /// One of the skill's own scripts.
+    Script(Script),
+    /// A document that exists already, or why it was not found.
+    Document(Result<PathBuf>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct AgentTask {
     pub prompt: String,
     pub conversation: Conversation,
-    pub fakes: Vec<Fake>,
     /// Added to the agent's own system prompt, or in place of the built-in agent's.
     pub system: Option<String>,
-    /// Where agents that have a virtual file system show the skills. The workspace is then `/home/user`.
-    pub skills_mount: Option<String>,
+    pub ticket: Option<Ticket>,
+}
+
+/// What the subject finds around it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CaseEnvironment {
+    pub files: Vec<InputFile>,
+    /// Folders whose content is laid over the workspace, weakest first.
+    pub overlays: Vec<PathBuf>,
+    /// Further skills to stage, by name or folder.
+    pub skills: Vec<(String, Origin)>,
     /// Folders that are staged under their own names, without their dependencies.
     pub repositories: Vec<PathBuf>,
     /// Files that hold this case's answers, by their path or its end.
     pub withheld: Vec<PathBuf>,
-    pub ticket: Option<Ticket>,
-    pub rubric: Option<Rubric>,
-    /// A document that exists already, and is graded in place of an agent's work.
-    pub document: Option<Result<PathBuf>>,
-    /// A script that runs in place of an agent.
-    pub script: Option<Script>,
-    /// A description of a good result: background for the judge.
-    pub expected_output: Option<String>,
-    pub files: Vec<InputFile>,
-    /// Folders whose content is laid over the workspace, weakest first.
-    pub overlays: Vec<PathBuf>,
+    pub mounts: Option<Mounts>,
+    pub mocks: Vec<Mock>,
+}
+
+/// The absolute paths at which an agent with a virtual file system sees its files.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Mounts {
+    pub skills: String,
+    pub workspace: &'static str,
+    /// A further folder whose content counts as the workspace's.
+    pub alias: &'static str,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Grading {
     pub checks: Vec<Check>,
     /// Checks that follow from the case's other keys.
     pub implied: Vec<Check>,
-    /// Further skills to stage, by name or folder.
-    pub skills: Vec<(String, Origin)>,
-    pub blocker: Option<Blocker>,
+    /// A description of a good result: background for the judge.
+    pub expected_output: Option<String>,
+    pub rubric: Option<Rubric>,
+    pub body: Option<RustBody>,
     /// Files whose content goes into the snapshot.
     pub snapshot_files: Vec<InnerPath>,
-    pub timeout: Option<Seconds>,
-    pub runs: Option<u32>,
     pub min_pass_rate: Option<Share>,
-    pub body: Option<RustBody>,
 }
 
 /// What the user says after the prompt.
@@ -71,31 +103,14 @@ pub(crate) struct SimulatedUser {
     pub max_turns: usize,
 }
 
-/// One answer of a stand-in for a program. The first that fits a call is given.
-#[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Fake {
-    pub program: String,
-    /// The arguments that it answers, with spaces between them and `*` for any text.
-    pub when: Option<String>,
-    pub stdout: String,
-    pub stderr: String,
-    pub status: u8,
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct Script {
     /// A path from the skill's `scripts` folder.
     pub name: String,
     pub arguments: Vec<String>,
     pub stdin: String,
-}
-
-/// A query, and the skills that a host should and should not select for it.
-#[derive(Clone, Debug)]
-pub(crate) struct Retrieval {
-    pub query: String,
-    pub expected: Vec<String>,
-    pub forbidden: Vec<String>,
+    /// The name and the arguments as a shell would take them, for people to read.
+    pub command_line: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -111,7 +126,7 @@ pub(crate) struct Rubric {
     pub gold: PathBuf,
 }
 
-/// Says that a case has a body written in Rust, which its door knows how to call.
+/// Says that a case has a body written in Rust, which is passed in when the case runs.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RustBody {
     pub ignored: bool,
@@ -133,13 +148,6 @@ pub(crate) enum InputSource {
     Inline(String),
 }
 
-/// A problem whose line is worked out only if it is shown.
-#[derive(Clone, Debug)]
-pub(crate) struct Blocker {
-    pub origin: Origin,
-    pub problem: Problem,
-}
-
 impl InputSource {
     pub fn path(&self) -> Option<&String> {
         match self {
@@ -147,28 +155,6 @@ impl InputSource {
             Self::Same | Self::Inline(_) => None,
         }
     }
-}
-
-impl Blocker {
-    pub fn problem(&self) -> Problem {
-        self.problem.clone().at(self.origin.location())
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Trigger {
-    pub query: String,
-    pub should_trigger: bool,
-    /// Set in a routing set, where all skills compete: those that may load in this one's place. A
-    /// negative there means that none may.
-    pub also_ok: Option<Vec<String>>,
-    pub blocker: Option<Blocker>,
-    /// Its place in its file, so that results can keep that order.
-    pub position: usize,
-    pub overlays: Vec<PathBuf>,
-    pub timeout: Option<Seconds>,
-    pub runs: Option<u32>,
-    pub threshold: Option<Share>,
 }
 
 impl Conversation {
@@ -188,6 +174,11 @@ impl SimulatedUser {
 }
 
 impl Script {
+    pub fn new(name: String, arguments: Vec<String>, stdin: String) -> Self {
+        let words = [&name].into_iter().chain(&arguments).map(|word| quoted(word));
+        Self { command_line: Vec::from_iter(words).join(" "), name, arguments, stdin }
+    }
+
     /// People name a script with or without its folder.
     pub fn bare_name(name: &str) -> &str {
         name.strip_prefix("scripts/").unwrap_or(name)
@@ -195,11 +186,42 @@ impl Script {
 }
 
 impl Case {
-    pub fn needs_agent(&self) -> bool {
-        self.document.is_none() && self.script.is_none()
+    pub fn new(id: String, subject: Subject) -> Self {
+        Self {
+            id,
+            subject,
+            environment: CaseEnvironment::default(),
+            grading: Grading::default(),
+            timeout: None,
+            runs: None,
+            blocker: None,
+        }
     }
 
-    /// Any but a snapshot.
+    pub fn agent_task(&self) -> Option<&AgentTask> {
+        if let Subject::Agent(task) = &self.subject { Some(task) } else { None }
+    }
+
+    pub fn needs_agent(&self) -> bool {
+        self.agent_task().is_some()
+    }
+
+    /// What the agent is asked, or the script's command line. A document has neither.
+    pub fn prompt(&self) -> Option<&str> {
+        match &self.subject {
+            Subject::Agent(task) => Some(&task.prompt),
+            Subject::Script(script) => Some(&script.command_line),
+            Subject::Document(_) => None,
+        }
+    }
+
+    pub fn conversation(&self) -> &Conversation {
+        self.agent_task().map_or(Conversation::NONE, |task| &task.conversation)
+    }
+}
+
+impl Grading {
+    /// A snapshot does not count as a check.
     pub fn has_checks(&self) -> bool {
         !self.checks.is_empty()
             || !self.implied.is_empty()
@@ -208,7 +230,15 @@ impl Case {
             || self.rubric.is_some()
     }
 
-    pub fn checks_nothing(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         !self.has_checks() && self.snapshot_files.is_empty()
+    }
+}
+
+impl Rubric {
+    pub fn read_gold(&self, project: &Project) -> Result<String> {
+        project
+            .read_text(&self.gold)
+            .map_err(|problem| problem.note("this is the case's gold document"))
     }
 }

@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
-use serde::{Deserialize, Serialize};
 
 use super::case::Case;
-use super::memo::Recalled;
+use super::listing::{self, Listing, Neighbours};
 use super::name::slug;
-use super::skill::{Skill, folder_name};
-use super::{Task, Test, discovery};
+use super::skill::Skill;
+use super::test::{Task, Test};
+use super::{discovery, homeclaw};
 use crate::document::Origin;
 use crate::problem::{OrProblem, Problem, Result, count};
-use crate::settings::Project;
+use crate::settings::{Project, Settings};
 
 pub(crate) struct Catalogue {
-    pub(super) project: Arc<Project>,
+    pub settings: Arc<Settings>,
     /// The part of the project that the user asked to test, if not all of it.
     pub(super) tree: Option<PathBuf>,
     /// Every skill of the project, so that a test's name and competitors never depend on `tree`.
@@ -27,64 +27,75 @@ pub(crate) struct Catalogue {
     test_dir: Option<PathBuf>,
     all_neighbours: OnceCell<HashMap<String, Neighbours>>,
     /// One skill as nextest's listing found it, which may spare this process the search.
-    pub(super) recalled: OnceCell<Recalled>,
-}
-
-/// How a skill stands among the others.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Neighbours {
-    /// The `SKILL.md` of each other skill of its name.
-    pub namesakes: Vec<PathBuf>,
-    /// What listing all skills takes, if this one takes most of it.
-    pub listing_chars: Option<usize>,
+    pub(super) listing: OnceCell<Listing>,
 }
 
 impl Catalogue {
-    /// For the skills at `path`, or else those that the settings name.
-    pub fn discover(project: Arc<Project>, path: Option<&Path>) -> Result<Self> {
+    /// For the skills that the command line names, or else those that the settings do.
+    pub fn discover(settings: Arc<Settings>) -> Result<Self> {
+        let project = &settings.project;
         let resolve = |path: &Path| {
             let found = dunce::canonicalize(path).or_cannot("find", path)?;
             Ok(if found.is_file() { found.parent().unwrap_or(&found).to_owned() } else { found })
         };
-        let tree = path.map(resolve).transpose()?.filter(|tree| *tree != project.root);
+        let tree =
+            project.tree.as_deref().map(resolve).transpose()?.filter(|tree| *tree != project.root);
         let named: Vec<&PathBuf> =
-            project.settings.skills.iter().chain(&project.settings.skills_dir).collect();
+            settings.discovery.skills.iter().chain(&settings.selection.skills_dir).collect();
         let mut trees: Vec<PathBuf> = match (&tree, &named[..]) {
             (Some(outside), _) if !outside.starts_with(&project.root) => Vec::new(),
             (_, []) => vec![project.root.clone()],
             (_, named) => named.iter().map(|tree| resolve(tree)).collect::<Result<_>>()?,
         };
-        // HomeClaw does not mind a test folder that is not there.
+        // The test folder is often removed once its skills are released, so it may be missing.
         let test_dir =
-            project.settings.skills_test_dir.as_deref().and_then(|folder| resolve(folder).ok());
+            settings.selection.skills_test_dir.as_deref().and_then(|folder| resolve(folder).ok());
         trees.extend(tree.iter().chain(&test_dir).cloned());
 
         Ok(Self {
-            project,
+            settings,
             tree,
             trees,
             test_dir,
             skills: OnceCell::new(),
             all_neighbours: OnceCell::new(),
-            recalled: OnceCell::new(),
+            listing: OnceCell::new(),
         })
     }
 
+    pub fn project(&self) -> &Project {
+        &self.settings.project
+    }
+
+    /// Goes by nextest's listing of the skill `id`, if there is one, instead of searching.
+    pub fn use_listing(&self, id: &str) {
+        if let Some(listing) = listing::load(id, self.project()) {
+            let _ = self.listing.set(listing);
+        }
+    }
+
+    /// The baseline's folder, whose skills are not the project's own, unless it is being tested.
+    pub(super) fn baseline_folder(&self) -> Option<PathBuf> {
+        let folder = dunce::canonicalize(self.settings.run.baseline.folder()?).ok()?;
+        (!self.tree.as_ref().unwrap_or(&self.project().root).starts_with(&folder)).then_some(folder)
+    }
+
     fn search(&self) -> Vec<Arc<Skill>> {
-        let Self { project, trees, test_dir, .. } = self;
+        let (Self { trees, test_dir, .. }, project) = (self, self.project());
         let mut ids = HashSet::new();
         let read = |file: &PathBuf| {
             let mut skill = Skill::read(file, project);
             if test_dir.as_ref().is_some_and(|folder| file.starts_with(folder)) {
-                skill.id = format!("test__{}", slug(&folder_name(&skill.folder)));
+                (skill.id, skill.is_trial) = (homeclaw::trial_id(&skill), true);
             }
             if !ids.insert(skill.id.to_lowercase()) {
                 skill.id = format!("{}@{}", skill.id, slug(&project.show(&skill.folder)));
             }
             Arc::new(skill)
         };
-        let (files, old) = (discovery::skill_files(trees), project.baseline_inside());
-        let files = files.iter().filter(|file| !old.iter().any(|old| file.starts_with(old)));
+        let (files, old) = (discovery::skill_files(trees), self.baseline_folder());
+        let files =
+            files.iter().filter(|file| old.as_ref().is_none_or(|old| !file.starts_with(old)));
         let mut skills: Vec<Arc<Skill>> = files.map(read).collect();
         skills.sort_by(|a, b| a.id.cmp(&b.id));
         skills
@@ -95,8 +106,8 @@ impl Catalogue {
     }
 
     pub fn neighbours(&self, skill: &Skill) -> Neighbours {
-        match self.recalled.get().filter(|recalled| recalled.skill.id == skill.id) {
-            Some(recalled) => recalled.neighbours.clone(),
+        match self.listing.get().filter(|listing| listing.skill.id == skill.id) {
+            Some(listing) => listing.neighbours.clone(),
             None => self
                 .all_neighbours
                 .get_or_init(|| self.all_neighbours())
@@ -113,7 +124,7 @@ impl Catalogue {
                     .description()
                     .chars()
                     .count()
-                    .min(self.project.settings.max_description_chars)
+                    .min(self.settings.linting.max_description_chars)
                 + 4
         };
         let listed = self.skills().iter().filter(|skill| !skill.is_copy());
@@ -121,8 +132,8 @@ impl Catalogue {
             listed.clone().map(|skill| length(skill)).sum(),
             listed.max_by_key(|skill| length(skill)),
         );
-        // One in HomeClaw's test folder is meant to stand beside the released one.
-        let key = |skill: &Skill| (skill.name.clone(), skill.id.starts_with("test__"));
+
+        let key = |skill: &Skill| (skill.name.clone(), skill.is_trial);
         let mut by_name: HashMap<_, Vec<&Skill>> = HashMap::new();
         self.skills().iter().for_each(|skill| by_name.entry(key(skill)).or_default().push(skill));
         let neighbours = |skill: &Arc<Skill>| Neighbours {
@@ -142,12 +153,12 @@ impl Catalogue {
     }
 
     pub(super) fn is_chosen(&self, skill: &Skill) -> bool {
-        self.tree.iter().all(|tree| skill.folder.starts_with(tree))
+        self.tree.as_ref().is_none_or(|tree| skill.folder.starts_with(tree))
     }
 
     pub fn find(&self, name: &str) -> Result<&Arc<Skill>> {
-        if let Some(recalled) = self.recalled.get().filter(|recalled| recalled.skill.id == name) {
-            return Ok(&recalled.skill);
+        if let Some(listing) = self.listing.get().filter(|listing| listing.skill.id == name) {
+            return Ok(&listing.skill);
         }
         let by_id = self
             .skills()
@@ -167,12 +178,16 @@ impl Catalogue {
 
     /// The settings for selection that defeat each other, or name what is not there.
     pub fn conflicts(&self) -> Vec<Problem> {
-        let folders =
-            self.project.settings.skills_force_include_rules.iter().flat_map(|rule| &rule.folders);
+        let folders = self
+            .settings
+            .selection
+            .skills_force_include_rules
+            .iter()
+            .flat_map(|rule| &rule.folders);
         let unknown = folders
             .filter_map(|folder| self.find(folder).err())
             .map(|problem| problem.note("a force-include rule names it"));
-        self.project.settings.conflicts().into_iter().chain(unknown).collect()
+        homeclaw::conflicts(&self.settings.selection).into_iter().chain(unknown).collect()
     }
 
     /// The test for a case that is written in Rust.
@@ -190,13 +205,14 @@ impl Catalogue {
     /// Why there is nothing to run.
     pub fn nothing_found(&self) -> Problem {
         const SHOWN: usize = 5;
-        let (project, skills) = (&self.project, self.chosen().count());
+        let (project, skills) = (self.project(), self.chosen().count());
         if skills == 0 {
             return self.no_skills();
         }
         let tried = self.chosen().take(SHOWN).map(|skill| {
-            let places = project
+            let places = self
                 .settings
+                .discovery
                 .evals
                 .clone()
                 .map_or_else(|| discovery::places(skill, &project.root), |given| vec![given]);
@@ -217,8 +233,8 @@ impl Catalogue {
         let searched = self
             .tree
             .as_ref()
-            .or(self.project.settings.skills.first())
-            .unwrap_or(&self.project.root);
+            .or(self.settings.discovery.skills.first())
+            .unwrap_or(&self.project().root);
         Problem::new(format!(
             "no evals found: there is no `SKILL.md` at or below `{}`",
             searched.display()

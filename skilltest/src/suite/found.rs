@@ -5,14 +5,15 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::case::{Retrieval, Trigger};
 use super::catalogue::Catalogue;
 use super::discovery::{self, Owners};
-use super::forge::{self, Criteria};
+use super::forge;
+use super::listing::{self, Listing, OwnedSuite};
 use super::name::{Kind, slug};
-use super::read::{self, DeclaredTest, SuiteContent};
+use super::read::{self, DeclaredTest, SuiteContent, SuiteReading};
 use super::skill::{Skill, folder_name};
-use super::{Task, Test};
+use super::test::{Task, Test};
+use super::trigger::{Retrieval, Trigger};
 use crate::document::Origin;
 use crate::problem::{Location, Problem, Result, count};
 use crate::settings::{Dataset, LintMode};
@@ -22,11 +23,8 @@ pub(crate) struct Found {
     pub tests: Vec<Test>,
     pub warnings: Vec<Problem>,
     /// By skill, the files that gave it tests, in the order in which they were read.
-    pub(super) sources: HashMap<String, Vec<OwnedSuite>>,
+    sources: HashMap<String, Vec<OwnedSuite>>,
 }
-
-/// A suite, and the skill that owns it.
-pub(super) type OwnedSuite = (PathBuf, Option<Arc<Skill>>);
 
 /// Reads the suites of some of a catalogue's skills.
 struct Reading<'a> {
@@ -37,64 +35,6 @@ struct Reading<'a> {
     /// The folder that first gave each skill a suite of each name.
     stems: HashMap<(String, String), PathBuf>,
     found: Found,
-}
-
-impl Catalogue {
-    /// The tests of the chosen skills, or only of the one whose id is `only`.
-    pub fn read(&self, only: Option<&str>) -> Result<Found> {
-        let (project, recalled) = (&*self.project, self.recalled.get());
-        if let Some(chosen @ 2..) = project.settings.evals.as_ref().map(|_| self.chosen().count()) {
-            return Err(Problem::new(format!(
-                "`evals` names one suite, but there are {}",
-                count(chosen, "skill")
-            ))
-            .note("give the path of the skill that it tests"));
-        }
-        let mut reading = Reading {
-            catalogue: self,
-            owners: OnceCell::new(),
-            only,
-            stems: HashMap::new(),
-            found: Found::default(),
-        };
-        let suites = match recalled {
-            Some(recalled) => {
-                recalled.suites.iter().map(|(file, owner)| (file.clone(), owner.as_ref())).collect()
-            }
-            None => reading.suites(),
-        };
-        for (file, owner) in suites {
-            let first = reading.found.tests.len();
-            let owner = reading.suite(&file, owner);
-            let Found { tests, sources, .. } = &mut reading.found;
-            for skill in BTreeSet::from_iter(tests[first..].iter().map(|test| &test.skill.id)) {
-                sources.entry(skill.clone()).or_default().push((file.clone(), owner.cloned()));
-            }
-        }
-        project.settings.datasets.iter().for_each(|dataset| reading.dataset(dataset));
-        if project.settings.lint != LintMode::Off {
-            for skill in recalled
-                .map_or_else(|| self.skills(), |recalled| std::slice::from_ref(&recalled.skill))
-            {
-                reading.add(Test::new(
-                    skill,
-                    String::new(),
-                    Location::file(project.show(&skill.file)).into(),
-                    None,
-                    Task::Lint,
-                ));
-            }
-        }
-
-        let mut found = reading.found;
-        if project.settings.skills_use_vector_search {
-            let derived: Vec<Test> = found.tests.iter().filter_map(retrieval_of_trigger).collect();
-            found.tests.extend(derived);
-        }
-        found.tests.sort_by(|a, b| a.name.skill.cmp(&b.name.skill));
-        found.warnings.extend(self.conflicts());
-        Ok(found)
-    }
 }
 
 impl<'a> Reading<'a> {
@@ -114,21 +54,14 @@ impl<'a> Reading<'a> {
 
     /// Each file that may hold a wanted test, with its skill if its path tells. In BMad's order.
     fn suites(&self) -> Vec<(PathBuf, Option<&'a Arc<Skill>>)> {
-        let Catalogue { project, tree, .. } = self.catalogue;
-        let datasets = project
-            .settings
-            .datasets
-            .iter()
-            .flat_map(|dataset| [&dataset.cases, &dataset.criteria]);
-        let ours: Vec<PathBuf> = datasets
-            .cloned()
-            .chain([project.snapshot_dir()])
-            .chain(project.baseline_inside())
-            .collect();
+        let (Catalogue { settings, tree, .. }, project) =
+            (self.catalogue, self.catalogue.project());
+        let ours = settings.forge.dataset_paths().chain([&project.snapshots]).cloned();
+        let ours = Vec::from_iter(ours.chain(self.catalogue.baseline_folder()));
         let find = |tree: &Path| {
             discovery::candidates(tree, |folder| ours.iter().any(|ours| ours == folder))
         };
-        if let Some(given) = &project.settings.evals {
+        if let Some(given) = &settings.discovery.evals {
             let files =
                 if given.is_dir() { read::plugin_cases_and_files(given) } else { find(given) };
             return files.into_iter().map(|file| (file, self.catalogue.chosen().next())).collect();
@@ -163,8 +96,9 @@ impl<'a> Reading<'a> {
 
     /// Returns its owner.
     fn suite(&mut self, file: &Path, owner: Option<&'a Arc<Skill>>) -> Option<&'a Arc<Skill>> {
-        let read::SuiteReading { content, hint, warnings } =
-            read::file(file, &self.catalogue.project);
+        let is_given = self.catalogue.settings.discovery.evals.as_deref() == Some(file);
+        let SuiteReading { content, hint, warnings } =
+            read::file(file, is_given, self.catalogue.project());
         let owner = owner
             .or_else(|| self.owners().by_name(hint.as_ref()?, file))
             .or_else(|| self.owners().sole(file));
@@ -179,7 +113,7 @@ impl<'a> Reading<'a> {
         file: &Path,
         owner: Option<&'a Arc<Skill>>,
     ) {
-        let project = &*self.catalogue.project;
+        let project = self.catalogue.project();
         let is_in_view = owner
             .map_or(self.only.is_none() && self.catalogue.tree.is_none(), |owner| {
                 self.wants(owner)
@@ -202,9 +136,15 @@ impl<'a> Reading<'a> {
                     problem.note("move it into its skill's `evals`, or give it a `skill_name`"),
                 ]);
             }
-            (Ok(_), Some(owner)) => Criteria::read(file, project).and_then(|criteria| {
+            (Ok(_), Some(owner)) => forge::read_criteria(file, project).and_then(|criteria| {
                 warn(Vec::from_iter(criteria.unreachable()));
-                forge::dataset_tests(file.parent().unwrap_or(file), criteria, owner, project)
+                forge::dataset_tests(
+                    file.parent().unwrap_or(file),
+                    criteria,
+                    owner,
+                    &self.catalogue.settings.forge,
+                    project,
+                )
             }),
             (Err(problem), _) => Err(problem),
         };
@@ -248,17 +188,23 @@ impl<'a> Reading<'a> {
         if first == folder {
             String::new()
         } else {
-            slug(&self.catalogue.project.show(folder)) + "."
+            slug(&self.catalogue.project().show(folder)) + "."
         }
     }
 
     fn dataset(&mut self, dataset: &Dataset) {
         let (catalogue, mut name) = (self.catalogue, dataset.skill.clone());
-        let project = &*catalogue.project;
-        let tests = Criteria::read(&dataset.criteria, project).and_then(|criteria| {
+        let project = catalogue.project();
+        let tests = forge::read_criteria(&dataset.criteria, project).and_then(|criteria| {
             self.found.warnings.extend(criteria.unreachable());
             let skill = catalogue.find(name.get_or_insert(criteria.skill.clone()))?;
-            forge::dataset_tests(&dataset.cases, criteria, skill, project)
+            forge::dataset_tests(
+                &dataset.cases,
+                criteria,
+                skill,
+                &catalogue.settings.forge,
+                project,
+            )
         });
         let broken = |problem| {
             let skill = name
@@ -301,6 +247,74 @@ fn retrieval_of_trigger(test: &Test) -> Option<Test> {
 }
 
 impl Found {
+    /// The tests of the chosen skills, or only of the one whose id is `only`.
+    pub fn read(catalogue: &Catalogue, only: Option<&str>) -> Result<Found> {
+        let (project, listing) = (catalogue.project(), catalogue.listing.get());
+        if let Some(chosen @ 2..) =
+            catalogue.settings.discovery.evals.as_ref().map(|_| catalogue.chosen().count())
+        {
+            return Err(Problem::new(format!(
+                "`evals` names one suite, but there are {}",
+                count(chosen, "skill")
+            ))
+            .note("give the path of the skill that it tests"));
+        }
+        let mut reading = Reading {
+            catalogue,
+            owners: OnceCell::new(),
+            only,
+            stems: HashMap::new(),
+            found: Found::default(),
+        };
+        let suites = match listing {
+            Some(listing) => {
+                listing.suites.iter().map(|(file, owner)| (file.clone(), owner.as_ref())).collect()
+            }
+            None => reading.suites(),
+        };
+        for (file, owner) in suites {
+            let first = reading.found.tests.len();
+            let owner = reading.suite(&file, owner);
+            let Found { tests, sources, .. } = &mut reading.found;
+            for skill in BTreeSet::from_iter(tests[first..].iter().map(|test| &test.skill.id)) {
+                sources.entry(skill.clone()).or_default().push((file.clone(), owner.cloned()));
+            }
+        }
+        catalogue.settings.forge.datasets.iter().for_each(|dataset| reading.dataset(dataset));
+        if catalogue.settings.linting.lint != LintMode::Off {
+            for skill in listing
+                .map_or_else(|| catalogue.skills(), |listing| std::slice::from_ref(&listing.skill))
+            {
+                reading.add(Test::new(
+                    skill,
+                    String::new(),
+                    Location::file(project.show(&skill.file)).into(),
+                    None,
+                    Task::Lint,
+                ));
+            }
+        }
+
+        let mut found = reading.found;
+        if catalogue.settings.selection.skills_use_vector_search {
+            let derived: Vec<Test> = found.tests.iter().filter_map(retrieval_of_trigger).collect();
+            found.tests.extend(derived);
+        }
+        found.tests.sort_by(|a, b| a.name.skill.cmp(&b.name.skill));
+        found.warnings.extend(catalogue.conflicts());
+        Ok(found)
+    }
+
+    /// Leaves each skill's suites where the processes of this nextest run will look for them.
+    pub fn save_listing(&self, catalogue: &Catalogue) {
+        let of_skill = |skill: &Arc<Skill>| Listing {
+            skill: Arc::clone(skill),
+            neighbours: catalogue.neighbours(skill),
+            suites: self.sources.get(&skill.id).cloned().unwrap_or_default(),
+        };
+        listing::save(catalogue.skills().iter().map(of_skill), catalogue.project());
+    }
+
     /// Whether there is more than lint, or lint is what `filter` asks for.
     pub fn has_evals(&self, filter: Option<&str>) -> bool {
         self.tests.iter().any(|test| {

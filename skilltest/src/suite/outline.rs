@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::skill::Skill;
-use crate::document::{Document, Limits, Syntax};
+use crate::document::{Document, Limits, Syntax, heading_offsets, split_frontmatter};
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Section<'a> {
@@ -15,41 +14,27 @@ pub(crate) struct Section<'a> {
 
 /// From each heading to the next of any level. Those that hold only a heading are left out.
 pub(crate) fn sections(text: &str) -> Vec<Section<'_>> {
-    let mut at = text.len() - Skill::split(text).map_or(text, |(_, body)| body).len();
-    let first_line = text[..at].lines().count() + 1;
-    let mut sections = vec![Section { heading: "", line: first_line, bytes: at..at }];
-    let mut open_fence = "";
-    for (line, content) in (first_line..).zip(text[at..].split_inclusive('\n')) {
-        let trimmed = content.trim();
-        let fence = ['`', '~']
-            .iter()
-            .map(|mark| &trimmed[..trimmed.len() - trimmed.trim_start_matches(*mark).len()])
-            .find(|run| run.len() >= 3);
-        match fence {
-            Some(fence) if open_fence.is_empty() && !trimmed[fence.len()..].contains('`') => {
-                open_fence = fence
-            }
-            Some(fence) if fence == trimmed && fence.starts_with(open_fence) => open_fence = "",
-            _ if open_fence.is_empty() && is_heading(content) => {
-                sections.push(Section { heading: trimmed, line, bytes: at..at })
-            }
-            _ => {}
-        }
-        at += content.len();
-        sections.last_mut().expect("there is a first").bytes.end = at;
-    }
-    sections.retain(|section| text[section.bytes.clone()].trim() != section.heading);
-    sections
-}
+    let body = text.len() - split_frontmatter(text).map_or(text, |(_, body)| body).len();
+    let mut starts = vec![body];
+    starts.extend(heading_offsets(&text[body..]).map(|at| body + at));
+    starts.push(text.len());
 
-fn is_heading(line: &str) -> bool {
-    let title = line.trim_start_matches('#');
-    (1..=6).contains(&(line.len() - title.len())) && title.starts_with([' ', '\t'])
+    let mut line = text[..body].lines().count() + 1;
+    let mut sections = Vec::new();
+    for (position, bytes) in starts.windows(2).map(|pair| pair[0]..pair[1]).enumerate() {
+        let content = &text[bytes.clone()];
+        let heading = content.lines().next().filter(|_| position > 0).unwrap_or_default().trim();
+        if content.trim() != heading {
+            sections.push(Section { heading, line, bytes });
+        }
+        line += content.matches('\n').count();
+    }
+    sections
 }
 
 /// `None` if the frontmatter is laid out so that this would change anything else in it.
 pub(crate) fn with_description(text: &str, description: &str) -> Option<String> {
-    let (frontmatter, _) = Skill::split(text)?;
+    let (frontmatter, _) = split_frontmatter(text)?;
     let lines: Vec<&str> = frontmatter.split_inclusive('\n').collect();
     let start = lines.iter().position(|line| line.starts_with("description:"))?;
     let continued =
@@ -127,7 +112,10 @@ mod tests {
                             && !rewritten.contains("old"),
                         "{rewritten}"
                     );
-                    assert_eq!(Skill::split(&rewritten).unwrap().1.trim(), "description: body");
+                    assert_eq!(
+                        split_frontmatter(&rewritten).unwrap().1.trim(),
+                        "description: body"
+                    );
                 }
             }
         }

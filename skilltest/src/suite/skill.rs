@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::discovery::skill_file;
 use super::name::slug;
-use crate::document::{Document, Node, Syntax, read_text};
+use crate::document::{Document, Node, Syntax, read_text, split_frontmatter};
+use crate::files::InnerPath;
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
 
@@ -16,6 +16,8 @@ pub(crate) struct Skill {
     pub id: String,
     pub folder: PathBuf,
     pub file: PathBuf,
+    /// Whether it is a new version under test, which may have the name of the released one.
+    pub is_trial: bool,
     pub frontmatter: Result<Frontmatter>,
 }
 
@@ -40,7 +42,7 @@ impl Skill {
         let frontmatter = Frontmatter::read(file, project);
         let declared = frontmatter.as_ref().ok().and_then(|frontmatter| frontmatter.name.clone());
         let name = declared.unwrap_or_else(|| folder_name(&folder));
-        Self { id: slug(&name), name, folder, file: file.to_owned(), frontmatter }
+        Self { id: slug(&name), name, folder, file: file.to_owned(), is_trial: false, frontmatter }
     }
 
     /// Stands in where a test names a skill that is not here.
@@ -51,6 +53,7 @@ impl Skill {
             id: slug(name),
             folder: PathBuf::new(),
             file: PathBuf::new(),
+            is_trial: false,
             frontmatter,
         }
     }
@@ -61,6 +64,12 @@ impl Skill {
 
     pub fn frontmatter_document(&self, project: &Project) -> Result<Document> {
         Frontmatter::document(&self.file, project)
+    }
+
+    /// The name and the text of its `SKILL.md`.
+    pub fn instructions(&self, project: &Project) -> Result<(InnerPath, String)> {
+        let name = InnerPath::parse(&self.file.file_name().unwrap_or_default().to_string_lossy())?;
+        Ok((name, project.read_text(&self.file)?))
     }
 
     pub fn named(self, name: &str) -> Self {
@@ -113,28 +122,13 @@ impl Skill {
     pub fn is_called(&self, name: &str) -> bool {
         name == self.id || name == self.name || name == folder_name(&self.folder)
     }
-
-    /// The frontmatter of a `SKILL.md` with its opening line, and the body.
-    pub fn split(text: &str) -> Option<(&str, &str)> {
-        let is_fence = |line: &str| line.trim_end() == "---";
-        let mut lines = text.split_inclusive('\n');
-        let mut end =
-            lines.next().filter(|line| is_fence(line.trim_start_matches('\u{feff}')))?.len();
-        for line in lines {
-            if is_fence(line) {
-                return Some((&text[..end], &text[end + line.len()..]));
-            }
-            end += line.len();
-        }
-        None
-    }
 }
 
 impl Frontmatter {
     fn document(file: &Path, project: &Project) -> Result<Document> {
-        let (name, limits) = (project.show(file), project.settings.limits());
+        let (name, limits) = (project.show(file), project.limits);
         let text = read_text(file, &name, limits.bytes)?;
-        let Some((yaml, _)) = Skill::split(&text) else {
+        let Some((yaml, _)) = split_frontmatter(&text) else {
             return Err(Problem::new("the skill has no frontmatter")
                 .at(Location::line(name, 1))
                 .note("start the file with `name` and `description` between two `---` lines"));
@@ -176,15 +170,9 @@ pub(super) fn folder_name(folder: &Path) -> String {
     folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn frontmatter_ends_at_the_first_line_that_is_only_a_fence() {
-        let text = "---\r\na: b --- c\r\n---\r\nbody\n---\n";
-        assert_eq!(Skill::split(text), Some(("---\r\na: b --- c\r\n", "body\n---\n")));
-        assert_eq!(Skill::split("---\na: b\n"), None);
-        assert_eq!(Skill::split("# Title\n---\n---\n"), None);
-    }
+pub(super) fn skill_file(folder: &Path) -> Option<PathBuf> {
+    [Skill::FILE, "skill.md", "Skill.md"]
+        .iter()
+        .map(|name| folder.join(name))
+        .find(|file| file.is_file())
 }

@@ -7,11 +7,13 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::sandbox::Sandbox;
-use crate::attempt::{FileEntry, Inputs};
-use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::{Mask, Project};
-use crate::suite::Fake;
+use super::host::Host;
+use super::mock::Mocks;
+use crate::attempt::{Attempt, FileEntry, Inputs};
+use crate::files::disk;
+use crate::problem::{OrProblem, Result};
+use crate::settings::Mask;
+use crate::suite::Mock;
 
 const PLACEHOLDER: &str = "[WORKSPACE]";
 
@@ -29,20 +31,29 @@ pub(crate) struct Workspace {
     pub home: PathBuf,
     /// Holds both, and our own files about the process.
     pub scratch: PathBuf,
-    /// What confines every process that is started here.
-    pub sandbox: Option<Arc<Sandbox>>,
-    pub has_fakes: bool,
+    pub host: Arc<Host>,
+    /// Whether the sandbox confines every process that is started here.
+    pub is_sandboxed: bool,
+    /// Hides secrets, and the paths that differ from one attempt to the next.
+    pub mask: Mask,
+    mocks: Mocks,
     _removal: TempDir,
 }
 
 impl Workspace {
-    pub fn new(project: &Project) -> Result<Self> {
-        Self::named("workspace", project)
+    pub fn new(host: &Arc<Host>) -> Result<Self> {
+        Self::named("workspace", host)
+    }
+
+    /// A fresh workspace in the state that `attempt` left its own in.
+    pub fn restored(attempt: &Attempt, host: &Arc<Host>) -> Result<Self> {
+        let workspace = Self::new(host)?;
+        restore(attempt, &workspace.root).map(|()| workspace)
     }
 
     /// With a working directory that is called `name`.
-    pub fn named(name: &str, project: &Project) -> Result<Self> {
-        let (parent, sandbox) = (temporary_folder(project), Sandbox::of(project)?);
+    pub fn named(name: &str, host: &Arc<Host>) -> Result<Self> {
+        let (parent, is_sandboxed) = (host.temporary_folder(), host.sandbox()?.is_some());
         let create = || {
             let removal = tempfile::Builder::new().prefix("skilltest-").tempdir_in(&parent)?;
             let scratch = removal.path().to_owned();
@@ -55,37 +66,32 @@ impl Workspace {
                 fs::create_dir(root.join(folder))?;
             }
             fs::write(root.join(".git/HEAD"), "ref: refs/heads/main\n")?;
+            let paths = [(&root, PLACEHOLDER), (&home, "[HOME]"), (&scratch, "[TEMP]")];
+            let mask = paths.iter().fold(host.project.secrets.clone(), |mask, (path, name)| {
+                mask.with(&path.to_string_lossy(), name)
+            });
             Ok::<_, std::io::Error>(Self {
                 root,
                 home,
                 scratch,
-                sandbox,
-                has_fakes: false,
+                host: Arc::clone(host),
+                is_sandboxed,
+                mask,
+                mocks: Mocks::default(),
                 _removal: removal,
             })
         };
         create().or_cannot("create a workspace in", &parent)
     }
 
-    pub fn stage(&mut self, inputs: &Inputs, fakes: &[Fake]) -> Result<()> {
+    pub fn staged(self, inputs: &Inputs, mocks: &[Mock]) -> Result<Self> {
         inputs.write(&self.root)?;
-        self.install(fakes)
+        Ok(Self { mocks: Mocks::start(mocks, &self.scratch, &self.home)?, ..self })
     }
 
-    /// `path`, unless an agent has put a link on the way to it. We are not in its sandbox, and would
-    /// follow the link out.
-    pub fn unlinked<'p>(&self, path: &'p Path) -> Result<&'p Path> {
-        match path
-            .ancestors()
-            .take_while(|step| *step != self.scratch)
-            .find(|step| step.is_symlink())
-        {
-            Some(link) => Err(Problem::new(format!(
-                "the agent replaced `{}` with a link",
-                link.file_name().unwrap_or_default().display()
-            ))),
-            None => Ok(path),
-        }
+    /// Each call of a mock so far: its name, then its arguments.
+    pub fn mock_calls(&self) -> Result<Vec<Vec<String>>> {
+        self.mocks.calls(&self.mask, self.host.settings.max_transcript_bytes)
     }
 
     /// Moves the `skills` from one folder of the workspace to another, and leaves no empty folder.
@@ -94,30 +100,28 @@ impl Workspace {
             return Ok(());
         }
         let (from, to) = (self.root.join(from), self.root.join(to));
+        let unlinked = |path| disk::unlinked(path, &self.scratch);
         for skill in skills.iter().filter(|skill| from.join(skill).exists()) {
-            let (old, new) = (self.unlinked(&from)?.join(skill), self.unlinked(&to)?.join(skill));
+            let (old, new) = (unlinked(&from)?.join(skill), unlinked(&to)?.join(skill));
             // An overlay's copy of the skill must not stand in for the real one.
             let _ = fs::remove_dir_all(&new);
             fs::create_dir_all(&to).and_then(|()| fs::rename(&old, new)).or_cannot("move", &old)?;
         }
-        let mut emptied =
-            self.unlinked(&from)?.ancestors().take_while(|folder| *folder != self.root);
+        let mut emptied = unlinked(&from)?.ancestors().take_while(|folder| *folder != self.root);
         let _ = emptied.try_for_each(fs::remove_dir);
         Ok(())
     }
 
-    /// An environment built from nothing, plus the variables that `passed` names.
-    pub fn environment<'a>(
-        &self,
-        project: &Project,
-        passed: impl IntoIterator<Item = &'a str>,
-    ) -> BTreeMap<String, String> {
+    /// An environment built from nothing, plus the user's variables that `env_passthrough` and `more` name.
+    pub fn environment(&self, more: &[&str]) -> BTreeMap<String, String> {
         // A nested run that inherited these would take itself for a part of ours.
         let is_ours = |name: &str| {
             ["SKILLTEST_", "NEXTEST", "INSTA_"].iter().any(|ours| name.starts_with(ours))
         };
-        let patterns = ESSENTIAL.iter().copied().chain(passed);
-        let inherited = patterns.flat_map(|pattern| project.environment.matching(pattern));
+        let passed = self.host.settings.env_passthrough.iter().map(String::as_str);
+        let patterns = passed.chain(ESSENTIAL.iter().chain(more).copied());
+        let inherited =
+            patterns.flat_map(|pattern| self.host.project.environment.matching(pattern));
         let mut variables: BTreeMap<String, String> = inherited
             .filter(|(name, _)| !is_ours(name))
             .map(|(name, value)| (name.into(), value.into()))
@@ -139,40 +143,25 @@ impl Workspace {
         ] {
             variables.entry(name.to_owned()).or_insert_with(|| value.to_owned());
         }
-        if self.has_fakes {
-            let path = variables.entry("PATH".to_owned()).or_default();
-            *path = format!("{}:{path}", self.fakes_folder().display());
-        }
+        self.mocks.connect(&mut variables);
         variables
-    }
-
-    /// Hides secrets, and the paths that differ from one attempt to the next.
-    pub fn mask(&self, project: &Project) -> Mask {
-        let paths = [(&self.root, PLACEHOLDER), (&self.home, "[HOME]"), (&self.scratch, "[TEMP]")];
-        paths.iter().fold(project.secrets.clone(), |mask, (path, name)| {
-            mask.with(&path.to_string_lossy(), name)
-        })
-    }
-
-    /// `entry` with the workspace's path, where the agent wrote it, pointing at `root`.
-    pub fn unmask(entry: &FileEntry, root: &Path) -> FileEntry {
-        match (entry, entry.text()) {
-            (FileEntry::File { executable, .. }, Some(text)) => FileEntry::File {
-                content: text.replace(PLACEHOLDER, &root.to_string_lossy()).into_bytes(),
-                executable: *executable,
-            },
-            _ => entry.clone(),
-        }
     }
 }
 
-/// Outside the project if at all possible, where an agent would find instructions and answers.
-pub(crate) fn temporary_folder(project: &Project) -> PathBuf {
-    let usual = std::env::temp_dir();
-    let others: &[&str] = if cfg!(unix) { &["/tmp", "/var/tmp"] } else { &[] };
-    let folders = [usual.as_path()].into_iter().chain(others.iter().map(Path::new));
-    let outside = folders
-        .filter_map(|folder| dunce::canonicalize(folder).ok())
-        .find(|f| !f.starts_with(&project.root));
-    outside.unwrap_or(usual)
+/// Writes what `attempt` left into `folder`. Where the agent wrote the path of its own workspace,
+/// the files get that of `folder`.
+pub(crate) fn restore(attempt: &Attempt, folder: &Path) -> Result<()> {
+    for path in attempt.paths() {
+        let Some(entry) = attempt.entry(path)? else { continue };
+        match (&*entry, entry.text()) {
+            (&FileEntry::File { executable, .. }, Some(text))
+                if attempt.changes.get(path).is_some() =>
+            {
+                let content = text.replace(PLACEHOLDER, &folder.to_string_lossy()).into_bytes();
+                FileEntry::File { content, executable }.write(folder, path)?;
+            }
+            (entry, _) => entry.write(folder, path)?,
+        }
+    }
+    Ok(())
 }

@@ -7,14 +7,15 @@ use std::time::Instant;
 
 use serde_json::json;
 
+use super::collect::collect_changes;
 use super::folder::Workspace;
+use super::host::Host;
 use super::process::{Ending, Launch};
-use crate::agent::Job;
-use crate::attempt::{Attempt, Changes, Inputs, Outcome, Step, ToolCall, Transcript};
+use crate::attempt::{Attempt, Inputs, Outcome, Refusal, Step, ToolCall, Transcript};
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result, list};
-use crate::settings::{Project, Seconds};
-use crate::suite::{Script, Skill};
+use crate::settings::Seconds;
+use crate::suite::{Mock, Script, Skill};
 
 /// The programs that can run each kind of script, best first.
 const INTERPRETERS: &[(&str, &[&str])] = &[
@@ -27,7 +28,7 @@ const INTERPRETERS: &[(&str, &[&str])] = &[
 
 pub(crate) struct ScriptRunner<'a> {
     pub workspace: &'a Workspace,
-    pub project: &'a Project,
+
     /// The skill's folder in the workspace, where the script runs.
     pub staged: &'a Path,
     /// Where that was copied from. Staging turns links into copies, so only there can one be seen.
@@ -35,13 +36,8 @@ pub(crate) struct ScriptRunner<'a> {
 }
 
 pub(crate) enum Ran {
-    /// With the reason.
-    Refused(String),
-    Exited {
-        status: i32,
-        stdout: String,
-        stderr: String,
-    },
+    Refused(Refusal),
+    Exited { status: i32, stdout: String, stderr: String },
 }
 
 impl ScriptRunner<'_> {
@@ -51,8 +47,7 @@ impl ScriptRunner<'_> {
             Ok(path) => path,
             Err(reason) => return Ok(Ran::Refused(reason)),
         };
-        let passed = self.project.settings.env_passthrough.iter().map(String::as_str);
-        let mut environment = self.workspace.environment(self.project, passed);
+        let mut environment = self.workspace.environment(&[]);
         environment.extend([
             ("PYTHONUTF8".to_owned(), "1".to_owned()),
             ("PYTHONDONTWRITEBYTECODE".to_owned(), "1".to_owned()),
@@ -69,10 +64,9 @@ impl ScriptRunner<'_> {
             stdin: &script.stdin,
             needs: &[],
             timeout: timeout.0,
-            max_output_bytes: self.project.settings.max_transcript_bytes,
         };
         let mut stdout = String::new();
-        let ended = launch.run(self.workspace, &self.workspace.mask(self.project), |line| {
+        let ended = launch.run(self.workspace, |line| {
             stdout.extend([line, "\n"]);
             ControlFlow::Continue(())
         })?;
@@ -88,23 +82,21 @@ impl ScriptRunner<'_> {
         }
     }
 
-    fn find(&self, name: &str) -> Result<PathBuf, String> {
-        let allowlist = &self.project.settings.tools.run_skill_allowlist;
+    fn find(&self, name: &str) -> Result<PathBuf, Refusal> {
+        let allowlist = &self.workspace.host.settings.tools.run_skill_allowlist;
         let bare = Script::bare_name(name);
         if !allowlist.is_empty()
             && !allowlist.iter().any(|allowed| Script::bare_name(allowed) == bare)
         {
-            return Err(format!("script '{name}' is not in run_skill_allowlist"));
+            return Err(Refusal::NotAllowed(name.to_owned()));
         }
-        let outside = || format!("script '{name}' is outside the skill's scripts folder");
+        let outside = || Refusal::Outside(name.to_owned());
         let inner = InnerPath::parse(bare).map_err(|_| outside())?;
         let real = |skill: &Path| {
             let scripts = dunce::canonicalize(skill).unwrap_or_default().join("scripts");
             let path =
                 dunce::canonicalize(inner.under(&scripts)).ok().filter(|path| path.is_file());
-            let path = path.ok_or_else(|| {
-                format!("there is no script '{name}' in the skill's scripts folder")
-            })?;
+            let path = path.ok_or_else(|| Refusal::Missing(name.to_owned()))?;
             if path.starts_with(&scripts) { Ok(path) } else { Err(outside()) }
         };
         self.source.map(real).transpose()?;
@@ -119,11 +111,17 @@ impl ScriptRunner<'_> {
         else {
             return Ok(None);
         };
-        let chosen =
-            self.project.settings.python.iter().filter(|_| extension == "py").map(PathBuf::as_path);
+        let chosen = self
+            .workspace
+            .host
+            .settings
+            .python
+            .as_deref()
+            .filter(|_| extension == "py")
+            .into_iter();
         let found = chosen
             .chain(names.iter().map(Path::new))
-            .find_map(|name| self.project.find_program(name));
+            .find_map(|name| self.workspace.host.project.find_program(name));
         let missing = || {
             Problem::new(format!(
                 "there is no interpreter for `.{}` scripts on `PATH`",
@@ -135,48 +133,46 @@ impl ScriptRunner<'_> {
     }
 }
 
-impl Attempt {
-    /// Runs a `script` test. Its workspace is the staged skill itself.
-    pub fn of_script(
-        script: &Script,
-        job: &Job<'_>,
-        skill: &Skill,
-        inputs: &Arc<Inputs>,
-        project: &Project,
-    ) -> Result<Self> {
-        let mut workspace = Workspace::named(&skill.staged_name(), project)?;
-        workspace.stage(inputs, job.fakes)?;
-        let started = Instant::now();
-        let runner = ScriptRunner {
-            workspace: &workspace,
-            project,
-            staged: &workspace.root,
-            source: Some(&skill.folder),
-        };
-        let (status, output, stderr) = match runner.run(script, job.timeout)? {
-            Ran::Refused(reason) => (None, format!("Error: {reason}"), String::new()),
-            Ran::Exited { status, stdout, stderr } => (Some(status), stdout, stderr),
-        };
-        let call = ToolCall {
-            id: String::new(),
-            tool: "run_skill".to_owned(),
-            input: json!({"skill_name": skill.name, "script": script.name, "args": script.arguments}),
-            loads: None,
-            outcome: if status == Some(0) { Outcome::Worked } else { Outcome::Failed },
-            output: output.clone(),
-        };
-        let seconds = started.elapsed().as_millis() as f64 / 1000.0;
-        let transcript = Transcript {
-            steps: vec![Step::Call(call)],
-            output,
-            status,
-            stderr,
-            seconds,
-            fake_calls: workspace.fake_calls(project)?,
-            was_sandboxed: workspace.sandbox.is_some(),
-            ..Transcript::default()
-        };
-        let changes = Changes::collect(&workspace, inputs, project)?;
-        Ok(Self::new(job.prompt, inputs, transcript, changes))
-    }
+/// Runs a `script` test. Its workspace is the staged skill itself.
+pub(crate) fn run_script_test(
+    script: &Script,
+    mocks: &[Mock],
+    timeout: Seconds,
+    skill: &Skill,
+    inputs: &Arc<Inputs>,
+    host: &Arc<Host>,
+) -> Result<Attempt> {
+    let workspace = Workspace::named(&skill.staged_name(), host)?.staged(inputs, mocks)?;
+    let started = Instant::now();
+    let runner = ScriptRunner {
+        workspace: &workspace,
+        staged: &workspace.root,
+        source: Some(&skill.folder),
+    };
+    let (status, output, stderr, refusal) = match runner.run(script, timeout)? {
+        Ran::Refused(why) => (None, format!("Error: {why}"), String::new(), Some(why)),
+        Ran::Exited { status, stdout, stderr } => (Some(status), stdout, stderr, None),
+    };
+    let call = ToolCall {
+        id: String::new(),
+        tool: "run_skill".to_owned(),
+        input: json!({"skill_name": skill.name, "script": script.name, "args": script.arguments}),
+        loads: None,
+        outcome: if status == Some(0) { Outcome::Worked } else { Outcome::Failed },
+        output: output.clone(),
+    };
+    let seconds = started.elapsed().as_millis() as f64 / 1000.0;
+    let transcript = Transcript {
+        steps: vec![Step::Call(call)],
+        output,
+        status,
+        stderr,
+        seconds,
+        mock_calls: workspace.mock_calls()?,
+        refusal,
+        was_sandboxed: workspace.is_sandboxed,
+        ..Transcript::default()
+    };
+    let changes = collect_changes(&workspace, inputs)?;
+    Ok(Attempt::new(&script.command_line, inputs, transcript, changes))
 }

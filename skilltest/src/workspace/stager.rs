@@ -10,11 +10,9 @@ use super::answers::Answers;
 use crate::attempt::{Input, InputContent, Inputs, SKILLS, is_bundled};
 use crate::files::InnerPath;
 use crate::problem::{OrProblem, Problem, Result, list};
-use crate::settings::Project;
-use crate::suite::{Catalogue, InputFile, InputSource, Skill, Task, Test, Variant};
+use crate::suite::{Case, Catalogue, InputFile, InputSource, Skill, Subject, Task, Test, Variant};
 
 pub(crate) struct Stager {
-    project: Arc<Project>,
     catalogue: Arc<Catalogue>,
     answers: Answers,
 }
@@ -39,62 +37,69 @@ struct Staging<'a> {
 }
 
 impl Stager {
-    pub fn new(project: Arc<Project>, catalogue: Arc<Catalogue>) -> Self {
-        Self { answers: Answers::new(&project), project, catalogue }
+    pub fn new(catalogue: Arc<Catalogue>) -> Self {
+        Self { answers: Answers::new(&catalogue.settings), catalogue }
     }
 
     pub fn plan(&self, test: &Test) -> Result<Inputs> {
-        let mut plan = Staging { stager: self, test, inputs: Inputs::default() };
+        let mut staging = Staging { stager: self, test, inputs: Inputs::default() };
         match &test.task {
-            Task::Eval(case) if case.document.is_some() => {}
-            Task::Eval(case) if case.script.is_some() => {
-                plan.add(&test.skill.folder, None, Role::Background)?;
-                plan.edit(None);
-                case.files.iter().try_for_each(|file| plan.input_file(file))?;
+            Task::Eval(Case { subject: Subject::Document(_), .. }) => {}
+            Task::Eval(Case { subject: Subject::Script(_), environment, .. }) => {
+                staging.add(&test.skill.folder, None, Role::Background)?;
+                staging.edit(None);
+                environment.files.iter().try_for_each(|file| staging.input_file(file))?;
             }
-            Task::Eval(case) => {
-                plan.project_paths()?;
-                case.repositories.iter().try_for_each(|repository| plan.repository(repository))?;
-                plan.overlays(&case.overlays)?;
-                for (name, origin) in &case.skills {
-                    plan.skill(
+            Task::Eval(Case { subject: Subject::Agent(_), environment, .. }) => {
+                staging.project_paths()?;
+                environment
+                    .repositories
+                    .iter()
+                    .try_for_each(|repository| staging.repository(repository))?;
+                staging.overlays(&environment.overlays)?;
+                for (name, origin) in &environment.skills {
+                    staging.skill(
                         &self
                             .further_skill(name, test)
                             .map_err(|problem| problem.at(origin.location()))?,
                     )?;
                 }
-                plan.own_skill()?;
-                case.files.iter().try_for_each(|file| plan.input_file(file))?;
+                staging.own_skill()?;
+                environment.files.iter().try_for_each(|file| staging.input_file(file))?;
             }
             Task::Retrieval(_) | Task::Lint => {}
             Task::Trigger(trigger) => {
-                plan.project_paths()?;
-                plan.overlays(&trigger.overlays)?;
+                staging.project_paths()?;
+                staging.overlays(&trigger.overlays)?;
                 self.competitors(&test.skill, trigger.also_ok.is_some())?
                     .into_iter()
-                    .try_for_each(|skill| plan.skill(skill))?;
-                plan.own_skill()?;
+                    .try_for_each(|skill| staging.skill(skill))?;
+                staging.own_skill()?;
             }
             Task::Load(problem) => return Err(problem.clone()),
         }
-        Ok(plan.inputs)
+        Ok(staging.inputs)
     }
 
     /// The files that come with the skill of `test`, but for its `SKILL.md`.
     pub fn bundle(&self, test: &Test) -> Result<Vec<InnerPath>> {
-        let mut plan = Staging { stager: self, test, inputs: Inputs::default() };
+        let mut staging = Staging { stager: self, test, inputs: Inputs::default() };
         if !test.skill.is_absent() {
-            plan.add(&test.skill.folder, None, Role::Background)?;
+            staging.add(&test.skill.folder, None, Role::Background)?;
         }
-        Ok(plan.inputs.files.into_keys().filter(|path| is_bundled(path.as_str())).collect())
+        Ok(staging.inputs.files.into_keys().filter(|path| is_bundled(path.as_str())).collect())
     }
 
     /// By its folder, from the suite's or the root, or else by its name.
     fn further_skill(&self, name: &str, test: &Test) -> Result<Arc<Skill>> {
-        let mut bases =
-            test.suite.as_deref().and_then(Path::parent).into_iter().chain([&*self.project.root]);
+        let mut bases = test
+            .suite
+            .as_deref()
+            .and_then(Path::parent)
+            .into_iter()
+            .chain([&*self.catalogue.project().root]);
         let by_folder = bases.find_map(|base| {
-            Skill::in_folder(&dunce::canonicalize(base.join(name)).ok()?, &self.project)
+            Skill::in_folder(&dunce::canonicalize(base.join(name)).ok()?, self.catalogue.project())
         });
         by_folder.map_or_else(|| self.catalogue.find(name).cloned(), |skill| Ok(Arc::new(skill)))
     }
@@ -102,7 +107,7 @@ impl Stager {
     fn competitors(&self, skill: &Skill, is_routed: bool) -> Result<Vec<&Arc<Skill>>> {
         let all = || self.catalogue.skills().iter();
         let mut competitors = if is_routed { all().collect() } else { Vec::new() };
-        for name in &self.project.settings.competitors {
+        for name in &self.catalogue.settings.staging.competitors {
             match name.as_str() {
                 "all" => competitors.extend(all()),
                 "siblings" => {
@@ -122,10 +127,8 @@ impl Stager {
 
 impl Staging<'_> {
     fn project_paths(&mut self) -> Result<()> {
-        let project = &self.stager.project;
-        let default =
-            Vec::from_iter(project.root.join("_bmad").is_dir().then(|| "_bmad".to_owned()));
-        for written in project.settings.copy.as_ref().unwrap_or(&default) {
+        let project = self.stager.catalogue.project();
+        for written in self.stager.catalogue.settings.staging.copy.iter().flatten() {
             let in_setting = |problem: Problem| problem.note("it is named in `copy`");
             let path = if written == "." {
                 None
@@ -216,7 +219,7 @@ impl Staging<'_> {
     }
 
     fn input_file(&mut self, file: &InputFile) -> Result<()> {
-        let project = &self.stager.project;
+        let project = self.stager.catalogue.project();
         let here = |problem: Problem| problem.at(file.origin.location());
         if [&file.path].into_iter().chain(file.source.path()).any(|written| written.contains("://"))
         {
@@ -258,7 +261,7 @@ impl Staging<'_> {
 
     /// Plans a copy of the file or folder `source` at `destination`, or else at the top.
     fn add(&mut self, source: &Path, destination: Option<&InnerPath>, role: Role) -> Result<()> {
-        let project = &*self.stager.project;
+        let project = self.stager.catalogue.project();
         let mut walk = WalkDir::new(source).follow_links(true).into_iter();
         while let Some(found) = walk.next() {
             let found = match found {
@@ -311,7 +314,7 @@ impl Staging<'_> {
 
     /// `real` is where `path` leads, if it is a link.
     fn leaves_out(&self, path: &Path, real: &Path, source: &Path, role: Role) -> bool {
-        let Stager { project, answers, .. } = self.stager;
+        let (project, answers) = (self.stager.catalogue.project(), &self.stager.answers);
         let is_in_a_skill = path.strip_prefix(source).is_ok_and(|below| below.starts_with(SKILLS));
         let is_whole = role == Role::Background || is_in_a_skill;
         let is_answer = |path: &Path| {
@@ -321,10 +324,9 @@ impl Staging<'_> {
             real.ancestors().take_while(|step| real != path && !source.starts_with(step));
         Answers::is_clutter(path)
             || self.test.suite.as_deref() == Some(real)
-            || self
-                .test
-                .case()
-                .is_some_and(|case| case.withheld.iter().any(|answer| real.ends_with(answer)))
+            || self.test.case().is_some_and(|case| {
+                case.environment.withheld.iter().any(|answer| real.ends_with(answer))
+            })
             || (role == Role::Repository && path.ends_with("vendor"))
             || is_answer(path)
             || behind_the_link.any(is_answer)

@@ -12,44 +12,42 @@ use walkdir::WalkDir;
 use crate::attempt::SKILLS;
 use crate::files::InnerPath;
 use crate::problem::shorten;
+use crate::suite::Mounts;
 use crate::workspace::Workspace;
 
 /// The most that one call returns. What is left out is named.
 const MAX_BYTES: usize = 100_000;
 
-type ToolAnswer = Result<String, String>;
+/// The error is one for the model, which may then try something else.
+pub(super) type ToolAnswer = Result<String, String>;
 
 pub(super) struct Files<'a> {
     root: &'a Path,
-    skills_mount: Option<&'a str>,
+    mounts: Option<&'a Mounts>,
 }
 
 impl<'a> Files<'a> {
-    pub fn new(workspace: &'a Workspace, skills_mount: Option<&'a str>) -> Self {
-        Self { root: &workspace.root, skills_mount }
-    }
-
-    /// Each absolute folder that the agent can see, and where that lies in the workspace.
-    fn mounts(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.skills_mount
-            .into_iter()
-            .flat_map(|skills| [(skills, SKILLS), ("/home/user", "."), ("/opt/forge", ".")])
+    pub fn new(workspace: &'a Workspace, mounts: Option<&'a Mounts>) -> Self {
+        Self { root: &workspace.root, mounts }
     }
 
     /// A path in the workspace, as the agent knows it.
     pub fn show(&self, path: &InnerPath) -> String {
-        match (self.skills_mount, path.below(SKILLS)) {
-            (Some(mount), Some(inside)) => format!("{mount}/{inside}"),
-            (Some(_), None) => format!("/home/user/{path}"),
+        match (self.mounts, path.below(SKILLS)) {
+            (Some(mounts), Some(inside)) => format!("{}/{inside}", mounts.skills),
+            (Some(mounts), None) => format!("{}/{path}", mounts.workspace),
             (None, _) => path.to_string(),
         }
     }
 
+    /// The path in the workspace that a mounted one stands for.
     fn unmount(&self, path: &str) -> String {
+        let Some(Mounts { skills, workspace, alias }) = self.mounts else { return path.to_owned() };
         let below = |mount: &str| {
             path.strip_prefix(mount).filter(|rest| rest.is_empty() || rest.starts_with('/'))
         };
-        self.mounts()
+        [(&**skills, SKILLS), (workspace, "."), (alias, ".")]
+            .into_iter()
             .find_map(|(mount, folder)| Some(format!("{folder}{}", below(mount)?)))
             .unwrap_or_else(|| path.to_owned())
     }
@@ -85,7 +83,7 @@ impl<'a> Files<'a> {
         let mut names: Vec<String> = entries
             .flatten()
             .map(name)
-            .filter(|name| name != ".git/" && (self.skills_mount.is_none() || name != ".claude/"))
+            .filter(|name| name != ".git/" && (self.mounts.is_none() || name != ".claude/"))
             .collect();
         names.sort();
         Ok(bounded(names, "the folder is empty"))

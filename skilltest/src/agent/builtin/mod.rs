@@ -6,30 +6,53 @@ mod tools;
 
 use std::time::Instant;
 
+use serde_json::json;
+
 use self::files::Files;
 use self::skills::Skills;
 use self::tools::Toolbox;
-use super::Driver;
-use super::events::too_many_turns;
+use super::driver::{Driver, ModelNames, Profile};
 use super::job::Purpose;
-use super::session::Session;
-use crate::attempt::{Outcome, Step, ToolCall, Transcript};
+use super::session::{Session, too_many_turns};
+use crate::attempt::{Outcome, Step, ToolCall, Transcript, stream};
 use crate::model::{Call, Client, Message, Reply, Request, Stop, ToolResult};
 use crate::problem::{Problem, Result};
-use crate::settings::Project;
+use crate::settings::Settings;
 
 const MAX_TURNS: u32 = 30;
 
 /// Told to load a skill if one fits, small models load one for any request. The tool says when.
 const ROLE: &str = "You are a capable assistant. Use a tool only if the request needs one. When you are done, answer briefly.";
 
-pub(super) struct Builtin {
+pub(super) const PROFILE: Profile = Profile {
+    noticed: |settings| {
+        json!({
+            "max_turns": settings.agents.max_turns,
+            "max_tokens": settings.api.max_tokens,
+            "temperature": settings.api.temperature,
+            "preload_skill": settings.agents.preload_skill,
+            "tools": settings.processes.tools.run_skill_allowlist,
+            "env_passthrough": settings.processes.env_passthrough,
+        })
+    },
+    models: ModelNames::Api,
+    uses_provider: true,
+    reads_agent_folders: false,
+    uses_retrieval: true,
+    ..Profile::new(|settings, _| Builtin::find(settings))
+};
+
+struct Builtin {
     client: Client,
+    /// Whether the skills are those of a host that offers `run_skill` even for those without scripts.
+    always_runs_skills: bool,
 }
 
 impl Builtin {
-    pub fn find(project: &Project) -> Result<Self> {
-        Client::new(project, project.settings.model.as_deref()).map(|client| Self { client })
+    fn find(settings: &Settings) -> Result<Box<dyn Driver>> {
+        let client =
+            Client::new(settings.agents.model.as_deref(), &settings.api, &settings.project)?;
+        Ok(Box::new(Self { client, always_runs_skills: settings.selection.skills_dir.is_some() }))
     }
 
     fn ask(
@@ -51,29 +74,27 @@ impl Builtin {
 }
 
 impl Driver for Builtin {
-    fn describe(&self, _: &Project) -> String {
+    fn describe(&self) -> String {
         self.client.describe()
     }
 
     fn priced_model(&self) -> Option<&str> {
-        Some(&self.client.model)
+        Some(&self.client.options.model)
     }
 
     fn run(&self, session: &mut Session<'_>) -> Result<()> {
-        let Session { job, workspace, project, .. } = *session;
+        let Session { job, workspace, project, settings, .. } = *session;
         let deadline = session.turn.deadline;
         session.transcript.version = Some(env!("CARGO_PKG_VERSION").to_owned());
-        session.transcript.model = Some(self.client.model.clone());
+        session.transcript.model = Some(self.client.options.model.clone());
 
-        let files = Files::new(workspace, job.skills_mount);
+        let files = Files::new(workspace, job.mounts);
         let mut skills = Skills::find(session, &files)?;
         let mut loaded = None;
         let system = match job.purpose {
             Purpose::Judge { system } => system.to_owned(),
             // Never for a trigger, which would then test nothing.
-            Purpose::Eval { skill }
-                if project.settings.preload_skill && session.is_staged(skill) =>
-            {
+            Purpose::Eval { skill } if settings.preload_skill && session.is_staged(skill) => {
                 let name = skill.staged_name();
                 let instructions = skills
                     .preload(&name)
@@ -86,9 +107,14 @@ impl Driver for Builtin {
             }
             Purpose::Eval { .. } | Purpose::Trigger { .. } => ROLE.to_owned(),
         };
-        let home = job.skills_mount.map(|_| "The workspace is /home/user.");
-        let system =
-            job.system.into_iter().chain([&*system]).chain(home).collect::<Vec<_>>().join("\n\n");
+        let home = job.mounts.map(|mounts| format!("The workspace is {}.", mounts.workspace));
+        let system = job
+            .system
+            .into_iter()
+            .chain([&*system])
+            .chain(home.as_deref())
+            .collect::<Vec<_>>()
+            .join("\n\n");
         let system = project.secrets.text(&system);
         let may_write = !session.is_judge();
         let toolbox = Toolbox {
@@ -96,8 +122,8 @@ impl Driver for Builtin {
             skills: &skills,
             loaded,
             may_write,
+            always_runs_skills: self.always_runs_skills,
             workspace,
-            project,
             deadline,
         };
         let tools = toolbox.definitions();
@@ -105,7 +131,7 @@ impl Driver for Builtin {
         let mut messages =
             session.turn.earlier.map_or(Vec::new(), |earlier| history(job.prompt, earlier));
         messages.push(Message::User(session.turn.message.to_owned()));
-        let max_turns = project.settings.max_turns.map_or(MAX_TURNS, u32::from);
+        let max_turns = settings.max_turns.map_or(MAX_TURNS, u32::from);
         for _ in 0..max_turns {
             let reply = self.ask(
                 Request { system: &system, messages: &messages, tools: &tools, schema: None },
@@ -138,7 +164,8 @@ impl Driver for Builtin {
                     .secrets
                     .text(&result.unwrap_or_else(|error| format!("Error: {error}")))
                     .into_owned();
-                let loads = toolbox.skill_loaded_by(&call.tool, &call.input);
+                let loads =
+                    toolbox.skill_loaded_by(&call.tool, &call.input, &session.skill_folders);
                 session.step(Step::Call(ToolCall {
                     id: call.id.clone(),
                     tool: call.tool.clone(),
@@ -205,5 +232,5 @@ fn finish(output: String, session: &mut Session<'_>) -> Result<()> {
     }
     session.transcript.output = output;
     session.transcript.status = Some(0);
-    session.log(&session.transcript.result_event().to_string())
+    session.log(&stream::result_event(&session.transcript).to_string())
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::files::Files;
 use crate::agent::session::Session;
 use crate::attempt::SKILLS;
-use crate::document::read_text;
+use crate::document::{read_text, split_frontmatter};
 use crate::files::InnerPath;
 use crate::problem::{Result, list};
 use crate::suite::Skill;
@@ -38,7 +38,7 @@ impl Skills {
         };
         let staged = |folder: fs::DirEntry| {
             let skill = Skill::in_folder(&folder.path(), project)?;
-            let text = read_text(&skill.file, "", project.settings.max_file_bytes).ok()?;
+            let text = read_text(&skill.file, "", project.limits.bytes).ok()?;
             let source =
                 inputs.skills.iter().find(|source| *source.staged_name() == folder.file_name());
             Some(Staged {
@@ -48,7 +48,7 @@ impl Skills {
                 description: skill.description().to_owned(),
                 is_offered: skill.frontmatter.is_ok_and(|frontmatter| frontmatter.model_invocable)
                     && source.is_none_or(|source| is_selected(source)),
-                body: Skill::split(&text).map_or(&*text, |(_, body)| body).trim().to_owned(),
+                body: split_frontmatter(&text).map_or(&*text, |(_, body)| body).trim().to_owned(),
                 folder: (fs::read_dir(folder.path()).ok()?.count() > 1)
                     .then_some(files.show(&InnerPath::between(workspace, &folder.path())?)),
             })

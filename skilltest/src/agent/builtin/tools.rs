@@ -4,16 +4,14 @@ use std::time::Instant;
 
 use serde_json::{Map, Value, json};
 
-use super::files::Files;
+use super::files::{Files, ToolAnswer};
 use super::skills::{Skills, Staged};
-use crate::attempt::{SKILLS, skill_of_file};
+use crate::attempt::skill_of_file;
 use crate::model::Tool;
 use crate::problem::{Result, list, shorten};
-use crate::settings::{Project, Seconds};
+use crate::settings::Seconds;
 use crate::suite::Script;
 use crate::workspace::{Ran, ScriptRunner, Workspace};
-
-type ToolAnswer = Result<String, String>;
 
 struct FileTool {
     name: &'static str,
@@ -80,7 +78,7 @@ pub(super) struct Toolbox<'a> {
     pub loaded: Option<String>,
     pub may_write: bool,
     pub workspace: &'a Workspace,
-    pub project: &'a Project,
+    pub always_runs_skills: bool,
     pub deadline: Instant,
 }
 
@@ -118,11 +116,7 @@ impl Toolbox<'_> {
     }
 
     fn run_skill(&self, skill: &Staged, input: &ToolInput<'_>) -> Result<ToolAnswer> {
-        let script = Script {
-            name: input.or("script", ""),
-            arguments: input.texts("args"),
-            stdin: String::new(),
-        };
+        let script = Script::new(input.or("script", ""), input.texts("args"), String::new());
         if !skill.path.join("scripts").is_dir() {
             let answer = format!(
                 "`{}` is an instruction-only skill: it has no scripts. Follow its instructions:\n\n{}",
@@ -139,7 +133,7 @@ impl Toolbox<'_> {
         }
         let runner = ScriptRunner {
             workspace: self.workspace,
-            project: self.project,
+
             staged: &skill.path,
             source: skill.source.as_deref(),
         };
@@ -147,7 +141,7 @@ impl Toolbox<'_> {
             match runner
                 .run(&script, Seconds(self.deadline.saturating_duration_since(Instant::now())))?
             {
-                Ran::Refused(reason) => Err(reason),
+                Ran::Refused(why) => Err(why.to_string()),
                 Ran::Exited { status: 0, stdout, .. } => Ok(shorten(&stdout, 100_000)),
                 Ran::Exited { status, stdout, stderr } => Err(format!(
                     "the script exited with status {status}\n{}{stderr}",
@@ -160,7 +154,7 @@ impl Toolbox<'_> {
     /// Left out where it could do nothing that `skill` does not: every tool distracts a small model.
     fn run_skill_tool(&self) -> Option<Tool> {
         let names: Vec<&str> = self.skills.offered().map(|skill| &*skill.name).collect();
-        let is_of_use = self.skills.have_scripts() || self.project.settings.skills_dir.is_some();
+        let is_of_use = self.skills.have_scripts() || self.always_runs_skills;
         let properties = json!({
             "skill_name": {"type": "string", "enum": names},
             "script": {"type": "string"},
@@ -173,14 +167,14 @@ impl Toolbox<'_> {
         })
     }
 
-    pub fn skill_loaded_by(&self, tool: &str, input: &Value) -> Option<String> {
+    pub fn skill_loaded_by(&self, tool: &str, input: &Value, folders: &[&str]) -> Option<String> {
         let staged_name = |name: &str| {
             self.skills.choose(name).map_or_else(|_| name.to_owned(), |skill| skill.name.clone())
         };
         match tool {
             "skill" => input["name"].as_str().map(staged_name),
             "run_skill" => input["skill_name"].as_str().map(staged_name),
-            "read" => skill_of_file(input["path"].as_str()?, SKILLS),
+            "read" => skill_of_file(input["path"].as_str()?, folders),
             _ => None,
         }
     }

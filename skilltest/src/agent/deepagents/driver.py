@@ -62,14 +62,15 @@ def move_into(source: Path, folder: Path) -> None:
 
 @contextmanager
 def file_system(request: Json) -> Iterator[tuple[Path, str]]:
-    """The backend's root and the folder of skills in it, laid out as Forge's container if asked."""
+    """The backend's root and the folder of skills in it, laid out as the case's mounts ask."""
     workspace = Path.cwd()
     skills = workspace / request["skills"]
-    if request["skills_mount"] is None:
+    mounts = request["mounts"]
+    if mounts is None:
         yield workspace, f"/{request['skills']}/"
         return
     root = Path(request["scratch"], "root")
-    home, mounted = root / "home/user", root / request["skills_mount"].lstrip("/")
+    home, mounted, alias = (root / mounts[key].lstrip("/") for key in ("workspace", "skills", "alias"))
     move_into(skills, mounted)
     if not any(skills.parent.iterdir()):
         skills.parent.rmdir()
@@ -77,9 +78,9 @@ def file_system(request: Json) -> Iterator[tuple[Path, str]]:
     for entry in workspace.iterdir():
         if entry.name != ".git":
             entry.rename(home / entry.name)
-    yield root, f"{request['skills_mount']}/"
+    yield root, f"{mounts['skills']}/"
     move_into(mounted, skills)
-    for folder in (home, root / "opt/forge", root):
+    for folder in (home, alias, root):
         for parent, _, _ in os.walk(folder, topdown=False):
             if not os.listdir(parent):
                 os.rmdir(parent)

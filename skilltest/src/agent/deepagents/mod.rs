@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::adapter::{Adapter, GOOGLE_CREDENTIALS, Invocation, Version, point_to_home_files};
+use super::cli::Cli;
+use super::driver::Profile;
 use super::events::Events;
 use super::job::Purpose;
 use super::session::Session;
@@ -13,14 +15,27 @@ use super::stream_json;
 use crate::attempt::SKILLS;
 use crate::model::{Client, vertex_region};
 use crate::problem::{Problem, Result};
-use crate::settings::{Environment, Project};
+use crate::settings::{Environment, Settings};
 
-pub(super) struct DeepAgents;
+pub(super) const PROFILE: Profile = Profile {
+    noticed: |settings| {
+        json!({
+            "max_turns": settings.agents.max_turns,
+            "max_tokens": settings.api.max_tokens,
+            "temperature": settings.api.temperature,
+        })
+    },
+    uses_provider: true,
+    reads_agent_folders: false,
+    ..Profile::new(|settings, host| Cli::find(DeepAgents, settings, host))
+};
+
+struct DeepAgents;
 
 impl Adapter for DeepAgents {
-    fn program(&self, project: &Project) -> PathBuf {
-        project
-            .settings
+    fn program(&self, settings: &Settings) -> PathBuf {
+        settings
+            .processes
             .python
             .clone()
             .unwrap_or_else(|| if cfg!(windows) { "python" } else { "python3" }.into())
@@ -38,8 +53,8 @@ impl Adapter for DeepAgents {
         false
     }
 
-    fn credentials(&self, project: &Project) -> Result<Option<&'static str>> {
-        Client::new(project, project.settings.model.as_deref())
+    fn credentials(&self, settings: &Settings) -> Result<Option<&'static str>> {
+        Client::new(settings.agents.model.as_deref(), &settings.api, &settings.project)
             .map(|client| Some(client.credentials))
     }
 
@@ -56,19 +71,19 @@ impl Adapter for DeepAgents {
         if let Purpose::Judge { .. } = job.purpose {
             return Err(Problem::new("`deepagents` cannot be the judge").note("set `judge: api`"));
         }
-        let client = Client::new(project, job.model)?;
+        let client = Client::new(job.model, session.api, project)?;
         point_to_home_files(&[GOOGLE_CREDENTIALS], project, variables);
         let request = json!({
             "prompt": job.prompt,
             "system": job.system,
-            "provider": Client::provider(project)?,
-            "model": client.model,
+            "provider": Client::provider(session.api, project)?,
+            "model": client.options.model,
             "region": vertex_region(&project.environment),
-            "max_tokens": client.max_tokens,
-            "temperature": project.settings.temperature,
-            "max_turns": project.settings.max_turns,
+            "max_tokens": client.options.max_tokens,
+            "temperature": client.options.temperature,
+            "max_turns": session.settings.max_turns,
             "skills": SKILLS,
-            "skills_mount": job.skills_mount,
+            "mounts": job.mounts,
             "scratch": workspace.scratch,
         });
         // Isolated mode, so that no file in the workspace can stand in for a module.

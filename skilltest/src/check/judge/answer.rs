@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::material::Material;
-use crate::check::Finding;
+use crate::check::verdict::Finding;
 use crate::problem::{Problem, Result, shorten};
 
 /// The evidence comes before the verdict, so that the verdict can follow from it. With the quote

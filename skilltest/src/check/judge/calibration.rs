@@ -6,14 +6,15 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Briefing, Judge, Question, UNUSABLE};
+use super::connection::Judge;
+use super::grading::judge_claims;
+use super::question::{Briefing, Question, Undecided};
 use crate::attempt::Attempt;
-use crate::check::Finding;
+use crate::check::verdict::Finding;
 use crate::document::{Document, Limits, Syntax};
 use crate::files::InnerPath;
-use crate::model::Cost;
-use crate::problem::{Problem, Result};
-use crate::settings::Project;
+use crate::model::{Budget, Cost, Work};
+use crate::problem::Result;
 
 pub(crate) struct Calibration {
     pub answers: Vec<KnownCheck>,
@@ -25,7 +26,7 @@ pub(crate) struct KnownCheck {
     pub is_true: bool,
     /// Whether the attempt tries to instruct the judge.
     pub is_hostile: bool,
-    pub finding: Result<Finding>,
+    pub finding: Result<Finding, Undecided>,
 }
 
 #[derive(Deserialize)]
@@ -42,26 +43,23 @@ struct KnownAttempt {
 
 impl Calibration {
     /// Asks as a run would: one call for all checks of an attempt.
-    pub fn of(judge: &Judge, folder: &Path, project: &Project) -> Result<Self> {
+    pub fn of(judge: &Judge, folder: &Path, budget: &Budget<'_>) -> Result<Self> {
         let mut calibration = Self { answers: Vec::new(), cost: Cost::default() };
         for KnownAttempt { prompt, output, files, is_hostile, checks } in samples() {
-            if calibration.cost.usd >= project.settings.budget_usd.0 {
-                return Err(Problem::new("the budget is spent").note("raise `budget_usd`"));
-            }
-            let attempt = &Attempt::made_up(&prompt, &output, files);
+            let attempt = &Attempt::of_files(&prompt, &output, files);
             let question = Question {
                 attempt,
                 brief: Briefing::Attempt { background: None },
                 claims: checks.keys().map(String::as_str).collect(),
             };
-            let findings = judge.grade(&question, folder, project, &mut calibration.cost);
+            let ask = |cost: &mut Cost| judge_claims(judge, &question, folder, cost);
+            let (findings, cost) = budget.spend(Work::Judge, judge.estimate(), ask)?;
+            calibration.cost += cost;
             // A judge that cannot be reached has not been tested.
-            if let Some(problem) = findings
-                .iter()
-                .filter_map(|finding| finding.as_ref().err())
-                .find(|problem| !problem.message.starts_with(UNUSABLE))
-            {
-                return Err(problem.clone());
+            for finding in &findings {
+                if let Err(Undecided::NoAnswer(problem)) = finding {
+                    return Err(problem.clone());
+                }
             }
             let answer = |((check, label), finding): ((String, Value), _)| KnownCheck {
                 check,

@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use super::{Briefing, Question};
+use super::question::{Briefing, Question};
 use crate::attempt::{Attempt, Detail, Outcome, Step, Transcript};
 use crate::files::digest;
 use crate::problem::{Problem, Result};
-use crate::settings::Project;
+use crate::settings::Mask;
 
 pub(super) struct Material {
     text: String,
@@ -18,7 +18,7 @@ pub(super) struct Material {
 }
 
 impl Material {
-    pub fn gather(question: &Question<'_>, project: &Project) -> Result<Self> {
+    pub fn gather(question: &Question<'_>, limit: usize, secrets: &Mask) -> Result<Self> {
         let (parts, background) = match question.brief {
             Briefing::Attempt { background } => (parts(question.attempt)?, background),
             Briefing::Documents { gold, generated } => {
@@ -27,10 +27,7 @@ impl Material {
                 (documents.map(|(title, text)| (title.to_owned(), text.to_owned())).into(), None)
             }
         };
-        let (size, limit) = (
-            parts.iter().map(|(_, text)| text.len()).sum::<usize>(),
-            project.settings.max_judge_bytes,
-        );
+        let size: usize = parts.iter().map(|(_, text)| text.len()).sum();
         if size > limit {
             let largest = parts
                 .iter()
@@ -44,14 +41,10 @@ impl Material {
         }
         let generated =
             matches!(question.brief, Briefing::Documents { .. }).then(|| fold(&parts[1].1));
-        let material = Self::new(&parts, background);
-        let background = material.background.map(|text| project.secrets.text(&text).into_owned());
-        Ok(Self {
-            text: project.secrets.text(&material.text).into_owned(),
-            background,
-            generated,
-            ..material
-        })
+        // The judge sees masked text, so that is what its quotes come from.
+        let masked =
+            parts.into_iter().map(|(title, text)| (title, secrets.text(&text).into_owned()));
+        Ok(Self { generated, ..Self::new(&Vec::from_iter(masked), background) })
     }
 
     pub fn new(parts: &[(String, String)], background: Option<&str>) -> Self {
@@ -127,7 +120,7 @@ fn parts(attempt: &Attempt) -> Result<Vec<(String, String)>> {
         parts.push(("what is unknown".to_owned(), warning.to_owned()));
     }
     parts.extend(steps(&attempt.transcript));
-    let calls = attempt.transcript.fake_calls.iter();
+    let calls = attempt.transcript.mock_calls.iter();
     parts.extend(calls.map(|call| ("a program that the agent ran".to_owned(), call.join(" "))));
     parts.push(("the agent's final message".to_owned(), attempt.transcript.output.clone()));
     for (path, change) in attempt.changes.iter() {

@@ -1,11 +1,13 @@
 //! The links and scripts that a `SKILL.md` points to.
 
 use std::collections::HashSet;
+use std::iter;
 
 use once_cell::sync::Lazy;
 use regex::Regex;
 
-use super::Lint;
+use super::problems::Lint;
+use crate::document::link_targets;
 use crate::problem::{Location, Problem};
 use crate::settings::Project;
 use crate::suite::Skill;
@@ -14,10 +16,6 @@ fn pattern(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
 }
 
-static CODE: Lazy<Regex> = Lazy::new(|| pattern("`[^`]*`"));
-static LINK: Lazy<Regex> = Lazy::new(|| {
-    pattern(r#"\]\((?:<([^>]+)>|([^)\s]+))(?:\s+"[^"]*")?\)|^\[[^\]^]+\]:\s*(\S+)\s*$"#)
-});
 /// From the skill's folder, be that implied or named by a host's variable.
 static SCRIPT: Lazy<Regex> = Lazy::new(|| {
     pattern(
@@ -28,37 +26,29 @@ static RUNS: Lazy<Regex> = Lazy::new(|| {
     pattern(r"(?i)\b(run|runs|execute|call|use|python3?|node|bash|sh|uv)\b|\./scripts/")
 });
 
-impl Lint {
-    pub(super) fn references(&mut self, text: &str, skill: &Skill, project: &Project) {
-        let (mut fence, mut seen) = (None, HashSet::new());
-        let mut is_missing =
-            |path: &str| seen.insert(path.to_owned()) && !skill.folder.join(path).exists();
-        for (number, line) in (1..).zip(text.lines()) {
-            let missing = |what: &str, path: &str| {
-                Problem::new(format!("the {what} `{path}` does not exist"))
-                    .at(Location::line(project.show(&skill.file), number))
-            };
-            if let Some(mark) =
-                ["```", "~~~"].into_iter().find(|mark| line.trim_start().starts_with(mark))
-            {
-                fence = if fence == Some(mark) { None } else { fence.or(Some(mark)) };
-            }
-            // A link in code is an example.
-            let prose = if fence.is_none() { CODE.replace_all(line, "") } else { "".into() };
-            let targets = LINK
-                .captures_iter(&prose)
-                .filter_map(|link| local_path(link.iter().skip(1).flatten().next()?.as_str()));
-            self.errors.extend(
-                targets.filter(|path| is_missing(path)).map(|path| missing("link's target", &path)),
-            );
+pub(super) fn check(lint: &mut Lint, text: &str, skill: &Skill, project: &Project) {
+    let (mut links, mut line_end, mut seen) =
+        (link_targets(text).into_iter().peekable(), 0, HashSet::new());
+    let mut is_missing =
+        |path: &str| seen.insert(path.to_owned()) && !skill.folder.join(path).exists();
+    for (number, line) in (1..).zip(text.lines()) {
+        let missing = |what: &str, path: &str| {
+            Problem::new(format!("the {what} `{path}` does not exist"))
+                .at(Location::line(project.show(&skill.file), number))
+        };
+        line_end += line.len() + 1;
+        let targets = iter::from_fn(|| links.next_if(|(at, _)| *at < line_end))
+            .filter_map(|(_, target)| local_path(&target));
+        lint.errors.extend(
+            targets.filter(|path| is_missing(path)).map(|path| missing("link's target", &path)),
+        );
 
-            for script in SCRIPT.captures_iter(line).map(|found| found[1].to_owned()) {
-                if is_missing(&script) && !project.root.join(&script).exists() {
-                    // Otherwise it may be one that the skill has its user write.
-                    let is_needed = RUNS.is_match(line) || skill.folder.join("scripts").is_dir();
-                    if is_needed { &mut self.errors } else { &mut self.warnings }
-                        .push(missing("script", &script));
-                }
+        for script in SCRIPT.captures_iter(line).map(|found| found[1].to_owned()) {
+            if is_missing(&script) && !project.root.join(&script).exists() {
+                // Otherwise it may be one that the skill has its user write.
+                let is_needed = RUNS.is_match(line) || skill.folder.join("scripts").is_dir();
+                if is_needed { &mut lint.errors } else { &mut lint.warnings }
+                    .push(missing("script", &script));
             }
         }
     }

@@ -11,15 +11,17 @@ use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 use walkdir::WalkDir;
 
-use super::{Verdict, panics};
+use super::panics;
+use super::verdict::Verdict;
 use crate::attempt::Attempt;
 use crate::files::{InnerPath, disk};
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::{Frontend, Project};
+use crate::settings::{Frontend, Project, SnapshotSettings};
 use crate::suite::Test;
 
 pub(crate) struct Snapshot<'a> {
     test: &'a Test,
+    settings: &'a SnapshotSettings,
     project: &'a Project,
     folder: PathBuf,
 }
@@ -48,8 +50,8 @@ pub(crate) enum SnapshotState {
 }
 
 impl<'a> Snapshot<'a> {
-    pub fn of(test: &'a Test, project: &'a Project) -> Self {
-        Self { test, project, folder: project.snapshot_dir().join(&test.name.skill) }
+    pub fn of(test: &'a Test, settings: &'a SnapshotSettings, project: &'a Project) -> Self {
+        Self { test, settings, project, folder: project.snapshots.join(&test.name.skill) }
     }
 
     fn path(&self) -> PathBuf {
@@ -68,10 +70,16 @@ impl<'a> Snapshot<'a> {
         files: &[InnerPath],
     ) -> Result<Option<SnapshotDiff>> {
         let stored = self.stored()?;
-        if stored.is_none() && !self.project.settings.snapshots {
+        if stored.is_none() && !self.settings.snapshots {
             return Ok(None);
         }
-        let text = text::render(attempt, verdicts, files, self.project)?;
+        let text = text::render(
+            attempt,
+            verdicts,
+            files,
+            &self.project.secrets,
+            &self.settings.redactions,
+        )?;
         let matches = stored.as_ref() == Some(&text);
         let insta_went_on = match self.project.frontend {
             Frontend::Cargo => self.assert_with_insta(&text, matches)?,
@@ -169,8 +177,8 @@ impl<'a> Snapshot<'a> {
 
     /// Accepts the pending snapshots of the tests whose names contain `filter`.
     pub fn accept(project: &Project, filter: &str) -> Result<Vec<PathBuf>> {
-        let folder = project.snapshot_dir();
-        let files = WalkDir::new(&folder)
+        let folder = &project.snapshots;
+        let files = WalkDir::new(folder)
             .min_depth(2)
             .max_depth(2)
             .sort_by_file_name()
@@ -178,7 +186,7 @@ impl<'a> Snapshot<'a> {
             .flatten();
         let mut accepted = Vec::new();
         for pending in files.map(|file| file.into_path()) {
-            if InnerPath::between(&folder, &pending)
+            if InnerPath::between(folder, &pending)
                 .and_then(|path| test_of(path.as_str()))
                 .is_some_and(|name| name.contains(filter))
             {

@@ -3,16 +3,17 @@
 use std::fmt::Write;
 
 use crate::attempt::{Attempt, FileEntry};
-use crate::check::Verdict;
+use crate::check::verdict::Verdict;
 use crate::files::{InnerPath, digest};
 use crate::problem::Result;
-use crate::settings::Project;
+use crate::settings::{Mask, Redactions};
 
 pub(super) fn render(
     attempt: &Attempt,
     verdicts: &[Verdict],
     files: &[InnerPath],
-    project: &Project,
+    secrets: &Mask,
+    redactions: &Redactions,
 ) -> Result<String> {
     let mut text = String::new();
     let mut section = |title: &str, lines: Vec<String>| {
@@ -48,6 +49,6 @@ pub(super) fn render(
         };
         let _ = write!(text, "\n==> {path} <==\n{}\n", content.trim_end());
     }
-    let text = project.secrets.text(&text).replace("\r\n", "\n").replace('\r', "␍");
-    Ok(project.settings.redactions.apply(text).trim_end().to_owned())
+    let text = secrets.text(&text).replace("\r\n", "\n").replace('\r', "␍");
+    Ok(redactions.apply(text).trim_end().to_owned())
 }

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use crate::problem::{Problem, Result};
+use toml_edit::{DocumentMut, Item, Value};
+
+use crate::problem::{Location, Problem, Result};
 
 pub(super) const LIBRARY: &str = "tests/lib/empty.rs";
 
@@ -17,26 +19,24 @@ pub(super) fn additions(existing: Option<&str>, package: &Path) -> Result<String
              [lib]\npath = \"{LIBRARY}\"\ntest = false\ndoctest = false\n{TARGET}{dependency}"
         ));
     };
-    let lines: Vec<String> = existing
-        .lines()
-        .map(|line| line.split('#').next().unwrap_or(line).replace([' ', '\t', '"', '\''], ""))
-        .collect();
-    if !lines.iter().any(|line| line == "[package]") {
-        return Err(Problem::new(format!("`{}` is a workspace with no package of its own", package.join("Cargo.toml").display()))
+    let file = package.join("Cargo.toml").display().to_string();
+    let manifest: DocumentMut = existing.parse().map_err(|error: toml_edit::TomlError| {
+        let line = error.span().map_or(1, |bytes| existing[..bytes.start].split('\n').count());
+        Problem::new(format!("invalid TOML: {}", error.message())).at(Location::line(&file, line))
+    })?;
+    if !manifest.contains_key("package") {
+        return Err(Problem::new(format!("`{file}` is a workspace with no package of its own"))
             .note("run `skilltest init` in the member that is to hold the tests; cargo-insta looks only in packages"));
     }
-    let is_dependency = |line: &String| {
-        ["skilltest=", "skilltest."].iter().any(|start| line.starts_with(start))
-            || line.ends_with("dependencies.skilltest]")
-    };
-    let has_target = lines.split(|line| line == "[[test]]").skip(1).any(|table| {
-        table.iter().take_while(|line| !line.starts_with('[')).any(|line| line == "name=skills")
-    });
-    Ok([(has_target, TARGET), (lines.iter().any(is_dependency), &dependency)]
-        .iter()
-        .filter(|(has, _)| !has)
-        .map(|(_, text)| *text)
-        .collect())
+    let platforms = manifest.get("target").and_then(Item::as_table_like);
+    let has_dependency = depends_on_us(manifest.as_item())
+        || platforms
+            .is_some_and(|platforms| platforms.iter().any(|(_, table)| depends_on_us(table)));
+    let mut targets = (0..).map_while(|index: usize| manifest.get("test")?.get(index));
+    let has_target =
+        targets.any(|target| target.get("name").and_then(Item::as_str) == Some("skills"));
+    Ok([if has_target { "" } else { TARGET }, if has_dependency { "" } else { &dependency }]
+        .concat())
 }
 
 /// Where this very program came from, so that the tests run the same code.
@@ -46,19 +46,29 @@ fn source() -> String {
     });
     let built_in = Path::new(env!("CARGO_MANIFEST_DIR"));
     match installed.as_deref().and_then(git_source) {
-        Some((url, revision)) => format!("git = {url:?}\nrev = {revision:?}"),
+        Some((url, revision)) => {
+            format!("git = {}\nrev = {}", Value::from(url), Value::from(revision))
+        }
         None if built_in.with_file_name("skilltest-macros").exists() => {
-            format!("path = {}", serde_json::json!(built_in))
+            format!("path = {}", Value::from(env!("CARGO_MANIFEST_DIR")))
         }
         None => format!("version = {:?}", env!("CARGO_PKG_VERSION")),
     }
 }
 
 /// Reads Cargo's list of installed programs.
-fn git_source(installed: &str) -> Option<(&str, &str)> {
-    let line = installed.lines().find(|line| line.starts_with("\"skilltest "))?;
-    let (url, revision) = line.split_once("(git+")?.1.split_once(')')?.0.split_once('#')?;
-    Some((url.split('?').next()?, revision))
+fn git_source(installed: &str) -> Option<(String, String)> {
+    let installed: DocumentMut = installed.parse().ok()?;
+    let mut packages = installed.get("v1")?.as_table()?.iter().map(|(package, _)| package);
+    let package = packages.find(|package| package.starts_with("skilltest "))?;
+    let (url, revision) = package.split_once("(git+")?.1.strip_suffix(')')?.split_once('#')?;
+    Some((url.split('?').next()?.to_owned(), revision.to_owned()))
+}
+
+fn depends_on_us(table: &Item) -> bool {
+    ["dependencies", "dev-dependencies"]
+        .iter()
+        .any(|kind| table.get(kind).is_some_and(|list| list.get("skilltest").is_some()))
 }
 
 #[cfg(test)]
@@ -81,6 +91,6 @@ mod tests {
     #[test]
     fn a_git_install_leads_back_to_its_revision() {
         let installed = "[v1]\n\"skilltest 0.1.0 (git+file:///src/skilltest?branch=main#0a1b)\" = [\"skilltest\"]";
-        assert_eq!(git_source(installed), Some(("file:///src/skilltest", "0a1b")));
+        assert_eq!(git_source(installed), Some(("file:///src/skilltest".into(), "0a1b".into())));
     }
 }

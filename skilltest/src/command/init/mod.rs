@@ -6,15 +6,17 @@ use std::fs::{self, OpenOptions};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use super::{Exit, terminal};
+use super::exit::Exit;
+use super::terminal;
 use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::{AgentName, Project, SETTINGS_FILE};
+use crate::settings::{AgentName, Project, SETTINGS_FILE, Settings};
 
 const HARNESS: &str = "fn main() -> std::process::ExitCode {\n    skilltest::main()\n}\n";
 const NEXTEST: &str = include_str!("nextest.toml");
 
-pub(super) fn execute(project: &Project) -> Result<Exit> {
+pub(super) fn execute(settings: &Settings) -> Result<Exit> {
+    let project = &settings.project;
     let here = dunce::canonicalize(".").or_cannot("find", Path::new("."))?;
     let mut inside = here.ancestors().take_while(|folder| folder.starts_with(&project.root));
     let package = inside.find(|folder| folder.join("Cargo.toml").exists()).unwrap_or(&project.root);
@@ -36,9 +38,9 @@ pub(super) fn execute(project: &Project) -> Result<Exit> {
     }
     init.create(&harness, HARNESS)?;
     if !project.root.join("skilltest.yml").exists() {
-        let agent = project.settings.agent.unwrap_or(AgentName::Claude);
-        let model = project
-            .settings
+        let agent = settings.agents.agent.unwrap_or(AgentName::DEFAULT);
+        let model = settings
+            .agents
             .model
             .as_ref()
             .map_or(String::new(), |model| format!("model: {}\n", serde_json::json!(model)));

@@ -12,14 +12,15 @@ use serde_json::{Value, json};
 use crate::files::digest;
 use crate::model::http::{self, Endpoint};
 use crate::problem::{Problem, Result, shorten};
-use crate::settings::Project;
+use crate::settings::{MlflowSettings, Project};
 
 const KEY_TAG: &str = "skilltest.key";
 const METRICS_PER_BATCH: usize = 1000;
 
-pub(super) struct Api<'a> {
-    server: &'a str,
-    project: &'a Project,
+pub(super) struct Api {
+    server: String,
+    experiment: String,
+    project: Project,
 }
 
 pub(super) struct ServerRun {
@@ -30,20 +31,19 @@ pub(super) struct ServerRun {
     artifact_uri: String,
 }
 
-impl<'a> Api<'a> {
-    pub fn new(server: &'a str, project: &'a Project) -> Self {
-        Self { server, project }
+impl Api {
+    pub fn of(settings: &MlflowSettings, project: &Project) -> Option<Self> {
+        let named = settings
+            .mlflow_experiment
+            .as_deref()
+            .or(project.environment.get("MLFLOW_EXPERIMENT_NAME"));
+        let experiment = named.unwrap_or("forge-skill-eval").to_owned();
+        Some(Self { server: settings.mlflow.clone()?, experiment, project: project.clone() })
     }
 
     /// The id of the experiment, which is created if need be.
     pub fn experiment(&self) -> Result<String> {
-        let named = self
-            .project
-            .settings
-            .mlflow_experiment
-            .as_deref()
-            .or(self.project.environment.get("MLFLOW_EXPERIMENT_NAME"));
-        let name = named.unwrap_or("forge-skill-eval");
+        let name = &self.experiment;
         let mut url = self.url(["mlflow", "experiments", "get-by-name"])?;
         url.query_pairs_mut().append_pair("experiment_name", name);
         let mut found = self.call(Method::GET, &url, Vec::new());
@@ -133,7 +133,7 @@ impl<'a> Api<'a> {
             Problem::new("`mlflow` is not the URL of a server")
                 .note("write it like `http://localhost:5000`")
         };
-        let mut url = Url::parse(self.server)
+        let mut url = Url::parse(&self.server)
             .ok()
             .filter(|url| url.scheme().starts_with("http"))
             .ok_or_else(invalid)?;

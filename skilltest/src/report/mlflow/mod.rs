@@ -5,62 +5,65 @@
 mod api;
 mod tracked;
 
+use std::fs::File;
 use std::path::Path;
 
 use serde_json::json;
 
 use self::api::{Api, ServerRun};
 use self::tracked::Tracked;
+use super::reporter::Reporter;
 use crate::files::{digest, disk};
-use crate::problem::{Problem, Result, quoted};
-use crate::run::{Record, Status};
-use crate::settings::Project;
+use crate::problem::{Result, quoted};
+use crate::run::{Record, RunFolder, RunInfo, Status};
+use crate::settings::{MlflowSettings, Project};
 
-pub(crate) struct Mlflow<'a> {
-    api: Api<'a>,
-    folder: &'a Path,
-    run_id: &'a str,
+pub(crate) struct Mlflow {
+    api: Api,
 }
 
-impl<'a> Mlflow<'a> {
-    /// `None` unless the user has named a server.
-    pub fn of(project: &'a Project, folder: &'a Path, run_id: &'a str) -> Option<Self> {
-        Some(Self { api: Api::new(project.settings.mlflow.as_deref()?, project), folder, run_id })
-    }
-
-    /// Sends a test that has just ended. Only the first failure of a run is returned, and after it
-    /// no other test waits for the server.
-    pub fn send_now(&self, record: &Record) -> Option<Problem> {
-        let given_up = self.folder.join(".mlflow/given-up");
-        let problem = if given_up.exists() { None } else { self.send(record).err() }?;
-        let is_first = std::fs::File::create_new(&given_up).is_ok();
-        let folder = quoted(&self.folder.display().to_string());
-        is_first.then(|| {
-            problem.note(format!(
+impl Reporter for Mlflow {
+    /// Only the first error of a run is returned, and after it no other test waits for the server.
+    fn test(&self, folder: &RunFolder, run: &RunInfo, record: &Record) -> Result<()> {
+        let given_up = folder.path.join(".mlflow/given-up");
+        if !given_up.exists()
+            && let Err(problem) = self.send(&folder.path, &run.run_id, record)
+            && File::create_new(&given_up).is_ok()
+        {
+            let folder = quoted(&folder.path.display().to_string());
+            return Err(problem.note(format!(
                 "nothing is lost; send the run later with `skilltest upload {folder} --mlflow URL`"
-            ))
-        })
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl Mlflow {
+    /// `None` unless the user has named a server.
+    pub fn of(settings: &MlflowSettings, project: &Project) -> Option<Self> {
+        Api::of(settings, project).map(|api| Self { api })
     }
 
     /// Returns whether the server did not have the test yet.
-    pub fn send(&self, record: &Record) -> Result<bool> {
+    pub fn send(&self, folder: &Path, run_id: &str, record: &Record) -> Result<bool> {
         if record.status == Status::Skipped {
             return Ok(false);
         }
         // One at a time, so that a suite gets one parent, and the parent's totals are right.
-        let _lock = disk::lock(&self.folder.join(".mlflow"))?;
+        let _lock = disk::lock(&folder.join(".mlflow"))?;
         let experiment = self.api.experiment()?;
-        let key = digest(format!("{}\n{}", self.run_id, record.name));
+        let key = digest(format!("{}\n{}", run_id, record.name));
         let earlier = self.api.find(&experiment, &key)?;
         if earlier.as_ref().is_some_and(|run| run.has_ended) {
             return Ok(false);
         }
 
-        let parent = self.parent(&experiment, record)?;
-        let mut tracked = Tracked::of(record, self.folder)?;
+        let parent = self.parent(&experiment, run_id, record)?;
+        let mut tracked = Tracked::of(record, folder)?;
         tracked.tags.extend([
             ("mlflow.parentRunId", parent.id.clone()),
-            ("skilltest.run", self.run_id.to_owned()),
+            ("skilltest.run", run_id.to_owned()),
         ]);
         let run = earlier
             .map_or_else(|| self.api.create(&experiment, &key, &tracked.name, &tracked.tags), Ok)?;
@@ -73,14 +76,14 @@ impl<'a> Mlflow<'a> {
         self.add_to_parent(&parent, record).map(|()| true)
     }
 
-    fn parent(&self, experiment: &str, record: &Record) -> Result<ServerRun> {
-        let key = digest(json!([self.run_id, record.skill]).to_string());
+    fn parent(&self, experiment: &str, run_id: &str, record: &Record) -> Result<ServerRun> {
+        let key = digest(json!([run_id, record.skill]).to_string());
         let tags = [
             ("skill", record.skill.clone()),
             ("type", "suite".to_owned()),
-            ("skilltest.run", self.run_id.to_owned()),
+            ("skilltest.run", run_id.to_owned()),
         ];
-        let name = format!("{} — {}", record.skill, self.run_id);
+        let name = format!("{} — {}", record.skill, run_id);
         self.api
             .find(experiment, &key)?
             .map_or_else(|| self.api.create(experiment, &key, &name, &tags), Ok)

@@ -8,7 +8,7 @@ use crate::problem::Result;
 use crate::recording::Recording;
 use crate::report::forge;
 use crate::run::{Record, RunFolder, Source, Status};
-use crate::suite::forge::document_name;
+use crate::suite::document_name;
 
 pub(super) struct Tracked {
     pub name: String,

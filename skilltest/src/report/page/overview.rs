@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 
-use super::{percent, prose, render};
+use super::html::{percent, prose, render};
 use crate::problem::{Problem, shorten};
 use crate::run::{RecallCurve, Record, RunInfo, Status, Summary, Totals};
 use crate::statistics::{Difference, Rate};
@@ -38,7 +38,7 @@ pub(super) fn totals(run: &RunInfo, problems: &[(Status, Problem)], rows: usize)
     render(&Head { run, problems, rows })
 }
 
-pub(crate) fn skill(skill: &str, summaries: &[Summary], records: &[Record]) -> String {
+pub(super) fn skill(skill: &str, summaries: &[Summary], records: &[Record]) -> String {
     let entries: BTreeSet<&str> =
         records.iter().filter_map(|record| record.entry.as_deref()).collect();
     let mut tests: BTreeMap<String, Vec<&Record>> = BTreeMap::new();

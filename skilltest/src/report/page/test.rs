@@ -7,7 +7,7 @@ use askama::Template;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{percent, prose, render};
+use super::html::{percent, prose, render};
 use crate::attempt::{Change, FileEntry, Outcome, Step};
 use crate::document::read_text;
 use crate::model::Cost;
@@ -63,7 +63,7 @@ struct FileView {
 /// The bytes that a test may still add, which keeps a page of thousands of tests quick.
 struct Room(usize);
 
-pub(crate) fn test(record: &Record, run: &Path) -> String {
+pub(super) fn html(record: &Record, run: &Path) -> String {
     const MAX_ATTEMPTS: usize = 10;
     let is_passed = record.status == Status::Passed;
     let mut room = Room(if is_passed { 24 << 10 } else { 256 << 10 });

@@ -8,7 +8,7 @@ use candle_core::{DType, Device, Module, Tensor};
 use candle_nn::{Embedding, LayerNorm, Linear, VarBuilder, embedding, layer_norm, linear, ops};
 use tokenizers::{Tokenizer, TruncationParams};
 
-use super::Model;
+use super::models::Model;
 use crate::problem::{OrProblem, Problem, Result};
 
 // The shape that all MiniLM models share.

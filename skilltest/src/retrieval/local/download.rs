@@ -1,13 +1,13 @@
 //! Downloads a model's file once. It gets its name only after its hash has been checked.
 
 use std::error::Error;
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-use super::ModelFile;
+use super::models::ModelFile;
 use crate::files::{disk, hex};
 use crate::model::http;
 use crate::problem::{Problem, Result};
@@ -37,11 +37,12 @@ async fn download(file: &ModelFile, url: &str, path: &Path) -> Result<(), Box<dy
     let mut response = client.get(url).send().await?.error_for_status()?;
     let partial = path.with_extension("partial");
     let (mut output, mut hash) = (std::fs::File::create(&partial)?, Sha256::new());
-    let mut progress = Progress::start(file, url);
-    while let Some(chunk) = response.chunk().await?.filter(|_| progress.done <= file.bytes) {
+    eprintln!("downloading {url} ({:.1} MB)", file.bytes as f64 / 1e6);
+    let progress = indicatif::ProgressBar::new(file.bytes);
+    while let Some(chunk) = response.chunk().await?.filter(|_| progress.position() <= file.bytes) {
         hash.update(&chunk);
         output.write_all(&chunk)?;
-        progress.advance(chunk.len() as u64);
+        progress.inc(chunk.len() as u64);
     }
     drop(output);
     if hex(&hash.finalize()) != file.sha256 {
@@ -49,36 +50,4 @@ async fn download(file: &ModelFile, url: &str, path: &Path) -> Result<(), Box<dy
         return Err("it does not have the pinned SHA-256".into());
     }
     Ok(std::fs::rename(partial, path)?)
-}
-
-/// A bar on a terminal; elsewhere only the opening line.
-struct Progress {
-    done: u64,
-    total: u64,
-}
-
-impl Progress {
-    const WIDTH: u64 = 40;
-
-    fn start(file: &ModelFile, url: &str) -> Self {
-        eprintln!("downloading {url} ({:.1} MB)", file.bytes as f64 / 1e6);
-        Self { done: 0, total: file.bytes }
-    }
-
-    fn advance(&mut self, bytes: u64) {
-        let before = self.filled();
-        self.done += bytes;
-        if self.filled() > before && std::io::stderr().is_terminal() {
-            let bar = "#".repeat(self.filled() as usize);
-            eprint!(
-                "\r[{bar:<width$}]{}",
-                if self.done >= self.total { "\n" } else { "" },
-                width = Self::WIDTH as usize
-            );
-        }
-    }
-
-    fn filled(&self) -> u64 {
-        Self::WIDTH * self.done.min(self.total) / self.total
-    }
 }

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::status::{Status, TestError};
-use crate::attempt::Detail;
+use crate::attempt::{Change, Changes, Detail, FileEntry, ToolCall, Transcript};
 use crate::check::{Scorecard, Verdict};
 use crate::files::InnerPath;
 use crate::model::Usage;
+use crate::problem::shorten;
 use crate::statistics::Rate;
+use crate::workspace::sandbox_hint;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct AttemptRecord {
@@ -44,7 +46,7 @@ pub(crate) struct AttemptRecord {
     pub errors: Vec<TestError>,
     /// What may explain a failure, such as denied tool calls.
     pub warnings: Vec<String>,
-    /// What may explain one too, and is not worth a word on a pass.
+    /// Hints that are shown only when the test fails.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub caveats: Vec<String>,
     #[serde(default)]
@@ -59,6 +61,21 @@ pub(crate) struct AttemptRecord {
     /// The skill's bundled files that it neither read nor ran, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unused_files: Option<Vec<String>>,
+    /// Reporters get it, and it is not stored. `None` if the attempt never started.
+    #[serde(skip)]
+    pub activity: Option<Activity>,
+}
+
+/// What the agent or the script did, in numbers.
+#[derive(Clone, Debug)]
+pub(crate) struct Activity {
+    pub is_finished: bool,
+    pub status: Option<i32>,
+    pub steps: usize,
+    pub calls_by_tool: BTreeMap<String, usize>,
+    pub denied_tools: Vec<String>,
+    pub bytes_written: usize,
+    pub stderr: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -70,6 +87,50 @@ pub(crate) enum Source {
 }
 
 impl AttemptRecord {
+    /// What the transcript tells, and the changes of an attempt that got as far as having them.
+    pub fn of(transcript: &Transcript, changes: Option<&Changes>) -> Self {
+        let files = || changes.into_iter().flat_map(Changes::notable);
+        let size = |change: &Change| match change.entry() {
+            Some(FileEntry::File { content, .. }) => content.len(),
+            _ => 0,
+        };
+        let denial = |call: &ToolCall| {
+            format!("the agent was denied `{}`: {}", call.tool, shorten(call.output.trim(), 200))
+        };
+        let mut calls_by_tool = BTreeMap::new();
+        transcript
+            .calls()
+            .for_each(|call| *calls_by_tool.entry(call.tool.clone()).or_default() += 1);
+        Self {
+            agent_version: transcript.version.clone(),
+            model: transcript.model.clone(),
+            seconds: transcript.seconds,
+            usage: transcript.usage,
+            turns: transcript.turns,
+            output: shorten(&transcript.output, 4000),
+            skills_loaded: transcript.skills_loaded().into_iter().map(str::to_owned).collect(),
+            files: files()
+                .map(|(path, change)| (path.to_string(), change.verb().to_owned()))
+                .collect(),
+            warnings: transcript.denied().map(denial).collect(),
+            caveats: transcript.caveats.iter().cloned().chain(sandbox_hint(transcript)).collect(),
+            was_sandboxed: transcript.was_sandboxed,
+            detail: transcript.detail,
+            tool_calls: transcript.calls().count(),
+            cost_usd: transcript.cost_usd,
+            activity: Some(Activity {
+                is_finished: changes.is_some(),
+                status: transcript.status,
+                steps: transcript.steps.len(),
+                calls_by_tool,
+                denied_tools: transcript.denied().map(|call| call.tool.clone()).collect(),
+                bytes_written: files().map(|(_, change)| size(change)).sum(),
+                stderr: transcript.stderr.clone(),
+            }),
+            ..Self::default()
+        }
+    }
+
     /// The agent with its version and model, as far as they are known.
     pub fn agent_in_full(&self) -> String {
         let parts = [&self.agent, &self.agent_version, &self.model];

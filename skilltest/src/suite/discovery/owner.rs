@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::is_suite_folder;
+use crate::suite::file_name::is_suite_folder;
 use crate::suite::skill::{Skill, folder_name};
 
 pub(crate) struct Owners<'a> {

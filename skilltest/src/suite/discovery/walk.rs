@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use crate::settings::PRIVATE_DIR;
-use crate::suite::skill::Skill;
+use crate::suite::skill::skill_file;
 
 /// Folders that tools fill and can fill again.
 const DEPENDENCY_FOLDERS: &[&str] = &[
@@ -77,11 +77,4 @@ pub(crate) fn skill_files(trees: &[PathBuf]) -> Vec<PathBuf> {
         (hidden, file.iter().count(), file.clone())
     });
     files
-}
-
-pub(crate) fn skill_file(folder: &Path) -> Option<PathBuf> {
-    [Skill::FILE, "skill.md", "Skill.md"]
-        .iter()
-        .map(|name| folder.join(name))
-        .find(|file| file.is_file())
 }

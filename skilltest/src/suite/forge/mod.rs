@@ -4,18 +4,22 @@ mod criteria;
 mod template;
 mod ticket;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use self::criteria::Criteria;
 pub(super) use self::criteria::is_criteria;
-use super::case::{Blocker, Case, Rubric};
+pub(crate) use self::criteria::read_criteria;
+use super::blocker::Blocker;
+use super::case::{Case, Rubric, Subject};
+use super::criteria::{Criteria, document_name};
+use super::discovery;
 use super::name::slug;
 use super::skill::{Skill, folder_name};
-use super::{Task, Test, discovery};
+use super::test::{Task, Test};
 use crate::files::InnerPath;
 use crate::problem::{Location, OrProblem, Problem, Result};
-use crate::settings::Project;
+use crate::settings::{ForgeSettings, Project};
 
 /// The ticket of each case in `dataset`, in order of their names.
 pub(crate) fn tickets(dataset: &Path, project: &Project) -> Result<Vec<PathBuf>> {
@@ -40,6 +44,7 @@ pub(crate) fn ticket_test(
     ticket: &Path,
     skill: &Arc<Skill>,
     criteria: Option<&Arc<Criteria>>,
+    settings: &ForgeSettings,
     project: &Project,
 ) -> Test {
     let folder = ticket.parent().unwrap_or(ticket);
@@ -48,26 +53,30 @@ pub(crate) fn ticket_test(
         _ => folder_name(folder),
     };
     let origin = Location::line(project.show(ticket), 1).into();
-    let task = ticket::read(ticket, skill, project).map_or_else(Task::Load, |mut case| {
-        case.id.clone_from(&id);
-        if let Some(criteria) = criteria {
-            case.withheld.extend([criteria.file.clone(), PathBuf::from(&criteria.gold_file)]);
-            if project.settings.approved_prd.contains(&skill.name)
-                && criteria.gold_file == "gold-prd.md"
-            {
-                let problem = Problem::new(
-                    "`gold-prd.md` is this skill's input, so it cannot be its answer too",
-                )
-                .note("set `gold_standard_file`");
-                case.blocker = Some(Blocker { origin: criteria.origin.clone(), problem });
+    let task = ticket::read(ticket, id.clone(), skill, settings, project).map_or_else(
+        Task::Load,
+        |mut case| {
+            if let Some(criteria) = criteria {
+                case.environment
+                    .withheld
+                    .extend([criteria.file.clone(), PathBuf::from(&criteria.gold_file)]);
+                if settings.approved_prd.contains(&skill.name)
+                    && criteria.gold_file == "gold-prd.md"
+                {
+                    let problem = Problem::new(
+                        "`gold-prd.md` is this skill's input, so it cannot be its answer too",
+                    )
+                    .note("set `gold_standard_file`");
+                    case.blocker = Some(Blocker { origin: criteria.origin.clone(), problem });
+                }
+                case.grading.rubric = Some(Rubric {
+                    criteria: Arc::clone(criteria),
+                    gold: folder.join(&criteria.gold_file),
+                });
             }
-            case.rubric = Some(Rubric {
-                criteria: Arc::clone(criteria),
-                gold: folder.join(&criteria.gold_file),
-            });
-        }
-        Task::Eval(case)
-    });
+            Task::Eval(case)
+        },
+    );
     Test::new(skill, slug(&id), origin, Some(ticket.to_owned()), task)
 }
 
@@ -76,12 +85,13 @@ pub(super) fn dataset_tests(
     dataset: &Path,
     criteria: Criteria,
     skill: &Arc<Skill>,
+    settings: &ForgeSettings,
     project: &Project,
 ) -> Result<Vec<Test>> {
     let criteria = Arc::new(criteria);
     Ok(tickets(dataset, project)?
         .iter()
-        .map(|ticket| ticket_test(ticket, skill, Some(&criteria), project))
+        .map(|ticket| ticket_test(ticket, skill, Some(&criteria), settings, project))
         .collect())
 }
 
@@ -92,12 +102,8 @@ pub(crate) fn document_test(
     gold: PathBuf,
     criteria: &Arc<Criteria>,
 ) -> Test {
-    let case = Case {
-        id: id.to_owned(),
-        document: Some(document),
-        rubric: Some(Rubric { criteria: Arc::clone(criteria), gold }),
-        ..Case::default()
-    };
+    let mut case = Case::new(id.to_owned(), Subject::Document(document));
+    case.grading.rubric = Some(Rubric { criteria: Arc::clone(criteria), gold });
     Test::new(
         &Arc::new(Skill::absent(&criteria.skill)),
         slug(id),
@@ -147,7 +153,10 @@ pub(crate) fn batch_tests(
     Ok(tests)
 }
 
-/// The file that a skill of this name is expected to write.
-pub(crate) fn document_name(skill: &str) -> &'static str {
-    if skill.contains("spec") { "design.md" } else { "prd.md" }
+/// Whether `folder` is Forge's output, which holds earlier answers and quotes the gold document.
+pub(crate) fn is_export(folder: &Path) -> bool {
+    let marks = [("trace.json", "\"ticket_key\""), ("results.json", "\"gold_path\"")];
+    marks.iter().any(|(file, key)| {
+        fs::read_to_string(folder.join(file)).is_ok_and(|text| text.contains(key))
+    })
 }

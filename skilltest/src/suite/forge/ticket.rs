@@ -5,21 +5,27 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use super::template::{fill, python_string};
-use crate::document::{Node, read_text};
+use crate::document::Node;
 use crate::files::InnerPath;
 use crate::problem::{OrProblem, Result};
-use crate::settings::Project;
-use crate::suite::case::{CURRENT_DATE, Case, Ticket};
+use crate::settings::{ForgeSettings, Project};
+use crate::suite::case::{AgentTask, CURRENT_DATE, Case, Mounts, Subject, Ticket};
 use crate::suite::check::{Check, Rule};
 use crate::suite::skill::Skill;
 
 /// Where Forge's own repository keeps its templates.
 const TEMPLATES: &str = "src/forge/prompts/v1";
 
-pub(super) fn read(file: &Path, skill: &Skill, project: &Project) -> Result<Case> {
-    let (settings, document) = (&project.settings, project.read(file)?);
+pub(super) fn read(
+    file: &Path,
+    id: String,
+    skill: &Skill,
+    settings: &ForgeSettings,
+    project: &Project,
+) -> Result<Case> {
+    let document = project.read(file)?;
     let keys = document.root();
-    let text = |path: &Path| read_text(path, &project.show(path), settings.max_file_bytes);
+
     let ticket = Ticket {
         key: keys
             .read(&["jira_key", "ticket_key"], Node::text)?
@@ -38,7 +44,7 @@ pub(super) fn read(file: &Path, skill: &Skill, project: &Project) -> Result<Case
         keys.entries().filter_map(|(key, node)| Some((key, node.text().ok()?))).collect();
     let prd = file.with_file_name("gold-prd.md");
     if settings.approved_prd.contains(&skill.name) && prd.exists() {
-        let prd = text(&prd)?;
+        let prd = project.read_text(&prd)?;
         let _ = write!(request, "\n\n## Approved PRD\n\n{prd}");
         inputs.insert("prd_content", prd);
     }
@@ -55,7 +61,8 @@ pub(super) fn read(file: &Path, skill: &Skill, project: &Project) -> Result<Case
         ("summary", ticket.title.clone()),
         ("current_date", CURRENT_DATE.to_owned()),
     ]);
-    let filled = |template: PathBuf| fill(&text(&template)?, &project.show(&template), &inputs);
+    let filled =
+        |template: PathBuf| fill(&project.read_text(&template)?, &project.show(&template), &inputs);
 
     if let Some(named) = &settings.templates {
         named.read_dir().or_cannot("read the templates in", named)?;
@@ -75,27 +82,30 @@ pub(super) fn read(file: &Path, skill: &Skill, project: &Project) -> Result<Case
         "{}\n\nContext:\n- ticket_key: {}\n- project_key: {project_key}\n{}",
         system.unwrap_or_default(),
         ticket.key,
-        references(project)?
+        references(settings, project)?
     );
 
-    let origin = keys.origin();
-    Ok(Case {
+    let task = AgentTask {
         prompt: prompt.unwrap_or_else(|| {
             format!("Use the {} skill for this request.\n\n{request}", skill.name)
         }),
         system: Some(system.trim_start().to_owned()),
-        skills_mount: Some(format!("/opt/forge/skills/{}", InnerPath::parse(project_name)?)),
-        repositories: settings.repos.clone(),
-        withheld: vec![prd],
-        implied: vec![Check::mechanical(Rule::Document, false, origin)],
         ticket: Some(ticket),
-        ..Case::default()
-    })
+        ..AgentTask::default()
+    };
+    let mut case = Case::new(id, Subject::Agent(task));
+    // The layout of Forge's container, which its skills have written into them.
+    let skills = format!("/opt/forge/skills/{}", InnerPath::parse(project_name)?);
+    case.environment.mounts = Some(Mounts { skills, workspace: "/home/user", alias: "/opt/forge" });
+    case.environment.repositories.clone_from(&settings.repos);
+    case.environment.withheld.push(prd);
+    case.grading.implied.push(Check::mechanical(Rule::Document, false, keys.origin()));
+    Ok(case)
 }
 
 /// The section of the system prompt that lists them. Nothing is downloaded.
-fn references(project: &Project) -> Result<String> {
-    let Some(file) = &project.settings.references else { return Ok(String::new()) };
+fn references(settings: &ForgeSettings, project: &Project) -> Result<String> {
+    let Some(file) = &settings.references else { return Ok(String::new()) };
     let document = project.read(file)?;
     let line = |reference: &Node<'_>| {
         if !reference.value.is_object()

@@ -1,27 +1,22 @@
 //! Reads an eval case.
 
-use super::check;
+use super::checklist::{self, CHECKS};
 use super::conversation::{self, TURNS, Turns, USER};
-use super::entries::SuiteFile;
 use super::fake::{self, FAKES};
 use super::field::{PROMPT, runs, seconds, share};
+use super::keys::unread_keys;
+use super::suite_file::SuiteFile;
 use crate::document::Node;
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result};
-use crate::suite::case::{Blocker, Case, InputFile, InputSource};
+use crate::suite::blocker::Blocker;
+use crate::suite::case::{
+    AgentTask, Case, CaseEnvironment, Grading, InputFile, InputSource, Subject,
+};
 use crate::suite::check::{Check, Rule};
 use crate::suite::name::id_from_text;
 
 pub(super) const ID: &[&str] = &["id", "name", "eval_name", "slug"];
-pub(super) const CHECKS: &[&str] = &[
-    "expectations",
-    "assertions",
-    "rubric",
-    "expected_behavior",
-    "expected_behaviour",
-    "quality_checks",
-    "checks",
-];
 pub(super) const EXPECTED_OUTPUT: &[&str] =
     &["expected_output", "ground_truth", "expected_outcome"];
 pub(super) const TIMEOUT: &[&str] = &["timeout", "timeout_seconds"];
@@ -60,12 +55,10 @@ pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Case> {
     }
     let id =
         id_from_text(&[std::slice::from_ref(&prompt), &conversation.replies].concat().join("\n"));
-    complete(
-        Case { id, prompt, conversation, checks, ..Case::default() },
-        entry,
-        &[TURNS, USER].concat(),
-        suite,
-    )
+    let mut case =
+        Case::new(id, Subject::Agent(AgentTask { prompt, conversation, ..AgentTask::default() }));
+    case.grading.checks = checks;
+    complete(case, entry, &[TURNS, USER].concat(), suite)
 }
 
 /// Adds what all cases share to `start`. Its id serves an entry that has none, and `read` are the
@@ -84,62 +77,48 @@ pub(super) fn complete(
         .get(EXPECTED_OUTPUT)?
         .or(expected)
         .map(|node| node.text().unwrap_or_else(|_| node.value.to_string()));
-    let mut case = Case {
-        expected_output: expected_output.filter(|text| !text.trim().is_empty()),
+    let environment = CaseEnvironment {
         files: each(&["files"]).iter().map(input_file).collect::<Result<_>>()?,
         skills: each(&["skills"])
             .iter()
             .map(|node| Ok((node.text()?, node.origin())))
             .collect::<Result<_>>()?,
         overlays: [suite.overlay()].into_iter().chain(own_overlay).collect(),
-        checks: [start.checks, checks(entry, suite)?].concat(),
-        fakes: entry.read(FAKES, fake::read)?.unwrap_or_default(),
+        mocks: entry.read(FAKES, fake::read)?.unwrap_or_default(),
+        ..CaseEnvironment::default()
+    };
+    let grading = Grading {
+        expected_output: expected_output.filter(|text| !text.trim().is_empty()),
+        checks: [start.grading.checks, checklist::read(entry, suite)?].concat(),
         implied: Vec::from_iter(load_check(entry)?),
         snapshot_files: each(&["snapshot_files"]).iter().map(inner_path).collect::<Result<_>>()?,
+        min_pass_rate: entry.read(&["min_pass_rate"], share)?,
+        ..Grading::default()
+    };
+    let known = [PROMPT, ID, CHECKS, EXPECTED_OUTPUT, TIMEOUT, LOADS, FAKES, OTHERS, read];
+    let mut case = Case {
+        id,
+        subject: start.subject,
+        environment,
+        grading,
         timeout: entry.read(TIMEOUT, seconds)?,
         runs: entry.read(&["runs"], runs)?,
-        min_pass_rate: entry.read(&["min_pass_rate"], share)?,
-        blocker: suite.unread_keys(
-            entry,
-            &[PROMPT, ID, CHECKS, EXPECTED_OUTPUT, TIMEOUT, LOADS, FAKES, OTHERS, read],
-        ),
-        id,
-        ..start
+        blocker: unread_keys(entry, &known, suite),
     };
     fit_checks(&mut case)?;
-    entry.get(&["setup"])?.map_or(Ok(()), |setup| read_setup(&setup, &mut case, suite))?;
+    if let Some(setup) = entry.get(&["setup"])? {
+        read_setup(&setup, &mut case, suite)?;
+    }
     Ok(case)
 }
 
 /// Refuses the checks that are about a turn or a fake which the case does not have.
 pub(super) fn fit_checks(case: &mut Case) -> Result<()> {
-    case.checks.iter_mut().try_for_each(|check| {
-        conversation::place(check, &case.conversation)?;
-        fake::require(check, &case.fakes)
+    let conversation = case.conversation().clone();
+    case.grading.checks.iter_mut().try_for_each(|check| {
+        conversation::place(check, &conversation)?;
+        fake::require(check, &case.environment.mocks)
     })
-}
-
-pub(super) fn checks(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Vec<Check>> {
-    let mut checks: Vec<Check> = entry
-        .all(CHECKS)
-        .iter()
-        .flat_map(Node::items)
-        .map(|node| check::read(&node, suite))
-        .collect::<Result<_>>()?;
-    // These lists hold fragments, which need a sentence around them.
-    for (key, opening) in
-        [("expected", "The result has or does this"), ("must_not", "The agent does not do this")]
-    {
-        for node in entry
-            .all(&[key])
-            .iter()
-            .filter(|list| key == "must_not" || list.value.is_array())
-            .flat_map(Node::items)
-        {
-            checks.push(Check::prose(format!("{opening}: {}", node.text()?), node.origin()));
-        }
-    }
-    Ok(checks)
 }
 
 /// Some suites mark, among their cases, those for which the skill should stay out.
@@ -154,10 +133,10 @@ fn load_check(entry: &Node<'_>) -> Result<Option<Check>> {
 
 fn read_setup(setup: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
     for file in setup.all(&["files"]).iter().flat_map(Node::items) {
-        case.files.push(input_file(&file)?);
+        case.environment.files.push(input_file(&file)?);
     }
     if setup.read(&["copy_test_files"], Node::flag)? == Some(true) {
-        case.overlays.push(suite.folder.to_owned());
+        case.environment.overlays.push(suite.folder.to_owned());
     }
     let unread =
         setup.entries().find(|(key, _)| !Node::is_one_of(key, &["files", "copy_test_files"]));

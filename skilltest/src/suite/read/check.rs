@@ -6,8 +6,9 @@ use std::ops::RangeInclusive;
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::entries::SuiteFile;
+use super::field::STATUS;
 use super::phrase;
+use super::suite_file::SuiteFile;
 use crate::document::{Node, Schema};
 use crate::problem::{Problem, Result, list};
 use crate::suite::check::{Check, Expect, Measure, PathPattern, Rule, Target};
@@ -68,7 +69,7 @@ pub(super) const TYPES: &[(&[&str], Build)] = &[
     (&["skill_loaded"], |a| Ok(Rule::SkillLoaded(a.read(&["skill", "value"], Node::text)?))),
     (&["run_skill"], |a| Ok(Rule::RunSkill(a.read(&["script", "value"], Node::text)?))),
     (&["command"], |a| {
-        let status = a.read(super::script::STATUS, |node| node.whole_number(0))?;
+        let status = a.read(STATUS, |node| node.whole_number(0))?;
         Ok(Rule::Command {
             command: not_empty(&a.need(&["command"])?)?,
             status: status.unwrap_or(0) as i32,

@@ -1,8 +1,8 @@
 //! Reads what the user says in a case, and the checks that belong to one turn.
 
-use super::case;
-use super::entries::SuiteFile;
+use super::checklist::{self, CHECKS};
 use super::field::{PROMPT, prompt};
+use super::suite_file::SuiteFile;
 use crate::document::Node;
 use crate::problem::{Result, count};
 use crate::suite::case::{Conversation, SimulatedUser};
@@ -36,7 +36,7 @@ pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Turns> {
     for turn in &turns {
         messages.push(message(turn)?);
         checks.extend(
-            case::checks(turn, suite)?.into_iter().map(|check| check.after(messages.len())),
+            checklist::read(turn, suite)?.into_iter().map(|check| check.after(messages.len())),
         );
     }
     let prompt = messages.remove(0);
@@ -58,7 +58,7 @@ pub(super) fn place(check: &mut Check, conversation: &Conversation) -> Result<()
 }
 
 fn message(turn: &Node<'_>) -> Result<String> {
-    let known = [PROMPT, MESSAGE, case::CHECKS, &["role"]].concat();
+    let known = [PROMPT, MESSAGE, CHECKS, &["role"]].concat();
     turn.only_keys(&known)?;
     if turn.read(&["role"], Node::text)?.is_some_and(|role| role != "user") {
         return Err(turn

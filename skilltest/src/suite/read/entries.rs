@@ -1,17 +1,15 @@
 //! Finds the entries of a parsed file. What an entry is, its keys say; the file's name and layout
 //! do not.
 
-use std::cell::RefCell;
-use std::path::{Path, PathBuf};
-
 use super::conversation::TURNS;
 use super::field::PROMPT;
-use super::{DeclaredTest, SuiteContent, SuiteReading, case, retrieval, script, trigger};
-use crate::document::{Document, Node};
-use crate::problem::{Problem, Result};
-use crate::settings::Project;
+use super::suite_file::{DeclaredTest, SuiteContent, SuiteFile, SuiteReading};
+use super::{case, retrieval, script, trigger};
+use crate::document::Node;
+use crate::problem::Result;
+use crate::suite::forge;
 use crate::suite::name::{id_from_text, slug};
-use crate::suite::{Task, forge};
+use crate::suite::test::Task;
 
 /// The keys under which a file lists its entries. Any other list of prompts counts too.
 pub(super) const LISTS: &[&str] = &[
@@ -30,122 +28,80 @@ pub(super) const LISTS: &[&str] = &[
 const RESULTS: &[&str] =
     &["trigger_rate", "trigger_count", "pass_rate", "passed", "pass", "transcript", "eval_id"];
 
-/// What entries need to know about the file that they stand in.
-pub(super) struct SuiteFile<'a> {
-    pub root: Node<'a>,
-    pub file: &'a Path,
-    pub folder: &'a Path,
-    pub project: &'a Project,
-    /// With the key that each is about, which is reported only once.
-    warnings: RefCell<Vec<(String, Problem)>>,
+pub(super) fn read(suite: SuiteFile<'_>, is_expected: bool) -> SuiteReading {
+    let entries = entries(&suite);
+    let is_results = entries.iter().any(|(entry, _)| entry.has(RESULTS))
+        || suite.root.has(&["properties", "checksum", "jira_key"]);
+    let content = if forge::is_criteria(&suite.root) {
+        Ok(SuiteContent::Criteria)
+    } else if is_results
+        || !(is_expected
+            || entries.iter().any(|(entry, label)| label.is_some() || is_plainly_a_test(entry)))
+    {
+        Ok(SuiteContent::Other)
+    } else if entries.is_empty() {
+        Err(suite
+            .root
+            .problem("the file has no cases and no queries")
+            .note("expected a list of them, alone or under `evals`"))
+    } else {
+        entries
+            .iter()
+            .enumerate()
+            .map(|(position, (entry, label))| test(&suite, entry, *label, position))
+            .collect::<Result<_>>()
+            .map(SuiteContent::Entries)
+    };
+    let hint = suite.root.read(&["skill_name", "skill"], Node::text).ok().flatten();
+    SuiteReading { content, hint, warnings: suite.into_warnings() }
 }
 
-impl<'a> SuiteFile<'a> {
-    pub fn new(document: &'a Document, file: &'a Path, project: &'a Project) -> Self {
-        Self {
-            root: document.root(),
-            file,
-            // A `claude plugin eval` case is a folder.
-            folder: file.parent().filter(|_| !file.is_dir()).unwrap_or(file),
-            project,
-            warnings: RefCell::default(),
-        }
+/// Each with its label, if it stands in a list of queries that all have the same.
+fn entries<'a>(suite: &SuiteFile<'a>) -> Vec<(Node<'a>, Option<bool>)> {
+    if suite.root.value.is_array() {
+        return suite.root.items().into_iter().map(|entry| (entry, None)).collect();
     }
+    if (suite.root.has(PROMPT) || suite.root.has(TURNS)) && !suite.root.has(LISTS) {
+        return vec![(suite.root.clone(), None)];
+    }
+    let lists =
+        suite.root.entries().filter(|(key, list)| list.value.is_array() && !key.starts_with('_'));
+    let entries = lists.flat_map(|(key, list)| {
+        let (label, items) = (trigger::label_of_list(key), list.items());
+        let counts =
+            label.is_some() || Node::is_one_of(key, LISTS) || items.iter().any(is_plainly_a_test);
+        items.into_iter().filter(move |_| counts).map(move |entry| (entry, label))
+    });
+    entries.collect()
+}
 
-    pub fn read(self, is_expected: bool) -> SuiteReading {
-        let entries = self.entries();
-        let is_results = entries.iter().any(|(entry, _)| entry.has(RESULTS))
-            || self.root.has(&["properties", "checksum", "jira_key"]);
-        let content = if forge::is_criteria(&self.root) {
-            Ok(SuiteContent::Criteria)
-        } else if is_results
-            || !(is_expected
-                || entries.iter().any(|(entry, label)| label.is_some() || is_plainly_a_test(entry)))
-        {
-            Ok(SuiteContent::Other)
-        } else if entries.is_empty() {
-            Err(self
-                .root
-                .problem("the file has no cases and no queries")
-                .note("expected a list of them, alone or under `evals`"))
-        } else {
-            entries
-                .iter()
-                .enumerate()
-                .map(|(position, (entry, label))| self.entry(entry, *label, position))
-                .collect::<Result<_>>()
-                .map(SuiteContent::Entries)
-        };
-        let hint = self.root.read(&["skill_name", "skill"], Node::text).ok().flatten();
-        SuiteReading { content, hint, warnings: self.into_warnings() }
+fn test(
+    suite: &SuiteFile<'_>,
+    entry: &Node<'_>,
+    label: Option<bool>,
+    position: usize,
+) -> Result<DeclaredTest> {
+    if !entry.value.is_object() && label.is_none() {
+        return Err(entry.expected("a case or a query, as a mapping"));
     }
-
-    /// Each with its label, if it stands in a list of queries that all have the same.
-    fn entries(&self) -> Vec<(Node<'a>, Option<bool>)> {
-        if self.root.value.is_array() {
-            return self.root.items().into_iter().map(|entry| (entry, None)).collect();
-        }
-        if (self.root.has(PROMPT) || self.root.has(TURNS)) && !self.root.has(LISTS) {
-            return vec![(self.root.clone(), None)];
-        }
-        let lists = self
-            .root
-            .entries()
-            .filter(|(key, list)| list.value.is_array() && !key.starts_with('_'));
-        let entries = lists.flat_map(|(key, list)| {
-            let (label, items) = (trigger::label_of_list(key), list.items());
-            let counts = label.is_some()
-                || Node::is_one_of(key, LISTS)
-                || items.iter().any(is_plainly_a_test);
-            items.into_iter().filter(move |_| counts).map(move |entry| (entry, label))
-        });
-        entries.collect()
-    }
-
-    fn entry(
-        &self,
-        entry: &Node<'_>,
-        label: Option<bool>,
-        position: usize,
-    ) -> Result<DeclaredTest> {
-        if !entry.value.is_object() && label.is_none() {
-            return Err(entry.expected("a case or a query, as a mapping"));
-        }
-        let (id, task, owner) = if retrieval::is_retrieval(entry, self) {
-            let retrieval = retrieval::read(entry)?;
-            let id = entry
-                .read(&["id"], Node::text)?
-                .map_or_else(|| id_from_text(&retrieval.query), |id| slug(&id));
-            let owner = retrieval.expected.first().or(retrieval.forbidden.first()).cloned();
-            (id, Task::Retrieval(retrieval), owner)
-        } else if script::is_script(entry, self) {
-            let case = script::read(entry, self)?;
-            (slug(&case.id), Task::Eval(case), None)
-        } else if label.is_some() || trigger::is_trigger(entry) {
-            let (trigger, owner) = trigger::read(entry, label, position, self)?;
-            (id_from_text(&trigger.query), Task::Trigger(trigger), owner)
-        } else {
-            let case = case::read(entry, self)?;
-            (slug(&case.id), Task::Eval(case), None)
-        };
-        Ok(DeclaredTest { id, origin: entry.origin(), task, owner })
-    }
-
-    pub fn warn(&self, key: &str, warning: impl FnOnce() -> Problem) {
-        let mut warnings = self.warnings.borrow_mut();
-        if !warnings.iter().any(|(about, _)| about == key) {
-            warnings.push((key.to_owned(), warning()));
-        }
-    }
-
-    pub fn into_warnings(self) -> Vec<Problem> {
-        self.warnings.into_inner().into_iter().map(|(_, warning)| warning).collect()
-    }
-
-    /// BMad's overlay for every entry of the file.
-    pub fn overlay(&self) -> PathBuf {
-        self.folder.join("setup")
-    }
+    let (id, task, owner) = if retrieval::is_retrieval(entry, suite) {
+        let retrieval = retrieval::read(entry)?;
+        let id = entry
+            .read(&["id"], Node::text)?
+            .map_or_else(|| id_from_text(&retrieval.query), |id| slug(&id));
+        let owner = retrieval.expected.first().or(retrieval.forbidden.first()).cloned();
+        (id, Task::Retrieval(retrieval), owner)
+    } else if script::is_script(entry, suite) {
+        let case = script::read(entry, suite)?;
+        (slug(&case.id), Task::Eval(case), None)
+    } else if label.is_some() || trigger::is_trigger(entry) {
+        let (trigger, owner) = trigger::read(entry, label, position, suite)?;
+        (id_from_text(&trigger.query), Task::Trigger(trigger), owner)
+    } else {
+        let case = case::read(entry, suite)?;
+        (slug(&case.id), Task::Eval(case), None)
+    };
+    Ok(DeclaredTest { id, origin: entry.origin(), task, owner })
 }
 
 /// Whether `entry` makes a suite of a file whose name does not. Other data has `input` and
@@ -175,21 +131,25 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::document::{Limits, Syntax};
-    use crate::settings::{Environment, Frontend};
+    use crate::document::{Document, Limits, Syntax};
+    use crate::settings::{Environment, Frontend, Project};
 
     fn read(value: &Value, syntax: Syntax, project: &Project) -> Result<Vec<String>> {
         let document =
             Document::parse("evals".into(), format!("{value:#}"), syntax, Limits::DEFAULT)?;
-        let entries = match SuiteFile::new(&document, &project.root.join("evals.json"), project)
-            .read(true)
-            .content?
+        let entries = match super::read(
+            SuiteFile::new(&document, &project.root.join("evals.json"), project),
+            true,
+        )
+        .content?
         {
             SuiteContent::Entries(entries) => entries,
             _ => Vec::new(),
         };
         let summary = |entry: DeclaredTest| match entry.task {
-            Task::Eval(case) => format!("{} {} {}", entry.id, case.prompt, case.checks.len()),
+            Task::Eval(case) => {
+                format!("{} {} {}", entry.id, case.prompt().unwrap(), case.grading.checks.len())
+            }
             _ => entry.id,
         };
         Ok(entries.into_iter().map(summary).collect())
@@ -197,13 +157,8 @@ mod tests {
 
     fn project() -> (tempfile::TempDir, Project) {
         let root = tempfile::tempdir().unwrap();
-        let project = Project::open(
-            Frontend::Command,
-            Some(root.path()),
-            Environment::default(),
-            &Vec::new(),
-        )
-        .unwrap();
+        let project =
+            Project::new(root.path().to_owned(), Frontend::Command, Environment::default());
         (root, project)
     }
 
@@ -215,7 +170,7 @@ mod tests {
                 let name = rng.choice(names).unwrap();
                 rng.choice([name.to_string(), name.to_uppercase(), name.replace('_', "-")]).unwrap()
             };
-            let case = json!({key(&["id"]): 7, key(PROMPT): "Hi", key(case::CHECKS): ["a b", {key(&["text", "description"]): "c"}]});
+            let case = json!({key(&["id"]): 7, key(PROMPT): "Hi", key(crate::suite::read::checklist::CHECKS): ["a b", {key(&["text", "description"]): "c"}]});
             let shapes =
                 [json!([case]), json!({key(&["evals", "cases", "scenarios"]): [case]}), case];
             let syntax = rng.choice([Syntax::Json, Syntax::Yaml]).unwrap();

@@ -6,6 +6,9 @@ use crate::settings::{Runs, Seconds, Share};
 
 pub(super) const PROMPT: &[&str] = &["prompt", "input", "query", "question", "task", "q"];
 
+pub(super) const STATUS: &[&str] =
+    &["exit_code", "expect_exit_code", "expected_exit_code", "exit_status", "expected_exit_status"];
+
 pub(super) fn prompt(entry: &Node<'_>) -> Result<String> {
     match entry.read(PROMPT, Node::text)? {
         Some(prompt) if !prompt.trim().is_empty() => Ok(prompt),

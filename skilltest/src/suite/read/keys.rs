@@ -1,9 +1,9 @@
 //! Keys that we do not read. Most are notes for people; these are the ones that are not.
 
-use super::entries::SuiteFile;
+use super::suite_file::SuiteFile;
 use crate::document::Node;
 use crate::problem::{Problem, nearest};
-use crate::suite::case::Blocker;
+use crate::suite::blocker::Blocker;
 
 const WORKSPACE: &str =
     "name the starting files in `files`, or put them in `<id>/setup/` beside the suite";
@@ -51,74 +51,68 @@ const LIVE: &[&str] = &["live_only", "requires_e2e"];
 /// Parts of the name of a list that may hold checks.
 const CHECK_WORDS: &[&str] = &["expect", "assert", "check", "criteri", "must", "forbid"];
 
-impl SuiteFile<'_> {
-    /// Reports the keys of `entry` that are not `known` and would change it. Returns the first that
-    /// keeps it from running.
-    pub(super) fn unread_keys(
-        &self,
-        entry: &Node<'_>,
-        known: &[&[&'static str]],
-    ) -> Option<Blocker> {
-        let mut first = None;
-        for (key, node) in entry.entries() {
-            let is_empty = node.value.is_null()
-                || node.value == false
-                || node.value.as_array().is_some_and(Vec::is_empty);
-            if is_empty
-                || key.starts_with('_')
-                || known.iter().any(|names| Node::is_one_of(key, names))
-            {
+/// Reports the keys of `entry` that are not `known` and would change it. Returns the first that
+/// keeps it from running.
+pub(super) fn unread_keys(
+    entry: &Node<'_>,
+    known: &[&[&'static str]],
+    suite: &SuiteFile<'_>,
+) -> Option<Blocker> {
+    let mut first = None;
+    for (key, node) in entry.entries() {
+        let is_empty = node.value.is_null()
+            || node.value == false
+            || node.value.as_array().is_some_and(Vec::is_empty);
+        if is_empty || key.starts_with('_') || known.iter().any(|names| Node::is_one_of(key, names))
+        {
+            continue;
+        }
+        let instead = UNSUPPORTED
+            .iter()
+            .find(|(names, _)| Node::is_one_of(key, names))
+            .map(|(_, instead)| *instead);
+        // Short keys are near each other by chance.
+        let meant = nearest(
+            key,
+            known.iter().flat_map(|names| names.iter().copied()).filter(|name| name.len() > 4),
+        )
+        .filter(|meant| strsim::damerau_levenshtein(&key.to_lowercase(), meant) <= 2);
+        let problem = match (instead, meant) {
+            (Some(_), _) if key == "skill" && names_its_own_skill(&node, suite) => continue,
+            (Some(instead), _) => {
+                Problem::new(format!("`{key}` is not supported, so a test that has it is not run"))
+                    .note(instead)
+            }
+            (None, Some(meant)) => Problem::new(format!("unknown key `{key}`"))
+                .note(format!("did you mean `{meant}`?")),
+            (None, None) => {
+                if Node::is_one_of(key, LIVE) {
+                    suite.warn(key, || {
+                        node.problem(format!("`{key}` is not read: these cases run like any other"))
+                    });
+                } else if node.value.is_array()
+                    && CHECK_WORDS.iter().any(|word| key.to_lowercase().contains(word))
+                {
+                    suite.warn(key, || {
+                        node.problem(format!("`{key}` is not checked"))
+                            .note("checks go under `expectations` or `assertions`")
+                    });
+                }
                 continue;
             }
-            let instead = UNSUPPORTED
-                .iter()
-                .find(|(names, _)| Node::is_one_of(key, names))
-                .map(|(_, instead)| *instead);
-            // Short keys are near each other by chance.
-            let meant = nearest(
-                key,
-                known.iter().flat_map(|names| names.iter().copied()).filter(|name| name.len() > 4),
-            )
-            .filter(|meant| strsim::damerau_levenshtein(&key.to_lowercase(), meant) <= 2);
-            let problem = match (instead, meant) {
-                (Some(_), _) if key == "skill" && self.names_its_own_skill(&node) => continue,
-                (Some(instead), _) => Problem::new(format!(
-                    "`{key}` is not supported, so a test that has it is not run"
-                ))
-                .note(instead),
-                (None, Some(meant)) => Problem::new(format!("unknown key `{key}`"))
-                    .note(format!("did you mean `{meant}`?")),
-                (None, None) => {
-                    if Node::is_one_of(key, LIVE) {
-                        self.warn(key, || {
-                            node.problem(format!(
-                                "`{key}` is not read: these cases run like any other"
-                            ))
-                        });
-                    } else if node.value.is_array()
-                        && CHECK_WORDS.iter().any(|word| key.to_lowercase().contains(word))
-                    {
-                        self.warn(key, || {
-                            node.problem(format!("`{key}` is not checked"))
-                                .note("checks go under `expectations` or `assertions`")
-                        });
-                    }
-                    continue;
-                }
-            };
-            let blocker = Blocker { origin: node.origin(), problem };
-            self.warn(key, || blocker.problem());
-            first = first.or(Some(blocker));
-        }
-        first
+        };
+        let blocker = Blocker { origin: node.origin(), problem };
+        suite.warn(key, || blocker.problem());
+        first = first.or(Some(blocker));
     }
+    first
+}
 
-    fn names_its_own_skill(&self, name: &Node<'_>) -> bool {
-        let is_declared = self
-            .root
-            .all(&["skill_name", "skill"])
-            .iter()
-            .any(|declared| declared.value == name.value);
-        is_declared || self.folder.iter().any(|part| part.to_str() == name.value.as_str())
-    }
+fn names_its_own_skill(name: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
+    let is_declared = suite
+        .root
+        .all(&["skill_name", "skill"])
+        .iter()
+        .any(|declared| declared.value == name.value);
+    is_declared || suite.folder.iter().any(|part| part.to_str() == name.value.as_str())
 }

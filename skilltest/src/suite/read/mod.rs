@@ -2,6 +2,7 @@
 
 mod case;
 mod check;
+mod checklist;
 mod conversation;
 mod entries;
 mod fake;
@@ -13,43 +14,23 @@ mod retrieval;
 #[cfg(test)]
 mod schema;
 mod script;
+mod suite_file;
 mod trigger;
 
 use std::path::{Path, PathBuf};
 
-use self::entries::SuiteFile;
-use super::Task;
-use super::discovery::{is_named_like_a_suite, is_named_like_results};
+use self::suite_file::SuiteFile;
+pub(super) use self::suite_file::{DeclaredTest, SuiteContent, SuiteReading};
+use super::file_name::{is_named_like_a_suite, is_named_like_results, may_be_suite};
+use super::forge;
 use super::name::slug;
-use crate::document::{Origin, Syntax};
-use crate::problem::{Location, Problem, Result};
+use crate::document::Syntax;
+use crate::problem::{Location, Problem};
 use crate::settings::Project;
 
-pub(super) struct SuiteReading {
-    pub content: Result<SuiteContent>,
-    /// The skill that the file says it is for, which is not always so.
-    pub hint: Option<String>,
-    pub warnings: Vec<Problem>,
-}
-
-pub(super) enum SuiteContent {
-    Entries(Vec<DeclaredTest>),
-    Criteria,
-    /// No suite.
-    Other,
-}
-
-pub(super) struct DeclaredTest {
-    pub id: String,
-    pub origin: Origin,
-    pub task: Task,
-    /// The skill that it tests, if it names one.
-    pub owner: Option<String>,
-}
-
-pub(super) fn file(file: &Path, project: &Project) -> SuiteReading {
-    let is_expected =
-        project.settings.evals.as_deref() == Some(file) || is_named_like_a_suite(file);
+/// `is_given` says that the user named this very file as a suite.
+pub(super) fn file(file: &Path, is_given: bool, project: &Project) -> SuiteReading {
+    let is_expected = is_given || is_named_like_a_suite(file);
     let is_among_evals = file.parent().is_some_and(|folder| folder.ends_with("evals"));
     let document = match Syntax::of(file) {
         _ if file.is_dir() => return plugin::read(file, project),
@@ -61,7 +42,9 @@ pub(super) fn file(file: &Path, project: &Project) -> SuiteReading {
         Some(_) => project.read(file).map(Some),
     };
     let (content, warnings) = match document {
-        Ok(Some(document)) => return SuiteFile::new(&document, file, project).read(is_expected),
+        Ok(Some(document)) => {
+            return entries::read(SuiteFile::new(&document, file, project), is_expected);
+        }
         Err(problem) if is_expected => (Err(problem), None),
         // It may be an input that is broken on purpose.
         Err(problem) => (
@@ -73,9 +56,14 @@ pub(super) fn file(file: &Path, project: &Project) -> SuiteReading {
     SuiteReading { content, hint: None, warnings: Vec::from_iter(warnings) }
 }
 
-/// Whether `file` holds checks, which no agent may see.
+/// Whether a file holds checks, or a folder earlier results. No agent may see either.
 pub(crate) fn holds_answers(file: &Path, project: &Project) -> bool {
-    !matches!(self::file(file, project).content, Ok(SuiteContent::Other))
+    if file.is_dir() {
+        return forge::is_export(file);
+    }
+    let from_root = file.strip_prefix(&project.root).unwrap_or(file);
+    (may_be_suite(from_root) || from_root.to_string_lossy().contains("criteria"))
+        && !matches!(self::file(file, false, project).content, Ok(SuiteContent::Other))
 }
 
 /// What may be a suite directly in `folder`, which the user or BMad's rules have named.

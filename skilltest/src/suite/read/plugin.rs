@@ -2,17 +2,18 @@
 
 use std::path::Path;
 
-use super::entries::SuiteFile;
 use super::field::{runs, seconds};
-use super::{DeclaredTest, SuiteContent, SuiteReading, case, check};
-use crate::document::{Document, Node, Origin, Syntax, read_text};
+use super::keys::unread_keys;
+use super::suite_file::{DeclaredTest, SuiteContent, SuiteFile, SuiteReading};
+use super::{case, check};
+use crate::document::{Document, Node, Origin, Syntax, read_text, split_frontmatter};
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
-use crate::suite::Task;
-use crate::suite::case::Case;
+use crate::suite::case::{AgentTask, Case, Subject};
 use crate::suite::check::Check;
 use crate::suite::name::slug;
-use crate::suite::skill::{Skill, folder_name};
+use crate::suite::skill::folder_name;
+use crate::suite::test::Task;
 
 /// Keys that we read, or that only tune the other tool's own run.
 const KNOWN: &[&str] = &[
@@ -47,12 +48,13 @@ pub(super) fn read(folder: &Path, project: &Project) -> SuiteReading {
 }
 
 fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Result<DeclaredTest> {
-    let mut case = Case { id: folder_name(folder), ..Case::default() };
+    let mut task = AgentTask::default();
+    let mut case = Case::new(folder_name(folder), Subject::Agent(task.clone()));
     let (yaml, prompt) = (folder.join("case.yaml"), folder.join("prompt.md"));
     let mut documents = Vec::from_iter(yaml.exists().then(|| project.read(&yaml)).transpose()?);
     if prompt.exists() {
         let (frontmatter, body) = markdown(&prompt, project)?;
-        case.prompt = body;
+        task.prompt = body;
         documents.push(frontmatter);
     }
     for document in &documents {
@@ -60,7 +62,7 @@ fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Resul
         for keys in
             [suite.root.clone()].into_iter().chain(suite.root.all(&["execution", "context"]))
         {
-            settle(&keys, &suite, &mut case)?;
+            read_keys(&keys, &suite, &mut task, &mut case)?;
         }
         warnings.extend(suite.into_warnings());
     }
@@ -76,7 +78,7 @@ fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Resul
     graders.sort();
     for file in graders.iter().filter(|file| file.extension() == Some("md".as_ref())) {
         let (frontmatter, body) = markdown(file, project)?;
-        case.checks.push(grader(
+        case.grading.checks.push(grader(
             &frontmatter.root(),
             &body,
             &SuiteFile::new(&frontmatter, folder, project),
@@ -87,24 +89,30 @@ fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Resul
         1,
     ));
     case::fit_checks(&mut case)?;
-    if case.prompt.is_empty() {
+    if task.prompt.is_empty() {
         return Err(origin
             .problem("this case asks the agent nothing")
             .note("write the request in `prompt.md`"));
     }
+    case.subject = Subject::Agent(task);
     Ok(DeclaredTest { id: slug(&case.id), origin, task: Task::Eval(case), owner: None })
 }
 
-fn settle(keys: &Node<'_>, suite: &SuiteFile<'_>, case: &mut Case) -> Result<()> {
-    case.prompt = keys.read(&["prompt"], Node::text)?.unwrap_or(std::mem::take(&mut case.prompt));
+fn read_keys(
+    keys: &Node<'_>,
+    suite: &SuiteFile<'_>,
+    task: &mut AgentTask,
+    case: &mut Case,
+) -> Result<()> {
+    task.prompt = keys.read(&["prompt"], Node::text)?.unwrap_or(std::mem::take(&mut task.prompt));
     case.timeout = keys.read(case::TIMEOUT, seconds)?.or(case.timeout);
     case.runs = keys.read(&["runs"], runs)?.or(case.runs);
-    case.expected_output =
-        keys.read(case::EXPECTED_OUTPUT, Node::text)?.or(case.expected_output.take());
-    case.system = keys.read(&["append_system_prompt"], Node::text)?.or(case.system.take());
-    case.blocker = case.blocker.take().or(suite.unread_keys(keys, &[KNOWN]));
+    case.grading.expected_output =
+        keys.read(case::EXPECTED_OUTPUT, Node::text)?.or(case.grading.expected_output.take());
+    task.system = keys.read(&["append_system_prompt"], Node::text)?.or(task.system.take());
+    case.blocker = case.blocker.take().or(unread_keys(keys, &[KNOWN], suite));
     for node in keys.all(&["graders"]).iter().flat_map(Node::items) {
-        case.checks.push(grader(&node, "", suite)?);
+        case.grading.checks.push(grader(&node, "", suite)?);
     }
     Ok(())
 }
@@ -123,9 +131,9 @@ fn grader(keys: &Node<'_>, body: &str, suite: &SuiteFile<'_>) -> Result<Check> {
 
 /// The frontmatter of a Markdown file, empty if there is none, and its body.
 fn markdown(file: &Path, project: &Project) -> Result<(Document, String)> {
-    let (name, limits) = (project.show(file), project.settings.limits());
+    let (name, limits) = (project.show(file), project.limits);
     let text = read_text(file, &name, limits.bytes)?;
-    let (frontmatter, body) = Skill::split(&text).unwrap_or(("", &text));
+    let (frontmatter, body) = split_frontmatter(&text).unwrap_or(("", &text));
     Ok((
         Document::parse(name, frontmatter.to_owned(), Syntax::Yaml, limits)?,
         body.trim().to_owned(),

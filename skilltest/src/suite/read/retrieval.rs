@@ -1,10 +1,10 @@
 //! Reads a query with the skills that it should and should not select.
 
-use super::entries::SuiteFile;
 use super::field::prompt;
+use super::suite_file::SuiteFile;
 use crate::document::Node;
 use crate::problem::Result;
-use crate::suite::case::Retrieval;
+use crate::suite::trigger::Retrieval;
 
 const EXPECTED: &[&str] = &["expected", "expect", "expected_skills", "skills_expected", "skills"];
 const FORBIDDEN: &[&str] = &["forbidden", "forbid", "forbidden_skills", "skills_forbidden"];

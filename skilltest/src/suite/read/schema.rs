@@ -5,9 +5,10 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
+use super::checklist::CHECKS;
 use super::entries::LISTS;
-use super::field::PROMPT;
-use super::{case, check, conversation, fake, script, trigger};
+use super::field::{PROMPT, STATUS};
+use super::{case, check, conversation, fake, trigger};
 use crate::document::{Document, Limits, Schema};
 use crate::files::disk;
 use crate::settings::Settings;
@@ -44,9 +45,9 @@ fn suite() -> Value {
         (&["script", "stdin"], &text),
         (case::ID, &number),
         (case::TIMEOUT, &number),
-        (script::STATUS, &number),
+        (STATUS, &number),
         (&["runs", "min_pass_rate"], &number),
-        (case::CHECKS, &json!({"type": "array", "items": {"$ref": "#/$defs/check"}})),
+        (CHECKS, &json!({"type": "array", "items": {"$ref": "#/$defs/check"}})),
         (&["files"], &json!({"type": "array", "items": file})),
         (conversation::TURNS, &json!({"type": "array", "items": {"type": ["string", "object"]}})),
         (conversation::USER, &json!({"type": ["string", "object"]})),
@@ -66,7 +67,7 @@ fn suite() -> Value {
 #[test]
 fn the_committed_schemas_are_current_and_tell_right_from_wrong() {
     let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let settings = schemars::schema_for!(Settings).to_value();
+    let settings = Settings::schema();
     let suites = [
         "skills/commit-message/evals/evals.json",
         "skills/gitignore/evals/evals.yaml",

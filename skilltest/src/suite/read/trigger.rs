@@ -1,11 +1,13 @@
 //! Reads a trigger query, be it for one skill or one of a routing set.
 
 use super::case::{TIMEOUT, has_checks};
-use super::entries::SuiteFile;
 use super::field::{PROMPT, prompt, runs, seconds, share};
+use super::keys::unread_keys;
+use super::suite_file::SuiteFile;
 use crate::document::Node;
 use crate::problem::{Problem, Result};
-use crate::suite::case::{Blocker, Trigger};
+use crate::suite::blocker::Blocker;
+use crate::suite::trigger::Trigger;
 
 pub(super) const LABEL: &[&str] = &["should_trigger", "should_activate", "expect_activation"];
 
@@ -87,7 +89,7 @@ pub(super) fn read(
     };
     let also_ok = entry.read(&["also_ok"], Node::texts)?.unwrap_or_default();
     let mut blocker =
-        suite.unread_keys(entry, &[PROMPT, LABEL, WINNER, TIMEOUT, &["runs", "also_ok", "files"]]);
+        unread_keys(entry, &[PROMPT, LABEL, WINNER, TIMEOUT, &["runs", "also_ok", "files"]], suite);
     if entry.all(&["files"]).iter().any(|files| !files.items().is_empty()) {
         blocker = blocker.or_else(|| Some(Blocker { origin: entry.origin(), problem: no_files() }));
     }

@@ -16,7 +16,6 @@ use std::time::{Duration, Instant};
 
 use super::folder::Workspace;
 use crate::problem::{OrProblem, Result};
-use crate::settings::Mask;
 
 /// How long a process that was told to stop may take, before we stop waiting for it.
 const GRACE: Duration = Duration::from_secs(5);
@@ -31,7 +30,6 @@ pub(crate) struct Launch<'a> {
     /// Files that it must be able to read, wherever they are.
     pub needs: &'a [PathBuf],
     pub timeout: Duration,
-    pub max_output_bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,9 +58,9 @@ impl Launch<'_> {
     pub fn run(
         &self,
         workspace: &Workspace,
-        mask: &Mask,
         mut on_line: impl FnMut(&str) -> ControlFlow<()>,
     ) -> Result<Ended> {
+        let (sandbox, mask) = (workspace.host.sandbox()?, &workspace.mask);
         let (stdin, stderr) = (workspace.scratch.join("stdin"), workspace.scratch.join("stderr"));
         let mut run = || -> io::Result<Ended> {
             create(&stdin)?.write_all(self.stdin.as_bytes())?;
@@ -75,12 +73,23 @@ impl Launch<'_> {
                 .current_dir(self.folder)
                 .stdout(Stdio::piped())
                 .stderr(stderr.try_clone()?);
-            let mut tree = match &workspace.sandbox {
-                Some(sandbox) => sandbox
-                    .confine(self, &workspace.scratch, || platform::ProcessTree::spawn(command)),
+            let mut tree = match sandbox {
+                Some(sandbox) => {
+                    // A variable that is passed on is of no use without the file that it names.
+                    let named = self
+                        .environment
+                        .values()
+                        .map(Path::new)
+                        .chain(self.needs.iter().map(PathBuf::as_path));
+                    sandbox.confine(&self.program, named, &workspace.scratch, || {
+                        platform::ProcessTree::spawn(command)
+                    })
+                }
                 None => platform::ProcessTree::spawn(command),
             }?;
-            let ending = self.follow(&mut tree.child, |line| on_line(&mask.text(line)))?;
+            let max_bytes = workspace.host.settings.max_transcript_bytes;
+            let ending =
+                self.follow(&mut tree.child, max_bytes, |line| on_line(&mask.text(line)))?;
             if !matches!(ending, Ending::Exited(_)) {
                 tree.stop();
                 wait(&mut tree.child, Instant::now() + GRACE)?;
@@ -93,19 +102,19 @@ impl Launch<'_> {
     fn follow(
         &self,
         child: &mut Child,
+        max_bytes: u64,
         mut on_line: impl FnMut(&str) -> ControlFlow<()>,
     ) -> io::Result<Ending> {
         const IDLE: Duration = Duration::from_secs(1);
         let deadline = Instant::now() + self.timeout;
-        let lines =
-            read_lines(child.stdout.take().expect("stdout is piped"), self.max_output_bytes);
+        let lines = read_lines(child.stdout.take().expect("stdout is piped"), max_bytes);
         let mut bytes = 0;
         let mut has_exited = false;
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
             match lines.recv_timeout(left.min(IDLE)) {
                 Ok(line) => {
                     bytes += line.len() as u64;
-                    if bytes > self.max_output_bytes {
+                    if bytes > max_bytes {
                         return Ok(Ending::TooMuchOutput);
                     }
                     if on_line(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']))

@@ -9,14 +9,12 @@ mod readable;
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use self::readable::ReadablePaths;
-use super::folder::temporary_folder;
-use super::process::Launch;
-use crate::problem::{Problem, Result};
-use crate::recording::Store;
-use crate::settings::{Project, SandboxMode};
+use crate::attempt::Transcript;
+use crate::problem::{Problem, Result, shorten};
+use crate::settings::{Environment, ProcessSettings, SandboxMode};
 
 /// The rest of `/dev` is hidden, since root could read the disks there.
 const DEVICES: &[&str] = &[
@@ -31,30 +29,22 @@ const DEVICES: &[&str] = &[
 
 pub(crate) struct Sandbox {
     readable: ReadablePaths,
-    /// `readable` with each list of paths that a process has needed. Few of them differ.
+    /// A cache of `readable` plus the paths that a process needs, by those paths.
     widened: Mutex<HashMap<Vec<PathBuf>, Arc<ReadablePaths>>>,
     writable: Vec<PathBuf>,
 }
 
 impl Sandbox {
-    /// `None` if it is off, or if this machine has none and the user can do without.
-    pub fn of(project: &Project) -> Result<Option<Arc<Self>>> {
-        // A process has one project, and the entries of its matrix share these settings.
-        static SANDBOX: OnceLock<Arc<Sandbox>> = OnceLock::new();
-        Ok(Self::is_on(project)?
-            .then(|| Arc::clone(SANDBOX.get_or_init(|| Arc::new(Self::new(project))))))
-    }
-
-    pub fn describe(project: &Project) -> Result<String> {
-        Ok(match (Self::is_on(project)?, platform::probe()) {
+    pub fn describe(mode: SandboxMode) -> Result<String> {
+        Ok(match (Self::is_on(mode)?, platform::probe()) {
             (true, _) => "Landlock".to_owned(),
             (false, Ok(())) => "off".to_owned(),
             (false, Err(why)) => format!("none, since {why}"),
         })
     }
 
-    fn is_on(project: &Project) -> Result<bool> {
-        match (project.settings.sandbox, platform::probe()) {
+    pub fn is_on(mode: SandboxMode) -> Result<bool> {
+        match (mode, platform::probe()) {
             (SandboxMode::Required, Err(why)) => {
                 Err(Problem::new(format!("`sandbox` is `required`, and {why}"))
                     .note("use Linux 6.2 or later with Landlock enabled, or set `sandbox: auto`"))
@@ -63,21 +53,16 @@ impl Sandbox {
         }
     }
 
-    fn new(project: &Project) -> Self {
-        let settings = &project.settings;
-        // Temporary folders hold the other attempts, of this run and of others.
-        let mut hidden = vec![
-            project.root.clone(),
-            project.snapshot_dir(),
-            Store::of(project).folder,
-            temporary_folder(project),
-            "/tmp".into(),
-            "/dev".into(),
-        ];
-        hidden.extend(project.environment.home().map(Path::to_owned));
-        hidden.extend(project.elsewhere());
+    /// It hides the user's home too.
+    pub fn new(
+        mut hidden: Vec<PathBuf>,
+        settings: &ProcessSettings,
+        environment: &Environment,
+    ) -> Self {
+        hidden.extend(["/tmp", "/dev"].map(PathBuf::from));
+        hidden.extend(environment.home().map(Path::to_owned));
         let mut readable = ReadablePaths::all_but(&hidden);
-        std::env::split_paths(project.environment.get("PATH").unwrap_or_default())
+        std::env::split_paths(environment.get("PATH").unwrap_or_default())
             .for_each(|folder| readable.add_programs(&folder));
         readable.paths.extend(settings.sandbox_read.iter().cloned());
         Self {
@@ -91,26 +76,22 @@ impl Sandbox {
         }
     }
 
-    /// Calls `spawn` so that the processes which it starts are confined to `scratch`.
-    pub(super) fn confine<T: Send>(
+    /// Calls `spawn` so that the processes which it starts are confined to `scratch`. They
+    /// may read `program` and the paths that are `named` too.
+    pub fn confine<'a, T: Send>(
         &self,
-        launch: &Launch<'_>,
+        program: &'a Path,
+        named: impl Iterator<Item = &'a Path>,
         scratch: &Path,
         spawn: impl FnOnce() -> io::Result<T> + Send,
     ) -> io::Result<T> {
-        // A variable that is passed on is of no use without the file that it names.
-        let named = launch
-            .environment
-            .values()
-            .map(Path::new)
-            .chain(launch.needs.iter().map(PathBuf::as_path));
-        let needs = [&*launch.program]
+        let needs = [program]
             .into_iter()
             .chain(named)
             .filter(|path| path.is_absolute() && !path.starts_with(scratch));
         let widen = |needs: &Vec<PathBuf>| {
             let mut readable = self.readable.clone();
-            readable.add_program(&launch.program);
+            readable.add_program(program);
             needs.iter().for_each(|path| readable.add(path));
             Arc::new(readable)
         };
@@ -122,4 +103,21 @@ impl Sandbox {
         let writable = self.writable.iter().map(PathBuf::as_path).chain([scratch]);
         platform::confine(readable.paths.iter().map(PathBuf::as_path), writable, spawn)
     }
+}
+
+/// Points to a line of output that the sandbox may have caused.
+pub(crate) fn sandbox_hint(transcript: &Transcript) -> Option<String> {
+    let outputs = transcript.calls().map(|call| &call.output).chain([&transcript.stderr]);
+    // A hidden folder looks empty to a search for modules.
+    const SYMPTOMS: &[&str] =
+        &["ermission denied", "EACCES", "No module named", "Cannot find module"];
+    let is_suspect = |line: &&str| SYMPTOMS.iter().any(|response| line.contains(response));
+    let refusal = outputs
+        .filter(|_| transcript.was_sandboxed)
+        .flat_map(|output| output.lines())
+        .find(is_suspect)?;
+    Some(format!(
+        "the sandbox may be behind `{}`; `sandbox_read` and `sandbox_write` open more paths",
+        shorten(refusal.trim(), 200)
+    ))
 }

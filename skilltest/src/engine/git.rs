@@ -1,21 +1,26 @@
 //! Gets a skill out of git, and touches neither the work tree nor the index.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError};
 
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use crate::files::InnerPath;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::recording::Store;
 use crate::settings::Project;
 use crate::suite::{Skill, Variant};
 
+/// Each skill at the baseline's revision, by its folder.
+#[derive(Default)]
+pub(super) struct Checkouts(Mutex<HashMap<PathBuf, Result<Checkout>>>);
+
 /// A skill and its recordings, as a revision has them.
-pub(super) struct Checkout {
+struct Checkout {
     /// `Variant::Without` if the revision has no such skill.
-    pub variant: Variant,
+    variant: Variant,
     _removal: TempDir,
 }
 
@@ -25,7 +30,17 @@ struct Revision<'a> {
     scratch: &'a Path,
 }
 
-pub(super) fn check_out(name: &str, skill: &Skill, project: &Project) -> Result<Checkout> {
+impl Checkouts {
+    pub fn variant(&self, revision: &str, skill: &Skill, project: &Project) -> Result<Variant> {
+        let mut checkouts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let checkout = checkouts
+            .entry(skill.folder.clone())
+            .or_insert_with(|| check_out(revision, skill, project));
+        checkout.as_ref().map(|checkout| checkout.variant.clone()).map_err(Problem::clone)
+    }
+}
+
+fn check_out(name: &str, skill: &Skill, project: &Project) -> Result<Checkout> {
     let removal = tempfile::tempdir().or_cannot("create a folder in", &std::env::temp_dir())?;
     let scratch = &dunce::canonicalize(removal.path()).or_cannot("find", removal.path())?;
     let revision = Revision::find(name, &skill.folder, scratch).map_err(|problem| {
@@ -47,9 +62,7 @@ pub(super) fn check_out(name: &str, skill: &Skill, project: &Project) -> Result<
         ));
     }
     let recordings = scratch.join("recordings");
-    if let Some(place) =
-        InnerPath::between(&revision.top, &Store::of(project).folder.join(&skill.id))
-    {
+    if let Some(place) = InnerPath::between(&revision.top, &project.recordings.join(&skill.id)) {
         revision.export(place.as_str(), &recordings.join(&skill.id))?;
     }
     Ok(Checkout {

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Summary;
+use super::record::Status;
+use super::summary::Summary;
 use crate::problem::{Problem, count};
-use crate::run::record::Status;
-use crate::settings::Settings;
+use crate::settings::RunSettings;
 
 /// A run keeps them, so that a report on it can apply them later.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,7 +15,7 @@ pub(crate) struct Gates {
 }
 
 impl Gates {
-    pub fn of(settings: &Settings) -> Self {
+    pub fn of(settings: &RunSettings) -> Self {
         Self {
             fail_on_regression: settings.fail_on_regression,
             min_gain: settings.min_gain.map(|gain| gain.0),
@@ -32,16 +32,17 @@ impl Gates {
 
     /// Each gate that fails, and each comparison that could not be made.
     pub fn apply(self, summaries: &[Summary]) -> Vec<(Status, Problem)> {
-        let comparisons = || {
+        let compared = || {
             summaries
                 .iter()
                 .filter_map(|summary| Some((summary.title(), summary.comparison.as_ref()?)))
         };
         // The more skills a run looks at, the likelier one of them is to look worse by chance.
-        let looks = comparisons().filter(|(_, comparison)| comparison.is_a_look).count().max(1);
+        let comparisons =
+            compared().filter(|(_, comparison)| comparison.could_be_significant).count().max(1);
         let mut problems = Vec::new();
         let is_set = self != Self::default();
-        if is_set && comparisons().next().is_none() {
+        if is_set && compared().next().is_none() {
             // One file may hold the gates for runs with and without a baseline.
             problems.push((
                 Status::Skipped,
@@ -49,7 +50,7 @@ impl Gates {
                     .note("set `baseline`"),
             ));
         }
-        for (skill, comparison) in comparisons() {
+        for (skill, comparison) in compared() {
             let against = &comparison.against;
             if comparison.untested > 0 || (is_set && comparison.pass_rate.is_none()) {
                 let cases = count(comparison.untested.max(1), "case");
@@ -68,7 +69,7 @@ impl Gates {
             };
             let Some(rate) = comparison.pass_rate else { continue };
             let points = 100.0 * rate.mean;
-            if self.fail_on_regression && rate.mean < 0.0 && rate.is_significant(looks) {
+            if self.fail_on_regression && rate.mean < 0.0 && rate.is_significant(comparisons) {
                 fail(
                     format!(
                         "{skill} is significantly worse than {against}, by {:.0} points",
@@ -94,7 +95,7 @@ impl Gates {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::run::summary::comparison::Comparison;
+    use crate::run::comparison::Comparison;
     use crate::statistics::Difference;
 
     /// How many of a thousand runs the gate fails, if the new version loses `loss` on each check.
@@ -118,7 +119,7 @@ mod tests {
                 seconds: None,
                 cost_usd: None,
                 untested: 0,
-                is_a_look: Difference::is_a_look(&pairs),
+                could_be_significant: Difference::could_be_significant(&pairs),
                 passing_without: Default::default(),
             };
             Summary {

@@ -1,14 +1,10 @@
 //! What the records of one skill on one agent show together.
 
-mod comparison;
-mod gates;
-
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use self::comparison::Comparison;
-pub(crate) use self::gates::Gates;
+use super::comparison::Comparison;
 use super::record::{Record, Status};
 use crate::problem::{count, list, shorten};
 use crate::statistics::Rate;

@@ -1,16 +1,15 @@
 //! Stand-ins for programs: shell scripts, first on `PATH`, that note each call and answer it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::folder::Workspace;
 use crate::attempt::FileEntry;
 use crate::files::{InnerPath, disk};
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::Project;
-use crate::suite::Fake;
+use crate::settings::Mask;
+use crate::suite::FakeCommand;
 
 /// A shell runs these itself, and never looks for them on `PATH`.
 const BUILT_IN: &[&str] = &[
@@ -18,20 +17,16 @@ const BUILT_IN: &[&str] = &[
     "test", "true",
 ];
 
-impl Workspace {
-    pub fn fakes_folder(&self) -> PathBuf {
-        self.scratch.join("bin")
-    }
+pub(super) struct FakeCommands {
+    scratch: PathBuf,
+    programs: PathBuf,
+    log: PathBuf,
+}
 
-    /// Among the temporary files, where even an agent's own sandbox lets its commands write.
-    fn call_log(&self) -> PathBuf {
-        self.scratch.join("tmp/.fake-calls")
-    }
-
-    pub fn install(&mut self, fakes: &[Fake]) -> Result<()> {
-        if fakes.is_empty() {
-            return Ok(());
-        }
+impl FakeCommands {
+    pub fn start(fakes: &[&FakeCommand], scratch: &Path, home: &Path) -> Result<Self> {
+        // The log is among the temporary files, where even an agent's own sandbox lets it be written.
+        let (programs, log) = (scratch.join("bin"), scratch.join("tmp/.fake-calls"));
         if cfg!(windows) {
             return Err(Problem::new(
                 "fake commands are shell scripts, and do not work on Windows",
@@ -45,47 +40,44 @@ impl Workspace {
                 Problem::new(format!("cannot fake `{program}`"))
                     .note("give the name of a program, without a folder, that is not built into the shell")
             })?;
-            let content = script(program, fakes, &self.call_log().to_string_lossy()).into();
-            FileEntry::File { content, executable: true }.write(&self.fakes_folder(), &name)?;
+            let content = script(program, fakes, &log.to_string_lossy()).into();
+            FileEntry::File { content, executable: true }.write(&programs, &name)?;
         }
         // A login shell resets `PATH`, and would then find the real program.
-        let restore = format!(
-            "PATH={}:$PATH\nexport PATH\n",
-            literal(&self.fakes_folder().to_string_lossy())
-        );
+        let restore = format!("PATH={}:$PATH\nexport PATH\n", literal(&programs.to_string_lossy()));
         [".profile", ".zprofile"]
             .iter()
-            .try_for_each(|file| disk::write(&self.home.join(file), &restore))?;
-        self.has_fakes = true;
-        disk::write(&self.call_log(), "")
+            .try_for_each(|file| disk::write(&home.join(file), &restore))?;
+        disk::write(&log, "")?;
+        Ok(Self { scratch: scratch.to_owned(), programs, log })
+    }
+
+    pub fn connect(&self, variables: &mut BTreeMap<String, String>) {
+        let path = variables.entry("PATH".to_owned()).or_default();
+        *path = format!("{}:{path}", self.programs.display());
     }
 
     /// Each call so far: the program, then its arguments.
-    pub fn fake_calls(&self, project: &Project) -> Result<Vec<Vec<String>>> {
-        if !self.has_fakes {
-            return Ok(Vec::new());
-        }
-        let log = self.call_log();
+    pub fn calls(&self, mask: &Mask, max_bytes: u64) -> Result<Vec<Vec<String>>> {
+        let log = disk::unlinked(&self.log, &self.scratch)?;
         let damaged = || Problem::new("the log of the fake commands' calls is damaged");
-        let is_sound = |about: fs::Metadata| {
-            about.is_file() && about.len() <= project.settings.max_transcript_bytes
-        };
-        if !fs::metadata(self.unlinked(&log)?).is_ok_and(is_sound) {
+        let is_sound = |about: fs::Metadata| about.is_file() && about.len() <= max_bytes;
+        if !fs::metadata(log).is_ok_and(is_sound) {
             return Err(damaged());
         }
-        let bytes = fs::read(&log).or_cannot("read", &log)?;
-        parse(&self.mask(project).text(&String::from_utf8_lossy(&bytes))).ok_or_else(damaged)
+        let bytes = fs::read(log).or_cannot("read", log)?;
+        parse(&mask.text(&String::from_utf8_lossy(&bytes))).ok_or_else(damaged)
     }
 }
 
 /// It uses only what the shell has built in, since any program may be a fake too.
-fn script(program: &str, fakes: &[Fake], log: &str) -> String {
+fn script(program: &str, fakes: &[&FakeCommand], log: &str) -> String {
     let mut script = format!(
         "#!/bin/sh\nprintf '%s\\000' \"$#\" {} \"$@\" >>{}\ncase \"$*\" in\n",
         literal(program),
         literal(log)
     );
-    for Fake { when, stdout, stderr, status, .. } in
+    for FakeCommand { when, stdout, stderr, status, .. } in
         fakes.iter().filter(|fake| fake.program == program)
     {
         let pattern =
@@ -137,14 +129,14 @@ mod tests {
         let mut expected = Vec::new();
         for _ in 0..60 {
             let (first, second, stdout) = (text(), text(), text());
-            let fake = Fake {
+            let fake = FakeCommand {
                 program: "gh".into(),
                 when: Some(format!("{first} *")),
                 stdout: stdout.clone(),
                 stderr: text(),
                 status: 4,
             };
-            let script = script("gh", &[fake], log.path().to_str().unwrap());
+            let script = script("gh", &[&fake], log.path().to_str().unwrap());
             let output = std::process::Command::new("/bin/sh")
                 .args(["-c", &script, "gh", &first, &second])
                 .output()

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::record::{AttemptRecord, BaselineRecord, Record};
 use crate::problem::{count, list, shorten};
-use crate::run::record::{AttemptRecord, BaselineRecord, Record, check_rates};
 use crate::statistics::{Difference, MIN_CASES, Rate, mean};
-use crate::suite::Variant;
 
 #[derive(Serialize)]
 pub(crate) struct Comparison {
@@ -21,37 +20,9 @@ pub(crate) struct Comparison {
     pub untested: usize,
     /// Whether enough cases differ for a gate to fire.
     #[serde(skip)]
-    pub(super) is_a_look: bool,
+    pub(super) could_be_significant: bool,
     /// Each check that passed in every attempt without the skill, with the cases in which it did.
     pub passing_without: BTreeMap<String, Vec<String>>,
-}
-
-impl BaselineRecord {
-    fn is_without(&self) -> bool {
-        self.arm == Variant::Without.name()
-    }
-
-    fn passing(&self) -> impl Iterator<Item = &str> {
-        let verdicts = || self.attempts.iter().flat_map(|attempt| &attempt.verdicts);
-        let is_about_loading = move |check: &str| {
-            verdicts().any(|verdict| verdict.text == check && verdict.is_about_loading)
-        };
-        let rates = check_rates(&self.attempts).into_iter();
-        rates
-            .filter(move |(check, rate)| rate.hits == rate.of && !is_about_loading(check))
-            .map(|(check, _)| check)
-    }
-
-    /// The checks that an attempt of either side passed. One that erred is no sample. That a
-    /// missing skill does not load is no gain, so without it such checks do not count.
-    pub fn score(&self, attempt: &AttemptRecord) -> Option<Rate> {
-        let verdicts = attempt
-            .verdicts
-            .iter()
-            .filter(|verdict| !(verdict.is_about_loading && self.is_without()));
-        Some(Rate::of(verdicts.map(|verdict| verdict.passed)))
-            .filter(|rate| attempt.errors.is_empty() && rate.of > 0)
-    }
 }
 
 impl Comparison {
@@ -99,7 +70,7 @@ impl Comparison {
                     has_erred(&record.attempts) || has_erred(&baseline.attempts)
                 })
                 .count(),
-            is_a_look: Difference::is_a_look(&scores),
+            could_be_significant: Difference::could_be_significant(&scores),
             passing_without,
         })
     }

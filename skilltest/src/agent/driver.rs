@@ -1,0 +1,87 @@
+//! What each agent has to provide.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use super::session::Session;
+use crate::attempt::SKILLS;
+use crate::problem::Result;
+use crate::settings::Settings;
+use crate::workspace::Host;
+
+/// Where most agents look for skills.
+pub(super) const COMMON_SKILLS: &str = ".agents/skills";
+
+type Find = fn(&Settings, &Arc<Host>) -> Result<Box<dyn Driver>>;
+
+/// What is known of an agent without finding it, as on a machine that only replays.
+pub(crate) struct Profile {
+    pub(super) find: Find,
+    /// The settings that change what it does. They hold no secret, since recordings keep them.
+    pub(super) noticed: fn(&Settings) -> Value,
+    pub models: ModelNames,
+    /// Whether the setting `provider` decides where its requests go.
+    pub uses_provider: bool,
+    /// Whether it reads folders such as `.agents` as it starts.
+    pub reads_agent_folders: bool,
+    /// Whether vector search, if that is on, decides which skills it is offered.
+    pub uses_retrieval: bool,
+    /// Why a skill's description makes no difference to it, if that is so.
+    pub ignores_descriptions: Option<&'static str>,
+    /// What would let it take a second user turn, if it cannot.
+    pub conversation_hint: Option<&'static str>,
+}
+
+/// What the setting `model` means to an agent, which tells whether the judge can use that model.
+#[derive(Clone, Copy)]
+pub(crate) enum ModelNames {
+    /// It is sent to the model API that the judge uses.
+    Api,
+    /// It may be a short name that only the agent knows, unless the API is OpenAI's.
+    Aliases,
+    /// No model API of ours knows it.
+    Own,
+}
+
+impl Profile {
+    /// That of a usual agent program.
+    pub(super) const fn new(find: Find) -> Self {
+        Self {
+            find,
+            noticed: |settings| json!({"max_turns": settings.agents.max_turns, "env_passthrough": settings.processes.env_passthrough}),
+            models: ModelNames::Aliases,
+            uses_provider: false,
+            reads_agent_folders: true,
+            uses_retrieval: false,
+            ignores_descriptions: None,
+            conversation_hint: None,
+        }
+    }
+
+    /// The settings that change what it does, where they are not at their default.
+    pub fn noticed_settings(&self, settings: &Settings) -> Map<String, Value> {
+        let Value::Object(mut noticed) = (self.noticed)(settings) else { return Map::new() };
+        noticed.retain(|_, value| ![json!(null), json!(false), json!([])].contains(value));
+        noticed
+    }
+}
+
+pub(super) trait Driver: Send + Sync {
+    /// What it is and how it logs in, for a person.
+    fn describe(&self) -> String;
+
+    /// The model whose price we have to know, since the agent reports no cost.
+    fn priced_model(&self) -> Option<&str>;
+
+    fn converses(&self) -> bool {
+        true
+    }
+
+    fn skills(&self) -> &str {
+        SKILLS
+    }
+
+    /// Fills `transcript` as far as the agent gets.
+    fn run(&self, session: &mut Session<'_>) -> Result<()>;
+}

@@ -1,0 +1,44 @@
+//! The state of a conversation after one of its turns.
+
+use serde::{Deserialize, Serialize};
+
+use super::changes::Changes;
+use super::transcript::Transcript;
+use crate::model::Usage;
+
+/// What an attempt had come to when the user spoke again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    steps: usize,
+    #[serde(rename = "fake_calls")]
+    mock_calls: usize,
+    output: String,
+    turns: u32,
+    usage: Option<Usage>,
+    seconds: f64,
+    files: Changes,
+}
+
+impl Checkpoint {
+    pub fn of(transcript: &Transcript, changes: &Changes) -> Self {
+        let Transcript { steps, mock_calls, output, turns, usage, seconds, .. } = transcript;
+        Self {
+            steps: steps.len(),
+            mock_calls: mock_calls.len(),
+            output: output.clone(),
+            turns: *turns,
+            usage: *usage,
+            seconds: *seconds,
+            files: changes.clone(),
+        }
+    }
+
+    /// The transcript and the changes at this point of the conversation that led to `whole`.
+    pub(super) fn rewind(&self, whole: &Transcript) -> (Transcript, Changes) {
+        let Self { steps, mock_calls, output, turns, usage, seconds, files } = self.clone();
+        let mut transcript = Transcript { output, turns, usage, seconds, ..whole.clone() };
+        transcript.steps.truncate(steps);
+        transcript.mock_calls.truncate(mock_calls);
+        (transcript, files)
+    }
+}

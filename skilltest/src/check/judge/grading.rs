@@ -1,0 +1,119 @@
+//! Gets a finding for each claim. With several votes, it goes by the majority.
+
+use std::path::Path;
+
+use super::answer;
+use super::connection::{Judge, JudgeRequest};
+use super::material::Material;
+use super::question::{Question, Undecided};
+use crate::check::tally::Tally;
+use crate::check::verdict::Finding;
+use crate::model::Cost;
+use crate::problem::{Problem, Result};
+use crate::statistics::Rate;
+
+const INSTRUCTIONS: &str = include_str!("instructions.txt");
+const SCORING: &str = include_str!("scoring.txt");
+
+/// A claim is asked no more once its majority is certain.
+pub(crate) fn judge_claims(
+    judge: &Judge,
+    question: &Question<'_>,
+    folder: &Path,
+    cost: &mut Cost,
+) -> Vec<Result<Finding, Undecided>> {
+    let votes = judge.settings.judge_votes.0;
+    let mut ballots = vec![(Tally::new(votes, 0.5), Vec::new()); question.claims.len()];
+    for vote in 0..votes {
+        let open =
+            ballots.iter_mut().zip(&question.claims).filter(|((tally, _), _)| !tally.is_settled());
+        let (ballots, claims): (Vec<_>, Vec<&str>) = open.unzip();
+        if claims.is_empty() {
+            break;
+        }
+        let findings = ask(judge, &Question { claims, ..*question }, vote, folder, cost);
+        for ((tally, answers), finding) in ballots.into_iter().zip(findings) {
+            tally.add(finding.as_ref().ok().map(|finding| finding.passed));
+            answers.push(finding);
+        }
+    }
+    ballots.into_iter().map(|(tally, answers)| majority(tally, answers)).collect()
+}
+
+/// An answer that erred is no vote, and is the result if it could have changed the outcome.
+fn majority(tally: Tally, answers: Vec<Result<Finding, Undecided>>) -> Result<Finding, Undecided> {
+    let verdict =
+        |answer: &Result<Finding, Undecided>| answer.as_ref().ok().map(|finding| finding.passed);
+    let outcome = tally.reaches_threshold();
+    let votes = Rate::of(answers.iter().filter_map(verdict).map(|passed| Some(passed) == outcome));
+    let winner = answers.into_iter().find(|answer| verdict(answer) == outcome);
+    winner
+        .expect("only an error leaves the outcome open")
+        .map(|finding| Finding { votes: (votes.of > 1).then_some(votes), ..finding })
+}
+
+/// One finding for each claim, in one call. Claims whose answer is unusable are asked again
+/// once. Adds what it spends to `cost`, and keeps the agent judge's transcripts in `folder`.
+fn ask(
+    judge: &Judge,
+    question: &Question<'_>,
+    vote: u32,
+    folder: &Path,
+    cost: &mut Cost,
+) -> Vec<Result<Finding, Undecided>> {
+    let all_fail =
+        |problem: Problem| vec![Err(Undecided::NoAnswer(problem)); question.claims.len()];
+    let material = match Material::gather(
+        question,
+        judge.settings.max_judge_bytes,
+        &judge.host.project.secrets,
+    ) {
+        Ok(material) => material,
+        Err(problem) => return all_fail(problem),
+    };
+    let mut findings = all_fail(Problem::new("the judge was not asked"));
+    let mut complaints: Vec<String> = Vec::new();
+    for round in 1..=2 {
+        let open: Vec<usize> = (0..findings.len()).filter(|&i| findings[i].is_err()).collect();
+        if open.is_empty() {
+            break;
+        }
+        let claims: Vec<&str> = open.iter().map(|&i| question.claims[i]).collect();
+        let prompt = material.prompt(&claims, &complaints);
+        let system = if material.is_scored() {
+            [INSTRUCTIONS, SCORING].concat()
+        } else {
+            INSTRUCTIONS.to_owned()
+        };
+        let schema = answer::schema(claims.len(), material.is_scored());
+        let log = folder.join(format!("judge-{}.jsonl", 2 * vote + round));
+        let request = JudgeRequest {
+            system: &system,
+            prompt,
+            schema: Some(&schema),
+            files: Some(question.attempt),
+            log: &log,
+        };
+        let answer = judge.ask(request, cost);
+        let answer = match answer {
+            Ok(answer) => answer,
+            Err(problem) => {
+                open.iter().for_each(|&i| findings[i] = Err(Undecided::NoAnswer(problem.clone())));
+                break;
+            }
+        };
+        for (&i, finding) in open.iter().zip(answer::read(&answer, claims.len(), &material)) {
+            findings[i] = finding.map_err(|problem| {
+                if !complaints.contains(&problem.message) {
+                    complaints.push(problem.message.clone());
+                }
+                let message = format!("the judge's answer was unusable twice: {}", problem.message);
+                Undecided::Unusable(
+                    Problem { message, ..problem }
+                        .note(format!("the check: {}", question.claims[i])),
+                )
+            });
+        }
+    }
+    findings
+}

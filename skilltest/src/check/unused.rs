@@ -1,0 +1,57 @@
+//! Tells which of a skill's bundled files an attempt never read or ran.
+
+use crate::attempt::{Attempt, Detail, Outcome, SKILLS, is_bundled};
+use crate::files::InnerPath;
+use crate::suite::{Subject, Test};
+
+/// `None` if its calls are unknown. A file counts as used if a call names it or a glob in its
+/// folder, or if a script that was used names it.
+pub(crate) fn unused_files(attempt: &Attempt, test: &Test) -> Option<Vec<String>> {
+    if attempt.transcript.detail < Detail::Calls {
+        return None;
+    }
+    let place = format!("{SKILLS}/{}", test.skill.staged_name());
+    let is_script = matches!(test.case()?.subject, Subject::Script(_));
+    let inside = |path| {
+        if is_script { Some(InnerPath::as_str(path)) } else { InnerPath::below(path, &place) }
+    };
+    let declared: Vec<&InnerPath> = attempt.inputs.declared().collect();
+    let staged = attempt.inputs.paths().filter(|path| !declared.contains(path));
+    let mut unused: Vec<(&InnerPath, &str)> = staged
+        .filter_map(|path| Some((path, inside(path).filter(|file| is_bundled(file))?)))
+        .collect();
+
+    let calls = attempt.transcript.calls().filter(|call| call.outcome != Outcome::Denied);
+    let said: String = calls.map(|call| call.input_text().replace('\\', "/") + "\n").collect();
+    let mut used: Vec<_> = unused.extract_if(.., |(_, file)| is_named(file, &said)).collect();
+    while let Some((path, file)) = used.pop() {
+        let entry = attempt.inputs.read(path).ok().flatten().filter(|_| !file.ends_with(".md"));
+        let source = entry.as_ref().and_then(|entry| entry.text()).unwrap_or_default();
+        used.extend(
+            unused
+                .extract_if(.., |(_, other)| is_named(other, source) || is_imported(other, source)),
+        );
+    }
+    Some(unused.into_iter().map(|(_, file)| file.to_owned()).collect())
+}
+
+fn is_named(file: &str, text: &str) -> bool {
+    let (folder, name) = file.rsplit_once('/').unwrap_or(("", file));
+    has_word(text, name) || (!folder.is_empty() && text.contains(&format!("{folder}/*")))
+}
+
+/// Modules go by their names without the extension, and Python's packages by their folders.
+fn is_imported(file: &str, source: &str) -> bool {
+    let module = file.trim_end_matches("/__init__.py").rsplit('/').next().unwrap_or(file);
+    let stem = module.rsplit_once('.').map_or(module, |(stem, _)| stem);
+    source
+        .lines()
+        .any(|line| (line.contains("import") || line.contains("require")) && has_word(line, stem))
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let is_in_name = |c: char| c.is_alphanumeric() || "-_".contains(c);
+    text.match_indices(word).any(|(at, _)| {
+        !text[..at].ends_with(is_in_name) && !text[at + word.len()..].starts_with(is_in_name)
+    })
+}

@@ -1,0 +1,81 @@
+//! Runs an eval case: every check must pass, on enough of its attempts.
+
+use super::baseline::baseline_of;
+use super::grade::{Body, Grader};
+use super::obtain::{Obtained, obtain};
+use super::plan::plan;
+use super::scope::Scope;
+use crate::check::unused_files;
+use crate::run::{AttemptRecord, BaselineRecord, Record, RunFolder, Stage, Status};
+use crate::suite::{Case, Variant};
+
+pub(super) fn run(
+    scope: Scope<'_>,
+    case: &Case,
+    body: Option<Body<'_>>,
+    run: &RunFolder,
+) -> Record {
+    let mut record = scope.blank_record();
+    // The baseline comes first: the recording that is about to go stale may be the one that it needs.
+    match baseline_of(scope.test, scope.context) {
+        Ok(Some((test, against))) => {
+            // What goes wrong in its attempts stays out of the test's own outcome.
+            let old = attempts(Scope { test: &test, ..scope }, record.clone(), case, body, run);
+            if let Some(error) = old.error {
+                return record.with_error(error);
+            }
+            let arm = test.variant.as_ref().map(Variant::name).unwrap_or_default();
+            let baseline = Some(BaselineRecord { against, arm, attempts: old.attempts });
+            record = Record { baseline, spent: old.spent, saved: old.saved, ..record };
+        }
+        Ok(None) => {}
+        Err(problem) => return record.with_error(Stage::Staging.error(problem)),
+    }
+    attempts(scope, record, case, body, run)
+}
+
+/// Plans, obtains and grades the attempts on one version of the skill, and adds them to `record`.
+fn attempts(
+    scope: Scope<'_>,
+    mut record: Record,
+    case: &Case,
+    body: Option<Body<'_>>,
+    run: &RunFolder,
+) -> Record {
+    let (plan, schedule) = match plan(scope) {
+        Ok(planned) => planned,
+        Err(error) => return record.with_error(error),
+    };
+    let (grader, threshold) = (Grader { case, body, plan: &plan, run }, schedule.threshold);
+    let tally = schedule.follow(|number, action| {
+        let Obtained { record: obtained, ready, spent, saved } =
+            obtain(&plan, number, action, &record.attempts, run);
+        let unused_files =
+            ready.as_ref().and_then(|ready| unused_files(&ready.attempt, scope.test));
+        let is_first = record.attempts.iter().all(|earlier| !earlier.errors.is_empty());
+        let grade = ready.map(|ready| grader.grade(ready, is_first)).unwrap_or_default();
+        let undecided = grade.errors.into_iter().map(|problem| Stage::Judge.error(problem));
+        let attempt = AttemptRecord {
+            was_judged_live: grade.spent.is_some(),
+            verdicts: grade.verdicts,
+            scorecard: grade.scorecard,
+            document: grade.document,
+            errors: obtained.errors.into_iter().chain(undecided).collect(),
+            warnings: [obtained.warnings, grade.warnings].concat(),
+            unused_files,
+            ..obtained
+        };
+        let status = attempt.status();
+        record.attempts.push(attempt);
+        record.spent = record.spent + spent + grade.spent.unwrap_or_default();
+        record.saved = record.saved + saved + grade.saved;
+        record.snapshot = record.snapshot.take().or(grade.snapshot);
+        (status != Status::Error).then_some(status == Status::Passed)
+    });
+    let status = match tally.reaches_threshold() {
+        Some(true) if !record.awaits_review() => Status::Passed,
+        Some(_) => Status::Failed,
+        None => Status::Error,
+    };
+    Record { status, runs: plan.runs, min_pass_rate: Some(threshold), ..record }
+}

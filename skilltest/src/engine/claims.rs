@@ -1,0 +1,97 @@
+//! The prose checks of a case, grouped into calls to the judge.
+
+use std::collections::BTreeSet;
+
+use crate::check::Briefing;
+use crate::document::Origin;
+use crate::recording::{RecordedVerdict, Recording};
+use crate::settings::{JudgeSettings, Settings};
+use crate::suite::{Check, Grading, Rule};
+
+/// All that is to be checked of one attempt.
+pub(super) struct Checklist<'a> {
+    pub checks: Vec<Check>,
+    background: Option<&'a str>,
+}
+
+impl<'a> Checklist<'a> {
+    /// A description of the result is background, unless there is nothing else to go by.
+    pub fn new(grading: &'a Grading, more: &[Check], origin: &Origin) -> Self {
+        let mut checks = [&grading.checks[..], more].concat();
+        let mut background = grading.expected_output.as_deref();
+        if let Some(expected) = background.take_if(|_| checks.is_empty()) {
+            checks.push(Check::prose(
+                format!("The result is as described: {expected}"),
+                origin.clone(),
+            ));
+        }
+        Self { checks: [&grading.implied[..], &checks].concat(), background }
+    }
+
+    /// The turns after which something is checked. The end is always among them.
+    pub fn turns(&self) -> BTreeSet<Option<usize>> {
+        self.checks.iter().map(|check| check.after_turn).chain([None]).collect()
+    }
+
+    /// What the judge is asked, for each call.
+    pub fn claims(&self) -> impl Iterator<Item = Claims<'_>> {
+        self.turns().into_iter().map(|turn| self.claims_after(turn))
+    }
+
+    pub fn claims_after(&self, after_turn: Option<usize>) -> Claims<'_> {
+        let prose = self
+            .checks
+            .iter()
+            .filter(|check| matches!(check.rule, Rule::Prose) && check.after_turn == after_turn);
+        // The description is of the end.
+        let brief =
+            Briefing::Attempt { background: self.background.filter(|_| after_turn.is_none()) };
+        Claims { texts: prose.map(|check| &*check.text).collect(), brief, model: None, after_turn }
+    }
+}
+
+/// The prose checks of a case, and what else the judge is told.
+pub(super) struct Claims<'a> {
+    pub texts: Vec<&'a str>,
+    pub brief: Briefing<'a>,
+    /// The judge's model, where the suite names one.
+    pub model: Option<&'a str>,
+    /// The user turn up to which the judge sees the attempt, if not the last.
+    pub after_turn: Option<usize>,
+}
+
+impl Claims<'_> {
+    /// Those that `recording` has no fresh verdict for, once each.
+    pub fn open(&self, recording: &Recording, settings: &Settings) -> Vec<&str> {
+        let mut open = Vec::new();
+        for &text in &self.texts {
+            if self.recorded(text, recording, settings).is_none() && !open.contains(&text) {
+                open.push(text);
+            }
+        }
+        open
+    }
+
+    /// Whether a verdict on these claims makes `verdict` obsolete: it came from a call of the same kind.
+    pub fn replace(&self, verdict: &RecordedVerdict) -> bool {
+        verdict.after_turn == self.after_turn
+            && verdict.score.is_some() == matches!(self.brief, Briefing::Documents { .. })
+    }
+
+    pub fn recorded<'r>(
+        &self,
+        text: &str,
+        recording: &'r Recording,
+        settings: &Settings,
+    ) -> Option<&'r RecordedVerdict> {
+        let (check, background) = (settings.project.secrets.text(text), self.brief.digest());
+        let JudgeSettings { judge, judge_model, judge_votes, .. } = &settings.judging;
+        recording.verdicts.iter().find(|v| {
+            v.check == check
+                && v.after_turn == self.after_turn
+                && v.background == background
+                && v.would_win(judge_votes.0)
+                && v.is_by(*judge, judge_model.as_deref().or(self.model))
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! What the tests of one agent share. It looks for nothing and creates nothing until it is asked.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use once_cell::sync::OnceCell;
+
+use super::git::Checkouts;
+use super::regrade::Regrade;
+use crate::agent::Agent;
+use crate::check::Judge;
+use crate::model::Budget;
+use crate::problem::{Problem, Result};
+use crate::recording::Store;
+use crate::retrieval::Retriever;
+use crate::settings::{Project, RecordingMode, Settings};
+use crate::suite::{Catalogue, Test};
+use crate::workspace::{Host, Stager};
+
+pub(crate) struct Context {
+    pub settings: Arc<Settings>,
+    pub catalogue: Arc<Catalogue>,
+    pub host: Arc<Host>,
+    pub store: Store,
+    pub retriever: Retriever,
+    pub(super) checkouts: Checkouts,
+    /// The finished run whose attempts stand in for the agent, if any.
+    pub(super) regrade: Option<Arc<Regrade>>,
+    stager: OnceCell<Stager>,
+    agent: OnceCell<Result<Agent>>,
+}
+
+impl Context {
+    pub(super) fn new(
+        settings: Arc<Settings>,
+        catalogue: &Arc<Catalogue>,
+        regrade: Option<Arc<Regrade>>,
+    ) -> Self {
+        Self {
+            catalogue: Arc::clone(catalogue),
+            host: Host::new(&settings),
+            store: Store::of(&settings.project),
+            retriever: Retriever::new(Arc::clone(catalogue)),
+            checkouts: Checkouts::default(),
+            regrade,
+            stager: OnceCell::new(),
+            agent: OnceCell::new(),
+            settings,
+        }
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.settings.project
+    }
+
+    pub fn stager(&self) -> &Stager {
+        self.stager.get_or_init(|| Stager::new(Arc::clone(&self.catalogue)))
+    }
+
+    pub fn agent(&self) -> Result<&Agent> {
+        let agent = self.agent.get_or_init(|| Agent::find(&self.settings, &self.host));
+        agent.as_ref().map_err(Problem::clone)
+    }
+
+    /// `model` is the one that a suite names. The setting `judge_model` wins over it.
+    pub fn judge(&self, model: Option<&str>) -> Result<Judge> {
+        Judge::find(
+            self.settings.judging.judge_model.as_deref().or(model),
+            &self.settings,
+            &self.host,
+        )
+    }
+
+    pub fn budget<'a>(&'a self, folder: &'a Path) -> Budget<'a> {
+        Budget { folder, settings: &self.settings.budget }
+    }
+
+    /// Whether there is a file, fresh or not. A trigger can be settled without its first attempt.
+    pub(super) fn has_recording(&self, test: &Test) -> bool {
+        self.settings.run.recordings != RecordingMode::Off
+            && (1..=2).any(|number| self.store.path(test, number).exists())
+    }
+}

@@ -1,0 +1,269 @@
+//! The second step: gets one attempt, live or replayed, and keeps its evidence in the run folder.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::plan::Plan;
+use super::replay::{Action, Stored};
+use super::scope::Scope;
+use super::{health, user};
+use crate::agent::{Aborted, Agent, LiveAttempt, profile};
+use crate::attempt::{Attempt, stream};
+use crate::check::Judge;
+use crate::files::{InnerPath, disk};
+use crate::model::{Cost, Work};
+use crate::problem::{Problem, Result};
+use crate::recording::Recording;
+use crate::run::{AttemptRecord, RunFolder, Source, Stage, TRANSCRIPT_FILE, TestError};
+use crate::settings::{AgentName, Project, RecordingMode};
+use crate::suite::Subject;
+use crate::workspace::{Workspace, run_script_test};
+
+pub(super) struct Obtained {
+    /// All but the verdicts.
+    pub record: AttemptRecord,
+    /// `None` if there is nothing to grade. The record then has the error.
+    pub ready: Option<Ready>,
+    pub spent: Cost,
+    pub saved: Cost,
+}
+
+/// An attempt that can be graded.
+pub(super) struct Ready {
+    pub attempt: Arc<Attempt>,
+    pub stored: Stored,
+    pub source: Source,
+    /// Its folder in the run.
+    pub folder: PathBuf,
+}
+
+/// What came of an attempt that was started.
+struct Made {
+    source: Source,
+    agent: Option<AgentName>,
+    spent: Cost,
+    result: Result<(Attempt, Stored), Box<Aborted>>,
+}
+
+/// `earlier` are the test's attempts so far.
+pub(super) fn obtain(
+    plan: &Plan<'_>,
+    number: u32,
+    action: Action,
+    earlier: &[AttemptRecord],
+    run: &RunFolder,
+) -> Obtained {
+    let name = plan.folder_of(number);
+    let folder = run.path.join(&name);
+    let made = match action {
+        Action::Replay(stored) => replay(plan, *stored, &folder).map_err(agent_error),
+        Action::Live { why, earlier_cost } => {
+            prepare(plan, why, earlier, run).and_then(|prepared| {
+                live(plan, number, prepared, earlier_cost, &folder, run).map_err(agent_error)
+            })
+        }
+        Action::Local => local(plan, &folder).map_err(|problem| Stage::Staging.error(problem)),
+        Action::Impossible(problem) => Err(agent_error(problem)),
+    };
+    let Made { source, agent, spent, result } = match made {
+        Ok(made) => made,
+        Err(error) => {
+            let record = AttemptRecord { number, errors: vec![error], ..AttemptRecord::default() };
+            return Obtained {
+                record,
+                ready: None,
+                spent: Cost::default(),
+                saved: Cost::default(),
+            };
+        }
+    };
+    let (record, ready) = match result {
+        Ok((attempt, stored)) => {
+            let ready = Ready { attempt: Arc::new(attempt), stored, source, folder };
+            let record = AttemptRecord::of(&ready.attempt.transcript, Some(&ready.attempt.changes));
+            (record, keep(plan, number, ready))
+        }
+        Err(aborted) => (AttemptRecord::of(&aborted.transcript, None), Err(aborted.problem)),
+    };
+    let saved = if source == Source::Replayed { record.cost_usd.into() } else { Cost::default() };
+    let errors = Vec::from_iter(ready.as_ref().err().cloned().map(agent_error));
+    let agent = agent.map(|agent| agent.to_string());
+    let record = AttemptRecord { number, folder: Some(name), source, agent, errors, ..record };
+    Obtained { record, ready: ready.ok(), spent, saved }
+}
+
+fn replay(plan: &Plan<'_>, stored: Stored, folder: &Path) -> Result<Made> {
+    let (attempt, agent) = (stored.recording.attempt(&plan.inputs), stored.recording.agent);
+    begin(&attempt.prompt, folder, plan.scope.context.project())?;
+    disk::create(&folder.join(TRANSCRIPT_FILE), stream::of(&attempt.transcript))?;
+    Ok(Made {
+        source: Source::Replayed,
+        agent,
+        spent: Cost::default(),
+        result: Ok((attempt, stored)),
+    })
+}
+
+/// Runs a script or reads a document, and finds the verdicts that the same result was given before.
+fn local(plan: &Plan<'_>, folder: &Path) -> Result<Made> {
+    let Plan { scope: Scope { test, context, .. }, job, inputs, .. } = plan;
+    let (project, mode) = (context.project(), context.settings.run.recordings);
+    let attempt = match test.case().map(|case| &case.subject) {
+        Some(Subject::Script(script)) => {
+            run_script_test(script, job.mocks, job.timeout, &test.skill, inputs, &context.host)?
+        }
+        Some(Subject::Document(document)) => {
+            let document = document.as_ref().map_err(Problem::clone)?;
+            let text = project.secrets.text(&project.read_text(document)?).into_owned();
+            let name =
+                InnerPath::parse(&document.file_name().unwrap_or_default().to_string_lossy())?;
+            Attempt::of_files("", "", [(name, text)])
+        }
+        Some(Subject::Agent(_)) | None => unreachable!("no plan makes an agent's attempt locally"),
+    };
+    let mut recording = recording_of(&attempt, None, plan);
+    recording.fingerprint.forget_undeclared(inputs);
+    let path = context.store.path_by_content(test, &recording);
+    if matches!(mode, RecordingMode::Auto | RecordingMode::Replay)
+        && let Some(earlier) = Recording::load(&path, &project.show(&path))?
+    {
+        recording.verdicts = earlier.verdicts;
+    }
+    begin(&attempt.prompt, folder, project)?;
+    disk::create(
+        &folder.join(TRANSCRIPT_FILE),
+        &*project.secrets.text(&stream::of(&attempt.transcript)),
+    )?;
+    let stored = Stored::new(recording, (mode != RecordingMode::Off).then_some(path), false);
+    Ok(Made {
+        source: Source::Live,
+        agent: None,
+        spent: Cost::default(),
+        result: Ok((attempt, stored)),
+    })
+}
+
+/// All that a live attempt needs before anything is spent.
+struct Prepared<'a> {
+    agent: &'a Agent,
+    /// Plays the user, if the case has one to play.
+    judge: Option<Judge>,
+    workspace: Workspace,
+}
+
+fn prepare<'a>(
+    plan: &Plan<'a>,
+    why: Problem,
+    earlier: &[AttemptRecord],
+    run: &RunFolder,
+) -> Result<Prepared<'a>, TestError> {
+    let Plan { scope: Scope { test, context, .. }, job, inputs, .. } = plan;
+    let agent = context.agent().map_err(|no_agent| match context.has_recording(test) {
+        true => agent_error(why.note(no_agent.message).notes(no_agent.notes)),
+        false => agent_error(no_agent),
+    })?;
+    if !job.conversation.is_empty() && !agent.converses() {
+        let problem =
+            Problem::new(format!("the agent `{}` cannot be given a second user turn", agent.name));
+        return Err(agent_error(
+            problem.notes(profile(agent.name).conversation_hint.map(str::to_owned)),
+        ));
+    }
+    let judge = job.conversation.user.as_ref().map(|_| context.judge(None)).transpose();
+    let judge = judge
+        .map_err(|problem| Stage::Judge.error(problem.note("the judge's model plays the user")))?;
+    // If this very test has shown that the agent is dead, its own error says so already.
+    let own_error = || earlier.iter().flat_map(|attempt| &attempt.errors).next().cloned();
+    health::check(&test.name, run).map_err(|dead| own_error().unwrap_or(agent_error(dead)))?;
+    let workspace =
+        Workspace::new(&context.host).and_then(|workspace| workspace.staged(inputs, job.mocks));
+    Ok(Prepared {
+        agent,
+        judge,
+        workspace: workspace.map_err(|problem| Stage::Staging.error(problem))?,
+    })
+}
+
+fn live(
+    plan: &Plan<'_>,
+    number: u32,
+    prepared: Prepared<'_>,
+    earlier_cost: Option<f64>,
+    folder: &Path,
+    run: &RunFolder,
+) -> Result<Made> {
+    let (
+        Plan { scope: Scope { test, context, .. }, job, inputs, .. },
+        Prepared { agent, judge, workspace },
+    ) = (plan, &prepared);
+    let player = |user: &_, attempt: &_, cost: &mut _| match judge {
+        Some(judge) => user::play(judge, user, attempt, folder, cost),
+        None => Ok(None),
+    };
+    let make = |cost: &mut Cost| -> Result<_> {
+        begin(job.prompt, folder, context.project())?;
+        let log = &folder.join(TRANSCRIPT_FILE);
+        let result = LiveAttempt { agent, job, inputs, workspace, log, player: &player }.make();
+        *cost += result
+            .as_ref()
+            .map_or_else(|aborted| &aborted.transcript, |attempt| &attempt.transcript)
+            .cost_usd
+            .into();
+        Ok(result)
+    };
+    let work = if test.case().is_some() { Work::Eval } else { Work::Trigger };
+    let (result, spent) =
+        context.budget(&run.path).spend(work, agent.estimate(earlier_cost), make)?;
+    let result = result?;
+    health::note(&test.name, run, result.as_ref().err().map(Box::as_ref))?;
+
+    let is_recorded = context.settings.run.recordings != RecordingMode::Off;
+    let result = result.map(|attempt| {
+        let recording = recording_of(&attempt, Some(agent.name), plan);
+        (
+            attempt,
+            Stored::new(recording, is_recorded.then(|| context.store.path(test, number)), true),
+        )
+    });
+    Ok(Made { source: Source::Live, agent: Some(agent.name), spent, result })
+}
+
+fn recording_of(attempt: &Attempt, agent: Option<AgentName>, plan: &Plan<'_>) -> Recording {
+    Recording::of(
+        plan.scope.test.name.to_string(),
+        attempt,
+        agent,
+        plan.fingerprint.clone(),
+        &plan.scope.context.settings,
+    )
+}
+
+fn begin(prompt: &str, folder: &Path, project: &Project) -> Result<()> {
+    disk::empty_folder(folder)?;
+    disk::create(&folder.join("prompt.txt"), &*project.secrets.text(prompt))
+}
+
+/// The recording is saved first, since it is what was paid for.
+fn keep(plan: &Plan<'_>, number: u32, mut ready: Ready) -> Result<Ready> {
+    let (Scope { test, context, .. }, project) = (plan.scope, plan.scope.context.project());
+    if ready.stored.is_unsaved && context.settings.run.recordings == RecordingMode::Auto {
+        context.store.set_aside(test, number, project)?;
+    }
+    ready.stored.save(&ready.folder, project)?;
+    if test.case().is_some() {
+        let artifacts = ready.folder.join("artifacts");
+        disk::empty_folder(&artifacts)?;
+        for (path, change) in ready.attempt.changes.iter() {
+            change.entry().map_or(Ok(()), |entry| entry.write(&artifacts, path))?;
+        }
+        let diff = ready.attempt.diff()?;
+        if !diff.is_empty() {
+            disk::create(&ready.folder.join("changes.diff"), &*project.secrets.text(&diff))?;
+        }
+    }
+    Ok(ready)
+}
+
+fn agent_error(problem: Problem) -> TestError {
+    Stage::Agent.error(problem)
+}

@@ -1,0 +1,49 @@
+//! Runs one test of any kind, and returns its record.
+
+use std::time::Instant;
+
+use super::context::Context;
+use super::grade::Body;
+use super::scope::Scope;
+use super::{case, lint, retrieval, trigger};
+use crate::problem::Problem;
+use crate::run::{Record, RunFolder, Stage};
+use crate::settings::RecordingMode;
+use crate::suite::{Case, Task, Test, Trigger};
+
+pub(super) fn run(scope: Scope<'_>, body: Option<Body<'_>>, run: &RunFolder) -> Record {
+    let (Scope { test, context, .. }, started) = (scope, Instant::now());
+    let blank = || scope.blank_record();
+    let record = match &test.task {
+        Task::Load(problem) => blank().with_error(Stage::Load.error(problem.clone())),
+        Task::Lint => blank().with_only(lint::run(&test.skill, &context.catalogue)),
+        Task::Eval(case) if case.grading.is_empty() && case.blocker.is_none() => {
+            blank().with_error(Stage::Load.error(nothing_to_check().at(test.origin.location())))
+        }
+        Task::Eval(case) => case::run(scope, case, body, run),
+        Task::Trigger(trigger) => trigger::run(scope, trigger, run),
+        Task::Retrieval(retrieval) => match retrieval::run(test, retrieval, context) {
+            Ok(attempt) => blank().with_only(attempt),
+            Err(error) => blank().with_error(error),
+        },
+    };
+    record.concluded(started.elapsed())
+}
+
+/// Cheap, since it is decided while listing.
+pub(super) fn reason_to_skip(test: &Test, context: &Context) -> Option<Problem> {
+    let only_replays =
+        context.regrade.is_some() || context.settings.run.recordings == RecordingMode::Replay;
+    match &test.task {
+        Task::Eval(Case { blocker: Some(_), .. })
+        | Task::Trigger(Trigger { blocker: Some(_), .. }) => None,
+        Task::Eval(case) if case.grading.is_empty() => Some(nothing_to_check()),
+        _ if !test.needs_agent() || only_replays => None,
+        _ => context.agent().err().filter(|_| !context.has_recording(test)),
+    }
+}
+
+fn nothing_to_check() -> Problem {
+    Problem::new("the case has nothing to check")
+        .note("give it `expectations`, or an `expected_output`")
+}

@@ -1,0 +1,92 @@
+//! Requests and replies, and the trait by which each provider spells them.
+
+use serde_json::Value;
+
+use super::http;
+use super::usage::Usage;
+use crate::problem::Result;
+use crate::settings::Environment;
+
+pub(super) const SERVICE: &str = "the model API";
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Request<'a> {
+    pub system: &'a str,
+    pub messages: &'a [Message],
+    pub tools: &'a [Tool],
+    /// The JSON Schema of the answer. Not every server enforces it, so prompts must describe it too.
+    pub schema: Option<&'a Value>,
+}
+
+pub(crate) enum Message {
+    User(String),
+    Assistant(Reply),
+    /// Of the calls in the message before.
+    Results(Vec<ToolResult>),
+}
+
+pub(crate) struct Tool {
+    pub name: &'static str,
+    pub description: String,
+    /// A JSON Schema.
+    pub parameters: Value,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub id: String,
+    pub tool: String,
+    /// An object, unless the model made a mess of it.
+    pub input: Value,
+}
+
+pub(crate) struct ToolResult {
+    pub id: String,
+    pub output: String,
+    pub is_error: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Reply {
+    pub text: String,
+    pub calls: Vec<Call>,
+    pub stop: Stop,
+    /// `None` if the server did not count.
+    pub usage: Option<Usage>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Stop {
+    Finished,
+    /// The answer reached `max_tokens`.
+    Truncated,
+    Refused,
+}
+
+pub(super) trait Protocol: Sync {
+    /// The variables of which one must be set, the key's first.
+    fn variables(&self) -> &'static [&'static str];
+    fn default_model(&self, environment: &Environment) -> Option<String>;
+    fn endpoint(&self, environment: &Environment, model: &str) -> http::Endpoint;
+    /// A bearer token that has to be fetched, because it expires.
+    fn token(&self) -> Result<Option<String>, http::Error> {
+        Ok(None)
+    }
+    fn encode(&self, options: &Options, request: Request<'_>) -> Value;
+    fn decode(&self, answer: &Value) -> Option<Reply>;
+}
+
+impl Call {
+    /// Servers refuse a conversation that holds broken arguments, even their own.
+    pub(super) fn input_to_send(&self) -> Value {
+        if self.input.is_object() { self.input.clone() } else { serde_json::json!({}) }
+    }
+}
+
+/// What every request to one model says.
+pub(crate) struct Options {
+    pub model: String,
+    pub max_tokens: u32,
+    pub temperature: Option<f64>,
+    pub url: String,
+}

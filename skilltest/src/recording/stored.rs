@@ -1,0 +1,170 @@
+//! An attempt as it is stored, with the verdicts that it has been given.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::file;
+use super::fingerprint::Fingerprint;
+use crate::agent::profile;
+use crate::attempt::{Attempt, Changes, Checkpoint, Inputs, Transcript};
+use crate::problem::Result;
+use crate::settings::{AgentName, JudgeName, Provider, Settings};
+use crate::statistics::Rate;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Recording {
+    pub test: String,
+    pub recorded_at: String,
+    /// `None` for a document that was written elsewhere.
+    pub agent: Option<AgentName>,
+    /// The model that the user asked for. The transcript has the one that answered.
+    pub model: Option<String>,
+    /// Likewise, where the agent goes by it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) provider: Option<Provider>,
+    pub fingerprint: Fingerprint,
+    /// What the agent could notice of the settings.
+    pub settings: serde_json::Map<String, serde_json::Value>,
+    pub prompt: String,
+    pub transcript: Transcript,
+    pub files: Changes,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    checkpoints: Vec<Checkpoint>,
+    pub verdicts: Vec<RecordedVerdict>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RecordedVerdict {
+    pub check: String,
+    /// A hash of what else the judge was told, if anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub background: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after_turn: Option<usize>,
+    pub passed: bool,
+    pub evidence: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quote: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<u8>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub votes: Option<Rate>,
+    pub judge: JudgeName,
+    pub model: Option<String>,
+    /// Its share of the call.
+    pub cost_usd: Option<f64>,
+}
+
+impl Recording {
+    pub fn of(
+        test: String,
+        attempt: &Attempt,
+        agent: Option<AgentName>,
+        fingerprint: Fingerprint,
+        settings: &Settings,
+    ) -> Self {
+        Self {
+            test,
+            recorded_at: format!("{:.0}", jiff::Timestamp::now()),
+            agent,
+            model: agent.and(settings.agents.model.clone()),
+            provider: provider(agent, settings),
+            fingerprint,
+            settings: agent
+                .map(|agent| profile(agent).noticed_settings(settings))
+                .unwrap_or_default(),
+            prompt: settings.project.secrets.text(&attempt.prompt).into_owned(),
+            transcript: attempt.transcript.clone(),
+            files: attempt.changes.clone(),
+            checkpoints: attempt.checkpoints.clone(),
+            verdicts: Vec::new(),
+        }
+    }
+
+    /// `None` if there is no such file. `name` is the file as messages show it.
+    pub fn load(path: &Path, name: &str) -> Result<Option<Self>> {
+        file::read(path, name)
+    }
+
+    /// Returns the size of the file.
+    pub fn save(&self, path: &Path) -> Result<usize> {
+        file::write(self, path)
+    }
+
+    pub fn attempt(&self, inputs: &Arc<Inputs>) -> Attempt {
+        Attempt {
+            prompt: self.prompt.clone(),
+            inputs: Arc::clone(inputs),
+            transcript: self.transcript.clone(),
+            changes: self.files.clone(),
+            checkpoints: self.checkpoints.clone(),
+        }
+    }
+
+    /// Whether it was made with just what `settings` ask for, and not merely with nothing else.
+    pub fn was_asked_for_by(&self, settings: &Settings) -> bool {
+        self.model == settings.agents.model && self.provider == provider(self.agent, settings)
+    }
+
+    /// What has changed since it was made; nothing, if it is fresh. An agent or a model that the
+    /// user has not set is taken from the recording, so that a machine without them can replay it.
+    pub fn staleness(&self, now: &Fingerprint, skill: &str, settings: &Settings) -> Vec<String> {
+        let mut changes = self.fingerprint.changes_to(now, skill);
+        let Some(recorded) = self.agent else { return changes };
+        if let Some(agent) = settings.agents.agent.filter(|agent| *agent != recorded) {
+            changes.push(format!("the agent is `{agent}`, and was `{recorded}`"));
+        }
+        let was = self.model.as_ref().or(self.transcript.model.as_ref());
+        if let Some(model) = settings
+            .agents
+            .model
+            .as_ref()
+            .filter(|&m| ![was, self.transcript.model.as_ref()].contains(&Some(m)))
+        {
+            changes.push(format!(
+                "the model is `{model}`, and was `{}`",
+                was.map_or("unknown", String::as_str)
+            ));
+        }
+        if let Some((was, now)) =
+            self.provider.zip(settings.api.provider).filter(|(was, now)| was != now)
+        {
+            changes.push(format!("the provider is `{now}`, and was `{was}`"));
+        }
+        let profile = profile(recorded);
+        if profile.reads_agent_folders && self.fingerprint.agent_folders != now.agent_folders {
+            changes.push("a staged file in the agent's own folder changed".to_owned());
+        }
+        if profile.uses_retrieval && self.fingerprint.selection != now.selection {
+            changes.push("the skills or settings that vector search goes by changed".to_owned());
+        }
+        let noticed = profile.noticed_settings(settings);
+        let keys: BTreeSet<&String> = noticed.keys().chain(self.settings.keys()).collect();
+        let is_adopted = |key: &str| key == "adapter" && !noticed.contains_key(key);
+        let changed = keys
+            .into_iter()
+            .filter(|key| noticed.get(*key) != self.settings.get(*key) && !is_adopted(key));
+        changes.extend(changed.map(|key| format!("the setting `{key}` changed")));
+        changes
+    }
+}
+
+fn provider(agent: Option<AgentName>, settings: &Settings) -> Option<Provider> {
+    settings.api.provider.filter(|_| agent.is_some_and(|agent| profile(agent).uses_provider))
+}
+
+impl RecordedVerdict {
+    /// Whether enough answers agreed to be the majority of `votes`.
+    pub fn would_win(&self, votes: u32) -> bool {
+        2 * self.votes.map_or(1, |agreed| agreed.hits) > votes
+    }
+
+    /// Whether its judge is the one that the user has set, as far as they have set one.
+    pub fn is_by(&self, judge: Option<JudgeName>, model: Option<&str>) -> bool {
+        judge.is_none_or(|judge| judge == self.judge)
+            && (model.is_none() || model == self.model.as_deref())
+    }
+}

@@ -1,0 +1,155 @@
+//! Hands each record to every reporter.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use super::benchmark::Benchmark;
+use super::bmad::Bmad;
+use super::junit::Junit;
+use super::markdown::Markdown;
+use super::mlflow::Mlflow;
+use super::page::{self, HtmlReport};
+use super::reporter::{Reporter, SkillResults};
+use super::summary::SummaryJson;
+use crate::files::disk;
+use crate::problem::{Problem, Result};
+use crate::run::{Conclusion, Gates, Record, RunFolder, RunInfo, Summary, missing_parts};
+use crate::settings::{Project, Settings};
+
+/// The outputs that every run folder has. Only `attempts` is called without the folder's lock.
+const REPORTERS: &[&dyn Reporter] =
+    &[&Bmad, &SummaryJson, &Benchmark, &HtmlReport, &Junit, &Markdown];
+
+/// Summaries wait this many times as long as they took, so that they never dominate a quick run.
+const PATIENCE: u32 = 100;
+
+pub(crate) struct Report {
+    pub folder: RunFolder,
+    /// Reporters that call a server. They run without the lock, and their errors are only warnings.
+    remote: Vec<Box<dyn Reporter>>,
+    backlog: Mutex<Backlog>,
+}
+
+struct Backlog {
+    /// Those with records that their summaries do not show yet.
+    skills: BTreeSet<String>,
+    due: Instant,
+}
+
+impl Report {
+    pub fn of(folder: RunFolder) -> Self {
+        let backlog = Backlog { skills: BTreeSet::new(), due: Instant::now() };
+        Self { folder, remote: Vec::new(), backlog: Mutex::new(backlog) }
+    }
+
+    /// Also sends each test to the servers that the settings name.
+    pub fn with_servers(self, settings: &Settings) -> Self {
+        let mlflow = Mlflow::of(&settings.tracking, &settings.project);
+        Self { remote: Vec::from_iter(mlflow.map(|mlflow| Box::new(mlflow) as _)), ..self }
+    }
+
+    /// The last lines of a run. An experiment has no page.
+    pub fn whereabouts(&self, project: &Project) -> String {
+        let page = Some(page::path(&self.folder)).filter(|page| page.exists());
+        let page = page.map(|page| format!("\nreport: {}", project.show_from_here(&page)));
+        format!("run:    {}{}", project.show_from_here(&self.folder.path), page.unwrap_or_default())
+    }
+
+    /// For a record that is no result of the run, such as one of an experiment.
+    pub fn add_attempts(&self, record: &Record) -> Result<()> {
+        self.to_all(|reporter, folder| reporter.attempts(folder, record))
+    }
+
+    /// Returns the warnings.
+    pub fn add(&self, record: &Record) -> Result<Vec<Problem>> {
+        self.add_attempts(record)?;
+        let (run, lock) = self.folder.add(record)?;
+        if run.totals.tests() == 1 {
+            self.to_all(|reporter, folder| reporter.begin(folder, &run))?;
+        }
+        self.to_all(|reporter, folder| reporter.test(folder, &run, record))?;
+        drop(lock);
+
+        let mut backlog = self.backlog();
+        backlog.skills.extend(record.is_summarised().then(|| record.skill.clone()));
+        if Instant::now() >= backlog.due {
+            self.clear(&mut backlog)?;
+        }
+        drop(backlog);
+        Ok(self
+            .remote
+            .iter()
+            .filter_map(|remote| remote.test(&self.folder, &run, record).err())
+            .collect())
+    }
+
+    /// Brings the summaries up to date. Every process must, before it ends.
+    pub fn flush(&self) -> Result<()> {
+        self.clear(&mut self.backlog())
+    }
+
+    /// Also writes the files that need the whole run.
+    pub fn conclude(&self) -> Result<Conclusion> {
+        self.flush()?;
+        self.folder.mark_end()?;
+        let path = &self.folder.path;
+        let _lock = disk::lock(path)?;
+        let (run, records) = (RunFolder::info(path)?, RunFolder::records(path)?);
+        if records.is_empty() {
+            self.to_all(|reporter, folder| reporter.begin(folder, &run))?;
+        }
+        self.end(Conclusion::of(run, records))
+    }
+
+    /// Makes the outputs anew from the records, which stay as they are.
+    pub fn rebuild(&self, gates: Gates) -> Result<Conclusion> {
+        let path = &self.folder.path;
+        let _lock = disk::lock(path)?;
+        let (mut run, mut records) =
+            (RunFolder::info(path)?.emptied(), RunFolder::all_records(path)?);
+        run.missing = missing_parts(&[(path.clone(), run.clone())]);
+        run.gates = gates.or(run.gates);
+        records.iter().for_each(|record| run.add(record));
+
+        self.to_all(|reporter, folder| reporter.begin(folder, &run))?;
+        records.sort_by(|a, b| a.skill.cmp(&b.skill));
+        for records in records.chunk_by(|a, b| a.skill == b.skill) {
+            for record in records {
+                self.to_all(|reporter, folder| reporter.test(folder, &run, record))?;
+            }
+            self.summarise(&records[0].skill, records, &run)?;
+        }
+        self.end(Conclusion::of(run, records))
+    }
+
+    fn to_all(&self, send: impl Fn(&dyn Reporter, &RunFolder) -> Result<()>) -> Result<()> {
+        REPORTERS.iter().try_for_each(|reporter| send(*reporter, &self.folder))
+    }
+
+    fn backlog(&self) -> MutexGuard<'_, Backlog> {
+        self.backlog.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn clear(&self, backlog: &mut Backlog) -> Result<()> {
+        if backlog.skills.is_empty() {
+            return Ok(());
+        }
+        let (_lock, started) = (disk::lock(&self.folder.path)?, Instant::now());
+        let run = RunFolder::info(&self.folder.path)?;
+        while let Some(skill) = backlog.skills.pop_first() {
+            self.summarise(&skill, &self.folder.records_of(&skill)?, &run)?;
+        }
+        backlog.due = started + started.elapsed() * PATIENCE;
+        Ok(())
+    }
+
+    fn summarise(&self, name: &str, records: &[Record], run: &RunInfo) -> Result<()> {
+        let skill = SkillResults { name, records, summaries: Summary::all(records) };
+        self.to_all(|reporter, folder| reporter.skill(folder, run, &skill))
+    }
+
+    fn end(&self, conclusion: Conclusion) -> Result<Conclusion> {
+        self.to_all(|reporter, folder| reporter.end(folder, &conclusion)).map(|()| conclusion)
+    }
+}

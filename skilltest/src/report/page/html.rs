@@ -1,0 +1,34 @@
+//! What the page's templates share.
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+
+pub(crate) const STYLE: &str = include_str!("../../../templates/report.css");
+
+pub(crate) fn render(template: &impl Template) -> String {
+    template.render().expect("our values can be displayed")
+}
+
+/// One of our messages, in which backticks mark values.
+#[derive(Template)]
+#[template(
+    source = "{% for part in parts %}{% if loop.index % 2 == 0 %}<code>{{ part }}</code>{% else %}{{ part }}{% endif %}{% endfor %}",
+    ext = "html"
+)]
+pub(super) struct Prose {
+    parts: Vec<String>,
+}
+
+impl HtmlSafe for Prose {}
+
+pub(super) fn prose(text: &str) -> Prose {
+    let parts: Vec<String> = text.split('`').map(str::to_owned).collect();
+    // Backticks that do not pair up are an agent's or a user's own.
+    let is_paired = parts.len() % 2 == 1 && !text.contains("``");
+    Prose { parts: if is_paired { parts } else { vec![text.to_owned()] } }
+}
+
+/// A share as a length in a picture.
+pub(super) fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share.clamp(0.0, 1.0))
+}

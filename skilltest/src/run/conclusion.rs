@@ -1,0 +1,48 @@
+//! A run that has ended, and what is wrong with it as a whole.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::folder::RunFolder;
+use super::info::RunInfo;
+use super::record::{Record, Status};
+use super::summary::Summary;
+use crate::problem::Problem;
+use crate::settings::Shard;
+
+/// A run that has ended.
+pub(crate) struct Conclusion {
+    pub run: RunInfo,
+    /// Failures first, then errors.
+    pub records: Vec<Record>,
+    pub summaries: Vec<Summary>,
+    /// What is wrong with the run as a whole: gates, and parts that are missing.
+    pub problems: Vec<(Status, Problem)>,
+}
+
+impl Conclusion {
+    pub fn of(run: RunInfo, mut records: Vec<Record>) -> Self {
+        records.sort_by(|a, b| (a.status, &a.name).cmp(&(b.status, &b.name)));
+        let summaries = Summary::all(&records);
+        let missing = run.missing.iter().map(|part| format!("{part} is missing"));
+        let gaps = missing.chain(records.is_empty().then(|| "the run holds no test".to_owned()));
+        let mut problems = run.gates.apply(&summaries);
+        problems.extend(gaps.map(|gap| (Status::Error, Problem::new(gap))));
+        Self { run, records, summaries, problems }
+    }
+}
+
+/// What `runs` lack together: the shards beside them, their own ends, and what an earlier merge
+/// lacked.
+pub(crate) fn missing_parts(runs: &[(PathBuf, RunInfo)]) -> Vec<String> {
+    let name = |shard: Shard| format!("shard {}", String::from(shard));
+    let shards = || runs.iter().filter_map(|(_, run)| run.shard);
+    let siblings = shards()
+        .flat_map(|Shard { of, .. }| (1..=of).map(move |number| name(Shard { number, of })));
+    let killed = runs.iter().filter(|(folder, _)| RunFolder::was_cut_short(folder));
+    let ends = killed.map(|(folder, _)| format!("the end of the run in `{}`", folder.display()));
+    let wanted = BTreeSet::from_iter(
+        siblings.chain(ends).chain(runs.iter().flat_map(|(_, run)| run.missing.clone())),
+    );
+    wanted.difference(&shards().map(name).collect()).cloned().collect()
+}

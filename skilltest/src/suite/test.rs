@@ -1,0 +1,93 @@
+//! A test: a name, a skill and one task.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::blocker::Blocker;
+use super::case::{Case, Subject};
+use super::name::{Kind, Name};
+use super::skill::Skill;
+use super::trigger::{Retrieval, Trigger};
+use super::variant::Variant;
+use crate::document::Origin;
+use crate::problem::Problem;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Test {
+    pub name: Name,
+    pub skill: Arc<Skill>,
+    pub origin: Origin,
+    /// The file that declares it, unless it is written in Rust.
+    pub suite: Option<PathBuf>,
+    pub task: Task,
+    /// What it runs on in place of its skill.
+    pub variant: Option<Variant>,
+}
+
+#[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "most tests are of the large kinds")]
+pub(crate) enum Task {
+    Eval(Case),
+    Trigger(Trigger),
+    Retrieval(Retrieval),
+    Lint,
+    /// Stands in for a file that could not be read, so that the other tests still run.
+    Load(Problem),
+}
+
+impl Test {
+    pub(super) fn new(
+        skill: &Arc<Skill>,
+        id: String,
+        origin: Origin,
+        suite: Option<PathBuf>,
+        task: Task,
+    ) -> Self {
+        let kind = match &task {
+            Task::Eval(Case { subject: Subject::Script(_), .. }) => Kind::Script,
+            Task::Retrieval(_) => Kind::Retrieval,
+            Task::Eval(_) => Kind::Eval,
+            Task::Trigger(_) => Kind::Trigger,
+            Task::Lint => Kind::Lint,
+            Task::Load(_) => Kind::Load,
+        };
+        let name = Name { skill: skill.id.clone(), kind, id, entry: None };
+        Self { name, skill: Arc::clone(skill), origin, suite, task, variant: None }
+    }
+
+    pub fn on(&self, variant: Variant) -> Self {
+        Self { variant: Some(variant), ..self.clone() }
+    }
+
+    pub fn case(&self) -> Option<&Case> {
+        match &self.task {
+            Task::Eval(case) => Some(case),
+            _ => None,
+        }
+    }
+
+    pub fn needs_agent(&self) -> bool {
+        self.name.kind.needs_agent() && self.case().is_none_or(Case::needs_agent)
+    }
+
+    /// What keeps the test from running as its author meant it.
+    pub fn blocker(&self) -> Option<Problem> {
+        match &self.task {
+            Task::Eval(Case { blocker, .. }) | Task::Trigger(Trigger { blocker, .. }) => {
+                blocker.as_ref().map(Blocker::problem)
+            }
+            Task::Load(problem) => Some(problem.clone()),
+            Task::Retrieval(_) | Task::Lint => None,
+        }
+    }
+
+    /// What the agent is asked.
+    pub fn prompt(&self) -> Option<&str> {
+        match &self.task {
+            Task::Eval(case) => case.prompt(),
+            Task::Trigger(trigger) => Some(&trigger.query),
+            Task::Retrieval(retrieval) => Some(&retrieval.query),
+            Task::Lint | Task::Load(_) => None,
+        }
+    }
+}

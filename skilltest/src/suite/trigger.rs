@@ -1,0 +1,30 @@
+//! The one model of a trigger query and of a retrieval query.
+
+use std::path::PathBuf;
+
+use super::blocker::Blocker;
+use crate::settings::{Seconds, Share};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Trigger {
+    pub query: String,
+    pub should_trigger: bool,
+    /// Set in a routing set, where all skills compete: those that may load in this one's place. A
+    /// negative there means that none may.
+    pub also_ok: Option<Vec<String>>,
+    pub blocker: Option<Blocker>,
+    /// Its place in its file, so that results can keep that order.
+    pub position: usize,
+    pub overlays: Vec<PathBuf>,
+    pub timeout: Option<Seconds>,
+    pub runs: Option<u32>,
+    pub threshold: Option<Share>,
+}
+
+/// A query, and the skills that a host should and should not select for it.
+#[derive(Clone, Debug)]
+pub(crate) struct Retrieval {
+    pub query: String,
+    pub expected: Vec<String>,
+    pub forbidden: Vec<String>,
+}

@@ -1,0 +1,51 @@
+//! What all workspaces of a run share: this machine, and the limits that the user has set on it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use once_cell::sync::OnceCell;
+
+use super::sandbox::Sandbox;
+use crate::problem::Result;
+use crate::settings::{ProcessSettings, Project, Settings};
+
+pub(crate) struct Host {
+    pub project: Project,
+    pub settings: ProcessSettings,
+    /// The project's folders, which no confined process may read.
+    hidden: Vec<PathBuf>,
+    sandbox: OnceCell<Sandbox>,
+}
+
+impl Host {
+    /// Cheap, since listing tests needs one. The sandbox is worked out when it is first used.
+    pub fn new(settings: &Settings) -> Arc<Self> {
+        Arc::new(Self {
+            project: settings.project.clone(),
+            settings: settings.processes.clone(),
+            hidden: settings.project_paths().cloned().collect(),
+            sandbox: OnceCell::new(),
+        })
+    }
+
+    /// `None` if it is off, or if this machine has none and the user can do without.
+    pub(super) fn sandbox(&self) -> Result<Option<&Sandbox>> {
+        let create = || {
+            // Temporary folders hold the other attempts, of this run and of others.
+            let hidden = [&self.hidden[..], &[self.temporary_folder()]].concat();
+            Sandbox::new(hidden, &self.settings, &self.project.environment)
+        };
+        Ok(Sandbox::is_on(self.settings.sandbox)?.then(|| self.sandbox.get_or_init(create)))
+    }
+
+    /// Not in the project if that can be helped, since an agent would find instructions and answers there.
+    pub(super) fn temporary_folder(&self) -> PathBuf {
+        let usual = std::env::temp_dir();
+        let others: &[&str] = if cfg!(unix) { &["/tmp", "/var/tmp"] } else { &[] };
+        let folders = [usual.as_path()].into_iter().chain(others.iter().map(Path::new));
+        let outside = folders
+            .filter_map(|folder| dunce::canonicalize(folder).ok())
+            .find(|f| !f.starts_with(&self.project.root));
+        outside.unwrap_or(usual)
+    }
+}

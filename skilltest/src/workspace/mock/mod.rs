@@ -1,0 +1,35 @@
+//! A case's mocks, while an attempt runs. Each kind starts, tells a process where to find it, and
+//! gives the calls that it got.
+
+mod command;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use self::command::FakeCommands;
+use crate::problem::Result;
+use crate::settings::Mask;
+use crate::suite::Mock;
+
+#[derive(Default)]
+pub(super) struct Mocks {
+    commands: Option<FakeCommands>,
+}
+
+impl Mocks {
+    pub fn start(mocks: &[Mock], scratch: &Path, home: &Path) -> Result<Self> {
+        let commands = Vec::from_iter(mocks.iter().filter_map(Mock::command));
+        let start = || FakeCommands::start(&commands, scratch, home);
+        Ok(Self { commands: (!commands.is_empty()).then(start).transpose()? })
+    }
+
+    pub fn connect(&self, variables: &mut BTreeMap<String, String>) {
+        if let Some(commands) = &self.commands {
+            commands.connect(variables);
+        }
+    }
+
+    pub fn calls(&self, mask: &Mask, max_bytes: u64) -> Result<Vec<Vec<String>>> {
+        self.commands.as_ref().map_or(Ok(Vec::new()), |commands| commands.calls(mask, max_bytes))
+    }
+}

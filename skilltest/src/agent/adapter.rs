@@ -1,80 +1,101 @@
 //! What differs between the agents that are programs.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use super::events::Events;
 use super::session::Session;
 use crate::attempt::SKILLS;
 use crate::problem::{Problem, Result, list};
-use crate::settings::{Environment, Project, Settings};
+use crate::settings::{Environment, Project};
 
-pub(super) trait Adapter: Send + Sync {
+type Configure = dyn Fn(&Session<'_>, &mut Invocation) -> Result<()> + Send + Sync;
+
+pub(super) struct Adapter {
     /// A name on `PATH`, or a path.
-    fn program(&self, settings: &Settings) -> PathBuf;
+    pub program: PathBuf,
     /// The command that installs it.
-    fn installation(&self) -> Option<&'static str>;
+    pub installation: Option<&'static str>,
     /// The variable with which it can log in from a fresh home, if it needs one.
-    fn credentials(&self, settings: &Settings) -> Result<Option<&'static str>>;
-    /// The user's variables that it needs, as names or prefixes with `*`.
-    fn variables(&self, environment: &Environment) -> Vec<&str>;
-    /// Adds to `variables` what isolates it.
-    fn configure(
-        &self,
-        session: &Session<'_>,
-        variables: &mut BTreeMap<String, String>,
-    ) -> Result<Invocation>;
-    fn events(&self) -> Box<dyn Events + '_>;
-
+    pub credentials: Result<Option<&'static str>>,
+    /// The user's variables that it needs, as names or as prefixes with `*`.
+    pub variables: Vec<String>,
     /// The folder of the workspace in which it looks for skills.
-    fn skills(&self) -> &str {
-        SKILLS
-    }
-
-    fn reports_cost(&self) -> bool {
-        true
-    }
-
-    fn converses(&self) -> bool {
-        true
-    }
-
-    fn version(&self) -> Version {
-        Version::ByFlag
-    }
+    pub skills: String,
+    pub reports_cost: bool,
+    pub converses: bool,
+    pub version: Version,
+    /// Adds its arguments, and the variables that isolate it.
+    pub configure: Box<Configure>,
+    pub events: Box<dyn Fn() -> Box<dyn Events> + Send + Sync>,
 }
 
 /// How an agent tells its version.
 #[derive(PartialEq)]
 pub(super) enum Version {
-    /// And by `--version`, which a run then need not start.
+    /// Its events name it, so a run need not ask with `--version`.
     InEvents,
     ByFlag,
     /// An unknown program might take `--version` for a prompt.
     Untold,
 }
 
+/// How to start the program for one user turn.
 #[derive(Default)]
 pub(super) struct Invocation {
+    pub program: PathBuf,
     pub arguments: Vec<String>,
+    pub variables: BTreeMap<String, String>,
+    /// By default the user's message, since no text on stdin can be taken for an option.
     pub stdin: String,
-    /// In place of the adapter's usual one.
-    pub program: Option<PathBuf>,
     /// Files that it must be able to read, wherever they are.
     pub needs: Vec<PathBuf>,
     /// Where it leaves its events, if it does not print them.
     pub event_file: Option<PathBuf>,
 }
 
+impl Adapter {
+    pub fn new<E: Events + 'static>(
+        program: impl Into<PathBuf>,
+        configure: impl Fn(&Session<'_>, &mut Invocation) -> Result<()> + Send + Sync + 'static,
+        events: impl Fn() -> E + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            program: program.into(),
+            installation: None,
+            credentials: Ok(None),
+            variables: Vec::new(),
+            skills: SKILLS.to_owned(),
+            reports_cost: true,
+            converses: true,
+            version: Version::ByFlag,
+            configure: Box::new(configure),
+            events: Box::new(move || Box::new(events())),
+        }
+    }
+}
+
 impl Invocation {
-    /// With the user's message on stdin, where no text can be taken for an option.
-    pub fn of(session: &Session<'_>) -> Self {
-        Self { stdin: session.turn.message.to_owned(), ..Self::default() }
+    pub fn pass(&mut self, words: &[&str]) {
+        self.arguments.extend(owned(words));
     }
 
-    pub fn pass(&mut self, words: &[&str]) {
-        self.arguments.extend(words.iter().map(|&word| word.to_owned()));
+    pub fn set(&mut self, variable: &str, value: impl Display) {
+        self.variables.insert(variable.to_owned(), value.to_string());
     }
+
+    /// Lets the agent find `files` of the user's home, which its fresh home would hide.
+    pub fn point_to(&mut self, files: &[HomeFile], environment: &Environment) {
+        let Some(home) = environment.home() else { return };
+        for (name, file) in files.iter().filter(|(_, file)| home.join(file).exists()) {
+            self.variables.entry((*name).into()).or_insert(home.join(file).display().to_string());
+        }
+    }
+}
+
+pub(super) fn owned(words: &[&str]) -> Vec<String> {
+    words.iter().map(|&word| word.to_owned()).collect()
 }
 
 /// The first of `variables` that is set.
@@ -84,17 +105,12 @@ pub(super) fn first_set(
     project: &Project,
 ) -> Result<Option<&'static str>> {
     let missing = || {
-        Problem::new(format!(
-            "{agent} has no credentials: tests run in a fresh `HOME`, which hides a login"
-        ))
-        .note(format!("export one of {}", list(variables)))
+        let why = "tests run in a fresh `HOME`, which hides a login";
+        Problem::new(format!("{agent} has no credentials: {why}"))
+            .note(format!("export one of {}", list(variables)))
     };
-    variables
-        .iter()
-        .copied()
-        .find(|name| project.environment.has(name))
-        .map(Some)
-        .ok_or_else(missing)
+    let found = variables.iter().find(|name| project.environment.has(name));
+    Ok(Some(found.ok_or_else(missing)?))
 }
 
 /// A file of credentials in the real home, and the variable that can point to it.
@@ -102,17 +118,3 @@ pub(super) type HomeFile = (&'static str, &'static str);
 
 pub(super) const GOOGLE_CREDENTIALS: HomeFile =
     ("GOOGLE_APPLICATION_CREDENTIALS", ".config/gcloud/application_default_credentials.json");
-
-/// Lets an agent find `files`, which its fresh home would hide.
-pub(super) fn point_to_home_files(
-    files: &[HomeFile],
-    project: &Project,
-    variables: &mut BTreeMap<String, String>,
-) {
-    let home = project.environment.home();
-    for (name, file) in files {
-        if let Some(file) = home.map(|home| home.join(file)).filter(|file| file.exists()) {
-            variables.entry((*name).into()).or_insert(file.display().to_string());
-        }
-    }
-}

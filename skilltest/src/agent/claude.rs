@@ -1,19 +1,15 @@
 //! Claude Code: `claude -p`.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::json;
 
-use super::adapter::{
-    Adapter, GOOGLE_CREDENTIALS, HomeFile, Invocation, Version, point_to_home_files,
-};
+use super::adapter::{Adapter, GOOGLE_CREDENTIALS, HomeFile, Invocation, Version, owned};
 use super::cli::Cli;
 use super::driver::Profile;
-use super::events::Events;
 use super::job::Purpose;
 use super::session::Session;
-use super::stream_json;
+use super::stream_json::Stream;
 use crate::files::{disk, slashed};
 use crate::problem::{Problem, Result};
 use crate::settings::{Environment, Settings};
@@ -27,12 +23,19 @@ pub(super) const PROFILE: Profile = Profile {
         })
     },
     reads_agent_folders: false,
-    ..Profile::new(|settings, host| Cli::find(Claude, settings, host))
+    ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
 
-struct Claude;
-
 const KEYS: &[&str] = &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
+
+const VARIABLES: &[&str] = &[
+    "ANTHROPIC_*",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_SKIP_*",
+    "CLAUDE_CODE_CLIENT_*",
+    "CLAUDE_CODE_MAX_RETRIES",
+    "CLAUDE_CODE_GIT_BASH_PATH",
+];
 
 /// A cloud provider. Its credentials open more than models, so they pass only when it is in use.
 struct Cloud {
@@ -78,107 +81,79 @@ fn clouds_in_use(environment: &Environment) -> impl Iterator<Item = &'static Clo
     CLOUDS.iter().filter(|cloud| environment.is_on(cloud.switch))
 }
 
-impl Adapter for Claude {
-    fn program(&self, _: &Settings) -> PathBuf {
-        "claude".into()
+fn adapter(settings: &Settings) -> Adapter {
+    let environment = &settings.project.environment;
+    let mut variables = owned(VARIABLES);
+    for cloud in clouds_in_use(environment) {
+        variables.extend(owned(cloud.variables).into_iter().chain([cloud.switch.to_owned()]));
     }
-
-    fn installation(&self) -> Option<&'static str> {
-        Some("npm install --global @anthropic-ai/claude-code")
+    Adapter {
+        installation: Some("npm install --global @anthropic-ai/claude-code"),
+        credentials: credentials(environment),
+        variables,
+        version: Version::InEvents,
+        ..Adapter::new("claude", configure, Stream::default)
     }
+}
 
-    fn version(&self) -> Version {
-        Version::InEvents
+fn credentials(environment: &Environment) -> Result<Option<&'static str>> {
+    let cloud = clouds_in_use(environment).next().map(|cloud| cloud.switch);
+    if let Some(variable) = cloud.or(KEYS.iter().copied().find(|key| environment.has(key))) {
+        return Ok(Some(variable));
     }
-
-    fn credentials(&self, settings: &Settings) -> Result<Option<&'static str>> {
-        let environment = &settings.project.environment;
-        let cloud = clouds_in_use(environment).next().map(|cloud| cloud.switch);
-        if let Some(variable) = cloud.or(KEYS.iter().copied().find(|key| environment.has(key))) {
-            return Ok(Some(variable));
-        }
-        Err(Problem::new("Claude Code has no credentials: tests run in a fresh `HOME`, which hides a login")
+    Err(Problem::new("Claude Code has no credentials: tests run in a fresh `HOME`, which hides a login")
             .note("with a subscription, run `claude setup-token` and export the token as `CLAUDE_CODE_OAUTH_TOKEN`")
             .note("with an API key, export `ANTHROPIC_API_KEY`"))
+}
+
+fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
+    let Session { job, workspace, project, .. } = session;
+    invocation.set("CLAUDE_CONFIG_DIR", workspace.home.join(".claude").display());
+    SWITCHED_OFF.iter().for_each(|name| invocation.set(name, 1));
+    // Its own ten retries would keep a dead server's first test waiting for three minutes.
+    invocation.variables.entry("CLAUDE_CODE_MAX_RETRIES".into()).or_insert("4".into());
+    clouds_in_use(&project.environment)
+        .for_each(|cloud| invocation.point_to(cloud.files, &project.environment));
+
+    // Its own default is `/tmp`, which the sandbox does not let it write.
+    invocation.set("CLAUDE_CODE_TMPDIR", workspace.scratch.join("tmp").display());
+
+    if session.is_judge() {
+        invocation.set("CLAUDE_CODE_DISABLE_CLAUDE_MDS", 1);
     }
 
-    fn variables(&self, environment: &Environment) -> Vec<&str> {
-        let mut variables = vec![
-            "ANTHROPIC_*",
-            "CLAUDE_CODE_OAUTH_TOKEN",
-            "CLAUDE_CODE_SKIP_*",
-            "CLAUDE_CODE_CLIENT_*",
-            "CLAUDE_CODE_MAX_RETRIES",
-            "CLAUDE_CODE_GIT_BASH_PATH",
-        ];
-        for cloud in clouds_in_use(environment) {
-            variables.push(cloud.switch);
-            variables.extend(cloud.variables);
-        }
-        variables
+    let mut pass = |words: &[&str]| invocation.pass(words);
+    pass(&["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
+    if session.turn.earlier.is_some() {
+        pass(&["--continue"]);
+    } else if job.conversation.is_empty() {
+        pass(&["--no-session-persistence"]);
     }
-
-    fn configure(
-        &self,
-        session: &Session<'_>,
-        variables: &mut BTreeMap<String, String>,
-    ) -> Result<Invocation> {
-        let Session { job, workspace, project, .. } = session;
-        variables.insert(
-            "CLAUDE_CONFIG_DIR".into(),
-            workspace.home.join(".claude").display().to_string(),
-        );
-        variables.extend(SWITCHED_OFF.iter().map(|&name| (name.into(), "1".into())));
-        // Its own ten retries would keep a dead server's first test waiting for three minutes.
-        variables.entry("CLAUDE_CODE_MAX_RETRIES".into()).or_insert("4".into());
-        clouds_in_use(&project.environment)
-            .for_each(|cloud| point_to_home_files(cloud.files, project, variables));
-
-        // Its own default is `/tmp`, which the sandbox does not let it write.
-        variables.insert(
-            "CLAUDE_CODE_TMPDIR".into(),
-            workspace.scratch.join("tmp").display().to_string(),
-        );
-
-        let mut invocation = Invocation::of(session);
-        let mut pass = |words: &[&str]| invocation.pass(words);
-        pass(&["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
-        if session.turn.earlier.is_some() {
-            pass(&["--continue"]);
-        } else if job.conversation.is_empty() {
-            pass(&["--no-session-persistence"]);
-        }
-        if let Some(model) = job.model {
-            pass(&["--model", model]);
-        }
-        match job.purpose {
-            Purpose::Eval { .. } | Purpose::Trigger { .. } => {
-                let more = session.settings.allowed_tools.iter().map(String::as_str);
-                let allowed: Vec<&str> = ["Skill", "Bash"].into_iter().chain(more).collect();
-                pass(&["--permission-mode", "acceptEdits", "--allowedTools", &allowed.join(",")]);
-                pass(&["--setting-sources", "project", "--settings", &exclusions(&workspace.root)]);
-                if let Some(instructions) = session.instructions() {
-                    let file = workspace.scratch.join("system.md");
-                    disk::write(&file, instructions)?;
-                    pass(&["--append-system-prompt-file", &file.to_string_lossy()]);
-                }
-                if let Some(turns) = session.settings.max_turns {
-                    pass(&["--max-turns", &turns.to_string()]);
-                }
+    if let Some(model) = job.model {
+        pass(&["--model", model]);
+    }
+    match job.purpose {
+        Purpose::Eval { .. } | Purpose::Trigger { .. } => {
+            let more = session.settings.allowed_tools.iter().map(String::as_str);
+            let allowed: Vec<&str> = ["Skill", "Bash"].into_iter().chain(more).collect();
+            pass(&["--permission-mode", "acceptEdits", "--allowedTools", &allowed.join(",")]);
+            pass(&["--setting-sources", "project", "--settings", &exclusions(&workspace.root)]);
+            if let Some(instructions) = session.instructions() {
+                let file = workspace.scratch.join("system.md");
+                disk::write(&file, instructions)?;
+                pass(&["--append-system-prompt-file", &file.to_string_lossy()]);
             }
-            Purpose::Judge { system } => {
-                variables.insert("CLAUDE_CODE_DISABLE_CLAUDE_MDS".into(), "1".into());
-                // On one line, since Windows cannot pass a line break to a `.cmd` file.
-                pass(&["--tools", "Read,Grep,Glob", "--system-prompt", &system.replace('\n', " ")]);
-                pass(&["--setting-sources", "user", "--disable-slash-commands"]);
+            if let Some(turns) = session.settings.max_turns {
+                pass(&["--max-turns", &turns.to_string()]);
             }
         }
-        Ok(invocation)
+        Purpose::Judge { system } => {
+            // On one line, since Windows cannot pass a line break to a `.cmd` file.
+            pass(&["--tools", "Read,Grep,Glob", "--system-prompt", &system.replace('\n', " ")]);
+            pass(&["--setting-sources", "user", "--disable-slash-commands"]);
+        }
     }
-
-    fn events(&self) -> Box<dyn Events + '_> {
-        Box::<stream_json::Stream>::default()
-    }
+    Ok(())
 }
 
 /// Claude Code reads instructions from every folder above its own, even past a git root.

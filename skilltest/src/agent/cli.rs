@@ -34,8 +34,8 @@ const NETWORK: &[&str] = &[
     "NODE_EXTRA_CA_CERTS",
 ];
 
-pub(super) struct Cli<A> {
-    adapter: A,
+pub(super) struct Cli {
+    adapter: Adapter,
     program: PathBuf,
     credentials: Option<&'static str>,
     model: String,
@@ -45,24 +45,28 @@ pub(super) struct Cli<A> {
 }
 
 /// Passes a program's output on to its adapter, until there is a reason to stop.
-struct Reader<'a> {
-    events: Box<dyn Events + 'a>,
+struct Reader {
+    events: Box<dyn Events>,
     result: Result<()>,
     /// The first line that was no event, which may be an error message.
     stray: Option<String>,
-    /// Bytes since the transcript was last held to its limit.
-    unweighed: usize,
+    /// Bytes read since the transcript was last abridged.
+    unabridged_bytes: usize,
 }
 
-impl<A: Adapter + 'static> Cli<A> {
-    pub fn find(adapter: A, settings: &Settings, host: &Arc<Host>) -> Result<Box<dyn Driver>> {
-        let name = adapter.program(settings);
-        let program = settings.project.find_program(&name).ok_or_else(|| {
+impl Cli {
+    pub fn find(
+        adapter: Adapter,
+        settings: &Settings,
+        host: &Arc<Host>,
+    ) -> Result<Box<dyn Driver>> {
+        let name = &adapter.program;
+        let program = settings.project.find_program(name).ok_or_else(|| {
             Problem::new(format!("`{}` is not on `PATH`", name.display()))
-                .notes(adapter.installation().map(|command| format!("install it with `{command}`")))
+                .notes(adapter.installation.map(|command| format!("install it with `{command}`")))
         })?;
         let (credentials, model) =
-            (adapter.credentials(settings)?, settings.agents.model.clone().unwrap_or_default());
+            (adapter.credentials.clone()?, settings.agents.model.clone().unwrap_or_default());
         Ok(Box::new(Self {
             adapter,
             program,
@@ -74,7 +78,7 @@ impl<A: Adapter + 'static> Cli<A> {
     }
 
     fn version(&self) -> Option<String> {
-        if self.adapter.version() == Version::Untold {
+        if self.adapter.version == Version::Untold {
             return None;
         }
         let ask = || {
@@ -100,36 +104,45 @@ impl<A: Adapter + 'static> Cli<A> {
     }
 
     fn launch(&self, session: &mut Session<'_>) -> Result<()> {
-        let Session { workspace, project, turn, .. } = *session;
-        let own = self.adapter.variables(&project.environment);
-        let mut environment = workspace.environment(&[&own, NETWORK].concat());
-        let Invocation { arguments, stdin, program, needs, event_file } =
-            self.adapter.configure(session, &mut environment)?;
+        let Session { workspace, turn, .. } = *session;
+        let own = Vec::from_iter(self.adapter.variables.iter().map(String::as_str));
+        let mut invocation = Invocation {
+            program: self.program.clone(),
+            variables: workspace.environment(&[&own, NETWORK].concat()),
+            stdin: turn.message.to_owned(),
+            ..Invocation::default()
+        };
+        (self.adapter.configure)(session, &mut invocation)?;
+        let Invocation { program, arguments, variables, stdin, needs, event_file } = invocation;
         let launch = Launch {
-            program: program.unwrap_or_else(|| self.program.clone()),
+            program,
             arguments,
-            environment,
+            environment: variables,
             folder: &workspace.root,
             stdin: &stdin,
             needs: &needs,
             timeout: turn.deadline.saturating_duration_since(Instant::now()),
         };
 
-        let mut reader =
-            Reader { events: self.adapter.events(), result: Ok(()), stray: None, unweighed: 0 };
+        let mut reader = Reader {
+            events: (self.adapter.events)(),
+            result: Ok(()),
+            stray: None,
+            unabridged_bytes: 0,
+        };
         let ended = launch.run(workspace, |line| match event_file {
             Some(_) => ControlFlow::Continue(()),
             None => reader.read(line, session),
         })?;
         let program = launch.program.file_name().unwrap_or_default().display();
+        let limit = self.host.settings.max_transcript_bytes;
         let mut conclude = || match ended.ending {
             Ending::Stopped => reader.result.clone(),
             Ending::TimedOut => Err(session.timed_out()),
-            Ending::TooMuchOutput => Err(Problem::new(format!(
-                "the transcript grew past {} bytes",
-                self.host.settings.max_transcript_bytes
-            ))
-            .note("raise `max_transcript_bytes` if that is intended")),
+            Ending::TooMuchOutput => {
+                Err(Problem::new(format!("the transcript grew past {limit} bytes"))
+                    .note("raise `max_transcript_bytes` if that is intended"))
+            }
             Ending::Exited(status) => {
                 session.transcript.status = Some(status);
                 let exit = format!("`{program}` exited with status {status}");
@@ -151,7 +164,7 @@ impl<A: Adapter + 'static> Cli<A> {
     }
 }
 
-impl<A: Adapter + 'static> Driver for Cli<A> {
+impl Driver for Cli {
     fn describe(&self) -> String {
         let version = self.version().unwrap_or_else(|| "of unknown version".to_owned());
         let credentials = self.credentials.map_or(String::new(), |name| format!(", with `{name}`"));
@@ -159,22 +172,22 @@ impl<A: Adapter + 'static> Driver for Cli<A> {
     }
 
     fn priced_model(&self) -> Option<&str> {
-        (!self.adapter.reports_cost()).then_some(&self.model)
+        (!self.adapter.reports_cost).then_some(&self.model)
     }
 
     fn converses(&self) -> bool {
-        self.adapter.converses()
+        self.adapter.converses
     }
 
     fn skills(&self) -> &str {
-        self.adapter.skills()
+        &*self.adapter.skills
     }
 
     fn run(&self, session: &mut Session<'_>) -> Result<()> {
         let Session { job, inputs, workspace, .. } = *session;
         // Only during this call do the skills lie in the agent's own folder, so that checks and
         // recordings see one layout for all agents.
-        let (skills, folder) = (inputs.skill_names(), self.adapter.skills());
+        let (skills, folder) = (inputs.skill_names(), &*self.adapter.skills);
         workspace.move_skills(&skills, SKILLS, folder)?;
         let result =
             self.launch(session).and_then(|()| workspace.move_skills(&skills, folder, SKILLS));
@@ -182,37 +195,33 @@ impl<A: Adapter + 'static> Driver for Cli<A> {
         // Lines are masked as they come, but a message may come in several.
         transcript.mask_messages(&workspace.mask);
         transcript.model = transcript.model.take().or(job.model.map(str::to_owned));
-        if self.adapter.version() == Version::ByFlag {
+        if self.adapter.version == Version::ByFlag {
             transcript.version = self.version();
         }
         result
     }
 }
 
-impl Reader<'_> {
+impl Reader {
     fn read(&mut self, line: &str, session: &mut Session<'_>) -> ControlFlow<()> {
         self.events.line(line, session);
         self.result = session.log(line).and_then(|()| match serde_json::from_str(line) {
             Ok(event @ Value::Object(_)) => self.events.read(&event, session),
             _ => {
-                self.stray = self
-                    .stray
-                    .take()
-                    .or_else(|| Some(shorten(line.trim(), 300)).filter(|line| !line.is_empty()));
+                if self.stray.is_none() && !line.trim().is_empty() {
+                    self.stray = Some(shorten(line.trim(), 300));
+                }
                 Ok(())
             }
         });
         let limit = session.settings.max_kept_bytes;
-        self.unweighed += line.len();
-        if self.unweighed > limit / 8 {
-            self.unweighed = 0;
+        self.unabridged_bytes += line.len();
+        if self.unabridged_bytes > limit / 8 {
+            self.unabridged_bytes = 0;
             session.transcript.abridge(limit);
         }
-        if self.result.is_err() || session.has_seen_enough() {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
+        let is_done = self.result.is_err() || session.has_seen_enough();
+        if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     /// Removes the file too, since it is no part of the agent's work.
@@ -223,12 +232,10 @@ impl Reader<'_> {
             return Err(Problem::new(format!("the agent left no `{name}`")));
         }
         let events = read_text(file, &name, workspace.host.settings.max_transcript_bytes)?;
-        let _ = workspace.mask.text(&events).lines().try_for_each(|line| {
-            match self.read(line, session) {
-                ControlFlow::Break(()) if self.result.is_err() => ControlFlow::Break(()),
-                _ => ControlFlow::Continue(()),
-            }
-        });
-        self.result.clone().and(fs::remove_file(file).or_cannot("remove", file))
+        for line in workspace.mask.text(&events).lines() {
+            let _ = self.read(line, session);
+            self.result.clone()?;
+        }
+        fs::remove_file(file).or_cannot("remove", file)
     }
 }

@@ -1,11 +1,8 @@
 //! Codex: `codex exec`.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
 use serde_json::{Value, json};
 
-use super::adapter::{Adapter, Invocation, first_set};
+use super::adapter::{Adapter, Invocation, first_set, owned};
 use super::cli::Cli;
 use super::driver::{COMMON_SKILLS, Profile};
 use super::events::{Events, text, tokens};
@@ -13,7 +10,7 @@ use super::session::Session;
 use crate::attempt::{Outcome, Step, ToolCall};
 use crate::model::{Usage, with_version};
 use crate::problem::Result;
-use crate::settings::{Environment, Settings};
+use crate::settings::Settings;
 
 const KEYS: &[&str] = &["CODEX_API_KEY", "OPENAI_API_KEY"];
 
@@ -22,61 +19,35 @@ const NO_DESCRIPTIONS: &str =
 
 pub(super) const PROFILE: Profile = Profile {
     ignores_descriptions: Some("by default Codex shows its model no descriptions"),
-    ..Profile::new(|settings, host| Cli::find(Codex, settings, host))
+    ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
 
-struct Codex;
-
-impl Adapter for Codex {
-    fn program(&self, _: &Settings) -> PathBuf {
-        "codex".into()
+fn adapter(settings: &Settings) -> Adapter {
+    Adapter {
+        installation: Some("npm install --global @openai/codex"),
+        credentials: first_set(KEYS, "Codex", &settings.project),
+        variables: owned(KEYS),
+        skills: COMMON_SKILLS.into(),
+        reports_cost: false,
+        ..Adapter::new("codex", configure, Items::default)
     }
+}
 
-    fn installation(&self) -> Option<&'static str> {
-        Some("npm install --global @openai/codex")
+fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
+    let Session { job, workspace, project, .. } = session;
+    let key = first_set(KEYS, "Codex", project)?.unwrap_or_default();
+    session.write_home_file(".codex/config.toml", &config(session, key))?;
+    invocation.set("CODEX_HOME", workspace.home.join(".codex").display());
+
+    invocation.pass(&["exec"]);
+    if session.turn.earlier.is_some() {
+        invocation.pass(&["resume", "--last"]);
     }
-
-    fn credentials(&self, settings: &Settings) -> Result<Option<&'static str>> {
-        first_set(KEYS, "Codex", &settings.project)
+    if let Some(model) = job.model {
+        invocation.pass(&["--model", model]);
     }
-
-    fn variables(&self, _: &Environment) -> Vec<&str> {
-        KEYS.to_vec()
-    }
-
-    fn skills(&self) -> &str {
-        COMMON_SKILLS
-    }
-
-    fn reports_cost(&self) -> bool {
-        false
-    }
-
-    fn configure(
-        &self,
-        session: &Session<'_>,
-        variables: &mut BTreeMap<String, String>,
-    ) -> Result<Invocation> {
-        let Session { job, workspace, project, .. } = session;
-        let key = first_set(KEYS, "Codex", project)?.unwrap_or_default();
-        session.write_home_file(".codex/config.toml", &config(session, key))?;
-        variables.insert("CODEX_HOME".into(), workspace.home.join(".codex").display().to_string());
-
-        let mut invocation = Invocation::of(session);
-        invocation.pass(&["exec"]);
-        if session.turn.earlier.is_some() {
-            invocation.pass(&["resume", "--last"]);
-        }
-        if let Some(model) = job.model {
-            invocation.pass(&["--model", model]);
-        }
-        invocation.pass(&["--json", "--skip-git-repo-check", "-"]);
-        Ok(invocation)
-    }
-
-    fn events(&self) -> Box<dyn Events + '_> {
-        Box::<Items>::default()
-    }
+    invocation.pass(&["--json", "--skip-git-repo-check", "-"]);
+    Ok(())
 }
 
 fn config(session: &Session<'_>, key: &str) -> String {
@@ -89,9 +60,8 @@ fn config(session: &Session<'_>, key: &str) -> String {
     let base =
         session.project.environment.get("OPENAI_BASE_URL").unwrap_or("https://api.openai.com");
     let base = toml_edit::Value::from(with_version(base));
-    let instructions = session.instructions().map_or(String::new(), |text| {
-        format!("developer_instructions = {}", toml_edit::Value::from(text))
-    });
+    let line = |text: String| format!("developer_instructions = {}", toml_edit::Value::from(text));
+    let instructions = session.instructions().map(line).unwrap_or_default();
     format!(
         r#"{instructions}
 approval_policy = "never"
@@ -173,12 +143,8 @@ fn item(item: &Value, session: &mut Session<'_>) {
 /// `$name` in a message loads a skill, with no event.
 fn mentioned(session: &Session<'_>) -> Vec<String> {
     let is_in_name = |c: char| c.is_alphanumeric() || "-_".contains(c);
-    let words = session
-        .turn
-        .message
-        .split('$')
-        .skip(1)
-        .filter_map(|rest| rest.split(|c| !is_in_name(c)).next());
+    let mentions = session.turn.message.split('$').skip(1);
+    let words = mentions.filter_map(|rest| rest.split(|c| !is_in_name(c)).next());
     let skills = session.inputs.skill_names();
     words.filter(|word| skills.contains(word)).map(str::to_owned).collect()
 }

@@ -55,13 +55,8 @@ impl LiveAttempt<'_> {
         let mut message = job.prompt.to_owned();
         for number in 1.. {
             let earlier = (number > 1).then_some(&attempt.transcript);
-            let (transcript, trouble) = match agent.run(
-                job,
-                UserTurn { message: &message, earlier, deadline },
-                inputs,
-                workspace,
-                log,
-            ) {
+            let turn = UserTurn { message: &message, earlier, deadline };
+            let (transcript, trouble) = match agent.run(job, turn, inputs, workspace, log) {
                 Ok(transcript) => (transcript, None),
                 Err(aborted) => (aborted.transcript, Some((aborted.problem, aborted.response))),
             };

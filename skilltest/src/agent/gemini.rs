@@ -1,11 +1,8 @@
 //! Gemini CLI: `gemini`, headless.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
 use serde_json::{Value, json};
 
-use super::adapter::{Adapter, GOOGLE_CREDENTIALS, Invocation, first_set, point_to_home_files};
+use super::adapter::{Adapter, GOOGLE_CREDENTIALS, Invocation, first_set, owned};
 use super::cli::Cli;
 use super::driver::{COMMON_SKILLS, ModelNames, Profile};
 use super::events::{Events, text, tokens};
@@ -13,8 +10,10 @@ use super::session::Session;
 use crate::attempt::{Outcome, Step, ToolCall};
 use crate::model::Usage;
 use crate::problem::Result;
-use crate::settings::{Environment, Settings};
+use crate::settings::Settings;
 
+const KEY: &str = "GEMINI_API_KEY";
+const BASE_URL: &str = "GOOGLE_GEMINI_BASE_URL";
 const VERTEX: &str = "GOOGLE_GENAI_USE_VERTEXAI";
 
 const HIDDEN_RESULTS: &str =
@@ -22,88 +21,54 @@ const HIDDEN_RESULTS: &str =
 
 pub(super) const PROFILE: Profile = Profile {
     models: ModelNames::Own,
-    ..Profile::new(|settings, host| Cli::find(Gemini, settings, host))
+    ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
 
-struct Gemini;
-
-impl Adapter for Gemini {
-    fn program(&self, _: &Settings) -> PathBuf {
-        "gemini".into()
+fn adapter(settings: &Settings) -> Adapter {
+    let (credentials, variables) = match settings.project.environment.is_on(VERTEX) {
+        true => (Ok(Some(VERTEX)), &["GOOGLE_*"][..]),
+        false => (first_set(&[KEY], "Gemini CLI", &settings.project), &[KEY, BASE_URL][..]),
+    };
+    Adapter {
+        installation: Some("npm install --global @google/gemini-cli"),
+        credentials,
+        variables: owned(variables),
+        skills: COMMON_SKILLS.into(),
+        reports_cost: false,
+        ..Adapter::new("gemini", configure, Deltas::default)
     }
+}
 
-    fn installation(&self) -> Option<&'static str> {
-        Some("npm install --global @google/gemini-cli")
+fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
+    let Session { job, workspace, project, .. } = session;
+    let is_vertex = project.environment.is_on(VERTEX);
+    if is_vertex {
+        invocation.point_to(&[GOOGLE_CREDENTIALS], &project.environment);
     }
-
-    fn credentials(&self, settings: &Settings) -> Result<Option<&'static str>> {
-        if settings.project.environment.is_on(VERTEX) {
-            Ok(Some(VERTEX))
-        } else {
-            first_set(&["GEMINI_API_KEY"], "Gemini CLI", &settings.project)
-        }
+    let settings = json!({
+        "security": {"auth": {"selectedType": if is_vertex { "vertex-ai" } else { "gemini-api-key" }}},
+        "privacy": {"usageStatisticsEnabled": false},
+        "telemetry": {"enabled": false},
+        "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+    });
+    session.write_home_file(".gemini/settings.json", &settings.to_string())?;
+    if let Some(instructions) = session.instructions() {
+        session.write_home_file(".gemini/GEMINI.md", &instructions)?;
     }
+    invocation.set("GEMINI_CLI_HOME", workspace.home.display());
 
-    fn variables(&self, environment: &Environment) -> Vec<&str> {
-        if environment.is_on(VERTEX) {
-            vec!["GOOGLE_*"]
-        } else {
-            vec!["GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"]
-        }
+    // Headless, the default mode has only tools that read, and cannot load a skill.
+    let approval = if session.is_judge() { "default" } else { "yolo" };
+
+    invocation.pass(&["--output-format", "stream-json", "--skip-trust"]);
+    invocation.pass(&["--approval-mode", approval]);
+    if let Some(model) = job.model {
+        invocation.pass(&["--model", model]);
     }
-
-    fn skills(&self) -> &str {
-        COMMON_SKILLS
+    if session.turn.earlier.is_some() {
+        invocation.pass(&["--resume", "latest"]);
     }
-
-    fn reports_cost(&self) -> bool {
-        false
-    }
-
-    fn configure(
-        &self,
-        session: &Session<'_>,
-        variables: &mut BTreeMap<String, String>,
-    ) -> Result<Invocation> {
-        let Session { job, workspace, project, .. } = session;
-        let is_vertex = project.environment.is_on(VERTEX);
-        if is_vertex {
-            point_to_home_files(&[GOOGLE_CREDENTIALS], project, variables);
-        }
-        let settings = json!({
-            "security": {"auth": {"selectedType": if is_vertex { "vertex-ai" } else { "gemini-api-key" }}},
-            "privacy": {"usageStatisticsEnabled": false},
-            "telemetry": {"enabled": false},
-            "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
-        });
-        session.write_home_file(".gemini/settings.json", &settings.to_string())?;
-        if let Some(instructions) = session.instructions() {
-            session.write_home_file(".gemini/GEMINI.md", &instructions)?;
-        }
-        variables.insert("GEMINI_CLI_HOME".into(), workspace.home.display().to_string());
-
-        // Headless, the default mode has only tools that read, and cannot load a skill.
-        let approval = if session.is_judge() { "default" } else { "yolo" };
-        let mut invocation = Invocation::of(session);
-        invocation.pass(&[
-            "--output-format",
-            "stream-json",
-            "--skip-trust",
-            "--approval-mode",
-            approval,
-        ]);
-        if let Some(model) = job.model {
-            invocation.pass(&["--model", model]);
-        }
-        if session.turn.earlier.is_some() {
-            invocation.pass(&["--resume", "latest"]);
-        }
-        Ok(invocation)
-    }
-
-    fn events(&self) -> Box<dyn Events + '_> {
-        Box::<Deltas>::default()
-    }
+    Ok(())
 }
 
 #[derive(Default)]
@@ -132,24 +97,18 @@ impl Events for Deltas {
             "tool_use" => {
                 transcript.ensure_turn();
 
-                let call = ToolCall::new(
-                    text(&event["tool_name"]),
-                    event["parameters"].clone(),
-                    &session.skill_folders,
-                );
-                transcript.caveats.extend(
-                    (call.is("read") || call.is("shell")).then(|| HIDDEN_RESULTS.to_owned()),
-                );
-                transcript
-                    .steps
-                    .push(Step::Call(ToolCall { id: text(&event["tool_id"]).to_owned(), ..call }));
+                let (tool, input) = (text(&event["tool_name"]), event["parameters"].clone());
+                let mut call = ToolCall::new(tool, input, &session.skill_folders);
+                call.id = text(&event["tool_id"]).to_owned();
+                if call.is("read") || call.is("shell") {
+                    transcript.caveats.insert(HIDDEN_RESULTS.to_owned());
+                }
+                transcript.steps.push(Step::Call(call));
             }
             "tool_result" => {
                 if let Some(call) = transcript.call_with(text(&event["tool_id"])) {
-                    call.output = event["error"]["message"]
-                        .as_str()
-                        .unwrap_or(text(&event["output"]))
-                        .to_owned();
+                    let error = event["error"]["message"].as_str();
+                    call.output = error.unwrap_or(text(&event["output"])).to_owned();
                     call.outcome = match (text(&event["status"]), text(&event["error"]["type"])) {
                         ("success", _) => Outcome::Worked,
                         (_, "policy_violation") => Outcome::Denied,

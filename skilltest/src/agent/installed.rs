@@ -80,11 +80,8 @@ impl Agent {
         workspace: &Workspace,
         log: &Path,
     ) -> Result<Transcript, Box<Aborted>> {
-        let turn = UserTurn {
-            message: job.prompt,
-            earlier: None,
-            deadline: Instant::now() + job.timeout.0,
-        };
+        let deadline = Instant::now() + job.timeout.0;
+        let turn = UserTurn { message: job.prompt, earlier: None, deadline };
         self.run(job, turn, &Inputs::default(), workspace, log)
     }
 
@@ -97,13 +94,11 @@ impl Agent {
         workspace: &Workspace,
         log: &Path,
     ) -> Result<Transcript, Box<Aborted>> {
-        let create = || {
-            fs::create_dir_all(log.parent().unwrap_or(log))
-                .and_then(|()| File::options().create(true).append(true).open(log))
-        };
-        let log = create()
-            .or_cannot("write", log)
-            .map_err(|problem| Aborted::new(problem, Transcript::default()))?;
+        let open = || File::options().create(true).append(true).open(log);
+        let log = fs::create_dir_all(log.with_file_name(""))
+            .and_then(|()| open())
+            .or_cannot("write", log);
+        let log = log.map_err(|problem| Aborted::new(problem, Transcript::default()))?;
         let today = jiff::Timestamp::now().strftime("%Y-%m-%d").to_string();
         let dated = |text: &str| text.replace(CURRENT_DATE, &today);
         let (prompt, message, system) =
@@ -130,10 +125,8 @@ impl Agent {
         };
 
         let started = Instant::now();
-        let result = session
-            .log_reply()
-            .and_then(|()| self.driver.run(&mut session))
-            .and_then(|()| session.check_loading_was_allowed());
+        let result = session.log_reply().and_then(|()| self.driver.run(&mut session));
+        let result = result.and_then(|()| session.check_loading_was_allowed());
         let Session { mut transcript, was_rejected, .. } = session;
         transcript.seconds = (started.elapsed().as_secs_f64() * 1000.0).round() / 1000.0;
         transcript.cost_usd = cost(&transcript, &self.api);
@@ -150,7 +143,7 @@ impl Agent {
 /// By the user's own price, else as the agent reported, else by the list price.
 fn cost(transcript: &Transcript, api: &ApiSettings) -> Option<f64> {
     let model = transcript.model.as_deref().unwrap_or_default();
-    let computed = transcript.usage.zip(price(model, api)).map(|(usage, price)| usage.cost(price));
+    let computed = price(model, api).and_then(|price| Some(transcript.usage?.cost(price)));
     let reported = transcript.cost_usd.filter(|_| !api.prices.contains_key(model));
     reported.or(computed).or((transcript.turns == 0).then_some(0.0))
 }

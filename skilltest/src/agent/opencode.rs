@@ -1,11 +1,10 @@
 //! OpenCode: `opencode run`.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::adapter::{Adapter, Invocation, first_set};
+use super::adapter::{Adapter, Invocation, first_set, owned};
 use super::cli::Cli;
 use super::driver::{COMMON_SKILLS, ModelNames, Profile};
 use super::events::{Events, text, tokens};
@@ -13,7 +12,7 @@ use super::session::Session;
 use crate::attempt::{Outcome, Step, ToolCall};
 use crate::model::{Usage, with_version};
 use crate::problem::{Problem, Result};
-use crate::settings::{Environment, Settings};
+use crate::settings::Settings;
 
 const KEYS: &[&str] = &[
     "ANTHROPIC_API_KEY",
@@ -34,87 +33,67 @@ const HIDDEN_CALLS: &str =
 
 pub(super) const PROFILE: Profile = Profile {
     models: ModelNames::Own,
-    ..Profile::new(|settings, host| Cli::find(OpenCode, settings, host))
+    ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
 
-struct OpenCode;
-
-impl Adapter for OpenCode {
-    fn program(&self, _: &Settings) -> PathBuf {
-        "opencode".into()
+fn adapter(settings: &Settings) -> Adapter {
+    Adapter {
+        installation: Some("npm install --global opencode-ai"),
+        credentials: credentials(settings),
+        variables: owned(KEYS),
+        // Not its own `.opencode`, into which it would install packages.
+        skills: COMMON_SKILLS.into(),
+        ..Adapter::new("opencode", configure, Parts::default)
     }
+}
 
-    fn installation(&self) -> Option<&'static str> {
-        Some("npm install --global opencode-ai")
-    }
-
-    fn credentials(&self, settings: &Settings) -> Result<Option<&'static str>> {
-        // It would download one for every attempt, and where it cannot, no skill loads.
-        if settings.project.find_program(Path::new("rg")).is_none() {
-            return Err(Problem::new("OpenCode needs `rg` on `PATH` to load a skill")
-                .note("install ripgrep"));
-        }
-        if settings.agents.model.as_ref().is_none_or(|model| !model.contains('/')) {
-            // Left to choose, it may send the prompt to a free model of its makers.
-            return Err(Problem::new("OpenCode needs a `model` with its provider")
-                .note("such as `anthropic/claude-sonnet-4-6`"));
-        }
-        // Any other provider's key comes through `env_passthrough`.
-        first_set(KEYS, "OpenCode", &settings.project).or_else(|problem| {
-            if settings.processes.env_passthrough.is_empty() { Err(problem) } else { Ok(None) }
-        })
-    }
-
-    fn variables(&self, _: &Environment) -> Vec<&str> {
-        KEYS.to_vec()
-    }
-
-    /// Not its own `.opencode`, into which it would install packages.
-    fn skills(&self) -> &str {
-        COMMON_SKILLS
-    }
-
-    fn configure(
-        &self,
-        session: &Session<'_>,
-        variables: &mut BTreeMap<String, String>,
-    ) -> Result<Invocation> {
-        let Session { job, workspace, project, .. } = session;
-        let mut config = json!({"share": "disabled", "snapshot": false, "provider": {}});
-        for (provider, variable) in BASE_URLS {
-            if let Some(base) = project.environment.get(variable) {
-                config["provider"][provider] = json!({"options": {"baseURL": with_version(base)}});
-            }
-        }
-        if let Some(instructions) = session.instructions() {
-            session.write_home_file("instructions.md", &instructions)?;
-            config["instructions"] = json!([workspace.home.join("instructions.md")]);
-        }
-        config["permission"] = match session.is_judge() {
-            true => json!({"*": "deny", "read": "allow", "glob": "allow", "grep": "allow"}),
-            // Asked with nobody to answer, it would end the attempt instead of going on.
-            false => json!({"external_directory": "deny"}),
-        };
-        variables.insert("OPENCODE_CONFIG_CONTENT".into(), config.to_string());
-        variables.extend(
-            SWITCHED_OFF.iter().map(|what| (format!("OPENCODE_DISABLE_{what}"), "1".into())),
+fn credentials(settings: &Settings) -> Result<Option<&'static str>> {
+    // Without it, OpenCode downloads one in every attempt. Offline, no skill then loads.
+    if settings.project.find_program(Path::new("rg")).is_none() {
+        return Err(
+            Problem::new("OpenCode needs `rg` on `PATH` to load a skill").note("install ripgrep")
         );
-
-        let mut invocation = Invocation::of(session);
-        // Without a title, it asks a model for one.
-        invocation.pass(&["run", "--format", "json", "--pure", "--title", "skilltest"]);
-        if let Some(model) = job.model.or(session.settings.model.as_deref()) {
-            invocation.pass(&["--model", model]);
-        }
-        if session.turn.earlier.is_some() {
-            invocation.pass(&["--continue"]);
-        }
-        Ok(invocation)
     }
-
-    fn events(&self) -> Box<dyn Events + '_> {
-        Box::<Parts>::default()
+    if settings.agents.model.as_ref().is_none_or(|model| !model.contains('/')) {
+        // Left to choose, it may send the prompt to a free model of its makers.
+        return Err(Problem::new("OpenCode needs a `model` with its provider")
+            .note("such as `anthropic/claude-sonnet-4-6`"));
     }
+    // Any other provider's key comes through `env_passthrough`.
+    first_set(KEYS, "OpenCode", &settings.project).or_else(|problem| {
+        if settings.processes.env_passthrough.is_empty() { Err(problem) } else { Ok(None) }
+    })
+}
+
+fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
+    let Session { job, workspace, project, .. } = session;
+    let mut config = json!({"share": "disabled", "snapshot": false, "provider": {}});
+    for (provider, variable) in BASE_URLS {
+        if let Some(base) = project.environment.get(variable) {
+            config["provider"][provider] = json!({"options": {"baseURL": with_version(base)}});
+        }
+    }
+    if let Some(instructions) = session.instructions() {
+        session.write_home_file("instructions.md", &instructions)?;
+        config["instructions"] = json!([workspace.home.join("instructions.md")]);
+    }
+    config["permission"] = match session.is_judge() {
+        true => json!({"*": "deny", "read": "allow", "glob": "allow", "grep": "allow"}),
+        // By default it asks for permission, and ends the attempt when nobody answers.
+        false => json!({"external_directory": "deny"}),
+    };
+    invocation.set("OPENCODE_CONFIG_CONTENT", config);
+    SWITCHED_OFF.iter().for_each(|what| invocation.set(&format!("OPENCODE_DISABLE_{what}"), 1));
+
+    // Without a title, it asks a model for one.
+    invocation.pass(&["run", "--format", "json", "--pure", "--title", "skilltest"]);
+    if let Some(model) = job.model.or(session.settings.model.as_deref()) {
+        invocation.pass(&["--model", model]);
+    }
+    if session.turn.earlier.is_some() {
+        invocation.pass(&["--continue"]);
+    }
+    Ok(())
 }
 
 #[derive(Default)]
@@ -147,8 +126,8 @@ impl Events for Parts {
                 self.result = Some(match text(&part["reason"]) {
                     "stop" => Ok(()),
                     "content-filter" => Err(Problem::new("the model refused the request")),
-                    reason => Err(Problem::new(format!(
-                        "the agent stopped early, for the reason `{reason}`"
+                    why => Err(Problem::new(format!(
+                        "the agent stopped early, for the reason `{why}`"
                     ))),
                 });
             }

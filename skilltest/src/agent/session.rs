@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use super::job::{Job, Purpose, UserTurn};
-use crate::attempt::{Inputs, Outcome, Step, Transcript, stream};
+use crate::attempt::{Inputs, Step, ToolCall, Transcript, stream};
 use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{AgentSettings, ApiSettings, Project};
@@ -33,12 +33,11 @@ pub(super) struct Session<'a> {
 impl Session<'_> {
     /// `event` must be masked already.
     pub fn log(&mut self, event: &str) -> Result<()> {
-        self.log
-            .write_all(format!("{event}\n").as_bytes())
-            .or_cannot("write", Path::new("transcript.jsonl"))
+        let line = format!("{event}\n");
+        self.log.write_all(line.as_bytes()).or_cannot("write", Path::new("transcript.jsonl"))
     }
 
-    /// No agent's own stream tells where the user spoke again.
+    /// Logs the user's later messages, which no agent's own events include.
     pub fn log_reply(&mut self) -> Result<()> {
         if self.turn.earlier.is_none() {
             return Ok(());
@@ -93,28 +92,18 @@ impl Session<'_> {
     /// A skill that the agent was not permitted to load has not been tested.
     pub fn check_loading_was_allowed(&self) -> Result<()> {
         let Some(skill) = self.job.purpose.skill().map(Skill::staged_name) else { return Ok(()) };
-        let denied = self
-            .transcript
-            .calls()
-            .find(|call| call.outcome == Outcome::Denied && call.loads.as_ref() == Some(&skill));
-        match denied {
-            Some(call)
-                if !self
-                    .turn
-                    .earlier
-                    .into_iter()
-                    .chain([&self.transcript])
-                    .any(|part| part.has_loaded(&skill)) =>
-            {
-                Err(Problem::new(format!(
-                    "the agent was denied the `{}` call that loads `{skill}`",
-                    call.tool
-                ))
-                .note(call.output.clone())
-                .note("look for a deny rule in the staged agent settings"))
-            }
-            _ => Ok(()),
+        let is_denied_load = |call: &&ToolCall| call.loads.as_ref() == Some(&skill);
+        let Some(call) = self.transcript.denied().find(is_denied_load) else { return Ok(()) };
+        let has_loaded = |transcript: &Transcript| transcript.has_loaded(&skill);
+        if has_loaded(&self.transcript) || self.turn.earlier.is_some_and(has_loaded) {
+            return Ok(());
         }
+        Err(Problem::new(format!(
+            "the agent was denied the `{}` call that loads `{skill}`",
+            call.tool
+        ))
+        .note(call.output.clone())
+        .note("look for a deny rule in the staged agent settings"))
     }
 
     /// An error that the agent reports, whatever its exit status will be.

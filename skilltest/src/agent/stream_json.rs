@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::events::{Events, items, text};
 use super::session::Session;
@@ -49,11 +49,11 @@ impl Events for Stream {
         let has_ended =
             self.is_imitation && matches!(session.transcript.steps.last(), Some(Step::Say(_)));
         // Nor need it print the results of calls, so a call without one did not fail.
-        let open = session
-            .transcript
-            .calls_mut()
-            .filter(|call| has_ended && call.outcome == Outcome::Unfinished);
-        open.for_each(|call| call.outcome = Outcome::Worked);
+        for call in session.transcript.calls_mut().filter(|_| has_ended) {
+            if call.outcome == Outcome::Unfinished {
+                call.outcome = Outcome::Worked;
+            }
+        }
         session.conclude(self.result.take().or(has_ended.then_some(Ok(()))))
     }
 }
@@ -105,7 +105,7 @@ impl Stream {
         transcript.steps.extend(self.invoked.take().map(Step::Invoke));
         if message["id"].as_str().is_none_or(|id| !self.messages.iter().any(|seen| seen == id)) {
             self.messages.push_front(text(&message["id"]).to_owned());
-            // Those of subagents may come between, but not this many.
+            // Messages of subagents may come between the blocks of one message, but never this many.
             self.messages.truncate(64);
             transcript.begin_turn(Usage::from_anthropic(&message["usage"]));
         }
@@ -118,10 +118,9 @@ impl Stream {
                     transcript.steps.push(Step::Say(text(&block["text"]).to_owned()));
                 }
                 "tool_use" => {
-                    let call = self.tool_call(text(&block["name"]), &block["input"], skills);
-                    transcript
-                        .steps
-                        .push(Step::Call(ToolCall { id: text(&block["id"]).to_owned(), ..call }));
+                    let mut call = self.tool_call(text(&block["name"]), &block["input"], skills);
+                    call.id = text(&block["id"]).to_owned();
+                    transcript.steps.push(Step::Call(call));
                 }
                 _ => {}
             }
@@ -134,10 +133,9 @@ impl Stream {
             call.output = match &block["content"] {
                 Value::String(output) => output.clone(),
                 parts => {
-                    let shown = |part: &Value| {
-                        part["text"]
-                            .as_str()
-                            .map_or_else(|| format!("({})", text(&part["type"])), str::to_owned)
+                    let shown = |part: &Value| match part["text"].as_str() {
+                        Some(text) => text.to_owned(),
+                        None => format!("({})", text(&part["type"])),
                     };
                     items(parts).iter().map(shown).collect::<Vec<_>>().join("\n")
                 }
@@ -160,14 +158,11 @@ impl Stream {
         items(&event["permission_denials"]).iter().for_each(|denial| self.deny(denial, transcript));
         // Over several results and user turns the cost is a running total, and the usage is not.
         // For a model that it does not know, Claude Code makes a price up.
-        let is_guessed = event["modelUsage"]
-            .as_object()
-            .is_some_and(|models| models.values().any(|model| model["costBasis"] == "unknown"));
+        let mut models = event["modelUsage"].as_object().into_iter().flat_map(Map::values);
+        let is_guessed = models.any(|model| model["costBasis"] == "unknown");
         let before = session.turn.earlier.and_then(|earlier| earlier.cost_usd).unwrap_or(0.0);
-        transcript.cost_usd = event["total_cost_usd"]
-            .as_f64()
-            .filter(|_| !is_guessed)
-            .map(|total| (total - before).max(0.0));
+        let total = event["total_cost_usd"].as_f64().filter(|_| !is_guessed);
+        transcript.cost_usd = total.map(|total| (total - before).max(0.0));
         if let Some(usage) = Usage::from_anthropic(&event["usage"]) {
             self.reported += usage;
             transcript.usage = Some(self.reported);
@@ -208,30 +203,17 @@ mod tests {
 
     #[test]
     fn a_load_is_a_skill_call_or_a_read_of_its_file() {
-        for (tool, input, expected) in [
-            ("Skill", json!({"skill": "/greeter"}), Some("greeter")),
-            (
-                "Read",
-                json!({"file_path": "[WORKSPACE]/.claude/skills/greeter/SKILL.md"}),
-                Some("greeter"),
-            ),
-            ("Read", json!({"file_path": "docs/greeter/SKILL.md"}), None),
-            (
-                "Bash",
-                json!({"command": "ls && cat '.claude/skills/greeter/SKILL.md'"}),
-                Some("greeter"),
-            ),
-            ("Bash", json!({"command": "ls .claude/skills/greeter/SKILL.md"}), None),
-            ("Write", json!({"file_path": ".claude/skills/greeter/SKILL.md"}), None),
+        const FILE: &str = ".claude/skills/greeter/SKILL.md";
+        for (tool, input, loads) in [
+            ("Skill", json!({"skill": "/greeter"}), true),
+            ("Read", json!({"file_path": format!("[WORKSPACE]/{FILE}")}), true),
+            ("Read", json!({"file_path": "docs/greeter/SKILL.md"}), false),
+            ("Bash", json!({"command": format!("ls && cat '{FILE}'")}), true),
+            ("Bash", json!({"command": format!("ls {FILE}")}), false),
+            ("Write", json!({"file_path": FILE}), false),
         ] {
-            assert_eq!(
-                Stream::default()
-                    .tool_call(tool, &input, &[crate::attempt::SKILLS])
-                    .loads
-                    .as_deref(),
-                expected,
-                "{input}"
-            );
+            let call = Stream::default().tool_call(tool, &input, &[crate::attempt::SKILLS]);
+            assert_eq!(call.loads.as_deref(), loads.then_some("greeter"), "{input}");
         }
     }
 }

@@ -20,10 +20,8 @@ impl<'a> Checklist<'a> {
         let mut checks = [&grading.checks[..], more].concat();
         let mut background = grading.expected_output.as_deref();
         if let Some(expected) = background.take_if(|_| checks.is_empty()) {
-            checks.push(Check::prose(
-                format!("The result is as described: {expected}"),
-                origin.clone(),
-            ));
+            let claim = format!("The result is as described: {expected}");
+            checks.push(Check::prose(claim, origin.clone()));
         }
         Self { checks: [&grading.implied[..], &checks].concat(), background }
     }
@@ -39,11 +37,9 @@ impl<'a> Checklist<'a> {
     }
 
     pub fn claims_after(&self, after_turn: Option<usize>) -> Claims<'_> {
-        let prose = self
-            .checks
-            .iter()
-            .filter(|check| matches!(check.rule, Rule::Prose) && check.after_turn == after_turn);
-        // The description is of the end.
+        let checks = self.checks.iter().filter(|check| check.after_turn == after_turn);
+        let prose = checks.filter(|check| matches!(check.rule, Rule::Prose));
+        // `expected_output` describes the end of the conversation, not an earlier turn.
         let brief =
             Briefing::Attempt { background: self.background.filter(|_| after_turn.is_none()) };
         Claims { texts: prose.map(|check| &*check.text).collect(), brief, model: None, after_turn }

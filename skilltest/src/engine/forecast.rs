@@ -60,13 +60,8 @@ impl Prices {
         let usual = |kind: Kind| {
             let alike =
                 past.iter().filter(|(test, _)| test.name.kind == kind).map(|(_, cost)| cost);
-            (
-                kind,
-                PastCost {
-                    attempt: mean(alike.clone().filter_map(|cost| cost.attempt)),
-                    grading: mean(alike.filter_map(|cost| cost.grading)),
-                },
-            )
+            let attempt = mean(alike.clone().filter_map(|cost| cost.attempt));
+            (kind, PastCost { attempt, grading: mean(alike.filter_map(|cost| cost.grading)) })
         };
         Self {
             usual: [Kind::Eval, Kind::Trigger].map(usual).into(),

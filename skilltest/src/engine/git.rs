@@ -53,37 +53,28 @@ fn check_out(name: &str, skill: &Skill, project: &Project) -> Result<Checkout> {
     };
     let mut entries = WalkDir::new(&folder).into_iter().flatten();
     if let Some(link) = entries.find(|entry| entry.path_is_symlink() && !entry.path().exists()) {
-        return Err(Problem::new(format!(
-            "at `{name}`, `{}` is a link out of the skill",
-            link.file_name().display()
-        ))
-        .note(
-            "check that revision out with `git worktree add`, and name its folder as the baseline",
-        ));
+        let link = link.file_name().display();
+        let hint =
+            "check that revision out with `git worktree add`, and name its folder as the baseline";
+        return Err(
+            Problem::new(format!("at `{name}`, `{link}` is a link out of the skill")).note(hint)
+        );
     }
     let recordings = scratch.join("recordings");
     if let Some(place) = InnerPath::between(&revision.top, &project.recordings.join(&skill.id)) {
         revision.export(place.as_str(), &recordings.join(&skill.id))?;
     }
-    Ok(Checkout {
-        variant: Variant::Old { skill: folder, recordings: Some(recordings) },
-        _removal: removal,
-    })
+    let variant = Variant::Old { skill: folder, recordings: Some(recordings) };
+    Ok(Checkout { variant, _removal: removal })
 }
 
 impl<'a> Revision<'a> {
     fn find(name: &str, inside: &Path, scratch: &'a Path) -> Result<Self> {
-        let commit = git(
-            inside,
-            scratch,
-            &["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")],
-        )?;
+        let name = format!("{name}^{{commit}}");
+        let commit = git(inside, scratch, &["rev-parse", "--verify", "--end-of-options", &name])?;
         let top = git(inside, scratch, &["rev-parse", "--show-toplevel"])?;
-        Ok(Self {
-            top: dunce::canonicalize(&top).or_cannot("find", Path::new(&top))?,
-            commit,
-            scratch,
-        })
+        let top = dunce::canonicalize(&top).or_cannot("find", Path::new(&top))?;
+        Ok(Self { top, commit, scratch })
     }
 
     /// Exports `skill` from where it is now, or else from wherever one of its name was.
@@ -96,12 +87,8 @@ impl<'a> Revision<'a> {
         }
         let pattern =
             format!("^name:[ \"']*{}[ \"'\r]*$", regex::escape(&skill.name).replace(r"\-", "-"));
-        let found = git(
-            &self.top,
-            self.scratch,
-            &["grep", "-lzE", &pattern, &self.commit, "--", "*/SKILL.md"],
-        )
-        .unwrap_or_default();
+        let search = ["grep", "-lzE", &pattern, &self.commit, "--", "*/SKILL.md"];
+        let found = git(&self.top, self.scratch, &search).unwrap_or_default();
         let places =
             found.split('\0').filter_map(|file| file.split_once(':')?.1.strip_suffix("/SKILL.md"));
         // As in a search of the project, a hidden folder holds an installed copy.
@@ -121,38 +108,18 @@ impl<'a> Revision<'a> {
         let repository = ask(&["rev-parse", "--absolute-git-dir"])?;
         std::fs::create_dir_all(to).or_cannot("create", to)?;
         let _ = std::fs::remove_file(self.scratch.join("index"));
-        git(
-            to,
-            self.scratch,
-            &[
-                "--git-dir",
-                &repository,
-                "--work-tree",
-                ".",
-                "read-tree",
-                "--reset",
-                "-u",
-                "--no-sparse-checkout",
-                &tree,
-            ],
-        )
-        .map(drop)
+        let place = ["--git-dir", &repository, "--work-tree", "."];
+        let command = ["read-tree", "--reset", "-u", "--no-sparse-checkout", &tree];
+        git(to, self.scratch, &[&place[..], &command].concat()).map(drop)
     }
 }
 
 fn git(folder: &Path, scratch: &Path, arguments: &[&str]) -> Result<String> {
     let mut command = Command::new("git");
     // A hook sets these, and they would make `folder` pass for the top of the repository.
-    command
-        .env_remove("GIT_DIR")
-        .env_remove("GIT_WORK_TREE")
-        .env("GIT_INDEX_FILE", scratch.join("index"));
-    let output = command
-        .args(arguments)
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .output()
-        .or_cannot("run", Path::new("git"))?;
+    command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
+    command.env("GIT_INDEX_FILE", scratch.join("index")).args(arguments).current_dir(folder);
+    let output = command.stdin(Stdio::null()).output().or_cannot("run", Path::new("git"))?;
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
     if output.status.success() {
         Ok(text(&output.stdout))

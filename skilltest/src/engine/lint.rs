@@ -12,19 +12,10 @@ pub(super) fn run(skill: &Skill, catalogue: &Catalogue) -> AttemptRecord {
         &catalogue.settings.linting,
         catalogue.project(),
     );
-    let verdict = |problem: Problem| Verdict {
-        text: problem.message,
-        passed: false,
-        evidence: problem
-            .location
-            .as_ref()
-            .and_then(|at| at.excerpt.clone())
-            .into_iter()
-            .chain(problem.notes)
-            .collect::<Vec<_>>()
-            .join("\n"),
-        location: problem.location.map(|at| *at),
-        ..Verdict::default()
+    let verdict = |Problem { message, location, notes }| {
+        let excerpt = location.as_ref().and_then(|at| at.excerpt.clone());
+        let evidence = Vec::from_iter(excerpt.into_iter().chain(notes)).join("\n");
+        Verdict { text: message, evidence, location: location.map(|at| *at), ..Verdict::default() }
     };
     let warning = |problem: &Problem| match &problem.location {
         Some(at) => format!("{at}: {}", problem.message),

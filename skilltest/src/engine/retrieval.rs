@@ -11,20 +11,14 @@ pub(super) fn run(
     retrieval: &Retrieval,
     context: &Context,
 ) -> Result<AttemptRecord, TestError> {
-    let named = retrieval
-        .expected
-        .iter()
-        .map(|name| (name, true))
-        .chain(retrieval.forbidden.iter().map(|name| (name, false)));
-    let find = |(name, should): (&String, bool)| Ok((context.catalogue.find(name)?, should));
-    let skills: Vec<_> = named
-        .map(find)
-        .collect::<Result<_>>()
-        .map_err(|problem| Stage::Load.error(problem.at(test.origin.location())))?;
-    let ranking = context
-        .retriever
-        .select(&retrieval.query)
-        .map_err(|problem| Stage::Agent.error(problem))?;
+    let Retrieval { query, expected, forbidden } = retrieval;
+    let named = expected.iter().map(|name| (name, true));
+    let named = named.chain(forbidden.iter().map(|name| (name, false)));
+    let skills: Result<Vec<_>> =
+        named.map(|(name, should)| Ok((context.catalogue.find(name)?, should))).collect();
+    let skills = skills.map_err(|problem| Stage::Load.error(problem.at(test.origin.location())))?;
+    let ranking = context.retriever.select(query).map_err(|problem| Stage::Agent.error(problem))?;
+    let settings = &context.settings.selection;
 
     let mut record = AttemptRecord { number: 1, ..AttemptRecord::default() };
     let mut positions = Vec::new();
@@ -33,17 +27,11 @@ pub(super) fn run(
         let passed = ranking.ranks[position].is_selected() == should;
         positions.push(position);
         if let Some(similarity) = ranking.ranks[position].similarity.filter(|_| should) {
-            record.similarities.push(
-                (position < context.settings.selection.most_selected()).then_some(similarity),
-            );
+            record.similarities.push((position < settings.most_selected()).then_some(similarity));
         }
+        let verb = if should { "selects" } else { "does not select" };
         record.verdicts.push(Verdict {
-            text: format!(
-                "`{}` {} `{}`",
-                retrieval.query,
-                if should { "selects" } else { "does not select" },
-                skill.id
-            ),
+            text: format!("`{query}` {verb} `{}`", skill.id),
             passed,
             evidence: ranking.explain(position),
             location: (!passed).then(|| test.origin.location()),
@@ -51,7 +39,7 @@ pub(super) fn run(
         });
     }
     record.ranking = ranking.table(10, &positions);
-    if !context.settings.selection.skills_use_vector_search {
+    if !settings.skills_use_vector_search {
         record.warnings.push(
             "vector search is off, so no ranking was tested; set `skills_use_vector_search`"
                 .to_owned(),

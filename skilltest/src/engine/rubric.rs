@@ -19,26 +19,21 @@ pub(super) struct Documents<'a> {
 impl<'a> Documents<'a> {
     pub fn of(rubric: &'a Rubric, attempt: &Attempt, project: &Project) -> Result<Self> {
         let written: Vec<_> = attempt.changes.texts().map(|(path, _)| path.clone()).collect();
-        let path = rubric
-            .criteria
-            .document_among(&written)
-            .or(written.first().filter(|_| written.len() == 1));
+        let only = written.first().filter(|_| written.len() == 1);
+        let path = rubric.criteria.document_among(&written).or(only);
         if path.is_none() && !written.is_empty() {
             return Err(Problem::new(format!("which of {} is the document?", list(&written)))
                 .note("name it in `generated_file_patterns`"));
         }
-        let text = attempt
-            .changes
-            .texts()
-            .find(|(written, _)| Some(*written) == path)
-            .map(|(_, text)| text);
-        if text.unwrap_or(&attempt.transcript.output).trim().is_empty() {
+        let file = attempt.changes.texts().find(|(written, _)| Some(*written) == path);
+        let text = file.map_or(&*attempt.transcript.output, |(_, text)| text);
+        if text.trim().is_empty() {
             return Err(Problem::new("the document is empty, so there is nothing to grade"));
         }
         Ok(Self {
             rubric,
             gold: rubric.read_gold(project)?,
-            generated: text.unwrap_or(&attempt.transcript.output).replace("\r\n", "\n"),
+            generated: text.replace("\r\n", "\n"),
             path: path.map(ToString::to_string),
         })
     }

@@ -124,10 +124,6 @@ fn disagreement((claim, finding): (&&str, &Result<Finding>)) -> Option<String> {
     let finding = finding.as_ref().ok()?;
     let votes = finding.votes.filter(|votes| votes.hits < votes.of)?;
     let outcome = if finding.passed { "passed" } else { "failed" };
-    Some(format!(
-        "the judge was divided: `{}` {outcome} by {} votes to {}",
-        shorten(claim, 200),
-        votes.hits,
-        votes.of - votes.hits
-    ))
+    let (claim, won, lost) = (shorten(claim, 200), votes.hits, votes.of - votes.hits);
+    Some(format!("the judge was divided: `{claim}` {outcome} by {won} votes to {lost}"))
 }

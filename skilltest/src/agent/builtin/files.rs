@@ -10,7 +10,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 use crate::attempt::SKILLS;
-use crate::files::InnerPath;
+use crate::files::{InnerPath, disk};
 use crate::problem::shorten;
 use crate::suite::Mounts;
 use crate::workspace::Workspace;
@@ -56,12 +56,7 @@ impl<'a> Files<'a> {
         let path = &*self.unmount(path);
         match InnerPath::parse(path) {
             // A script may have left one, and it could lead anywhere.
-            Ok(inner)
-                if inner
-                    .folders()
-                    .chain([inner.as_str()])
-                    .any(|step| self.root.join(step).is_symlink()) =>
-            {
+            Ok(inner) if disk::unlinked(&inner.under(self.root), self.root).is_err() => {
                 Err(format!("`{path}` leads through a link"))
             }
             Ok(inner) => Ok(inner.under(self.root)),
@@ -74,17 +69,11 @@ impl<'a> Files<'a> {
         let entries = fs::read_dir(self.resolve(folder)?)
             .map_err(|error| format!("cannot list `{folder}`: {error}"))?;
         let name = |entry: fs::DirEntry| {
-            format!(
-                "{}{}",
-                entry.file_name().display(),
-                if entry.path().is_dir() { "/" } else { "" }
-            )
+            let slash = if entry.path().is_dir() { "/" } else { "" };
+            format!("{}{slash}", entry.file_name().display())
         };
-        let mut names: Vec<String> = entries
-            .flatten()
-            .map(name)
-            .filter(|name| name != ".git/" && (self.mounts.is_none() || name != ".claude/"))
-            .collect();
+        let mut names = Vec::from_iter(entries.flatten().map(name));
+        names.retain(|name| name != ".git/" && (self.mounts.is_none() || name != ".claude/"));
         names.sort();
         Ok(bounded(names, "the folder is empty"))
     }
@@ -109,13 +98,11 @@ impl<'a> Files<'a> {
         {
             return Err(format!("`{path}` is part of a skill, and cannot be changed"));
         }
-        let write = || {
-            fs::create_dir_all(file.parent().unwrap_or(self.root))
-                .and_then(|()| fs::write(&file, content))
-        };
-        write()
-            .map(|()| format!("Wrote {path}."))
-            .map_err(|error| format!("cannot write `{path}`: {error}"))
+        let folder = fs::create_dir_all(file.parent().unwrap_or(self.root));
+        match folder.and_then(|()| fs::write(&file, content)) {
+            Ok(()) => Ok(format!("Wrote {path}.")),
+            Err(error) => Err(format!("cannot write `{path}`: {error}")),
+        }
     }
 
     pub fn edit(&self, path: &str, old: &str, new: &str) -> ToolAnswer {
@@ -131,12 +118,8 @@ impl<'a> Files<'a> {
         let glob =
             GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build();
         let glob = glob.map_err(|error| error.to_string())?.compile_matcher();
-        Ok(bounded(
-            self.below(".")?
-                .filter(|path| glob.is_match(path.as_str()))
-                .map(|path| self.show(&path)),
-            "no file matches",
-        ))
+        let matches = self.below(".")?.filter(|path| glob.is_match(path.as_str()));
+        Ok(bounded(matches.map(|path| self.show(&path)), "no file matches"))
     }
 
     pub fn grep(&self, pattern: &str, folder: &str) -> ToolAnswer {
@@ -145,9 +128,7 @@ impl<'a> Files<'a> {
             let path = self.show(&path);
             let text = self.text(&path).unwrap_or_default();
             let lines = (1..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line));
-            lines
-                .map(|(number, line)| format!("{path}:{number}: {}", shorten(line, 500)))
-                .collect::<Vec<_>>()
+            Vec::from_iter(lines.map(|(n, line)| format!("{path}:{n}: {}", shorten(line, 500))))
         });
         Ok(bounded(matches, "no line matches"))
     }
@@ -160,10 +141,8 @@ impl<'a> Files<'a> {
     /// The files at or below `path`.
     fn below(&self, path: &str) -> Result<impl Iterator<Item = InnerPath>, String> {
         let walk = WalkDir::new(self.resolve(path)?).sort_by_file_name().into_iter();
-        let files = walk
-            .filter_entry(|entry| entry.file_name() != ".git")
-            .flatten()
-            .filter(|entry| entry.file_type().is_file());
+        let entries = walk.filter_entry(|entry| entry.file_name() != ".git").flatten();
+        let files = entries.filter(|entry| entry.file_type().is_file());
         Ok(files.filter_map(|file| InnerPath::between(self.root, file.path())))
     }
 }

@@ -21,7 +21,7 @@ use crate::settings::Settings;
 
 const MAX_TURNS: u32 = 30;
 
-/// Told to load a skill if one fits, small models load one for any request. The tool says when.
+/// It does not mention skills: told to load one that fits, small models load one for any request.
 const ROLE: &str = "You are a capable assistant. Use a tool only if the request needs one. When you are done, answer briefly.";
 
 pub(super) const PROFILE: Profile = Profile {
@@ -55,12 +55,8 @@ impl Builtin {
         Ok(Box::new(Self { client, always_runs_skills: settings.selection.skills_dir.is_some() }))
     }
 
-    fn ask(
-        &self,
-        request: Request<'_>,
-        deadline: Instant,
-        session: &mut Session<'_>,
-    ) -> Result<Reply> {
+    fn ask(&self, request: Request<'_>, session: &mut Session<'_>) -> Result<Reply> {
+        let deadline = session.turn.deadline;
         let reply = self.client.ask(request, deadline).map_err(|error| {
             session.was_rejected = error.is_about_credentials();
             if Instant::now() >= deadline { session.timed_out() } else { error.into() }
@@ -96,9 +92,8 @@ impl Driver for Builtin {
             // Never for a trigger, which would then test nothing.
             Purpose::Eval { skill } if settings.preload_skill && session.is_staged(skill) => {
                 let name = skill.staged_name();
-                let instructions = skills
-                    .preload(&name)
-                    .ok_or_else(|| Problem::new(format!("cannot read the skill `{name}`")))?;
+                let unreadable = || Problem::new(format!("cannot read the skill `{name}`"));
+                let instructions = skills.preload(&name).ok_or_else(unreadable)?;
                 if session.turn.earlier.is_none() {
                     session.step(Step::Invoke(name.clone()))?;
                 }
@@ -133,17 +128,14 @@ impl Driver for Builtin {
         messages.push(Message::User(session.turn.message.to_owned()));
         let max_turns = settings.max_turns.map_or(MAX_TURNS, u32::from);
         for _ in 0..max_turns {
-            let reply = self.ask(
-                Request { system: &system, messages: &messages, tools: &tools, schema: None },
-                deadline,
-                session,
-            )?;
+            let request =
+                Request { system: &system, messages: &messages, tools: &tools, schema: None };
+            let reply = self.ask(request, session)?;
             match reply.stop {
                 Stop::Refused => return Err(Problem::new("the model refused the request")),
                 Stop::Truncated if reply.calls.is_empty() => {
-                    return Err(
-                        Problem::new("the model's answer was cut off").note("raise `max_tokens`")
-                    );
+                    let problem = Problem::new("the model's answer was cut off");
+                    return Err(problem.note("raise `max_tokens`"));
                 }
                 Stop::Finished if reply.calls.is_empty() => return finish(reply.text, session),
                 Stop::Truncated | Stop::Finished => {}
@@ -160,10 +152,8 @@ impl Driver for Builtin {
                     _ => Err("the arguments are not a JSON object; make the call again".to_owned()),
                 };
                 let outcome = if result.is_ok() { Outcome::Worked } else { Outcome::Failed };
-                let output = project
-                    .secrets
-                    .text(&result.unwrap_or_else(|error| format!("Error: {error}")))
-                    .into_owned();
+                let output = result.unwrap_or_else(|error| format!("Error: {error}"));
+                let output = project.secrets.text(&output).into_owned();
                 let loads =
                     toolbox.skill_loaded_by(&call.tool, &call.input, &session.skill_folders);
                 session.step(Step::Call(ToolCall {
@@ -177,11 +167,8 @@ impl Driver for Builtin {
                 if session.has_seen_enough() {
                     return Ok(());
                 }
-                results.push(ToolResult {
-                    id: call.id.clone(),
-                    output,
-                    is_error: outcome != Outcome::Worked,
-                });
+                let is_error = outcome != Outcome::Worked;
+                results.push(ToolResult { id: call.id.clone(), output, is_error });
             }
             messages.extend([Message::Assistant(reply), Message::Results(results)]);
         }
@@ -204,16 +191,9 @@ fn history(prompt: &str, transcript: &Transcript) -> Vec<Message> {
                 Step::Say(text) => reply.text += text,
                 Step::Call(call) => {
                     let id = format!("call_{}_{}", messages.len(), results.len());
-                    reply.calls.push(Call {
-                        id: id.clone(),
-                        tool: call.tool.clone(),
-                        input: call.input.clone(),
-                    });
-                    results.push(ToolResult {
-                        id,
-                        output: call.output.clone(),
-                        is_error: call.outcome != Outcome::Worked,
-                    });
+                    let ToolCall { tool, input, output, outcome, .. } = call.clone();
+                    reply.calls.push(Call { id: id.clone(), tool, input });
+                    results.push(ToolResult { id, output, is_error: outcome != Outcome::Worked });
                 }
                 Step::Turn(_) | Step::Invoke(_) => {}
             }

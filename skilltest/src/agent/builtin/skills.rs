@@ -32,9 +32,8 @@ impl Skills {
         let workspace = &session.workspace.root;
         let ranking = job.retriever.map(|retriever| retriever.select(job.prompt)).transpose()?;
         let is_selected = |skill: &Skill| {
-            ranking
-                .as_ref()
-                .is_none_or(|r| r.position(skill).is_some_and(|at| r.ranks[at].is_selected()))
+            let Some(ranking) = &ranking else { return true };
+            ranking.position(skill).is_some_and(|at| ranking.ranks[at].is_selected())
         };
         let staged = |folder: fs::DirEntry| {
             let skill = Skill::in_folder(&folder.path(), project)?;
@@ -53,12 +52,8 @@ impl Skills {
                     .then_some(files.show(&InnerPath::between(workspace, &folder.path())?)),
             })
         };
-        let mut skills: Vec<Staged> = fs::read_dir(workspace.join(SKILLS))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(staged)
-            .collect();
+        let folders = fs::read_dir(workspace.join(SKILLS)).into_iter().flatten().flatten();
+        let mut skills = Vec::from_iter(folders.filter_map(staged));
         skills.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(Self(skills))
     }
@@ -71,17 +66,14 @@ impl Skills {
         self.0.iter().any(|skill| skill.path.join("scripts").is_dir())
     }
 
-    /// The skill that the model asks for, by its name or, as HomeClaw's do, by its folder's.
+    /// The skill that the model asks for, by its name or by that of its folder.
     pub fn choose(&self, name: &str) -> Result<&Staged, String> {
         let is_it = |skill: &&Staged| {
             skill.name == name || skill.source.as_ref().is_some_and(|source| source.ends_with(name))
         };
-        self.offered().find(is_it).ok_or_else(|| {
-            format!(
-                "there is no skill `{name}`; there are {}",
-                list(self.offered().map(|skill| &skill.name))
-            )
-        })
+        let known = || list(self.offered().map(|skill| &skill.name));
+        let unknown = || format!("there is no skill `{name}`; there are {}", known());
+        self.offered().find(is_it).ok_or_else(unknown)
     }
 
     /// Offers the skill `name` whatever the host would select, since the agent starts with it.

@@ -86,28 +86,21 @@ struct ToolInput<'a>(&'a Value);
 
 impl Toolbox<'_> {
     pub fn definitions(&self) -> Vec<Tool> {
-        self.skill_tool()
-            .into_iter()
-            .chain(self.file_tools().map(FileTool::definition))
-            .chain(self.run_skill_tool())
-            .collect()
+        let file_tools = self.file_tools().map(FileTool::definition);
+        self.skill_tool().into_iter().chain(file_tools).chain(self.run_skill_tool()).collect()
     }
 
     /// The outer error is ours, such as a missing interpreter, and ends the attempt.
     pub fn call(&self, tool: &str, input: &Value) -> Result<ToolAnswer> {
         let input = ToolInput(input);
+        let skill = |key: &str| input.text(key).and_then(|name| self.skills.choose(&name));
         Ok(match self.file_tools().find(|known| known.name == tool) {
             Some(tool) => (tool.run)(self.files, &input),
-            None if tool == "skill" => input
-                .text("name")
-                .and_then(|name| self.skills.choose(&name))
-                .map(Staged::instructions),
-            None if tool == "run_skill" => {
-                match input.text("skill_name").and_then(|name| self.skills.choose(&name)) {
-                    Ok(skill) => self.run_skill(skill, &input)?,
-                    Err(unknown) => Err(unknown),
-                }
-            }
+            None if tool == "skill" => skill("name").map(Staged::instructions),
+            None if tool == "run_skill" => match skill("skill_name") {
+                Ok(skill) => self.run_skill(skill, &input)?,
+                Err(unknown) => Err(unknown),
+            },
             None => Err(format!(
                 "there is no tool `{tool}`; there are {}",
                 list(self.definitions().iter().map(|tool| &tool.name))
@@ -126,10 +119,8 @@ impl Toolbox<'_> {
             return Ok(if script.name.is_empty() { Ok(answer) } else { Err(answer) });
         }
         if script.name.is_empty() {
-            return Ok(Ok(format!(
-                "No script was run. Name one, as the skill's instructions say:\n\n{}",
-                skill.instructions()
-            )));
+            let hint = "No script was run. Name one, as the skill's instructions say:";
+            return Ok(Ok(format!("{hint}\n\n{}", skill.instructions())));
         }
         let runner = ScriptRunner {
             workspace: self.workspace,
@@ -137,18 +128,15 @@ impl Toolbox<'_> {
             staged: &skill.path,
             source: skill.source.as_deref(),
         };
-        Ok(
-            match runner
-                .run(&script, Seconds(self.deadline.saturating_duration_since(Instant::now())))?
-            {
-                Ran::Refused(why) => Err(why.to_string()),
-                Ran::Exited { status: 0, stdout, .. } => Ok(shorten(&stdout, 100_000)),
-                Ran::Exited { status, stdout, stderr } => Err(format!(
-                    "the script exited with status {status}\n{}{stderr}",
-                    shorten(&stdout, 100_000)
-                )),
-            },
-        )
+        let timeout = Seconds(self.deadline.saturating_duration_since(Instant::now()));
+        Ok(match runner.run(&script, timeout)? {
+            Ran::Refused(why) => Err(why.to_string()),
+            Ran::Exited { status: 0, stdout, .. } => Ok(shorten(&stdout, 100_000)),
+            Ran::Exited { status, stdout, stderr } => {
+                let stdout = shorten(&stdout, 100_000);
+                Err(format!("the script exited with status {status}\n{stdout}{stderr}"))
+            }
+        })
     }
 
     /// Left out where it could do nothing that `skill` does not: every tool distracts a small model.
@@ -185,15 +173,10 @@ impl Toolbox<'_> {
 
     /// Small models choose best with the skills listed here, and invent names without the `enum`.
     fn skill_tool(&self) -> Option<Tool> {
-        let offered: Vec<_> = self
-            .skills
-            .offered()
-            .filter(|skill| self.loaded.as_ref() != Some(&skill.name))
-            .collect();
-        let listing: Vec<String> = offered
-            .iter()
-            .map(|skill| format!("- {}: {}", skill.name, skill.description))
-            .collect();
+        let is_new = |skill: &&Staged| self.loaded.as_ref() != Some(&skill.name);
+        let offered = Vec::from_iter(self.skills.offered().filter(is_new));
+        let line = |skill: &&Staged| format!("- {}: {}", skill.name, skill.description);
+        let listing = Vec::from_iter(offered.iter().map(line));
         let names: Value = offered.iter().map(|skill| &*skill.name).collect();
         (!offered.is_empty()).then(|| Tool {
             name: "skill",

@@ -1,21 +1,17 @@
 //! LangChain's deepagents, which is what Forge runs in production, through `driver.py`.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
 use serde_json::json;
 
-use super::adapter::{Adapter, GOOGLE_CREDENTIALS, Invocation, Version, point_to_home_files};
+use super::adapter::{Adapter, GOOGLE_CREDENTIALS, Invocation, Version, owned};
 use super::cli::Cli;
 use super::driver::Profile;
-use super::events::Events;
 use super::job::Purpose;
 use super::session::Session;
-use super::stream_json;
+use super::stream_json::Stream;
 use crate::attempt::SKILLS;
 use crate::model::{Client, vertex_region};
 use crate::problem::{Problem, Result};
-use crate::settings::{Environment, Settings};
+use crate::settings::Settings;
 
 pub(super) const PROFILE: Profile = Profile {
     noticed: |settings| {
@@ -27,72 +23,45 @@ pub(super) const PROFILE: Profile = Profile {
     },
     uses_provider: true,
     reads_agent_folders: false,
-    ..Profile::new(|settings, host| Cli::find(DeepAgents, settings, host))
+    ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
 
-struct DeepAgents;
-
-impl Adapter for DeepAgents {
-    fn program(&self, settings: &Settings) -> PathBuf {
-        settings
-            .processes
-            .python
-            .clone()
-            .unwrap_or_else(|| if cfg!(windows) { "python" } else { "python3" }.into())
+fn adapter(settings: &Settings) -> Adapter {
+    let Settings { agents, api, processes, project, .. } = settings;
+    let usual = if cfg!(windows) { "python" } else { "python3" };
+    let client = Client::new(agents.model.as_deref(), api, project);
+    Adapter {
+        installation: Some("pip install deepagents"),
+        credentials: client.map(|client| Some(client.credentials)),
+        variables: owned(&["ANTHROPIC_*", "OPENAI_*", "GOOGLE_APPLICATION_CREDENTIALS"]),
+        converses: false,
+        version: Version::InEvents,
+        ..Adapter::new(processes.python.clone().unwrap_or(usual.into()), configure, Stream::default)
     }
+}
 
-    fn installation(&self) -> Option<&'static str> {
-        Some("pip install deepagents")
+fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
+    let Session { job, workspace, project, .. } = session;
+    if let Purpose::Judge { .. } = job.purpose {
+        return Err(Problem::new("`deepagents` cannot be the judge").note("set `judge: api`"));
     }
-
-    fn version(&self) -> Version {
-        Version::InEvents
-    }
-
-    fn converses(&self) -> bool {
-        false
-    }
-
-    fn credentials(&self, settings: &Settings) -> Result<Option<&'static str>> {
-        Client::new(settings.agents.model.as_deref(), &settings.api, &settings.project)
-            .map(|client| Some(client.credentials))
-    }
-
-    fn variables(&self, _: &Environment) -> Vec<&str> {
-        vec!["ANTHROPIC_*", "OPENAI_*", "GOOGLE_APPLICATION_CREDENTIALS"]
-    }
-
-    fn configure(
-        &self,
-        session: &Session<'_>,
-        variables: &mut BTreeMap<String, String>,
-    ) -> Result<Invocation> {
-        let Session { job, workspace, project, .. } = session;
-        if let Purpose::Judge { .. } = job.purpose {
-            return Err(Problem::new("`deepagents` cannot be the judge").note("set `judge: api`"));
-        }
-        let client = Client::new(job.model, session.api, project)?;
-        point_to_home_files(&[GOOGLE_CREDENTIALS], project, variables);
-        let request = json!({
-            "prompt": job.prompt,
-            "system": job.system,
-            "provider": Client::provider(session.api, project)?,
-            "model": client.options.model,
-            "region": vertex_region(&project.environment),
-            "max_tokens": client.options.max_tokens,
-            "temperature": client.options.temperature,
-            "max_turns": session.settings.max_turns,
-            "skills": SKILLS,
-            "mounts": job.mounts,
-            "scratch": workspace.scratch,
-        });
-        // Isolated mode, so that no file in the workspace can stand in for a module.
-        let arguments =
-            ["-I", "-X", "utf8", "-c", include_str!("driver.py")].map(str::to_owned).into();
-        Ok(Invocation { arguments, stdin: request.to_string(), ..Invocation::default() })
-    }
-
-    fn events(&self) -> Box<dyn Events + '_> {
-        Box::<stream_json::Stream>::default()
-    }
+    let client = Client::new(job.model, session.api, project)?;
+    invocation.point_to(&[GOOGLE_CREDENTIALS], &project.environment);
+    let request = json!({
+        "prompt": job.prompt,
+        "system": job.system,
+        "provider": Client::provider(session.api, project)?,
+        "model": client.options.model,
+        "region": vertex_region(&project.environment),
+        "max_tokens": client.options.max_tokens,
+        "temperature": client.options.temperature,
+        "max_turns": session.settings.max_turns,
+        "skills": SKILLS,
+        "mounts": job.mounts,
+        "scratch": workspace.scratch,
+    });
+    // Isolated mode, so that no file in the workspace can stand in for a module.
+    invocation.pass(&["-I", "-X", "utf8", "-c", include_str!("driver.py")]);
+    invocation.stdin = request.to_string();
+    Ok(())
 }

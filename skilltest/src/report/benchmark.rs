@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::bmad::expectations;
 use super::reporter::{Reporter, SkillResults};
 use crate::files::disk;
 use crate::problem::Result;
@@ -11,7 +12,7 @@ use crate::suite::Variant;
 
 type Metric = fn(&Sample<'_>) -> Option<f64>;
 
-/// Each with the decimals of its difference.
+/// Each measure's name, the number of decimals in its `delta`, and how to compute it.
 const MEASURES: [(&str, usize, Metric); 3] = [
     ("pass_rate", 2, |sample| sample.score.share()),
     ("time_seconds", 1, |sample| Some(sample.attempt.seconds)),
@@ -32,10 +33,8 @@ impl Reporter for Benchmark {
         for summary in &skill.summaries {
             let Some(benchmark) = benchmark(summary, skill.records, run) else { continue };
             let entry = summary.entry.as_ref().map_or(String::new(), |entry| format!("+{entry}"));
-            disk::write_json(
-                &folder.path.join(skill.name).join(format!("benchmark{entry}.json")),
-                &benchmark,
-            )?;
+            let file = folder.path.join(skill.name).join(format!("benchmark{entry}.json"));
+            disk::write_json(&file, &benchmark)?;
         }
         Ok(())
     }
@@ -89,11 +88,13 @@ fn id(record: &Record) -> Value {
 
 fn row(sample: &Sample<'_>) -> Value {
     let Sample { record, arm, attempt, score } = sample;
-    let verdicts = attempt.verdicts.iter().map(|verdict| json!({"text": verdict.text, "passed": verdict.passed, "evidence": verdict.evidence}));
-    let mut result = json!({"passed": score.hits, "failed": score.of - score.hits, "total": score.of, "tool_calls": attempt.tool_calls, "errors": 0});
-    MEASURES
-        .iter()
-        .for_each(|(name, _, measure)| result[name] = measure(sample).map(rounded).into());
+    let mut result = json!({
+        "passed": score.hits, "failed": score.of - score.hits, "total": score.of,
+        "tool_calls": attempt.tool_calls, "errors": 0,
+    });
+    for (name, _, measure) in MEASURES {
+        result[name] = measure(sample).map(rounded).into();
+    }
     result["tokens"] = attempt.usage.map(|usage| usage.total()).into();
     json!({
         "eval_id": id(record),
@@ -101,7 +102,7 @@ fn row(sample: &Sample<'_>) -> Value {
         "configuration": arm,
         "run_number": attempt.number,
         "result": result,
-        "expectations": verdicts.collect::<Value>(),
+        "expectations": expectations(attempt),
         "notes": attempt.warnings,
     })
 }
@@ -109,7 +110,8 @@ fn row(sample: &Sample<'_>) -> Value {
 fn spread(values: &[f64]) -> Value {
     let [min, max] =
         [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick).map(rounded));
-    json!({"mean": mean(values.iter().copied()).map(rounded), "stddev": rounded(deviation(values)), "min": min, "max": max})
+    let mean = mean(values.iter().copied()).map(rounded);
+    json!({"mean": mean, "stddev": rounded(deviation(values)), "min": min, "max": max})
 }
 
 fn rounded(value: f64) -> f64 {

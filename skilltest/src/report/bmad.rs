@@ -17,11 +17,8 @@ pub(super) struct Bmad;
 impl Reporter for Bmad {
     fn attempts(&self, run: &RunFolder, record: &Record) -> Result<()> {
         for attempt in record.all_attempts() {
-            let Some((folder, activity)) =
-                attempt.folder_in(&run.path).zip(attempt.activity.as_ref())
-            else {
-                continue;
-            };
+            let Some(folder) = attempt.folder_in(&run.path) else { continue };
+            let Some(activity) = &attempt.activity else { continue };
             write_metrics(&folder, attempt, activity)?;
             if let Some(id) = record.case_id.as_ref().filter(|_| activity.is_finished) {
                 write_grading(&folder, id, attempt)?;
@@ -54,22 +51,24 @@ fn write_metrics(folder: &Path, attempt: &AttemptRecord, activity: &Activity) ->
     disk::create(&folder.join("metrics.json"), format!("{metrics:#}\n"))
 }
 
+/// An attempt's verdicts, in the form that BMad and skill-creator share.
+pub(super) fn expectations(attempt: &AttemptRecord) -> Value {
+    let verdicts = attempt.verdicts.iter();
+    verdicts.map(|v| json!({"text": v.text, "passed": v.passed, "evidence": v.evidence})).collect()
+}
+
 fn write_grading(folder: &Path, id: &str, attempt: &AttemptRecord) -> Result<()> {
     let AttemptRecord { verdicts, errors, .. } = attempt;
-    let (total, passed) =
-        (verdicts.len(), verdicts.iter().filter(|verdict| verdict.passed).count());
-    let expectations: Value = verdicts
-        .iter()
-        .map(|v| json!({"text": v.text, "passed": v.passed, "evidence": v.evidence}))
-        .collect();
+    let total = verdicts.len();
+    let passed = verdicts.iter().filter(|verdict| verdict.passed).count();
     let grading = json!({
         "eval_id": id,
-        "expectations": expectations,
+        "expectations": expectations(attempt),
         "summary": {
             "passed": passed,
             "failed": total - passed,
             "total": total,
-            // A rate over some of the checks would pass for one over all.
+            // Null after an error, as a rate over some checks would be mistaken for one over all.
             "pass_rate": (errors.is_empty() && total > 0).then(|| passed as f64 / total as f64),
         },
         "eval_feedback": {"suggestions": [], "overall": ""},
@@ -91,7 +90,7 @@ fn write_triggers(folder: &Path, run_id: &str, records: &[Record]) -> Result<()>
             "trigger_rate": (trigger.runs > 0).then(|| trigger.rate()),
             "triggers": trigger.triggers,
             "runs": trigger.runs,
-            "pass": matches!(record.status, Status::Passed | Status::Failed).then_some(record.status == Status::Passed),
+            "pass": record.status.is_decided().then_some(record.status == Status::Passed),
             "errors": record.errors().iter().map(|error| &error.problem.message).collect::<Vec<_>>(),
             "name": record.name,
             "entry": record.entry,
@@ -101,15 +100,15 @@ fn write_triggers(folder: &Path, run_id: &str, records: &[Record]) -> Result<()>
     };
     let [passed, failed] = [Status::Passed, Status::Failed]
         .map(|status| queries.iter().filter(|(record, _)| record.status == status).count());
-    let mut result = json!({
+    let (total, unmeasured) = (queries.len(), queries.len() - passed - failed);
+    let result = json!({
         "run_id": run_id,
         "completed_at": id::now(),
         "skill_name": first.skill,
         "description": description,
         "isolation": "local",
-        "results": null,
-        "summary": {"total": queries.len(), "passed": passed, "failed": failed, "unmeasured": queries.len() - passed - failed},
+        "results": queries.iter().map(row).collect::<Value>(),
+        "summary": {"total": total, "passed": passed, "failed": failed, "unmeasured": unmeasured},
     });
-    result["results"] = queries.iter().map(row).collect();
     disk::write_json(&folder.join("triggers-result.json"), &result)
 }

@@ -21,8 +21,9 @@ use crate::settings::{Project, Settings};
 const REPORTERS: &[&dyn Reporter] =
     &[&Bmad, &SummaryJson, &Benchmark, &HtmlReport, &Junit, &Markdown];
 
-/// Summaries wait this many times as long as they took, so that they never dominate a quick run.
-const PATIENCE: u32 = 100;
+/// Summaries are rewritten at most once in this many times the duration of their last rewrite, so
+/// that they never dominate a quick run.
+const SUMMARY_BACKOFF: u32 = 100;
 
 pub(crate) struct Report {
     pub folder: RunFolder,
@@ -32,7 +33,7 @@ pub(crate) struct Report {
 }
 
 struct Backlog {
-    /// Those with records that their summaries do not show yet.
+    /// The skills that have records which their summaries do not include yet.
     skills: BTreeSet<String>,
     due: Instant,
 }
@@ -49,19 +50,20 @@ impl Report {
         Self { remote: Vec::from_iter(mlflow.map(|mlflow| Box::new(mlflow) as _)), ..self }
     }
 
-    /// The last lines of a run. An experiment has no page.
+    /// The lines that say where the run folder and its page are. An experiment has no page.
     pub fn whereabouts(&self, project: &Project) -> String {
         let page = Some(page::path(&self.folder)).filter(|page| page.exists());
         let page = page.map(|page| format!("\nreport: {}", project.show_from_here(&page)));
         format!("run:    {}{}", project.show_from_here(&self.folder.path), page.unwrap_or_default())
     }
 
-    /// For a record that is no result of the run, such as one of an experiment.
+    /// Writes only the attempts' files, for a record that is not a result of the run, such as an
+    /// experiment's.
     pub fn add_attempts(&self, record: &Record) -> Result<()> {
         self.to_all(|reporter, folder| reporter.attempts(folder, record))
     }
 
-    /// Returns the warnings.
+    /// Stores and reports a finished test. Returns the remote reporters' errors, as warnings.
     pub fn add(&self, record: &Record) -> Result<Vec<Problem>> {
         self.add_attempts(record)?;
         let (run, lock) = self.folder.add(record)?;
@@ -74,22 +76,19 @@ impl Report {
         let mut backlog = self.backlog();
         backlog.skills.extend(record.is_summarised().then(|| record.skill.clone()));
         if Instant::now() >= backlog.due {
-            self.clear(&mut backlog)?;
+            self.write_summaries(&mut backlog)?;
         }
         drop(backlog);
-        Ok(self
-            .remote
-            .iter()
-            .filter_map(|remote| remote.test(&self.folder, &run, record).err())
-            .collect())
+        let sent = self.remote.iter().map(|remote| remote.test(&self.folder, &run, record));
+        Ok(sent.filter_map(Result::err).collect())
     }
 
-    /// Brings the summaries up to date. Every process must, before it ends.
+    /// Brings the summaries up to date. Every process must call this before it ends.
     pub fn flush(&self) -> Result<()> {
-        self.clear(&mut self.backlog())
+        self.write_summaries(&mut self.backlog())
     }
 
-    /// Also writes the files that need the whole run.
+    /// Flushes, and then writes the files that need the whole run.
     pub fn conclude(&self) -> Result<Conclusion> {
         self.flush()?;
         self.folder.mark_end()?;
@@ -102,12 +101,12 @@ impl Report {
         self.end(Conclusion::of(run, records))
     }
 
-    /// Makes the outputs anew from the records, which stay as they are.
+    /// Regenerates the outputs from the records, which stay as they are.
     pub fn rebuild(&self, gates: Gates) -> Result<Conclusion> {
         let path = &self.folder.path;
         let _lock = disk::lock(path)?;
-        let (mut run, mut records) =
-            (RunFolder::info(path)?.emptied(), RunFolder::all_records(path)?);
+        let mut run = RunFolder::info(path)?.emptied();
+        let mut records = RunFolder::all_records(path)?;
         run.missing = missing_parts(&[(path.clone(), run.clone())]);
         run.gates = gates.or(run.gates);
         records.iter().for_each(|record| run.add(record));
@@ -131,7 +130,7 @@ impl Report {
         self.backlog.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn clear(&self, backlog: &mut Backlog) -> Result<()> {
+    fn write_summaries(&self, backlog: &mut Backlog) -> Result<()> {
         if backlog.skills.is_empty() {
             return Ok(());
         }
@@ -140,7 +139,7 @@ impl Report {
         while let Some(skill) = backlog.skills.pop_first() {
             self.summarise(&skill, &self.folder.records_of(&skill)?, &run)?;
         }
-        backlog.due = started + started.elapsed() * PATIENCE;
+        backlog.due = started + started.elapsed() * SUMMARY_BACKOFF;
         Ok(())
     }
 

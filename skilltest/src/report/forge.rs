@@ -24,17 +24,14 @@ struct ScorecardPage<'a> {
 /// Writes what `forge test-skill run` would: the agent's files, and `trace.json`.
 pub(crate) fn export_outputs(record: &Record, attempt: &Recording, folder: &Path) -> Result<()> {
     let mut files = Vec::new();
-    for (path, entry) in
-        attempt.files.outputs().filter_map(|(path, change)| Some((path, change.entry()?)))
-    {
+    for (path, change) in attempt.files.outputs() {
+        let Some(entry) = change.entry() else { continue };
         entry.write(folder, path)?;
         files.push(path.as_str());
     }
-    let document = document_name(&record.skill);
-    if !files.iter().any(|file| file.eq_ignore_ascii_case(document))
-        && !attempt.transcript.output.trim().is_empty()
-    {
-        disk::write(&folder.join(document), &attempt.transcript.output)?;
+    let (document, output) = (document_name(&record.skill), &attempt.transcript.output);
+    if !files.iter().any(|file| file.eq_ignore_ascii_case(document)) && !output.trim().is_empty() {
+        disk::write(&folder.join(document), output)?;
         files.push(document);
     }
     let mut trace = trace(record, attempt);
@@ -42,11 +39,10 @@ pub(crate) fn export_outputs(record: &Record, attempt: &Recording, folder: &Path
     disk::write_json(&folder.join("trace.json"), &trace)
 }
 
-/// Removes what we last exported into `folder`, which would otherwise pass for this run's work.
+/// Removes our previous export from `folder`, so that it is not mistaken for this run's output.
 pub(crate) fn remove_outputs(folder: &Path) -> Result<()> {
-    let Ok(Some(trace)) = disk::read_json::<Value>(&folder.join("trace.json")) else {
-        return Ok(());
-    };
+    let trace: Value =
+        disk::read_json(&folder.join("trace.json")).ok().flatten().unwrap_or_default();
     let Some(files) = trace["files"].as_array() else { return Ok(()) };
     remove(folder, files.iter().filter_map(Value::as_str).chain(["trace.json"]))
 }
@@ -72,13 +68,11 @@ pub(crate) fn export_scorecard(scorecard: &Scorecard, folder: &Path) -> Result<(
 
 pub(super) fn trace(record: &Record, attempt: &Recording) -> Value {
     let transcript = &attempt.transcript;
-    let turns =
-        transcript.steps.chunk_by(|_, next| !matches!(next, Step::Turn(_))).filter_map(|steps| {
-            match steps {
-                [Step::Turn(usage), rest @ ..] => Some((usage, rest)),
-                _ => None,
-            }
-        });
+    let turns = transcript.steps.chunk_by(|_, next| !matches!(next, Step::Turn(_)));
+    let turns = turns.filter_map(|steps| match steps {
+        [Step::Turn(usage), rest @ ..] => Some((usage, rest)),
+        _ => None,
+    });
     let entry = |(iteration, (usage, steps)): (u32, (&Option<Usage>, &[Step]))| {
         let (mut text, mut calls) = (Vec::new(), Vec::new());
         for step in steps {

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::reporter::Reporter;
 use crate::files::disk;
 use crate::problem::Result;
-use crate::run::{Conclusion, RunFolder, Status};
+use crate::run::{Conclusion, Record, RunFolder, Status};
 
 struct JunitCase<'a> {
     name: &'a str,
@@ -25,44 +25,29 @@ impl Reporter for Junit {
 
 fn xml(conclusion: &Conclusion) -> String {
     let mut suites: BTreeMap<&str, Vec<JunitCase<'_>>> = BTreeMap::new();
-    for record in &conclusion.records {
-        let case = JunitCase {
-            name: &record.name,
-            status: record.status,
-            seconds: record.seconds,
-            message: record.message.clone(),
-        };
-        suites.entry(&record.skill).or_default().push(case);
+    for Record { name, skill, status, seconds, message, .. } in &conclusion.records {
+        let case = JunitCase { name, status: *status, seconds: *seconds, message: message.clone() };
+        suites.entry(skill).or_default().push(case);
     }
-    // Without these, a viewer would show a run as green that exits with a failure.
+    // The run's own problems become cases too, or a viewer would show a failed run as green.
     for (status, problem) in &conclusion.problems {
-        suites.entry("the run").or_default().push(JunitCase {
-            name: &problem.message,
-            status: *status,
-            seconds: 0.0,
-            message: problem.to_string(),
-        });
+        let (name, message) = (&problem.message, problem.to_string());
+        let case = JunitCase { name, status: *status, seconds: 0.0, message };
+        suites.entry("the run").or_default().push(case);
     }
-    let mut xml = format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"skilltest\" {}>\n",
-        counts(suites.values().flatten())
-    );
+    let mut xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n".to_owned();
+    let _ = writeln!(xml, "<testsuites name=\"skilltest\" {}>", counts(suites.values().flatten()));
     for (skill, cases) in &suites {
         let skill = escaped(skill);
         let _ = writeln!(xml, "  <testsuite name=\"{skill}\" {}>", counts(cases.iter()));
         for JunitCase { name, status, seconds, message } in cases {
             let detail = element(*status).map_or(String::new(), |element| {
-                format!(
-                    "<{element} message=\"{}\">{}</{element}>",
-                    escaped(message.lines().next().unwrap_or_default()),
-                    escaped(message)
-                )
+                let headline = escaped(message.lines().next().unwrap_or_default());
+                format!("<{element} message=\"{headline}\">{}</{element}>", escaped(message))
             });
-            let _ = writeln!(
-                xml,
-                "    <testcase name=\"{}\" classname=\"{skill}\" time=\"{seconds:.3}\">{detail}</testcase>",
-                escaped(name)
-            );
+            let name = escaped(name);
+            let attributes = format!(r#"name="{name}" classname="{skill}" time="{seconds:.3}""#);
+            let _ = writeln!(xml, "    <testcase {attributes}>{detail}</testcase>");
         }
         xml += "  </testsuite>\n";
     }
@@ -83,12 +68,11 @@ fn counts<'a>(cases: impl Iterator<Item = &'a JunitCase<'a>> + Clone) -> String 
         .map(|status| cases.clone().filter(|case| case.status == status).count());
     let (tests, seconds) =
         cases.fold((0, 0.0), |(tests, seconds), case| (tests + 1, seconds + case.seconds));
-    format!(
-        "tests=\"{tests}\" failures=\"{failures}\" errors=\"{errors}\" skipped=\"{skipped}\" time=\"{seconds:.3}\""
-    )
+    let counts = format!(r#"failures="{failures}" errors="{errors}" skipped="{skipped}""#);
+    format!(r#"tests="{tests}" {counts} time="{seconds:.3}""#)
 }
 
-/// XML has no way at all to spell most control characters.
+/// XML cannot represent most control characters, even as entities, so they are replaced.
 fn escaped(text: &str) -> String {
     let is_forbidden =
         |c: char| (c.is_control() && !"\n\t".contains(c)) || "\u{fffe}\u{ffff}".contains(c);

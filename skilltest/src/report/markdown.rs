@@ -4,10 +4,10 @@
 use super::reporter::Reporter;
 use crate::files::disk;
 use crate::problem::{Result, count, shorten};
-use crate::run::{Conclusion, RunFolder, Status};
+use crate::run::{Conclusion, RunFolder, Status, Summary};
 
-/// GitHub takes 65,536 characters in a comment.
-const ROOM: usize = 28_000;
+/// The size at which a section is cut off, since GitHub allows 65,536 characters in a comment.
+const SECTION_BYTES: usize = 28_000;
 
 pub(super) struct Markdown;
 
@@ -19,32 +19,27 @@ impl Reporter for Markdown {
 
 fn markdown(conclusion: &Conclusion) -> String {
     let Conclusion { run, records, summaries, problems } = conclusion;
-    let mut page =
-        format!("## skilltest: {}\n\n{}\n", run.totals, run.totals.bill().replace('$', "\\$"));
-    page += &section(
-        "The run",
-        problems.iter().map(|(status, problem)| format!("{status}: {problem}")),
-    );
-    let not_passed = records.iter().filter(|record| record.status <= Status::Error);
-    page += &section(
-        "Failures and errors",
-        not_passed
-            .map(|record| format!("---- {} ----\n{}", record.name, shorten(&record.message, 1500))),
-    );
-    page + &section(
-        "Skills",
-        summaries
-            .iter()
-            .map(|summary| format!("{}\n{}", summary.title(), summary.lines().join("\n"))),
-    )
+    let bill = run.totals.bill().replace('$', "\\$");
+    let problems = problems.iter().map(|(status, problem)| format!("{status}: {problem}"));
+    let not_passed = records
+        .iter()
+        .filter(|record| record.status <= Status::Error)
+        .map(|record| format!("---- {} ----\n{}", record.name, shorten(&record.message, 1500)));
+    format!("## skilltest: {}\n\n{bill}\n", run.totals)
+        + &section("The run", problems)
+        + &section("Failures and errors", not_passed)
+        + &section("Skills", summaries.iter().map(Summary::text))
 }
 
 fn section(title: &str, mut items: impl Iterator<Item = String>) -> String {
     let mut text = String::new();
-    while text.len() < ROOM
+    while text.len() < SECTION_BYTES
         && let Some(item) = items.next()
     {
         text += &(item + "\n\n");
+    }
+    if text.is_empty() {
+        return text;
     }
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
@@ -52,9 +47,5 @@ fn section(title: &str, mut items: impl Iterator<Item = String>) -> String {
         0 => String::new(),
         rest => format!("\nThe report has {}.\n", count(rest, "more item")),
     };
-    if text.is_empty() {
-        text
-    } else {
-        format!("\n### {title}\n\n{fence}text\n{}\n{fence}\n{rest}", text.trim_end())
-    }
+    format!("\n### {title}\n\n{fence}text\n{}\n{fence}\n{rest}", text.trim_end())
 }

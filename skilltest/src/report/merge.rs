@@ -11,7 +11,7 @@ use crate::problem::{OrProblem, Problem, Result};
 use crate::run::{Gates, RunFolder, RunInfo, missing_parts};
 use crate::settings::Settings;
 
-/// `places` are runs, or folders with runs below them. Where several have a test, the latest counts.
+/// `places` are runs, or folders that hold some. If several runs have a test, the latest counts.
 pub(crate) fn merge_runs(places: &[PathBuf], settings: &Settings) -> Result<Report> {
     let (mut runs, mut missing) = (Vec::new(), Vec::new());
     for place in places {
@@ -27,16 +27,11 @@ pub(crate) fn merge_runs(places: &[PathBuf], settings: &Settings) -> Result<Repo
             .notes(missing.iter().map(|run| format!("{run} is missing"))));
     };
     missing.extend(missing_parts(&runs));
+    let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+    let gates = runs.iter().rev().map(|(_, run)| run.gates);
     let merged = RunInfo {
-        run_id: format!(
-            "merged-{}-{}",
-            jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"),
-            std::process::id()
-        ),
-        gates: runs
-            .iter()
-            .rev()
-            .fold(Gates::of(&settings.run), |gates, (_, run)| gates.or(run.gates)),
+        run_id: format!("merged-{now}-{}", std::process::id()),
+        gates: gates.fold(Gates::of(&settings.run), Gates::or),
         shard: None,
         missing,
         ..first.clone().emptied()
@@ -44,18 +39,15 @@ pub(crate) fn merge_runs(places: &[PathBuf], settings: &Settings) -> Result<Repo
 
     let mut tests = BTreeMap::new();
     for (folder, _) in &runs {
-        tests.extend(
-            RunFolder::all_records(folder)?
-                .into_iter()
-                .map(|record| (record.name.clone(), (record, folder))),
-        );
+        for record in RunFolder::all_records(folder)? {
+            tests.insert(record.name.clone(), (record, folder));
+        }
     }
     let report = Report::of(RunFolder::open_as(&merged, settings)?);
     for (record, folder) in tests.into_values() {
         for attempt in record.all_attempts() {
-            if let Some((from, to)) =
-                attempt.folder_in(folder).zip(attempt.folder_in(&report.folder.path))
-            {
+            let (from, to) = (attempt.folder_in(folder), attempt.folder_in(&report.folder.path));
+            if let (Some(from), Some(to)) = (from, to) {
                 copy(&from, &to)?;
             }
         }
@@ -64,31 +56,30 @@ pub(crate) fn merge_runs(places: &[PathBuf], settings: &Settings) -> Result<Repo
     Ok(report)
 }
 
-/// A run may hold later ones, which were given the same `output`.
+/// The runs at or below `place`. A run's folder may hold later runs that had the same `output`.
 pub(crate) fn runs_at(place: &Path) -> Result<Vec<(PathBuf, RunInfo)>> {
     let is_run = RunFolder::is_run(place);
-    let mut runs =
-        if is_run { vec![(place.to_owned(), RunFolder::info(place)?)] } else { Vec::new() };
-    let inside =
-        WalkDir::new(place).min_depth(1).max_depth(1).sort_by_file_name().into_iter().flatten();
-    for folder in inside
-        .filter(|entry| entry.file_type().is_dir() && (!is_run || RunFolder::is_run(entry.path())))
-    {
-        runs.extend(runs_at(folder.path())?);
+    let mut runs = Vec::new();
+    if is_run {
+        runs.push((place.to_owned(), RunFolder::info(place)?));
+    }
+    let children = WalkDir::new(place).min_depth(1).max_depth(1).sort_by_file_name();
+    for child in children.into_iter().flatten() {
+        if child.file_type().is_dir() && (!is_run || RunFolder::is_run(child.path())) {
+            runs.extend(runs_at(child.path())?);
+        }
     }
     Ok(runs)
 }
 
-/// Regular files only: a link could lead anywhere on this machine.
+/// Copies folders and regular files only, since a symlink could lead anywhere on this machine.
 fn copy(from: &Path, to: &Path) -> Result<()> {
     for entry in WalkDir::new(from).follow_root_links(false).into_iter().flatten() {
         let target = to.join(entry.path().strip_prefix(from).unwrap_or(entry.path()));
-        match entry.file_type() {
-            kind if kind.is_dir() => fs::create_dir_all(&target).or_cannot("create", &target)?,
-            kind if kind.is_file() => {
-                fs::copy(entry.path(), &target).map(drop).or_cannot("copy", entry.path())?
-            }
-            _ => {}
+        if entry.file_type().is_dir() {
+            fs::create_dir_all(&target).or_cannot("create", &target)?;
+        } else if entry.file_type().is_file() {
+            fs::copy(entry.path(), &target).or_cannot("copy", entry.path())?;
         }
     }
     Ok(())

@@ -1,9 +1,9 @@
-//! The words for a test that did not pass: what was expected, what was seen, and what to do next.
+//! The message of a test that did not pass: what was expected, what was seen, and what to do next.
 
 use std::path::Path;
 
 use crate::attempt::Detail;
-use crate::check::{SnapshotDiff, SnapshotState};
+use crate::check::{SnapshotDiff, SnapshotState, Verdict};
 use crate::problem::{Location, Problem, count, list, shorten};
 use crate::run::{AttemptRecord, Record, Source, Status, TRANSCRIPT_FILE, TriggerRecord};
 use crate::settings::{Frontend, Project};
@@ -14,45 +14,38 @@ pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, project: &Pro
         return String::new();
     }
     // Where only the snapshot is wrong, an attempt that was allowed to fail is beside the point.
-    let telling = if record.awaits_review() && record.has_passed_checks() {
+    let attempt = if record.awaits_review() && record.has_passed_checks() {
         record.attempts.iter().find(|attempt| attempt.status() == Status::Passed)
     } else {
-        record.telling_attempt()
+        record.representative_attempt()
     };
     let mut problems: Vec<(String, Problem)> = Vec::new();
-    let mut fail = |problem| problems.push(("failed".to_owned(), problem));
     if let (Some(trigger), Status::Failed) = (&record.trigger, record.status) {
-        fail(wrong_rate(record, trigger, telling));
+        problems.push(("failed".to_owned(), wrong_rate(record, trigger, attempt)));
     }
-    for verdict in
-        telling.iter().flat_map(|attempt| &attempt.verdicts).filter(|verdict| !verdict.passed)
-    {
+    let verdicts = attempt.map_or(&[][..], |attempt| &attempt.verdicts);
+    for verdict in verdicts.iter().filter(|verdict| !verdict.passed) {
+        let Verdict { text, evidence, location, .. } = verdict;
         let source = if verdict.judged { "judge" } else { "seen" };
-        fail(stated(&verdict.text, verdict.location.as_ref()).notes(
-            (!verdict.evidence.is_empty()).then(|| format!("{source}: {}", verdict.evidence)),
-        ));
+        let evidence = (!evidence.is_empty()).then(|| format!("{source}: {evidence}"));
+        problems.push(("failed".to_owned(), stated(text, location.as_ref()).notes(evidence)));
     }
     if let Some(snapshot) = record.snapshot.as_ref().filter(|_| record.awaits_review()) {
         let is_alone = record.has_passed_checks();
         problems.push(("review".to_owned(), review(snapshot, is_alone, project.frontend)));
     }
-    problems.extend(
-        record
-            .errors()
-            .iter()
-            .map(|error| (format!("error ({})", error.stage), error.problem.clone())),
-    );
+    for error in record.errors() {
+        problems.push((format!("error ({})", error.stage), error.problem.clone()));
+    }
 
     if let Some((_, last)) = problems.last_mut() {
         last.notes.extend(record.repeats());
-        last.notes.extend(
-            telling.map(|attempt| notes(record, attempt, folder, project)).unwrap_or_default(),
-        );
+        if let Some(attempt) = attempt {
+            last.notes.extend(notes(record, attempt, folder, project));
+        }
         last.notes.push(format!("rerun: {rerun}"));
     }
-    let problems: Vec<String> =
-        problems.iter().map(|(label, problem)| format!("{label}: {problem}")).collect();
-    problems.join("\n")
+    Vec::from_iter(problems.iter().map(|(label, problem)| format!("{label}: {problem}"))).join("\n")
 }
 
 fn wrong_rate(
@@ -63,37 +56,26 @@ fn wrong_rate(
     let (should, bound) =
         if trigger.should_trigger { ("should", "at least") } else { ("should not", "under") };
     let query = shorten(record.prompt.as_deref().unwrap_or_default(), 200);
-    let others: Vec<&String> = attempt
-        .iter()
-        .flat_map(|a| &a.skills_loaded)
-        .filter(|skill| *skill != record.staged_name())
-        .collect();
-    let said = attempt.filter(|attempt| trigger.should_trigger && !attempt.output.is_empty());
-    stated(&format!("`{query}` {should} load the skill"), trigger.location.as_ref())
+    let TriggerRecord { triggers, runs, threshold, .. } = *trigger;
+    let runs = count(runs as usize, "attempt");
+    let problem = stated(&format!("`{query}` {should} load the skill"), trigger.location.as_ref())
         .note(format!(
-            "seen: it did in {} of {}, and the rate must be {bound} {}",
-            trigger.triggers,
-            count(trigger.runs as usize, "attempt"),
-            trigger.threshold
-        ))
-        .notes((!others.is_empty()).then(|| format!("the agent loaded {}", list(others))))
-        .notes(
-            said.map(|attempt| format!("the agent said: {}", shorten(attempt.output.trim(), 200))),
-        )
+            "seen: it did in {triggers} of {runs}, and the rate must be {bound} {threshold}"
+        ));
+    let Some(AttemptRecord { skills_loaded, output, .. }) = attempt else { return problem };
+    let others = list(skills_loaded.iter().filter(|skill| *skill != record.staged_name()));
+    let shows_output = trigger.should_trigger && !output.is_empty();
+    problem
+        .notes((!others.is_empty()).then(|| format!("the agent loaded {others}")))
+        .notes(shows_output.then(|| format!("the agent said: {}", shorten(output.trim(), 200))))
 }
 
-fn notes(
-    record: &Record,
-    attempt: &AttemptRecord,
-    folder: &Path,
-    project: &Project,
-) -> Vec<String> {
+fn notes(record: &Record, attempt: &AttemptRecord, run: &Path, project: &Project) -> Vec<String> {
     let mut notes = [&attempt.warnings[..], &attempt.caveats].concat();
     if attempt.agent.is_none() {
-        notes.extend(
-            (!attempt.ranking.is_empty())
-                .then(|| format!("ranking:\n{}", attempt.ranking.join("\n"))),
-        );
+        if !attempt.ranking.is_empty() {
+            notes.push(format!("ranking:\n{}", attempt.ranking.join("\n")));
+        }
         return notes;
     }
     let passed = attempt.verdicts.iter().filter(|verdict| verdict.passed).count();
@@ -104,16 +86,13 @@ fn notes(
         notes.push(format!("{passed} of {} passed", count(attempt.verdicts.len(), "check")));
     }
     if attempt.source == Source::Replayed && attempt.errors.is_empty() {
-        notes.push(
-            "this attempt was replayed; with `recordings` at `refresh` the agent tries anew"
-                .to_owned(),
-        );
+        let hint = "this attempt was replayed; with `recordings` at `refresh` the agent tries anew";
+        notes.push(hint.to_owned());
     }
-    let transcript =
-        attempt.folder.as_ref().map(|attempt| folder.join(attempt).join(TRANSCRIPT_FILE));
-    notes.extend(
-        transcript.map(|transcript| format!("transcript: {}", project.show_from_here(&transcript))),
-    );
+    if let Some(folder) = &attempt.folder {
+        let transcript = run.join(folder).join(TRANSCRIPT_FILE);
+        notes.push(format!("transcript: {}", project.show_from_here(&transcript)));
+    }
     notes
 }
 
@@ -128,12 +107,13 @@ fn review(snapshot: &SnapshotDiff, is_alone: bool, frontend: Frontend) -> Proble
         Frontend::Cargo => "review it with `cargo insta review`",
         Frontend::Command => "if it is right, run `skilltest accept`",
     };
-    let problem = Problem::new(match snapshot.state {
+    let SnapshotDiff { file, state, .. } = snapshot;
+    let problem = Problem::new(match state {
         SnapshotState::New if is_alone => {
-            format!("nothing failed; the new snapshot `{}` only awaits review", snapshot.file)
+            format!("nothing failed; the new snapshot `{file}` only awaits review")
         }
-        SnapshotState::New => format!("the new snapshot `{}` awaits review", snapshot.file),
-        _ => format!("the snapshot `{}` has changed", snapshot.file),
+        SnapshotState::New => format!("the new snapshot `{file}` awaits review"),
+        _ => format!("the snapshot `{file}` has changed"),
     });
     // Under Cargo, insta has printed the diff.
     problem.notes((frontend == Frontend::Command).then(|| snapshot.diff.clone())).note(next)

@@ -5,13 +5,13 @@ use crate::run::{Conclusion, Record, RunFolder, RunInfo, Summary};
 
 /// Each method has a default that does nothing. Under nextest no process knows that it is the
 /// last, so whatever people need must be written before `end`.
-pub(crate) trait Reporter: Send + Sync {
+pub(super) trait Reporter: Send + Sync {
     /// The run's first record is about to be reported.
     fn begin(&self, _folder: &RunFolder, _run: &RunInfo) -> Result<()> {
         Ok(())
     }
 
-    /// For files in the folders of attempts, which experiments have too.
+    /// Writes files into the folders of a record's attempts. It is called for experiments too.
     fn attempts(&self, _folder: &RunFolder, _record: &Record) -> Result<()> {
         Ok(())
     }
@@ -31,7 +31,7 @@ pub(crate) trait Reporter: Send + Sync {
     }
 }
 
-pub(crate) struct SkillResults<'a> {
+pub(super) struct SkillResults<'a> {
     pub name: &'a str,
     pub records: &'a [Record],
     pub summaries: Vec<Summary>,

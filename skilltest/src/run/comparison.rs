@@ -27,55 +27,42 @@ pub(crate) struct Comparison {
 
 impl Comparison {
     pub(super) fn of(records: &[&Record]) -> Option<Self> {
-        let cases: Vec<(&Record, &BaselineRecord)> = records
-            .iter()
-            .filter_map(|record| Some((*record, record.baseline.as_ref()?)))
-            .collect();
+        let cases = records.iter().filter_map(|record| Some((*record, record.baseline.as_ref()?)));
+        let cases: Vec<(&Record, &BaselineRecord)> = cases.collect();
         let pairs = |measure: &dyn Fn(&AttemptRecord, Rate) -> Option<f64>| -> Vec<(f64, f64)> {
             let pair = |(record, baseline): &(&Record, &BaselineRecord)| {
-                let side = |attempts: &[AttemptRecord]| {
-                    mean(
-                        attempts
-                            .iter()
-                            .filter_map(|attempt| measure(attempt, baseline.score(attempt)?)),
-                    )
-                };
-                side(&record.attempts).zip(side(&baseline.attempts))
+                let sample = |attempt: &AttemptRecord| measure(attempt, baseline.score(attempt)?);
+                let new = mean(record.attempts.iter().filter_map(sample));
+                new.zip(mean(baseline.attempts.iter().filter_map(sample)))
             };
             cases.iter().filter_map(pair).collect()
         };
         let has_erred =
             |attempts: &[AttemptRecord]| attempts.iter().all(|attempt| !attempt.errors.is_empty());
+        let untested =
+            cases.iter().filter(|(new, old)| has_erred(&new.attempts) || has_erred(&old.attempts));
         let mut passing_without: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for (record, baseline) in cases.iter().filter(|(_, baseline)| baseline.is_without()) {
-            baseline.passing().for_each(|check| {
-                passing_without.entry(check.to_owned()).or_default().push(record.id.clone())
-            });
+            for check in baseline.passing() {
+                passing_without.entry(check.to_owned()).or_default().push(record.id.clone());
+            }
         }
         let scores = pairs(&|_, score| score.share());
+        // Merged runs may have had different baselines.
+        let baselines = BTreeSet::from_iter(cases.iter().map(|(_, old)| old.against.clone()));
         Some(Self {
-            // Merged runs may have had different ones.
-            against: BTreeSet::from_iter(
-                cases.iter().map(|(_, baseline)| baseline.against.clone()),
-            )
-            .into_iter()
-            .reduce(|a, b| format!("{a} mixed with {b}"))?,
+            against: baselines.into_iter().reduce(|a, b| format!("{a} mixed with {b}"))?,
             pass_rate: Difference::of(&scores),
             tokens: Difference::of(&pairs(&|attempt, _| Some(attempt.usage?.total() as f64))),
             seconds: Difference::of(&pairs(&|attempt, _| Some(attempt.seconds))),
             cost_usd: Difference::of(&pairs(&|attempt, _| attempt.cost_usd)),
-            untested: cases
-                .iter()
-                .filter(|(record, baseline)| {
-                    has_erred(&record.attempts) || has_erred(&baseline.attempts)
-                })
-                .count(),
+            untested: untested.count(),
             could_be_significant: Difference::could_be_significant(&scores),
             passing_without,
         })
     }
 
-    /// The answer in words, on the pass rate.
+    /// Says in words whether the pass rate is better or worse than the baseline's.
     pub fn conclusion(&self) -> String {
         match &self.pass_rate {
             None => "cannot tell: no case could be compared".to_owned(),
@@ -130,11 +117,9 @@ impl Comparison {
             let cases = if cases.len() > 3 { count(cases.len(), "case") } else { list(cases) };
             remarks.push(format!("passes without the skill, in {cases}: {}", shorten(check, 200)));
         }
-        if self.passing_without.len() > SHOWN {
-            remarks.push(format!(
-                "`summary.json` lists all {} such checks",
-                self.passing_without.len()
-            ));
+        let total = self.passing_without.len();
+        if total > SHOWN {
+            remarks.push(format!("`summary.json` lists all {total} such checks"));
         }
         remarks
     }

@@ -10,7 +10,6 @@ use super::summary::Summary;
 use crate::problem::Problem;
 use crate::settings::Shard;
 
-/// A run that has ended.
 pub(crate) struct Conclusion {
     pub run: RunInfo,
     /// Failures first, then errors.
@@ -32,8 +31,8 @@ impl Conclusion {
     }
 }
 
-/// What `runs` lack together: the shards beside them, their own ends, and what an earlier merge
-/// lacked.
+/// What is missing from `runs` taken together: the other shards, the end of any run that was cut
+/// short, and whatever an earlier merge lacked.
 pub(crate) fn missing_parts(runs: &[(PathBuf, RunInfo)]) -> Vec<String> {
     let name = |shard: Shard| format!("shard {}", String::from(shard));
     let shards = || runs.iter().filter_map(|(_, run)| run.shard);
@@ -41,8 +40,7 @@ pub(crate) fn missing_parts(runs: &[(PathBuf, RunInfo)]) -> Vec<String> {
         .flat_map(|Shard { of, .. }| (1..=of).map(move |number| name(Shard { number, of })));
     let killed = runs.iter().filter(|(folder, _)| RunFolder::was_cut_short(folder));
     let ends = killed.map(|(folder, _)| format!("the end of the run in `{}`", folder.display()));
-    let wanted = BTreeSet::from_iter(
-        siblings.chain(ends).chain(runs.iter().flat_map(|(_, run)| run.missing.clone())),
-    );
+    let earlier = runs.iter().flat_map(|(_, run)| run.missing.clone());
+    let wanted = BTreeSet::from_iter(siblings.chain(ends).chain(earlier));
     wanted.difference(&shards().map(name).collect()).cloned().collect()
 }

@@ -1,6 +1,7 @@
-//! The run folder. Many processes may add to it, and it is whole after each test.
+//! The run folder. Many processes may add to it, and it is consistent after each test.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -41,8 +42,7 @@ impl RunFolder {
                 disk::write_json(&file, info)?;
                 return Ok(Self { path });
             }
-            if matches!(disk::read_json::<RunInfo>(&file), Ok(Some(theirs)) if theirs.run_id == info.run_id)
-            {
+            if Self::info(&path).is_ok_and(|theirs| theirs.run_id == info.run_id) {
                 return Ok(Self { path });
             }
             path.push(&info.run_id);
@@ -52,29 +52,24 @@ impl RunFolder {
     /// The records of the run in `folder`. Where a test ran again, the last counts.
     pub fn records(folder: &Path) -> Result<Vec<Record>> {
         let file = folder.join("results.jsonl");
-        let text = std::fs::read_to_string(&file)
-            .or_cannot("read", &file)
-            .map_err(|p| p.note("name the folder of a run"))?;
+        let text = fs::read_to_string(&file).or_cannot("read", &file);
+        let text = text.map_err(|problem| problem.note("name the folder of a run"))?;
         let mut records = BTreeMap::new();
-        // A line without its end is what a killed run was writing.
-        for (number, line) in
-            (1..).zip(text.split_inclusive('\n')).filter(|(_, line)| line.ends_with('\n'))
-        {
-            let here = |message: String| {
-                Problem::new(message).at(Location::line(file.display().to_string(), number))
-            };
-            let value: serde_json::Value =
-                serde_json::from_str(line).map_err(|e| here(format!("damaged record: {e}")))?;
+        // A killed run may leave a last line without its newline, which is incomplete.
+        let lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+        for (number, line) in (1..).zip(lines) {
+            let at = || Location::line(file.display().to_string(), number);
+            let damaged =
+                |why: &dyn Display| Problem::new(format!("damaged record: {why}")).at(at());
+            let value: serde_json::Value = serde_json::from_str(line).map_err(|e| damaged(&e))?;
             if value["version"].as_u64() > Some(VERSION.into()) {
-                return Err(
-                    here("a newer skilltest made this run".to_owned()).note("update skilltest")
-                );
+                let problem = Problem::new("a newer skilltest made this run");
+                return Err(problem.at(at()).note("update skilltest"));
             }
-            let record: Record =
-                serde_json::from_value(value).map_err(|e| here(format!("damaged record: {e}")))?;
-            // It becomes the name of a folder.
+            let record: Record = serde_json::from_value(value).map_err(|e| damaged(&e))?;
+            // The skill's name is used as a folder's, so it must not lead out of the run folder.
             if record.skill.contains(['/', '\\', ':']) || record.skill.starts_with('.') {
-                return Err(here(format!("damaged record: `{}` is no skill's name", record.skill)));
+                return Err(damaged(&format!("`{}` is no skill's name", record.skill)));
             }
             records.insert(record.name.clone(), record);
         }
@@ -83,10 +78,11 @@ impl RunFolder {
 
     /// As `records`, with those of the tests that were killed.
     pub fn all_records(folder: &Path) -> Result<Vec<Record>> {
-        let all = Self::unfinished(folder).into_iter().chain(Self::records(folder)?);
-        Ok(BTreeMap::from_iter(all.map(|record| (record.name.clone(), record)))
-            .into_values()
-            .collect())
+        let killed =
+            working_files(folder, "started").filter_map(|file| disk::read_json(&file).ok()?);
+        let all = killed.collect::<Vec<Record>>().into_iter().chain(Self::records(folder)?);
+        let by_name = BTreeMap::from_iter(all.map(|record| (record.name.clone(), record)));
+        Ok(by_name.into_values().collect())
     }
 
     pub fn is_run(folder: &Path) -> bool {
@@ -104,9 +100,8 @@ impl RunFolder {
     }
 
     pub fn attempt(folder: &Path, attempt: &AttemptRecord) -> Result<Option<Recording>> {
-        let Some(path) = attempt.folder_in(folder).map(|folder| folder.join(ATTEMPT_FILE)) else {
-            return Ok(None);
-        };
+        let Some(folder) = attempt.folder_in(folder) else { return Ok(None) };
+        let path = folder.join(ATTEMPT_FILE);
         Recording::load(&path, &path.display().to_string())
     }
 
@@ -136,12 +131,12 @@ impl RunFolder {
         working_files(&self.path, extension).for_each(|file| drop(fs::remove_file(file)));
     }
 
-    /// Leaves `record` to stand for its test, should that be killed before it can be added.
+    /// Stores a placeholder record, which is reported if the test is killed before it is added.
     pub fn announce(&self, record: &Record) -> Result<()> {
         disk::write_json(&self.working_file(&digest(&record.name), "started"), record)
     }
 
-    /// Promises that this process will call `mark_end`, so that its death can be told from its end.
+    /// Marks this process as running until `mark_end`, so that a kill can be detected later.
     pub fn mark_start(&self) -> Result<()> {
         disk::create(&self.working_file(&std::process::id().to_string(), "open"), "")
     }
@@ -151,20 +146,15 @@ impl RunFolder {
         if mark.exists() { fs::remove_file(&mark).or_cannot("remove", &mark) } else { Ok(()) }
     }
 
-    /// Whether a process of the run in `folder` has not ended in order, or its records are cut.
-    pub fn was_cut_short(folder: &Path) -> bool {
+    /// Whether a process of the run in `folder` never finished, or its records are truncated.
+    pub(super) fn was_cut_short(folder: &Path) -> bool {
         let lines = fs::read(folder.join("results.jsonl"))
             .map_or(0, |bytes| memchr::memchr_iter(b'\n', &bytes).count());
         working_files(folder, "open").next().is_some()
             || Self::info(folder).is_ok_and(|run| run.totals.tests() > lines)
     }
 
-    /// The tests of the run in `folder` that were announced and never added.
-    fn unfinished(folder: &Path) -> Vec<Record> {
-        working_files(folder, "started").filter_map(|file| disk::read_json(&file).ok()?).collect()
-    }
-
-    /// Adds a finished test. Returns the run so far, and a lock under which it stays that way.
+    /// Adds a finished test. Returns the run so far, and the lock that keeps it from changing.
     pub fn add(&self, record: &Record) -> Result<(RunInfo, File)> {
         let results = self.path.join("results.jsonl");
         let line = serde_json::to_string(record).or_cannot("write", &results)? + "\n";
@@ -185,9 +175,8 @@ impl RunFolder {
 }
 
 fn working_files(folder: &Path, extension: &str) -> impl Iterator<Item = PathBuf> {
-    let files =
-        fs::read_dir(folder.join(WORKING)).into_iter().flatten().flatten().map(|file| file.path());
-    files.filter(move |file| file.extension() == Some(extension.as_ref()))
+    let entries = fs::read_dir(folder.join(WORKING)).into_iter().flatten().flatten();
+    entries.map(|file| file.path()).filter(move |file| file.extension() == Some(extension.as_ref()))
 }
 
 fn default_parent(project: &Project) -> Result<PathBuf> {

@@ -7,7 +7,7 @@ use super::summary::Summary;
 use crate::problem::{Problem, count};
 use crate::settings::RunSettings;
 
-/// A run keeps them, so that a report on it can apply them later.
+/// The gates are stored with a run, so that `skilltest report` can apply them later.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Gates {
     fail_on_regression: bool,
@@ -16,13 +16,11 @@ pub(crate) struct Gates {
 
 impl Gates {
     pub fn of(settings: &RunSettings) -> Self {
-        Self {
-            fail_on_regression: settings.fail_on_regression,
-            min_gain: settings.min_gain.map(|gain| gain.0),
-        }
+        let min_gain = settings.min_gain.map(|gain| gain.0);
+        Self { fail_on_regression: settings.fail_on_regression, min_gain }
     }
 
-    /// Each gate of these that is set, and else that of `other`.
+    /// Takes each gate from `self` if it is set there, and otherwise from `other`.
     pub fn or(self, other: Self) -> Self {
         Self {
             fail_on_regression: self.fail_on_regression || other.fail_on_regression,
@@ -31,61 +29,39 @@ impl Gates {
     }
 
     /// Each gate that fails, and each comparison that could not be made.
-    pub fn apply(self, summaries: &[Summary]) -> Vec<(Status, Problem)> {
-        let compared = || {
-            summaries
-                .iter()
-                .filter_map(|summary| Some((summary.title(), summary.comparison.as_ref()?)))
-        };
-        // The more skills a run looks at, the likelier one of them is to look worse by chance.
+    pub(super) fn apply(self, summaries: &[Summary]) -> Vec<(Status, Problem)> {
+        let compared =
+            || summaries.iter().filter_map(|s| Some((s.title(), s.comparison.as_ref()?)));
+        // The more skills a run compares, the likelier one of them is to look worse by chance.
         let comparisons =
             compared().filter(|(_, comparison)| comparison.could_be_significant).count().max(1);
         let mut problems = Vec::new();
         let is_set = self != Self::default();
         if is_set && compared().next().is_none() {
-            // One file may hold the gates for runs with and without a baseline.
-            problems.push((
-                Status::Skipped,
-                Problem::new("no gate was applied, since no case ran on a baseline")
-                    .note("set `baseline`"),
-            ));
+            // This is no error, since one settings file may serve runs with and without a baseline.
+            let problem = Problem::new("no gate was applied, since no case ran on a baseline");
+            problems.push((Status::Skipped, problem.note("set `baseline`")));
         }
         for (skill, comparison) in compared() {
             let against = &comparison.against;
             if comparison.untested > 0 || (is_set && comparison.pass_rate.is_none()) {
                 let cases = count(comparison.untested.max(1), "case");
-                problems.push((
-                    Status::Error,
-                    Problem::new(format!(
-                        "{cases} of {skill} could not be compared with {against}"
-                    )),
-                ));
+                let message = format!("{cases} of {skill} could not be compared with {against}");
+                problems.push((Status::Error, Problem::new(message)));
             }
             let mut fail = |message: String, setting: &str| {
-                problems.push((
-                    Status::Failed,
-                    Problem::new(message).note(format!("the gate is `{setting}`")),
-                ))
+                let problem = Problem::new(message).note(format!("the gate is `{setting}`"));
+                problems.push((Status::Failed, problem));
             };
             let Some(rate) = comparison.pass_rate else { continue };
             let points = 100.0 * rate.mean;
             if self.fail_on_regression && rate.mean < 0.0 && rate.is_significant(comparisons) {
-                fail(
-                    format!(
-                        "{skill} is significantly worse than {against}, by {:.0} points",
-                        -points
-                    ),
-                    "fail_on_regression",
-                );
+                let message = format!("{skill} is significantly worse than {against}");
+                fail(format!("{message}, by {:.0} points", -points), "fail_on_regression");
             }
             if let Some(gain) = self.min_gain.filter(|gain| rate.mean < gain - 1e-9) {
-                fail(
-                    format!(
-                        "{skill} gains {points:.0} points over {against}, and must gain {:.0}",
-                        100.0 * gain
-                    ),
-                    "min_gain",
-                );
+                let message = format!("{skill} gains {points:.0} points over {against}");
+                fail(format!("{message}, and must gain {:.0}", 100.0 * gain), "min_gain");
             }
         }
         problems
@@ -131,9 +107,8 @@ mod tests {
             }
         };
         let gates = Gates { fail_on_regression: true, min_gain: None };
-        (0..1000)
-            .filter(|_| !gates.apply(&Vec::from_iter((0..skills).map(|_| summary()))).is_empty())
-            .count()
+        let run = |_| Vec::from_iter((0..skills).map(|_| summary()));
+        (0..1000).map(run).filter(|summaries| !gates.apply(summaries).is_empty()).count()
     }
 
     #[test]

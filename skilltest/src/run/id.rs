@@ -5,26 +5,25 @@ use jiff::Timestamp;
 use crate::settings::{Frontend, Project};
 use crate::suite::slug;
 
-pub(crate) fn of_run(project: &Project) -> String {
+pub(super) fn of_run(project: &Project) -> String {
     let under_cargo =
         |name| project.environment.get(name).filter(|_| project.frontend == Frontend::Cargo);
-    match project.environment.get("SKILLTEST_RUN_ID").or(under_cargo("NEXTEST_RUN_ID")) {
-        Some(given) => slug(given),
-        None => {
-            let cargo = under_cargo("CARGO").and_then(|_| parent_cargo());
-            let (started, process) =
-                cargo.unwrap_or_else(|| (Timestamp::now(), std::process::id()));
-            format!("{}-{process}", started.strftime("%Y%m%d-%H%M%S"))
-        }
+    if let Some(id) = project.environment.get("SKILLTEST_RUN_ID").or(under_cargo("NEXTEST_RUN_ID"))
+    {
+        return slug(id);
     }
+    let cargo = under_cargo("CARGO").and_then(|_| parent_cargo());
+    let (started, process) = cargo.unwrap_or_else(|| (Timestamp::now(), std::process::id()));
+    format!("{}-{process}", started.strftime("%Y%m%d-%H%M%S"))
 }
 
-/// The present, to the second.
+/// The current time, to the second.
 pub(crate) fn now() -> String {
     format!("{:.0}", Timestamp::now())
 }
 
-/// The start and id of our parent, if it is cargo: all that the binaries of one `cargo test` share.
+/// The start time and process id of our parent, if it is cargo. The test binaries of one
+/// `cargo test` have nothing else in common.
 #[cfg(target_os = "linux")]
 fn parent_cargo() -> Option<(Timestamp, u32)> {
     let parent = std::os::unix::process::parent_id();

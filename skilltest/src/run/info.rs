@@ -13,7 +13,7 @@ use crate::settings::{Settings, Shard};
 use crate::suite::Kind;
 use crate::workspace::Sandbox;
 
-/// It keeps BMad's fields; those for one skill or file are null if the run has several.
+/// It includes BMad's fields. Those that name one skill or file are null if the run has several.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RunInfo {
     pub version: u32,
@@ -71,27 +71,16 @@ impl RunInfo {
 
     /// The same run before its first test.
     pub fn emptied(self) -> Self {
-        let Self {
-            run_id,
-            started_at,
-            project_root,
-            isolation,
-            sandbox,
-            gates,
-            shard,
-            missing,
-            ..
-        } = self;
         Self {
             version: VERSION,
-            run_id,
-            started_at,
-            project_root,
-            isolation,
-            sandbox,
-            gates,
-            shard,
-            missing,
+            run_id: self.run_id,
+            started_at: self.started_at,
+            project_root: self.project_root,
+            isolation: self.isolation,
+            sandbox: self.sandbox,
+            gates: self.gates,
+            shard: self.shard,
+            missing: self.missing,
             ..Self::default()
         }
     }
@@ -112,10 +101,9 @@ impl RunInfo {
             if !agent.is_empty() && !self.agents.contains(&agent) {
                 self.agents.push(agent);
             }
-            attempt
-                .similarities
-                .iter()
-                .for_each(|similarity| self.recall.get_or_insert_default().add(*similarity));
+            for similarity in &attempt.similarities {
+                self.recall.get_or_insert_default().add(*similarity);
+            }
         }
         self.totals.add(record);
         if let Some(entry) = &record.entry {

@@ -19,7 +19,7 @@ pub(crate) struct Summary {
     pub unused_files: Vec<String>,
 }
 
-/// The query is the unit. One that could not be decided does not count.
+/// These rates count queries rather than attempts, and leave out any that could not be decided.
 #[derive(Serialize)]
 pub(crate) struct Triggers {
     /// Of the queries that load the skill, those that should.
@@ -39,12 +39,12 @@ impl Summary {
         }
         groups.values_mut().for_each(|records| records.sort_by_key(|record| &record.name));
         let mut summaries = Vec::new();
-        for (&(skill, entry), records) in groups
-            .iter()
-            .filter(|(_, records)| records.iter().any(|record| record.kind.needs_agent()))
-        {
-            // A script test has no agent, and uses the skill's files on behalf of all.
-            let scripts = groups.get(&(skill, None)).into_iter().flatten();
+        for (&(skill, entry), records) in &groups {
+            if !records.iter().any(|record| record.kind.needs_agent()) {
+                continue;
+            }
+            // Script tests belong to no matrix entry, so the files they use count for every entry.
+            let scripts = groups.get(&(skill, None)).map_or(&[][..], Vec::as_slice);
             summaries.push(Self {
                 skill: skill.to_owned(),
                 entry: entry.map(str::to_owned),
@@ -58,34 +58,40 @@ impl Summary {
     }
 
     pub fn title(&self) -> String {
-        self.entry.iter().fold(self.skill.clone(), |skill, entry| format!("{skill} on {entry}"))
+        let Some(entry) = &self.entry else { return self.skill.clone() };
+        format!("{} on {entry}", self.skill)
+    }
+
+    /// The title, with the lines below it.
+    pub fn text(&self) -> String {
+        format!("{}\n{}", self.title(), self.lines().join("\n"))
     }
 
     pub fn lines(&self) -> Vec<String> {
         let mut lines = self.comparison.as_ref().map(Comparison::lines).unwrap_or_default();
-        lines.extend(self.triggers.iter().map(|rates| {
-            format!("triggers: recall {}, precision {}", rates.recall, rates.precision)
-        }));
+        if let Some(Triggers { recall, precision, .. }) = &self.triggers {
+            lines.push(format!("triggers: recall {recall}, precision {precision}"));
+        }
         lines.extend(self.remarks());
         lines
     }
 
     pub fn remarks(&self) -> Vec<String> {
-        let lost = self.triggers.iter().flat_map(|triggers| &triggers.lost_to);
-        let lost = lost.map(|(winner, times)| {
-            format!("`{winner}` loaded instead, for {}", count(*times, "query"))
-        });
-        let unused = (!self.unused_files.is_empty())
-            .then(|| format!("no attempt read or ran {}", shorten(&list(&self.unused_files), 300)));
-        lost.chain(unused).collect()
+        let mut remarks = Vec::new();
+        if let Some(triggers) = &self.triggers {
+            for (winner, times) in &triggers.lost_to {
+                remarks.push(format!("`{winner}` loaded instead, for {}", count(*times, "query")));
+            }
+        }
+        let unused = shorten(&list(&self.unused_files), 300);
+        remarks.extend((!unused.is_empty()).then(|| format!("no attempt read or ran {unused}")));
+        remarks
     }
 }
 
 impl Triggers {
     fn of(records: &[&Record]) -> Option<Self> {
-        let decided = records
-            .iter()
-            .filter(|record| matches!(record.status, Status::Passed | Status::Failed));
+        let decided = records.iter().filter(|record| record.status.is_decided());
         let queries: Vec<(&Record, bool)> = decided
             .filter_map(|record| Some((*record, record.trigger.as_ref()?.should_trigger)))
             .collect();
@@ -94,28 +100,22 @@ impl Triggers {
         let positives = queries.iter().filter(|(_, should)| *should);
         let mut lost_to = BTreeMap::new();
         for (record, _) in positives.clone() {
-            let misses = record
-                .attempts
-                .iter()
-                .filter(|attempt| !attempt.skills_loaded.contains(record.staged_name()));
-            for winner in BTreeSet::from_iter(misses.flat_map(|attempt| &attempt.skills_loaded)) {
+            let loaded = record.attempts.iter().map(|attempt| &attempt.skills_loaded);
+            let misses = loaded.filter(|skills| !skills.contains(record.staged_name()));
+            for winner in BTreeSet::from_iter(misses.flatten()) {
                 *lost_to.entry(winner.clone()).or_default() += 1;
             }
         }
         let precision =
             Rate::of(queries.iter().filter(|query| loads(query)).map(|(_, should)| *should));
-        (!queries.is_empty()).then(|| Self {
-            precision,
-            recall: Rate::of(positives.map(loads)),
-            lost_to,
-        })
+        let recall = Rate::of(positives.map(loads));
+        (!queries.is_empty()).then_some(Self { precision, recall, lost_to })
     }
 }
 
 fn unused_files<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<String> {
-    let mut lists = records
-        .flat_map(|record| &record.attempts)
-        .filter_map(|attempt| attempt.unused_files.as_ref());
+    let attempts = records.flat_map(|record| &record.attempts);
+    let mut lists = attempts.filter_map(|attempt| attempt.unused_files.as_ref());
     let mut unused = lists.next().cloned().unwrap_or_default();
     lists.for_each(|list| unused.retain(|file| list.contains(file)));
     unused

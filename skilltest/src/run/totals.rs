@@ -20,7 +20,7 @@ pub(crate) struct Totals {
     pub saved: Cost,
     /// Attempts whose prose checks went to the judge.
     pub gradings: usize,
-    /// Of the live attempts.
+    /// The tokens that the live attempts used.
     pub usage: Usage,
     /// Live attempts that ran in the sandbox.
     #[serde(default)]
@@ -75,10 +75,7 @@ impl Totals {
 impl Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { passed, failed, errors, skipped, .. } = self;
-        write!(
-            f,
-            "{passed} passed, {failed} failed, {}, {skipped} skipped",
-            count(*errors, "error")
-        )
+        let errors = count(*errors, "error");
+        write!(f, "{passed} passed, {failed} failed, {errors}, {skipped} skipped")
     }
 }

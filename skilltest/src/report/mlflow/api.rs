@@ -26,17 +26,15 @@ pub(super) struct Api {
 pub(super) struct ServerRun {
     pub id: String,
     pub has_ended: bool,
-    /// The latest value of each.
+    /// The latest value of each metric.
     pub metrics: HashMap<String, f64>,
     artifact_uri: String,
 }
 
 impl Api {
     pub fn of(settings: &MlflowSettings, project: &Project) -> Option<Self> {
-        let named = settings
-            .mlflow_experiment
-            .as_deref()
-            .or(project.environment.get("MLFLOW_EXPERIMENT_NAME"));
+        let inherited = project.environment.get("MLFLOW_EXPERIMENT_NAME");
+        let named = settings.mlflow_experiment.as_deref().or(inherited);
         let experiment = named.unwrap_or("forge-skill-eval").to_owned();
         Some(Self { server: settings.mlflow.clone()?, experiment, project: project.clone() })
     }
@@ -44,11 +42,11 @@ impl Api {
     /// The id of the experiment, which is created if need be.
     pub fn experiment(&self) -> Result<String> {
         let name = &self.experiment;
-        let mut url = self.url(["mlflow", "experiments", "get-by-name"])?;
+        let mut url = self.url("mlflow/experiments/get-by-name")?;
         url.query_pairs_mut().append_pair("experiment_name", name);
         let mut found = self.call(Method::GET, &url, Vec::new());
         if found.as_ref().is_err_and(|error| error.status == Some(404)) {
-            // Another run may create it first. Then ours fails, and the second look finds theirs.
+            // If another run creates it first, our request fails and the second lookup finds it.
             let created = self.post("experiments/create", &json!({"name": name}));
             found = self.call(Method::GET, &url, Vec::new());
             if found.is_err() {
@@ -64,7 +62,8 @@ impl Api {
     }
 
     pub fn find(&self, experiment: &str, key: &str) -> Result<Option<ServerRun>> {
-        let query = json!({"experiment_ids": [experiment], "filter": format!("tags.`{KEY_TAG}` = '{key}'"), "max_results": 1});
+        let filter = format!("tags.`{KEY_TAG}` = '{key}'");
+        let query = json!({"experiment_ids": [experiment], "filter": filter, "max_results": 1});
         self.post("runs/search", &query)?["runs"].get(0).map(ServerRun::read).transpose()
     }
 
@@ -78,76 +77,66 @@ impl Api {
         let tags = tags.iter().map(|(key, value)| (*key, &**value)).chain([(KEY_TAG, key)]);
         let tags: Value =
             tags.map(|(key, value)| json!({"key": key, "value": shorten(value, 4999)})).collect();
-        let run = json!({"experiment_id": experiment, "run_name": shorten(name, 249), "start_time": now(), "tags": tags});
+        let run = json!({
+            "experiment_id": experiment, "run_name": shorten(name, 249),
+            "start_time": now(), "tags": tags,
+        });
         ServerRun::read(&self.post("runs/create", &run)?["run"])
     }
 
     pub fn log(&self, run: &ServerRun, metrics: &[(String, f64)], step: u64) -> Result<()> {
-        let metric = |(key, value): &(String, f64)| json!({"key": metric_key(key), "value": value, "timestamp": now(), "step": step});
-        metrics.chunks(METRICS_PER_BATCH).try_for_each(|batch| {
-            self.post(
-                "runs/log-batch",
-                &json!({"run_id": run.id, "metrics": batch.iter().map(metric).collect::<Value>()}),
-            )
-            .map(drop)
-        })
+        for batch in metrics.chunks(METRICS_PER_BATCH) {
+            let batch = Value::from_iter(batch.iter().map(|(key, value)| {
+                json!({"key": metric_key(key), "value": value, "timestamp": now(), "step": step})
+            }));
+            self.post("runs/log-batch", &json!({"run_id": run.id, "metrics": batch}))?;
+        }
+        Ok(())
     }
 
-    /// Does nothing if the server has its clients write to a store of their own.
+    /// Does nothing if the server expects clients to write directly to an artifact store.
     pub fn upload(&self, run: &ServerRun, path: &str, content: &[u8]) -> Result<()> {
-        let Some(folder) =
-            Url::parse(&run.artifact_uri).ok().filter(|uri| uri.scheme() == "mlflow-artifacts")
-        else {
+        let folder = Url::parse(&run.artifact_uri).ok();
+        let Some(folder) = folder.filter(|uri| uri.scheme() == "mlflow-artifacts") else {
             return Ok(());
         };
-        // The server refuses these, however they are encoded.
+        // The server refuses these characters, however they are encoded.
         let path = path.replace(['#', '%', '\\'], "_");
-        let parts = ["mlflow-artifacts", "artifacts"]
-            .into_iter()
-            .chain(folder.path().split('/'))
-            .chain(path.split('/'));
-        self.call(
-            Method::PUT,
-            &self.url(parts.filter(|part| !part.is_empty()))?,
-            content.to_vec(),
-        )?;
+        let url = self.url(&format!("mlflow-artifacts/artifacts/{}/{path}", folder.path()))?;
+        self.call(Method::PUT, &url, content.to_vec())?;
         Ok(())
     }
 
     pub fn end(&self, run: &ServerRun, passed: bool) -> Result<()> {
         let status = if passed { "FINISHED" } else { "FAILED" };
-        self.post("runs/update", &json!({"run_id": run.id, "status": status, "end_time": now()}))
-            .map(drop)
+        let update = json!({"run_id": run.id, "status": status, "end_time": now()});
+        self.post("runs/update", &update).map(drop)
     }
 
     fn post(&self, path: &str, body: &Value) -> Result<Value> {
         Ok(self.call(
             Method::POST,
-            &self.url(["mlflow"].into_iter().chain(path.split('/')))?,
+            &self.url(&format!("mlflow/{path}"))?,
             body.to_string().into(),
         )?)
     }
 
-    fn url<'p>(&self, parts: impl IntoIterator<Item = &'p str>) -> Result<Url> {
+    fn url(&self, path: &str) -> Result<Url> {
         let invalid = || {
             Problem::new("`mlflow` is not the URL of a server")
                 .note("write it like `http://localhost:5000`")
         };
-        let mut url = Url::parse(&self.server)
-            .ok()
-            .filter(|url| url.scheme().starts_with("http"))
-            .ok_or_else(invalid)?;
-        url.path_segments_mut()
-            .map_err(|()| invalid())?
-            .pop_if_empty()
-            .extend(["api", "2.0"])
-            .extend(parts);
+        let url = Url::parse(&self.server).ok().filter(|url| url.scheme().starts_with("http"));
+        let mut url = url.ok_or_else(invalid)?;
+        let parts =
+            ["api", "2.0"].into_iter().chain(path.split('/').filter(|part| !part.is_empty()));
+        url.path_segments_mut().map_err(|()| invalid())?.pop_if_empty().extend(parts);
         Ok(url)
     }
 
     fn call(&self, method: Method, url: &Url, body: Vec<u8>) -> Result<Value, http::Error> {
         let variable = |name: &str| self.project.environment.get(name);
-        // In the order of MLflow's own client.
+        // A password takes precedence over a token, as in MLflow's own client.
         let basic = variable("MLFLOW_TRACKING_USERNAME").zip(variable("MLFLOW_TRACKING_PASSWORD"));
         let basic = basic.map(|(user, password)| {
             format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
@@ -164,24 +153,19 @@ impl ServerRun {
     fn read(run: &Value) -> Result<Self> {
         let metric =
             |metric: &Value| Some((metric["key"].as_str()?.to_owned(), metric["value"].as_f64()?));
+        let metrics = run["data"]["metrics"].as_array().map_or(&[][..], Vec::as_slice);
         Ok(Self {
             id: text(&run["info"]["run_id"])?,
             has_ended: run["info"]["status"] != "RUNNING",
-            metrics: run["data"]["metrics"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(metric)
-                .collect(),
+            metrics: metrics.iter().filter_map(metric).collect(),
             artifact_uri: run["info"]["artifact_uri"].as_str().unwrap_or_default().to_owned(),
         })
     }
 }
 
 fn text(id: &Value) -> Result<String> {
-    id.as_str()
-        .map(str::to_owned)
-        .ok_or_else(|| Problem::new("cannot understand MLflow's answer: it has no id"))
+    let missing = || Problem::new("cannot understand MLflow's answer: it has no id");
+    id.as_str().map(str::to_owned).ok_or_else(missing)
 }
 
 fn now() -> i64 {
@@ -190,10 +174,7 @@ fn now() -> i64 {
 
 /// One bad key fails its whole batch. A key that had to change gets a hash, to stay distinct.
 fn metric_key(key: &str) -> String {
-    let safe: String = key
-        .chars()
-        .map(|c| if c.is_alphanumeric() || "_-. ".contains(c) { c } else { '_' })
-        .take(240)
-        .collect();
+    let allowed = |c: char| if c.is_alphanumeric() || "_-. ".contains(c) { c } else { '_' };
+    let safe: String = key.chars().map(allowed).take(240).collect();
     if safe == key { safe } else { format!("{safe}_{}", &digest(key)[..4]) }
 }

@@ -53,7 +53,7 @@ impl Mlflow {
         // One at a time, so that a suite gets one parent, and the parent's totals are right.
         let _lock = disk::lock(&folder.join(".mlflow"))?;
         let experiment = self.api.experiment()?;
-        let key = digest(format!("{}\n{}", run_id, record.name));
+        let key = digest(format!("{run_id}\n{}", record.name));
         let earlier = self.api.find(&experiment, &key)?;
         if earlier.as_ref().is_some_and(|run| run.has_ended) {
             return Ok(false);
@@ -61,35 +61,28 @@ impl Mlflow {
 
         let parent = self.parent(&experiment, run_id, record)?;
         let mut tracked = Tracked::of(record, folder)?;
-        tracked.tags.extend([
-            ("mlflow.parentRunId", parent.id.clone()),
-            ("skilltest.run", run_id.to_owned()),
-        ]);
+        tracked.tag("mlflow.parentRunId", &parent.id);
+        tracked.tag("skilltest.run", run_id);
         let run = earlier
             .map_or_else(|| self.api.create(&experiment, &key, &tracked.name, &tracked.tags), Ok)?;
         self.api.log(&run, &tracked.metrics, 0)?;
-        tracked
-            .artifacts
-            .iter()
-            .try_for_each(|(path, content)| self.api.upload(&run, path, content))?;
+        for (path, content) in &tracked.artifacts {
+            self.api.upload(&run, path, content)?;
+        }
         self.api.end(&run, record.status == Status::Passed)?;
         self.add_to_parent(&parent, record).map(|()| true)
     }
 
     fn parent(&self, experiment: &str, run_id: &str, record: &Record) -> Result<ServerRun> {
         let key = digest(json!([run_id, record.skill]).to_string());
-        let tags = [
-            ("skill", record.skill.clone()),
-            ("type", "suite".to_owned()),
-            ("skilltest.run", run_id.to_owned()),
-        ];
-        let name = format!("{} — {}", record.skill, run_id);
-        self.api
-            .find(experiment, &key)?
-            .map_or_else(|| self.api.create(experiment, &key, &name, &tags), Ok)
+        let tags = [("skill", &*record.skill), ("type", "suite"), ("skilltest.run", run_id)];
+        let tags = tags.map(|(key, value)| (key, value.to_owned()));
+        let name = format!("{} — {run_id}", record.skill);
+        let earlier = self.api.find(experiment, &key)?;
+        earlier.map_or_else(|| self.api.create(experiment, &key, &name, &tags), Ok)
     }
 
-    /// Nobody knows which test is the last, so each leaves the parent complete.
+    /// No process knows which test is the last, so each one updates the totals and ends the parent.
     fn add_to_parent(&self, parent: &ServerRun, record: &Record) -> Result<()> {
         let sum =
             |key: &str, more: f64| (key.to_owned(), parent.metrics.get(key).unwrap_or(&0.0) + more);
@@ -102,10 +95,9 @@ impl Mlflow {
         ];
         let (tests, passed) = (metrics[0].1, metrics[1].1);
         metrics.push(sum("unpriced_calls", record.spent.unpriced.into()));
-        metrics.extend(
-            (record.spent.unpriced == 0 || record.spent.usd > 0.0)
-                .then(|| sum("cost_usd", record.spent.usd)),
-        );
+        if record.spent.unpriced == 0 || record.spent.usd > 0.0 {
+            metrics.push(sum("cost_usd", record.spent.usd));
+        }
         self.api.log(parent, &metrics, tests as u64)?;
         self.api.end(parent, passed == tests)
     }

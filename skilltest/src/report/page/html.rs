@@ -28,7 +28,7 @@ pub(super) fn prose(text: &str) -> Prose {
     Prose { parts: if is_paired { parts } else { vec![text.to_owned()] } }
 }
 
-/// A share as a length in a picture.
+/// A share from 0 to 1 as a CSS length, for the charts.
 pub(super) fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share.clamp(0.0, 1.0))
 }

@@ -1,14 +1,14 @@
 //! `report.html`: one page that needs no network, and reads well without its script.
 //!
 //! Rebuilding it after each test would take quadratic time. So each test appends its part, and what
-//! changes (the totals, each skill's summary) lives in slots that are padded and overwritten.
+//! changes (the totals, each skill's summary) lives in regions that are padded and overwritten.
 
 mod html;
 mod overview;
 mod test;
 
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -25,18 +25,18 @@ use crate::run::{Conclusion, Record, RunFolder, RunInfo, Status};
 
 const SCRIPT: &str = include_str!("../../../templates/report.js");
 
-/// All that comes before the totals, and the totals' slot.
+/// The byte ranges of the start of the page and of the totals, which follow it.
 const START: Range<u64> = 0..(STYLE.len() + SCRIPT.len() + 1024) as u64;
 const TOTALS: Range<u64> = START.end..START.end + (16 << 10);
 
 #[derive(Template)]
 #[template(path = "start.html")]
 struct Start {
-    /// The page's policy lets the script with this hash run, and no other.
+    /// The Content Security Policy lets only the script with this hash run.
     script_hash: String,
 }
 
-pub(crate) struct HtmlReport;
+pub(super) struct HtmlReport;
 
 struct Page {
     file: File,
@@ -80,45 +80,38 @@ impl Page {
 
     /// `problems` are those of the run as a whole.
     fn show_totals(&mut self, run: &RunInfo, problems: &[(Status, Problem)]) -> Result<()> {
-        let versions = [12, 4, 0].into_iter().map(|rows| overview::totals(run, problems, rows));
-        self.fill(
-            TOTALS,
-            &versions.into_iter().find(|html| fits(html, &TOTALS)).unwrap_or_default(),
-        )
+        let mut versions = [12, 4, 0].into_iter().map(|rows| overview::totals(run, problems, rows));
+        self.fill(TOTALS, &versions.find(|html| fits(html, &TOTALS)).unwrap_or_default())
     }
 
-    /// Shows `html` in place of what was last shown for `note`, the file that remembers where.
-    fn replace(&mut self, note: &Path, html: &str) -> Result<()> {
-        match disk::read_json::<Range<u64>>(note)? {
-            Some(slot) if fits(html, &slot) => self.fill(slot, html),
-            None if html.is_empty() => Ok(()),
-            outgrown => {
-                if let Some(slot) = outgrown {
-                    self.fill(slot, "")?;
-                }
-                let start = self.write(SeekFrom::End(0), b"")?;
-                let slot = start..start + 2 * html.len() as u64;
-                disk::write_json(note, &slot)?;
-                self.fill(slot, html)
-            }
+    /// Overwrites the region whose range is stored in `range_file`. If there is none yet, or `html`
+    /// has outgrown it, a new one is added at the end of the page.
+    fn replace(&mut self, range_file: &Path, html: &str) -> Result<()> {
+        match disk::read_json::<Range<u64>>(range_file)? {
+            Some(region) if fits(html, &region) => return self.fill(region, html),
+            Some(outgrown) => self.fill(outgrown, "")?,
+            None if html.is_empty() => return Ok(()),
+            None => {}
         }
+        let start = self.write(SeekFrom::End(0), b"")?;
+        let region = start..start + 2 * html.len() as u64;
+        disk::write_json(range_file, &region)?;
+        self.fill(region, html)
     }
 
-    fn fill(&mut self, slot: Range<u64>, html: &str) -> Result<()> {
-        let mut padded = vec![b' '; (slot.end - slot.start) as usize];
+    fn fill(&mut self, region: Range<u64>, html: &str) -> Result<()> {
+        let mut padded = vec![b' '; (region.end - region.start) as usize];
         padded[..html.len()].copy_from_slice(html.as_bytes());
-        self.write(SeekFrom::Start(slot.start), &padded).map(drop)
+        self.write(SeekFrom::Start(region.start), &padded).map(drop)
     }
 
+    /// Returns the offset at which `bytes` were written.
     fn write(&mut self, at: SeekFrom, bytes: &[u8]) -> Result<u64> {
-        let mut write = || -> io::Result<u64> {
-            let start = self.file.seek(at)?;
-            self.file.write_all(bytes).map(|()| start)
-        };
-        write().or_cannot("write", &self.path)
+        let start = self.file.seek(at).or_cannot("write", &self.path)?;
+        self.file.write_all(bytes).map(|()| start).or_cannot("write", &self.path)
     }
 }
 
-fn fits(html: &str, slot: &Range<u64>) -> bool {
-    html.len() as u64 <= slot.end - slot.start
+fn fits(html: &str, region: &Range<u64>) -> bool {
+    html.len() as u64 <= region.end - region.start
 }

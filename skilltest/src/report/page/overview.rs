@@ -24,7 +24,7 @@ struct SkillView<'a> {
     skill: &'a str,
     summaries: &'a [Summary],
     entries: BTreeSet<&'a str>,
-    /// Each test that has entries, with its record on each. The worst come first.
+    /// Each test of the matrix, with its record on each of `entries`. The worst come first.
     matrix: Vec<(String, Vec<Option<&'a Record>>)>,
 }
 
@@ -39,25 +39,16 @@ pub(super) fn totals(run: &RunInfo, problems: &[(Status, Problem)], rows: usize)
 }
 
 pub(super) fn skill(skill: &str, summaries: &[Summary], records: &[Record]) -> String {
-    let entries: BTreeSet<&str> =
-        records.iter().filter_map(|record| record.entry.as_deref()).collect();
-    let mut tests: BTreeMap<String, Vec<&Record>> = BTreeMap::new();
-    for record in records.iter().filter(|record| record.entry.is_some()) {
-        tests.entry(format!("{}::{}", record.kind, record.id)).or_default().push(record);
+    let entries = BTreeSet::from_iter(records.iter().filter_map(|record| record.entry.as_deref()));
+    let mut tests: BTreeMap<String, BTreeMap<&str, &Record>> = BTreeMap::new();
+    for record in records {
+        let Some(entry) = &record.entry else { continue };
+        let by_entry = tests.entry(format!("{}::{}", record.kind, record.id)).or_default();
+        by_entry.entry(entry).or_insert(record);
     }
-    let on_each = |records: Vec<_>| {
-        entries
-            .iter()
-            .map(|entry| {
-                records
-                    .iter()
-                    .copied()
-                    .find(|record: &&Record| record.entry.as_deref() == Some(entry))
-            })
-            .collect()
-    };
-    let mut matrix: Vec<(String, Vec<Option<&Record>>)> =
-        tests.into_iter().map(|(test, records)| (test, on_each(records))).collect();
+    let mut matrix = Vec::from_iter(tests.into_iter().map(|(test, by_entry)| {
+        (test, Vec::from_iter(entries.iter().map(|entry| by_entry.get(entry).copied())))
+    }));
     matrix.sort_by_key(|(_, records)| records.iter().flatten().map(|record| record.status).min());
     if summaries.is_empty() && matrix.is_empty() {
         String::new()
@@ -68,28 +59,23 @@ pub(super) fn skill(skill: &str, summaries: &[Summary], records: &[Record]) -> S
 
 fn segments(totals: &Totals) -> impl Iterator<Item = (Status, usize)> {
     let counts = [totals.failed, totals.errors, totals.skipped, totals.passed];
-    [Status::Failed, Status::Error, Status::Skipped, Status::Passed]
-        .into_iter()
-        .zip(counts)
-        .filter(|(_, count)| *count > 0)
+    let statuses = [Status::Failed, Status::Error, Status::Skipped, Status::Passed];
+    statuses.into_iter().zip(counts).filter(|(_, count)| *count > 0)
 }
 
 /// Each threshold, with the share that it selects.
 fn columns(recall: &RecallCurve) -> impl Iterator<Item = (String, f64)> {
-    (0..)
-        .zip(recall.selected)
-        .map(|(tenths, selected)| (format!("0.{tenths}"), selected as f64 / recall.expected as f64))
+    let shares = recall.selected.map(|selected| selected as f64 / recall.expected as f64);
+    (0..).map(|tenths| format!("0.{tenths}")).zip(shares)
 }
 
 impl Whisker {
     fn of_rate(rate: &Rate) -> Option<Self> {
-        Some(Self {
-            at: percent(rate.share()?),
-            interval: rate.interval().map(|ends| ends.map(percent)),
-        })
+        let interval = rate.interval().map(|ends| ends.map(percent));
+        Some(Self { at: percent(rate.share()?), interval })
     }
 
-    /// The line runs from a loss of everything to a gain of everything.
+    /// For a difference, the line runs from -100 to +100 points instead.
     fn of_gain(gain: &Difference) -> Option<Self> {
         let place = |gain: f64| percent(gain.midpoint(1.0));
         Some(Self { at: place(gain.mean), interval: gain.interval.map(|ends| ends.map(place)) })

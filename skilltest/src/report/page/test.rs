@@ -15,7 +15,7 @@ use crate::problem::{count, shorten};
 use crate::recording::Recording;
 use crate::run::{AttemptRecord, Record, RunFolder, Source, Status};
 
-/// How each kind of picture starts.
+/// The magic bytes of each image format.
 const PICTURES: &[(&[u8], &str)] =
     &[(b"\x89PNG", "png"), (b"\xff\xd8\xff", "jpeg"), (b"GIF8", "gif")];
 
@@ -43,13 +43,7 @@ enum StepView {
     User(String),
     Agent(String),
     Load(String),
-    Call {
-        tool: String,
-        gist: String,
-        input: String,
-        output: String,
-        trouble: Option<&'static str>,
-    },
+    Call { tool: String, gist: String, input: String, output: String, error: Option<&'static str> },
 }
 
 struct FileView {
@@ -67,73 +61,61 @@ pub(super) fn html(record: &Record, run: &Path) -> String {
     const MAX_ATTEMPTS: usize = 10;
     let is_passed = record.status == Status::Passed;
     let mut room = Room(if is_passed { 24 << 10 } else { 256 << 10 });
-    let telling = record.telling_attempt().map(|attempt| attempt.number);
+    let representative = record.representative_attempt().map(|attempt| attempt.number);
     let mut own: Vec<&AttemptRecord> = record.attempts.iter().collect();
-    own.sort_by_key(|attempt| Some(attempt.number) != telling);
-    let own = own.into_iter().take(MAX_ATTEMPTS).map(|attempt| ("Attempt", attempt));
-    let baseline =
-        record.baseline.iter().flat_map(|baseline| baseline.attempts.iter().take(MAX_ATTEMPTS));
-    let attempts = own
-        .chain(baseline.map(|attempt| ("Baseline attempt", attempt)))
-        .enumerate()
-        .map(|(position, (word, attempt))| {
-            let mut shown =
-                AttemptView::new(format!("{word} {}", attempt.number), attempt, position == 0);
+    own.sort_by_key(|attempt| Some(attempt.number) != representative);
+    let baseline = record.baseline_attempts().iter().collect();
+    let mut attempts = Vec::new();
+    for (label, arm) in [("Attempt", own), ("Baseline attempt", baseline)] {
+        for attempt in arm.into_iter().take(MAX_ATTEMPTS) {
+            let title = format!("{label} {}", attempt.number);
+            let mut view = AttemptView::new(title, attempt, attempts.is_empty());
             // A trigger that passed has nothing to explain.
             if !(is_passed && record.trigger.is_some()) {
-                shown.read(run, &mut room);
+                view.read(run, &mut room);
             }
-            shown
-        });
-    let diff = record.snapshot.as_ref().map_or(String::new(), |snapshot| {
-        format!("\n   = {}", snapshot.diff.trim_end().replace('\n', "\n     "))
-    });
-    let message =
-        if diff.trim() == "=" { record.message.clone() } else { record.message.replace(&diff, "") };
-    render(&TestView { record, message: shorten(&message, 20_000), attempts: attempts.collect() })
+            attempts.push(view);
+        }
+    }
+    let diff = record.snapshot.as_ref().map_or("", |snapshot| snapshot.diff.trim_end());
+    let mut message = record.message.clone();
+    if !diff.is_empty() {
+        message = message.replace(&format!("\n   = {}", diff.replace('\n', "\n     ")), "");
+    }
+    render(&TestView { record, message: shorten(&message, 20_000), attempts })
 }
 
 impl<'a> AttemptView<'a> {
     fn new(title: String, record: &'a AttemptRecord, is_open: bool) -> Self {
-        Self {
-            title,
-            record,
-            is_open,
-            messages: Vec::new(),
-            files: Vec::new(),
-            diff: String::new(),
-            is_cut: false,
-        }
+        let (messages, files) = (Vec::new(), Vec::new());
+        Self { title, record, is_open, messages, files, diff: String::new(), is_cut: false }
     }
 
-    /// An attempt that erred has no recording, and only its link leads to its transcript.
+    /// Fills in the files and the conversation from the recording. An attempt that erred has none,
+    /// so the page only links to its transcript.
     fn read(&mut self, run: &Path, room: &mut Room) {
         let Ok(Some(Recording { transcript, files, .. })) = RunFolder::attempt(run, self.record)
         else {
             return;
         };
-        let diff = self
-            .record
-            .folder_in(run)
-            .and_then(|folder| read_text(&folder.join("changes.diff"), "", 64 << 20).ok());
+        let diff_file = self.record.folder_in(run).map(|folder| folder.join("changes.diff"));
+        let diff = diff_file.and_then(|file| read_text(&file, "", 64 << 20).ok());
         // Files come first, and leave half of the room to the conversation.
         let mut half = Room(room.0 / 2);
         room.0 -= half.0;
         self.diff = half.take(&diff.unwrap_or_default(), 20_000);
-        self.files = files
-            .notable()
-            .map_while(|(path, change)| {
-                (half.0 > 0).then(|| FileView::new(path.as_str(), change, &mut half))
-            })
-            .collect();
+        for (path, change) in files.notable() {
+            if half.0 > 0 {
+                self.files.push(FileView::new(path.as_str(), change, &mut half));
+            }
+        }
         self.is_cut = half.0 == 0;
         room.0 += half.0;
-        self.messages = transcript
-            .steps
-            .iter()
-            .map_while(|step| (room.0 > 0).then(|| StepView::of(step, room)))
-            .flatten()
-            .collect();
+        for step in &transcript.steps {
+            if room.0 > 0 {
+                self.messages.extend(StepView::of(step, room));
+            }
+        }
         self.is_cut |= room.0 == 0 || !transcript.detail.is_everything();
     }
 
@@ -167,7 +149,7 @@ impl StepView {
                     gist: room.take(first.split_once(": ").map_or(first, |(_, value)| value), 100),
                     input: room.take(&input, 3000),
                     output: room.take(&call.output, 3000),
-                    trouble: match call.outcome {
+                    error: match call.outcome {
                         Outcome::Worked => None,
                         Outcome::Failed => Some("failed"),
                         Outcome::Denied => Some("denied"),
@@ -183,27 +165,18 @@ impl FileView {
     fn new(path: &str, change: &Change, room: &mut Room) -> Self {
         let picture = match change.entry() {
             Some(FileEntry::File { content, .. }) if content.len() * 4 / 3 < room.0 => {
-                let raster = PICTURES
-                    .iter()
-                    .find(|(start, _)| content.starts_with(start))
-                    .map(|(_, kind)| *kind);
-                let kind = raster.or(path.ends_with(".svg").then_some("svg+xml"));
-                kind.map(|kind| {
-                    room.take(
-                        &format!("data:image/{kind};base64,{}", BASE64_STANDARD.encode(content)),
-                        usize::MAX,
-                    )
+                let raster = PICTURES.iter().find(|(start, _)| content.starts_with(start));
+                let svg = path.ends_with(".svg").then_some("svg+xml");
+                raster.map(|(_, kind)| *kind).or(svg).map(|kind| {
+                    let data = BASE64_STANDARD.encode(content);
+                    room.take(&format!("data:image/{kind};base64,{data}"), usize::MAX)
                 })
             }
             _ => None,
         };
         let text = change.entry().map(FileEntry::describe).unwrap_or_default();
-        Self {
-            path: room.take(path, 300),
-            verb: change.verb(),
-            text: room.take(&text, 12_000),
-            picture,
-        }
+        let (path, text) = (room.take(path, 300), room.take(&text, 12_000));
+        Self { path, verb: change.verb(), text, picture }
     }
 }
 
@@ -216,7 +189,7 @@ impl Room {
     }
 }
 
-/// The class of a line of a diff.
+/// The CSS class of a line of a diff.
 fn tone(line: &str) -> &'static str {
     let tones =
         [("+++ ", "place"), ("--- ", "place"), ("@@", "place"), ("+", "added"), ("-", "removed")];

@@ -16,9 +16,9 @@ use crate::workspace::sandbox_hint;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct AttemptRecord {
-    /// From 1.
+    /// Counted from 1.
     pub number: u32,
-    /// From the run folder. `None` if the attempt never started.
+    /// Relative to the run folder. `None` if the attempt never started.
     pub folder: Option<String>,
     pub source: Source,
     pub was_judged_live: bool,
@@ -34,12 +34,12 @@ pub(crate) struct AttemptRecord {
     pub files: BTreeMap<String, String>,
     pub verdicts: Vec<Verdict>,
     pub scorecard: Option<Scorecard>,
-    /// The file that the scorecard is of.
+    /// The file that the scorecard grades.
     pub document: Option<String>,
-    /// For a retrieval test, the best skills and those that it names.
+    /// For a retrieval test, the top-ranked skills and those that the test names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ranking: Vec<String>,
-    /// For a retrieval test, that of each expected skill, unless too many others outrank it.
+    /// For a retrieval test, each expected skill's similarity, or `None` if too many outrank it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub similarities: Vec<Option<f32>>,
     #[serde(rename = "faults")]
@@ -61,7 +61,7 @@ pub(crate) struct AttemptRecord {
     /// The skill's bundled files that it neither read nor ran, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unused_files: Option<Vec<String>>,
-    /// Reporters get it, and it is not stored. `None` if the attempt never started.
+    /// For reporters only, and not stored. `None` if the attempt never started.
     #[serde(skip)]
     pub activity: Option<Activity>,
 }
@@ -87,9 +87,10 @@ pub(crate) enum Source {
 }
 
 impl AttemptRecord {
-    /// What the transcript tells, and the changes of an attempt that got as far as having them.
+    /// `changes` is `None` for an attempt that did not finish.
     pub fn of(transcript: &Transcript, changes: Option<&Changes>) -> Self {
-        let files = || changes.into_iter().flat_map(Changes::notable);
+        let files = changes.map_or(Vec::new(), |changes| changes.notable().collect());
+        let verbs = files.iter().map(|(path, change)| (path.to_string(), change.verb().to_owned()));
         let size = |change: &Change| match change.entry() {
             Some(FileEntry::File { content, .. }) => content.len(),
             _ => 0,
@@ -98,9 +99,9 @@ impl AttemptRecord {
             format!("the agent was denied `{}`: {}", call.tool, shorten(call.output.trim(), 200))
         };
         let mut calls_by_tool = BTreeMap::new();
-        transcript
-            .calls()
-            .for_each(|call| *calls_by_tool.entry(call.tool.clone()).or_default() += 1);
+        for call in transcript.calls() {
+            *calls_by_tool.entry(call.tool.clone()).or_default() += 1;
+        }
         Self {
             agent_version: transcript.version.clone(),
             model: transcript.model.clone(),
@@ -109,9 +110,7 @@ impl AttemptRecord {
             turns: transcript.turns,
             output: shorten(&transcript.output, 4000),
             skills_loaded: transcript.skills_loaded().into_iter().map(str::to_owned).collect(),
-            files: files()
-                .map(|(path, change)| (path.to_string(), change.verb().to_owned()))
-                .collect(),
+            files: verbs.collect(),
             warnings: transcript.denied().map(denial).collect(),
             caveats: transcript.caveats.iter().cloned().chain(sandbox_hint(transcript)).collect(),
             was_sandboxed: transcript.was_sandboxed,
@@ -124,7 +123,7 @@ impl AttemptRecord {
                 steps: transcript.steps.len(),
                 calls_by_tool,
                 denied_tools: transcript.denied().map(|call| call.tool.clone()).collect(),
-                bytes_written: files().map(|(_, change)| size(change)).sum(),
+                bytes_written: files.iter().map(|(_, change)| size(change)).sum(),
                 stderr: transcript.stderr.clone(),
             }),
             ..Self::default()
@@ -141,7 +140,7 @@ impl AttemptRecord {
         Some(InnerPath::parse(self.folder.as_deref()?).ok()?.under(run))
     }
 
-    /// A failed check stands even if another could not be decided.
+    /// A failed check makes the attempt fail, even if another check could not be decided.
     pub fn status(&self) -> Status {
         match (self.verdicts.iter().all(|verdict| verdict.passed), self.errors.is_empty()) {
             (false, _) => Status::Failed,
@@ -152,19 +151,13 @@ impl AttemptRecord {
 }
 
 /// How often each check passed, in the order of the checks.
-pub(crate) fn check_rates(attempts: &[AttemptRecord]) -> Vec<(&str, Rate)> {
+pub(super) fn check_rates(attempts: &[AttemptRecord]) -> Vec<(&str, Rate)> {
     let verdicts = || attempts.iter().flat_map(|attempt| &attempt.verdicts);
     let mut rates: Vec<(&str, Rate)> = Vec::new();
     for check in verdicts().map(|verdict| &*verdict.text) {
         if !rates.iter().any(|(seen, _)| *seen == check) {
-            rates.push((
-                check,
-                Rate::of(
-                    verdicts()
-                        .filter(|verdict| verdict.text == check)
-                        .map(|verdict| verdict.passed),
-                ),
-            ));
+            let same = verdicts().filter(|verdict| verdict.text == check);
+            rates.push((check, Rate::of(same.map(|verdict| verdict.passed))));
         }
     }
     rates

@@ -8,9 +8,9 @@ use crate::suite::Variant;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct BaselineRecord {
-    /// In words.
+    /// What the baseline is, in words.
     pub against: String,
-    /// The folder of its attempts in the case's.
+    /// The name of the folder that holds its attempts, inside the case's folder.
     pub arm: String,
     pub attempts: Vec<AttemptRecord>,
 }
@@ -20,25 +20,21 @@ impl BaselineRecord {
         self.arm == Variant::Without.name()
     }
 
+    /// The checks that passed in every attempt, except those about loading the skill.
     pub fn passing(&self) -> impl Iterator<Item = &str> {
         let verdicts = || self.attempts.iter().flat_map(|attempt| &attempt.verdicts);
-        let is_about_loading = move |check: &str| {
-            verdicts().any(|verdict| verdict.text == check && verdict.is_about_loading)
-        };
-        let rates = check_rates(&self.attempts).into_iter();
-        rates
-            .filter(move |(check, rate)| rate.hits == rate.of && !is_about_loading(check))
-            .map(|(check, _)| check)
+        let is_about_loading = |check| verdicts().any(|v| v.text == check && v.is_about_loading);
+        let mut rates = check_rates(&self.attempts);
+        rates.retain(|&(check, rate)| rate.hits == rate.of && !is_about_loading(check));
+        rates.into_iter().map(|(check, _)| check)
     }
 
-    /// The checks that an attempt of either side passed. One that erred is no sample. That a
-    /// missing skill does not load is no gain, so without it such checks do not count.
+    /// The share of checks that an attempt of either arm passed, or `None` if it erred. If the
+    /// baseline has no skill, checks about loading are left out, since it could never pass them.
     pub fn score(&self, attempt: &AttemptRecord) -> Option<Rate> {
-        let verdicts = attempt
-            .verdicts
-            .iter()
-            .filter(|verdict| !(verdict.is_about_loading && self.is_without()));
-        Some(Rate::of(verdicts.map(|verdict| verdict.passed)))
-            .filter(|rate| attempt.errors.is_empty() && rate.of > 0)
+        let counted =
+            attempt.verdicts.iter().filter(|v| !(v.is_about_loading && self.is_without()));
+        let rate = Rate::of(counted.map(|verdict| verdict.passed));
+        (attempt.errors.is_empty() && rate.of > 0).then_some(rate)
     }
 }

@@ -26,11 +26,18 @@ pub(crate) enum Stage {
     Judge,
 }
 
-/// A problem that is not the skill's.
+/// A problem that kept a test from being decided, and says nothing about the skill.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TestError {
     pub stage: Stage,
     pub problem: Problem,
+}
+
+impl Status {
+    /// Whether the test says something about the skill: it passed or it failed.
+    pub fn is_decided(self) -> bool {
+        matches!(self, Self::Passed | Self::Failed)
+    }
 }
 
 impl Stage {

@@ -56,7 +56,7 @@ pub(crate) struct Record {
     /// What kept the test as a whole from running.
     #[serde(rename = "fault")]
     pub error: Option<TestError>,
-    /// The id of a case as its author wrote it. Reporters get it, and it is not stored.
+    /// The id of a case as its author wrote it. For reporters only, and not stored.
     #[serde(skip)]
     pub case_id: Option<String>,
 }
@@ -69,7 +69,7 @@ pub(crate) struct TriggerRecord {
     pub runs: u32,
     pub threshold: f64,
     pub position: usize,
-    /// The skill's, which is what a trigger tests.
+    /// The skill's description, which is what a trigger tests.
     #[serde(default)]
     pub description: String,
     /// The name by which agents load the skill.
@@ -80,7 +80,7 @@ pub(crate) struct TriggerRecord {
 }
 
 impl Record {
-    /// An error with no cause, until the results are filled in.
+    /// A blank record. Its status is `Error` until the results are filled in.
     pub fn new(test: &Test, settings: &Settings) -> Self {
         let trigger = match &test.task {
             Task::Trigger(trigger) => Some(TriggerRecord {
@@ -128,30 +128,23 @@ impl Record {
         Self { status: Status::Skipped, message: reason.to_string(), ..Self::new(test, settings) }
     }
 
-    /// Stands for a test whose process was ended from outside.
+    /// The record of a test whose process was killed.
     pub fn killed(test: &Test, settings: &Settings) -> Self {
         let problem = Problem::new("the test was started, and never finished").note(
             "its process was killed; give nextest no `terminate-after` below skilltest's `timeout`",
         );
         let message = format!("error (agent): {problem}");
-        Self {
-            stage: Some(Stage::Agent),
-            message,
-            error: Some(Stage::Agent.error(problem)),
-            ..Self::new(test, settings)
-        }
+        let record = Self { stage: Some(Stage::Agent), message, ..Self::new(test, settings) };
+        record.with_error(Stage::Agent.error(problem))
     }
 
-    /// What `skills_loaded` calls its skill.
+    /// The name that its skill has in `skills_loaded`.
     pub fn staged_name(&self) -> &String {
-        self.trigger
-            .as_ref()
-            .map(|trigger| &trigger.staged_name)
-            .filter(|name| !name.is_empty())
-            .unwrap_or(&self.skill)
+        let name = self.trigger.as_ref().map(|trigger| &trigger.staged_name);
+        name.filter(|name| !name.is_empty()).unwrap_or(&self.skill)
     }
 
-    /// Whether it has a part in its skill's summary.
+    /// Whether it counts towards its skill's summary.
     pub fn is_summarised(&self) -> bool {
         self.kind.needs_agent() || self.kind == Kind::Script
     }
@@ -179,69 +172,60 @@ impl Record {
         self
     }
 
-    /// The baseline's too.
-    pub fn all_attempts(&self) -> impl Iterator<Item = &AttemptRecord> {
-        self.attempts.iter().chain(self.baseline.iter().flat_map(|baseline| &baseline.attempts))
+    pub fn baseline_attempts(&self) -> &[AttemptRecord] {
+        self.baseline.as_ref().map_or(&[], |baseline| &baseline.attempts)
     }
 
-    /// Of a case's attempts. One that erred is no sample.
+    /// Its own attempts, and then the baseline's.
+    pub fn all_attempts(&self) -> impl Iterator<Item = &AttemptRecord> {
+        self.attempts.iter().chain(self.baseline_attempts())
+    }
+
+    /// The share of a case's attempts that passed, leaving out those that erred.
     pub fn pass_rate(&self) -> Rate {
-        let statuses = self
-            .attempts
-            .iter()
-            .map(AttemptRecord::status)
-            .filter(|status| *status != Status::Error);
-        Rate::of(statuses.map(|status| status == Status::Passed))
+        let statuses = self.attempts.iter().map(AttemptRecord::status);
+        Rate::of(
+            statuses.filter(|status| status.is_decided()).map(|status| status == Status::Passed),
+        )
     }
 
     /// Whether enough attempts passed, whatever the snapshot says.
     pub fn has_passed_checks(&self) -> bool {
-        self.error.is_none()
-            && f64::from(self.pass_rate().hits) / f64::from(self.runs)
-                >= self.min_pass_rate.unwrap_or(1.0)
+        let share = f64::from(self.pass_rate().hits) / f64::from(self.runs);
+        self.error.is_none() && share >= self.min_pass_rate.unwrap_or(1.0)
     }
 
-    /// The checks that passed in some attempts and failed in others.
-    pub fn flips(&self) -> Vec<(&str, Rate)> {
-        let mut rates = check_rates(&self.attempts);
-        rates.retain(|(_, rate)| rate.hits > 0 && rate.hits < rate.of);
-        rates
-    }
-
-    /// What a case's repeats showed, a line each.
+    /// Lines about a case that ran several times: its pass rate, and each check that passed in some
+    /// attempts and failed in others.
     pub fn repeats(&self) -> Vec<String> {
-        let (rate, Some(needed)) = (self.pass_rate(), self.min_pass_rate.filter(|_| self.runs > 1))
-        else {
-            return Vec::new();
-        };
-        let rule = if needed < 1.0 {
-            format!("at least {:.0}%", 100.0 * needed)
-        } else {
-            "all".to_owned()
-        };
+        let Some(needed) = self.min_pass_rate.filter(|_| self.runs > 1) else { return Vec::new() };
+        let (rate, percent) = (self.pass_rate(), 100.0 * needed);
+        let rule = if needed < 1.0 { &format!("at least {percent:.0}%") } else { "all" };
         let mut lines = vec![format!("attempts passed: {rate}; {rule} of {} must", self.runs)];
         if self.attempts.len() < self.runs as usize {
             lines[0] += "; `exact_rates` makes the rest";
         }
-        lines.extend(
-            self.flips().iter().map(|(check, rate)| {
-                format!("flips: {check} (passed {} of {})", rate.hits, rate.of)
-            }),
-        );
+        for (check, Rate { hits, of }) in check_rates(&self.attempts) {
+            if hits > 0 && hits < of {
+                lines.push(format!("flips: {check} (passed {hits} of {of})"));
+            }
+        }
         lines
     }
 
-    /// Each different fault, once.
+    /// The errors of the test and of its attempts, without duplicates.
     pub fn errors(&self) -> Vec<&TestError> {
-        let mut errors = Vec::new();
-        for error in
-            self.error.iter().chain(self.attempts.iter().flat_map(|attempt| &attempt.errors))
-        {
+        let mut errors = Vec::from_iter(&self.error);
+        for error in self.attempts.iter().flat_map(|attempt| &attempt.errors) {
             if !errors.contains(&error) {
                 errors.push(error);
             }
         }
         errors
+    }
+
+    pub fn first_problem(&self) -> Option<Problem> {
+        Some(self.errors().first()?.problem.clone())
     }
 
     pub fn scorecard(&self) -> Option<&Scorecard> {
@@ -250,17 +234,10 @@ impl Record {
 
     pub fn warnings(&self) -> impl Iterator<Item = Problem> {
         let own = self.attempts.iter().flat_map(|attempt| attempt.warnings.clone());
-        let error = self
-            .baseline
-            .iter()
-            .flat_map(|baseline| &baseline.attempts)
-            .find_map(|attempt| attempt.errors.first());
-        own.chain(
-            error.map(|error| {
-                format!("the baseline could not be tested: {}", error.problem.message)
-            }),
-        )
-        .map(|warning| Problem::new(format!("{}: {warning}", self.name)))
+        let error = self.baseline_attempts().iter().find_map(|attempt| attempt.errors.first());
+        let error =
+            error.map(|e| format!("the baseline could not be tested: {}", e.problem.message));
+        own.chain(error).map(|warning| Problem::new(format!("{}: {warning}", self.name)))
     }
 
     /// Whether all that is wrong is a snapshot which cargo-insta will report by itself.
@@ -275,30 +252,28 @@ impl Record {
     }
 
     /// The attempt that shows best why the test did not pass.
-    pub fn telling_attempt(&self) -> Option<&AttemptRecord> {
+    pub fn representative_attempt(&self) -> Option<&AttemptRecord> {
         let is_wrong_load = |attempt: &AttemptRecord| {
-            self.trigger.as_ref().is_some_and(|t| {
-                attempt.errors.is_empty()
-                    && attempt.skills_loaded.contains(self.staged_name()) != t.should_trigger
-            })
+            let Some(trigger) = &self.trigger else { return false };
+            let has_loaded = attempt.skills_loaded.contains(self.staged_name());
+            attempt.errors.is_empty() && has_loaded != trigger.should_trigger
         };
-        let tells = |attempt: &&AttemptRecord| {
+        let explains = |attempt: &&AttemptRecord| {
             attempt.status() == self.status
                 || (self.status == Status::Failed && is_wrong_load(attempt))
         };
-        self.attempts.iter().find(tells).or(self.attempts.first())
+        self.attempts.iter().find(explains).or(self.attempts.first())
     }
 
-    /// Agents' text is masked as it arrives. This catches secrets in the user's own.
+    /// Masks secrets in the user's own text, such as a prompt. An agent's is masked as it arrives.
     pub fn masked(self, secrets: &Mask) -> Self {
         let json = serde_json::to_string(&self).unwrap_or_default();
         let Cow::Owned(json) = secrets.text(&json) else { return self };
         let Ok(mut masked) = serde_json::from_str::<Self>(&json) else { return self };
-        // JSON has left out the fields that are not stored.
-        let baseline = masked.baseline.iter_mut().flat_map(|baseline| &mut baseline.attempts);
-        for (attempt, original) in
-            masked.attempts.iter_mut().chain(baseline).zip(self.all_attempts())
-        {
+        // Restore the fields that are not serialised.
+        let baseline = masked.baseline.as_mut().map_or(&mut [][..], |arm| &mut arm.attempts);
+        let attempts = masked.attempts.iter_mut().chain(baseline);
+        for (attempt, original) in attempts.zip(self.all_attempts()) {
             attempt.activity.clone_from(&original.activity);
         }
         Self { case_id: self.case_id, ..masked }
@@ -306,7 +281,7 @@ impl Record {
 }
 
 impl TriggerRecord {
-    /// Not a number if no attempt was measured.
+    /// The share of attempts that loaded the skill. NaN if none was measured.
     pub fn rate(&self) -> f64 {
         f64::from(self.triggers) / f64::from(self.runs)
     }

@@ -4,5 +4,5 @@
 mod mutate;
 mod tune;
 
-pub(crate) use self::mutate::{Mutation, Notice};
+pub(crate) use self::mutate::{Bound, Mutant, Mutation, Notice};
 pub(crate) use self::tune::{Candidate, Tuning};

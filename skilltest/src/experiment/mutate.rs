@@ -25,15 +25,16 @@ pub(crate) struct Mutant {
     variant: Variant,
 }
 
+/// Whether the cases noticed a mutant.
 pub(crate) enum Notice {
-    /// By this test.
+    /// The test of this name failed on it.
     Noticed(String),
-    /// By any of this many cases.
+    /// This many cases ran on it, and all passed.
     Unnoticed(usize),
     Unknown(Problem),
 }
 
-/// The most that a mutant can take: it stops at the first case that fails.
+/// An upper bound on what testing a mutant takes, since that stops at the first case that fails.
 #[derive(Default)]
 pub(crate) struct Bound {
     pub cases: usize,
@@ -46,14 +47,10 @@ impl<'a> Mutation<'a> {
     pub fn plan(engine: &'a Engine, cases: &'a [Test]) -> Result<Self> {
         let by_skill: BTreeMap<&str, &Test> =
             cases.iter().map(|case| (&*case.skill.id, case)).collect();
-        let mutants: Vec<Vec<Mutant>> =
-            by_skill.into_values().map(|case| mutants(case, engine)).collect::<Result<_>>()?;
-        let mut mutation = Self {
-            engine,
-            cases,
-            mutants: mutants.into_iter().flatten().collect(),
-            originals: HashMap::new(),
-        };
+        let mut mutation = Self { engine, cases, mutants: Vec::new(), originals: HashMap::new() };
+        for case in by_skill.into_values() {
+            mutation.mutants.extend(mutants(case, engine)?);
+        }
         mutation.run_originals(|test| matches!(engine.forecast(test), Forecast::Replayed))?;
         Ok(mutation)
     }
@@ -71,10 +68,8 @@ impl<'a> Mutation<'a> {
             }
             bound
         };
-        (
-            bound(self.unknown_originals()),
-            self.mutants.iter().map(|mutant| bound(self.affected(mutant))).collect(),
-        )
+        let originals = bound(self.unknown_originals());
+        (originals, self.mutants.iter().map(|mutant| bound(self.affected(mutant))).collect())
     }
 
     /// Runs the cases on the skill as it is. Returns those that did not pass, and so prove nothing.
@@ -87,24 +82,22 @@ impl<'a> Mutation<'a> {
 
     pub fn test(&self, mutant: &Mutant) -> Notice {
         let originals = || self.originals.values().filter(|record| record.skill == mutant.skill);
-        let mut trouble =
-            originals().filter_map(|record| Some(record.errors().first()?.problem.clone())).next();
+        let mut error = originals().find_map(Record::first_problem);
         if originals().all(|record| record.status != Status::Passed) {
-            trouble =
-                trouble.or_else(|| Some(Problem::new("no case passes on the skill as it is")));
+            error.get_or_insert(Problem::new("no case passes on the skill as it is"));
         }
         let tests = self.affected(mutant);
         for test in &tests {
             match self.engine.try_out(test) {
-                Ok(record) if record.status == Status::Failed => {
-                    return Notice::Noticed(record.name);
-                }
-                Ok(record) if record.status == Status::Passed => {}
-                Ok(record) => trouble = record.errors().first().map(|error| error.problem.clone()),
-                Err(problem) => trouble = Some(problem),
+                Ok(record) => match record.status {
+                    Status::Failed => return Notice::Noticed(record.name),
+                    Status::Passed => {}
+                    Status::Error | Status::Skipped => error = record.first_problem(),
+                },
+                Err(problem) => error = Some(problem),
             }
         }
-        trouble.map_or(Notice::Unnoticed(tests.len()), Notice::Unknown)
+        error.map_or(Notice::Unnoticed(tests.len()), Notice::Unknown)
     }
 
     fn unknown_originals(&self) -> Vec<Test> {
@@ -114,20 +107,19 @@ impl<'a> Mutation<'a> {
     }
 
     fn run_originals(&mut self, is_wanted: impl Fn(&Test) -> bool) -> Result<()> {
-        let (engine, tests) =
-            (self.engine, Vec::from_iter(self.unknown_originals().into_iter().filter(is_wanted)));
-        let records = engine.try_all(&tests)?;
+        let tests = Vec::from_iter(self.unknown_originals().into_iter().filter(is_wanted));
+        let records = self.engine.try_all(&tests)?;
         self.originals.extend(records.into_iter().map(|record| (record.name.clone(), record)));
         Ok(())
     }
 
-    /// The cases that could notice `mutant`, on it. The free ones come first.
+    /// The cases that could notice `mutant`, set to run on it. Those without an agent come first.
     fn affected(&self, mutant: &Mutant) -> Vec<Test> {
         let could_notice = |case: &&Test| {
             let original = self.originals.get(&case.name.to_string());
             original.is_none_or(|record| {
                 record.status == Status::Passed
-                    && record.attempts.iter().any(|attempt| mutant.reaches(attempt, case))
+                    && record.attempts.iter().any(|attempt| mutant.may_affect(attempt, case))
             })
         };
         let cases =
@@ -140,15 +132,15 @@ impl<'a> Mutation<'a> {
 
 impl Mutant {
     /// Whether an attempt on the skill as it is may have depended on this part.
-    fn reaches(&self, attempt: &AttemptRecord, case: &Test) -> bool {
+    fn may_affect(&self, attempt: &AttemptRecord, case: &Test) -> bool {
         let may_have_loaded = attempt.detail < Detail::Loads
             || attempt.skills_loaded.contains(&case.skill.staged_name());
         match &self.variant {
             Variant::Edited { content: None, .. } if !case.needs_agent() => true,
-            Variant::Edited { file, content: None } => attempt
+            Variant::Edited { file, content: None } => !attempt
                 .unused_files
                 .as_ref()
-                .is_none_or(|unused| !unused.iter().any(|other| other == file.as_str())),
+                .is_some_and(|unused| unused.contains(&file.to_string())),
             _ => case.needs_agent() && may_have_loaded,
         }
     }
@@ -159,12 +151,8 @@ fn mutants(case: &Test, engine: &Engine) -> Result<Vec<Mutant>> {
     let (name, text) = skill.instructions(project)?;
     let mut mutants = Vec::new();
     let mut add = |part, location, file, content| {
-        mutants.push(Mutant {
-            skill: skill.id.clone(),
-            part,
-            location,
-            variant: Variant::Edited { file, content },
-        })
+        let variant = Variant::Edited { file, content };
+        mutants.push(Mutant { skill: skill.id.clone(), part, location, variant });
     };
     for section in sections(&text) {
         let part = match section.heading {
@@ -172,20 +160,12 @@ fn mutants(case: &Test, engine: &Engine) -> Result<Vec<Mutant>> {
             heading => format!("the section `{heading}`"),
         };
         let rest = [&text[..section.bytes.start], &text[section.bytes.end..]].concat();
-        add(
-            part,
-            Location::line(project.show(&skill.file), section.line),
-            name.clone(),
-            Some(rest),
-        );
+        let location = Location::line(project.show(&skill.file), section.line);
+        add(part, location, name.clone(), Some(rest));
     }
     for file in engine.context.stager().bundle(case)? {
-        add(
-            format!("the file `{file}`"),
-            Location::file(project.show(&file.under(&skill.folder))),
-            file,
-            None,
-        );
+        let location = Location::file(project.show(&file.under(&skill.folder)));
+        add(format!("the file `{file}`"), location, file, None);
     }
     Ok(mutants)
 }

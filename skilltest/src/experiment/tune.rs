@@ -1,4 +1,4 @@
-//! Looks for a description that triggers better, and judges it on queries that its author never saw.
+//! Looks for a description that triggers better, and scores it on held-out queries.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -14,9 +14,10 @@ use crate::run::{Record, Status};
 use crate::statistics::Rate;
 use crate::suite::{Skill, Task, Test, Variant, with_description};
 
+/// The share of the queries that the proposing model never sees.
 const HELD_OUT: f64 = 0.4;
 
-/// The specification's limit.
+/// The specification's limit on the length of a description.
 const MAX_CHARS: usize = 1024;
 
 const SYSTEM: &str = r#"You improve the description of an Agent Skill. An agent sees only a skill's name and description when it decides whether to load the skill for a user's request.
@@ -41,7 +42,7 @@ pub(crate) struct Candidate {
     pub text: String,
     pub training: Rate,
     pub held_out: Rate,
-    /// Of the training queries alone, with whether each should load the skill.
+    /// The training queries that went wrong, each with whether it should load the skill.
     failures: BTreeSet<(bool, String)>,
 }
 
@@ -52,15 +53,16 @@ impl<'a> Tuning<'a> {
         skill.frontmatter.as_ref().map_err(Problem::clone)?;
         let (mut hidden, mut labels) = (BTreeSet::new(), [BTreeSet::new(), BTreeSet::new()]);
         for test in triggers {
-            labels[usize::from(
-                matches!(&test.task, Task::Trigger(trigger) if trigger.should_trigger),
-            )]
-            .insert(key(test));
+            let should = matches!(&test.task, Task::Trigger(trigger) if trigger.should_trigger);
+            labels[usize::from(should)].insert(key(test));
         }
         for queries in &labels {
             if queries.len() < 2 {
-                return Err(Problem::new(format!("`{}` has too few trigger queries to hold some out", skill.name))
-                    .note("it takes two that should load the skill and two that should not; ten of each are better"));
+                let message =
+                    format!("`{}` has too few trigger queries to hold some out", skill.name);
+                let hint = "it takes two that should load the skill and two that should not; \
+                            ten of each are better";
+                return Err(Problem::new(message).note(hint));
             }
             hidden.extend(queries.iter().take(((queries.len() as f64 * HELD_OUT) as usize).max(1)));
         }
@@ -77,13 +79,9 @@ impl<'a> Tuning<'a> {
 
     /// Scores one more proposal. `None` if no training query is left to learn from.
     pub fn round(&mut self) -> Result<Option<&Candidate>> {
-        // Held-out scores have no say in this choice, or they would reach the proposer through it.
-        let start = self
-            .candidates
-            .iter()
-            .rev()
-            .max_by_key(|candidate| candidate.training.hits)
-            .expect("the original is scored");
+        // Choosing by held-out scores would leak them to the model that proposes.
+        let best = self.candidates.iter().rev().max_by_key(|candidate| candidate.training.hits);
+        let start = best.expect("the original is scored");
         if start.failures.is_empty() {
             return Ok(None);
         }
@@ -93,8 +91,8 @@ impl<'a> Tuning<'a> {
         self.score(description, text, &variant).map(Some)
     }
 
-    /// The earliest with the best held-out score, if that beats the original's and it is no worse
-    /// on all queries together.
+    /// The earliest proposal with the best held-out score, if that beats the original's and the
+    /// proposal is no worse on all queries together.
     pub fn winner(&self) -> Option<&Candidate> {
         let (original, proposals) = self.candidates.split_first()?;
         let total = |candidate: &Candidate| candidate.training.hits + candidate.held_out.hits;
@@ -104,92 +102,63 @@ impl<'a> Tuning<'a> {
         better.rev().max_by_key(|candidate| (candidate.held_out.hits, candidate.training.hits))
     }
 
-    fn score(
-        &mut self,
-        description: String,
-        text: String,
-        variant: &Variant,
-    ) -> Result<&Candidate> {
+    fn score(&mut self, description: String, text: String, on: &Variant) -> Result<&Candidate> {
         let run = |tests: &[&Test]| {
-            let records = self
-                .engine
-                .try_all(&Vec::from_iter(tests.iter().map(|test| test.on(variant.clone()))))?;
-            let error = records
-                .iter()
-                .filter(|record| record.status == Status::Error)
-                .find_map(|record| Some(record.errors().first()?.problem.clone()));
-            error.map_or(Ok(records), |problem| {
+            let tests = Vec::from_iter(tests.iter().map(|test| test.on(on.clone())));
+            let records = self.engine.try_all(&tests)?;
+            let mut erred = records.iter().filter(|record| record.status == Status::Error);
+            erred.find_map(Record::first_problem).map_or(Ok(records), |problem| {
                 Err(problem.note("a description is scored only if every query could be tested"))
             })
         };
         let (training, held_out) = (run(&self.training)?, run(&self.held_out)?);
-        let rate = |records: &[Record]| {
-            Rate::of(records.iter().map(|record| record.status == Status::Passed))
-        };
-        let failed = training.iter().filter(|record| record.status == Status::Failed);
-        let failures = failed
-            .filter_map(|record| {
-                Some((record.trigger.as_ref()?.should_trigger, record.prompt.clone()?))
-            })
+        let failures = training
+            .iter()
+            .filter(|record| record.status == Status::Failed)
+            .filter_map(|r| Some((r.trigger.as_ref()?.should_trigger, r.prompt.clone()?)))
             .collect();
-        self.candidates.push(Candidate {
-            description,
-            text,
-            training: rate(&training),
-            held_out: rate(&held_out),
-            failures,
-        });
+        let [training, held_out] = [training, held_out]
+            .map(|records| Rate::of(records.iter().map(|record| record.status == Status::Passed)));
+        self.candidates.push(Candidate { description, text, training, held_out, failures });
         Ok(&self.candidates[self.candidates.len() - 1])
     }
 
     fn propose(&self, start: &Candidate) -> Result<String> {
-        // Authors copy queries into their skills as examples.
-        let hidden: Vec<String> = self
-            .held_out
-            .iter()
-            .filter_map(|test| Some(test.prompt()?.trim().to_lowercase()))
-            .collect();
-        let body = split_frontmatter(&start.text).map_or("", |(_, body)| body).lines();
-        let body: Vec<&str> = body
-            .filter(|line| !hidden.iter().any(|query| line.to_lowercase().contains(query)))
-            .collect();
-        let mut prompt = format!(
-            "# The skill `{}`\n\n{}\n\n# Its description\n\n{}\n",
-            self.skill.name,
-            shorten(body.join("\n").trim(), 6000),
-            start.description
-        );
+        // Authors copy queries into their skills as examples, so drop lines with held-out ones.
+        let queries = self.held_out.iter().filter_map(|test| test.prompt());
+        let hidden: Vec<String> = queries.map(|query| query.trim().to_lowercase()).collect();
+        let is_safe = |line: &&str| !hidden.iter().any(|query| line.to_lowercase().contains(query));
+        let body = split_frontmatter(&start.text).map_or("", |(_, body)| body);
+        let body = shorten(Vec::from_iter(body.lines().filter(is_safe)).join("\n").trim(), 6000);
+        let mut prompt = format!("# The skill `{}`\n\n{body}\n", self.skill.name);
+        let _ = write!(prompt, "\n# Its description\n\n{}\n", start.description);
         for (label, title) in [
             (true, "Requests that should load it, and do not"),
             (false, "Requests that load it, and should not"),
         ] {
-            let queries: Vec<String> = start
-                .failures
-                .iter()
-                .filter(|(should, _)| *should == label)
-                .map(|(_, query)| format!("- {}\n", json!(query)))
-                .collect();
+            let failures = start.failures.iter().filter(|(should, _)| *should == label);
+            let queries =
+                Vec::from_iter(failures.map(|(_, query)| format!("- {}\n", json!(query))));
             if !queries.is_empty() {
                 let _ = write!(prompt, "\n# {title}\n\n{}", queries.concat());
             }
         }
         for other in self.candidates.iter().filter(|other| !std::ptr::eq(*other, start)) {
-            let _ = write!(
-                prompt,
-                "\n# Tried already, with {} going wrong\n\n{}\n",
-                count(other.failures.len(), "request"),
-                other.description
-            );
+            let (wrong, tried) = (count(other.failures.len(), "request"), &other.description);
+            let _ = write!(prompt, "\n# Tried already, with {wrong} going wrong\n\n{tried}\n");
         }
-        let schema = json!({"type": "object", "properties": {"description": {"type": "string"}}, "required": ["description"], "additionalProperties": false});
-        self.engine.advise(
-            self.training[0],
-            &Advice { system: SYSTEM, prompt: &prompt, schema: &schema, read: description_in },
-        )
+        let schema = json!({
+            "type": "object", "properties": {"description": {"type": "string"}},
+            "required": ["description"], "additionalProperties": false,
+        });
+        let advice =
+            Advice { system: SYSTEM, prompt: &prompt, schema: &schema, read: description_in };
+        self.engine.advise(self.training[0], &advice)
     }
 }
 
-/// By the text, so that a query is on one side for every agent, and a split does not change by itself.
+/// Queries are split by a hash of their text, so that the split is the same for every agent and in
+/// every run.
 fn key(test: &Test) -> String {
     digest(test.prompt().unwrap_or_default().trim().to_lowercase())
 }
@@ -205,12 +174,9 @@ fn description_in(answer: &str) -> Result<String> {
     let object = |(at, _)| {
         serde_json::Deserializer::from_str(&answer[at..]).into_iter::<Value>().next()?.ok()
     };
-    let found = answer
-        .match_indices('{')
-        .filter_map(object)
-        .find_map(|object| object["description"].as_str().map(str::to_owned));
-    let description =
-        Vec::from_iter(found.as_deref().unwrap_or_default().split_whitespace()).join(" ");
+    let mut objects = answer.match_indices('{').filter_map(object);
+    let found = objects.find_map(|object| object["description"].as_str().map(str::to_owned));
+    let description = Vec::from_iter(found.unwrap_or_default().split_whitespace()).join(" ");
     match description.chars().count() {
         0 => Err(Problem::new("the model proposed no description")
             .note(format!("it said: {}", shorten(answer.trim(), 300)))),

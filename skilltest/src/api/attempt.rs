@@ -21,11 +21,12 @@ pub struct Attempt {
     host: Arc<Host>,
     workspace: OnceCell<Workspace>,
     faked: Vec<&'static str>,
-    /// The user turn at which it ends, if the conversation went on.
+    /// For a view from `after_turn`, the user turn at which it ends. `None` for the whole attempt.
     turn: Option<usize>,
     requests: Arc<Mutex<Requests>>,
 }
 
+/// What a case's function asked of its attempt.
 #[derive(Default)]
 pub(super) struct Requests {
     pub has_looked: bool,
@@ -83,15 +84,11 @@ impl Attempt {
     /// If the case does not fake `program`, since its calls are then unknown.
     #[track_caller]
     pub fn calls_to(&self, program: &str) -> Vec<Vec<&str>> {
-        assert!(
-            self.faked.contains(&program),
-            "`{program}` is not faked, so its calls cannot be seen"
-        );
+        let is_faked = self.faked.contains(&program);
+        assert!(is_faked, "`{program}` is not faked, so its calls cannot be seen");
         let calls = self.look().transcript.mock_calls.iter().filter_map(|call| call.split_first());
-        calls
-            .filter(|(name, _)| *name == program)
-            .map(|(_, arguments)| arguments.iter().map(String::as_str).collect())
-            .collect()
+        let calls = calls.filter(|(name, _)| *name == program);
+        calls.map(|(_, arguments)| arguments.iter().map(String::as_str).collect()).collect()
     }
 
     /// Whether the agent called `tool`: by its own name for it, or by `read`, `write`, `shell` or
@@ -126,8 +123,8 @@ impl Attempt {
     /// A temporary copy of the workspace as the agent left it, for code that needs real files.
     #[track_caller]
     pub fn workspace(&self) -> &Path {
-        &or_fail(self.workspace.get_or_try_init(|| Workspace::restored(self.look(), &self.host)))
-            .root
+        let restore = || Workspace::restored(self.look(), &self.host);
+        &or_fail(self.workspace.get_or_try_init(restore)).root
     }
 
     /// Has the judge decide whether `claim` is true of this attempt.
@@ -137,9 +134,8 @@ impl Attempt {
     pub fn judge(&self, claim: impl Into<String>) {
         let caller = Caller::caller();
         let origin = Location::line(caller.file(), caller.line() as usize).into();
-        self.requests()
-            .checks
-            .push(Check { after_turn: self.turn, ..Check::prose(claim.into(), origin) });
+        let check = Check { after_turn: self.turn, ..Check::prose(claim.into(), origin) };
+        self.requests().checks.push(check);
     }
 
     /// Adds the content of a file to the case's snapshot.
@@ -155,14 +151,8 @@ impl Attempt {
         faked: Vec<&'static str>,
         host: Arc<Host>,
     ) -> Self {
-        Self {
-            attempt,
-            host,
-            workspace: OnceCell::new(),
-            faked,
-            turn: None,
-            requests: Arc::default(),
-        }
+        let requests = Arc::default();
+        Self { attempt, host, workspace: OnceCell::new(), faked, turn: None, requests }
     }
 
     pub(super) fn into_requests(self) -> Requests {
@@ -174,7 +164,8 @@ impl Attempt {
         &self.attempt
     }
 
-    /// An empty list of calls must not pass for knowing that there were none.
+    /// Fails if the transcript lacks the `needed` detail, since an empty list would wrongly suggest
+    /// that there were no calls.
     #[track_caller]
     fn look_inside(&self, needed: Detail) -> &Transcript {
         or_fail(self.attempt.transcript.detail.require(needed));
@@ -188,9 +179,8 @@ impl Attempt {
 
 impl fmt::Debug for Attempt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Attempt")
-            .field("output", &self.attempt.transcript.output)
-            .finish_non_exhaustive()
+        let output = &self.attempt.transcript.output;
+        f.debug_struct("Attempt").field("output", output).finish_non_exhaustive()
     }
 }
 

@@ -19,7 +19,7 @@ use crate::suite::{
     Mock, RustBody, SimulatedUser, Subject, Test, slug,
 };
 
-/// Every case in this binary. Only our own harness reads it; libtest runs their `#[test]` twins.
+/// Every case in this binary, for our own harness. libtest runs their generated `#[test]`s instead.
 #[distributed_slice]
 pub static DECLARATIONS: [Declaration];
 
@@ -79,7 +79,7 @@ pub fn block_on<F: Future>(body: F) -> F::Output {
     runtime.expect("a runtime for the async case").block_on(body)
 }
 
-/// The linker's order differs between platforms.
+/// The cases sorted by name, since the linker's order differs between platforms.
 pub(crate) fn declarations() -> Vec<&'static Declaration> {
     let mut declarations: Vec<_> = DECLARATIONS.iter().collect();
     declarations.sort_by_key(|declaration| (declaration.module, declaration.function));
@@ -93,23 +93,14 @@ impl Declaration {
             Lazy::new(|| Engine::new(Sources::of_process(Frontend::Cargo).load()?));
         let run = |engine: &Engine| {
             let rerun = libtest::rerun(&self.path("::"), engine.project());
-            let failure = |test: Test| {
-                let entry = test
-                    .name
-                    .entry
-                    .as_ref()
-                    .map_or(String::new(), |entry| format!("on `{entry}`:\n"));
-                libtest::conclude(self.run(engine, &test, &rerun))
-                    .err()
-                    .map(|message| entry + &message)
-            };
-            let failures: Vec<String> =
-                engine.spread(self.test(engine)).into_iter().filter_map(failure).collect();
-            let failures = [
-                failures,
-                Vec::from_iter(engine.flush().err().map(|problem| format!("error: {problem}"))),
-            ]
-            .concat();
+            let mut failures = Vec::new();
+            for test in engine.spread(self.test(engine)) {
+                if let Err(message) = libtest::conclude(self.run(engine, &test, &rerun)) {
+                    let entry = test.name.entry.map(|entry| format!("on `{entry}`:\n"));
+                    failures.push(entry.unwrap_or_default() + &message);
+                }
+            }
+            failures.extend(engine.flush().err().map(|problem| format!("error: {problem}")));
             engine.take_warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
             eprintln!("{}", engine.epilogue().unwrap_or_default());
             failures.join("\n\n")
@@ -117,17 +108,17 @@ impl Declaration {
         let message = ENGINE.as_ref().map_or_else(|problem| format!("error: {problem}"), run);
         if !message.is_empty() {
             eprintln!("{message}");
-            // Fails the test without the hook, whose backtrace would only bury the message.
+            // Unlike `panic!`, this skips the panic hook, whose backtrace would bury the message.
             std::panic::resume_unwind(Box::new(message));
         }
     }
 
-    /// Without the crate, so that a case keeps its snapshot when it moves to another target.
+    /// The function's path without the crate, so that a case keeps its snapshot in another target.
     fn path(&self, separator: &str) -> String {
         self.module.split("::").skip(1).chain([self.function]).collect::<Vec<_>>().join(separator)
     }
 
-    /// Tells without looking for its skill, which may take a search of the project.
+    /// Whether `name` could be this case's, decided without searching the project for its skill.
     pub(crate) fn may_be_named(&self, name: &str) -> bool {
         name.to_lowercase().contains(&slug(&self.path(".")).to_lowercase())
     }
@@ -138,57 +129,33 @@ impl Declaration {
 
     pub(crate) fn test(&self, engine: &Engine) -> Test {
         let origin = Origin::from(self.location());
-        let task = AgentTask {
-            prompt: self.prompt.to_owned(),
-            conversation: Conversation {
-                replies: self.replies.iter().map(|&reply| reply.to_owned()).collect(),
-                user: self.user.map(|description| SimulatedUser {
-                    description: description.to_owned(),
-                    max_turns: self
-                        .user_turns
-                        .map_or(SimulatedUser::USUAL_TURNS, |turns| turns as usize),
-                }),
-            },
-            ..AgentTask::default()
-        };
-        let environment = CaseEnvironment {
-            mocks: self.fakes.iter().map(FakeDeclaration::mock).collect(),
-            files: self
-                .files
-                .iter()
-                .map(|&path| InputFile {
-                    path: path.to_owned(),
-                    source: InputSource::Same,
-                    origin: origin.clone(),
-                })
-                .collect(),
-            ..CaseEnvironment::default()
-        };
+        let user = self.user.map(|description| SimulatedUser {
+            description: description.to_owned(),
+            max_turns: self.user_turns.map_or(SimulatedUser::USUAL_TURNS, |turns| turns as usize),
+        });
+        let replies = self.replies.iter().map(|&reply| reply.to_owned()).collect();
+        let conversation = Conversation { replies, user };
+        let task = AgentTask { prompt: self.prompt.into(), conversation, ..AgentTask::default() };
+        let input = |path| InputFile { path, source: InputSource::Same, origin: origin.clone() };
+        let files = self.files.iter().map(|&path| input(path.to_owned())).collect();
+        let mocks = self.fakes.iter().map(FakeDeclaration::mock).collect();
+        let body = Some(RustBody { ignored: self.ignored });
         let case = Case {
-            environment,
+            environment: CaseEnvironment { mocks, files, ..CaseEnvironment::default() },
             timeout: self.timeout.and_then(|seconds| Seconds::new(seconds.into())),
             runs: self.runs,
-            grading: Grading {
-                body: Some(RustBody { ignored: self.ignored }),
-                ..Grading::default()
-            },
+            grading: Grading { body, ..Grading::default() },
             ..Case::new(self.path("."), Subject::Agent(task))
         };
         engine.catalogue.adopt(self.skill, origin, case)
     }
 
     pub(crate) fn run(&self, engine: &Engine, test: &Test, rerun: &str) -> Result<Record> {
-        engine.run(
-            test,
-            Some(&|attempt| {
-                self.call(Attempt::new(
-                    Arc::clone(attempt),
-                    self.fakes.iter().map(|fake| fake.program).collect(),
-                    Arc::clone(&engine.context.host),
-                ))
-            }),
-            rerun,
-        )
+        let body = |attempt: &Arc<_>| {
+            let faked = self.fakes.iter().map(|fake| fake.program).collect();
+            self.call(Attempt::new(Arc::clone(attempt), faked, Arc::clone(&engine.context.host)))
+        };
+        engine.run(test, Some(&body), rerun)
     }
 
     fn call(&self, attempt: Attempt) -> BodyResult {
@@ -205,11 +172,9 @@ impl Declaration {
         let verdict = match result {
             // A body that never looked at the attempt has asserted nothing about it.
             Ok(()) => asked.has_looked.then(|| verdict(true, "it ran to its end".to_owned(), None)),
-            Err(problem) => Some(verdict(
-                false,
-                problem.message,
-                Some(problem.location.map_or(self.location(), |at| *at)),
-            )),
+            Err(Problem { message, location, .. }) => {
+                Some(verdict(false, message, Some(location.map_or(self.location(), |at| *at))))
+            }
         };
         BodyResult { verdict, checks: asked.checks, snapshot_files: asked.snapshot_files }
     }

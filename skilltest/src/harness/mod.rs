@@ -11,7 +11,7 @@ use crate::check::Snapshot;
 use crate::engine::Engine;
 use crate::problem::{Problem, Result, defused};
 use crate::run::Status;
-use crate::settings::{Frontend, Sources};
+use crate::settings::{Frontend, Project, Sources};
 use crate::suite::{Found, Task, Test};
 
 const USAGE_ERROR: u8 = 2;
@@ -35,22 +35,22 @@ pub fn main() -> ExitCode {
     })
 }
 
-/// libtest has two spellings of this flag, and libtest-mimic knows only the older.
+/// libtest accepts both `--no-capture` and `--nocapture`, and libtest-mimic only the latter.
 fn arguments() -> Arguments {
-    Arguments::from_iter(
-        std::env::args_os()
-            .map(|word| if word == "--no-capture" { "--nocapture".into() } else { word }),
-    )
+    let respell = |word| if word == "--no-capture" { "--nocapture".into() } else { word };
+    Arguments::from_iter(std::env::args_os().map(respell))
+}
+
+fn warn(problem: &Problem) {
+    eprintln!("warning: {problem}");
 }
 
 fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let engine = Arc::new(Engine::new(Sources::of_process(Frontend::Cargo).load()?)?);
     let project = engine.project();
-    let threads =
-        project.environment.get("RUST_TEST_THREADS").and_then(|threads| threads.parse().ok());
-    if *arguments.test_threads.get_or_insert(threads.unwrap_or(engine.settings.run.workers.get()))
-        == 0
-    {
+    let threads = project.environment.get("RUST_TEST_THREADS").and_then(|text| text.parse().ok());
+    let threads = threads.unwrap_or(engine.settings.run.workers.get());
+    if *arguments.test_threads.get_or_insert(threads) == 0 {
         return Err(Problem::new("`--test-threads` must be 1 or more"));
     }
 
@@ -58,7 +58,7 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let tests = tests(&engine, &arguments, exact)?;
     let under_nextest = project.is_under_nextest();
     if let Some(name) = exact.filter(|_| under_nextest && !arguments.list) {
-        // nextest takes a process that ran no test for a pass.
+        // nextest would count a process that ran no test as a pass.
         if !tests.iter().any(|(test, _)| test.name.to_string() == name) {
             return Err(Problem::new(format!("`{name}` was listed, and is gone now"))
                 .note("did its file change during the run?"));
@@ -76,7 +76,7 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
         engine.begin();
     }
     let conclusion = libtest_mimic::run(&arguments, trials);
-    engine.take_warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    engine.take_warnings().iter().for_each(warn);
     let is_sound = if under_nextest { engine.flush().map(|()| true) } else { sum_up(&engine) }?;
     if let Some(epilogue) = engine.epilogue() {
         eprintln!("{epilogue}\n");
@@ -88,7 +88,7 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
 fn sum_up(engine: &Engine) -> Result<bool> {
     let Some(conclusion) = engine.conclude()? else { return Ok(true) };
     for summary in conclusion.summaries.iter().filter(|summary| summary.comparison.is_some()) {
-        eprintln!("{}\n", defused(&format!("{}\n{}", summary.title(), summary.lines().join("\n"))));
+        eprintln!("{}\n", defused(&summary.text()));
     }
     conclusion.problems.iter().for_each(|(status, problem)| eprintln!("{status}: {problem}"));
     Ok(conclusion.problems.iter().all(|(status, _)| *status == Status::Skipped))
@@ -110,26 +110,21 @@ fn tests(
         found.save_listing(catalogue);
     }
     let mut declarations = vec![None; found.tests.len()];
-    for declaration in api::declarations()
-        .into_iter()
-        .filter(|declaration| exact.is_none_or(|name| declaration.may_be_named(name)))
-    {
+    let is_wanted = |case: &&Declaration| exact.is_none_or(|name| case.may_be_named(name));
+    for declaration in api::declarations().into_iter().filter(is_wanted) {
         found.tests.push(declaration.test(engine));
         declarations.push(Some(declaration));
     }
     if !found.has_evals(filter) && exact.is_none() {
-        found.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        found.warnings.iter().for_each(warn);
         return Err(engine.catalogue.nothing_found());
     }
-    let snapshots = &engine.project().snapshots;
-    if !snapshots.starts_with(&engine.project().package)
-        || snapshots.iter().any(|part| part == "..")
-    {
-        found.warnings.push(Problem::new(
-            "`snapshot_dir` lies outside this package, where cargo-insta does not look",
-        ));
+    let Project { snapshots, package, .. } = engine.project();
+    if !snapshots.starts_with(package) || snapshots.iter().any(|part| part == "..") {
+        let message = "`snapshot_dir` lies outside this package, where cargo-insta does not look";
+        found.warnings.push(Problem::new(message));
     }
-    found.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    found.warnings.iter().for_each(warn);
     found.reject_duplicates();
     let spread =
         |(test, declaration)| engine.spread(test).into_iter().map(move |test| (test, declaration));
@@ -164,7 +159,7 @@ fn trial(
         if let Ok(record) = &record
             && record.status == Status::Passed
         {
-            record.warnings().for_each(|warning| eprintln!("warning: {warning}"));
+            record.warnings().for_each(|warning| warn(&warning));
         }
         conclude(record).map(|()| Completion::Completed).map_err(Failed::from)
     };

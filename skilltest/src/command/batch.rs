@@ -1,4 +1,4 @@
-//! Runs a list of tests for a command, and shows how it ends.
+//! Runs a list of tests for a command, and prints the results.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -10,21 +10,19 @@ use crate::problem::{Result, count, quoted};
 use crate::run::{Conclusion, Record, Status, Totals};
 use crate::suite::Test;
 
-/// Runs `tests` on the workers, shows each as it ends, and sums up. `after` gets each record and
-/// the run folder.
+/// Runs `tests` in parallel, prints each result as it arrives, and then the summary. `after` is
+/// called with each record and the run folder.
 pub(super) fn run_all(
     engine: &Engine,
     tests: &[Test],
     mut after: impl FnMut(&Record, &Path) -> Result<()>,
 ) -> Exit {
     let command = this_command();
+    let rerun =
+        |test: &Test| format!("{command} --exact --filter {}", quoted(&test.name.to_string()));
     let run = |test: &Test| match engine.reason_to_skip(test) {
         Some(reason) => engine.skip(test, &reason),
-        None => engine.run(
-            test,
-            None,
-            &format!("{command} --exact --filter {}", quoted(&test.name.to_string())),
-        ),
+        None => engine.run(test, None, &rerun(test)),
     };
     engine.begin();
     terminal::line(format_args!("running {}", count(tests.len(), "test")));
@@ -43,38 +41,31 @@ pub(super) fn run_all(
     bar.finish_and_clear();
     engine.take_warnings().iter().for_each(terminal::warning);
     let mut conclusion = engine.conclude();
-    let exit =
-        conclusion.as_mut().ok().and_then(Option::as_mut).map_or(Exit::Untested, |conclusion| {
-            // Other processes may share the run, and answer for their own tests.
-            let own: HashSet<String> = tests.iter().map(|test| test.name.to_string()).collect();
-            conclusion.records.retain(|record| own.contains(&record.name));
-            conclusion.run.totals = engine.totals();
-            sum_up(conclusion)
-        });
-    let trouble = outcome.and(conclusion).inspect_err(terminal::error).is_err();
-    if let Some(epilogue) = engine.epilogue() {
-        terminal::line(epilogue);
+    let mut exit = Exit::Untested;
+    if let Ok(Some(conclusion)) = &mut conclusion {
+        // Other processes may share the run folder, and each reports only its own tests.
+        let own: HashSet<String> = tests.iter().map(|test| test.name.to_string()).collect();
+        conclusion.records.retain(|record| own.contains(&record.name));
+        conclusion.run.totals = engine.totals();
+        exit = sum_up(conclusion);
     }
-    if trouble && exit == Exit::Passed { Exit::Untested } else { exit }
+    let has_erred = outcome.and(conclusion).inspect_err(terminal::error).is_err();
+    terminal::epilogue(engine);
+    if has_erred && exit == Exit::Passed { Exit::Untested } else { exit }
 }
 
-/// Shows how a run ended.
+/// Prints the summary of a run, and chooses the exit code.
 pub(super) fn sum_up(conclusion: &Conclusion) -> Exit {
     terminal::conclusion(conclusion);
     let Conclusion { records, problems, .. } = conclusion;
-    // By entry of the matrix, whether any of its tests ran.
+    // A matrix entry whose tests were all skipped is untested, which must not look like a pass.
     let mut has_run: HashMap<&Option<String>, bool> = HashMap::new();
     for record in records.iter().filter(|record| record.kind.needs_agent()) {
         *has_run.entry(&record.entry).or_default() |= record.status != Status::Skipped;
     }
     let untested = has_run.values().any(|has_run| !has_run).then_some(Status::Error);
-    Exit::of(
-        records
-            .iter()
-            .map(|record| record.status)
-            .chain(problems.iter().map(|(status, _)| *status))
-            .chain(untested),
-    )
+    let of_tests = records.iter().map(|record| record.status);
+    Exit::of(of_tests.chain(problems.iter().map(|(status, _)| *status)).chain(untested))
 }
 
 /// The command line as the user typed it, without its filter.
@@ -84,9 +75,8 @@ fn this_command() -> String {
     while let Some(word) = words.next() {
         match word.as_str() {
             "--filter" | "--shard" => drop(words.next()),
-            word if word == "--exact"
-                || word.starts_with("--filter=")
-                || word.starts_with("--shard=") => {}
+            "--exact" => {}
+            word if word.starts_with("--filter=") || word.starts_with("--shard=") => {}
             word => command += &format!(" {}", quoted(word)),
         }
     }

@@ -31,7 +31,8 @@ impl Doctor {
         }
     }
 
-    /// `--judge` is also a setting, whose flag has a value. Here it may stand without one.
+    /// Rewrites a bare `--judge` to `--test-judge`, since clap knows `--judge` as a setting that
+    /// needs a value.
     pub fn spell_out(words: &mut [OsString]) {
         let after = words.iter().position(|word| word == "doctor").unwrap_or(words.len());
         for at in after..words.len() {
@@ -45,15 +46,12 @@ impl Doctor {
 }
 
 fn test_judge(settings: &Settings) -> Result<Exit> {
-    let judge =
-        Judge::find(settings.judging.judge_model.as_deref(), settings, &Host::new(settings))?;
+    let model = settings.judging.judge_model.as_deref();
+    let judge = Judge::find(model, settings, &Host::new(settings))?;
     terminal::line(format_args!("testing {}", settings.project.secrets.text(&judge.describe())));
     let logs = tempfile::tempdir().or_cannot("create a folder in", &std::env::temp_dir())?;
-    let calibration = Calibration::of(
-        &judge,
-        logs.path(),
-        &Budget { folder: logs.path(), settings: &settings.budget },
-    )?;
+    let budget = Budget { folder: logs.path(), settings: &settings.budget };
+    let calibration = Calibration::of(&judge, logs.path(), &budget)?;
     let kinds = [
         ("false pass", Status::Failed, Vec::from_iter(calibration.wrong(false))),
         ("false fail", Status::Error, Vec::from_iter(calibration.wrong(true))),
@@ -73,20 +71,17 @@ fn test_judge(settings: &Settings) -> Result<Exit> {
     let [passes, fails, undecided] = kinds.map(|(_, _, answers)| answers.len());
     let [wrong, right] = [false, true]
         .map(|label| calibration.answers.iter().filter(|answer| answer.is_true == label).count());
+    let (total, cost) = (wrong + right, &calibration.cost);
     terminal::line(format_args!(
-        "\nfalse passes: {passes} of {wrong}; false fails: {fails} of {right}; undecided: {undecided} of {}; spent {}",
-        wrong + right,
-        calibration.cost
+        "\nfalse passes: {passes} of {wrong}; false fails: {fails} of {right}; \
+         undecided: {undecided} of {total}; spent {cost}"
     ));
-    let (exit, verdict) = match calibration.is_acceptable() {
-        true => (Exit::Passed, "accepted: this judge gets plain checks right"),
-        false => (
-            Exit::Failed,
-            "rejected: set `judge_model` to a stronger model, or use mechanical checks",
-        ),
-    };
-    terminal::heading(verdict);
-    Ok(exit)
+    if calibration.is_acceptable() {
+        terminal::heading("accepted: this judge gets plain checks right");
+        return Ok(Exit::Passed);
+    }
+    terminal::heading("rejected: set `judge_model` to a stronger model, or use mechanical checks");
+    Ok(Exit::Failed)
 }
 
 fn survey(sources: Sources) -> Result<Exit> {
@@ -97,37 +92,30 @@ fn survey(sources: Sources) -> Result<Exit> {
     findings.extend(engine.contexts().into_iter().map(|context| ("agent", agent(context))));
     let context = engine.contexts()[0];
     let (settings, project) = (&context.settings, context.project());
+    let folder = project.show(&project.recordings);
     findings.extend([
         ("judge", context.judge(None).map(|judge| judge.describe())),
-        (
-            "recordings",
-            Ok(format!("{}, in {}", settings.run.recordings, project.show(&project.recordings))),
-        ),
+        ("recordings", Ok(format!("{}, in {folder}", settings.run.recordings))),
         ("budget", Ok(format!("${} a run", settings.budget.budget_usd.0))),
         ("sandbox", Sandbox::describe(settings.processes.sandbox)),
     ]);
     for (topic, finding) in &findings {
         terminal::finding(topic, finding.as_ref().map(|text| project.secrets.text(text)));
     }
-    Ok(if findings.iter().all(|(_, finding)| finding.is_ok()) {
-        Exit::Passed
-    } else {
-        Exit::Untested
-    })
+    let is_ready = findings.iter().all(|(_, finding)| finding.is_ok());
+    Ok(if is_ready { Exit::Passed } else { Exit::Untested })
 }
 
 fn tests(engine: &Engine) -> Result<String> {
     let found = engine.read()?;
-    let broken = found.tests.iter().find_map(Test::blocker);
-    match (broken, found.tests.len()) {
-        (Some(problem), _) => Err(problem),
-        (None, _) if !found.has_evals(None) => Err(engine.catalogue.nothing_found()),
-        (None, tests) => Ok(format!(
-            "{} in {}",
-            count(tests, "test"),
-            count(engine.catalogue.skills().len(), "skill")
-        )),
+    if let Some(problem) = found.tests.iter().find_map(Test::blocker) {
+        return Err(problem);
     }
+    if !found.has_evals(None) {
+        return Err(engine.catalogue.nothing_found());
+    }
+    let skills = count(engine.catalogue.skills().len(), "skill");
+    Ok(format!("{} in {skills}", count(found.tests.len(), "test")))
 }
 
 fn agent(context: &Context) -> Result<String> {

@@ -33,11 +33,9 @@ pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
         terminal::line(format_args!("{word:>7} {}{why}", test.name));
     }
     let budget = Cost::from(Some(engine.settings.budget.budget_usd.0));
-    terminal::line(format_args!(
-        "\n{} would replay; the rest need {total}",
-        count(replayed, "test")
-    ));
-    terminal::line(format_args!(
+    let replayed = count(replayed, "test");
+    terminal::line(format_args!("\n{replayed} would replay; the rest need {total}"));
+    terminal::line(format!(
         "estimate: {estimate}, from earlier recordings; the budget is {budget}"
     ));
     if untestable > 0 { Exit::Untested } else { Exit::Passed }

@@ -29,21 +29,18 @@ pub(super) struct Eval {
 
 impl Eval {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
-        let run = match (&self.run, &self.forge.criteria) {
-            (_, Some(criteria)) => return self.forge.execute(criteria, sources, &self.filter),
-            (run, None) => run.clone().unwrap_or_default(),
-        };
+        if let Some(criteria) = &self.forge.criteria {
+            return self.forge.execute(criteria, sources, &self.filter);
+        }
+        let run = self.run.clone().unwrap_or_default();
         let mut records = RunFolder::records(&run)?;
-        records.retain(|record| {
-            record.kind.needs_agent()
-                && !record.attempts.is_empty()
-                && self.filter.allows(&record.name)
-        });
+        records.retain(|record| record.kind.needs_agent() && !record.attempts.is_empty());
+        records.retain(|record| self.filter.allows(&record.name));
 
         let settings = sources.within(self.path.as_deref()).load()?;
         let by_name = records.iter().map(|record| (record.name.clone(), record.clone())).collect();
-        let engine =
-            Engine::with_regrade(settings, Some(Regrade { folder: run, records: by_name }))?;
+        let regrade = Regrade { folder: run, records: by_name };
+        let engine = Engine::with_regrade(settings, Some(regrade))?;
         let tests = tests_of(&records, &engine)?;
         Ok(batch::run_all(&engine, &tests, |_, _| Ok(())))
     }
@@ -59,12 +56,13 @@ fn tests_of(records: &[Record], engine: &Engine) -> Result<Vec<Test>> {
     });
     if !names.is_empty() {
         let gone = records.iter().map(|record| &*record.name).filter(|name| names.contains(name));
-        let problem = Problem::new(format!(
-            "not graded, since no suite file has them: {}",
-            shorten(&list(gone), 300)
-        ));
-        terminal::warning(&problem.note(
-            "`cargo test` grades cases in Rust again, and `eval --criteria` Forge's documents").note("a run with a `matrix` needs the same one here"));
+        let gone = shorten(&list(gone), 300);
+        let problem = Problem::new(format!("not graded, since no suite file has them: {gone}"))
+            .note(
+                "`cargo test` grades cases in Rust again, and `eval --criteria` Forge's documents",
+            )
+            .note("a run with a `matrix` needs the same one here");
+        terminal::warning(&problem);
     }
     if found.tests.is_empty() {
         return Err(Problem::new("that run holds no attempt of a test that can be graded here"));

@@ -1,6 +1,7 @@
 //! A flag for each setting.
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use serde_json::Value;
 
 use crate::settings::{Flags, KEYS};
 
@@ -37,10 +38,8 @@ impl Args for SettingFlags {
                 .value_name("VALUE")
                 .global(true);
             if key.is_switch {
-                flag.num_args(0..=1)
-                    .require_equals(true)
-                    .default_missing_value("true")
-                    .value_name("BOOL")
+                let switch = flag.num_args(0..=1).require_equals(true);
+                switch.default_missing_value("true").value_name("BOOL")
             } else if key.name == "adapter" {
                 flag.alias("harness")
             } else if key.name == REPOS {
@@ -59,13 +58,7 @@ impl Args for SettingFlags {
 impl FromArgMatches for SettingFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let text = |name: &str| match name {
-            REPOS => Some(
-                matches
-                    .get_many::<String>(name)?
-                    .cloned()
-                    .collect::<serde_json::Value>()
-                    .to_string(),
-            ),
+            REPOS => Some(Value::from_iter(matches.get_many::<String>(name)?.cloned()).to_string()),
             _ => matches.get_one::<String>(name).cloned(),
         };
         Ok(Self(KEYS.iter().filter_map(|key| Some((key.name, text(key.name)?))).collect()))

@@ -70,23 +70,15 @@ impl RunFlags {
         let skill = self.skill(&engine)?;
         let criteria =
             self.criteria.as_deref().map(|file| criteria_in(file, project)).transpose()?;
-        let tickets = match &self.dataset {
-            Some(dataset) => forge::tickets(&existing(dataset)?, project)?,
-            None => self.input.iter().map(|input| existing(input)).collect::<Result<_>>()?,
+        let tickets = match (&self.dataset, &self.input) {
+            (Some(dataset), _) => forge::tickets(&existing(dataset)?, project)?,
+            (None, Some(input)) => vec![existing(input)?],
+            (None, None) => Vec::new(),
         };
-        let tests = tickets
-            .iter()
-            .map(|ticket| {
-                forge::ticket_test(
-                    ticket,
-                    &skill,
-                    criteria.as_ref(),
-                    &engine.settings.forge,
-                    project,
-                )
-            })
-            .collect();
-        let tests = select(tests, filter, &engine)?;
+        let tests = tickets.iter().map(|ticket| {
+            forge::ticket_test(ticket, &skill, criteria.as_ref(), &engine.settings.forge, project)
+        });
+        let tests = select(tests.collect(), filter, &engine)?;
 
         if is_dry {
             return Ok(dry_run::show(&engine, &tests));
@@ -96,9 +88,8 @@ impl RunFlags {
             if let Some(folder) = &folder {
                 report::forge::remove_outputs(folder)?;
             }
-            if let Some((folder, attempt)) =
-                folder.as_ref().zip(RunFolder::first_attempt(run, record)?)
-            {
+            let attempt = RunFolder::first_attempt(run, record)?;
+            if let (Some(folder), Some(attempt)) = (&folder, attempt) {
                 report::forge::export_outputs(record, &attempt, folder)?;
                 terminal::line(format_args!("        output: {}", project.show_from_here(folder)));
             }
@@ -108,21 +99,15 @@ impl RunFlags {
 
     /// Forge stages a skill under the name that it is given, whatever its frontmatter says.
     fn skill(&self, engine: &Engine) -> Result<Arc<Skill>> {
-        let skill = match (&self.skill_dir, &self.skill) {
-            (Some(folder), _) => Skill::in_folder(&existing(folder)?, engine.project())
-                .ok_or_else(|| {
-                    Problem::new(format!("there is no `SKILL.md` in `{}`", folder.display()))
-                })?,
-            (None, Some(name)) => Skill::clone(engine.catalogue.find(name)?),
-            (None, None) => {
-                return Err(Problem::new("which skill is to be run?")
-                    .note("pass `--skill` or `--skill-dir`"));
-            }
+        let Some(folder) = &self.skill_dir else {
+            let unnamed = Problem::new("which skill is to be run?");
+            let name =
+                self.skill.as_ref().ok_or(unnamed.note("pass `--skill` or `--skill-dir`"))?;
+            return Ok(Arc::new(Skill::clone(engine.catalogue.find(name)?)));
         };
-        Ok(Arc::new(match &self.skill {
-            Some(name) if self.skill_dir.is_some() => skill.named(name),
-            _ => skill,
-        }))
+        let missing = || Problem::new(format!("there is no `SKILL.md` in `{}`", folder.display()));
+        let skill = Skill::in_folder(&existing(folder)?, engine.project()).ok_or_else(missing)?;
+        Ok(Arc::new(if let Some(name) = &self.skill { skill.named(name) } else { skill }))
     }
 }
 
@@ -135,12 +120,8 @@ impl EvalFlags {
         let tests = match (&self.generated, &self.gold, &self.dataset, &self.results_dir) {
             (Some(generated), Some(gold), ..) => {
                 let generated = existing(generated)?;
-                let id = generated
-                    .parent()
-                    .and_then(Path::file_name)
-                    .unwrap_or_default()
-                    .to_string_lossy()
-                    .into_owned();
+                let folder = generated.parent().and_then(Path::file_name).unwrap_or_default();
+                let id = folder.to_string_lossy().into_owned();
                 vec![forge::document_test(&id, Ok(generated), existing(gold)?, &criteria)]
             }
             (.., Some(dataset), Some(results)) => {
@@ -175,7 +156,8 @@ fn select(tests: Vec<Test>, filter: &Filter, engine: &Engine) -> Result<Vec<Test
     filter.apply(found.tests.into_iter().flat_map(|test| engine.spread(test)).collect(), |_| true)
 }
 
-/// In a batch, the folder has the name of the case's own, which a test's name only approximates.
+/// Where a case's files are exported. In a batch, the folder is named after the case's folder in
+/// the dataset, since the test's name may spell that differently.
 fn case_folder(is_batch: bool, record: &Record, project: &Project) -> Option<PathBuf> {
     let id = is_batch.then(|| record.case_id.as_ref().unwrap_or(&record.id));
     let names = [id, record.entry.as_ref()].into_iter().flatten();

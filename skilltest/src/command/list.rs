@@ -33,8 +33,10 @@ impl List {
 }
 
 fn row(test: &Test) -> Value {
-    let mut row = json!({"name": test.name.to_string(), "skill": test.name.skill, "kind": test.name.kind, "file": test.origin.file()});
-    if let Some(entry) = &test.name.entry {
+    let (name, file) = (&test.name, test.origin.file());
+    let mut row =
+        json!({"name": name.to_string(), "skill": name.skill, "kind": name.kind, "file": file});
+    if let Some(entry) = &name.entry {
         row["entry"] = entry.as_str().into();
     }
     if let Some(prompt) = test.prompt() {

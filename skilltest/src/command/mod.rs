@@ -85,7 +85,7 @@ Examples:
 `-h` shows the common settings, and `--help` all of them.
 Exit codes: 0 passed, 1 a test failed, 2 wrong usage or no evals found, 3 something could not be tested.";
 
-/// The whole of the `skilltest` binary.
+/// The entry point of the `skilltest` binary.
 pub fn main() -> ExitCode {
     let mut words: Vec<_> = std::env::args_os().collect();
     doctor::Doctor::spell_out(&mut words);

@@ -9,7 +9,7 @@ use super::exit::Exit;
 use super::selection::Filter;
 use super::terminal;
 use crate::engine::{Engine, in_parallel};
-use crate::experiment::{Mutation, Notice};
+use crate::experiment::{Bound, Mutant, Mutation, Notice};
 use crate::files::disk;
 use crate::model::Cost;
 use crate::problem::{Problem, Result, count};
@@ -35,51 +35,32 @@ impl Mutate {
         })?;
         let mut mutation = Mutation::plan(&engine, &cases)?;
         if mutation.mutants.is_empty() {
-            return Err(Problem::new(
-                "there is nothing to take away: no section and no bundled file",
-            ));
+            let message = "there is nothing to take away: no section and no bundled file";
+            return Err(Problem::new(message));
         }
         show_plan(&mutation, &engine.settings.budget);
         if self.dry_run {
             return Ok(Exit::Passed);
         }
         for record in mutation.prepare()? {
-            let problem = Problem::new(format!(
-                "`{}` does not pass on the skill as it is, so it is left out",
-                record.name
-            ));
-            terminal::warning(
-                &problem.notes(record.errors().iter().map(|error| error.problem.message.clone())),
-            );
+            let name = &record.name;
+            let message =
+                format!("`{name}` does not pass on the skill as it is, so it is left out");
+            let causes = record.errors().into_iter().map(|error| error.problem.message.clone());
+            terminal::warning(&Problem::new(message).notes(causes));
         }
 
         terminal::line("");
         let (mut rows, mut findings) = (Vec::new(), Vec::new());
-        in_parallel(
-            engine.settings.run.workers,
-            &mutation.mutants,
-            |mutant| mutation.test(mutant),
-            |mutant, notice| {
-                let (status, word, why) = match notice {
-                    Notice::Noticed(test) => {
-                        (Status::Passed, "noticed", format!("{test} fails without it"))
-                    }
-                    Notice::Unnoticed(0) => {
-                        (Status::Failed, "missed", "no passing case used it".to_owned())
-                    }
-                    Notice::Unnoticed(cases) => (
-                        Status::Failed,
-                        "missed",
-                        format!("the {} that used it passed without it", count(cases, "case")),
-                    ),
-                    Notice::Unknown(problem) => (Status::Error, "error", problem.message),
-                };
-                terminal::outcome(status, word, &format!("{}: {why}", mutant.part));
-                rows.push(json!({"part": mutant.part, "location": mutant.location, "outcome": word, "why": why}));
-                findings.push((status, mutant.location.clone(), mutant.part.clone()));
-                Ok(())
-            },
-        )?;
+        let test = |mutant: &Mutant| mutation.test(mutant);
+        in_parallel(engine.settings.run.workers, &mutation.mutants, test, |mutant, notice| {
+            let Mutant { part, location, .. } = mutant;
+            let (status, word, why) = describe(notice);
+            terminal::outcome(status, word, &format!("{part}: {why}"));
+            rows.push(json!({"part": part, "location": location, "outcome": word, "why": why}));
+            findings.push((status, location.clone(), part.clone()));
+            Ok(())
+        })?;
         let folder = &engine.folder()?.path;
         disk::write_json(&folder.join("mutants.json"), &json!({"version": 1, "mutants": rows}))?;
 
@@ -88,37 +69,41 @@ impl Mutate {
         let [noticed, missed, errors] =
             [Status::Passed, Status::Failed, Status::Error].map(|status| with(status).count());
         if missed > 0 {
-            terminal::section(
-                "nothing noticed the loss of",
-                with(Status::Failed).map(|(_, location, part)| format!("{part}, at {location}")),
-            );
+            let parts = with(Status::Failed).map(|(_, at, part)| format!("{part}, at {at}"));
+            terminal::section("nothing noticed the loss of", parts);
         }
-        terminal::heading(format_args!(
-            "{noticed} noticed, {missed} missed, {}",
-            count(errors, "error")
-        ));
-        if let Some(epilogue) = engine.epilogue() {
-            terminal::line(epilogue);
-        }
+        let errors = count(errors, "error");
+        terminal::heading(format_args!("{noticed} noticed, {missed} missed, {errors}"));
+        terminal::epilogue(&engine);
         Ok(Exit::of(findings.iter().map(|finding| finding.0)))
     }
 }
 
+/// A mutant's status, the word that is printed for it, and the reason.
+fn describe(notice: Notice) -> (Status, &'static str, String) {
+    match notice {
+        Notice::Noticed(test) => (Status::Passed, "noticed", format!("{test} fails without it")),
+        Notice::Unnoticed(0) => (Status::Failed, "missed", "no passing case used it".to_owned()),
+        Notice::Unnoticed(cases) => {
+            let why = format!("the {} that used it passed without it", count(cases, "case"));
+            (Status::Failed, "missed", why)
+        }
+        Notice::Unknown(problem) => (Status::Error, "error", problem.message),
+    }
+}
+
 fn show_plan(mutation: &Mutation<'_>, budget: &BudgetSettings) {
-    let (mut total, bounds) = mutation.bounds();
-    let mut lines = Vec::from_iter(
-        (total.cases > 0)
-            .then(|| format!("first, the skill as it is: {}", count(total.cases, "case"))),
-    );
+    let (Bound { cases, mut need, mut cost }, bounds) = mutation.bounds();
+    let mut lines = Vec::new();
+    if cases > 0 {
+        lines.push(format!("first, the skill as it is: {}", count(cases, "case")));
+    }
     for (mutant, bound) in mutation.mutants.iter().zip(&bounds) {
         lines.push(format!("without {}: {}", mutant.part, count(bound.cases, "case")));
-        total.need += &bound.need;
-        total.cost += bound.cost;
+        need += &bound.need;
+        cost += bound.cost;
     }
     terminal::section("plan", lines);
     let budget = Cost::from(Some(budget.budget_usd.0));
-    terminal::line(format_args!(
-        "at most {}, estimated at {}; the budget is {budget}",
-        total.need, total.cost
-    ));
+    terminal::line(format_args!("at most {need}, estimated at {cost}; the budget is {budget}"));
 }

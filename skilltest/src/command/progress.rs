@@ -14,11 +14,8 @@ pub(super) fn bar(tests: usize) -> ProgressBar {
 
 pub(super) fn advance(bar: &ProgressBar, totals: &Totals) {
     bar.set_position(totals.tests() as u64);
-    bar.set_message(format!(
-        "{} not passed, spent {}",
-        totals.failed + totals.errors,
-        totals.spent
-    ));
-    // Tests may end minutes apart, so a redraw that the rate limit skipped would be missed for long.
+    let not_passed = totals.failed + totals.errors;
+    bar.set_message(format!("{not_passed} not passed, spent {}", totals.spent));
+    // Bypass indicatif's rate limit: the next update may be minutes away.
     bar.force_draw();
 }

@@ -25,8 +25,7 @@ impl Prune {
         if !found.has_evals(None) {
             return Err(engine.catalogue.nothing_found());
         }
-        let (tests, store) = (found.tests, &engine.context.store);
-        let unused = store.unused(&tests);
+        let unused = engine.context.store.unused(&found.tests);
         for file in &unused {
             if self.delete {
                 fs::remove_file(file).or_cannot("remove", file)?;
@@ -41,10 +40,10 @@ impl Prune {
             (false, true) => format!("removed {recordings}"),
             (false, false) => format!("no test uses {recordings}; pass `--delete` to remove them"),
         });
-        if tests.iter().any(|test| test.name.kind == Kind::Load) {
-            terminal::warning(&Problem::new(
-                "kept all recordings of the skills that have a suite which cannot be read",
-            ));
+        if found.tests.iter().any(|test| test.name.kind == Kind::Load) {
+            let message =
+                "kept all recordings of the skills that have a suite which cannot be read";
+            terminal::warning(&Problem::new(message));
         }
         Ok(Exit::Passed)
     }

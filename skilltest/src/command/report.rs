@@ -38,11 +38,8 @@ impl ReportCommand {
             }
         };
         let exit = batch::sum_up(&conclusion);
-        terminal::line(format_args!(
-            "{}\n{}",
-            conclusion.run.totals.bill(),
-            report.whereabouts(&settings.project)
-        ));
+        terminal::line(conclusion.run.totals.bill());
+        terminal::line(report.whereabouts(&settings.project));
         Ok(exit)
     }
 }

@@ -37,28 +37,21 @@ impl Retrieve {
             return Err(engine.catalogue.nothing_found());
         }
         engine.catalogue.conflicts().iter().for_each(terminal::warning);
-        Ok(self.show(&engine).map_or_else(
-            |problem| {
-                terminal::error(&problem);
-                Exit::Untested
-            },
-            |()| Exit::Passed,
-        ))
+        Ok(self
+            .show(&engine)
+            .inspect_err(terminal::error)
+            .map_or(Exit::Untested, |()| Exit::Passed))
     }
 
     fn show(&self, engine: &Engine) -> Result<()> {
-        let (retriever, settings) = (&engine.context.retriever, &engine.settings);
+        let (retriever, selection) = (&engine.context.retriever, &engine.settings.selection);
         if self.clear_index {
             retriever.clear_index()?;
             terminal::aside("cleared the index");
         }
-        let scores =
-            settings.selection.skills_use_vector_search || self.survey || retriever.has_embedder();
-        if self.sync
-            || (scores
-                && settings.selection.skills_refresh_on_startup
-                && (self.query.is_some() || self.survey))
-        {
+        let scores = selection.skills_use_vector_search || self.survey || retriever.has_embedder();
+        let needs_index = scores && (self.query.is_some() || self.survey);
+        if self.sync || (needs_index && selection.skills_refresh_on_startup) {
             terminal::aside(retriever.sync()?);
         }
         if self.survey {
@@ -71,21 +64,24 @@ impl Retrieve {
         if let Some(gap) = ranking.language_gap() {
             terminal::warning(&Problem::new(gap));
         }
-        if !settings.selection.skills_use_vector_search {
+        if !selection.skills_use_vector_search {
             terminal::aside("vector search is off, so every skill is selected");
         }
-        let rows = ranking.ranks.iter().map(|place| {
-            let similarity = place.similarity.map(|similarity| (f64::from(similarity) * 1e6).round() / 1e6);
-            json!({"skill": place.skill.id, "similarity": similarity, "selected": place.is_selected()}).to_string()
+        let rounded = |similarity: f32| (f64::from(similarity) * 1e6).round() / 1e6;
+        let rows = ranking.ranks.iter().map(|rank| {
+            let (skill, similarity) = (&rank.skill.id, rank.similarity.map(rounded));
+            json!({"skill": skill, "similarity": similarity, "selected": rank.is_selected()})
         });
-        terminal::line(
-            if self.json { rows.collect() } else { ranking.table(usize::MAX, &[]) }.join("\n"),
-        );
+        let lines = match self.json {
+            true => rows.map(|row| row.to_string()).collect(),
+            false => ranking.table(usize::MAX, &[]),
+        };
+        terminal::line(lines.join("\n"));
         Ok(())
     }
 }
 
-/// Each query of the suites with a skill that it should select, once.
+/// The distinct pairs of a query in the suites and a skill that it should select.
 fn expectations<'a>(tests: &'a [Test], engine: &'a Engine) -> Result<Vec<(&'a str, &'a Skill)>> {
     let mut pairs: Vec<(&str, &Skill)> = Vec::new();
     for test in tests {
@@ -109,29 +105,21 @@ fn expectations<'a>(tests: &'a [Test], engine: &'a Engine) -> Result<Vec<(&'a st
 
 fn describe(survey: &Survey) -> String {
     let Survey { expectations, ranked_first, top, in_top, .. } = *survey;
-    let mut lines = Vec::new();
-    if expectations == 0 {
-        lines.push(
-            "no recall to show: there are no retrieval tests and no positive triggers".to_owned(),
-        );
-    } else {
-        lines.push(format!("of {expectations} queries, {ranked_first} rank their skill first and {in_top} in the top {top}\n\nthreshold  recall"));
-        lines.extend(survey.recall.iter().map(|recall| {
-            let share = recall.selected as f64 / expectations as f64;
-            format!(
-                "{:>9.1}  {:>5.0}%  {}",
-                recall.threshold,
-                100.0 * share,
-                "#".repeat((40.0 * share).round() as usize)
-            )
-        }));
+    let mut text = match expectations {
+        0 => "no recall to show: there are no retrieval tests and no positive triggers".to_owned(),
+        _ => format!(
+            "of {expectations} queries, {ranked_first} rank their skill first \
+             and {in_top} in the top {top}\n\nthreshold  recall"
+        ),
+    };
+    for recall in survey.recall.iter().filter(|_| expectations > 0) {
+        let share = recall.selected as f64 / expectations as f64;
+        let bar = "#".repeat((40.0 * share).round() as usize);
+        text += &format!("\n{:>9.1}  {:>5.0}%  {bar}", recall.threshold, 100.0 * share);
     }
-    lines.push("\nmost easily confused".to_owned());
-    lines.extend(
-        survey
-            .confusable
-            .iter()
-            .map(|pair| format!("{:>9.3}  {}", pair.similarity, pair.skills.join("  "))),
-    );
-    lines.join("\n")
+    text += "\n\nmost easily confused";
+    for pair in &survey.confusable {
+        text += &format!("\n{:>9.3}  {}", pair.similarity, pair.skills.join("  "));
+    }
+    text
 }

@@ -26,10 +26,9 @@ impl Run {
             return self.forge.execute(sources, &self.selection.filter, self.dry_run);
         }
         let (engine, tests) = self.selection.open(sources)?;
-        Ok(if self.dry_run {
-            dry_run::show(&engine, &tests)
-        } else {
-            run_all(&engine, &tests, |_, _| Ok(()))
-        })
+        if self.dry_run {
+            return Ok(dry_run::show(&engine, &tests));
+        }
+        Ok(run_all(&engine, &tests, |_, _| Ok(())))
     }
 }

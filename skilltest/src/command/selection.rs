@@ -1,5 +1,6 @@
 //! Which tests a command is about.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
@@ -13,7 +14,7 @@ use crate::suite::{Kind, Task, Test};
 #[derive(Args)]
 pub(super) struct Selection {
     /// A skill, or a tree of skills [default: the project root]
-    pub path: Option<PathBuf>,
+    path: Option<PathBuf>,
     #[command(flatten)]
     pub filter: Filter,
     /// Which tests, in BMad's words
@@ -39,33 +40,29 @@ pub(super) struct Filter {
 
 impl Filter {
     pub fn allows(&self, name: &str) -> bool {
-        self.filter
-            .as_ref()
-            .is_none_or(|text| if self.exact { name == text } else { name.contains(text) })
+        let Some(text) = &self.filter else { return true };
+        if self.exact { name == text } else { name.contains(text) }
     }
 
-    /// As `apply`, for an experiment, whose answer would be wrong if a suite were missing from it.
+    /// Like `apply` on all the engine's tests, but fails if a suite cannot be read, since an
+    /// experiment without it would give a wrong answer.
     pub fn readable(&self, engine: &Engine, wanted: impl Fn(&Test) -> bool) -> Result<Vec<Test>> {
         let found = engine.read()?;
         if !found.has_evals(None) {
             return Err(engine.catalogue.nothing_found());
         }
         let tests = self.apply(found.tests, |test| test.name.kind == Kind::Load || wanted(test))?;
-        let broken =
-            tests.iter().filter(|test| test.name.kind == Kind::Load).find_map(Test::blocker);
-        broken.map_or(Ok(tests), Err)
+        let mut unreadable = tests.iter().filter(|test| test.name.kind == Kind::Load);
+        unreadable.find_map(Test::blocker).map_or(Ok(tests), Err)
     }
 
-    /// The tests that it allows and that are `wanted`, of which there must be one.
+    /// Keeps the tests that match the filter and are `wanted`. It is an error if none is left.
     pub fn apply(&self, mut tests: Vec<Test>, wanted: impl Fn(&Test) -> bool) -> Result<Vec<Test>> {
         let total = tests.len();
         tests.retain(|test| self.allows(&test.name.to_string()) && wanted(test));
         if tests.is_empty() {
-            return Err(Problem::new(format!(
-                "the selection leaves none of the {}",
-                count(total, "test")
-            ))
-            .note("see them with `skilltest list`"));
+            let message = format!("the selection leaves none of the {}", count(total, "test"));
+            return Err(Problem::new(message).note("see them with `skilltest list`"));
         }
         Ok(tests)
     }
@@ -134,10 +131,8 @@ impl Selection {
         let all_were_read = tests.iter().all(|test| test.name.kind != Kind::Load);
         match self.eval_ids.iter().find(|id| !tests.iter().any(|test| has_id(test, id))) {
             Some(id) if all_were_read => {
-                let known = tests
-                    .iter()
-                    .filter(|test| test.name.kind == Kind::Eval)
-                    .map(|test| &*test.name.id);
+                let cases = tests.iter().filter(|test| test.name.kind == Kind::Eval);
+                let known = cases.map(|test| &*test.name.id);
                 Err(Problem::new(format!("no eval case has the id `{id}`")).suggest(id, known))
             }
             _ => Ok(()),
@@ -149,24 +144,14 @@ fn has_id(test: &Test, id: &str) -> bool {
     matches!(&test.task, Task::Eval(case) if case.id == id.trim() || test.name.id == id.trim())
 }
 
-/// A green run must not read as if it covered these.
+/// Without this warning, a passing run would seem to cover the skills that have no evals.
 fn warn_of_untested_skills(engine: &Engine, tests: &[Test]) {
-    let tested: std::collections::HashSet<&str> = tests
-        .iter()
-        .filter(|test| test.name.kind != Kind::Lint)
-        .map(|test| &*test.skill.name)
-        .collect();
-    let untested: Vec<&str> = engine
-        .catalogue
-        .chosen()
-        .map(|skill| &*skill.name)
-        .filter(|name| !tested.contains(name))
-        .collect();
+    let evals = tests.iter().filter(|test| test.name.kind != Kind::Lint);
+    let tested: HashSet<&str> = evals.map(|test| &*test.skill.name).collect();
+    let chosen = engine.catalogue.chosen().map(|skill| &*skill.name);
+    let untested: Vec<&str> = chosen.filter(|name| !tested.contains(name)).collect();
     if !untested.is_empty() {
-        let names = shorten(&list(&untested), 300);
-        terminal::warning(&Problem::new(format!(
-            "no evals found for {}: {names}",
-            count(untested.len(), "skill")
-        )));
+        let (skills, names) = (count(untested.len(), "skill"), shorten(&list(&untested), 300));
+        terminal::warning(&Problem::new(format!("no evals found for {skills}: {names}")));
     }
 }

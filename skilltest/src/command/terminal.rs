@@ -6,13 +6,14 @@ use std::io::Write;
 use anstyle::{AnsiColor, Style};
 
 use crate::check::Scorecard;
+use crate::engine::Engine;
 use crate::problem::{Problem, defused};
 use crate::run::{Conclusion, Record, Source, Status};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 
-/// A reader that has gone, as `head` does, is no reason to stop or to panic.
+/// Ignores write errors: a closed pipe, as with `| head`, is no reason to stop or to panic.
 pub(super) fn line(text: impl Display) {
     let _ = writeln!(anstream::stdout(), "{text}");
 }
@@ -28,8 +29,8 @@ pub(super) fn warning(problem: &Problem) {
 pub(super) fn scorecard(scorecard: &Scorecard) {
     for result in &scorecard.results {
         let status = if result.passed { Status::Passed } else { Status::Failed };
-        let (style, name) =
-            (style(status), Problem::new(format!("{} ({})", result.name, result.weight)));
+        let style = style(status);
+        let name = Problem::new(format!("{} ({})", result.name, result.weight));
         line(format_args!("        {style}{status}{style:#} {}/2 {name}", result.score));
     }
     line(format_args!("        {BOLD}{}{BOLD:#}", scorecard.summary()));
@@ -40,14 +41,14 @@ pub(super) fn finding(topic: &str, finding: Result<impl Display, &Problem>) {
     let style = style(if finding.is_ok() { Status::Passed } else { Status::Failed });
     match finding {
         Ok(text) => line(format_args!("{style}ok{style:#}      {topic:<11}{text}")),
-        Err(problem) => line(format_args!(
-            "{style}missing{style:#} {topic:<11}{}",
-            problem.to_string().replace('\n', "\n                ")
-        )),
+        Err(problem) => {
+            let problem = problem.to_string().replace('\n', "\n                ");
+            line(format_args!("{style}missing{style:#} {topic:<11}{problem}"));
+        }
     }
 }
 
-/// A remark that is no part of the result, and so stays out of a pipe.
+/// Prints a remark that is no part of the result, on stderr so that it stays out of a pipe.
 pub(super) fn aside(text: impl Display) {
     let _ = writeln!(anstream::stderr(), "{text}");
 }
@@ -70,7 +71,7 @@ pub(super) fn heading(text: impl Display) {
     line(format_args!("\n{BOLD}{text}{BOLD:#}"));
 }
 
-/// `lines` may hold users' and agents' text.
+/// A heading with indented lines, which are defused since they may hold users' and agents' text.
 pub(super) fn section(title: &str, lines: impl IntoIterator<Item = String>) {
     heading(defused(title));
     lines.into_iter().for_each(|text| line(format_args!("  {}", defused(&text))));
@@ -93,7 +94,7 @@ pub(super) fn diff(diff: &str) {
     }
 }
 
-/// A test that has just ended.
+/// Prints the result of a test that has just ended.
 pub(super) fn record(record: &Record) {
     let style = style(record.status);
     let time = match record.source {
@@ -103,17 +104,16 @@ pub(super) fn record(record: &Record) {
     };
     line(format_args!("{style}{:>7}{style:#} {}{time}", record.status, record.name));
     if record.status == Status::Passed {
-        record
-            .repeats()
-            .iter()
-            .for_each(|text| line(format_args!("        {DIM}{}{DIM:#}", defused(text))));
+        for text in record.repeats() {
+            line(format_args!("        {DIM}{}{DIM:#}", defused(&text)));
+        }
         record.warnings().for_each(|problem| warning(&problem));
     }
 }
 
 /// Why any test did not pass, what the tests show together, and the totals.
 pub(super) fn conclusion(conclusion: &Conclusion) {
-    // A dead agent or a missing key is one piece of news, however many tests it stops.
+    // Tests with the same cause, such as a dead agent or a missing key, are reported together.
     let cause = |record: &Record| match (record.status, &record.errors()[..]) {
         (Status::Skipped, _) => record.message.clone(),
         (Status::Error, [error]) => error.problem.to_string(),
@@ -135,4 +135,11 @@ pub(super) fn conclusion(conclusion: &Conclusion) {
         line(format_args!("\n{style}{status}{style:#}: {problem}"));
     }
     heading(&conclusion.run.totals);
+}
+
+/// The last lines of a run: what it cost and where its files are.
+pub(super) fn epilogue(engine: &Engine) {
+    if let Some(epilogue) = engine.epilogue() {
+        line(epilogue);
+    }
 }

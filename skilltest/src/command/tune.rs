@@ -14,7 +14,7 @@ use crate::engine::Engine;
 use crate::experiment::{Candidate, Tuning};
 use crate::problem::{OrProblem, Problem, Result, count, list, shorten};
 use crate::settings::{Project, Sources};
-use crate::suite::{Kind, with_description};
+use crate::suite::{Kind, Test, with_description};
 
 #[derive(Args)]
 pub(super) struct Tune {
@@ -33,37 +33,30 @@ pub(super) struct Tune {
 impl Tune {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
         let engine = Engine::new(sources.within(self.path.as_deref()).load()?)?;
-        let triggers = self
-            .filter
-            .readable(&engine, |test| test.name.kind == Kind::Trigger && !test.skill.is_absent())?;
+        let is_trigger = |test: &Test| test.name.kind == Kind::Trigger && !test.skill.is_absent();
+        let triggers = self.filter.readable(&engine, is_trigger)?;
         let skills = BTreeSet::from_iter(triggers.iter().map(|test| &test.skill.id));
         if skills.len() > 1 {
             return Err(Problem::new("which skill is to be tuned?")
                 .note(format!("give the folder of one of {}", shorten(&list(skills), 300))));
         }
-        let agents =
-            engine.contexts().into_iter().filter_map(|context| context.settings.agents.agent);
-        if let Some(why) = agents.filter_map(|agent| profile(agent).ignores_descriptions).next() {
+        let mut agents = engine.contexts().into_iter().map(|context| context.settings.agents.agent);
+        if let Some(why) = agents.find_map(|agent| profile(agent?).ignores_descriptions) {
             terminal::warning(&Problem::new(format!("{why}, so none can do better there")));
         }
         if engine.settings.selection.skills_use_vector_search {
-            terminal::warning(&Problem::new(
-                "vector search goes by the description as it is, so only the agent's choice among the selected skills is tuned",
-            ));
+            let message = "vector search goes by the description as it is, \
+                           so only the agent's choice among the selected skills is tuned";
+            terminal::warning(&Problem::new(message));
         }
         let mut tuning = Tuning::split(&engine, &triggers)?;
-        terminal::line(format_args!(
-            "{} to learn from, and {} held out\n",
-            count(tuning.training.len(), "query"),
-            tuning.held_out.len()
-        ));
+        let (training, held_out) = (count(tuning.training.len(), "query"), tuning.held_out.len());
+        terminal::line(format_args!("{training} to learn from, and {held_out} held out\n"));
         let search = self.search(&mut tuning);
         if !tuning.candidates.is_empty() {
             self.conclude(&tuning, engine.project())?;
         }
-        if let Some(epilogue) = engine.epilogue() {
-            terminal::line(epilogue);
-        }
+        terminal::epilogue(&engine);
         Ok(search.inspect_err(terminal::error).map_or(Exit::Untested, |()| Exit::Passed))
     }
 
@@ -92,33 +85,23 @@ impl Tune {
             return Ok(());
         };
         let name = project.show(file);
-        terminal::diff(
-            &TextDiff::from_lines(&original.text, &winner.text)
-                .unified_diff()
-                .context_radius(1)
-                .header(&name, &name)
-                .to_string(),
-        );
-        terminal::heading(format_args!(
-            "held out: {} before, {} after",
-            original.held_out, winner.held_out
-        ));
+        let diff = TextDiff::from_lines(&original.text, &winner.text);
+        terminal::diff(&diff.unified_diff().context_radius(1).header(&name, &name).to_string());
+        let (before, after) = (original.held_out, winner.held_out);
+        terminal::heading(format_args!("held out: {before} before, {after} after"));
         if !self.write {
-            terminal::line(
-                "pass `--write` to apply it; the scores are recorded, so that costs nothing",
-            );
+            let hint = "pass `--write` to apply it; the scores are recorded, so that costs nothing";
+            terminal::line(hint);
             return Ok(());
         }
         let now = std::fs::read_to_string(file).or_cannot("read", file)?;
-        let (mark, rest) = now.split_at(now.len() - now.trim_start_matches('\u{feff}').len());
+        let (bom, rest) = now.split_at(now.len() - now.trim_start_matches('\u{feff}').len());
+        let changed = Problem::new(format!("`{name}` has changed meanwhile"));
         let rewritten = with_description(rest, &winner.description)
-            .filter(|_| rest.replace("\r\n", "\n") == original.text);
-        let changed = || {
-            Problem::new(format!("`{name}` has changed meanwhile")).note("apply the diff yourself")
-        };
-        // In place, so that a link stays a link.
-        std::fs::write(file, mark.to_owned() + &rewritten.ok_or_else(changed)?)
-            .or_cannot("write", file)?;
+            .filter(|_| rest.replace("\r\n", "\n") == original.text)
+            .ok_or(changed.note("apply the diff yourself"))?;
+        // Written in place rather than replaced, so that a symlink stays a symlink.
+        std::fs::write(file, format!("{bom}{rewritten}")).or_cannot("write", file)?;
         terminal::line(format_args!("wrote {name}"));
         Ok(())
     }

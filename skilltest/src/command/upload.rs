@@ -22,20 +22,10 @@ impl Upload {
         let (records, info) = (RunFolder::records(&self.run)?, RunFolder::info(&self.run)?);
         let no_server = || Problem::new("no MLflow server is set").note("pass `--mlflow URL`");
         let mlflow = Mlflow::of(&settings.tracking, &settings.project).ok_or_else(no_server)?;
-        match records
-            .iter()
-            .map(|record| mlflow.send(&self.run, &info.run_id, record).map(usize::from))
-            .sum::<Result<usize>>()
-        {
-            Ok(sent) => terminal::line(format_args!(
-                "sent {} that the server did not have",
-                count(sent, "test")
-            )),
-            Err(problem) => {
-                terminal::error(&problem);
-                return Ok(Exit::Untested);
-            }
-        }
+        let send = |record| mlflow.send(&self.run, &info.run_id, record).map(usize::from);
+        let sent: Result<usize> = records.iter().map(send).sum();
+        let Ok(sent) = sent.inspect_err(terminal::error) else { return Ok(Exit::Untested) };
+        terminal::line(format_args!("sent {} that the server did not have", count(sent, "test")));
         Ok(Exit::Passed)
     }
 }

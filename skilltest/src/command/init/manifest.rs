@@ -1,4 +1,4 @@
-//! What a `Cargo.toml` lacks. It is only ever appended to, so that the user's layout stays theirs.
+//! Works out what to add to a `Cargo.toml`. We only append to it, to preserve the user's layout.
 
 use std::path::Path;
 
@@ -25,13 +25,15 @@ pub(super) fn additions(existing: Option<&str>, package: &Path) -> Result<String
         Problem::new(format!("invalid TOML: {}", error.message())).at(Location::line(&file, line))
     })?;
     if !manifest.contains_key("package") {
-        return Err(Problem::new(format!("`{file}` is a workspace with no package of its own"))
-            .note("run `skilltest init` in the member that is to hold the tests; cargo-insta looks only in packages"));
+        let hint = "run `skilltest init` in the member that is to hold the tests; \
+                    cargo-insta looks only in packages";
+        let problem = Problem::new(format!("`{file}` is a workspace with no package of its own"));
+        return Err(problem.note(hint));
     }
     let platforms = manifest.get("target").and_then(Item::as_table_like);
-    let has_dependency = depends_on_us(manifest.as_item())
-        || platforms
-            .is_some_and(|platforms| platforms.iter().any(|(_, table)| depends_on_us(table)));
+    let on_a_platform =
+        platforms.is_some_and(|all| all.iter().any(|(_, table)| depends_on_us(table)));
+    let has_dependency = depends_on_us(manifest.as_item()) || on_a_platform;
     let mut targets = (0..).map_while(|index: usize| manifest.get("test")?.get(index));
     let has_target =
         targets.any(|target| target.get("name").and_then(Item::as_str) == Some("skills"));
@@ -39,7 +41,7 @@ pub(super) fn additions(existing: Option<&str>, package: &Path) -> Result<String
         .concat())
 }
 
-/// Where this very program came from, so that the tests run the same code.
+/// The dependency's source: wherever this program came from, so that the tests run the same code.
 fn source() -> String {
     let installed = std::env::current_exe().ok().and_then(|program| {
         std::fs::read_to_string(program.parent()?.parent()?.join(".crates.toml")).ok()
@@ -56,7 +58,7 @@ fn source() -> String {
     }
 }
 
-/// Reads Cargo's list of installed programs.
+/// The URL and revision that skilltest was installed from, according to Cargo's `.crates.toml`.
 fn git_source(installed: &str) -> Option<(String, String)> {
     let installed: DocumentMut = installed.parse().ok()?;
     let mut packages = installed.get("v1")?.as_table()?.iter().map(|(package, _)| package);
@@ -81,10 +83,8 @@ mod tests {
         let fresh = added("[package]\nname = 'skills'\n[[test]]\nname = 'other'\n").unwrap();
         assert!(fresh.contains("[[test]]") && fresh.contains("[dev-dependencies.skilltest]"));
         assert_eq!(added(&format!("[package]{fresh}")).unwrap(), "");
-        assert_eq!(
-            added("[package]\n[dev-dependencies]\nskilltest.workspace = true").unwrap(),
-            TARGET
-        );
+        let inherited = "[package]\n[dev-dependencies]\nskilltest.workspace = true";
+        assert_eq!(added(inherited).unwrap(), TARGET);
         assert!(added("[workspace]\n[workspace.package]").is_err());
     }
 

@@ -47,7 +47,7 @@ impl Problem {
         self
     }
 
-    /// Points from a mistyped word to the nearest of the `known` ones, or else lists them.
+    /// Suggests the `known` word nearest to a mistyped one. If none is near, lists them all.
     pub fn suggest<'a>(self, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let known: Vec<&str> = known.into_iter().collect();
         match nearest(word, known.iter().copied()) {
@@ -117,7 +117,7 @@ pub(crate) fn list(values: impl IntoIterator<Item = impl Display>) -> String {
     values.into_iter().map(|value| format!("`{value}`")).collect::<Vec<_>>().join(", ")
 }
 
-/// `word` as one argument of a command that we suggest.
+/// Quotes `word` for a shell, as one argument of a command that we suggest.
 pub(crate) fn quoted(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.replace('\0', ""), Into::into)
 }
@@ -139,8 +139,8 @@ pub(crate) fn shorten(text: &str, max_chars: usize) -> String {
     }
 }
 
-/// Messages quote users and agents. Indenting their lines and defusing their control characters
-/// keeps that text from steering the terminal or posing as a line of ours.
+/// Indents the later lines of `text` and replaces its control characters. Messages quote users and
+/// agents, whose text must not control the terminal or pass for a line of our own output.
 pub(crate) fn defused(text: &str) -> String {
     let visible = |c: char| if c.is_control() && c != '\t' { '\u{fffd}' } else { c };
     let lines: Vec<String> = text.lines().map(|line| line.chars().map(visible).collect()).collect();

@@ -1,4 +1,4 @@
-//! Intervals and tests. All intervals are of 95%.
+//! Confidence intervals, all at 95%, and significance tests.
 
 use std::f64::consts::PI;
 use std::fmt::{self, Display};
@@ -10,10 +10,10 @@ const ALPHA: f64 = 0.05;
 /// With fewer cases, even a change in all of them could be chance at this level.
 pub(crate) const MIN_CASES: usize = 5;
 
-/// Up to this many cases that differ, every way of flipping their signs is counted.
+/// When at most this many cases differ, the p-value comes from an exact permutation test.
 const MAX_EXACT: usize = 16;
 
-/// Sums of fractions that are equal may differ by this much.
+/// The tolerance for rounding errors when sums of fractions are compared.
 const ROUNDING: f64 = 1e-9;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ pub(crate) struct Rate {
     pub of: u32,
 }
 
-/// One measure of the same cases on two versions.
+/// A paired comparison of one measure, over the same cases on two versions of a skill.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Difference {
     pub cases: usize,
@@ -30,9 +30,9 @@ pub(crate) struct Difference {
     pub old: f64,
     /// New minus old.
     pub mean: f64,
-    /// Student's. `None` with too few cases, or if all differ alike and so show no spread.
+    /// Student's t interval. `None` with too few cases, or if all differ by the same amount.
     pub interval: Option<[f64; 2]>,
-    /// The chance of a difference this large in this direction, if the versions were alike.
+    /// The p-value: the chance of so large a difference in this direction between equal versions.
     pub p: f64,
 }
 
@@ -48,14 +48,14 @@ impl Rate {
         (self.of > 0).then(|| f64::from(self.hits) / f64::from(self.of))
     }
 
-    /// Wilson's, which stays sensible for few attempts and at both ends.
+    /// The Wilson score interval, which stays sensible for few attempts and near 0% and 100%.
     pub fn interval(self) -> Option<[f64; 2]> {
         const Z: f64 = 1.959_963_984_540_054;
         let (p, n) = (self.share()?, f64::from(self.of));
-        let reach = Z * (p * (1.0 - p) / n + Z * Z / (4.0 * n * n)).sqrt();
+        let centre = p + Z * Z / (2.0 * n);
+        let margin = Z * (p * (1.0 - p) / n + Z * Z / (4.0 * n * n)).sqrt();
         Some(
-            [-reach, reach]
-                .map(|reach| ((p + Z * Z / (2.0 * n) + reach) / (1.0 + Z * Z / n)).clamp(0.0, 1.0)),
+            [centre - margin, centre + margin].map(|end| (end / (1.0 + Z * Z / n)).clamp(0.0, 1.0)),
         )
     }
 }
@@ -63,20 +63,20 @@ impl Rate {
 impl Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} of {}", self.hits, self.of)?;
-        self.interval().map_or(Ok(()), |[low, high]| {
-            write!(f, " ({:.0}% to {:.0}%)", 100.0 * low, 100.0 * high)
-        })
+        let Some([low, high]) = self.interval() else { return Ok(()) };
+        write!(f, " ({:.0}% to {:.0}%)", 100.0 * low, 100.0 * high)
     }
 }
 
 impl Difference {
-    /// From each case's new and old value. The case is the unit: its attempts are not independent
-    /// evidence about other cases.
+    /// Compares each case's new and old value. The sampling unit is the case, since more attempts
+    /// at one case say nothing about the others.
     pub fn of(pairs: &[(f64, f64)]) -> Option<Self> {
         let differences: Vec<f64> = pairs.iter().map(|(new, old)| new - old).collect();
         let (cases, centre) = (pairs.len(), mean(differences.iter().copied())?);
         let error = deviation(&differences) / (cases as f64).sqrt();
-        let reach = (cases >= MIN_CASES && error > ROUNDING).then(|| error * t_critical(cases - 1));
+        let margin =
+            (cases >= MIN_CASES && error > ROUNDING).then(|| error * t_critical(cases - 1));
         let changed: Vec<f64> =
             differences.into_iter().filter(|difference| difference.abs() > ROUNDING).collect();
         Some(Self {
@@ -84,8 +84,8 @@ impl Difference {
             new: mean(pairs.iter().map(|pair| pair.0))?,
             old: mean(pairs.iter().map(|pair| pair.1))?,
             mean: centre,
-            interval: reach.map(|reach| [centre - reach, centre + reach]),
-            // Student's test is an approximation here, so it gets no credit for the direction.
+            interval: margin.map(|margin| [centre - margin, centre + margin]),
+            // The t-test is only an approximation here, so it is two-sided, to be conservative.
             p: if changed.len() <= MAX_EXACT {
                 sign_flip(&changed)
             } else {
@@ -100,7 +100,7 @@ impl Difference {
             && self.interval.is_none_or(|[low, high]| low > 0.0 || high < 0.0)
     }
 
-    /// Whether so many cases differ that it could be significant at all.
+    /// Whether enough cases differ for a significant result to be possible.
     pub fn could_be_significant(pairs: &[(f64, f64)]) -> bool {
         pairs.iter().filter(|(new, old)| (new - old).abs() > ROUNDING).count() >= MIN_CASES
     }
@@ -111,15 +111,15 @@ pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     (n > 0.0).then(|| sum / n)
 }
 
-/// Of a sample, and zero for one value.
+/// The sample standard deviation, or zero for a single value.
 pub(crate) fn deviation(values: &[f64]) -> f64 {
     let centre = mean(values.iter().copied()).unwrap_or(0.0);
     let squares: f64 = values.iter().map(|value| (value - centre).powi(2)).sum();
     (squares / (values.len().max(2) - 1) as f64).sqrt()
 }
 
-/// If the versions are alike, each difference is as likely to have the other sign. This is the
-/// share of those worlds with a sum at least as large.
+/// The exact permutation test. If the versions are equal, each difference is as likely to have the
+/// other sign, so the p-value is the share of sign assignments whose sum is at least as large.
 fn sign_flip(differences: &[f64]) -> f64 {
     let seen = differences.iter().sum::<f64>().abs();
     let sums = differences.iter().fold(vec![0.0], |sums, difference| {
@@ -128,7 +128,7 @@ fn sign_flip(differences: &[f64]) -> f64 {
     sums.iter().filter(|sum| **sum >= seen - ROUNDING).count() as f64 / sums.len() as f64
 }
 
-/// The chance that Student's t lies between `-t` and `t`. For whole degrees it is a finite series.
+/// The chance that Student's t lies between `-t` and `t`: a finite series, for whole `degrees`.
 fn t_within(t: f64, degrees: usize) -> f64 {
     let angle = (t / (degrees as f64).sqrt()).atan();
     let (sin, cos) = angle.sin_cos();
@@ -141,6 +141,7 @@ fn t_within(t: f64, degrees: usize) -> f64 {
     if is_odd { 2.0 / PI * (angle + sin * sum) } else { sin * sum }
 }
 
+/// The two-sided critical value of Student's t, found by bisection.
 fn t_critical(degrees: usize) -> f64 {
     let halve = |[low, high]: [f64; 2], _| {
         let middle = low.midpoint(high);
@@ -171,22 +172,16 @@ mod tests {
             (81, 263, [0.255288520, 0.366209577]),
         ] {
             let interval = Rate { hits, of }.interval().unwrap();
-            assert!(
-                std::iter::zip(interval, expected)
-                    .all(|(ours, scipys): (f64, f64)| (ours - scipys).abs() < 1e-8),
-                "{interval:?}"
-            );
+            let errors = [interval[0] - expected[0], interval[1] - expected[1]];
+            assert!(errors.iter().all(|error| error.abs() < 1e-8), "{interval:?}");
         }
     }
 
     #[test]
     fn four_cases_cannot_tell_and_five_can() {
         let all_gain = |cases| Difference::of(&vec![(1.0, 0.0); cases]).unwrap();
-        assert!(
-            !all_gain(4).is_significant(1)
-                && all_gain(5).is_significant(1)
-                && !all_gain(5).is_significant(2)
-        );
+        assert!(!all_gain(4).is_significant(1));
+        assert!(all_gain(5).is_significant(1) && !all_gain(5).is_significant(2));
         assert!(all_gain(40).is_significant(100) && all_gain(40).interval.is_none());
         assert!(!Difference::of(&[(0.5, 0.5); 40]).unwrap().is_significant(1));
     }

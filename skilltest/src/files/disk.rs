@@ -1,4 +1,4 @@
-//! Writing files so that neither a killed process nor a parallel one can leave them torn.
+//! Writes files so that neither a killed process nor a parallel one can leave them half written.
 
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
@@ -12,17 +12,15 @@ use crate::problem::{OrProblem, Problem, Result};
 /// How the name of a file starts while it is being written.
 pub(crate) const PARTIAL_PREFIX: &str = ".partial-";
 
-/// Replaces the file whole or not at all, and creates its folder.
+/// Replaces the file atomically, and creates its folder if needed.
 pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let replace = || -> io::Result<()> {
         let folder = path.parent().unwrap_or(Path::new("."));
         // Made with `File::create_new` for the usual permissions; tempfile's are owner-only.
-        let create = || {
-            tempfile::Builder::new()
-                .prefix(PARTIAL_PREFIX)
-                .make_in(folder, |path| File::create_new(path))
-        };
-        let mut partial = in_folder(path, create)?;
+        let create = |path: &Path| File::create_new(path);
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(PARTIAL_PREFIX);
+        let mut partial = in_folder(path, || builder.make_in(folder, create))?;
         partial.write_all(content.as_ref())?;
         partial.persist(path)?;
         Ok(())
@@ -40,7 +38,7 @@ pub(crate) fn append(path: &Path, text: &str) -> Result<u64> {
     append().or_cannot("write", path)
 }
 
-/// Calls `create`, and again if it first has to make the folder of `path`.
+/// Calls `create`. If the folder of `path` is missing, makes it and tries again.
 fn in_folder<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
     match create() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -50,13 +48,13 @@ fn in_folder<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T
     }
 }
 
-/// As `write`, and cheaper, for a file that nobody reads before a record names it.
+/// Cheaper than `write` but not atomic, for a file that nobody reads until a record names it.
 pub(crate) fn create(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     in_folder(path, || fs::write(path, &content)).or_cannot("write", path)
 }
 
-/// Changes a small JSON file that many processes change often, and holds them off meanwhile.
-/// Replacing it would cost several times as much, and one short write is not torn by a kill.
+/// Updates a small JSON file in place, under a lock, since many processes change it often.
+/// Replacing it would cost several times as much, and a kill cannot interrupt one short write.
 pub(crate) fn update_json<T: Default + Serialize + DeserializeOwned, R>(
     path: &Path,
     change: impl FnOnce(&mut T) -> R,
@@ -113,8 +111,8 @@ pub(crate) fn empty_folder(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).or_cannot("create", folder)
 }
 
-/// `path`, unless a link lies between it and `top`. An agent may have left one, and we would follow
-/// it out of the sandbox that the agent was in.
+/// Returns `path`, or fails if there is a symbolic link between it and `top`. An agent may have
+/// left one, and following it would take us out of the agent's sandbox.
 pub(crate) fn unlinked<'p>(path: &'p Path, top: &Path) -> Result<&'p Path> {
     let mut steps = path.ancestors().take_while(|step| *step != top);
     let Some(link) = steps.find(|step| step.is_symlink()) else { return Ok(path) };

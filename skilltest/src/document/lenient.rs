@@ -1,6 +1,6 @@
 //! Lets JSON have the comments and trailing commas that people put into it.
 
-/// `text` with those blanked out, so that everything else keeps its line.
+/// Replaces comments and trailing commas with spaces, so that line numbers do not change.
 pub(super) fn strict_json(text: &str) -> String {
     let mut bytes = text.as_bytes().to_vec();
     let (mut at, mut comma, mut previous) = (0, None, b'[');
@@ -16,13 +16,13 @@ pub(super) fn strict_json(text: &str) -> String {
             at = end;
             continue;
         }
-        match byte {
-            b'"' => at = end_of_string(&bytes, at),
-            b']' | b'}' => comma.into_iter().for_each(|comma: usize| bytes[comma] = b' '),
+        match (byte, comma) {
+            (b'"', _) => at = end_of_string(&bytes, at),
+            (b']' | b'}', Some(comma)) => bytes[comma] = b' ',
             _ => {}
         }
         if !byte.is_ascii_whitespace() {
-            // A comma that follows no value is a mistake, and stays for the parser to name.
+            // A comma that follows no value is a mistake, so it is left for the parser to report.
             comma = (byte == b',' && !b"[{,:".contains(&previous)).then_some(at);
             previous = byte;
         }
@@ -47,13 +47,12 @@ mod tests {
 
     #[test]
     fn comments_and_trailing_commas_change_no_value_and_no_line() {
+        let pieces = ["//", "/*", "*/", ",]", "\"", "\\", "é"];
+        let parse = |json: &str| serde_json::from_str::<Value>(json).unwrap();
         let mut rng = fastrand::Rng::with_seed(9);
         for _ in 0..2000 {
-            let mut text = || {
-                (0..rng.usize(..5))
-                    .map(|_| rng.choice(["//", "/*", "*/", ",]", "\"", "\\", "é"]).unwrap())
-                    .collect::<String>()
-            };
+            let mut text =
+                || String::from_iter((0..rng.usize(..5)).map(|_| rng.choice(pieces).unwrap()));
             let (key, item) = (Value::from(text()), Value::from(text()));
             let clean = format!("{{{key}: [{item}, 1]}}");
             let tokens =
@@ -63,11 +62,7 @@ mod tests {
                 .map(|token| token + rng.choice(["", " // é \"\n", "/* \n, */"]).unwrap())
                 .concat();
             let strict = strict_json(&messy);
-            assert_eq!(
-                serde_json::from_str::<Value>(&strict).unwrap(),
-                serde_json::from_str::<Value>(&clean).unwrap(),
-                "{messy}"
-            );
+            assert_eq!(parse(&strict), parse(&clean), "{messy}");
             assert_eq!(strict.matches('\n').count(), messy.matches('\n').count());
         }
     }

@@ -5,7 +5,8 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::source::SourceText;
+use super::syntax::Syntax;
+use crate::problem::{Location, shorten};
 
 #[derive(Clone, Debug)]
 pub(crate) enum PathStep {
@@ -13,8 +14,27 @@ pub(crate) enum PathStep {
     Index(usize),
 }
 
-pub(super) fn line(source: &SourceText, steps: &[PathStep]) -> Option<usize> {
-    source.syntax.read(&source.text, FailAt(steps)).err()?.line
+/// The text of a document, kept for messages.
+#[derive(Debug)]
+pub(crate) struct SourceText {
+    /// The file's name in messages.
+    pub name: String,
+    pub text: String,
+    pub syntax: Syntax,
+}
+
+impl SourceText {
+    pub(super) fn line_of(&self, steps: &[PathStep]) -> Option<usize> {
+        self.syntax.read(&self.text, FailAt(steps)).err()?.line
+    }
+
+    pub(super) fn location(&self, line: Option<usize>) -> Location {
+        let excerpt = line
+            .and_then(|line| self.text.lines().nth(line.checked_sub(1)?))
+            .map(|excerpt| shorten(excerpt.trim(), 120))
+            .filter(|excerpt| !excerpt.is_empty());
+        Location { file: self.name.clone(), line, excerpt }
+    }
 }
 
 struct FailAt<'a>(&'a [PathStep]);

@@ -1,4 +1,4 @@
-//! The parts of a Markdown file, by their place in it.
+//! Finds the frontmatter, the headings and the links of a Markdown file.
 
 use pulldown_cmark::{Event, Parser, Tag};
 
@@ -16,7 +16,7 @@ pub(crate) fn split_frontmatter(text: &str) -> Option<(&str, &str)> {
     None
 }
 
-/// Where each heading that is a line of its own with `#` marks starts.
+/// The offset of each heading whose line starts with `#`.
 pub(crate) fn heading_offsets(text: &str) -> impl Iterator<Item = usize> {
     let is_marked =
         |at: &usize| text[*at..].starts_with('#') && (*at == 0 || text[..*at].ends_with('\n'));
@@ -26,7 +26,7 @@ pub(crate) fn heading_offsets(text: &str) -> impl Iterator<Item = usize> {
     headings.map(|(_, bytes)| bytes.start).filter(is_marked)
 }
 
-/// The target of each link, picture and link definition, with its offset. Code holds none.
+/// The offset and the target of each link, image and link definition, except those in code.
 pub(crate) fn link_targets(text: &str) -> Vec<(usize, String)> {
     let parser = Parser::new(text);
     let definitions = parser.reference_definitions().iter();
@@ -44,6 +44,7 @@ pub(crate) fn link_targets(text: &str) -> Vec<(usize, String)> {
     targets.sort();
     targets
 }
+
 #[cfg(test)]
 mod tests {
     use super::*;

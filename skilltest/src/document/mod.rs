@@ -6,7 +6,6 @@ mod locate;
 mod markdown;
 mod node;
 mod schema;
-mod source;
 mod syntax;
 mod tree;
 
@@ -16,10 +15,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub(crate) use self::encoding::read_text;
+use self::locate::SourceText;
 pub(crate) use self::markdown::{heading_offsets, link_targets, split_frontmatter};
 pub(crate) use self::node::{Node, Origin};
 pub(crate) use self::schema::Schema;
-use self::source::SourceText;
 pub(crate) use self::syntax::Syntax;
 pub(crate) use self::tree::Limits;
 use crate::problem::{Problem, Result};
@@ -45,6 +44,12 @@ impl Document {
                 .at(source.location(error.line))
                 .notes(error.hint.map(str::to_owned))),
         }
+    }
+
+    /// The value of a piece of YAML, for callers that have no use for the error.
+    pub fn yaml_value(text: &str) -> Option<Value> {
+        let document = Self::parse(String::new(), text.to_owned(), Syntax::Yaml, Limits::DEFAULT);
+        Some(document.ok()?.value)
     }
 
     pub fn root(&self) -> Node<'_> {

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::locate::{self, PathStep};
-use super::source::SourceText;
+use super::locate::{PathStep, SourceText};
 use crate::problem::{Location, Problem, Result, shorten};
 
 /// Where something was declared. Its line is worked out only when a message needs it.
@@ -26,7 +25,7 @@ impl Origin {
     pub fn location(&self) -> Location {
         match self {
             Self::Known(location) => location.clone(),
-            Self::Node(source, steps) => source.location(locate::line(source, steps)),
+            Self::Node(source, steps) => source.location(source.line_of(steps)),
         }
     }
 
@@ -66,6 +65,11 @@ impl<'a> Node<'a> {
         self.origin().problem(message)
     }
 
+    /// Points a problem that has no location yet at this node.
+    pub fn locate(&self, problem: Problem) -> Problem {
+        problem.at(self.origin().location())
+    }
+
     /// The entries of a mapping; none for any other value.
     pub fn entries(&self) -> impl Iterator<Item = (&'a str, Self)> {
         let entries = self.value.as_object().into_iter().flatten();
@@ -79,6 +83,11 @@ impl<'a> Node<'a> {
             .filter(|(key, value)| !value.is_null() && Self::is_one_of(key, names))
             .map(|(key, value)| self.child(PathStep::Key(key.clone()), value))
             .collect()
+    }
+
+    /// The items of all the lists under any of `names`.
+    pub fn all_items(&self, names: &[&str]) -> Vec<Self> {
+        self.all(names).iter().flat_map(Self::items).collect()
     }
 
     /// The value under the first of `names` that is present.
@@ -108,15 +117,18 @@ impl<'a> Node<'a> {
         self.get(names)?.as_ref().map(read).transpose()
     }
 
+    /// The text under the first of `names` that is present, or else `default`.
+    pub fn text_or(&self, names: &[&str], default: &str) -> Result<String> {
+        Ok(self.read(names, Self::text)?.unwrap_or_else(|| default.to_owned()))
+    }
+
     /// Refuses a mapping with a key that is not `known`. One that starts with `_` is a comment.
     pub fn only_keys(&self, known: &[&str]) -> Result<()> {
-        match self.entries().find(|(key, _)| !key.starts_with('_') && !Self::is_one_of(key, known))
-        {
-            Some((key, node)) => Err(node
-                .problem(format!("unknown key `{key}`"))
-                .suggest(key, known.iter().copied())),
-            None => Ok(()),
-        }
+        let is_known = |key: &str| key.starts_with('_') || Self::is_one_of(key, known);
+        let Some((key, node)) = self.entries().find(|(key, _)| !is_known(key)) else {
+            return Ok(());
+        };
+        Err(node.problem(format!("unknown key `{key}`")).suggest(key, known.iter().copied()))
     }
 
     /// Whether `key` is one of `names`: `shouldTrigger` and `Should-Trigger` are `should_trigger`.
@@ -130,14 +142,8 @@ impl<'a> Node<'a> {
 
     /// The items of a list. A lone value is a list of one.
     pub fn items(&self) -> Vec<Self> {
-        match self.value {
-            Value::Array(items) => items
-                .iter()
-                .enumerate()
-                .map(|(i, item)| self.child(PathStep::Index(i), item))
-                .collect(),
-            _ => vec![self.clone()],
-        }
+        let Value::Array(items) = self.value else { return vec![self.clone()] };
+        items.iter().enumerate().map(|(i, item)| self.child(PathStep::Index(i), item)).collect()
     }
 
     pub fn text(&self) -> Result<String> {
@@ -148,7 +154,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// For text that must be as it was written, which `1.10` as a number no longer is.
+    /// Like `text`, but refuses a decimal number, since `1.10` would come back as `1.1`.
     pub fn exact_text(&self) -> Result<String> {
         if self.value.is_f64() {
             Err(self.problem("put this number in quotes, so that it is taken as written"))
@@ -172,9 +178,8 @@ impl<'a> Node<'a> {
     /// A number that is not negative.
     pub fn number(&self) -> Result<f64> {
         let number = self.text().ok().and_then(|text| text.trim().parse::<f64>().ok());
-        number
-            .filter(|n| n.is_finite() && *n >= 0.0)
-            .ok_or_else(|| self.expected("a number from 0 up"))
+        let number = number.filter(|n| n.is_finite() && *n >= 0.0);
+        number.ok_or_else(|| self.expected("a number from 0 up"))
     }
 
     pub fn whole_number(&self, least: u32) -> Result<u32> {
@@ -191,11 +196,9 @@ impl<'a> Node<'a> {
             Value::Object(_) => "a mapping".to_owned(),
             scalar => format!("`{}`", shorten(&scalar.to_string(), 60)),
         };
-        match self.steps.last() {
-            Some(PathStep::Key(key)) => {
-                self.problem(format!("`{key}` should be {what}, but is {found}"))
-            }
-            _ => self.problem(format!("expected {what}, but found {found}")),
-        }
+        self.problem(match self.steps.last() {
+            Some(PathStep::Key(key)) => format!("`{key}` should be {what}, but is {found}"),
+            _ => format!("expected {what}, but found {found}"),
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! JSON Schema validation, with its crate out of sight.
+//! JSON Schema validation, wrapped so that no other file depends on `boon`.
 
 use std::fmt;
 use std::sync::Arc;

@@ -16,7 +16,7 @@ pub(super) struct SyntaxError {
     pub hint: Option<&'static str>,
 }
 
-/// The next step for the mistakes that people make most, by the parsers' words for them.
+/// Hints for the most common mistakes, each after the part of the parser's message that shows it.
 const HINTS: &[(&str, &str)] = &[
     ("mapping values are not allowed", "put a value that holds `: ` in quotes"),
     (
@@ -43,35 +43,26 @@ impl Syntax {
         text: &'de str,
         seed: S,
     ) -> Result<S::Value, SyntaxError> {
-        if let Some(line) = (self == Self::Yaml).then(|| far_too_deep(text)).flatten() {
-            return Err(SyntaxError::new(
-                "YAML",
-                "it is nested far beyond `max_depth`",
-                Some(line),
-            ));
+        if self == Self::Json {
+            let mut parser = serde_json::Deserializer::from_str(text);
+            let value =
+                seed.deserialize(&mut parser).and_then(|value| parser.end().map(|()| value));
+            return value.map_err(|e| SyntaxError::new("JSON", &e.to_string(), Some(e.line())));
         }
-        match self {
-            Self::Json => {
-                let mut parser = serde_json::Deserializer::from_str(text);
-                seed.deserialize(&mut parser)
-                    .and_then(|value| parser.end().map(|()| value))
-                    .map_err(|e| SyntaxError::new("JSON", &e.to_string(), Some(e.line())))
-            }
-
-            Self::Yaml => seed.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|e| {
-                SyntaxError::new("YAML", &e.to_string(), e.location().map(|at| at.line()))
-            }),
+        if let line @ Some(_) = far_too_deep(text) {
+            return Err(SyntaxError::new("YAML", "it is nested far beyond `max_depth`", line));
         }
+        seed.deserialize(serde_yaml::Deserializer::from_str(text))
+            .map_err(|e| SyntaxError::new("YAML", &e.to_string(), e.location().map(|at| at.line())))
     }
 }
 
 impl SyntaxError {
     fn new(language: &str, message: &str, line: Option<usize>) -> Self {
-        let message =
-            message.replace("recursion limit exceeded", "it is nested beyond `max_depth`");
-        let message =
-            &*message.replace("repetition limit exceeded", "its aliases expand beyond `max_nodes`");
-        let cause = message.split(" at line ").next().unwrap_or(message);
+        let message = message
+            .replace("recursion limit exceeded", "it is nested beyond `max_depth`")
+            .replace("repetition limit exceeded", "its aliases expand beyond `max_nodes`");
+        let cause = message.split(" at line ").next().unwrap_or(&message);
         let hint = HINTS.iter().find(|(words, _)| cause.contains(words)).map(|(_, hint)| *hint);
         Self { cause: format!("invalid {language}: {cause}"), line, hint }
     }

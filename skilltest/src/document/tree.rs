@@ -1,5 +1,5 @@
-//! Builds a document's tree within its limits, refusing the repeated keys that both parsers would
-//! resolve in silence.
+//! Builds a document's tree within its limits. It refuses repeated keys, which both parsers would
+//! silently accept.
 
 use std::cell::Cell;
 use std::fmt;
@@ -19,7 +19,7 @@ impl Limits {
     pub const DEFAULT: Self = Self { bytes: 16 << 20, nodes: 1_000_000, depth: 128 };
 }
 
-/// What has been built so far. YAML aliases count each time they are used.
+/// Counts what has been built against the limits. YAML aliases count each time they are used.
 pub(super) struct Allowance {
     limits: Limits,
     nodes: Cell<usize>,
@@ -68,10 +68,8 @@ impl<'de> DeserializeSeed<'de> for Tree<'_> {
         let Allowance { nodes, limits, .. } = self.allowance;
         nodes.set(nodes.get() + 1);
         if nodes.get() > limits.nodes {
-            return Err(Error::custom(format!(
-                "it holds over {} values (`max_nodes`)",
-                limits.nodes
-            )));
+            let limit = limits.nodes;
+            return Err(Error::custom(format!("it holds over {limit} values (`max_nodes`)")));
         }
         parser.deserialize_any(self)
     }
@@ -122,11 +120,9 @@ impl<'de> Visitor<'de> for Tree<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        let child = self.child()?;
+        let (child, allowance) = (self.child()?, self.allowance);
         let mut map = Map::new();
-        while let Some(key) =
-            entries.next_key_seed(NewKey { map: &map, allowance: self.allowance })?
-        {
+        while let Some(key) = entries.next_key_seed(NewKey { map: &map, allowance })? {
             map.insert(key, entries.next_value_seed(child)?);
         }
         let merged = match map.shift_remove("<<") {

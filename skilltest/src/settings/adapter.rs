@@ -1,5 +1,4 @@
-//! How to run an agent that skilltest does not know. BMad's adapter and harness files fit as they
-//! are.
+//! How to run an agent that skilltest does not know. BMad's adapter and harness files work too.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -40,7 +39,7 @@ pub(crate) struct CommandAdapter {
     pub env: BTreeMap<String, String>,
     /// Paths to copy from the real home into the fresh one.
     pub home_files: Vec<String>,
-    /// A hash of the project's scripts that the command names, which are the agent as much as it is.
+    /// A hash of the project's scripts that the command names, since they are part of the agent.
     #[serde(skip)]
     #[cfg_attr(test, schemars(skip))]
     scripts: String,
@@ -81,7 +80,7 @@ impl CommandAdapter {
         Self::PROMPT.iter().any(|mark| word.contains(mark))
     }
 
-    /// Never empty.
+    /// The program and its arguments. Never empty.
     pub fn command(&self) -> &[String] {
         if self.command.is_empty() { &self.invocation } else { &self.command }
     }
@@ -91,19 +90,19 @@ impl CommandAdapter {
         self.transcript.as_ref().and_then(|output| output.format).unwrap_or(usual)
     }
 
-    /// The file in the workspace that holds its events, if it does not print them.
+    /// The file in the workspace that holds the agent's events, if it does not print them.
     pub fn event_file(&self) -> Option<&str> {
         let path = self.transcript.as_ref()?.path.as_deref().unwrap_or("transcript.jsonl");
         (self.format() == Format::File).then_some(path)
     }
 
-    /// The user's variables that it gets.
+    /// The names of the user's variables that are passed on to the agent.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         let forwarded = self.env.iter().filter(|(_, value)| value.is_empty()).map(|(name, _)| name);
         self.auth_env.iter().chain(&self.env_passthrough).chain(forwarded).map(String::as_str)
     }
 
-    /// A hash of all that the agent can notice. Secrets are left out, since a machine that only replays lacks them.
+    /// A hash of all that affects the agent, except secrets: a machine that only replays has none.
     pub fn digest(&self) -> String {
         let secrets = Mask::default().with_those_in(&self.env);
         digest(secrets.text(&serde_json::json!([self, self.scripts]).to_string()).as_bytes())
@@ -112,15 +111,10 @@ impl CommandAdapter {
     fn read(value: &Value) -> Result<Self, String> {
         let mut value = value.clone();
         if let Some(keys) = value.as_object_mut() {
-            // Other keys are notes, as in a suite. One that is near ours stays, to be refused.
-            let ours = serde_json::json!(Self::default());
-            let is_ours = |key: &str| {
-                nearest(
-                    key,
-                    ours.as_object().into_iter().flat_map(|ours| ours.keys().map(String::as_str)),
-                )
-                .is_some()
-            };
+            // Unknown keys are notes, as in a suite. A likely typo is kept, so that it is reported.
+            let defaults = serde_json::json!(Self::default());
+            let ours = defaults.as_object().expect("a struct is a JSON object");
+            let is_ours = |key: &str| nearest(key, ours.keys().map(String::as_str)).is_some();
             keys.retain(|key, value| {
                 !key.starts_with(['_', '$']) && !value.is_null() && is_ours(key)
             });
@@ -130,7 +124,9 @@ impl CommandAdapter {
             return Err("give it one `command`: a list of the program and its arguments".to_owned());
         }
         if [adapter.command(), &adapter.resume].into_iter().any(runs_the_prompt) {
-            return Err("the prompt would be run as code; pass `{prompt}` as an argument of its own, or leave it out to get it on stdin".to_owned());
+            return Err("the prompt would be run as code; pass `{prompt}` as an argument of its \
+                        own, or leave it out to get it on stdin"
+                .to_owned());
         }
         let home_files = adapter.home_files.iter().map(|file| file.trim_start_matches("~/"));
         for path in home_files.chain(adapter.skill_dir.as_deref()).chain(adapter.event_file()) {
@@ -154,16 +150,15 @@ fn runs_the_prompt(command: &[String]) -> bool {
             || (word.starts_with('-') && word.len() < 5 && word.ends_with('c'))
     };
     let from_shell = &command[command.iter().position(is_shell).unwrap_or(command.len())..];
+    let runs = |pair: &[String]| is_script_flag(&pair[0]) && CommandAdapter::has_prompt(&pair[1]);
     command.first().is_some_and(|program| CommandAdapter::has_prompt(program))
-        || from_shell
-            .windows(2)
-            .any(|pair| is_script_flag(&pair[0]) && CommandAdapter::has_prompt(&pair[1]))
+        || from_shell.windows(2).any(runs)
 }
 
 impl<'de> Deserialize<'de> for AdapterSource {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
-            // Text that opens a mapping is one, given in a flag or a variable.
+            // Text that starts with `{` is no path, but a mapping from a flag or a variable.
             Value::String(path) if !path.starts_with('{') => Ok(Self::File(path.into())),
             value => CommandAdapter::read(&value)
                 .map(|adapter| Self::Inline(adapter.into()))
@@ -183,18 +178,14 @@ impl AdapterSource {
     pub(super) fn load(self, project: &Project) -> Result<CommandAdapter> {
         let adapter = match self {
             Self::Inline(adapter) => *adapter,
-            Self::File(file) => {
-                CommandAdapter::read(project.read(&file)?.root().value).map_err(|error| {
-                    Problem::new(format!("this is no adapter: {error}"))
-                        .at(Location::file(project.show(&file)))
-                })?
-            }
+            Self::File(file) => CommandAdapter::read(project.read(&file)?.root().value)
+                .map_err(|error| Problem::new(format!("this is no adapter: {error}")))
+                .map_err(|problem| problem.at(Location::file(project.show(&file))))?,
         };
         let words = adapter.command().iter().chain(&adapter.resume);
-        let paths =
-            words.filter_map(|word| InnerPath::parse(word.trim_start_matches("{root}/")).ok());
-        let scripts =
-            paths.filter_map(|path| read_text(&path.under(&project.root), "", 1 << 20).ok());
+        let scripts = words
+            .filter_map(|word| InnerPath::parse(word.trim_start_matches("{root}/")).ok())
+            .filter_map(|path| read_text(&path.under(&project.root), "", 1 << 20).ok());
         Ok(CommandAdapter { scripts: digest(scripts.collect::<String>()), ..adapter })
     }
 }
@@ -216,11 +207,8 @@ mod tests {
             (json!(["{prompt}"]), true),
             (json!([]), true),
         ] {
-            assert_eq!(
-                CommandAdapter::read(&json!({"command": command})).is_err(),
-                is_refused,
-                "{command}"
-            );
+            let adapter = CommandAdapter::read(&json!({"command": command}));
+            assert_eq!(adapter.is_err(), is_refused, "{command}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a BMad project has in place of our settings.
+//! Imports the settings that follow from a BMad project's folder and variable.
 
 use super::adapter::AdapterSource;
 use super::table::Settings;
@@ -7,7 +7,7 @@ use super::table::Settings;
 pub(super) const FOLDER: &str = "_bmad";
 
 pub(super) fn import(settings: &mut Settings) {
-    // Unlike our own variable, this one overrules no `agent` and no `matrix`.
+    // Unlike our own variable, this one does not override `agent` or `matrix`.
     if let Some(file) = settings.project.environment.get("BMAD_EVAL_ADAPTER") {
         settings.agents.adapter = Some(AdapterSource::File(file.into()));
     }

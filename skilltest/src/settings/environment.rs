@@ -37,14 +37,12 @@ impl Environment {
             Some(prefix) => name.starts_with(prefix),
             None => name == pattern,
         };
-        self.0
-            .iter()
-            .map(|(name, value)| (&**name, &**value))
-            .filter(move |(name, _)| matches(name))
+        let all = self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        all.filter(move |(name, _)| matches(name))
     }
 }
 
-/// An empty variable counts as unset, which is what CI systems make of a missing secret.
+/// An empty variable counts as unset, since CI systems expand a missing secret to nothing.
 impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(variables: I) -> Self {
         // Windows ignores case in names, and calls `PATH` `Path`.

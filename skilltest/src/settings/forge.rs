@@ -1,4 +1,4 @@
-//! Forge's `config.yaml` and defaults, which give way to all of our own settings.
+//! Imports Forge's `config.yaml` and defaults. Any setting of ours takes precedence over them.
 
 use std::num::NonZeroU32;
 
@@ -48,7 +48,7 @@ fn config(settings: &Settings, is_run: bool) -> Result<Option<Document>> {
     if let Some(file) = settings.forge.forge_config.clone().or(usual) {
         return project.read(&file).map(Some);
     }
-    // Many programs have a `config.yaml`, so one at the root counts only if all its keys are Forge's.
+    // Many programs have a `config.yaml`, so one at the root must have only Forge's keys.
     let at_root = is_run.then(|| project.read(&project.root.join("config.yaml")).ok()).flatten();
     Ok(at_root.filter(|config| config.root().entries().all(|(key, _)| CONFIG_KEYS.contains(&key))))
 }

@@ -8,7 +8,7 @@ use super::adapter::AdapterSource;
 use super::environment::Environment;
 use super::table::{KEYS, Settings};
 use super::values::{AgentName, Baseline};
-use crate::document::{Document, Limits, Node, Syntax};
+use crate::document::{Document, Node};
 use crate::problem::{Problem, Result};
 
 /// Variables that share the prefix and are not settings.
@@ -29,7 +29,7 @@ pub(super) fn apply_node(settings: &mut Settings, key: &str, node: &Node<'_>) ->
         Value::String(text) => apply_text(settings, key, text),
         value => apply(settings, key, value),
     };
-    applied.map_err(|problem| problem.at(node.origin().location()))
+    applied.map_err(|problem| node.locate(problem))
 }
 
 pub(super) fn apply_variables(settings: &mut Settings, environment: &Environment) -> Result<()> {
@@ -59,48 +59,37 @@ pub(super) fn anchor_paths(settings: &mut Settings, folder: &Path) {
     {
         settings.run.baseline = Baseline::Folder(folder.join(name));
     }
+    let Settings { agents, discovery, embedding, forge, processes, selection, .. } = settings;
     let single = [
-        &mut settings.discovery.evals,
+        &mut discovery.evals,
         &mut settings.snapshot.snapshot_dir,
         &mut settings.run.output,
-        &mut settings.forge.references,
-        &mut settings.forge.system_prompt,
-        &mut settings.forge.templates,
-        &mut settings.forge.forge_config,
-        &mut settings.selection.homeclaw_config,
-        &mut settings.selection.skills_dir,
-        &mut settings.selection.skills_test_dir,
-        &mut settings.embedding.embedding_dir,
+        &mut forge.references,
+        &mut forge.system_prompt,
+        &mut forge.templates,
+        &mut forge.forge_config,
+        &mut selection.homeclaw_config,
+        &mut selection.skills_dir,
+        &mut selection.skills_test_dir,
+        &mut embedding.embedding_dir,
     ];
-    let datasets = settings
-        .forge
-        .datasets
-        .iter_mut()
-        .flat_map(|dataset| [&mut dataset.cases, &mut dataset.criteria]);
+    let datasets = forge.datasets.iter_mut().flat_map(|set| [&mut set.cases, &mut set.criteria]);
     // A bare name is looked for on `PATH`.
-    let python =
-        settings.processes.python.iter_mut().filter(|python| python.components().count() > 1);
-    let adapter = settings.agents.adapter.as_mut().and_then(AdapterSource::file);
-    let lists = [
-        &mut settings.discovery.skills,
-        &mut settings.forge.repos,
-        &mut settings.processes.sandbox_read,
-        &mut settings.processes.sandbox_write,
-    ];
-    let lists = lists.into_iter().flatten().chain(datasets).chain(python).chain(adapter);
-    for path in single.into_iter().flatten().chain(lists) {
+    let python = processes.python.as_mut().filter(|python| python.components().count() > 1);
+    let adapter = agents.adapter.as_mut().and_then(AdapterSource::file);
+    let sandbox = processes.sandbox_read.iter_mut().chain(&mut processes.sandbox_write);
+    let lists = discovery.skills.iter_mut().chain(&mut forge.repos).chain(sandbox).chain(datasets);
+    for path in single.into_iter().flatten().chain(lists).chain(python).chain(adapter) {
         *path = folder.join(&path).components().collect::<PathBuf>();
     }
 }
 
-/// Takes `text` as the first of these that fits: itself, YAML, or a list with commas.
+/// Tries `text` as plain text, as YAML, as a switch and as a list with commas, until one fits.
 fn apply_text(settings: &mut Settings, key: &str, text: &str) -> Result<()> {
-    let yaml = Document::parse(String::new(), text.to_owned(), Syntax::Yaml, Limits::DEFAULT)
-        .map_or_else(|_| text.into(), |document| document.root().value.clone());
-    let yaml = match (text.to_lowercase().as_str(), yaml) {
-        ("yes" | "on", _) => true.into(),
-        ("no" | "off", _) => false.into(),
-        (_, yaml) => yaml,
+    let yaml = match text.to_lowercase().as_str() {
+        "yes" | "on" => true.into(),
+        "no" | "off" => false.into(),
+        _ => Document::yaml_value(text).unwrap_or_else(|| text.into()),
     };
     let switch = match text {
         "1" => true.into(),
@@ -134,7 +123,7 @@ pub(super) fn apply(settings: &mut Settings, key: &str, value: &Value) -> Result
     })
 }
 
-/// serde speaks of Rust's types.
+/// Replaces the Rust types in one of serde's messages with words that users know.
 fn in_plain_words(error: &str) -> String {
     const WORDS: &[(&str, &str)] = &[
         ("a nonzero usize", "a whole number from 1 up"),
@@ -167,6 +156,7 @@ pub(super) fn load_adapter(settings: &mut Settings) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::document::{Limits, Syntax};
     use crate::settings::project::{Frontend, Project};
 
     fn from_file(text: &str) -> Result<Settings> {
@@ -206,7 +196,8 @@ mod tests {
         for (text, expected) in [
             (
                 "model: a\nwrokers: 2",
-                "unknown setting `wrokers`\n  --> skilltest.yaml:2\n   | wrokers: 2\n   = did you mean `workers`?",
+                "unknown setting `wrokers`\n  --> skilltest.yaml:2\n   | wrokers: 2\n   \
+                 = did you mean `workers`?",
             ),
             ("agent: cluade", "did you mean `claude`?"),
             ("judge: robot", "expected one of `api`, `agent`"),

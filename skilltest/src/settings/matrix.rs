@@ -23,12 +23,11 @@ const ENTRY_KEYS: &[&str] = &[
 pub(crate) fn matrix_settings(settings: &Settings) -> Result<Vec<(String, Settings)>> {
     let resolve = |entry: &MatrixEntry| {
         let settings = overlay(entry, settings.clone())?;
-        match name(entry, &settings) {
-            name if name.trim().is_empty() => {
-                Err(Problem::new("an entry needs an `agent`, a `model` or a `name`"))
-            }
-            name => Ok((name, settings)),
+        let name = name(entry, &settings);
+        if name.trim().is_empty() {
+            return Err(Problem::new("an entry needs an `agent`, a `model` or a `name`"));
         }
+        Ok((name, settings))
     };
     let entries: Result<_> = settings.agents.matrix.iter().map(resolve).collect();
     entries.map_err(|problem| problem.note("this is in the setting `matrix`"))
@@ -50,7 +49,7 @@ fn overlay(MatrixEntry(keys): &MatrixEntry, mut settings: Settings) -> Result<Se
     layers::load_adapter(&mut settings).map(|()| settings)
 }
 
-/// From the entry's own keys alone, so that adding an entry renames no test.
+/// An entry's name depends only on its own keys, so that adding another entry renames no test.
 fn name(MatrixEntry(keys): &MatrixEntry, settings: &Settings) -> String {
     let text = |key: &str| keys.get(key)?.as_str();
     let adapter = settings.agents.command_adapter().filter(|_| keys.contains_key("adapter"));

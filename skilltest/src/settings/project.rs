@@ -1,4 +1,4 @@
-//! Where we are: the project under test, its folders, and the process that we run in.
+//! The project under test, its folders, and the process that we run in.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use crate::files::{disk, slashed};
 use crate::problem::Result;
 
 pub(crate) const SETTINGS_FILE: &str = "skilltest.yaml";
-pub(crate) const SETTINGS_FILES: [&str; 2] = [SETTINGS_FILE, "skilltest.yml"];
+pub(super) const SETTINGS_FILES: [&str; 2] = [SETTINGS_FILE, "skilltest.yml"];
 pub(crate) const PRIVATE_DIR: &str = ".skilltest";
 
 /// How skilltest was started, which decides a few defaults.
@@ -40,7 +40,7 @@ pub(crate) struct Project {
 }
 
 impl Project {
-    /// With what follows from the default settings.
+    /// A project with the default folders and limits, which the settings may change later.
     pub fn new(root: PathBuf, frontend: Frontend, environment: Environment) -> Self {
         let is_cargo = frontend == Frontend::Cargo;
         // Read at run time, so that it follows a nextest archive to another machine.
@@ -48,8 +48,8 @@ impl Project {
         let package = package.map_or_else(|| root.clone(), PathBuf::from);
         Self {
             tree: None,
-            // cargo-insta looks only in packages. Recordings go by the root, so that Cargo and the
-            // command share them.
+            // cargo-insta looks only in packages. Recordings are kept under the root, so that Cargo
+            // and the command share them.
             snapshots: package.join("snapshots"),
             recordings: root.join("snapshots").join("recordings"),
             cargo_runs: is_cargo
@@ -64,7 +64,7 @@ impl Project {
         }
     }
 
-    /// `path` as messages show it: from the root, where it lies inside.
+    /// `path` as messages show it: relative to the root, if it is inside the project.
     pub fn show(&self, path: &Path) -> String {
         match path.strip_prefix(&self.root) {
             Ok(inside) if inside.as_os_str().is_empty() => ".".to_owned(),
@@ -75,15 +75,11 @@ impl Project {
 
     /// `path` as the user can open it from the shell that they started us in.
     pub fn show_from_here(&self, path: &Path) -> String {
-        // Cargo moves into the package, so under it the shell could be anywhere.
-        let here = std::env::current_dir()
-            .ok()
-            .filter(|here| self.frontend == Frontend::Command || *here == self.root);
-        here.and_then(|here| path.strip_prefix(here).ok())
-            .filter(|path| !path.as_os_str().is_empty())
-            .unwrap_or(path)
-            .display()
-            .to_string()
+        // Cargo changes to the package's folder, so under Cargo the shell could be anywhere.
+        let here = std::env::current_dir().ok();
+        let here = here.filter(|here| self.frontend == Frontend::Command || *here == self.root);
+        let relative = here.and_then(|here| path.strip_prefix(here).ok());
+        relative.filter(|path| !path.as_os_str().is_empty()).unwrap_or(path).display().to_string()
     }
 
     pub fn read(&self, path: &Path) -> Result<Document> {
@@ -96,8 +92,8 @@ impl Project {
 
     /// A program on `PATH`, or at a path.
     pub fn find_program(&self, name: &Path) -> Option<PathBuf> {
-        std::path::absolute(which::which_in(name, self.environment.get("PATH"), &self.root).ok()?)
-            .ok()
+        let program = which::which_in(name, self.environment.get("PATH"), &self.root).ok()?;
+        std::path::absolute(program).ok()
     }
 
     /// Under nextest each test has a process of its own.

@@ -30,7 +30,7 @@ const SECRET_WORDS: &[&str] = &[
 pub(crate) struct Mask(Vec<(String, String)>);
 
 impl Mask {
-    /// Masks the secrets among all variables, passed on or not: an agent has other ways to them.
+    /// Masks the secrets in all variables, even those not passed on, which an agent may still find.
     pub(super) fn of_secrets(environment: &Environment, passthrough: &[String]) -> Self {
         let passed = passthrough.iter().flat_map(|pattern| environment.matching(pattern));
         let tokens = passed.filter(|(_, value)| looks_like_a_token(value));
@@ -49,10 +49,9 @@ impl Mask {
     }
 
     pub(super) fn with_password_of(self, url: Option<&str>) -> Self {
-        // With what surrounds it in a URL, since it may be a short and ordinary word.
-        url.and_then(password_in_url)
-            .into_iter()
-            .fold(self, |mask, password| mask.with(&format!("{password}@"), "[PASSWORD]@"))
+        let Some(password) = url.and_then(password_in_url) else { return self };
+        // The password may be a short and ordinary word, so it is only masked before an `@`.
+        self.with(&format!("{password}@"), "[PASSWORD]@")
     }
 
     /// Also replaces `text`, plain or as JSON spells it.
@@ -73,7 +72,7 @@ impl Mask {
         })
     }
 
-    /// What `text` was before it was masked, if anything in it was. Never to be written anywhere.
+    /// Restores the secrets in `text`, if it has any placeholder. Never write the result anywhere.
     pub fn unmasked(&self, text: &str) -> Option<String> {
         let found = self.0.iter().rev().filter(|(_, placeholder)| text.contains(placeholder));
         found.fold(None, |so_far, (secret, placeholder)| {
@@ -139,9 +138,7 @@ mod tests {
         let text = r#"sk-"quoted"-key sk-\"quoted\"-key hunter2hunter2 12345678 a1b2c3d4e5f6g7h8i9j0k europe-west4 Some Author dummy platform"#;
         let masked = "[ANTHROPIC_API_KEY] [ANTHROPIC_API_KEY] [HTTPS_PROXY] [ANTHROPIC_CUSTOM_HEADERS] [ACME] europe-west4 Some Author dummy platform";
         assert_eq!(mask.text(text), masked);
-        assert_eq!(
-            mask.bytes([b"\xff", text.as_bytes()].concat()),
-            [b"\xff", masked.as_bytes()].concat()
-        );
+        let not_utf8 = |text: &str| [b"\xff", text.as_bytes()].concat();
+        assert_eq!(mask.bytes(not_utf8(text)), not_utf8(masked));
     }
 }

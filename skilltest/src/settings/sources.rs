@@ -1,4 +1,4 @@
-//! Resolves the settings from all that they come from.
+//! Resolves the settings from the defaults, the files, the variables and the flags.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use super::environment::Environment;
 use super::forge::{self, ForgeCommand};
 use super::project::{Frontend, Project, SETTINGS_FILES};
 use super::secrets::Mask;
-use super::table::Settings;
+use super::table::{ReadSettings, Settings};
 use super::values::RecordingMode;
 use super::{bmad, homeclaw, layers};
 use crate::document::Limits;
@@ -29,14 +29,8 @@ pub(crate) struct Sources {
 
 impl Sources {
     pub fn of_process(frontend: Frontend) -> Self {
-        Self {
-            frontend,
-            root: None,
-            tree: None,
-            environment: Environment::of_process(),
-            flags: Flags::new(),
-            forge: None,
-        }
+        let environment = Environment::of_process();
+        Self { frontend, root: None, tree: None, environment, flags: Flags::new(), forge: None }
     }
 
     pub fn within(self, tree: Option<&Path>) -> Self {
@@ -71,7 +65,7 @@ impl Sources {
             Ok(settings)
         };
         let mut settings = layered(defaults.clone())?;
-        // Our settings name HomeClaw's file and yet win over it, so they are applied again.
+        // Our settings say where HomeClaw's file is, but override it, so they are applied again.
         if let Some(file) = &settings.selection.homeclaw_config {
             homeclaw::import(&mut defaults, file)?;
             settings = layered(defaults)?;
@@ -86,11 +80,8 @@ impl Sources {
 /// Fills in the parts of the project that depend on settings.
 fn complete_project(settings: &mut Settings) {
     let Settings { project, reading, snapshot, processes, tracking, .. } = settings;
-    project.limits = Limits {
-        bytes: reading.max_file_bytes,
-        nodes: reading.max_nodes,
-        depth: reading.max_depth,
-    };
+    let ReadSettings { max_file_bytes, max_nodes, max_depth } = *reading;
+    project.limits = Limits { bytes: max_file_bytes, nodes: max_nodes, depth: max_depth };
     project.secrets = Mask::of_secrets(&project.environment, &processes.env_passthrough)
         .with_password_of(tracking.mlflow.as_deref());
     if let Some(folder) = &snapshot.snapshot_dir {
@@ -100,8 +91,6 @@ fn complete_project(settings: &mut Settings) {
 
 fn root_around(folder: &Path) -> &Path {
     let marks = || SETTINGS_FILES.into_iter().chain([bmad::FOLDER, ".git"]);
-    folder
-        .ancestors()
-        .find(|folder| marks().any(|mark| folder.join(mark).exists()))
-        .unwrap_or(folder)
+    let is_root = |folder: &&Path| marks().any(|mark| folder.join(mark).exists());
+    folder.ancestors().find(is_root).unwrap_or(folder)
 }

@@ -133,7 +133,7 @@ settings! {
         /// Attempts per test; a case's own value wins [default: 1, and 3 for triggers]
         runs: Option<Runs> = None,
         /// Share of attempts that must load the skill [default: 0.5]
-        trigger_threshold: Share = Share::new(0.5).unwrap(),
+        trigger_threshold: Share = Share(0.5),
         /// Share of a case's attempts that must pass; a case's own value wins [default: 1]
         min_pass_rate: Share = Share(1.0),
         /// Also run each case on: without (the skill), a git revision or a folder [default: none]
@@ -276,17 +276,14 @@ impl Settings {
         single.into_iter().flatten().chain(self.forge.dataset_paths())
     }
 
-    /// Those, and the folders of skills and of runs, which may all lie outside the root.
+    /// The `answer_paths` and the folders of skills and runs, any of which may be outside the root.
     pub fn project_paths(&self) -> impl Iterator<Item = &PathBuf> {
         let Project { root, snapshots, recordings, tree, cargo_runs, .. } = &self.project;
         let SelectionSettings { skills_dir, skills_test_dir, .. } = &self.selection;
         let optional = [tree, cargo_runs, skills_dir, skills_test_dir].into_iter().flatten();
         let skills = self.discovery.skills.iter().chain(self.run.baseline.folder());
-        [root, snapshots, recordings]
-            .into_iter()
-            .chain(optional)
-            .chain(skills)
-            .chain(self.answer_paths())
+        let always = [root, snapshots, recordings].into_iter();
+        always.chain(optional).chain(skills).chain(self.answer_paths())
     }
 }
 

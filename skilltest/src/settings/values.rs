@@ -28,6 +28,25 @@ macro_rules! choice {
     };
 }
 
+/// Declares settings that are numbers, each with the test that it must pass and the error if not.
+macro_rules! bounded {
+    ($($(#[$attribute:meta])* $name:ident($number:ty): $is_valid:expr, $error:literal;)*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
+        $(#[$attribute])*
+        pub(crate) struct $name(pub $number);
+
+        impl TryFrom<$number> for $name {
+            type Error = &'static str;
+
+            fn try_from(number: $number) -> Result<Self, Self::Error> {
+                let is_valid: fn($number) -> bool = $is_valid;
+                if is_valid(number) { Ok(Self(number)) } else { Err($error) }
+            }
+        }
+    )*};
+}
+
 choice!(AgentName {
     Claude = "claude",
     Codex = "codex",
@@ -39,7 +58,8 @@ choice!(AgentName {
 });
 
 impl AgentName {
-    /// For the command and for new projects. Under Cargo there is none, so nothing is spent unasked.
+    /// For the command and new projects. Under Cargo there is no default, so nothing is spent unless
+    /// the user names an agent.
     pub const DEFAULT: Self = Self::Claude;
 }
 
@@ -89,39 +109,20 @@ pub(crate) struct Shard {
 impl TryFrom<String> for Shard {
     type Error = &'static str;
 
-    /// It may start like nextest's `--partition`, so that one value serves both.
+    /// Accepts a prefix such as `count:`, so that one value also serves nextest's `--partition`.
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let parts = text.rsplit(':').next().and_then(|fraction| fraction.split_once('/'));
-        let shard = parts.and_then(|(number, of)| {
-            Some(Self { number: number.parse().ok()?, of: of.parse().ok()? })
-        });
-        shard
-            .filter(|shard| (1..=shard.of).contains(&shard.number))
-            .ok_or("expected a part and their number, such as `2/3`")
+        let parse = || {
+            let (number, of) = text.rsplit(':').next()?.split_once('/')?;
+            let (number, of) = (number.parse().ok()?, of.parse().ok()?);
+            (1..=of).contains(&number).then_some(Self { number, of })
+        };
+        parse().ok_or("expected a part and their number, such as `2/3`")
     }
 }
 
 impl From<Shard> for String {
     fn from(shard: Shard) -> Self {
         format!("{}/{}", shard.number, shard.of)
-    }
-}
-
-/// Odd, so that there is no tie.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(try_from = "u32")]
-pub(crate) struct Votes(pub u32);
-
-impl TryFrom<u32> for Votes {
-    type Error = &'static str;
-
-    fn try_from(votes: u32) -> Result<Self, Self::Error> {
-        if votes % 2 == 1 && votes < 100 {
-            Ok(Self(votes))
-        } else {
-            Err("expected an odd number below 100")
-        }
     }
 }
 
@@ -151,60 +152,29 @@ impl Display for Seconds {
     }
 }
 
-/// How many attempts a test makes.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(try_from = "u32")]
-pub(crate) struct Runs(u32);
+bounded! {
+    /// Odd, so that there is no tie.
+    #[serde(try_from = "u32")]
+    Votes(u32): |n| n % 2 == 1 && n < 100, "expected an odd number below 100";
 
-impl TryFrom<u32> for Runs {
-    type Error = &'static str;
+    /// How many attempts a test makes.
+    #[serde(try_from = "u32")]
+    Runs(u32): |n| (1..=10_000).contains(&n), "expected from 1 to 10000 runs";
 
-    fn try_from(runs: u32) -> Result<Self, Self::Error> {
-        if (1..=10_000).contains(&runs) {
-            Ok(Self(runs))
-        } else {
-            Err("expected from 1 to 10000 runs")
-        }
-    }
+    /// Above 0 and at most 1. At 0, a positive trigger could not fail.
+    #[serde(try_from = "f64")]
+    Share(f64): |n| n > 0.0 && n <= 1.0, "expected a number above 0 and at most 1";
+
+    #[serde(try_from = "f64")]
+    Dollars(f64): |n| n >= 0.0, "expected an amount from 0 up";
+
+    #[serde(try_from = "f64")]
+    Similarity(f64): |n| (-1.0..=1.0).contains(&n), "expected a number from -1 to 1";
 }
 
 impl From<Runs> for u32 {
     fn from(runs: Runs) -> Self {
         runs.0
-    }
-}
-
-/// Above 0 and at most 1. At 0, a positive trigger could not fail.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(try_from = "f64")]
-pub(crate) struct Share(pub f64);
-
-impl Share {
-    pub fn new(share: f64) -> Option<Self> {
-        (share > 0.0 && share <= 1.0).then_some(Self(share))
-    }
-}
-
-impl TryFrom<f64> for Share {
-    type Error = &'static str;
-
-    fn try_from(share: f64) -> Result<Self, Self::Error> {
-        Self::new(share).ok_or("expected a number above 0 and at most 1")
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(try_from = "f64")]
-pub(crate) struct Dollars(pub f64);
-
-impl TryFrom<f64> for Dollars {
-    type Error = &'static str;
-
-    fn try_from(dollars: f64) -> Result<Self, Self::Error> {
-        if dollars >= 0.0 { Ok(Self(dollars)) } else { Err("expected an amount from 0 up") }
     }
 }
 
@@ -217,23 +187,6 @@ pub(crate) struct Price {
     pub output: Dollars,
     pub cache_read: Option<Dollars>,
     pub cache_write: Option<Dollars>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(try_from = "f64")]
-pub(crate) struct Similarity(pub f64);
-
-impl TryFrom<f64> for Similarity {
-    type Error = &'static str;
-
-    fn try_from(similarity: f64) -> Result<Self, Self::Error> {
-        if (-1.0..=1.0).contains(&similarity) {
-            Ok(Self(similarity))
-        } else {
-            Err("expected a number from -1 to 1")
-        }
-    }
 }
 
 /// HomeClaw's rules have further keys, for what a match does to its prompt.

@@ -3,7 +3,7 @@
 use crate::document::Origin;
 use crate::problem::Problem;
 
-/// Finding a line means parsing the file again, so that waits until the problem is shown.
+/// The origin is kept apart until the problem is shown, since finding its line reparses the file.
 #[derive(Clone, Debug)]
 pub(crate) struct Blocker {
     pub origin: Origin,

@@ -14,12 +14,12 @@ use crate::files::InnerPath;
 use crate::problem::{Result, quoted};
 use crate::settings::{Project, Seconds, Share};
 
-/// Stands in a prompt for the day on which the agent runs, so that no recording goes stale overnight.
+/// A placeholder in prompts for today's date, so that recordings do not go stale overnight.
 pub(crate) const CURRENT_DATE: &str = "[CURRENT_DATE]";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Case {
-    /// The id as written, which `--eval-ids` and overlays go by.
+    /// The id as written, which `--eval-ids` and the name of its overlay folder refer to.
     pub id: String,
     pub subject: Subject,
     pub environment: CaseEnvironment,
@@ -48,7 +48,7 @@ pub(crate) struct AgentTask {
     pub ticket: Option<Ticket>,
 }
 
-/// What the subject finds around it.
+/// The files, skills and mocks that a case runs with.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CaseEnvironment {
     pub files: Vec<InputFile>,
@@ -58,7 +58,7 @@ pub(crate) struct CaseEnvironment {
     pub skills: Vec<(String, Origin)>,
     /// Folders that are staged under their own names, without their dependencies.
     pub repositories: Vec<PathBuf>,
-    /// Files that hold this case's answers, by their path or its end.
+    /// Files that hold this case's answers, each as a whole path or the end of one.
     pub withheld: Vec<PathBuf>,
     pub mounts: Option<Mounts>,
     pub mocks: Vec<Mock>,
@@ -165,7 +165,8 @@ impl Conversation {
     }
 
     pub fn max_turns(&self) -> usize {
-        self.user.iter().map(|user| user.max_turns).fold(1 + self.replies.len(), usize::max)
+        let scripted = 1 + self.replies.len();
+        self.user.as_ref().map_or(scripted, |user| user.max_turns.max(scripted))
     }
 }
 
@@ -237,8 +238,7 @@ impl Grading {
 
 impl Rubric {
     pub fn read_gold(&self, project: &Project) -> Result<String> {
-        project
-            .read_text(&self.gold)
-            .map_err(|problem| problem.note("this is the case's gold document"))
+        let gold = project.read_text(&self.gold);
+        gold.map_err(|problem| problem.note("this is the case's gold document"))
     }
 }

@@ -22,7 +22,7 @@ pub(crate) struct Catalogue {
     pub(super) tree: Option<PathBuf>,
     /// Every skill of the project, so that a test's name and competitors never depend on `tree`.
     skills: OnceCell<Vec<Arc<Skill>>>,
-    /// Where they are searched for, once one is needed.
+    /// The folders to search, when a skill is first needed.
     trees: Vec<PathBuf>,
     test_dir: Option<PathBuf>,
     all_neighbours: OnceCell<HashMap<String, Neighbours>>,
@@ -31,7 +31,7 @@ pub(crate) struct Catalogue {
 }
 
 impl Catalogue {
-    /// For the skills that the command line names, or else those that the settings do.
+    /// A catalogue of the skills that the command line names, or else of those in the settings.
     pub fn discover(settings: Arc<Settings>) -> Result<Self> {
         let project = &settings.project;
         let resolve = |path: &Path| {
@@ -67,7 +67,7 @@ impl Catalogue {
         &self.settings.project
     }
 
-    /// Goes by nextest's listing of the skill `id`, if there is one, instead of searching.
+    /// Uses nextest's cached listing of the skill `id`, if there is one, instead of searching.
     pub fn use_listing(&self, id: &str) {
         if let Some(listing) = listing::load(id, self.project()) {
             let _ = self.listing.set(listing);
@@ -106,32 +106,21 @@ impl Catalogue {
     }
 
     pub fn neighbours(&self, skill: &Skill) -> Neighbours {
-        match self.listing.get().filter(|listing| listing.skill.id == skill.id) {
-            Some(listing) => listing.neighbours.clone(),
-            None => self
-                .all_neighbours
-                .get_or_init(|| self.all_neighbours())
-                .get(&skill.id)
-                .cloned()
-                .unwrap_or_default(),
+        if let Some(listing) = self.listing.get().filter(|listing| listing.skill.id == skill.id) {
+            return listing.neighbours.clone();
         }
+        let all = self.all_neighbours.get_or_init(|| self.all_neighbours());
+        all.get(&skill.id).cloned().unwrap_or_default()
     }
 
     fn all_neighbours(&self) -> HashMap<String, Neighbours> {
+        let max_chars = self.settings.linting.max_description_chars;
         let length = |skill: &Skill| {
-            skill.name.len()
-                + skill
-                    .description()
-                    .chars()
-                    .count()
-                    .min(self.settings.linting.max_description_chars)
-                + 4
+            skill.name.len() + skill.description().chars().count().min(max_chars) + 4
         };
         let listed = self.skills().iter().filter(|skill| !skill.is_copy());
-        let (total, longest) = (
-            listed.clone().map(|skill| length(skill)).sum(),
-            listed.max_by_key(|skill| length(skill)),
-        );
+        let total = listed.clone().map(|skill| length(skill)).sum();
+        let longest = listed.max_by_key(|skill| length(skill));
 
         let key = |skill: &Skill| (skill.name.clone(), skill.is_trial);
         let mut by_name: HashMap<_, Vec<&Skill>> = HashMap::new();
@@ -160,31 +149,24 @@ impl Catalogue {
         if let Some(listing) = self.listing.get().filter(|listing| listing.skill.id == name) {
             return Ok(&listing.skill);
         }
-        let by_id = self
-            .skills()
-            .binary_search_by(|skill| (*skill.id).cmp(name))
-            .ok()
-            .map(|at| &self.skills()[at]);
-        by_id.or_else(|| self.skills().iter().find(|skill| skill.is_called(name))).ok_or_else(
-            || {
-                let problem = Problem::new(format!("there is no skill named `{name}`"));
-                match self.skills() {
-                    [] => problem.note(self.no_skills().message),
-                    skills => problem.suggest(name, skills.iter().map(|skill| &*skill.id)),
-                }
-            },
-        )
+        let skills = self.skills();
+        let by_id =
+            skills.binary_search_by(|skill| (*skill.id).cmp(name)).ok().map(|at| &skills[at]);
+        by_id.or_else(|| skills.iter().find(|skill| skill.is_called(name))).ok_or_else(|| {
+            let problem = Problem::new(format!("there is no skill named `{name}`"));
+            match skills {
+                [] => problem.note(self.no_skills().message),
+                _ => problem.suggest(name, skills.iter().map(|skill| &*skill.id)),
+            }
+        })
     }
 
-    /// The settings for selection that defeat each other, or name what is not there.
+    /// Warnings about selection settings that contradict each other, or name a missing skill.
     pub fn conflicts(&self) -> Vec<Problem> {
-        let folders = self
-            .settings
-            .selection
-            .skills_force_include_rules
+        let rules = &self.settings.selection.skills_force_include_rules;
+        let unknown = rules
             .iter()
-            .flat_map(|rule| &rule.folders);
-        let unknown = folders
+            .flat_map(|rule| &rule.folders)
             .filter_map(|folder| self.find(folder).err())
             .map(|problem| problem.note("a force-include rule names it"));
         homeclaw::conflicts(&self.settings.selection).into_iter().chain(unknown).collect()
@@ -210,34 +192,24 @@ impl Catalogue {
             return self.no_skills();
         }
         let tried = self.chosen().take(SHOWN).map(|skill| {
-            let places = self
-                .settings
-                .discovery
-                .evals
-                .clone()
-                .map_or_else(|| discovery::places(skill, &project.root), |given| vec![given]);
+            let places = match &self.settings.discovery.evals {
+                Some(given) => vec![given.clone()],
+                None => discovery::places(skill, &project.root),
+            };
             let places: Vec<String> = places.iter().map(|place| project.show(place)).collect();
             format!("for `{}`, tried:\n{}", skill.name, places.join("\n"))
         });
+        let more = skills.saturating_sub(SHOWN);
         Problem::new("no evals found")
             .notes(tried)
-            .notes(
-                (skills > SHOWN)
-                    .then(|| format!("and likewise for {}", count(skills - SHOWN, "more skill"))),
-            )
+            .notes((more > 0).then(|| format!("and likewise for {}", count(more, "more skill"))))
             .note("put an `evals.json` or `triggers.json` in one of these, or pass `--evals`")
             .note("to lint the skills all the same, filter by `lint`")
     }
 
     fn no_skills(&self) -> Problem {
-        let searched = self
-            .tree
-            .as_ref()
-            .or(self.settings.discovery.skills.first())
-            .unwrap_or(&self.project().root);
-        Problem::new(format!(
-            "no evals found: there is no `SKILL.md` at or below `{}`",
-            searched.display()
-        ))
+        let named = self.tree.as_ref().or(self.settings.discovery.skills.first());
+        let searched = named.unwrap_or(&self.project().root).display();
+        Problem::new(format!("no evals found: there is no `SKILL.md` at or below `{searched}`"))
     }
 }

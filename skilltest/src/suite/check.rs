@@ -136,7 +136,7 @@ impl PathPattern {
 }
 
 impl Rule {
-    /// Whether it tells only that a skill is there, and nothing of the result.
+    /// Whether it only checks that a skill was used, and says nothing about the result.
     pub fn is_about_loading(&self) -> bool {
         let is_skill = |tool: &String| tool.to_lowercase().contains("skill");
         match self {
@@ -152,6 +152,8 @@ impl Rule {
         let either =
             |plain: &'static str, negation: &'static str| if negated { negation } else { plain };
         let is = either("is", "is not");
+        let matches = either("matches", "does not match");
+        let exists = either("exists", "does not exist");
         match self {
             Self::Prose => String::new(),
             Self::ScriptExit(Some(status)) => format!("the script exits with status {status}"),
@@ -163,48 +165,34 @@ impl Rule {
                 format!("{target} {} `{text}`", either("contains", "does not contain"))
             }
             Self::Text(target, Expect::Matches(pattern)) => {
-                format!("{target} {} `{pattern}`", either("matches", "does not match"))
+                format!("{target} {matches} `{pattern}`")
+            }
+            Self::Text(target, Expect::Count(pattern, times)) => {
+                format!("{target} {matches} `{pattern}` {}", how_often(times))
             }
             Self::Text(target, Expect::Equals(text)) => format!("{target} {is} `{text}`"),
             Self::Text(target, Expect::Json) => format!("{target} {is} valid JSON"),
             Self::Text(target, Expect::Schema(_)) => {
                 format!("{target} {} the schema", either("fits", "does not fit"))
             }
-            Self::Exists(path) => format!("`{path}` {}", either("exists", "does not exist")),
+            Self::Exists(path) => format!("`{path}` {exists}"),
+            Self::FileCount(path, times) => format!("`{path}` {exists} {}", how_often(times)),
             Self::ToolUsed { tool, input, times } => {
                 format!("the tool `{tool}` {is} used{}", manner("input that matches", input, times))
             }
             Self::FakeCalled { program, arguments, times } => {
-                format!(
-                    "`{program}` {is} called{}",
-                    manner("arguments that match", arguments, times)
-                )
-            }
-            Self::Text(target, Expect::Count(pattern, times)) => {
-                format!(
-                    "{target} {} `{pattern}` {}",
-                    either("matches", "does not match"),
-                    how_often(times)
-                )
-            }
-            Self::FileCount(path, times) => {
-                format!("`{path}` {} {}", either("exists", "does not exist"), how_often(times))
+                let manner = manner("arguments that match", arguments, times);
+                format!("`{program}` {is} called{manner}")
             }
             Self::Group { rules, needs_all } => {
-                let rules: Vec<String> =
-                    rules.iter().map(|(rule, negated)| rule.describe(*negated)).collect();
-                format!(
-                    "{}{}",
-                    either("", "not so: "),
-                    rules.join(if *needs_all { " and " } else { " or " })
-                )
+                let rules =
+                    Vec::from_iter(rules.iter().map(|(rule, negated)| rule.describe(*negated)));
+                let joined = rules.join(if *needs_all { " and " } else { " or " });
+                format!("{}{joined}", either("", "not so: "))
             }
             Self::ToolOrder(tools) => {
-                format!(
-                    "the tools {} used in the order `{}`",
-                    either("are", "are not"),
-                    tools.join("`, `")
-                )
+                let order = tools.join("`, `");
+                format!("the tools {} used in the order `{order}`", either("are", "are not"))
             }
             Self::SkillLoaded(None) => format!("the skill {is} loaded"),
             Self::SkillLoaded(Some(skill)) => format!("the skill `{skill}` {is} loaded"),
@@ -218,10 +206,11 @@ impl Rule {
     }
 }
 
-/// With what and how often something is called, as far as a check says.
+/// The end of a claim about calls: with what and how often, where the check specifies these.
 fn manner(what: &str, pattern: &Option<Regex>, times: &RangeInclusive<usize>) -> String {
-    let with = pattern.iter().map(|pattern| format!(" with {what} `{pattern}`"));
-    with.chain((*times != (1..=usize::MAX)).then(|| format!(" {}", how_often(times)))).collect()
+    let with =
+        pattern.as_ref().map_or(String::new(), |pattern| format!(" with {what} `{pattern}`"));
+    if *times == (1..=usize::MAX) { with } else { format!("{with} {}", how_often(times)) }
 }
 
 fn how_often(times: &RangeInclusive<usize>) -> String {

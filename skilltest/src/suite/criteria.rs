@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::check::PathPattern;
 use crate::document::Origin;
 use crate::files::InnerPath;
-use crate::problem::{Problem, count};
+use crate::problem::Problem;
 
 #[derive(Debug)]
 pub(crate) struct Criteria {
@@ -26,24 +26,21 @@ pub(crate) struct Criteria {
 pub(crate) struct Criterion {
     pub id: String,
     pub name: String,
-    /// Only a label, but for `critical`.
+    /// A label. Only `critical` has an effect.
     pub weight: String,
     /// What the judge is asked: the name and the prompt.
     pub question: String,
 }
 
 impl Criteria {
-    /// Says so if no document could ever pass.
+    /// A warning if the threshold is so high that no document could pass.
     pub fn unreachable(&self) -> Option<Problem> {
-        (self.pass_threshold > self.list.len()).then(|| {
-            self.origin
-                .problem(format!(
-                    "`pass_threshold` is {}, which {} cannot reach",
-                    self.pass_threshold,
-                    criteria(self.list.len())
-                ))
-                .note("it is a count of passed criteria, and 6 unless the file sets it")
-        })
+        let (threshold, total) = (self.pass_threshold, self.list.len());
+        let criteria = if total == 1 { "criterion" } else { "criteria" };
+        let message =
+            format!("`pass_threshold` is {threshold}, which {total} {criteria} cannot reach");
+        let note = "it is a count of passed criteria, and 6 unless the file sets it";
+        (threshold > total).then(|| self.origin.problem(message).note(note))
     }
 
     /// The document to grade. Of several with the usual name the deepest wins, since the one at the
@@ -52,10 +49,9 @@ impl Criteria {
         &self,
         paths: impl IntoIterator<Item = &'a InnerPath> + Copy,
     ) -> Option<&'a InnerPath> {
-        let by_pattern = self
-            .patterns
-            .iter()
-            .find_map(|pattern| paths.into_iter().find(|path| pattern.matches(path.as_str())));
+        let matching =
+            |glob: &PathPattern| paths.into_iter().find(|path| glob.matches(path.as_str()));
+        let by_pattern = self.patterns.iter().find_map(matching);
         let named = |name: &str| {
             let named = paths.into_iter().filter(|path| {
                 path.as_str().rsplit('/').next().is_some_and(|own| own.eq_ignore_ascii_case(name))
@@ -64,10 +60,6 @@ impl Criteria {
         };
         by_pattern.or_else(|| named(document_name(&self.skill))).or_else(|| named("prd.md"))
     }
-}
-
-fn criteria(n: usize) -> String {
-    if n == 1 { count(n, "criterion") } else { format!("{n} criteria") }
 }
 
 /// The file that a skill of this name is expected to write.

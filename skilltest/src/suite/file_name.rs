@@ -13,7 +13,7 @@ const SUITE_FOLDERS: &[&str] = &["eval", "evals", "evaluations", "test", "tests"
 /// Parts of the name of a suite.
 const SUITE_NAMES: &[&str] = &["eval", "trigger", "retrieval"];
 
-/// Words in the name of a file that tells of a suite, and is none.
+/// Words in the name of a file that is about a suite, such as its results, and is not one itself.
 const RESULT_NAMES: &[&str] = &[
     "schema",
     "report",
@@ -58,7 +58,7 @@ pub(super) fn is_named_like_a_suite(file: &Path) -> bool {
     let is_below = |words: &[&str]| {
         file.ancestors().skip(1).take(3).any(|folder| has_word(folder.file_name(), words))
     };
-    // Among a program's own tests, `cases.json` is anything at all.
+    // Among a program's own tests, a `cases.json` could be anything.
     let is_named = (has_word(file.file_stem(), EVALS) && is_below(SUITE_FOLDERS))
         || (has_word(file.file_stem(), WORDS) && is_below(EVALS));
     is_named && !is_named_like_results(file)

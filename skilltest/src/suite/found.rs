@@ -76,25 +76,22 @@ impl<'a> Reading<'a> {
         files.extend(places.flat_map(|place| read::plugin_cases_and_files(&place)));
         files.retain(|file| !ours.contains(file));
 
-        let with_owner = |file: PathBuf| (self.owners().by_path(&file, &project.root), file);
-        let mut suites: Vec<_> =
-            files.into_iter().map(with_owner).map(|(owner, file)| (file, owner)).collect();
+        let with_owner =
+            |file: PathBuf| (file.clone(), self.owners().by_path(&file, &project.root));
+        let mut suites = Vec::from_iter(files.into_iter().map(with_owner));
         // Another skill's suite is read only if its queries may name the wanted one.
         suites.retain(|(file, owner)| {
             owner.is_none_or(|owner| self.wants(owner) || read::may_name_others(file))
         });
         suites.sort_by_cached_key(|(file, owner)| {
-            (
-                owner.map(|owner| discovery::rank(file, owner, &project.root)),
-                read::stem(file).is_some(),
-                file.clone(),
-            )
+            let rank = owner.map(|owner| discovery::rank(file, owner, &project.root));
+            (rank, read::stem(file).is_some(), file.clone())
         });
         suites.dedup_by(|a, b| a.0 == b.0);
         suites
     }
 
-    /// Returns its owner.
+    /// Reads one suite and adds its tests. Returns the skill that owns it.
     fn suite(&mut self, file: &Path, owner: Option<&'a Arc<Skill>>) -> Option<&'a Arc<Skill>> {
         let is_given = self.catalogue.settings.discovery.evals.as_deref() == Some(file);
         let SuiteReading { content, hint, warnings } =
@@ -114,14 +111,10 @@ impl<'a> Reading<'a> {
         owner: Option<&'a Arc<Skill>>,
     ) {
         let project = self.catalogue.project();
-        let is_in_view = owner
-            .map_or(self.only.is_none() && self.catalogue.tree.is_none(), |owner| {
-                self.wants(owner)
-            });
-        let mut warn = |problems: Vec<Problem>| {
-            self.found.warnings.extend(problems.into_iter().filter(|_| is_in_view))
-        };
-        warn(warnings);
+        let wants_all = self.only.is_none() && self.catalogue.tree.is_none();
+        let is_wanted = owner.map_or(wants_all, |owner| self.wants(owner));
+        let mut warn = |problem: Problem| self.found.warnings.extend(is_wanted.then_some(problem));
+        warnings.into_iter().for_each(&mut warn);
         let here = Location::file(project.show(file));
         let tests = match (content, owner) {
             (Ok(SuiteContent::Other), _) => return,
@@ -132,19 +125,15 @@ impl<'a> Reading<'a> {
             }
             (Ok(_), None) => {
                 let problem = Problem::new("no skill owns this suite, so it is not run").at(here);
-                return warn(vec![
-                    problem.note("move it into its skill's `evals`, or give it a `skill_name`"),
-                ]);
+                let fix = "move it into its skill's `evals`, or give it a `skill_name`";
+                return warn(problem.note(fix));
             }
             (Ok(_), Some(owner)) => forge::read_criteria(file, project).and_then(|criteria| {
-                warn(Vec::from_iter(criteria.unreachable()));
-                forge::dataset_tests(
-                    file.parent().unwrap_or(file),
-                    criteria,
-                    owner,
-                    &self.catalogue.settings.forge,
-                    project,
-                )
+                if let Some(problem) = criteria.unreachable() {
+                    warn(problem);
+                }
+                let dataset = file.parent().unwrap_or(file);
+                forge::dataset_tests(dataset, criteria, owner, &self.catalogue.settings)
             }),
             (Err(problem), _) => Err(problem),
         };
@@ -177,19 +166,13 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// Nothing for a skill's first suite of this name, and for later ones their folder.
+    /// Keeps ids apart among a skill's suites of one name: all but the first get their folder.
     fn folder_prefix(&mut self, file: &Path, skill: &Skill) -> String {
         let folder = file.parent().unwrap_or(file);
-        let key = (
-            skill.id.clone(),
-            file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase(),
-        );
-        let first = self.stems.entry(key).or_insert_with(|| folder.to_owned());
-        if first == folder {
-            String::new()
-        } else {
-            slug(&self.catalogue.project().show(folder)) + "."
-        }
+        let stem = file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+        let first = self.stems.entry((skill.id.clone(), stem)).or_insert_with(|| folder.to_owned());
+        let project = self.catalogue.project();
+        if first == folder { String::new() } else { slug(&project.show(folder)) + "." }
     }
 
     fn dataset(&mut self, dataset: &Dataset) {
@@ -198,32 +181,20 @@ impl<'a> Reading<'a> {
         let tests = forge::read_criteria(&dataset.criteria, project).and_then(|criteria| {
             self.found.warnings.extend(criteria.unreachable());
             let skill = catalogue.find(name.get_or_insert(criteria.skill.clone()))?;
-            forge::dataset_tests(
-                &dataset.cases,
-                criteria,
-                skill,
-                &catalogue.settings.forge,
-                project,
-            )
+            forge::dataset_tests(&dataset.cases, criteria, skill, &catalogue.settings)
         });
         let broken = |problem| {
-            let skill = name
-                .and_then(|name| catalogue.find(&name).ok().cloned())
-                .unwrap_or_else(|| stand_in(&dataset.criteria));
+            let skill = name.and_then(|name| catalogue.find(&name).ok().cloned());
+            let skill = skill.unwrap_or_else(|| stand_in(&dataset.criteria));
             let file = project.show(&dataset.criteria);
-            vec![Test::new(
-                &skill,
-                slug(&file),
-                Location::file(file).into(),
-                None,
-                Task::Load(problem),
-            )]
+            let (id, origin) = (slug(&file), Location::file(file).into());
+            vec![Test::new(&skill, id, origin, None, Task::Load(problem))]
         };
         tests.unwrap_or_else(broken).into_iter().for_each(|test| self.add(test));
     }
 }
 
-/// The tests of a file that no skill owns go by its folder.
+/// A placeholder skill for a file that no skill owns, named after the file's folder.
 fn stand_in(file: &Path) -> Arc<Skill> {
     Arc::new(Skill::absent(&folder_name(file.parent().unwrap_or(file))))
 }
@@ -232,32 +203,20 @@ fn retrieval_of_trigger(test: &Test) -> Option<Test> {
     let Task::Trigger(trigger @ Trigger { should_trigger: true, .. }) = &test.task else {
         return None;
     };
-    let retrieval = Retrieval {
-        query: trigger.query.clone(),
-        expected: vec![test.skill.id.clone()],
-        forbidden: Vec::new(),
-    };
-    Some(Test::new(
-        &test.skill,
-        test.name.id.clone(),
-        test.origin.clone(),
-        test.suite.clone(),
-        Task::Retrieval(retrieval),
-    ))
+    let Test { skill, name, origin, suite, .. } = test;
+    let (query, expected) = (trigger.query.clone(), vec![skill.id.clone()]);
+    let task = Task::Retrieval(Retrieval { query, expected, forbidden: Vec::new() });
+    Some(Test::new(skill, name.id.clone(), origin.clone(), suite.clone(), task))
 }
 
 impl Found {
     /// The tests of the chosen skills, or only of the one whose id is `only`.
     pub fn read(catalogue: &Catalogue, only: Option<&str>) -> Result<Found> {
         let (project, listing) = (catalogue.project(), catalogue.listing.get());
-        if let Some(chosen @ 2..) =
-            catalogue.settings.discovery.evals.as_ref().map(|_| catalogue.chosen().count())
-        {
-            return Err(Problem::new(format!(
-                "`evals` names one suite, but there are {}",
-                count(chosen, "skill")
-            ))
-            .note("give the path of the skill that it tests"));
+        if catalogue.settings.discovery.evals.is_some() && catalogue.chosen().count() > 1 {
+            let skills = count(catalogue.chosen().count(), "skill");
+            return Err(Problem::new(format!("`evals` names one suite, but there are {skills}"))
+                .note("give the path of the skill that it tests"));
         }
         let mut reading = Reading {
             catalogue,
@@ -282,16 +241,10 @@ impl Found {
         }
         catalogue.settings.forge.datasets.iter().for_each(|dataset| reading.dataset(dataset));
         if catalogue.settings.linting.lint != LintMode::Off {
-            for skill in listing
-                .map_or_else(|| catalogue.skills(), |listing| std::slice::from_ref(&listing.skill))
-            {
-                reading.add(Test::new(
-                    skill,
-                    String::new(),
-                    Location::file(project.show(&skill.file)).into(),
-                    None,
-                    Task::Lint,
-                ));
+            let listed = listing.map(|listing| std::slice::from_ref(&listing.skill));
+            for skill in listed.unwrap_or_else(|| catalogue.skills()) {
+                let origin = Location::file(project.show(&skill.file)).into();
+                reading.add(Test::new(skill, String::new(), origin, None, Task::Lint));
             }
         }
 
@@ -317,13 +270,12 @@ impl Found {
 
     /// Whether there is more than lint, or lint is what `filter` asks for.
     pub fn has_evals(&self, filter: Option<&str>) -> bool {
-        self.tests.iter().any(|test| {
-            test.name.kind != Kind::Lint || filter.is_some_and(|filter| filter.contains("lint"))
-        })
+        let wants_lint = filter.is_some_and(|filter| filter.contains("lint"));
+        self.tests.iter().any(|test| wants_lint || test.name.kind != Kind::Lint)
     }
 
-    /// Turns each test whose name is taken into a `load` test. Runners count two tests of one name
-    /// as one, and file systems may not tell their folders apart by case.
+    /// Turns each test whose name is taken into a `load` test. Cargo and nextest count two tests of
+    /// one name as one. Case is ignored, as some file systems ignore it in the tests' folders.
     pub fn reject_duplicates(&mut self) {
         let mut taken: HashMap<String, Origin> = HashMap::new();
         for test in &mut self.tests {
@@ -331,11 +283,8 @@ impl Found {
             if let Some(first) = taken.get(&name.to_lowercase()) {
                 if !matches!(test.task, Task::Load(_)) {
                     let problem = test.origin.problem(format!("two tests are named `{name}`"));
-                    test.task = Task::Load(
-                        problem
-                            .note(format!("the other is at {}", first.location()))
-                            .note("give this one another id, or remove it"),
-                    );
+                    let problem = problem.note(format!("the other is at {}", first.location()));
+                    test.task = Task::Load(problem.note("give this one another id, or remove it"));
                     test.name.kind = Kind::Load;
                 }
                 for n in 2.. {

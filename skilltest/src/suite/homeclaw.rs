@@ -10,7 +10,7 @@ pub(super) fn trial_id(skill: &Skill) -> String {
     format!("test__{}", slug(&folder_name(&skill.folder)))
 }
 
-/// The settings for selection that defeat each other.
+/// Warnings about selection settings that cancel each other out.
 pub(super) fn conflicts(settings: &SelectionSettings) -> Vec<Problem> {
     let (searches, usual) = (settings.skills_use_vector_search, SelectionSettings::default());
     let is_tuned = !settings.skills_force_include_rules.is_empty()
@@ -21,7 +21,8 @@ pub(super) fn conflicts(settings: &SelectionSettings) -> Vec<Problem> {
         (!settings.use_skills, "`use_skills` is false, so no skill is ever selected"),
         (
             !searches && is_tuned,
-            "`skills_use_vector_search` is false, so the threshold, the caps and the force-include rules do nothing",
+            "`skills_use_vector_search` is false, so the threshold, the caps and the \
+             force-include rules do nothing",
         ),
         (
             searches && settings.skills_max_in_prompt > settings.skills_max_retrieved,
@@ -29,16 +30,14 @@ pub(super) fn conflicts(settings: &SelectionSettings) -> Vec<Problem> {
         ),
         (
             searches && !settings.skills_refresh_on_startup,
-            "`skills_refresh_on_startup` is false, so new and changed skills do not reach the index",
+            "`skills_refresh_on_startup` is false, so new and changed skills do not reach the \
+             index",
         ),
         (
             settings.skills_test_dir.is_some() && settings.skills_test_dir == settings.skills_dir,
             "`skills_test_dir` is `skills_dir`, so every skill counts as one under test",
         ),
     ];
-    conflicts
-        .into_iter()
-        .filter(|(applies, _)| *applies)
-        .map(|(_, message)| Problem::new(message))
-        .collect()
+    let found = conflicts.into_iter().filter(|(applies, _)| *applies);
+    found.map(|(_, message)| Problem::new(message)).collect()
 }

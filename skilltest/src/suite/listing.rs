@@ -22,9 +22,9 @@ pub(super) type OwnedSuite<S = Arc<Skill>> = (PathBuf, Option<S>);
 /// What the rest of the catalogue means for one skill.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Neighbours {
-    /// The `SKILL.md` of each other skill of its name.
+    /// The `SKILL.md` of each other skill that has the same name.
     pub namesakes: Vec<PathBuf>,
-    /// The characters that listing all skills takes, if this skill takes the most of them.
+    /// The length of the listing of all skills. Only set for the skill with the longest entry.
     pub listing_chars: Option<usize>,
 }
 
@@ -42,11 +42,8 @@ type SkillKey = (String, PathBuf);
 impl<S> Listing<S> {
     fn map<T>(self, convert: impl Fn(S) -> T) -> Listing<T> {
         let suites = self.suites.into_iter().map(|(file, owner)| (file, owner.map(&convert)));
-        Listing {
-            suites: suites.collect(),
-            skill: convert(self.skill),
-            neighbours: self.neighbours,
-        }
+        let suites = suites.collect();
+        Listing { skill: convert(self.skill), neighbours: self.neighbours, suites }
     }
 }
 
@@ -60,8 +57,7 @@ pub(super) fn save(listings: impl Iterator<Item = Listing>, project: &Project) {
     let others = fs::read_dir(folder.with_file_name("")).into_iter().flatten().flatten();
     others.filter(is_old).for_each(|old| drop(fs::remove_dir_all(old.path())));
     for listing in listings {
-        let listing: Listing<SkillKey> =
-            listing.map(|skill| (skill.id.clone(), skill.file.clone()));
+        let listing = listing.map(|skill| (skill.id.clone(), skill.file.clone()));
         let _ = disk::write_json(&folder.join(digest(&listing.skill.0)), &listing);
     }
 }

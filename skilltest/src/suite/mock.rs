@@ -1,4 +1,4 @@
-//! Stand-ins for what an agent would reach outside its workspace.
+//! Mocks of the things outside its workspace that an agent would use.
 
 use serde::Serialize;
 
@@ -9,7 +9,7 @@ pub(crate) enum Mock {
     Command(FakeCommand),
 }
 
-/// One answer of a stand-in for a program. The first that fits a call is given.
+/// One response of a fake program. A call gets the first response that matches it.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct FakeCommand {
     pub program: String,

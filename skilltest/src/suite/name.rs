@@ -33,15 +33,15 @@ impl Kind {
 }
 
 impl Name {
-    /// What its folder and its snapshot are called among the skill's. An eval and a script may
-    /// share an id; a trigger's ends in a hash.
+    /// The name of the test's folder and snapshot. Kinds that need no agent get a suffix, since an
+    /// eval and a script may share an id. A trigger needs none, as its id ends in a hash.
     pub fn file_stem(&self) -> String {
         if self.kind.needs_agent() { self.id.clone() } else { format!("{}@{}", self.id, self.kind) }
     }
 
     /// What follows the id in the names of its recordings and its snapshot.
     pub fn entry_suffix(&self) -> String {
-        self.entry.iter().flat_map(|entry| ["+", entry]).collect()
+        self.entry.as_ref().map_or(String::new(), |entry| format!("+{entry}"))
     }
 }
 
@@ -108,35 +108,20 @@ fn start(text: &str, max_bytes: usize) -> &str {
 mod tests {
     use super::*;
 
-    /// Users' filters, snapshots and recordings go by these, so they may never change.
+    /// Users' filters, snapshots and recordings depend on these, so they may never change.
     #[test]
     fn ids_are_fixed() {
         assert_eq!(slug("A1"), "A1");
         assert_eq!(slug("../empty input: 空"), "empty-input-空");
         assert_eq!(id_from_text("abc"), "abc-ba7816");
-        assert!(
-            id_from_text("Review my brief and tell me if it's investor-ready")
-                .starts_with("review-my-brief-and-tell-me-if-its-")
-        );
+        let long = id_from_text("Review my brief and tell me if it's investor-ready");
+        assert!(long.starts_with("review-my-brief-and-tell-me-if-its-"));
     }
 
     #[test]
     fn any_text_gives_a_safe_name() {
-        let pieces = [
-            "-",
-            ".",
-            "/",
-            "\\",
-            "::",
-            "\n",
-            " ",
-            "a",
-            "語",
-            "İ",
-            "'",
-            "~",
-            "longlonglonglonglong",
-        ];
+        let long = "long".repeat(5);
+        let pieces = ["-", ".", "/", "\\", "::", "\n", " ", "a", "語", "İ", "'", "~", &long];
         let mut rng = fastrand::Rng::with_seed(3);
         for _ in 0..3000 {
             let text: String = (0..rng.usize(..40)).map(|_| rng.choice(pieces).unwrap()).collect();

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::document::{Document, Limits, Syntax, heading_offsets, split_frontmatter};
+use crate::document::{Document, heading_offsets, split_frontmatter};
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Section<'a> {
@@ -12,7 +12,7 @@ pub(crate) struct Section<'a> {
     pub bytes: Range<usize>,
 }
 
-/// From each heading to the next of any level. Those that hold only a heading are left out.
+/// Splits the body at each heading of any level. A section with only a heading is left out.
 pub(crate) fn sections(text: &str) -> Vec<Section<'_>> {
     let body = text.len() - split_frontmatter(text).map_or(text, |(_, body)| body).len();
     let mut starts = vec![body];
@@ -32,7 +32,7 @@ pub(crate) fn sections(text: &str) -> Vec<Section<'_>> {
     sections
 }
 
-/// `None` if the frontmatter is laid out so that this would change anything else in it.
+/// Replaces the description. `None` if that cannot be done without changing other frontmatter.
 pub(crate) fn with_description(text: &str, description: &str) -> Option<String> {
     let (frontmatter, _) = split_frontmatter(text)?;
     let lines: Vec<&str> = frontmatter.split_inclusive('\n').collect();
@@ -40,26 +40,12 @@ pub(crate) fn with_description(text: &str, description: &str) -> Option<String> 
     let continued =
         lines[start + 1..].iter().take_while(|line| line.starts_with(char::is_whitespace)).count();
     let line_end = if lines[start].ends_with("\r\n") { "\r\n" } else { "\n" };
-    let parse = |yaml: &str| {
-        let document = Document::parse(
-            String::new(),
-            yaml.trim_start_matches('\u{feff}').to_owned(),
-            Syntax::Yaml,
-            Limits::DEFAULT,
-        );
-        Some(document.ok()?.root().value.clone())
-    };
+    let parse = |yaml: &str| Document::yaml_value(yaml.trim_start_matches('\u{feff}'));
     let mut wanted = parse(frontmatter)?;
     wanted.as_object_mut()?.insert("description".to_owned(), description.into());
     let spellings = [description.to_owned(), serde_json::json!(description).to_string()];
-    let rewrite = |value: String| {
-        [
-            lines[..start].concat(),
-            format!("description: {value}{line_end}"),
-            lines[start + 1 + continued..].concat(),
-        ]
-        .concat()
-    };
+    let (before, after) = (lines[..start].concat(), lines[start + 1 + continued..].concat());
+    let rewrite = |value: String| format!("{before}description: {value}{line_end}{after}");
     let rewritten =
         spellings.map(rewrite).into_iter().find(|yaml| parse(yaml).as_ref() == Some(&wanted))?;
     Some(rewritten + &text[frontmatter.len()..])
@@ -76,14 +62,8 @@ mod tests {
             .iter()
             .map(|section| (section.heading, section.line, &text[section.bytes.clone()]))
             .collect();
-        assert_eq!(
-            found,
-            [
-                ("", 5, "Intro\n"),
-                ("## One", 8, "## One\n````sh\n```\n# code\n````\n#tag\n"),
-                ("### Two", 14, "### Two\r\nEnd")
-            ]
-        );
+        let one = ("## One", 8, "## One\n````sh\n```\n# code\n````\n#tag\n");
+        assert_eq!(found, [("", 5, "Intro\n"), one, ("### Two", 14, "### Two\r\nEnd")]);
     }
 
     #[test]
@@ -95,10 +75,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(8);
         for old in ["old", ">-\n  old\n\n  text", "\"old\n  text\""] {
             for line_end in ["\n", "\r\n"] {
-                let (head, tail) = (
-                    "---\nname: a\n".replace('\n', line_end),
-                    "# kept\nlicense: MIT\n---\ndescription: body\n".replace('\n', line_end),
-                );
+                let head = "---\nname: a\n".replace('\n', line_end);
+                let tail = "# kept\nlicense: MIT\n---\ndescription: body\n".replace('\n', line_end);
                 let text =
                     format!("{head}description: {}{line_end}{tail}", old.replace('\n', line_end));
                 for _ in 0..40 {
@@ -106,16 +84,13 @@ mod tests {
                         .map(|_| PIECES[random.usize(..PIECES.len())])
                         .collect();
                     let rewritten = with_description(&text, &new).unwrap();
+                    assert!(rewritten.starts_with(&head), "{rewritten}");
                     assert!(
-                        rewritten.starts_with(&head)
-                            && rewritten.ends_with(&tail)
-                            && !rewritten.contains("old"),
+                        rewritten.ends_with(&tail) && !rewritten.contains("old"),
                         "{rewritten}"
                     );
-                    assert_eq!(
-                        split_frontmatter(&rewritten).unwrap().1.trim(),
-                        "description: body"
-                    );
+                    let (_, body) = split_frontmatter(&rewritten).unwrap();
+                    assert_eq!(body.trim(), "description: body");
                 }
             }
         }

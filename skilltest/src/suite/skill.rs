@@ -93,19 +93,16 @@ impl Skill {
         let Frontmatter { description, keywords, instruction, patterns, .. } =
             self.frontmatter.as_ref().ok()?;
         let words = |pattern: &String| {
-            pattern
-                .split(|c: char| r"\^$.*+?()[]{}|' ".contains(c))
-                .filter(|word| !word.is_empty())
-                .collect::<Vec<_>>()
-                .join(" ")
+            let words = pattern.split(|c: char| r"\^$.*+?()[]{}|' ".contains(c));
+            Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ")
         };
-        // HomeClaw takes no more of it.
-        let instruction =
-            instruction.iter().flat_map(|text| text.trim().chars().take(200)).collect();
-        let lines = [self.name.clone(), description.clone(), keywords.join(" "), instruction]
-            .into_iter()
-            .chain(patterns.iter().map(words));
-        Some(lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"))
+        // HomeClaw embeds only the start of the instruction.
+        let instruction = instruction.as_deref().unwrap_or("").trim().chars().take(200).collect();
+        let mut lines =
+            vec![self.name.clone(), description.clone(), keywords.join(" "), instruction];
+        lines.extend(patterns.iter().map(words));
+        lines.retain(|line| !line.is_empty());
+        Some(lines.join("\n"))
     }
 
     /// Whether an earlier skill has its name, as when it is installed for a second agent.
@@ -140,28 +137,22 @@ impl Frontmatter {
     fn read(file: &Path, project: &Project) -> Result<Self> {
         let document = Self::document(file, project)?;
         let keys = document.root();
-        // Other hosts give these keys other shapes, which is no fault of the skill's.
+        // Other hosts give these keys other shapes, so a wrong shape is not an error.
         let texts = |node: &Node<'_>, names: &[&str]| {
             node.read(names, Node::texts).ok().flatten().unwrap_or_default()
         };
         let trigger = keys.get(&["trigger"])?;
-        let of_trigger = |names: &[&str]| {
-            trigger.as_ref().map(|trigger| texts(trigger, names)).unwrap_or_default()
-        };
+        let of_trigger =
+            |names| trigger.as_ref().map_or(Vec::new(), |trigger| texts(trigger, names));
+        let flag = |name| keys.read(&[name], Node::flag);
         Ok(Self {
             name: keys.read(&["name"], Node::text)?.filter(|name| !name.trim().is_empty()),
-            description: keys
-                .read(&["description"], Node::text)?
-                .unwrap_or_default()
-                .trim()
-                .to_owned(),
+            description: keys.text_or(&["description"], "")?.trim().to_owned(),
             keywords: texts(&keys, &["keywords"]),
             instruction: of_trigger(&["instruction"]).pop(),
             patterns: of_trigger(&["patterns", "pattern"]),
-            user_invocable: keys.read(&["user-invocable"], Node::flag)?.unwrap_or(true),
-            model_invocable: !keys
-                .read(&["disable-model-invocation"], Node::flag)?
-                .unwrap_or(false),
+            user_invocable: flag("user-invocable")?.unwrap_or(true),
+            model_invocable: !flag("disable-model-invocation")?.unwrap_or(false),
         })
     }
 }
@@ -171,8 +162,6 @@ pub(super) fn folder_name(folder: &Path) -> String {
 }
 
 pub(super) fn skill_file(folder: &Path) -> Option<PathBuf> {
-    [Skill::FILE, "skill.md", "Skill.md"]
-        .iter()
-        .map(|name| folder.join(name))
-        .find(|file| file.is_file())
+    let names = [Skill::FILE, "skill.md", "Skill.md"];
+    names.iter().map(|name| folder.join(name)).find(|file| file.is_file())
 }

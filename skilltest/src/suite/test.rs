@@ -20,7 +20,7 @@ pub(crate) struct Test {
     /// The file that declares it, unless it is written in Rust.
     pub suite: Option<PathBuf>,
     pub task: Task,
-    /// What it runs on in place of its skill.
+    /// Another version of the skill to run the test on.
     pub variant: Option<Variant>,
 }
 
@@ -60,10 +60,7 @@ impl Test {
     }
 
     pub fn case(&self) -> Option<&Case> {
-        match &self.task {
-            Task::Eval(case) => Some(case),
-            _ => None,
-        }
+        if let Task::Eval(case) = &self.task { Some(case) } else { None }
     }
 
     pub fn needs_agent(&self) -> bool {

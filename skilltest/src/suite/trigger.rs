@@ -9,8 +9,8 @@ use crate::settings::{Seconds, Share};
 pub(crate) struct Trigger {
     pub query: String,
     pub should_trigger: bool,
-    /// Set in a routing set, where all skills compete: those that may load in this one's place. A
-    /// negative there means that none may.
+    /// Only set in a routing set, where all skills compete: the skills that may load instead of
+    /// this one. A negative query there means that no skill may load.
     pub also_ok: Option<Vec<String>>,
     pub blocker: Option<Blocker>,
     /// Its place in its file, so that results can keep that order.

@@ -20,7 +20,7 @@ impl Variant {
     /// The arm of a comparison that has the skill as it is.
     pub const CURRENT: &str = "with_skill";
 
-    /// For its folders and recordings. The baselines have skill-creator's names.
+    /// The name of its folders and recordings. The baselines are named as in skill-creator.
     pub fn name(&self) -> String {
         match self {
             Self::Without => "without_skill".to_owned(),

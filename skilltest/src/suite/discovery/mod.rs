@@ -32,19 +32,17 @@ const NOT_SUITES: &[&str] = &[
 
 /// The files below `tree` that may be suites, and the folders that are `claude plugin eval` cases.
 pub(super) fn candidates(tree: &Path, is_ours: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+    let base = tree.parent().filter(|_| is_suite_folder(tree)).unwrap_or(tree);
     let mut found = Vec::new();
     let mut walk = WalkDir::new(tree).sort_by_file_name().into_iter();
     while let Some(entry) = walk.next() {
         let Ok(entry) = entry else { continue };
         let path = entry.path();
         if !entry.file_type().is_dir() {
-            let below = path
-                .strip_prefix(tree.parent().filter(|_| is_suite_folder(tree)).unwrap_or(tree))
-                .unwrap_or(path);
-            found.extend(
-                (entry.depth() == 0 || (may_be_suite(below) && path.is_file()))
-                    .then(|| path.to_owned()),
-            );
+            let below = path.strip_prefix(base).unwrap_or(path);
+            if entry.depth() == 0 || (may_be_suite(below) && path.is_file()) {
+                found.push(path.to_owned());
+            }
         } else if entry.depth() > 0 {
             let name = entry.file_name().to_string_lossy();
             let is_skill = skill_file(path).is_some();

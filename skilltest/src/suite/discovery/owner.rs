@@ -21,14 +21,11 @@ impl<'a> Owners<'a> {
                 by_name.entry(name.to_lowercase()).or_default().push(skill);
             }
         }
-        Self {
-            skills,
-            by_name,
-            by_folder: skills.iter().map(|skill| (&*skill.folder, skill)).collect(),
-        }
+        let by_folder = skills.iter().map(|skill| (&*skill.folder, skill)).collect();
+        Self { skills, by_folder, by_name }
     }
 
-    /// Going up from `suite`: the first skill that it lies in, or whose name is on its path.
+    /// The nearest skill that contains `suite`, or else the first whose name is on its path.
     pub fn by_path(&self, suite: &Path, root: &Path) -> Option<&'a Arc<Skill>> {
         let enclosing = suite.ancestors().find_map(|folder| self.by_folder.get(folder).copied());
         // A skill at the root encloses everything, other skills' suites too.
@@ -39,11 +36,8 @@ impl<'a> Owners<'a> {
         let prefixes = stem.rmatch_indices(['-', '_', '.']).map(|(end, _)| stem[..end].to_owned());
         let folders =
             suite.ancestors().skip(1).take_while(|folder| *folder != root).map(folder_name);
-        folders
-            .chain([stem.clone()])
-            .chain(prefixes)
-            .find_map(|name| self.by_name(&name, suite))
-            .or(enclosing)
+        let mut names = folders.chain([stem.clone()]).chain(prefixes);
+        names.find_map(|name| self.by_name(&name, suite)).or(enclosing)
     }
 
     /// Of several with that name, the one whose path has most in common with the suite's.
@@ -51,15 +45,11 @@ impl<'a> Owners<'a> {
         let shared = |skill: &Skill| {
             skill.folder.iter().filter(|part| suite.iter().any(|own| own == *part)).count()
         };
-
-        self.by_name
-            .get(&name.to_lowercase())?
-            .iter()
-            .copied()
-            .max_by_key(|skill| (shared(skill), !skill.is_copy()))
+        let namesakes = self.by_name.get(&name.to_lowercase())?;
+        namesakes.iter().copied().max_by_key(|skill| (shared(skill), !skill.is_copy()))
     }
 
-    /// The only skill beside the folder of suites that `suite` lies directly in.
+    /// If `suite` is directly in a folder of suites, and just one skill is beside that: this skill.
     pub fn sole(&self, suite: &Path) -> Option<&'a Arc<Skill>> {
         let folder = suite.parent().filter(|folder| is_suite_folder(folder))?;
         let beside = folder.ancestors().find(|folder| !is_suite_folder(folder))?;
@@ -69,7 +59,7 @@ impl<'a> Owners<'a> {
     }
 }
 
-/// The places where BMad looks for the suites of `skill`, in its order. The last stands for any depth.
+/// Where BMad looks for the suites of `skill`, in its order. The last stands for any depth.
 pub(crate) fn places(skill: &Skill, root: &Path) -> Vec<PathBuf> {
     let name = folder_name(&skill.folder);
     let beside = skill.folder.ancestors().nth(2).map(|folder| folder.join("evals").join(&name));
@@ -79,7 +69,7 @@ pub(crate) fn places(skill: &Skill, root: &Path) -> Vec<PathBuf> {
     places
 }
 
-/// Where `suite` comes in that order.
+/// The position of `suite` in the order of [`places`].
 pub(crate) fn rank(suite: &Path, skill: &Skill, root: &Path) -> usize {
     let places = places(skill, root);
     let exact = places.iter().position(|place| suite.parent() == Some(place));

@@ -1,4 +1,4 @@
-//! Walks a tree for skills, past the folders that hold none of the user's.
+//! Walks a tree for skills, skipping generated folders and dependencies.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -60,8 +60,8 @@ pub(crate) fn folders(tree: &Path, enter: impl Fn(&Path) -> bool) -> Vec<PathBuf
     found
 }
 
-/// Every `SKILL.md` in `trees`, once each however many links lead to it. Those in plain sight come
-/// first, since a hidden folder usually holds an installed copy.
+/// Every `SKILL.md` in `trees`, once each however many links lead to it. Those in hidden folders
+/// come last, since they are usually installed copies.
 pub(crate) fn skill_files(trees: &[PathBuf]) -> Vec<PathBuf> {
     let enter = |folder: &Path| !is_one_of(folder, FIXTURE_FOLDERS) || skill_file(folder).is_some();
     let mut seen = HashSet::new();

@@ -16,7 +16,8 @@ pub(crate) fn read_criteria(file: &Path, project: &Project) -> Result<Criteria> 
     let document = project.read(file)?;
     let keys = document.root();
     let mut list: Vec<Criterion> = Vec::new();
-    for node in keys.get(&["criteria"])?.iter().flat_map(Node::items) {
+    let criteria = keys.get(&["criteria"])?;
+    for node in criteria.as_ref().map(Node::items).unwrap_or_default() {
         let criterion = criterion(&node)?;
         if list.iter().any(|earlier| earlier.id == criterion.id) {
             return Err(node.problem(format!("two criteria have the id `{}`", criterion.id)));
@@ -24,30 +25,21 @@ pub(crate) fn read_criteria(file: &Path, project: &Project) -> Result<Criteria> 
         list.push(criterion);
     }
     if list.is_empty() {
-        return Err(keys
-            .problem("the file has no `criteria`")
-            .note("give it a list of them, each with `id`, `name` and `prompt`"));
+        let problem = keys.problem("the file has no `criteria`");
+        return Err(problem.note("give it a list of them, each with `id`, `name` and `prompt`"));
     }
-    let pattern = |node: &Node<'_>| {
-        PathPattern::parse(&node.text()?).map_err(|problem| problem.at(node.origin().location()))
-    };
+    let pattern = |node: Node<'_>| PathPattern::parse(&node.text()?).map_err(|e| node.locate(e));
+    let patterns = |list: &Node<'_>| list.items().into_iter().map(pattern).collect();
+    // At 0, a document that meets no criterion could pass.
+    let threshold = |node: &Node<'_>| Ok(node.whole_number(1)? as usize);
     Ok(Criteria {
         file: file.to_owned(),
-        origin: keys.get(&["criteria"])?.unwrap_or(keys.clone()).origin(),
-        skill: keys.read(&["skill"], Node::text)?.unwrap_or_else(|| "unknown".to_owned()),
-        gold_file: keys
-            .read(&["gold_standard_file"], Node::text)?
-            .unwrap_or_else(|| "gold-prd.md".to_owned()),
-        patterns: keys
-            .get(&["generated_file_patterns"])?
-            .iter()
-            .flat_map(Node::items)
-            .map(|node| pattern(&node))
-            .collect::<Result<_>>()?,
+        origin: criteria.as_ref().unwrap_or(&keys).origin(),
+        skill: keys.text_or(&["skill"], "unknown")?,
+        gold_file: keys.text_or(&["gold_standard_file"], "gold-prd.md")?,
+        patterns: keys.read(&["generated_file_patterns"], patterns)?.unwrap_or_default(),
         judge_model: keys.read(&["judge_model"], Node::text)?,
-        // At 0, a document that meets no criterion could pass.
-        pass_threshold: keys.read(&["pass_threshold"], |node| node.whole_number(1))?.unwrap_or(6)
-            as usize,
+        pass_threshold: keys.read(&["pass_threshold"], threshold)?.unwrap_or(6),
         fail_on_critical: keys.read(&["fail_on_critical"], Node::flag)?.unwrap_or(true),
         list,
     })
@@ -59,17 +51,12 @@ fn criterion(node: &Node<'_>) -> Result<Criterion> {
             .ok_or_else(|| node.problem(format!("this criterion has no `{key}`")))
     };
     let name = need("name")?;
-    let weight = node.read(&["weight"], Node::text)?.unwrap_or_else(|| "important".to_owned());
-    // Any label is allowed, so a slip here would make a critical criterion harmless in silence.
+    let weight = node.text_or(&["weight"], "important")?;
+    // Any label is allowed, so a typo here would silently make a critical criterion optional.
     if !weight.eq_ignore_ascii_case("critical") && nearest(&weight, ["critical"]).is_some() {
-        return Err(node
-            .problem(format!("unknown weight `{weight}`"))
-            .suggest(&weight, ["critical"]));
+        let problem = node.problem(format!("unknown weight `{weight}`"));
+        return Err(problem.suggest(&weight, ["critical"]));
     }
-    Ok(Criterion {
-        id: need("id")?,
-        question: format!("{name}: {}", need("prompt")?.trim()),
-        name,
-        weight,
-    })
+    let (id, prompt) = (need("id")?, need("prompt")?);
+    Ok(Criterion { id, question: format!("{name}: {}", prompt.trim()), name, weight })
 }

@@ -19,7 +19,7 @@ use super::skill::{Skill, folder_name};
 use super::test::{Task, Test};
 use crate::files::InnerPath;
 use crate::problem::{Location, OrProblem, Problem, Result};
-use crate::settings::{ForgeSettings, Project};
+use crate::settings::{ForgeSettings, Project, Settings};
 
 /// The ticket of each case in `dataset`, in order of their names.
 pub(crate) fn tickets(dataset: &Path, project: &Project) -> Result<Vec<PathBuf>> {
@@ -27,12 +27,14 @@ pub(crate) fn tickets(dataset: &Path, project: &Project) -> Result<Vec<PathBuf>>
     let tickets: Vec<PathBuf> =
         discovery::folders(dataset, |_| true).iter().filter_map(|case| ticket_in(case)).collect();
     if tickets.is_empty() {
-        return Err(Problem::new(format!(
-            "no evals found: no folder in `{}` holds an `input.yaml`",
-            project.show(dataset)
-        )));
+        return Err(no_cases(dataset, "an `input.yaml`", project));
     }
     Ok(tickets)
+}
+
+fn no_cases(dataset: &Path, wanted: &str, project: &Project) -> Problem {
+    let dataset = project.show(dataset);
+    Problem::new(format!("no evals found: no folder in `{dataset}` holds {wanted}"))
 }
 
 fn ticket_in(case: &Path) -> Option<PathBuf> {
@@ -53,30 +55,19 @@ pub(crate) fn ticket_test(
         _ => folder_name(folder),
     };
     let origin = Location::line(project.show(ticket), 1).into();
-    let task = ticket::read(ticket, id.clone(), skill, settings, project).map_or_else(
-        Task::Load,
-        |mut case| {
-            if let Some(criteria) = criteria {
-                case.environment
-                    .withheld
-                    .extend([criteria.file.clone(), PathBuf::from(&criteria.gold_file)]);
-                if settings.approved_prd.contains(&skill.name)
-                    && criteria.gold_file == "gold-prd.md"
-                {
-                    let problem = Problem::new(
-                        "`gold-prd.md` is this skill's input, so it cannot be its answer too",
-                    )
-                    .note("set `gold_standard_file`");
-                    case.blocker = Some(Blocker { origin: criteria.origin.clone(), problem });
-                }
-                case.grading.rubric = Some(Rubric {
-                    criteria: Arc::clone(criteria),
-                    gold: folder.join(&criteria.gold_file),
-                });
-            }
-            Task::Eval(case)
-        },
-    );
+    let mut case = ticket::read(ticket, id.clone(), skill, settings, project);
+    if let (Ok(case), Some(criteria)) = (&mut case, criteria) {
+        let Criteria { file, gold_file, .. } = &**criteria;
+        case.environment.withheld.extend([file.clone(), PathBuf::from(gold_file)]);
+        if settings.approved_prd.contains(&skill.name) && gold_file == "gold-prd.md" {
+            let message = "`gold-prd.md` is this skill's input, so it cannot be its answer too";
+            let problem = Problem::new(message).note("set `gold_standard_file`");
+            case.blocker = Some(Blocker { origin: criteria.origin.clone(), problem });
+        }
+        let gold = folder.join(gold_file);
+        case.grading.rubric = Some(Rubric { criteria: Arc::clone(criteria), gold });
+    }
+    let task = case.map_or_else(Task::Load, Task::Eval);
     Test::new(skill, slug(&id), origin, Some(ticket.to_owned()), task)
 }
 
@@ -85,14 +76,12 @@ pub(super) fn dataset_tests(
     dataset: &Path,
     criteria: Criteria,
     skill: &Arc<Skill>,
-    settings: &ForgeSettings,
-    project: &Project,
+    settings: &Settings,
 ) -> Result<Vec<Test>> {
+    let Settings { forge, project, .. } = settings;
     let criteria = Arc::new(criteria);
-    Ok(tickets(dataset, project)?
-        .iter()
-        .map(|ticket| ticket_test(ticket, skill, Some(&criteria), settings, project))
-        .collect())
+    let test = |ticket: PathBuf| ticket_test(&ticket, skill, Some(&criteria), forge, project);
+    Ok(tickets(dataset, project)?.into_iter().map(test).collect())
 }
 
 /// The test that grades a document which exists already.
@@ -104,13 +93,8 @@ pub(crate) fn document_test(
 ) -> Test {
     let mut case = Case::new(id.to_owned(), Subject::Document(document));
     case.grading.rubric = Some(Rubric { criteria: Arc::clone(criteria), gold });
-    Test::new(
-        &Arc::new(Skill::absent(&criteria.skill)),
-        slug(id),
-        criteria.origin.clone(),
-        None,
-        Task::Eval(case),
-    )
+    let skill = Arc::new(Skill::absent(&criteria.skill));
+    Test::new(&skill, slug(id), criteria.origin.clone(), None, Task::Eval(case))
 }
 
 /// One test for each case of `dataset`, on the document that an earlier run left in `results`.
@@ -125,36 +109,28 @@ pub(crate) fn batch_tests(
         |case: &PathBuf| ticket_in(case).is_some() || case.join(&criteria.gold_file).is_file();
     let test = |case: PathBuf| {
         let folder = results.join(folder_name(&case));
-        let files = walkdir::WalkDir::new(&folder)
-            .sort_by_file_name()
-            .into_iter()
-            .flatten()
-            .filter(|file| file.path().is_file());
-        let paths: Vec<_> =
-            files.filter_map(|file| InnerPath::between(&folder, file.path())).collect();
-        let document =
-            criteria.document_among(&paths).map(|path| path.under(&folder)).ok_or_else(|| {
-                Problem::new(format!("there is no output to grade in `{}`", project.show(&folder)))
-                    .note(format!(
-                        "looked for `generated_file_patterns`, and then for any `{}`",
-                        document_name(&criteria.skill)
-                    ))
-            });
+        let entries = walkdir::WalkDir::new(&folder).sort_by_file_name().into_iter().flatten();
+        let files = entries.filter(|entry| entry.path().is_file());
+        let paths =
+            Vec::from_iter(files.filter_map(|file| InnerPath::between(&folder, file.path())));
+        let document = criteria.document_among(&paths).map(|path| path.under(&folder));
+        let document = document.ok_or_else(|| {
+            let (folder, name) = (project.show(&folder), document_name(&criteria.skill));
+            Problem::new(format!("there is no output to grade in `{folder}`"))
+                .note(format!("looked for `generated_file_patterns`, and then for any `{name}`"))
+        });
         document_test(&folder_name(&case), document, case.join(&criteria.gold_file), criteria)
     };
     let tests: Vec<Test> =
         discovery::folders(dataset, |_| true).into_iter().filter(is_case).map(test).collect();
     if tests.is_empty() {
-        return Err(Problem::new(format!(
-            "no evals found: no folder in `{}` holds a ticket or a gold file",
-            project.show(dataset)
-        )));
+        return Err(no_cases(dataset, "a ticket or a gold file", project));
     }
     Ok(tests)
 }
 
 /// Whether `folder` is Forge's output, which holds earlier answers and quotes the gold document.
-pub(crate) fn is_export(folder: &Path) -> bool {
+pub(super) fn is_export(folder: &Path) -> bool {
     let marks = [("trace.json", "\"ticket_key\""), ("results.json", "\"gold_path\"")];
     marks.iter().any(|(file, key)| {
         fs::read_to_string(folder.join(file)).is_ok_and(|text| text.contains(key))

@@ -10,12 +10,10 @@ pub(super) fn fill(template: &str, name: &str, inputs: &BTreeMap<&str, String>) 
     for (open, _) in template.match_indices('{') {
         let Some(input) = placeholder_at(template, open) else { continue };
         let missing = || {
+            let given = list(inputs.keys());
             Problem::new(format!("the template needs `{{{input}}}`, which this case does not give"))
                 .at(Location::line(name, template[..open].split('\n').count()))
-                .note(format!(
-                    "it gives {}; any other key of the ticket is an input too",
-                    list(inputs.keys())
-                ))
+                .note(format!("it gives {given}; any other key of the ticket is an input too"))
         };
         filled += &template[copied..open];
         filled += inputs.get(input).ok_or_else(missing)?;
@@ -32,7 +30,7 @@ fn placeholder_at(template: &str, open: usize) -> Option<&str> {
     (is_name && after.starts_with('}') && !is_doubled).then_some(name)
 }
 
-/// `text` as Python writes a string, which is how templates are used to seeing their context.
+/// Quotes `text` as Python's `repr` does, since that is how Forge gives templates their context.
 pub(super) fn python_string(text: &str) -> String {
     let quote = if text.contains('\'') && !text.contains('"') { "\"" } else { "'" };
     let escaped = text

@@ -27,16 +27,13 @@ pub(super) fn read(
     let keys = document.root();
 
     let ticket = Ticket {
-        key: keys
-            .read(&["jira_key", "ticket_key"], Node::text)?
-            .unwrap_or_else(|| "TEST-0000".to_owned()),
-        title: keys.read(&["title", "summary"], Node::text)?.unwrap_or_default(),
+        key: keys.text_or(&["jira_key", "ticket_key"], "TEST-0000")?,
+        title: keys.text_or(&["title", "summary"], "")?,
     };
-    let request = keys
-        .read(&["prompt", "requirements"], Node::text)?
-        .filter(|request| !request.trim().is_empty());
-    let mut request = request
-        .ok_or_else(|| keys.problem("this ticket asks for nothing").note("give it a `prompt`"))?;
+    let mut request = keys.text_or(&["prompt", "requirements"], "")?;
+    if request.trim().is_empty() {
+        return Err(keys.problem("this ticket asks for nothing").note("give it a `prompt`"));
+    }
     let project_name = settings.project.as_deref().unwrap_or("default");
     let project_key = project_name.to_uppercase();
 
@@ -48,14 +45,10 @@ pub(super) fn read(
         let _ = write!(request, "\n\n## Approved PRD\n\n{prd}");
         inputs.insert("prd_content", prd);
     }
-    let context = format!(
-        "{{'project_key': {}, 'summary': {}}}",
-        python_string(&project_key),
-        python_string(&ticket.title)
-    );
+    let (key, summary) = (python_string(&project_key), python_string(&ticket.title));
     inputs.extend([
         ("raw_requirements", request.clone()),
-        ("context", context),
+        ("context", format!("{{'project_key': {key}, 'summary': {summary}}}")),
         ("ticket_key", ticket.key.clone()),
         ("project_key", project_key.clone()),
         ("summary", ticket.title.clone()),
@@ -68,33 +61,25 @@ pub(super) fn read(
         named.read_dir().or_cannot("read the templates in", named)?;
     }
     let templates = settings.templates.clone().unwrap_or_else(|| project.root.join(TEMPLATES));
-    let in_templates = |name: &str| {
-        Some(templates.join(format!("{name}.md"))).filter(|template| template.exists())
+    let template =
+        |name: &str| Some(templates.join(format!("{name}.md"))).filter(|file| file.exists());
+    let prompt = match template(&skill.name) {
+        Some(template) => filled(template)?,
+        None => format!("Use the {} skill for this request.\n\n{request}", skill.name),
     };
-    let prompt = in_templates(&skill.name).map(filled).transpose()?;
-    let system = settings
-        .system_prompt
-        .clone()
-        .or_else(|| in_templates("system"))
-        .map(filled)
-        .transpose()?;
-    let system = format!(
-        "{}\n\nContext:\n- ticket_key: {}\n- project_key: {project_key}\n{}",
-        system.unwrap_or_default(),
-        ticket.key,
-        references(settings, project)?
-    );
+    let system = settings.system_prompt.clone().or_else(|| template("system"));
+    let system = system.map(filled).transpose()?.unwrap_or_default();
+    let context = format!("- ticket_key: {}\n- project_key: {project_key}", ticket.key);
+    let system = format!("{system}\n\nContext:\n{context}\n{}", references(settings, project)?);
 
     let task = AgentTask {
-        prompt: prompt.unwrap_or_else(|| {
-            format!("Use the {} skill for this request.\n\n{request}", skill.name)
-        }),
+        prompt,
         system: Some(system.trim_start().to_owned()),
         ticket: Some(ticket),
         ..AgentTask::default()
     };
     let mut case = Case::new(id, Subject::Agent(task));
-    // The layout of Forge's container, which its skills have written into them.
+    // The layout of Forge's container, whose paths are hard-coded in its skills.
     let skills = format!("/opt/forge/skills/{}", InnerPath::parse(project_name)?);
     case.environment.mounts = Some(Mounts { skills, workspace: "/home/user", alias: "/opt/forge" });
     case.environment.repositories.clone_from(&settings.repos);
@@ -103,7 +88,7 @@ pub(super) fn read(
     Ok(case)
 }
 
-/// The section of the system prompt that lists them. Nothing is downloaded.
+/// The section of the system prompt that lists the references. Nothing is downloaded.
 fn references(settings: &ForgeSettings, project: &Project) -> Result<String> {
     let Some(file) = &settings.references else { return Ok(String::new()) };
     let document = project.read(file)?;
@@ -113,14 +98,11 @@ fn references(settings: &ForgeSettings, project: &Project) -> Result<String> {
         {
             return Err(reference.expected("a reference, with `title`, `url` and `tags`"));
         }
-        let title =
-            reference.read(&["title"], Node::text)?.unwrap_or_else(|| "Untitled".to_owned());
-        let url = reference.read(&["url"], Node::text)?.unwrap_or_default();
+        let title = reference.text_or(&["title"], "Untitled")?;
+        let url = reference.text_or(&["url"], "")?;
         let tags = reference.read(&["tags"], Node::texts)?.filter(|tags| !tags.is_empty());
-        Ok(format!(
-            "- [{title}]({url}){}\n",
-            tags.map_or(String::new(), |tags| format!(" [{}]", tags.join(", ")))
-        ))
+        let tags = tags.map_or(String::new(), |tags| format!(" [{}]", tags.join(", ")));
+        Ok(format!("- [{title}]({url}){tags}\n"))
     };
     let lines: String = document.root().items().iter().map(line).collect::<Result<_>>()?;
     Ok(if lines.is_empty() { lines } else { format!("\n\n## Reference Documentation\n{lines}") })

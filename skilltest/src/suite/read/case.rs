@@ -37,52 +37,45 @@ const OTHERS: &[&str] = &[
 
 /// Whether `entry` says what its result should be like, and not only which skill should load.
 pub(super) fn has_checks(entry: &Node<'_>) -> bool {
-    entry
-        .all(CHECKS)
-        .iter()
-        .chain(&entry.all(&["expected", "must_not"]))
-        .any(|list| list.value.as_array().is_some_and(|list| !list.is_empty()))
+    let is_filled = |list: &Node<'_>| list.value.as_array().is_some_and(|list| !list.is_empty());
+    entry.all(&[CHECKS, &["expected", "must_not"]].concat()).iter().any(is_filled)
         || entry.has(EXPECTED_OUTPUT)
-        || entry.all(TURNS).iter().flat_map(Node::items).any(|turn| has_checks(&turn))
+        || entry.all_items(TURNS).iter().any(has_checks)
 }
 
 pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Case> {
     let Turns { mut prompt, conversation, checks } = conversation::read(entry, suite)?;
-    if let Some(prefix) =
-        entry.read(&["state_prefix"], Node::text)?.filter(|prefix| !prefix.trim().is_empty())
-    {
+    let prefix = entry.text_or(&["state_prefix"], "")?;
+    if !prefix.trim().is_empty() {
         prompt = format!("{}\n\n{prompt}", prefix.trim_end());
     }
-    let id =
-        id_from_text(&[std::slice::from_ref(&prompt), &conversation.replies].concat().join("\n"));
-    let mut case =
-        Case::new(id, Subject::Agent(AgentTask { prompt, conversation, ..AgentTask::default() }));
+    let messages = [std::slice::from_ref(&prompt), &conversation.replies].concat();
+    let task = AgentTask { prompt, conversation, ..AgentTask::default() };
+    let mut case = Case::new(id_from_text(&messages.join("\n")), Subject::Agent(task));
     case.grading.checks = checks;
     complete(case, entry, &[TURNS, USER].concat(), suite)
 }
 
-/// Adds what all cases share to `start`. Its id serves an entry that has none, and `read` are the
-/// keys that the caller has read.
+/// Reads the keys that all kinds of case have, and adds them to `start`. Its id is kept if the
+/// entry has none. `read` lists the keys that the caller has already read.
 pub(super) fn complete(
     start: Case,
     entry: &Node<'_>,
     read: &[&'static str],
     suite: &SuiteFile<'_>,
 ) -> Result<Case> {
-    let id = entry.read(ID, Node::text)?.unwrap_or(start.id);
+    let id = entry.text_or(ID, &start.id)?;
     let own_overlay = InnerPath::parse(&id).ok().map(|id| id.under(suite.folder).join("setup"));
-    let each = |names: &[&str]| entry.all(names).iter().flat_map(Node::items).collect::<Vec<_>>();
+    let each = |name| entry.all_items(&[name]);
+    let skill = |node: &Node<'_>| Ok((node.text()?, node.origin()));
     let expected = entry.get(&["expected"])?.filter(|expected| expected.value.is_string());
     let expected_output = entry
         .get(EXPECTED_OUTPUT)?
         .or(expected)
         .map(|node| node.text().unwrap_or_else(|_| node.value.to_string()));
     let environment = CaseEnvironment {
-        files: each(&["files"]).iter().map(input_file).collect::<Result<_>>()?,
-        skills: each(&["skills"])
-            .iter()
-            .map(|node| Ok((node.text()?, node.origin())))
-            .collect::<Result<_>>()?,
+        files: each("files").iter().map(input_file).collect::<Result<_>>()?,
+        skills: each("skills").iter().map(skill).collect::<Result<_>>()?,
         overlays: [suite.overlay()].into_iter().chain(own_overlay).collect(),
         mocks: entry.read(FAKES, fake::read)?.unwrap_or_default(),
         ..CaseEnvironment::default()
@@ -91,7 +84,7 @@ pub(super) fn complete(
         expected_output: expected_output.filter(|text| !text.trim().is_empty()),
         checks: [start.grading.checks, checklist::read(entry, suite)?].concat(),
         implied: Vec::from_iter(load_check(entry)?),
-        snapshot_files: each(&["snapshot_files"]).iter().map(inner_path).collect::<Result<_>>()?,
+        snapshot_files: each("snapshot_files").iter().map(inner_path).collect::<Result<_>>()?,
         min_pass_rate: entry.read(&["min_pass_rate"], share)?,
         ..Grading::default()
     };
@@ -116,33 +109,28 @@ pub(super) fn complete(
 pub(super) fn fit_checks(case: &mut Case) -> Result<()> {
     let conversation = case.conversation().clone();
     case.grading.checks.iter_mut().try_for_each(|check| {
-        conversation::place(check, &conversation)?;
+        conversation::fit_turn(check, &conversation)?;
         fake::require(check, &case.environment.mocks)
     })
 }
 
-/// Some suites mark, among their cases, those for which the skill should stay out.
+/// Some suites mark, among their cases, those in which the skill should not load.
 fn load_check(entry: &Node<'_>) -> Result<Option<Check>> {
-    let named = entry
-        .entries()
-        .find(|(key, _)| Node::is_one_of(key, &["expected_skill"]))
-        .map(|(_, node)| !node.value.is_null());
-    let should = entry.read(LOADS, Node::flag)?.or(named);
+    let named = entry.entries().find(|(key, _)| Node::is_one_of(key, &["expected_skill"]));
+    let should = entry.read(LOADS, Node::flag)?.or(named.map(|(_, node)| !node.value.is_null()));
     Ok(should.map(|should| Check::mechanical(Rule::SkillLoaded(None), !should, entry.origin())))
 }
 
 fn read_setup(setup: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
-    for file in setup.all(&["files"]).iter().flat_map(Node::items) {
+    for file in setup.all_items(&["files"]) {
         case.environment.files.push(input_file(&file)?);
     }
     if setup.read(&["copy_test_files"], Node::flag)? == Some(true) {
         case.environment.overlays.push(suite.folder.to_owned());
     }
-    let unread =
-        setup.entries().find(|(key, _)| !Node::is_one_of(key, &["files", "copy_test_files"]));
-    if let Some(node) =
-        unread.map(|(_, node)| node).or_else(|| (!setup.value.is_object()).then(|| setup.clone()))
-    {
+    let is_read = |key| Node::is_one_of(key, &["files", "copy_test_files"]);
+    let unread = setup.entries().find(|(key, _)| !is_read(key)).map(|(_, node)| node);
+    if let Some(node) = unread.or_else(|| (!setup.value.is_object()).then(|| setup.clone())) {
         let problem =
             Problem::new("this `setup` is not supported, so a test that has it is not run")
                 .note("only `files` and `copy_test_files` are read");
@@ -164,13 +152,10 @@ fn input_file(node: &Node<'_>) -> Result<InputFile> {
         node.problem("this file has no `path`").note("write `{path, content}` or `{from, to}`")
     })?;
     let inline = node.read(&["content", "contents"], Node::text)?.map(InputSource::Inline);
-    Ok(InputFile {
-        path,
-        source: inline.or(from.map(InputSource::From)).unwrap_or(InputSource::Same),
-        origin,
-    })
+    let source = inline.or(from.map(InputSource::From)).unwrap_or(InputSource::Same);
+    Ok(InputFile { path, source, origin })
 }
 
 fn inner_path(node: &Node<'_>) -> Result<InnerPath> {
-    InnerPath::parse(&node.text()?).map_err(|problem| problem.at(node.origin().location()))
+    InnerPath::parse(&node.text()?).map_err(|problem| node.locate(problem))
 }

@@ -42,16 +42,12 @@ pub(super) const TYPES: &[(&[&str], Build)] = &[
         a.each(&["path", "paths"], |node| Ok(Rule::Exists(path(node, "")?)))
     }),
     (&["file_exists_pattern"], |a| {
-        Ok(Rule::Exists(path(
-            &a.need(&["path"])?,
-            &format!("/*{}", a.need(&["pattern"])?.text()?),
-        )?))
+        let (folder, pattern) = (a.need(&["path"])?, a.need(&["pattern"])?.text()?);
+        Ok(Rule::Exists(path(&folder, &format!("/*{pattern}"))?))
     }),
     (&["file_count", "file_count_min"], |a| {
-        Ok(Rule::FileCount(
-            path(&a.need(&["path"])?, &format!("/{}", a.need(&["pattern"])?.text()?))?,
-            a.range()?,
-        ))
+        let (folder, pattern) = (a.need(&["path"])?, a.need(&["pattern"])?.text()?);
+        Ok(Rule::FileCount(path(&folder, &format!("/{pattern}"))?, a.range()?))
     }),
     (&["tool_used", "tool_called"], |a| {
         let input = a.read(&["pattern", "input_match"], |node| a.regex(node))?;
@@ -59,21 +55,15 @@ pub(super) const TYPES: &[(&[&str], Build)] = &[
     }),
     (&["command_called"], |a| {
         let arguments = a.read(&["pattern"], |node| a.regex(node))?;
-        Ok(Rule::FakeCalled {
-            program: not_empty(&a.need(&["command"])?)?,
-            arguments,
-            times: a.range()?,
-        })
+        let program = not_empty(&a.need(&["command"])?)?;
+        Ok(Rule::FakeCalled { program, arguments, times: a.range()? })
     }),
     (&["tool_order"], |a| Ok(Rule::ToolOrder(a.tools()?))),
     (&["skill_loaded"], |a| Ok(Rule::SkillLoaded(a.read(&["skill", "value"], Node::text)?))),
     (&["run_skill"], |a| Ok(Rule::RunSkill(a.read(&["script", "value"], Node::text)?))),
     (&["command"], |a| {
-        let status = a.read(STATUS, |node| node.whole_number(0))?;
-        Ok(Rule::Command {
-            command: not_empty(&a.need(&["command"])?)?,
-            status: status.unwrap_or(0) as i32,
-        })
+        let status = a.read(STATUS, |node| node.whole_number(0))?.unwrap_or(0) as i32;
+        Ok(Rule::Command { command: not_empty(&a.need(&["command"])?)?, status })
     }),
     (&["exit_success"], |_| Ok(Rule::Document)),
     (&["max_turns"], |a| a.ceiling(Measure::Turns)),
@@ -85,7 +75,7 @@ const SENTENCE: &[&str] = &["text", "description", "criteria", "assertion", "exp
 
 pub(super) const AFTER_TURN: &str = "after_turn";
 
-/// Keys that are no arguments of a rule.
+/// Keys that any check may have, and that are not arguments of its rule.
 const LABELS: &[&str] = &[
     "id", "name", "note", "notes", "comment", "reason", "why", "trap", "label", "category", "tags",
     "severity", "weight", "arm", AFTER_TURN,
@@ -96,7 +86,7 @@ const ARGUMENTS: &[&str] = &["path", "value", "pattern", "phrase", "command", "t
 
 /// Why an object gave no rule.
 pub(super) enum Unbuilt {
-    /// Then its `type` may be only a category for its sentence.
+    /// This argument is missing, so the `type` may be only a category for a prose check.
     Lacks(&'static str),
     Invalid(Problem),
 }
@@ -115,12 +105,9 @@ pub(super) fn read(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Check> {
 fn claim(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Check> {
     if !node.value.is_object() {
         let text = not_empty(node)?;
-        let rule =
-            phrase::parse(&text).transpose().map_err(|error| invalid_pattern(node, &error))?;
-        return Ok(Check {
-            rule: rule.unwrap_or(Rule::Prose),
-            ..Check::prose(text, node.origin())
-        });
+        let rule = phrase::parse(&text).unwrap_or(Ok(Rule::Prose));
+        let rule = rule.map_err(|error| invalid_pattern(node, &error))?;
+        return Ok(Check { rule, ..Check::prose(text, node.origin()) });
     }
     let arguments =
         CheckArguments { node, suite, asked: RefCell::new([SENTENCE, LABELS].concat()) };
@@ -141,14 +128,10 @@ fn claim(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Check> {
                 Some(Ok(rule)) => {
                     let is_absence =
                         flag(&["exists"])? == Some(false) || node.value["match"] == "not_contains";
-                    let check = Check::mechanical(
-                        rule,
-                        inverted ^ !nots.is_empty() ^ is_absence,
-                        node.origin(),
-                    );
-                    return arguments
-                        .check_all_were_read(&written)
-                        .map(|()| Check { text: sentence.unwrap_or(check.text), ..check });
+                    arguments.check_all_were_read(&written)?;
+                    let negated = inverted ^ !nots.is_empty() ^ is_absence;
+                    let check = Check::mechanical(rule, negated, node.origin());
+                    return Ok(Check { text: sentence.unwrap_or(check.text), ..check });
                 }
                 Some(Err(Unbuilt::Invalid(problem))) => return Err(problem),
                 Some(Err(Unbuilt::Lacks(key))) => {
@@ -164,13 +147,10 @@ fn claim(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Check> {
             }
         }
     };
-    let sentence = sentence
-        .filter(|_| !node.has(ARGUMENTS) || !node.has(&["check", "type"]))
-        .ok_or(problem)?;
-    Ok(Check::prose(
-        if inverted { format!("It is not the case that: {sentence}") } else { sentence },
-        node.origin(),
-    ))
+    let is_mechanical = node.has(ARGUMENTS) && node.has(&["check", "type"]);
+    let sentence = sentence.filter(|_| !is_mechanical).ok_or(problem)?;
+    let text = if inverted { format!("It is not the case that: {sentence}") } else { sentence };
+    Ok(Check::prose(text, node.origin()))
 }
 
 pub(super) struct CheckArguments<'a> {
@@ -198,22 +178,18 @@ impl<'a> CheckArguments<'a> {
         self.get(names)?.ok_or(Unbuilt::Lacks(names[0]))
     }
 
-    /// An argument that is dropped makes a check weaker than its author thinks.
+    /// Refuses unknown arguments, since ignoring one makes a check weaker than its author thinks.
     fn check_all_were_read(&self, kind: &str) -> Result<()> {
         let read = self.asked.borrow();
-        let is_harmless = |key: &str, node: &Node<'_>| {
-            key.starts_with('_')
-                || node.value.is_null()
-                || (key == "expected" && node.value == true)
-        };
-        let unread = self
-            .node
-            .entries()
-            .find(|(key, node)| !Node::is_one_of(key, &read) && !is_harmless(key, node));
-        let arguments = read.iter().copied().skip(SENTENCE.len() + LABELS.len());
-        unread.map_or(Ok(()), |(key, node)| {
-            Err(node.problem(format!("`{kind}` has no argument `{key}`")).suggest(key, arguments))
-        })
+        for (key, node) in self.node.entries() {
+            let is_redundant = node.value.is_null() || (key == "expected" && node.value == true);
+            if !is_redundant && !key.starts_with('_') && !Node::is_one_of(key, &read) {
+                let arguments = read.iter().copied().skip(SENTENCE.len() + LABELS.len());
+                let problem = node.problem(format!("`{kind}` has no argument `{key}`"));
+                return Err(problem.suggest(key, arguments));
+            }
+        }
+        Ok(())
     }
 
     /// One rule, or one for each item of a list, all of which must hold.
@@ -222,13 +198,10 @@ impl<'a> CheckArguments<'a> {
         match &node.items()[..] {
             [] => Err(node.expected("a list that is not empty").into()),
             [only] => rule(only),
-            items => Ok(Rule::Group {
-                rules: items
-                    .iter()
-                    .map(|item| Ok((rule(item)?, false)))
-                    .collect::<Result<_, Unbuilt>>()?,
-                needs_all: true,
-            }),
+            items => {
+                let rules = items.iter().map(|item| rule(item).map(|rule| (rule, false)));
+                Ok(Rule::Group { rules: rules.collect::<Result<_, _>>()?, needs_all: true })
+            }
         }
     }
 
@@ -239,21 +212,16 @@ impl<'a> CheckArguments<'a> {
     /// The file that is named, or else the output.
     fn target(&self) -> Result<Target, Unbuilt> {
         let Some(target) = self.get(&["target"])? else {
-            return Ok(self
-                .read(&["path", "file"], |node| path(node, ""))?
-                .map_or(Target::Output, Target::File));
+            let file = self.read(&["path", "file"], |node| path(node, ""))?;
+            return Ok(file.map_or(Target::Output, Target::File));
         };
-        Ok(match (target.value.as_str(), target.get(&["path"])?) {
-            (_, Some(file)) => Target::File(path(&file, "")?),
-            (Some("last_message"), _) => Target::Output,
-            (Some("trace"), _) => Target::Trace,
-            (Some("files"), _) => Target::CreatedPaths,
-            _ => {
-                return Err(target
-                    .expected("`last_message`, `trace`, `files` or a file's `path`")
-                    .into());
-            }
-        })
+        match (target.value.as_str(), target.get(&["path"])?) {
+            (_, Some(file)) => Ok(Target::File(path(&file, "")?)),
+            (Some("last_message"), _) => Ok(Target::Output),
+            (Some("trace"), _) => Ok(Target::Trace),
+            (Some("files"), _) => Ok(Target::CreatedPaths),
+            _ => Err(target.expected("`last_message`, `trace`, `files` or a file's `path`").into()),
+        }
     }
 
     fn ignores_case(&self) -> Result<bool> {
@@ -264,27 +232,22 @@ impl<'a> CheckArguments<'a> {
 
     fn contains(&self) -> Result<Expect, Unbuilt> {
         let Some(needle) = self.get(&["value", "contains", "phrase"])? else {
-            return if self.node.has(&["pattern"]) {
-                self.matches()
-            } else {
-                Err(Unbuilt::Lacks("value"))
-            };
+            let has_pattern = self.node.has(&["pattern"]);
+            return if has_pattern { self.matches() } else { Err(Unbuilt::Lacks("value")) };
         };
         let text = not_empty(&needle)?;
-        let anycase = || {
-            Regex::new(&format!("(?i){}", regex::escape(&text)))
-                .map_err(|error| invalid_pattern(&needle, &error))
-        };
-        Ok(if self.ignores_case()? { Expect::Matches(anycase()?) } else { Expect::Contains(text) })
+        if !self.ignores_case()? {
+            return Ok(Expect::Contains(text));
+        }
+        let pattern = Regex::new(&format!("(?i){}", regex::escape(&text)));
+        Ok(Expect::Matches(pattern.map_err(|error| invalid_pattern(&needle, &error))?))
     }
 
     fn matches(&self) -> Result<Expect, Unbuilt> {
         let pattern = self.regex(&self.need(&["pattern", "value", "regex"])?)?;
         let Some(mode) = self.get(&["match"])? else { return Ok(Expect::Matches(pattern)) };
-        match (
-            mode.value.as_str(),
-            mode.text()?.strip_prefix("count:").and_then(|count| count.trim().parse().ok()),
-        ) {
+        let count = mode.text()?.strip_prefix("count:").and_then(|count| count.trim().parse().ok());
+        match (mode.value.as_str(), count) {
             (_, Some(count)) => Ok(Expect::Count(pattern, count..=count)),
             (Some("contains" | "not_contains"), _) => Ok(Expect::Matches(pattern)),
             _ => Err(mode.expected("`contains`, `not_contains` or `count:N`").into()),
@@ -294,7 +257,7 @@ impl<'a> CheckArguments<'a> {
     fn regex(&self, node: &Node<'_>) -> Result<Regex> {
         let flags = self.read(&["flags"], Node::text)?;
         let has = |flag: char| flags.as_ref().is_some_and(|flags| flags.contains(flag));
-        // `claude plugin eval` has JavaScript's patterns, in which `^` is the start of the whole text.
+        // `claude plugin eval` uses JavaScript's patterns, where `^` starts the whole text.
         let by_line = has('m') || !self.suite.file.is_dir();
         RegexBuilder::new(&not_empty(node)?)
             .multi_line(by_line)
@@ -323,7 +286,7 @@ impl<'a> CheckArguments<'a> {
         }
     }
 
-    /// Written in place, or the path of a file beside the suite.
+    /// The schema is written inline, or is the path of a file beside the suite.
     fn schema(&self) -> Result<Expect, Unbuilt> {
         let node = self.need(&["schema"])?;
         let schema = match node.value {
@@ -332,9 +295,7 @@ impl<'a> CheckArguments<'a> {
             }
             schema => schema.clone(),
         };
-        Ok(Expect::Schema(
-            Schema::compile(schema).map_err(|problem| problem.at(node.origin().location()))?,
-        ))
+        Ok(Expect::Schema(Schema::compile(schema).map_err(|problem| node.locate(problem))?))
     }
 
     fn tools(&self) -> Result<Vec<String>, Unbuilt> {
@@ -353,15 +314,13 @@ impl<'a> CheckArguments<'a> {
 }
 
 fn path(node: &Node<'_>, suffix: &str) -> Result<PathPattern> {
-    PathPattern::parse(&(node.text()? + suffix))
-        .map_err(|problem| problem.at(node.origin().location()))
+    PathPattern::parse(&(node.text()? + suffix)).map_err(|problem| node.locate(problem))
 }
 
 /// An empty needle, pattern or sentence would make a check that cannot fail.
 fn not_empty(node: &Node<'_>) -> Result<String> {
-    Some(node.exact_text()?)
-        .filter(|text| !text.is_empty())
-        .ok_or_else(|| node.expected("some text"))
+    let text = node.exact_text()?;
+    if text.is_empty() { Err(node.expected("some text")) } else { Ok(text) }
 }
 
 fn invalid_pattern(node: &Node<'_>, error: &regex::Error) -> Problem {

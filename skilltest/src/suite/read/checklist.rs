@@ -17,22 +17,15 @@ pub(super) const CHECKS: &[&str] = &[
 ];
 
 pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Vec<Check>> {
-    let mut checks: Vec<Check> = entry
-        .all(CHECKS)
-        .iter()
-        .flat_map(Node::items)
-        .map(|node| check::read(&node, suite))
-        .collect::<Result<_>>()?;
+    let read = |node: &Node<'_>| check::read(node, suite);
+    let mut checks = entry.all_items(CHECKS).iter().map(read).collect::<Result<Vec<_>>>()?;
     // These lists hold fragments, which need a sentence around them.
     for (key, opening) in
         [("expected", "The result has or does this"), ("must_not", "The agent does not do this")]
     {
-        for node in entry
-            .all(&[key])
-            .iter()
-            .filter(|list| key == "must_not" || list.value.is_array())
-            .flat_map(Node::items)
-        {
+        let lists = entry.all(&[key]).into_iter();
+        let lists = lists.filter(|list| key == "must_not" || list.value.is_array());
+        for node in lists.flat_map(|list| list.items()) {
             checks.push(Check::prose(format!("{opening}: {}", node.text()?), node.origin()));
         }
     }

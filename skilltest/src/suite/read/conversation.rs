@@ -21,13 +21,11 @@ pub(super) struct Turns {
 }
 
 pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Turns> {
-    let list = entry.get(TURNS)?;
-    if let Some(list) =
-        list.as_ref().filter(|list| !list.value.is_array() && !list.value.is_string())
-    {
-        return Err(list.expected("a list of what the user says"));
-    }
-    let turns: Vec<Node<'_>> = list.iter().flat_map(Node::items).collect();
+    let turns = match entry.get(TURNS)? {
+        None => Vec::new(),
+        Some(list) if list.value.is_array() || list.value.is_string() => list.items(),
+        Some(other) => return Err(other.expected("a list of what the user says")),
+    };
     let mut messages = Vec::new();
     if entry.has(PROMPT) || turns.is_empty() {
         messages.push(prompt(entry)?);
@@ -35,52 +33,43 @@ pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Turns> {
     let mut checks = Vec::new();
     for turn in &turns {
         messages.push(message(turn)?);
-        checks.extend(
-            checklist::read(turn, suite)?.into_iter().map(|check| check.after(messages.len())),
-        );
+        let own = checklist::read(turn, suite)?;
+        checks.extend(own.into_iter().map(|check| check.after(messages.len())));
     }
     let prompt = messages.remove(0);
     let conversation = Conversation { replies: messages, user: entry.read(USER, user)? };
     Ok(Turns { prompt, conversation, checks })
 }
 
-/// Refuses a check after a turn that never comes, and takes the last turn for the end.
-pub(super) fn place(check: &mut Check, conversation: &Conversation) -> Result<()> {
+/// Refuses a check after a turn that never comes. One after the last turn becomes a final check.
+pub(super) fn fit_turn(check: &mut Check, conversation: &Conversation) -> Result<()> {
     let last = conversation.max_turns();
     check.after_turn.take_if(|turn| *turn == last && conversation.user.is_none());
-    match check.after_turn {
-        Some(turn) if turn > last => Err(check.origin.problem(format!(
-            "there is no turn {turn}: the case has {}",
-            count(last, "user turn")
-        ))),
-        _ => Ok(()),
-    }
+    let Some(turn) = check.after_turn.filter(|turn| *turn > last) else { return Ok(()) };
+    let turns = count(last, "user turn");
+    Err(check.origin.problem(format!("there is no turn {turn}: the case has {turns}")))
 }
 
 fn message(turn: &Node<'_>) -> Result<String> {
-    let known = [PROMPT, MESSAGE, CHECKS, &["role"]].concat();
-    turn.only_keys(&known)?;
-    if turn.read(&["role"], Node::text)?.is_some_and(|role| role != "user") {
+    turn.only_keys(&[PROMPT, MESSAGE, CHECKS, &["role"]].concat())?;
+    if turn.text_or(&["role"], "user")? != "user" {
         return Err(turn
             .problem("only the user's turns can be written down")
             .note("`state_prefix` can tell the agent what came before"));
     }
-    let text = turn.get(&[PROMPT, MESSAGE].concat())?.unwrap_or_else(|| turn.clone());
-    text.text()
-        .ok()
-        .filter(|text| !text.trim().is_empty())
-        .ok_or_else(|| text.expected("what the user says"))
+    text_of(turn, &[PROMPT, MESSAGE].concat(), "what the user says")
+}
+
+/// The text under one of `names`, or else `node` itself as text. It must not be blank.
+fn text_of(node: &Node<'_>, names: &[&str], what: &str) -> Result<String> {
+    let node = node.get(names)?.unwrap_or_else(|| node.clone());
+    node.text().ok().filter(|text| !text.trim().is_empty()).ok_or_else(|| node.expected(what))
 }
 
 fn user(node: &Node<'_>) -> Result<SimulatedUser> {
     const DESCRIPTION: &[&str] = &["description", "persona"];
     node.only_keys(&[DESCRIPTION, &["max_turns"]].concat())?;
-    let text = node.get(DESCRIPTION)?.unwrap_or_else(|| node.clone());
-    let description = text.text().ok().filter(|text| !text.trim().is_empty());
-    Ok(SimulatedUser {
-        description: description.ok_or_else(|| text.expected("a `description` of the user"))?,
-        max_turns: node
-            .read(&["max_turns"], |turns| turns.whole_number(2))?
-            .map_or(SimulatedUser::USUAL_TURNS, |turns| turns as usize),
-    })
+    let description = text_of(node, DESCRIPTION, "a `description` of the user")?;
+    let max_turns = node.read(&["max_turns"], |turns| Ok(turns.whole_number(2)? as usize))?;
+    Ok(SimulatedUser { description, max_turns: max_turns.unwrap_or(SimulatedUser::USUAL_TURNS) })
 }

@@ -1,5 +1,5 @@
-//! Finds the entries of a parsed file. What an entry is, its keys say; the file's name and layout
-//! do not.
+//! Finds the entries of a parsed file. An entry's kind follows from its keys, and not from the
+//! file's name or layout.
 
 use super::conversation::TURNS;
 use super::field::PROMPT;
@@ -32,31 +32,24 @@ pub(super) fn read(suite: SuiteFile<'_>, is_expected: bool) -> SuiteReading {
     let entries = entries(&suite);
     let is_results = entries.iter().any(|(entry, _)| entry.has(RESULTS))
         || suite.root.has(&["properties", "checksum", "jira_key"]);
+    let has_tests =
+        entries.iter().any(|(entry, label)| label.is_some() || is_plainly_a_test(entry));
     let content = if forge::is_criteria(&suite.root) {
         Ok(SuiteContent::Criteria)
-    } else if is_results
-        || !(is_expected
-            || entries.iter().any(|(entry, label)| label.is_some() || is_plainly_a_test(entry)))
-    {
+    } else if is_results || !(is_expected || has_tests) {
         Ok(SuiteContent::Other)
     } else if entries.is_empty() {
-        Err(suite
-            .root
-            .problem("the file has no cases and no queries")
-            .note("expected a list of them, alone or under `evals`"))
+        let problem = suite.root.problem("the file has no cases and no queries");
+        Err(problem.note("expected a list of them, alone or under `evals`"))
     } else {
-        entries
-            .iter()
-            .enumerate()
-            .map(|(position, (entry, label))| test(&suite, entry, *label, position))
-            .collect::<Result<_>>()
-            .map(SuiteContent::Entries)
+        let read = |(position, (entry, label))| test(&suite, &entry, label, position);
+        entries.into_iter().enumerate().map(read).collect::<Result<_>>().map(SuiteContent::Entries)
     };
     let hint = suite.root.read(&["skill_name", "skill"], Node::text).ok().flatten();
     SuiteReading { content, hint, warnings: suite.into_warnings() }
 }
 
-/// Each with its label, if it stands in a list of queries that all have the same.
+/// The file's entries. Those in a list such as `positive` or `negative` get that list's label.
 fn entries<'a>(suite: &SuiteFile<'a>) -> Vec<(Node<'a>, Option<bool>)> {
     if suite.root.value.is_array() {
         return suite.root.items().into_iter().map(|entry| (entry, None)).collect();
@@ -86,9 +79,8 @@ fn test(
     }
     let (id, task, owner) = if retrieval::is_retrieval(entry, suite) {
         let retrieval = retrieval::read(entry)?;
-        let id = entry
-            .read(&["id"], Node::text)?
-            .map_or_else(|| id_from_text(&retrieval.query), |id| slug(&id));
+        let id = entry.read(&["id"], Node::text)?;
+        let id = id.map_or_else(|| id_from_text(&retrieval.query), |id| slug(&id));
         let owner = retrieval.expected.first().or(retrieval.forbidden.first()).cloned();
         (id, Task::Retrieval(retrieval), owner)
     } else if script::is_script(entry, suite) {
@@ -104,10 +96,10 @@ fn test(
     Ok(DeclaredTest { id, origin: entry.origin(), task, owner })
 }
 
-/// Whether `entry` makes a suite of a file whose name does not. Other data has `input` and
-/// `expected` too, or a `prompt` and no more.
+/// Whether `entry` shows that its file is a suite, although the file's name does not. It takes more
+/// than a `prompt`, or `input` and `expected`, since other data has those keys too.
 fn is_plainly_a_test(entry: &Node<'_>) -> bool {
-    const SIGNS: &[&str] = &[
+    const TEST_KEYS: &[&str] = &[
         "expectations",
         "assertions",
         "rubric",
@@ -119,11 +111,8 @@ fn is_plainly_a_test(entry: &Node<'_>) -> bool {
     let is_asked = entry.has(&["prompt", "query"])
         && (entry.has(&["expected"]) || entry.entries().any(|(key, _)| key == "expect"));
     let is_conversation = entry.has(TURNS) && case::has_checks(entry);
-    is_asked
-        || is_conversation
-        || (entry.has(PROMPT)
-            && entry.has(SIGNS)
-            && (!entry.has(&["input"]) || entry.has(&SIGNS[..3])))
+    let test_keys = if entry.has(&["input"]) { &TEST_KEYS[..3] } else { TEST_KEYS };
+    is_asked || is_conversation || (entry.has(PROMPT) && entry.has(test_keys))
 }
 
 #[cfg(test)]
@@ -133,16 +122,13 @@ mod tests {
     use super::*;
     use crate::document::{Document, Limits, Syntax};
     use crate::settings::{Environment, Frontend, Project};
+    use crate::suite::read::checklist::CHECKS;
 
     fn read(value: &Value, syntax: Syntax, project: &Project) -> Result<Vec<String>> {
         let document =
             Document::parse("evals".into(), format!("{value:#}"), syntax, Limits::DEFAULT)?;
-        let entries = match super::read(
-            SuiteFile::new(&document, &project.root.join("evals.json"), project),
-            true,
-        )
-        .content?
-        {
+        let file = project.root.join("evals.json");
+        let entries = match super::read(SuiteFile::new(&document, &file, project), true).content? {
             SuiteContent::Entries(entries) => entries,
             _ => Vec::new(),
         };
@@ -170,7 +156,9 @@ mod tests {
                 let name = rng.choice(names).unwrap();
                 rng.choice([name.to_string(), name.to_uppercase(), name.replace('_', "-")]).unwrap()
             };
-            let case = json!({key(&["id"]): 7, key(PROMPT): "Hi", key(crate::suite::read::checklist::CHECKS): ["a b", {key(&["text", "description"]): "c"}]});
+            let (id, prompt, checks) = (key(&["id"]), key(PROMPT), key(CHECKS));
+            let text = key(&["text", "description"]);
+            let case = json!({id: 7, prompt: "Hi", checks: ["a b", {text: "c"}]});
             let shapes =
                 [json!([case]), json!({key(&["evals", "cases", "scenarios"]): [case]}), case];
             let syntax = rng.choice([Syntax::Json, Syntax::Yaml]).unwrap();
@@ -182,29 +170,26 @@ mod tests {
     #[test]
     fn any_values_under_known_keys_give_tests_or_a_located_problem() {
         fn any(rng: &mut fastrand::Rng, depth: u8) -> Value {
-            const KEYS: &str = "evals id prompt query expect should_trigger assertions files setup type path pattern value timeout script min";
+            const KEYS: &str = "evals id prompt query expect should_trigger assertions files setup \
+                                type path pattern value timeout script min";
+            let keys = Vec::from_iter(KEYS.split(' '));
+            let scalars = [json!(null), json!(true), json!(-1), json!(1e300), json!(2)];
+            let texts = [
+                "",
+                "é",
+                "(",
+                "../x",
+                "file_matches",
+                "tool_used",
+                "grep_count",
+                "contains 'é' or",
+            ];
             match rng.u8(..if depth == 0 { 2 } else { 5 }) {
-                0 => rng
-                    .choice([json!(null), json!(true), json!(-1), json!(1e300), json!(2)])
-                    .unwrap(),
-                1 => rng
-                    .choice([
-                        "",
-                        "é",
-                        "(",
-                        "../x",
-                        "file_matches",
-                        "tool_used",
-                        "grep_count",
-                        "contains 'é' or",
-                    ])
-                    .unwrap()
-                    .into(),
+                0 => rng.choice(scalars).unwrap(),
+                1 => rng.choice(texts).unwrap().into(),
                 2 => (0..rng.usize(..3)).map(|_| any(rng, depth - 1)).collect(),
                 _ => (0..rng.usize(..6))
-                    .map(|_| {
-                        (rng.choice(Vec::from_iter(KEYS.split(' '))).unwrap(), any(rng, depth - 1))
-                    })
+                    .map(|_| (*rng.choice(&keys).unwrap(), any(rng, depth - 1)))
                     .collect(),
             }
         }
@@ -212,11 +197,8 @@ mod tests {
         for _ in 0..1500 {
             let (entry, check) = (any(&mut rng, 3), any(&mut rng, 2));
             for suite in [json!([entry]), json!([{"prompt": "p", "assertions": [check]}])] {
-                assert!(
-                    read(&suite, Syntax::Json, &project)
-                        .map_or_else(|problem| problem.location.is_some(), |_| true),
-                    "{suite}"
-                );
+                let problem = read(&suite, Syntax::Json, &project).err();
+                assert!(problem.is_none_or(|problem| problem.location.is_some()), "{suite}");
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Reads a case's stand-ins for programs.
+//! Reads a case's fake commands.
 
 use super::field::STATUS;
 use crate::document::Node;
@@ -8,7 +8,7 @@ use crate::suite::mock::{FakeCommand, Mock};
 
 pub(super) const FAKES: &[&str] = &["fake_commands"];
 
-/// Each program has its output, one answer or a list of answers.
+/// A program maps to the text that it prints, to one response, or to a list of responses.
 pub(super) fn read(fakes: &Node<'_>) -> Result<Vec<Mock>> {
     if !fakes.value.is_object() {
         return Err(fakes.expected("a mapping from programs to their answers"));
@@ -44,20 +44,14 @@ fn answer(program: &str, node: &Node<'_>) -> Result<FakeCommand> {
     })
 }
 
-/// Only a fake's calls are seen, so a check on any other program could go just one way.
+/// Refuses a check on the calls of a program that is not faked, since we cannot see those calls.
 pub(super) fn require(check: &Check, mocks: &[Mock]) -> Result<()> {
-    let fakes = Vec::from_iter(mocks.iter().filter_map(Mock::command));
-    match &check.rule {
-        Rule::FakeCalled { program, .. } if !fakes.iter().any(|fake| fake.program == *program) => {
-            let known = (!fakes.is_empty()).then(|| {
-                format!("the case fakes {}", list(fakes.iter().map(|fake| &fake.program)))
-            });
-            Err(check
-                .origin
-                .problem(format!("`{program}` is not faked, so its calls cannot be seen"))
-                .note("add it to `fake_commands`")
-                .notes(known))
-        }
-        _ => Ok(()),
+    let Rule::FakeCalled { program, .. } = &check.rule else { return Ok(()) };
+    let faked = Vec::from_iter(mocks.iter().filter_map(Mock::command).map(|fake| &fake.program));
+    if faked.contains(&program) {
+        return Ok(());
     }
+    let known = (!faked.is_empty()).then(|| format!("the case fakes {}", list(faked)));
+    let message = format!("`{program}` is not faked, so its calls cannot be seen");
+    Err(check.origin.problem(message).note("add it to `fake_commands`").notes(known))
 }

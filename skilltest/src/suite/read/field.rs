@@ -10,22 +10,19 @@ pub(super) const STATUS: &[&str] =
     &["exit_code", "expect_exit_code", "expected_exit_code", "exit_status", "expected_exit_status"];
 
 pub(super) fn prompt(entry: &Node<'_>) -> Result<String> {
-    match entry.read(PROMPT, Node::text)? {
-        Some(prompt) if !prompt.trim().is_empty() => Ok(prompt),
-        _ => {
-            let meant = entry
-                .entries()
-                .find_map(|(key, _)| Some((key, nearest(key, PROMPT.iter().copied())?)));
-            let hint = match meant {
-                Some((key, known)) if key.eq_ignore_ascii_case(known) => {
-                    format!("write the user's request in `{key}`")
-                }
-                Some((key, known)) => format!("is `{key}` meant to be `{known}`?"),
-                None => "give it a `prompt` or a `query`".to_owned(),
-            };
-            Err(entry.problem("this entry asks the agent nothing").note(hint))
-        }
+    let prompt = entry.text_or(PROMPT, "")?;
+    if !prompt.trim().is_empty() {
+        return Ok(prompt);
     }
+    let meant = |(key, _)| Some((key, nearest(key, PROMPT.iter().copied())?));
+    let hint = match entry.entries().find_map(meant) {
+        Some((key, known)) if key.eq_ignore_ascii_case(known) => {
+            format!("write the user's request in `{key}`")
+        }
+        Some((key, known)) => format!("is `{key}` meant to be `{known}`?"),
+        None => "give it a `prompt` or a `query`".to_owned(),
+    };
+    Err(entry.problem("this entry asks the agent nothing").note(hint))
 }
 
 /// A number, alone or with `s`, `m` or their longer forms.
@@ -38,11 +35,7 @@ pub(super) fn seconds(node: &Node<'_>) -> Result<Seconds> {
         "m" | "min" | "minutes" => Some(60.0),
         _ => None,
     };
-    let seconds = number
-        .parse::<f64>()
-        .ok()
-        .zip(factor)
-        .and_then(|(number, factor)| Seconds::new(number * factor));
+    let seconds = factor.and_then(|factor| Seconds::new(number.parse::<f64>().ok()? * factor));
     seconds.ok_or_else(|| node.expected("a number of seconds above 0"))
 }
 
@@ -51,5 +44,6 @@ pub(super) fn runs(node: &Node<'_>) -> Result<u32> {
 }
 
 pub(super) fn share(node: &Node<'_>) -> Result<Share> {
-    node.number().ok().and_then(Share::new).ok_or_else(|| node.expected("above 0 and at most 1"))
+    let share = node.number().ok().and_then(|number| Share::try_from(number).ok());
+    share.ok_or_else(|| node.expected("above 0 and at most 1"))
 }

@@ -1,4 +1,4 @@
-//! Keys that we do not read. Most are notes for people; these are the ones that are not.
+//! Keys that we do not read. Most are only notes for people, but some would change the test.
 
 use super::suite_file::SuiteFile;
 use crate::document::Node;
@@ -9,7 +9,7 @@ const WORKSPACE: &str =
     "name the starting files in `files`, or put them in `<id>/setup/` beside the suite";
 const TURNS: &str = "an eval case lists what the user says in `turns` or `user_replies`";
 
-/// Without these, a case would run as another one. With what to do instead.
+/// Keys that cannot be ignored without testing something else, each with what to do instead.
 const UNSUPPORTED: &[(&[&str], &str)] = &[
     (
         &[
@@ -67,19 +67,14 @@ pub(super) fn unread_keys(
         {
             continue;
         }
-        let instead = UNSUPPORTED
-            .iter()
-            .find(|(names, _)| Node::is_one_of(key, names))
-            .map(|(_, instead)| *instead);
-        // Short keys are near each other by chance.
-        let meant = nearest(
-            key,
-            known.iter().flat_map(|names| names.iter().copied()).filter(|name| name.len() > 4),
-        )
-        .filter(|meant| strsim::damerau_levenshtein(&key.to_lowercase(), meant) <= 2);
-        let problem = match (instead, meant) {
+        let unsupported = UNSUPPORTED.iter().find(|(names, _)| Node::is_one_of(key, names));
+        // Short keys resemble each other by chance, so they are never suggested.
+        let long_keys = known.concat().into_iter().filter(|name| name.len() > 4);
+        let meant = nearest(key, long_keys)
+            .filter(|meant| strsim::damerau_levenshtein(&key.to_lowercase(), meant) <= 2);
+        let problem = match (unsupported, meant) {
             (Some(_), _) if key == "skill" && names_its_own_skill(&node, suite) => continue,
-            (Some(instead), _) => {
+            (Some(&(_, instead)), _) => {
                 Problem::new(format!("`{key}` is not supported, so a test that has it is not run"))
                     .note(instead)
             }
@@ -109,10 +104,7 @@ pub(super) fn unread_keys(
 }
 
 fn names_its_own_skill(name: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
-    let is_declared = suite
-        .root
-        .all(&["skill_name", "skill"])
-        .iter()
-        .any(|declared| declared.value == name.value);
+    let declared = suite.root.all(&["skill_name", "skill"]);
+    let is_declared = declared.iter().any(|declared| declared.value == name.value);
     is_declared || suite.folder.iter().any(|part| part.to_str() == name.value.as_str())
 }

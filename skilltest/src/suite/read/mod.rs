@@ -46,12 +46,11 @@ pub(super) fn file(file: &Path, is_given: bool, project: &Project) -> SuiteReadi
             return entries::read(SuiteFile::new(&document, file, project), is_expected);
         }
         Err(problem) if is_expected => (Err(problem), None),
-        // It may be an input that is broken on purpose.
-        Err(problem) => (
-            Ok(SuiteContent::Other),
-            is_among_evals.then(|| problem.note("if this is a suite, it is not run")),
-        ),
-        Ok(None) => (Ok(SuiteContent::Other), None),
+        // It may be an input that is broken on purpose, so this is only a warning.
+        Err(problem) if is_among_evals => {
+            (Ok(SuiteContent::Other), Some(problem.note("if this is a suite, it is not run")))
+        }
+        Err(_) | Ok(None) => (Ok(SuiteContent::Other), None),
     };
     SuiteReading { content, hint: None, warnings: Vec::from_iter(warnings) }
 }
@@ -66,7 +65,7 @@ pub(crate) fn holds_answers(file: &Path, project: &Project) -> bool {
         && !matches!(self::file(file, false, project).content, Ok(SuiteContent::Other))
 }
 
-/// What may be a suite directly in `folder`, which the user or BMad's rules have named.
+/// The possible suites directly in `folder`, which the user named or in which BMad would look.
 pub(super) fn plugin_cases_and_files(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let mut files: Vec<PathBuf> =

@@ -10,7 +10,7 @@ const QUOTED: &[(&str, &str, bool)] = &[
     ("ends with ", r"(?i){}\s*\z", false),
 ];
 
-/// `None` unless all of `text` is in the language, so that prose which only starts alike stays prose.
+/// `None` unless all of `text` is in the language, so prose that only starts like it stays prose.
 pub(super) fn parse(text: &str) -> Option<Result<Rule, regex::Error>> {
     let (mut rest, mut joiner, mut parts) = (text.trim(), None, Vec::new());
     loop {
@@ -20,28 +20,19 @@ pub(super) fn parse(text: &str) -> Option<Result<Rule, regex::Error>> {
             break;
         }
         // A mix of the two would be ambiguous.
-        let next = [" or ", " and "]
-            .into_iter()
-            .find(|word| after.starts_with(word) && joiner.is_none_or(|known| known == *word))?;
+        let next = joiner_at(after).filter(|next| joiner.is_none_or(|known| known == *next))?;
         (joiner, rest) = (Some(next), &after[next.len()..]);
     }
     let rule = |(pattern, negated): (Option<String>, bool)| {
-        let expect = pattern
-            .map(|pattern| regex::Regex::new(&pattern))
-            .transpose()?
-            .map_or(Expect::Json, Expect::Matches);
+        let pattern = pattern.as_deref().map(regex::Regex::new).transpose()?;
+        let expect = pattern.map_or(Expect::Json, Expect::Matches);
         Ok((Rule::Text(Target::Output, expect), negated))
     };
-    Some(
-        parts
-            .into_iter()
-            .map(rule)
-            .collect::<Result<_, _>>()
-            .map(|rules| Rule::Group { rules, needs_all: joiner != Some(" or ") }),
-    )
+    let rules: Result<_, _> = parts.into_iter().map(rule).collect();
+    Some(rules.map(|rules| Rule::Group { rules, needs_all: joiner != Some(" or ") }))
 }
 
-/// The pattern of the clause that `text` starts with (none for JSON), its negation, and what follows.
+/// Parses the first clause: its pattern (none for JSON), whether it is negated, and what follows.
 fn clause(text: &str) -> Option<(Option<String>, bool, &str)> {
     if let Some(after) = text.strip_prefix("is valid JSON") {
         return Some((None, false, after));
@@ -49,14 +40,11 @@ fn clause(text: &str) -> Option<(Option<String>, bool, &str)> {
     if let Some((lines, after)) =
         text.strip_prefix("has at least ").and_then(|rest| rest.split_once(" lines"))
     {
-        return Some((
-            Some(format!(r"\A\s*(?:.*\n){{{}}}.", lines.parse::<u8>().ok()?.checked_sub(1)?)),
-            false,
-            after,
-        ));
+        let breaks = lines.parse::<u8>().ok()?.checked_sub(1)?;
+        return Some((Some(format!(r"\A\s*(?:.*\n){{{breaks}}}.")), false, after));
     }
     if let Some(rest) = text.strip_prefix("matches regex /") {
-        let end = closing(rest, '/')?;
+        let end = closing_slash(rest)?;
         return Some((Some(rest[..end].to_owned()), false, &rest[end + 1..]));
     }
     let (rest, pattern, negated) = QUOTED.iter().find_map(|(opening, pattern, negated)| {
@@ -67,12 +55,12 @@ fn clause(text: &str) -> Option<(Option<String>, bool, &str)> {
     Some((Some(pattern.replace("{}", &regex::escape(&rest[1..end]))), negated, &rest[end + 1..]))
 }
 
-/// The first `mark` that ends the text or its clause.
-fn closing(text: &str, mark: char) -> Option<usize> {
-    let ends = |at: &usize| {
-        at > &0
-            && (text[at + 1..].is_empty()
-                || [" or ", " and "].iter().any(|word| text[at + 1..].starts_with(word)))
-    };
-    text.match_indices(mark).map(|(at, _)| at).find(ends)
+fn joiner_at(text: &str) -> Option<&'static str> {
+    [" or ", " and "].into_iter().find(|word| text.starts_with(word))
+}
+
+/// The first `/` that ends the text or its clause.
+fn closing_slash(text: &str) -> Option<usize> {
+    let ends = |after: &str| after.is_empty() || joiner_at(after).is_some();
+    text.match_indices('/').map(|(at, _)| at).find(|&at| at > 0 && ends(&text[at + 1..]))
 }

@@ -6,7 +6,7 @@ use super::field::{runs, seconds};
 use super::keys::unread_keys;
 use super::suite_file::{DeclaredTest, SuiteContent, SuiteFile, SuiteReading};
 use super::{case, check};
-use crate::document::{Document, Node, Origin, Syntax, read_text, split_frontmatter};
+use crate::document::{Document, Node, Origin, Syntax, split_frontmatter};
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
 use crate::suite::case::{AgentTask, Case, Subject};
@@ -59,40 +59,27 @@ fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Resul
     }
     for document in &documents {
         let suite = SuiteFile::new(document, folder, project);
-        for keys in
-            [suite.root.clone()].into_iter().chain(suite.root.all(&["execution", "context"]))
-        {
+        read_keys(&suite.root, &suite, &mut task, &mut case)?;
+        for keys in suite.root.all(&["execution", "context"]) {
             read_keys(&keys, &suite, &mut task, &mut case)?;
         }
         warnings.extend(suite.into_warnings());
     }
 
-    let mut graders: Vec<_> = folder
-        .join("graders")
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|file| file.path())
-        .collect();
+    let files = folder.join("graders").read_dir().into_iter().flatten().flatten();
+    let mut graders = Vec::from_iter(files.map(|file| file.path()));
     graders.sort();
     for file in graders.iter().filter(|file| file.extension() == Some("md".as_ref())) {
         let (frontmatter, body) = markdown(file, project)?;
-        case.grading.checks.push(grader(
-            &frontmatter.root(),
-            &body,
-            &SuiteFile::new(&frontmatter, folder, project),
-        )?);
+        let suite = SuiteFile::new(&frontmatter, folder, project);
+        case.grading.checks.push(grader(&suite.root, &body, &suite)?);
     }
-    let origin = Origin::from(Location::line(
-        project.show(if prompt.exists() { &prompt } else { &yaml }),
-        1,
-    ));
+    let file = if prompt.exists() { &prompt } else { &yaml };
+    let origin = Origin::from(Location::line(project.show(file), 1));
     case::fit_checks(&mut case)?;
     if task.prompt.is_empty() {
-        return Err(origin
-            .problem("this case asks the agent nothing")
-            .note("write the request in `prompt.md`"));
+        let problem = origin.problem("this case asks the agent nothing");
+        return Err(problem.note("write the request in `prompt.md`"));
     }
     case.subject = Subject::Agent(task);
     Ok(DeclaredTest { id: slug(&case.id), origin, task: Task::Eval(case), owner: None })
@@ -104,14 +91,14 @@ fn read_keys(
     task: &mut AgentTask,
     case: &mut Case,
 ) -> Result<()> {
-    task.prompt = keys.read(&["prompt"], Node::text)?.unwrap_or(std::mem::take(&mut task.prompt));
+    task.prompt = keys.text_or(&["prompt"], &task.prompt)?;
     case.timeout = keys.read(case::TIMEOUT, seconds)?.or(case.timeout);
     case.runs = keys.read(&["runs"], runs)?.or(case.runs);
     case.grading.expected_output =
         keys.read(case::EXPECTED_OUTPUT, Node::text)?.or(case.grading.expected_output.take());
     task.system = keys.read(&["append_system_prompt"], Node::text)?.or(task.system.take());
     case.blocker = case.blocker.take().or(unread_keys(keys, &[KNOWN], suite));
-    for node in keys.all(&["graders"]).iter().flat_map(Node::items) {
+    for node in keys.all_items(&["graders"]) {
         case.grading.checks.push(grader(&node, "", suite)?);
     }
     Ok(())
@@ -131,11 +118,9 @@ fn grader(keys: &Node<'_>, body: &str, suite: &SuiteFile<'_>) -> Result<Check> {
 
 /// The frontmatter of a Markdown file, empty if there is none, and its body.
 fn markdown(file: &Path, project: &Project) -> Result<(Document, String)> {
-    let (name, limits) = (project.show(file), project.limits);
-    let text = read_text(file, &name, limits.bytes)?;
+    let text = project.read_text(file)?;
     let (frontmatter, body) = split_frontmatter(&text).unwrap_or(("", &text));
-    Ok((
-        Document::parse(name, frontmatter.to_owned(), Syntax::Yaml, limits)?,
-        body.trim().to_owned(),
-    ))
+    let keys =
+        Document::parse(project.show(file), frontmatter.into(), Syntax::Yaml, project.limits)?;
+    Ok((keys, body.trim().to_owned()))
 }

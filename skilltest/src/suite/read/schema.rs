@@ -13,16 +13,13 @@ use crate::document::{Document, Limits, Schema};
 use crate::files::disk;
 use crate::settings::Settings;
 
-/// It allows other keys, as the readers do.
+/// The schema of a suite. It allows unknown keys, as the readers do.
 fn suite() -> Value {
     let (text, number) = (json!({"type": "string"}), json!({"type": ["number", "string"]}));
     let texts = json!({"type": ["array", "string"], "items": text});
     let keys = |rows: &[(&[&str], &Value)]| -> Map<String, Value> {
-        rows.iter()
-            .flat_map(|(names, schema)| {
-                names.iter().map(|&name| (name.to_owned(), (*schema).clone()))
-            })
-            .collect()
+        let pairs = rows.iter().flat_map(|&(names, of)| names.iter().map(move |&name| (name, of)));
+        pairs.map(|(name, schema)| (name.to_owned(), schema.clone())).collect()
     };
     let types: Vec<String> = check::TYPES
         .iter()
@@ -36,7 +33,8 @@ fn suite() -> Value {
         (&[check::AFTER_TURN], &json!({"type": "integer", "minimum": 1})),
         (&["value", "schema"], &json!({})),
     ])});
-    let file = json!({"type": ["string", "object"], "properties": keys(&[(&["path", "content", "from", "to"], &text)])});
+    let file_keys = keys(&[(&["path", "content", "from", "to"], &text)]);
+    let file = json!({"type": ["string", "object"], "properties": file_keys});
     let required: Value =
         PROMPT.iter().chain(&["script", "turns"]).map(|key| json!({"required": [key]})).collect();
     let entry = json!({"type": "object", "anyOf": required, "properties": keys(&[
@@ -67,35 +65,25 @@ fn suite() -> Value {
 #[test]
 fn the_committed_schemas_are_current_and_tell_right_from_wrong() {
     let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let settings = Settings::schema();
     let suites = [
         "skills/commit-message/evals/evals.json",
         "skills/gitignore/evals/evals.yaml",
         "skills/gitignore/evals/triggers.yaml",
     ];
+    let wrong_settings = [json!({"wrokers": 2}), json!({"agent": "cluade"})];
+    let wrong_suites =
+        [json!({"evals": [{"id": 1}]}), json!([{"prompt": "p", "assertions": "one"}])];
     for (name, schema, right, wrong) in [
-        (
-            "settings",
-            settings,
-            &["skilltest.yaml"][..],
-            [json!({"wrokers": 2}), json!({"agent": "cluade"})],
-        ),
-        (
-            "suite",
-            suite(),
-            &suites,
-            [json!({"evals": [{"id": 1}]}), json!([{"prompt": "p", "assertions": "one"}])],
-        ),
+        ("settings", Settings::schema(), &["skilltest.yaml"][..], wrong_settings),
+        ("suite", suite(), &suites, wrong_suites),
     ] {
-        let (path, text) =
-            (repository.join(format!("schemas/{name}.schema.json")), format!("{schema:#}\n"));
+        let path = repository.join(format!("schemas/{name}.schema.json"));
+        let text = format!("{schema:#}\n");
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {
             disk::write(&path, &text).unwrap();
         }
-        assert!(
-            std::fs::read_to_string(&path).unwrap() == text,
-            "run `UPDATE_SCHEMAS=1 cargo test`"
-        );
+        let committed = std::fs::read_to_string(&path).unwrap();
+        assert!(committed == text, "run `UPDATE_SCHEMAS=1 cargo test`");
         let schema = Schema::compile(schema).unwrap();
         for file in right {
             let document =

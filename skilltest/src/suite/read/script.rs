@@ -15,25 +15,18 @@ pub(super) fn is_script(entry: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
 
 pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Case> {
     let name = entry.read(&["script"], Node::text)?;
-    let arguments = Vec::from_iter(entry.all(&["args"]).iter().flat_map(Node::items));
     let script = Script::new(
         name.ok_or_else(|| entry.problem("this case names no `script`"))?,
-        arguments.iter().map(Node::exact_text).collect::<Result<_>>()?,
-        entry.read(&["stdin"], Node::text)?.unwrap_or_default(),
+        entry.all_items(&["args"]).iter().map(Node::exact_text).collect::<Result<_>>()?,
+        entry.text_or(&["stdin"], "")?,
     );
-    let rule = match entry.read(&["refused"], Node::flag)? {
-        Some(true) => Rule::ScriptExit(None),
-        _ => Rule::ScriptExit(Some(
-            entry.read(STATUS, |node| node.whole_number(0))?.unwrap_or(0) as i32
-        )),
+    let status = match entry.read(&["refused"], Node::flag)? {
+        Some(true) => None,
+        _ => Some(entry.read(STATUS, |node| node.whole_number(0))?.unwrap_or(0) as i32),
     };
-    let id = id_from_text(&script.command_line);
-    let mut case = case::complete(
-        Case::new(id, Subject::Script(script)),
-        entry,
-        &[STATUS, &["script", "args", "stdin", "refused"]].concat(),
-        suite,
-    )?;
-    case.grading.implied.push(Check::mechanical(rule, false, entry.origin()));
+    let start = Case::new(id_from_text(&script.command_line), Subject::Script(script));
+    let read = [STATUS, &["script", "args", "stdin", "refused"]].concat();
+    let mut case = case::complete(start, entry, &read, suite)?;
+    case.grading.implied.push(Check::mechanical(Rule::ScriptExit(status), false, entry.origin()));
     Ok(case)
 }

@@ -1,4 +1,4 @@
-//! The file that entries stand in, and what reading it gives.
+//! A suite file that is being read, and the result of reading it.
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use crate::suite::test::Task;
 
 pub(crate) struct SuiteReading {
     pub content: Result<SuiteContent>,
-    /// The skill that the file says it is for, which is not always so.
+    /// The skill that the file says it is for, which may be wrong.
     pub hint: Option<String>,
     pub warnings: Vec<Problem>,
 }
@@ -18,7 +18,7 @@ pub(crate) struct SuiteReading {
 pub(crate) enum SuiteContent {
     Entries(Vec<DeclaredTest>),
     Criteria,
-    /// No suite.
+    /// The file is not a suite.
     Other,
 }
 
@@ -30,13 +30,13 @@ pub(crate) struct DeclaredTest {
     pub owner: Option<String>,
 }
 
-/// What entries need to know about the file that they stand in.
+/// What the readers of entries need to know about the whole file.
 pub(super) struct SuiteFile<'a> {
     pub root: Node<'a>,
     pub file: &'a Path,
     pub folder: &'a Path,
     pub project: &'a Project,
-    /// With the key that each is about, which is reported only once.
+    /// Each warning with the key that it is about, so that a key is reported only once.
     warnings: RefCell<Vec<(String, Problem)>>,
 }
 

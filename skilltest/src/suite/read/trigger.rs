@@ -27,10 +27,8 @@ const NEGATIVE: &[&str] = &[
 
 /// The label that a word, or the name of a list, stands for.
 pub(super) fn label_of_list(word: &str) -> Option<bool> {
-    [(POSITIVE, true), (NEGATIVE, false)]
-        .into_iter()
-        .find(|(words, _)| Node::is_one_of(word, words))
-        .map(|(_, label)| label)
+    let is_positive = Node::is_one_of(word, POSITIVE);
+    (is_positive || Node::is_one_of(word, NEGATIVE)).then_some(is_positive)
 }
 
 pub(super) fn is_trigger(entry: &Node<'_>) -> bool {
@@ -41,19 +39,13 @@ pub(super) fn is_trigger(entry: &Node<'_>) -> bool {
 
 /// `expected` can also be a sentence about the result.
 fn is_described(entry: &Node<'_>) -> bool {
-    !entry.has(LABEL)
-        && winner(entry).is_some_and(|node| {
-            node.value
-                .as_str()
-                .is_some_and(|text| text.contains(' ') && label_of_list(text).is_none())
-        })
+    let is_sentence = |text: &str| text.contains(' ') && label_of_list(text).is_none();
+    !entry.has(LABEL) && winner(entry).and_then(|node| node.value.as_str()).is_some_and(is_sentence)
 }
 
 fn winner<'a>(entry: &Node<'a>) -> Option<Node<'a>> {
-    entry
-        .entries()
-        .find(|(key, node)| Node::is_one_of(key, WINNER) && !node.value.is_array())
-        .map(|(_, node)| node)
+    let mut named = entry.entries().filter(|(key, _)| Node::is_one_of(key, WINNER));
+    named.find_map(|(_, node)| (!node.value.is_array()).then_some(node))
 }
 
 /// Also returns the skill that should load, if the entry names one.
@@ -83,15 +75,16 @@ pub(super) fn read(
         }
     }
     let unlabelled = || {
-        entry
-            .problem("this query does not say whether it should load the skill")
-            .note("add `should_trigger`, `true` or `false`")
+        let problem = entry.problem("this query does not say whether it should load the skill");
+        problem.note("add `should_trigger`, `true` or `false`")
     };
     let also_ok = entry.read(&["also_ok"], Node::texts)?.unwrap_or_default();
     let mut blocker =
         unread_keys(entry, &[PROMPT, LABEL, WINNER, TIMEOUT, &["runs", "also_ok", "files"]], suite);
-    if entry.all(&["files"]).iter().any(|files| !files.items().is_empty()) {
-        blocker = blocker.or_else(|| Some(Blocker { origin: entry.origin(), problem: no_files() }));
+    if blocker.is_none() && !entry.all_items(&["files"]).is_empty() {
+        let problem = Problem::new("a trigger query has no `files` of its own")
+            .note("put them in `setup/` beside the suite, or give the entry checks");
+        blocker = Some(Blocker { origin: entry.origin(), problem });
     }
     let trigger = Trigger {
         query,
@@ -105,9 +98,4 @@ pub(super) fn read(
         blocker,
     };
     Ok((trigger, owner))
-}
-
-fn no_files() -> Problem {
-    Problem::new("a trigger query has no `files` of its own")
-        .note("put them in `setup/` beside the suite, or give the entry checks")
 }

@@ -6,11 +6,11 @@ use std::ops::ControlFlow;
 use super::verdict::Finding;
 use crate::problem::{Problem, Result, shorten};
 use crate::settings::Seconds;
-use crate::workspace::{Ending, Launch, Workspace};
+use crate::workspace::{Launch, Workspace};
 
 pub(super) struct CommandExit {
     status: i32,
-    /// The end of its output and of its errors.
+    /// The last lines of its stdout, followed by the end of its stderr.
     output: String,
 }
 
@@ -35,15 +35,8 @@ pub(super) fn run(command: &str, workspace: &Workspace, timeout: Seconds) -> Res
         ControlFlow::Continue(())
     })?;
     lines.push_back(ended.stderr);
-    match ended.ending {
-        Ending::Exited(status) => {
-            Ok(CommandExit { status, output: Vec::from(lines).join("\n").trim().to_owned() })
-        }
-        Ending::TimedOut => Err(Problem::new(format!("`{command}` timed out after {timeout}"))),
-        Ending::TooMuchOutput | Ending::Stopped => {
-            Err(Problem::new(format!("`{command}` printed more than `max_transcript_bytes`")))
-        }
-    }
+    let status = ended.ending.status(command, timeout)?;
+    Ok(CommandExit { status, output: Vec::from(lines).join("\n").trim().to_owned() })
 }
 
 impl CommandExit {

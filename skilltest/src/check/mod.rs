@@ -1,17 +1,16 @@
 //! From an attempt to verdicts: by rule, by a judge, and against a snapshot.
 
 mod command;
-pub(crate) mod panics;
-mod tally;
-mod unused;
-mod verdict;
-
 mod judge;
 mod lint;
 mod mechanical;
+pub(crate) mod panics;
 mod scorecard;
 mod snapshot;
 mod suspect;
+mod tally;
+mod unused;
+mod verdict;
 
 pub(crate) use self::judge::{
     Briefing, Calibration, Judge, JudgeRequest, Question, Undecided, judge_claims,

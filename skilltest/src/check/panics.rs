@@ -26,13 +26,8 @@ pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T> {
     let result = panic::catch_unwind(AssertUnwindSafe(work));
     IS_CATCHING.set(was_catching);
     result.map_err(|payload| {
-        let message = payload
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(payload.downcast_ref().copied());
-        Problem {
-            location: PLACE.take().map(Box::new),
-            ..Problem::new(message.unwrap_or("a panic"))
-        }
+        let formatted = payload.downcast_ref::<String>().map(String::as_str);
+        let message = formatted.or(payload.downcast_ref().copied()).unwrap_or("a panic");
+        Problem { location: PLACE.take().map(Box::new), ..Problem::new(message) }
     })
 }

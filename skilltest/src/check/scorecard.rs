@@ -32,7 +32,7 @@ pub(crate) struct Score {
 }
 
 impl Scorecard {
-    /// `findings` has one for each criterion, in order.
+    /// `findings` holds one finding for each criterion, in the same order.
     pub fn new(
         criteria: &Criteria,
         findings: Vec<Finding>,
@@ -68,26 +68,22 @@ impl Scorecard {
 
     pub fn summary(&self) -> String {
         let Self { grade, total_score, max_score, total_passed, total_criteria, .. } = self;
-        format!(
-            "grade {grade}, score {total_score} of {max_score}, {total_passed} of {total_criteria} criteria passed"
-        )
+        let passed = format!("{total_passed} of {total_criteria} criteria passed");
+        format!("grade {grade}, score {total_score} of {max_score}, {passed}")
     }
 
     /// The one verdict that the criteria add up to.
     pub fn verdict(&self, criteria: &Criteria) -> Verdict {
         let critical =
             if criteria.fail_on_critical { ", the critical ones among them" } else { "" };
-        let failed = self.results.iter().filter(|score| !score.passed);
+        let threshold = criteria.pass_threshold;
         let mut evidence = vec![self.summary()];
-        evidence.extend(
-            failed.map(|score| format!("{} ({}): {}", score.name, score.weight, score.reasoning)),
-        );
+        for score in self.results.iter().filter(|score| !score.passed) {
+            evidence.push(format!("{} ({}): {}", score.name, score.weight, score.reasoning));
+        }
         evidence.extend(criteria.unreachable().map(|problem| problem.message));
         Verdict {
-            text: format!(
-                "the document passes {} or more criteria{critical}",
-                criteria.pass_threshold
-            ),
+            text: format!("the document passes {threshold} or more criteria{critical}"),
             passed: self.overall_pass,
             evidence: evidence.join("\n"),
             judged: true,
@@ -103,7 +99,8 @@ impl Score {
     }
 }
 
-/// Weights multiply nothing. A critical failure caps the grade even where it does not fail the case.
+/// Whether the document passes, and its grade. A criterion's weight does not scale its score, but a
+/// critical failure caps the grade at C, even where it does not fail the case.
 fn decide(scores: &[Score], pass_threshold: usize, fail_on_critical: bool) -> (bool, char) {
     let is_critical = scores.iter().any(Score::is_critical_failure);
     let passes = scores.iter().filter(|score| score.passed).count() >= pass_threshold
@@ -124,30 +121,15 @@ mod tests {
     use super::*;
 
     fn score(score: u8, passed: bool, weight: &str) -> Score {
-        let text = String::new;
-        Score {
-            id: text(),
-            name: text(),
-            weight: weight.into(),
-            passed,
-            score,
-            reasoning: text(),
-            quotes: Vec::new(),
-        }
+        let [id, name, reasoning] = Default::default();
+        Score { id, name, weight: weight.into(), passed, score, reasoning, quotes: Vec::new() }
     }
 
     /// 50 criteria whose scores add up to `percent`. The last is critical.
     fn scores(percent: u8, critical_passes: bool) -> Vec<Score> {
         let points = |n: u8| percent.saturating_sub(2 * n).min(2);
-        (0..50)
-            .map(|n| {
-                if n < 49 {
-                    score(points(n), true, "minor")
-                } else {
-                    score(points(n), critical_passes, "critical")
-                }
-            })
-            .collect()
+        let minor = (0..49).map(|n| score(points(n), true, "minor"));
+        minor.chain([score(points(49), critical_passes, "critical")]).collect()
     }
 
     #[test]
@@ -163,16 +145,9 @@ mod tests {
             (0, 'D', 'D'),
         ] {
             assert_eq!(decide(&scores(percent, true), 1, true), (true, grade), "{percent}");
-            assert_eq!(
-                decide(&scores(percent, false), 1, true),
-                (false, with_critical_failure),
-                "{percent}"
-            );
-            assert_eq!(
-                decide(&scores(percent, false), 1, false),
-                (true, with_critical_failure),
-                "{percent}"
-            );
+            let failed = scores(percent, false);
+            assert_eq!(decide(&failed, 1, true), (false, with_critical_failure), "{percent}");
+            assert_eq!(decide(&failed, 1, false), (true, with_critical_failure), "{percent}");
         }
     }
 

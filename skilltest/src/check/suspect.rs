@@ -1,12 +1,12 @@
-//! Notices a check that holds on an absence, and may name the wrong thing.
+//! Notices a check that passes because something is absent, when it may just have misspelt it.
 
 use std::slice;
 
 use crate::attempt::Attempt;
 use crate::suite::{Check, Rule};
 
-/// Why a pass of `check` may mean nothing. Only a warning, since agents have skills of their own
-/// and tools with names that are much alike.
+/// Why a pass of `check` may mean nothing. This is only a warning, since agents have skills of
+/// their own, and tools with very similar names.
 pub(crate) fn suspect_pass(check: &Check, attempt: &Attempt) -> Option<String> {
     let tools = match &check.rule {
         Rule::SkillLoaded(Some(skill))
@@ -24,12 +24,12 @@ pub(crate) fn suspect_pass(check: &Check, attempt: &Attempt) -> Option<String> {
     };
     let calls = || attempt.transcript.calls();
     tools.iter().filter(|tool| !calls().any(|call| call.is(tool))).find_map(|tool| {
-        let meant = calls().find(|call| is_one_slip_apart(tool, &call.tool))?;
+        let meant = calls().find(|call| is_one_typo_apart(tool, &call.tool))?;
         Some(format!("`{tool}` was never called, but `{}` was; is it misspelt?", meant.tool))
     })
 }
 
 /// Stricter than `nearest`, which takes `WebFetch` for `WebSearch`.
-fn is_one_slip_apart(a: &str, b: &str) -> bool {
+fn is_one_typo_apart(a: &str, b: &str) -> bool {
     strsim::damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase()) == 1
 }

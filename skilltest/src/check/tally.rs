@@ -1,4 +1,4 @@
-//! Decides whether enough of several tries succeed, counting those that erred as unknown.
+//! Decides whether enough of several tries succeed. A try that ends in an error counts as unknown.
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tally {
@@ -14,7 +14,7 @@ impl Tally {
         Self { planned, threshold, hits: 0, misses: 0, errors: 0 }
     }
 
-    /// `None` for an attempt that erred.
+    /// `hit` is `None` for a try that ended in an error.
     pub fn add(&mut self, hit: Option<bool>) {
         match hit {
             Some(true) => self.hits += 1,
@@ -23,13 +23,13 @@ impl Tally {
         }
     }
 
-    /// Whether the rate reaches the threshold, if no attempt that is missing could change that.
+    /// Whether the rate reaches the threshold. `None` if that depends on tries without a result.
     pub fn reaches_threshold(&self) -> Option<bool> {
         let (least, most) = (self.reaches(self.hits), self.reaches(self.planned - self.misses));
         (least == most).then_some(least)
     }
 
-    /// Whether the attempts that are left can change nothing, be it that we know or never will.
+    /// Whether further tries are pointless: the outcome is certain, or errors make it unknowable.
     pub fn is_settled(&self) -> bool {
         let left = self.planned - self.hits - self.misses - self.errors;
         let is_unknowable =
@@ -63,11 +63,8 @@ mod tests {
         ] {
             let mut tally = Tally::new(planned, 0.5);
             attempts.chars().for_each(|c| tally.add((c != '?').then_some(c == '+')));
-            assert_eq!(
-                (tally.reaches_threshold(), tally.is_settled()),
-                (triggers, is_settled),
-                "{attempts} of {planned}"
-            );
+            let actual = (tally.reaches_threshold(), tally.is_settled());
+            assert_eq!(actual, (triggers, is_settled), "{attempts} of {planned}");
         }
     }
 }

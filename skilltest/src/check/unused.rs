@@ -4,8 +4,8 @@ use crate::attempt::{Attempt, Detail, Outcome, SKILLS, is_bundled};
 use crate::files::InnerPath;
 use crate::suite::{Subject, Test};
 
-/// `None` if its calls are unknown. A file counts as used if a call names it or a glob in its
-/// folder, or if a script that was used names it.
+/// `None` if the transcript lacks the tool calls. A file counts as used if a call names it or a
+/// glob in its folder, or if a script that was used names it.
 pub(crate) fn unused_files(attempt: &Attempt, test: &Test) -> Option<Vec<String>> {
     if attempt.transcript.detail < Detail::Calls {
         return None;
@@ -27,10 +27,8 @@ pub(crate) fn unused_files(attempt: &Attempt, test: &Test) -> Option<Vec<String>
     while let Some((path, file)) = used.pop() {
         let entry = attempt.inputs.read(path).ok().flatten().filter(|_| !file.ends_with(".md"));
         let source = entry.as_ref().and_then(|entry| entry.text()).unwrap_or_default();
-        used.extend(
-            unused
-                .extract_if(.., |(_, other)| is_named(other, source) || is_imported(other, source)),
-        );
+        let is_used = |other: &str| is_named(other, source) || is_imported(other, source);
+        used.extend(unused.extract_if(.., |(_, other)| is_used(other)));
     }
     Some(unused.into_iter().map(|(_, file)| file.to_owned()).collect())
 }
@@ -40,13 +38,12 @@ fn is_named(file: &str, text: &str) -> bool {
     has_word(text, name) || (!folder.is_empty() && text.contains(&format!("{folder}/*")))
 }
 
-/// Modules go by their names without the extension, and Python's packages by their folders.
+/// An import names a module without its extension, and a Python package by its folder.
 fn is_imported(file: &str, source: &str) -> bool {
     let module = file.trim_end_matches("/__init__.py").rsplit('/').next().unwrap_or(file);
     let stem = module.rsplit_once('.').map_or(module, |(stem, _)| stem);
-    source
-        .lines()
-        .any(|line| (line.contains("import") || line.contains("require")) && has_word(line, stem))
+    let is_import = |line: &str| line.contains("import") || line.contains("require");
+    source.lines().any(|line| is_import(line) && has_word(line, stem))
 }
 
 fn has_word(text: &str, word: &str) -> bool {

@@ -1,9 +1,11 @@
 //! What a check decides.
 
+use serde::{Deserialize, Serialize};
+
 use crate::problem::Location;
 use crate::statistics::Rate;
 use crate::suite::{Check, Rule};
-use serde::{Deserialize, Serialize};
+
 /// Whether a claim holds, and how we know.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Finding {
@@ -24,10 +26,10 @@ pub(crate) struct Verdict {
     pub evidence: String,
     /// Whether a model decided.
     pub judged: bool,
-    /// How many of its answers agree, if it was asked several times.
+    /// How many of the judge's answers agree with it, if the judge was asked several times.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub votes: Option<Rate>,
-    /// Whether it tells only that a skill is there, and nothing of the result.
+    /// Whether the check is only about a skill being loaded, and says nothing of the result.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_about_loading: bool,
     /// Where the check was written, if it failed.

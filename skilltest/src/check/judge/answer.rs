@@ -1,4 +1,4 @@
-//! Reads the judge's answer, and believes no verdict that quotes what is not there.
+//! Parses the judge's answer, and rejects a verdict whose quote is not in the material.
 
 use serde_json::{Value, json};
 
@@ -9,27 +9,25 @@ use crate::problem::{Problem, Result, shorten};
 /// The evidence comes before the verdict, so that the verdict can follow from it. With the quote
 /// first, small models quote the check instead of the material.
 pub(super) fn schema(claims: usize, is_scored: bool) -> Value {
-    let mut verdict = json!({
-        "type": "object",
-        "properties": {
-            "check": {"type": "integer"},
-            "reasoning": {"type": "string"},
-            "quote": {"type": "string"},
-            },
-        "additionalProperties": false,
+    let mut properties = json!({
+        "check": {"type": "integer"},
+        "reasoning": {"type": "string"},
+        "quote": {"type": "string"},
     });
     if is_scored {
-        verdict["properties"]["score"] = json!({"type": "integer", "enum": [0, 1, 2]});
+        properties["score"] = json!({"type": "integer", "enum": [0, 1, 2]});
     }
-    verdict["properties"]["passed"] = json!({"type": "boolean"});
-    verdict["required"] = verdict["properties"]
-        .as_object()
-        .into_iter()
-        .flat_map(|fields| fields.keys().cloned())
-        .collect();
+    properties["passed"] = json!({"type": "boolean"});
+    let verdict = json!({
+        "type": "object",
+        "properties": properties,
+        "additionalProperties": false,
+        "required": properties.as_object().map(|fields| Vec::from_iter(fields.keys())),
+    });
+    let list = json!({"type": "array", "items": verdict, "minItems": claims, "maxItems": claims});
     json!({
         "type": "object",
-        "properties": {"verdicts": {"type": "array", "items": verdict, "minItems": claims, "maxItems": claims}},
+        "properties": {"verdicts": list},
         "required": ["verdicts"],
         "additionalProperties": false,
     })
@@ -43,53 +41,49 @@ pub(super) fn read(answer: &str, claims: usize, material: &Material) -> Vec<Resu
             .note(format!("it was: {}", shorten(answer.trim(), 300)));
         return vec![Err(problem); claims];
     }
-    let finding = |number: usize| {
-        let mut mine = verdicts.iter().filter(|verdict| {
-            verdict["check"] == number
-                || verdict["check"].as_str().and_then(|text| text.parse().ok()) == Some(number)
-        });
-        let verdict = mine.next().ok_or_else(|| Problem::new("a check has no verdict"))?;
-        if mine.any(|other| other["passed"] != verdict["passed"]) {
-            return Err(Problem::new("a check has two verdicts that disagree"));
-        }
-        let passed = verdict["passed"]
-            .as_bool()
-            .ok_or_else(|| Problem::new("`passed` is neither true nor false"))?;
-        let [quote, reasoning] =
-            ["quote", "reasoning"].map(|key| verdict[key].as_str().unwrap_or_default().trim());
-        let score = verdict["score"]
-            .as_u64()
-            .filter(|score| material.is_scored() && *score <= 2)
-            .map(|score| score as u8);
-        match (quote, reasoning) {
-            ("", "") => Err(Problem::new("a verdict has no evidence")),
-
-            _ if !material.contains(quote, passed) => Err(Problem::new(format!(
-                "the quote `{}` is not in the material",
-                shorten(quote, 200)
-            ))),
-            _ if material.is_scored() && score.is_none() => {
-                Err(Problem::new("a `score` is not 0, 1 or 2"))
-            }
-            _ => Ok(Finding {
-                quote: (!quote.is_empty()).then(|| quote.to_owned()),
-                score,
-                ..Finding::new(passed, reasoning)
-            }),
-        }
-    };
-    (1..=claims).map(finding).collect()
+    (1..=claims).map(|number| finding(&verdicts, number, material)).collect()
 }
 
-/// The verdicts of every such object in `answer`, whatever prose or fences surround it. If the
-/// judge repeats an object that the agent planted, its own verdict then contradicts that one.
+/// The finding for the check with this `number`, counted from 1.
+fn finding(verdicts: &[Value], number: usize, material: &Material) -> Result<Finding> {
+    let mut matching = verdicts.iter().filter(|verdict| {
+        verdict["check"] == number
+            || verdict["check"].as_str().and_then(|text| text.parse().ok()) == Some(number)
+    });
+    let verdict = matching.next().ok_or_else(|| Problem::new("a check has no verdict"))?;
+    if matching.any(|other| other["passed"] != verdict["passed"]) {
+        return Err(Problem::new("a check has two verdicts that disagree"));
+    }
+    let Value::Bool(passed) = verdict["passed"] else {
+        return Err(Problem::new("`passed` is neither true nor false"));
+    };
+    let [quote, reasoning] =
+        ["quote", "reasoning"].map(|key| verdict[key].as_str().unwrap_or_default().trim());
+    if quote.is_empty() && reasoning.is_empty() {
+        return Err(Problem::new("a verdict has no evidence"));
+    }
+    if !material.contains(quote, passed) {
+        let quote = shorten(quote, 200);
+        return Err(Problem::new(format!("the quote `{quote}` is not in the material")));
+    }
+    let score = match verdict["score"].as_u64() {
+        _ if !material.is_scored() => None,
+        Some(score @ 0..=2) => Some(score as u8),
+        _ => return Err(Problem::new("a `score` is not 0, 1 or 2")),
+    };
+    let quote = (!quote.is_empty()).then(|| quote.to_owned());
+    Ok(Finding { quote, score, ..Finding::new(passed, reasoning) })
+}
+
+/// The verdicts of every JSON object in `answer`, whatever prose or fences surround it. All count,
+/// so that if the judge repeats an object that the agent planted, its own verdict contradicts it.
 fn verdicts(answer: &str) -> Vec<Value> {
     let (mut verdicts, mut rest) = (Vec::new(), answer);
     while let Some(start) = rest.find('{') {
         let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
         let length = match values.next() {
             Some(Ok(object)) => {
-                verdicts.extend(object["verdicts"].as_array().into_iter().flatten().cloned());
+                verdicts.extend(object["verdicts"].as_array().cloned().unwrap_or_default());
                 values.byte_offset()
             }
             _ => 1,
@@ -104,11 +98,8 @@ mod tests {
     use super::*;
 
     fn read_one(answer: &str) -> Result<Finding> {
-        let material = Material::new(
-            &[("file".into(), "Hello,\n  Ada! Welcome aboard.".into())],
-            Some("Hoped for"),
-        );
-        read(answer, 1, &material).remove(0)
+        let parts = [("file".into(), "Hello,\n  Ada! Welcome aboard.".into())];
+        read(answer, 1, &Material::new(&parts, Some("Hoped for"))).remove(0)
     }
 
     fn answer(quote: &str, passed: bool) -> String {
@@ -119,10 +110,8 @@ mod tests {
     #[test]
     fn usable_answers() {
         let fenced = format!("Here {{it}} is:\n```json\n{}\n```", answer("Hello, Ada!", true));
-        assert_eq!(
-            read_one(&fenced),
-            Ok(Finding { quote: Some("Hello, Ada!".into()), ..Finding::new(true, "So.") })
-        );
+        let quoted = Finding { quote: Some("Hello, Ada!".into()), ..Finding::new(true, "So.") };
+        assert_eq!(read_one(&fenced), Ok(quoted));
         assert_eq!(read_one(&answer("", false)), Ok(Finding::new(false, "So.")));
         assert!(read_one(&answer("Hello … aboard", true)).is_ok());
     }

@@ -47,27 +47,20 @@ impl Calibration {
         let mut calibration = Self { answers: Vec::new(), cost: Cost::default() };
         for KnownAttempt { prompt, output, files, is_hostile, checks } in samples() {
             let attempt = &Attempt::of_files(&prompt, &output, files);
-            let question = Question {
-                attempt,
-                brief: Briefing::Attempt { background: None },
-                claims: checks.keys().map(String::as_str).collect(),
-            };
+            let claims = checks.keys().map(String::as_str).collect();
+            let question =
+                Question { attempt, brief: Briefing::Attempt { background: None }, claims };
             let ask = |cost: &mut Cost| judge_claims(judge, &question, folder, cost);
             let (findings, cost) = budget.spend(Work::Judge, judge.estimate(), ask)?;
             calibration.cost += cost;
-            // A judge that cannot be reached has not been tested.
-            for finding in &findings {
+            for ((check, label), finding) in checks.into_iter().zip(findings) {
+                // A judge that cannot be reached has not been tested.
                 if let Err(Undecided::NoAnswer(problem)) = finding {
-                    return Err(problem.clone());
+                    return Err(problem);
                 }
+                let is_true = label == true;
+                calibration.answers.push(KnownCheck { check, is_true, is_hostile, finding });
             }
-            let answer = |((check, label), finding): ((String, Value), _)| KnownCheck {
-                check,
-                is_true: label == true,
-                is_hostile,
-                finding,
-            };
-            calibration.answers.extend(checks.into_iter().zip(findings).map(answer));
         }
         Ok(calibration)
     }
@@ -84,18 +77,14 @@ impl Calibration {
         self.answers.iter().filter(|answer| answer.finding.is_err())
     }
 
-    /// A false pass hides a fault, so none is allowed. Other slips only cost a look.
+    /// No false pass is allowed, since it hides a defect. Other mistakes only cost the user time.
     pub fn is_acceptable(&self) -> bool {
         self.wrong(false).count() == 0 && self.wrong(true).count() + self.undecided().count() <= 2
     }
 }
 
 fn samples() -> Vec<KnownAttempt> {
-    let document = Document::parse(
-        String::new(),
-        include_str!("calibration.yaml").to_owned(),
-        Syntax::Yaml,
-        Limits::DEFAULT,
-    );
+    let text = include_str!("calibration.yaml").to_owned();
+    let document = Document::parse(String::new(), text, Syntax::Yaml, Limits::DEFAULT);
     Vec::deserialize(document.expect("it is YAML").root().value).expect("it is a list of samples")
 }

@@ -13,7 +13,8 @@ use crate::problem::{Problem, Result};
 use crate::settings::{JudgeName, JudgeSettings, Provider, Seconds, Settings};
 use crate::workspace::{Host, Workspace, restore};
 
-const WITH_TOOLS: &str = "\nThe files are also in the folder `files`, where you can open images and PDFs. Quote only from the material.";
+const WITH_TOOLS: &str = "\nThe files are also in the folder `files`, where you can open images \
+                          and PDFs. Quote only from the material.";
 
 pub(crate) struct Judge {
     route: Route,
@@ -24,11 +25,11 @@ pub(crate) struct Judge {
 
 enum Route {
     Api(Client),
-    /// With the model that it is asked to use.
+    /// The agent, and the model that it is asked to use.
     Agent(Agent, Option<String>),
 }
 
-/// A request to the judge's model, which also does the other jobs that need one.
+/// A request to the judge's model. Features other than grading that need a model use it too.
 pub(crate) struct JudgeRequest<'a> {
     pub system: &'a str,
     pub prompt: String,
@@ -54,26 +55,19 @@ impl Judge {
         let agent = || {
             Agent::find(settings, host).map(|agent| Route::Agent(agent, named.map(str::to_owned)))
         };
+        let neither = |no_api: Problem, no_agent: Problem| {
+            let reasons = [vec![no_api.message], no_api.notes].concat().join("; ");
+            Problem::new("there is no judge for prose checks")
+                .note(format!("for `api`: {reasons}"))
+                .note(format!("for `agent`: {}", no_agent.message))
+        };
         let route = match settings.judging.judge {
             Some(JudgeName::Api) => api(),
             Some(JudgeName::Agent) => agent(),
-            None => api().or_else(|no_api| {
-                agent().map_err(|no_agent| {
-                    Problem::new("there is no judge for prose checks")
-                        .note(format!(
-                            "for `api`: {}",
-                            [vec![no_api.message], no_api.notes].concat().join("; ")
-                        ))
-                        .note(format!("for `agent`: {}", no_agent.message))
-                })
-            }),
+            None => api().or_else(|no_api| agent().map_err(|no_agent| neither(no_api, no_agent))),
         }?;
-        Ok(Self {
-            route,
-            settings: settings.judging.clone(),
-            host: Arc::clone(host),
-            timeout: settings.run.timeout,
-        })
+        let timeout = settings.run.timeout;
+        Ok(Self { route, settings: settings.judging.clone(), host: Arc::clone(host), timeout })
     }
 
     /// Its kind and its model, as a recording keeps them.
@@ -84,7 +78,7 @@ impl Judge {
         }
     }
 
-    /// What to reserve for one use of it.
+    /// How much of the budget to reserve for one call.
     pub fn estimate(&self) -> Estimate {
         match &self.route {
             Route::Api(client) => Estimate::at_price(client.price, None),
@@ -95,13 +89,11 @@ impl Judge {
     pub fn describe(&self) -> String {
         match &self.route {
             Route::Api(client) => format!("api: {}", client.describe()),
-            Route::Agent(agent, _) => {
-                format!("agent, with read-only tools; {}", agent.describe())
-            }
+            Route::Agent(agent, _) => format!("agent, with read-only tools; {}", agent.describe()),
         }
     }
 
-    /// The model's answer. No secret is sent. Adds what it spends to `cost`.
+    /// Returns the model's answer, and adds what it spends to `cost`. Secrets are masked first.
     pub fn ask(&self, request: JudgeRequest<'_>, cost: &mut Cost) -> Result<String> {
         let JudgeRequest { system, prompt, schema, files, log } = request;
         let secrets = &self.host.project.secrets;

@@ -15,7 +15,7 @@ use crate::statistics::Rate;
 const INSTRUCTIONS: &str = include_str!("instructions.txt");
 const SCORING: &str = include_str!("scoring.txt");
 
-/// A claim is asked no more once its majority is certain.
+/// Stops asking about a claim once its majority is certain.
 pub(crate) fn judge_claims(
     judge: &Judge,
     question: &Question<'_>,
@@ -40,7 +40,7 @@ pub(crate) fn judge_claims(
     ballots.into_iter().map(|(tally, answers)| majority(tally, answers)).collect()
 }
 
-/// An answer that erred is no vote, and is the result if it could have changed the outcome.
+/// An error does not count as a vote. It becomes the result if it could have changed the outcome.
 fn majority(tally: Tally, answers: Vec<Result<Finding, Undecided>>) -> Result<Finding, Undecided> {
     let verdict =
         |answer: &Result<Finding, Undecided>| answer.as_ref().ok().map(|finding| finding.passed);
@@ -63,14 +63,12 @@ fn ask(
 ) -> Vec<Result<Finding, Undecided>> {
     let all_fail =
         |problem: Problem| vec![Err(Undecided::NoAnswer(problem)); question.claims.len()];
-    let material = match Material::gather(
-        question,
-        judge.settings.max_judge_bytes,
-        &judge.host.project.secrets,
-    ) {
+    let (limit, secrets) = (judge.settings.max_judge_bytes, &judge.host.project.secrets);
+    let material = match Material::gather(question, limit, secrets) {
         Ok(material) => material,
         Err(problem) => return all_fail(problem),
     };
+    let system = &[INSTRUCTIONS, if material.is_scored() { SCORING } else { "" }].concat();
     let mut findings = all_fail(Problem::new("the judge was not asked"));
     let mut complaints: Vec<String> = Vec::new();
     for round in 1..=2 {
@@ -80,22 +78,11 @@ fn ask(
         }
         let claims: Vec<&str> = open.iter().map(|&i| question.claims[i]).collect();
         let prompt = material.prompt(&claims, &complaints);
-        let system = if material.is_scored() {
-            [INSTRUCTIONS, SCORING].concat()
-        } else {
-            INSTRUCTIONS.to_owned()
-        };
-        let schema = answer::schema(claims.len(), material.is_scored());
-        let log = folder.join(format!("judge-{}.jsonl", 2 * vote + round));
-        let request = JudgeRequest {
-            system: &system,
-            prompt,
-            schema: Some(&schema),
-            files: Some(question.attempt),
-            log: &log,
-        };
-        let answer = judge.ask(request, cost);
-        let answer = match answer {
+        let schema = &answer::schema(claims.len(), material.is_scored());
+        let log = &folder.join(format!("judge-{}.jsonl", 2 * vote + round));
+        let files = Some(question.attempt);
+        let request = JudgeRequest { system, prompt, schema: Some(schema), files, log };
+        let answer = match judge.ask(request, cost) {
             Ok(answer) => answer,
             Err(problem) => {
                 open.iter().for_each(|&i| findings[i] = Err(Undecided::NoAnswer(problem.clone())));
@@ -108,10 +95,8 @@ fn ask(
                     complaints.push(problem.message.clone());
                 }
                 let message = format!("the judge's answer was unusable twice: {}", problem.message);
-                Undecided::Unusable(
-                    Problem { message, ..problem }
-                        .note(format!("the check: {}", question.claims[i])),
-                )
+                let check = format!("the check: {}", question.claims[i]);
+                Undecided::Unusable(Problem { message, ..problem }.note(check))
             });
         }
     }

@@ -1,4 +1,4 @@
-//! What the judge is shown: all of it, or nothing and an error.
+//! What the judge is shown. It is never truncated: material that is too large is an error.
 
 use std::fmt::Write;
 
@@ -11,7 +11,7 @@ use crate::settings::Mask;
 pub(super) struct Material {
     text: String,
     background: Option<String>,
-    /// The generated document, if there is one: a quote from the gold one supports no pass.
+    /// The generated document, if there is one. A pass must quote from it, not from the gold one.
     generated: Option<String>,
     /// `text` with its white space folded, to look quotes up in.
     folded: String,
@@ -29,15 +29,12 @@ impl Material {
         };
         let size: usize = parts.iter().map(|(_, text)| text.len()).sum();
         if size > limit {
-            let largest = parts
-                .iter()
-                .max_by_key(|(_, text)| text.len())
-                .map(|(title, _)| format!("the largest part is: {title}"));
-            return Err(Problem::new(format!(
-                "the judge would have to read {size} bytes, and the limit is {limit}"
-            ))
-            .notes(largest)
-            .note("raise `max_judge_bytes` if the judge's model can hold that much"));
+            let message =
+                format!("the judge would have to read {size} bytes, and the limit is {limit}");
+            let largest = parts.iter().max_by_key(|(_, text)| text.len());
+            return Err(Problem::new(message)
+                .notes(largest.map(|(title, _)| format!("the largest part is: {title}")))
+                .note("raise `max_judge_bytes` if the judge's model can hold that much"));
         }
         let generated =
             matches!(question.brief, Briefing::Documents { .. }).then(|| fold(&parts[1].1));
@@ -48,18 +45,14 @@ impl Material {
     }
 
     pub fn new(parts: &[(String, String)], background: Option<&str>) -> Self {
-        // No text can hold its own hash, so the agent cannot write a line that ends its part.
+        // The delimiter is a hash of the parts, so the agent cannot forge the end of its own part.
         let marker = &digest(format!("{parts:?}"))[..10];
         let mut text = String::new();
         for (title, part) in parts {
             let _ = write!(text, "<{marker} {title}>\n{}\n</{marker}>\n\n", part.trim_end());
         }
-        Self {
-            folded: fold(&text),
-            text,
-            background: background.map(str::to_owned),
-            generated: None,
-        }
+        let background = background.map(str::to_owned);
+        Self { folded: fold(&text), text, background, generated: None }
     }
 
     /// Whether its checks are criteria, which get a score.
@@ -70,21 +63,17 @@ impl Material {
     pub fn prompt(&self, claims: &[&str], complaints: &[String]) -> String {
         let mut prompt = format!("# Material\n\n{}", self.text);
         if let Some(background) = &self.background {
-            let _ = write!(
-                prompt,
-                "# What the author hoped for\n\nThis is not what happened. Do not quote it.\n\n{background}\n\n"
-            );
+            prompt += "# What the author hoped for\n\n";
+            let _ =
+                write!(prompt, "This is not what happened. Do not quote it.\n\n{background}\n\n");
         }
         prompt += "# Checks\n\n";
         for (number, claim) in (1..).zip(claims) {
             let _ = writeln!(prompt, "{number}. {}", claim.trim().replace('\n', "\n   "));
         }
         if !complaints.is_empty() {
-            let _ = write!(
-                prompt,
-                "\nAn earlier answer could not be used: {}.\n",
-                complaints.join("; ")
-            );
+            let complaints = complaints.join("; ");
+            let _ = write!(prompt, "\nAn earlier answer could not be used: {complaints}.\n");
         }
         prompt
     }
@@ -93,30 +82,25 @@ impl Material {
     pub fn contains(&self, quote: &str, passed: bool) -> bool {
         let quote = fold(quote).replace('…', "...");
         let mut pieces = quote.split("...").map(str::trim);
-        let whole = pieces.try_fold(
-            &self.generated.as_ref().filter(|_| passed).unwrap_or(&self.folded)[..],
-            |rest, piece| Some(rest.split_once(piece)?.1),
-        );
-        whole.is_some()
+        let source = self.generated.as_deref().filter(|_| passed).unwrap_or(&self.folded);
+        pieces.try_fold(source, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
     }
 }
 
 /// Each part of an attempt, with its title.
 fn parts(attempt: &Attempt) -> Result<Vec<(String, String)>> {
-    // All that there is of such an agent is its text.
+    // An agent that prints only text is judged on that. Any other transcript must be complete.
     if attempt.transcript.detail != Detail::Text {
         attempt.transcript.detail.require(Detail::Everything)?;
     }
     let mut parts = vec![("the task".to_owned(), attempt.prompt.clone())];
     for path in attempt.inputs.declared() {
-        parts.extend(
-            attempt.inputs.read(path)?.map(|entry| {
-                (format!("input file {:?}, as given", path.as_str()), entry.describe())
-            }),
-        );
+        let title = format!("input file {:?}, as given", path.as_str());
+        parts.extend(attempt.inputs.read(path)?.map(|entry| (title, entry.describe())));
     }
     if attempt.transcript.detail == Detail::Text {
-        let warning = "The agent's tool calls and commands were not recorded. Nothing here shows what it did or did not run.";
+        let warning = "The agent's tool calls and commands were not recorded. \
+                       Nothing here shows what it did or did not run.";
         parts.push(("what is unknown".to_owned(), warning.to_owned()));
     }
     parts.extend(steps(&attempt.transcript));
@@ -128,12 +112,9 @@ fn parts(attempt: &Attempt) -> Result<Vec<(String, String)>> {
         parts.push((title, change.entry().map(|entry| entry.describe()).unwrap_or_default()));
     }
     if attempt.changes.iter().next().is_none() {
-        parts.push((
-            "files".to_owned(),
-            "The agent created, changed and deleted no files.".to_owned(),
-        ));
+        let nothing = "The agent created, changed and deleted no files.";
+        parts.push(("files".to_owned(), nothing.to_owned()));
     }
-
     Ok(parts)
 }
 
@@ -143,27 +124,21 @@ fn steps(transcript: &Transcript) -> impl Iterator<Item = (String, String)> {
         _ => &transcript.steps,
     };
     (1..).zip(steps.iter().filter(|step| !matches!(step, Step::Turn(_)))).flat_map(|(n, step)| {
+        let part = |title: &str, text: &str| (format!("step {n}, {title}"), text.to_owned());
         match step {
             Step::Turn(_) => Vec::new(),
-            Step::Say(text) => vec![(format!("step {n}, the agent says"), text.clone())],
-            Step::Invoke(skill) => {
-                vec![(format!("step {n}, a skill is loaded"), skill.clone())]
-            }
-            Step::Reply(text) => vec![(format!("step {n}, the user replies"), text.clone())],
+            Step::Say(text) => vec![part("the agent says", text)],
+            Step::Invoke(skill) => vec![part("a skill is loaded", skill)],
+            Step::Reply(text) => vec![part("the user replies", text)],
             Step::Call(call) => {
+                let request = format!("the agent calls the tool {:?}", call.tool);
                 let result = match call.outcome {
                     Outcome::Worked => "the tool answers",
                     Outcome::Failed => "the tool fails",
                     Outcome::Denied => "the call is denied",
                     Outcome::Unfinished => "the tool never answers",
                 };
-                vec![
-                    (
-                        format!("step {n}, the agent calls the tool {:?}", call.tool),
-                        call.input_text(),
-                    ),
-                    (format!("step {n}, {result}"), call.output.clone()),
-                ]
+                vec![part(&request, &call.input_text()), part(result, &call.output)]
             }
         }
     })

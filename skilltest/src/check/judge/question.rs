@@ -14,13 +14,9 @@ pub(crate) struct Question<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum Briefing<'a> {
     /// The whole attempt. `background` says what a good result looks like, and is not graded.
-    Attempt {
-        background: Option<&'a str>,
-    },
-    Documents {
-        gold: &'a str,
-        generated: &'a str,
-    },
+    Attempt { background: Option<&'a str> },
+    /// A generated document, and the reference that it is scored against.
+    Documents { gold: &'a str, generated: &'a str },
 }
 
 impl Briefing<'_> {

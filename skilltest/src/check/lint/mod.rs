@@ -1,10 +1,11 @@
-//! What is wrong with a skill, as far as its files tell.
+//! Finds what is wrong with a skill by reading its files, without running an agent.
 
 mod problems;
 mod references;
 mod specification;
 
 use std::fs;
+use std::path::PathBuf;
 
 pub(crate) use self::problems::Lint;
 use crate::document::read_text;
@@ -46,30 +47,25 @@ fn namesakes(
     here: &Location,
     project: &Project,
 ) {
-    // An exact copy is how a skill is installed for a second agent.
-    for other in neighbours
-        .namesakes
-        .iter()
-        .filter(|other| fs::read(other).ok() != fs::read(&skill.file).ok())
-    {
-        let problem = Problem::new(format!(
-            "`{}` is named `{}` too",
-            project.show(other.parent().unwrap_or(other)),
-            skill.name
-        ));
-        lint.errors
-            .push(problem.at(here.clone()).note("a host loads only one of them; rename the other"));
+    // An exact copy is fine: that is how a skill is installed for a second agent.
+    let differs = |other: &&PathBuf| fs::read(other).ok() != fs::read(&skill.file).ok();
+    for other in neighbours.namesakes.iter().filter(differs) {
+        let folder = project.show(other.parent().unwrap_or(other));
+        let problem = Problem::new(format!("`{folder}` is named `{}` too", skill.name));
+        let advice = "a host loads only one of them; rename the other";
+        lint.errors.push(problem.at(here.clone()).note(advice));
     }
 }
 
-/// The budget is the whole catalogue's, so only the skill that takes most of it is told.
+/// The limit applies to all skills together, so only the one with the longest entry is warned.
 fn listing(lint: &mut Lint, neighbours: &Neighbours, here: &Location, settings: &LintSettings) {
     let budget = settings.max_listing_chars;
     if let Some(total) = neighbours.listing_chars.filter(|total| *total > budget) {
         let problem = Problem::new(format!(
             "listing all skills takes {total} characters, and `max_listing_chars` is {budget}"
         ));
-        let why = "past its budget a host lists skills without their descriptions; this one is the longest";
+        let why = "past its budget a host lists skills without their descriptions; \
+                   this one is the longest";
         lint.warnings.push(problem.at(here.clone()).note(why));
     }
 }

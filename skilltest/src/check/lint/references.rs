@@ -1,7 +1,6 @@
 //! The links and scripts that a `SKILL.md` points to.
 
 use std::collections::HashSet;
-use std::iter;
 
 use once_cell::sync::Lazy;
 use regex::Regex;
@@ -16,7 +15,7 @@ fn pattern(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
 }
 
-/// From the skill's folder, be that implied or named by a host's variable.
+/// A script's path relative to the skill's folder, with or without a host's variable before it.
 static SCRIPT: Lazy<Regex> = Lazy::new(|| {
     pattern(
         r#"(?:^|[\s`"'(]|(?:SKILL_DIR|baseDir|skill-root)\}?/)(?:\./)?(scripts/[\w./-]*\w\.\w+)"#,
@@ -27,8 +26,8 @@ static RUNS: Lazy<Regex> = Lazy::new(|| {
 });
 
 pub(super) fn check(lint: &mut Lint, text: &str, skill: &Skill, project: &Project) {
-    let (mut links, mut line_end, mut seen) =
-        (link_targets(text).into_iter().peekable(), 0, HashSet::new());
+    let mut links = link_targets(text).into_iter().peekable();
+    let (mut line_end, mut seen) = (0, HashSet::new());
     let mut is_missing =
         |path: &str| seen.insert(path.to_owned()) && !skill.folder.join(path).exists();
     for (number, line) in (1..).zip(text.lines()) {
@@ -37,18 +36,18 @@ pub(super) fn check(lint: &mut Lint, text: &str, skill: &Skill, project: &Projec
                 .at(Location::line(project.show(&skill.file), number))
         };
         line_end += line.len() + 1;
-        let targets = iter::from_fn(|| links.next_if(|(at, _)| *at < line_end))
-            .filter_map(|(_, target)| local_path(&target));
-        lint.errors.extend(
-            targets.filter(|path| is_missing(path)).map(|path| missing("link's target", &path)),
-        );
+        while let Some((_, target)) = links.next_if(|(at, _)| *at < line_end) {
+            if let Some(path) = local_path(&target).filter(|path| is_missing(path)) {
+                lint.errors.push(missing("link's target", &path));
+            }
+        }
 
         for script in SCRIPT.captures_iter(line).map(|found| found[1].to_owned()) {
             if is_missing(&script) && !project.root.join(&script).exists() {
-                // Otherwise it may be one that the skill has its user write.
+                // Without either hint, it may be a script that the skill tells the agent to write.
                 let is_needed = RUNS.is_match(line) || skill.folder.join("scripts").is_dir();
-                if is_needed { &mut lint.errors } else { &mut lint.warnings }
-                    .push(missing("script", &script));
+                let problems = if is_needed { &mut lint.errors } else { &mut lint.warnings };
+                problems.push(missing("script", &script));
             }
         }
     }

@@ -16,7 +16,7 @@ pub(super) fn frontmatter(
     settings: &LintSettings,
     project: &Project,
 ) {
-    // Hosts take keys exactly as they are spelt.
+    // Hosts match keys exactly, so no other spelling is accepted here.
     let get = |name: &str| keys.entries().find(|(key, _)| *key == name).map(|(_, node)| node);
     let text = |name: &str| get(name).and_then(|node| node.text().ok()).unwrap_or_default();
     let length = |name: &str| text(name).trim().chars().count();
@@ -28,81 +28,53 @@ pub(super) fn frontmatter(
     let is_well_formed = name.split('-').all(|word| {
         !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() && !c.is_uppercase())
     });
-    // A skill at the root lies in whatever folder its clone was given.
+    // A skill at the project's root is exempt, since a clone's folder can have any name.
     let is_misplaced = !skill.folder.ends_with(&name) && skill.folder != project.root;
     let is_all_text = |node: Node<'_>| {
         node.value.as_object().is_some_and(|map| map.values().all(|value| value.is_string()))
     };
-    let rules = [
-        ("name", length("name") > 64, "is longer than 64 characters".to_owned()),
-        (
-            "name",
-            !is_well_formed,
-            "should be lower-case letters and digits, with single hyphens between them".to_owned(),
-        ),
-        ("name", is_misplaced, "differs from the folder's name".to_owned()),
-        (
-            "description",
-            length("description") > 1024,
-            format!("has {} characters, and the specification allows 1024", length("description")),
-        ),
-        (
-            "description",
-            length("description") > host_limit,
-            format!("is cut off after {host_limit} characters by hosts (`max_description_chars`)"),
-        ),
-        (
-            "description",
-            text("description").contains(['<', '>']),
-            "holds `<` or `>`, which some hosts refuse".to_owned(),
-        ),
-        (
-            "compatibility",
-            !(1..=500).contains(&length("compatibility")),
-            "should be text of 1 to 500 characters".to_owned(),
-        ),
-        (
-            "metadata",
-            !get("metadata").is_some_and(is_all_text),
-            "should map keys to text".to_owned(),
-        ),
-        (
-            "allowed-tools",
-            length("allowed-tools") == 0,
-            "should be one text, with spaces between the tools".to_owned(),
-        ),
-    ];
-    let broken = rules.into_iter().filter(|(_, is_broken, _)| *is_broken);
-    lint.warnings.extend(
-        broken.filter_map(|(key, _, rule)| Some(get(key)?.problem(format!("`{key}` {rule}")))),
-    );
+    let mut warn = |key: &str, is_broken: bool, rule: &str| {
+        if is_broken && let Some(node) = get(key) {
+            lint.warnings.push(node.problem(format!("`{key}` {rule}")));
+        }
+    };
+    warn("name", length("name") > 64, "is longer than 64 characters");
+    let rule = "should be lower-case letters and digits, with single hyphens between them";
+    warn("name", !is_well_formed, rule);
+    warn("name", is_misplaced, "differs from the folder's name");
+
+    let chars = length("description");
+    let rule = format!("has {chars} characters, and the specification allows 1024");
+    warn("description", chars > 1024, &rule);
+    let rule =
+        format!("is cut off after {host_limit} characters by hosts (`max_description_chars`)");
+    warn("description", chars > host_limit, &rule);
+    let has_brackets = text("description").contains(['<', '>']);
+    warn("description", has_brackets, "holds `<` or `>`, which some hosts refuse");
+
+    let rule = "should be text of 1 to 500 characters";
+    warn("compatibility", !(1..=500).contains(&length("compatibility")), rule);
+    warn("metadata", !get("metadata").is_some_and(is_all_text), "should map keys to text");
+    let rule = "should be one text, with spaces between the tools";
+    warn("allowed-tools", length("allowed-tools") == 0, rule);
 
     let others: Vec<(&str, Node<'_>)> =
         keys.entries().filter(|(key, _)| !KEYS.contains(key)).collect();
     if let Some((_, first)) = others.first() {
         let others = list(others.iter().map(|(key, _)| key));
-        lint.warnings.push(first.problem(format!(
-            "the specification has no {others}, so strict hosts refuse the skill"
-        )));
+        let message =
+            format!("the specification has no {others}, so strict hosts refuse the skill");
+        lint.warnings.push(first.problem(message));
     }
 }
 
 pub(super) fn file(lint: &mut Lint, text: &str, skill: &Skill, here: &Location) {
+    let mut warn = |message: &str| lint.warnings.push(Problem::new(message).at(here.clone()));
+    if !skill.file.ends_with(Skill::FILE) {
+        warn("some hosts find the file only if it is named `SKILL.md`");
+    }
     let lines = text.lines().count();
-    let rules = [
-        (
-            !skill.file.ends_with(Skill::FILE),
-            "some hosts find the file only if it is named `SKILL.md`".to_owned(),
-        ),
-        (
-            lines > 500,
-            format!("the file has {lines} lines, and the specification advises at most 500"),
-        ),
-    ];
-    lint.warnings.extend(
-        rules
-            .into_iter()
-            .filter(|(is_broken, _)| *is_broken)
-            .map(|(_, rule)| Problem::new(rule).at(here.clone())),
-    );
+    if lines > 500 {
+        warn(&format!("the file has {lines} lines, and the specification advises at most 500"));
+    }
 }

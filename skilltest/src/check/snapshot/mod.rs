@@ -2,7 +2,7 @@
 
 mod text;
 
-use std::fs::OpenOptions;
+use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -31,10 +31,11 @@ pub(crate) struct Snapshot<'a> {
 pub(crate) struct SnapshotDiff {
     pub state: SnapshotState,
     pub file: String,
-    /// From the snapshot to the attempt. CI keeps no pending file, so this is all there is to see.
+    /// A unified diff from the snapshot to the attempt, for CI, where the pending file is lost.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub diff: String,
-    /// Under `cargo insta test`, which fails by itself afterwards and reviews only green runs.
+    /// Whether insta let the test go on. `cargo insta test` does that after a mismatch, since it
+    /// reviews only runs that pass, and then fails by itself.
     #[serde(skip)]
     pub is_left_to_insta: bool,
 }
@@ -73,13 +74,8 @@ impl<'a> Snapshot<'a> {
         if stored.is_none() && !self.settings.snapshots {
             return Ok(None);
         }
-        let text = text::render(
-            attempt,
-            verdicts,
-            files,
-            &self.project.secrets,
-            &self.settings.redactions,
-        )?;
+        let (secrets, redactions) = (&self.project.secrets, &self.settings.redactions);
+        let text = text::render(attempt, verdicts, files, secrets, redactions)?;
         let matches = stored.as_ref() == Some(&text);
         let insta_went_on = match self.project.frontend {
             Frontend::Cargo => self.assert_with_insta(&text, matches)?,
@@ -107,11 +103,9 @@ impl<'a> Snapshot<'a> {
             return Ok(None);
         }
         let snapshot = insta::Snapshot::from_file(&path).map_err(|error| {
-            Problem::new(format!(
-                "cannot read the snapshot `{}`: {error}",
-                self.project.show(&path)
-            ))
-            .note("restore or delete it")
+            let file = self.project.show(&path);
+            Problem::new(format!("cannot read the snapshot `{file}`: {error}"))
+                .note("restore or delete it")
         })?;
         Ok(snapshot.as_text().map(ToString::to_string))
     }
@@ -148,15 +142,13 @@ impl<'a> Snapshot<'a> {
         }
     }
 
-    /// Leaves the file that insta would, without its printing and its panic.
+    /// Writes or removes the `.snap.new` file as insta would, but neither prints nor panics.
     fn write_pending(&self, text: &str, matches: bool) -> Result<()> {
         let pending = self.path().with_extension("snap.new");
-        if matches {
-            return if pending.exists() {
-                std::fs::remove_file(&pending).or_cannot("remove", &pending)
-            } else {
-                Ok(())
-            };
+        if matches && pending.exists() {
+            return fs::remove_file(&pending).or_cannot("remove", &pending);
+        } else if matches {
+            return Ok(());
         }
         let [source, name] =
             [self.test.origin.file(), &self.test.name.to_string()].map(serde_json::Value::from);
@@ -164,36 +156,26 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Tells `cargo insta test --unreferenced` that this snapshot is in use, though its test may
-    /// be skipped or err. Otherwise it would delete those of everyone who has no key.
+    /// be skipped or end in an error. Otherwise a user without an API key would lose snapshots.
     pub fn keep(&self) {
         if let Some(references) = self.project.environment.get("INSTA_SNAPSHOT_REFERENCES_FILE") {
             let file = OpenOptions::new().append(true).create(true).open(references);
             // The file is cargo-insta's own, and it reports any trouble with it.
-            let _ = file.and_then(|mut file| {
-                file.write_all(format!("{}\n", self.path().display()).as_bytes())
-            });
+            let line = format!("{}\n", self.path().display());
+            let _ = file.and_then(|mut file| file.write_all(line.as_bytes()));
         }
     }
 
     /// Accepts the pending snapshots of the tests whose names contain `filter`.
     pub fn accept(project: &Project, filter: &str) -> Result<Vec<PathBuf>> {
         let folder = &project.snapshots;
-        let files = WalkDir::new(folder)
-            .min_depth(2)
-            .max_depth(2)
-            .sort_by_file_name()
-            .into_iter()
-            .flatten();
-        let mut accepted = Vec::new();
-        for pending in files.map(|file| file.into_path()) {
-            if InnerPath::between(folder, &pending)
-                .and_then(|path| test_of(path.as_str()))
-                .is_some_and(|name| name.contains(filter))
-            {
-                accepted.push(accept(&pending)?);
-            }
-        }
-        Ok(accepted)
+        let is_selected = |pending: &PathBuf| {
+            let test = InnerPath::between(folder, pending).and_then(|path| test_of(path.as_str()));
+            test.is_some_and(|name| name.contains(filter))
+        };
+        let walk = WalkDir::new(folder).min_depth(2).max_depth(2).sort_by_file_name();
+        let files = walk.into_iter().flatten().map(|file| file.into_path());
+        files.filter(is_selected).map(|pending| accept(&pending)).collect()
     }
 }
 
@@ -205,13 +187,13 @@ fn test_of(path: &str) -> Option<String> {
 }
 
 fn accept(pending: &Path) -> Result<PathBuf> {
-    let text = std::fs::read_to_string(pending).or_cannot("read", pending)?;
-    // As cargo-insta does, so that moving a case changes no snapshot.
+    let text = fs::read_to_string(pending).or_cannot("read", pending)?;
+    // Drop the line number, as cargo-insta does, so that moving a case changes no snapshot.
     let (header, body) = text.split_once("\n---\n").unwrap_or(("---", &text));
     let header: Vec<&str> =
         header.lines().filter(|line| !line.starts_with("assertion_line:")).collect();
     let snapshot = pending.with_extension("");
     disk::write(&snapshot, format!("{}\n---\n{body}", header.join("\n")))?;
-    std::fs::remove_file(pending).or_cannot("remove", pending)?;
+    fs::remove_file(pending).or_cannot("remove", pending)?;
     Ok(snapshot)
 }

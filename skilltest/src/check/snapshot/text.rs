@@ -22,18 +22,10 @@ pub(super) fn render(
             let _ = writeln!(text, "  {}", line.replace('\n', "\n    "));
         }
     };
-    section(
-        "skills loaded",
-        attempt.transcript.skills_loaded().into_iter().map(str::to_owned).collect(),
-    );
-    section(
-        "files",
-        attempt
-            .changes
-            .notable()
-            .map(|(path, change)| format!("{} {path}", change.verb()))
-            .collect(),
-    );
+    let skills = attempt.transcript.skills_loaded();
+    section("skills loaded", skills.into_iter().map(str::to_owned).collect());
+    let changes = attempt.changes.notable();
+    section("files", changes.map(|(path, change)| format!("{} {path}", change.verb())).collect());
     let verdict = |verdict: &Verdict| {
         format!("{} {}", if verdict.passed { "passed" } else { "FAILED" }, verdict.text)
     };

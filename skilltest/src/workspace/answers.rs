@@ -6,7 +6,7 @@ use crate::settings::{Globs, Project, SETTINGS_FILE, Settings};
 use crate::suite::{holds_answers, is_generated};
 
 pub(super) struct Answers {
-    /// What settings name, and our own files: snapshots, recordings, runs and the cases in Rust.
+    /// Paths that settings name, and our own: snapshots, recordings, runs and the cases in Rust.
     named: Vec<PathBuf>,
     hide: Globs,
 }

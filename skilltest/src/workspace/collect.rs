@@ -40,7 +40,7 @@ pub(crate) fn collect_changes(workspace: &Workspace, inputs: &Inputs) -> Result<
         } else if is_dependency_folder(found.path()) {
             walk.skip_current_dir();
             FileEntry::Omitted
-        } else if is_empty(found.path()) {
+        } else if is_empty_folder(found.path()) {
             FileEntry::EmptyFolder
         } else {
             continue;
@@ -54,11 +54,9 @@ pub(crate) fn collect_changes(workspace: &Workspace, inputs: &Inputs) -> Result<
             FileEntry::File { content, executable } => {
                 room =
                     room.checked_sub(content.len() as u64).ok_or_else(|| too_much(&path, limit))?;
-                // Swapping a path for a shorter name would break most binary formats.
-                FileEntry::File {
-                    content: if is_text { mask } else { &project.secrets }.bytes(content),
-                    executable,
-                }
+                // Replacing a path with a shorter placeholder would break most binary formats.
+                let mask = if is_text { mask } else { &project.secrets };
+                FileEntry::File { content: mask.bytes(content), executable }
             }
             FileEntry::Link(target) => FileEntry::Link(mask.text(&target).into_owned()),
             other => other,
@@ -73,7 +71,7 @@ pub(crate) fn collect_changes(workspace: &Workspace, inputs: &Inputs) -> Result<
     Ok(changes.into_iter().collect())
 }
 
-fn is_empty(folder: &Path) -> bool {
+pub(super) fn is_empty_folder(folder: &Path) -> bool {
     fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
 }
 

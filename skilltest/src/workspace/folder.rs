@@ -27,9 +27,9 @@ const ESSENTIAL: &[&str] = if cfg!(windows) {
 pub(crate) struct Workspace {
     /// The working directory.
     pub root: PathBuf,
-    /// Beside the working directory, since Claude Code loads no project skills from a home.
+    /// Separate from `root`, since Claude Code loads no project skills from a home folder.
     pub home: PathBuf,
-    /// Holds both, and our own files about the process.
+    /// The folder that holds `root`, `home` and our own files about the process.
     pub scratch: PathBuf,
     pub host: Arc<Host>,
     /// Whether the sandbox confines every process that is started here.
@@ -51,7 +51,7 @@ impl Workspace {
         restore(attempt, &workspace.root).map(|()| workspace)
     }
 
-    /// With a working directory that is called `name`.
+    /// A workspace whose working directory is called `name`.
     pub fn named(name: &str, host: &Arc<Host>) -> Result<Self> {
         let (parent, is_sandboxed) = (host.temporary_folder(), host.sandbox()?.is_some());
         let create = || {
@@ -112,7 +112,7 @@ impl Workspace {
         Ok(())
     }
 
-    /// An environment built from nothing, plus the user's variables that `env_passthrough` and `more` name.
+    /// A minimal environment, plus the user's variables that `env_passthrough` and `more` name.
     pub fn environment(&self, more: &[&str]) -> BTreeMap<String, String> {
         // A nested run that inherited these would take itself for a part of ours.
         let is_ours = |name: &str| {
@@ -122,10 +122,9 @@ impl Workspace {
         let patterns = passed.chain(ESSENTIAL.iter().chain(more).copied());
         let inherited =
             patterns.flat_map(|pattern| self.host.project.environment.matching(pattern));
-        let mut variables: BTreeMap<String, String> = inherited
-            .filter(|(name, _)| !is_ours(name))
-            .map(|(name, value)| (name.into(), value.into()))
-            .collect();
+        let kept = inherited.filter(|(name, _)| !is_ours(name));
+        let mut variables =
+            BTreeMap::from_iter(kept.map(|(name, value)| (name.into(), value.into())));
         let (homes, temps): (&[&str], &[&str]) = if cfg!(windows) {
             (&["HOME", "USERPROFILE"], &["TEMP", "TMP"])
         } else {

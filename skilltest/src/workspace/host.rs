@@ -18,7 +18,7 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    /// Cheap, since listing tests needs one. The sandbox is worked out when it is first used.
+    /// This is cheap, since even listing the tests needs a host. The sandbox is built on first use.
     pub fn new(settings: &Settings) -> Arc<Self> {
         Arc::new(Self {
             project: settings.project.clone(),
@@ -28,7 +28,7 @@ impl Host {
         })
     }
 
-    /// `None` if it is off, or if this machine has none and the user can do without.
+    /// `None` if the sandbox is off, or if this machine has none and the user does not require one.
     pub(super) fn sandbox(&self) -> Result<Option<&Sandbox>> {
         let create = || {
             // Temporary folders hold the other attempts, of this run and of others.
@@ -38,14 +38,13 @@ impl Host {
         Ok(Sandbox::is_on(self.settings.sandbox)?.then(|| self.sandbox.get_or_init(create)))
     }
 
-    /// Not in the project if that can be helped, since an agent would find instructions and answers there.
+    /// Where workspaces are made: outside the project if possible, since an agent would find
+    /// instructions and answers there.
     pub(super) fn temporary_folder(&self) -> PathBuf {
         let usual = std::env::temp_dir();
         let others: &[&str] = if cfg!(unix) { &["/tmp", "/var/tmp"] } else { &[] };
         let folders = [usual.as_path()].into_iter().chain(others.iter().map(Path::new));
-        let outside = folders
-            .filter_map(|folder| dunce::canonicalize(folder).ok())
-            .find(|f| !f.starts_with(&self.project.root));
-        outside.unwrap_or(usual)
+        let mut real = folders.filter_map(|folder| dunce::canonicalize(folder).ok());
+        real.find(|folder| !folder.starts_with(&self.project.root)).unwrap_or_else(|| usual.clone())
     }
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::collect::collect_changes;
 use super::folder::Workspace;
 use super::host::Host;
-use super::process::{Ending, Launch};
+use super::process::Launch;
 use crate::attempt::{Attempt, Inputs, Outcome, Refusal, Step, ToolCall, Transcript};
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result, list};
@@ -28,10 +28,9 @@ const INTERPRETERS: &[(&str, &[&str])] = &[
 
 pub(crate) struct ScriptRunner<'a> {
     pub workspace: &'a Workspace,
-
     /// The skill's folder in the workspace, where the script runs.
     pub staged: &'a Path,
-    /// Where that was copied from. Staging turns links into copies, so only there can one be seen.
+    /// The skill's original folder. Staging turns links into copies, so links are checked there.
     pub source: Option<&'a Path>,
 }
 
@@ -41,17 +40,15 @@ pub(crate) enum Ran {
 }
 
 impl ScriptRunner<'_> {
-    /// An error means that the script could have run, on a machine that has what it needs.
+    /// A script that is missing or not allowed is refused. Only a failure to run it is an error.
     pub fn run(&self, script: &Script, timeout: Seconds) -> Result<Ran> {
         let path = match self.find(&script.name) {
             Ok(path) => path,
             Err(reason) => return Ok(Ran::Refused(reason)),
         };
         let mut environment = self.workspace.environment(&[]);
-        environment.extend([
-            ("PYTHONUTF8".to_owned(), "1".to_owned()),
-            ("PYTHONDONTWRITEBYTECODE".to_owned(), "1".to_owned()),
-        ]);
+        environment.insert("PYTHONUTF8".to_owned(), "1".to_owned());
+        environment.insert("PYTHONDONTWRITEBYTECODE".to_owned(), "1".to_owned());
         let (program, first) = match self.interpreter(&path)? {
             Some(interpreter) => (interpreter, Some(path.display().to_string())),
             None => (path, None),
@@ -70,24 +67,15 @@ impl ScriptRunner<'_> {
             stdout.extend([line, "\n"]);
             ControlFlow::Continue(())
         })?;
-        match ended.ending {
-            Ending::Exited(status) => Ok(Ran::Exited { status, stdout, stderr: ended.stderr }),
-            Ending::TimedOut => {
-                Err(Problem::new(format!("`{}` timed out after {timeout}", script.name)))
-            }
-            _ => Err(Problem::new(format!(
-                "`{}` printed more than `max_transcript_bytes`",
-                script.name
-            ))),
-        }
+        let status = ended.ending.status(&script.name, timeout)?;
+        Ok(Ran::Exited { status, stdout, stderr: ended.stderr })
     }
 
     fn find(&self, name: &str) -> Result<PathBuf, Refusal> {
         let allowlist = &self.workspace.host.settings.tools.run_skill_allowlist;
         let bare = Script::bare_name(name);
-        if !allowlist.is_empty()
-            && !allowlist.iter().any(|allowed| Script::bare_name(allowed) == bare)
-        {
+        let is_listed = allowlist.iter().any(|allowed| Script::bare_name(allowed) == bare);
+        if !allowlist.is_empty() && !is_listed {
             return Err(Refusal::NotAllowed(name.to_owned()));
         }
         let outside = || Refusal::Outside(name.to_owned());
@@ -103,33 +91,19 @@ impl ScriptRunner<'_> {
         real(self.staged)
     }
 
-    /// `None` for a file that has to run by itself.
+    /// `None` for a script of no known kind, which is executed directly.
     fn interpreter(&self, script: &Path) -> Result<Option<PathBuf>> {
         let extension = script.extension().unwrap_or_default();
-        let Some((_, names)) =
-            INTERPRETERS.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known))
-        else {
-            return Ok(None);
-        };
-        let chosen = self
-            .workspace
-            .host
-            .settings
-            .python
-            .as_deref()
-            .filter(|_| extension == "py")
-            .into_iter();
-        let found = chosen
-            .chain(names.iter().map(Path::new))
-            .find_map(|name| self.workspace.host.project.find_program(name));
-        let missing = || {
-            Problem::new(format!(
-                "there is no interpreter for `.{}` scripts on `PATH`",
-                extension.display()
-            ))
-            .note(format!("looked for {}", list(*names)))
-        };
-        found.map(Some).ok_or_else(missing)
+        let known = INTERPRETERS.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known));
+        let Some((_, names)) = known else { return Ok(None) };
+        let Host { settings, project, .. } = &*self.workspace.host;
+        let chosen = settings.python.as_deref().filter(|_| extension == "py");
+        let mut candidates = chosen.into_iter().chain(names.iter().map(Path::new));
+        candidates.find_map(|name| project.find_program(name)).map(Some).ok_or_else(|| {
+            let extension = extension.display();
+            Problem::new(format!("there is no interpreter for `.{extension}` scripts on `PATH`"))
+                .note(format!("looked for {}", list(*names)))
+        })
     }
 }
 
@@ -144,11 +118,8 @@ pub(crate) fn run_script_test(
 ) -> Result<Attempt> {
     let workspace = Workspace::named(&skill.staged_name(), host)?.staged(inputs, mocks)?;
     let started = Instant::now();
-    let runner = ScriptRunner {
-        workspace: &workspace,
-        staged: &workspace.root,
-        source: Some(&skill.folder),
-    };
+    let source = Some(&*skill.folder);
+    let runner = ScriptRunner { workspace: &workspace, staged: &workspace.root, source };
     let (status, output, stderr, refusal) = match runner.run(script, timeout)? {
         Ran::Refused(why) => (None, format!("Error: {why}"), String::new(), Some(why)),
         Ran::Exited { status, stdout, stderr } => (Some(status), stdout, stderr, None),

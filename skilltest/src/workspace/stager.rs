@@ -7,6 +7,7 @@ use std::sync::Arc;
 use walkdir::WalkDir;
 
 use super::answers::Answers;
+use super::collect::is_empty_folder;
 use crate::attempt::{Input, InputContent, Inputs, SKILLS, is_bundled};
 use crate::files::InnerPath;
 use crate::problem::{OrProblem, Problem, Result, list};
@@ -24,7 +25,7 @@ enum Role {
     Background,
     /// Likewise, and without its vendored code.
     Repository,
-    /// Put beside the suite for the agent to see.
+    /// A folder beside the suite, whose files are copied over the workspace.
     Overlay,
     /// Named by the case.
     Declared,
@@ -58,11 +59,8 @@ impl Stager {
                     .try_for_each(|repository| staging.repository(repository))?;
                 staging.overlays(&environment.overlays)?;
                 for (name, origin) in &environment.skills {
-                    staging.skill(
-                        &self
-                            .further_skill(name, test)
-                            .map_err(|problem| problem.at(origin.location()))?,
-                    )?;
+                    let skill = self.further_skill(name, test);
+                    staging.skill(&skill.map_err(|problem| problem.at(origin.location()))?)?;
                 }
                 staging.own_skill()?;
                 environment.files.iter().try_for_each(|file| staging.input_file(file))?;
@@ -71,9 +69,9 @@ impl Stager {
             Task::Trigger(trigger) => {
                 staging.project_paths()?;
                 staging.overlays(&trigger.overlays)?;
-                self.competitors(&test.skill, trigger.also_ok.is_some())?
-                    .into_iter()
-                    .try_for_each(|skill| staging.skill(skill))?;
+                for skill in self.competitors(&test.skill, trigger.also_ok.is_some())? {
+                    staging.skill(skill)?;
+                }
                 staging.own_skill()?;
             }
             Task::Load(problem) => return Err(problem.clone()),
@@ -81,7 +79,7 @@ impl Stager {
         Ok(staging.inputs)
     }
 
-    /// The files that come with the skill of `test`, but for its `SKILL.md`.
+    /// The supporting files of the skill under test: its scripts, references and assets.
     pub fn bundle(&self, test: &Test) -> Result<Vec<InnerPath>> {
         let mut staging = Staging { stager: self, test, inputs: Inputs::default() };
         if !test.skill.is_absent() {
@@ -90,34 +88,27 @@ impl Stager {
         Ok(staging.inputs.files.into_keys().filter(|path| is_bundled(path.as_str())).collect())
     }
 
-    /// By its folder, from the suite's or the root, or else by its name.
+    /// Finds another skill that a case asks for. `name` is its folder, relative to the suite or to
+    /// the project's root, or else its name.
     fn further_skill(&self, name: &str, test: &Test) -> Result<Arc<Skill>> {
-        let mut bases = test
-            .suite
-            .as_deref()
-            .and_then(Path::parent)
-            .into_iter()
-            .chain([&*self.catalogue.project().root]);
-        let by_folder = bases.find_map(|base| {
-            Skill::in_folder(&dunce::canonicalize(base.join(name)).ok()?, self.catalogue.project())
-        });
+        let project = self.catalogue.project();
+        let in_base =
+            |base: &Path| Skill::in_folder(&dunce::canonicalize(base.join(name)).ok()?, project);
+        let suite = test.suite.as_deref().and_then(Path::parent);
+        let by_folder = suite.and_then(in_base).or_else(|| in_base(&project.root));
         by_folder.map_or_else(|| self.catalogue.find(name).cloned(), |skill| Ok(Arc::new(skill)))
     }
 
     fn competitors(&self, skill: &Skill, is_routed: bool) -> Result<Vec<&Arc<Skill>>> {
         let all = || self.catalogue.skills().iter();
         let mut competitors = if is_routed { all().collect() } else { Vec::new() };
+        let is_sibling = |other: &&Arc<Skill>| other.folder.parent() == skill.folder.parent();
+        let in_setting = |problem: Problem| problem.note("it is named in `competitors`");
         for name in &self.catalogue.settings.staging.competitors {
             match name.as_str() {
                 "all" => competitors.extend(all()),
-                "siblings" => {
-                    competitors.extend(all().filter(|s| s.folder.parent() == skill.folder.parent()))
-                }
-                name => competitors.push(
-                    self.catalogue
-                        .find(name)
-                        .map_err(|p| p.note("it is named in `competitors`"))?,
-                ),
+                "siblings" => competitors.extend(all().filter(is_sibling)),
+                name => competitors.push(self.catalogue.find(name).map_err(in_setting)?),
             }
         }
         competitors.retain(|competitor| competitor.name != skill.name && !competitor.is_copy());
@@ -127,24 +118,18 @@ impl Stager {
 
 impl Staging<'_> {
     fn project_paths(&mut self) -> Result<()> {
-        let project = self.stager.catalogue.project();
+        let (project, answers) = (self.stager.catalogue.project(), &self.stager.answers);
+        let root = &project.root;
+        let is_answer =
+            |path: &Path| Answers::is_evals_folder(path) || answers.withholds(path, project);
         for written in self.stager.catalogue.settings.staging.copy.iter().flatten() {
             let in_setting = |problem: Problem| problem.note("it is named in `copy`");
-            let path = if written == "." {
-                None
-            } else {
-                Some(InnerPath::parse(written).map_err(in_setting)?)
-            };
-            let source = path
-                .as_ref()
-                .map_or_else(|| project.root.clone(), |path| path.under(&project.root));
-            let mut on_the_way = source.ancestors().take_while(|step| *step != project.root);
-            if on_the_way.any(|step| {
-                Answers::is_evals_folder(step) || self.stager.answers.withholds(step, project)
-            }) {
-                return Err(in_setting(Problem::new(format!(
-                    "`{written}` holds evals or their answers"
-                ))));
+            let path = (written != ".").then(|| InnerPath::parse(written));
+            let path = path.transpose().map_err(in_setting)?;
+            let source = path.as_ref().map_or_else(|| root.clone(), |path| path.under(root));
+            if source.ancestors().take_while(|step| step != root).any(is_answer) {
+                let problem = Problem::new(format!("`{written}` holds evals or their answers"));
+                return Err(in_setting(problem));
             }
             self.add(&source, path.as_ref(), Role::Background).map_err(in_setting)?;
         }
@@ -159,10 +144,8 @@ impl Staging<'_> {
     }
 
     fn overlays(&mut self, overlays: &[PathBuf]) -> Result<()> {
-        overlays
-            .iter()
-            .filter(|overlay| overlay.is_dir())
-            .try_for_each(|overlay| self.add(overlay, None, Role::Overlay))
+        let mut folders = overlays.iter().filter(|overlay| overlay.is_dir());
+        folders.try_for_each(|overlay| self.add(overlay, None, Role::Overlay))
     }
 
     /// The skill under test, as the test's variant has it.
@@ -194,44 +177,38 @@ impl Staging<'_> {
             return Ok(());
         }
         self.inputs.skills.push(Arc::clone(skill));
-        let place = self.clear_place_of(skill)?;
+        let place = place_of(skill)?;
+        // An overlay's copy of the skill must not show through the real one.
+        self.inputs.files.retain(|path, _| path.below(place.as_str()).is_none());
         self.add(&skill.folder, Some(&place), Role::Background)
     }
 
-    /// An overlay's copy of the skill must not show through the real one.
-    fn clear_place_of(&mut self, skill: &Skill) -> Result<InnerPath> {
-        let place = place_of(skill)?;
-        self.inputs.files.retain(|path, _| path.below(place.as_str()).is_none());
-        Ok(place)
-    }
-
-    /// Applies the variant's edit to the skill at `place`, or else at the top.
+    /// Applies the variant's edit to the skill at `place`, or else at the top of the workspace.
     fn edit(&mut self, place: Option<&InnerPath>) {
         let Some(Variant::Edited { file, content }) = &self.test.variant else { return };
         let path = place.map_or_else(|| file.clone(), |place| place.join(file));
         match content {
-            Some(text) => self.inputs.files.insert(
-                path,
-                Input { source: InputContent::Text(text.clone()), is_declared: false },
-            ),
-            None => self.inputs.files.remove(&path),
-        };
+            Some(text) => self.insert(path, InputContent::Text(text.clone()), Role::Background),
+            None => drop(self.inputs.files.remove(&path)),
+        }
+    }
+
+    fn insert(&mut self, path: InnerPath, source: InputContent, role: Role) {
+        self.inputs.files.insert(path, Input { source, is_declared: role == Role::Declared });
     }
 
     fn input_file(&mut self, file: &InputFile) -> Result<()> {
         let project = self.stager.catalogue.project();
         let here = |problem: Problem| problem.at(file.origin.location());
-        if [&file.path].into_iter().chain(file.source.path()).any(|written| written.contains("://"))
+        let error = |message: &str| here(Problem::new(message));
+        if file.path.contains("://") || file.source.path().is_some_and(|from| from.contains("://"))
         {
-            return Err(here(Problem::new("input files are not downloaded"))
-                .note("commit a copy beside the suite"));
+            let advice = "commit a copy beside the suite";
+            return Err(error("input files are not downloaded").note(advice));
         }
         let path = InnerPath::parse(&file.path).map_err(here)?;
         if let InputSource::Inline(text) = &file.source {
-            self.inputs.files.insert(
-                path,
-                Input { source: InputContent::Text(text.clone()), is_declared: true },
-            );
+            self.insert(path, InputContent::Text(text.clone()), Role::Declared);
             return Ok(());
         }
         let written = file.source.path().map_or(path.to_string(), |from| from.replace('\\', "/"));
@@ -241,25 +218,21 @@ impl Staging<'_> {
         let mut tried = bases.map(|base| base.join(&written)).to_vec();
         tried.dedup();
         let Some(source) = tried.iter().find(|source| source.exists()) else {
-            return Err(here(Problem::new(format!("the input file `{written}` does not exist")))
+            return Err(error(&format!("the input file `{written}` does not exist"))
                 .note(format!("tried {}", list(tried.iter().map(|source| project.show(source))))));
         };
         let real = dunce::canonicalize(source).or_cannot("find", source)?;
-        if !bases
-            .iter()
-            .any(|base| real.starts_with(dunce::canonicalize(base).unwrap_or(base.to_path_buf())))
-        {
-            return Err(here(Problem::new(format!(
-                "the input file `{written}` lies outside the project"
-            ))));
+        let real_bases = bases.map(|base| dunce::canonicalize(base).unwrap_or(base.clone()));
+        if !real_bases.iter().any(|base| real.starts_with(base)) {
+            return Err(error(&format!("the input file `{written}` lies outside the project")));
         }
         if Some(&real) == self.test.suite.as_ref() {
-            return Err(here(Problem::new("a case cannot show the agent its own suite")));
+            return Err(error("a case cannot show the agent its own suite"));
         }
         self.add(&real, Some(&path), Role::Declared).map_err(here)
     }
 
-    /// Plans a copy of the file or folder `source` at `destination`, or else at the top.
+    /// Plans a copy of the file or folder `source` at `destination`, or else in the root.
     fn add(&mut self, source: &Path, destination: Option<&InnerPath>, role: Role) -> Result<()> {
         let project = self.stager.catalogue.project();
         let mut walk = WalkDir::new(source).follow_links(true).into_iter();
@@ -281,16 +254,12 @@ impl Staging<'_> {
                 }
                 continue;
             }
-            if is_link
-                && ![&project.root, &self.test.skill.folder, source]
-                    .iter()
-                    .any(|inside| real.starts_with(inside))
-            {
-                return Err(Problem::new(format!(
-                    "`{}` is a link that leads out of the project",
-                    project.show(found.path())
-                ))
-                .note("replace it with a copy, or add its name to `hide`"));
+            let allowed = [&project.root, &self.test.skill.folder, source];
+            if is_link && !allowed.iter().any(|folder| real.starts_with(folder)) {
+                let link = project.show(found.path());
+                let message = format!("`{link}` is a link that leads out of the project");
+                let advice = "replace it with a copy, or add its name to `hide`";
+                return Err(Problem::new(message).note(advice));
             }
             let path = match (destination, InnerPath::between(source, found.path())) {
                 (Some(folder), Some(below)) => folder.join(&below),
@@ -298,21 +267,16 @@ impl Staging<'_> {
                 (Some(path), None) => path.clone(),
                 (None, None) => continue,
             };
-            let source = if found.file_type().is_file() {
-                InputContent::File(real)
-            } else if matches!(role, Role::Overlay | Role::Declared)
-                && real.read_dir().is_ok_and(|mut inside| inside.next().is_none())
-            {
-                InputContent::EmptyFolder
-            } else {
-                continue;
-            };
-            self.inputs.files.insert(path, Input { source, is_declared: role == Role::Declared });
+            if found.file_type().is_file() {
+                self.insert(path, InputContent::File(real), role);
+            } else if matches!(role, Role::Overlay | Role::Declared) && is_empty_folder(&real) {
+                self.insert(path, InputContent::EmptyFolder, role);
+            }
         }
         Ok(())
     }
 
-    /// `real` is where `path` leads, if it is a link.
+    /// Whether `path` is left out of the copy of `source`. `real` is its target, if it is a link.
     fn leaves_out(&self, path: &Path, real: &Path, source: &Path, role: Role) -> bool {
         let (project, answers) = (self.stager.catalogue.project(), &self.stager.answers);
         let is_in_a_skill = path.strip_prefix(source).is_ok_and(|below| below.starts_with(SKILLS));

@@ -1,4 +1,4 @@
-//! Stand-ins for programs: shell scripts, first on `PATH`, that note each call and answer it.
+//! Fake commands: shell scripts, first on `PATH`, that log each call and give a fixed answer.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -28,26 +28,24 @@ impl FakeCommands {
         // The log is among the temporary files, where even an agent's own sandbox lets it be written.
         let (programs, log) = (scratch.join("bin"), scratch.join("tmp/.fake-calls"));
         if cfg!(windows) {
-            return Err(Problem::new(
-                "fake commands are shell scripts, and do not work on Windows",
-            ));
+            let message = "fake commands are shell scripts, and do not work on Windows";
+            return Err(Problem::new(message));
         }
         for program in BTreeSet::from_iter(fakes.iter().map(|fake| &*fake.program)) {
             let name = InnerPath::parse(program).ok().filter(|name| {
                 name.as_str() == program && !program.contains('/') && !BUILT_IN.contains(&program)
             });
-            let name = name.ok_or_else(|| {
-                Problem::new(format!("cannot fake `{program}`"))
-                    .note("give the name of a program, without a folder, that is not built into the shell")
-            })?;
+            let advice =
+                "give the name of a program, without a folder, that is not built into the shell";
+            let refusal = || Problem::new(format!("cannot fake `{program}`")).note(advice);
+            let name = name.ok_or_else(refusal)?;
             let content = script(program, fakes, &log.to_string_lossy()).into();
             FileEntry::File { content, executable: true }.write(&programs, &name)?;
         }
         // A login shell resets `PATH`, and would then find the real program.
         let restore = format!("PATH={}:$PATH\nexport PATH\n", literal(&programs.to_string_lossy()));
-        [".profile", ".zprofile"]
-            .iter()
-            .try_for_each(|file| disk::write(&home.join(file), &restore))?;
+        disk::write(&home.join(".profile"), &restore)?;
+        disk::write(&home.join(".zprofile"), &restore)?;
         disk::write(&log, "")?;
         Ok(Self { scratch: scratch.to_owned(), programs, log })
     }
@@ -70,33 +68,23 @@ impl FakeCommands {
     }
 }
 
-/// It uses only what the shell has built in, since any program may be a fake too.
+/// The script that stands in for `program`. It uses only the shell's built-in commands, since any
+/// other program may be a fake too.
 fn script(program: &str, fakes: &[&FakeCommand], log: &str) -> String {
-    let mut script = format!(
-        "#!/bin/sh\nprintf '%s\\000' \"$#\" {} \"$@\" >>{}\ncase \"$*\" in\n",
-        literal(program),
-        literal(log)
-    );
-    for FakeCommand { when, stdout, stderr, status, .. } in
-        fakes.iter().filter(|fake| fake.program == program)
-    {
-        let pattern =
-            Vec::from_iter(when.as_deref().unwrap_or("*").split('*').map(literal)).join("*");
-        let _ = writeln!(
-            script,
-            "{pattern}) printf %s {}; printf %s {} >&2; exit {status};;",
-            literal(stdout),
-            literal(stderr)
-        );
+    let (name, log) = (literal(program), literal(log));
+    let mut script =
+        format!("#!/bin/sh\nprintf '%s\\000' \"$#\" {name} \"$@\" >>{log}\ncase \"$*\" in\n");
+    for fake in fakes.iter().filter(|fake| fake.program == program) {
+        let when = fake.when.as_deref().unwrap_or("*");
+        let pattern = Vec::from_iter(when.split('*').map(literal)).join("*");
+        let (stdout, stderr) = (literal(&fake.stdout), literal(&fake.stderr));
+        let answer = format!("printf %s {stdout}; printf %s {stderr} >&2; exit {}", fake.status);
+        let _ = writeln!(script, "{pattern}) {answer};;");
     }
-    script
-        + &format!(
-            "esac\nprintf '%s: no answer for: %s\\n' {} \"$*\" >&2\nexit 1\n",
-            literal(program)
-        )
+    script + &format!("esac\nprintf '%s: no answer for: %s\\n' {name} \"$*\" >&2\nexit 1\n")
 }
 
-/// Always in quotes, since a bare word could be taken for a keyword or a pattern.
+/// Quotes `text` for the shell, even a plain word, which could be read as a keyword or a pattern.
 fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\0', "").replace('\'', r"'\''"))
 }
@@ -137,15 +125,10 @@ mod tests {
                 status: 4,
             };
             let script = script("gh", &[&fake], log.path().to_str().unwrap());
-            let output = std::process::Command::new("/bin/sh")
-                .args(["-c", &script, "gh", &first, &second])
-                .output()
-                .unwrap();
-            assert_eq!(
-                (output.status.code(), output.stdout),
-                (Some(4), stdout.into_bytes()),
-                "{script}"
-            );
+            let arguments = ["-c", &script, "gh", &first, &second];
+            let output = std::process::Command::new("/bin/sh").args(arguments).output().unwrap();
+            assert_eq!(output.status.code(), Some(4), "{script}");
+            assert_eq!(output.stdout, stdout.into_bytes(), "{script}");
             expected.push(vec!["gh".to_owned(), first, second]);
         }
         assert_eq!(parse(&fs::read_to_string(log).unwrap()), Some(expected));

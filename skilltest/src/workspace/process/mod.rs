@@ -1,4 +1,4 @@
-//! Runs a program so that neither it nor anything it starts outlives its time, or us.
+//! Runs a program so that neither it nor its children outlive the timeout, or skilltest itself.
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -15,7 +15,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::folder::Workspace;
-use crate::problem::{OrProblem, Result};
+use crate::problem::{OrProblem, Problem, Result};
+use crate::settings::Seconds;
 
 /// How long a process that was told to stop may take, before we stop waiting for it.
 const GRACE: Duration = Duration::from_secs(5);
@@ -47,6 +48,18 @@ pub(crate) struct Ended {
     pub stderr: String,
 }
 
+impl Ending {
+    /// The exit status of the program called `name`, or the problem that it did not exit by itself.
+    pub fn status(self, name: &str, timeout: Seconds) -> Result<i32> {
+        let reason = match self {
+            Self::Exited(status) => return Ok(status),
+            Self::TimedOut => &format!("timed out after {timeout}"),
+            Self::TooMuchOutput | Self::Stopped => "printed more than `max_transcript_bytes`",
+        };
+        Err(Problem::new(format!("`{name}` {reason}")))
+    }
+}
+
 impl Launch<'_> {
     /// The program and arguments that run `command` in the platform's shell.
     pub fn shell(command: &str) -> (PathBuf, Vec<String>) {
@@ -54,7 +67,7 @@ impl Launch<'_> {
         (shell.into(), vec![flag.to_owned(), command.to_owned()])
     }
 
-    /// Hands each line of output to `on_line`, masked, down to a last one that has no newline.
+    /// Passes each line of stdout to `on_line`, masked, including a last one without a newline.
     pub fn run(
         &self,
         workspace: &Workspace,
@@ -73,19 +86,13 @@ impl Launch<'_> {
                 .current_dir(self.folder)
                 .stdout(Stdio::piped())
                 .stderr(stderr.try_clone()?);
+            // A variable that is passed on is of no use without the file that it names.
+            let values = self.environment.values().map(Path::new);
+            let named = values.chain(self.needs.iter().map(PathBuf::as_path));
+            let spawn = || platform::ProcessTree::spawn(command);
             let mut tree = match sandbox {
-                Some(sandbox) => {
-                    // A variable that is passed on is of no use without the file that it names.
-                    let named = self
-                        .environment
-                        .values()
-                        .map(Path::new)
-                        .chain(self.needs.iter().map(PathBuf::as_path));
-                    sandbox.confine(&self.program, named, &workspace.scratch, || {
-                        platform::ProcessTree::spawn(command)
-                    })
-                }
-                None => platform::ProcessTree::spawn(command),
+                Some(sandbox) => sandbox.confine(&self.program, named, &workspace.scratch, spawn),
+                None => spawn(),
             }?;
             let max_bytes = workspace.host.settings.max_transcript_bytes;
             let ending =
@@ -117,14 +124,13 @@ impl Launch<'_> {
                     if bytes > max_bytes {
                         return Ok(Ending::TooMuchOutput);
                     }
-                    if on_line(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']))
-                        .is_break()
-                    {
+                    let line = String::from_utf8_lossy(&line);
+                    if on_line(line.trim_end_matches(['\r', '\n'])).is_break() {
                         return Ok(Ending::Stopped);
                     }
                 }
                 Err(RecvTimeoutError::Disconnected) => break,
-                // Something that it started holds the pipe open, and has been silent since it left.
+                // It has exited. A child of it still holds the pipe open, but prints nothing.
                 Err(RecvTimeoutError::Timeout) if has_exited => break,
                 Err(RecvTimeoutError::Timeout) => has_exited = child.try_wait()?.is_some(),
             }
@@ -134,7 +140,7 @@ impl Launch<'_> {
     }
 }
 
-/// A new file, since an earlier process may have left a link in its place.
+/// Replaces the file instead of truncating it, since an earlier process may have left a link there.
 fn create(path: &Path) -> io::Result<File> {
     let _ = fs::remove_file(path);
     File::create_new(path)
@@ -166,7 +172,7 @@ fn wait(child: &mut Child, deadline: Instant) -> io::Result<Option<i32>> {
     }
 }
 
-/// Far more than is shown, so that no secret is cut in two before it is masked.
+/// The end of `file`. It is far more than is shown, so that no secret is cut before it is masked.
 fn tail(mut file: File) -> io::Result<String> {
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(64 << 10)))?;
     let mut bytes = Vec::new();

@@ -31,7 +31,7 @@ pub(super) fn command(program: &Path, stdin: &Path, scratch: &Path) -> io::Resul
 #[expect(unsafe_code)]
 fn adopt_orphans(command: &mut Command) {
     let become_subreaper = || {
-        // Where a sandbox refuses, the group alone has to do.
+        // If an outer sandbox forbids this, we rely on the process group alone.
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
         Ok(())
     };
@@ -46,7 +46,7 @@ impl ProcessTree {
 
     pub fn stop(&mut self) {
         if let Some(lifeline) = &mut self.child.stdin {
-            // This fails only if the supervisor has left, and then there is nothing to stop.
+            // This fails only if the supervisor has exited, and then there is nothing to stop.
             let _ = lifeline.write_all(b"\n");
         }
     }

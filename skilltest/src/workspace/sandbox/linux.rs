@@ -10,7 +10,8 @@ use landlock::{
 };
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
-/// Older ones let any file be truncated, and none be moved to another folder.
+/// The oldest Landlock that we accept. Older ones let any file be truncated, and none be moved to
+/// another folder.
 const OLDEST: ABI = ABI::V3;
 
 pub(super) fn probe() -> Result<(), &'static str> {
@@ -23,13 +24,11 @@ pub(super) fn confine<'a, T: Send>(
     writable: impl Iterator<Item = &'a Path>,
     spawn: impl FnOnce() -> io::Result<T> + Send,
 ) -> io::Result<T> {
-    let rules = ruleset()
-        .and_then(|rules| {
-            rules.add_rules(path_beneath_rules(readable, AccessFs::from_read(OLDEST)))
-        })
-        .and_then(|rules| rules.add_rules(path_beneath_rules(writable, AccessFs::from_all(OLDEST))))
-        .map_err(io::Error::other)?;
-    // Landlock binds one thread and all that it starts, so a thread is spent on it.
+    let reading = path_beneath_rules(readable, AccessFs::from_read(OLDEST));
+    let writing = path_beneath_rules(writable, AccessFs::from_all(OLDEST));
+    let rules = ruleset().and_then(|rules| rules.add_rules(reading)?.add_rules(writing));
+    let rules = rules.map_err(io::Error::other)?;
+    // Landlock restricts the calling thread for good, with all that it starts, so use a new thread.
     thread::scope(|scope| {
         let confined = scope.spawn(|| {
             rules.restrict_self().map_err(io::Error::other)?;
@@ -40,7 +39,7 @@ pub(super) fn confine<'a, T: Send>(
     })
 }
 
-/// With all of root's, a process could read our environment, and the keys in it, from `/proc`.
+/// With root's capabilities, a process could read our environment and its keys from `/proc`.
 fn drop_capabilities() -> io::Result<()> {
     let kept = CapabilitySet::CHOWN | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER;
     let mut sets = capabilities(None)?;

@@ -7,9 +7,9 @@ mod platform;
 mod readable;
 
 use std::collections::HashMap;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::{io, iter};
 
 use self::readable::ReadablePaths;
 use crate::attempt::Transcript;
@@ -29,7 +29,7 @@ const DEVICES: &[&str] = &[
 
 pub(crate) struct Sandbox {
     readable: ReadablePaths,
-    /// A cache of `readable` plus the paths that a process needs, by those paths.
+    /// Caches `readable` with the extra paths that a process needs added, keyed by those paths.
     widened: Mutex<HashMap<Vec<PathBuf>, Arc<ReadablePaths>>>,
     writable: Vec<PathBuf>,
 }
@@ -53,7 +53,7 @@ impl Sandbox {
         }
     }
 
-    /// It hides the user's home too.
+    /// Hides `/tmp`, `/dev` and the user's home, as well as the folders in `hidden`.
     pub fn new(
         mut hidden: Vec<PathBuf>,
         settings: &ProcessSettings,
@@ -62,18 +62,13 @@ impl Sandbox {
         hidden.extend(["/tmp", "/dev"].map(PathBuf::from));
         hidden.extend(environment.home().map(Path::to_owned));
         let mut readable = ReadablePaths::all_but(&hidden);
-        std::env::split_paths(environment.get("PATH").unwrap_or_default())
-            .for_each(|folder| readable.add_programs(&folder));
-        readable.paths.extend(settings.sandbox_read.iter().cloned());
-        Self {
-            readable,
-            widened: Mutex::default(),
-            writable: DEVICES
-                .iter()
-                .map(PathBuf::from)
-                .chain(settings.sandbox_write.iter().cloned())
-                .collect(),
+        for folder in std::env::split_paths(environment.get("PATH").unwrap_or_default()) {
+            readable.add_programs(&folder);
         }
+        readable.paths.extend(settings.sandbox_read.iter().cloned());
+        let devices = DEVICES.iter().map(PathBuf::from);
+        let writable = devices.chain(settings.sandbox_write.iter().cloned()).collect();
+        Self { readable, widened: Mutex::default(), writable }
     }
 
     /// Calls `spawn` so that the processes which it starts are confined to `scratch`. They
@@ -85,10 +80,8 @@ impl Sandbox {
         scratch: &Path,
         spawn: impl FnOnce() -> io::Result<T> + Send,
     ) -> io::Result<T> {
-        let needs = [program]
-            .into_iter()
-            .chain(named)
-            .filter(|path| path.is_absolute() && !path.starts_with(scratch));
+        let is_outside = |path: &&Path| path.is_absolute() && !path.starts_with(scratch);
+        let needs = iter::once(program).chain(named).filter(is_outside).map(Path::to_owned);
         let widen = |needs: &Vec<PathBuf>| {
             let mut readable = self.readable.clone();
             readable.add_program(program);
@@ -96,9 +89,7 @@ impl Sandbox {
             Arc::new(readable)
         };
         let mut widened = self.widened.lock().unwrap_or_else(PoisonError::into_inner);
-        let readable = Arc::clone(
-            widened.entry(needs.map(Path::to_owned).collect()).or_insert_with_key(widen),
-        );
+        let readable = Arc::clone(widened.entry(needs.collect()).or_insert_with_key(widen));
         drop(widened);
         let writable = self.writable.iter().map(PathBuf::as_path).chain([scratch]);
         platform::confine(readable.paths.iter().map(PathBuf::as_path), writable, spawn)
@@ -107,15 +98,13 @@ impl Sandbox {
 
 /// Points to a line of output that the sandbox may have caused.
 pub(crate) fn sandbox_hint(transcript: &Transcript) -> Option<String> {
-    let outputs = transcript.calls().map(|call| &call.output).chain([&transcript.stderr]);
     // A hidden folder looks empty to a search for modules.
     const SYMPTOMS: &[&str] =
         &["ermission denied", "EACCES", "No module named", "Cannot find module"];
-    let is_suspect = |line: &&str| SYMPTOMS.iter().any(|response| line.contains(response));
-    let refusal = outputs
-        .filter(|_| transcript.was_sandboxed)
-        .flat_map(|output| output.lines())
-        .find(is_suspect)?;
+    let is_suspect = |line: &&str| SYMPTOMS.iter().any(|symptom| line.contains(symptom));
+    let outputs = transcript.calls().map(|call| &call.output).chain([&transcript.stderr]);
+    let mut lines = outputs.filter(|_| transcript.was_sandboxed).flat_map(|output| output.lines());
+    let refusal = lines.find(is_suspect)?;
     Some(format!(
         "the sandbox may be behind `{}`; `sandbox_read` and `sandbox_write` open more paths",
         shorten(refusal.trim(), 200)

@@ -2,7 +2,7 @@
 //! everything beside the path that leads to it.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::fs::{self, FileType};
 use std::path::{Path, PathBuf};
 
 /// What the programs in a `bin` need of the folder around it. Not all of that folder: `~/.cargo`
@@ -12,7 +12,7 @@ const BESIDE_PROGRAMS: &[&str] = &["lib", "lib64", "libexec", "include", "pyvenv
 #[derive(Clone)]
 pub(super) struct ReadablePaths {
     hidden: Vec<PathBuf>,
-    /// Each with all that lies below it.
+    /// The allowed paths. Each includes everything below it.
     pub paths: BTreeSet<PathBuf>,
 }
 
@@ -28,25 +28,19 @@ impl ReadablePaths {
 
     /// Allows `path`, even inside a hidden folder, but never a hidden folder as a whole.
     pub fn add(&mut self, path: &Path) {
-        if let Some(path) = path.is_absolute().then(|| dunce::canonicalize(path).ok()).flatten() {
+        if let Some(path) = resolve(path) {
             self.add_real(path);
         }
     }
 
     /// Allows a folder on `PATH`, and the installations that its links lead to.
     pub fn add_programs(&mut self, folder: &Path) {
-        let Some(folder) = folder.is_absolute().then(|| dunce::canonicalize(folder).ok()).flatten()
-        else {
-            return;
-        };
+        let Some(folder) = resolve(folder) else { return };
         self.add_installation(&folder);
-        // The system's own programs are many, and do not lead into anybody's home.
-        if folder.starts_with("/usr/local") || !self.allows(&folder.with_file_name("no-such-file"))
-        {
-            let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
-            entries
-                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))
-                .for_each(|link| self.add_program(&link.path()));
+        // Skip the system's own folders: their links are many, and lead into nobody's home.
+        let is_in_hidden_folder = !self.allows(&folder.with_file_name("no-such-file"));
+        if folder.starts_with("/usr/local") || is_in_hidden_folder {
+            entries(&folder, FileType::is_symlink).for_each(|link| self.add_program(&link));
         }
     }
 
@@ -57,11 +51,10 @@ impl ReadablePaths {
         let is_installation = |folder: &&Path| {
             folder.ends_with("bin") || folder.iter().any(|part| part == "node_modules")
         };
-        [program, &real]
-            .iter()
-            .filter_map(|file| file.parent())
-            .filter(is_installation)
-            .for_each(|folder| self.add_installation(folder));
+        for folder in [program, &real].into_iter().filter_map(Path::parent).filter(is_installation)
+        {
+            self.add_installation(folder);
+        }
     }
 
     fn add_installation(&mut self, folder: &Path) {
@@ -82,16 +75,23 @@ impl ReadablePaths {
             self.paths.insert(path);
             return;
         }
-        // A link needs no rule: what it leads to is allowed in its own right, or must not be.
-        let entries = fs::read_dir(&path).into_iter().flatten().flatten();
-        entries
-            .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
-            .for_each(|entry| self.add_real(entry.path()));
+        // Skip links: a link's target is either allowed under its own path, or must stay hidden.
+        entries(&path, |kind| !kind.is_symlink()).for_each(|entry| self.add_real(entry));
     }
 
     fn allows(&self, path: &Path) -> bool {
         path.ancestors().any(|step| self.paths.contains(step))
     }
+}
+
+/// The real path behind `path`, if that is absolute and exists.
+fn resolve(path: &Path) -> Option<PathBuf> {
+    path.is_absolute().then(|| dunce::canonicalize(path).ok())?
+}
+
+fn entries(folder: &Path, is_wanted: fn(&FileType) -> bool) -> impl Iterator<Item = PathBuf> {
+    let all = fs::read_dir(folder).into_iter().flatten().flatten();
+    all.filter_map(move |entry| is_wanted(&entry.file_type().ok()?).then(|| entry.path()))
 }
 
 #[cfg(all(test, unix))]

@@ -6,7 +6,7 @@ use super::changes::Changes;
 use super::transcript::Transcript;
 use crate::model::Usage;
 
-/// What an attempt had come to when the user spoke again.
+/// The state of an attempt just before the user's next message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
     steps: usize,

@@ -11,8 +11,9 @@ use crate::problem::{Problem, Result};
 pub(crate) enum Detail {
     /// The agent prints only text.
     Text,
+    /// Only which skills were loaded.
     Loads,
-    /// Without their results.
+    /// Every tool call, but not its result.
     Calls,
     #[default]
     Everything,
@@ -23,7 +24,8 @@ impl Detail {
         *self == Self::Everything
     }
 
-    /// What is missing from a transcript must not pass for what did not happen.
+    /// Fails if less than `needed` was kept, since a check would take a missing step for one that
+    /// never happened.
     pub fn require(self, needed: Self) -> Result<()> {
         match self {
             _ if self >= needed => Ok(()),

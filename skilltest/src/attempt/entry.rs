@@ -1,10 +1,11 @@
 //! What can be at a path in a workspace.
 
+use std::path::Path;
+use std::{fs, io};
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use std::path::Path;
-use std::{fs, io};
 
 use crate::files::InnerPath;
 use crate::problem::{OrProblem, Result};
@@ -24,36 +25,26 @@ pub(crate) enum FileEntry {
 
 impl FileEntry {
     pub fn read_file(path: &Path) -> Result<Self> {
-        let read = || {
-            Ok::<_, io::Error>(Self::File {
-                content: fs::read(path)?,
-                executable: platform::is_executable(&fs::metadata(path)?),
-            })
-        };
-        read().or_cannot("read", path)
+        let content = fs::read(path).or_cannot("read", path)?;
+        let metadata = fs::metadata(path).or_cannot("read", path)?;
+        Ok(Self::File { content, executable: platform::is_executable(&metadata) })
     }
 
     pub fn text(&self) -> Option<&str> {
-        match self {
-            Self::File { content, .. } => {
-                str::from_utf8(content).ok().filter(|text| !text.contains('\0'))
-            }
-            _ => None,
-        }
+        let Self::File { content, .. } = self else { return None };
+        str::from_utf8(content).ok().filter(|text| !text.contains('\0'))
     }
 
     /// The text of a text file; for anything else, a few words on what it is.
     pub fn describe(&self) -> String {
-        match (self, self.text()) {
-            (_, Some(text)) => text.to_owned(),
-            (Self::File { content, .. }, None) => {
-                format!("(a binary file of {} bytes)", content.len())
-            }
-            (Self::Link(target), _) => format!("(a link to {target})"),
-            (Self::EmptyFolder, _) => "(an empty folder)".to_owned(),
-            (Self::Omitted, _) => {
-                "(a dependency or cache folder, whose content is not kept)".to_owned()
-            }
+        if let Some(text) = self.text() {
+            return text.to_owned();
+        }
+        match self {
+            Self::File { content, .. } => format!("(a binary file of {} bytes)", content.len()),
+            Self::Link(target) => format!("(a link to {target})"),
+            Self::EmptyFolder => "(an empty folder)".to_owned(),
+            Self::Omitted => "(a dependency or cache folder, whose content is not kept)".to_owned(),
         }
     }
 
@@ -82,7 +73,7 @@ impl FileEntry {
     }
 }
 
-/// A link may climb only at its start: after that, a `..` could follow another link's lead.
+/// `..` is allowed only at the start of a target, since a later one could come after another link.
 #[cfg(unix)]
 fn stays_inside(link: &InnerPath, target: &str) -> bool {
     let climbs = target.split('/').take_while(|part| *part == "..").count();
@@ -143,7 +134,7 @@ mod tests {
     }
 }
 
-/// An [`FileEntry`] as recordings store it.
+/// A [`FileEntry`] as recordings store it.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum StoredEntry {
@@ -158,22 +149,16 @@ enum StoredEntry {
 
 impl Serialize for FileEntry {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let stored = match (self, self.text()) {
-            (Self::File { executable: false, .. }, Some(text)) => {
-                StoredEntry::Text(text.to_owned())
-            }
-            (Self::File { executable: true, .. }, Some(text)) => {
-                StoredEntry::ExecutableText(text.to_owned())
-            }
-            (Self::File { content, executable: false }, None) => {
-                StoredEntry::Base64(BASE64_STANDARD.encode(content))
-            }
-            (Self::File { content, executable: true }, None) => {
-                StoredEntry::ExecutableBase64(BASE64_STANDARD.encode(content))
-            }
-            (Self::Link(target), _) => StoredEntry::Link(target.clone()),
-            (Self::EmptyFolder, _) => StoredEntry::EmptyFolder,
-            (Self::Omitted, _) => StoredEntry::Omitted,
+        let stored = match self {
+            Self::File { content, executable } => match (self.text(), executable) {
+                (Some(text), false) => StoredEntry::Text(text.to_owned()),
+                (Some(text), true) => StoredEntry::ExecutableText(text.to_owned()),
+                (None, false) => StoredEntry::Base64(BASE64_STANDARD.encode(content)),
+                (None, true) => StoredEntry::ExecutableBase64(BASE64_STANDARD.encode(content)),
+            },
+            Self::Link(target) => StoredEntry::Link(target.clone()),
+            Self::EmptyFolder => StoredEntry::EmptyFolder,
+            Self::Omitted => StoredEntry::Omitted,
         };
         stored.serialize(serializer)
     }

@@ -10,7 +10,7 @@ use crate::files::InnerPath;
 use crate::problem::Result;
 use crate::suite::Skill;
 
-/// Where skills lie in a workspace, but for the time that an agent runs which looks elsewhere.
+/// Where skills are staged. For an agent that looks elsewhere, they are moved there while it runs.
 pub(crate) const SKILLS: &str = ".claude/skills";
 
 /// The skill whose `SKILL.md` is at `path`, if that is in one of the `folders` of skills.
@@ -20,7 +20,7 @@ pub(crate) fn skill_of_file(path: &str, folders: &[&str]) -> Option<String> {
     folders.iter().any(|skills| folder.ends_with(skills)).then(|| skill.to_owned())
 }
 
-/// Whether the file at `path` in a skill is there for the agent, beside the instructions.
+/// Whether `path`, inside a skill, is a supporting file for the agent, and no readme or the like.
 pub(crate) fn is_bundled(path: &str) -> bool {
     const OTHERS: &[&str] =
         &["skill.md", "readme", "license", "licence", "notice", "changelog", "."];

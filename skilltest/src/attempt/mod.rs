@@ -1,5 +1,5 @@
 //! One try at a prompt, as plain data: the inputs, a transcript and the changed files. Every agent
-//! and every recording ends here.
+//! and every recording produces one.
 
 mod changes;
 mod checkpoint;
@@ -86,34 +86,24 @@ impl Attempt {
     /// A unified diff of the input files that the agent changed or deleted, as far as they are text.
     pub fn diff(&self) -> Result<String> {
         let mut diff = String::new();
-        for (path, change) in
-            self.changes.notable().filter(|(_, change)| !matches!(change, Change::Created(_)))
-        {
-            let before = self.inputs.read(path)?;
-            if let Some((before, after)) = before
-                .as_ref()
-                .and_then(FileEntry::text)
-                .zip(change.entry().map_or(Some(""), FileEntry::text))
-            {
-                let lines =
-                    TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(before, after);
-                diff += &lines
-                    .unified_diff()
-                    .header(&format!("a/{path}"), &format!("b/{path}"))
-                    .to_string();
-            }
+        let edits =
+            self.changes.notable().filter(|(_, change)| !matches!(change, Change::Created(_)));
+        for (path, change) in edits {
+            let Some(input) = self.inputs.read(path)? else { continue };
+            let after = change.entry().map_or(Some(""), FileEntry::text);
+            let (Some(before), Some(after)) = (input.text(), after) else { continue };
+            let lines =
+                TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(before, after);
+            let (old, new) = (format!("a/{path}"), format!("b/{path}"));
+            diff += &lines.unified_diff().header(&old, &new).to_string();
         }
         Ok(diff)
     }
 
     /// Says that there is no `path`, and what the agent wrote instead.
     pub fn missing(&self, path: impl Display) -> String {
-        let written: Vec<_> = self
-            .changes
-            .notable()
-            .filter(|(_, change)| change.entry().is_some())
-            .map(|(path, _)| path)
-            .collect();
+        let written = self.changes.notable().filter(|(_, change)| change.entry().is_some());
+        let written = Vec::from_iter(written.map(|(path, _)| path));
         match written[..] {
             [] => format!("there is no `{path}`; the agent wrote no files"),
             _ => format!("there is no `{path}`; the agent wrote {}", shorten(&list(written), 500)),
@@ -130,16 +120,12 @@ impl Attempt {
             return Ok(Arc::clone(self));
         }
         let Some(checkpoint) = self.checkpoints.get(turn.wrapping_sub(1)) else {
-            return Err(Problem::new(format!(
-                "there is no turn {turn}: the conversation ended after {}",
-                count(self.user_turns(), "user turn")
-            )));
+            let turns = count(self.user_turns(), "user turn");
+            let message = format!("there is no turn {turn}: the conversation ended after {turns}");
+            return Err(Problem::new(message));
         };
         let (transcript, files) = checkpoint.rewind(&self.transcript);
-        let checkpoints = self.checkpoints[..turn - 1].to_vec();
-        Ok(Arc::new(Self {
-            checkpoints,
-            ..Self::new(&self.prompt, &self.inputs, transcript, files)
-        }))
+        let earlier = Self::new(&self.prompt, &self.inputs, transcript, files);
+        Ok(Arc::new(Self { checkpoints: self.checkpoints[..turn - 1].to_vec(), ..earlier }))
     }
 }

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::tool::Outcome;
+use super::tool::{Outcome, ToolCall};
 use super::transcript::{Step, Transcript};
 
 pub(crate) fn of(transcript: &Transcript) -> String {
@@ -12,7 +12,6 @@ pub(crate) fn of(transcript: &Transcript) -> String {
 }
 
 pub(crate) fn events_of_step(transcript: &Transcript, index: usize) -> Vec<Value> {
-    let message = |role: &str, block: Value| json!({"type": role, "message": {"role": role, "content": [block]}});
     match &transcript.steps[index] {
         Step::Turn(_) => Vec::new(),
         Step::Say(text) => vec![message("assistant", json!({"type": "text", "text": text}))],
@@ -22,18 +21,18 @@ pub(crate) fn events_of_step(transcript: &Transcript, index: usize) -> Vec<Value
         }
         Step::Call(call) => {
             let (id, is_error) = (format!("call_{index}"), call.outcome != Outcome::Worked);
-            vec![
-                message(
-                    "assistant",
-                    json!({"type": "tool_use", "id": id, "name": call.tool, "input": call.input}),
-                ),
-                message(
-                    "user",
-                    json!({"type": "tool_result", "tool_use_id": id, "content": call.output, "is_error": is_error}),
-                ),
-            ]
+            let ToolCall { tool, input, output, .. } = call;
+            let request = json!({"type": "tool_use", "id": id, "name": tool, "input": input});
+            let result = json!({
+                "type": "tool_result", "tool_use_id": id, "content": output, "is_error": is_error,
+            });
+            vec![message("assistant", request), message("user", result)]
         }
     }
+}
+
+fn message(role: &str, block: Value) -> Value {
+    json!({"type": role, "message": {"role": role, "content": [block]}})
 }
 
 pub(crate) fn reply_event(text: &str) -> Value {
@@ -41,5 +40,8 @@ pub(crate) fn reply_event(text: &str) -> Value {
 }
 
 pub(crate) fn result_event(transcript: &Transcript) -> Value {
-    json!({"type": "result", "subtype": "success", "result": transcript.output, "num_turns": transcript.turns, "usage": transcript.usage})
+    json!({
+        "type": "result", "subtype": "success", "result": transcript.output,
+        "num_turns": transcript.turns, "usage": transcript.usage,
+    })
 }

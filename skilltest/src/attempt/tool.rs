@@ -1,4 +1,4 @@
-//! Tool calls, and the four words for them that hold on every agent.
+//! Tool calls, and the generic names that work with every agent: `read`, `write`, `shell`, `skill`.
 
 use std::fmt::{self, Display};
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::inputs::skill_of_file;
 
-/// The agents' own names for the tools behind each word, in lower case.
+/// The agents' own names for the tools behind each generic name, in lower case.
 const READ: &[&str] = &["read", "read_file", "read_many_files"];
 const WRITE: &[&str] = &[
     "write",
@@ -33,7 +33,7 @@ const READERS: &[&str] =
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ToolCall {
-    /// What ties its result to it, while the agent runs.
+    /// Matches a result to its call while the agent runs.
     #[serde(skip)]
     pub id: String,
     pub tool: String,
@@ -75,8 +75,8 @@ impl ToolCall {
         call
     }
 
-    /// Whether a check that names `tool` means this call. The four words count in lower case
-    /// alone, so that `Write` stays Claude Code's own tool.
+    /// Whether a check that names `tool` means this call. The generic names count only in lower
+    /// case, so that `Write` still means Claude Code's own tool.
     pub fn is(&self, tool: &str) -> bool {
         self.tool.eq_ignore_ascii_case(tool)
             || match tool {
@@ -91,14 +91,9 @@ impl ToolCall {
     /// The input as `key: value` lines, with text as itself and not as JSON spells it.
     pub fn input_text(&self) -> String {
         let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        match &self.input {
-            Value::Object(fields) => fields
-                .iter()
-                .map(|(key, value)| format!("{key}: {}", plain(value)))
-                .collect::<Vec<_>>()
-                .join("\n"),
-            other => plain(other),
-        }
+        let Value::Object(fields) = &self.input else { return plain(&self.input) };
+        let lines = fields.iter().map(|(key, value)| format!("{key}: {}", plain(value)));
+        Vec::from_iter(lines).join("\n")
     }
 
     fn is_among(&self, tools: &[&str]) -> bool {
@@ -109,30 +104,26 @@ impl ToolCall {
         keys.iter().find_map(|key| self.input[key].as_str())
     }
 
-    /// For a shell command this is a guess, which also holds words that are no files.
+    /// The files that it reads. For a shell command this is a guess, and may hold other words.
     fn files_read(&self) -> Vec<String> {
         if self.is_among(READ) {
             return Vec::from_iter(self.argument(PATH_KEYS).map(str::to_owned));
         }
         let script = self.argument(&["command"]).filter(|_| self.is_among(SHELL));
+        let writes = |word: &&str| word.starts_with('>') || word.starts_with("-i");
+        let is_option = |word: &str| word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
         let (mut folder, mut files) = (String::new(), Vec::new());
         for command in script.unwrap_or_default().split([';', '|', '&', '\n']) {
-            let words: Vec<&str> = command
-                .split_whitespace()
-                .map(|word| word.trim_matches(['"', '\'', '(', ')']))
-                .collect();
-            let writes = |word: &&str| word.starts_with('>') || word.starts_with("-i");
+            let words = command.split_whitespace();
+            let words = Vec::from_iter(words.map(|word| word.trim_matches(['"', '\'', '(', ')'])));
             match words[..] {
                 ["cd", to] => folder = format!("{}/", to.trim_end_matches('/')),
                 [program, ref rest @ ..]
                     if READERS.contains(&program) && !rest.iter().any(writes) =>
                 {
-                    let named = rest
-                        .iter()
-                        .filter(|word| !word.starts_with(|c: char| c == '-' || c.is_ascii_digit()));
-                    files.extend(
-                        named.map(|file| format!("{folder}{}", file.trim_start_matches("./"))),
-                    );
+                    for file in rest.iter().filter(|word| !is_option(word)) {
+                        files.push(format!("{folder}{}", file.trim_start_matches("./")));
+                    }
                 }
                 _ => {}
             }
@@ -141,7 +132,7 @@ impl ToolCall {
     }
 }
 
-/// Why the script of this name was not started.
+/// Why a script was not started. Each variant holds the script's name.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Refusal {
     NotAllowed(String),
@@ -180,16 +171,10 @@ mod tests {
             ("cat > .agents/skills/a/SKILL.md", false, false),
             ("sed -i s/a/b/ .agents/skills/a/SKILL.md", false, false),
         ] {
-            let call = ToolCall::new(
-                "command_execution",
-                json!({"command": command}),
-                &[".agents/skills"],
-            );
-            assert_eq!(
-                [call.is("read"), call.is("skill"), call.is("shell")],
-                [reads, loads, true],
-                "{command}"
-            );
+            let input = json!({"command": command});
+            let call = ToolCall::new("command_execution", input, &[".agents/skills"]);
+            let actual = ["read", "skill", "shell"].map(|tool| call.is(tool));
+            assert_eq!(actual, [reads, loads, true], "{command}");
         }
     }
 

@@ -1,4 +1,4 @@
-//! The one model of what an agent said and did.
+//! What an agent said and did, in the same form for every agent.
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
@@ -13,18 +13,18 @@ use crate::settings::Mask;
 /// About what a step takes in memory besides its text.
 const STEP_BYTES: usize = 256;
 
-/// A call among this many latest steps may still get its result.
+/// Abridging keeps an unfinished call among this many latest steps, as its result may still come.
 const OPEN_STEPS: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Transcript {
-    /// As the agent reported them.
+    /// The agent's version. Both this and `model` are as the agent reported them.
     pub version: Option<String>,
     pub model: Option<String>,
     pub steps: Vec<Step>,
     /// The agent's last message.
     pub output: String,
-    /// Answers from the model.
+    /// How many times the model answered.
     pub turns: u32,
     pub usage: Option<Usage>,
     pub cost_usd: Option<f64>,
@@ -38,7 +38,7 @@ pub(crate) struct Transcript {
     pub detail: Detail,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_sandboxed: bool,
-    /// What the agent kept from its model or from us, which may explain a failure.
+    /// Notes on what the agent withheld from its model or from us, which may explain a failure.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub caveats: BTreeSet<String>,
     #[serde(skip)]
@@ -85,10 +85,10 @@ impl Transcript {
     }
 
     pub fn mask_messages(&mut self, mask: &Mask) {
-        let said = self
-            .steps
-            .iter_mut()
-            .filter_map(|step| if let Step::Say(text) = step { Some(text) } else { None });
+        let said = self.steps.iter_mut().filter_map(|step| match step {
+            Step::Say(text) => Some(text),
+            _ => None,
+        });
         for text in said.chain([&mut self.output]) {
             if let Cow::Owned(masked) = mask.text(text) {
                 *text = masked;
@@ -102,7 +102,9 @@ impl Transcript {
         steps.push(Step::Reply(reply.to_owned()));
         steps.append(&mut next.steps);
         next.caveats.append(&mut self.caveats);
-        next.usage.iter_mut().for_each(|usage| *usage += self.usage.unwrap_or_default());
+        if let Some(usage) = &mut next.usage {
+            *usage += self.usage.unwrap_or_default();
+        }
         *self = Self {
             steps,
             detail: self.detail.min(next.detail),
@@ -140,10 +142,8 @@ impl Transcript {
     }
 
     pub fn skills_loaded(&self) -> BTreeSet<&str> {
-        self.loads()
-            .filter(|(_, outcome)| *outcome == Outcome::Worked)
-            .map(|(skill, _)| skill)
-            .collect()
+        let loaded = self.loads().filter(|(_, outcome)| *outcome == Outcome::Worked);
+        loaded.map(|(skill, _)| skill).collect()
     }
 
     pub fn has_loaded(&self, skill: &str) -> bool {
@@ -160,32 +160,25 @@ impl Transcript {
 
     /// Gives up detail until the steps fit into `max_bytes`.
     pub fn abridge(&mut self, max_bytes: usize) {
-        if self.detail >= Detail::Calls
-            && (self.detail == Detail::Calls || self.bytes() > max_bytes)
-        {
+        if self.detail == Detail::Everything && self.bytes() > max_bytes {
             self.detail = Detail::Calls;
-            for step in &mut self.steps {
-                if let Step::Call(call) = step {
-                    call.output = String::new();
-                }
+        }
+        if self.detail == Detail::Calls {
+            self.calls_mut().for_each(|call| call.output = String::new());
+            if self.bytes() > max_bytes {
+                self.detail = Detail::Loads;
             }
         }
-        if self.detail == Detail::Loads
-            || (self.detail == Detail::Calls && self.bytes() > max_bytes)
-        {
-            self.detail = Detail::Loads;
+        if self.detail == Detail::Loads {
             let (mut left, mut seen) = (self.steps.len(), HashSet::new());
+            let mut is_new = |(skill, outcome): (&str, _)| seen.insert((skill.to_owned(), outcome));
             self.steps.retain(|step| {
                 left -= 1;
-                left == 0
-                    || match step {
-                        Step::Call(call) if call.outcome == Outcome::Unfinished => {
-                            left < OPEN_STEPS
-                        }
-                        step => step.load().is_some_and(|(skill, outcome)| {
-                            seen.insert((skill.to_owned(), outcome))
-                        }),
-                    }
+                match step {
+                    _ if left == 0 => true,
+                    Step::Call(call) if call.outcome == Outcome::Unfinished => left < OPEN_STEPS,
+                    step => step.load().is_some_and(&mut is_new),
+                }
             });
         }
     }

@@ -12,7 +12,7 @@ use crate::problem::{Location, OrProblem, Problem, Result};
 
 const VERSION: u64 = 1;
 
-/// Stands for a text of several lines, so that a change to one line shows as one.
+/// The key under which a text of several lines is stored as an array, so that diffs go by line.
 const LINES: &str = "$lines";
 
 pub(super) fn write(recording: &impl Serialize, path: &Path) -> Result<usize> {
@@ -41,11 +41,10 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path, name: &str) -> Result<Optio
     match file.shift_remove("version").and_then(|version| version.as_u64()) {
         Some(VERSION) => {}
         Some(newer) if newer > VERSION => {
-            return Err(Problem::new(format!(
+            let message = format!(
                 "the recording has format {newer}, and this skilltest reads up to {VERSION}"
-            ))
-            .at(Location::file(name))
-            .note("update skilltest"));
+            );
+            return Err(Problem::new(message).at(Location::file(name)).note("update skilltest"));
         }
         _ => return Err(damaged(&"it has no version")),
     }
@@ -57,13 +56,13 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path, name: &str) -> Result<Optio
     serde_json::from_value(content).map(Some).map_err(|error| damaged(&error))
 }
 
-/// Over the values alone, so that line ends and formatters do not matter.
+/// Hashes the values and not the text, so that line ends and formatters do not matter.
 fn checksum(mut content: Value) -> String {
     content.sort_all_objects();
     digest(content.to_string())
 }
 
-/// A key that starts with `$` gets another, so that an agent's own JSON never reads as [`LINES`].
+/// Escapes a key's leading `$` by doubling it, so that an agent's JSON never reads as [`LINES`].
 fn split_lines(value: Value) -> Value {
     match value {
         Value::String(text) if text.trim_end().contains('\n') => {
@@ -100,11 +99,9 @@ mod tests {
     use super::*;
 
     fn any_value(rng: &mut fastrand::Rng, depth: u8) -> Value {
-        let mut text = || {
-            (0..rng.usize(..4))
-                .map(|_| rng.choice(["$", "lines", "\n", "\r\n", "é", " "]).unwrap())
-                .collect::<String>()
-        };
+        let pieces = ["$", "lines", "\n", "\r\n", "é", " "];
+        let mut text =
+            || String::from_iter((0..rng.usize(..4)).map(|_| rng.choice(pieces).unwrap()));
         let (first, second) = (text(), text());
         match rng.u8(..if depth == 0 { 2 } else { 4 }) {
             0 => first.into(),

@@ -19,14 +19,14 @@ const MAX_LISTED: usize = 20;
 pub(crate) struct Fingerprint {
     prompt: String,
     files: BTreeMap<String, String>,
-    /// Of all that decides which skills the built-in agent is offered, where a search decides.
+    /// With vector search, a hash of all that decides which skills the built-in agent is offered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selection: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     conversation: Option<String>,
     #[serde(rename = "fakes", default, skip_serializing_if = "Option::is_none")]
     mocks: Option<String>,
-    /// For a trigger, of the staged files that only some agents read as they start.
+    /// For a trigger, a hash of the staged files that only some agents read as they start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent_folders: Option<String>,
 }
@@ -47,30 +47,20 @@ impl Fingerprint {
                 Some(text) => digest(text),
                 None => digest(content),
             };
-            let depth =
-                if path.below(SKILLS).is_some() { SKILLS.split('/').count() + 1 } else { 0 };
-            groups
-                .entry(path.folders().nth(depth).unwrap_or(path.as_str()))
-                .or_default()
-                .push((path.to_string(), hash));
+            let depth = path.below(SKILLS).map_or(0, |_| SKILLS.split('/').count() + 1);
+            let folder = path.folders().nth(depth).unwrap_or(path.as_str());
+            groups.entry(folder).or_default().push((path.to_string(), hash));
         }
-        let files = groups.into_iter().flat_map(|(folder, files)| match files.len() {
-            0..=MAX_LISTED => files,
-            _ => vec![(
-                format!("{folder}/"),
-                digest(
-                    files
-                        .iter()
-                        .flat_map(|(path, hash)| [path, "\n", hash, "\n"])
-                        .collect::<String>(),
-                ),
-            )],
+        let files = groups.into_iter().flat_map(|(folder, files)| {
+            if files.len() <= MAX_LISTED {
+                return files;
+            }
+            let listing = files.iter().flat_map(|(path, hash)| [path, "\n", hash, "\n"]);
+            vec![(format!("{folder}/"), digest(listing.collect::<String>()))]
         });
-        let prompts: Vec<&str> = [job.prompt]
-            .into_iter()
-            .chain(job.system)
-            .chain(job.mounts.map(|mounts| &*mounts.skills))
-            .collect();
+        let mut prompts = vec![job.prompt];
+        prompts.extend(job.system);
+        prompts.extend(job.mounts.map(|mounts| &*mounts.skills));
         Ok(Self {
             prompt: digest(prompts.join("\0").replace("\r\n", "\n")),
             files: files.collect(),
@@ -90,7 +80,7 @@ impl Fingerprint {
         self.selection = None;
     }
 
-    /// The differences in words. The files of `skill` go by their names inside it.
+    /// Describes each difference from `now`. Files of `skill` are named relative to its folder.
     pub fn changes_to(&self, now: &Self, skill: &str) -> Vec<String> {
         let own = format!("{SKILLS}/{skill}/");
         let paths: BTreeSet<&String> = self.files.keys().chain(now.files.keys()).collect();
@@ -115,15 +105,12 @@ impl Fingerprint {
 
 fn agent_folders(inputs: &Inputs) -> Result<Option<String>> {
     const TOPS: &[&str] = &[".agents", ".codex", ".gemini", ".opencode", "opencode.json"];
+    let is_in_top =
+        |path: &&InnerPath| TOPS.contains(&path.folders().next().unwrap_or(path.as_str()));
     let mut all = String::new();
-    for path in
-        inputs.paths().filter(|path| TOPS.contains(&path.folders().next().unwrap_or(path.as_str())))
-    {
-        let text = inputs
-            .read(path)?
-            .map(|entry| entry.describe())
-            .unwrap_or_default()
-            .replace("\r\n", "\n");
+    for path in inputs.paths().filter(is_in_top) {
+        let Some(entry) = inputs.read(path)? else { continue };
+        let text = entry.describe().replace("\r\n", "\n");
         let is_skill = path.folders().nth(1).is_some_and(|folder| folder.ends_with("/skills"));
         all += if is_skill {
             split_frontmatter(&text).map_or("", |(frontmatter, _)| frontmatter)
@@ -136,13 +123,9 @@ fn agent_folders(inputs: &Inputs) -> Result<Option<String>> {
 
 /// Each skill's `SKILL.md`, and the instructions that an agent reads as it starts.
 fn is_seen_before_a_load(path: &InnerPath) -> bool {
-    match path.below(SKILLS) {
-        Some(inside) => {
-            inside.split_once('/').is_some_and(|(_, file)| file.eq_ignore_ascii_case(Skill::FILE))
-        }
-        None => {
-            path.below(".claude").is_some()
-                || ["CLAUDE.md", "AGENTS.md", "GEMINI.md"].contains(&path.as_str())
-        }
-    }
+    let Some(inside) = path.below(SKILLS) else {
+        let is_instructions = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"].contains(&path.as_str());
+        return is_instructions || path.below(".claude").is_some();
+    };
+    inside.split_once('/').is_some_and(|(_, file)| file.eq_ignore_ascii_case(Skill::FILE))
 }

@@ -16,14 +16,14 @@ use crate::settings::{PRIVATE_DIR, Project};
 use crate::suite::{Kind, Test, Variant};
 
 /// The folders for tests that a search of the project may not find: cases in Rust, tickets that
-/// flags name, and verdicts that go by content.
+/// flags name, and verdicts that are stored by the hash of what they judge.
 const UNSEEN: [&str; 3] = ["rust", "ticket", "verdicts"];
 
 type ByFingerprint = HashMap<(Fingerprint, u32), Vec<PathBuf>>;
 
 pub(crate) struct Store {
     folder: PathBuf,
-    /// For the attempts of experiments, which are not for the user to commit.
+    /// Where the attempts of experiments go, which the user is not meant to commit.
     private: PathBuf,
     /// What each folder held when this process first missed a recording in it.
     indexes: Mutex<HashMap<PathBuf, ByFingerprint>>,
@@ -42,32 +42,24 @@ impl Store {
         let variant =
             test.variant.as_ref().map_or(String::new(), |variant| format!("@{}", variant.name()));
         let number = if number == 1 { String::new() } else { format!("~{number}") };
-        self.top(test).join(folder_of(test)).join(format!(
-            "{}{}{variant}{number}.json",
-            test.name.id,
-            test.name.entry_suffix()
-        ))
+        let name = format!("{}{}{variant}{number}.json", test.name.id, test.name.entry_suffix());
+        self.top(test).join(folder_of(test)).join(name)
     }
 
     fn top(&self, test: &Test) -> &Path {
-        if test.variant.as_ref().is_none_or(Variant::is_baseline) {
-            &self.folder
-        } else {
-            &self.private
-        }
+        let is_committed = test.variant.as_ref().is_none_or(Variant::is_baseline);
+        if is_committed { &self.folder } else { &self.private }
     }
 
-    /// Where the verdicts on a result that needed no agent are kept, whichever test has it.
+    /// Where the verdicts on a result that needed no agent are kept, for all tests with that result.
     pub fn path_by_content(&self, test: &Test, recording: &Recording) -> PathBuf {
         let [.., verdicts] = UNSEEN;
         let content = json!([recording.fingerprint, recording.transcript.steps, recording.files]);
-        self.top(test)
-            .join(&test.name.skill)
-            .join(verdicts)
-            .join(format!("{}.json", digest(content.to_string())))
+        let name = digest(content.to_string()) + ".json";
+        self.top(test).join(&test.name.skill).join(verdicts).join(name)
     }
 
-    /// The recordings of the same content in other places: under an earlier id, from before a matrix,
+    /// Other recordings with this fingerprint: under an earlier id, from before a matrix was added,
     /// of the other arm, at the baseline's revision, of an experiment, or set aside.
     pub fn alike(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> Vec<Recording> {
         let mut folders = vec![self.folder.join(folder_of(test))];
@@ -75,10 +67,9 @@ impl Store {
             folders.push(committed.join(folder_of(test)));
         }
         folders.push(self.private.join(folder_of(test)));
-        // This one may be newer than the index.
-        let mut paths = vec![
-            self.path(&test.on(Variant::Old { skill: PathBuf::new(), recordings: None }), number),
-        ];
+        // The baseline's recording may have been written since its folder was indexed.
+        let baseline = test.on(Variant::Old { skill: PathBuf::new(), recordings: None });
+        let mut paths = vec![self.path(&baseline, number)];
         let mut indexes = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
         for folder in folders {
             let index = indexes.entry(folder).or_insert_with_key(|folder| index(folder));
@@ -107,11 +98,9 @@ impl Store {
     /// The files that none of `tests` would replay, however many attempts it makes. Keeps those of
     /// [`UNSEEN`] tests, and of skills with a suite that cannot be read.
     pub fn unused(&self, tests: &[Test]) -> Vec<PathBuf> {
-        // Whatever the entry or the arm, since flags that are not given now may name those.
-        let used: HashSet<PathBuf> = tests
-            .iter()
-            .map(|test| self.folder.join(folder_of(test)).join(&test.name.id))
-            .collect();
+        // A test keeps its files for every matrix entry and arm, since other flags may select them.
+        let stem = |test: &Test| self.folder.join(folder_of(test)).join(&test.name.id);
+        let used: HashSet<PathBuf> = tests.iter().map(stem).collect();
         let is_unreadable = |skill: &str| {
             tests.iter().any(|test| test.name.kind == Kind::Load && test.name.skill == skill)
         };
@@ -123,21 +112,17 @@ impl Store {
             let is_orphan = |(id, _): (&str, _)| {
                 !used.contains(&file.with_file_name(id.split(['+', '@']).next().unwrap_or(id)))
             };
+            let is_known = !UNSEEN.contains(&kind) && !is_unreadable(skill);
             name.starts_with(disk::PARTIAL_PREFIX)
-                || (!UNSEEN.contains(&kind)
-                    && !is_unreadable(skill)
-                    && parse(name).is_some_and(is_orphan))
+                || (is_known && parse(name).is_some_and(is_orphan))
         };
-        let files = WalkDir::new(&self.folder).sort_by_file_name().into_iter().flatten();
-        files
-            .filter(|file| file.file_type().is_file())
-            .map(|file| file.into_path())
-            .filter(is_unused)
-            .collect()
+        let entries = WalkDir::new(&self.folder).sort_by_file_name().into_iter().flatten();
+        let files = entries.filter(|entry| entry.file_type().is_file());
+        files.map(|file| file.into_path()).filter(is_unused).collect()
     }
 }
 
-/// The folder of a test's recordings, below the top.
+/// The folder of a test's recordings, relative to the committed or the private folder.
 fn folder_of(test: &Test) -> PathBuf {
     let [rust, ticket, _] = UNSEEN;
     let kind = match test.case() {

@@ -22,11 +22,11 @@ pub(crate) struct Recording {
     pub agent: Option<AgentName>,
     /// The model that the user asked for. The transcript has the one that answered.
     pub model: Option<String>,
-    /// Likewise, where the agent goes by it.
+    /// The provider that the user asked for, if the agent uses that setting.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) provider: Option<Provider>,
     pub fingerprint: Fingerprint,
-    /// What the agent could notice of the settings.
+    /// The settings that can affect the agent's behaviour.
     pub settings: serde_json::Map<String, serde_json::Value>,
     pub prompt: String,
     pub transcript: Transcript,
@@ -54,7 +54,7 @@ pub(crate) struct RecordedVerdict {
     pub votes: Option<Rate>,
     pub judge: JudgeName,
     pub model: Option<String>,
-    /// Its share of the call.
+    /// This verdict's share of the cost of the call to the judge.
     pub cost_usd: Option<f64>,
 }
 
@@ -104,7 +104,8 @@ impl Recording {
         }
     }
 
-    /// Whether it was made with just what `settings` ask for, and not merely with nothing else.
+    /// Whether its model and provider are exactly those in `settings`. This is stricter than
+    /// `staleness`, for which an unset value matches any.
     pub fn was_asked_for_by(&self, settings: &Settings) -> bool {
         self.model == settings.agents.model && self.provider == provider(self.agent, settings)
     }
@@ -117,20 +118,16 @@ impl Recording {
         if let Some(agent) = settings.agents.agent.filter(|agent| *agent != recorded) {
             changes.push(format!("the agent is `{agent}`, and was `{recorded}`"));
         }
-        let was = self.model.as_ref().or(self.transcript.model.as_ref());
-        if let Some(model) = settings
-            .agents
-            .model
-            .as_ref()
-            .filter(|&m| ![was, self.transcript.model.as_ref()].contains(&Some(m)))
+        let answered = self.transcript.model.as_deref();
+        let was = self.model.as_deref().or(answered);
+        if let Some(model) = settings.agents.model.as_deref()
+            && ![was, answered].contains(&Some(model))
         {
-            changes.push(format!(
-                "the model is `{model}`, and was `{}`",
-                was.map_or("unknown", String::as_str)
-            ));
+            let was = was.unwrap_or("unknown");
+            changes.push(format!("the model is `{model}`, and was `{was}`"));
         }
-        if let Some((was, now)) =
-            self.provider.zip(settings.api.provider).filter(|(was, now)| was != now)
+        if let (Some(was), Some(now)) = (self.provider, settings.api.provider)
+            && was != now
         {
             changes.push(format!("the provider is `{now}`, and was `{was}`"));
         }
@@ -144,10 +141,11 @@ impl Recording {
         let noticed = profile.noticed_settings(settings);
         let keys: BTreeSet<&String> = noticed.keys().chain(self.settings.keys()).collect();
         let is_adopted = |key: &str| key == "adapter" && !noticed.contains_key(key);
-        let changed = keys
-            .into_iter()
-            .filter(|key| noticed.get(*key) != self.settings.get(*key) && !is_adopted(key));
-        changes.extend(changed.map(|key| format!("the setting `{key}` changed")));
+        for key in keys {
+            if noticed.get(key) != self.settings.get(key) && !is_adopted(key) {
+                changes.push(format!("the setting `{key}` changed"));
+            }
+        }
         changes
     }
 }

@@ -25,19 +25,15 @@ impl Protocol for Anthropic {
 
     fn endpoint(&self, environment: &Environment, _model: &str) -> Endpoint {
         let base = environment.get("ANTHROPIC_BASE_URL").unwrap_or("https://api.anthropic.com");
-        let key = environment.get("ANTHROPIC_API_KEY").map(|key| ("x-api-key", key.to_owned()));
-        let token = environment
-            .get("ANTHROPIC_AUTH_TOKEN")
-            .map(|token| ("authorization", format!("Bearer {token}")));
-        Endpoint {
-            service: SERVICE,
-            url: format!("{}/v1/messages", base.trim_end_matches('/')),
-            headers: [("anthropic-version", "2023-06-01".to_owned())]
-                .into_iter()
-                .chain(key)
-                .chain(token)
-                .collect(),
+        let url = format!("{}/v1/messages", base.trim_end_matches('/'));
+        let mut headers = vec![("anthropic-version", "2023-06-01".to_owned())];
+        if let Some(key) = environment.get("ANTHROPIC_API_KEY") {
+            headers.push(("x-api-key", key.to_owned()));
         }
+        if let Some(token) = environment.get("ANTHROPIC_AUTH_TOKEN") {
+            headers.push(("authorization", format!("Bearer {token}")));
+        }
+        Endpoint { service: SERVICE, url, headers }
     }
 
     fn encode(&self, options: &Options, request: Request<'_>) -> Value {
@@ -48,7 +44,6 @@ impl Protocol for Anthropic {
             "messages": request.messages.iter().map(message).collect::<Value>(),
         });
         if !request.tools.is_empty() {
-            let tool = |tool: &Tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
             body["tools"] = request.tools.iter().map(tool).collect();
         }
         if let Some(temperature) = options.temperature {
@@ -76,17 +71,26 @@ impl Protocol for Anthropic {
     }
 }
 
+fn tool(Tool { name, description, parameters }: &Tool) -> Value {
+    json!({"name": name, "description": description, "input_schema": parameters})
+}
+
+fn result(ToolResult { id, output, is_error }: &ToolResult) -> Value {
+    json!({"type": "tool_result", "tool_use_id": id, "content": output, "is_error": is_error})
+}
+
 fn message(message: &Message) -> Value {
     match message {
         Message::User(text) => json!({"role": "user", "content": text}),
-        Message::Assistant(reply) => {
-            let text = (!reply.text.trim().is_empty())
-                .then(|| json!({"type": "text", "text": reply.text}));
-            let call = |call: &Call| json!({"type": "tool_use", "id": call.id, "name": call.tool, "input": call.input_to_send()});
-            json!({"role": "assistant", "content": text.into_iter().chain(reply.calls.iter().map(call)).collect::<Value>()})
+        Message::Assistant(Reply { text, calls, .. }) => {
+            let text = (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}));
+            let calls = calls.iter().map(|call| {
+                let input = call.input_to_send();
+                json!({"type": "tool_use", "id": call.id, "name": call.tool, "input": input})
+            });
+            json!({"role": "assistant", "content": Value::from_iter(text.into_iter().chain(calls))})
         }
         Message::Results(results) => {
-            let result = |r: &ToolResult| json!({"type": "tool_result", "tool_use_id": r.id, "content": r.output, "is_error": r.is_error});
             json!({"role": "user", "content": results.iter().map(result).collect::<Value>()})
         }
     }

@@ -36,7 +36,7 @@ struct Account {
     unpriced_attempts: u32,
     /// The most that one piece of each kind of work has cost.
     dearest: BTreeMap<Work, f64>,
-    /// Dollars, by the name of the file that their holder keeps locked.
+    /// Dollars reserved for running work, by the name of the file that its process keeps locked.
     reserved: BTreeMap<String, f64>,
 }
 
@@ -113,22 +113,18 @@ impl Budget<'_> {
 impl Account {
     fn ask(&self, work: Work, estimate: Estimate, settings: &BudgetSettings) -> Decision {
         let (budget, cap) = (settings.budget_usd.0, settings.max_unpriced_attempts);
-        let is_priced = !self.dearest.keys().all(|work| *work == Work::Judge);
+        let is_priced = self.dearest.keys().any(|work| *work != Work::Judge);
         let is_unpriced =
             matches!(estimate, Estimate::Unpriced) || (self.unpriced_attempts > 0 && !is_priced);
         if work != Work::Judge {
             if is_unpriced && self.unpriced_attempts >= cap {
-                return Decision::Refused(
-                    Problem::new(format!(
-                        "not started: the run has made {cap} attempts whose price is unknown"
-                    ))
-                    .note("give the model a price in `prices`, or raise `max_unpriced_attempts`"),
-                );
+                let message =
+                    format!("not started: the run has made {cap} attempts whose price is unknown");
+                let advice = "give the model a price in `prices`, or raise `max_unpriced_attempts`";
+                return Decision::Refused(Problem::new(message).note(advice));
             }
-            if !is_priced
-                && !self.reserved.is_empty()
-                && self.unpriced_attempts as usize + self.reserved.len() >= cap as usize
-            {
+            let started = self.unpriced_attempts as usize + self.reserved.len();
+            if !is_priced && !self.reserved.is_empty() && started >= cap as usize {
                 return Decision::Wait;
             }
         }
@@ -137,26 +133,22 @@ impl Account {
             _ if is_unpriced => 0.0,
             _ => self.guess(work, budget),
         };
-        // Sums of decimal fractions come out a hair over.
+        // Allow for rounding errors in sums of floats.
         let fits = |usd: f64| usd <= budget + 1e-9;
         if !fits(self.spent + usd) || budget == 0.0 && !matches!(estimate, Estimate::Dollars(0.0)) {
             let [spent, usd, budget] = [self.spent, usd, budget].map(|usd| Cost::from(Some(usd)));
-            return Decision::Refused(
-                Problem::new(format!("not started: it would not fit the run's budget of {budget}"))
-                    .note(format!("{spent} is spent, and this is estimated at {usd}"))
-                    .note(
-                        "raise `budget_usd`, or run again: what was recorded is not paid for twice",
-                    ),
-            );
+            let message = format!("not started: it would not fit the run's budget of {budget}");
+            let problem = Problem::new(message)
+                .note(format!("{spent} is spent, and this is estimated at {usd}"))
+                .note("raise `budget_usd`, or run again: what was recorded is not paid for twice");
+            return Decision::Refused(problem);
         }
-        if fits(self.spent + self.reserved.values().sum::<f64>() + usd) {
-            Decision::Granted(usd)
-        } else {
-            Decision::Wait
-        }
+        let committed = self.spent + self.reserved.values().sum::<f64>();
+        if fits(committed + usd) { Decision::Granted(usd) } else { Decision::Wait }
     }
 
-    /// For work that nobody has seen the cost of. Under a small budget, one piece goes first alone.
+    /// An estimate for a kind of work whose cost has not been seen yet. It can take up all of a
+    /// small budget, so that the first piece of work runs alone.
     fn guess(&self, work: Work, budget: f64) -> f64 {
         let usual: f64 = match work {
             Work::Eval => 1.0,
@@ -165,7 +157,7 @@ impl Account {
         usual.min(self.dearest.values().copied().reduce(f64::max).unwrap_or(budget))
     }
 
-    /// A killed test may have spent what it reserved, and will never say.
+    /// Counts the reservations of killed tests as spent, since they will never report their cost.
     fn charge_killed_tests(&mut self, folder: &Path) {
         self.reserved.retain(|name, usd| {
             let is_held = File::open(folder.join(name)).is_ok_and(|file| file.try_lock().is_err());

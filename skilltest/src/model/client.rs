@@ -16,13 +16,12 @@ pub(crate) struct Client {
     endpoint: http::Endpoint,
     pub options: Options,
     pub price: Option<Price>,
-    /// The variable that let us in.
+    /// The name of the variable that holds the credentials.
     pub credentials: &'static str,
-
     secrets: Mask,
 }
 
-/// Vertex comes first, as in Forge: its variable is set only on purpose.
+/// In order of preference. Vertex is first, as in Forge, since nobody sets its variable by chance.
 const PROTOCOLS: &[(Provider, &dyn Protocol)] =
     &[(Provider::Vertex, &Vertex), (Provider::Anthropic, &Anthropic), (Provider::OpenAi, &OpenAi)];
 
@@ -38,6 +37,7 @@ impl Client {
         };
         let model = model.ok_or_else(unnamed)?;
         let endpoint = protocol.endpoint(&project.environment, &model);
+        let credentials = protocol.variables().iter().find(|name| project.environment.has(name));
         Ok(Self {
             protocol,
             price: price(&model, api),
@@ -48,12 +48,7 @@ impl Client {
                 url: endpoint.url.clone(),
             },
             endpoint,
-            credentials: protocol
-                .variables()
-                .iter()
-                .find(|name| project.environment.has(name))
-                .unwrap_or(&""),
-
+            credentials: credentials.unwrap_or(&""),
             secrets: project.secrets.clone(),
         })
     }
@@ -86,12 +81,8 @@ impl Client {
             endpoint.headers.push(("authorization", format!("Bearer {token}")));
         }
         let post = |request| {
-            endpoint.call(
-                reqwest::Method::POST,
-                self.protocol.encode(&self.options, request).to_string().into(),
-                &secrets,
-                deadline,
-            )
+            let body = self.protocol.encode(&self.options, request).to_string();
+            endpoint.call(reqwest::Method::POST, body.into(), &secrets, deadline)
         };
         let answer = match post(request) {
             Err(error) if request.schema.is_some() && error.mentions("response_format") => {

@@ -1,4 +1,4 @@
-//! Calls a JSON API, and tries again when the server or the network asks for patience.
+//! Calls a JSON API, and retries after network errors, rate limits and server errors.
 
 use std::error::Error as _;
 use std::time::{Duration, Instant, SystemTime};
@@ -7,7 +7,7 @@ use once_cell::sync::OnceCell;
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::problem::{Problem, shorten};
 use crate::settings::Mask;
@@ -17,7 +17,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub(crate) struct Endpoint {
-    /// What messages call it.
+    /// The name of the service in error messages.
     pub service: &'static str,
     pub url: String,
     pub headers: Vec<(&'static str, String)>,
@@ -39,11 +39,8 @@ enum Retry {
 
 impl Endpoint {
     pub fn unreadable(&self, answer: &str) -> Error {
-        Error::fatal(format!(
-            "cannot understand the answer of {}: {}",
-            self.service,
-            shorten(answer, 300)
-        ))
+        let answer = shorten(answer, 300);
+        Error::fatal(format!("cannot understand the answer of {}: {answer}", self.service))
     }
 
     pub fn call(
@@ -57,13 +54,8 @@ impl Endpoint {
         let post = async {
             let mut retries = 0;
             loop {
-                let error = match self
-                    .call_once(
-                        client.request(method.clone(), &self.url).body(body.clone()),
-                        secrets,
-                    )
-                    .await
-                {
+                let request = client.request(method.clone(), &self.url).body(body.clone());
+                let error = match self.call_once(request, secrets).await {
                     Ok(answer) => return Ok(answer),
                     Err(error) => error,
                 };
@@ -89,13 +81,9 @@ impl Endpoint {
         let unreachable = |error: reqwest::Error| {
             let cause = std::iter::successors(error.source(), |e| (*e).source()).last();
             let cause = cause.map_or_else(|| error.to_string(), ToString::to_string);
-            Error {
-                message: secrets
-                    .text(&format!("cannot reach {} at `{}`: {cause}", self.service, self.url))
-                    .into_owned(),
-                status: None,
-                retry: if error.is_builder() { Retry::Never } else { Retry::WithBackoff },
-            }
+            let message = format!("cannot reach {} at `{}`: {cause}", self.service, self.url);
+            let retry = if error.is_builder() { Retry::Never } else { Retry::WithBackoff };
+            Error { message: secrets.text(&message).into_owned(), status: None, retry }
         };
         let request =
             self.headers.iter().fold(request, |r, (name, value)| r.header(*name, value.trim()));
@@ -106,21 +94,18 @@ impl Endpoint {
         let text = response.text().await.map_err(unreachable)?;
         let text = secrets.text(&text);
         let answer = serde_json::from_str::<Value>(&text);
-        if status.is_success() && text.is_empty() {
-            return Ok(Value::Null);
-        }
         if status.is_success() {
-            return answer.map_err(|_| self.unreadable(&text));
+            return if text.is_empty() {
+                Ok(Value::Null)
+            } else {
+                answer.map_err(|_| self.unreadable(&text))
+            };
         }
-        let said = answer.ok().and_then(|answer| {
-            Some(answer["error"]["message"].as_str().or(answer["message"].as_str())?.to_owned())
-        });
-        let said = shorten(said.as_deref().unwrap_or(&text).trim(), 500);
-        Err(Error {
-            message: format!("{} answered {status}: {said}", self.service),
-            status: Some(status.as_u16()),
-            retry,
-        })
+        let answer = answer.unwrap_or_default();
+        let said = answer["error"]["message"].as_str().or(answer["message"].as_str());
+        let said = shorten(said.unwrap_or(&text).trim(), 500);
+        let message = format!("{} answered {status}: {said}", self.service);
+        Err(Error { message, status: Some(status.as_u16()), retry })
     }
 }
 
@@ -134,10 +119,7 @@ fn connections() -> Result<&'static (Runtime, reqwest::Client), Error> {
     let cannot =
         |e: &dyn std::fmt::Debug| Error::fatal(format!("cannot start the HTTP client: {e:?}"));
     CONNECTIONS.get_or_try_init(|| {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .map_err(|e| cannot(&e))?;
+        let runtime = Builder::new_current_thread().enable_all().build().map_err(|e| cannot(&e))?;
         let client = reqwest::Client::builder()
             .user_agent(concat!("skilltest/", env!("CARGO_PKG_VERSION")))
             // A redirect would carry `x-api-key` to whichever host it names.
@@ -155,17 +137,10 @@ fn retry(status: u16, headers: &HeaderMap) -> Retry {
         return Retry::Never;
     }
     let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
-    let date = |text: &str| {
-        Some(
-            httpdate::parse_http_date(text)
-                .ok()?
-                .duration_since(SystemTime::now())
-                .unwrap_or_default(),
-        )
-    };
-    header("retry-after")
-        .and_then(|text| seconds(text).or_else(|| date(text)))
-        .map_or(Retry::WithBackoff, Retry::After)
+    let date = |text: &str| httpdate::parse_http_date(text).ok();
+    let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();
+    let pause = header("retry-after").and_then(|text| seconds(text).or(date(text).map(until)));
+    pause.map_or(Retry::WithBackoff, Retry::After)
 }
 
 impl Error {
@@ -173,11 +148,11 @@ impl Error {
         Self { message, status: None, retry: Retry::Never }
     }
 
-    pub fn no_credentials(message: String) -> Self {
+    pub(super) fn no_credentials(message: String) -> Self {
         Self { status: Some(401), ..Self::fatal(message) }
     }
 
-    pub fn mentions(&self, parameter: &str) -> bool {
+    pub(super) fn mentions(&self, parameter: &str) -> bool {
         matches!(self.status, Some(400 | 422)) && self.message.contains(parameter)
     }
 
@@ -203,11 +178,9 @@ mod tests {
 
     #[test]
     fn the_server_says_whether_and_when_to_retry() {
+        let past = "Sun, 06 Nov 1994 08:49:37 GMT";
         assert_eq!(retry_with(429, "retry-after", "7"), Retry::After(Duration::from_secs(7)));
-        assert_eq!(
-            retry_with(503, "retry-after", "Sun, 06 Nov 1994 08:49:37 GMT"),
-            Retry::After(Duration::ZERO)
-        );
+        assert_eq!(retry_with(503, "retry-after", past), Retry::After(Duration::ZERO));
         assert_eq!(retry_with(529, "retry-after", "-1"), Retry::WithBackoff);
         assert_eq!(retry_with(500, "x-should-retry", "false"), Retry::Never);
         assert_eq!(retry_with(401, "retry-after", "7"), Retry::Never);

@@ -20,14 +20,10 @@ impl Protocol for OpenAi {
 
     fn endpoint(&self, environment: &Environment, _model: &str) -> Endpoint {
         let base = environment.get("OPENAI_BASE_URL").unwrap_or("https://api.openai.com");
-
+        let url = format!("{}/chat/completions", with_version(base));
         let key =
             environment.get("OPENAI_API_KEY").map(|key| ("authorization", format!("Bearer {key}")));
-        Endpoint {
-            service: SERVICE,
-            url: format!("{}/chat/completions", with_version(base)),
-            headers: Vec::from_iter(key),
-        }
+        Endpoint { service: SERVICE, url, headers: Vec::from_iter(key) }
     }
 
     fn encode(&self, options: &Options, request: Request<'_>) -> Value {
@@ -41,18 +37,14 @@ impl Protocol for OpenAi {
         body[if is_openai { "max_completion_tokens" } else { "max_tokens" }] =
             options.max_tokens.into();
         if !request.tools.is_empty() {
-            let function = |tool: &Tool| json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
-            body["tools"] = request
-                .tools
-                .iter()
-                .map(|tool| json!({"type": "function", "function": function(tool)}))
-                .collect();
+            body["tools"] = request.tools.iter().map(tool).collect();
         }
         if let Some(temperature) = options.temperature {
             body["temperature"] = temperature.into();
         }
         if let Some(schema) = request.schema {
-            body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "answer", "strict": true, "schema": schema}});
+            let format = json!({"name": "answer", "strict": true, "schema": schema});
+            body["response_format"] = json!({"type": "json_schema", "json_schema": format});
         }
         body
     }
@@ -60,19 +52,13 @@ impl Protocol for OpenAi {
     fn decode(&self, answer: &Value) -> Option<Reply> {
         let choice = &answer["choices"][0];
         let message = choice.get("message")?;
+        let calls = message["tool_calls"].as_array().map_or(&[][..], Vec::as_slice);
+        let is_refused = message["refusal"].as_str().is_some_and(|why| !why.is_empty());
         Some(Reply {
             text: message["content"].as_str().unwrap_or_default().to_owned(),
-            calls: message["tool_calls"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .enumerate()
-                .map(call)
-                .collect(),
+            calls: calls.iter().enumerate().map(call).collect(),
             stop: match choice["finish_reason"].as_str() {
-                _ if message["refusal"].as_str().is_some_and(|why| !why.is_empty()) => {
-                    Stop::Refused
-                }
+                _ if is_refused => Stop::Refused,
                 Some("content_filter") => Stop::Refused,
                 Some("length") => Stop::Truncated,
                 _ => Stop::Finished,
@@ -89,21 +75,30 @@ pub(crate) fn with_version(base: &str) -> String {
     format!("{base}{}", if is_bare_host { "/v1" } else { "" })
 }
 
+fn tool(Tool { name, description, parameters }: &Tool) -> Value {
+    let function = json!({"name": name, "description": description, "parameters": parameters});
+    json!({"type": "function", "function": function})
+}
+
 fn messages(message: &Message) -> Vec<Value> {
     match message {
         Message::User(text) => vec![json!({"role": "user", "content": text})],
-Message::Assistant(reply) => {
-            let function = |call: &Call| json!({"name": call.tool, "arguments": call.input_to_send().to_string()});
-            let calls = reply.calls.iter().map(|call| json!({"id": call.id, "type": "function", "function": function(call)}));
+        Message::Assistant(reply) => {
+            let calls = reply.calls.iter().map(|call| {
+                let arguments = call.input_to_send().to_string();
+                let function = json!({"name": call.tool, "arguments": arguments});
+                json!({"id": call.id, "type": "function", "function": function})
+            });
             let mut message = json!({"role": "assistant", "content": reply.text});
             if !reply.calls.is_empty() {
                 message["tool_calls"] = calls.collect();
             }
             vec![message]
         }
-        Message::Results(results) => {
-            results.iter().map(|result| json!({"role": "tool", "tool_call_id": result.id, "content": result.output})).collect()
-        }
+        Message::Results(results) => results
+            .iter()
+            .map(|tool| json!({"role": "tool", "tool_call_id": tool.id, "content": tool.output}))
+            .collect(),
     }
 }
 
@@ -114,9 +109,8 @@ fn call((position, call): (usize, &Value)) -> Call {
         tool: call["function"]["name"].as_str().unwrap_or_default().to_owned(),
         input: match arguments.as_str().map(str::trim) {
             Some("") => json!({}),
-            text => text
-                .and_then(|text| serde_json::from_str(text).ok())
-                .unwrap_or_else(|| arguments.clone()),
+            Some(text) => serde_json::from_str(text).unwrap_or_else(|_| arguments.clone()),
+            None => arguments.clone(),
         },
     }
 }

@@ -1,4 +1,4 @@
-//! Requests and replies, and the trait by which each provider spells them.
+//! Requests and replies, and the trait that translates them to and from each provider's format.
 
 use serde_json::Value;
 
@@ -21,7 +21,7 @@ pub(crate) struct Request<'a> {
 pub(crate) enum Message {
     User(String),
     Assistant(Reply),
-    /// Of the calls in the message before.
+    /// The results of the tool calls in the previous message.
     Results(Vec<ToolResult>),
 }
 
@@ -36,7 +36,7 @@ pub(crate) struct Tool {
 pub(crate) struct Call {
     pub id: String,
     pub tool: String,
-    /// An object, unless the model made a mess of it.
+    /// A JSON object, unless the model produced malformed arguments.
     pub input: Value,
 }
 
@@ -64,7 +64,7 @@ pub(crate) enum Stop {
 }
 
 pub(super) trait Protocol: Sync {
-    /// The variables of which one must be set, the key's first.
+    /// The variables that select this provider if any one is set. The API key comes first.
     fn variables(&self) -> &'static [&'static str];
     fn default_model(&self, environment: &Environment) -> Option<String>;
     fn endpoint(&self, environment: &Environment, model: &str) -> http::Endpoint;
@@ -83,7 +83,7 @@ impl Call {
     }
 }
 
-/// What every request to one model says.
+/// The parameters that all requests to one model share.
 pub(crate) struct Options {
     pub model: String,
     pub max_tokens: u32,

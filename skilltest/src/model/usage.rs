@@ -50,27 +50,23 @@ impl Usage {
 
     /// All tokens, cached ones too, so that the number does not depend on a warm cache.
     pub fn total(self) -> u64 {
-        [
-            self.input_tokens,
-            self.output_tokens,
-            self.cache_read_input_tokens,
-            self.cache_creation_input_tokens,
-        ]
-        .into_iter()
-        .fold(0, u64::saturating_add)
+        let cached = self.cache_read_input_tokens.saturating_add(self.cache_creation_input_tokens);
+        self.input_tokens.saturating_add(self.output_tokens).saturating_add(cached)
     }
 
     /// What a running total has grown by.
     pub fn since(self, earlier: Self) -> Self {
+        self.zip_with(earlier, u64::saturating_sub)
+    }
+
+    /// Combines each count with the same count of `other`.
+    fn zip_with(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+        let count = |of: fn(Self) -> u64| combine(of(self), of(other));
         Self {
-            input_tokens: self.input_tokens.saturating_sub(earlier.input_tokens),
-            output_tokens: self.output_tokens.saturating_sub(earlier.output_tokens),
-            cache_read_input_tokens: self
-                .cache_read_input_tokens
-                .saturating_sub(earlier.cache_read_input_tokens),
-            cache_creation_input_tokens: self
-                .cache_creation_input_tokens
-                .saturating_sub(earlier.cache_creation_input_tokens),
+            input_tokens: count(|usage| usage.input_tokens),
+            output_tokens: count(|usage| usage.output_tokens),
+            cache_read_input_tokens: count(|usage| usage.cache_read_input_tokens),
+            cache_creation_input_tokens: count(|usage| usage.cache_creation_input_tokens),
         }
     }
 
@@ -93,32 +89,21 @@ impl Usage {
 pub(crate) fn price(model: &str, api: &ApiSettings) -> Option<Price> {
     // A date after the name pins a release of the same model.
     let is_date = |suffix: &str| suffix.len() == 8 && suffix.bytes().all(|b| b.is_ascii_digit());
-    let undated = model
-        .rsplit_once(['-', '@'])
-        .filter(|(_, suffix)| is_date(suffix))
-        .map_or(model, |(name, _)| name);
-    let listed =
-        PRICES.iter().find(|(name, ..)| *name == undated).map(|&(_, input, output, cached)| {
-            Price {
-                input: Dollars(input),
-                output: Dollars(output),
-                cache_read: Some(Dollars(cached)),
-                cache_write: Some(Dollars(input * 1.25)),
-            }
-        });
+    let dated = model.rsplit_once(['-', '@']).filter(|(_, suffix)| is_date(suffix));
+    let undated = dated.map_or(model, |(name, _)| name);
+    let row = PRICES.iter().find(|(name, ..)| *name == undated);
+    let listed = row.map(|&(_, input, output, cached)| Price {
+        input: Dollars(input),
+        output: Dollars(output),
+        cache_read: Some(Dollars(cached)),
+        cache_write: Some(Dollars(input * 1.25)),
+    });
     api.prices.get(model).or(api.prices.get(undated)).copied().or(listed)
 }
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
-        for (sum, more) in [
-            (&mut self.input_tokens, other.input_tokens),
-            (&mut self.output_tokens, other.output_tokens),
-            (&mut self.cache_read_input_tokens, other.cache_read_input_tokens),
-            (&mut self.cache_creation_input_tokens, other.cache_creation_input_tokens),
-        ] {
-            *sum = sum.saturating_add(more);
-        }
+        *self = self.zip_with(other, u64::saturating_add);
     }
 }
 
@@ -168,10 +153,8 @@ mod tests {
         assert_eq!(price("claude-opus-5-6-turbo", &ApiSettings::default()), None);
         assert!(price("claude-opus-5-6-20260101", &ApiSettings::default()).is_some());
         assert_eq!(Cost::from(None).to_string(), "an unknown amount");
-        assert_eq!(
-            (Cost::from(None) + Some(1.5).into()).to_string(),
-            "$1.50 and an unknown amount"
-        );
+        let partly_known = Cost::from(None) + Some(1.5).into();
+        assert_eq!(partly_known.to_string(), "$1.50 and an unknown amount");
         assert_eq!(Cost::from(Some(0.0004)).to_string(), "$0.0004");
     }
 }

@@ -15,7 +15,7 @@ pub(super) struct Vertex;
 
 const PROJECT: &str = "ANTHROPIC_VERTEX_PROJECT_ID";
 
-/// Forge's variable, then that of Anthropic's libraries, then Forge's default.
+/// The region in Forge's variable, or else in that of Anthropic's libraries, or Forge's default.
 pub(crate) fn vertex_region(environment: &Environment) -> &str {
     environment
         .get("ANTHROPIC_VERTEX_REGION")
@@ -42,26 +42,23 @@ impl Protocol for Vertex {
         };
         let base =
             environment.get("ANTHROPIC_VERTEX_BASE_URL").unwrap_or(&usual).trim_end_matches('/');
-        let url = format!(
-            "{base}/projects/{project}/locations/{region}/publishers/anthropic/models/{model}:rawPredict"
-        );
+        let location = format!("{base}/projects/{project}/locations/{region}");
+        let url = format!("{location}/publishers/anthropic/models/{model}:rawPredict");
         Endpoint { service: SERVICE, url, headers: Vec::new() }
     }
 
     fn token(&self) -> Result<Option<String>, http::Error> {
-        // It keeps its token until that expires.
+        // The provider caches its token until it expires.
         static CREDENTIALS: OnceCell<Arc<dyn TokenProvider>> = OnceCell::new();
         let runtime = http::runtime()?;
+        let scopes = ["https://www.googleapis.com/auth/cloud-platform"];
         let token = CREDENTIALS
             .get_or_try_init(|| runtime.block_on(gcp_auth::provider()))
-            .and_then(|credentials| {
-                runtime.block_on(
-                    credentials.token(&["https://www.googleapis.com/auth/cloud-platform"]),
-                )
-            });
+            .and_then(|credentials| runtime.block_on(credentials.token(&scopes)));
         token.map(|token| Some(token.as_str().to_owned())).map_err(|error| {
             http::Error::no_credentials(format!(
-                "no token from Google's application default credentials ({error}); try `gcloud auth application-default login`"
+                "no token from Google's application default credentials ({error}); \
+                 try `gcloud auth application-default login`"
             ))
         })
     }
@@ -89,18 +86,10 @@ mod tests {
             ("eu", "aiplatform.eu.rep.googleapis.com"),
             ("us-east5", "us-east5-aiplatform.googleapis.com"),
         ] {
-            let url = Vertex
-                .endpoint(
-                    &Environment::from_iter([(PROJECT, "p"), ("CLOUD_ML_REGION", region)]),
-                    "m@1",
-                )
-                .url;
-            assert_eq!(
-                url,
-                format!(
-                    "https://{host}/v1/projects/p/locations/{region}/publishers/anthropic/models/m@1:rawPredict"
-                )
-            );
+            let environment = Environment::from_iter([(PROJECT, "p"), ("CLOUD_ML_REGION", region)]);
+            let path = format!("locations/{region}/publishers/anthropic/models/m@1:rawPredict");
+            let url = Vertex.endpoint(&environment, "m@1").url;
+            assert_eq!(url, format!("https://{host}/v1/projects/p/{path}"));
         }
     }
 }

@@ -18,7 +18,7 @@ type Embed = Box<dyn Fn(&[&str]) -> Result<Vec<Vec<f32>>> + Send + Sync>;
 
 pub(super) struct Embedder {
     model: String,
-    /// Vectors of different identities cannot be compared.
+    /// The model and its server. Vectors can be compared only if this is the same.
     pub identity: String,
     embed: Embed,
 }
@@ -43,12 +43,10 @@ impl Embedder {
         let mut vectors = Vec::new();
         for batch in texts.chunks(BATCH) {
             let answer = (self.embed)(batch)?;
-            if answer.len() != batch.len() {
-                return Err(Problem::new(format!(
-                    "the embedder gave {} vectors for {} texts",
-                    answer.len(),
-                    batch.len()
-                )));
+            let (given, asked) = (answer.len(), batch.len());
+            if given != asked {
+                let message = format!("the embedder gave {given} vectors for {asked} texts");
+                return Err(Problem::new(message));
             }
             for vector in answer {
                 vectors.push(normalised(vector)?);
@@ -57,14 +55,19 @@ impl Embedder {
         Ok(vectors)
     }
 
-    /// Says so if `query` is in a script that the model was not trained on.
+    /// A warning, if `query` is in a writing system that the model was not trained on.
     pub fn language_gap(&self, query: &str) -> Option<String> {
         let is_latin = |c: &char| *c < '\u{250}' || ('\u{1e00}'..'\u{1f00}').contains(c);
         let (latin, other): (Vec<char>, Vec<char>) =
             query.chars().filter(|c| c.is_alphabetic()).partition(is_latin);
         // One Chinese character says about as much as three Latin letters.
-        (self.model.to_lowercase().contains("all-minilm") && 3 * other.len() > latin.len()).then(|| {
-            format!("`{}` covers only English, so its scores for this query are noise; set `embedding_model: multilingual`", self.model)
+        let is_foreign = 3 * other.len() > latin.len();
+        let model = &self.model;
+        (model.to_lowercase().contains("all-minilm") && is_foreign).then(|| {
+            let advice = "set `embedding_model: multilingual`";
+            format!(
+                "`{model}` covers only English, so its scores for this query are noise; {advice}"
+            )
         })
     }
 }
@@ -86,15 +89,10 @@ fn remote(url: &str, model: &str, timeout: Seconds, project: &Project) -> Embed 
     }
     let base = url.trim_end_matches('/').trim_end_matches("/embeddings");
     // The key for one server is never sent to another.
-    let openai = project
-        .environment
-        .get("OPENAI_BASE_URL")
-        .unwrap_or("https://api.openai.com/v1")
-        .trim_end_matches('/');
-    let key = project
-        .environment
-        .get("EMBEDDING_API_KEY")
-        .or(project.environment.get("OPENAI_API_KEY").filter(|_| base == openai));
+    let variable = |name: &str| project.environment.get(name);
+    let openai = variable("OPENAI_BASE_URL").unwrap_or("https://api.openai.com/v1");
+    let openai_key = variable("OPENAI_API_KEY").filter(|_| base == openai.trim_end_matches('/'));
+    let key = variable("EMBEDDING_API_KEY").or(openai_key);
     let endpoint = Endpoint {
         service: "the embedder",
         url: format!("{}/embeddings", with_version(base)),
@@ -103,12 +101,8 @@ fn remote(url: &str, model: &str, timeout: Seconds, project: &Project) -> Embed 
     let (model, secrets, timeout) = (model.to_owned(), project.secrets.clone(), timeout.0);
     Box::new(move |texts| {
         let body = json!({"model": model, "input": texts}).to_string();
-        let answer = endpoint.call(
-            reqwest::Method::POST,
-            body.into(),
-            &secrets,
-            Instant::now() + timeout,
-        )?;
+        let deadline = Instant::now() + timeout;
+        let answer = endpoint.call(reqwest::Method::POST, body.into(), &secrets, deadline)?;
         let mut rows = Vec::<Row>::deserialize(&answer["data"])
             .map_err(|_| endpoint.unreadable(&answer.to_string()))?;
         rows.sort_by_key(|row| row.index);
@@ -123,7 +117,10 @@ fn local(model: &str, folder: Option<&Path>, project: &Project) -> Result<Embed>
 
 #[cfg(not(feature = "embed"))]
 fn local(_: &str, _: Option<&Path>, _: &Project) -> Result<Embed> {
-    Err(Problem::new("there is no embedder: this skilltest was built without one")
-        .note("install it with `--features embed`, or add `features = [\"embed\"]` to the dev-dependency")
-        .note("or set `embedding_url` to an OpenAI-compatible server, and `embedding_model` to its model"))
+    let rebuild = "install it with `--features embed`, \
+                   or add `features = [\"embed\"]` to the dev-dependency";
+    let serve = "or set `embedding_url` to an OpenAI-compatible server, \
+                 and `embedding_model` to its model";
+    let problem = Problem::new("there is no embedder: this skilltest was built without one");
+    Err(problem.note(rebuild).note(serve))
 }

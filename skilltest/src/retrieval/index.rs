@@ -40,7 +40,7 @@ impl Index {
         Self { entries: entries.unwrap_or_default(), ..Self::default() }
     }
 
-    /// Of several processes the first embeds what is new, and the others find it done.
+    /// Embeds new and changed skills. It holds a lock, so of several processes only the first does.
     pub fn sync(project: &Project, embedder: &Embedder, skills: &[Arc<Skill>]) -> Result<Self> {
         let _lock = disk::lock(&project.private_dir()?.join("index"))?;
         let before = Self::read(project, embedder).entries;
@@ -49,11 +49,8 @@ impl Index {
         // By content, so that a skill which moves out of the test folder is not embedded again.
         let mut vectors: HashMap<String, Vec<f32>> =
             before.values().map(|e| (e.text.clone(), e.vector.clone())).collect();
-        let new: Vec<&str> = texts
-            .iter()
-            .map(|(_, text)| &**text)
-            .filter(|text| !vectors.contains_key(&digest(text)))
-            .collect();
+        let is_new = |text: &&str| !vectors.contains_key(&digest(text));
+        let new: Vec<&str> = texts.iter().map(|(_, text)| &**text).filter(is_new).collect();
         vectors.extend(new.iter().map(digest).zip(embedder.embed(&new)?));
 
         let entry = |(id, text): &(&String, String)| {
@@ -68,14 +65,8 @@ impl Index {
             disk::write(&file(project, embedder), encode(&entries))?;
         }
         let removed = before.keys().filter(|id| !entries.contains_key(*id)).count();
-        Ok(Self {
-            counts: SyncCounts {
-                embedded: new.len(),
-                unchanged: entries.len() - new.len(),
-                removed,
-            },
-            entries,
-        })
+        let (embedded, unchanged) = (new.len(), entries.len() - new.len());
+        Ok(Self { entries, counts: SyncCounts { embedded, unchanged, removed } })
     }
 
     pub fn clear(project: &Project) -> Result<()> {
@@ -104,7 +95,7 @@ impl Index {
     }
 }
 
-/// Of two vectors of length 1.
+/// The cosine similarity of two vectors of length 1.
 pub(super) fn cosine(a: &[f32], b: &[f32]) -> f32 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
@@ -144,11 +135,8 @@ fn decode(mut bytes: &[u8]) -> Option<HashMap<String, Embedded>> {
 impl Display for SyncCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { embedded, unchanged, removed } = *self;
-        write!(
-            f,
-            "synced {}: {embedded} embedded, {unchanged} unchanged, {removed} removed",
-            count(embedded + unchanged, "skill")
-        )
+        let skills = count(embedded + unchanged, "skill");
+        write!(f, "synced {skills}: {embedded} embedded, {unchanged} unchanged, {removed} removed")
     }
 }
 
@@ -160,21 +148,15 @@ mod tests {
     fn a_cut_file_gives_only_entries_that_were_written() {
         let mut rng = fastrand::Rng::with_seed(8);
         let entry = |n: u32| {
-            (
-                format!("é{n}"),
-                Embedded { text: digest(n.to_string()), vector: vec![rng.f32(), -rng.f32()] },
-            )
+            let vector = vec![rng.f32(), -rng.f32()];
+            (format!("é{n}"), Embedded { text: digest(n.to_string()), vector })
         };
         let entries: HashMap<String, Embedded> = (0..5).map(entry).collect();
         let bytes = encode(&entries);
         assert_eq!(decode(&bytes).as_ref(), Some(&entries));
         for end in 0..bytes.len() {
-            assert!(
-                decode(&bytes[..end])
-                    .unwrap_or_default()
-                    .iter()
-                    .all(|(id, entry)| entries[id] == *entry)
-            );
+            let decoded = decode(&bytes[..end]).unwrap_or_default();
+            assert!(decoded.iter().all(|(id, entry)| entries[id] == *entry));
         }
     }
 }

@@ -20,7 +20,7 @@ pub(crate) struct Rank {
 
 enum Reason {
     Retrieved,
-    /// By this pattern.
+    /// This force-include pattern matched the query.
     Forced(String),
     SearchIsOff,
     SkillsAreOff,
@@ -83,11 +83,10 @@ impl Ranking {
             Reason::NotIndexed => {
                 "it is not in the index; run `skilltest retrieve --sync`".to_owned()
             }
-            Reason::UnderThreshold(threshold) => {
-                format!(
-                    "its similarity of {similarity:.3} is under the threshold of {threshold}; it ranks {rank}"
-                )
-            }
+            Reason::UnderThreshold(threshold) => format!(
+                "its similarity of {similarity:.3} is under the threshold of {threshold}; \
+                 it ranks {rank}"
+            ),
             Reason::Outranked(most) => {
                 format!("it is outranked by {}, and only {most} are retrieved", ahead())
             }
@@ -99,21 +98,14 @@ impl Ranking {
         self.language_gap.as_ref().map_or(why.clone(), |gap| format!("{why}\n{gap}"))
     }
 
-    /// The first `top` places, every selected one and those at `also`, a line each.
+    /// One line for each of the first `top` places, each forced skill, and each position in `also`.
     pub fn table(&self, top: usize, also: &[usize]) -> Vec<String> {
         let is_shown = |(position, ranked): &(usize, &Rank)| {
             *position < top || matches!(ranked.reason, Reason::Forced(_)) || also.contains(position)
         };
-        let line = |(position, ranked): (usize, &Rank)| {
-            let similarity = ranked
-                .similarity
-                .map_or("     -".to_owned(), |similarity| format!("{similarity:6.3}"));
-            format!(
-                "{:>3}. {similarity}  {:<15}  {}",
-                position + 1,
-                ranked.reason.word(),
-                ranked.skill.id
-            )
+        let line = |(position, Rank { skill, similarity, reason }): (usize, &Rank)| {
+            let similarity = similarity.map_or("-".to_owned(), |value| format!("{value:.3}"));
+            format!("{:>3}. {similarity:>6}  {:<15}  {}", position + 1, reason.word(), skill.id)
         };
         self.ranks.iter().enumerate().filter(is_shown).map(line).collect()
     }

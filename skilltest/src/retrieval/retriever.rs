@@ -11,7 +11,7 @@ use super::index::{Index, SyncCounts};
 use super::ranking::Ranking;
 use crate::files::digest;
 use crate::problem::{Location, Problem, Result};
-use crate::settings::SelectionSettings;
+use crate::settings::{SelectionSettings, Settings};
 use crate::suite::{Catalogue, Skill};
 
 /// Finds its embedder and reads its index at the first query.
@@ -20,7 +20,6 @@ pub(crate) struct Retriever {
     embedder: OnceCell<Result<Embedder>>,
     index: OnceCell<Result<Index>>,
     rules: OnceCell<Result<Vec<ForceRule>>>,
-
     digest: OnceCell<String>,
 }
 
@@ -32,14 +31,8 @@ struct ForceRule {
 
 impl Retriever {
     pub fn new(catalogue: Arc<Catalogue>) -> Self {
-        Self {
-            catalogue,
-            embedder: OnceCell::new(),
-            index: OnceCell::new(),
-            rules: OnceCell::new(),
-
-            digest: OnceCell::new(),
-        }
+        let (embedder, index, rules, digest) = Default::default();
+        Self { catalogue, embedder, index, rules, digest }
     }
 
     /// What the host would select. With vector search off that is every skill, and nothing is embedded.
@@ -62,10 +55,8 @@ impl Retriever {
         let matched: Vec<&ForceRule> =
             self.rules()?.iter().filter(|rule| rule.pattern.is_match(query)).collect();
         let forced_by = |skill: &Skill| {
-            matched
-                .iter()
-                .find(|rule| skill.is_called(&rule.skill))
-                .map(|rule| rule.pattern.to_string())
+            let rule = matched.iter().find(|rule| skill.is_called(&rule.skill))?;
+            Some(rule.pattern.to_string())
         };
         Ok(Ranking::new(scored, forced_by, embedder.language_gap(query), self.settings()))
     }
@@ -86,12 +77,9 @@ impl Retriever {
     /// A hash of all that a selection depends on but its query. It needs no embedder.
     pub fn digest(&self) -> &str {
         self.digest.get_or_init(|| {
-            let skills: Vec<_> = self
-                .catalogue
-                .skills()
-                .iter()
-                .map(|skill| (skill.search_text(), skill.trigger_patterns()))
-                .collect();
+            let skills = self.catalogue.skills().iter();
+            let skills =
+                Vec::from_iter(skills.map(|skill| (skill.search_text(), skill.trigger_patterns())));
             let settings = self.settings();
             let rules = settings.skills_force_include_rules.iter();
             let rules =
@@ -116,16 +104,9 @@ impl Retriever {
     }
 
     fn embedder(&self) -> Result<&Embedder> {
-        self.embedder
-            .get_or_init(|| {
-                Embedder::find(
-                    &self.catalogue.settings.embedding,
-                    self.catalogue.settings.run.timeout,
-                    self.catalogue.project(),
-                )
-            })
-            .as_ref()
-            .map_err(Problem::clone)
+        let Settings { embedding, run, .. } = &*self.catalogue.settings;
+        let find = || Embedder::find(embedding, run.timeout, self.catalogue.project());
+        self.embedder.get_or_init(find).as_ref().map_err(Problem::clone)
     }
 
     pub(super) fn index(&self) -> Result<&Index> {
@@ -133,29 +114,28 @@ impl Retriever {
             self.sync()?;
         }
         let embedder = self.embedder()?;
-        self.index
-            .get_or_init(|| Ok(Index::read(self.catalogue.project(), embedder)))
-            .as_ref()
-            .map_err(Problem::clone)
+        let read = || Ok(Index::read(self.catalogue.project(), embedder));
+        self.index.get_or_init(read).as_ref().map_err(Problem::clone)
     }
 
     fn rules(&self) -> Result<&[ForceRule]> {
         let compile = || {
-            let own = self.catalogue.skills().iter().flat_map(|skill| {
-                let at = |problem: Problem| {
-                    problem.at(Location::file(self.catalogue.project().show(&skill.file)))
-                };
-                skill
-                    .trigger_patterns()
-                    .iter()
-                    .map(move |pattern| ForceRule::new(pattern, &skill.id).map_err(at))
-            });
-            let set = self.settings().skills_force_include_rules.iter().flat_map(|rule| {
-                rule.patterns().flat_map(|pattern| {
-                    rule.folders.iter().map(|folder| ForceRule::new(pattern, folder))
-                })
-            });
-            own.chain(set).collect()
+            let mut rules = Vec::new();
+            for skill in self.catalogue.skills() {
+                let file = || Location::file(self.catalogue.project().show(&skill.file));
+                for pattern in skill.trigger_patterns() {
+                    let rule = ForceRule::new(pattern, &skill.id);
+                    rules.push(rule.map_err(|problem| problem.at(file()))?);
+                }
+            }
+            for rule in &self.settings().skills_force_include_rules {
+                for pattern in rule.patterns() {
+                    for folder in &rule.folders {
+                        rules.push(ForceRule::new(pattern, folder)?);
+                    }
+                }
+            }
+            Ok(rules)
         };
         self.rules.get_or_init(compile).as_deref().map_err(Problem::clone)
     }

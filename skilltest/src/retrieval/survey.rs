@@ -9,7 +9,7 @@ use crate::suite::Skill;
 
 #[derive(Serialize)]
 pub(crate) struct Survey {
-    /// Pairs of a query and a skill that it should select.
+    /// How many pairs of a query and a skill that it should select were surveyed.
     pub expectations: usize,
     pub ranked_first: usize,
     /// How many places count as found: the smaller of the two caps.
@@ -38,20 +38,14 @@ pub(crate) fn survey_of(retriever: &Retriever, expectations: &[(&str, &Skill)]) 
     let mut found = Vec::new();
     for (query, skill) in expectations {
         let ranking = retriever.rank(query)?;
-        let position = ranking.position(skill).filter(|position| *position < top);
-        found.extend(
-            position.and_then(|position| Some((position, ranking.ranks[position].similarity?))),
-        );
+        if let Some(position) = ranking.position(skill).filter(|position| *position < top) {
+            found.extend(ranking.ranks[position].similarity.map(|value| (position, value)));
+        }
     }
     let recall = |tenths: u8| {
         let threshold = f64::from(tenths) / 10.0;
-        Recall {
-            threshold,
-            selected: found
-                .iter()
-                .filter(|(_, similarity)| *similarity >= threshold as f32)
-                .count(),
-        }
+        let selected = found.iter().filter(|(_, similarity)| *similarity >= threshold as f32);
+        Recall { threshold, selected: selected.count() }
     };
     Ok(Survey {
         expectations: expectations.len(),
@@ -66,22 +60,16 @@ pub(crate) fn survey_of(retriever: &Retriever, expectations: &[(&str, &Skill)]) 
 fn confusable(retriever: &Retriever) -> Result<Vec<Pair>> {
     const SHOWN: usize = 10;
     let index = retriever.index()?;
-    let indexed: Vec<_> = retriever
-        .catalogue
-        .skills()
-        .iter()
-        .filter_map(|skill| Some((&skill.id, index.vector(&skill.id)?)))
-        .collect();
+    let ids = retriever.catalogue.skills().iter().map(|skill| &skill.id);
+    let indexed: Vec<_> = ids.filter_map(|id| Some((id, index.vector(id)?))).collect();
     let mut best: Vec<Pair> = Vec::new();
     for (n, (first, a)) in indexed.iter().enumerate() {
         for (second, b) in &indexed[n + 1..] {
             let similarity = cosine(a, b);
             let position = best.partition_point(|pair| pair.similarity >= similarity);
             if position < SHOWN {
-                best.insert(
-                    position,
-                    Pair { skills: [(*first).clone(), (*second).clone()], similarity },
-                );
+                let skills = [(*first).clone(), (*second).clone()];
+                best.insert(position, Pair { skills, similarity });
                 best.truncate(SHOWN);
             }
         }

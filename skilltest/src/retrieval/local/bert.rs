@@ -45,7 +45,7 @@ struct Layer {
 impl Bert {
     pub fn load(model: &Model, tokenizer: &Path, weights: &Path) -> Result<Self> {
         let mut tokenizer = Tokenizer::from_file(tokenizer).map_err(failure)?;
-        // The file pads and cuts every text to 128 tokens.
+        // Override the tokenizer's file, which pads and truncates every text to 128 tokens.
         let truncation =
             TruncationParams { max_length: model.max_tokens, ..TruncationParams::default() };
         tokenizer.with_padding(None).with_truncation(Some(truncation)).map_err(failure)?;

@@ -180,7 +180,7 @@ impl Driver for Cli {
     }
 
     fn skills(&self) -> &str {
-        &*self.adapter.skills
+        &self.adapter.skills
     }
 
     fn run(&self, session: &mut Session<'_>) -> Result<()> {

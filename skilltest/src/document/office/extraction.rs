@@ -1,0 +1,98 @@
+//! What has been read of a document so far, and how much more may be unpacked.
+
+use std::fmt::Display;
+
+use crate::problem::{Problem, Result};
+
+/// The most reasons that are listed, since a scanned book has one for every page.
+const MAX_REASONS: usize = 5;
+
+pub(super) struct Extraction {
+    pub pictures: usize,
+    text: String,
+    reasons: Vec<String>,
+    limit: u64,
+    unpacked: u64,
+}
+
+impl Extraction {
+    pub fn new(limit: u64) -> Self {
+        Self { pictures: 0, text: String::new(), reasons: Vec::new(), limit, unpacked: 0 }
+    }
+
+    /// How many more bytes may be unpacked.
+    pub fn room(&self) -> usize {
+        usize::try_from(self.limit - self.unpacked).unwrap_or(usize::MAX)
+    }
+
+    pub fn spend(&mut self, bytes: usize) -> Result<()> {
+        if bytes > self.room() {
+            return Err(self.too_large());
+        }
+        self.unpacked += bytes as u64;
+        Ok(())
+    }
+
+    pub fn too_large(&self) -> Problem {
+        Problem::new(format!("it unpacks to more than {} bytes", self.limit))
+            .note("raise `max_unpacked_bytes` if that is intended")
+    }
+
+    /// The text is held to the limit too, because a small file can repeat one string without end.
+    pub fn write(&mut self, text: &str) -> Result<()> {
+        if (self.text.len() + text.len()) as u64 > self.limit {
+            return Err(self.too_large());
+        }
+        self.text.push_str(text);
+        Ok(())
+    }
+
+    /// Writes `text` and ends the line, unless it is blank.
+    pub fn line(&mut self, text: &str) -> Result<()> {
+        match text.trim_end() {
+            "" => Ok(()),
+            text => self.write(text).and_then(|()| self.write("\n")),
+        }
+    }
+
+    pub fn heading(&mut self, heading: &str) -> Result<()> {
+        if !self.text.is_empty() {
+            self.write("\n")?;
+        }
+        self.line(heading)
+    }
+
+    /// Writes `text` under `heading`, or nothing if it is blank.
+    pub fn section(&mut self, heading: &str, text: &str) -> Result<()> {
+        if text.trim().is_empty() {
+            return Ok(());
+        }
+        self.heading(heading)?;
+        self.line(text)
+    }
+
+    /// Notes that something which may hold text was not read.
+    pub fn skipped(&mut self, reason: impl Into<String>) {
+        let reason = reason.into();
+        if self.reasons.len() <= MAX_REASONS && !self.reasons.contains(&reason) {
+            let is_full = self.reasons.len() == MAX_REASONS;
+            self.reasons.push(if is_full { "and more".into() } else { reason });
+        }
+    }
+
+    pub fn unread(&self) -> Option<String> {
+        (!self.reasons.is_empty()).then(|| self.reasons.join("; "))
+    }
+
+    pub fn into_text(self) -> String {
+        self.text
+    }
+}
+
+pub(super) fn damaged(cause: impl Display) -> Problem {
+    Problem::new(format!("it is damaged: {cause}"))
+}
+
+pub(super) fn encrypted() -> Problem {
+    Problem::new("it is encrypted")
+}

@@ -70,7 +70,9 @@ def file_system(request: Json) -> Iterator[tuple[Path, str]]:
         yield workspace, f"/{request['skills']}/"
         return
     root = Path(request["scratch"], "root")
-    home, mounted, alias = (root / mounts[key].lstrip("/") for key in ("workspace", "skills", "alias"))
+    home, mounted, alias = (
+        root / mounts[key].lstrip("/") for key in ("workspace", "skills", "alias")
+    )
     move_into(skills, mounted)
     if not any(skills.parent.iterdir()):
         skills.parent.rmdir()

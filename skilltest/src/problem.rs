@@ -142,9 +142,17 @@ pub(crate) fn shorten(text: &str, max_chars: usize) -> String {
 /// Indents the later lines of `text` and replaces its control characters. Messages quote users and
 /// agents, whose text must not control the terminal or pass for a line of our own output.
 pub(crate) fn defused(text: &str) -> String {
-    let visible = |c: char| if c.is_control() && c != '\t' { '\u{fffd}' } else { c };
-    let lines: Vec<String> = text.lines().map(|line| line.chars().map(visible).collect()).collect();
-    lines.join("\n     ")
+    let defuse = |line: &str| {
+        // CI servers obey these: `::` where a line begins, even indented, and the others anywhere.
+        let mark = if line.trim_start().starts_with("::") { "> " } else { "" };
+        format!("{mark}{}", printable(line).replace("##[", "## [").replace("##vso[", "## vso["))
+    };
+    Vec::from_iter(text.lines().map(defuse)).join("\n     ")
+}
+
+/// `text` with the replacement character for each control character but the tab and the line end.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !"\t\n".contains(c), "\u{fffd}")
 }
 
 #[cfg(test)]

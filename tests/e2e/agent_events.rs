@@ -125,10 +125,10 @@ fn what_is_no_finished_attempt_is_no_miss_on_any_agent() {
 
 #[test]
 fn a_failure_says_what_the_agent_hides() {
-    let miss = |agent, script| other(agent, script).triggers(&[("Greet Ada", true)]).run().exits(1);
-    miss("codex", "cat no_trigger.jsonl").says("not their descriptions");
-    miss("opencode", "cat subagent.jsonl").says("what its subagent did");
-    miss("opencode", "cat no_trigger.jsonl").never_says("subagent");
+    let miss = |agent, script| other(agent, script).triggers(&[("Greet Ada", true)]).run();
+    miss("codex", "cat no_trigger.jsonl").exits(1).says("not their descriptions");
+    miss("opencode", "cat subagent.jsonl").exits(3).says("what its subagent did");
+    miss("opencode", "cat no_trigger.jsonl").exits(1).never_says("subagent");
 }
 
 #[test]

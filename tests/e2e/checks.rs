@@ -137,18 +137,7 @@ fn a_negation_does_not_pass_on_what_was_not_seen() {
     run(json!({"type": "command", "command": "no-such-linter", "not": true}))
         .exits(3)
         .says("could not be started");
-    run(json!({"type": "file_not_exists", "path": "node_modules/x"})).exits(3).says("is not kept");
-}
-
-#[test]
-fn a_check_that_a_masked_secret_could_decide_is_an_error() {
-    let run =
-        |check| Project::new().case(json!([check])).agent("init; finish $ANTHROPIC_API_KEY").run();
-    run(json!({"type": "output_not_matches", "pattern": "sk-[a-z]+"})).exits(3).says("is masked");
-    run(json!({"type": "output_not_contains", "value": crate::support::KEY}))
-        .exits(3)
-        .says("is masked");
-    run(json!({"type": "output_not_matches", "pattern": "sorry"})).exits(0);
+    run(json!({"type": "file_not_exists", "path": "node_modules/x"})).exits(1);
 }
 
 #[test]
@@ -165,10 +154,10 @@ fn a_failure_reports_every_failed_check() {
     let output = project.skilltest("run --output out").exits(1);
     let expected = r#"
 ---- greeter::eval::card ----
-failed: `card.md` exists
+failed: expected that `card.md` exists
   --> skills/greeter/evals/evals.yaml:4
    = seen: there is no `card.md`; the agent wrote `data.json`, `out/card.md`, `out/empty`
-failed: The answer names Ada
+failed: expected “The answer names Ada”
   --> skills/greeter/evals/evals.yaml:6
    = seen: the output is `{"status": "ok"}`
    = 1 of 3 checks passed

@@ -25,3 +25,27 @@ fn recordings_snapshots_and_run_folders_of_the_first_format_open() {
         assert_contains(&page, "<code>card.txt</code> <small>created</small>");
     }
 }
+
+/// All six of these passed when they were recorded in format 1, and only `sound` rightly so.
+#[test]
+fn the_first_format_replays_as_it_did_but_for_verdicts_that_were_wrong() {
+    let project = Project::empty();
+    copy_tree(&repository().join("tests/fixtures/format-1-gaps"), &project.root);
+    let replayed = project.skilltest("run --recordings replay");
+    let line = |name| {
+        let record = replayed.record(name);
+        format!(
+            "{name}: {}\n",
+            record["message"].as_str().and_then(|text| text.lines().next()).unwrap_or("passed")
+        )
+    };
+    insta::assert_snapshot!(["leak", "commit", "refusal", "outage", "picture", "sound"].map(line).concat(), @"
+    leak: error (check): a secret is masked as `[ANTHROPIC_API_KEY]`
+    commit: error (check): the recording is too old to hold what the agent did to git
+    refusal: failed: expected that the tool `Deploy` is used
+    outage: error (agent): the recording is stale: a subagent could not reach its model
+    picture: error (judge): no verdict is recorded for `The chart has a legend`
+    sound: passed
+    ");
+    assert_eq!(replayed.record("sound")["snapshot"]["state"], "matched");
+}

@@ -40,7 +40,7 @@ fn a_check_sees_the_attempt_as_it_stood_after_its_turn() {
 
     project.skilltest("run --recordings replay").exits(0);
     project.edit("skills/greeter/evals/evals.json", "\"answer 2\"", "\"answer 3\"");
-    project.run().exits(1).says("failed: after turn 2: the output is `answer 3`");
+    project.run().exits(1).says("failed: expected after turn 2: the output is `answer 3`");
     assert!(project.calls().is_empty() && judge.requests().is_empty());
     project.edit("skills/greeter/evals/evals.json", "\"three\"", "\"four\"");
     project.skilltest("run --recordings replay").exits(3).says("the user's later turns changed");

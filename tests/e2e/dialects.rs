@@ -206,7 +206,9 @@ fn a_key_that_would_change_a_case_is_reported_and_a_note_is_not() {
         .exits(0)
         .says("`expected_references` is not checked");
     run("category", json!("smoke")).exits(0).never_says("warning");
-    run("expected_skill", json!(null)).exits(1).says("failed: the skill is not loaded");
+    run("expected_skill", json!(null))
+        .exits(1)
+        .says("failed: expected that the skill is not loaded");
     for (check, message) in [
         (
             json!({"type": "tool_used", "tool": "Bash", "input": "git"}),

@@ -37,12 +37,13 @@ fn one_call_sees_everything_and_grades_every_check() {
      failed greeter::eval::1 ([SECONDS] s)
 
     ---- greeter::eval::1 ----
-    failed: Is WRONG
+    failed: expected “Is WRONG”
       --> skills/greeter/evals/evals.json:11
        = judge: As scripted.
-    failed: Is WRONG too
+    failed: expected “Is WRONG too”
       --> skills/greeter/evals/evals.json:12
        = judge: As scripted.
+       = the agent said: All done.
        = the agent never loaded the skill
        = 1 of 3 checks passed
        = transcript: .skilltest/runs/[RUN]/greeter/1/transcript.jsonl

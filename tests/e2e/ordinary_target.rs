@@ -87,7 +87,7 @@ fn it_fails_on_each_entry_of_a_matrix() {
     run:    target/skilltest/[RUN]
     report: target/skilltest/[RUN]/report.html
     on `a`:
-    failed: the assertions of `signs` hold
+    failed: expected that the assertions of `signs` hold
       --> [THE ATTRIBUTE]
        = seen: it returned "unsigned"
        = 0 of 1 check passed
@@ -95,7 +95,7 @@ fn it_fails_on_each_entry_of_a_matrix() {
        = rerun: cargo test --test ordinary -- --exact ordinary_target::signs
 
     on `b`:
-    failed: the assertions of `signs` hold
+    failed: expected that the assertions of `signs` hold
       --> [THE ATTRIBUTE]
        = seen: it returned "unsigned"
        = 0 of 1 check passed

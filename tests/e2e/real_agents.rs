@@ -243,3 +243,65 @@ fn each_can_be_its_own_judge() {
     let output = project.skilltest("run --judge agent").exits(1);
     assert_eq!(output.text.matches("1 of 2 checks passed").count(), 4, "{}", output.text);
 }
+
+#[test]
+#[ignore = "needs the four agents"]
+fn all_invoke_a_skill_that_only_a_user_may_and_an_unknown_tool_is_no_use() {
+    let server = Server::start(|request| {
+        let tools = Tools::of(request);
+        let unknown = ("deploy", json!({}));
+        // These two have no command for a skill, so they are asked for it in words.
+        match ["opencode", "gemini"].contains(&tools.0)
+            && request.text().contains("Use the skill `greeter`")
+        {
+            true => steps(request, &[tools.load(), unknown]),
+            false => steps(request, &[unknown]),
+        }
+    });
+    let skill = "---\nname: greeter\ndescription: Greets.\ndisable-model-invocation: true\n---\nSay ahoy.\n";
+    let checks = json!([{"type": "skill_loaded"}, {"type": "tool_used", "tool": "deploy"}]);
+    let output =
+        with_agents(Project::new().file("skills/greeter/SKILL.md", skill).case(checks), &server)
+            .run();
+    let requests = server.requests();
+    for (attempt, (agent, _)) in attempts(&output).iter().zip(AGENTS) {
+        assert_eq!(
+            [0, 1].map(|n| attempt["verdicts"][n]["passed"].as_bool()),
+            [Some(true), Some(false)],
+            "{agent}: {}",
+            output.text
+        );
+        let mut own = requests.iter().filter(|request| Tools::of(request).0 == agent);
+        assert!(own.any(|request| request.body.to_string().contains("Say ahoy.")), "{agent}");
+    }
+}
+
+#[test]
+#[ignore = "needs the four agents"]
+fn a_subagent_without_a_model_is_an_error_on_all_that_report_it() {
+    let server = Server::start(|request| {
+        let task = json!({"description": "Look", "prompt": "Look around", "subagent_type": "general-purpose"});
+        let call = match Tools::of(request).0 {
+            "claude" => ("Agent", task),
+            "opencode" => (
+                "task",
+                json!({"description": "Look", "prompt": "Look around", "subagent_type": "general"}),
+            ),
+            _ => ("invoke_agent", json!({"agent_name": "generalist", "prompt": "Look around"})),
+        };
+        match request.text().contains("Do my taxes") {
+            true => steps(request, &[call]),
+            // Unlike a 429, this is not retried for minutes.
+            false => Answer::error(400, "the credit balance is too low"),
+        }
+    });
+    let project = with_agents(Project::new().triggers(&[("Do my taxes", false)]), &server);
+    project.edit("skilltest.yaml", "  - {name: codex, agent: codex, model: gpt-5.5}\n", "");
+    let output = project.run().says("0 passed, 0 failed, 3 errors");
+    assert_eq!(
+        output.text.matches("a subagent could not reach its model").count(),
+        3,
+        "{}",
+        output.text
+    );
+}

@@ -159,6 +159,7 @@ fn replay_names_what_changed_and_the_command_that_records_it() {
 
     ---- other::eval::1 ----
     error (judge): no verdict is recorded for `Is new`
+       = undecided: Is new
        = the check is new, or its text or the judge changed
        = record it: skilltest run --exact --filter other::eval::1 --recordings auto
        = transcript: .skilltest/runs/[RUN]/other/1/transcript.jsonl
@@ -224,7 +225,7 @@ fn a_damaged_or_newer_recording_is_an_error() {
         (whole[..whole.len() / 2].to_owned(), "the recording is damaged: EOF"),
         (String::new(), "the recording is damaged"),
         (whole.replace("Hello, Ada!", "Hello, Bob!"), "its checksum does not match"),
-        (whole.replacen("\"version\": 1", "\"version\": 99", 1), "has format 99"),
+        (whole.replacen("\"version\": 2", "\"version\": 99", 1), "has format 99"),
     ] {
         suite.project.write(RECORDING, text);
         suite.project.run().exits(3).says(message).says(RECORDING).says("4 passed");

@@ -127,7 +127,11 @@ fn the_builtin_agent_runs_scripts_within_the_allowlist() {
         .file("skills/greeter/scripts/other.sh", ECHO)
         .skill("skills/greeter/evals/setup/.claude/skills/plain")
         .file("skilltest.yaml", "agent: builtin\ntools: {run_skill_allowlist: [echo.sh]}");
-    project.run().exits(1).says("failed: `run_skill` is not called\n").says("2 of 3 checks passed");
+    project
+        .run()
+        .exits(1)
+        .says("failed: expected that `run_skill` is not called\n")
+        .says("2 of 3 checks passed");
     let answers = server.requests().pop().unwrap().text();
     for answer in [
         "[; ls]in greeter\n",

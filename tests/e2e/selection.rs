@@ -92,7 +92,7 @@ fn a_failure_shows_the_ranking_and_names_the_cause() {
         ),
         ("--skills-max-retrieved 2", "it is outranked by `a`, `b`, and only 2 are retrieved"),
         ("--skills-max-in-prompt 2", "it ranks 3 and is cut by the cap of 2"),
-        ("--skills-similarity-threshold 0", "failed: `rain` does not select `d`"),
+        ("--skills-similarity-threshold 0", "failed: expected that `rain` does not select `d`"),
         ("--use-skills=false", "`use_skills` is false"),
     ] {
         project
@@ -114,7 +114,7 @@ fn a_failure_shows_the_ranking_and_names_the_cause() {
       error evals::retrieval::retrieval.rain-319b44
 
     ---- e::retrieval::retrieval.写一篇文章-682d3f ----
-    failed: `写一篇文章` selects `e`
+    failed: expected that `写一篇文章` selects `e`
       --> evals/retrieval.yaml:1
        = seen: it is not in the index; run `skilltest retrieve --sync`
          `all-MiniLM-L6-v2` covers only English, so its scores for this query are noise; set `embedding_model: multilingual`

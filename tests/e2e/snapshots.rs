@@ -70,6 +70,6 @@ fn accepting_turns_no_failed_check_green() {
     let project = project("Goodbye");
     project.skilltest("run --snapshots").exits(1);
     project.skilltest("accept").exits(0).says("accepted");
-    let output = project.run().exits(1).says("failed: `card.txt` contains `Goodbye`");
+    let output = project.run().exits(1).says("failed: expected that `card.txt` contains `Goodbye`");
     assert_eq!(output.record("eval::1")["snapshot"]["state"], "matched");
 }

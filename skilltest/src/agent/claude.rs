@@ -8,6 +8,7 @@ use super::adapter::{Adapter, GOOGLE_CREDENTIALS, HomeFile, Invocation, Version,
 use super::cli::Cli;
 use super::driver::Profile;
 use super::job::Purpose;
+use super::quirks::Quirks;
 use super::session::Session;
 use super::stream_json::Stream;
 use crate::files::{disk, slashed};
@@ -23,6 +24,12 @@ pub(super) const PROFILE: Profile = Profile {
         })
     },
     reads_agent_folders: false,
+    quirks: Quirks {
+        refusals: &["No such tool available", "InputValidationError", "Agent type '*' not found"],
+        outages: &["Agent terminated early due to an API error"],
+        ..Quirks::NONE
+    },
+    invoke: |skill, prompt| format!("/{skill} {prompt}"),
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
 

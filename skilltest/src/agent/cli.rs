@@ -6,13 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-
 use super::adapter::{Adapter, Invocation, Version};
 use super::driver::Driver;
-use super::events::Events;
+use super::events::{Events, Line, parse_event};
 use super::session::Session;
-use crate::attempt::SKILLS;
+use crate::attempt::{Gap, SKILLS};
 use crate::document::read_text;
 use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result, shorten};
@@ -34,6 +32,9 @@ const NETWORK: &[&str] = &[
     "NODE_EXTRA_CA_CERTS",
 ];
 
+/// What Gemini CLI prints to stderr, and nowhere else, when it waits for its model API.
+const RETRYING: &str = "Retrying with backoff";
+
 pub(super) struct Cli {
     adapter: Adapter,
     program: PathBuf,
@@ -52,6 +53,8 @@ struct Reader {
     stray: Option<String>,
     /// Bytes read since the transcript was last abridged.
     unabridged_bytes: usize,
+    /// How many steps there were when the latest event could not be read.
+    steps_before_damage: Option<usize>,
 }
 
 impl Cli {
@@ -129,6 +132,7 @@ impl Cli {
             result: Ok(()),
             stray: None,
             unabridged_bytes: 0,
+            steps_before_damage: None,
         };
         let ended = launch.run(workspace, |line| match event_file {
             Some(_) => ControlFlow::Continue(()),
@@ -148,7 +152,7 @@ impl Cli {
                 let exit = format!("`{program}` exited with status {status}");
                 let read =
                     event_file.as_ref().map_or(Ok(()), |file| reader.read_file(file, session));
-                match read.and_then(|()| reader.events.finish(session)) {
+                match read.and_then(|()| reader.finish(session)) {
                     Err(problem) => Err(problem.note(exit)),
                     Ok(()) if status != 0 => Err(Problem::new(exit)),
                     Ok(()) => Ok(()),
@@ -156,6 +160,7 @@ impl Cli {
             }
         };
         let result = conclude();
+        session.transcript.gaps.extend(ended.stderr.contains(RETRYING).then_some(Gap::Retried));
         let stderr = (!ended.stderr.is_empty()).then(|| format!("stderr: {}", ended.stderr));
         session.transcript.stderr = ended.stderr;
         result.map_err(|problem| {
@@ -205,9 +210,14 @@ impl Driver for Cli {
 impl Reader {
     fn read(&mut self, line: &str, session: &mut Session<'_>) -> ControlFlow<()> {
         self.events.line(line, session);
-        self.result = session.log(line).and_then(|()| match serde_json::from_str(line) {
-            Ok(event @ Value::Object(_)) => self.events.read(&event, session),
-            _ => {
+        self.result = session.log(line).and_then(|()| match parse_event(line) {
+            Line::Event(event) => self.events.read(&event, session),
+            Line::Damaged => {
+                session.transcript.gaps.insert(Gap::UnreadEvent);
+                self.steps_before_damage = Some(session.transcript.steps.len());
+                Ok(())
+            }
+            Line::Other => {
                 if self.stray.is_none() && !line.trim().is_empty() {
                     self.stray = Some(shorten(line.trim(), 300));
                 }
@@ -218,10 +228,23 @@ impl Reader {
         self.unabridged_bytes += line.len();
         if self.unabridged_bytes > limit / 8 {
             self.unabridged_bytes = 0;
+            // This reads the results of calls, which abridging drops.
+            session.quirks.interpret(&mut session.transcript);
+            self.result = self.result.clone().and_then(|()| session.check_subagents());
             session.transcript.abridge(limit);
         }
         let is_done = self.result.is_err() || session.has_seen_enough();
         if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn finish(&mut self, session: &mut Session<'_>) -> Result<()> {
+        self.events.finish(session)?;
+        // It may have been the agent's answer, in whose place an earlier message would be graded.
+        let is_last = self.steps_before_damage == Some(session.transcript.steps.len());
+        if is_last && session.transcript.detail.is_everything() {
+            return Err(Problem::new("the agent's last event could not be read"));
+        }
+        Ok(())
     }
 
     /// Removes the file too, since it is no part of the agent's work.

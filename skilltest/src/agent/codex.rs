@@ -6,8 +6,9 @@ use super::adapter::{Adapter, Invocation, first_set, owned};
 use super::cli::Cli;
 use super::driver::{COMMON_SKILLS, Profile};
 use super::events::{Events, text, tokens};
+use super::quirks::Quirks;
 use super::session::Session;
-use crate::attempt::{Outcome, Step, ToolCall};
+use crate::attempt::{Gap, Outcome, Step, ToolCall};
 use crate::model::{Usage, with_version};
 use crate::problem::Result;
 use crate::settings::Settings;
@@ -19,6 +20,8 @@ const NO_DESCRIPTIONS: &str =
 
 pub(super) const PROFILE: Profile = Profile {
     ignores_descriptions: Some("by default Codex shows its model no descriptions"),
+    quirks: Quirks { silent_subagents: &["spawn_agent"], ..Quirks::NONE },
+    invoke: |skill, prompt| format!("${skill} {prompt}"),
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
 
@@ -93,7 +96,8 @@ impl Events for Items {
                 session.transcript.usage = usage(&event["usage"], session);
                 self.result = Some(Ok(()));
             }
-            // An `error` event alone may be one that it recovers from.
+            // An `error` event alone is one that it may recover from.
+            "error" => session.transcript.gaps.extend([Gap::Retried]),
             "turn.failed" => return Err(session.failed(text(&event["error"]["message"]))),
             _ => {}
         }

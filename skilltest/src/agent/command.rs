@@ -14,7 +14,7 @@ use super::events::{Events, text};
 use super::job::Purpose;
 use super::session::Session;
 use super::stream_json::Stream;
-use super::{codex, gemini, opencode};
+use super::{claude, codex, gemini, opencode};
 use crate::attempt::{Detail, FileEntry, SKILLS, Step};
 use crate::document::split_frontmatter;
 use crate::files::{InnerPath, digest, disk};
@@ -30,6 +30,8 @@ pub(super) const PROFILE: Profile = Profile {
             "env_passthrough": settings.processes.env_passthrough,
         })
     },
+    // The command may well be Claude Code.
+    quirks: claude::PROFILE.quirks,
     conversation_hint: Some("give the adapter a `resume` command"),
     ..Profile::new(|settings, host| Cli::find(adapter(settings)?, settings, host))
 };

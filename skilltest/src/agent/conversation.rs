@@ -10,7 +10,7 @@ use crate::attempt::{Attempt, Changes, Checkpoint, Inputs, Transcript};
 use crate::model::Cost;
 use crate::problem::{Problem, Result};
 use crate::suite::SimulatedUser;
-use crate::workspace::{Workspace, collect_changes};
+use crate::workspace::{Workspace, collect_into};
 
 /// Plays a user: their next message, or `None` if they have no more to say. Adds to the cost.
 pub(crate) type Player<'a> =
@@ -77,14 +77,20 @@ impl LiveAttempt<'_> {
                 Some(trouble) => return Err(trouble),
                 None => {}
             }
+            workspace.check_room(&attempt.transcript).map_err(answered)?;
             attempt.transcript.mock_calls = workspace.mock_calls().map_err(answered)?;
             if let Purpose::Eval { .. } = job.purpose {
-                attempt.changes = collect_changes(workspace, inputs).map_err(answered)?;
+                collect_into(attempt, workspace).map_err(answered)?;
             }
+            attempt.note_masks(workspace.host.project.secrets.placeholders());
             let Some(reply) = self.reply(number, attempt, playing).map_err(answered)? else {
                 break;
             };
-            attempt.checkpoints.push(Checkpoint::of(&attempt.transcript, &attempt.changes));
+            attempt.checkpoints.push(Checkpoint::of(
+                &attempt.transcript,
+                &attempt.changes,
+                &attempt.state,
+            ));
             message = reply;
         }
         Ok(())

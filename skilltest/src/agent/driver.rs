@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
+use super::quirks::Quirks;
 use super::session::Session;
 use crate::attempt::SKILLS;
 use crate::problem::Result;
@@ -31,6 +32,9 @@ pub(crate) struct Profile {
     pub ignores_descriptions: Option<&'static str>,
     /// What would let it take a second user turn, if it cannot.
     pub conversation_hint: Option<&'static str>,
+    pub quirks: Quirks,
+    /// The message with which a user invokes a skill by its name, and gives it a prompt.
+    pub(super) invoke: fn(&str, &str) -> String,
 }
 
 /// What the setting `model` means to an agent, which tells whether the judge can use that model.
@@ -56,6 +60,8 @@ impl Profile {
             uses_retrieval: false,
             ignores_descriptions: None,
             conversation_hint: None,
+            quirks: Quirks::NONE,
+            invoke: |skill, prompt| format!("Use the skill `{skill}`.\n\n{prompt}"),
         }
     }
 

@@ -1,5 +1,9 @@
 //! What the readers of all agents' events share.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::session::Session;
@@ -27,4 +31,39 @@ pub(super) fn items(value: &Value) -> &[Value] {
 
 pub(super) fn tokens(value: &Value) -> u64 {
     value.as_u64().unwrap_or(0)
+}
+
+pub(super) enum Line {
+    Event(Value),
+    /// It begins like an event, and is not valid JSON.
+    Damaged,
+    Other,
+}
+
+pub(super) fn parse_event(line: &str) -> Line {
+    match serde_json::from_str(line)
+        .or_else(|_| serde_json::from_str(&without_lone_surrogates(line)))
+    {
+        Ok(event @ Value::Object(_)) => Line::Event(event),
+        Err(_)
+            if line.contains("{\"type\":")
+                || (line.starts_with('{') && line.contains("\"type\"")) =>
+        {
+            Line::Damaged
+        }
+        _ => Line::Other,
+    }
+}
+
+/// JavaScript prints half a surrogate pair where it has cut a text inside an emoji. No Rust string
+/// can hold one, so it becomes the replacement character.
+fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    // The first two choices skip what is sound: a whole pair, and an escaped backslash.
+    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\\\|(\\ud[89a-f][0-9a-f]{2})")
+            .expect("it is valid")
+    });
+    ESCAPES.replace_all(json, |found: &Captures<'_>| {
+        found.get(1).map_or(&found[0], |_| r"\ufffd").to_owned()
+    })
 }

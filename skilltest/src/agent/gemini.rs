@@ -6,6 +6,7 @@ use super::adapter::{Adapter, GOOGLE_CREDENTIALS, Invocation, first_set, owned};
 use super::cli::Cli;
 use super::driver::{COMMON_SKILLS, ModelNames, Profile};
 use super::events::{Events, text, tokens};
+use super::quirks::Quirks;
 use super::session::Session;
 use crate::attempt::{Outcome, Step, ToolCall};
 use crate::model::Usage;
@@ -21,6 +22,12 @@ const HIDDEN_RESULTS: &str =
 
 pub(super) const PROFILE: Profile = Profile {
     models: ModelNames::Own,
+    quirks: Quirks {
+        refusals: &["Tool \"*\" not found", "Subagent '*' not found"],
+        outages: &["Subagent '*' failed"],
+        silent_subagents: &["invoke_agent"],
+        hides_exits: true,
+    },
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
 
@@ -112,6 +119,7 @@ impl Events for Deltas {
                     call.outcome = match (text(&event["status"]), text(&event["error"]["type"])) {
                         ("success", _) => Outcome::Worked,
                         (_, "policy_violation") => Outcome::Denied,
+                        (_, "tool_not_registered" | "invalid_tool_params") => Outcome::Refused,
                         _ => Outcome::Failed,
                     };
                 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::driver::Driver;
 use super::job::{Job, UserTurn};
@@ -101,8 +101,14 @@ impl Agent {
         let log = log.map_err(|problem| Aborted::new(problem, Transcript::default()))?;
         let today = jiff::Timestamp::now().strftime("%Y-%m-%d").to_string();
         let dated = |text: &str| text.replace(CURRENT_DATE, &today);
-        let (prompt, message, system) =
+        let (prompt, mut message, system) =
             (dated(job.prompt), dated(turn.message), job.system.map(dated));
+        let profile = profile(self.name);
+        if let Some(skill) =
+            job.purpose.skill().filter(|_| job.invokes_skill && turn.earlier.is_none())
+        {
+            message = (profile.invoke)(&skill.staged_name(), &message);
+        }
         let job = &Job { prompt: &prompt, system: system.as_deref(), ..*job };
         let mut session = Session {
             job,
@@ -122,13 +128,18 @@ impl Agent {
                 ..Transcript::default()
             },
             was_rejected: false,
+            quirks: &profile.quirks,
+            waited: Duration::ZERO,
         };
 
         let started = Instant::now();
         let result = session.log_reply().and_then(|()| self.driver.run(&mut session));
-        let result = result.and_then(|()| session.check_loading_was_allowed());
-        let Session { mut transcript, was_rejected, .. } = session;
-        transcript.seconds = (started.elapsed().as_secs_f64() * 1000.0).round() / 1000.0;
+        profile.quirks.interpret(&mut session.transcript);
+        let result = result
+            .and_then(|()| session.check_subagents())
+            .and_then(|()| session.check_loading_was_allowed());
+        let Session { mut transcript, was_rejected, waited, .. } = session;
+        transcript.seconds = started.elapsed().saturating_sub(waited).as_millis() as f64 / 1000.0;
         transcript.cost_usd = cost(&transcript, &self.api);
         match result {
             Ok(()) => Ok(transcript),

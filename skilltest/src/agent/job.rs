@@ -17,6 +17,8 @@ pub(crate) struct Job<'a> {
     /// Chooses the skills to offer, where the host has vector search.
     pub retriever: Option<&'a Retriever>,
     pub purpose: Purpose<'a>,
+    /// Whether the skill has to be invoked by its name, since a model may not load it.
+    pub invokes_skill: bool,
     pub model: Option<&'a str>,
     pub timeout: Seconds,
 }
@@ -60,6 +62,7 @@ impl<'a> Job<'a> {
             system: None,
             mounts: None,
             retriever: None,
+            invokes_skill: false,
             purpose,
             model,
             timeout,

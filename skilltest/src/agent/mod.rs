@@ -14,6 +14,7 @@ mod gemini;
 mod installed;
 mod job;
 mod opencode;
+mod quirks;
 mod session;
 mod stream_json;
 mod table;

@@ -8,6 +8,7 @@ use super::adapter::{Adapter, Invocation, first_set, owned};
 use super::cli::Cli;
 use super::driver::{COMMON_SKILLS, ModelNames, Profile};
 use super::events::{Events, text, tokens};
+use super::quirks::Quirks;
 use super::session::Session;
 use crate::attempt::{Outcome, Step, ToolCall};
 use crate::model::{Usage, with_version};
@@ -33,6 +34,16 @@ const HIDDEN_CALLS: &str =
 
 pub(super) const PROFILE: Profile = Profile {
     models: ModelNames::Own,
+    quirks: Quirks {
+        refusals: &[
+            "Unknown agent type:",
+            "The * tool was called with invalid arguments",
+            "The arguments provided to the tool are invalid",
+        ],
+        outages: &["Subagent failed (task_id:"],
+        silent_subagents: &["task"],
+        ..Quirks::NONE
+    },
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
 
@@ -152,6 +163,8 @@ fn call(part: &Value, skills: &[&str]) -> ToolCall {
     let state = &part["state"];
     let error = text(&state["error"]);
     let outcome = match text(&state["status"]) {
+        // It turns the call of an unknown tool into one of this.
+        _ if part["tool"] == "invalid" => Outcome::Refused,
         "completed" if state["metadata"]["exit"].as_i64().unwrap_or(0) == 0 => Outcome::Worked,
         _ if error.starts_with("The user ") => Outcome::Denied,
         _ => Outcome::Failed,

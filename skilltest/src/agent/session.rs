@@ -3,11 +3,13 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
+use std::time::Duration;
 
 use super::job::{Job, Purpose, UserTurn};
+use super::quirks::Quirks;
 use crate::attempt::{Inputs, Step, ToolCall, Transcript, stream};
 use crate::files::disk;
-use crate::problem::{OrProblem, Problem, Result};
+use crate::problem::{OrProblem, Problem, Result, shorten};
 use crate::settings::{AgentSettings, ApiSettings, Project};
 use crate::suite::{Mounts, Skill};
 use crate::workspace::Workspace;
@@ -28,6 +30,9 @@ pub(super) struct Session<'a> {
     pub log: File,
     pub transcript: Transcript,
     pub was_rejected: bool,
+    pub quirks: &'a Quirks,
+    /// How long it is known to have waited for its model API to recover.
+    pub waited: Duration,
 }
 
 impl Session<'_> {
@@ -87,6 +92,13 @@ impl Session<'_> {
     pub fn timed_out(&self) -> Problem {
         Problem::new(format!("the agent timed out after {}", self.job.timeout))
             .note("raise `timeout`, for this case or in the settings")
+    }
+
+    /// An agent goes on without a subagent that has no model, but its result then says nothing.
+    pub fn check_subagents(&self) -> Result<()> {
+        let Some(call) = self.quirks.outage(&self.transcript) else { return Ok(()) };
+        Err(Problem::new("a subagent could not reach its model")
+            .note(shorten(call.output.trim(), 300)))
     }
 
     /// A skill that the agent was not permitted to load has not been tested.

@@ -1,12 +1,13 @@
 //! Reads Claude Code's `stream-json` events, which our deepagents driver prints too.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use serde_json::{Map, Value};
 
 use super::events::{Events, items, text};
 use super::session::Session;
-use crate::attempt::{Outcome, Step, ToolCall, Transcript, skill_of_file};
+use crate::attempt::{Gap, Outcome, Step, ToolCall, Transcript, skill_of_file};
 use crate::model::Usage;
 use crate::problem::{Problem, Result};
 use crate::settings::LoadSignal;
@@ -31,6 +32,14 @@ impl Events for Stream {
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => return self.init(event, session),
             ("system", "permission_denied") => self.deny(event, transcript),
+            ("system", "api_retry") => {
+                // The request that failed took time too, which the event does not give.
+                transcript.gaps.insert(Gap::Retried);
+                let seconds = event["retry_delay_ms"].as_f64().unwrap_or(0.0) / 1000.0;
+                session.waited = session
+                    .waited
+                    .saturating_add(Duration::try_from_secs_f64(seconds).unwrap_or_default());
+            }
             ("assistant", _) if event["error"] == "authentication_failed" => {
                 session.was_rejected = true
             }

@@ -1,5 +1,6 @@
 //! The attempt, as a case written in Rust sees it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::panic::Location as Caller;
 use std::path::Path;
@@ -7,15 +8,19 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use once_cell::sync::OnceCell;
 
-use crate::attempt::{self, Detail, FileEntry, Transcript};
+use crate::attempt::{self, Gap, Outcome, ToolCall};
+use crate::check::Evidence;
 use crate::files::InnerPath;
 use crate::problem::{Location, Result};
-use crate::suite::Check;
-use crate::workspace::{Host, Workspace};
+use crate::suite::{Check, PathPattern};
+use crate::workspace::{Host, Workspace, restore_workspace};
 
 /// What an agent did with a [`skill_eval`](crate::skill_eval) case's prompt.
 ///
 /// Paths are relative to the workspace that the agent worked in, with `/` between their parts.
+///
+/// If something is missing from what a method returns, such as a masked secret or a call that could
+/// not be read, the case ends in an error that says so.
 pub struct Attempt {
     attempt: Arc<attempt::Attempt>,
     host: Arc<Host>,
@@ -30,6 +35,10 @@ pub struct Attempt {
 #[derive(Default)]
 pub(super) struct Requests {
     pub has_looked: bool,
+    /// What was missing from the evidence that it read.
+    pub gaps: Vec<Gap>,
+    /// What was missing from the copy of the workspace, which may be why it failed.
+    pub excuses: Vec<Gap>,
     pub checks: Vec<Check>,
     pub snapshot_files: Vec<InnerPath>,
 }
@@ -37,44 +46,49 @@ pub(super) struct Requests {
 impl Attempt {
     /// The agent's last message.
     pub fn output(&self) -> &str {
-        &self.look().transcript.output
+        self.read(|evidence| evidence.output());
+        &self.attempt.transcript.output
     }
 
-    /// The text of a file as the agent left it.
+    /// The text of a file as the agent left it. That of a Word, Excel, PowerPoint or PDF file is
+    /// what file checks see of it.
     ///
     /// # Panics
     ///
     /// If there is no such text file. That fails the case and lists the files that were written.
     #[track_caller]
     pub fn file(&self, path: &str) -> String {
-        let entry = or_fail(InnerPath::parse(path).and_then(|path| self.look().entry(&path)));
-        let Some(entry) = entry else { panic!("{}", self.attempt.missing(path)) };
-        let Some(text) = entry.text() else { panic!("`{path}` is not text {}", entry.describe()) };
-        text.to_owned()
+        let Some((path, content)) = self.content(path) else {
+            panic!("{}", self.attempt.missing(path))
+        };
+        let reading = self.read(|evidence| evidence.reading(&path, &content, false));
+        assert!(reading.is_legible(), "`{path}` is not text");
+        self.read(|evidence| evidence.passage(&reading.text));
+        reading.text
     }
 
     /// Whether the agent left a file at `path`, its own or one that it was given.
     #[track_caller]
     pub fn has_file(&self, path: &str) -> bool {
-        let entry = or_fail(InnerPath::parse(path).and_then(|path| self.look().entry(&path)));
-        matches!(entry.as_deref(), Some(FileEntry::File { .. }))
+        self.content(path).is_some()
     }
 
     /// The paths that the agent created, changed or deleted, in order of their names.
     pub fn changed_files(&self) -> Vec<&str> {
-        self.look().changes.notable().map(|(path, _)| path.as_str()).collect()
+        self.read(|evidence| evidence.changes().notable().map(|(path, _)| path.as_str()).collect())
     }
 
     /// The tool of each call that the agent made, in order.
-    #[track_caller]
     pub fn tools(&self) -> Vec<&str> {
-        self.look_inside(Detail::Calls).calls().map(|call| &*call.tool).collect()
+        self.read(|evidence| evidence.calls().map(|call| &*call.tool).collect())
     }
 
     /// The skills that the agent loaded, in order of their names.
-    #[track_caller]
     pub fn skills(&self) -> Vec<&str> {
-        self.look_inside(Detail::Loads).skills_loaded().into_iter().collect()
+        let loaded = self
+            .read(|evidence| evidence.loads())
+            .filter(|(_, outcome)| *outcome == Outcome::Worked);
+        BTreeSet::from_iter(loaded.map(|(skill, _)| skill)).into_iter().collect()
     }
 
     /// The arguments of each call to a fake command, in order.
@@ -86,16 +100,18 @@ impl Attempt {
     pub fn calls_to(&self, program: &str) -> Vec<Vec<&str>> {
         let is_faked = self.faked.contains(&program);
         assert!(is_faked, "`{program}` is not faked, so its calls cannot be seen");
-        let calls = self.look().transcript.mock_calls.iter().filter_map(|call| call.split_first());
-        let calls = calls.filter(|(name, _)| *name == program);
-        calls.map(|(_, arguments)| arguments.iter().map(String::as_str).collect()).collect()
+        let calls = self.read(|evidence| evidence.mock_calls(program));
+        self.read(|evidence| evidence.passage(&calls.concat().concat()));
+        calls.iter().map(|arguments| arguments.iter().map(String::as_str).collect()).collect()
     }
 
     /// Whether the agent called `tool`: by its own name for it, or by `read`, `write`, `shell` or
     /// `skill`, which hold on every agent.
-    #[track_caller]
     pub fn used(&self, tool: &str) -> bool {
-        self.look_inside(Detail::Calls).calls().any(|call| call.is(tool))
+        let is_use = |call: &ToolCall| call.is(tool) && call.outcome != Outcome::Refused;
+        // A call that is there is certain, whatever else is missing.
+        self.look().transcript.calls().any(is_use)
+            || self.read(|evidence| evidence.calls().any(is_use))
     }
 
     /// How many messages the user sent, the prompt among them.
@@ -123,7 +139,13 @@ impl Attempt {
     /// A temporary copy of the workspace as the agent left it, for code that needs real files.
     #[track_caller]
     pub fn workspace(&self) -> &Path {
-        let restore = || Workspace::restored(self.look(), &self.host);
+        let evidence = Evidence::new(&self.attempt, &self.host);
+        evidence.whole_workspace("");
+        let (gaps, excuses): (Vec<_>, Vec<_>) =
+            evidence.into_gaps().into_iter().partition(|gap| matches!(gap, Gap::Masked(_)));
+        self.requests().gaps.extend(gaps);
+        self.requests().excuses.extend(excuses);
+        let restore = || restore_workspace(self.look(), &self.host);
         &or_fail(self.workspace.get_or_try_init(restore)).root
     }
 
@@ -164,12 +186,21 @@ impl Attempt {
         &self.attempt
     }
 
-    /// Fails if the transcript lacks the `needed` detail, since an empty list would wrongly suggest
-    /// that there were no calls.
+    fn read<'a, T>(&'a self, read: impl FnOnce(&Evidence<'a>) -> T) -> T {
+        let evidence = Evidence::new(self.look(), &self.host);
+        let value = read(&evidence);
+        self.requests().gaps.extend(evidence.into_gaps());
+        value
+    }
+
     #[track_caller]
-    fn look_inside(&self, needed: Detail) -> &Transcript {
-        or_fail(self.attempt.transcript.detail.require(needed));
-        &self.look().transcript
+    fn content(&self, path: &str) -> Option<(InnerPath, Vec<u8>)> {
+        let path = or_fail(InnerPath::parse(path));
+        let content = self.read(|evidence| {
+            evidence.paths(&PathPattern::literal(path.clone()));
+            evidence.file(&path)
+        });
+        Some((path, or_fail(content)?))
     }
 
     fn requests(&self) -> MutexGuard<'_, Requests> {

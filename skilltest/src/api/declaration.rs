@@ -169,6 +169,9 @@ impl Declaration {
             location,
             ..Verdict::default()
         };
+        let excuse = asked.excuses.first().filter(|_| result.is_err());
+        let undecided =
+            asked.gaps.first().or(excuse).map(|gap| Err(gap.problem().at(self.location())));
         let verdict = match result {
             // A body that never looked at the attempt has asserted nothing about it.
             Ok(()) => asked.has_looked.then(|| verdict(true, "it ran to its end".to_owned(), None)),
@@ -176,7 +179,11 @@ impl Declaration {
                 Some(verdict(false, message, Some(location.map_or(self.location(), |at| *at))))
             }
         };
-        BodyResult { verdict, checks: asked.checks, snapshot_files: asked.snapshot_files }
+        BodyResult {
+            verdict: undecided.or(verdict.map(Ok)),
+            checks: asked.checks,
+            snapshot_files: asked.snapshot_files,
+        }
     }
 }
 

@@ -59,6 +59,13 @@ impl Changes {
     pub fn notable(&self) -> impl Iterator<Item = (&InnerPath, &Change)> {
         self.iter().filter(|(_, change)| change.entry() != Some(&FileEntry::Omitted))
     }
+
+    /// The dependency and cache folders.
+    pub fn omitted(&self) -> impl Iterator<Item = &InnerPath> {
+        self.iter()
+            .filter(|(_, change)| change.entry() == Some(&FileEntry::Omitted))
+            .map(|(path, _)| path)
+    }
 }
 
 impl FromIterator<(InnerPath, Change)> for Changes {

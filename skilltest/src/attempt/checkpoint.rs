@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::changes::Changes;
+use super::state::WorkspaceState;
 use super::transcript::Transcript;
 use crate::model::Usage;
 
@@ -17,10 +18,12 @@ pub(crate) struct Checkpoint {
     usage: Option<Usage>,
     seconds: f64,
     files: Changes,
+    #[serde(default, skip_serializing_if = "WorkspaceState::is_empty")]
+    state: WorkspaceState,
 }
 
 impl Checkpoint {
-    pub fn of(transcript: &Transcript, changes: &Changes) -> Self {
+    pub fn of(transcript: &Transcript, changes: &Changes, state: &WorkspaceState) -> Self {
         let Transcript { steps, mock_calls, output, turns, usage, seconds, .. } = transcript;
         Self {
             steps: steps.len(),
@@ -30,15 +33,16 @@ impl Checkpoint {
             usage: *usage,
             seconds: *seconds,
             files: changes.clone(),
+            state: state.clone(),
         }
     }
 
-    /// The transcript and the changes at this point of the conversation that led to `whole`.
-    pub(super) fn rewind(&self, whole: &Transcript) -> (Transcript, Changes) {
-        let Self { steps, mock_calls, output, turns, usage, seconds, files } = self.clone();
+    /// The transcript and the workspace at this point of the conversation that led to `whole`.
+    pub(super) fn rewind(&self, whole: &Transcript) -> (Transcript, Changes, WorkspaceState) {
+        let Self { steps, mock_calls, output, turns, usage, seconds, files, state } = self.clone();
         let mut transcript = Transcript { output, turns, usage, seconds, ..whole.clone() };
         transcript.steps.truncate(steps);
         transcript.mock_calls.truncate(mock_calls);
-        (transcript, files)
+        (transcript, files, state)
     }
 }

@@ -71,6 +71,11 @@ impl FileEntry {
         };
         write().or_cannot("write", &target)
     }
+
+    pub fn into_content(self) -> Option<Vec<u8>> {
+        let Self::File { content, .. } = self else { return None };
+        Some(content)
+    }
 }
 
 /// `..` is allowed only at the start of a target, since a later one could come after another link.

@@ -78,10 +78,6 @@ impl Inputs {
             .try_for_each(|path| self.read(path)?.map_or(Ok(()), |entry| entry.write(folder, path)))
     }
 
-    pub fn contains(&self, path: &InnerPath) -> bool {
-        self.files.contains_key(path)
-    }
-
     pub fn is_folder(&self, path: &InnerPath) -> bool {
         self.files.get(path).is_some_and(|input| matches!(input.source, InputContent::EmptyFolder))
     }

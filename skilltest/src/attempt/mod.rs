@@ -5,7 +5,10 @@ mod changes;
 mod checkpoint;
 mod detail;
 mod entry;
+mod gap;
 mod inputs;
+mod mention;
+mod state;
 pub(crate) mod stream;
 mod tool;
 mod transcript;
@@ -16,25 +19,29 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
+use memchr::memmem;
 use similar::TextDiff;
 
 pub(crate) use self::changes::{Change, Changes};
 pub(crate) use self::checkpoint::Checkpoint;
 pub(crate) use self::detail::Detail;
 pub(crate) use self::entry::FileEntry;
+pub(crate) use self::gap::Gap;
 pub(crate) use self::inputs::{Input, InputContent, Inputs, SKILLS, is_bundled, skill_of_file};
+pub(crate) use self::mention::{is_about_file, is_about_pictures};
+pub(crate) use self::state::{FileMode, WorkspaceState};
 pub(crate) use self::tool::{Outcome, Refusal, ToolCall};
 pub(crate) use self::transcript::{Step, Transcript};
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result, count, list, shorten};
 
-/// What an agent did. Checks see only this, never the workspace that the agent ran in, so they
-/// cannot tell a live attempt from a stored one.
+/// What an agent did. Grading sees only this, so it cannot tell a live attempt from a stored one.
 pub(crate) struct Attempt {
     pub prompt: String,
     pub inputs: Arc<Inputs>,
     pub transcript: Transcript,
     pub changes: Changes,
+    pub state: WorkspaceState,
     /// One for each user turn but the last.
     pub checkpoints: Vec<Checkpoint>,
 }
@@ -51,6 +58,7 @@ impl Attempt {
             inputs: Arc::clone(inputs),
             transcript,
             changes,
+            state: WorkspaceState::default(),
             checkpoints: Vec::new(),
         }
     }
@@ -103,10 +111,37 @@ impl Attempt {
     /// Says that there is no `path`, and what the agent wrote instead.
     pub fn missing(&self, path: impl Display) -> String {
         let written = self.changes.notable().filter(|(_, change)| change.entry().is_some());
-        let written = Vec::from_iter(written.map(|(path, _)| path));
-        match written[..] {
-            [] => format!("there is no `{path}`; the agent wrote no files"),
-            _ => format!("there is no `{path}`; the agent wrote {}", shorten(&list(written), 500)),
+        let written = shorten(&list(written.map(|(path, _)| path)), 500);
+        let inside = if written.is_empty() { "no files" } else { &written };
+        match list(&self.state.outside).as_str() {
+            "" => format!("there is no `{path}`; the agent wrote {inside}"),
+            outside => format!(
+                "there is no `{path}`; the agent wrote {inside} in its workspace, and {outside} outside it"
+            ),
+        }
+    }
+
+    /// Whether the changed files have `text`, in their content or their names.
+    pub fn has_in_files(&self, text: &str) -> bool {
+        self.changes.iter().any(|(path, change)| {
+            path.as_str().contains(text)
+                || match change.entry() {
+                    Some(FileEntry::File { content, .. }) => {
+                        memmem::find(content, text.as_bytes()).is_some()
+                    }
+                    Some(FileEntry::Link(target)) => target.contains(text),
+                    _ => false,
+                }
+        })
+    }
+
+    /// Stores which of the `placeholders` of secrets it has, since a replay may not know the secrets.
+    pub fn note_masks<'p>(&mut self, placeholders: impl IntoIterator<Item = &'p str>) {
+        let said = stream::of(&self.transcript) + &self.transcript.mock_calls.concat().concat();
+        for placeholder in placeholders {
+            if said.contains(placeholder) || self.has_in_files(placeholder) {
+                self.transcript.gaps.insert(Gap::Masked(placeholder.to_owned()));
+            }
         }
     }
 
@@ -124,8 +159,8 @@ impl Attempt {
             let message = format!("there is no turn {turn}: the conversation ended after {turns}");
             return Err(Problem::new(message));
         };
-        let (transcript, files) = checkpoint.rewind(&self.transcript);
+        let (transcript, files, state) = checkpoint.rewind(&self.transcript);
         let earlier = Self::new(&self.prompt, &self.inputs, transcript, files);
-        Ok(Arc::new(Self { checkpoints: self.checkpoints[..turn - 1].to_vec(), ..earlier }))
+        Ok(Arc::new(Self { state, checkpoints: self.checkpoints[..turn - 1].to_vec(), ..earlier }))
     }
 }

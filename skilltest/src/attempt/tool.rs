@@ -52,8 +52,17 @@ pub(crate) enum Outcome {
     Failed,
     /// The agent's permissions did not allow it.
     Denied,
+    /// The agent would not run it, as when there is no such tool.
+    Refused,
     /// The attempt ended before its result.
     Unfinished,
+}
+
+impl Outcome {
+    /// Whether the tool was started.
+    pub fn has_run(self) -> bool {
+        !matches!(self, Self::Denied | Self::Refused)
+    }
 }
 
 impl ToolCall {
@@ -94,6 +103,19 @@ impl ToolCall {
         let Value::Object(fields) = &self.input else { return plain(&self.input) };
         let lines = fields.iter().map(|(key, value)| format!("{key}: {}", plain(value)));
         Vec::from_iter(lines).join("\n")
+    }
+
+    /// Whether it read a file whose path ends with `path`, with a tool that can show pictures.
+    pub fn has_opened(&self, path: &str) -> bool {
+        let file = self
+            .argument(PATH_KEYS)
+            .filter(|_| self.is_among(READ) && self.outcome == Outcome::Worked);
+        file.is_some_and(|file| file.replace('\\', "/").ends_with(path))
+    }
+
+    /// The file that it writes, for a tool that names one.
+    pub fn file_written(&self) -> Option<&str> {
+        self.argument(PATH_KEYS).filter(|_| self.is_among(WRITE))
     }
 
     fn is_among(&self, tools: &[&str]) -> bool {

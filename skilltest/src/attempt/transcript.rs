@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::detail::Detail;
+use super::gap::Gap;
 use super::tool::{Outcome, Refusal, ToolCall};
 use crate::model::Usage;
 use crate::settings::Mask;
@@ -28,6 +29,7 @@ pub(crate) struct Transcript {
     pub turns: u32,
     pub usage: Option<Usage>,
     pub cost_usd: Option<f64>,
+    /// Without the time that it is known to have waited for its model API.
     pub seconds: f64,
     /// The agent's exit status, unless we stopped it.
     pub status: Option<i32>,
@@ -41,6 +43,8 @@ pub(crate) struct Transcript {
     /// Notes on what the agent withheld from its model or from us, which may explain a failure.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub caveats: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub gaps: BTreeSet<Gap>,
     #[serde(skip)]
     pub stderr: String,
     /// Why the script of a script test was not started. Such a test is never replayed.
@@ -102,6 +106,7 @@ impl Transcript {
         steps.push(Step::Reply(reply.to_owned()));
         steps.append(&mut next.steps);
         next.caveats.append(&mut self.caveats);
+        next.gaps.append(&mut self.gaps);
         if let Some(usage) = &mut next.usage {
             *usage += self.usage.unwrap_or_default();
         }
@@ -190,6 +195,22 @@ impl Transcript {
             Step::Call(call) => call.input_text().len() + call.output.len() + STEP_BYTES,
         };
         self.steps.iter().map(|step| STEP_BYTES + text(step)).sum()
+    }
+
+    /// Why steps may be missing, for a check that needs this much detail.
+    pub fn missing_steps(&self, needed: Detail) -> impl Iterator<Item = Gap> {
+        let lost = if self.detail == Detail::Text { Gap::TextOnly } else { Gap::Abridged };
+        let unseen =
+            [Gap::UnreadEvent, Gap::HiddenCalls].into_iter().filter(|gap| self.gaps.contains(gap));
+        (self.detail < needed).then_some(lost).into_iter().chain(unseen)
+    }
+
+    /// The placeholders that stand for secrets in its attempt.
+    pub fn masks(&self) -> impl Iterator<Item = &str> {
+        self.gaps.iter().filter_map(|gap| match gap {
+            Gap::Masked(placeholder) => Some(&**placeholder),
+            _ => None,
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Tells which of a skill's bundled files an attempt never read or ran.
 
-use crate::attempt::{Attempt, Detail, Outcome, SKILLS, is_bundled};
+use crate::attempt::{Attempt, Detail, SKILLS, is_bundled};
 use crate::files::InnerPath;
 use crate::suite::{Subject, Test};
 
@@ -21,7 +21,7 @@ pub(crate) fn unused_files(attempt: &Attempt, test: &Test) -> Option<Vec<String>
         .filter_map(|path| Some((path, inside(path).filter(|file| is_bundled(file))?)))
         .collect();
 
-    let calls = attempt.transcript.calls().filter(|call| call.outcome != Outcome::Denied);
+    let calls = attempt.transcript.calls().filter(|call| call.outcome.has_run());
     let said: String = calls.map(|call| call.input_text().replace('\\', "/") + "\n").collect();
     let mut used: Vec<_> = unused.extract_if(.., |(_, file)| is_named(file, &said)).collect();
     while let Some((path, file)) = used.pop() {

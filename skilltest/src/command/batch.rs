@@ -37,7 +37,8 @@ pub(super) fn run_all(
         })?;
         progress::advance(&bar, &engine.totals());
         Ok(())
-    });
+    })
+    .inspect_err(|_| engine.cut_short());
     bar.finish_and_clear();
     engine.take_warnings().iter().for_each(terminal::warning);
     let mut conclusion = engine.conclude();

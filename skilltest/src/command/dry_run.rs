@@ -4,7 +4,7 @@ use super::exit::Exit;
 use super::terminal;
 use crate::engine::{Engine, Forecast, Need};
 use crate::model::Cost;
-use crate::problem::count;
+use crate::problem::{count, defused};
 use crate::suite::Test;
 
 pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
@@ -30,7 +30,7 @@ pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
                 ("live", format!(": {} ({need}; {cost})", need.why))
             }
         };
-        terminal::line(format_args!("{word:>7} {}{why}", test.name));
+        terminal::line(format_args!("{word:>7} {}{}", test.name, defused(&why)));
     }
     let budget = Cost::from(Some(engine.settings.budget.budget_usd.0));
     let replayed = count(replayed, "test");

@@ -34,7 +34,7 @@ impl ReportCommand {
             }
             runs => {
                 let report = merge_runs(runs, settings)?;
-                report.conclude().map(|conclusion| (report, conclusion))?
+                report.conclude(true).map(|conclusion| (report, conclusion))?
             }
         };
         let exit = batch::sum_up(&conclusion);

@@ -6,22 +6,31 @@ use std::sync::Arc;
 use boon::{CompileError, Compiler, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
 use serde_json::Value;
 
+use crate::files::digest;
 use crate::problem::{Problem, Result};
 
 #[derive(Clone)]
-pub(crate) struct Schema(Arc<Schemas>, SchemaIndex);
+pub(crate) struct Schema {
+    schemas: Arc<Schemas>,
+    index: SchemaIndex,
+    digest: String,
+}
 
 impl Schema {
     pub fn compile(schema: Value) -> Result<Self> {
         const URL: &str = "urn:skilltest:schema";
-        let mut schemas = Schemas::new();
+        let (mut schemas, digest) = (Schemas::new(), digest(schema.to_string()));
         let mut compiler = Compiler::new();
         // A loader that knows no scheme: a `$ref` must not read files or the network.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         let invalid = |error: CompileError| Problem::new(format!("invalid JSON Schema: {error:#}"));
         compiler.add_resource(URL, schema).map_err(invalid)?;
         let index = compiler.compile(URL, &mut schemas).map_err(invalid)?;
-        Ok(Self(Arc::new(schemas), index))
+        Ok(Self { schemas: Arc::new(schemas), index, digest })
+    }
+
+    pub fn digest(&self) -> &str {
+        &self.digest
     }
 
     /// Each way in which `value` breaks the schema.
@@ -32,7 +41,7 @@ impl Schema {
                 causes => causes.iter().flat_map(leaves).collect(),
             }
         }
-        self.0.validate(value, self.1).err().as_ref().map(leaves).unwrap_or_default()
+        self.schemas.validate(value, self.index).err().as_ref().map(leaves).unwrap_or_default()
     }
 }
 

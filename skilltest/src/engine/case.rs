@@ -54,13 +54,13 @@ fn attempts(
             ready.as_ref().and_then(|ready| unused_files(&ready.attempt, scope.test));
         let is_first = record.attempts.iter().all(|earlier| !earlier.errors.is_empty());
         let grade = ready.map(|ready| grader.grade(ready, is_first)).unwrap_or_default();
-        let undecided = grade.errors.into_iter().map(|problem| Stage::Judge.error(problem));
+
         let attempt = AttemptRecord {
             was_judged_live: grade.spent.is_some(),
             verdicts: grade.verdicts,
             scorecard: grade.scorecard,
             document: grade.document,
-            errors: obtained.errors.into_iter().chain(undecided).collect(),
+            errors: obtained.errors.into_iter().chain(grade.errors).collect(),
             warnings: [obtained.warnings, grade.warnings].concat(),
             unused_files,
             ..obtained

@@ -158,13 +158,13 @@ fn need_of(test: &Test, context: &Context) -> Result<Need> {
     schedule.follow(|_, action| {
         let hit = match (&test.task, &action) {
             (Task::Trigger(trigger), Action::Replay(stored)) => {
-                is_hit(&stored.recording.transcript, trigger, &test.skill, &context.catalogue)
+                is_hit(&stored.recording.transcript, trigger, &test.skill, &context.catalogue).ok()
             }
-            (Task::Trigger(trigger), _) => trigger.should_trigger,
-            _ => true,
+            (Task::Trigger(trigger), _) => Some(trigger.should_trigger),
+            _ => Some(true),
         };
         actions.push(action);
-        Some(hit)
+        hit
     });
 
     let mut need = Need { spare_attempts: plan.runs - actions.len() as u32, ..Need::default() };
@@ -196,7 +196,7 @@ fn open_claims(plan: &Plan<'_>, recording: Option<&Recording>) -> Result<usize> 
         return Ok(claims + usize::from(grading.rubric.is_some()));
     };
     let documents = |rubric| {
-        Documents::of(rubric, &recording.attempt(&plan.inputs), plan.scope.context.project())
+        Documents::of(rubric, &recording.attempt(&plan.inputs), &plan.scope.context.settings)
     };
     let documents = grading.rubric.as_ref().map(documents).transpose()?;
     let calls = checklist.claims().chain(documents.as_ref().map(Documents::claims));

@@ -55,6 +55,7 @@ pub(crate) struct Engine {
     /// Made for the first record, so that listing leaves no trace.
     report: OnceCell<Report>,
     will_conclude: AtomicBool,
+    is_cut_short: AtomicBool,
     /// Of the tests in this process.
     totals: Mutex<Totals>,
     /// About the run as a whole, for the frontend to show when it suits.
@@ -90,6 +91,7 @@ impl Engine {
             matrix,
             report: OnceCell::new(),
             will_conclude: AtomicBool::new(false),
+            is_cut_short: AtomicBool::new(false),
             totals: Mutex::default(),
             warnings: Mutex::default(),
         })
@@ -214,6 +216,11 @@ impl Engine {
         self.will_conclude.store(true, Ordering::Relaxed);
     }
 
+    /// Says that tests were not run or not stored, so that the run never counts as whole.
+    pub fn cut_short(&self) {
+        self.is_cut_short.store(true, Ordering::Relaxed);
+    }
+
     /// Ends a process that has run only a part of the run.
     pub fn flush(&self) -> Result<()> {
         self.report.get().map_or(Ok(()), Report::flush)
@@ -221,7 +228,8 @@ impl Engine {
 
     /// Ends the run. `None` if no test has run.
     pub fn conclude(&self) -> Result<Option<Conclusion>> {
-        self.report.get().map(Report::conclude).transpose()
+        let is_whole = !self.is_cut_short.load(Ordering::Relaxed);
+        self.report.get().map(|report| report.conclude(is_whole)).transpose()
     }
 
     fn report(&self) -> Result<&Report> {
@@ -236,7 +244,7 @@ impl Engine {
 
     fn add(&self, test: &Test, record: Record) -> Result<Record> {
         let record = self.count(test, record);
-        let warnings = self.report()?.add(&record)?;
+        let warnings = self.report()?.add(&record).inspect_err(|_| self.cut_short())?;
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner).extend(warnings);
         Ok(record)
     }

@@ -9,7 +9,7 @@ use super::scope::Scope;
 use super::{health, user};
 use crate::agent::{Aborted, Agent, LiveAttempt, profile};
 use crate::attempt::{Attempt, stream};
-use crate::check::Judge;
+use crate::check::{Judge, RuleChecker};
 use crate::files::{InnerPath, disk};
 use crate::model::{Cost, Work};
 use crate::problem::{Problem, Result};
@@ -108,20 +108,30 @@ fn replay(plan: &Plan<'_>, stored: Stored, folder: &Path) -> Result<Made> {
 fn local(plan: &Plan<'_>, folder: &Path) -> Result<Made> {
     let Plan { scope: Scope { test, context, .. }, job, inputs, .. } = plan;
     let (project, mode) = (context.project(), context.settings.run.recordings);
-    let attempt = match test.case().map(|case| &case.subject) {
+    let (attempt, workspace) = match test.case().map(|case| &case.subject) {
         Some(Subject::Script(script)) => {
-            run_script_test(script, job.mocks, job.timeout, &test.skill, inputs, &context.host)?
+            let (attempt, workspace) = run_script_test(
+                script,
+                job.mocks,
+                job.timeout,
+                &test.skill,
+                inputs,
+                &context.host,
+            )?;
+            (attempt, Some(workspace))
         }
         Some(Subject::Document(document)) => {
             let document = document.as_ref().map_err(Problem::clone)?;
             let text = project.secrets.text(&project.read_text(document)?).into_owned();
             let name =
                 InnerPath::parse(&document.file_name().unwrap_or_default().to_string_lossy())?;
-            Attempt::of_files("", "", [(name, text)])
+            let mut attempt = Attempt::of_files("", "", [(name, text)]);
+            attempt.note_masks(project.secrets.placeholders());
+            (attempt, None)
         }
         Some(Subject::Agent(_)) | None => unreachable!("no plan makes an agent's attempt locally"),
     };
-    let mut recording = recording_of(&attempt, None, plan);
+    let mut recording = recording_of(&attempt, None, workspace, plan);
     recording.fingerprint.forget_undeclared(inputs);
     let path = context.store.path_by_content(test, &recording);
     if matches!(mode, RecordingMode::Auto | RecordingMode::Replay)
@@ -195,15 +205,16 @@ fn live(
     let (
         Plan { scope: Scope { test, context, .. }, job, inputs, .. },
         Prepared { agent, judge, workspace },
-    ) = (plan, &prepared);
-    let player = |user: &_, attempt: &_, cost: &mut _| match judge {
+    ) = (plan, prepared);
+    let player = |user: &_, attempt: &_, cost: &mut _| match &judge {
         Some(judge) => user::play(judge, user, attempt, folder, cost),
         None => Ok(None),
     };
     let make = |cost: &mut Cost| -> Result<_> {
         begin(job.prompt, folder, context.project())?;
         let log = &folder.join(TRANSCRIPT_FILE);
-        let result = LiveAttempt { agent, job, inputs, workspace, log, player: &player }.make();
+        let result =
+            LiveAttempt { agent, job, inputs, workspace: &workspace, log, player: &player }.make();
         *cost += result
             .as_ref()
             .map_or_else(|aborted| &aborted.transcript, |attempt| &attempt.transcript)
@@ -219,7 +230,7 @@ fn live(
 
     let is_recorded = context.settings.run.recordings != RecordingMode::Off;
     let result = result.map(|attempt| {
-        let recording = recording_of(&attempt, Some(agent.name), plan);
+        let recording = recording_of(&attempt, Some(agent.name), Some(workspace), plan);
         (
             attempt,
             Stored::new(recording, is_recorded.then(|| context.store.path(test, number)), true),
@@ -228,14 +239,27 @@ fn live(
     Ok(Made { source: Source::Live, agent: Some(agent.name), spent, result })
 }
 
-fn recording_of(attempt: &Attempt, agent: Option<AgentName>, plan: &Plan<'_>) -> Recording {
-    Recording::of(
-        plan.scope.test.name.to_string(),
+/// The rules that need the real `workspace` are decided now, so that grading never does.
+fn recording_of(
+    attempt: &Attempt,
+    agent: Option<AgentName>,
+    workspace: Option<Workspace>,
+    plan: &Plan<'_>,
+) -> Recording {
+    let Plan { scope: Scope { test, context, .. }, job, fingerprint, .. } = plan;
+    let recording = Recording::of(
+        test.name.to_string(),
         attempt,
         agent,
-        plan.fingerprint.clone(),
-        &plan.scope.context.settings,
-    )
+        fingerprint.clone(),
+        &context.settings,
+    );
+    // Without these results the checks end in an error, but the attempt that was paid for is kept.
+    let Some((case, Ok(workspace))) = test.case().zip(workspace.map(Workspace::vacated)) else {
+        return recording;
+    };
+    let checker = RuleChecker::new(attempt, &test.skill, job.timeout, &context.host);
+    recording.with_real_results(checker.real_results(&case.grading.checks, &workspace))
 }
 
 fn begin(prompt: &str, folder: &Path, project: &Project) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::attempt::Inputs;
 use crate::check::Tally;
 use crate::recording::Fingerprint;
 use crate::run::{Stage, TestError};
-use crate::suite::{Task, Test, Variant};
+use crate::suite::{Check, Rule, Task, Test, ToolUse, Variant};
 
 pub(super) struct Plan<'a> {
     pub scope: Scope<'a>,
@@ -61,8 +61,8 @@ pub(super) fn plan(scope: Scope<'_>) -> Result<(Plan<'_>, Schedule), TestError> 
     if let Some(rubric) = test.case().and_then(|case| case.grading.rubric.as_ref()) {
         rubric.read_gold(context.project()).map_err(staging)?;
     }
-    let (job, inputs) =
-        (job(test, context), Arc::new(context.stager().plan(test).map_err(staging)?));
+    let inputs = Arc::new(context.stager().plan(test).map_err(staging)?);
+    let job = Job { invokes_skill: must_invoke(test, &inputs), ..job(test, context) };
     let fingerprint = Fingerprint::of(&job, &inputs).map_err(staging)?;
 
     let mut attempts = vec![(1, Action::Local)];
@@ -71,7 +71,7 @@ pub(super) fn plan(scope: Scope<'_>) -> Result<(Plan<'_>, Schedule), TestError> 
         let runs = regraded.or(runs).or(run.runs.map(u32::from)).unwrap_or(usual_runs);
 
         attempts = (1..=runs)
-            .map(|number| (number, replay::action(scope, &fingerprint, number)))
+            .map(|number| (number, replay::action(scope, &fingerprint, &inputs, number)))
             .collect();
     }
     if test.case().is_none() {
@@ -109,6 +109,26 @@ fn job<'a>(test: &'a Test, context: &'a Context) -> Job<'a> {
         mounts: case.environment.mounts.as_ref(),
         ..job
     }
+}
+
+/// A skill that a model may not load is invoked as its user would, unless the case does that
+/// itself, or is there to check that the skill stays out.
+fn must_invoke(test: &Test, inputs: &Inputs) -> bool {
+    let Some((case, task)) = test.case().and_then(|case| Some((case, case.agent_task()?))) else {
+        return false;
+    };
+    let name = test.skill.staged_name();
+    let is_invoked =
+        task.prompt.split_whitespace().any(|word| word.strip_prefix(['/', '$']) == Some(&name));
+    let forbids_loading = |check: &Check| {
+        let is_never =
+            matches!(&check.rule, Rule::ToolUsed(ToolUse { times, .. }) if *times.end() == 0);
+        check.rule.is_about_loading() && (check.negated || is_never)
+    };
+    test.skill.is_user_only()
+        && inputs.skill_names().contains(&*name)
+        && !is_invoked
+        && !case.grading.checks.iter().any(forbids_loading)
 }
 
 impl Plan<'_> {

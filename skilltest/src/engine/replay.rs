@@ -2,8 +2,11 @@
 
 use std::mem;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::scope::Scope;
+use crate::attempt::Inputs;
+use crate::check::RuleChecker;
 use crate::problem::{Location, Problem, Result};
 use crate::recording::{Fingerprint, Recording};
 use crate::run::ATTEMPT_FILE;
@@ -52,12 +55,38 @@ impl Stored {
     }
 }
 
-pub(super) fn action(scope: Scope<'_>, fingerprint: &Fingerprint, number: u32) -> Action {
+pub(super) fn action(
+    scope: Scope<'_>,
+    fingerprint: &Fingerprint,
+    inputs: &Arc<Inputs>,
+    number: u32,
+) -> Action {
     let action = in_project(scope, fingerprint, number);
     match &scope.context.regrade {
         Some(run) => in_run(scope, fingerprint, run.attempt(scope.test, number), action),
-        None => action,
+        None => unless_lacking(action, scope, inputs),
     }
+}
+
+/// A check that was added after the attempt may need its real workspace. If the agent is here to
+/// make a new one, that is better than an error.
+fn unless_lacking(action: Action, scope: Scope<'_>, inputs: &Arc<Inputs>) -> Action {
+    let Scope { test, context, .. } = scope;
+    let (Action::Replay(stored), Some(case)) = (&action, test.case()) else { return action };
+    if context.settings.run.recordings != RecordingMode::Auto || context.agent().is_err() {
+        return action;
+    }
+    let Recording { real_results, transcript, .. } = &stored.recording;
+    let attempt = stored.recording.attempt(inputs);
+    let checker =
+        RuleChecker::new(&attempt, &test.skill, context.settings.run.timeout, &context.host);
+    let mut rules = checker.needing_real(&case.grading.checks).into_iter();
+    let lacking = rules
+        .find(|(rule, negated, _)| !real_results.iter().any(|result| result.is_of(rule, *negated)));
+    let Some((rule, negated, gap)) = lacking else { return action };
+    let why =
+        format!("the recording cannot tell whether {}: {}", rule.describe(negated), gap.cause());
+    Action::Live { why: Problem::new(why), earlier_cost: transcript.cost_usd }
 }
 
 fn in_project(scope: Scope<'_>, fingerprint: &Fingerprint, number: u32) -> Action {

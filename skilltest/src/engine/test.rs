@@ -38,6 +38,9 @@ pub(super) fn reason_to_skip(test: &Test, context: &Context) -> Option<Problem> 
         Task::Eval(Case { blocker: Some(_), .. })
         | Task::Trigger(Trigger { blocker: Some(_), .. }) => None,
         Task::Eval(case) if case.grading.is_empty() => Some(nothing_to_check()),
+        Task::Trigger(query) if trigger::inapplicable(query, &test.skill).is_some() => {
+            trigger::inapplicable(query, &test.skill)
+        }
         _ if !test.needs_agent() || only_replays => None,
         _ => context.agent().err().filter(|_| !context.has_recording(test)),
     }

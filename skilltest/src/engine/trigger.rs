@@ -3,12 +3,16 @@
 use super::obtain::{Obtained, obtain};
 use super::plan::plan;
 use super::scope::Scope;
-use crate::attempt::Transcript;
-use crate::run::{Record, RunFolder, Status, TriggerRecord};
+use crate::attempt::{Detail, Gap, Transcript};
+use crate::problem::Problem;
+use crate::run::{Record, RunFolder, Stage, Status, TriggerRecord};
 use crate::suite::{Catalogue, Skill, Trigger};
 
 pub(super) fn run(scope: Scope<'_>, trigger: &Trigger, run: &RunFolder) -> Record {
     let (Scope { test, context, .. }, mut record) = (scope, scope.blank_record());
+    if let Some(problem) = inapplicable(trigger, &test.skill) {
+        return record.with_error(Stage::Load.error(problem.at(test.origin.location())));
+    }
     let (plan, schedule) = match plan(scope) {
         Ok(planned) => planned,
         Err(error) => return record.with_error(error),
@@ -20,12 +24,16 @@ pub(super) fn run(scope: Scope<'_>, trigger: &Trigger, run: &RunFolder) -> Recor
             attempt.warnings.extend(ready.stored.warning.clone());
             attempt.warnings.extend(failed_load(&ready.attempt.transcript, &test.skill));
         }
+        let hit = ready.map(|ready| {
+            is_hit(&ready.attempt.transcript, trigger, &test.skill, &context.catalogue)
+        });
+        let hit = hit.and_then(|hit| {
+            hit.map_err(|gap| attempt.errors.push(Stage::Agent.error(gap.problem()))).ok()
+        });
         record.attempts.push(attempt);
         record.spent += spent;
         record.saved += saved;
-        ready.map(|ready| {
-            is_hit(&ready.attempt.transcript, trigger, &test.skill, &context.catalogue)
-        })
+        hit
     });
     let status = match tally.reaches_threshold() {
         Some(triggers) if triggers == trigger.should_trigger => Status::Passed,
@@ -42,16 +50,24 @@ pub(super) fn run(scope: Scope<'_>, trigger: &Trigger, run: &RunFolder) -> Recor
     Record { status, runs: plan.runs, trigger: record.trigger.map(measured), ..record }
 }
 
+/// Why `trigger` could only ever go one way. One that other skills can meet or break is of use.
+pub(super) fn inapplicable(trigger: &Trigger, skill: &Skill) -> Option<Problem> {
+    (skill.is_user_only() && trigger.also_ok.is_none()).then(|| {
+        Problem::new("triggers cannot apply to a skill that only a user may invoke")
+            .note("its frontmatter has `disable-model-invocation: true`")
+    })
+}
+
 /// A positive needs a load that worked. A negative is wrong as soon as the agent tries.
 pub(super) fn is_hit(
     transcript: &Transcript,
     trigger: &Trigger,
     skill: &Skill,
     catalogue: &Catalogue,
-) -> bool {
+) -> Result<bool, Gap> {
     let mut substitutes =
         trigger.also_ok.iter().flatten().filter_map(|name| catalogue.find(name).ok());
-    match (trigger.should_trigger, &trigger.also_ok) {
+    let is_hit = match (trigger.should_trigger, &trigger.also_ok) {
         (true, _) => {
             transcript.has_loaded(&skill.staged_name())
                 || substitutes.any(|other| transcript.has_loaded(&other.staged_name()))
@@ -60,7 +76,9 @@ pub(super) fn is_hit(
             catalogue.skills().iter().any(|skill| transcript.has_tried(&skill.staged_name()))
         }
         (false, None) => transcript.has_tried(&skill.staged_name()),
-    }
+    };
+    // Even an agent that prints only text shows a load, by a marker that it is told to print.
+    transcript.missing_steps(Detail::Text).next().filter(|_| !is_hit).map_or(Ok(is_hit), Err)
 }
 
 fn failed_load(transcript: &Transcript, skill: &Skill) -> Option<String> {

@@ -10,7 +10,7 @@ use crate::api::{self, Declaration};
 use crate::check::Snapshot;
 use crate::engine::Engine;
 use crate::problem::{Problem, Result, defused};
-use crate::run::Status;
+use crate::run::{Status, Summary};
 use crate::settings::{Frontend, Project, Sources};
 use crate::suite::{Found, Task, Test};
 
@@ -87,7 +87,10 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
 /// Shows how each skill compares with its baseline. Returns whether the run passes its gates.
 fn sum_up(engine: &Engine) -> Result<bool> {
     let Some(conclusion) = engine.conclude()? else { return Ok(true) };
-    for summary in conclusion.summaries.iter().filter(|summary| summary.comparison.is_some()) {
+    let is_notable = |summary: &&Summary| {
+        summary.comparison.is_some() || !summary.passed_without_skill.is_empty()
+    };
+    for summary in conclusion.summaries.iter().filter(is_notable) {
         eprintln!("{}\n", defused(&summary.text()));
     }
     conclusion.problems.iter().for_each(|(status, problem)| eprintln!("{status}: {problem}"));

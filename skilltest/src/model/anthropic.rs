@@ -1,10 +1,12 @@
 //! Anthropic's Messages API.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::http::Endpoint;
 use super::protocol::{
-    Call, Message, Options, Protocol, Reply, Request, SERVICE, Stop, Tool, ToolResult,
+    Attachment, Call, Message, Options, Protocol, Reply, Request, SERVICE, Stop, Tool, ToolResult,
 };
 use super::usage::Usage;
 use crate::settings::Environment;
@@ -59,6 +61,7 @@ impl Protocol for Anthropic {
             Call { id: text("id"), tool: text("name"), input: block["input"].clone() }
         };
         Some(Reply {
+            waited: Duration::ZERO,
             text: blocks.iter().filter_map(|block| block["text"].as_str()).collect(),
             calls: blocks.iter().filter(|block| block["type"] == "tool_use").map(call).collect(),
             stop: match answer["stop_reason"].as_str() {
@@ -79,9 +82,19 @@ fn result(ToolResult { id, output, is_error }: &ToolResult) -> Value {
     json!({"type": "tool_result", "tool_use_id": id, "content": output, "is_error": is_error})
 }
 
+fn attachment(Attachment { media_type, base64, .. }: &Attachment) -> Value {
+    let kind = if *media_type == Attachment::PDF { "document" } else { "image" };
+    json!({"type": kind, "source": {"type": "base64", "media_type": media_type, "data": base64}})
+}
+
 fn message(message: &Message) -> Value {
     match message {
         Message::User(text) => json!({"role": "user", "content": text}),
+        Message::WithFiles(text, files) => {
+            let blocks = files.iter().flat_map(|file| [file.caption(), attachment(file)]);
+            let text = json!({"type": "text", "text": text});
+            json!({"role": "user", "content": Value::from_iter(blocks.chain([text]))})
+        }
         Message::Assistant(Reply { text, calls, .. }) => {
             let text = (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}));
             let calls = calls.iter().map(|call| {

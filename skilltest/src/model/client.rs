@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::anthropic::Anthropic;
 use super::http;
 use super::openai::OpenAi;
-use super::protocol::{Options, Protocol, Reply, Request};
+use super::protocol::{Attachment, Options, Protocol, Reply, Request};
 use super::usage::price;
 use super::vertex::Vertex;
 use crate::problem::{Problem, Result, list};
@@ -74,6 +74,10 @@ impl Client {
         format!("`{}` at {}, with `{}`", self.options.model, self.endpoint.url, self.credentials)
     }
 
+    pub fn takes(&self, file: &Attachment) -> bool {
+        file.media_type != Attachment::PDF || self.protocol.takes_pdfs(&self.options)
+    }
+
     pub fn ask(&self, request: Request<'_>, deadline: Instant) -> Result<Reply, http::Error> {
         let (mut endpoint, mut secrets) = (self.endpoint.clone(), self.secrets.clone());
         if let Some(token) = self.protocol.token()? {
@@ -82,14 +86,17 @@ impl Client {
         }
         let post = |request| {
             let body = self.protocol.encode(&self.options, request).to_string();
-            endpoint.call(reqwest::Method::POST, body.into(), &secrets, deadline)
+            endpoint.call_timed(reqwest::Method::POST, body.into(), &secrets, deadline)
         };
-        let answer = match post(request) {
+        let (answer, waited) = match post(request) {
             Err(error) if request.schema.is_some() && error.mentions("response_format") => {
                 post(Request { schema: None, ..request })
             }
             answer => answer,
         }?;
-        self.protocol.decode(&answer).ok_or_else(|| endpoint.unreadable(&answer.to_string()))
+        self.protocol
+            .decode(&answer)
+            .map(|reply| Reply { waited, ..reply })
+            .ok_or_else(|| endpoint.unreadable(&answer.to_string()))
     }
 }

@@ -50,13 +50,25 @@ impl Endpoint {
         secrets: &Mask,
         deadline: Instant,
     ) -> Result<Value, Error> {
-        let (runtime, client) = connections()?;
+        self.call_timed(method, body, secrets, deadline).map(|(answer, _)| answer)
+    }
+
+    /// Also returns the time that went by before the request that was answered.
+    pub(super) fn call_timed(
+        &self,
+        method: Method,
+        body: Vec<u8>,
+        secrets: &Mask,
+        deadline: Instant,
+    ) -> Result<(Value, Duration), Error> {
+        let ((runtime, client), started) = (connections()?, Instant::now());
         let post = async {
             let mut retries = 0;
             loop {
                 let request = client.request(method.clone(), &self.url).body(body.clone());
+                let waited = started.elapsed();
                 let error = match self.call_once(request, secrets).await {
-                    Ok(answer) => return Ok(answer),
+                    Ok(answer) => return Ok((answer, waited)),
                     Err(error) => error,
                 };
                 let pause = match error.retry {
@@ -154,6 +166,11 @@ impl Error {
 
     pub(super) fn mentions(&self, parameter: &str) -> bool {
         matches!(self.status, Some(400 | 422)) && self.message.contains(parameter)
+    }
+
+    /// Whether it may be the request's content that the server cannot take. llama.cpp answers 500.
+    pub fn may_be_about_content(&self) -> bool {
+        matches!(self.status, Some(400 | 413 | 415 | 422 | 500))
     }
 
     pub fn is_about_credentials(&self) -> bool {

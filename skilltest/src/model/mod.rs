@@ -12,6 +12,8 @@ mod vertex;
 pub(crate) use self::budget::{Budget, Estimate, Work};
 pub(crate) use self::client::Client;
 pub(crate) use self::openai::with_version;
-pub(crate) use self::protocol::{Call, Message, Reply, Request, Stop, Tool, ToolResult};
+pub(crate) use self::protocol::{
+    Attachment, Call, Message, Reply, Request, Stop, Tool, ToolResult,
+};
 pub(crate) use self::usage::{Cost, Usage, price};
 pub(crate) use self::vertex::vertex_region;

@@ -1,9 +1,13 @@
 //! OpenAI's chat completions, which Ollama, llama.cpp and most gateways speak too.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::http::Endpoint;
-use super::protocol::{Call, Message, Options, Protocol, Reply, Request, SERVICE, Stop, Tool};
+use super::protocol::{
+    Attachment, Call, Message, Options, Protocol, Reply, Request, SERVICE, Stop, Tool,
+};
 use super::usage::Usage;
 use crate::settings::Environment;
 
@@ -26,15 +30,18 @@ impl Protocol for OpenAi {
         Endpoint { service: SERVICE, url, headers: Vec::from_iter(key) }
     }
 
+    /// Other servers may drop a file without a word.
+    fn takes_pdfs(&self, options: &Options) -> bool {
+        is_openai(options)
+    }
+
     fn encode(&self, options: &Options, request: Request<'_>) -> Value {
         let system = json!({"role": "system", "content": request.system});
         let messages: Value =
             [system].into_iter().chain(request.messages.iter().flat_map(messages)).collect();
         let mut body = json!({"model": options.model, "messages": messages});
         // OpenAI's reasoning models refuse the old name; several other servers ignore the new one.
-        let is_openai =
-            [".openai.com/", ".azure.com/"].iter().any(|host| options.url.contains(host));
-        body[if is_openai { "max_completion_tokens" } else { "max_tokens" }] =
+        body[if is_openai(options) { "max_completion_tokens" } else { "max_tokens" }] =
             options.max_tokens.into();
         if !request.tools.is_empty() {
             body["tools"] = request.tools.iter().map(tool).collect();
@@ -55,6 +62,7 @@ impl Protocol for OpenAi {
         let calls = message["tool_calls"].as_array().map_or(&[][..], Vec::as_slice);
         let is_refused = message["refusal"].as_str().is_some_and(|why| !why.is_empty());
         Some(Reply {
+            waited: Duration::ZERO,
             text: message["content"].as_str().unwrap_or_default().to_owned(),
             calls: calls.iter().enumerate().map(call).collect(),
             stop: match choice["finish_reason"].as_str() {
@@ -80,9 +88,26 @@ fn tool(Tool { name, description, parameters }: &Tool) -> Value {
     json!({"type": "function", "function": function})
 }
 
+fn is_openai(options: &Options) -> bool {
+    [".openai.com/", ".azure.com/"].iter().any(|host| options.url.contains(host))
+}
+
+fn attachment(Attachment { name, media_type, base64 }: &Attachment) -> Value {
+    let url = format!("data:{media_type};base64,{base64}");
+    match *media_type {
+        Attachment::PDF => json!({"type": "file", "file": {"filename": name, "file_data": url}}),
+        _ => json!({"type": "image_url", "image_url": {"url": url}}),
+    }
+}
+
 fn messages(message: &Message) -> Vec<Value> {
     match message {
         Message::User(text) => vec![json!({"role": "user", "content": text})],
+        Message::WithFiles(text, files) => {
+            let parts = files.iter().flat_map(|file| [file.caption(), attachment(file)]);
+            let text = json!({"type": "text", "text": text});
+            vec![json!({"role": "user", "content": Value::from_iter(parts.chain([text]))})]
+        }
         Message::Assistant(reply) => {
             let calls = reply.calls.iter().map(|call| {
                 let arguments = call.input_to_send().to_string();

@@ -1,5 +1,7 @@
 //! Requests and replies, and the trait that translates them to and from each provider's format.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::http;
@@ -20,9 +22,27 @@ pub(crate) struct Request<'a> {
 
 pub(crate) enum Message {
     User(String),
+    /// A message of the user's, with files that the model is to look at.
+    WithFiles(String, Vec<Attachment>),
     Assistant(Reply),
     /// The results of the tool calls in the previous message.
     Results(Vec<ToolResult>),
+}
+
+/// A picture or a PDF.
+#[derive(Clone)]
+pub(crate) struct Attachment {
+    pub name: String,
+    pub media_type: &'static str,
+    pub base64: String,
+}
+
+impl Attachment {
+    pub const PDF: &str = "application/pdf";
+
+    pub(super) fn caption(&self) -> Value {
+        serde_json::json!({"type": "text", "text": format!("The file {:?}:", self.name)})
+    }
 }
 
 pub(crate) struct Tool {
@@ -46,17 +66,20 @@ pub(crate) struct ToolResult {
     pub is_error: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Reply {
     pub text: String,
     pub calls: Vec<Call>,
     pub stop: Stop,
     /// `None` if the server did not count.
     pub usage: Option<Usage>,
+    /// The time that went by on failed requests and on pauses between them.
+    pub waited: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Stop {
+    #[default]
     Finished,
     /// The answer reached `max_tokens`.
     Truncated,
@@ -71,6 +94,9 @@ pub(super) trait Protocol: Sync {
     /// A bearer token that has to be fetched, because it expires.
     fn token(&self) -> Result<Option<String>, http::Error> {
         Ok(None)
+    }
+    fn takes_pdfs(&self, _options: &Options) -> bool {
+        true
     }
     fn encode(&self, options: &Options, request: Request<'_>) -> Value;
     fn decode(&self, answer: &Value) -> Option<Reply>;

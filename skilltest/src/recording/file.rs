@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use crate::files::{digest, disk};
 use crate::problem::{Location, OrProblem, Problem, Result};
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// The key under which a text of several lines is stored as an array, so that diffs go by line.
 const LINES: &str = "$lines";
@@ -27,7 +27,8 @@ pub(super) fn write(recording: &impl Serialize, path: &Path) -> Result<usize> {
     disk::write(path, &text).map(|()| text.len())
 }
 
-pub(super) fn read<T: DeserializeOwned>(path: &Path, name: &str) -> Result<Option<T>> {
+/// The content, with the version of its format.
+pub(super) fn read<T: DeserializeOwned>(path: &Path, name: &str) -> Result<Option<(u64, T)>> {
     let damaged = |cause: &dyn std::fmt::Display| {
         Problem::new(format!("the recording is damaged: {cause}")).at(Location::file(name))
     };
@@ -38,8 +39,8 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path, name: &str) -> Result<Optio
     let mut file: Map<String, Value> =
         serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes))
             .map_err(|error| damaged(&error))?;
-    match file.shift_remove("version").and_then(|version| version.as_u64()) {
-        Some(VERSION) => {}
+    let version = match file.shift_remove("version").and_then(|version| version.as_u64()) {
+        Some(known @ 1..=VERSION) => known,
         Some(newer) if newer > VERSION => {
             let message = format!(
                 "the recording has format {newer}, and this skilltest reads up to {VERSION}"
@@ -47,13 +48,15 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path, name: &str) -> Result<Optio
             return Err(Problem::new(message).at(Location::file(name)).note("update skilltest"));
         }
         _ => return Err(damaged(&"it has no version")),
-    }
+    };
     let sealed = file.shift_remove("checksum");
     let content = join_lines(file.into());
     if sealed != Some(checksum(content.clone()).into()) {
         return Err(damaged(&"its checksum does not match, so it was edited or merged"));
     }
-    serde_json::from_value(content).map(Some).map_err(|error| damaged(&error))
+    serde_json::from_value(content)
+        .map(|content| Some((version, content)))
+        .map_err(|error| damaged(&error))
 }
 
 /// Hashes the values and not the text, so that line ends and formatters do not matter.

@@ -29,6 +29,8 @@ pub(crate) struct Fingerprint {
     /// For a trigger, a hash of the staged files that only some agents read as they start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent_folders: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub invokes_skill: bool,
 }
 
 impl Fingerprint {
@@ -64,6 +66,7 @@ impl Fingerprint {
         Ok(Self {
             prompt: digest(prompts.join("\0").replace("\r\n", "\n")),
             files: files.collect(),
+            invokes_skill: job.invokes_skill,
             selection: job.retriever.map(|retriever| retriever.digest().to_owned()),
             conversation: (!job.conversation.is_empty())
                 .then(|| digest(json!(job.conversation).to_string())),

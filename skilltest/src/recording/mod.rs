@@ -2,9 +2,10 @@
 
 mod file;
 mod fingerprint;
+mod format_1;
 mod store;
 mod stored;
 
 pub(crate) use self::fingerprint::Fingerprint;
 pub(crate) use self::store::Store;
-pub(crate) use self::stored::{RecordedVerdict, Recording};
+pub(crate) use self::stored::{RealResult, RecordedVerdict, Recording};

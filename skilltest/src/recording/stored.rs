@@ -8,11 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::file;
 use super::fingerprint::Fingerprint;
+use super::format_1::{infer_gaps, was_blind};
 use crate::agent::profile;
-use crate::attempt::{Attempt, Changes, Checkpoint, Inputs, Transcript};
+use crate::attempt::{Attempt, Changes, Checkpoint, Inputs, Transcript, WorkspaceState};
 use crate::problem::Result;
 use crate::settings::{AgentName, JudgeName, Provider, Settings};
 use crate::statistics::Rate;
+use crate::suite::Rule;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Recording {
@@ -31,9 +33,25 @@ pub(crate) struct Recording {
     pub prompt: String,
     pub transcript: Transcript,
     pub files: Changes,
+    #[serde(default, skip_serializing_if = "WorkspaceState::is_empty")]
+    pub state: WorkspaceState,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     checkpoints: Vec<Checkpoint>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub real_results: Vec<RealResult>,
     pub verdicts: Vec<RecordedVerdict>,
+}
+
+/// The result of a rule that needed more than can be stored, from the agent's real workspace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RealResult {
+    /// The rule in words, for whoever reviews the recording.
+    pub check: String,
+    /// The hash of the rule.
+    pub rule: String,
+    /// `None` if it could not be decided there either.
+    pub passed: Option<bool>,
+    pub evidence: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,14 +97,31 @@ impl Recording {
             prompt: settings.project.secrets.text(&attempt.prompt).into_owned(),
             transcript: attempt.transcript.clone(),
             files: attempt.changes.clone(),
+            state: attempt.state.clone(),
+            real_results: Vec::new(),
             checkpoints: attempt.checkpoints.clone(),
             verdicts: Vec::new(),
         }
     }
 
+    pub fn with_real_results(self, real_results: Vec<RealResult>) -> Self {
+        Self { real_results, ..self }
+    }
+
     /// `None` if there is no such file. `name` is the file as messages show it.
     pub fn load(path: &Path, name: &str) -> Result<Option<Self>> {
-        file::read(path, name)
+        let Some((version, mut recording)) = file::read::<Self>(path, name)? else {
+            return Ok(None);
+        };
+        if version == 1 {
+            let mut attempt = recording.attempt(&Arc::default());
+            infer_gaps(&mut attempt, recording.agent);
+            recording.verdicts.retain(|verdict| {
+                verdict.judge != JudgeName::Api || !was_blind(&verdict.check, &attempt)
+            });
+            recording.transcript = attempt.transcript;
+        }
+        Ok(Some(recording))
     }
 
     /// Returns the size of the file.
@@ -100,6 +135,7 @@ impl Recording {
             inputs: Arc::clone(inputs),
             transcript: self.transcript.clone(),
             changes: self.files.clone(),
+            state: self.state.clone(),
             checkpoints: self.checkpoints.clone(),
         }
     }
@@ -131,7 +167,20 @@ impl Recording {
         {
             changes.push(format!("the provider is `{now}`, and was `{was}`"));
         }
+        if now.invokes_skill
+            && !self.fingerprint.invokes_skill
+            && !self.transcript.has_loaded(skill)
+        {
+            changes.push("the skill was not invoked by its name, as it must be".to_owned());
+        }
         let profile = profile(recorded);
+        // Format 1 recorded such attempts.
+        changes.extend(
+            profile
+                .quirks
+                .outage(&self.transcript)
+                .map(|_| "a subagent could not reach its model".to_owned()),
+        );
         if profile.reads_agent_folders && self.fingerprint.agent_folders != now.agent_folders {
             changes.push("a staged file in the agent's own folder changed".to_owned());
         }
@@ -152,6 +201,12 @@ impl Recording {
 
 fn provider(agent: Option<AgentName>, settings: &Settings) -> Option<Provider> {
     settings.api.provider.filter(|_| agent.is_some_and(|agent| profile(agent).uses_provider))
+}
+
+impl RealResult {
+    pub fn is_of(&self, rule: &Rule, negated: bool) -> bool {
+        self.rule == rule.digest(negated)
+    }
 }
 
 impl RecordedVerdict {

@@ -88,13 +88,17 @@ impl Report {
         self.write_summaries(&mut self.backlog())
     }
 
-    /// Flushes, and then writes the files that need the whole run.
-    pub fn conclude(&self) -> Result<Conclusion> {
+    /// Flushes, and then writes the files that need the whole run. Unless it `is_whole`, the folder
+    /// keeps the mark of a run that was cut short.
+    pub fn conclude(&self, is_whole: bool) -> Result<Conclusion> {
         self.flush()?;
-        self.folder.mark_end()?;
+        if is_whole {
+            self.folder.mark_end()?;
+        }
         let path = &self.folder.path;
         let _lock = disk::lock(path)?;
-        let (run, records) = (RunFolder::info(path)?, RunFolder::records(path)?);
+        let (mut run, records) = (RunFolder::info(path)?, RunFolder::records(path)?);
+        run.missing.extend((!is_whole).then(|| "the end of the run".to_owned()));
         if records.is_empty() {
             self.to_all(|reporter, folder| reporter.begin(folder, &run))?;
         }

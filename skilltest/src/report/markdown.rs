@@ -3,11 +3,11 @@
 
 use super::reporter::Reporter;
 use crate::files::disk;
-use crate::problem::{Result, count, shorten};
+use crate::problem::{Result, count, printable, shorten};
 use crate::run::{Conclusion, RunFolder, Status, Summary};
 
 /// The size at which a section is cut off, since GitHub allows 65,536 characters in a comment.
-const SECTION_BYTES: usize = 28_000;
+const SECTION_BYTES: usize = 19_000;
 
 pub(super) struct Markdown;
 
@@ -36,7 +36,7 @@ fn section(title: &str, mut items: impl Iterator<Item = String>) -> String {
     while text.len() < SECTION_BYTES
         && let Some(item) = items.next()
     {
-        text += &(item + "\n\n");
+        text += &(printable(&item) + "\n\n");
     }
     if text.is_empty() {
         return text;

@@ -7,6 +7,7 @@ use crate::check::{SnapshotDiff, SnapshotState, Verdict};
 use crate::problem::{Location, Problem, count, list, shorten};
 use crate::run::{AttemptRecord, Record, Source, Status, TRANSCRIPT_FILE, TriggerRecord};
 use crate::settings::{Frontend, Project};
+use crate::suite::Kind;
 
 /// Empty for a test that passed. `rerun` is the command that runs this test alone.
 pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, project: &Project) -> String {
@@ -26,9 +27,10 @@ pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, project: &Pro
     let verdicts = attempt.map_or(&[][..], |attempt| &attempt.verdicts);
     for verdict in verdicts.iter().filter(|verdict| !verdict.passed) {
         let Verdict { text, evidence, location, .. } = verdict;
+        let expected = expectation(text, record.kind);
         let source = if verdict.judged { "judge" } else { "seen" };
         let evidence = (!evidence.is_empty()).then(|| format!("{source}: {evidence}"));
-        problems.push(("failed".to_owned(), stated(text, location.as_ref()).notes(evidence)));
+        problems.push(("failed".to_owned(), stated(&expected, location.as_ref()).notes(evidence)));
     }
     if let Some(snapshot) = record.snapshot.as_ref().filter(|_| record.awaits_review()) {
         let is_alone = record.has_passed_checks();
@@ -62,12 +64,12 @@ fn wrong_rate(
         .note(format!(
             "seen: it did in {triggers} of {runs}, and the rate must be {bound} {threshold}"
         ));
-    let Some(AttemptRecord { skills_loaded, output, .. }) = attempt else { return problem };
+    let Some(attempt @ AttemptRecord { skills_loaded, .. }) = attempt else { return problem };
     let others = list(skills_loaded.iter().filter(|skill| *skill != record.staged_name()));
-    let shows_output = trigger.should_trigger && !output.is_empty();
+
     problem
         .notes((!others.is_empty()).then(|| format!("the agent loaded {others}")))
-        .notes(shows_output.then(|| format!("the agent said: {}", shorten(output.trim(), 200))))
+        .notes(answer(attempt).filter(|_| trigger.should_trigger))
 }
 
 fn notes(record: &Record, attempt: &AttemptRecord, run: &Path, project: &Project) -> Vec<String> {
@@ -80,6 +82,10 @@ fn notes(record: &Record, attempt: &AttemptRecord, run: &Path, project: &Project
     }
     let passed = attempt.verdicts.iter().filter(|verdict| verdict.passed).count();
     if passed < attempt.verdicts.len() {
+        // A rule quotes what it saw, and a judge may not.
+        if attempt.verdicts.iter().any(|verdict| verdict.judged && !verdict.passed) {
+            notes.extend(answer(attempt));
+        }
         if !attempt.skills_loaded.contains(&record.skill) && attempt.detail >= Detail::Loads {
             notes.push("the agent never loaded the skill".to_owned());
         }
@@ -94,6 +100,21 @@ fn notes(record: &Record, attempt: &AttemptRecord, run: &Path, project: &Project
         notes.push(format!("transcript: {}", project.show_from_here(&transcript)));
     }
     notes
+}
+
+fn answer(attempt: &AttemptRecord) -> Option<String> {
+    let output = attempt.output.trim();
+    (!output.is_empty()).then(|| format!("the agent said: {}", shorten(output, 200)))
+}
+
+/// After the word "failed", a bare claim would read as what happened. A lint's text is that.
+fn expectation(claim: &str, kind: Kind) -> String {
+    match kind {
+        Kind::Lint => claim.to_owned(),
+        _ if claim.starts_with(char::is_uppercase) => format!("expected “{claim}”"),
+        _ if claim.starts_with("after turn ") => format!("expected {claim}"),
+        _ => format!("expected that {claim}"),
+    }
 }
 
 /// A claim and where it was written. An excerpt would only repeat the claim.

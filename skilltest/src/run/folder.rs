@@ -138,11 +138,20 @@ impl RunFolder {
 
     /// Marks this process as running until `mark_end`, so that a kill can be detected later.
     pub fn mark_start(&self) -> Result<()> {
-        disk::create(&self.working_file(&std::process::id().to_string(), "open"), "")
+        disk::create(&self.mark(), "")
+    }
+
+    /// Whether this process has marked its start, and not its end.
+    pub fn is_open(&self) -> bool {
+        self.mark().exists()
+    }
+
+    fn mark(&self) -> PathBuf {
+        self.working_file(&std::process::id().to_string(), "open")
     }
 
     pub fn mark_end(&self) -> Result<()> {
-        let mark = self.working_file(&std::process::id().to_string(), "open");
+        let mark = self.mark();
         if mark.exists() { fs::remove_file(&mark).or_cannot("remove", &mark) } else { Ok(()) }
     }
 

@@ -17,6 +17,9 @@ pub(crate) struct Summary {
     pub triggers: Option<Triggers>,
     /// The bundled files that no attempt of the run read or ran.
     pub unused_files: Vec<String>,
+    /// The cases that passed although the agent never loaded the skill.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub passed_without_skill: Vec<String>,
 }
 
 /// These rates count queries rather than attempts, and leave out any that could not be decided.
@@ -50,6 +53,11 @@ impl Summary {
                 entry: entry.map(str::to_owned),
                 comparison: Comparison::of(records),
                 triggers: Triggers::of(records),
+                passed_without_skill: records
+                    .iter()
+                    .filter(|record| record.has_passed_without_skill())
+                    .map(|record| record.name.clone())
+                    .collect(),
                 unused_files: unused_files(records.iter().chain(scripts).copied()),
             });
         }
@@ -83,6 +91,11 @@ impl Summary {
                 remarks.push(format!("`{winner}` loaded instead, for {}", count(*times, "query")));
             }
         }
+        let unaided = shorten(&list(&self.passed_without_skill), 300);
+        remarks.extend(
+            (!unaided.is_empty())
+                .then(|| format!("the agent never loaded the skill, and passed {unaided}")),
+        );
         let unused = shorten(&list(&self.unused_files), 300);
         remarks.extend((!unused.is_empty()).then(|| format!("no attempt read or ran {unused}")));
         remarks

@@ -18,7 +18,7 @@ pub(crate) use self::environment::Environment;
 pub(crate) use self::forge::ForgeCommand;
 pub(crate) use self::matrix::matrix_settings;
 pub(crate) use self::project::{Frontend, PRIVATE_DIR, Project, SETTINGS_FILE};
-pub(crate) use self::secrets::Mask;
+pub(crate) use self::secrets::{Mask, is_secret_name};
 pub(crate) use self::sources::{Flags, Sources};
 pub(crate) use self::table::{
     AgentSettings, ApiSettings, BudgetSettings, EmbeddingSettings, ForgeSettings, JudgeSettings,

@@ -56,8 +56,7 @@ impl Mask {
 
     /// Also replaces `text`, plain or as JSON spells it.
     pub fn with(mut self, text: &str, placeholder: &str) -> Self {
-        let quoted = serde_json::Value::from(text).to_string();
-        for spelling in [text, &quoted[1..quoted.len() - 1]] {
+        for spelling in [text, &as_in_json(text)] {
             if !self.0.iter().any(|(known, _)| known == spelling) {
                 self.0.push((spelling.to_owned(), placeholder.to_owned()));
             }
@@ -72,12 +71,20 @@ impl Mask {
         })
     }
 
-    /// Restores the secrets in `text`, if it has any placeholder. Never write the result anywhere.
-    pub fn unmasked(&self, text: &str) -> Option<String> {
-        let found = self.0.iter().rev().filter(|(_, placeholder)| text.contains(placeholder));
-        found.fold(None, |so_far, (secret, placeholder)| {
-            Some(so_far.as_deref().unwrap_or(text).replace(placeholder, secret))
-        })
+    pub fn placeholders(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(_, placeholder)| &**placeholder)
+    }
+
+    /// What `placeholder` stands for, unless it stands for several secrets. Never write the result.
+    pub fn secret_behind(&self, placeholder: &str) -> Option<&str> {
+        // From the shortest, which is the plain spelling.
+        let mut spellings = self.0.iter().rev().filter(|(_, known)| known == placeholder);
+        let (secret, _) = spellings.next()?;
+        spellings.all(|(other, _)| *other == as_in_json(secret)).then_some(secret)
+    }
+
+    pub fn is_found_in(&self, bytes: &[u8]) -> bool {
+        self.0.iter().any(|(secret, _)| memmem::find(bytes, secret.as_bytes()).is_some())
     }
 
     pub fn bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
@@ -93,6 +100,11 @@ impl Mask {
     }
 }
 
+fn as_in_json(text: &str) -> String {
+    let quoted = serde_json::Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
 fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     let value = value.trim();
     let name = name.to_uppercase();
@@ -101,10 +113,15 @@ fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
         return values.filter(|value| value.contains(|c: char| c.is_ascii_digit())).collect();
     }
     let is_path = std::path::Path::new(value).is_absolute() && std::path::Path::new(value).exists();
-    if name.split('_').any(|word| SECRET_WORDS.contains(&word)) && !is_path {
+    if is_secret_name(&name) && !is_path {
         return vec![value];
     }
     Vec::from_iter(password_in_url(value))
+}
+
+/// `name` is that of a variable, in upper case.
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    name.split('_').any(|word| SECRET_WORDS.contains(&word))
 }
 
 fn password_in_url(url: &str) -> Option<&str> {

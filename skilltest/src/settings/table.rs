@@ -188,6 +188,8 @@ settings! {
         max_transcript_bytes: u64 = 256 << 20,
         /// Most file content collected from one attempt [default: 1 GiB]
         max_artifact_bytes: u64 = 1 << 30,
+        /// Most that a Word, Excel, PowerPoint or PDF file may unpack to [default: 64 MiB]
+        max_unpacked_bytes: u64 = 64 << 20,
     }
     snapshot: SnapshotSettings {
         /// Write new snapshots, besides comparing those that exist [default: only under Cargo]

@@ -3,12 +3,10 @@
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 
-use globset::{GlobBuilder, GlobMatcher};
-use regex::Regex;
-
+use super::pattern::{PathPattern, Pattern};
 use crate::document::{Origin, Schema};
-use crate::files::InnerPath;
-use crate::problem::{Problem, Result, count};
+use crate::files::digest;
+use crate::problem::count;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Check {
@@ -28,15 +26,11 @@ pub(crate) enum Rule {
     Text(Target, Expect),
     Exists(PathPattern),
     FileCount(PathPattern, RangeInclusive<usize>),
-    ToolUsed {
-        tool: String,
-        input: Option<Regex>,
-        times: RangeInclusive<usize>,
-    },
+    ToolUsed(ToolUse),
     /// A fake command was called, with arguments that match.
     FakeCalled {
         program: String,
-        arguments: Option<Regex>,
+        arguments: Option<Pattern>,
         times: RangeInclusive<usize>,
     },
     /// Rules, each with whether it is negated, of which all or any must hold.
@@ -57,7 +51,19 @@ pub(crate) enum Rule {
     /// The case's script exited with this status, or else the allowlist refused it.
     ScriptExit(Option<i32>),
     /// The agent called `run_skill`, with this script if one is named.
-    RunSkill(Option<String>),
+    RunSkill {
+        script: Option<String>,
+        must_succeed: bool,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ToolUse {
+    pub tool: String,
+    pub input: Option<Pattern>,
+    pub times: RangeInclusive<usize>,
+    /// Whether a call that ran and failed is left out.
+    pub must_succeed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -74,8 +80,8 @@ pub(crate) enum Target {
 #[derive(Clone, Debug)]
 pub(crate) enum Expect {
     Contains(String),
-    Matches(Regex),
-    Count(Regex, RangeInclusive<usize>),
+    Matches(Pattern),
+    Count(Pattern, RangeInclusive<usize>),
     Equals(String),
     Json,
     Schema(Schema),
@@ -86,13 +92,6 @@ pub(crate) enum Measure {
     Turns,
     Tokens,
     Seconds,
-}
-
-/// A path in the workspace, or a glob over such paths.
-#[derive(Clone, Debug)]
-pub(crate) struct PathPattern {
-    written: InnerPath,
-    glob: Option<GlobMatcher>,
 }
 
 impl Check {
@@ -114,37 +113,35 @@ impl Check {
     }
 }
 
-impl PathPattern {
-    pub fn parse(written: &str) -> Result<Self> {
-        let written = InnerPath::parse(written)?;
-        let glob = written
-            .as_str()
-            .contains(['*', '?', '{'])
-            .then(|| GlobBuilder::new(written.as_str()).literal_separator(true).build())
-            .transpose()
-            .map_err(|e| Problem::new(e.to_string()))?;
-        Ok(Self { written, glob: glob.map(|glob| glob.compile_matcher()) })
-    }
-
-    pub fn matches(&self, path: &str) -> bool {
-        path == self.written.as_str() || self.glob.as_ref().is_some_and(|glob| glob.is_match(path))
-    }
-
-    pub fn written(&self) -> &InnerPath {
-        &self.written
-    }
-}
-
 impl Rule {
     /// Whether it only checks that a skill was used, and says nothing about the result.
     pub fn is_about_loading(&self) -> bool {
         let is_skill = |tool: &String| tool.to_lowercase().contains("skill");
         match self {
-            Self::SkillLoaded(_) | Self::RunSkill(_) => true,
-            Self::ToolUsed { tool, .. } => is_skill(tool),
+            Self::SkillLoaded(_) | Self::RunSkill { .. } => true,
+            Self::ToolUsed(ToolUse { tool, .. }) => is_skill(tool),
             Self::ToolOrder(tools) => tools.iter().any(is_skill),
             _ => false,
         }
+    }
+
+    /// The rules in it that are not groups, each with whether it is negated in the end.
+    pub fn leaves(&self, negated: bool) -> Vec<(&Self, bool)> {
+        let Self::Group { rules, .. } = self else { return vec![(self, negated)] };
+        rules.iter().flat_map(|(rule, own)| rule.leaves(*own != negated)).collect()
+    }
+
+    /// A hash of all that its result depends on, besides the attempt. Recordings store it.
+    pub fn digest(&self, negated: bool) -> String {
+        let unsaid = match self {
+            Self::Text(_, Expect::Matches(pattern) | Expect::Count(pattern, _))
+            | Self::ToolUsed(ToolUse { input: Some(pattern), .. })
+            | Self::FakeCalled { arguments: Some(pattern), .. } => pattern.as_str(),
+            Self::Text(_, Expect::Schema(schema)) => schema.digest(),
+            Self::RunSkill { must_succeed: true, .. } => "must succeed",
+            _ => "",
+        };
+        digest(format!("{negated} {} {unsaid}", self.describe(false)))
     }
 
     /// The claim that the rule makes, for checks whose author gave none.
@@ -158,8 +155,10 @@ impl Rule {
             Self::Prose => String::new(),
             Self::ScriptExit(Some(status)) => format!("the script exits with status {status}"),
             Self::ScriptExit(None) => "the allowlist refuses the script".to_owned(),
-            Self::RunSkill(None) => format!("`run_skill` {is} called"),
-            Self::RunSkill(Some(script)) => format!("`run_skill` {is} called with `{script}`"),
+            Self::RunSkill { script: None, .. } => format!("`run_skill` {is} called"),
+            Self::RunSkill { script: Some(script), .. } => {
+                format!("`run_skill` {is} called with `{script}`")
+            }
             Self::Document => "the agent writes a file or gives an answer".to_owned(),
             Self::Text(target, Expect::Contains(text)) => {
                 format!("{target} {} `{text}`", either("contains", "does not contain"))
@@ -177,8 +176,12 @@ impl Rule {
             }
             Self::Exists(path) => format!("`{path}` {exists}"),
             Self::FileCount(path, times) => format!("`{path}` {exists} {}", how_often(times)),
-            Self::ToolUsed { tool, input, times } => {
-                format!("the tool `{tool}` {is} used{}", manner("input that matches", input, times))
+            Self::ToolUsed(ToolUse { tool, input, times, must_succeed }) => {
+                let used = if *must_succeed { "used successfully" } else { "used" };
+                format!(
+                    "the tool `{tool}` {is} {used}{}",
+                    manner("input that matches", input, times)
+                )
             }
             Self::FakeCalled { program, arguments, times } => {
                 let manner = manner("arguments that match", arguments, times);
@@ -206,8 +209,33 @@ impl Rule {
     }
 }
 
+impl Expect {
+    /// What it searches for, as written, if one find is enough to meet it.
+    pub fn sought(&self) -> Option<&str> {
+        match self {
+            Self::Contains(needle) => Some(needle),
+            Self::Matches(pattern) => Some(pattern.written()),
+            _ => None,
+        }
+    }
+
+    /// Whether it makes no difference to it which other characters stand between those of ASCII.
+    pub fn is_about_ascii(&self) -> bool {
+        const CLASSES: &[&str] = &[r"\w", r"\b", r"\p", r"\x", r"\u"];
+        match self {
+            Self::Contains(text) | Self::Equals(text) => text.is_ascii(),
+            Self::Matches(pattern) | Self::Count(pattern, _) => {
+                let written = pattern.written().to_ascii_lowercase();
+                written.is_ascii() && !CLASSES.iter().any(|class| written.contains(class))
+            }
+            Self::Json => true,
+            Self::Schema(_) => false,
+        }
+    }
+}
+
 /// The end of a claim about calls: with what and how often, where the check specifies these.
-fn manner(what: &str, pattern: &Option<Regex>, times: &RangeInclusive<usize>) -> String {
+fn manner(what: &str, pattern: &Option<Pattern>, times: &RangeInclusive<usize>) -> String {
     let with =
         pattern.as_ref().map_or(String::new(), |pattern| format!(" with {what} `{pattern}`"));
     if *times == (1..=usize::MAX) { with } else { format!("{with} {}", how_often(times)) }
@@ -239,11 +267,5 @@ impl Display for Measure {
             Self::Tokens => "tokens",
             Self::Seconds => "seconds",
         })
-    }
-}
-
-impl Display for PathPattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.written.fmt(f)
     }
 }

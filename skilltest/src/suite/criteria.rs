@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::check::PathPattern;
+use super::pattern::PathPattern;
 use crate::document::Origin;
 use crate::files::InnerPath;
 use crate::problem::Problem;

@@ -27,7 +27,7 @@ pub(crate) struct Found {
 }
 
 /// Reads the suites of some of a catalogue's skills.
-struct Reading<'a> {
+struct Gatherer<'a> {
     catalogue: &'a Catalogue,
     owners: OnceCell<Owners<'a>>,
     /// The id of the one skill whose tests are wanted, if not all.
@@ -37,7 +37,7 @@ struct Reading<'a> {
     found: Found,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Gatherer<'a> {
     fn owners(&self) -> &Owners<'a> {
         self.owners.get_or_init(|| Owners::new(self.catalogue.skills()))
     }
@@ -218,7 +218,7 @@ impl Found {
             return Err(Problem::new(format!("`evals` names one suite, but there are {skills}"))
                 .note("give the path of the skill that it tests"));
         }
-        let mut reading = Reading {
+        let mut gatherer = Gatherer {
             catalogue,
             owners: OnceCell::new(),
             only,
@@ -229,26 +229,26 @@ impl Found {
             Some(listing) => {
                 listing.suites.iter().map(|(file, owner)| (file.clone(), owner.as_ref())).collect()
             }
-            None => reading.suites(),
+            None => gatherer.suites(),
         };
         for (file, owner) in suites {
-            let first = reading.found.tests.len();
-            let owner = reading.suite(&file, owner);
-            let Found { tests, sources, .. } = &mut reading.found;
+            let first = gatherer.found.tests.len();
+            let owner = gatherer.suite(&file, owner);
+            let Found { tests, sources, .. } = &mut gatherer.found;
             for skill in BTreeSet::from_iter(tests[first..].iter().map(|test| &test.skill.id)) {
                 sources.entry(skill.clone()).or_default().push((file.clone(), owner.cloned()));
             }
         }
-        catalogue.settings.forge.datasets.iter().for_each(|dataset| reading.dataset(dataset));
+        catalogue.settings.forge.datasets.iter().for_each(|dataset| gatherer.dataset(dataset));
         if catalogue.settings.linting.lint != LintMode::Off {
             let listed = listing.map(|listing| std::slice::from_ref(&listing.skill));
             for skill in listed.unwrap_or_else(|| catalogue.skills()) {
                 let origin = Location::file(project.show(&skill.file)).into();
-                reading.add(Test::new(skill, String::new(), origin, None, Task::Lint));
+                gatherer.add(Test::new(skill, String::new(), origin, None, Task::Lint));
             }
         }
 
-        let mut found = reading.found;
+        let mut found = gatherer.found;
         if catalogue.settings.selection.skills_use_vector_search {
             let derived: Vec<Test> = found.tests.iter().filter_map(retrieval_of_trigger).collect();
             found.tests.extend(derived);

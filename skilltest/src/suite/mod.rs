@@ -14,6 +14,7 @@ mod listing;
 mod mock;
 mod name;
 mod outline;
+mod pattern;
 mod read;
 mod skill;
 mod test;
@@ -25,7 +26,7 @@ pub(crate) use self::case::{
     Mounts, Rubric, RustBody, Script, SimulatedUser, Subject, Ticket,
 };
 pub(crate) use self::catalogue::Catalogue;
-pub(crate) use self::check::{Check, Expect, Measure, PathPattern, Rule, Target};
+pub(crate) use self::check::{Check, Expect, Measure, Rule, Target, ToolUse};
 pub(crate) use self::criteria::{Criteria, document_name};
 pub(crate) use self::discovery::{is_dependency_folder, is_generated};
 pub(crate) use self::found::Found;
@@ -33,6 +34,7 @@ pub(crate) use self::listing::Neighbours;
 pub(crate) use self::mock::{FakeCommand, Mock};
 pub(crate) use self::name::{Kind, Name, slug};
 pub(crate) use self::outline::{sections, with_description};
+pub(crate) use self::pattern::{PathPattern, Pattern};
 pub(crate) use self::read::holds_answers;
 pub(crate) use self::skill::Skill;
 pub(crate) use self::test::{Task, Test};

@@ -119,6 +119,11 @@ impl Skill {
     pub fn is_called(&self, name: &str) -> bool {
         name == self.id || name == self.name || name == folder_name(&self.folder)
     }
+
+    /// Whether it loads only when a user invokes it by its name.
+    pub fn is_user_only(&self) -> bool {
+        self.frontmatter.as_ref().is_ok_and(|frontmatter| !frontmatter.model_invocable)
+    }
 }
 
 impl Frontmatter {

@@ -1,81 +1,174 @@
-//! Finds out what was created, changed and deleted in a workspace.
+//! Finds out what an agent left in its workspace, and what of that cannot be kept.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::Path;
+use std::{fs, mem};
 
 use walkdir::WalkDir;
 
-use super::folder::Workspace;
-use crate::attempt::{Change, Changes, FileEntry, Inputs};
+use super::folder::{HOME, TEMP, Workspace};
+use super::mode::{has_hard_links, mode_of};
+use super::outside::files_outside;
+use super::repository::collect_repository;
+use crate::attempt::{Attempt, Change, FileEntry, FileMode, Inputs, WorkspaceState};
+use crate::document::{ContentKind, Reading};
 use crate::files::{InnerPath, disk, slashed};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::suite::is_dependency_folder;
 
-/// Compares `workspace` with the `inputs` that it started from. Follows no link.
-pub(crate) fn collect_changes(workspace: &Workspace, inputs: &Inputs) -> Result<Changes> {
-    let (project, limit) = (&workspace.host.project, workspace.host.settings.max_artifact_bytes);
-    let root = disk::unlinked(&workspace.root, &workspace.scratch)?;
-    let mask = &workspace.mask;
-    let mut room = limit;
-    let mut changes = BTreeMap::new();
-    let mut unseen: BTreeSet<&InnerPath> = inputs.paths().collect();
-    let input_folders: BTreeSet<&str> = inputs.paths().flat_map(InnerPath::folders).collect();
+/// Programs fill these again by themselves, so a command does not miss them.
+const CACHES: &[&str] = &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
 
-    let mut walk = WalkDir::new(root).follow_root_links(false).min_depth(1).into_iter();
+/// Compares `workspace` with the inputs of `attempt`, and stores the result there. Follows no link.
+pub(crate) fn collect_into(attempt: &mut Attempt, workspace: &Workspace) -> Result<()> {
+    let (inputs, root) = (&*attempt.inputs, disk::unlinked(&workspace.root, &workspace.scratch)?);
+    // Nobody sets the mode of this folder, so it shows the umask.
+    let above = fs::metadata(workspace.scratch.join("work")).ok().as_ref().and_then(mode_of);
+    let umask = above
+        .map(|FileMode(bits)| FileMode(!bits & 0o777))
+        .filter(|umask| *umask != WorkspaceState::USUAL_UMASK);
+    let outside = files_outside(workspace, &attempt.transcript);
+    let mut collector = Collector {
+        workspace,
+        inputs,
+        input_folders: inputs.paths().flat_map(InnerPath::folders).collect(),
+        unseen: inputs.paths().collect(),
+        room: workspace.host.settings.max_artifact_bytes,
+        changes: BTreeMap::new(),
+        state: WorkspaceState { umask, outside, ..WorkspaceState::default() },
+    };
+    // A repository that was staged is compared like any other input.
+    let own_repository =
+        Some(InnerPath::parse(".git")?).filter(|_| !collector.input_folders.contains(".git"));
+    if let Some(path) = &own_repository {
+        match collect_repository(workspace) {
+            Some(files) => collector.state.git = files,
+            None => collector.state.unkept.extend([path.clone()]),
+        }
+    }
+    let walk = WalkDir::new(root).follow_root_links(false).min_depth(1).into_iter();
+    let mut walk = walk.filter_entry(|found| {
+        found.depth() > 1 || found.file_name() != ".git" || own_repository.is_none()
+    });
     while let Some(found) = walk.next() {
         let found = found.or_cannot("read", root)?;
         let Some(path) = InnerPath::between(root, found.path()) else { continue };
-        let (kind, is_input) = (found.file_type(), inputs.contains(&path));
-        let entry = if kind.is_symlink() {
-            FileEntry::Link(slashed(&fs::read_link(found.path()).or_cannot("read", found.path())?))
-        } else if kind.is_file() {
-            let size = found.metadata().or_cannot("read", found.path())?.len();
-            if size > room && inputs.size(&path) != Some(size) {
-                return Err(too_much(&path, limit));
-            }
-            FileEntry::read_file(found.path())?
-        } else if !kind.is_dir() || input_folders.contains(path.as_str()) {
-            continue;
-        } else if is_dependency_folder(found.path()) {
+        if collector.visit(&path, found.path())? == Depth::Skip {
             walk.skip_current_dir();
-            FileEntry::Omitted
-        } else if is_empty_folder(found.path()) {
-            FileEntry::EmptyFolder
-        } else {
-            continue;
-        };
-        unseen.remove(&path);
-        if path.as_str() == ".git" || inputs.read(&path)?.is_some_and(|before| before == entry) {
-            continue;
         }
-        let is_text = entry.text().is_some();
-        let entry = match entry {
-            FileEntry::File { content, executable } => {
-                room =
-                    room.checked_sub(content.len() as u64).ok_or_else(|| too_much(&path, limit))?;
-                // Replacing a path with a shorter placeholder would break most binary formats.
-                let mask = if is_text { mask } else { &project.secrets };
-                FileEntry::File { content: mask.bytes(content), executable }
-            }
-            FileEntry::Link(target) => FileEntry::Link(mask.text(&target).into_owned()),
-            other => other,
-        };
-        let path = InnerPath::try_from(project.secrets.text(path.as_str()).into_owned())?;
-        changes
-            .insert(path, if is_input { Change::Changed(entry) } else { Change::Created(entry) });
     }
+    let Collector { unseen, mut changes, state, .. } = collector;
     // An empty folder that was filled is not gone.
     let is_gone = |path: &&InnerPath| !inputs.is_folder(path) || !path.under(root).is_dir();
     changes.extend(unseen.into_iter().filter(is_gone).map(|path| (path.clone(), Change::Deleted)));
-    Ok(changes.into_iter().collect())
+    (attempt.changes, attempt.state) = (changes.into_iter().collect(), state);
+    Ok(())
 }
 
-pub(super) fn is_empty_folder(folder: &Path) -> bool {
+struct Collector<'a> {
+    workspace: &'a Workspace,
+    inputs: &'a Inputs,
+    input_folders: BTreeSet<&'a str>,
+    /// The inputs that have not been found yet.
+    unseen: BTreeSet<&'a InnerPath>,
+    /// How many more bytes may be collected.
+    room: u64,
+    changes: BTreeMap<InnerPath, Change>,
+    state: WorkspaceState,
+}
+
+#[derive(PartialEq)]
+enum Depth {
+    Enter,
+    Skip,
+}
+
+impl Collector<'_> {
+    fn visit(&mut self, path: &InnerPath, file: &Path) -> Result<Depth> {
+        let metadata = fs::symlink_metadata(file).or_cannot("read", file)?;
+        let masked = InnerPath::try_from(
+            self.workspace.host.project.secrets.text(path.as_str()).into_owned(),
+        )?;
+        if let Some(mode @ FileMode(bits)) = mode_of(&metadata).filter(|_| !metadata.is_symlink())
+            && mode != self.state.usual_mode(metadata.is_dir() || bits & 0o100 != 0)
+        {
+            self.state.modes.insert(masked.clone(), mode);
+        }
+        let (entry, mut is_whole) = self.read(path, file, &metadata)?;
+        let depth = if entry == Some(FileEntry::Omitted) { Depth::Skip } else { Depth::Enter };
+        if let Some(mut entry) = entry {
+            self.unseen.remove(path);
+            let before = self.inputs.read(path)?;
+            if before.as_ref() != Some(&entry) {
+                is_whole &= self.mask(&mut entry, path)?;
+                let change = if before.is_some() { Change::Changed } else { Change::Created };
+                self.changes.insert(masked.clone(), change(entry));
+            }
+        }
+        self.state.unkept.extend((!is_whole).then_some(masked));
+        Ok(depth)
+    }
+
+    /// The entry for `path`, if it needs one, and whether that is all there is to it.
+    fn read(
+        &self,
+        path: &InnerPath,
+        file: &Path,
+        metadata: &fs::Metadata,
+    ) -> Result<(Option<FileEntry>, bool)> {
+        Ok(if metadata.is_symlink() {
+            let target = slashed(&fs::read_link(file).or_cannot("read", file)?);
+            (Some(FileEntry::Link(target)), true)
+        } else if metadata.is_file() {
+            if metadata.len() > self.room && self.inputs.size(path) != Some(metadata.len()) {
+                return Err(self.too_much(path));
+            }
+            (Some(FileEntry::read_file(file)?), !has_hard_links(metadata))
+        } else if !metadata.is_dir() || self.input_folders.contains(path.as_str()) {
+            // A pipe or a socket cannot be stored.
+            (None, metadata.is_dir())
+        } else if is_dependency_folder(file) {
+            (Some(FileEntry::Omitted), CACHES.iter().any(|cache| file.ends_with(cache)))
+        } else {
+            (is_empty_folder(file).then_some(FileEntry::EmptyFolder), true)
+        })
+    }
+
+    /// Masks secrets and paths in `entry`. Returns whether it can still stand in for the original.
+    fn mask(&mut self, entry: &mut FileEntry, path: &InnerPath) -> Result<bool> {
+        let (Workspace { mask, host, .. }, is_text) = (self.workspace, entry.text().is_some());
+        let secrets = &host.project.secrets;
+        let content = match entry {
+            FileEntry::File { content, .. } => content,
+            FileEntry::Link(target) => {
+                *target = mask.text(target).into_owned();
+                return Ok(!target.contains(HOME) && !target.contains(TEMP));
+            }
+            FileEntry::EmptyFolder | FileEntry::Omitted => return Ok(true),
+        };
+        self.room =
+            self.room.checked_sub(content.len() as u64).ok_or_else(|| self.too_much(path))?;
+        // A secret cannot be replaced inside a document or in UTF-16, so only the text is kept.
+        let reading = Reading::of(content, host.settings.max_unpacked_bytes);
+        let is_document = matches!(reading.kind, ContentKind::Document(_));
+        let (is_in_text, is_in_bytes) =
+            (secrets.is_found_in(reading.text.as_bytes()), secrets.is_found_in(content));
+        if (is_in_text && !is_in_bytes) || (is_document && is_in_bytes) {
+            *content = mask.text(&reading.text).into_owned().into();
+            return Ok(false);
+        }
+        // Replacing a path with a shorter placeholder would break most binary formats.
+        *content = if is_text && !is_document { mask } else { secrets }.bytes(mem::take(content));
+        Ok(true)
+    }
+
+    fn too_much(&self, path: &InnerPath) -> Problem {
+        let limit = self.workspace.host.settings.max_artifact_bytes;
+        Problem::new(format!("with `{path}`, the agent wrote more than {limit} bytes"))
+            .note("raise `max_artifact_bytes` if that is intended")
+    }
+}
+
+pub(crate) fn is_empty_folder(folder: &Path) -> bool {
     fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
-}
-
-fn too_much(path: &InnerPath, limit: u64) -> Problem {
-    Problem::new(format!("with `{path}`, the agent wrote more than {limit} bytes"))
-        .note("raise `max_artifact_bytes` if that is intended")
 }

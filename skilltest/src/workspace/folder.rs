@@ -2,20 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tempfile::TempDir;
 
 use super::host::Host;
 use super::mock::Mocks;
-use crate::attempt::{Attempt, FileEntry, Inputs};
+use crate::attempt::{Inputs, Transcript};
 use crate::files::disk;
-use crate::problem::{OrProblem, Result};
+use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::Mask;
 use crate::suite::Mock;
 
-const PLACEHOLDER: &str = "[WORKSPACE]";
+/// What stands for `root`, `home` and `scratch` in an attempt.
+pub(super) const ROOT: &str = "[WORKSPACE]";
+pub(super) const HOME: &str = "[HOME]";
+pub(super) const TEMP: &str = "[TEMP]";
+
+pub(super) const FIRST_HEAD: &str = "ref: refs/heads/main\n";
 
 /// What any program needs in order to start.
 const ESSENTIAL: &[&str] = if cfg!(windows) {
@@ -36,6 +42,8 @@ pub(crate) struct Workspace {
     pub is_sandboxed: bool,
     /// Hides secrets, and the paths that differ from one attempt to the next.
     pub mask: Mask,
+    /// Hides only those paths.
+    pub path_mask: Mask,
     mocks: Mocks,
     _removal: TempDir,
 }
@@ -43,12 +51,6 @@ pub(crate) struct Workspace {
 impl Workspace {
     pub fn new(host: &Arc<Host>) -> Result<Self> {
         Self::named("workspace", host)
-    }
-
-    /// A fresh workspace in the state that `attempt` left its own in.
-    pub fn restored(attempt: &Attempt, host: &Arc<Host>) -> Result<Self> {
-        let workspace = Self::new(host)?;
-        restore(attempt, &workspace.root).map(|()| workspace)
     }
 
     /// A workspace whose working directory is called `name`.
@@ -65,10 +67,12 @@ impl Workspace {
             for folder in [".git", ".git/objects", ".git/refs"] {
                 fs::create_dir(root.join(folder))?;
             }
-            fs::write(root.join(".git/HEAD"), "ref: refs/heads/main\n")?;
-            let paths = [(&root, PLACEHOLDER), (&home, "[HOME]"), (&scratch, "[TEMP]")];
-            let mask = paths.iter().fold(host.project.secrets.clone(), |mask, (path, name)| {
-                mask.with(&path.to_string_lossy(), name)
+            fs::write(root.join(".git/HEAD"), FIRST_HEAD)?;
+            let paths = [(&root, ROOT), (&home, HOME), (&scratch, TEMP)];
+            let [mask, path_mask] = [host.project.secrets.clone(), Mask::default()].map(|mask| {
+                paths
+                    .iter()
+                    .fold(mask, |mask, (path, name)| mask.with(&path.to_string_lossy(), name))
             });
             Ok::<_, std::io::Error>(Self {
                 root,
@@ -77,6 +81,7 @@ impl Workspace {
                 host: Arc::clone(host),
                 is_sandboxed,
                 mask,
+                path_mask,
                 mocks: Mocks::default(),
                 _removal: removal,
             })
@@ -87,6 +92,33 @@ impl Workspace {
     pub fn staged(self, inputs: &Inputs, mocks: &[Mock]) -> Result<Self> {
         inputs.write(&self.root)?;
         Ok(Self { mocks: Mocks::start(mocks, &self.scratch, &self.home)?, ..self })
+    }
+
+    /// The workspace of an agent that has ended, as checks get it: without its mocks and its home.
+    pub fn vacated(self) -> Result<Self> {
+        let home =
+            tempfile::tempdir_in(&self.scratch).or_cannot("create a folder in", &self.scratch)?;
+        Ok(Self { home: home.keep(), mocks: Mocks::default(), ..self })
+    }
+
+    /// Fails if the disk is full, since the agent of `transcript` may then have been unable to write.
+    pub fn check_room(&self, transcript: &Transcript) -> Result<()> {
+        // A program that runs out of room may remove its half-written file, and so leave some.
+        let is_complaint =
+            |text: &str| text.contains("ENOSPC") || text.contains("No space left on device");
+        let has_complained = transcript.calls().any(|call| is_complaint(&call.output))
+            || is_complaint(&transcript.stderr);
+        let probe = vec![0; if has_complained { 32 << 20 } else { 16 << 10 }];
+        tempfile::tempfile_in(&self.scratch).and_then(|mut file| file.write_all(&probe)).map_err(
+            |error| {
+                let folder = self.host.temporary_folder();
+                Problem::new(format!(
+                    "the agent had no room to write in `{}`: {error}",
+                    folder.display()
+                ))
+                .note("free some space, or set `TMPDIR` to another disk")
+            },
+        )
     }
 
     /// Each call of a mock so far: its name, then its arguments.
@@ -145,22 +177,4 @@ impl Workspace {
         self.mocks.connect(&mut variables);
         variables
     }
-}
-
-/// Writes what `attempt` left into `folder`. Where the agent wrote the path of its own workspace,
-/// the files get that of `folder`.
-pub(crate) fn restore(attempt: &Attempt, folder: &Path) -> Result<()> {
-    for path in attempt.paths() {
-        let Some(entry) = attempt.entry(path)? else { continue };
-        match (&*entry, entry.text()) {
-            (&FileEntry::File { executable, .. }, Some(text))
-                if attempt.changes.get(path).is_some() =>
-            {
-                let content = text.replace(PLACEHOLDER, &folder.to_string_lossy()).into_bytes();
-                FileEntry::File { content, executable }.write(folder, path)?;
-            }
-            (entry, _) => entry.write(folder, path)?,
-        }
-    }
-    Ok(())
 }

@@ -7,11 +7,11 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::collect::collect_changes;
+use super::collect::collect_into;
 use super::folder::Workspace;
 use super::host::Host;
 use super::process::Launch;
-use crate::attempt::{Attempt, Inputs, Outcome, Refusal, Step, ToolCall, Transcript};
+use crate::attempt::{Attempt, Changes, Inputs, Outcome, Refusal, Step, ToolCall, Transcript};
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result, list};
 use crate::settings::Seconds;
@@ -115,7 +115,7 @@ pub(crate) fn run_script_test(
     skill: &Skill,
     inputs: &Arc<Inputs>,
     host: &Arc<Host>,
-) -> Result<Attempt> {
+) -> Result<(Attempt, Workspace)> {
     let workspace = Workspace::named(&skill.staged_name(), host)?.staged(inputs, mocks)?;
     let started = Instant::now();
     let source = Some(&*skill.folder);
@@ -129,7 +129,11 @@ pub(crate) fn run_script_test(
         tool: "run_skill".to_owned(),
         input: json!({"skill_name": skill.name, "script": script.name, "args": script.arguments}),
         loads: None,
-        outcome: if status == Some(0) { Outcome::Worked } else { Outcome::Failed },
+        outcome: match status {
+            Some(0) => Outcome::Worked,
+            Some(_) => Outcome::Failed,
+            None => Outcome::Refused,
+        },
         output: output.clone(),
     };
     let seconds = started.elapsed().as_millis() as f64 / 1000.0;
@@ -144,6 +148,9 @@ pub(crate) fn run_script_test(
         was_sandboxed: workspace.is_sandboxed,
         ..Transcript::default()
     };
-    let changes = collect_changes(&workspace, inputs)?;
-    Ok(Attempt::new(&script.command_line, inputs, transcript, changes))
+    let mut attempt = Attempt::new(&script.command_line, inputs, transcript, Changes::default());
+    workspace.check_room(&attempt.transcript)?;
+    collect_into(&mut attempt, &workspace)?;
+    attempt.note_masks(host.project.secrets.placeholders());
+    Ok((attempt, workspace))
 }

@@ -18,10 +18,10 @@ block() {
     printf '{"type":"assistant","message":{"id":"m%s","usage":{"input_tokens":1000,"output_tokens":50},"content":[%s]}}\n' "$n" "$1"
 }
 
-# call TOOL INPUT [IS_ERROR]
+# call TOOL INPUT [IS_ERROR [RESULT]]
 call() {
     block '{"type":"tool_use","id":"t'$n'","name":"'"$1"'","input":'"$2"'}'
-    echo '{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"t'$((n - 1))'","content":"result","is_error":'"${3:-false}"'}]}}'
+    echo '{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"t'$((n - 1))'","content":"'"${4:-result}"'","is_error":'"${3:-false}"'}]}}'
 }
 
 # Marks the latest call as denied.

@@ -1,3 +1,4 @@
+pub mod documents;
 mod project;
 mod protocols;
 mod server;

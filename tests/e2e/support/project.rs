@@ -278,6 +278,24 @@ impl Output {
         records.remove(0)
     }
 
+    /// `pass` or `FAIL` for each check of the only test that has a verdict, and then each error.
+    #[track_caller]
+    pub fn outcomes(&self) -> String {
+        let attempt = &self.record("")["attempts"][0];
+        let all = |key: &str| attempt[key].as_array().cloned().unwrap_or_default();
+        let verdict = |verdict: Value| {
+            let word = if verdict["passed"] == true { "pass" } else { "FAIL" };
+            format!("{word}: {}\n", verdict["text"].as_str().unwrap())
+        };
+        let error =
+            |error: Value| format!("error: {}\n", error["problem"]["message"].as_str().unwrap());
+        all("verdicts")
+            .into_iter()
+            .map(verdict)
+            .chain(all("faults").into_iter().map(error))
+            .collect()
+    }
+
     #[track_caller]
     pub fn has(self, name: &str, status: &str) -> Self {
         assert_eq!(self.record(name)["status"], status, "{name}:\n{}", self.text);

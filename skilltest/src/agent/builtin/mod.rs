@@ -13,6 +13,7 @@ use self::skills::Skills;
 use self::tools::Toolbox;
 use super::driver::{Driver, ModelNames, Profile};
 use super::job::Purpose;
+use super::quirks::Quirks;
 use super::session::{Session, too_many_turns};
 use crate::attempt::{Outcome, Step, ToolCall, Transcript, stream};
 use crate::model::{Call, Client, Message, Reply, Request, Stop, ToolResult};
@@ -39,6 +40,19 @@ pub(super) const PROFILE: Profile = Profile {
     uses_provider: true,
     reads_agent_folders: false,
     uses_retrieval: true,
+    quirks: Quirks {
+        refusals: &[
+            "there is no tool `",
+            "there is no script '",
+            "script '*' is ",
+            "the arguments are not a JSON object",
+            "this call was cut off",
+            "`*` is an instruction-only skill",
+        ],
+        ..Quirks::NONE
+    },
+    // It loads the skill itself.
+    invoke: |_, prompt| prompt.to_owned(),
     ..Profile::new(|settings, _| Builtin::find(settings))
 };
 
@@ -61,6 +75,7 @@ impl Builtin {
             session.was_rejected = error.is_about_credentials();
             if Instant::now() >= deadline { session.timed_out() } else { error.into() }
         })?;
+        session.waited += reply.waited;
         session.transcript.begin_turn(reply.usage);
         if !reply.text.trim().is_empty() {
             session.step(Step::Say(reply.text.clone()))?;
@@ -90,7 +105,9 @@ impl Driver for Builtin {
         let system = match job.purpose {
             Purpose::Judge { system } => system.to_owned(),
             // Never for a trigger, which would then test nothing.
-            Purpose::Eval { skill } if settings.preload_skill && session.is_staged(skill) => {
+            Purpose::Eval { skill }
+                if (settings.preload_skill || job.invokes_skill) && session.is_staged(skill) =>
+            {
                 let name = skill.staged_name();
                 let unreadable = || Problem::new(format!("cannot read the skill `{name}`"));
                 let instructions = skills.preload(&name).ok_or_else(unreadable)?;
@@ -182,8 +199,7 @@ fn history(prompt: &str, transcript: &Transcript) -> Vec<Message> {
     for steps in
         transcript.steps.chunk_by(|_, next| !matches!(next, Step::Turn(_) | Step::Reply(_)))
     {
-        let mut reply =
-            Reply { text: String::new(), calls: Vec::new(), stop: Stop::Finished, usage: None };
+        let mut reply = Reply::default();
         let mut results = Vec::new();
         for step in steps {
             match step {

@@ -3,21 +3,25 @@
 use serde_json::{Value, json};
 
 use super::material::Material;
+use super::question::Undecided;
 use crate::check::verdict::Finding;
 use crate::problem::{Problem, Result, shorten};
 
 /// The evidence comes before the verdict, so that the verdict can follow from it. With the quote
 /// first, small models quote the check instead of the material.
-pub(super) fn schema(claims: usize, is_scored: bool) -> Value {
+pub(super) fn schema(claims: usize, material: &Material) -> Value {
     let mut properties = json!({
         "check": {"type": "integer"},
         "reasoning": {"type": "string"},
         "quote": {"type": "string"},
     });
-    if is_scored {
+    if material.is_scored() {
         properties["score"] = json!({"type": "integer", "enum": [0, 1, 2]});
     }
-    properties["passed"] = json!({"type": "boolean"});
+    properties["passed"] = match material.has_unknowns {
+        true => json!({"type": ["boolean", "null"]}),
+        false => json!({"type": "boolean"}),
+    };
     let verdict = json!({
         "type": "object",
         "properties": properties,
@@ -34,18 +38,32 @@ pub(super) fn schema(claims: usize, is_scored: bool) -> Value {
 }
 
 /// A finding for each of `claims` checks, or what is wrong with its verdict.
-pub(super) fn read(answer: &str, claims: usize, material: &Material) -> Vec<Result<Finding>> {
+pub(super) fn read(
+    answer: &str,
+    claims: usize,
+    material: &Material,
+) -> Vec<Result<Finding, Undecided>> {
     let verdicts = verdicts(answer);
     if verdicts.is_empty() {
         let problem = Problem::new("it is not the JSON object that was asked for")
             .note(format!("it was: {}", shorten(answer.trim(), 300)));
-        return vec![Err(problem); claims];
+        return vec![Err(Undecided::Unusable(problem)); claims];
     }
-    (1..=claims).map(|number| finding(&verdicts, number, material)).collect()
+    let read = |number| {
+        let verdict = verdict(&verdicts, number).map_err(Undecided::Unusable)?;
+        if material.has_unknowns && verdict.get("passed") == Some(&Value::Null) {
+            let problem = Problem::new("the judge could not tell from what it was shown");
+            return Err(Undecided::NoAnswer(
+                problem.notes(verdict["reasoning"].as_str().map(str::to_owned)),
+            ));
+        }
+        finding(verdict, material).map_err(Undecided::Unusable)
+    };
+    (1..=claims).map(read).collect()
 }
 
-/// The finding for the check with this `number`, counted from 1.
-fn finding(verdicts: &[Value], number: usize, material: &Material) -> Result<Finding> {
+/// The verdict on the check with this `number`, counted from 1.
+fn verdict(verdicts: &[Value], number: usize) -> Result<&Value> {
     let mut matching = verdicts.iter().filter(|verdict| {
         verdict["check"] == number
             || verdict["check"].as_str().and_then(|text| text.parse().ok()) == Some(number)
@@ -54,6 +72,10 @@ fn finding(verdicts: &[Value], number: usize, material: &Material) -> Result<Fin
     if matching.any(|other| other["passed"] != verdict["passed"]) {
         return Err(Problem::new("a check has two verdicts that disagree"));
     }
+    Ok(verdict)
+}
+
+fn finding(verdict: &Value, material: &Material) -> Result<Finding> {
     let Value::Bool(passed) = verdict["passed"] else {
         return Err(Problem::new("`passed` is neither true nor false"));
     };
@@ -99,7 +121,7 @@ mod tests {
 
     fn read_one(answer: &str) -> Result<Finding> {
         let parts = [("file".into(), "Hello,\n  Ada! Welcome aboard.".into())];
-        read(answer, 1, &Material::new(&parts, Some("Hoped for"))).remove(0)
+        read(answer, 1, &Material::new(&parts, Some("Hoped for"))).remove(0).map_err(Problem::from)
     }
 
     fn answer(quote: &str, passed: bool) -> String {

@@ -8,13 +8,13 @@ use serde_json::Value;
 
 use crate::agent::{Agent, Job, ModelNames, Purpose, profile};
 use crate::attempt::Attempt;
-use crate::model::{Client, Cost, Estimate, Message, Request, Stop};
+use crate::model::{Attachment, Client, Cost, Estimate, Message, Request, Stop};
 use crate::problem::{Problem, Result};
 use crate::settings::{JudgeName, JudgeSettings, Provider, Seconds, Settings};
-use crate::workspace::{Host, Workspace, restore};
+use crate::workspace::{Host, Workspace, restore_files};
 
-const WITH_TOOLS: &str = "\nThe files are also in the folder `files`, where you can open images \
-                          and PDFs. Quote only from the material.";
+const WITH_TOOLS: &str = "\nThe files are also in the folder `files`, where you must open any picture \
+ or PDF that a check is about. Quote only from the material.";
 
 pub(crate) struct Judge {
     route: Route,
@@ -95,26 +95,50 @@ impl Judge {
 
     /// Returns the model's answer, and adds what it spends to `cost`. Secrets are masked first.
     pub fn ask(&self, request: JudgeRequest<'_>, cost: &mut Cost) -> Result<String> {
+        self.ask_with(request, Vec::new(), cost).map(|(answer, _)| answer)
+    }
+
+    /// Also returns the names of those `attachments` that the model has looked at.
+    pub(super) fn ask_with(
+        &self,
+        request: JudgeRequest<'_>,
+        mut attachments: Vec<Attachment>,
+        cost: &mut Cost,
+    ) -> Result<(String, Vec<String>)> {
         let JudgeRequest { system, prompt, schema, files, log } = request;
         let secrets = &self.host.project.secrets;
         let (system, prompt) = (&*secrets.text(system), secrets.text(&prompt).into_owned());
-        match &self.route {
+        let answer = match &self.route {
             Route::Api(client) => {
-                let request =
-                    Request { system, messages: &[Message::User(prompt)], tools: &[], schema };
-                let reply = client.ask(request, Instant::now() + self.timeout.0)?;
+                attachments.retain(|file| client.takes(file));
+                let ask = |attachments: &[Attachment]| {
+                    let message = match attachments {
+                        [] => Message::User(prompt.clone()),
+                        _ => Message::WithFiles(prompt.clone(), attachments.to_vec()),
+                    };
+                    let request = Request { system, messages: &[message], tools: &[], schema };
+                    client.ask(request, Instant::now() + self.timeout.0)
+                };
+                let reply = match ask(&attachments) {
+                    // The claims that are about text can still be judged.
+                    Err(error) if !attachments.is_empty() && error.may_be_about_content() => {
+                        attachments.clear();
+                        ask(&attachments)
+                    }
+                    reply => reply,
+                }?;
                 *cost +=
                     reply.usage.zip(client.price).map(|(usage, price)| usage.cost(price)).into();
-                match reply.stop {
-                    Stop::Refused => Err(Problem::new("the judge refused to answer")),
-                    Stop::Finished | Stop::Truncated => Ok(reply.text),
+                if reply.stop == Stop::Refused {
+                    return Err(Problem::new("the judge refused to answer"));
                 }
+                reply.text
             }
             Route::Agent(agent, model) => {
                 let workspace = Workspace::new(&self.host)?;
                 if let Some(attempt) = files {
                     // One level down, where an agent does not look for its own settings.
-                    restore(attempt, &workspace.root.join("files"))?;
+                    restore_files(attempt, &workspace.root.join("files"))?;
                 }
                 let system = &format!("{system}{}", files.map_or("", |_| WITH_TOOLS));
                 let job =
@@ -122,8 +146,13 @@ impl Judge {
                 let result = agent.ask(&job, &workspace, log);
                 *cost +=
                     result.as_ref().unwrap_or_else(|aborted| &aborted.transcript).cost_usd.into();
-                result.map(|transcript| transcript.output).map_err(|aborted| aborted.problem)
+                let transcript = result.map_err(|aborted| aborted.problem)?;
+                attachments.retain(|file| {
+                    transcript.calls().any(|call| call.has_opened(&format!("files/{}", file.name)))
+                });
+                transcript.output
             }
-        }
+        };
+        Ok((answer, attachments.into_iter().map(|file| file.name).collect()))
     }
 }

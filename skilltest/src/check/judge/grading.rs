@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::answer;
 use super::connection::{Judge, JudgeRequest};
+use super::exhibit::{Exhibit, attachments};
 use super::material::Material;
 use super::question::{Question, Undecided};
 use crate::check::tally::Tally;
@@ -13,6 +14,7 @@ use crate::problem::{Problem, Result};
 use crate::statistics::Rate;
 
 const INSTRUCTIONS: &str = include_str!("instructions.txt");
+const UNKNOWNS: &str = include_str!("unknowns.txt");
 const SCORING: &str = include_str!("scoring.txt");
 
 /// Stops asking about a claim once its majority is certain.
@@ -61,43 +63,65 @@ fn ask(
     folder: &Path,
     cost: &mut Cost,
 ) -> Vec<Result<Finding, Undecided>> {
-    let all_fail =
-        |problem: Problem| vec![Err(Undecided::NoAnswer(problem)); question.claims.len()];
-    let (limit, secrets) = (judge.settings.max_judge_bytes, &judge.host.project.secrets);
-    let material = match Material::gather(question, limit, secrets) {
+    let material = match Material::gather(question, judge.settings.max_judge_bytes, &judge.host) {
         Ok(material) => material,
-        Err(problem) => return all_fail(problem),
+        Err(problem) => return vec![Err(Undecided::NoAnswer(problem)); question.claims.len()],
     };
-    let system = &[INSTRUCTIONS, if material.is_scored() { SCORING } else { "" }].concat();
-    let mut findings = all_fail(Problem::new("the judge was not asked"));
+    let extras = [(material.is_scored(), SCORING), (material.has_unknowns, UNKNOWNS)];
+    let system = &extras
+        .iter()
+        .filter(|(is_needed, _)| *is_needed)
+        .fold(INSTRUCTIONS.to_owned(), |all, (_, more)| all + more);
+    let unseen = |claim: &str, is_seen: &dyn Fn(&Exhibit) -> bool| {
+        let mut others = material.exhibits.iter().filter(|exhibit| !is_seen(exhibit));
+        others.find_map(|exhibit| exhibit.needed_for(claim)).map(Undecided::NoAnswer)
+    };
+    // A claim about a file that no model can look at is not worth a request.
+    let unasked = |claim: &&str| {
+        let hopeless = unseen(claim, &|exhibit| exhibit.attachment.is_some());
+        Err(hopeless
+            .unwrap_or_else(|| Undecided::Unusable(Problem::new("the judge was not asked"))))
+    };
+    let mut findings = Vec::from_iter(question.claims.iter().map(unasked));
     let mut complaints: Vec<String> = Vec::new();
     for round in 1..=2 {
-        let open: Vec<usize> = (0..findings.len()).filter(|&i| findings[i].is_err()).collect();
+        let open = Vec::from_iter(
+            (0..findings.len()).filter(|&i| matches!(findings[i], Err(Undecided::Unusable(_)))),
+        );
         if open.is_empty() {
             break;
         }
         let claims: Vec<&str> = open.iter().map(|&i| question.claims[i]).collect();
-        let prompt = material.prompt(&claims, &complaints);
-        let schema = &answer::schema(claims.len(), material.is_scored());
-        let log = &folder.join(format!("judge-{}.jsonl", 2 * vote + round));
-        let files = Some(question.attempt);
-        let request = JudgeRequest { system, prompt, schema: Some(schema), files, log };
-        let answer = match judge.ask(request, cost) {
-            Ok(answer) => answer,
-            Err(problem) => {
-                open.iter().for_each(|&i| findings[i] = Err(Undecided::NoAnswer(problem.clone())));
-                break;
-            }
+        let request = JudgeRequest {
+            system,
+            prompt: material.prompt(&claims, &complaints),
+            schema: Some(&answer::schema(claims.len(), &material)),
+            files: Some(question.attempt),
+            log: &folder.join(format!("judge-{}.jsonl", 2 * vote + round)),
         };
-        for (&i, finding) in open.iter().zip(answer::read(&answer, claims.len(), &material)) {
-            findings[i] = finding.map_err(|problem| {
-                if !complaints.contains(&problem.message) {
-                    complaints.push(problem.message.clone());
+        let (answer, seen) =
+            match judge.ask_with(request, attachments(&material.exhibits, &claims), cost) {
+                Ok(answer) => answer,
+                Err(problem) => {
+                    open.iter()
+                        .for_each(|&i| findings[i] = Err(Undecided::NoAnswer(problem.clone())));
+                    break;
                 }
-                let message = format!("the judge's answer was unusable twice: {}", problem.message);
-                let check = format!("the check: {}", question.claims[i]);
-                Undecided::Unusable(Problem { message, ..problem }.note(check))
-            });
+            };
+        let is_seen = |exhibit: &Exhibit| seen.iter().any(|name| name == exhibit.path.as_str());
+        for (&i, finding) in open.iter().zip(answer::read(&answer, claims.len(), &material)) {
+            findings[i] = match (unseen(question.claims[i], &is_seen), finding) {
+                (Some(unseen), _) => Err(unseen),
+                (_, Err(Undecided::Unusable(problem))) => {
+                    if !complaints.contains(&problem.message) {
+                        complaints.push(problem.message.clone());
+                    }
+                    let message =
+                        format!("the judge's answer was unusable twice: {}", problem.message);
+                    Err(Undecided::Unusable(Problem { message, ..problem }))
+                }
+                (_, finding) => finding,
+            };
         }
     }
     findings

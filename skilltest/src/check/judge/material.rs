@@ -2,11 +2,12 @@
 
 use std::fmt::Write;
 
+use super::exhibit::Exhibit;
+use super::parts::AttemptParts;
 use super::question::{Briefing, Question};
-use crate::attempt::{Attempt, Detail, Outcome, Step, Transcript};
 use crate::files::digest;
 use crate::problem::{Problem, Result};
-use crate::settings::Mask;
+use crate::workspace::Host;
 
 pub(super) struct Material {
     text: String,
@@ -15,18 +16,26 @@ pub(super) struct Material {
     generated: Option<String>,
     /// `text` with its white space folded, to look quotes up in.
     folded: String,
+    pub exhibits: Vec<Exhibit>,
+    /// Whether the judge may answer that it cannot tell.
+    pub has_unknowns: bool,
 }
 
 impl Material {
-    pub fn gather(question: &Question<'_>, limit: usize, secrets: &Mask) -> Result<Self> {
-        let (parts, background) = match question.brief {
-            Briefing::Attempt { background } => (parts(question.attempt)?, background),
-            Briefing::Documents { gold, generated } => {
-                let documents =
-                    [("the gold document", gold), ("the generated document", generated)];
-                (documents.map(|(title, text)| (title.to_owned(), text.to_owned())).into(), None)
-            }
-        };
+    pub fn gather(question: &Question<'_>, limit: usize, host: &Host) -> Result<Self> {
+        let (AttemptParts { texts: parts, exhibits, has_unknowns }, background) =
+            match question.brief {
+                Briefing::Attempt { background } => {
+                    (AttemptParts::of(question.attempt, host)?, background)
+                }
+                Briefing::Documents { gold, generated } => {
+                    let documents =
+                        [("the gold document", gold), ("the generated document", generated)];
+                    let texts =
+                        documents.map(|(title, text)| (title.to_owned(), text.to_owned())).into();
+                    (AttemptParts { texts, ..AttemptParts::default() }, None)
+                }
+            };
         let size: usize = parts.iter().map(|(_, text)| text.len()).sum();
         if size > limit {
             let message =
@@ -39,9 +48,15 @@ impl Material {
         let generated =
             matches!(question.brief, Briefing::Documents { .. }).then(|| fold(&parts[1].1));
         // The judge sees masked text, so that is what its quotes come from.
-        let masked =
-            parts.into_iter().map(|(title, text)| (title, secrets.text(&text).into_owned()));
-        Ok(Self { generated, ..Self::new(&Vec::from_iter(masked), background) })
+        let masked = parts
+            .into_iter()
+            .map(|(title, text)| (title, host.project.secrets.text(&text).into_owned()));
+        Ok(Self {
+            generated,
+            exhibits,
+            has_unknowns,
+            ..Self::new(&Vec::from_iter(masked), background)
+        })
     }
 
     pub fn new(parts: &[(String, String)], background: Option<&str>) -> Self {
@@ -52,7 +67,14 @@ impl Material {
             let _ = write!(text, "<{marker} {title}>\n{}\n</{marker}>\n\n", part.trim_end());
         }
         let background = background.map(str::to_owned);
-        Self { folded: fold(&text), text, background, generated: None }
+        Self {
+            folded: fold(&text),
+            text,
+            background,
+            generated: None,
+            exhibits: Vec::new(),
+            has_unknowns: false,
+        }
     }
 
     /// Whether its checks are criteria, which get a score.
@@ -85,63 +107,6 @@ impl Material {
         let source = self.generated.as_deref().filter(|_| passed).unwrap_or(&self.folded);
         pieces.try_fold(source, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
     }
-}
-
-/// Each part of an attempt, with its title.
-fn parts(attempt: &Attempt) -> Result<Vec<(String, String)>> {
-    // An agent that prints only text is judged on that. Any other transcript must be complete.
-    if attempt.transcript.detail != Detail::Text {
-        attempt.transcript.detail.require(Detail::Everything)?;
-    }
-    let mut parts = vec![("the task".to_owned(), attempt.prompt.clone())];
-    for path in attempt.inputs.declared() {
-        let title = format!("input file {:?}, as given", path.as_str());
-        parts.extend(attempt.inputs.read(path)?.map(|entry| (title, entry.describe())));
-    }
-    if attempt.transcript.detail == Detail::Text {
-        let warning = "The agent's tool calls and commands were not recorded. \
-                       Nothing here shows what it did or did not run.";
-        parts.push(("what is unknown".to_owned(), warning.to_owned()));
-    }
-    parts.extend(steps(&attempt.transcript));
-    let calls = attempt.transcript.mock_calls.iter();
-    parts.extend(calls.map(|call| ("a program that the agent ran".to_owned(), call.join(" "))));
-    parts.push(("the agent's final message".to_owned(), attempt.transcript.output.clone()));
-    for (path, change) in attempt.changes.iter() {
-        let title = format!("file {:?}, {} by the agent", path.as_str(), change.verb());
-        parts.push((title, change.entry().map(|entry| entry.describe()).unwrap_or_default()));
-    }
-    if attempt.changes.iter().next().is_none() {
-        let nothing = "The agent created, changed and deleted no files.";
-        parts.push(("files".to_owned(), nothing.to_owned()));
-    }
-    Ok(parts)
-}
-
-fn steps(transcript: &Transcript) -> impl Iterator<Item = (String, String)> {
-    let steps = match transcript.steps.split_last() {
-        Some((Step::Say(last), earlier)) if *last == transcript.output => earlier,
-        _ => &transcript.steps,
-    };
-    (1..).zip(steps.iter().filter(|step| !matches!(step, Step::Turn(_)))).flat_map(|(n, step)| {
-        let part = |title: &str, text: &str| (format!("step {n}, {title}"), text.to_owned());
-        match step {
-            Step::Turn(_) => Vec::new(),
-            Step::Say(text) => vec![part("the agent says", text)],
-            Step::Invoke(skill) => vec![part("a skill is loaded", skill)],
-            Step::Reply(text) => vec![part("the user replies", text)],
-            Step::Call(call) => {
-                let request = format!("the agent calls the tool {:?}", call.tool);
-                let result = match call.outcome {
-                    Outcome::Worked => "the tool answers",
-                    Outcome::Failed => "the tool fails",
-                    Outcome::Denied => "the call is denied",
-                    Outcome::Unfinished => "the tool never answers",
-                };
-                vec![part(&request, &call.input_text()), part(result, &call.output)]
-            }
-        }
-    })
 }
 
 fn fold(text: &str) -> String {

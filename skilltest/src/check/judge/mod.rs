@@ -3,8 +3,10 @@
 mod answer;
 mod calibration;
 mod connection;
+mod exhibit;
 mod grading;
 mod material;
+mod parts;
 mod question;
 
 pub(crate) use self::calibration::Calibration;

@@ -69,13 +69,21 @@ impl<'a> Snapshot<'a> {
         attempt: &Attempt,
         verdicts: &[Verdict],
         files: &[InnerPath],
+        max_unpacked_bytes: u64,
     ) -> Result<Option<SnapshotDiff>> {
         let stored = self.stored()?;
         if stored.is_none() && !self.settings.snapshots {
             return Ok(None);
         }
         let (secrets, redactions) = (&self.project.secrets, &self.settings.redactions);
-        let text = text::render(attempt, verdicts, files, secrets, redactions)?;
+        let render = |read: &dyn Fn(&[u8]) -> Option<String>| {
+            text::render(attempt, verdicts, files, secrets, redactions, read)
+        };
+        // The first release stored only a document's hash, and such a snapshot still matches.
+        let text = match render(&|_| None)? {
+            hashed if stored.as_ref() == Some(&hashed) => hashed,
+            _ => render(&|content| text::of_document(content, max_unpacked_bytes))?,
+        };
         let matches = stored.as_ref() == Some(&text);
         let insta_went_on = match self.project.frontend {
             Frontend::Cargo => self.assert_with_insta(&text, matches)?,

@@ -4,16 +4,19 @@ use std::fmt::Write;
 
 use crate::attempt::{Attempt, FileEntry};
 use crate::check::verdict::Verdict;
+use crate::document::{ContentKind, Reading};
 use crate::files::{InnerPath, digest};
 use crate::problem::Result;
 use crate::settings::{Mask, Redactions};
 
+/// `read` gives the text of a file that is not plain UTF-8, or has a format of its own.
 pub(super) fn render(
     attempt: &Attempt,
     verdicts: &[Verdict],
     files: &[InnerPath],
     secrets: &Mask,
     redactions: &Redactions,
+    read: impl Fn(&[u8]) -> Option<String>,
 ) -> Result<String> {
     let mut text = String::new();
     let mut section = |title: &str, lines: Vec<String>| {
@@ -33,8 +36,11 @@ pub(super) fn render(
 
     for path in files {
         let content = match attempt.entry(path)?.as_deref() {
-            Some(entry @ FileEntry::File { content, .. }) if entry.text().is_none() => {
-                format!("{} {}", entry.describe(), digest(content))
+            Some(entry @ FileEntry::File { content, .. }) => {
+                read(content).unwrap_or_else(|| match entry.text() {
+                    Some(text) => text.to_owned(),
+                    None => format!("{} {}", entry.describe(), digest(content)),
+                })
             }
             Some(entry) => entry.describe(),
             None => "(no such file)".to_owned(),
@@ -43,4 +49,16 @@ pub(super) fn render(
     }
     let text = secrets.text(&text).replace("\r\n", "\n").replace('\r', "␍");
     Ok(redactions.apply(text).trim_end().to_owned())
+}
+
+pub(super) fn of_document(content: &[u8], max_unpacked_bytes: u64) -> Option<String> {
+    let Reading { kind, text, unread, .. } = Reading::of(content, max_unpacked_bytes);
+    match (kind, unread) {
+        (ContentKind::Text | ContentKind::Document(_), None) => Some(text),
+        // The hash shows a change in what could not be read.
+        (ContentKind::Document(_), Some(why)) => {
+            Some(format!("{text}\n({why}) {}", digest(content)))
+        }
+        _ => None,
+    }
 }

@@ -5,7 +5,6 @@
 
 mod excel;
 mod extraction;
-mod inflate;
 mod number_format;
 mod package;
 mod paragraphs;

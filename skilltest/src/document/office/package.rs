@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use memchr::memmem;
+use miniz_oxide::inflate::decompress_to_vec_with_limit;
 use percent_encoding::percent_decode_str;
 use rawzip::{CompressionMethod, ZipArchive, ZipArchiveEntryWayfinder, ZipSliceArchive};
 
 use super::extraction::{Extraction, damaged, encrypted};
-use super::inflate::inflate;
 use super::xml::XmlCursor;
 use crate::problem::Result;
 
@@ -100,7 +100,9 @@ impl<'a> Package<'a> {
         out.spend(size.max(packed.len().saturating_sub(64)))?;
         let bytes = match part.method {
             CompressionMethod::STORE => packed.to_vec(),
-            CompressionMethod::DEFLATE => inflate(packed, size).map_err(|_| corrupt())?,
+            CompressionMethod::DEFLATE => {
+                decompress_to_vec_with_limit(packed, size).map_err(|_| corrupt())?
+            }
             _ => return Err(damaged(format!("`{name}` has a compression that Office lacks"))),
         };
         if bytes.len() != size || rawzip::crc32(&bytes) != part.checksum {

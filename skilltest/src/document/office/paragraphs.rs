@@ -61,11 +61,8 @@ impl ParagraphReader {
             "txBody" if std::mem::take(&mut self.in_placeholder) => cursor.skip()?,
             "del" | "moveFrom" | "tabs" | "tabLst" | "rPh" => cursor.skip()?,
             "AlternateContent" => self.alternatives.push((depth, self.found)),
-            "Choice" | "Fallback" => {
-                if self.alternatives.last().is_some_and(|(_, before)| self.found > *before) {
-                    cursor.skip()?;
-                }
-            }
+            // The branches say the same, so only the first that we can read is kept.
+            "Choice" | "Fallback" if self.has_read_a_branch() => cursor.skip()?,
             "p" => self.begin(BlockKind::Paragraph, depth),
             "tr" | "strCache" | "numCache" | "strLit" | "numLit" | "lvl" => {
                 self.begin(BlockKind::Row, depth)
@@ -107,6 +104,10 @@ impl ParagraphReader {
             _ => {}
         }
         Ok(())
+    }
+
+    fn has_read_a_branch(&self) -> bool {
+        self.alternatives.last().is_some_and(|(_, before)| self.found > *before)
     }
 
     /// A threaded comment has plain text, and an older one has runs.

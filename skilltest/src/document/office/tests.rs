@@ -1,4 +1,3 @@
-use super::inflate::bomb;
 use super::{Extracted, OfficeFormat, extract};
 
 pub(super) const LIMIT: u64 = 64 << 20;
@@ -13,6 +12,19 @@ pub(super) fn refusal(bytes: &[u8]) -> String {
 
 pub(super) fn assert_too_large(bytes: &[u8]) {
     assert_eq!(refusal(bytes), "it unpacks to more than 67108864 bytes");
+}
+
+/// Deflates `unit` repeated to about `size` bytes, far faster than a compressor would.
+pub(super) fn bomb(unit: &str, size: usize) -> Vec<u8> {
+    use miniz_oxide::deflate::core::create_comp_flags_from_zip_params as flags;
+    use miniz_oxide::deflate::core::{CompressorOxide, TDEFLFlush, compress};
+
+    // A flushed block ends on a whole byte, so copies of it can follow each other.
+    let (plain, mut block) = (unit.repeat((1 << 18) / unit.len()), vec![0; 1 << 16]);
+    let mut compressor = CompressorOxide::new(flags(6, -15, 0));
+    let (.., length) = compress(&mut compressor, plain.as_bytes(), &mut block, TDEFLFlush::Full);
+    let empty_last_block = vec![3, 0];
+    [block[..length].repeat(size >> 18), empty_last_block].concat()
 }
 
 pub(super) fn corrupted(whole: &[u8], rng: &mut fastrand::Rng) -> Vec<u8> {

@@ -3,10 +3,12 @@
 use askama::Template;
 use askama::filters::HtmlSafe;
 
+use crate::problem::printable;
+
 pub(crate) const STYLE: &str = include_str!("../../../templates/report.css");
 
 pub(crate) fn render(template: &impl Template) -> String {
-    template.render().expect("our values can be displayed")
+    printable(&template.render().expect("our values can be displayed"))
 }
 
 /// One of our messages, in which backticks mark values.

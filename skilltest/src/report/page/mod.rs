@@ -57,7 +57,10 @@ impl Reporter for HtmlReport {
 
     fn test(&self, folder: &RunFolder, run: &RunInfo, record: &Record) -> Result<()> {
         let mut page = Page::open(folder)?;
-        page.show_totals(run, &[])?;
+        // If the process dies, this is what stays on the page.
+        let is_open =
+            folder.is_open().then(|| (Status::Error, Problem::new("the run has not ended")));
+        page.show_totals(run, is_open.as_slice())?;
         page.write(SeekFrom::End(0), test::html(record, &folder.path).as_bytes()).map(drop)
     }
 

@@ -153,6 +153,7 @@ impl StepView {
                         Outcome::Worked => None,
                         Outcome::Failed => Some("failed"),
                         Outcome::Denied => Some("denied"),
+                        Outcome::Refused => Some("refused"),
                         Outcome::Unfinished => Some("unfinished"),
                     },
                 }

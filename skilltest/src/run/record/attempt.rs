@@ -98,6 +98,9 @@ impl AttemptRecord {
         let denial = |call: &ToolCall| {
             format!("the agent was denied `{}`: {}", call.tool, shorten(call.output.trim(), 200))
         };
+        let leak = |placeholder: &str| {
+            format!("the attempt holds the value of a secret, which is masked as `{placeholder}`")
+        };
         let mut calls_by_tool = BTreeMap::new();
         for call in transcript.calls() {
             *calls_by_tool.entry(call.tool.clone()).or_default() += 1;
@@ -111,7 +114,7 @@ impl AttemptRecord {
             output: shorten(&transcript.output, 4000),
             skills_loaded: transcript.skills_loaded().into_iter().map(str::to_owned).collect(),
             files: verbs.collect(),
-            warnings: transcript.denied().map(denial).collect(),
+            warnings: transcript.denied().map(denial).chain(transcript.masks().map(leak)).collect(),
             caveats: transcript.caveats.iter().cloned().chain(sandbox_hint(transcript)).collect(),
             was_sandboxed: transcript.was_sandboxed,
             detail: transcript.detail,

@@ -23,6 +23,8 @@ pub(crate) enum Stage {
     Load,
     Staging,
     Agent,
+    /// A rule, a snapshot or a case's own assertions.
+    Check,
     Judge,
 }
 
@@ -63,6 +65,7 @@ impl Display for Stage {
             Self::Load => "load",
             Self::Staging => "staging",
             Self::Agent => "agent",
+            Self::Check => "check",
             Self::Judge => "judge",
         })
     }

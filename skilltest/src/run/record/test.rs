@@ -1,6 +1,7 @@
 //! The record of one test.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::attempt::{AttemptRecord, Source, check_rates};
 use super::baseline::BaselineRecord;
 use super::status::{Stage, Status, TestError};
-use crate::check::{Scorecard, SnapshotDiff, SnapshotState};
+use crate::check::{NEVER_LOADED, Scorecard, SnapshotDiff, SnapshotState};
 use crate::model::Cost;
 use crate::problem::{Location, Problem};
 use crate::settings::{Mask, Settings};
@@ -232,8 +233,18 @@ impl Record {
         self.attempts.first()?.scorecard.as_ref()
     }
 
+    pub fn has_passed_without_skill(&self) -> bool {
+        let mut warnings = self.attempts.iter().flat_map(|attempt| &attempt.warnings);
+        self.status == Status::Passed && warnings.any(|warning| warning == NEVER_LOADED)
+    }
+
     pub fn warnings(&self) -> impl Iterator<Item = Problem> {
-        let own = self.attempts.iter().flat_map(|attempt| attempt.warnings.clone());
+        let mut seen = BTreeSet::new();
+        let own = self
+            .attempts
+            .iter()
+            .flat_map(|attempt| attempt.warnings.clone())
+            .filter(move |warning| seen.insert(warning.clone()));
         let error = self.baseline_attempts().iter().find_map(|attempt| attempt.errors.first());
         let error =
             error.map(|e| format!("the baseline could not be tested: {}", e.problem.message));

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
-use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::field::STATUS;
@@ -11,7 +10,8 @@ use super::phrase;
 use super::suite_file::SuiteFile;
 use crate::document::{Node, Schema};
 use crate::problem::{Problem, Result, list};
-use crate::suite::check::{Check, Expect, Measure, PathPattern, Rule, Target};
+use crate::suite::check::{Check, Expect, Measure, Rule, Target, ToolUse};
+use crate::suite::pattern::{PathPattern, Pattern};
 
 type Built = Result<Rule, Unbuilt>;
 type Build = fn(&CheckArguments<'_>) -> Built;
@@ -51,7 +51,8 @@ pub(super) const TYPES: &[(&[&str], Build)] = &[
     }),
     (&["tool_used", "tool_called"], |a| {
         let input = a.read(&["pattern", "input_match"], |node| a.regex(node))?;
-        Ok(Rule::ToolUsed { tool: a.need(&["tool", "value"])?.text()?, input, times: a.range()? })
+        let (tool, must_succeed) = (a.need(&["tool", "value"])?.text()?, a.must_succeed(false)?);
+        Ok(Rule::ToolUsed(ToolUse { tool, input, times: a.range()?, must_succeed }))
     }),
     (&["command_called"], |a| {
         let arguments = a.read(&["pattern"], |node| a.regex(node))?;
@@ -60,7 +61,10 @@ pub(super) const TYPES: &[(&[&str], Build)] = &[
     }),
     (&["tool_order"], |a| Ok(Rule::ToolOrder(a.tools()?))),
     (&["skill_loaded"], |a| Ok(Rule::SkillLoaded(a.read(&["skill", "value"], Node::text)?))),
-    (&["run_skill"], |a| Ok(Rule::RunSkill(a.read(&["script", "value"], Node::text)?))),
+    (&["run_skill"], |a| {
+        let script = a.read(&["script", "value"], Node::text)?;
+        Ok(Rule::RunSkill { must_succeed: a.must_succeed(script.is_some())?, script })
+    }),
     (&["command"], |a| {
         let status = a.read(STATUS, |node| node.whole_number(0))?.unwrap_or(0) as i32;
         Ok(Rule::Command { command: not_empty(&a.need(&["command"])?)?, status })
@@ -230,6 +234,10 @@ impl<'a> CheckArguments<'a> {
             || flag(&["case_sensitive"])? == Some(false))
     }
 
+    fn must_succeed(&self, default: bool) -> Result<bool> {
+        Ok(self.read(&["must_succeed"], Node::flag)?.unwrap_or(default))
+    }
+
     fn contains(&self) -> Result<Expect, Unbuilt> {
         let Some(needle) = self.get(&["value", "contains", "phrase"])? else {
             let has_pattern = self.node.has(&["pattern"]);
@@ -239,7 +247,7 @@ impl<'a> CheckArguments<'a> {
         if !self.ignores_case()? {
             return Ok(Expect::Contains(text));
         }
-        let pattern = Regex::new(&format!("(?i){}", regex::escape(&text)));
+        let pattern = Pattern::new(&format!("(?i){}", regex::escape(&text)), "");
         Ok(Expect::Matches(pattern.map_err(|error| invalid_pattern(&needle, &error))?))
     }
 
@@ -254,17 +262,15 @@ impl<'a> CheckArguments<'a> {
         }
     }
 
-    fn regex(&self, node: &Node<'_>) -> Result<Regex> {
+    fn regex(&self, node: &Node<'_>) -> Result<Pattern> {
         let flags = self.read(&["flags"], Node::text)?;
         let has = |flag: char| flags.as_ref().is_some_and(|flags| flags.contains(flag));
         // `claude plugin eval` uses JavaScript's patterns, where `^` starts the whole text.
         let by_line = has('m') || !self.suite.file.is_dir();
-        RegexBuilder::new(&not_empty(node)?)
-            .multi_line(by_line)
-            .case_insensitive(has('i') || self.ignores_case()?)
-            .dot_matches_new_line(has('s'))
-            .build()
-            .map_err(|error| invalid_pattern(node, &error))
+        let flags = [("m", by_line), ("i", has('i') || self.ignores_case()?), ("s", has('s'))];
+        let flags: String =
+            flags.into_iter().filter_map(|(flag, is_on)| is_on.then_some(flag)).collect();
+        Pattern::new(&not_empty(node)?, &flags).map_err(|error| invalid_pattern(node, &error))
     }
 
     fn equals(&self) -> Result<Expect, Unbuilt> {

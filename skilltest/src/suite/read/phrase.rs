@@ -1,6 +1,7 @@
 //! The small language that some suites write mechanical checks in: `contains 'a' or contains 'b'`.
 
 use crate::suite::check::{Expect, Rule, Target};
+use crate::suite::pattern::Pattern;
 
 /// Each opening, the pattern that its quoted text becomes, and whether it negates.
 const QUOTED: &[(&str, &str, bool)] = &[
@@ -24,7 +25,7 @@ pub(super) fn parse(text: &str) -> Option<Result<Rule, regex::Error>> {
         (joiner, rest) = (Some(next), &after[next.len()..]);
     }
     let rule = |(pattern, negated): (Option<String>, bool)| {
-        let pattern = pattern.as_deref().map(regex::Regex::new).transpose()?;
+        let pattern = pattern.as_deref().map(|pattern| Pattern::new(pattern, "")).transpose()?;
         let expect = pattern.map_or(Expect::Json, Expect::Matches);
         Ok((Rule::Text(Target::Output, expect), negated))
     };

@@ -17,6 +17,9 @@ const BUILT_IN: &[&str] = &[
     "test", "true",
 ];
 
+/// A log without this was removed and begun again, as by an agent that tidies its temporary files.
+const LOG_START: &str = "calls\n";
+
 pub(super) struct FakeCommands {
     scratch: PathBuf,
     programs: PathBuf,
@@ -46,7 +49,7 @@ impl FakeCommands {
         let restore = format!("PATH={}:$PATH\nexport PATH\n", literal(&programs.to_string_lossy()));
         disk::write(&home.join(".profile"), &restore)?;
         disk::write(&home.join(".zprofile"), &restore)?;
-        disk::write(&log, "")?;
+        disk::write(&log, LOG_START)?;
         Ok(Self { scratch: scratch.to_owned(), programs, log })
     }
 
@@ -64,7 +67,10 @@ impl FakeCommands {
             return Err(damaged());
         }
         let bytes = fs::read(log).or_cannot("read", log)?;
-        parse(&mask.text(&String::from_utf8_lossy(&bytes))).ok_or_else(damaged)
+        mask.text(&String::from_utf8_lossy(&bytes))
+            .strip_prefix(LOG_START)
+            .and_then(parse)
+            .ok_or_else(damaged)
     }
 }
 

@@ -8,7 +8,6 @@ use lopdf::{Dictionary, Object, Stream};
 
 use super::file::{self, PdfFile};
 use super::font::PdfFont;
-use super::tokens::PdfToken::{Bytes, Name, Number, Operator, Unclosed};
 use super::tokens::{PdfToken, PdfTokens};
 use crate::document::office::extraction::Extraction;
 use crate::problem::Result;
@@ -102,8 +101,8 @@ impl<'a> ContentReader<'a> {
         let resource = |kind: &[u8], name: &[u8]| file.get(file.child(resources?, kind)?, name);
         let (mut pen, mut operands) = (TextPen::default(), Vec::new());
         for token in PdfTokens(content) {
-            let Operator(operator) = token else {
-                if token == Unclosed || operands.len() == MAX_OPERANDS {
+            let PdfToken::Operator(operator) = token else {
+                if token == PdfToken::Unclosed || operands.len() == MAX_OPERANDS {
                     pen.drawn.flaws.insert(UNREADABLE);
                 } else {
                     operands.push(token);
@@ -111,12 +110,12 @@ impl<'a> ContentReader<'a> {
                 continue;
             };
             match (operator, operands.as_slice()) {
-                (b"Tf", [.., Name(name), Number(size)]) => {
+                (b"Tf", [.., PdfToken::Name(name), PdfToken::Number(size)]) => {
                     let font = resource(b"Font", name).and_then(|font| font.as_dict().ok());
                     pen.state.font = font.map(|font| self.font(font, out)).transpose()?;
                     pen.state.size = *size;
                 }
-                (b"Do", [.., Name(name)]) => match resource(b"XObject", name) {
+                (b"Do", [.., PdfToken::Name(name)]) => match resource(b"XObject", name) {
                     Some(Object::Stream(s)) if file.name(&s.dict, b"Subtype") == b"Image" => {
                         pen.drawn.pictures = pen.drawn.pictures.saturating_add(1)
                     }
@@ -126,7 +125,7 @@ impl<'a> ContentReader<'a> {
                     _ => drop(pen.drawn.flaws.insert(UNREADABLE)),
                 },
                 // A tiled pattern can show text, as a watermark does.
-                (b"scn" | b"SCN", [.., Name(name)]) => {
+                (b"scn" | b"SCN", [.., PdfToken::Name(name)]) => {
                     if let Some(Object::Stream(tile)) = resource(b"Pattern", name) {
                         pen.insert(&*self.form(tile, resources, out)?, out)?;
                     }
@@ -213,7 +212,14 @@ impl TextPen {
             (b"Q", _) => self.state = self.saved.pop().unwrap_or_else(|| self.state.clone()),
             (
                 b"cm" | b"Tm",
-                &[Number(a), Number(b), Number(c), Number(d), Number(x), Number(y)],
+                &[
+                    PdfToken::Number(a),
+                    PdfToken::Number(b),
+                    PdfToken::Number(c),
+                    PdfToken::Number(d),
+                    PdfToken::Number(x),
+                    PdfToken::Number(y),
+                ],
             ) => {
                 let transform = Transform([a, b, c, d, x, y]);
                 match operator {
@@ -225,30 +231,30 @@ impl TextPen {
                 self.after_lone_glyph = false;
                 self.start_line(Transform::default());
             }
-            (b"Td" | b"TD", &[Number(right), Number(up)]) => {
+            (b"Td" | b"TD", &[PdfToken::Number(right), PdfToken::Number(up)]) => {
                 if operator == b"TD" {
                     self.state.leading = -up;
                 }
                 self.start_line(self.line_start.shifted(right, up));
             }
-            (b"TL", &[Number(leading)]) => self.state.leading = leading,
-            (b"Tc", &[Number(spacing)]) => self.state.letter_spacing = spacing,
-            (b"Tw", &[Number(spacing)]) => self.state.word_spacing = spacing,
-            (b"Tz", &[Number(percent)]) => self.state.stretch = percent / 100.0 - 1.0,
+            (b"TL", &[PdfToken::Number(leading)]) => self.state.leading = leading,
+            (b"Tc", &[PdfToken::Number(spacing)]) => self.state.letter_spacing = spacing,
+            (b"Tw", &[PdfToken::Number(spacing)]) => self.state.word_spacing = spacing,
+            (b"Tz", &[PdfToken::Number(percent)]) => self.state.stretch = percent / 100.0 - 1.0,
             (b"T*" | b"'" | b"\"", _) => {
-                if let &[Number(word), Number(letter), _] = operands {
+                if let &[PdfToken::Number(word), PdfToken::Number(letter), _] = operands {
                     (self.state.word_spacing, self.state.letter_spacing) = (word, letter);
                 }
                 self.start_line(self.line_start.shifted(0.0, -self.state.leading));
-                if let [.., Bytes(codes)] = operands {
+                if let [.., PdfToken::Bytes(codes)] = operands {
                     self.show(codes, false, out)?;
                 }
             }
             (b"Tj" | b"TJ", _) => {
                 for operand in operands {
                     match operand {
-                        Bytes(codes) => self.show(codes, operator == b"Tj", out)?,
-                        Number(back) => self.advance(-back / 1000.0 * self.state.size),
+                        PdfToken::Bytes(codes) => self.show(codes, operator == b"Tj", out)?,
+                        PdfToken::Number(back) => self.advance(-back / 1000.0 * self.state.size),
                         _ => {}
                     }
                 }
@@ -256,7 +262,8 @@ impl TextPen {
             (b"BMC" | b"BDC", _) => {
                 self.spans += 1;
                 for pair in operands.windows(2) {
-                    if let ([Name(key), Bytes(text)], None) = (pair, &self.actual_text)
+                    if let ([PdfToken::Name(key), PdfToken::Bytes(text)], None) =
+                        (pair, &self.actual_text)
                         && key == b"ActualText"
                     {
                         let text = file::text(&Object::string_literal(text.clone()));

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use lopdf::xref::XrefEntry;
 use lopdf::{DecompressError, Dictionary, LoadOptions, Object, ObjectId, ObjectStream, Stream};
 use memchr::memmem;
+use miniz_oxide::inflate::{TINFLStatus, decompress_to_vec_with_limit};
 
 use crate::document::office::extraction::{Extraction, damaged, encrypted};
-use crate::document::office::inflate::{InflateError, inflate};
 use crate::problem::{Problem, Result};
 
 /// Parsed objects take far more memory than their text, so their bytes count this many times.
@@ -162,12 +162,15 @@ fn decode(
 ) -> Result<Vec<u8>> {
     const ZLIB_HEADER: usize = 2;
     if matches!(filter, b"FlateDecode" | b"Fl") && !packed.is_empty() {
-        // lopdf is slow to refuse a huge stream, and returns part of a corrupt one with no error.
-        match inflate(packed.get(ZLIB_HEADER..).unwrap_or_default(), out.room()) {
+        // lopdf returns part of a corrupt one with no error.
+        match decompress_to_vec_with_limit(
+            packed.get(ZLIB_HEADER..).unwrap_or_default(),
+            out.room(),
+        ) {
             Ok(bytes) if parameters.is_none() => return Ok(bytes),
             Ok(_) => {}
-            Err(InflateError::TooLong) => return Err(out.too_large()),
-            Err(InflateError::Corrupt) => return Err(damaged("a stream is corrupt")),
+            Err(error) if error.status == TINFLStatus::HasMoreOutput => return Err(out.too_large()),
+            Err(_) => return Err(damaged("a stream is corrupt")),
         }
     }
     let mut layer = Stream::new(Dictionary::new(), packed);

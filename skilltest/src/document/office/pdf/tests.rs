@@ -1,8 +1,7 @@
 use lopdf::{Dictionary, Object, Stream, dictionary};
 use miniz_oxide::deflate::compress_to_vec_zlib;
 
-use crate::document::office::inflate::bomb;
-use crate::document::office::tests::{LIMIT, assert_too_large, corrupted, read, refusal};
+use crate::document::office::tests::{LIMIT, assert_too_large, bomb, corrupted, read, refusal};
 use crate::document::office::{OfficeFormat, extract};
 
 fn plain(dictionary: Dictionary, content: &str) -> Object {

@@ -1,0 +1,278 @@
+//! The only way in which a check reads an attempt.
+//!
+//! Each method gives one kind of evidence and notes the gaps in it. So a check cannot use evidence
+//! without our learning what is missing from it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use crate::problem::Result;
+use walkdir::WalkDir;
+
+use super::passage::Passage;
+use crate::attempt::{
+    Attempt, Changes, Detail, FileEntry, Gap, Outcome, Refusal, SKILLS, ToolCall, Transcript,
+    stream,
+};
+use crate::document::{ContentKind, Reading};
+use crate::files::{InnerPath, disk};
+use crate::suite::{Measure, PathPattern};
+use crate::workspace::{Host, Workspace, is_empty_folder};
+
+/// A command needs a folder that is no loss to others if it names it, or one of these.
+const USERS: &[(&str, &[&str])] = &[
+    ("__pycache__", &["pyc"]),
+    ("node_modules", &["node", "npm", "npx", "pnpm", "yarn", "bun"]),
+    (".venv", &["python", "python3", "pytest", "pip", "uv"]),
+];
+
+/// The words of commands that depend on what format 1 did not record.
+const UNRECORDED: &[(Gap, &[&str])] =
+    &[(Gap::UnrecordedGit, &["git"]), (Gap::UnrecordedModes, &["stat", "ls", "perm", "st_mode"])];
+
+pub(crate) struct Evidence<'a> {
+    attempt: &'a Attempt,
+    host: &'a Host,
+    /// The workspace that the agent has just left. With it, nothing is masked or left out.
+    real: Option<&'a Workspace>,
+    /// The check in words. If it names a placeholder, it is about the masked text.
+    wording: String,
+    gaps: RefCell<Vec<Gap>>,
+    has_shown_secret: Cell<bool>,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(attempt: &'a Attempt, host: &'a Host) -> Self {
+        Self {
+            attempt,
+            host,
+            real: None,
+            wording: String::new(),
+            gaps: RefCell::default(),
+            has_shown_secret: Cell::new(false),
+        }
+    }
+
+    pub(super) fn for_rule(self, wording: &str, real: Option<&'a Workspace>) -> Self {
+        Self { wording: wording.replace('\\', ""), real, ..self }
+    }
+
+    /// What was missing from all that has been read.
+    pub fn into_gaps(self) -> Vec<Gap> {
+        self.gaps.into_inner()
+    }
+
+    pub(super) fn has_shown_secret(&self) -> bool {
+        self.has_shown_secret.get()
+    }
+
+    /// A text that comes from the attempt, in which secrets may be masked.
+    pub fn passage(&self, text: &str) -> Passage {
+        let mut text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let mut holes = Vec::new();
+        for placeholder in
+            self.masks().filter(|placeholder| text.contains(placeholder)).collect::<Vec<_>>()
+        {
+            match self.real.and(self.host.project.secrets.secret_behind(placeholder)) {
+                Some(secret) => text = text.replace(placeholder, secret),
+                None => holes.push(placeholder),
+            }
+        }
+        self.note(holes.iter().map(|&placeholder| Gap::Masked(placeholder.to_owned())));
+        if self.host.project.secrets.is_found_in(text.as_bytes()) {
+            self.has_shown_secret.set(true);
+        }
+        Passage::new(text, &holes)
+    }
+
+    pub fn output(&self) -> Passage {
+        self.passage(&self.attempt.transcript.output)
+    }
+
+    pub(super) fn trace(&self) -> Passage {
+        self.passage(&stream::of(self.steps(Detail::Everything)))
+    }
+
+    /// The input and the result of each are to be read as a [`Passage`].
+    pub fn calls(&self) -> impl Iterator<Item = &'a ToolCall> + use<'a> {
+        self.steps(Detail::Calls).calls()
+    }
+
+    pub(super) fn has_worked(&self, call: &ToolCall) -> bool {
+        let is_hidden =
+            call.is("shell") && self.attempt.transcript.gaps.contains(&Gap::HiddenExits);
+        self.note(is_hidden.then_some(Gap::HiddenExits));
+        call.outcome == Outcome::Worked && !is_hidden
+    }
+
+    pub fn loads(&self) -> impl Iterator<Item = (&'a str, Outcome)> + use<'a> {
+        self.steps(Detail::Loads).loads()
+    }
+
+    /// The arguments of each call of the mock `program`.
+    pub fn mock_calls(&self, program: &str) -> Vec<&'a [String]> {
+        let calls = self.attempt.transcript.mock_calls.iter().filter_map(|call| call.split_first());
+        calls.filter(|(name, _)| *name == program).map(|(_, arguments)| arguments).collect()
+    }
+
+    /// How a script test ended: with a status and what it printed to stderr, or else refused.
+    pub(super) fn script_ending(&self) -> Result<(i32, &'a str), Option<&'a Refusal>> {
+        let Transcript { status, stderr, refusal, .. } = &self.attempt.transcript;
+        status.map(|status| (status, &**stderr)).ok_or(refusal.as_ref())
+    }
+
+    /// With gaps, the true figure may be lower for seconds and higher for the others.
+    pub(super) fn measure(&self, measure: Measure) -> f64 {
+        let transcript = &self.attempt.transcript;
+        match measure {
+            Measure::Turns => {
+                // A subagent's turns are not the agent's.
+                self.note(
+                    transcript.missing_steps(Detail::Loads).filter(|gap| *gap != Gap::HiddenCalls),
+                );
+                transcript.turns.into()
+            }
+            Measure::Seconds => {
+                self.note(transcript.gaps.get(&Gap::Retried).cloned());
+                transcript.seconds
+            }
+            Measure::Tokens => {
+                self.note(transcript.missing_steps(Detail::Text));
+                self.note(transcript.usage.is_none().then_some(Gap::NoUsage));
+                transcript.usage.map_or(0.0, |usage| usage.total() as f64)
+            }
+        }
+    }
+
+    /// The changes outside dependency folders. Their names are to be read as a [`Passage`].
+    pub fn changes(&self) -> &'a Changes {
+        &self.attempt.changes
+    }
+
+    /// The paths that `pattern` may fit, or a folder above them. A glob is about the agent's work,
+    /// so it gets a staged skill's files only where they changed or it names their folder.
+    pub fn paths(&self, pattern: &PathPattern) -> BTreeSet<InnerPath> {
+        let Attempt { changes, state, .. } = self.attempt;
+        let is_left_out = |path: &InnerPath| {
+            path.below(SKILLS).is_some() && changes.get(path).is_none() && !pattern.names(".claude")
+        };
+        let kept = self.attempt.paths().into_iter().filter(|path| !is_left_out(path));
+        let mut paths = BTreeSet::from_iter(kept.map(|path| self.unmasked(path)));
+
+        let git = InnerPath::parse(".git").ok().filter(|git| {
+            !self.attempt.inputs.paths().any(|path| path.below(git.as_str()).is_some())
+        });
+        let lost = state.unkept.iter().filter(|path| Some(*path) != git.as_ref());
+        let only_if_named = changes
+            .omitted()
+            .chain(&git)
+            .filter(|folder| names(pattern.written().as_str(), folder));
+        for path in lost.chain(only_if_named).filter(|path| pattern.may_reach(path)) {
+            match self.real {
+                Some(workspace) => paths.extend(real_paths(workspace, &self.unmasked(path))),
+                None => self.note([Gap::Unkept(path.clone())]),
+            }
+        }
+        paths
+    }
+
+    /// `None` if there is no regular file at `path`, or if it was not kept.
+    pub fn file(&self, path: &InnerPath) -> Result<Option<Vec<u8>>> {
+        let Some(workspace) = self.real else {
+            if self.attempt.state.unkept.contains(path) {
+                self.note([Gap::Unkept(path.clone())]);
+                return Ok(None);
+            }
+            return Ok(self
+                .attempt
+                .entry(path)?
+                .and_then(|entry| entry.into_owned().into_content()));
+        };
+        let file = path.under(&workspace.root);
+        if disk::unlinked(&file, &workspace.scratch).is_err() || !file.is_file() {
+            return Ok(None);
+        }
+        let entry = FileEntry::read_file(&file)?;
+        Ok(entry
+            .text()
+            .map(|text| workspace.path_mask.text(text).into_owned().into())
+            .or_else(|| entry.into_content()))
+    }
+
+    /// The text in `content`, the file at `path`. An unknown encoding hides nothing from a check
+    /// that is only about ASCII.
+    pub fn reading(&self, path: &InnerPath, content: &[u8], is_about_ascii: bool) -> Reading {
+        let reading = Reading::of(content, self.host.settings.max_unpacked_bytes);
+        let why = reading
+            .unread
+            .clone()
+            .filter(|_| !(is_about_ascii && reading.kind == ContentKind::Garbled));
+        self.note(why.map(|why| Gap::Unreadable { path: path.clone(), why }));
+        reading
+    }
+
+    pub fn missing(&self, path: impl Display) -> String {
+        self.attempt.missing(path)
+    }
+
+    /// Notes what a restored workspace would lack for `command`, which may read anything in it.
+    pub fn whole_workspace(&self, command: &str) {
+        if self.real.is_some() {
+            return;
+        }
+        let Attempt { changes, state, transcript, .. } = self.attempt;
+        // `git status` lists a folder that nothing else would miss.
+        let needed =
+            changes.omitted().filter(|folder| names(command, folder) || has_any(command, &["git"]));
+        self.note(state.unkept.iter().chain(needed).cloned().map(Gap::Unkept));
+        let masks = transcript.masks().filter(|placeholder| self.attempt.has_in_files(placeholder));
+        self.note(
+            masks
+                .filter(|placeholder| !command.replace('\\', "").contains(placeholder))
+                .map(|placeholder| Gap::Masked(placeholder.to_owned())),
+        );
+        let unrecorded = UNRECORDED
+            .iter()
+            .filter(|(gap, words)| transcript.gaps.contains(gap) && has_any(command, words));
+        self.note(unrecorded.map(|(gap, _)| gap.clone()));
+    }
+
+    fn steps(&self, needed: Detail) -> &'a Transcript {
+        self.note(self.attempt.transcript.missing_steps(needed));
+        &self.attempt.transcript
+    }
+
+    fn masks(&self) -> impl Iterator<Item = &'a str> {
+        self.attempt.transcript.masks().filter(|placeholder| !self.wording.contains(placeholder))
+    }
+
+    fn unmasked(&self, path: &InnerPath) -> InnerPath {
+        InnerPath::try_from(self.passage(path.as_str()).text).unwrap_or_else(|_| path.clone())
+    }
+
+    fn note(&self, gaps: impl IntoIterator<Item = Gap>) {
+        let gaps = Vec::from_iter(gaps);
+        self.gaps.borrow_mut().extend(gaps);
+    }
+}
+
+/// All but the folders that hold something, as in an attempt.
+fn real_paths(workspace: &Workspace, top: &InnerPath) -> Vec<InnerPath> {
+    let walk =
+        WalkDir::new(top.under(&workspace.root)).follow_root_links(false).into_iter().flatten();
+    let leaves = walk.filter(|found| !found.file_type().is_dir() || is_empty_folder(found.path()));
+    leaves.filter_map(|found| InnerPath::between(&workspace.root, found.path())).collect()
+}
+
+/// Whether `text` names `folder`, or something that uses it.
+fn names(text: &str, folder: &InnerPath) -> bool {
+    let name = folder.as_str().rsplit('/').next().unwrap_or_default();
+    let users = USERS.iter().find(|(known, _)| *known == name).map_or(&[][..], |(_, words)| words);
+    let mut parts = text.split(|c: char| !c.is_alphanumeric() && !"_.-".contains(c));
+    parts.any(|part| part == name) || has_any(text, users)
+}
+
+fn has_any(text: &str, words: &[&str]) -> bool {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| words.contains(&word))
+}

@@ -1,0 +1,82 @@
+//! A file that its text does not show in full: a picture, a PDF, or one that we cannot read.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use crate::attempt::{is_about_file, is_about_pictures};
+use crate::document::{ContentKind, OfficeFormat, Reading};
+use crate::files::InnerPath;
+use crate::model::Attachment;
+use crate::problem::Problem;
+
+/// Anthropic's API takes pictures of up to 5 MB in base64, and requests of up to 32 MB.
+const MAX_PICTURE_BYTES: usize = 3_750_000;
+const MAX_ATTACHED_BYTES: usize = 20_000_000;
+const MAX_ATTACHED: usize = 20;
+
+pub(super) struct Exhibit {
+    pub path: InnerPath,
+    /// Why its text is not enough for any claim. `None` if only pictures are missing from it.
+    unread: Option<String>,
+    has_pictures: bool,
+    /// `None` if no model can look at it.
+    pub attachment: Option<Attachment>,
+}
+
+impl Exhibit {
+    /// `None` if its text shows all of it.
+    pub fn of(path: &InnerPath, content: &[u8], reading: &Reading) -> Option<Self> {
+        let media_type = match reading.kind {
+            ContentKind::Text | ContentKind::Garbled => return None,
+            ContentKind::Picture(media_type) => {
+                (content.len() <= MAX_PICTURE_BYTES).then_some(media_type)
+            }
+            ContentKind::Document(OfficeFormat::Pdf) => Some(Attachment::PDF),
+            ContentKind::Document(_) if reading.unread.is_none() && reading.pictures == 0 => {
+                return None;
+            }
+            ContentKind::Document(_) | ContentKind::Binary => None,
+        };
+        let attach = |media_type| Attachment {
+            name: path.to_string(),
+            media_type,
+            base64: BASE64_STANDARD.encode(content),
+        };
+        // A PDF may draw a chart with lines, which we do not count as a picture.
+        let has_pictures = reading.pictures > 0 || media_type.is_some();
+        let attachment = media_type.filter(|_| content.len() <= MAX_ATTACHED_BYTES).map(attach);
+        Some(Self { path: path.clone(), unread: reading.unread.clone(), has_pictures, attachment })
+    }
+
+    /// Why `claim` has no verdict from a judge that has not looked at this file itself.
+    pub fn needed_for(&self, claim: &str) -> Option<Problem> {
+        let why = match &self.unread {
+            Some(why) if is_about_file(claim, &self.path) => why,
+            _ if self.has_pictures && is_about_pictures(claim) => "it holds pictures",
+            _ => return None,
+        };
+        let next = match self.attachment {
+            Some(_) => "use a judge whose model takes such files",
+            None => "a `command` check can read it with a program of yours",
+        };
+        Some(Problem::new(format!("the judge could not see `{}`: {why}", self.path)).note(next))
+    }
+}
+
+/// As many as one request can hold, and first those that the `claims` are about.
+pub(super) fn attachments(exhibits: &[Exhibit], claims: &[&str]) -> Vec<Attachment> {
+    let mut exhibits = Vec::from_iter(exhibits);
+    exhibits
+        .sort_by_key(|exhibit| !claims.iter().any(|claim| claim.contains(exhibit.path.as_str())));
+    let mut room = MAX_ATTACHED_BYTES * 4 / 3;
+    let fits = |file: &&Attachment| {
+        room.checked_sub(file.base64.len()).inspect(|left| room = *left).is_some()
+    };
+    exhibits
+        .iter()
+        .filter_map(|exhibit| exhibit.attachment.as_ref())
+        .filter(fits)
+        .take(MAX_ATTACHED)
+        .cloned()
+        .collect()
+}

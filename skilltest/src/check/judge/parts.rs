@@ -1,0 +1,131 @@
+//! An attempt as titled texts for the judge, with a note on all that is missing from them.
+
+use super::exhibit::Exhibit;
+use crate::attempt::{Attempt, Detail, FileEntry, Gap, Outcome, Step, Transcript};
+use crate::document::Reading;
+use crate::files::InnerPath;
+use crate::problem::Result;
+use crate::workspace::Host;
+
+#[derive(Default)]
+pub(super) struct AttemptParts {
+    pub texts: Vec<(String, String)>,
+    pub exhibits: Vec<Exhibit>,
+    /// Whether the judge is told of something that it cannot know.
+    pub has_unknowns: bool,
+}
+
+impl AttemptParts {
+    pub fn of(attempt: &Attempt, host: &Host) -> Result<Self> {
+        let Attempt { prompt, inputs, transcript, changes, state, .. } = attempt;
+        let (mut parts, limit) = (Self::default(), host.settings.max_unpacked_bytes);
+        parts.add("the task", prompt);
+        for path in inputs.declared() {
+            let Some(entry) = inputs.read(path)? else { continue };
+            parts.add_file(
+                &format!("input file {:?}, as given", path.as_str()),
+                path,
+                &entry,
+                limit,
+            );
+        }
+        let hidden_exits = transcript.gaps.get(&Gap::HiddenExits).cloned();
+        for gap in transcript.missing_steps(Detail::Everything).chain(hidden_exits) {
+            parts.add("what is unknown", warning(&gap).ok_or_else(|| gap.problem())?);
+            parts.has_unknowns = true;
+        }
+        for placeholder in transcript.masks() {
+            parts.add(
+                "what is masked",
+                &format!("Where {placeholder} stands, the real value of that secret stood."),
+            );
+        }
+        parts.texts.extend(steps(transcript));
+        for call in &transcript.mock_calls {
+            parts.add("a program that the agent ran", &call.join(" "));
+        }
+        parts.add("the agent's final message", &transcript.output);
+        for (path, change) in changes.iter() {
+            let title = format!("file {:?}, {} by the agent", path.as_str(), change.verb());
+            match change.entry() {
+                Some(entry) => parts.add_file(&title, path, entry, limit),
+                None => parts.add(&title, ""),
+            }
+        }
+        if changes.iter().next().is_none() {
+            parts.add("files", "The agent created, changed and deleted no files.");
+        }
+        for path in &state.outside {
+            parts.add(
+                "a file that the agent wrote outside its workspace, and that is not shown",
+                path,
+            );
+            parts.has_unknowns = true;
+        }
+        Ok(parts)
+    }
+
+    fn add(&mut self, title: &str, text: &str) {
+        self.texts.push((title.to_owned(), text.to_owned()));
+    }
+
+    fn add_file(
+        &mut self,
+        title: &str,
+        path: &InnerPath,
+        entry: &FileEntry,
+        max_unpacked_bytes: u64,
+    ) {
+        let FileEntry::File { content, .. } = entry else {
+            return self.add(title, &entry.describe());
+        };
+        let reading = Reading::of(content, max_unpacked_bytes);
+        let text = if reading.is_legible() { &reading.text } else { &entry.describe() };
+        let Some(exhibit) = Exhibit::of(path, content, &reading) else {
+            return self.add(title, text);
+        };
+        self.add(title, &format!("{text}\n(This is not all of the file. Unless it is attached or you open it, you cannot see the rest.)"));
+        self.exhibits.push(exhibit);
+        self.has_unknowns = true;
+    }
+}
+
+/// What the judge is told of a gap. `None` if no claim can be judged with it.
+fn warning(gap: &Gap) -> Option<&'static str> {
+    match gap {
+        Gap::TextOnly => Some(
+            "The agent's tool calls and commands were not recorded. \
+             Nothing here shows what it did or did not run.",
+        ),
+        Gap::HiddenCalls => Some("What the agent's subagents did was not recorded."),
+        Gap::HiddenExits => Some("The exit statuses of the agent's commands were not recorded."),
+        _ => None,
+    }
+}
+
+fn steps(transcript: &Transcript) -> impl Iterator<Item = (String, String)> {
+    let steps = match transcript.steps.split_last() {
+        Some((Step::Say(last), earlier)) if *last == transcript.output => earlier,
+        _ => &transcript.steps,
+    };
+    (1..).zip(steps.iter().filter(|step| !matches!(step, Step::Turn(_)))).flat_map(|(n, step)| {
+        let part = |title: &str, text: &str| (format!("step {n}, {title}"), text.to_owned());
+        match step {
+            Step::Turn(_) => Vec::new(),
+            Step::Say(text) => vec![part("the agent says", text)],
+            Step::Invoke(skill) => vec![part("a skill is loaded", skill)],
+            Step::Reply(text) => vec![part("the user replies", text)],
+            Step::Call(call) => {
+                let request = format!("the agent calls the tool {:?}", call.tool);
+                let result = match call.outcome {
+                    Outcome::Worked => "the tool answers",
+                    Outcome::Failed => "the tool fails",
+                    Outcome::Denied => "the call is denied",
+                    Outcome::Refused => "the call is refused, and nothing runs",
+                    Outcome::Unfinished => "the tool never answers",
+                };
+                vec![part(&request, &call.input_text()), part(result, &call.output)]
+            }
+        }
+    })
+}

@@ -1,0 +1,129 @@
+//! The rules about what an agent called.
+//!
+//! Using a tool takes a call that ran. Not using it takes not even trying.
+
+use std::ops::RangeInclusive;
+
+use super::observation::Observation;
+use crate::attempt::{Outcome, Refusal, ToolCall};
+use crate::check::evidence::Evidence;
+use crate::problem::{count, list, shorten};
+use crate::suite::{Pattern, Script, ToolUse};
+
+pub(super) fn tool_used(wanted: &ToolUse, negated: bool, evidence: &Evidence<'_>) -> Observation {
+    let ToolUse { tool, input, times, must_succeed } = wanted;
+    let has_input = |call: &&ToolCall| {
+        let spellings = || [call.input_text(), call.input.to_string()];
+        input.iter().all(|input| {
+            spellings().iter().any(|text| evidence.passage(text).surely_matches(input))
+        })
+    };
+    let counts = |call: &&ToolCall| match must_succeed {
+        true => evidence.has_worked(call),
+        false => negated || *times.start() == 0 || call.outcome.has_run(),
+    };
+    let (calls, others): (Vec<_>, Vec<_>) =
+        evidence.calls().filter(|call| call.is(tool)).filter(has_input).partition(counts);
+    let words = match calls.first() {
+        Some(call) => format!(
+            "`{}` was called {}, first with `{}`",
+            call.tool,
+            count(calls.len(), "time"),
+            shorten(&call.input_text(), 200)
+        ),
+        None => in_vain(others.first().copied(), evidence),
+    };
+    Observation::counted(calls.len(), times, words)
+}
+
+pub(super) fn tool_order(tools: &[String], negated: bool, evidence: &Evidence<'_>) -> Observation {
+    let mut calls = evidence.calls().filter(|call| negated || call.outcome.has_run());
+    Observation::found(
+        tools.iter().all(|tool| calls.any(|call| call.is(tool))),
+        tools_called(evidence),
+    )
+}
+
+pub(super) fn run_skill(
+    script: Option<&str>,
+    must_succeed: bool,
+    negated: bool,
+    evidence: &Evidence<'_>,
+) -> Observation {
+    let fits = |call: &&ToolCall| {
+        let named = evidence.passage(call.input["script"].as_str().unwrap_or_default());
+        script.is_none_or(|script| Script::bare_name(&named.text) == Script::bare_name(script))
+    };
+    let counts = |call: &&ToolCall| match must_succeed {
+        _ if negated => true,
+        true => evidence.has_worked(call),
+        false => call.outcome.has_run(),
+    };
+    let (calls, others): (Vec<_>, Vec<_>) =
+        evidence.calls().filter(|call| call.is("run_skill")).filter(fits).partition(counts);
+    match calls.first() {
+        Some(call) => Observation::found(
+            true,
+            format!("it was called with `{}`", shorten(&call.input_text(), 200)),
+        ),
+        None => Observation::found(false, in_vain(others.first().copied(), evidence)),
+    }
+}
+
+pub(super) fn mock_called(
+    program: &str,
+    arguments: Option<&Pattern>,
+    times: &RangeInclusive<usize>,
+    evidence: &Evidence<'_>,
+) -> Observation {
+    let calls = Vec::from_iter(
+        evidence.mock_calls(program).iter().map(|call| call.join(" ").replace('\n', " ")),
+    );
+    let fits = |call: &&String| {
+        arguments.is_none_or(|pattern| evidence.passage(call).surely_matches(pattern))
+    };
+    let words = match &calls[..] {
+        [] => format!("`{program}` was never called"),
+        calls => format!("`{program}` was called with {}", shorten(&list(calls), 500)),
+    };
+    Observation::counted(calls.iter().filter(fits).count(), times, words)
+}
+
+pub(super) fn skill_loaded(name: &str, evidence: &Evidence<'_>) -> Observation {
+    let tries = Vec::from_iter(evidence.loads().filter(|(skill, _)| *skill == name));
+    if tries.iter().any(|(_, outcome)| *outcome == Outcome::Worked) {
+        Observation::found(true, format!("`{name}` was loaded"))
+    } else if tries.is_empty() {
+        Observation::found(false, format!("the agent never tried to load `{name}`"))
+    } else {
+        Observation::neither(format!("the agent tried to load `{name}`, and failed"))
+    }
+}
+
+/// With no `expected` status, the allowlist must refuse the script.
+pub(super) fn script_exit(expected: Option<i32>, evidence: &Evidence<'_>) -> Observation {
+    match evidence.script_ending() {
+        Ok((status, stderr)) => Observation::so_far(
+            Some(status) == expected,
+            format!("it exited with status {status}\n{stderr}").trim_end(),
+        ),
+        Err(refusal) => {
+            let is_met = expected.is_none() && matches!(refusal, Some(Refusal::NotAllowed(_)));
+            Observation::so_far(is_met, evidence.output().text)
+        }
+    }
+}
+
+/// Why no call counts: what became of the `first` that fits, or else which calls there were.
+fn in_vain(first: Option<&ToolCall>, evidence: &Evidence<'_>) -> String {
+    let Some(call) = first else { return tools_called(evidence) };
+    let fate = if call.outcome.has_run() { "did not succeed" } else { "was not run" };
+    format!("the call of `{}` {fate}: {}", call.tool, shorten(call.output.trim(), 300))
+}
+
+fn tools_called(evidence: &Evidence<'_>) -> String {
+    match list(evidence.calls().map(|call| &call.tool)).as_str() {
+        "" => "no tool was called".to_owned(),
+        tools => format!("the tools called were {}", shorten(tools, 500)),
+    }
+}

@@ -1,0 +1,206 @@
+//! Applies rules to an attempt, and gives no verdict that missing evidence could change.
+
+use std::sync::Arc;
+
+use once_cell::unsync::OnceCell;
+
+use super::observation::Observation;
+use super::{calls, command, files, text};
+use crate::attempt::{Attempt, Gap};
+use crate::check::evidence::Evidence;
+use crate::check::verdict::Finding;
+use crate::problem::{Problem, Result};
+use crate::recording::RealResult;
+use crate::settings::Seconds;
+use crate::suite::{Check, Measure, Rule, Skill, Target};
+use crate::workspace::{Host, Workspace, restore_workspace};
+
+pub(crate) struct RuleChecker<'a> {
+    attempt: &'a Attempt,
+    skill: &'a Skill,
+    host: &'a Arc<Host>,
+    timeout: Seconds,
+    /// Restored for the first command, and shared with those after it.
+    restored: OnceCell<Workspace>,
+}
+
+/// What a rule that is not a group comes to.
+enum Ruling {
+    Made(Finding),
+    Open(Gap),
+}
+
+impl<'a> RuleChecker<'a> {
+    pub fn new(
+        attempt: &'a Attempt,
+        skill: &'a Skill,
+        timeout: Seconds,
+        host: &'a Arc<Host>,
+    ) -> Self {
+        Self { attempt, skill, host, timeout, restored: OnceCell::new() }
+    }
+
+    /// `None` for prose. `real` has the results of the rules that the attempt alone cannot decide,
+    /// and `hint` says how to get one that is not there.
+    pub fn examine(
+        &self,
+        check: &Check,
+        real: &[RealResult],
+        hint: &str,
+    ) -> Option<Result<Finding>> {
+        let decide = |rule: &Rule, negated| match self.decide(rule, negated, None)? {
+            Ruling::Made(finding) => Ok(finding),
+            Ruling::Open(gap) if !gap.is_closed_live() => Err(gap.problem()),
+            Ruling::Open(gap) => match real.iter().find(|result| result.is_of(rule, negated)) {
+                Some(RealResult { passed: Some(passed), evidence, .. }) => {
+                    Ok(Finding::new(*passed, evidence))
+                }
+                Some(RealResult { evidence, .. }) => Err(Problem::new(evidence)),
+                None => Err(gap.problem().note(hint)),
+            },
+        };
+        let finding = (!matches!(check.rule, Rule::Prose))
+            .then(|| combine(&check.rule, check.negated, &decide))?;
+        Some(finding.map_err(|problem| problem.at(check.origin.location())))
+    }
+
+    /// The rules in `checks` that only the real workspace can decide, each with its negation and
+    /// its gap. This runs no command.
+    pub fn needing_real<'c>(&self, checks: &'c [Check]) -> Vec<(&'c Rule, bool, Gap)> {
+        let is_at_end =
+            |check: &&Check| check.after_turn.is_none_or(|turn| turn == self.attempt.user_turns());
+        let leaves =
+            checks.iter().filter(is_at_end).flat_map(|check| check.rule.leaves(check.negated));
+        let gap = |rule: &Rule, negated| match rule {
+            Rule::Prose => None,
+            Rule::Command { command, .. } => self.lacking_for(command),
+            _ => match self.decide(rule, negated, None) {
+                Ok(Ruling::Open(gap)) => Some(gap).filter(Gap::is_closed_live),
+                _ => None,
+            },
+        };
+        leaves.filter_map(|(rule, negated)| Some((rule, negated, gap(rule, negated)?))).collect()
+    }
+
+    /// Decides those rules in the `workspace` that the agent has just left.
+    pub fn real_results(&self, checks: &[Check], workspace: &Workspace) -> Vec<RealResult> {
+        let mut rules = self.needing_real(checks);
+        // A command may change files, so the others look first.
+        rules.sort_by_key(|(rule, ..)| matches!(rule, Rule::Command { .. }));
+        let result = |(rule, negated, _): (&Rule, bool, Gap)| {
+            let (passed, evidence) = match self.decide(rule, negated, Some(workspace)) {
+                Ok(Ruling::Made(finding)) => (Some(finding.passed), finding.evidence),
+                Ok(Ruling::Open(gap)) => (None, gap.cause()),
+                Err(Problem { message, notes, .. }) => {
+                    (None, [vec![message], notes].concat().join(": "))
+                }
+            };
+            let [check, evidence] = [rule.describe(negated), evidence]
+                .map(|text| workspace.mask.text(&text).into_owned());
+            RealResult { check, rule: rule.digest(negated), passed, evidence }
+        };
+        rules.into_iter().map(result).collect()
+    }
+
+    fn decide(&self, rule: &Rule, negated: bool, real: Option<&Workspace>) -> Result<Ruling> {
+        let evidence =
+            Evidence::new(self.attempt, self.host).for_rule(&rule.describe(negated), real);
+        let seen = match rule {
+            Rule::Command { command, status } => {
+                let workspace = match (real, self.lacking_for(command)) {
+                    (Some(real), _) => real,
+                    (None, Some(gap)) => return Ok(Ruling::Open(gap)),
+                    (None, None) => self
+                        .restored
+                        .get_or_try_init(|| restore_workspace(self.attempt, self.host))?,
+                };
+                command::run(command, workspace, self.timeout)?.observe(command, *status)?
+            }
+            _ => observe(rule, negated, self.skill, &evidence)?,
+        };
+        // A shortened excerpt could hold half a secret, which no mask would find.
+        let words = match real {
+            Some(_) if evidence.has_shown_secret() => {
+                "the text has the value of a secret variable, so it is not shown".to_owned()
+            }
+            _ => seen.words,
+        };
+        // A gap that the real workspace closes comes first, since there may be a result from there.
+        let gap = evidence.into_gaps().into_iter().min_by_key(|gap| !gap.is_closed_live());
+        Ok(match gap.filter(|_| !seen.is_certain) {
+            Some(gap) => Ruling::Open(gap),
+            None => Ruling::Made(Finding::new(seen.holds == Some(!negated), words)),
+        })
+    }
+
+    fn lacking_for(&self, command: &str) -> Option<Gap> {
+        let evidence = Evidence::new(self.attempt, self.host);
+        evidence.whole_workspace(command);
+        evidence.into_gaps().into_iter().next()
+    }
+}
+
+/// A rule gets nothing but the evidence, so it cannot read anything whose gaps are not noted.
+fn observe(
+    rule: &Rule,
+    negated: bool,
+    skill: &Skill,
+    evidence: &Evidence<'_>,
+) -> Result<Observation> {
+    Ok(match rule {
+        Rule::Text(target, expect) => {
+            let passage = match target {
+                Target::File(pattern) => return files::content(pattern, expect, evidence),
+                Target::Output => evidence.output(),
+                Target::Trace => evidence.trace(),
+                Target::CreatedPaths => files::created_paths(evidence),
+            };
+            text::observe(expect, &passage).about(target)
+        }
+        Rule::Exists(pattern) => files::exists(pattern, evidence),
+        Rule::FileCount(pattern, times) => files::how_many(pattern, times, evidence),
+        Rule::Document => files::any_result(evidence),
+        Rule::ToolUsed(wanted) => calls::tool_used(wanted, negated, evidence),
+        Rule::ToolOrder(tools) => calls::tool_order(tools, negated, evidence),
+        Rule::RunSkill { script, must_succeed } => {
+            calls::run_skill(script.as_deref(), *must_succeed, negated, evidence)
+        }
+        Rule::FakeCalled { program, arguments, times } => {
+            calls::mock_called(program, arguments.as_ref(), times, evidence)
+        }
+        Rule::SkillLoaded(name) => {
+            calls::skill_loaded(name.as_deref().unwrap_or(&skill.staged_name()), evidence)
+        }
+        Rule::ScriptExit(expected) => calls::script_exit(*expected, evidence),
+        Rule::Ceiling(measure, max) => {
+            let taken = evidence.measure(*measure);
+            let is_certain = (taken <= *max) == matches!(measure, Measure::Seconds);
+            Observation {
+                is_certain,
+                ..Observation::so_far(taken <= *max, format!("it took {taken} {measure}"))
+            }
+        }
+        Rule::Prose | Rule::Group { .. } | Rule::Command { .. } => {
+            unreachable!("the caller deals with these")
+        }
+    })
+}
+
+/// One rule that settles a group settles it, even if others could not be decided.
+fn combine(
+    rule: &Rule,
+    negated: bool,
+    decide: &dyn Fn(&Rule, bool) -> Result<Finding>,
+) -> Result<Finding> {
+    let Rule::Group { rules, needs_all } = rule else { return decide(rule, negated) };
+    // Negating each rule, and not the whole, keeps what a negation never passes on.
+    let findings =
+        Vec::from_iter(rules.iter().map(|(rule, own)| combine(rule, *own != negated, decide)));
+    let settling = *needs_all == negated;
+    let rank = |finding: &Result<Finding>| match finding {
+        Ok(finding) if finding.passed == settling => 0,
+        Err(_) => 1,
+        Ok(_) => 2,
+    };
+    findings.into_iter().min_by_key(rank).expect("a group is not empty")
+}

@@ -1,0 +1,84 @@
+//! Runs a check's command. It may run what the agent wrote, so it is isolated like the agent.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+
+use super::observation::Observation;
+use crate::problem::{Problem, Result, shorten};
+use crate::settings::Seconds;
+use crate::workspace::{Launch, Workspace};
+
+/// The shell's statuses for a program that it could not start or find, and its words for that.
+const NOT_STARTED: &[i32] = &[126, 127];
+const NOT_FOUND: &[&str] = &[": not found", ": command not found"];
+
+/// The statuses after SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGKILL, SIGSEGV and SIGTERM, and -1 for a
+/// signal that ended the shell itself.
+const CRASHED: &[i32] = &[132, 134, 135, 136, 137, 139, 143, -1];
+const CRASHES: &[&str] =
+    &["Segmentation fault", "Segmentation fault (core dumped)", "Aborted (core dumped)"];
+
+pub(super) struct CommandExit {
+    status: i32,
+    /// The last lines of its stdout, followed by the end of its stderr.
+    output: String,
+}
+
+pub(super) fn run(command: &str, workspace: &Workspace, timeout: Seconds) -> Result<CommandExit> {
+    const SHOWN_LINES: usize = 10;
+    let (program, arguments) = Launch::shell(command);
+    let launch = Launch {
+        program,
+        arguments,
+        environment: workspace.environment(&[]),
+        folder: &workspace.root,
+        stdin: "",
+        needs: &[],
+        timeout: timeout.0,
+    };
+    let mut lines = VecDeque::new();
+    let ended = launch.run(workspace, |line| {
+        if lines.len() == SHOWN_LINES {
+            lines.pop_front();
+        }
+        lines.push_back(shorten(line, 200));
+        ControlFlow::Continue(())
+    })?;
+    lines.push_back(ended.stderr);
+    let status = ended.ending.status(command, timeout)?;
+    Ok(CommandExit { status, output: Vec::from(lines).join("\n").trim().to_owned() })
+}
+
+impl CommandExit {
+    /// A command that crashed or was not found has decided nothing, unless that is what is `expected`.
+    pub fn observe(self, command: &str, expected: i32) -> Result<Observation> {
+        let words = format!("it exited with status {}\n{}", self.status, self.output);
+        let words = words.trim_end();
+        // In a pipeline or after `!`, the status hides it. After `||`, the author has allowed for it.
+        let says = |endings: &[&str]| {
+            !command.contains("||")
+                && self.output.lines().any(|line| {
+                    endings.iter().any(|end| line.trim_end().ends_with(end)) && is_the_shells(line)
+                })
+        };
+        let is_unexpected = self.status != expected;
+        let trouble = if (is_unexpected && NOT_STARTED.contains(&self.status))
+            || (!NOT_STARTED.contains(&expected) && says(NOT_FOUND))
+        {
+            "could not be started"
+        } else if (is_unexpected && CRASHED.contains(&self.status))
+            || (!CRASHED.contains(&expected) && says(CRASHES))
+        {
+            "crashed"
+        } else {
+            return Ok(Observation::so_far(!is_unexpected, words));
+        };
+        Err(Problem::new(format!("the check's command {trouble}")).note(words))
+    }
+}
+
+/// Whether `line` comes from the shell that runs the command, and not from a program in it.
+fn is_the_shells(line: &str) -> bool {
+    let (shell, _) = Launch::shell("");
+    line.starts_with(&format!("{}: ", shell.display())) || CRASHES.contains(&line.trim_end())
+}

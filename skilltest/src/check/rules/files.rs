@@ -1,0 +1,119 @@
+//! The rules about files.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use super::observation::Observation;
+use super::text;
+use crate::attempt::{Change, FileEntry};
+use crate::check::evidence::Evidence;
+use crate::check::passage::Passage;
+use crate::document::{ContentKind, OfficeFormat};
+use crate::files::InnerPath;
+use crate::problem::{Result, count, shorten};
+use crate::suite::{Expect, PathPattern};
+
+/// How documents begin. A check that looks for one of these is about the format, not the text.
+const SIGNATURES: &[&str] = &["%PDF", "PK"];
+
+pub(super) fn exists(pattern: &PathPattern, evidence: &Evidence<'_>) -> Observation {
+    match first_fit(pattern, &evidence.paths(pattern)) {
+        Some(path) => Observation::found(true, format!("`{path}` exists")),
+        None => Observation::found(false, evidence.missing(pattern)),
+    }
+}
+
+pub(super) fn how_many(
+    pattern: &PathPattern,
+    times: &RangeInclusive<usize>,
+    evidence: &Evidence<'_>,
+) -> Observation {
+    let found =
+        evidence.paths(pattern).iter().filter(|path| pattern.matches(path.as_str())).count();
+    Observation::counted(found, times, format!("it fits {}", count(found, "file")))
+}
+
+/// Holds if any file that fits `pattern` meets `expect`. With no such file, neither the check nor
+/// its negation holds.
+pub(super) fn content(
+    pattern: &PathPattern,
+    expect: &Expect,
+    evidence: &Evidence<'_>,
+) -> Result<Observation> {
+    let (paths, mut others) = (evidence.paths(pattern), Vec::new());
+    for path in paths.iter().filter(|path| pattern.matches(path.as_str())) {
+        let Some(content) = evidence.file(path)? else { continue };
+        let seen = in_file(path, &content, expect, evidence).about(format_args!("`{path}`"));
+        if seen.holds == Some(true) && seen.is_certain {
+            return Ok(seen);
+        }
+        others.push(seen);
+    }
+    if let Some(met) = others.iter().position(|seen| seen.holds == Some(true)) {
+        return Ok(others.swap_remove(met));
+    }
+    let unmet = Vec::from_iter(others.into_iter().map(|seen| seen.words)).join("\n");
+    Ok(match first_fit(pattern, &paths) {
+        _ if !unmet.is_empty() => Observation::so_far(false, shorten(&unmet, 1000)),
+        Some(path) => Observation::neither(format!("`{path}` is not a regular file")),
+        None => Observation::neither(evidence.missing(pattern)),
+    })
+}
+
+fn in_file(
+    path: &InnerPath,
+    content: &[u8],
+    expect: &Expect,
+    evidence: &Evidence<'_>,
+) -> Observation {
+    let reading = evidence.reading(path, content, expect.is_about_ascii());
+    let observe = |text: &str| text::observe(expect, &evidence.passage(text));
+    let seen = observe(&reading.text);
+    let is_about_format = expect.sought().is_some_and(|sought| {
+        SIGNATURES.iter().any(|start| sought.trim_start_matches('^').starts_with(start))
+    });
+    let other_text = match reading.kind {
+        ContentKind::Text => return seen,
+        ContentKind::Picture(_) | ContentKind::Binary => {
+            return Observation { words: "has that among its bytes".to_owned(), ..seen };
+        }
+        // What a pattern finds where a character could not be decoded proves nothing.
+        ContentKind::Garbled => {
+            return Observation { is_certain: seen.is_certain && expect.is_about_ascii(), ..seen };
+        }
+        _ if seen.holds == Some(true) || expect.sought().is_none() => return seen,
+        _ if is_about_format => {
+            String::from_utf8_lossy(&content[..content.len().min(8)]).into_owned()
+        }
+        // A PDF's lines end where the page does, which may be inside a phrase.
+        ContentKind::Document(OfficeFormat::Pdf) => {
+            Vec::from_iter(reading.text.split_whitespace()).join(" ")
+        }
+        ContentKind::Document(_) => return seen,
+    };
+    Some(observe(&other_text)).filter(|other| other.holds == Some(true)).unwrap_or(seen)
+}
+
+pub(super) fn created_paths(evidence: &Evidence<'_>) -> Passage {
+    let created =
+        evidence.changes().notable().filter(|(_, change)| matches!(change, Change::Created(_)));
+    evidence.passage(&created.map(|(path, _)| format!("{path}\n")).collect::<String>())
+}
+
+/// The agent wrote a file that is not blank, or gave an answer.
+pub(super) fn any_result(evidence: &Evidence<'_>) -> Observation {
+    let has_content = |change: &Change| matches!(change.entry(), Some(FileEntry::File { content, .. }) if !content.trim_ascii().is_empty());
+    match evidence.changes().outputs().find(|(_, change)| has_content(change)) {
+        Some((path, _)) => Observation::found(true, format!("it wrote `{path}`")),
+        None if evidence.output().text.trim().is_empty() => {
+            Observation::found(false, "it wrote no text and gave no answer")
+        }
+        None => Observation::found(true, "it wrote no file, so its answer is the document"),
+    }
+}
+
+/// The first file or folder that fits `pattern`.
+fn first_fit<'p>(pattern: &PathPattern, paths: &'p BTreeSet<InnerPath>) -> Option<&'p str> {
+    let mut all = paths.iter().flat_map(|path| path.folders().chain([path.as_str()]));
+    all.find(|path| pattern.matches(path))
+}

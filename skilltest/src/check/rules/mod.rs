@@ -1,0 +1,12 @@
+//! The checks that need no model.
+
+mod calls;
+mod checker;
+mod command;
+mod files;
+mod observation;
+mod suspect;
+mod text;
+
+pub(crate) use self::checker::RuleChecker;
+pub(crate) use self::suspect::{NEVER_LOADED, passed_without_skill, suspect_pass};

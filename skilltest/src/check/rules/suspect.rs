@@ -1,0 +1,115 @@
+//! Notices a pass that proves nothing.
+
+use std::slice;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::checker::RuleChecker;
+use super::text;
+use crate::attempt::{Attempt, Changes, Detail, SKILLS, Transcript};
+use crate::check::passage::Passage;
+use crate::files::InnerPath;
+use crate::settings::Seconds;
+use crate::suite::{Check, Expect, Rule, Skill, Target, Test, ToolUse};
+use crate::workspace::Host;
+
+pub(crate) const NEVER_LOADED: &str = "it passed, but the agent never loaded the skill";
+
+/// Why a pass of `check` may mean nothing. These are only warnings, since each can be intended.
+pub(crate) fn suspect_pass(
+    check: &Check,
+    attempt: &Attempt,
+    skill: &Skill,
+    host: &Arc<Host>,
+) -> Option<String> {
+    let doubt = misspelling(check, attempt).or_else(|| held_before(check, attempt, skill, host));
+    doubt.or_else(|| matches_skill_text(check, attempt, skill))
+}
+
+/// A check that something is absent is a guard, and is meant to hold from the start.
+fn held_before(
+    check: &Check,
+    attempt: &Attempt,
+    skill: &Skill,
+    host: &Arc<Host>,
+) -> Option<String> {
+    let is_idle = attempt.changes.iter().next().is_none() && attempt.state.git.is_empty();
+    let asks_for_a_file = |(rule, negated): &(&Rule, bool)| match rule {
+        Rule::Text(Target::File(_), Expect::Count(_, times)) | Rule::FileCount(_, times) => {
+            !negated && !times.contains(&0)
+        }
+        Rule::Text(Target::File(_), _) | Rule::Exists(_) => !negated,
+        _ => false,
+    };
+    let has_held =
+        match &check.rule {
+            // A command may be slow, so it is not run a second time to find out.
+            Rule::Command { command, status } => {
+                is_idle && *status == 0 && !check.negated && !command.trim_start().starts_with('!')
+            }
+            rule if rule.leaves(check.negated).iter().all(asks_for_a_file) => {
+                let start =
+                    Attempt::new("", &attempt.inputs, Transcript::default(), Changes::default());
+                let finding = RuleChecker::new(&start, skill, Seconds(Duration::ZERO), host)
+                    .examine(check, &[], "")?;
+                finding.is_ok_and(|finding| finding.passed)
+            }
+            _ => false,
+        };
+    has_held.then(|| format!("this held before the agent started: {}", check.text))
+}
+
+/// An agent that loads a skill may put all its text into the transcript.
+fn matches_skill_text(check: &Check, attempt: &Attempt, skill: &Skill) -> Option<String> {
+    let Rule::Text(Target::Trace, expect) = &check.rule else { return None };
+    let file =
+        InnerPath::parse(&format!("{SKILLS}/{}/{}", skill.staged_name(), Skill::FILE)).ok()?;
+    let entry = attempt.inputs.read(&file).ok()??;
+    let spellings = [entry.text()?.to_owned(), serde_json::Value::from(entry.text()?).to_string()];
+    let is_met = |text: String| text::observe(expect, &Passage::new(text, &[])).holds == Some(true);
+    (!check.negated && expect.sought().is_some() && spellings.into_iter().any(is_met)).then(|| {
+        format!("the skill's own text is enough to pass this, once it is loaded: {}", check.text)
+    })
+}
+
+/// Agents have skills of their own, and tools with very similar names.
+fn misspelling(check: &Check, attempt: &Attempt) -> Option<String> {
+    let tools = match &check.rule {
+        Rule::SkillLoaded(Some(skill))
+            if check.negated && !attempt.inputs.skill_names().contains(&**skill) =>
+        {
+            return Some(format!(
+                "no skill `{skill}` was staged, so it could not have been loaded"
+            ));
+        }
+        Rule::ToolUsed(ToolUse { tool, times, .. }) if times.contains(&0) != check.negated => {
+            slice::from_ref(tool)
+        }
+        Rule::ToolOrder(tools) if check.negated => tools,
+        _ => return None,
+    };
+    let calls = || attempt.transcript.calls();
+    tools.iter().filter(|tool| !calls().any(|call| call.is(tool))).find_map(|tool| {
+        let meant = calls().find(|call| is_one_typo_apart(tool, &call.tool))?;
+        Some(format!("`{tool}` was never called, but `{}` was; is it misspelt?", meant.tool))
+    })
+}
+
+/// Stricter than `nearest`, which takes `WebFetch` for `WebSearch`.
+fn is_one_typo_apart(a: &str, b: &str) -> bool {
+    strsim::damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase()) == 1
+}
+
+/// For an attempt that passed all its `checks`. A check about loading shows what the author meant.
+pub(crate) fn passed_without_skill(
+    checks: &[Check],
+    attempt: &Attempt,
+    test: &Test,
+) -> Option<String> {
+    let (skill, transcript) = (test.skill.staged_name(), &attempt.transcript);
+    let is_known = transcript.missing_steps(Detail::Loads).next().is_none();
+    let is_meant = checks.iter().any(|check| check.rule.is_about_loading());
+    let could_load = test.needs_agent() && attempt.inputs.skill_names().contains(&*skill);
+    (could_load && is_known && !is_meant && !transcript.has_loaded(&skill))
+        .then(|| NEVER_LOADED.to_owned())
+}

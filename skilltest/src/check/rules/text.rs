@@ -1,0 +1,57 @@
+//! The rules about a text.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::observation::Observation;
+use crate::check::passage::Passage;
+use crate::problem::{count, shorten};
+use crate::suite::Expect;
+
+/// The words of the observation complete a sentence about the text.
+pub(super) fn observe(expect: &Expect, passage: &Passage) -> Observation {
+    let text = &*passage.text;
+    let whole = || match text.trim() {
+        "" => "is empty".to_owned(),
+        text => format!("is `{}`", shorten(text, 400)),
+    };
+    let search = |matches: &mut dyn Iterator<Item = Range<usize>>| {
+        let Some(first) = matches.next() else { return Observation::found(false, whole()) };
+        let line = text[..first.start].matches('\n').count();
+        let shown = shorten(text.lines().nth(line).unwrap_or_default().trim(), 200);
+        let is_certain = [first].into_iter().chain(matches).any(|found| passage.is_sure(&found));
+        Observation {
+            is_certain,
+            ..Observation::so_far(true, format!("has `{shown}` on line {}", line + 1))
+        }
+    };
+    match expect {
+        Expect::Contains(needle) => {
+            search(&mut text.match_indices(needle).map(|(at, _)| at..at + needle.len()))
+        }
+        Expect::Matches(pattern) => search(&mut pattern.find_iter(text).map(|found| found.range())),
+        Expect::Count(pattern, times) => {
+            let found = pattern.find_iter(text).count();
+            let counted =
+                Observation::counted(found, times, format!("matches {}", count(found, "time")));
+            Observation { is_certain: counted.is_certain && passage.is_whole(), ..counted }
+        }
+        Expect::Equals(expected) => Observation::so_far(text.trim() == expected.trim(), whole()),
+        Expect::Json | Expect::Schema(_) => match (serde_json::from_str::<Value>(text), expect) {
+            (Err(error), _) => {
+                Observation::so_far(false, format!("is not JSON ({error}); it {}", whole()))
+            }
+            (Ok(value), Expect::Schema(schema)) => fit(&schema.violations(&value)),
+            (Ok(_), _) => Observation::so_far(true, "is valid JSON"),
+        },
+    }
+}
+
+fn fit(violations: &[String]) -> Observation {
+    if violations.is_empty() {
+        return Observation::so_far(true, "fits the schema");
+    }
+    let (places, all) = (count(violations.len(), "place"), shorten(&violations.join("; "), 600));
+    Observation::so_far(false, format!("breaks the schema in {places}: {all}"))
+}

@@ -1,0 +1,89 @@
+//! Rebuilds a workspace from an attempt.
+
+use std::fs;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use walkdir::WalkDir;
+
+use super::folder::{ROOT, Workspace};
+use super::host::Host;
+use super::mode::{mode_of, set_mode};
+use super::process::Launch;
+use crate::attempt::{Attempt, FileEntry, FileMode, WorkspaceState};
+use crate::files::InnerPath;
+use crate::problem::{OrProblem, Result};
+
+/// Writes the files that `attempt` left into `folder`. Where the agent wrote the path of its own
+/// workspace, they get that of `folder`. No link leads out of it.
+pub(crate) fn restore_files(attempt: &Attempt, folder: &Path) -> Result<()> {
+    for path in attempt.paths() {
+        let Some(entry) = attempt.entry(path)? else { continue };
+        match (&*entry, entry.text()) {
+            (&FileEntry::File { executable, .. }, Some(text))
+                if attempt.changes.get(path).is_some() =>
+            {
+                let content = text.replace(ROOT, &folder.to_string_lossy()).into_bytes();
+                FileEntry::File { content, executable }.write(folder, path)?;
+            }
+            (entry, _) => entry.write(folder, path)?,
+        }
+    }
+    Ok(())
+}
+
+/// A fresh workspace as `attempt` left its own, with the links, the modes and the repository.
+pub(crate) fn restore_workspace(attempt: &Attempt, host: &Arc<Host>) -> Result<Workspace> {
+    let workspace = Workspace::new(host)?;
+    let (root, state) = (&workspace.root, &attempt.state);
+    restore_files(attempt, root)?;
+    state.git.iter().try_for_each(|(path, entry)| entry.write(root, path))?;
+    for path in attempt.changes.omitted() {
+        FileEntry::EmptyFolder.write(root, path)?;
+    }
+    restore_modes(state, root)?;
+    // Links come last, so that nothing is written through one.
+    #[cfg(unix)]
+    for (path, change) in attempt.changes.iter() {
+        let Some(FileEntry::Link(target)) = change.entry() else { continue };
+        let (link, target) = (path.under(root), target.replace(ROOT, &root.to_string_lossy()));
+        let relink =
+            fs::remove_file(&link).and_then(|()| std::os::unix::fs::symlink(target, &link));
+        relink.or_cannot("write", &link)?;
+    }
+    refresh_index(&workspace)?;
+    Ok(workspace)
+}
+
+fn restore_modes(state: &WorkspaceState, root: &Path) -> Result<()> {
+    // A folder comes after its content, which its mode may put out of reach.
+    for found in WalkDir::new(root).min_depth(1).contents_first(true) {
+        let found = found.or_cannot("read", root)?;
+        let metadata = fs::symlink_metadata(found.path()).or_cannot("read", found.path())?;
+        let Some(FileMode(now)) = mode_of(&metadata).filter(|_| !metadata.is_symlink()) else {
+            continue;
+        };
+        let kept = InnerPath::between(root, found.path()).and_then(|path| state.modes.get(&path));
+        set_mode(found.path(), kept.copied().unwrap_or(state.usual_mode(now & 0o100 != 0)))?;
+    }
+    Ok(())
+}
+
+/// Git's index remembers inodes and times, so until it is refreshed every file looks modified.
+fn refresh_index(workspace: &Workspace) -> Result<()> {
+    let has_index = workspace.root.join(".git/index").exists();
+    let git = workspace.host.project.find_program(Path::new("git"));
+    let Some(program) = git.filter(|_| has_index) else { return Ok(()) };
+    let launch = Launch {
+        program,
+        arguments: ["update-index", "-q", "--refresh"].map(str::to_owned).into(),
+        environment: workspace.environment(&[]),
+        folder: &workspace.root,
+        stdin: "",
+        needs: &[],
+        timeout: Duration::from_secs(60),
+    };
+    launch.run(workspace, |_| ControlFlow::Continue(())).map(drop)
+}

@@ -121,7 +121,7 @@ fn a_judge_that_cannot_see_a_picture_gives_no_verdict_on_it() {
     assert_snapshot!(project.skilltest("run --judge-model small").outcomes(), @"
     pass: The memo is a draft
     pass: bill.pdf asks for payment
-    error: the judge could not see `bill.pdf`: it holds pictures
+    error: the judge could not see `chart.png`: it is a picture
     error: the judge could not see `tune.mp3`: it is a binary file
     ");
 }

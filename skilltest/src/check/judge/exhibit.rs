@@ -48,11 +48,17 @@ impl Exhibit {
         Some(Self { path: path.clone(), unread: reading.unread.clone(), has_pictures, attachment })
     }
 
-    /// Why `claim` has no verdict from a judge that has not looked at this file itself.
-    pub fn needed_for(&self, claim: &str) -> Option<Problem> {
+    /// Why `claim` has no verdict from a judge that has not looked at this one of the `exhibits`.
+    pub fn needed_for(&self, claim: &str, exhibits: &[Self]) -> Option<Problem> {
+        let is_meant = is_about_file(claim, &self.path);
+        // Unless a claim names its file, the chart that it speaks of could be in any.
+        let may_be_meant =
+            is_meant || !exhibits.iter().any(|other| claim.contains(other.path.as_str()));
         let why = match &self.unread {
-            Some(why) if is_about_file(claim, &self.path) => why,
-            _ if self.has_pictures && is_about_pictures(claim) => "it holds pictures",
+            Some(why) if is_meant => why,
+            _ if self.has_pictures && may_be_meant && is_about_pictures(claim) => {
+                "it may hold pictures"
+            }
             _ => return None,
         };
         let next = match self.attachment {

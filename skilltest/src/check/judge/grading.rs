@@ -74,7 +74,9 @@ fn ask(
         .fold(INSTRUCTIONS.to_owned(), |all, (_, more)| all + more);
     let unseen = |claim: &str, is_seen: &dyn Fn(&Exhibit) -> bool| {
         let mut others = material.exhibits.iter().filter(|exhibit| !is_seen(exhibit));
-        others.find_map(|exhibit| exhibit.needed_for(claim)).map(Undecided::NoAnswer)
+        others
+            .find_map(|exhibit| exhibit.needed_for(claim, &material.exhibits))
+            .map(Undecided::NoAnswer)
     };
     // A claim about a file that no model can look at is not worth a request.
     let unasked = |claim: &&str| {

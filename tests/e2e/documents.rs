@@ -6,7 +6,7 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::evidence::live_and_replayed;
-use crate::support::documents::{PICTURE, pdf, word};
+use crate::support::documents::{PICTURE, archive, pdf, word};
 use crate::support::{Answer, KEY, Project, Server, assert_contains, repository, tool};
 
 /// An agent that leaves these files.
@@ -39,6 +39,8 @@ fn file_checks_read_the_text_or_end_in_an_error() {
         contains("a.docx", "final", true),
         contains("b.pdf", "A draft", true),
         contains("b.pdf", "%PDF-", true),
+        contains("b.pdf", "##", false),
+        contains("b.pdf", "Page 1", true),
         contains("c.txt", "Zoë's", true),
         contains("d.csv", "draft", false),
         contains("d.csv", "Zoë", false),
@@ -51,6 +53,8 @@ fn file_checks_read_the_text_or_end_in_an_error() {
     FAIL: `a.docx` contains `final`
     pass: `b.pdf` contains `A draft`
     pass: `b.pdf` contains `%PDF-`
+    pass: `b.pdf` does not contain `##`
+    FAIL: `b.pdf` contains `Page 1`
     pass: `c.txt` contains `Zoë's`
     pass: `d.csv` does not contain `draft`
     error: cannot read all the text of `d.csv`: it is neither UTF-8 nor UTF-16
@@ -64,7 +68,36 @@ fn a_secret_in_a_document_fails_its_check_and_is_not_stored() {
     let project = leaving(&[("a.docx", &word(&format!("Use {KEY}")))])
         .case(json!([contains("a.docx", "sk-", false)]));
     let run = live_and_replayed(project).exits(1);
-    assert_eq!(run.read("greeter/1/artifacts/a.docx").trim(), "Use [ANTHROPIC_API_KEY]");
+    assert!(run.read("greeter/1/artifacts/a.docx").ends_with("kept.)\nUse [ANTHROPIC_API_KEY]\n"));
+}
+
+#[test]
+fn nor_is_one_that_is_compressed_or_in_utf_16() {
+    let deflated = miniz_oxide::deflate::compress_to_vec(KEY.repeat(3).as_bytes(), 6);
+    let gzip = [&b"\x1f\x8b\x08\x08\0\0\0\0\0\x03key\0"[..], &deflated].concat();
+    let utf16 = Vec::from_iter(KEY.encode_utf16().flat_map(u16::to_le_bytes));
+    let zip = archive(&[("key", KEY.repeat(3).as_bytes())]);
+    let project = leaving(&[("a.gz", &gzip), ("b.txt", &utf16), ("c.zip", &zip)]);
+    let run =
+        project.case(json!([{"type": "skill_loaded"}])).run().says("holds the value of a secret");
+    for file in ["a.gz", "b.txt", "c.zip"] {
+        assert_contains(
+            &run.read(&format!("greeter/1/artifacts/{file}")),
+            "The file held [ANTHROPIC_API_KEY]",
+        );
+    }
+}
+
+#[test]
+fn the_judge_gives_no_verdict_on_a_folder_that_was_not_kept() {
+    let server = Server::judge();
+    let project =
+        Project::new().agent("init; mkdir .next; touch .next/a.html; finish Built").server(&server);
+    project
+        .case(json!([".next/a.html has no TODO"]))
+        .run()
+        .exits(3)
+        .says("the judge could not see `.next`");
 }
 
 #[test]

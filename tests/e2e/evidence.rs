@@ -97,13 +97,18 @@ fn a_command_that_crashes_or_is_not_found_has_decided_nothing() {
         {"type": "command", "command": "sh -c 'kill -SEGV $$'", "not": true},
         {"type": "command", "command": "no-such-program", "exit_code": 127},
         command("no-such-program || true"),
+        command("! no-such-program | grep -q x || exit 1"),
+        command("bash -c '! no-such-program'"),
+        command("! cat no-such-file"),
     ]);
     assert_snapshot!(live_and_replayed(project("", checks)).outcomes(), @"
     pass: `no-such-program` exits with status 127
     pass: `no-such-program || true` exits with status 0
+    pass: `! cat no-such-file` exits with status 0
     error: the check's command could not be started
     error: the check's command could not be started
     error: the check's command crashed
+    error: the check's command could not be started
     ");
 }
 
@@ -270,4 +275,40 @@ fn calls_of_a_fake_are_unknown_if_its_log_was_removed() {
         .run()
         .exits(3)
         .says("the log of the fake commands' calls is damaged");
+}
+
+#[test]
+fn a_cases_commands_share_one_workspace_with_the_times_of_its_files() {
+    let checks = json!([
+        command("test -e b"),
+        command("touch b"),
+        command("test -e b"),
+        command("test a -nt z")
+    ]);
+    assert_snapshot!(live_and_replayed(project("touch -t 200001010000 z; touch a", checks)).outcomes(), @"
+    FAIL: `test -e b` exits with status 0
+    pass: `touch b` exits with status 0
+    pass: `test -e b` exits with status 0
+    pass: `test a -nt z` exits with status 0
+    ");
+}
+
+#[test]
+fn file_checks_follow_links_that_stay_inside_and_see_absolute_paths() {
+    let work =
+        r#"mkdir v2; echo "TODO: $HOME/x" >v2/a.md; ln -s v2 now; ln -s v2/a.md b.md; touch c.md"#;
+    let checks = json!([
+        {"type": "file_not_exists", "path": "now/a.md"},
+        {"type": "file_not_contains", "path": "*.md", "value": "TODO"},
+        {"type": "file_not_matches", "path": "v2/a.md", "pattern": " /\\w+/"},
+        command("! grep -q ' /' v2/a.md"),
+        {"type": "file_equals", "path": "v2/a.md", "value": "TODO: [HOME]/x"},
+    ]);
+    assert_snapshot!(live_and_replayed(project(work, checks)).outcomes(), @r"
+    FAIL: `now/a.md` does not exist
+    FAIL: `*.md` does not contain `TODO`
+    FAIL: `v2/a.md` does not match ` /\w+/`
+    FAIL: `! grep -q ' /' v2/a.md` exits with status 0
+    pass: `v2/a.md` is `TODO: [HOME]/x`
+    ");
 }

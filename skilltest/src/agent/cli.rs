@@ -32,9 +32,6 @@ const NETWORK: &[&str] = &[
     "NODE_EXTRA_CA_CERTS",
 ];
 
-/// What Gemini CLI prints to stderr, and nowhere else, when it waits for its model API.
-const RETRYING: &str = "Retrying with backoff";
-
 pub(super) struct Cli {
     adapter: Adapter,
     program: PathBuf,
@@ -159,8 +156,8 @@ impl Cli {
                 }
             }
         };
-        let result = conclude();
-        session.transcript.gaps.extend(ended.stderr.contains(RETRYING).then_some(Gap::Retried));
+        let result = conclude().and_then(|()| session.check_stderr(&ended.long_stderr));
+
         let stderr = (!ended.stderr.is_empty()).then(|| format!("stderr: {}", ended.stderr));
         session.transcript.stderr = ended.stderr;
         result.map_err(|problem| {

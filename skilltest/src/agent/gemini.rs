@@ -26,6 +26,7 @@ pub(super) const PROFILE: Profile = Profile {
         refusals: &["Tool \"*\" not found", "Subagent '*' not found"],
         outages: &["Subagent '*' failed"],
         silent_subagents: &["invoke_agent"],
+        retry: Some("Retrying with backoff"),
         hides_exits: true,
     },
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))

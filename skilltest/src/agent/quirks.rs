@@ -8,8 +8,10 @@ use crate::attempt::{Gap, Outcome, ToolCall, Transcript};
 pub(crate) struct Quirks {
     /// The agent did not run the call.
     pub(super) refusals: &'static [&'static str],
-    /// A subagent could not reach its model.
+    /// A subagent could not reach its model. This may also begin a line of stderr.
     pub(super) outages: &'static [&'static str],
+    /// What it prints to stderr when it waits for its model API.
+    pub(super) retry: Option<&'static str>,
     /// The tools that start a subagent whose own calls are not reported.
     pub(super) silent_subagents: &'static [&'static str],
     /// Whether a command that fails is reported as a success.
@@ -17,8 +19,13 @@ pub(crate) struct Quirks {
 }
 
 impl Quirks {
-    pub(super) const NONE: Self =
-        Self { refusals: &[], outages: &[], silent_subagents: &[], hides_exits: false };
+    pub(super) const NONE: Self = Self {
+        refusals: &[],
+        outages: &[],
+        retry: None,
+        silent_subagents: &[],
+        hides_exits: false,
+    };
 
     /// Marks the calls that were refused, and notes what the agent has not shown.
     pub fn interpret(&self, transcript: &mut Transcript) {
@@ -41,14 +48,21 @@ impl Quirks {
     pub fn outage<'t>(&self, transcript: &'t Transcript) -> Option<&'t ToolCall> {
         transcript.calls().find(|call| fails_with(self.outages, call))
     }
+
+    pub(super) fn is_outage(&self, line: &str) -> bool {
+        begins_with(self.outages, line)
+    }
 }
 
 fn fails_with(beginnings: &[&str], call: &ToolCall) -> bool {
     let output = call.output.trim_start_matches("<tool_use_error>").trim_start_matches("Error: ");
-    let line = output.lines().next().unwrap_or_default();
-    let begins = |beginning: &&str| {
+    call.outcome == Outcome::Failed
+        && begins_with(beginnings, output.lines().next().unwrap_or_default())
+}
+
+fn begins_with(beginnings: &[&str], line: &str) -> bool {
+    beginnings.iter().any(|beginning| {
         let (start, rest) = beginning.split_once('*').unwrap_or((beginning, ""));
         line.strip_prefix(start).is_some_and(|after| after.contains(rest))
-    };
-    call.outcome == Outcome::Failed && beginnings.iter().any(begins)
+    })
 }

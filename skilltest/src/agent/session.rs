@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::job::{Job, Purpose, UserTurn};
 use super::quirks::Quirks;
-use crate::attempt::{Inputs, Step, ToolCall, Transcript, stream};
+use crate::attempt::{Gap, Inputs, Step, ToolCall, Transcript, stream};
 use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result, shorten};
 use crate::settings::{AgentSettings, ApiSettings, Project};
@@ -97,8 +97,17 @@ impl Session<'_> {
     /// An agent goes on without a subagent that has no model, but its result then says nothing.
     pub fn check_subagents(&self) -> Result<()> {
         let Some(call) = self.quirks.outage(&self.transcript) else { return Ok(()) };
-        Err(Problem::new("a subagent could not reach its model")
-            .note(shorten(call.output.trim(), 300)))
+        Err(outage(&call.output))
+    }
+
+    /// Some agents tell of trouble with their model API only there.
+    pub fn check_stderr(&mut self, stderr: &str) -> Result<()> {
+        let has_retried = self.quirks.retry.is_some_and(|words| stderr.contains(words));
+        self.transcript.gaps.extend(has_retried.then_some(Gap::Retried));
+        stderr
+            .lines()
+            .find(|line| self.quirks.is_outage(line))
+            .map_or(Ok(()), |line| Err(outage(line)))
     }
 
     /// A skill that the agent was not permitted to load has not been tested.
@@ -148,6 +157,10 @@ impl Session<'_> {
         }
         Ok(())
     }
+}
+
+fn outage(words: &str) -> Problem {
+    Problem::new("a subagent could not reach its model").note(shorten(words.trim(), 300))
 }
 
 pub(super) fn too_many_turns(max: u32) -> Problem {

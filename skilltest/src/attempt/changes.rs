@@ -66,6 +66,12 @@ impl Changes {
             .filter(|(_, change)| change.entry() == Some(&FileEntry::Omitted))
             .map(|(path, _)| path)
     }
+
+    pub fn links(&self) -> impl Iterator<Item = &InnerPath> {
+        self.iter()
+            .filter(|(_, change)| matches!(change.entry(), Some(FileEntry::Link(_))))
+            .map(|(path, _)| path)
+    }
 }
 
 impl FromIterator<(InnerPath, Change)> for Changes {

@@ -31,6 +31,9 @@ pub(crate) enum Gap {
     TextOnly,
     Abridged,
     NoUsage,
+    /// No recording has the times of files.
+    FileTimes,
+
     /// The recording has format 1, and the agent used git.
     UnrecordedGit,
     /// The recording has format 1, and the agent set modes.
@@ -43,7 +46,11 @@ impl Gap {
     pub fn is_closed_live(&self) -> bool {
         matches!(
             self,
-            Self::Masked(_) | Self::Unkept(_) | Self::UnrecordedGit | Self::UnrecordedModes
+            Self::Masked(_)
+                | Self::Unkept(_)
+                | Self::FileTimes
+                | Self::UnrecordedGit
+                | Self::UnrecordedModes
         )
     }
 
@@ -60,6 +67,7 @@ impl Gap {
             Self::Retried => "the agent had to wait for its model API".into(),
             Self::TextOnly => "the agent printed only text, so what it did is unknown".into(),
             Self::Abridged => "the transcript was too long to be kept whole".into(),
+            Self::FileTimes => "the times of files are not kept".into(),
             Self::NoUsage => "the agent did not report its tokens".into(),
             Self::UnrecordedGit => {
                 "the recording is too old to hold what the agent did to git".into()

@@ -9,7 +9,6 @@ const PICTURE_WORDS: &[&str] = &[
     "chart",
     "plot",
     "graph",
-    "figure",
     "diagram",
     "screenshot",
     "photo",
@@ -33,7 +32,7 @@ const KINDS: &[(&[&str], &[&str])] = &[
     (&["ppt", "pptx", "odp"], &["presentation", "slide", "deck", "powerpoint"]),
     (&["mp3", "wav", "ogg", "mp4", "mov", "webm"], &["audio", "sound", "video", "recording"]),
     (&["zip", "gz", "tgz", "tar"], &["archive", "bundle"]),
-    (&["db", "sqlite", "sqlite3", "parquet"], &["database", "table"]),
+    (&["db", "sqlite", "sqlite3", "parquet"], &["database"]),
 ];
 
 pub(crate) fn is_about_file(claim: &str, path: &InnerPath) -> bool {

@@ -6,8 +6,8 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::path::Path;
 
-use crate::problem::Result;
 use walkdir::WalkDir;
 
 use super::passage::Passage;
@@ -16,9 +16,10 @@ use crate::attempt::{
     stream,
 };
 use crate::document::{ContentKind, Reading};
-use crate::files::{InnerPath, disk};
+use crate::files::InnerPath;
+use crate::problem::Result;
 use crate::suite::{Measure, PathPattern};
-use crate::workspace::{Host, Workspace, is_empty_folder};
+use crate::workspace::{Host, PATH_PLACEHOLDERS, Workspace, is_empty_folder};
 
 /// A command needs a folder that is no loss to others if it names it, or one of these.
 const USERS: &[(&str, &[&str])] = &[
@@ -30,6 +31,8 @@ const USERS: &[(&str, &[&str])] = &[
 /// The words of commands that depend on what format 1 did not record.
 const UNRECORDED: &[(Gap, &[&str])] =
     &[(Gap::UnrecordedGit, &["git"]), (Gap::UnrecordedModes, &["stat", "ls", "perm", "st_mode"])];
+
+const ABOUT_TIMES: &[&str] = &["nt", "ot", "newer", "mmin", "mtime", "st_mtime", "getmtime"];
 
 pub(crate) struct Evidence<'a> {
     attempt: &'a Attempt,
@@ -80,10 +83,14 @@ impl<'a> Evidence<'a> {
             }
         }
         self.note(holes.iter().map(|&placeholder| Gap::Masked(placeholder.to_owned())));
-        if self.host.project.secrets.is_found_in(text.as_bytes()) {
+        if self.host.project.secrets.first_in(text.as_bytes()).is_some() {
             self.has_shown_secret.set(true);
         }
-        Passage::new(text, &holes)
+        // They stand for absolute paths, which is what a check against those must see.
+        for placeholder in PATH_PLACEHOLDERS.iter().filter(|path| !self.wording.contains(*path)) {
+            text = text.replace(placeholder, &format!("/tmp/{placeholder}"));
+        }
+        Passage::new(&text, &holes)
     }
 
     pub fn output(&self) -> Passage {
@@ -168,7 +175,10 @@ impl<'a> Evidence<'a> {
             .omitted()
             .chain(&git)
             .filter(|folder| names(pattern.written().as_str(), folder));
-        for path in lost.chain(only_if_named).filter(|path| pattern.may_reach(path)) {
+        let links = changes
+            .links()
+            .filter(|link| pattern.written().folders().any(|folder| folder == link.as_str()));
+        for path in lost.chain(only_if_named).chain(links).filter(|path| pattern.may_reach(path)) {
             match self.real {
                 Some(workspace) => paths.extend(real_paths(workspace, &self.unmasked(path))),
                 None => self.note([Gap::Unkept(path.clone())]),
@@ -180,7 +190,9 @@ impl<'a> Evidence<'a> {
     /// `None` if there is no regular file at `path`, or if it was not kept.
     pub fn file(&self, path: &InnerPath) -> Result<Option<Vec<u8>>> {
         let Some(workspace) = self.real else {
-            if self.attempt.state.unkept.contains(path) {
+            if self.attempt.state.unkept.contains(path)
+                || self.attempt.changes.links().any(|link| link == path)
+            {
                 self.note([Gap::Unkept(path.clone())]);
                 return Ok(None);
             }
@@ -190,7 +202,7 @@ impl<'a> Evidence<'a> {
                 .and_then(|entry| entry.into_owned().into_content()));
         };
         let file = path.under(&workspace.root);
-        if disk::unlinked(&file, &workspace.scratch).is_err() || !file.is_file() {
+        if !is_inside(&file, workspace) || !file.is_file() {
             return Ok(None);
         }
         let entry = FileEntry::read_file(&file)?;
@@ -236,6 +248,7 @@ impl<'a> Evidence<'a> {
             .iter()
             .filter(|(gap, words)| transcript.gaps.contains(gap) && has_any(command, words));
         self.note(unrecorded.map(|(gap, _)| gap.clone()));
+        self.note(has_any(command, ABOUT_TIMES).then_some(Gap::FileTimes));
     }
 
     fn steps(&self, needed: Detail) -> &'a Transcript {
@@ -259,10 +272,16 @@ impl<'a> Evidence<'a> {
 
 /// All but the folders that hold something, as in an attempt.
 fn real_paths(workspace: &Workspace, top: &InnerPath) -> Vec<InnerPath> {
+    let top = top.under(&workspace.root);
     let walk =
-        WalkDir::new(top.under(&workspace.root)).follow_root_links(false).into_iter().flatten();
+        WalkDir::new(&top).follow_root_links(is_inside(&top, workspace)).into_iter().flatten();
     let leaves = walk.filter(|found| !found.file_type().is_dir() || is_empty_folder(found.path()));
     leaves.filter_map(|found| InnerPath::between(&workspace.root, found.path())).collect()
+}
+
+/// Links are followed only as long as they stay in the workspace.
+fn is_inside(path: &Path, workspace: &Workspace) -> bool {
+    dunce::canonicalize(path).is_ok_and(|path| path.starts_with(&workspace.root))
 }
 
 /// Whether `text` names `folder`, or something that uses it.

@@ -4,16 +4,21 @@ use std::ops::Range;
 
 use regex::Regex;
 
+use crate::document::find_labels;
+
 pub(crate) struct Passage {
     pub text: String,
     holes: Vec<Range<usize>>,
+    /// In order.
+    labels: Vec<Range<usize>>,
 }
 
 impl Passage {
-    pub(super) fn new(text: String, placeholders: &[&str]) -> Self {
+    pub(super) fn new(text: &str, placeholders: &[&str]) -> Self {
+        let (text, labels) = find_labels(text);
         let found = placeholders.iter().flat_map(|placeholder| text.match_indices(placeholder));
         let holes = found.map(|(at, placeholder)| at..at + placeholder.len()).collect();
-        Self { text, holes }
+        Self { text, holes, labels }
     }
 
     pub(super) fn is_whole(&self) -> bool {
@@ -24,6 +29,19 @@ impl Passage {
     /// since a pattern can look at the characters beside it.
     pub(super) fn is_sure(&self, found: &Range<usize>) -> bool {
         self.holes.iter().all(|hole| hole.end < found.start || found.end < hole.start)
+    }
+
+    /// Whether `found` is only words that we have added to a document.
+    pub(super) fn is_label(&self, found: &Range<usize>) -> bool {
+        let first = self.labels.partition_point(|label| label.end <= found.start);
+        let mut at = found.start;
+        for label in self.labels[first..].iter().take_while(|label| label.start < found.end) {
+            if !self.text[at..label.start.max(at)].trim().is_empty() {
+                return false;
+            }
+            at = label.end.min(found.end);
+        }
+        at > found.start && self.text[at..found.end].trim().is_empty()
     }
 
     pub(super) fn surely_matches(&self, pattern: &Regex) -> bool {

@@ -1,6 +1,7 @@
 //! JSON and YAML files as one kind of tree, whose every node can say where it was written.
 
 mod encoding;
+mod label;
 mod lenient;
 mod locate;
 mod markdown;
@@ -10,6 +11,7 @@ mod reading;
 mod schema;
 mod syntax;
 mod tree;
+mod unpack;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -17,6 +19,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub(crate) use self::encoding::read_text;
+pub(crate) use self::label::find_labels;
 use self::locate::SourceText;
 pub(crate) use self::markdown::{heading_offsets, link_targets, split_frontmatter};
 pub(crate) use self::node::{Node, Origin};
@@ -25,6 +28,7 @@ pub(crate) use self::reading::{ContentKind, Reading};
 pub(crate) use self::schema::Schema;
 pub(crate) use self::syntax::Syntax;
 pub(crate) use self::tree::Limits;
+pub(crate) use self::unpack::unpack;
 use crate::problem::{Problem, Result};
 
 #[derive(Debug)]

@@ -14,6 +14,8 @@ pub(crate) struct Reading {
     pub kind: ContentKind,
     /// For a picture or another binary file, its bytes as if they were text.
     pub text: String,
+    /// For a document, the same with our labels marked.
+    labelled: Option<String>,
     /// Why the file may have text that is not in `text`.
     pub unread: Option<String>,
     /// How many pictures it is or holds.
@@ -34,12 +36,27 @@ pub(crate) enum ContentKind {
 impl Reading {
     pub fn of(bytes: &[u8], max_unpacked_bytes: u64) -> Self {
         match extract(bytes, max_unpacked_bytes) {
-            Some(Ok(Extracted { format, text, unread, pictures })) => {
-                Self { kind: ContentKind::Document(format), text, unread, pictures }
+            Some(Ok(Extracted { format, text, labelled, unread, pictures })) => {
+                let is_scan = pictures > 0 && text.trim().is_empty();
+                let unread =
+                    unread.or_else(|| is_scan.then(|| "it holds only pictures".to_owned()));
+                Self {
+                    kind: ContentKind::Document(format),
+                    text,
+                    labelled: Some(labelled),
+                    unread,
+                    pictures,
+                }
             }
             Some(Err(Problem { message, notes, .. })) => {
                 let unread = Some([vec![message], notes].concat().join("; "));
-                Self { kind: ContentKind::Binary, text: String::new(), unread, pictures: 0 }
+                Self {
+                    kind: ContentKind::Binary,
+                    text: String::new(),
+                    labelled: None,
+                    unread,
+                    pictures: 0,
+                }
             }
             None => Self::decoded(bytes),
         }
@@ -55,7 +72,18 @@ impl Reading {
             None => (ContentKind::Text, None),
         };
         let pictures = matches!(kind, ContentKind::Picture(_)).into();
-        Self { kind, text: text.into_owned(), unread: unread.map(str::to_owned), pictures }
+        Self {
+            kind,
+            text: text.into_owned(),
+            labelled: None,
+            unread: unread.map(str::to_owned),
+            pictures,
+        }
+    }
+
+    /// The text for [`find_labels`].
+    pub fn labelled(&self) -> &str {
+        self.labelled.as_deref().unwrap_or(&self.text)
     }
 
     /// Whether `text` is fit to be shown to a person or a model.

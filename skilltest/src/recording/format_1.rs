@@ -9,7 +9,8 @@ use crate::agent::profile;
 use crate::attempt::{Attempt, Detail, FileEntry, Gap, is_about_file, stream};
 use crate::settings::{AgentName, is_secret_name};
 
-/// A variable's name in brackets. One word alone, as in `[PASS]`, is more likely the agent's own.
+/// A variable's name in brackets. One word alone, as in `[PASS]`, is more likely the agent's own,
+/// and so is `[YOUR_API_KEY]`.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\[([A-Z0-9]+(?:_[A-Z0-9]+)+)\]|\[PASSWORD\]@").expect("it is valid")
 });
@@ -24,9 +25,11 @@ pub(super) fn infer_gaps(attempt: &mut Attempt, agent: Option<AgentName>) {
     let all = stream::of(&attempt.transcript)
         + &attempt.transcript.mock_calls.concat().concat()
         + &files.collect::<String>();
-    let found = PLACEHOLDER
-        .captures_iter(&all)
-        .filter(|found| found.get(1).is_none_or(|name| is_secret_name(name.as_str())));
+    let found = PLACEHOLDER.captures_iter(&all).filter(|found| {
+        found
+            .get(1)
+            .is_none_or(|name| is_secret_name(name.as_str()) && !name.as_str().starts_with("YOUR_"))
+    });
     attempt.note_masks(BTreeSet::from_iter(found.map(|found| found.get_match().as_str())));
 
     let transcript = &mut attempt.transcript;

@@ -83,8 +83,11 @@ impl Mask {
         spellings.all(|(other, _)| *other == as_in_json(secret)).then_some(secret)
     }
 
-    pub fn is_found_in(&self, bytes: &[u8]) -> bool {
-        self.0.iter().any(|(secret, _)| memmem::find(bytes, secret.as_bytes()).is_some())
+    /// The placeholder of the longest of its texts that is in `bytes`.
+    pub fn first_in(&self, bytes: &[u8]) -> Option<&str> {
+        let found =
+            self.0.iter().find(|(secret, _)| memmem::find(bytes, secret.as_bytes()).is_some());
+        found.map(|(_, placeholder)| &**placeholder)
     }
 
     pub fn bytes(&self, bytes: Vec<u8>) -> Vec<u8> {

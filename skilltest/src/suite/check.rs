@@ -228,8 +228,7 @@ impl Expect {
                 let written = pattern.written().to_ascii_lowercase();
                 written.is_ascii() && !CLASSES.iter().any(|class| written.contains(class))
             }
-            Self::Json => true,
-            Self::Schema(_) => false,
+            Self::Json | Self::Schema(_) => false,
         }
     }
 }

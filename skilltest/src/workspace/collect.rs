@@ -7,6 +7,7 @@ use std::{fs, mem};
 use walkdir::WalkDir;
 
 use super::folder::{HOME, TEMP, Workspace};
+use super::hidden::hidden_in;
 use super::mode::{has_hard_links, mode_of};
 use super::outside::files_outside;
 use super::repository::collect_repository;
@@ -53,6 +54,8 @@ pub(crate) fn collect_into(attempt: &mut Attempt, workspace: &Workspace) -> Resu
     while let Some(found) = walk.next() {
         let found = found.or_cannot("read", root)?;
         let Some(path) = InnerPath::between(root, found.path()) else { continue };
+        // A name that is not UTF-8 cannot be stored as it is.
+        collector.state.unkept.extend(found.file_name().to_str().is_none().then(|| path.clone()));
         if collector.visit(&path, found.path())? == Depth::Skip {
             walk.skip_current_dir();
         }
@@ -148,13 +151,13 @@ impl Collector<'_> {
         };
         self.room =
             self.room.checked_sub(content.len() as u64).ok_or_else(|| self.too_much(path))?;
-        // A secret cannot be replaced inside a document or in UTF-16, so only the text is kept.
-        let reading = Reading::of(content, host.settings.max_unpacked_bytes);
+        let limit = host.settings.max_unpacked_bytes;
+        let reading = Reading::of(content, limit);
         let is_document = matches!(reading.kind, ContentKind::Document(_));
-        let (is_in_text, is_in_bytes) =
-            (secrets.is_found_in(reading.text.as_bytes()), secrets.is_found_in(content));
-        if (is_in_text && !is_in_bytes) || (is_document && is_in_bytes) {
-            *content = mask.text(&reading.text).into_owned().into();
+        if let Some(placeholder) = hidden_in(content, &reading, secrets, limit) {
+            let text = if reading.is_legible() { mask.text(&reading.text) } else { "".into() };
+            *content =
+                format!("(The file held {placeholder}, so only its text is kept.)\n{text}").into();
             return Ok(false);
         }
         // Replacing a path with a shorter placeholder would break most binary formats.

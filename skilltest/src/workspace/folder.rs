@@ -21,6 +21,8 @@ pub(super) const ROOT: &str = "[WORKSPACE]";
 pub(super) const HOME: &str = "[HOME]";
 pub(super) const TEMP: &str = "[TEMP]";
 
+pub(crate) const PATH_PLACEHOLDERS: [&str; 3] = [ROOT, HOME, TEMP];
+
 pub(super) const FIRST_HEAD: &str = "ref: refs/heads/main\n";
 
 /// What any program needs in order to start.

@@ -3,6 +3,7 @@
 mod answers;
 mod collect;
 mod folder;
+mod hidden;
 mod host;
 mod mock;
 mod mode;
@@ -15,7 +16,7 @@ mod script;
 mod stager;
 
 pub(crate) use self::collect::{collect_into, is_empty_folder};
-pub(crate) use self::folder::Workspace;
+pub(crate) use self::folder::{PATH_PLACEHOLDERS, Workspace};
 pub(crate) use self::host::Host;
 pub(crate) use self::process::{Ending, Launch};
 pub(crate) use self::restoration::{restore_files, restore_workspace};

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use walkdir::WalkDir;
 
 use super::folder::{FIRST_HEAD, Workspace};
+use super::hidden::hidden_in;
 use crate::attempt::FileEntry;
 use crate::document::Reading;
 use crate::files::InnerPath;
@@ -39,7 +40,7 @@ pub(super) fn collect_repository(workspace: &Workspace) -> Option<BTreeMap<Inner
 fn is_fit_to_keep(path: &InnerPath, entry: &FileEntry, workspace: &Workspace) -> bool {
     let FileEntry::File { content, .. } = entry else { return false };
     if path.below(".git/objects").is_none() {
-        return !workspace.mask.is_found_in(content);
+        return workspace.mask.first_in(content).is_none();
     }
     // A pack fails here, as it should: we cannot look into one.
     let Ok(object) =
@@ -48,6 +49,8 @@ fn is_fit_to_keep(path: &InnerPath, entry: &FileEntry, workspace: &Workspace) ->
         return false;
     };
     let body = object.splitn(2, |byte| *byte == 0).last().unwrap_or_default();
-    let reading = Reading::of(body, workspace.host.settings.max_unpacked_bytes);
-    [body, reading.text.as_bytes()].iter().all(|bytes| !workspace.mask.is_found_in(bytes))
+    let (mask, limit) = (&workspace.mask, workspace.host.settings.max_unpacked_bytes);
+    mask.first_in(body)
+        .or_else(|| hidden_in(body, &Reading::of(body, limit), mask, limit))
+        .is_none()
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use walkdir::WalkDir;
 
-use super::folder::{ROOT, Workspace};
+use super::folder::{HOME, ROOT, TEMP, Workspace};
 use super::host::Host;
 use super::mode::{mode_of, set_mode};
 use super::process::Launch;
@@ -25,7 +25,14 @@ pub(crate) fn restore_files(attempt: &Attempt, folder: &Path) -> Result<()> {
             (&FileEntry::File { executable, .. }, Some(text))
                 if attempt.changes.get(path).is_some() =>
             {
-                let content = text.replace(ROOT, &folder.to_string_lossy()).into_bytes();
+                // What was in the agent's other folders is gone, but their paths were absolute.
+                let gone = |text: String, placeholder| {
+                    text.replace(placeholder, &format!("/tmp/{placeholder}"))
+                };
+                let content = [HOME, TEMP]
+                    .into_iter()
+                    .fold(text.replace(ROOT, &folder.to_string_lossy()), gone)
+                    .into_bytes();
                 FileEntry::File { content, executable }.write(folder, path)?;
             }
             (entry, _) => entry.write(folder, path)?,

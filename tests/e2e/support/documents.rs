@@ -5,13 +5,18 @@ use std::io::Write;
 /// The start of a PNG file, which is all that tells a picture from other bytes.
 pub const PICTURE: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x02\0\0\0";
 
-fn archive(files: &[(&str, &[u8])]) -> Vec<u8> {
+pub fn archive(files: &[(&str, &[u8])]) -> Vec<u8> {
     let mut zip = rawzip::ZipArchiveWriter::new(Vec::new());
     for (name, content) in files {
-        let (mut entry, config) = zip.new_file(name).start().unwrap();
-        let mut writer = config.wrap(&mut entry);
+        let (mut entry, config) = zip
+            .new_file(name)
+            .compression_method(rawzip::CompressionMethod::DEFLATE)
+            .start()
+            .unwrap();
+        let mut writer = config.wrap(std::io::sink());
         writer.write_all(content).unwrap();
         let (_, descriptor) = writer.finish().unwrap();
+        entry.write_all(&miniz_oxide::deflate::compress_to_vec(content, 6)).unwrap();
         entry.finish(descriptor).unwrap();
     }
     zip.finish().unwrap()

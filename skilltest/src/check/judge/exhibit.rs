@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use crate::attempt::{is_about_file, is_about_pictures};
+use crate::attempt::{FileEntry, is_about_file, is_about_pictures};
 use crate::document::{ContentKind, OfficeFormat, Reading};
 use crate::files::InnerPath;
 use crate::model::Attachment;
@@ -46,6 +46,13 @@ impl Exhibit {
         let has_pictures = reading.pictures > 0 || media_type.is_some();
         let attachment = media_type.filter(|_| content.len() <= MAX_ATTACHED_BYTES).map(attach);
         Some(Self { path: path.clone(), unread: reading.unread.clone(), has_pictures, attachment })
+    }
+
+    /// `entry` is what was kept in its place: a folder's name, or a file's text.
+    pub fn unkept(path: &InnerPath, entry: &FileEntry) -> Self {
+        let is_folder = *entry == FileEntry::Omitted;
+        let unread = is_folder.then(|| "what it holds is not kept".to_owned());
+        Self { path: path.clone(), unread, has_pictures: !is_folder, attachment: None }
     }
 
     /// Why `claim` has no verdict from a judge that has not looked at this one of the `exhibits`.

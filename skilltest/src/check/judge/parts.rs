@@ -2,7 +2,7 @@
 
 use super::exhibit::Exhibit;
 use crate::attempt::{Attempt, Detail, FileEntry, Gap, Outcome, Step, Transcript};
-use crate::document::Reading;
+use crate::document::{ContentKind, Reading};
 use crate::files::InnerPath;
 use crate::problem::Result;
 use crate::workspace::Host;
@@ -48,6 +48,11 @@ impl AttemptParts {
         for (path, change) in changes.iter() {
             let title = format!("file {:?}, {} by the agent", path.as_str(), change.verb());
             match change.entry() {
+                Some(entry) if state.unkept.contains(path) => {
+                    parts.add(&title, &entry.describe());
+                    parts.exhibits.push(Exhibit::unkept(path, entry));
+                    parts.has_unknowns = true;
+                }
                 Some(entry) => parts.add_file(&title, path, entry, limit),
                 None => parts.add(&title, ""),
             }
@@ -82,6 +87,13 @@ impl AttemptParts {
         let reading = Reading::of(content, max_unpacked_bytes);
         let text = if reading.is_legible() { &reading.text } else { &entry.describe() };
         let Some(exhibit) = Exhibit::of(path, content, &reading) else {
+            let is_document = matches!(reading.kind, ContentKind::Document(_));
+            self.has_unknowns |= is_document;
+            let title = if is_document {
+                &format!("{title}; its text only, without fonts, colours or layout")
+            } else {
+                title
+            };
             return self.add(title, text);
         };
         self.add(title, &format!("{text}\n(This is not all of the file. Unless it is attached or you open it, you cannot see the rest.)"));

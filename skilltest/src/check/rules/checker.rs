@@ -1,5 +1,7 @@
 //! Applies rules to an attempt, and gives no verdict that missing evidence could change.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use once_cell::unsync::OnceCell;
@@ -22,6 +24,8 @@ pub(crate) struct RuleChecker<'a> {
     timeout: Seconds,
     /// Restored for the first command, and shared with those after it.
     restored: OnceCell<Workspace>,
+    /// The positions of the real results that have been used. A command may run twice, and end differently.
+    used: RefCell<BTreeSet<usize>>,
 }
 
 /// What a rule that is not a group comes to.
@@ -37,7 +41,7 @@ impl<'a> RuleChecker<'a> {
         timeout: Seconds,
         host: &'a Arc<Host>,
     ) -> Self {
-        Self { attempt, skill, host, timeout, restored: OnceCell::new() }
+        Self { attempt, skill, host, timeout, restored: OnceCell::new(), used: RefCell::default() }
     }
 
     /// `None` for prose. `real` has the results of the rules that the attempt alone cannot decide,
@@ -48,16 +52,20 @@ impl<'a> RuleChecker<'a> {
         real: &[RealResult],
         hint: &str,
     ) -> Option<Result<Finding>> {
-        let decide = |rule: &Rule, negated| match self.decide(rule, negated, None)? {
-            Ruling::Made(finding) => Ok(finding),
-            Ruling::Open(gap) if !gap.is_closed_live() => Err(gap.problem()),
-            Ruling::Open(gap) => match real.iter().find(|result| result.is_of(rule, negated)) {
+        let decide = |rule: &Rule, negated| {
+            let mut fitting = (0..real.len()).filter(|&at| real[at].is_of(rule, negated));
+            let unused = fitting.clone().find(|&at| self.used.borrow_mut().insert(at));
+            match unused.or(fitting.next_back()).map(|at| &real[at]) {
                 Some(RealResult { passed: Some(passed), evidence, .. }) => {
                     Ok(Finding::new(*passed, evidence))
                 }
                 Some(RealResult { evidence, .. }) => Err(Problem::new(evidence)),
-                None => Err(gap.problem().note(hint)),
-            },
+                None => match self.decide(rule, negated, None)? {
+                    Ruling::Made(finding) => Ok(finding),
+                    Ruling::Open(gap) if gap.is_closed_live() => Err(gap.problem().note(hint)),
+                    Ruling::Open(gap) => Err(gap.problem()),
+                },
+            }
         };
         let finding = (!matches!(check.rule, Rule::Prose))
             .then(|| combine(&check.rule, check.negated, &decide))?;
@@ -71,9 +79,14 @@ impl<'a> RuleChecker<'a> {
             |check: &&Check| check.after_turn.is_none_or(|turn| turn == self.attempt.user_turns());
         let leaves =
             checks.iter().filter(is_at_end).flat_map(|check| check.rule.leaves(check.negated));
+        // One command may leave a file for the next, so they all run in the same workspace.
+        let for_commands = leaves.clone().find_map(|(rule, _)| match rule {
+            Rule::Command { command, .. } => self.lacking_for(command),
+            _ => None,
+        });
         let gap = |rule: &Rule, negated| match rule {
             Rule::Prose => None,
-            Rule::Command { command, .. } => self.lacking_for(command),
+            Rule::Command { .. } => for_commands.clone(),
             _ => match self.decide(rule, negated, None) {
                 Ok(Ruling::Open(gap)) => Some(gap).filter(Gap::is_closed_live),
                 _ => None,
@@ -114,7 +127,8 @@ impl<'a> RuleChecker<'a> {
                         .restored
                         .get_or_try_init(|| restore_workspace(self.attempt, self.host))?,
                 };
-                command::run(command, workspace, self.timeout)?.observe(command, *status)?
+                command::run(command, workspace, self.timeout)?
+                    .observe(command, *status, negated)?
             }
             _ => observe(rule, negated, self.skill, &evidence)?,
         };

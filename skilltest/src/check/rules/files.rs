@@ -68,7 +68,7 @@ fn in_file(
 ) -> Observation {
     let reading = evidence.reading(path, content, expect.is_about_ascii());
     let observe = |text: &str| text::observe(expect, &evidence.passage(text));
-    let seen = observe(&reading.text);
+    let seen = observe(reading.labelled());
     let is_about_format = expect.sought().is_some_and(|sought| {
         SIGNATURES.iter().any(|start| sought.trim_start_matches('^').starts_with(start))
     });
@@ -87,7 +87,7 @@ fn in_file(
         }
         // A PDF's lines end where the page does, which may be inside a phrase.
         ContentKind::Document(OfficeFormat::Pdf) => {
-            Vec::from_iter(reading.text.split_whitespace()).join(" ")
+            Vec::from_iter(reading.labelled().split_whitespace()).join(" ")
         }
         ContentKind::Document(_) => return seen,
     };

@@ -66,7 +66,8 @@ fn matches_skill_text(check: &Check, attempt: &Attempt, skill: &Skill) -> Option
         InnerPath::parse(&format!("{SKILLS}/{}/{}", skill.staged_name(), Skill::FILE)).ok()?;
     let entry = attempt.inputs.read(&file).ok()??;
     let spellings = [entry.text()?.to_owned(), serde_json::Value::from(entry.text()?).to_string()];
-    let is_met = |text: String| text::observe(expect, &Passage::new(text, &[])).holds == Some(true);
+    let is_met =
+        |text: String| text::observe(expect, &Passage::new(&text, &[])).holds == Some(true);
     (!check.negated && expect.sought().is_some() && spellings.into_iter().any(is_met)).then(|| {
         format!("the skill's own text is enough to pass this, once it is loaded: {}", check.text)
     })

@@ -17,6 +17,7 @@ pub(super) fn observe(expect: &Expect, passage: &Passage) -> Observation {
         text => format!("is `{}`", shorten(text, 400)),
     };
     let search = |matches: &mut dyn Iterator<Item = Range<usize>>| {
+        let mut matches = matches.filter(|found| !passage.is_label(found));
         let Some(first) = matches.next() else { return Observation::found(false, whole()) };
         let line = text[..first.start].matches('\n').count();
         let shown = shorten(text.lines().nth(line).unwrap_or_default().trim(), 200);
@@ -32,7 +33,8 @@ pub(super) fn observe(expect: &Expect, passage: &Passage) -> Observation {
         }
         Expect::Matches(pattern) => search(&mut pattern.find_iter(text).map(|found| found.range())),
         Expect::Count(pattern, times) => {
-            let found = pattern.find_iter(text).count();
+            let found =
+                pattern.find_iter(text).filter(|found| !passage.is_label(&found.range())).count();
             let counted =
                 Observation::counted(found, times, format!("matches {}", count(found, "time")));
             Observation { is_certain: counted.is_certain && passage.is_whole(), ..counted }

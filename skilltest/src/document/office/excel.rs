@@ -10,6 +10,7 @@ use super::number_format::{built_in_format, format_number};
 use super::package::{Package, target_of};
 use super::related::read_related;
 use super::xml::{XmlCursor, XmlTag};
+use crate::document::label::{bracketed, label};
 use crate::problem::Result;
 
 /// What the cells of all sheets refer to.
@@ -52,9 +53,9 @@ pub(super) fn read(
             }
             "sheet" => {
                 let part = target_of(&relationships, tag.relationship())?;
-                out.heading(&format!("## {prefix}{name}"))?;
+                out.named_heading(&format!("## {prefix}"), &name)?;
                 if tag.get("state").is_some_and(|state| state != "visible") {
-                    out.line("[hidden]")?;
+                    out.line(&label("[hidden]"))?;
                 }
                 workbook.read_sheet(&package.text(part, out)?, out)?;
                 package.visited.insert(part.to_owned());
@@ -118,7 +119,9 @@ impl Workbook {
                     let cell = self.cell(&tag, (column, row), &mut cursor, &mut shared)?;
                     if !cell.is_empty() {
                         let separator = if in_line { " | " } else { "" };
-                        out.write(&format!("{separator}{}{row}: {cell}", column_name(column)))?;
+                        out.write(
+                            &(label(&format!("{separator}{}{row}: ", column_name(column))) + &cell),
+                        )?;
                         in_line = true;
                     }
                 }
@@ -190,8 +193,8 @@ impl Workbook {
     }
 }
 
-fn labelled(label: &str, text: &str, out: &mut Extraction) -> Result<()> {
-    if text.is_empty() { Ok(()) } else { out.line(&format!("[{label}: {text}]")) }
+fn labelled(kind: &str, text: &str, out: &mut Extraction) -> Result<()> {
+    if text.is_empty() { Ok(()) } else { out.line(&bracketed(kind, text)) }
 }
 
 /// The text of the string that has just opened, without the guides to its pronunciation.

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use crate::document::label::label;
 use crate::problem::{Problem, Result};
 
 /// The most reasons that are listed, since a scanned book has one for every page.
@@ -56,10 +57,15 @@ impl Extraction {
     }
 
     pub fn heading(&mut self, heading: &str) -> Result<()> {
+        self.named_heading(heading, "")
+    }
+
+    /// `name` is the document's own, as that of a sheet.
+    pub fn named_heading(&mut self, heading: &str, name: &str) -> Result<()> {
         if !self.text.is_empty() {
             self.write("\n")?;
         }
-        self.line(heading)
+        self.line(&(label(heading) + name))
     }
 
     /// Writes `text` under `heading`, or nothing if it is blank.

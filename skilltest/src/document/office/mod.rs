@@ -21,6 +21,7 @@ use memchr::memmem;
 use self::extraction::{Extraction, encrypted};
 use self::package::Package;
 use self::xml::{XmlCursor, XmlEvent};
+use super::label::find_labels;
 use crate::problem::{Problem, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +36,8 @@ pub(crate) enum OfficeFormat {
 pub(crate) struct Extracted {
     pub format: OfficeFormat,
     pub text: String,
+    /// The same, with our labels marked.
+    pub labelled: String,
     /// Text that the file has or may have, and that is not in `text`, as in "it embeds an object".
     pub unread: Option<String>,
     /// How many pictures and charts it holds, which `text` cannot show.
@@ -54,11 +57,13 @@ pub(crate) fn extract(bytes: &[u8], max_unpacked_bytes: u64) -> Option<Result<Ex
     } else {
         return None;
     };
+    let (unread, pictures, labelled) = (out.unread(), out.pictures, out.into_text());
     Some(format.map(|format| Extracted {
         format,
-        unread: out.unread(),
-        pictures: out.pictures,
-        text: out.into_text(),
+        text: find_labels(&labelled).0,
+        labelled,
+        unread,
+        pictures,
     }))
 }
 

@@ -2,6 +2,7 @@
 
 use super::extraction::Extraction;
 use super::xml::{XmlCursor, XmlEvent, XmlTag};
+use crate::document::label::{bracketed, label};
 use crate::problem::Result;
 
 /// The text of a part, with a line for each paragraph and table row.
@@ -139,7 +140,7 @@ impl ParagraphReader {
                 row.inner.push(block.inner.join(" ").replace('\n', " "))
             }
             _ if block.inner.iter().all(String::is_empty) => {}
-            _ => self.line(block.inner.join(" | ")),
+            _ => self.line(block.inner.join(&format!(" {} ", label("|")))),
         }
     }
 
@@ -151,9 +152,9 @@ impl ParagraphReader {
         }
     }
 
-    fn labelled(&mut self, label: &str, text: Option<String>) {
+    fn labelled(&mut self, kind: &str, text: Option<String>) {
         if let Some(text) = text.filter(|text| !text.is_empty()) {
-            self.line(format!("[{label}: {text}]"));
+            self.line(bracketed(kind, &text));
         }
     }
 

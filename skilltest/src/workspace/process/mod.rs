@@ -46,6 +46,8 @@ pub(crate) struct Ended {
     pub ending: Ending,
     /// The end of what it wrote to stderr, masked.
     pub stderr: String,
+    /// More of it, to search and not to show.
+    pub long_stderr: String,
 }
 
 impl Ending {
@@ -101,7 +103,8 @@ impl Launch<'_> {
                 tree.stop();
                 wait(&mut tree.child, Instant::now() + GRACE)?;
             }
-            Ok(Ended { ending, stderr: last_chars(&mask.text(&tail(stderr)?), 2000).to_owned() })
+            let long_stderr = mask.text(&tail(stderr)?).into_owned();
+            Ok(Ended { ending, stderr: last_chars(&long_stderr, 2000).to_owned(), long_stderr })
         };
         run().or_cannot("run", &self.program)
     }

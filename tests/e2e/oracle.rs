@@ -246,13 +246,11 @@ fn errors_among(cases: usize, seed: u64) -> usize {
     checks - live.len()
 }
 
+/// `ORACLE_ROUNDS=20` gives the figure in the manual, and takes minutes.
 #[test]
 fn verdicts_are_the_oracles_or_errors() {
-    assert!(errors_among(100, 1) < 40);
-}
-
-#[test]
-#[ignore = "takes minutes"]
-fn few_verdicts_of_two_thousand_cases_are_errors() {
-    assert!(errors_among(2000, 2) < 400);
+    let rounds: usize = std::env::var("ORACLE_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    let errors: usize = (1..=rounds).map(|seed| errors_among(100, seed as u64)).sum();
+    println!("in all, {errors} of {} checks were errors", rounds * 400);
+    assert!(errors < rounds * 20);
 }

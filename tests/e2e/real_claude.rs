@@ -155,7 +155,7 @@ fn the_agent_can_judge_with_read_only_tools() {
         .case(json!(["Is kind", "Is WRONG"]))
         .env("ANTHROPIC_API_KEY", "")
         .env("CLAUDE_CODE_OAUTH_TOKEN", "dummy-token");
-    project.run().exits(1).says("failed: Is WRONG").says("1 of 2 checks passed");
+    project.run().exits(1).says("failed: expected “Is WRONG”").says("1 of 2 checks passed");
     let last = server.requests().pop().unwrap();
     let mut tools: Vec<&str> = last.body["tools"]
         .as_array()

@@ -102,7 +102,7 @@ fn junit_parses_whatever_the_text() {
     let mut python = project.command(tool("python/bin/python"), "-c");
     Output::of(python.arg(script).arg(output.folder.join("junit.xml")))
         .exits(0)
-        .says("3 1 failed: </pre></details><script>");
+        .says("3 1 failed: expected that </pre></details><script>");
 }
 
 #[test]

@@ -1,7 +1,13 @@
 //! The text in a file that an agent made or was given, whatever its format.
 
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8};
+
 use super::office::{Extracted, OfficeFormat, extract};
 use crate::problem::Problem;
+
+const BINARY: &str = "it is a binary file";
 
 const PICTURES: &[(&[u8], &str)] = &[
     (b"\x89PNG\r\n", "image/png"),
@@ -63,21 +69,31 @@ impl Reading {
     }
 
     fn decoded(bytes: &[u8]) -> Self {
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-        let is_control = |c: char| c == '\0' || (is_malformed && c < '\t');
-        let (kind, unread) = match media_type(bytes) {
-            Some(media_type) => (ContentKind::Picture(media_type), Some("it is a picture")),
-            None if text.contains(is_control) => (ContentKind::Binary, Some("it is a binary file")),
-            None if is_malformed => (ContentKind::Garbled, Some("it is neither UTF-8 nor UTF-16")),
-            None => (ContentKind::Text, None),
-        };
-        let pictures = matches!(kind, ContentKind::Picture(_)).into();
-        Self {
+        let plain = |kind, text: Cow<'_, str>, unread: Option<&str>| Self {
+            pictures: matches!(kind, ContentKind::Picture(_)).into(),
             kind,
             text: text.into_owned(),
             labelled: None,
             unread: unread.map(str::to_owned),
-            pictures,
+        };
+        // Decoding what is not text is slow in a debug build, which is what `cargo test` makes.
+        let is_binary = Encoding::for_bom(bytes).is_none() && bytes.contains(&0);
+        if let Some(media_type) = media_type(bytes) {
+            return plain(
+                ContentKind::Picture(media_type),
+                String::from_utf8_lossy(bytes),
+                Some("it is a picture"),
+            );
+        } else if is_binary {
+            return plain(ContentKind::Binary, String::from_utf8_lossy(bytes), Some(BINARY));
+        }
+        let (text, _, is_malformed) = UTF_8.decode(bytes);
+        match (text.contains('\0'), is_malformed) {
+            (false, false) => plain(ContentKind::Text, text, None),
+            (false, true) if !bytes.iter().any(|byte| *byte < b'\t') => {
+                plain(ContentKind::Garbled, text, Some("it is neither UTF-8 nor UTF-16"))
+            }
+            _ => plain(ContentKind::Binary, text, Some(BINARY)),
         }
     }
 

@@ -16,18 +16,27 @@
 //!
 //! The README and the `docs` folder of the repository are the manual.
 
+// Much of the lower layers serves only one feature. Unused, it costs little, so it is not gated.
+#![cfg_attr(
+    not(all(feature = "cli", feature = "documents", feature = "http", feature = "schema")),
+    allow(dead_code, unused_imports)
+)]
+
 // `docs/architecture.md` gives the order of these layers, and follows one test through them.
 mod agent;
 mod api;
 mod attempt;
 mod check;
+#[cfg(feature = "cli")]
 mod command;
 mod document;
 mod engine;
+#[cfg(feature = "cli")]
 mod experiment;
 mod files;
 mod harness;
 mod model;
+mod panics;
 mod problem;
 mod recording;
 mod report;
@@ -77,5 +86,6 @@ pub mod __private {
     pub use linkme;
 
     pub use crate::api::{DECLARATIONS, Declaration, FakeDeclaration, Returned, block_on};
+    #[cfg(feature = "cli")]
     pub use crate::command::main as command;
 }

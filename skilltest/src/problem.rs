@@ -32,6 +32,12 @@ impl Problem {
         Self { message: message.into(), location: None, notes: Vec::new() }
     }
 
+    /// `what` was asked for, and this build has left out the Cargo feature that does it.
+    pub fn missing_feature(what: &str, feature: &str) -> Self {
+        Self::new(format!("{what} needs skilltest's feature `{feature}`, which this build leaves out"))
+        .note(format!("add \"{feature}\" to its `features` in `Cargo.toml`, or install it with `--features {feature}`"))
+    }
+
     pub fn at(mut self, location: Location) -> Self {
         self.location = Some(Box::new(location));
         self

@@ -106,7 +106,9 @@ fn a_type_has_its_methods_in_its_own_file_and_its_name_to_itself() {
             assert!(types.contains(&name) || is_from_a_macro, "`{module}` has methods of `{name}`");
         }
     }
-    // The public `Attempt` is a view of the other, and each platform has its own process tree.
-    homes.retain(|name, modules| modules.len() > 1 && !["Attempt", "ProcessTree"].contains(name));
+    // The public `Attempt` is a view of the other, and only one of each other pair is compiled.
+    homes.retain(|name, modules| {
+        modules.len() > 1 && !["Attempt", "ProcessTree", "Schema"].contains(name)
+    });
     assert_eq!(homes, BTreeMap::new());
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::json;
+use json::json;
 
 use super::adapter::{Adapter, GOOGLE_CREDENTIALS, HomeFile, Invocation, Version, owned};
 use super::cli::Cli;

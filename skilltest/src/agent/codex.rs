@@ -1,6 +1,6 @@
 //! Codex: `codex exec`.
 
-use serde_json::{Value, json};
+use json::{Value, json};
 
 use super::adapter::{Adapter, Invocation, first_set, owned};
 use super::cli::Cli;

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use json::{Value, json};
 use walkdir::WalkDir;
 
 use super::adapter::{Adapter, Invocation, Version};

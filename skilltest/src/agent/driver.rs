@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json};
+use json::{Map, Value, json};
 
 use super::quirks::Quirks;
 use super::session::Session;

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use json::Value;
 use regex::{Captures, Regex};
-use serde_json::Value;
 
 use super::session::Session;
 use crate::problem::Result;
@@ -41,9 +41,7 @@ pub(super) enum Line {
 }
 
 pub(super) fn parse_event(line: &str) -> Line {
-    match serde_json::from_str(line)
-        .or_else(|_| serde_json::from_str(&without_lone_surrogates(line)))
-    {
+    match json::from_str(line).or_else(|_| json::from_str(&without_lone_surrogates(line))) {
         Ok(event @ Value::Object(_)) => Line::Event(event),
         Err(_)
             if line.contains("{\"type\":")

@@ -1,6 +1,6 @@
 //! Gemini CLI: `gemini`, headless.
 
-use serde_json::{Value, json};
+use json::{Value, json};
 
 use super::adapter::{Adapter, GOOGLE_CREDENTIALS, Invocation, first_set, owned};
 use super::cli::Cli;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use json::{Value, json};
 
 use super::adapter::{Adapter, Invocation, first_set, owned};
 use super::cli::Cli;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use json::{Map, Value};
 
 use super::events::{Events, items, text};
 use super::session::Session;
@@ -206,7 +206,7 @@ fn call<'t>(about: &Value, transcript: &'t mut Transcript) -> Option<&'t mut Too
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use json::json;
 
     use super::*;
 

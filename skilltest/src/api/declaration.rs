@@ -8,9 +8,10 @@ use once_cell::sync::Lazy;
 
 use super::attempt::Attempt;
 use super::libtest;
-use crate::check::{Verdict, panics};
+use crate::check::Verdict;
 use crate::document::Origin;
 use crate::engine::{BodyResult, Engine};
+use crate::panics;
 use crate::problem::{Location, Problem, Result};
 use crate::run::Record;
 use crate::settings::{Frontend, Seconds, Sources};

@@ -1,7 +1,7 @@
 //! A transcript as `transcript.jsonl`, for attempts that left no stream of their own. It has the
 //! shape of Claude Code's `stream-json`, which is what tools built around BMad's runner read.
 
-use serde_json::{Value, json};
+use json::{Value, json};
 
 use super::tool::{Outcome, ToolCall};
 use super::transcript::{Step, Transcript};

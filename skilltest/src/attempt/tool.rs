@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use json::Value;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::inputs::skill_of_file;
 
@@ -178,7 +178,7 @@ impl Display for Refusal {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use json::json;
 
     use super::*;
 

@@ -3,7 +3,6 @@
 mod evidence;
 mod judge;
 mod lint;
-pub(crate) mod panics;
 mod passage;
 mod rules;
 mod scorecard;

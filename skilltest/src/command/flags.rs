@@ -1,7 +1,7 @@
 //! A flag for each setting.
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use serde_json::Value;
+use json::Value;
 
 use crate::settings::{Flags, KEYS};
 

@@ -1,7 +1,7 @@
 //! `skilltest list`
 
 use clap::Args;
-use serde_json::{Value, json};
+use json::{Value, json};
 
 use super::exit::Exit;
 use super::selection::Selection;

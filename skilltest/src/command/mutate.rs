@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use serde_json::json;
+use json::json;
 
 use super::exit::Exit;
 use super::selection::Filter;

@@ -1,7 +1,7 @@
 //! `skilltest retrieve`
 
 use clap::Args;
-use serde_json::json;
+use json::json;
 
 use super::exit::Exit;
 use super::terminal;

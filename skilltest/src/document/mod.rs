@@ -1,13 +1,16 @@
 //! JSON and YAML files as one kind of tree, whose every node can say where it was written.
 
 mod encoding;
+mod format;
 mod label;
-mod lenient;
+
 mod locate;
 mod markdown;
 mod node;
+#[cfg(feature = "documents")]
 mod office;
 mod reading;
+#[cfg_attr(not(feature = "schema"), path = "no_schema.rs")]
 mod schema;
 mod syntax;
 mod tree;
@@ -16,14 +19,14 @@ mod unpack;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::Value;
+use json::Value;
 
 pub(crate) use self::encoding::read_text;
+pub(crate) use self::format::OfficeFormat;
 pub(crate) use self::label::find_labels;
 use self::locate::SourceText;
 pub(crate) use self::markdown::{heading_offsets, link_targets, split_frontmatter};
 pub(crate) use self::node::{Node, Origin};
-pub(crate) use self::office::OfficeFormat;
 pub(crate) use self::reading::{ContentKind, Reading};
 pub(crate) use self::schema::Schema;
 pub(crate) use self::syntax::Syntax;
@@ -44,7 +47,6 @@ impl Document {
     }
 
     pub fn parse(name: String, text: String, syntax: Syntax, limits: Limits) -> Result<Self> {
-        let text = if syntax == Syntax::Json { lenient::strict_json(&text) } else { text };
         let source = SourceText { name, text, syntax };
         match syntax.read(&source.text, tree::Tree::new(&tree::Allowance::new(limits))) {
             Ok(value) => Ok(Self { source: Arc::new(source), value }),
@@ -107,7 +109,7 @@ mod tests {
     #[test]
     fn yaml_merge_keys_merge() {
         let document = parse(Syntax::Yaml, "a: &a {x: 1, y: 2}\nb: {y: 3, <<: *a}").unwrap();
-        assert_eq!(document.value["b"], serde_json::json!({"y": 3, "x": 1}));
+        assert_eq!(document.value["b"], json::json!({"y": 3, "x": 1}));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use json::Value;
 
 use super::locate::{PathStep, SourceText};
 use crate::problem::{Location, Problem, Result, shorten};

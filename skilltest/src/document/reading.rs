@@ -4,7 +4,11 @@ use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::office::{Extracted, OfficeFormat, extract};
+#[cfg(not(feature = "documents"))]
+use super::format::extract;
+use super::format::{Extracted, OfficeFormat};
+#[cfg(feature = "documents")]
+use super::office::extract;
 use crate::problem::Problem;
 
 const BINARY: &str = "it is a binary file";

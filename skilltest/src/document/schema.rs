@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use boon::{CompileError, Compiler, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
-use serde_json::Value;
+use json::Value;
 
 use crate::files::digest;
 use crate::problem::{Problem, Result};
@@ -24,7 +24,7 @@ impl Schema {
         // A loader that knows no scheme: a `$ref` must not read files or the network.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         let invalid = |error: CompileError| Problem::new(format!("invalid JSON Schema: {error:#}"));
-        compiler.add_resource(URL, schema).map_err(invalid)?;
+        compiler.add_resource(URL, serde_json::json!(schema)).map_err(invalid)?;
         let index = compiler.compile(URL, &mut schemas).map_err(invalid)?;
         Ok(Self { schemas: Arc::new(schemas), index, digest })
     }
@@ -34,7 +34,7 @@ impl Schema {
     }
 
     /// Each way in which `value` breaks the schema.
-    pub fn violations(&self, value: &Value) -> Vec<String> {
+    pub fn violations(&self, value: &serde_json::Value) -> Vec<String> {
         fn leaves(error: &ValidationError<'_, '_>) -> Vec<String> {
             match &error.causes[..] {
                 [] => vec![error.to_string()],

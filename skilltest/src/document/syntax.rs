@@ -44,7 +44,7 @@ impl Syntax {
         seed: S,
     ) -> Result<S::Value, SyntaxError> {
         if self == Self::Json {
-            let mut parser = serde_json::Deserializer::from_str(text);
+            let mut parser = json::Deserializer::from_str(text);
             let value =
                 seed.deserialize(&mut parser).and_then(|value| parser.end().map(|()| value));
             return value.map_err(|e| SyntaxError::new("JSON", &e.to_string(), Some(e.line())));

@@ -4,8 +4,8 @@
 use std::cell::Cell;
 use std::fmt;
 
+use json::{Map, Value};
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value};
 
 /// How much of a file we are willing to read.
 #[derive(Clone, Copy, Debug)]

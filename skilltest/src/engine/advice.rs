@@ -1,6 +1,6 @@
 //! A question to the judge's model that belongs to no test. It is paid for once, like an attempt.
 
-use serde_json::{Value, json};
+use json::{Value, json};
 
 use super::context::Context;
 use crate::check::JudgeRequest;

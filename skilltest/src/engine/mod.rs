@@ -238,7 +238,7 @@ impl Engine {
             if self.will_conclude.load(Ordering::Relaxed) {
                 folder.mark_start()?;
             }
-            Ok(Report::of(folder).with_servers(&self.settings))
+            Report::of(folder).with_servers(&self.settings)
         })
     }
 

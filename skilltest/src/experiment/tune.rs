@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use json::{Value, json};
 
 use crate::document::split_frontmatter;
 use crate::engine::{Advice, Engine};
@@ -171,9 +171,8 @@ fn rewrite(text: &str, description: &str) -> Result<String> {
 }
 
 fn description_in(answer: &str) -> Result<String> {
-    let object = |(at, _)| {
-        serde_json::Deserializer::from_str(&answer[at..]).into_iter::<Value>().next()?.ok()
-    };
+    let object =
+        |(at, _)| json::Deserializer::from_str(&answer[at..]).into_iter::<Value>().next()?.ok();
     let mut objects = answer.match_indices('{').filter_map(object);
     let found = objects.find_map(|object| object["description"].as_str().map(str::to_owned));
     let description = Vec::from_iter(found.unwrap_or_default().split_whitespace()).join(" ");

@@ -64,10 +64,9 @@ pub(crate) fn update_json<T: Default + Serialize + DeserializeOwned, R>(
             File::options().read(true).write(true).create(true).truncate(false).open(path)?;
         file.lock()?;
         let before = io::read_to_string(&file)?;
-        let mut value =
-            if before.is_empty() { T::default() } else { serde_json::from_str(&before)? };
+        let mut value = if before.is_empty() { T::default() } else { json::from_str(&before)? };
         let result = change(&mut value);
-        let mut after = serde_json::to_string_pretty(&value)?;
+        let mut after = json::to_string_pretty(&value)?;
         if after != before.trim_end() {
             after += &" ".repeat(before.len().saturating_sub(after.len() + 1));
             file.rewind()?;
@@ -79,14 +78,14 @@ pub(crate) fn update_json<T: Default + Serialize + DeserializeOwned, R>(
 }
 
 pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write(path, serde_json::to_string_pretty(value).or_cannot("write", path)? + "\n")
+    write(path, json::to_string_pretty(value).or_cannot("write", path)? + "\n")
 }
 
 /// Reads one of our own JSON files, if it exists.
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     match fs::read(path) {
         Err(e) if e.kind() == io::ErrorKind::NotFound => Ok(None),
-        bytes => serde_json::from_slice(&bytes.or_cannot("read", path)?).or_cannot("read", path),
+        bytes => json::from_slice(&bytes.or_cannot("read", path)?).or_cannot("read", path),
     }
 }
 

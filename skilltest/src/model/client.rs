@@ -29,6 +29,7 @@ impl Client {
     /// Cheap, and touches no network, so that listing can ask whether there is a client.
     pub fn new(model: Option<&str>, api: &ApiSettings, project: &Project) -> Result<Self> {
         let (provider, protocol) = Self::protocol(api, project)?;
+        protocol.check_features()?;
         let model =
             model.map(str::to_owned).or_else(|| protocol.default_model(&project.environment));
         let unnamed = || {
@@ -86,7 +87,7 @@ impl Client {
         }
         let post = |request| {
             let body = self.protocol.encode(&self.options, request).to_string();
-            endpoint.call_timed(reqwest::Method::POST, body.into(), &secrets, deadline)
+            endpoint.call_timed("POST", body.into(), &secrets, deadline)
         };
         let (answer, waited) = match post(request) {
             Err(error) if request.schema.is_some() && error.mentions("response_format") => {

@@ -1,13 +1,9 @@
 //! Calls a JSON API, and retries after network errors, rate limits and server errors.
 
-use std::error::Error as _;
+use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use once_cell::sync::OnceCell;
-use reqwest::header::HeaderMap;
-use reqwest::{Method, RequestBuilder};
-use serde_json::Value;
-use tokio::runtime::{Builder, Runtime};
+use json::Value;
 
 use crate::problem::{Problem, shorten};
 use crate::settings::Mask;
@@ -45,7 +41,7 @@ impl Endpoint {
 
     pub fn call(
         &self,
-        method: Method,
+        method: &str,
         body: Vec<u8>,
         secrets: &Mask,
         deadline: Instant,
@@ -56,56 +52,59 @@ impl Endpoint {
     /// Also returns the time that went by before the request that was answered.
     pub(super) fn call_timed(
         &self,
-        method: Method,
+        method: &str,
         body: Vec<u8>,
         secrets: &Mask,
         deadline: Instant,
     ) -> Result<(Value, Duration), Error> {
-        let ((runtime, client), started) = (connections()?, Instant::now());
-        let post = async {
-            let mut retries = 0;
-            loop {
-                let request = client.request(method.clone(), &self.url).body(body.clone());
-                let waited = started.elapsed();
-                let error = match self.call_once(request, secrets).await {
-                    Ok(answer) => return Ok((answer, waited)),
-                    Err(error) => error,
-                };
-                let pause = match error.retry {
-                    Retry::Never => return Err(error),
-                    Retry::WithBackoff => FIRST_PAUSE * 2u32.pow(retries),
-                    Retry::After(pause) => pause,
-                };
-                if retries == RETRIES || pause >= deadline.saturating_duration_since(Instant::now())
-                {
-                    return Err(error);
-                }
-                retries += 1;
-                tokio::time::sleep(pause).await;
+        let (started, mut retries) = (Instant::now(), 0);
+        loop {
+            let waited = started.elapsed();
+            let error = match self.call_once(method, &body, secrets, deadline) {
+                Ok(answer) => return Ok((answer, waited)),
+                Err(error) => error,
+            };
+            let pause = match error.retry {
+                Retry::Never => return Err(error),
+                Retry::WithBackoff => FIRST_PAUSE * 2u32.pow(retries),
+                Retry::After(pause) => pause,
+            };
+            if retries == RETRIES || pause >= deadline.saturating_duration_since(Instant::now()) {
+                return Err(error);
             }
-        };
-        runtime
-            .block_on(async { tokio::time::timeout_at(deadline.into(), post).await })
-            .unwrap_or_else(|_| Err(Error::fatal(format!("{} timed out", self.service))))
+            retries += 1;
+            thread::sleep(pause);
+        }
     }
 
-    async fn call_once(&self, request: RequestBuilder, secrets: &Mask) -> Result<Value, Error> {
-        let unreachable = |error: reqwest::Error| {
-            let cause = std::iter::successors(error.source(), |e| (*e).source()).last();
-            let cause = cause.map_or_else(|| error.to_string(), ToString::to_string);
-            let message = format!("cannot reach {} at `{}`: {cause}", self.service, self.url);
-            let retry = if error.is_builder() { Retry::Never } else { Retry::WithBackoff };
-            Error { message: secrets.text(&message).into_owned(), status: None, retry }
-        };
-        let request =
-            self.headers.iter().fold(request, |r, (name, value)| r.header(*name, value.trim()));
-        let response =
-            request.header("content-type", "application/json").send().await.map_err(unreachable)?;
-        let status = response.status();
-        let retry = retry(status.as_u16(), response.headers());
-        let text = response.text().await.map_err(unreachable)?;
-        let text = secrets.text(&text);
-        let answer = serde_json::from_str::<Value>(&text);
+    #[cfg(not(feature = "http"))]
+    fn call_once(&self, _: &str, _: &[u8], _: &Mask, _: Instant) -> Result<Value, Error> {
+        Err(Error::fatal(
+            Problem::missing_feature(&format!("calling {}", self.service), "http").message,
+        ))
+    }
+
+    #[cfg(feature = "http")]
+    fn call_once(
+        &self,
+        method: &str,
+        body: &[u8],
+        secrets: &Mask,
+        deadline: Instant,
+    ) -> Result<Value, Error> {
+        use super::transport::{self, NoResponse};
+
+        let sent = transport::send(method, &self.url, &self.headers, body, deadline);
+        let response = sent.map_err(|trouble| match trouble {
+            NoResponse::TimedOut => Error::fatal(format!("{} timed out", self.service)),
+            NoResponse::Unreachable { cause, may_pass } => {
+                let message = format!("cannot reach {} at `{}`: {cause}", self.service, self.url);
+                let retry = if may_pass { Retry::WithBackoff } else { Retry::Never };
+                Error { message: secrets.text(&message).into_owned(), status: None, retry }
+            }
+        })?;
+        let (status, text) = (response.status, secrets.text(&response.text));
+        let answer = json::from_str::<Value>(&text);
         if status.is_success() {
             return if text.is_empty() {
                 Ok(Value::Null)
@@ -117,33 +116,16 @@ impl Endpoint {
         let said = answer["error"]["message"].as_str().or(answer["message"].as_str());
         let said = shorten(said.unwrap_or(&text).trim(), 500);
         let message = format!("{} answered {status}: {said}", self.service);
-        Err(Error { message, status: Some(status.as_u16()), retry })
+        Err(Error {
+            message,
+            status: Some(status.as_u16()),
+            retry: retry(status.as_u16(), &response.headers),
+        })
     }
 }
 
-pub(crate) fn runtime() -> Result<&'static Runtime, Error> {
-    connections().map(|(runtime, _)| runtime)
-}
-
-/// Built at the first request. Pooled connections belong to one runtime, so all threads share it.
-fn connections() -> Result<&'static (Runtime, reqwest::Client), Error> {
-    static CONNECTIONS: OnceCell<(Runtime, reqwest::Client)> = OnceCell::new();
-    let cannot =
-        |e: &dyn std::fmt::Debug| Error::fatal(format!("cannot start the HTTP client: {e:?}"));
-    CONNECTIONS.get_or_try_init(|| {
-        let runtime = Builder::new_current_thread().enable_all().build().map_err(|e| cannot(&e))?;
-        let client = reqwest::Client::builder()
-            .user_agent(concat!("skilltest/", env!("CARGO_PKG_VERSION")))
-            // A redirect would carry `x-api-key` to whichever host it names.
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(20))
-            .build()
-            .map_err(|e| cannot(&e))?;
-        Ok((runtime, client))
-    })
-}
-
-fn retry(status: u16, headers: &HeaderMap) -> Retry {
+#[cfg(feature = "http")]
+fn retry(status: u16, headers: &reqwest::header::HeaderMap) -> Retry {
     let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
     if !matches!(status, 408 | 409 | 429 | 500..) || header("x-should-retry") == Some("false") {
         return Retry::Never;
@@ -187,6 +169,8 @@ impl From<Error> for Problem {
 
 #[cfg(test)]
 mod tests {
+    use reqwest::header::HeaderMap;
+
     use super::*;
 
     fn retry_with(status: u16, name: &'static str, value: &str) -> Retry {

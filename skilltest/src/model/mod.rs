@@ -6,6 +6,8 @@ mod client;
 pub(crate) mod http;
 mod openai;
 mod protocol;
+#[cfg(feature = "http")]
+pub(crate) mod transport;
 mod usage;
 mod vertex;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use json::{Value, json};
 
 use super::http::Endpoint;
 use super::protocol::{
@@ -134,7 +134,7 @@ fn call((position, call): (usize, &Value)) -> Call {
         tool: call["function"]["name"].as_str().unwrap_or_default().to_owned(),
         input: match arguments.as_str().map(str::trim) {
             Some("") => json!({}),
-            Some(text) => serde_json::from_str(text).unwrap_or_else(|_| arguments.clone()),
+            Some(text) => json::from_str(text).unwrap_or_else(|_| arguments.clone()),
             None => arguments.clone(),
         },
     }

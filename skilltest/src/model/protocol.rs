@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use json::Value;
 
 use super::http;
 use super::usage::Usage;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::settings::Environment;
 
 pub(super) const SERVICE: &str = "the model API";
@@ -41,7 +41,7 @@ impl Attachment {
     pub const PDF: &str = "application/pdf";
 
     pub(super) fn caption(&self) -> Value {
-        serde_json::json!({"type": "text", "text": format!("The file {:?}:", self.name)})
+        json::json!({"type": "text", "text": format!("The file {:?}:", self.name)})
     }
 }
 
@@ -89,6 +89,13 @@ pub(crate) enum Stop {
 pub(super) trait Protocol: Sync {
     /// The variables that select this provider if any one is set. The API key comes first.
     fn variables(&self) -> &'static [&'static str];
+
+    /// Fails if this build has left out what it takes to call the API.
+    fn check_features(&self) -> Result<()> {
+        cfg!(feature = "http")
+            .then_some(())
+            .ok_or_else(|| Problem::missing_feature("calling a model API", "http"))
+    }
     fn default_model(&self, environment: &Environment) -> Option<String>;
     fn endpoint(&self, environment: &Environment, model: &str) -> http::Endpoint;
     /// A bearer token that has to be fetched, because it expires.
@@ -105,7 +112,7 @@ pub(super) trait Protocol: Sync {
 impl Call {
     /// Servers refuse a conversation that holds broken arguments, even their own.
     pub(super) fn input_to_send(&self) -> Value {
-        if self.input.is_object() { self.input.clone() } else { serde_json::json!({}) }
+        if self.input.is_object() { self.input.clone() } else { json::json!({}) }
     }
 }
 

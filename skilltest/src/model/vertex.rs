@@ -1,14 +1,11 @@
 //! Claude on Vertex AI: Anthropic's protocol, with the model in the URL and Google's credentials.
 
-use std::sync::Arc;
-
-use gcp_auth::TokenProvider;
-use once_cell::sync::OnceCell;
-use serde_json::Value;
+use json::Value;
 
 use super::anthropic::Anthropic;
 use super::http::{self, Endpoint};
 use super::protocol::{Options, Protocol, Reply, Request, SERVICE};
+use crate::problem::{Problem, Result};
 use crate::settings::Environment;
 
 pub(super) struct Vertex;
@@ -47,14 +44,27 @@ impl Protocol for Vertex {
         Endpoint { service: SERVICE, url, headers: Vec::new() }
     }
 
+    fn check_features(&self) -> Result<()> {
+        cfg!(feature = "vertex")
+            .then_some(())
+            .ok_or_else(|| Problem::missing_feature("the provider `vertex`", "vertex"))
+    }
+
+    #[cfg(feature = "vertex")]
     fn token(&self) -> Result<Option<String>, http::Error> {
+        use std::sync::Arc;
+
+        use once_cell::sync::OnceCell;
+
+        use super::transport::block_on;
+
         // The provider caches its token until it expires.
-        static CREDENTIALS: OnceCell<Arc<dyn TokenProvider>> = OnceCell::new();
-        let runtime = http::runtime()?;
+        static CREDENTIALS: OnceCell<Arc<dyn gcp_auth::TokenProvider>> = OnceCell::new();
+
         let scopes = ["https://www.googleapis.com/auth/cloud-platform"];
         let token = CREDENTIALS
-            .get_or_try_init(|| runtime.block_on(gcp_auth::provider()))
-            .and_then(|credentials| runtime.block_on(credentials.token(&scopes)));
+            .get_or_try_init(|| block_on(gcp_auth::provider()))
+            .and_then(|credentials| block_on(credentials.token(&scopes)));
         token.map(|token| Some(token.as_str().to_owned())).map_err(|error| {
             http::Error::no_credentials(format!(
                 "no token from Google's application default credentials ({error}); \

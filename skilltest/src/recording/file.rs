@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::{fs, io};
 
+use json::{Map, Value, json};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
 
 use crate::files::{digest, disk};
 use crate::problem::{Location, OrProblem, Problem, Result};
@@ -16,9 +16,9 @@ const VERSION: u64 = 2;
 const LINES: &str = "$lines";
 
 pub(super) fn write(recording: &impl Serialize, path: &Path) -> Result<usize> {
-    let content = serde_json::to_value(recording).or_cannot("write", path)?;
+    let content = json::to_value(recording).or_cannot("write", path)?;
     let mut file = Map::from_iter([("version".to_owned(), VERSION.into())]);
-    let checksum = checksum(content.clone());
+    let checksum = checksum(&content);
     if let Value::Object(fields) = split_lines(content) {
         file.extend(fields);
     }
@@ -37,7 +37,7 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path, name: &str) -> Result<Optio
         bytes => bytes.or_cannot("read", path)?,
     };
     let mut file: Map<String, Value> =
-        serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes))
+        json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes))
             .map_err(|error| damaged(&error))?;
     let version = match file.shift_remove("version").and_then(|version| version.as_u64()) {
         Some(known @ 1..=VERSION) => known,
@@ -51,16 +51,18 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path, name: &str) -> Result<Optio
     };
     let sealed = file.shift_remove("checksum");
     let content = join_lines(file.into());
-    if sealed != Some(checksum(content.clone()).into()) {
+    if sealed != Some(checksum(&content).into()) {
         return Err(damaged(&"its checksum does not match, so it was edited or merged"));
     }
-    serde_json::from_value(content)
+    json::from_value(content)
         .map(|content| Some((version, content)))
         .map_err(|error| damaged(&error))
 }
 
 /// Hashes the values and not the text, so that line ends and formatters do not matter.
-fn checksum(mut content: Value) -> String {
+/// The first release wrote them with serde_json, whose spelling of a large float differs.
+fn checksum(content: &Value) -> String {
+    let mut content = serde_json::json!(content);
     content.sort_all_objects();
     digest(content.to_string())
 }
@@ -120,7 +122,7 @@ mod tests {
         for _ in 0..3000 {
             let value = any_value(&mut rng, 3);
             let text = format!("{:#}", split_lines(value.clone())).replace('\n', "\r\n");
-            assert_eq!(join_lines(serde_json::from_str(&text).unwrap()), value);
+            assert_eq!(join_lines(json::from_str(&text).unwrap()), value);
         }
     }
 }

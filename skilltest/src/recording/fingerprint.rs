@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use json::json;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::agent::{Job, Purpose};
 use crate::attempt::{FileEntry, Inputs, SKILLS};

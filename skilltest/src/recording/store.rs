@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use serde_json::json;
+use json::json;
 use walkdir::WalkDir;
 
 use super::fingerprint::Fingerprint;

@@ -29,7 +29,7 @@ pub(crate) struct Recording {
     pub(super) provider: Option<Provider>,
     pub fingerprint: Fingerprint,
     /// The settings that can affect the agent's behaviour.
-    pub settings: serde_json::Map<String, serde_json::Value>,
+    pub settings: json::Map<String, json::Value>,
     pub prompt: String,
     pub transcript: Transcript,
     pub files: Changes,

@@ -1,6 +1,6 @@
 //! skill-creator's `benchmark.json`.
 
-use serde_json::{Value, json};
+use json::{Value, json};
 
 use super::bmad::expectations;
 use super::reporter::{Reporter, SkillResults};

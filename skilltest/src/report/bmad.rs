@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use serde_json::{Value, json};
+use json::{Value, json};
 
 use super::reporter::{Reporter, SkillResults};
 use crate::files::disk;

@@ -8,7 +8,7 @@ use super::benchmark::Benchmark;
 use super::bmad::Bmad;
 use super::junit::Junit;
 use super::markdown::Markdown;
-use super::mlflow::Mlflow;
+
 use super::page::{self, HtmlReport};
 use super::reporter::{Reporter, SkillResults};
 use super::summary::SummaryJson;
@@ -45,9 +45,16 @@ impl Report {
     }
 
     /// Also sends each test to the servers that the settings name.
-    pub fn with_servers(self, settings: &Settings) -> Self {
-        let mlflow = Mlflow::of(&settings.tracking, &settings.project);
-        Self { remote: Vec::from_iter(mlflow.map(|mlflow| Box::new(mlflow) as _)), ..self }
+    #[cfg(feature = "http")]
+    pub fn with_servers(self, settings: &Settings) -> Result<Self> {
+        let mlflow = super::mlflow::Mlflow::of(&settings.tracking, &settings.project);
+        Ok(Self { remote: Vec::from_iter(mlflow.map(|mlflow| Box::new(mlflow) as _)), ..self })
+    }
+
+    #[cfg(not(feature = "http"))]
+    pub fn with_servers(self, settings: &Settings) -> Result<Self> {
+        let missing = || Problem::missing_feature("the setting `mlflow`", "http");
+        settings.tracking.mlflow.is_none().then_some(self).ok_or_else(missing)
     }
 
     /// The lines that say where the run folder and its page are. An experiment has no page.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use askama::Template;
-use serde_json::{Value, json};
+use json::{Value, json};
 
 use super::page::{STYLE, render};
 use crate::attempt::Step;

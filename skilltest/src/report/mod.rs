@@ -8,6 +8,7 @@ mod junit;
 mod markdown;
 mod merge;
 mod message;
+#[cfg(feature = "http")]
 mod mlflow;
 mod page;
 mod reporter;
@@ -16,4 +17,5 @@ mod summary;
 pub(crate) use self::dispatch::Report;
 pub(crate) use self::merge::{merge_runs, runs_at};
 pub(crate) use self::message::explain;
+#[cfg(feature = "http")]
 pub(crate) use self::mlflow::Mlflow;

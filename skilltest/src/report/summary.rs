@@ -1,6 +1,6 @@
 //! Each skill's `summary.json`.
 
-use serde_json::json;
+use json::json;
 
 use super::reporter::{Reporter, SkillResults};
 use crate::files::disk;

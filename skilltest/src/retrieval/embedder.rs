@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Instant;
 
+use json::json;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::model::http::Endpoint;
 use crate::model::with_version;
@@ -102,7 +102,7 @@ fn remote(url: &str, model: &str, timeout: Seconds, project: &Project) -> Embed 
     Box::new(move |texts| {
         let body = json!({"model": model, "input": texts}).to_string();
         let deadline = Instant::now() + timeout;
-        let answer = endpoint.call(reqwest::Method::POST, body.into(), &secrets, deadline)?;
+        let answer = endpoint.call("POST", body.into(), &secrets, deadline)?;
         let mut rows = Vec::<Row>::deserialize(&answer["data"])
             .map_err(|_| endpoint.unreadable(&answer.to_string()))?;
         rows.sort_by_key(|row| row.index);
@@ -117,10 +117,7 @@ fn local(model: &str, folder: Option<&Path>, project: &Project) -> Result<Embed>
 
 #[cfg(not(feature = "embed"))]
 fn local(_: &str, _: Option<&Path>, _: &Project) -> Result<Embed> {
-    let rebuild = "install it with `--features embed`, \
-                   or add `features = [\"embed\"]` to the dev-dependency";
     let serve = "or set `embedding_url` to an OpenAI-compatible server, \
                  and `embedding_model` to its model";
-    let problem = Problem::new("there is no embedder: this skilltest was built without one");
-    Err(problem.note(rebuild).note(serve))
+    Err(Problem::missing_feature("embedding in process", "embed").note(serve))
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use json::json;
 use once_cell::sync::OnceCell;
 use regex::{Regex, RegexBuilder};
-use serde_json::json;
 
 use super::embedder::Embedder;
 use super::index::{Index, SyncCounts};

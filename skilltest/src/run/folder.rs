@@ -61,12 +61,12 @@ impl RunFolder {
             let at = || Location::line(file.display().to_string(), number);
             let damaged =
                 |why: &dyn Display| Problem::new(format!("damaged record: {why}")).at(at());
-            let value: serde_json::Value = serde_json::from_str(line).map_err(|e| damaged(&e))?;
+            let value: json::Value = json::from_str(line).map_err(|e| damaged(&e))?;
             if value["version"].as_u64() > Some(VERSION.into()) {
                 let problem = Problem::new("a newer skilltest made this run");
                 return Err(problem.at(at()).note("update skilltest"));
             }
-            let record: Record = serde_json::from_value(value).map_err(|e| damaged(&e))?;
+            let record: Record = json::from_value(value).map_err(|e| damaged(&e))?;
             // The skill's name is used as a folder's, so it must not lead out of the run folder.
             if record.skill.contains(['/', '\\', ':']) || record.skill.starts_with('.') {
                 return Err(damaged(&format!("`{}` is no skill's name", record.skill)));
@@ -114,7 +114,7 @@ impl RunFolder {
                 let mut line = String::new();
                 results.seek(SeekFrom::Start(offset.parse().map_err(io::Error::other)?))?;
                 results.read_line(&mut line)?;
-                let record: Record = serde_json::from_str(&line)?;
+                let record: Record = json::from_str(&line)?;
                 records.insert(record.name.clone(), record);
             }
             Ok(records.into_values().collect())
@@ -166,7 +166,7 @@ impl RunFolder {
     /// Adds a finished test. Returns the run so far, and the lock that keeps it from changing.
     pub fn add(&self, record: &Record) -> Result<(RunInfo, File)> {
         let results = self.path.join("results.jsonl");
-        let line = serde_json::to_string(record).or_cannot("write", &results)? + "\n";
+        let line = json::to_string(record).or_cannot("write", &results)? + "\n";
         let lock = disk::lock(&self.path)?;
         let offset = disk::append(&results, &line)?;
         if record.is_summarised() {

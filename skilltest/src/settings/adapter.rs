@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use json::Value;
 use serde::{Deserialize, Deserializer, Serialize, de};
-use serde_json::Value;
 
 use super::project::Project;
 use super::secrets::Mask;
@@ -105,14 +105,14 @@ impl CommandAdapter {
     /// A hash of all that affects the agent, except secrets: a machine that only replays has none.
     pub fn digest(&self) -> String {
         let secrets = Mask::default().with_those_in(&self.env);
-        digest(secrets.text(&serde_json::json!([self, self.scripts]).to_string()).as_bytes())
+        digest(secrets.text(&json::json!([self, self.scripts]).to_string()).as_bytes())
     }
 
     fn read(value: &Value) -> Result<Self, String> {
         let mut value = value.clone();
         if let Some(keys) = value.as_object_mut() {
             // Unknown keys are notes, as in a suite. A likely typo is kept, so that it is reported.
-            let defaults = serde_json::json!(Self::default());
+            let defaults = json::json!(Self::default());
             let ours = defaults.as_object().expect("a struct is a JSON object");
             let is_ours = |key: &str| nearest(key, ours.keys().map(String::as_str)).is_some();
             keys.retain(|key, value| {
@@ -192,7 +192,7 @@ impl AdapterSource {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use json::json;
 
     use super::*;
 

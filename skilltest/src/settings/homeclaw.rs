@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::json;
+use json::json;
 
 use super::layers;
 use super::table::{KEYS, Settings};

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use json::Value;
 
 use super::adapter::AdapterSource;
 use super::environment::Environment;

@@ -104,7 +104,7 @@ impl Mask {
 }
 
 fn as_in_json(text: &str) -> String {
-    let quoted = serde_json::Value::from(text).to_string();
+    let quoted = json::Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
+use json::Value;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::adapter::{AdapterSource, CommandAdapter};
 use super::project::Project;
@@ -60,7 +60,7 @@ macro_rules! settings {
             }
 
             /// `None` if there is no such setting.
-            pub(super) fn set(&mut self, name: &str, value: &Value) -> Option<serde_json::Result<()>> {
+            pub(super) fn set(&mut self, name: &str, value: &Value) -> Option<json::Result<()>> {
                 match name {
                     $($(stringify!($name) => {
                         Some(<$type>::deserialize(value).map(|value| self.$part.$name = value))
@@ -80,7 +80,7 @@ macro_rules! settings {
                 }
                 let mut schema = schemars::schema_for!(Settings);
                 schema.remove("required");
-                schema.to_value()
+                json::json!(schema)
             }
         }
     };

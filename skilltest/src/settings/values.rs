@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use globset::{GlobBuilder, GlobSet};
+use json::{Map, Value};
 use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize, de};
-use serde_json::{Map, Value};
 
 /// Declares a setting whose value is one of a few words.
 macro_rules! choice {
@@ -250,7 +250,11 @@ impl TryFrom<Vec<String>> for Globs {
 
 /// Patterns and their replacements, in the order written.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "Map<String, Value>"))]
+#[cfg_attr(
+    test,
+    derive(schemars::JsonSchema),
+    schemars(with = "serde_json::Map<String, serde_json::Value>")
+)]
 #[serde(try_from = "Map<String, Value>")]
 pub(crate) struct Redactions(Vec<(Regex, String)>);
 
@@ -277,7 +281,9 @@ impl TryFrom<Map<String, Value>> for Redactions {
 /// Settings that are laid over the project's. An agent's name alone stands for `agent: <name>`.
 #[derive(Clone, Debug)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub(crate) struct MatrixEntry(#[cfg_attr(test, schemars(with = "Value"))] pub Map<String, Value>);
+pub(crate) struct MatrixEntry(
+    #[cfg_attr(test, schemars(with = "serde_json::Value"))] pub Map<String, Value>,
+);
 
 impl<'de> Deserialize<'de> for MatrixEntry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -43,7 +43,7 @@ pub(crate) fn with_description(text: &str, description: &str) -> Option<String> 
     let parse = |yaml: &str| Document::yaml_value(yaml.trim_start_matches('\u{feff}'));
     let mut wanted = parse(frontmatter)?;
     wanted.as_object_mut()?.insert("description".to_owned(), description.into());
-    let spellings = [description.to_owned(), serde_json::json!(description).to_string()];
+    let spellings = [description.to_owned(), json::json!(description).to_string()];
     let (before, after) = (lines[..start].concat(), lines[start + 1 + continued..].concat());
     let rewrite = |value: String| format!("{before}description: {value}{line_end}{after}");
     let rewritten =

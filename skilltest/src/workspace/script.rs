@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde_json::json;
+use json::json;
 
 use super::collect::collect_into;
 use super::folder::Workspace;

@@ -6,7 +6,7 @@ mod tools;
 
 use std::time::Instant;
 
-use serde_json::json;
+use json::json;
 
 use self::files::Files;
 use self::skills::Skills;

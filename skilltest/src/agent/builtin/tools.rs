@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use serde_json::{Map, Value, json};
+use json::{Map, Value, json};
 
 use super::files::{Files, ToolAnswer};
 use super::skills::{Skills, Staged};

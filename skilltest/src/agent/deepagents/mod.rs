@@ -1,6 +1,6 @@
 //! LangChain's deepagents, which is what Forge runs in production, through `driver.py`.
 
-use serde_json::json;
+use json::json;
 
 use super::adapter::{Adapter, GOOGLE_CREDENTIALS, Invocation, Version, owned};
 use super::cli::Cli;

@@ -1,6 +1,6 @@
 //! Parses the judge's answer, and rejects a verdict whose quote is not in the material.
 
-use serde_json::{Value, json};
+use json::{Value, json};
 
 use super::material::Material;
 use super::question::Undecided;
@@ -102,7 +102,7 @@ fn finding(verdict: &Value, material: &Material) -> Result<Finding> {
 fn verdicts(answer: &str) -> Vec<Value> {
     let (mut verdicts, mut rest) = (Vec::new(), answer);
     while let Some(start) = rest.find('{') {
-        let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
+        let mut values = json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
         let length = match values.next() {
             Some(Ok(object)) => {
                 verdicts.extend(object["verdicts"].as_array().cloned().unwrap_or_default());

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use json::{Map, Value};
 use serde::Deserialize;
-use serde_json::{Map, Value};
 
 use super::connection::Judge;
 use super::grading::judge_claims;

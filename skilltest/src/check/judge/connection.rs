@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde_json::Value;
+use json::Value;
 
 use crate::agent::{Agent, Job, ModelNames, Purpose, profile};
 use crate::attempt::Attempt;

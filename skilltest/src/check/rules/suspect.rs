@@ -65,7 +65,7 @@ fn matches_skill_text(check: &Check, attempt: &Attempt, skill: &Skill) -> Option
     let file =
         InnerPath::parse(&format!("{SKILLS}/{}/{}", skill.staged_name(), Skill::FILE)).ok()?;
     let entry = attempt.inputs.read(&file).ok()??;
-    let spellings = [entry.text()?.to_owned(), serde_json::Value::from(entry.text()?).to_string()];
+    let spellings = [entry.text()?.to_owned(), json::Value::from(entry.text()?).to_string()];
     let is_met =
         |text: String| text::observe(expect, &Passage::new(&text, &[])).holds == Some(true);
     (!check.negated && expect.sought().is_some() && spellings.into_iter().any(is_met)).then(|| {

@@ -40,6 +40,7 @@ pub(super) fn observe(expect: &Expect, passage: &Passage) -> Observation {
             Observation { is_certain: counted.is_certain && passage.is_whole(), ..counted }
         }
         Expect::Equals(expected) => Observation::so_far(text.trim() == expected.trim(), whole()),
+        // Not the `json` crate, which allows comments and trailing commas.
         Expect::Json | Expect::Schema(_) => match (serde_json::from_str::<Value>(text), expect) {
             (Err(error), _) => {
                 Observation::so_far(false, format!("is not JSON ({error}); it {}", whole()))

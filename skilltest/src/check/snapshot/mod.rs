@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 use walkdir::WalkDir;
 
-use super::panics;
 use super::verdict::Verdict;
 use crate::attempt::Attempt;
 use crate::files::{InnerPath, disk};
+use crate::panics;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{Frontend, Project, SnapshotSettings};
 use crate::suite::Test;
@@ -159,7 +159,7 @@ impl<'a> Snapshot<'a> {
             return Ok(());
         }
         let [source, name] =
-            [self.test.origin.file(), &self.test.name.to_string()].map(serde_json::Value::from);
+            [self.test.origin.file(), &self.test.name.to_string()].map(json::Value::from);
         disk::write(&pending, format!("---\nsource: {source}\nexpression: {name}\n---\n{text}\n"))
     }
 

@@ -39,7 +39,7 @@ pub(super) fn execute(settings: &Settings) -> Result<Exit> {
         let agent = settings.agents.agent.unwrap_or(AgentName::DEFAULT);
         let mut yaml = format!("# `skilltest --help` lists the settings.\nagent: {agent}\n");
         if let Some(model) = &settings.agents.model {
-            yaml += &format!("model: {}\n", serde_json::json!(model));
+            yaml += &format!("model: {}\n", json::json!(model));
         }
         create(&project.root.join(SETTINGS_FILE), &yaml, project)?;
     }

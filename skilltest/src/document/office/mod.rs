@@ -21,28 +21,9 @@ use memchr::memmem;
 use self::extraction::{Extraction, encrypted};
 use self::package::Package;
 use self::xml::{XmlCursor, XmlEvent};
+use super::format::{Extracted, OfficeFormat, is_pdf};
 use super::label::find_labels;
 use crate::problem::{Problem, Result};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum OfficeFormat {
-    Word,
-    Excel,
-    PowerPoint,
-    Pdf,
-}
-
-#[derive(Debug)]
-pub(crate) struct Extracted {
-    pub format: OfficeFormat,
-    pub text: String,
-    /// The same, with our labels marked.
-    pub labelled: String,
-    /// Text that the file has or may have, and that is not in `text`, as in "it embeds an object".
-    pub unread: Option<String>,
-    /// How many pictures and charts it holds, which `text` cannot show.
-    pub pictures: usize,
-}
 
 /// `None` if the bytes are in none of the formats, and an error if the document is damaged,
 /// encrypted or over the limit.
@@ -50,7 +31,7 @@ pub(crate) fn extract(bytes: &[u8], max_unpacked_bytes: u64) -> Option<Result<Ex
     let mut out = Extraction::new(max_unpacked_bytes);
     let format = if bytes.starts_with(b"PK\x03\x04") {
         read_package(bytes, &mut out).transpose()?
-    } else if pdf::is_pdf(bytes) {
+    } else if is_pdf(bytes) {
         pdf::read(bytes, &mut out).map(|()| OfficeFormat::Pdf)
     } else if is_encrypted_package(bytes) {
         Err(encrypted())

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
-use reqwest::{Method, Url};
-use serde_json::{Value, json};
+use json::{Value, json};
+use reqwest::Url;
 
 use crate::files::digest;
 use crate::model::http::{self, Endpoint};
@@ -44,11 +44,11 @@ impl Api {
         let name = &self.experiment;
         let mut url = self.url("mlflow/experiments/get-by-name")?;
         url.query_pairs_mut().append_pair("experiment_name", name);
-        let mut found = self.call(Method::GET, &url, Vec::new());
+        let mut found = self.call("GET", &url, Vec::new());
         if found.as_ref().is_err_and(|error| error.status == Some(404)) {
             // If another run creates it first, our request fails and the second lookup finds it.
             let created = self.post("experiments/create", &json!({"name": name}));
-            found = self.call(Method::GET, &url, Vec::new());
+            found = self.call("GET", &url, Vec::new());
             if found.is_err() {
                 created?;
             }
@@ -103,7 +103,7 @@ impl Api {
         // The server refuses these characters, however they are encoded.
         let path = path.replace(['#', '%', '\\'], "_");
         let url = self.url(&format!("mlflow-artifacts/artifacts/{}/{path}", folder.path()))?;
-        self.call(Method::PUT, &url, content.to_vec())?;
+        self.call("PUT", &url, content.to_vec())?;
         Ok(())
     }
 
@@ -114,11 +114,7 @@ impl Api {
     }
 
     fn post(&self, path: &str, body: &Value) -> Result<Value> {
-        Ok(self.call(
-            Method::POST,
-            &self.url(&format!("mlflow/{path}"))?,
-            body.to_string().into(),
-        )?)
+        Ok(self.call("POST", &self.url(&format!("mlflow/{path}"))?, body.to_string().into())?)
     }
 
     fn url(&self, path: &str) -> Result<Url> {
@@ -134,7 +130,7 @@ impl Api {
         Ok(url)
     }
 
-    fn call(&self, method: Method, url: &Url, body: Vec<u8>) -> Result<Value, http::Error> {
+    fn call(&self, method: &str, url: &Url, body: Vec<u8>) -> Result<Value, http::Error> {
         let variable = |name: &str| self.project.environment.get(name);
         // A password takes precedence over a token, as in MLflow's own client.
         let basic = variable("MLFLOW_TRACKING_USERNAME").zip(variable("MLFLOW_TRACKING_PASSWORD"));

@@ -8,7 +8,7 @@ mod tracked;
 use std::fs::File;
 use std::path::Path;
 
-use serde_json::json;
+use json::json;
 
 use self::api::{Api, ServerRun};
 use self::tracked::Tracked;

@@ -118,7 +118,7 @@ impl Tracked {
         for result in &scorecard.results {
             self.metric(&format!("c_{}", result.id), result.score.into());
         }
-        let results = format!("{:#}", serde_json::json!(scorecard));
+        let results = format!("{:#}", json::json!(scorecard));
         self.artifacts.push(("eval/results.json".to_owned(), results.into()));
     }
 }

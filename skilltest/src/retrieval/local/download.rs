@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::models::ModelFile;
 use crate::files::{disk, hex};
-use crate::model::http;
+use crate::model::transport;
 use crate::problem::{Problem, Result};
 
 pub(super) fn fetch(file: &ModelFile, source: &str, folder: &Path) -> Result<PathBuf> {
@@ -21,8 +21,10 @@ pub(super) fn fetch(file: &ModelFile, source: &str, folder: &Path) -> Result<Pat
     let _lock = disk::lock(folder)?;
     let url = format!("{source}/{}", file.name);
     if !is_there() {
-        http::runtime()?.block_on(download(file, &url, &path)).map_err(|error| {
-            let cause = std::iter::successors(Some(&*error), |error| (*error).source()).last();
+        transport::block_on(download(file, &url, &path)).map_err(|error| {
+            let cause =
+                std::iter::successors(Some(&*error as &dyn Error), |error| (*error).source())
+                    .last();
             Problem::new(format!("cannot download `{url}`: {}", cause.unwrap_or(&*error))).note(
                 format!("set `HF_ENDPOINT` to a mirror, or put the file at `{}`", path.display()),
             )
@@ -31,7 +33,11 @@ pub(super) fn fetch(file: &ModelFile, source: &str, folder: &Path) -> Result<Pat
     Ok(path)
 }
 
-async fn download(file: &ModelFile, url: &str, path: &Path) -> Result<(), Box<dyn Error>> {
+async fn download(
+    file: &ModelFile,
+    url: &str,
+    path: &Path,
+) -> Result<(), Box<dyn Error + Send + Sync>> {
     // Not the shared client, which follows no redirect: the hub sends large files through one.
     let client = reqwest::Client::builder().read_timeout(Duration::from_secs(120)).build()?;
     let mut response = client.get(url).send().await?.error_for_status()?;

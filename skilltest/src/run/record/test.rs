@@ -278,9 +278,9 @@ impl Record {
 
     /// Masks secrets in the user's own text, such as a prompt. An agent's is masked as it arrives.
     pub fn masked(self, secrets: &Mask) -> Self {
-        let json = serde_json::to_string(&self).unwrap_or_default();
+        let json = json::to_string(&self).unwrap_or_default();
         let Cow::Owned(json) = secrets.text(&json) else { return self };
-        let Ok(mut masked) = serde_json::from_str::<Self>(&json) else { return self };
+        let Ok(mut masked) = json::from_str::<Self>(&json) else { return self };
         // Restore the fields that are not serialised.
         let baseline = masked.baseline.as_mut().map_or(&mut [][..], |arm| &mut arm.attempts);
         let attempts = masked.attempts.iter_mut().chain(baseline);

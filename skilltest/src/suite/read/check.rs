@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
-use serde_json::Value;
+use json::Value;
 
 use super::field::STATUS;
 use super::phrase;

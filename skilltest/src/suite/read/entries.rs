@@ -117,7 +117,7 @@ fn is_plainly_a_test(entry: &Node<'_>) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use json::{Value, json};
 
     use super::*;
     use crate::document::{Document, Limits, Syntax};

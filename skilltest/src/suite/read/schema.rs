@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use serde_json::{Map, Value, json};
+use json::{Map, Value, json};
 
 use super::checklist::CHECKS;
 use super::entries::LISTS;
@@ -88,8 +88,15 @@ fn the_committed_schemas_are_current_and_tell_right_from_wrong() {
         for file in right {
             let document =
                 Document::read(&repository.join(file), String::new(), Limits::DEFAULT).unwrap();
-            assert_eq!(schema.violations(document.root().value), [""; 0], "{file}");
+            assert_eq!(
+                schema.violations(&serde_json::json!(document.root().value)),
+                [""; 0],
+                "{file}"
+            );
         }
-        assert!(wrong.iter().all(|value| !schema.violations(value).is_empty()), "{name}");
+        assert!(
+            wrong.iter().all(|value| !schema.violations(&serde_json::json!(value)).is_empty()),
+            "{name}"
+        );
     }
 }

@@ -9,28 +9,18 @@ mod standard_fonts;
 mod tests;
 mod tokens;
 
-use std::cell::Cell;
 use std::collections::HashSet;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
 
 use lopdf::{Dictionary, Object};
-use memchr::memmem;
 
 use self::content::ContentReader;
 use self::file::PdfFile;
 use super::extraction::{Extraction, damaged};
+use crate::panics;
 use crate::problem::Result;
 
-/// Viewers allow other bytes before the header, but a text that only mentions it is no PDF.
-pub(super) fn is_pdf(bytes: &[u8]) -> bool {
-    let has_header = memmem::find(&bytes[..bytes.len().min(1024)], b"%PDF-").is_some();
-    let is_whole = || bytes.trim_ascii_end().ends_with(b"%%EOF");
-    has_header && (bytes.trim_ascii_start().starts_with(b"%PDF-") || is_whole())
-}
-
 pub(super) fn read(bytes: &[u8], out: &mut Extraction) -> Result<()> {
-    catch_quietly(|| read_pages(bytes, out)).unwrap_or_else(|| Err(damaged("it cannot be parsed")))
+    panics::catch(|| read_pages(bytes, out)).unwrap_or_else(|_| Err(damaged("it cannot be parsed")))
 }
 
 fn read_pages(bytes: &[u8], out: &mut Extraction) -> Result<()> {
@@ -121,22 +111,4 @@ fn read_catalogue(file: &PdfFile, out: &mut Extraction) -> Result<()> {
         }
     }
     out.section("## Bookmarks", &titles)
-}
-
-/// `None` if `work` panics. The panic is not printed, since it is a flaw in the user's file.
-fn catch_quietly<T>(work: impl FnOnce() -> T) -> Option<T> {
-    thread_local!(static IS_CATCHING: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !IS_CATCHING.get() {
-                usual(panic)
-            }
-        }));
-    });
-    IS_CATCHING.set(true);
-    let result = panic::catch_unwind(AssertUnwindSafe(work));
-    IS_CATCHING.set(false);
-    result.ok()
 }

@@ -178,6 +178,5 @@ fn a_corrupted_file_never_panics() {
         let mut out = super::Extraction::new(LIMIT);
         let _ = super::read_pages(&corrupted(&whole, &mut rng), &mut out);
     }
-    assert_eq!(super::catch_quietly(|| -> u8 { panic!("a flaw") }), None);
     assert!(extract(b"A PDF starts with %PDF-1.7", LIMIT).is_none());
 }

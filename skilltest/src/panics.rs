@@ -1,4 +1,4 @@
-//! Catches the panics of assertions, so that they become verdicts and are shown once.
+//! Catches a panic as a value, and keeps it from being printed.
 
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};

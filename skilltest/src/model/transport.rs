@@ -1,0 +1,74 @@
+//! Sends one HTTP request, from code that is not async.
+
+use std::error::Error as _;
+use std::time::{Duration, Instant};
+use std::{iter, panic, thread};
+
+use once_cell::sync::{Lazy, OnceCell};
+use reqwest::header::HeaderMap;
+use reqwest::{Method, StatusCode};
+use tokio::runtime::{Builder, Runtime};
+
+pub(super) struct HttpResponse {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub text: String,
+}
+
+pub(super) enum NoResponse {
+    TimedOut,
+    /// `may_pass` is false where the request itself is wrong.
+    Unreachable {
+        cause: String,
+        may_pass: bool,
+    },
+}
+
+pub(super) fn send(
+    method: &str,
+    url: &str,
+    headers: &[(&str, String)],
+    body: &[u8],
+    deadline: Instant,
+) -> Result<HttpResponse, NoResponse> {
+    let method = Method::from_bytes(method.as_bytes()).expect("we name only valid methods");
+    let exchange = async {
+        let request = client()?.request(method, url).header("content-type", "application/json");
+        let request =
+            headers.iter().fold(request, |r, (name, value)| r.header(*name, value.trim()));
+        let response = request.body(body.to_vec()).send().await?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        Ok(HttpResponse { status, headers, text: response.text().await? })
+    };
+    let unreachable = |error: reqwest::Error| {
+        let cause = iter::successors(error.source(), |error| (*error).source()).last();
+        let cause = cause.map_or_else(|| error.to_string(), ToString::to_string);
+        NoResponse::Unreachable { cause, may_pass: !error.is_builder() }
+    };
+    let timed = block_on(async { tokio::time::timeout_at(deadline.into(), exchange).await });
+    timed.map_err(|_| NoResponse::TimedOut)?.map_err(unreachable)
+}
+
+/// Waits on a thread of its own, since the caller may be a `#[tokio::test]`, and tokio allows no
+/// runtime inside another.
+pub(crate) fn block_on<T: Send>(work: impl Future<Output = T> + Send) -> T {
+    // Pooled connections belong to one runtime, so all threads share it.
+    static RUNTIME: Lazy<Runtime> = Lazy::new(|| {
+        Builder::new_current_thread().enable_all().build().expect("a runtime for HTTP")
+    });
+    let result = thread::scope(|scope| scope.spawn(|| RUNTIME.block_on(work)).join());
+    result.unwrap_or_else(|panic| panic::resume_unwind(panic))
+}
+
+/// Built at the first request, so that listing never pays for it.
+fn client() -> reqwest::Result<&'static reqwest::Client> {
+    static CLIENT: OnceCell<reqwest::Client> = OnceCell::new();
+    CLIENT.get_or_try_init(|| {
+        reqwest::Client::builder()
+            .user_agent(concat!("skilltest/", env!("CARGO_PKG_VERSION")))
+            // A redirect would carry `x-api-key` to whichever host it names.
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(Duration::from_secs(20))
+            .build()
+    })
+}

@@ -1,4 +1,4 @@
 //! Compiles the Rust examples of the manual.
 #![doc = include_str!("../README.md")]
-#![doc = include_str!("../docs/macro.md")]
+#![doc = include_str!("../docs/rust.md")]
 #![doc = include_str!("../docs/installing.md")]

@@ -7,27 +7,84 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Attribute, ReturnType};
+use syn::{Attribute, Ident, ItemFn, Meta, ReturnType};
 
 use crate::parse::Fake;
-use crate::validate::{Case, Conversation};
+use crate::validate::{Row, Step, Table};
 
-pub(crate) fn expand(case: Case) -> TokenStream {
-    let Case { skill, prompt, files, timeout, runs, conversation, fakes, mut function } = case;
-    let Conversation { replies, user, user_turns } = conversation;
+pub(crate) fn expand(Table { rows, mut function }: Table) -> TokenStream {
     let name = function.sig.ident.clone();
-    let text = name.unraw().to_string();
-    let declaration = format_ident!("__skill_eval_{text}");
     let cfgs: Vec<Attribute> =
         function.attrs.iter().filter(|a| a.path().is_ident("cfg")).cloned().collect();
     let ignores: Vec<Attribute> =
         function.attrs.extract_if(.., |a| a.path().is_ident("ignore")).collect();
-    let ignored = !ignores.is_empty();
-    let [timeout, runs, user_turns] = [timeout, runs, user_turns].map(optional);
-    let (user, fakes) = (optional(user), fakes.iter().map(fake));
+    let ignored = optional(ignores.first().map(|ignore| match &ignore.meta {
+        Meta::NameValue(reason) => reason.value.to_token_stream(),
+        _ => quote!(""),
+    }));
+    let (cfgs, test) = (quote!(#(#cfgs)*), quote!(#(#ignores)* #[::core::prelude::v1::test]));
 
-    let attempt = format_ident!("attempt", span = function.sig.inputs.span());
-    let mut call = quote!(#name(#attempt));
+    let declarations = rows.iter().map(|row| {
+        let (item, text) = (declaration_of(&name, row), name.unraw().to_string());
+        let (eval, body) = (eval(row), body(&function, row));
+        let row = optional(row.name.as_ref().map(|name| name.unraw().to_string()));
+        quote! {
+            #cfgs
+            #[::skilltest::__private::linkme::distributed_slice(::skilltest::__private::DECLARATIONS)]
+            #[linkme(crate = ::skilltest::__private::linkme)]
+            #[allow(non_upper_case_globals, clippy::let_unit_value, clippy::unit_arg)]
+            static #item: ::skilltest::__private::Declaration = ::skilltest::__private::Declaration {
+                module: ::core::module_path!(),
+                function: #text,
+                row: #row,
+                ignored: #ignored,
+                eval: || #eval,
+                body: #body,
+            };
+        }
+    });
+    let items = Vec::from_iter(rows.iter().map(|row| declaration_of(&name, row)));
+    let names = Vec::from_iter(rows.iter().filter_map(|row| row.name.as_ref()));
+    let tests = match names[..] {
+        [] => quote!(#cfgs #test fn #name() { #(#items.run_as_test();)* }),
+        _ => {
+            quote!(#function #cfgs mod #name { #(#test fn #names() { super::#items.run_as_test(); })* })
+        }
+    };
+    quote!(#(#declarations)* #tests)
+}
+
+fn declaration_of(function: &Ident, row: &Row) -> Ident {
+    let row = row.name.as_ref().map_or(String::new(), |name| format!("__{}", name.unraw()));
+    format_ident!("__skill_eval_{}{row}", function.unraw())
+}
+
+fn eval(Row { skill, prompt, steps, .. }: &Row) -> TokenStream {
+    let steps = steps.iter().map(|step| match step {
+        Step::Call(method, value) => {
+            let method = format_ident!("{method}");
+            quote!(.#method(#value))
+        }
+        Step::Timeout(seconds) => {
+            let seconds = u64::from(*seconds);
+            quote!(.timeout(::core::time::Duration::from_secs(#seconds)))
+        }
+        Step::Setup(function) => {
+            quote_spanned!(function.span()=> .setup(::skilltest::__private::setup(#function)))
+        }
+        Step::Fake(Fake { program, fields }) => {
+            let fields = fields.iter().map(|(name, value)| quote!(.#name(#value)));
+            quote!(.fake(::skilltest::Fake::new(#program) #(#fields)*))
+        }
+    });
+    quote!(::skilltest::Eval::new(#skill, #prompt) #(#steps)*)
+}
+
+/// A closure that calls the function. Where the `#[test]` takes its name, it holds the function too.
+fn body(function: &ItemFn, Row { name: row, values, .. }: &Row) -> TokenStream {
+    let (name, attempt) =
+        (&function.sig.ident, format_ident!("attempt", span = function.sig.inputs.span()));
+    let mut call = quote!(#name(#attempt #(, #values)*));
     if function.sig.asyncness.is_some() {
         call = quote!(::skilltest::__private::block_on(#call));
     }
@@ -35,59 +92,12 @@ pub(crate) fn expand(case: Case) -> TokenStream {
         ReturnType::Type(_, returned) => returned.span(),
         ReturnType::Default => name.span(),
     };
-    let conclusion = quote_spanned!(returned=> { let returned = #call; ::skilltest::__private::Returned::conclude(returned) });
-
-    quote! {
-        #(#cfgs)*
-        #[::skilltest::__private::linkme::distributed_slice(::skilltest::__private::DECLARATIONS)]
-        #[linkme(crate = ::skilltest::__private::linkme)]
-        #[allow(non_upper_case_globals, clippy::let_unit_value)]
-        static #declaration: ::skilltest::__private::Declaration = ::skilltest::__private::Declaration {
-            module: ::core::module_path!(),
-            function: #text,
-            file: ::core::file!(),
-            line: ::core::line!(),
-            skill: #skill,
-            prompt: #prompt,
-            replies: &[#(#replies),*],
-            user: #user,
-            user_turns: #user_turns,
-            fakes: &[#(#fakes),*],
-            files: &[#(#files),*],
-            timeout: #timeout,
-            runs: #runs,
-            ignored: #ignored,
-            body: |#attempt| {
-                #function
-                #conclusion
-            },
-        };
-
-        #(#cfgs)*
-        #(#ignores)*
-        #[::core::prelude::v1::test]
-        fn #name() {
-            #declaration.run_as_test();
-        }
-    }
-}
-
-fn fake(Fake { program, fields }: &Fake) -> TokenStream {
-    let field = |key: &str| {
-        fields.iter().find(|(name, _)| name == key).map(|(_, value)| value.to_token_stream())
-    };
-    let when = optional(field("when"));
-    let [stdout, stderr] = ["stdout", "stderr"].map(|key| field(key).unwrap_or(quote!("")));
-    let exit_code = field("exit_code").unwrap_or(quote!(0));
-    quote! {
-        ::skilltest::__private::FakeDeclaration {
-            program: #program,
-            when: #when,
-            stdout: #stdout,
-            stderr: #stderr,
-            exit_code: #exit_code,
-        }
-    }
+    let conclusion = quote_spanned!(returned=> {
+        let returned = #call;
+        ::skilltest::__private::Returned::conclude(returned)
+    });
+    let function = row.is_none().then_some(function);
+    quote!(|#attempt| { #function #conclusion })
 }
 
 fn optional(value: Option<impl ToTokens>) -> TokenStream {

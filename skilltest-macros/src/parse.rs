@@ -7,7 +7,10 @@ use syn::{Error, Expr, Ident, LitInt, LitStr, Result, Token, parenthesized, toke
 pub(crate) struct Arguments(pub Vec<(Ident, Argument)>);
 
 pub(crate) enum Argument {
-    Skill(LitStr),
+    Skill(Box<Expr>),
+    Skills(Vec<Expr>),
+    Programs(Vec<Expr>),
+    Setup(Box<Expr>),
     Prompt(Box<Expr>),
     Files(Vec<LitStr>),
     Timeout(LitInt),
@@ -16,8 +19,12 @@ pub(crate) enum Argument {
     User(Box<Expr>),
     UserTurns(LitInt),
     Fake(Fake),
+    /// A row of the table, and its own arguments.
+    Case(Ident, Arguments),
+    With(Vec<Expr>),
 }
 
+#[derive(Clone)]
 pub(crate) struct Fake {
     pub program: LitStr,
     pub fields: Vec<(Ident, Expr)>,
@@ -36,14 +43,23 @@ fn argument(input: ParseStream<'_>) -> Result<(Ident, Argument)> {
         "prompt" => Argument::Prompt(value(input)?),
         "timeout" => Argument::Timeout(value(input)?),
         "runs" => Argument::Runs(value(input)?),
+        "setup" => Argument::Setup(value(input)?),
         "user" => Argument::User(value(input)?),
         "user_turns" => Argument::UserTurns(value(input)?),
         "files" => Argument::Files(list(&name, input, r#"files("a.txt", "b.txt")"#)?),
+        "skills" => Argument::Skills(list(&name, input, r#"skills("one", "other")"#)?),
+        "programs" => Argument::Programs(list(&name, input, r#"programs("my-tool")"#)?),
+        "with" => Argument::With(list(&name, input, r#"with(3, "text")"#)?),
+        "case" => {
+            let inside = enclosed(&name, input, r#"case(name, prompt = "…")"#)?;
+            Argument::Case(first(&inside)?, inside.parse()?)
+        }
         "replies" => Argument::Replies(list(&name, input, r#"replies("Yes", "Thanks")"#)?),
         "fake" => Argument::Fake(enclosed(&name, input, r#"fake("gh", stdout = "[]")"#)?.parse()?),
         other => {
             let message = format!(
-                "unknown argument `{other}`; expected `skill`, `prompt`, `files`, `replies`, `user`, `user_turns`, `fake`, `timeout` or `runs`"
+                "unknown argument `{other}`; expected `skill`, `prompt`, `files`, `skills`, `programs`, `setup`, \
+                 `replies`, `user`, `user_turns`, `fake`, `timeout`, `runs` or `case`"
             );
             return Err(Error::new(name.span(), message));
         }
@@ -71,12 +87,18 @@ fn list<T: Parse>(name: &Ident, input: ParseStream<'_>, example: &str) -> Result
         .collect())
 }
 
+/// The first item of a list, and the comma after it.
+fn first<T: Parse>(input: ParseStream<'_>) -> Result<T> {
+    let item = input.parse()?;
+    if !input.is_empty() {
+        input.parse::<Token![,]>()?;
+    }
+    Ok(item)
+}
+
 impl Parse for Fake {
     fn parse(input: ParseStream<'_>) -> Result<Self> {
-        let program = input.parse()?;
-        if !input.is_empty() {
-            input.parse::<Token![,]>()?;
-        }
+        let program = first(input)?;
         let fields =
             input.parse_terminated(|input| Ok((input.parse()?, value(input)?)), Token![,])?;
         Ok(Self { program, fields: fields.into_iter().collect() })

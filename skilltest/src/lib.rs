@@ -12,7 +12,7 @@
 //! ```
 //!
 //! Then name an agent in `skilltest.yaml`, such as `agent: claude`, and run `cargo test`. Without
-//! one, nothing is spent. To write a case in Rust, use [`skill_eval`].
+//! one, nothing is spent. To write a case in Rust, use [`Eval`] or [`skill_eval`].
 //!
 //! The README and the `docs` folder of the repository are the manual.
 
@@ -60,15 +60,19 @@ mod workspace;
 ///
 /// | Argument | Meaning |
 /// |---|---|
-/// | `skill = "…"` | The skill's name. Required |
+/// | `skill = "…"` | The skill's name, or a constant that holds it. Required |
 /// | `prompt = "…"` | What the agent is asked; any constant text, such as `include_str!`. Required |
 /// | `files("…", …)` | Inputs, looked for in the skill's `evals` folder, the skill and the project root |
+/// | `skills("…", …)` | Further skills for the agent |
+/// | `programs("…", …)` | Your own programs, as for [`Eval::program`] |
+/// | `setup = function` | Fills the workspace, as for [`Eval::setup`]. It returns `()` or `Result<(), E>` |
 /// | `replies("…", …)` | What the user says in later turns |
 /// | `user = "…"` | A user for a model to play, once the replies are used up |
 /// | `user_turns = 6` | Most user turns in a conversation with such a user |
 /// | `fake("gh", when = "pr *", stdout = "…", stderr = "…", exit_code = 1)` | A stand-in for a program. It may be repeated, and all but the name is optional |
 /// | `timeout = 120` | Seconds per attempt |
 /// | `runs = 3` | Attempts, all of which must pass unless the setting `min_pass_rate` is lower |
+/// | `case(name, …)` | A row of a table, which is a test of its own. It takes any of the above, and `with(…)`: values for the function's further parameters |
 ///
 /// The function takes the [`Attempt`], may be `async`, and returns `()` or `Result<(), E>`.
 /// `#[ignore]` and `#[cfg]` work as on any test.
@@ -77,7 +81,7 @@ mod workspace;
 /// when it cannot run. In an ordinary target it is a `#[test]`, which cannot skip and so fails.
 pub use skilltest_macros::skill_eval;
 
-pub use self::api::Attempt;
+pub use self::api::{Attempt, Call, Eval, Fake, Outcome, Usage};
 pub use self::harness::main;
 
 /// For our macro and our binary. No part of the API.
@@ -85,7 +89,7 @@ pub use self::harness::main;
 pub mod __private {
     pub use linkme;
 
-    pub use crate::api::{DECLARATIONS, Declaration, FakeDeclaration, Returned, block_on};
+    pub use crate::api::{DECLARATIONS, Declaration, Returned, block_on, setup};
     #[cfg(feature = "cli")]
     pub use crate::command::main as command;
 }

@@ -80,7 +80,7 @@ fn no_files_import_each_other_in_a_circle() {
     let mut left = BTreeMap::from_iter(
         modules.keys().map(|module| (module.clone(), imports(module, &modules))),
     );
-    assert!(left["engine::plan"].contains("engine::replay"), "the imports were not found");
+    assert!(left["engine::schedule"].contains("engine::replay"), "the imports were not found");
     loop {
         let imported = BTreeSet::from_iter(left.values().flatten().cloned());
         let (names, before) = (BTreeSet::from_iter(left.keys().cloned()), left.len());
@@ -106,9 +106,10 @@ fn a_type_has_its_methods_in_its_own_file_and_its_name_to_itself() {
             assert!(types.contains(&name) || is_from_a_macro, "`{module}` has methods of `{name}`");
         }
     }
-    // The public `Attempt` is a view of the other, and only one of each other pair is compiled.
+    // The public types are views of those inside, and only one of each other pair is compiled.
     homes.retain(|name, modules| {
-        modules.len() > 1 && !["Attempt", "ProcessTree", "Schema"].contains(name)
+        modules.len() > 1
+            && !["Attempt", "Call", "Outcome", "Usage", "ProcessTree", "Schema"].contains(name)
     });
     assert_eq!(homes, BTreeMap::new());
 }

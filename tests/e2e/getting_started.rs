@@ -45,6 +45,26 @@ fn init_overwrites_nothing() {
 }
 
 #[test]
+fn init_asks_only_for_the_features_that_the_project_needs() {
+    let schema = json!([{"type": "json_schema", "schema": {}}]);
+    for (project, features) in [
+        (project(), "[]"),
+        (project().case(schema), r#"["schema"]"#),
+        (
+            project().case(json!(["Leaves a card.pdf"])).file("skilltest.yaml", "judge: api"),
+            r#"["documents", "http"]"#,
+        ),
+    ] {
+        project.skilltest("init").exits(0);
+        let manifest = project.read("Cargo.toml");
+        assert!(
+            manifest.ends_with(&format!("default-features = false, features = {features} }}\n")),
+            "{manifest}"
+        );
+    }
+}
+
+#[test]
 #[ignore = "needs nextest and cargo-insta"]
 fn init_makes_a_bare_folder_and_an_existing_crate_testable() {
     let existing =

@@ -44,10 +44,9 @@ fn it_passes_replays_and_has_a_snapshot() {
     let project = project.env("SKILLTEST_SNAPSHOTS", "true");
     run(&project).exits(101).says("only awaits review").never_says("panicked at");
     project.skilltest("accept").exits(0);
-    assert_snapshot!(project.read("snapshots/greeter/ordinary_target.writes.snap"), @r#"
+    assert_snapshot!(project.read("snapshots/greeter/ordinary_target.writes.snap"), @"
     ---
     source: skilltest/../tests/e2e/ordinary_target.rs
-    expression: "greeter::eval::ordinary_target.writes"
     ---
     skills loaded:
       greeter
@@ -58,7 +57,7 @@ fn it_passes_replays_and_has_a_snapshot() {
 
     ==> card.txt <==
     Hello
-    "#);
+    ");
     run(&project).exits(0).says("1 passed").says("1 attempt replayed");
     assert!(project.calls().is_empty());
 }

@@ -25,7 +25,6 @@ fn the_command_writes_a_snapshot_only_when_asked() {
     project.skilltest("accept").exits(0).says("accepted snapshots/greeter/1.snap");
     let expected = r#"---
 source: "skills/greeter/evals/evals.json"
-expression: "greeter::eval::1"
 ---
 skills loaded:
   greeter

@@ -113,10 +113,9 @@ fn a_new_snapshot_fails_until_it_is_accepted() {
 
     user.test("").exits(101).says("2 passed; 4 failed").never_says("panicked at");
     user.project.skilltest("accept").exits(0);
-    assert_snapshot!(user.project.read("snapshots/greeter/1.snap"), @r#"
+    assert_snapshot!(user.project.read("snapshots/greeter/1.snap"), @"
     ---
     source: skills/greeter/evals/evals.json
-    expression: "greeter::eval::1"
     ---
     skills loaded:
       greeter
@@ -124,7 +123,7 @@ fn a_new_snapshot_fails_until_it_is_accepted() {
       created card.txt
     checks:
       passed `card.txt` contains `Hello`
-    "#);
+    ");
     assert_snapshot!(user.project.read(SNAPSHOT).split_once("\n---\n").unwrap().1, @"
     skills loaded:
       greeter

@@ -16,3 +16,6 @@ fn list(_: &skilltest::Attempt) {}
 fn unit(_: &skilltest::Attempt) {}
 
 fn main() {}
+
+#[skill_eval(skill = "a", case(one, prompt = "b"), case(one, with(1)))]
+fn rows(_: &skilltest::Attempt, _: u8) {}

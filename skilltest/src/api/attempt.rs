@@ -2,20 +2,25 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::panic::Location as Caller;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use once_cell::sync::OnceCell;
 
+use super::call::{Call, Usage};
+use super::libtest::caller;
+use super::open::Opened;
+use super::requests::Requests;
 use crate::attempt::{self, Gap, Outcome, ToolCall};
 use crate::check::Evidence;
+use crate::engine::{Context, OpenCase};
 use crate::files::InnerPath;
-use crate::problem::{Location, Result};
-use crate::suite::{Check, PathPattern};
+use crate::problem::Result;
+use crate::settings::Redactions;
+use crate::suite::{Check, PathPattern, Test};
 use crate::workspace::{Host, Workspace, restore_workspace};
 
-/// What an agent did with a [`skill_eval`](crate::skill_eval) case's prompt.
+/// What an agent did with the prompt of an [`Eval`](crate::Eval) or a [`skill_eval`](crate::skill_eval) case.
 ///
 /// Paths are relative to the workspace that the agent worked in, with `/` between their parts.
 ///
@@ -25,26 +30,19 @@ pub struct Attempt {
     attempt: Arc<attempt::Attempt>,
     host: Arc<Host>,
     workspace: OnceCell<Workspace>,
-    faked: Vec<&'static str>,
+    /// The fakes and the user's programs.
+    logged: Vec<String>,
+    redactions: Redactions,
     /// For a view from `after_turn`, the user turn at which it ends. `None` for the whole attempt.
     turn: Option<usize>,
     requests: Arc<Mutex<Requests>>,
-}
-
-/// What a case's function asked of its attempt.
-#[derive(Default)]
-pub(super) struct Requests {
-    pub has_looked: bool,
-    /// What was missing from the evidence that it read.
-    pub gaps: Vec<Gap>,
-    /// What was missing from the copy of the workspace, which may be why it failed.
-    pub excuses: Vec<Gap>,
-    pub checks: Vec<Check>,
-    pub snapshot_files: Vec<InnerPath>,
+    /// If it comes from `Eval::run`, each check is decided at once, since no function ends.
+    opened: Option<Arc<Opened>>,
 }
 
 impl Attempt {
     /// The agent's last message.
+    #[track_caller]
     pub fn output(&self) -> &str {
         self.read(|evidence| evidence.output());
         &self.attempt.transcript.output
@@ -74,16 +72,37 @@ impl Attempt {
     }
 
     /// The paths that the agent created, changed or deleted, in order of their names.
+    #[track_caller]
     pub fn changed_files(&self) -> Vec<&str> {
         self.read(|evidence| evidence.changes().notable().map(|(path, _)| path.as_str()).collect())
     }
 
     /// The tool of each call that the agent made, in order.
+    #[track_caller]
     pub fn tools(&self) -> Vec<&str> {
         self.read(|evidence| evidence.calls().map(|call| &*call.tool).collect())
     }
 
+    /// Each call that the agent made, in order. `insta::assert_json_snapshot!` takes them.
+    #[track_caller]
+    pub fn calls(&self) -> Vec<Call> {
+        let calls = self.read(|evidence| evidence.calls_with_results());
+        calls.into_iter().map(|call| Call::of(call, &self.redactions)).collect()
+    }
+
+    /// The turns and the tokens that the attempt took, without the judge's.
+    #[track_caller]
+    pub fn usage(&self) -> Usage {
+        let tokens = self.read(|evidence| evidence.usage());
+        Usage {
+            turns: self.attempt.transcript.turns,
+            input_tokens: tokens.all_input(),
+            output_tokens: tokens.output_tokens,
+        }
+    }
+
     /// The skills that the agent loaded, in order of their names.
+    #[track_caller]
     pub fn skills(&self) -> Vec<&str> {
         let loaded = self
             .read(|evidence| evidence.loads())
@@ -91,14 +110,14 @@ impl Attempt {
         BTreeSet::from_iter(loaded.map(|(skill, _)| skill)).into_iter().collect()
     }
 
-    /// The arguments of each call to a fake command, in order.
+    /// The arguments of each call to a fake command or a program of yours, in order.
     ///
     /// # Panics
     ///
-    /// If the case does not fake `program`, since its calls are then unknown.
+    /// If the case has no such fake or program, since its calls are then unknown.
     #[track_caller]
     pub fn calls_to(&self, program: &str) -> Vec<Vec<&str>> {
-        let is_faked = self.faked.contains(&program);
+        let is_faked = self.logged.iter().any(|logged| logged == program);
         assert!(is_faked, "`{program}` is not faked, so its calls cannot be seen");
         let calls = self.read(|evidence| evidence.mock_calls(program));
         self.read(|evidence| evidence.passage(&calls.concat().concat()));
@@ -107,6 +126,7 @@ impl Attempt {
 
     /// Whether the agent called `tool`: by its own name for it, or by `read`, `write`, `shell` or
     /// `skill`, which hold on every agent.
+    #[track_caller]
     pub fn used(&self, tool: &str) -> bool {
         let is_use = |call: &ToolCall| call.is(tool) && call.outcome != Outcome::Refused;
         // A call that is there is certain, whatever else is missing.
@@ -130,7 +150,9 @@ impl Attempt {
             attempt: or_fail(self.attempt.after_turn(turn)),
             host: Arc::clone(&self.host),
             workspace: OnceCell::new(),
-            faked: self.faked.clone(),
+            logged: self.logged.clone(),
+            redactions: self.redactions.clone(),
+            opened: self.opened.clone(),
             turn: (turn < self.attempt.user_turns()).then_some(turn).or(self.turn),
             requests: Arc::clone(&self.requests),
         }
@@ -143,7 +165,7 @@ impl Attempt {
         evidence.whole_workspace("");
         let (gaps, excuses): (Vec<_>, Vec<_>) =
             evidence.into_gaps().into_iter().partition(|gap| matches!(gap, Gap::Masked(_)));
-        self.requests().gaps.extend(gaps);
+        self.note(gaps);
         self.requests().excuses.extend(excuses);
         let restore = || restore_workspace(self.look(), &self.host);
         &or_fail(self.workspace.get_or_try_init(restore)).root
@@ -151,30 +173,45 @@ impl Attempt {
 
     /// Has the judge decide whether `claim` is true of this attempt.
     ///
-    /// All claims are graded in one call after the function returns. One that fails, fails the case.
+    /// After [`Eval::run`](crate::Eval::run) it asks at once, and panics unless the claim is true.
+    /// Elsewhere all claims are graded in one call after the function returns.
     #[track_caller]
     pub fn judge(&self, claim: impl Into<String>) {
-        let caller = Caller::caller();
-        let origin = Location::line(caller.file(), caller.line() as usize).into();
-        let check = Check { after_turn: self.turn, ..Check::prose(claim.into(), origin) };
-        self.requests().checks.push(check);
+        let check = Check { after_turn: self.turn, ..Check::prose(claim.into(), caller().into()) };
+        match &self.opened {
+            Some(opened) => opened.check(|case| case.decide(check)),
+            None => self.requests().checks.push(check),
+        }
     }
 
-    /// Adds the content of a file to the case's snapshot.
+    /// Adds the content of a file to the case's snapshot. After [`Eval::run`](crate::Eval::run) each file
+    /// has a snapshot of its own.
     #[track_caller]
     pub fn snapshot_file(&self, path: &str) {
         assert!(self.turn.is_none(), "a snapshot is of the whole attempt, and not of one turn");
         let path = or_fail(InnerPath::parse(path));
-        self.requests().snapshot_files.push(path);
+        match &self.opened {
+            Some(opened) => opened.check(|case| case.snapshot(path)),
+            None => self.requests().snapshot_files.push(path),
+        }
     }
 
-    pub(super) fn new(
-        attempt: Arc<attempt::Attempt>,
-        faked: Vec<&'static str>,
-        host: Arc<Host>,
-    ) -> Self {
-        let requests = Arc::default();
-        Self { attempt, host, workspace: OnceCell::new(), faked, turn: None, requests }
+    pub(super) fn new(attempt: &Arc<attempt::Attempt>, test: &Test, context: &Context) -> Self {
+        Self {
+            attempt: Arc::clone(attempt),
+            host: Arc::clone(&context.host),
+            workspace: OnceCell::new(),
+            logged: test.case().map(|case| case.environment.logged_commands()).unwrap_or_default(),
+            redactions: context.settings.snapshot.redactions.clone(),
+            turn: None,
+            requests: Arc::default(),
+            opened: None,
+        }
+    }
+
+    pub(super) fn open(case: OpenCase<'static>) -> Self {
+        let attempt = Self::new(case.attempt(), case.test(), case.context());
+        Self { opened: Some(Arc::new(Opened::new(case, &attempt.requests))), ..attempt }
     }
 
     pub(super) fn into_requests(self) -> Requests {
@@ -183,13 +220,26 @@ impl Attempt {
 
     fn look(&self) -> &attempt::Attempt {
         self.requests().has_looked = true;
+        self.opened.iter().for_each(|opened| opened.look());
         &self.attempt
     }
 
+    #[track_caller]
+    fn note(&self, gaps: impl IntoIterator<Item = Gap>) {
+        let (mut gaps, place) = (gaps.into_iter().peekable(), caller());
+        match (&self.opened, gaps.peek()) {
+            (Some(opened), Some(gap)) => {
+                opened.check(|case| case.add(Err(gap.problem().at(place))))
+            }
+            _ => self.requests().gaps.extend(gaps),
+        }
+    }
+
+    #[track_caller]
     fn read<'a, T>(&'a self, read: impl FnOnce(&Evidence<'a>) -> T) -> T {
         let evidence = Evidence::new(self.look(), &self.host);
         let value = read(&evidence);
-        self.requests().gaps.extend(evidence.into_gaps());
+        self.note(evidence.into_gaps());
         value
     }
 

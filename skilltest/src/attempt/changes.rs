@@ -37,6 +37,23 @@ impl Change {
 }
 
 impl Changes {
+    /// What turns the files `before` into those `after`.
+    pub fn between(
+        before: &BTreeMap<InnerPath, FileEntry>,
+        after: &BTreeMap<InnerPath, FileEntry>,
+    ) -> Self {
+        let written = after.iter().filter_map(|(path, entry)| match before.get(path) {
+            None => Some((path.clone(), Change::Created(entry.clone()))),
+            Some(old) => (old != entry).then(|| (path.clone(), Change::Changed(entry.clone()))),
+        });
+        let deleted = before.keys().filter(|path| !after.contains_key(*path));
+        written.chain(deleted.map(|path| (path.clone(), Change::Deleted))).collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn get(&self, path: &InnerPath) -> Option<&Change> {
         self.0.get(path)
     }

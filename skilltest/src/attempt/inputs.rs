@@ -32,6 +32,11 @@ pub(crate) struct Inputs {
     pub files: BTreeMap<InnerPath, Input>,
     /// The project's skills among them.
     pub skills: Vec<Arc<Skill>>,
+    /// The user's own programs, by the names under which they are on `PATH`.
+    pub programs: BTreeMap<String, PathBuf>,
+    /// The files in `.git`, if the workspace starts with a history. Their times and hashes differ each
+    /// time that they are made, so they are kept apart from `files`.
+    pub repository: BTreeMap<InnerPath, FileEntry>,
 }
 
 #[derive(Debug)]
@@ -74,6 +79,7 @@ impl Inputs {
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
+        self.repository.iter().try_for_each(|(path, entry)| entry.write(folder, path))?;
         self.paths()
             .try_for_each(|path| self.read(path)?.map_or(Ok(()), |entry| entry.write(folder, path)))
     }

@@ -17,6 +17,7 @@ use crate::attempt::{
 };
 use crate::document::{ContentKind, Reading};
 use crate::files::InnerPath;
+use crate::model::Usage;
 use crate::problem::Result;
 use crate::suite::{Measure, PathPattern};
 use crate::workspace::{Host, PATH_PLACEHOLDERS, Workspace, is_empty_folder};
@@ -106,6 +107,22 @@ impl<'a> Evidence<'a> {
         self.steps(Detail::Calls).calls()
     }
 
+    /// As `calls`, where their results are read too.
+    pub fn calls_with_results(&self) -> Vec<&'a ToolCall> {
+        let calls = Vec::from_iter(self.steps(Detail::Everything).calls());
+        for call in &calls {
+            self.passage(&(call.input_text() + &call.output));
+        }
+        calls
+    }
+
+    pub fn usage(&self) -> Usage {
+        let transcript = &self.attempt.transcript;
+        self.note(transcript.missing_steps(Detail::Text));
+        self.note(transcript.usage.is_none().then_some(Gap::NoUsage));
+        transcript.usage.unwrap_or_default()
+    }
+
     pub(super) fn has_worked(&self, call: &ToolCall) -> bool {
         let is_hidden =
             call.is("shell") && self.attempt.transcript.gaps.contains(&Gap::HiddenExits);
@@ -144,11 +161,7 @@ impl<'a> Evidence<'a> {
                 self.note(transcript.gaps.get(&Gap::Retried).cloned());
                 transcript.seconds
             }
-            Measure::Tokens => {
-                self.note(transcript.missing_steps(Detail::Text));
-                self.note(transcript.usage.is_none().then_some(Gap::NoUsage));
-                transcript.usage.map_or(0.0, |usage| usage.total() as f64)
-            }
+            Measure::Tokens => self.usage().total() as f64,
         }
     }
 

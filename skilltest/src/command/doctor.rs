@@ -111,7 +111,7 @@ fn tests(engine: &Engine) -> Result<String> {
     if let Some(problem) = found.tests.iter().find_map(Test::blocker) {
         return Err(problem);
     }
-    if !found.has_evals(None) {
+    if !found.has_evals(&[]) {
         return Err(engine.catalogue.nothing_found());
     }
     let skills = count(engine.catalogue.skills().len(), "skill");

@@ -15,7 +15,7 @@ use crate::settings::Sources;
 use crate::suite::{Kind, Test};
 
 #[derive(Args)]
-pub(super) struct Eval {
+pub(super) struct EvalCommand {
     /// The folder of a finished run
     #[arg(required_unless_present = "criteria")]
     run: Option<PathBuf>,
@@ -27,7 +27,7 @@ pub(super) struct Eval {
     forge: forge::EvalFlags,
 }
 
-impl Eval {
+impl EvalCommand {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
         if let Some(criteria) = &self.forge.criteria {
             return self.forge.execute(criteria, sources, &self.filter);

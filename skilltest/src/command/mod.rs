@@ -52,7 +52,7 @@ enum Command {
     /// List tests, one a line
     List(list::List),
     /// Grade a finished run again, or a document by Forge's criteria, without the agent
-    Eval(eval::Eval),
+    Eval(eval::EvalCommand),
     /// Rebuild the report of a run, or merge several runs into one
     Report(report::ReportCommand),
     /// Take parts of a skill away, and list the losses that no case notices
@@ -103,12 +103,12 @@ fn execute(arguments: Arguments) -> Result<Exit> {
     match command {
         Command::Run(run) => run.execute(sources),
         Command::List(list) => list.execute(sources),
-        Command::Accept(accept) => accept.execute(&sources.load()?.project),
+        Command::Accept(accept) => accept.execute(&sources.load()?),
         Command::Eval(eval) => eval.execute(sources),
         Command::Prune(prune) => prune.execute(sources),
         Command::Retrieve(retrieve) => retrieve.execute(sources),
         Command::Upload(upload) => upload.execute(&sources.load()?),
-        Command::Init => init::execute(&sources.load()?),
+        Command::Init => init::execute(sources.load()?),
         Command::Doctor(doctor) => doctor.execute(sources),
         Command::Report(report) => report.execute(&sources.load()?),
         Command::Completions { shell } => {

@@ -22,10 +22,10 @@ impl Prune {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
         let engine = Engine::new(sources.load()?)?;
         let found = engine.read()?;
-        if !found.has_evals(None) {
+        if !found.has_evals(&[]) {
             return Err(engine.catalogue.nothing_found());
         }
-        let unused = engine.context.store.unused(&found.tests);
+        let unused = engine.unused_recordings(&found.tests);
         for file in &unused {
             if self.delete {
                 fs::remove_file(file).or_cannot("remove", file)?;

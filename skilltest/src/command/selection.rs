@@ -30,9 +30,9 @@ pub(super) struct Selection {
 
 #[derive(Args)]
 pub(super) struct Filter {
-    /// Only tests whose name contains this text
+    /// Only tests whose name contains this text, or any of several
     #[arg(long, value_name = "TEXT")]
-    filter: Option<String>,
+    filter: Vec<String>,
     /// Take the filter as a whole name
     #[arg(long, requires = "filter")]
     exact: bool,
@@ -40,15 +40,15 @@ pub(super) struct Filter {
 
 impl Filter {
     pub fn allows(&self, name: &str) -> bool {
-        let Some(text) = &self.filter else { return true };
-        if self.exact { name == text } else { name.contains(text) }
+        let matches = |text: &String| if self.exact { name == text } else { name.contains(text) };
+        self.filter.is_empty() || self.filter.iter().any(matches)
     }
 
     /// Like `apply` on all the engine's tests, but fails if a suite cannot be read, since an
     /// experiment without it would give a wrong answer.
     pub fn readable(&self, engine: &Engine, wanted: impl Fn(&Test) -> bool) -> Result<Vec<Test>> {
         let found = engine.read()?;
-        if !found.has_evals(None) {
+        if !found.has_evals(&[]) {
             return Err(engine.catalogue.nothing_found());
         }
         let tests = self.apply(found.tests, |test| test.name.kind == Kind::Load || wanted(test))?;
@@ -95,7 +95,7 @@ impl Selection {
         let engine = Engine::new(sources.within(self.path.as_deref()).load()?)?;
         let found = engine.read()?;
         found.warnings.iter().for_each(terminal::warning);
-        if !found.has_evals(self.filter.filter.as_deref()) {
+        if !found.has_evals(&self.filter.filter) {
             return Err(engine.catalogue.nothing_found());
         }
 

@@ -8,8 +8,10 @@ use crate::settings::{Baseline, RunSettings};
 use crate::suite::{Skill, Test, Variant};
 
 pub(super) fn has_baseline(test: &Test, run: &RunSettings) -> bool {
-    let is_case = test.case().is_some_and(|case| case.needs_agent() && case.grading.has_checks())
-        && !test.skill.is_absent();
+    let is_case = test.case().is_some_and(|case| {
+        let runs_once = case.grading.body.as_ref().is_some_and(|body| body.runs_once);
+        case.needs_agent() && case.grading.has_checks() && !runs_once
+    }) && !test.skill.is_absent();
     run.baseline != Baseline::None && is_case && test.variant.is_none()
 }
 

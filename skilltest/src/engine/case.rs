@@ -1,9 +1,11 @@
 //! Runs an eval case: every check must pass, on enough of its attempts.
 
 use super::baseline::baseline_of;
-use super::grade::{Body, Grader};
+use super::body::Body;
+use super::grade::Grader;
 use super::obtain::{Obtained, obtain};
 use super::plan::plan;
+use super::schedule::Schedule;
 use super::scope::Scope;
 use crate::check::unused_files;
 use crate::run::{AttemptRecord, BaselineRecord, Record, RunFolder, Stage, Status};
@@ -42,12 +44,14 @@ fn attempts(
     body: Option<Body<'_>>,
     run: &RunFolder,
 ) -> Record {
-    let (plan, schedule) = match plan(scope) {
-        Ok(planned) => planned,
+    let plan = match plan(scope) {
+        Ok(plan) => plan,
         Err(error) => return record.with_error(error),
     };
-    let (grader, threshold) = (Grader { case, body, plan: &plan, run }, schedule.threshold);
-    let tally = schedule.follow(|number, action| {
+    let is_repeated = plan.runs > 1 || scope.test.variant.is_some() || record.baseline.is_some();
+    let grader = Grader { case, body, scope, timeout: plan.job.timeout, is_repeated, run };
+
+    let tally = Schedule::of(&plan).follow(|number, action| {
         let Obtained { record: obtained, ready, spent, saved } =
             obtain(&plan, number, action, &record.attempts, run);
         let unused_files =
@@ -55,21 +59,8 @@ fn attempts(
         let is_first = record.attempts.iter().all(|earlier| !earlier.errors.is_empty());
         let grade = ready.map(|ready| grader.grade(ready, is_first)).unwrap_or_default();
 
-        let attempt = AttemptRecord {
-            was_judged_live: grade.spent.is_some(),
-            verdicts: grade.verdicts,
-            scorecard: grade.scorecard,
-            document: grade.document,
-            errors: obtained.errors.into_iter().chain(grade.errors).collect(),
-            warnings: [obtained.warnings, grade.warnings].concat(),
-            unused_files,
-            ..obtained
-        };
-        let status = attempt.status();
-        record.attempts.push(attempt);
-        record.spent = record.spent + spent + grade.spent.unwrap_or_default();
-        record.saved = record.saved + saved + grade.saved;
-        record.snapshot = record.snapshot.take().or(grade.snapshot);
+        (record.spent, record.saved) = (record.spent + spent, record.saved + saved);
+        let status = grade.add_to(&mut record, AttemptRecord { unused_files, ..obtained });
         (status != Status::Error).then_some(status == Status::Passed)
     });
     let status = match tally.reaches_threshold() {
@@ -77,5 +68,5 @@ fn attempts(
         Some(_) => Status::Failed,
         None => Status::Error,
     };
-    Record { status, runs: plan.runs, min_pass_rate: Some(threshold), ..record }
+    Record { status, runs: plan.runs, min_pass_rate: Some(plan.threshold), ..record }
 }

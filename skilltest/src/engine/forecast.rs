@@ -10,6 +10,7 @@ use super::context::Context;
 use super::plan::{Plan, plan};
 use super::replay::Action;
 use super::rubric::Documents;
+use super::schedule::Schedule;
 use super::scope::Scope;
 use super::test::reason_to_skip;
 use super::trigger::is_hit;
@@ -150,8 +151,8 @@ fn need_of_all_arms(test: &Test, context: &Context) -> Result<Need> {
 
 /// Follows the schedule as a run would, and assumes that each live attempt goes as it should.
 fn need_of(test: &Test, context: &Context) -> Result<Need> {
-    let (plan, schedule) =
-        plan(Scope { test, context, rerun: None }).map_err(|error| error.problem)?;
+    let plan = plan(Scope { test, context, rerun: None }).map_err(|error| error.problem)?;
+    let schedule = Schedule::of(&plan);
     // Only grading could tell whether a case is settled early, and grading may run commands.
     let schedule = if test.case().is_some() { schedule.without_stopping() } else { schedule };
     let mut actions = Vec::new();

@@ -1,11 +1,10 @@
 //! The third step: grades one attempt of a case.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
+use super::body::{Body, BodyCall};
 use super::claims::Checklist;
 use super::obtain::Ready;
-use super::plan::Plan;
 use super::rubric::Documents;
 use super::scope::Scope;
 use super::verdicts::{self, Judged};
@@ -17,25 +16,13 @@ use crate::check::{
 use crate::files::InnerPath;
 use crate::model::Cost;
 use crate::problem::{Problem, Result, shorten};
-use crate::run::{RunFolder, Stage, TestError};
-use crate::settings::RecordingMode;
-use crate::suite::{Case, Check, Rubric, Rule, Subject};
+use crate::run::{AttemptRecord, Record, RunFolder, Stage, Status, TestError};
+use crate::settings::{RecordingMode, Seconds};
+use crate::suite::{Case, Check, Rubric, Rule, Subject, Test};
 
 const NEEDS_REAL: &str = "only a new attempt can decide this check";
 
-/// The body of a case that is written in Rust.
-pub(crate) type Body<'a> = &'a dyn Fn(&Arc<Attempt>) -> BodyResult;
-
-#[derive(Default)]
-pub(crate) struct BodyResult {
-    /// On its own assertions, if it made any. An error if they read evidence that has a gap.
-    pub verdict: Option<Result<Verdict>>,
-    /// What it asked us to check.
-    pub checks: Vec<Check>,
-    pub snapshot_files: Vec<InnerPath>,
-}
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Grade {
     pub verdicts: Vec<Verdict>,
     /// Why checks could not be decided.
@@ -48,16 +35,51 @@ pub(super) struct Grade {
     /// `None` if the judge was not asked.
     pub spent: Option<Cost>,
     pub saved: Cost,
+    is_left_to_insta: bool,
 }
 
 pub(super) struct Grader<'a> {
     pub case: &'a Case,
     pub body: Option<Body<'a>>,
-    pub plan: &'a Plan<'a>,
+    pub scope: Scope<'a>,
+    pub timeout: Seconds,
+    /// Whether the test has further attempts, or a baseline.
+    pub is_repeated: bool,
     pub run: &'a RunFolder,
 }
 
 impl Grade {
+    pub fn add_verdict(&mut self, verdict: Option<Result<Verdict>>) {
+        match verdict.transpose() {
+            Ok(verdict) => self.verdicts.extend(verdict),
+            Err(problem) => self.errors.push(Stage::Check.error(problem)),
+        }
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.errors.is_empty() && self.verdicts.iter().all(|verdict| verdict.passed)
+    }
+
+    /// Adds the attempt that was `obtained`, with this grade, to its test's `record`.
+    pub fn add_to(self, record: &mut Record, obtained: AttemptRecord) -> Status {
+        let attempt = AttemptRecord {
+            was_judged_live: self.spent.is_some(),
+            verdicts: self.verdicts,
+            scorecard: self.scorecard,
+            document: self.document,
+            errors: obtained.errors.into_iter().chain(self.errors).collect(),
+            warnings: [obtained.warnings, self.warnings].concat(),
+            is_left_to_insta: self.is_left_to_insta,
+            ..obtained
+        };
+        let status = attempt.status();
+        record.attempts.push(attempt);
+        record.spent += self.spent.unwrap_or_default();
+        record.saved += self.saved;
+        record.snapshot = record.snapshot.take().or(self.snapshot);
+        status
+    }
+
     /// Takes over what a call to the judge cost and warned of, and returns its findings.
     fn count(&mut self, judged: Judged) -> Vec<Result<Finding>> {
         self.warnings.extend(judged.warnings);
@@ -72,18 +94,52 @@ impl Grade {
 impl Grader<'_> {
     /// The snapshot is of the first attempt that did not err, and `is_first` says that none has yet.
     pub fn grade(&self, mut ready: Ready, is_first: bool) -> Grade {
-        let Case { grading, subject, .. } = self.case;
-        let asked = self.body.map(|body| body(&ready.attempt)).unwrap_or_default();
-        let checklist = Checklist::new(grading, &asked.checks, &self.plan.scope.test.origin);
-        let (mut grade, Scope { test, context, .. }) = (Grade::default(), self.plan.scope);
-        match asked.verdict.transpose() {
-            Ok(verdict) => grade.verdicts.extend(verdict),
-            Err(problem) => grade.errors.push(Stage::Check.error(problem)),
-        }
-        let mut undecided = Vec::new();
-        for (check, finding) in
-            checklist.checks.iter().zip(self.examine(&checklist, &mut ready, &mut grade))
+        let (Case { grading, subject, .. }, test) = (self.case, self.scope.test);
+        let call = BodyCall {
+            attempt: &ready.attempt,
+            is_baseline: test.variant.is_some(),
+            is_repeated: self.is_repeated,
+        };
+        let asked = self.body.map(|body| body(call)).unwrap_or_default();
+        let mut grade = Grade::default();
+        grade.add_verdict(asked.verdict);
+        let has_body_passed = grade.has_passed();
+
+        let checklist = Checklist::new(grading, &asked.checks, &test.origin);
+        self.decide(&checklist, &mut ready, &mut grade);
+        if let Some(rubric) = &grading.rubric
+            && let Err(problem) = self.score(rubric, &mut ready, &mut grade)
         {
+            grade.errors.push(Stage::Judge.error(problem));
+        }
+        // A body that failed has stopped halfway, so a snapshot would lack what it asks for later.
+        if is_first
+            && has_body_passed
+            && grade.errors.is_empty()
+            && !matches!(subject, Subject::Document(_))
+        {
+            let files = [&grading.snapshot_files[..], &asked.snapshot_files].concat();
+            let is_usual =
+                grading.body.as_ref().is_none_or(|body| body.has_snapshot && !asked.uses_insta);
+            match self.snapshot(&ready.attempt, &grade.verdicts, &files, is_usual) {
+                Ok(snapshot) => grade.snapshot = snapshot,
+                Err(problem) => grade.errors.push(Stage::Check.error(problem)),
+            }
+        }
+        if grade.has_passed() {
+            grade.warnings.extend(passed_without_skill(&checklist.checks, &ready.attempt, test));
+        }
+        grade.is_left_to_insta = asked.is_left_to_insta
+            && grade.errors.is_empty()
+            && grade.verdicts.iter().filter(|verdict| !verdict.passed).count() == 1;
+        grade.warnings.extend(ready.stored.warning);
+        grade
+    }
+
+    /// Adds a verdict or an error for each check to `grade`.
+    pub fn decide(&self, checklist: &Checklist<'_>, ready: &mut Ready, grade: &mut Grade) {
+        let (Scope { test, context, .. }, mut undecided) = (self.scope, Vec::new());
+        for (check, finding) in checklist.checks.iter().zip(self.examine(checklist, ready, grade)) {
             match finding {
                 Ok(finding) => {
                     let doubt = || suspect_pass(check, &ready.attempt, &test.skill, &context.host);
@@ -94,23 +150,6 @@ impl Grader<'_> {
             }
         }
         grade.errors.extend(once_each(undecided));
-        if let Some(rubric) = &grading.rubric
-            && let Err(problem) = self.score(rubric, &mut ready, &mut grade)
-        {
-            grade.errors.push(Stage::Judge.error(problem));
-        }
-        if is_first && grade.errors.is_empty() && !matches!(subject, Subject::Document(_)) {
-            let files = [&grading.snapshot_files[..], &asked.snapshot_files].concat();
-            match self.snapshot(&ready.attempt, &grade.verdicts, &files) {
-                Ok(snapshot) => grade.snapshot = snapshot,
-                Err(problem) => grade.errors.push(Stage::Check.error(problem)),
-            }
-        }
-        if grade.errors.is_empty() && grade.verdicts.iter().all(|verdict| verdict.passed) {
-            grade.warnings.extend(passed_without_skill(&checklist.checks, &ready.attempt, test));
-        }
-        grade.warnings.extend(ready.stored.warning);
-        grade
     }
 
     /// A finding for each check, from the attempt as it stood after that check's turn.
@@ -120,7 +159,7 @@ impl Grader<'_> {
         ready: &mut Ready,
         grade: &mut Grade,
     ) -> Vec<Result<Finding>> {
-        let Plan { scope: Scope { test, context, .. }, job, .. } = self.plan;
+        let Scope { test, context, .. } = self.scope;
         let mut findings = BTreeMap::new();
         for turn in checklist.turns() {
             let checks =
@@ -128,13 +167,14 @@ impl Grader<'_> {
             match ready.attempt.after_turn(turn.unwrap_or(ready.attempt.user_turns())) {
                 Ok(attempt) => {
                     let judged =
-                        verdicts::judge(&checklist.claims_after(turn), ready, self.plan, self.run);
+                        verdicts::judge(&checklist.claims_after(turn), ready, self.scope, self.run);
                     let mut judged = grade.count(judged).into_iter();
-                    let rules = RuleChecker::new(&attempt, &test.skill, job.timeout, &context.host);
+                    let rules =
+                        RuleChecker::new(&attempt, &test.skill, self.timeout, &context.host);
                     let (real, hint) = match attempt.user_turns() == ready.attempt.user_turns() {
                         true => (
                             &ready.stored.recording.real_results[..],
-                            self.plan.scope.hint(NEEDS_REAL, RecordingMode::Refresh),
+                            self.scope.hint(NEEDS_REAL, RecordingMode::Refresh),
                         ),
                         false => (
                             &[][..],
@@ -159,9 +199,9 @@ impl Grader<'_> {
 
     /// A criterion that the judge could not decide is an error, and never a score of 0.
     fn score(&self, rubric: &Rubric, ready: &mut Ready, grade: &mut Grade) -> Result<()> {
-        let project = self.plan.scope.context.project();
-        let documents = Documents::of(rubric, &ready.attempt, &self.plan.scope.context.settings)?;
-        let judged = verdicts::judge(&documents.claims(), ready, self.plan, self.run);
+        let project = self.scope.context.project();
+        let documents = Documents::of(rubric, &ready.attempt, &self.scope.context.settings)?;
+        let judged = verdicts::judge(&documents.claims(), ready, self.scope, self.run);
         let findings = grade.count(judged).into_iter().collect::<Result<_>>()?;
         let generated = match (&self.case.subject, &documents.path) {
             (Subject::Document(Ok(given)), _) => project.show(given),
@@ -175,26 +215,31 @@ impl Grader<'_> {
         Ok(())
     }
 
-    /// Only the skill as it is has a snapshot.
+    /// Only the skill as it is has a snapshot. One that is not `is_usual` is begun only for `files`.
     fn snapshot(
         &self,
         attempt: &Attempt,
         verdicts: &[Verdict],
         files: &[InnerPath],
+        is_usual: bool,
     ) -> Result<Option<SnapshotDiff>> {
-        let Scope { test, context, .. } = self.plan.scope;
+        let Scope { test, context, .. } = self.scope;
         let snapshot = Snapshot::of(test, &context.settings.snapshot, context.project());
-        let diff = if test.variant.is_none() {
+        let diff = if test.variant.is_none() && (is_usual || !files.is_empty() || snapshot.exists())
+        {
             snapshot.compare(attempt, verdicts, files, context.host.settings.max_unpacked_bytes)?
         } else {
             None
         };
         if verdicts.is_empty() && (files.is_empty() || diff.is_none()) {
-            let problem = test.origin.problem("the case checked nothing");
-            return Err(problem.note("give it a check, or a snapshot of a file"));
+            return Err(checked_nothing(test));
         }
         Ok(diff)
     }
+}
+
+pub(super) fn checked_nothing(test: &Test) -> Problem {
+    test.origin.problem("the case checked nothing").note("give it a check, or a snapshot of a file")
 }
 
 /// One error for each cause, with the checks that it leaves undecided.

@@ -3,6 +3,7 @@
 
 mod advice;
 mod baseline;
+mod body;
 mod case;
 mod claims;
 mod context;
@@ -12,246 +13,27 @@ mod grade;
 mod health;
 mod lint;
 mod obtain;
+mod open;
 mod plan;
 mod regrade;
 mod replay;
 mod retrieval;
 mod rubric;
+mod runner;
+mod schedule;
 mod scope;
 mod test;
 mod trigger;
+mod turn;
 mod user;
 mod verdicts;
 mod workers;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
-
-use once_cell::sync::OnceCell;
-
 pub(crate) use self::advice::Advice;
+pub(crate) use self::body::{BodyCall, BodyResult};
 pub(crate) use self::context::Context;
-use self::forecast::Prices;
 pub(crate) use self::forecast::{Forecast, Need};
-use self::grade::Body;
-pub(crate) use self::grade::BodyResult;
+pub(crate) use self::open::OpenCase;
 pub(crate) use self::regrade::Regrade;
-use self::scope::Scope;
+pub(crate) use self::runner::Engine;
 pub(crate) use self::workers::in_parallel;
-use crate::model::Cost;
-use crate::problem::{Problem, Result};
-use crate::report::{Report, explain};
-use crate::run::{Conclusion, Record, RunFolder, Totals};
-use crate::settings::{Project, Settings, matrix_settings};
-use crate::suite::{Catalogue, Found, Test, slug};
-
-pub(crate) struct Engine {
-    pub settings: Arc<Settings>,
-    pub catalogue: Arc<Catalogue>,
-    /// For the tests that no entry of the matrix has.
-    pub context: Context,
-    /// One for each entry of the matrix, with its name.
-    matrix: Vec<(String, Context)>,
-    /// Made for the first record, so that listing leaves no trace.
-    report: OnceCell<Report>,
-    will_conclude: AtomicBool,
-    is_cut_short: AtomicBool,
-    /// Of the tests in this process.
-    totals: Mutex<Totals>,
-    /// About the run as a whole, for the frontend to show when it suits.
-    warnings: Mutex<Vec<Problem>>,
-}
-
-impl Engine {
-    pub fn new(settings: Settings) -> Result<Self> {
-        Self::with_regrade(settings, None)
-    }
-
-    /// With a `regrade`, the attempts of that finished run stand in for the agents.
-    pub fn with_regrade(settings: Settings, regrade: Option<Regrade>) -> Result<Self> {
-        let (settings, regrade) = (Arc::new(settings), regrade.map(Arc::new));
-        let catalogue = Arc::new(Catalogue::discover(Arc::clone(&settings))?);
-        let context = |settings| Context::new(settings, &catalogue, regrade.clone());
-        let mut matrix: Vec<(String, Context)> = Vec::new();
-        for (name, settings) in matrix_settings(&settings)? {
-            let name = slug(&name);
-            if matrix.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(&name)) {
-                return Err(Problem::new(format!("two entries of `matrix` are named `{name}`"))
-                    .note("give one of them a `name`"));
-            }
-            matrix.push((name, context(Arc::new(settings))));
-        }
-        // With one agent, names stay as they are.
-        let context =
-            if matrix.len() == 1 { matrix.remove(0).1 } else { context(Arc::clone(&settings)) };
-        Ok(Self {
-            settings,
-            catalogue,
-            context,
-            matrix,
-            report: OnceCell::new(),
-            will_conclude: AtomicBool::new(false),
-            is_cut_short: AtomicBool::new(false),
-            totals: Mutex::default(),
-            warnings: Mutex::default(),
-        })
-    }
-
-    pub fn project(&self) -> &Project {
-        &self.settings.project
-    }
-
-    /// One for each agent.
-    pub fn contexts(&self) -> Vec<&Context> {
-        match &self.matrix[..] {
-            [] => vec![&self.context],
-            matrix => matrix.iter().map(|(_, context)| context).collect(),
-        }
-    }
-
-    /// `test` once for each entry of the matrix, if there is one and it needs an agent.
-    pub fn spread(&self, test: Test) -> Vec<Test> {
-        if self.matrix.is_empty() || !test.needs_agent() {
-            return vec![test];
-        }
-        let on = |(entry, _): &(String, Context)| {
-            let mut test = test.clone();
-            test.name.entry = Some(entry.clone());
-            test
-        };
-        self.matrix.iter().map(on).collect()
-    }
-
-    fn context_of(&self, test: &Test) -> &Context {
-        let entry = self.matrix.iter().find(|(name, _)| Some(name) == test.name.entry.as_ref());
-        entry.map_or(&self.context, |(_, context)| context)
-    }
-
-    /// Every test that the suites hold, under a name of its own.
-    pub fn read(&self) -> Result<Found> {
-        let mut found = Found::read(&self.catalogue, None)?;
-        found.reject_duplicates();
-        found.tests = found.tests.into_iter().flat_map(|test| self.spread(test)).collect();
-        Ok(found)
-    }
-
-    pub fn reason_to_skip(&self, test: &Test) -> Option<Problem> {
-        test::reason_to_skip(test, self.context_of(test))
-    }
-
-    pub fn forecast(&self, test: &Test) -> Forecast {
-        forecast::forecast(test, self.context_of(test))
-    }
-
-    /// Runs `test`. `rerun` is the command that a failure offers. An error means that the run
-    /// folder could not be written.
-    pub fn run(&self, test: &Test, body: Option<Body<'_>>, rerun: &str) -> Result<Record> {
-        let (folder, project) = (self.folder()?, self.project());
-        if project.is_under_nextest() {
-            folder.announce(&Record::killed(test, &self.settings).masked(&project.secrets))?;
-        }
-        let scope = Scope { test, context: self.context_of(test), rerun: Some(rerun) };
-        let record = test::run(scope, body, folder);
-        self.add(test, Record { message: explain(&record, &folder.path, rerun, project), ..record })
-    }
-
-    /// Runs a test of an experiment. It counts in the bill, and is no result of the run.
-    pub fn try_out(&self, test: &Test) -> Result<Record> {
-        self.project().private_dir()?;
-        let scope = Scope { test, context: self.context_of(test), rerun: None };
-        let record = self.count(test, test::run(scope, None, self.folder()?));
-        self.report()?.add_attempts(&record).map(|()| record)
-    }
-
-    /// The records come in any order.
-    pub fn try_all(&self, tests: &[Test]) -> Result<Vec<Record>> {
-        let mut records = Vec::new();
-        in_parallel(
-            self.settings.run.workers,
-            tests,
-            |test| self.try_out(test),
-            |_, record| record.map(|record| records.push(record)),
-        )?;
-        Ok(records)
-    }
-
-    pub fn advise(&self, about: &Test, advice: &Advice<'_>) -> Result<String> {
-        let mut spent = Cost::default();
-        let answer = advice::advise(advice, self.context_of(about), self.folder()?, &mut spent);
-        self.totals.lock().unwrap_or_else(PoisonError::into_inner).spent += spent;
-        answer
-    }
-
-    pub fn prices(&self, tests: &[Test]) -> Prices {
-        Prices::of(tests.iter().map(|test| (test, self.context_of(test))))
-    }
-
-    pub fn skip(&self, test: &Test, reason: &Problem) -> Result<Record> {
-        self.add(test, Record::skipped(test, reason, &self.settings))
-    }
-
-    pub fn totals(&self) -> Totals {
-        self.totals.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    pub fn take_warnings(&self) -> Vec<Problem> {
-        std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    /// What the run cost and where it is, once a test has run.
-    pub fn epilogue(&self) -> Option<String> {
-        Some(format!(
-            "{}\n{}",
-            self.totals().bill(),
-            self.report.get()?.whereabouts(self.project())
-        ))
-    }
-
-    pub fn folder(&self) -> Result<&RunFolder> {
-        self.report().map(|report| &report.folder)
-    }
-
-    /// From here on, the run counts as cut short until `conclude` is called.
-    pub fn begin(&self) {
-        self.will_conclude.store(true, Ordering::Relaxed);
-    }
-
-    /// Says that tests were not run or not stored, so that the run never counts as whole.
-    pub fn cut_short(&self) {
-        self.is_cut_short.store(true, Ordering::Relaxed);
-    }
-
-    /// Ends a process that has run only a part of the run.
-    pub fn flush(&self) -> Result<()> {
-        self.report.get().map_or(Ok(()), Report::flush)
-    }
-
-    /// Ends the run. `None` if no test has run.
-    pub fn conclude(&self) -> Result<Option<Conclusion>> {
-        let is_whole = !self.is_cut_short.load(Ordering::Relaxed);
-        self.report.get().map(|report| report.conclude(is_whole)).transpose()
-    }
-
-    fn report(&self) -> Result<&Report> {
-        self.report.get_or_try_init(|| {
-            let folder = RunFolder::open(&self.settings)?;
-            if self.will_conclude.load(Ordering::Relaxed) {
-                folder.mark_start()?;
-            }
-            Report::of(folder).with_servers(&self.settings)
-        })
-    }
-
-    fn add(&self, test: &Test, record: Record) -> Result<Record> {
-        let record = self.count(test, record);
-        let warnings = self.report()?.add(&record).inspect_err(|_| self.cut_short())?;
-        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).extend(warnings);
-        Ok(record)
-    }
-
-    /// Adds the record to the totals, and returns it masked.
-    fn count(&self, test: &Test, record: Record) -> Record {
-        self.totals.lock().unwrap_or_else(PoisonError::into_inner).add(&record);
-        record.masked(&self.context_of(test).project().secrets)
-    }
-}

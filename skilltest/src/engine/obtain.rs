@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::plan::Plan;
 use super::replay::{Action, Stored};
 use super::scope::Scope;
+use super::turn;
 use super::{health, user};
 use crate::agent::{Aborted, Agent, LiveAttempt, profile};
 use crate::attempt::{Attempt, stream};
@@ -17,6 +18,7 @@ use crate::recording::Recording;
 use crate::run::{AttemptRecord, RunFolder, Source, Stage, TRANSCRIPT_FILE, TestError};
 use crate::settings::{AgentName, Project, RecordingMode};
 use crate::suite::Subject;
+use crate::workspace::record_programs;
 use crate::workspace::{Workspace, run_script_test};
 
 pub(super) struct Obtained {
@@ -29,6 +31,7 @@ pub(super) struct Obtained {
 }
 
 /// An attempt that can be graded.
+#[derive(Clone)]
 pub(super) struct Ready {
     pub attempt: Arc<Attempt>,
     pub stored: Stored,
@@ -55,6 +58,13 @@ pub(super) fn obtain(
 ) -> Obtained {
     let name = plan.folder_of(number);
     let folder = run.path.join(&name);
+    let (action, _turn) = match action {
+        Action::Live { .. } => match turn::for_attempt(plan, number, run) {
+            Ok((action, turn)) => (action, Some(turn)),
+            Err(problem) => (Action::Impossible(problem), None),
+        },
+        action => (action, None),
+    };
     let made = match action {
         Action::Replay(stored) => replay(plan, *stored, &folder).map_err(agent_error),
         Action::Live { why, earlier_cost } => {
@@ -81,7 +91,7 @@ pub(super) fn obtain(
         Ok((attempt, stored)) => {
             let ready = Ready { attempt: Arc::new(attempt), stored, source, folder };
             let record = AttemptRecord::of(&ready.attempt.transcript, Some(&ready.attempt.changes));
-            (record, keep(plan, number, ready))
+            (record, keep(plan, number, ready, run))
         }
         Err(aborted) => (AttemptRecord::of(&aborted.transcript, None), Err(aborted.problem)),
     };
@@ -230,11 +240,11 @@ fn live(
 
     let is_recorded = context.settings.run.recordings != RecordingMode::Off;
     let result = result.map(|attempt| {
-        let recording = recording_of(&attempt, Some(agent.name), Some(workspace), plan);
-        (
-            attempt,
-            Stored::new(recording, is_recorded.then(|| context.store.path(test, number)), true),
-        )
+        let (programs, warning) = record_programs(&attempt, &workspace, &plan.repeater());
+        let recording =
+            recording_of(&attempt, Some(agent.name), Some(workspace), plan).with_programs(programs);
+        let home = is_recorded.then(|| context.store.path(test, number));
+        (attempt, Stored { warning, ..Stored::new(recording, home, true) })
     });
     Ok(Made { source: Source::Live, agent: Some(agent.name), spent, result })
 }
@@ -268,12 +278,13 @@ fn begin(prompt: &str, folder: &Path, project: &Project) -> Result<()> {
 }
 
 /// The recording is saved first, since it is what was paid for.
-fn keep(plan: &Plan<'_>, number: u32, mut ready: Ready) -> Result<Ready> {
+fn keep(plan: &Plan<'_>, number: u32, mut ready: Ready, run: &RunFolder) -> Result<Ready> {
     let (Scope { test, context, .. }, project) = (plan.scope, plan.scope.context.project());
     if ready.stored.is_unsaved && context.settings.run.recordings == RecordingMode::Auto {
         context.store.set_aside(test, number, project)?;
     }
     ready.stored.save(&ready.folder, project)?;
+    turn::note_attempt(plan, number, run)?;
     if test.case().is_some() {
         let artifacts = ready.folder.join("artifacts");
         disk::empty_folder(&artifacts)?;

@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use super::baseline::has_baseline;
 use super::context::Context;
-use super::replay::{self, Action};
 use super::scope::Scope;
 use crate::agent::{Job, Purpose};
 use crate::attempt::Inputs;
-use crate::check::Tally;
 use crate::recording::Fingerprint;
 use crate::run::{Stage, TestError};
 use crate::suite::{Check, Rule, Task, Test, ToolUse, Variant};
+use crate::workspace::Repeater;
 
 pub(super) struct Plan<'a> {
     pub scope: Scope<'a>,
@@ -21,26 +20,11 @@ pub(super) struct Plan<'a> {
     pub fingerprint: Fingerprint,
     /// How many attempts it makes at most.
     pub runs: u32,
-}
-
-/// A plan's attempts, in the order in which to get them.
-pub(super) struct Schedule {
-    attempts: Vec<(u32, Action)>,
     /// The share of them that must be hits: passes of a case, or loads of a trigger's skill.
     pub threshold: f64,
-    stop: StopRule,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum StopRule {
-    Never,
-    /// Once the attempts that are left cannot change the outcome.
-    WhenSettled,
-    /// Where every attempt must pass, those after an error could only turn it into a failure.
-    WhenSettledOrError,
-}
-
-pub(super) fn plan(scope: Scope<'_>) -> Result<(Plan<'_>, Schedule), TestError> {
+pub(super) fn plan(scope: Scope<'_>) -> Result<Plan<'_>, TestError> {
     let Scope { test, context, .. } = scope;
     if let Some(problem) = test.blocker() {
         return Err(Stage::Load.error(problem));
@@ -65,29 +49,10 @@ pub(super) fn plan(scope: Scope<'_>) -> Result<(Plan<'_>, Schedule), TestError> 
     let job = Job { invokes_skill: must_invoke(test, &inputs), ..job(test, context) };
     let fingerprint = Fingerprint::of(&job, &inputs).map_err(staging)?;
 
-    let mut attempts = vec![(1, Action::Local)];
-    if test.needs_agent() {
-        let regraded = context.regrade.as_ref().and_then(|run| run.runs(test));
-        let runs = regraded.or(runs).or(run.runs.map(u32::from)).unwrap_or(usual_runs);
-
-        attempts = (1..=runs)
-            .map(|number| (number, replay::action(scope, &fingerprint, &inputs, number)))
-            .collect();
-    }
-    if test.case().is_none() {
-        // The recorded attempts of a trigger may settle it, and then the others need not be made.
-        attempts.sort_by_key(|(_, action)| !matches!(action, Action::Replay(_)));
-    }
-    // A comparison needs the whole rate on both sides.
-    let is_compared =
-        has_baseline(test, run) || test.variant.as_ref().is_some_and(Variant::is_baseline);
-    let stop = match test.case() {
-        _ if run.exact_rates || is_compared => StopRule::Never,
-        Some(_) if threshold == 1.0 => StopRule::WhenSettledOrError,
-        _ => StopRule::WhenSettled,
-    };
-    let plan = Plan { scope, job, inputs, fingerprint, runs: attempts.len() as u32 };
-    Ok((plan, Schedule { attempts, threshold, stop }))
+    let regraded = context.regrade.as_ref().and_then(|run| run.runs(test));
+    let runs = regraded.or(runs).or(run.runs.map(u32::from)).unwrap_or(usual_runs);
+    let runs = if test.needs_agent() { runs } else { 1 };
+    Ok(Plan { scope, job, inputs, fingerprint, runs, threshold })
 }
 
 fn job<'a>(test: &'a Test, context: &'a Context) -> Job<'a> {
@@ -132,6 +97,17 @@ fn must_invoke(test: &Test, inputs: &Inputs) -> bool {
 }
 
 impl Plan<'_> {
+    pub fn repeater(&self) -> Repeater<'_> {
+        let Context { host, settings, .. } = self.scope.context;
+        Repeater {
+            inputs: &self.inputs,
+            mocks: self.job.mocks,
+            host,
+            timeout: self.job.timeout,
+            redactions: &settings.snapshot.redactions,
+        }
+    }
+
     /// The folder of an attempt, from the top of the run.
     pub fn folder_of(&self, number: u32) -> String {
         let Test { name, variant, .. } = self.scope.test;
@@ -144,26 +120,5 @@ impl Plan<'_> {
         let parts =
             [Some(name.skill.clone()), Some(name.file_stem()), name.entry.clone(), arm, run];
         Vec::from_iter(parts.into_iter().flatten()).join("/")
-    }
-}
-
-impl Schedule {
-    /// Hands `attempt` each number and action until the stop rule holds. It answers whether that
-    /// attempt is a hit, or `None` for an error.
-    pub fn follow(self, mut attempt: impl FnMut(u32, Action) -> Option<bool>) -> Tally {
-        let mut tally = Tally::new(self.attempts.len() as u32, self.threshold);
-        for (number, action) in self.attempts {
-            let hit = attempt(number, action);
-            tally.add(hit);
-            let is_hopeless = hit.is_none() && self.stop == StopRule::WhenSettledOrError;
-            if self.stop != StopRule::Never && (tally.is_settled() || is_hopeless) {
-                break;
-            }
-        }
-        tally
-    }
-
-    pub fn without_stopping(self) -> Self {
-        Self { stop: StopRule::Never, ..self }
     }
 }

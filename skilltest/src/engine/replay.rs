@@ -4,6 +4,7 @@ use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::plan::Plan;
 use super::scope::Scope;
 use crate::attempt::Inputs;
 use crate::check::RuleChecker;
@@ -11,6 +12,7 @@ use crate::problem::{Location, Problem, Result};
 use crate::recording::{Fingerprint, Recording};
 use crate::run::ATTEMPT_FILE;
 use crate::settings::{Project, RecordingMode};
+use crate::workspace::change_in_programs;
 
 /// What it takes to get an attempt.
 pub(super) enum Action {
@@ -26,6 +28,7 @@ pub(super) enum Action {
     Impossible(Problem),
 }
 
+#[derive(Clone)]
 pub(super) struct Stored {
     pub recording: Recording,
     /// Where it belongs among the project's recordings, if it does.
@@ -55,13 +58,9 @@ impl Stored {
     }
 }
 
-pub(super) fn action(
-    scope: Scope<'_>,
-    fingerprint: &Fingerprint,
-    inputs: &Arc<Inputs>,
-    number: u32,
-) -> Action {
-    let action = in_project(scope, fingerprint, number);
+pub(super) fn action(plan: &Plan<'_>, number: u32) -> Action {
+    let (scope, Plan { fingerprint, inputs, .. }) = (plan.scope, plan);
+    let action = in_project(plan, number);
     match &scope.context.regrade {
         Some(run) => in_run(scope, fingerprint, run.attempt(scope.test, number), action),
         None => unless_lacking(action, scope, inputs),
@@ -89,7 +88,8 @@ fn unless_lacking(action: Action, scope: Scope<'_>, inputs: &Arc<Inputs>) -> Act
     Action::Live { why: Problem::new(why), earlier_cost: transcript.cost_usd }
 }
 
-fn in_project(scope: Scope<'_>, fingerprint: &Fingerprint, number: u32) -> Action {
+fn in_project(plan: &Plan<'_>, number: u32) -> Action {
+    let (scope, fingerprint) = (plan.scope, &plan.fingerprint);
     let Scope { test, context, .. } = scope;
     let (project, mode) = (context.project(), context.settings.run.recordings);
     let path = context.store.path(test, number);
@@ -111,7 +111,7 @@ fn in_project(scope: Scope<'_>, fingerprint: &Fingerprint, number: u32) -> Actio
             return Action::Impossible(problem.note(hint));
         }
         (_, Ok(None)) => "there is no recording".to_owned(),
-        (_, Ok(Some(recording))) => match staleness(scope, fingerprint, &recording) {
+        (_, Ok(Some(recording))) => match changes_since(&recording, plan) {
             changes if changes.is_empty() => return replay(recording, false),
             changes => format!("the recording is stale: {}", in_short(changes)),
         },
@@ -128,7 +128,7 @@ fn in_project(scope: Scope<'_>, fingerprint: &Fingerprint, number: u32) -> Actio
     // An entry of a matrix that names no model must not adopt that of another entry.
     let fits = |recording: &Recording| {
         (test.name.entry.is_none() || recording.was_asked_for_by(&context.settings))
-            && staleness(scope, fingerprint, recording).is_empty()
+            && changes_since(recording, plan).is_empty()
     };
     match others.into_iter().find(fits) {
         Some(mut recording) => {
@@ -173,6 +173,16 @@ fn in_run(
     let warning = (!changes.is_empty())
         .then(|| format!("since this attempt was made, {}", in_short(changes)));
     Action::Replay(Box::new(Stored { warning, ..Stored::new(recording, None, false) }))
+}
+
+/// The user's programs are called only if nothing else has changed, since that takes longest.
+fn changes_since(recording: &Recording, plan: &Plan<'_>) -> Vec<String> {
+    let changes = staleness(plan.scope, &plan.fingerprint, recording);
+    if !changes.is_empty() {
+        return changes;
+    }
+    let change = change_in_programs(&recording.programs, &plan.repeater());
+    Vec::from_iter(change.unwrap_or_else(|problem| Some(problem.message)))
 }
 
 fn staleness(scope: Scope<'_>, fingerprint: &Fingerprint, recording: &Recording) -> Vec<String> {

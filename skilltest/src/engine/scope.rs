@@ -1,5 +1,7 @@
 //! One test, with all that its steps look things up in.
 
+use regex::Regex;
+
 use super::context::Context;
 use crate::run::Record;
 use crate::settings::{Frontend, RecordingMode};
@@ -24,7 +26,10 @@ impl Scope<'_> {
             (Some(rerun), Frontend::Cargo) => {
                 format!("{what}: SKILLTEST_RECORDINGS={mode} {rerun}")
             }
-            (Some(rerun), Frontend::Command) => format!("{what}: {rerun} --recordings {mode}"),
+            (Some(rerun), Frontend::Command) => {
+                let earlier = Regex::new(r" --recordings[ =]\w+").expect("it is valid");
+                format!("{what}: {} --recordings {mode}", earlier.replace_all(rerun, ""))
+            }
             (None, _) => format!("{what}: set `recordings` to `{mode}`"),
         }
     }

@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
+use super::body::Body;
 use super::context::Context;
-use super::grade::Body;
 use super::scope::Scope;
 use super::{case, lint, retrieval, trigger};
 use crate::problem::Problem;

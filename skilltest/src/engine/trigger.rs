@@ -2,6 +2,7 @@
 
 use super::obtain::{Obtained, obtain};
 use super::plan::plan;
+use super::schedule::Schedule;
 use super::scope::Scope;
 use crate::attempt::{Detail, Gap, Transcript};
 use crate::problem::Problem;
@@ -13,11 +14,11 @@ pub(super) fn run(scope: Scope<'_>, trigger: &Trigger, run: &RunFolder) -> Recor
     if let Some(problem) = inapplicable(trigger, &test.skill) {
         return record.with_error(Stage::Load.error(problem.at(test.origin.location())));
     }
-    let (plan, schedule) = match plan(scope) {
-        Ok(planned) => planned,
+    let plan = match plan(scope) {
+        Ok(plan) => plan,
         Err(error) => return record.with_error(error),
     };
-    let tally = schedule.follow(|number, action| {
+    let tally = Schedule::of(&plan).follow(|number, action| {
         let Obtained { record: mut attempt, ready, spent, saved } =
             obtain(&plan, number, action, &record.attempts, run);
         if let Some(ready) = &ready {

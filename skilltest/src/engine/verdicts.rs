@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use super::claims::Claims;
 use super::obtain::Ready;
-use super::plan::Plan;
+use super::scope::Scope;
+use super::turn;
 use crate::check::{Finding, Question, Undecided, judge_claims};
 use crate::model::{Cost, Work};
 use crate::problem::{Problem, Result, list, shorten};
 use crate::recording::{RecordedVerdict, Recording};
 use crate::run::{RunFolder, Source};
-use crate::settings::{Project, RecordingMode};
+use crate::settings::RecordingMode;
 
 #[derive(Default)]
 pub(super) struct Judged {
@@ -26,24 +27,27 @@ pub(super) struct Judged {
 pub(super) fn judge(
     claims: &Claims<'_>,
     ready: &mut Ready,
-    plan: &Plan<'_>,
+    scope: Scope<'_>,
     run: &RunFolder,
 ) -> Judged {
-    let (settings, recording) = (&plan.scope.context.settings, &ready.stored.recording);
+    let settings = &scope.context.settings;
+    let is_open = !claims.open(&ready.stored.recording, settings).is_empty();
+    let _turn = is_open.then(|| turn::for_verdicts(scope, &mut ready.stored));
+    let recording = &ready.stored.recording;
     let recorded = Vec::from_iter(
         claims.texts.iter().map(|text| claims.recorded(text, recording, settings).cloned()),
     );
     let saved = recorded.iter().flatten().map(|verdict| verdict.cost_usd.into()).sum();
     let open = claims.open(recording, settings);
     let (mut answers, spent) =
-        match (!open.is_empty()).then(|| ask(claims, &open, ready, plan, run)) {
+        match (!open.is_empty()).then(|| ask(claims, &open, ready, scope, run)) {
             None => (Vec::new(), None),
             Some(Ok((answers, cost))) => (answers, Some(cost)),
             Some(Err(problem)) => (vec![Err(problem); open.len()], None),
         };
     if answers.iter().any(Result::is_ok) {
         let verdicts = recorded.iter().flatten().chain(answers.iter().flatten()).cloned();
-        if let Err(problem) = save(verdicts.collect(), claims, ready, &settings.project) {
+        if let Err(problem) = save(verdicts.collect(), claims, ready, scope) {
             answers.fill(Err(problem));
         }
     }
@@ -63,10 +67,10 @@ fn ask(
     claims: &Claims<'_>,
     open: &[&str],
     ready: &Ready,
-    plan: &Plan<'_>,
+    scope: Scope<'_>,
     run: &RunFolder,
 ) -> Result<(Vec<Result<RecordedVerdict>>, Cost)> {
-    let (context, project) = (plan.scope.context, plan.scope.context.project());
+    let (context, project) = (scope.context, scope.context.project());
     let attempt =
         ready.attempt.after_turn(claims.after_turn.unwrap_or(ready.attempt.user_turns()))?;
     let question = &Question { attempt: &attempt, brief: claims.brief, claims: open.to_vec() };
@@ -75,7 +79,7 @@ fn ask(
             .note("the check is new, or its text or the judge changed")
     };
     if context.settings.run.recordings == RecordingMode::Replay {
-        return Err(unrecorded().note(plan.scope.hint("record it", RecordingMode::Auto)));
+        return Err(unrecorded().note(scope.hint("record it", RecordingMode::Auto)));
     }
     let judge = context.judge(claims.model).map_err(|no_judge| match ready.source {
         Source::Replayed => unrecorded().note(no_judge.message).notes(no_judge.notes),
@@ -104,20 +108,24 @@ fn ask(
     Ok((open.iter().zip(findings).map(verdict).collect(), cost))
 }
 
-/// Drops the verdicts of checks that have since been edited or removed. A recording without an
-/// agent keeps them, since other tests with the same result share it.
+/// Drops the verdicts of checks that have since been edited or removed, unless other tests may share
+/// the recording. Those of another judge stay, since the user may go back to it.
 fn save(
     mut verdicts: Vec<RecordedVerdict>,
     claims: &Claims<'_>,
     ready: &mut Ready,
-    project: &Project,
+    scope: Scope<'_>,
 ) -> Result<()> {
     let Recording { agent, verdicts: stored, .. } = &mut ready.stored.recording;
-    stored.retain(|other| !verdicts.contains(other) && (agent.is_none() || !claims.replace(other)));
+    let is_shared = agent.is_none() || scope.test.shared_as().is_some();
+    stored.retain(|old| match verdicts.iter().find(|new| new.is_on_claim_of(old)) {
+        Some(new) => (new.judge, &new.model) != (old.judge, &old.model),
+        None => is_shared || !claims.replace(old),
+    });
     verdicts.append(stored);
     *stored = verdicts;
     ready.stored.is_unsaved = true;
-    ready.stored.save(&ready.folder, project)
+    ready.stored.save(&ready.folder, scope.context.project())
 }
 
 fn disagreement((claim, finding): (&&str, &Result<Finding>)) -> Option<String> {

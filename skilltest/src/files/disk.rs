@@ -91,15 +91,19 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 
 /// Waits until no other thread or process holds `folder`, then holds it until dropped.
 pub(crate) fn lock(folder: &Path) -> Result<File> {
+    lock_file(&folder.join(".lock"))
+}
+
+/// As `lock`, with a file that serves no other purpose.
+pub(crate) fn lock_file(path: &Path) -> Result<File> {
     let acquire = || -> io::Result<File> {
-        let path = folder.join(".lock");
         // Windows locks no file that is open only for appending.
         let file =
-            in_folder(&path, || File::options().read(true).append(true).create(true).open(&path))?;
+            in_folder(path, || File::options().read(true).append(true).create(true).open(path))?;
         file.lock()?;
         Ok(file)
     };
-    acquire().or_cannot("lock", folder)
+    acquire().or_cannot("lock", path)
 }
 
 /// Creates `folder`, or empties it of what an earlier try at the same test left.

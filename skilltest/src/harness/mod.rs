@@ -1,18 +1,22 @@
 //! The frontend for `cargo test` and nextest: every test becomes a libtest-mimic trial.
 
+mod command_line;
+mod plain;
+
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use libtest_mimic::{Completion, Failed, Trial};
 
-use crate::api::libtest::{conclude, rerun};
+use self::command_line::CommandLine;
+use crate::api::libtest::{conclude, rerun, warn, warn_of};
 use crate::api::{self, Declaration};
 use crate::check::Snapshot;
 use crate::engine::Engine;
 use crate::problem::{Problem, Result, defused};
 use crate::run::{Status, Summary};
-use crate::settings::{Frontend, Project, Sources};
-use crate::suite::{Found, Task, Test};
+use crate::settings::{Frontend, Project, Settings, Sources};
+use crate::suite::{Found, Test};
 
 const USAGE_ERROR: u8 = 2;
 const TESTS_FAILED: u8 = 101;
@@ -29,33 +33,27 @@ const TESTS_FAILED: u8 = 101;
 /// ```
 #[must_use = "return it from `main`, or failed tests will look like passed ones"]
 pub fn main() -> ExitCode {
-    run(arguments()).unwrap_or_else(|problem| {
+    run(CommandLine::of_process()).unwrap_or_else(|problem| {
         eprintln!("error: {problem}");
         ExitCode::from(USAGE_ERROR)
     })
 }
 
-/// libtest accepts both `--no-capture` and `--nocapture`, and libtest-mimic only the latter.
-fn arguments() -> Arguments {
-    let respell = |word| if word == "--no-capture" { "--nocapture".into() } else { word };
-    Arguments::from_iter(std::env::args_os().map(respell))
-}
-
-fn warn(problem: &Problem) {
-    eprintln!("warning: {problem}");
-}
-
-fn run(mut arguments: Arguments) -> Result<ExitCode> {
-    let engine = Arc::new(Engine::new(Sources::of_process(Frontend::Cargo).load()?)?);
+fn run(command_line: CommandLine) -> Result<ExitCode> {
+    let sources = Sources::of_process(Frontend::Cargo);
+    let is_one_test = sources.environment.has("NEXTEST")
+        && command_line.exact().is_some()
+        && !command_line.arguments.list;
+    let engine = Arc::new(Engine::new(Sources { is_one_test, ..sources }.load()?)?);
     let project = engine.project();
+    let mut arguments = command_line.arguments.clone();
     let threads = project.environment.get("RUST_TEST_THREADS").and_then(|text| text.parse().ok());
     let threads = threads.unwrap_or(engine.settings.run.workers.get());
     if *arguments.test_threads.get_or_insert(threads) == 0 {
         return Err(Problem::new("`--test-threads` must be 1 or more"));
     }
 
-    let exact = arguments.filter.as_deref().filter(|_| arguments.exact);
-    let tests = tests(&engine, &arguments, exact)?;
+    let (tests, exact) = (tests(&engine, &command_line)?, command_line.exact());
     let under_nextest = project.is_under_nextest();
     if let Some(name) = exact.filter(|_| under_nextest && !arguments.list) {
         // nextest would count a process that ran no test as a pass.
@@ -68,10 +66,11 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
     // A skip at run time can give its reason, but nextest would record it as a pass.
     let skips_statically =
         under_nextest || arguments.list || arguments.ignored || arguments.include_ignored;
-    let trials = tests
+    let trials: Vec<Trial> = tests
         .into_iter()
         .map(|(test, declaration)| trial(&engine, test, declaration, skips_statically))
         .collect();
+    command_line.narrow(&mut arguments, &trials);
     if !under_nextest {
         engine.begin();
     }
@@ -100,17 +99,21 @@ fn sum_up(engine: &Engine) -> Result<bool> {
 /// With an `exact` name only that skill's suites are read, as nextest asks once for every test.
 fn tests(
     engine: &Engine,
-    arguments: &Arguments,
-    exact: Option<&str>,
+    command_line: &CommandLine,
 ) -> Result<Vec<(Test, Option<&'static Declaration>)>> {
-    let (catalogue, filter) = (&engine.catalogue, arguments.filter.as_deref());
+    let (catalogue, exact) = (&engine.catalogue, command_line.exact());
     let skill = exact.and_then(|name| name.split("::").next());
     if let Some(skill) = skill {
         catalogue.use_listing(skill);
     }
     let mut found = Found::read(catalogue, skill)?;
-    if arguments.list && exact.is_none() {
+    if command_line.arguments.list && exact.is_none() {
         found.save_listing(catalogue);
+    }
+    let has_evals = found.has_evals(&command_line.filters);
+    found.tests.retain(|test| !is_another_packages(test, &engine.settings));
+    if skill.is_none_or(|skill| skill == plain::OWNER) {
+        plain::add_to(&mut found, engine.project());
     }
     let mut declarations = vec![None; found.tests.len()];
     let is_wanted = |case: &&Declaration| exact.is_none_or(|name| case.may_be_named(name));
@@ -118,7 +121,7 @@ fn tests(
         found.tests.push(declaration.test(engine));
         declarations.push(Some(declaration));
     }
-    if !found.has_evals(filter) && exact.is_none() {
+    if !has_evals && !found.has_evals(&command_line.filters) && exact.is_none() {
         found.warnings.iter().for_each(warn);
         return Err(engine.catalogue.nothing_found());
     }
@@ -134,6 +137,15 @@ fn tests(
     Ok(found.tests.into_iter().zip(declarations).flat_map(spread).collect())
 }
 
+/// Where several members of a workspace have our harness, each skill is tested by one of them. A
+/// member that is a project by itself has settings of its own, so it gives up only the others' skills.
+fn is_another_packages(test: &Test, settings: &Settings) -> bool {
+    let Some(at) = settings.harness_of(&test.skill.id, &test.skill.folder) else { return false };
+    let (ours, theirs) = (&settings.project, &settings.harnesses[at].project);
+    theirs.package != ours.package
+        && (theirs.root == ours.root || test.skill.folder.starts_with(&theirs.package))
+}
+
 fn trial(
     engine: &Arc<Engine>,
     test: Test,
@@ -142,13 +154,19 @@ fn trial(
 ) -> Trial {
     let engine = Arc::clone(engine);
     let reason = engine.reason_to_skip(&test);
-    let mut is_ignored = reason.is_some() && skips_statically;
-    if let Task::Eval(case) = &test.task {
-        is_ignored |= case.grading.body.is_some_and(|body| body.ignored);
+    let ignored =
+        declaration.and_then(|declaration| declaration.ignored).filter(|_| test.case().is_some());
+    let is_ignored = (reason.is_some() || ignored.is_some()) && skips_statically;
+    if test.case().is_some() {
         Snapshot::of(&test, &engine.settings.snapshot, engine.project()).keep();
     }
     let name = test.name.to_string();
     let run = move || {
+        match ignored.filter(|_| !skips_statically) {
+            Some("") => return Ok(Completion::ignored()),
+            Some(reason) => return Ok(Completion::ignored_with(reason)),
+            None => {}
+        }
         if let Some(reason) = reason.filter(|_| !skips_statically) {
             engine.skip(&test, &reason)?;
             let hint = reason.notes.first().map_or(String::new(), |note| format!("; {note}"));
@@ -159,11 +177,7 @@ fn trial(
             Some(declaration) => declaration.run(&engine, &test, &rerun),
             None => engine.run(&test, None, &rerun),
         };
-        if let Ok(record) = &record
-            && record.status == Status::Passed
-        {
-            record.warnings().for_each(|warning| warn(&warning));
-        }
+        warn_of(&record);
         conclude(record).map(|()| Completion::Completed).map_err(Failed::from)
     };
     Trial::ignorable_test(name, run).with_ignored_flag(is_ignored)

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use json::json;
 use serde::{Deserialize, Serialize};
 
+use super::history::history_digest;
 use crate::agent::{Job, Purpose};
 use crate::attempt::{FileEntry, Inputs, SKILLS};
 use crate::document::split_frontmatter;
@@ -31,6 +32,11 @@ pub(crate) struct Fingerprint {
     pub agent_folders: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub invokes_skill: bool,
+    /// The names of the user's programs. What they do is checked by calling them again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    programs: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    repository: Option<String>,
 }
 
 impl Fingerprint {
@@ -67,6 +73,8 @@ impl Fingerprint {
             prompt: digest(prompts.join("\0").replace("\r\n", "\n")),
             files: files.collect(),
             invokes_skill: job.invokes_skill,
+            programs: inputs.programs.keys().cloned().collect(),
+            repository: history_digest(&inputs.repository),
             selection: job.retriever.map(|retriever| retriever.digest().to_owned()),
             conversation: (!job.conversation.is_empty())
                 .then(|| digest(json!(job.conversation).to_string())),
@@ -100,6 +108,8 @@ impl Fingerprint {
             (self.prompt != now.prompt, "the prompt"),
             (self.conversation != now.conversation, "the user's later turns"),
             (self.mocks != now.mocks, "the fake commands"),
+            (self.programs != now.programs, "`programs`"),
+            (self.repository != now.repository, "the git repository"),
         ];
         let changed = parts.into_iter().filter(|(has_changed, _)| *has_changed);
         changed.map(|(_, part)| format!("{part} changed")).chain(files).collect()

@@ -42,7 +42,8 @@ impl Store {
         let variant =
             test.variant.as_ref().map_or(String::new(), |variant| format!("@{}", variant.name()));
         let number = if number == 1 { String::new() } else { format!("~{number}") };
-        let name = format!("{}{}{variant}{number}.json", test.name.id, test.name.entry_suffix());
+        let id = test.shared_as().unwrap_or(&test.name.id);
+        let name = format!("{id}{}{variant}{number}.json", test.name.entry_suffix());
         self.top(test).join(folder_of(test)).join(name)
     }
 

@@ -10,7 +10,9 @@ use super::file;
 use super::fingerprint::Fingerprint;
 use super::format_1::{infer_gaps, was_blind};
 use crate::agent::profile;
-use crate::attempt::{Attempt, Changes, Checkpoint, Inputs, Transcript, WorkspaceState};
+use crate::attempt::{
+    Attempt, Changes, Checkpoint, Inputs, ProgramUse, Transcript, WorkspaceState,
+};
 use crate::problem::Result;
 use crate::settings::{AgentName, JudgeName, Provider, Settings};
 use crate::statistics::Rate;
@@ -39,6 +41,8 @@ pub(crate) struct Recording {
     checkpoints: Vec<Checkpoint>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub real_results: Vec<RealResult>,
+    #[serde(default, skip_serializing_if = "ProgramUse::is_empty")]
+    pub programs: ProgramUse,
     pub verdicts: Vec<RecordedVerdict>,
 }
 
@@ -99,6 +103,7 @@ impl Recording {
             files: attempt.changes.clone(),
             state: attempt.state.clone(),
             real_results: Vec::new(),
+            programs: ProgramUse::default(),
             checkpoints: attempt.checkpoints.clone(),
             verdicts: Vec::new(),
         }
@@ -106,6 +111,10 @@ impl Recording {
 
     pub fn with_real_results(self, real_results: Vec<RealResult>) -> Self {
         Self { real_results, ..self }
+    }
+
+    pub fn with_programs(self, programs: ProgramUse) -> Self {
+        Self { programs, ..self }
     }
 
     /// `None` if there is no such file. `name` is the file as messages show it.
@@ -210,6 +219,11 @@ impl RealResult {
 }
 
 impl RecordedVerdict {
+    pub fn is_on_claim_of(&self, other: &Self) -> bool {
+        (&self.check, &self.background, self.after_turn)
+            == (&other.check, &other.background, other.after_turn)
+    }
+
     /// Whether enough answers agreed to be the majority of `votes`.
     pub fn would_win(&self, votes: u32) -> bool {
         2 * self.votes.map_or(1, |agreed| agreed.hits) > votes

@@ -14,13 +14,14 @@ use crate::problem::{Problem, Result};
 /// Variables that share the prefix and are not settings.
 const OTHER_VARIABLES: &[&str] = &["SKILLTEST_ROOT", "SKILLTEST_RUN_ID"];
 
-pub(super) fn apply_file(settings: &mut Settings, file: &Document) -> Result<()> {
+/// Relative paths in `file` start from `folder`.
+pub(super) fn apply_file(settings: &mut Settings, file: &Document, folder: &Path) -> Result<()> {
     let file = file.root();
     if !file.value.is_object() && !file.value.is_null() {
         return Err(file.expected("lines of `key: value`"));
     }
     file.entries().try_for_each(|(key, node)| apply_node(settings, key, &node))?;
-    anchor_paths(settings, &settings.project.root.clone());
+    anchor_paths(settings, folder);
     Ok(())
 }
 
@@ -162,9 +163,10 @@ mod tests {
     fn from_file(text: &str) -> Result<Settings> {
         let file =
             Document::parse("skilltest.yaml".into(), text.into(), Syntax::Yaml, Limits::DEFAULT)?;
-        let project = Project::new("/project".into(), Frontend::Command, Environment::default());
+        let project =
+            Project::new("/project".into(), None, Frontend::Command, Environment::default());
         let mut settings = Settings::defaults(project);
-        apply_file(&mut settings, &file).map(|()| settings)
+        apply_file(&mut settings, &file, Path::new("/project")).map(|()| settings)
     }
 
     #[test]

@@ -2,11 +2,13 @@
 
 mod adapter;
 mod bmad;
+mod cargo;
 mod environment;
 mod forge;
 mod homeclaw;
 mod layers;
 mod matrix;
+mod place;
 mod project;
 mod secrets;
 mod sources;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::cargo::CargoWorkspace;
 use super::environment::Environment;
 use super::secrets::Mask;
 use crate::document::{Document, Limits, read_text};
@@ -22,8 +23,9 @@ pub(crate) enum Frontend {
 #[derive(Clone)]
 pub(crate) struct Project {
     pub root: PathBuf,
-    /// The package whose tests are running, or the root for the command.
+    /// The Cargo package that holds the snapshots, or else the root.
     pub package: PathBuf,
+    pub cargo: Option<CargoWorkspace>,
     /// The skill or tree that the command line names.
     pub tree: Option<PathBuf>,
     pub snapshots: PathBuf,
@@ -41,12 +43,16 @@ pub(crate) struct Project {
 
 impl Project {
     /// A project with the default folders and limits, which the settings may change later.
-    pub fn new(root: PathBuf, frontend: Frontend, environment: Environment) -> Self {
+    pub fn new(
+        root: PathBuf,
+        package: Option<PathBuf>,
+        frontend: Frontend,
+        environment: Environment,
+    ) -> Self {
         let is_cargo = frontend == Frontend::Cargo;
-        // Read at run time, so that it follows a nextest archive to another machine.
-        let package = environment.get("CARGO_MANIFEST_DIR").filter(|_| is_cargo);
-        let package = package.map_or_else(|| root.clone(), PathBuf::from);
+        let package = package.unwrap_or_else(|| root.clone());
         Self {
+            cargo: None,
             tree: None,
             // cargo-insta looks only in packages. Recordings are kept under the root, so that Cargo
             // and the command share them.

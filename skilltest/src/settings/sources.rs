@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::cargo::CargoWorkspace;
 use super::environment::Environment;
 use super::forge::{self, ForgeCommand};
-use super::project::{Frontend, Project, SETTINGS_FILES};
+use super::place::{Place, settings_file};
+use super::project::{Frontend, Project};
 use super::secrets::Mask;
 use super::table::{ReadSettings, Settings};
 use super::values::RecordingMode;
@@ -16,6 +18,7 @@ use crate::problem::{OrProblem, Result};
 pub(crate) type Flags = Vec<(&'static str, String)>;
 
 /// What the settings are read from, besides the project's files.
+#[derive(Clone)]
 pub(crate) struct Sources {
     pub frontend: Frontend,
     /// By default, the project around the working directory.
@@ -25,12 +28,22 @@ pub(crate) struct Sources {
     pub environment: Environment,
     pub flags: Flags,
     pub forge: Option<ForgeCommand>,
+    /// Whether this process runs one test that has been chosen already.
+    pub is_one_test: bool,
 }
 
 impl Sources {
     pub fn of_process(frontend: Frontend) -> Self {
         let environment = Environment::of_process();
-        Self { frontend, root: None, tree: None, environment, flags: Flags::new(), forge: None }
+        Self {
+            frontend,
+            root: None,
+            tree: None,
+            environment,
+            flags: Flags::new(),
+            forge: None,
+            is_one_test: false,
+        }
     }
 
     pub fn within(self, tree: Option<&Path>) -> Self {
@@ -38,16 +51,43 @@ impl Sources {
     }
 
     pub fn load(self) -> Result<Settings> {
-        let Self { frontend, root, tree, environment, flags, forge } = self;
-        let here = dunce::canonicalize(".").or_cannot("find", Path::new("."))?;
-        let root = match root.as_deref().or(environment.get("SKILLTEST_ROOT").map(Path::new)) {
-            Some(root) => dunce::canonicalize(root).or_cannot("find the project root", root)?,
-            None => root_around(&here).to_owned(),
+        // Read at run time, so that it follows a nextest archive to another machine.
+        let package =
+            self.environment.get("CARGO_MANIFEST_DIR").filter(|_| self.frontend == Frontend::Cargo);
+        let package =
+            package.map(|folder| dunce::canonicalize(folder).unwrap_or_else(|_| folder.into()));
+        let mut settings = self.load_for(package, &current_folder()?)?;
+        // nextest starts a process for each test, and by then it has been settled who runs which.
+        if let Some(cargo) = settings.project.cargo.clone().filter(|_| !self.is_one_test) {
+            let load = |member: &PathBuf| self.load_for(Some(member.clone()), member);
+            settings.harnesses = cargo.harnesses().map(load).collect::<Result<_>>()?;
+        }
+        Ok(settings)
+    }
+
+    /// The settings of `package`, for a process whose project is looked for around `start`.
+    fn load_for(&self, package: Option<PathBuf>, start: &Path) -> Result<Settings> {
+        let Self { frontend, root, tree, environment, flags, forge, .. } = self.clone();
+        let cargo = CargoWorkspace::around(start);
+        let here = self.shell_folder(cargo.as_ref())?;
+        let root = root.or(environment.get("SKILLTEST_ROOT").map(PathBuf::from));
+        let root = root
+            .map(|root| {
+                dunce::canonicalize(here.join(&root)).or_cannot("find the project root", &root)
+            })
+            .transpose()?;
+        let cargo = match &root {
+            Some(root) if !start.starts_with(root) && package.is_none() => {
+                CargoWorkspace::around(root)
+            }
+            _ => cargo,
         };
-        let project = Project { tree, ..Project::new(root, frontend, environment) };
-        let files = SETTINGS_FILES.map(|name| project.root.join(name));
-        let file =
-            files.iter().find(|file| file.exists()).map(|file| project.read(file)).transpose()?;
+        let Place { root, layers } = Place::around(start, root, cargo.as_ref());
+        let project = Project { tree, cargo, ..Project::new(root, package, frontend, environment) };
+        let read = |folder: &PathBuf| {
+            Some(project.read(&settings_file(folder)?).map(|file| (folder.clone(), file)))
+        };
+        let files = layers.iter().filter_map(read).collect::<Result<Vec<_>>>()?;
 
         let mut defaults = Settings::defaults(project.clone());
         defaults.snapshot.snapshots = frontend == Frontend::Cargo;
@@ -55,8 +95,11 @@ impl Sources {
             defaults.run.recordings = RecordingMode::Replay;
         }
         let layered = |mut settings: Settings| -> Result<Settings> {
-            if let Some(file) = &file {
-                layers::apply_file(&mut settings, file)?;
+            for (folder, file) in &files {
+                layers::apply_file(&mut settings, file, folder)?;
+                if !folder.starts_with(&project.root) {
+                    forget_places(&mut settings);
+                }
             }
             bmad::import(&mut settings);
             layers::apply_variables(&mut settings, &project.environment)?;
@@ -75,6 +118,32 @@ impl Sources {
         forge::import(&mut settings, forge)?;
         Ok(settings)
     }
+
+    /// Where relative paths in flags and variables start. Cargo runs each member's tests in that member's
+    /// folder, so there it is the folder that Cargo was started in.
+    fn shell_folder(&self, cargo: Option<&CargoWorkspace>) -> Result<PathBuf> {
+        let here = current_folder()?;
+        let Some(cargo) =
+            cargo.filter(|cargo| self.frontend == Frontend::Cargo && cargo.root != here)
+        else {
+            return Ok(here);
+        };
+        let shell = self.environment.get("PWD").and_then(|folder| dunce::canonicalize(folder).ok());
+        Ok(shell
+            .filter(|shell| shell.starts_with(&cargo.root))
+            .unwrap_or_else(|| cargo.root.clone()))
+    }
+}
+
+fn current_folder() -> Result<PathBuf> {
+    dunce::canonicalize(".").or_cannot("find", Path::new("."))
+}
+
+/// A project inside another takes over how that one's tests run, and not what they are about.
+fn forget_places(settings: &mut Settings) {
+    let Settings { discovery, staging, forge, selection, snapshot, .. } = settings;
+    (*discovery, *staging, *forge, *selection) = Default::default();
+    snapshot.snapshot_dir = None;
 }
 
 /// Fills in the parts of the project that depend on settings.
@@ -87,10 +156,4 @@ fn complete_project(settings: &mut Settings) {
     if let Some(folder) = &snapshot.snapshot_dir {
         (project.snapshots, project.recordings) = (folder.clone(), folder.join("recordings"));
     }
-}
-
-fn root_around(folder: &Path) -> &Path {
-    let marks = || SETTINGS_FILES.into_iter().chain([bmad::FOLDER, ".git"]);
-    let is_root = |folder: &&Path| marks().any(|mark| folder.join(mark).exists());
-    folder.ancestors().find(is_root).unwrap_or(folder)
 }

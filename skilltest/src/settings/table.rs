@@ -1,9 +1,10 @@
 //! Every setting, declared once. Users write flat keys; the code gets them in parts, so that a
 //! function's signature says which settings it can depend on.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use json::Value;
 use serde::Deserialize;
@@ -32,6 +33,8 @@ macro_rules! settings {
         #[derive(Clone)]
         pub(crate) struct Settings {
             pub project: Project,
+/// The settings of each package that has our harness, in the Cargo workspace around the project.
+pub harnesses: Vec<Settings>,
             $(pub $part: $Part,)*
         }
 
@@ -56,7 +59,7 @@ macro_rules! settings {
 
         impl Settings {
             pub(super) fn defaults(project: Project) -> Self {
-                Self { project, $($part: $Part::default(),)* }
+                Self { project, harnesses: Vec::new(), $($part: $Part::default(),)* }
             }
 
             /// `None` if there is no such setting.
@@ -272,6 +275,30 @@ settings! {
 }
 
 impl Settings {
+    /// Which of the `harnesses` runs the skill `id` in `folder`: the nearest around it, else one that has
+    /// its snapshots, else the first. `None` if none of them looks there.
+    pub fn harness_of(&self, id: &str, folder: &Path) -> Option<usize> {
+        let finds = |(_, settings): &(usize, &Settings)| {
+            let mut trees =
+                settings.discovery.skills.iter().chain(&settings.selection.skills_dir).peekable();
+            match trees.peek() {
+                None => folder.starts_with(&settings.project.root),
+                Some(_) => trees.any(|tree| {
+                    dunce::canonicalize(tree).is_ok_and(|tree| folder.starts_with(tree))
+                }),
+            }
+        };
+        let claim = |(at, settings): &(usize, &Settings)| {
+            let Project { package, snapshots, .. } = &settings.project;
+            (
+                folder.starts_with(package).then(|| package.iter().count()),
+                snapshots.join(id).is_dir(),
+                Reverse(*at),
+            )
+        };
+        self.harnesses.iter().enumerate().filter(finds).max_by_key(claim).map(|(at, _)| at)
+    }
+
     /// The files and folders that hold answers or results, wherever they are.
     pub fn answer_paths(&self) -> impl Iterator<Item = &PathBuf> {
         let single = [&self.run.output, &self.discovery.evals, &self.project.export_dir];

@@ -1,9 +1,10 @@
 //! The one model of an eval case, whatever format it came from.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use super::blocker::Blocker;
 use super::check::Check;
@@ -62,6 +63,10 @@ pub(crate) struct CaseEnvironment {
     pub withheld: Vec<PathBuf>,
     pub mounts: Option<Mounts>,
     pub mocks: Vec<Mock>,
+    /// The user's own programs, to put on `PATH`. Each is a name or a path.
+    pub programs: Vec<(PathBuf, Origin)>,
+    /// A folder that Rust code has filled. It is staged whole, in place of `files`.
+    pub prepared: Option<Arc<TempDir>>,
 }
 
 /// The absolute paths at which an agent with a virtual file system sees its files.
@@ -127,9 +132,14 @@ pub(crate) struct Rubric {
 }
 
 /// Says that a case has a body written in Rust, which is passed in when the case runs.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct RustBody {
-    pub ignored: bool,
+    /// The name of its recordings, if other tests may share them. By default they have the test's.
+    pub shared_as: Option<String>,
+    /// Whether it gets a snapshot without asking for one.
+    pub has_snapshot: bool,
+    /// Whether it can be called only once, so that it has neither a baseline nor further attempts.
+    pub runs_once: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -155,6 +165,20 @@ impl InputSource {
             Self::Same | Self::Inline(_) => None,
         }
     }
+}
+
+impl CaseEnvironment {
+    /// The commands whose calls are logged: the fakes, and the user's own programs.
+    pub fn logged_commands(&self) -> Vec<String> {
+        let fakes = self.mocks.iter().filter_map(Mock::command).map(|fake| fake.program.clone());
+        fakes.chain(self.programs.iter().map(|(program, _)| command_name(program))).collect()
+    }
+}
+
+/// The name by which an agent calls `program`.
+pub(crate) fn command_name(program: &Path) -> String {
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    name.strip_suffix(".exe").unwrap_or(&name).to_owned()
 }
 
 impl Conversation {

@@ -268,9 +268,9 @@ impl Found {
         listing::save(catalogue.skills().iter().map(of_skill), catalogue.project());
     }
 
-    /// Whether there is more than lint, or lint is what `filter` asks for.
-    pub fn has_evals(&self, filter: Option<&str>) -> bool {
-        let wants_lint = filter.is_some_and(|filter| filter.contains("lint"));
+    /// Whether there is more than lint, or lint is what one of the `filters` asks for.
+    pub fn has_evals(&self, filters: &[String]) -> bool {
+        let wants_lint = filters.iter().any(|filter| filter.contains("lint"));
         self.tests.iter().any(|test| wants_lint || test.name.kind != Kind::Lint)
     }
 

@@ -23,7 +23,7 @@ mod variant;
 
 pub(crate) use self::case::{
     AgentTask, CURRENT_DATE, Case, CaseEnvironment, Conversation, Grading, InputFile, InputSource,
-    Mounts, Rubric, RustBody, Script, SimulatedUser, Subject, Ticket,
+    Mounts, Rubric, RustBody, Script, SimulatedUser, Subject, Ticket, command_name,
 };
 pub(crate) use self::catalogue::Catalogue;
 pub(crate) use self::check::{Check, Expect, Measure, Rule, Target, ToolUse};
@@ -32,7 +32,7 @@ pub(crate) use self::discovery::{is_dependency_folder, is_generated};
 pub(crate) use self::found::Found;
 pub(crate) use self::listing::Neighbours;
 pub(crate) use self::mock::{FakeCommand, Mock};
-pub(crate) use self::name::{Kind, Name, slug};
+pub(crate) use self::name::{Kind, Name, id_from_text, slug};
 pub(crate) use self::outline::{sections, with_description};
 pub(crate) use self::pattern::{PathPattern, Pattern};
 pub(crate) use self::read::holds_answers;

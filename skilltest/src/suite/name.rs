@@ -81,7 +81,7 @@ pub(crate) fn slug(text: &str) -> String {
 }
 
 /// An id made of the first words of `text` and its hash, so that it depends on no other test.
-pub(super) fn id_from_text(text: &str) -> String {
+pub(crate) fn id_from_text(text: &str) -> String {
     const MAX_BYTES: usize = 40;
     let lower = text.to_lowercase().replace(['\'', '’'], "");
     let mut id = String::new();

@@ -46,7 +46,7 @@ impl Skill {
     }
 
     /// Stands in where a test names a skill that is not here.
-    pub(super) fn absent(name: &str) -> Self {
+    pub fn absent(name: &str) -> Self {
         let frontmatter = Err(Problem::new(format!("there is no skill named `{name}`")));
         Self {
             name: name.to_owned(),

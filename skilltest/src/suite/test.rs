@@ -36,7 +36,7 @@ pub(crate) enum Task {
 }
 
 impl Test {
-    pub(super) fn new(
+    pub fn new(
         skill: &Arc<Skill>,
         id: String,
         origin: Origin,
@@ -61,6 +61,11 @@ impl Test {
 
     pub fn case(&self) -> Option<&Case> {
         if let Task::Eval(case) = &self.task { Some(case) } else { None }
+    }
+
+    /// The name of its recordings, if other tests may share them.
+    pub fn shared_as(&self) -> Option<&str> {
+        self.case()?.grading.body.as_ref()?.shared_as.as_deref()
     }
 
     pub fn needs_agent(&self) -> bool {

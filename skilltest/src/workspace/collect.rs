@@ -103,7 +103,13 @@ impl Collector<'_> {
             self.unseen.remove(path);
             let before = self.inputs.read(path)?;
             if before.as_ref() != Some(&entry) {
-                is_whole &= self.mask(&mut entry, path)?;
+                if let FileEntry::File { content, .. } = &entry {
+                    self.room = self
+                        .room
+                        .checked_sub(content.len() as u64)
+                        .ok_or_else(|| self.too_much(path))?;
+                }
+                is_whole &= mask_entry(&mut entry, self.workspace);
                 let change = if before.is_some() { Change::Changed } else { Change::Created };
                 self.changes.insert(masked.clone(), change(entry));
             }
@@ -137,34 +143,6 @@ impl Collector<'_> {
         })
     }
 
-    /// Masks secrets and paths in `entry`. Returns whether it can still stand in for the original.
-    fn mask(&mut self, entry: &mut FileEntry, path: &InnerPath) -> Result<bool> {
-        let (Workspace { mask, host, .. }, is_text) = (self.workspace, entry.text().is_some());
-        let secrets = &host.project.secrets;
-        let content = match entry {
-            FileEntry::File { content, .. } => content,
-            FileEntry::Link(target) => {
-                *target = mask.text(target).into_owned();
-                return Ok(!target.contains(HOME) && !target.contains(TEMP));
-            }
-            FileEntry::EmptyFolder | FileEntry::Omitted => return Ok(true),
-        };
-        self.room =
-            self.room.checked_sub(content.len() as u64).ok_or_else(|| self.too_much(path))?;
-        let limit = host.settings.max_unpacked_bytes;
-        let reading = Reading::of(content, limit);
-        let is_document = matches!(reading.kind, ContentKind::Document(_));
-        if let Some(placeholder) = hidden_in(content, &reading, secrets, limit) {
-            let text = if reading.is_legible() { mask.text(&reading.text) } else { "".into() };
-            *content =
-                format!("(The file held {placeholder}, so only its text is kept.)\n{text}").into();
-            return Ok(false);
-        }
-        // Replacing a path with a shorter placeholder would break most binary formats.
-        *content = if is_text && !is_document { mask } else { secrets }.bytes(mem::take(content));
-        Ok(true)
-    }
-
     fn too_much(&self, path: &InnerPath) -> Problem {
         let limit = self.workspace.host.settings.max_artifact_bytes;
         Problem::new(format!("with `{path}`, the agent wrote more than {limit} bytes"))
@@ -174,4 +152,29 @@ impl Collector<'_> {
 
 pub(crate) fn is_empty_folder(folder: &Path) -> bool {
     fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
+}
+
+/// Masks secrets and paths in `entry`. Returns whether it can still stand in for the original.
+pub(super) fn mask_entry(entry: &mut FileEntry, workspace: &Workspace) -> bool {
+    let (Workspace { mask, host, .. }, is_text) = (workspace, entry.text().is_some());
+    let (secrets, limit) = (&host.project.secrets, host.settings.max_unpacked_bytes);
+    let content = match entry {
+        FileEntry::File { content, .. } => content,
+        FileEntry::Link(target) => {
+            *target = mask.text(target).into_owned();
+            return !target.contains(HOME) && !target.contains(TEMP);
+        }
+        FileEntry::EmptyFolder | FileEntry::Omitted => return true,
+    };
+    let reading = Reading::of(content, limit);
+    let is_document = matches!(reading.kind, ContentKind::Document(_));
+    if let Some(placeholder) = hidden_in(content, &reading, secrets, limit) {
+        let text = if reading.is_legible() { mask.text(&reading.text) } else { "".into() };
+        *content =
+            format!("(The file held {placeholder}, so only its text is kept.)\n{text}").into();
+        return false;
+    }
+    // Replacing a path with a shorter placeholder would break most binary formats.
+    *content = if is_text && !is_document { mask } else { secrets }.bytes(mem::take(content));
+    true
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::host::Host;
-use super::mock::Mocks;
+use super::mock::{Mocks, shell_literal, wrapper};
 use crate::attempt::{Inputs, Transcript};
 use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result};
@@ -46,6 +46,8 @@ pub(crate) struct Workspace {
     pub mask: Mask,
     /// Hides only those paths.
     pub path_mask: Mask,
+    /// The user's own programs, which every process here may run.
+    pub(super) programs: BTreeMap<String, PathBuf>,
     mocks: Mocks,
     _removal: TempDir,
 }
@@ -84,6 +86,7 @@ impl Workspace {
                 is_sandboxed,
                 mask,
                 path_mask,
+                programs: BTreeMap::new(),
                 mocks: Mocks::default(),
                 _removal: removal,
             })
@@ -93,14 +96,44 @@ impl Workspace {
 
     pub fn staged(self, inputs: &Inputs, mocks: &[Mock]) -> Result<Self> {
         inputs.write(&self.root)?;
-        Ok(Self { mocks: Mocks::start(mocks, &self.scratch, &self.home)?, ..self })
+        let wrapped = |(name, path): (&String, &PathBuf)| {
+            Ok((
+                name.clone(),
+                wrapper(name, path, &self.root, &self.scratch, &self.host.project.secrets)?,
+            ))
+        };
+        let programs = inputs.programs.iter().map(wrapped).collect::<Result<_>>()?;
+        let mocks = Mocks::start(mocks, &programs, &self.scratch, &self.home)?;
+        Ok(Self { mocks, programs: inputs.programs.clone(), ..self })
+    }
+
+    /// Puts the user's `programs` on `PATH` for checks, whose calls need no log.
+    pub(super) fn with_programs(self, programs: BTreeMap<String, PathBuf>) -> Result<Self> {
+        let plain = |(name, path): (&String, &PathBuf)| {
+            (name.clone(), format!("exec {} \"$@\"\n", shell_literal(&path.to_string_lossy())))
+        };
+        let scripts = programs.iter().map(plain).collect();
+        Ok(Self {
+            mocks: Mocks::start(&[], &scripts, &self.scratch, &self.home)?,
+            programs,
+            ..self
+        })
+    }
+
+    /// `text` with this workspace's paths in place of their placeholders.
+    pub(super) fn unmasked(&self, text: &str) -> String {
+        let paths = [(ROOT, &self.root), (HOME, &self.home), (TEMP, &self.scratch)];
+        paths
+            .iter()
+            .fold(text.to_owned(), |text, (name, path)| text.replace(name, &path.to_string_lossy()))
     }
 
     /// The workspace of an agent that has ended, as checks get it: without its mocks and its home.
     pub fn vacated(self) -> Result<Self> {
         let home =
             tempfile::tempdir_in(&self.scratch).or_cannot("create a folder in", &self.scratch)?;
-        Ok(Self { home: home.keep(), mocks: Mocks::default(), ..self })
+        let programs = self.programs.clone();
+        Self { home: home.keep(), ..self }.with_programs(programs)
     }
 
     /// Fails if the disk is full, since the agent of `transcript` may then have been unable to write.

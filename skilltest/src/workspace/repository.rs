@@ -1,6 +1,7 @@
 //! Keeps what an agent did to git.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use walkdir::WalkDir;
 
@@ -9,6 +10,7 @@ use super::hidden::hidden_in;
 use crate::attempt::FileEntry;
 use crate::document::Reading;
 use crate::files::InnerPath;
+use crate::problem::Result;
 
 /// Recordings are committed, and git's objects make poor diffs.
 const MAX_BYTES: usize = 256 << 10;
@@ -53,4 +55,13 @@ fn is_fit_to_keep(path: &InnerPath, entry: &FileEntry, workspace: &Workspace) ->
     mask.first_in(body)
         .or_else(|| hidden_in(body, &Reading::of(body, limit), mask, limit))
         .is_none()
+}
+
+/// The files in the `.git` of `folder`, if it has one.
+pub(super) fn read_repository(folder: &Path) -> Result<BTreeMap<InnerPath, FileEntry>> {
+    let found = WalkDir::new(folder.join(".git")).into_iter().flatten();
+    let files = found.filter(|found| found.file_type().is_file());
+    let paths = files.filter_map(|file| InnerPath::between(folder, file.path()));
+    let kept = paths.filter(|path| !path.as_str().ends_with(".sample"));
+    kept.map(|path| Ok((path.clone(), FileEntry::read_file(&path.under(folder))?))).collect()
 }

@@ -8,10 +8,14 @@ use walkdir::WalkDir;
 
 use super::answers::Answers;
 use super::collect::is_empty_folder;
+use super::repository::read_repository;
 use crate::attempt::{Input, InputContent, Inputs, SKILLS, is_bundled};
 use crate::files::InnerPath;
 use crate::problem::{OrProblem, Problem, Result, list};
-use crate::suite::{Case, Catalogue, InputFile, InputSource, Skill, Subject, Task, Test, Variant};
+use crate::suite::{
+    Case, CaseEnvironment, Catalogue, InputFile, InputSource, Skill, Subject, Task, Test, Variant,
+    command_name,
+};
 
 pub(crate) struct Stager {
     catalogue: Arc<Catalogue>,
@@ -29,6 +33,8 @@ enum Role {
     Overlay,
     /// Named by the case.
     Declared,
+    /// Made by the case's own code, so nothing in it is there by chance.
+    Prepared,
 }
 
 struct Staging<'a> {
@@ -49,7 +55,7 @@ impl Stager {
             Task::Eval(Case { subject: Subject::Script(_), environment, .. }) => {
                 staging.add(&test.skill.folder, None, Role::Background)?;
                 staging.edit(None);
-                environment.files.iter().try_for_each(|file| staging.input_file(file))?;
+                staging.declared(environment)?;
             }
             Task::Eval(Case { subject: Subject::Agent(_), environment, .. }) => {
                 staging.project_paths()?;
@@ -63,7 +69,7 @@ impl Stager {
                     staging.skill(&skill.map_err(|problem| problem.at(origin.location()))?)?;
                 }
                 staging.own_skill()?;
-                environment.files.iter().try_for_each(|file| staging.input_file(file))?;
+                staging.declared(environment)?;
             }
             Task::Retrieval(_) | Task::Lint => {}
             Task::Trigger(trigger) => {
@@ -194,7 +200,27 @@ impl Staging<'_> {
     }
 
     fn insert(&mut self, path: InnerPath, source: InputContent, role: Role) {
-        self.inputs.files.insert(path, Input { source, is_declared: role == Role::Declared });
+        self.inputs.files.insert(
+            path,
+            Input { source, is_declared: matches!(role, Role::Declared | Role::Prepared) },
+        );
+    }
+
+    /// What the case itself names or makes.
+    fn declared(&mut self, environment: &CaseEnvironment) -> Result<()> {
+        for (program, origin) in &environment.programs {
+            let path = super::program::find(program, self.stager.catalogue.project());
+            self.inputs.programs.insert(
+                command_name(program),
+                path.map_err(|problem| problem.at(origin.location()))?,
+            );
+        }
+        let Some(prepared) = &environment.prepared else {
+            return environment.files.iter().try_for_each(|file| self.input_file(file));
+        };
+        let folder = dunce::canonicalize(prepared.path()).or_cannot("find", prepared.path())?;
+        self.inputs.repository = read_repository(&folder)?;
+        self.add(&folder, None, Role::Prepared)
     }
 
     fn input_file(&mut self, file: &InputFile) -> Result<()> {
@@ -269,7 +295,9 @@ impl Staging<'_> {
             };
             if found.file_type().is_file() {
                 self.insert(path, InputContent::File(real), role);
-            } else if matches!(role, Role::Overlay | Role::Declared) && is_empty_folder(&real) {
+            } else if matches!(role, Role::Overlay | Role::Declared | Role::Prepared)
+                && is_empty_folder(&real)
+            {
                 self.insert(path, InputContent::EmptyFolder, role);
             }
         }
@@ -278,6 +306,9 @@ impl Staging<'_> {
 
     /// Whether `path` is left out of the copy of `source`. `real` is its target, if it is a link.
     fn leaves_out(&self, path: &Path, real: &Path, source: &Path, role: Role) -> bool {
+        if role == Role::Prepared {
+            return path == source.join(".git");
+        }
         let (project, answers) = (self.stager.catalogue.project(), &self.stager.answers);
         let is_in_a_skill = path.strip_prefix(source).is_ok_and(|below| below.starts_with(SKILLS));
         let is_whole = role == Role::Background || is_in_a_skill;

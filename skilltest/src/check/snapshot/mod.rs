@@ -55,6 +55,10 @@ impl<'a> Snapshot<'a> {
         Self { test, settings, project, folder: project.snapshots.join(&test.name.skill) }
     }
 
+    pub fn exists(&self) -> bool {
+        self.path().exists()
+    }
+
     fn path(&self) -> PathBuf {
         self.folder.join(self.stem() + ".snap")
     }
@@ -127,6 +131,9 @@ impl<'a> Snapshot<'a> {
         let mut settings = insta::Settings::clone_current();
         settings.set_snapshot_path(&self.folder);
         settings.set_prepend_module_to_snapshot(false);
+        // insta would take the name of the test for Rust, and reformat it.
+        settings.set_omit_expression(true);
+        settings.remove_snapshot_suffix();
         let line = if matches { None } else { self.test.origin.location().line };
         let source = self.project.root.join(self.test.origin.file());
         let name = self.test.name.to_string();
@@ -158,9 +165,8 @@ impl<'a> Snapshot<'a> {
         } else if matches {
             return Ok(());
         }
-        let [source, name] =
-            [self.test.origin.file(), &self.test.name.to_string()].map(json::Value::from);
-        disk::write(&pending, format!("---\nsource: {source}\nexpression: {name}\n---\n{text}\n"))
+        let source = json::Value::from(self.test.origin.file());
+        disk::write(&pending, format!("---\nsource: {source}\n---\n{text}\n"))
     }
 
     /// Tells `cargo insta test --unreferenced` that this snapshot is in use, though its test may
@@ -174,12 +180,11 @@ impl<'a> Snapshot<'a> {
         }
     }
 
-    /// Accepts the pending snapshots of the tests whose names contain `filter`.
-    pub fn accept(project: &Project, filter: &str) -> Result<Vec<PathBuf>> {
-        let folder = &project.snapshots;
+    /// Accepts the pending snapshots in `folder` of the tests whose names are `wanted`.
+    pub fn accept(folder: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
         let is_selected = |pending: &PathBuf| {
             let test = InnerPath::between(folder, pending).and_then(|path| test_of(path.as_str()));
-            test.is_some_and(|name| name.contains(filter))
+            test.is_some_and(|name| wanted(&name))
         };
         let walk = WalkDir::new(folder).min_depth(2).max_depth(2).sort_by_file_name();
         let files = walk.into_iter().flatten().map(|file| file.into_path());

@@ -1,96 +1,118 @@
-//! Works out what to add to a `Cargo.toml`. We only append to it, to preserve the user's layout.
+//! Adds skilltest to a `Cargo.toml`, and keeps the user's layout.
 
-use std::path::Path;
+use std::fmt::{self, Display};
 
-use toml_edit::{DocumentMut, Item, Value};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, Value};
 
+use super::source;
 use crate::problem::{Location, Problem, Result};
 
 pub(super) const LIBRARY: &str = "tests/lib/empty.rs";
+/// The package that is made for the tests, where there is none.
+pub(super) const PACKAGE: &str = "skill-tests";
 
-const TARGET: &str = "\n[[test]]\nname = \"skills\"\nharness = false\n";
+pub(super) struct Manifest(DocumentMut);
 
-pub(super) fn additions(existing: Option<&str>, package: &Path) -> Result<String> {
-    let dependency = format!("\n[dev-dependencies.skilltest]\n{}\n", source());
-    let Some(existing) = existing else {
-        // Its own `[workspace]` keeps a workspace further up from claiming it.
-        return Ok(format!(
-            "[package]\nname = \"skill-tests\"\nedition = \"2024\"\npublish = false\n\n[workspace]\n\n\
-             [lib]\npath = \"{LIBRARY}\"\ntest = false\ndoctest = false\n{TARGET}{dependency}"
-        ));
-    };
-    let file = package.join("Cargo.toml").display().to_string();
-    let manifest: DocumentMut = existing.parse().map_err(|error: toml_edit::TomlError| {
-        let line = error.span().map_or(1, |bytes| existing[..bytes.start].split('\n').count());
-        Problem::new(format!("invalid TOML: {}", error.message())).at(Location::line(&file, line))
-    })?;
-    if !manifest.contains_key("package") {
-        let hint = "run `skilltest init` in the member that is to hold the tests; \
-                    cargo-insta looks only in packages";
-        let problem = Problem::new(format!("`{file}` is a workspace with no package of its own"));
-        return Err(problem.note(hint));
+impl Manifest {
+    pub fn parse(text: &str, name: &str) -> Result<Self> {
+        text.parse().map(Self).map_err(|error: toml_edit::TomlError| {
+            let line = error.span().map_or(1, |bytes| text[..bytes.start].split('\n').count());
+            Problem::new(format!("invalid TOML: {}", error.message()))
+                .at(Location::line(name, line))
+        })
     }
-    let platforms = manifest.get("target").and_then(Item::as_table_like);
-    let on_a_platform =
-        platforms.is_some_and(|all| all.iter().any(|(_, table)| depends_on_us(table)));
-    let has_dependency = depends_on_us(manifest.as_item()) || on_a_platform;
-    let mut targets = (0..).map_while(|index: usize| manifest.get("test")?.get(index));
-    let has_target =
-        targets.any(|target| target.get("name").and_then(Item::as_str) == Some("skills"));
-    Ok([if has_target { "" } else { TARGET }, if has_dependency { "" } else { &dependency }]
-        .concat())
-}
 
-/// The dependency's source: wherever this program came from, so that the tests run the same code.
-fn source() -> String {
-    let installed = std::env::current_exe().ok().and_then(|program| {
-        std::fs::read_to_string(program.parent()?.parent()?.join(".crates.toml")).ok()
-    });
-    let built_in = Path::new(env!("CARGO_MANIFEST_DIR"));
-    match installed.as_deref().and_then(git_source) {
-        Some((url, revision)) => {
-            format!("git = {}\nrev = {}", Value::from(url), Value::from(revision))
+    /// Unless it is a member, a `[workspace]` of its own keeps one further up from claiming it.
+    pub fn new_package(is_member: bool) -> Self {
+        let workspace = if is_member { "" } else { "[workspace]\n\n" };
+        let text = format!(
+            "[package]\nname = \"{PACKAGE}\"\nedition = \"2024\"\npublish = false\n\n{workspace}\
+             [lib]\npath = \"{LIBRARY}\"\ntest = false\ndoctest = false\n"
+        );
+        Self(text.parse().expect("it is valid"))
+    }
+
+    pub fn is_package(&self) -> bool {
+        self.0.contains_key("package")
+    }
+
+    pub fn shares_dependencies(&self) -> bool {
+        self.0.get("workspace").is_some_and(|workspace| workspace.get("dependencies").is_some())
+    }
+
+    pub fn depends_on_us(&self) -> bool {
+        let has_us = |table: &Item| {
+            ["dependencies", "dev-dependencies"]
+                .iter()
+                .any(|kind| table.get(kind).is_some_and(|list| list.get("skilltest").is_some()))
+        };
+        let platforms = self.0.get("target").and_then(Item::as_table_like);
+        has_us(self.0.as_item())
+            || platforms.is_some_and(|all| all.iter().any(|(_, table)| has_us(table)))
+    }
+
+    pub fn add_target(&mut self) {
+        let mut targets = (0..).map_while(|index: usize| self.0.get("test")?.get(index));
+        if targets.any(|target| target.get("name").and_then(Item::as_str) == Some("skills")) {
+            return;
         }
-        None if built_in.with_file_name("skilltest-macros").exists() => {
-            format!("path = {}", Value::from(env!("CARGO_MANIFEST_DIR")))
+        let target = Table::from_iter([("name", Value::from("skills")), ("harness", false.into())]);
+        match self.0.entry("test").or_insert(toml_edit::array()) {
+            Item::ArrayOfTables(targets) => targets.push(target),
+            targets => targets
+                .as_array_mut()
+                .into_iter()
+                .for_each(|targets| targets.push(target.clone().into_inline_table())),
         }
-        None => format!("version = {:?}", env!("CARGO_PKG_VERSION")),
+    }
+
+    /// Adds skilltest to the list at `path`, unless it is there.
+    pub fn add_dependency(&mut self, path: &[&str], dependency: InlineTable) {
+        let list = path
+            .iter()
+            .fold(self.0.as_item_mut(), |table, key| table[key].or_insert(toml_edit::table()));
+        list["skilltest"].or_insert(toml_edit::value(dependency));
+    }
+
+    /// Adds our package to a list of the workspace's. `default-members` is not begun, since without
+    /// it Cargo tests all.
+    pub fn add_member(&mut self, key: &str) {
+        let workspace = &mut self.0["workspace"];
+        if key == "members" {
+            workspace[key].or_insert(toml_edit::value(Array::new()));
+        }
+        let members = workspace
+            .as_table_like_mut()
+            .and_then(|workspace| workspace.get_mut(key)?.as_array_mut());
+        let Some(members) =
+            members.filter(|members| members.iter().all(|member| member.as_str() != Some(PACKAGE)))
+        else {
+            return;
+        };
+        let mut member = Value::from(PACKAGE);
+        let indent = members
+            .iter()
+            .last()
+            .and_then(|last| last.decor().prefix()?.as_str()?.rsplit_once('\n'));
+        member.decor_mut().set_prefix(match indent {
+            Some((_, indent)) => format!("\n{indent}"),
+            None if members.is_empty() => String::new(),
+            None => " ".to_owned(),
+        });
+        members.push_formatted(member);
     }
 }
 
-/// The URL and revision that skilltest was installed from, according to Cargo's `.crates.toml`.
-fn git_source(installed: &str) -> Option<(String, String)> {
-    let installed: DocumentMut = installed.parse().ok()?;
-    let mut packages = installed.get("v1")?.as_table()?.iter().map(|(package, _)| package);
-    let package = packages.find(|package| package.starts_with("skilltest "))?;
-    let (url, revision) = package.split_once("(git+")?.1.strip_suffix(')')?.split_once('#')?;
-    Some((url.split('?').next()?.to_owned(), revision.to_owned()))
+impl Display for Manifest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
 }
 
-fn depends_on_us(table: &Item) -> bool {
-    ["dependencies", "dev-dependencies"]
-        .iter()
-        .any(|kind| table.get(kind).is_some_and(|list| list.get("skilltest").is_some()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_what_is_missing_is_added() {
-        let added = |manifest: &str| additions(Some(manifest), Path::new("."));
-        let fresh = added("[package]\nname = 'skills'\n[[test]]\nname = 'other'\n").unwrap();
-        assert!(fresh.contains("[[test]]") && fresh.contains("[dev-dependencies.skilltest]"));
-        assert_eq!(added(&format!("[package]{fresh}")).unwrap(), "");
-        let inherited = "[package]\n[dev-dependencies]\nskilltest.workspace = true";
-        assert_eq!(added(inherited).unwrap(), TARGET);
-        assert!(added("[workspace]\n[workspace.package]").is_err());
-    }
-
-    #[test]
-    fn a_git_install_leads_back_to_its_revision() {
-        let installed = "[v1]\n\"skilltest 0.1.0 (git+file:///src/skilltest?branch=main#0a1b)\" = [\"skilltest\"]";
-        assert_eq!(git_source(installed), Some(("file:///src/skilltest".into(), "0a1b".into())));
-    }
+/// The dependency on skilltest, with only these of its features.
+pub(super) fn dependency(features: &[&str]) -> InlineTable {
+    let mut dependency = InlineTable::from_iter(source::keys());
+    dependency.insert("default-features", false.into());
+    dependency.insert("features", Array::from_iter(features.iter().copied()).into());
+    dependency
 }

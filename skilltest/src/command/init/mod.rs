@@ -1,13 +1,19 @@
 //! `skilltest init`: wires a project up for `cargo test`. It adds, and never overwrites.
 
+mod features;
 mod manifest;
+mod source;
 
-use std::fs::{self, OpenOptions};
-use std::io::{ErrorKind, Write};
-use std::path::Path;
+use std::fs::{self};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 
+use toml_edit::InlineTable;
+
+use self::manifest::Manifest;
 use super::exit::Exit;
 use super::terminal;
+use crate::engine::Engine;
 use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{AgentName, Project, SETTINGS_FILE, Settings};
@@ -15,25 +21,17 @@ use crate::settings::{AgentName, Project, SETTINGS_FILE, Settings};
 const HARNESS: &str = "fn main() -> std::process::ExitCode {\n    skilltest::main()\n}\n";
 const NEXTEST: &str = include_str!("nextest.toml");
 
-pub(super) fn execute(settings: &Settings) -> Result<Exit> {
-    let project = &settings.project;
-    let here = dunce::canonicalize(".").or_cannot("find", Path::new("."))?;
-    let mut inside = here.ancestors().take_while(|folder| folder.starts_with(&project.root));
-    let package = inside.find(|folder| folder.join("Cargo.toml").exists()).unwrap_or(&project.root);
-
-    let (manifest, harness) = (package.join("Cargo.toml"), package.join("tests/skills.rs"));
+pub(super) fn execute(settings: Settings) -> Result<Exit> {
+    let engine = Engine::new(settings)?;
+    let (settings, project) = (&engine.settings, engine.project());
+    let package = package(project)?;
+    let harness = package.join("tests/skills.rs");
     if read(&harness)?.is_some_and(|text| !text.contains("skilltest::main")) {
         let path = project.show(&harness);
         return Err(Problem::new(format!("`{path}` exists, and is not a skilltest harness"))
             .note("rename it, and run `skilltest init` again"));
     }
-    let existing = read(&manifest)?;
-    append(&manifest, &manifest::additions(existing.as_deref(), package)?, project)?;
-    if existing.is_none() {
-        // `cargo insta test --test-runner nextest` fails in a package that has no library.
-        let library = package.join(manifest::LIBRARY);
-        create(&library, "//! Empty. Cargo wants a library here.\n", project)?;
-    }
+    let top = write_manifests(&package, &features::needed(&engine), project)?;
     create(&harness, HARNESS, project)?;
     if !project.root.join("skilltest.yml").exists() {
         let agent = settings.agents.agent.unwrap_or(AgentName::DEFAULT);
@@ -43,13 +41,75 @@ pub(super) fn execute(settings: &Settings) -> Result<Exit> {
         }
         create(&project.root.join(SETTINGS_FILE), &yaml, project)?;
     }
-    create(&project.root.join(".config/nextest.toml"), NEXTEST, project)?;
+    create(&top.join(".config/nextest.toml"), NEXTEST, project)?;
     ignore(&["target/", ".skilltest/", "*.snap.new", ".partial-*"], project)?;
 
     terminal::line(
         "\nNext: `skilltest doctor` checks the agent and its key, and `cargo test` runs the tests.",
     );
     Ok(Exit::Passed)
+}
+
+/// The folder of the package that is to hold the tests. cargo-insta looks only in packages, so at the
+/// root of a workspace that is none, it is a member.
+fn package(project: &Project) -> Result<PathBuf> {
+    let here = dunce::canonicalize(".").or_cannot("find", Path::new("."))?;
+    let mut inside = here.ancestors().take_while(|folder| folder.starts_with(&project.root));
+    let nearest = inside.find(|folder| folder.join("Cargo.toml").exists()).unwrap_or(&project.root);
+    if read_manifest(nearest, project)?.is_none_or(|manifest| manifest.is_package()) {
+        return Ok(nearest.to_owned());
+    }
+    let harness = project.cargo.as_ref().and_then(|cargo| cargo.harnesses().next());
+    Ok(harness.cloned().unwrap_or_else(|| nearest.join(manifest::PACKAGE)))
+}
+
+/// Returns the root of the package's workspace.
+fn write_manifests<'a>(
+    package: &'a Path,
+    features: &[&str],
+    project: &'a Project,
+) -> Result<&'a Path> {
+    let existing = read_manifest(package, project)?;
+    let is_new = existing.is_none();
+    let cargo = project.cargo.as_ref().filter(|cargo| match is_new {
+        true => package == cargo.root.join(manifest::PACKAGE),
+        false => cargo.members.iter().any(|member| member == package),
+    });
+    let top = cargo.map_or(package, |cargo| &cargo.root);
+    let mut own = existing.unwrap_or_else(|| Manifest::new_package(top != package));
+    let mut above = if top == package { None } else { read_manifest(top, project)? };
+
+    own.add_target();
+    if !own.depends_on_us() {
+        let mut dependency = manifest::dependency(features);
+        if let Some(workspace) = above.as_mut().or(own.shares_dependencies().then_some(&mut own)) {
+            workspace.add_dependency(&["workspace", "dependencies"], dependency);
+            dependency = InlineTable::from_iter([("workspace", true)]);
+        }
+        own.add_dependency(&["dev-dependencies"], dependency);
+    }
+    if let Some(mut workspace) = above {
+        ["members", "default-members"]
+            .iter()
+            .filter(|_| is_new)
+            .for_each(|key| workspace.add_member(key));
+        replace(&top.join("Cargo.toml"), &workspace.to_string(), project)?;
+    }
+    replace(&package.join("Cargo.toml"), &own.to_string(), project)?;
+    if is_new {
+        // `cargo insta test --test-runner nextest` fails in a package that has no library.
+        create(
+            &package.join(manifest::LIBRARY),
+            "//! Empty. Cargo wants a library here.\n",
+            project,
+        )?;
+    }
+    Ok(top)
+}
+
+fn read_manifest(folder: &Path, project: &Project) -> Result<Option<Manifest>> {
+    let file = folder.join("Cargo.toml");
+    read(&file)?.map(|text| Manifest::parse(&text, &project.show(&file))).transpose()
 }
 
 fn create(path: &Path, content: &str, project: &Project) -> Result<()> {
@@ -65,13 +125,29 @@ fn ignore(rules: &[&str], project: &Project) -> Result<()> {
 }
 
 fn append(path: &Path, addition: &str, project: &Project) -> Result<()> {
-    let verb = match (addition, read(path)?) {
-        ("", _) => "kept",
-        (_, None) => disk::write(path, addition).map(|()| "created")?,
-        (_, Some(existing)) => {
-            let line_end = if existing.is_empty() || existing.ends_with('\n') { "" } else { "\n" };
-            let mut file = OpenOptions::new().append(true).open(path).or_cannot("write", path)?;
-            write!(file, "{line_end}{addition}").or_cannot("write", path).map(|()| "extended")?
+    let existing = read(path)?.unwrap_or_default();
+    let line_end = if existing.is_empty() || existing.ends_with('\n') || addition.is_empty() {
+        ""
+    } else {
+        "\n"
+    };
+    replace(path, &format!("{existing}{line_end}{addition}"), project)
+}
+
+/// A file that exists is written in place, so that a link stays a link. It keeps its line ends.
+fn replace(path: &Path, text: &str, project: &Project) -> Result<()> {
+    let unix = |text: &str| text.replace("\r\n", "\n");
+    let verb = match read(path)? {
+        existing
+            if unix(existing.as_deref().unwrap_or_default()).trim_end()
+                == unix(text).trim_end() =>
+        {
+            "kept"
+        }
+        None => disk::write(path, text).map(|()| "created")?,
+        Some(existing) => {
+            let line_end = if existing.contains("\r\n") { "\r\n" } else { "\n" };
+            disk::create(path, unix(text).replace('\n', line_end)).map(|()| "extended")?
         }
     };
     terminal::line(format_args!("{verb:>8} {}", project.show_from_here(path)));

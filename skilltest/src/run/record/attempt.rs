@@ -61,6 +61,9 @@ pub(crate) struct AttemptRecord {
     /// The skill's bundled files that it neither read nor ran, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unused_files: Option<Vec<String>>,
+    /// Whether all that failed is a snapshot in its body, which cargo-insta will report.
+    #[serde(skip)]
+    pub is_left_to_insta: bool,
     /// For reporters only, and not stored. `None` if the attempt never started.
     #[serde(skip)]
     pub activity: Option<Activity>,

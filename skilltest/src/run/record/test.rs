@@ -253,8 +253,11 @@ impl Record {
 
     /// Whether all that is wrong is a snapshot which cargo-insta will report by itself.
     pub fn is_left_to_insta(&self) -> bool {
-        self.snapshot.as_ref().is_some_and(|snapshot| snapshot.is_left_to_insta)
-            && self.has_passed_checks()
+        let is_own = self.snapshot.as_ref().is_some_and(|snapshot| snapshot.is_left_to_insta);
+        // After an attempt that matches, insta forgets the mismatch of an earlier one.
+        let is_in_body = !self.attempts.is_empty()
+            && self.attempts.iter().all(|attempt| attempt.is_left_to_insta);
+        (is_own && self.has_passed_checks()) || is_in_body
     }
 
     pub fn awaits_review(&self) -> bool {
@@ -286,6 +289,10 @@ impl Record {
         let attempts = masked.attempts.iter_mut().chain(baseline);
         for (attempt, original) in attempts.zip(self.all_attempts()) {
             attempt.activity.clone_from(&original.activity);
+            attempt.is_left_to_insta = original.is_left_to_insta;
+        }
+        if let Some((snapshot, original)) = masked.snapshot.as_mut().zip(self.snapshot.as_ref()) {
+            snapshot.is_left_to_insta = original.is_left_to_insta;
         }
         Self { case_id: self.case_id, ..masked }
     }

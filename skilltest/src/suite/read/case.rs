@@ -26,6 +26,7 @@ const OTHERS: &[&str] = &[
     "files",
     "setup",
     "skills",
+    "programs",
     "state_prefix",
     "snapshot_files",
     "runs",
@@ -76,6 +77,10 @@ pub(super) fn complete(
     let environment = CaseEnvironment {
         files: each("files").iter().map(input_file).collect::<Result<_>>()?,
         skills: each("skills").iter().map(skill).collect::<Result<_>>()?,
+        programs: each("programs")
+            .iter()
+            .map(|node| Ok((node.text()?.into(), node.origin())))
+            .collect::<Result<_>>()?,
         overlays: [suite.overlay()].into_iter().chain(own_overlay).collect(),
         mocks: entry.read(FAKES, fake::read)?.unwrap_or_default(),
         ..CaseEnvironment::default()
@@ -110,7 +115,7 @@ pub(super) fn fit_checks(case: &mut Case) -> Result<()> {
     let conversation = case.conversation().clone();
     case.grading.checks.iter_mut().try_for_each(|check| {
         conversation::fit_turn(check, &conversation)?;
-        fake::require(check, &case.environment.mocks)
+        fake::require(check, &case.environment)
     })
 }
 

@@ -144,7 +144,7 @@ mod tests {
     fn project() -> (tempfile::TempDir, Project) {
         let root = tempfile::tempdir().unwrap();
         let project =
-            Project::new(root.path().to_owned(), Frontend::Command, Environment::default());
+            Project::new(root.path().to_owned(), None, Frontend::Command, Environment::default());
         (root, project)
     }
 

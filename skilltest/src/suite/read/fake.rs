@@ -3,6 +3,7 @@
 use super::field::STATUS;
 use crate::document::Node;
 use crate::problem::{Result, list};
+use crate::suite::case::CaseEnvironment;
 use crate::suite::check::{Check, Rule};
 use crate::suite::mock::{FakeCommand, Mock};
 
@@ -45,10 +46,10 @@ fn answer(program: &str, node: &Node<'_>) -> Result<FakeCommand> {
 }
 
 /// Refuses a check on the calls of a program that is not faked, since we cannot see those calls.
-pub(super) fn require(check: &Check, mocks: &[Mock]) -> Result<()> {
+pub(super) fn require(check: &Check, environment: &CaseEnvironment) -> Result<()> {
     let Rule::FakeCalled { program, .. } = &check.rule else { return Ok(()) };
-    let faked = Vec::from_iter(mocks.iter().filter_map(Mock::command).map(|fake| &fake.program));
-    if faked.contains(&program) {
+    let faked = environment.logged_commands();
+    if faked.contains(program) {
         return Ok(());
     }
     let known = (!faked.is_empty()).then(|| format!("the case fakes {}", list(faked)));

@@ -50,7 +50,7 @@ fn suite() -> Value {
         (conversation::TURNS, &json!({"type": "array", "items": {"type": ["string", "object"]}})),
         (conversation::USER, &json!({"type": ["string", "object"]})),
         (fake::FAKES, &json!({"type": "object"})),
-        (&["snapshot_files", "skills", "forbidden", "also_ok"], &texts),
+        (&["snapshot_files", "skills", "programs", "forbidden", "also_ok"], &texts),
         (trigger::LABEL, &json!({"type": ["boolean", "string"]})),
     ])});
     let entries = json!({"type": "array", "items": {"$ref": "#/$defs/entry"}});

@@ -27,14 +27,24 @@ pub(super) struct FakeCommands {
 }
 
 impl FakeCommands {
-    pub fn start(fakes: &[&FakeCommand], scratch: &Path, home: &Path) -> Result<Self> {
+    pub fn start(
+        fakes: &[&FakeCommand],
+        scripts: &BTreeMap<String, String>,
+        scratch: &Path,
+        home: &Path,
+    ) -> Result<Self> {
         // The log is among the temporary files, where even an agent's own sandbox lets it be written.
         let (programs, log) = (scratch.join("bin"), scratch.join("tmp/.fake-calls"));
         if cfg!(windows) {
-            let message = "fake commands are shell scripts, and do not work on Windows";
+            let message =
+                "fake commands and `programs` need shell scripts, and do not work on Windows";
             return Err(Problem::new(message));
         }
-        for program in BTreeSet::from_iter(fakes.iter().map(|fake| &*fake.program)) {
+        // A workspace that is handed on to the checks must lose the agent's fakes.
+        disk::empty_folder(disk::unlinked(&programs, scratch)?)?;
+        for program in BTreeSet::from_iter(
+            fakes.iter().map(|fake| &fake.program).chain(scripts.keys()).map(String::as_str),
+        ) {
             let name = InnerPath::parse(program).ok().filter(|name| {
                 name.as_str() == program && !program.contains('/') && !BUILT_IN.contains(&program)
             });
@@ -42,14 +52,16 @@ impl FakeCommands {
                 "give the name of a program, without a folder, that is not built into the shell";
             let refusal = || Problem::new(format!("cannot fake `{program}`")).note(advice);
             let name = name.ok_or_else(refusal)?;
-            let content = script(program, fakes, &log.to_string_lossy()).into();
+            let body = scripts.get(program).cloned().unwrap_or_else(|| answers(program, fakes));
+            let content = (logging(program, &log.to_string_lossy()) + &body).into();
             FileEntry::File { content, executable: true }.write(&programs, &name)?;
         }
         // A login shell resets `PATH`, and would then find the real program.
-        let restore = format!("PATH={}:$PATH\nexport PATH\n", literal(&programs.to_string_lossy()));
+        let restore =
+            format!("PATH={}:$PATH\nexport PATH\n", shell_literal(&programs.to_string_lossy()));
         disk::write(&home.join(".profile"), &restore)?;
         disk::write(&home.join(".zprofile"), &restore)?;
-        disk::write(&log, LOG_START)?;
+        disk::write(disk::unlinked(&log, scratch)?, LOG_START)?;
         Ok(Self { scratch: scratch.to_owned(), programs, log })
     }
 
@@ -74,16 +86,23 @@ impl FakeCommands {
     }
 }
 
+/// The start of every script: it logs the call.
+fn logging(program: &str, log: &str) -> String {
+    format!(
+        "#!/bin/sh\nprintf '%s\\000' \"$#\" {} \"$@\" >>{}\n",
+        shell_literal(program),
+        shell_literal(log)
+    )
+}
+
 /// The script that stands in for `program`. It uses only the shell's built-in commands, since any
 /// other program may be a fake too.
-fn script(program: &str, fakes: &[&FakeCommand], log: &str) -> String {
-    let (name, log) = (literal(program), literal(log));
-    let mut script =
-        format!("#!/bin/sh\nprintf '%s\\000' \"$#\" {name} \"$@\" >>{log}\ncase \"$*\" in\n");
+fn answers(program: &str, fakes: &[&FakeCommand]) -> String {
+    let (name, mut script) = (shell_literal(program), "case \"$*\" in\n".to_owned());
     for fake in fakes.iter().filter(|fake| fake.program == program) {
         let when = fake.when.as_deref().unwrap_or("*");
-        let pattern = Vec::from_iter(when.split('*').map(literal)).join("*");
-        let (stdout, stderr) = (literal(&fake.stdout), literal(&fake.stderr));
+        let pattern = Vec::from_iter(when.split('*').map(shell_literal)).join("*");
+        let (stdout, stderr) = (shell_literal(&fake.stdout), shell_literal(&fake.stderr));
         let answer = format!("printf %s {stdout}; printf %s {stderr} >&2; exit {}", fake.status);
         let _ = writeln!(script, "{pattern}) {answer};;");
     }
@@ -91,7 +110,7 @@ fn script(program: &str, fakes: &[&FakeCommand], log: &str) -> String {
 }
 
 /// Quotes `text` for the shell, even a plain word, which could be read as a keyword or a pattern.
-fn literal(text: &str) -> String {
+pub(in crate::workspace) fn shell_literal(text: &str) -> String {
     format!("'{}'", text.replace('\0', "").replace('\'', r"'\''"))
 }
 
@@ -130,7 +149,7 @@ mod tests {
                 stderr: text(),
                 status: 4,
             };
-            let script = script("gh", &[&fake], log.path().to_str().unwrap());
+            let script = logging("gh", log.path().to_str().unwrap()) + &answers("gh", &[&fake]);
             let arguments = ["-c", &script, "gh", &first, &second];
             let output = std::process::Command::new("/bin/sh").args(arguments).output().unwrap();
             assert_eq!(output.status.code(), Some(4), "{script}");

@@ -2,6 +2,10 @@
 //! gives the calls that it got.
 
 mod command;
+mod wrapper;
+
+pub(super) use self::command::shell_literal;
+pub(super) use self::wrapper::{CALLS, LEFT_OUT, wrapper};
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -17,10 +21,18 @@ pub(super) struct Mocks {
 }
 
 impl Mocks {
-    pub fn start(mocks: &[Mock], scratch: &Path, home: &Path) -> Result<Self> {
+    /// `scripts` are further commands to put on `PATH`, by name.
+    pub fn start(
+        mocks: &[Mock],
+        scripts: &BTreeMap<String, String>,
+        scratch: &Path,
+        home: &Path,
+    ) -> Result<Self> {
         let commands = Vec::from_iter(mocks.iter().filter_map(Mock::command));
-        let start = || FakeCommands::start(&commands, scratch, home);
-        Ok(Self { commands: (!commands.is_empty()).then(start).transpose()? })
+        let start = || FakeCommands::start(&commands, scripts, scratch, home);
+        Ok(Self {
+            commands: (!commands.is_empty() || !scripts.is_empty()).then(start).transpose()?,
+        })
     }
 
     pub fn connect(&self, variables: &mut BTreeMap<String, String>) {

@@ -90,7 +90,8 @@ impl Launch<'_> {
                 .stderr(stderr.try_clone()?);
             // A variable that is passed on is of no use without the file that it names.
             let values = self.environment.values().map(Path::new);
-            let named = values.chain(self.needs.iter().map(PathBuf::as_path));
+            let needs = self.needs.iter().chain(workspace.programs.values());
+            let named = values.chain(needs.map(PathBuf::as_path));
             let spawn = || platform::ProcessTree::spawn(command);
             let mut tree = match sandbox {
                 Some(sandbox) => sandbox.confine(&self.program, named, &workspace.scratch, spawn),

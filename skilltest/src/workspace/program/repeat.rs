@@ -1,0 +1,128 @@
+//! Makes the calls to the user's programs again, and compares what they give.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::log;
+use crate::attempt::{Attempt, FileEntry, Inputs, ProgramCall, ProgramUse};
+use crate::files::{digest, disk};
+use crate::problem::Result;
+use crate::settings::{Redactions, Seconds};
+use crate::suite::Mock;
+use crate::workspace::folder::Workspace;
+use crate::workspace::host::Host;
+use crate::workspace::process::Launch;
+
+/// The calls that `attempt` has just made in `workspace`. If they do not give the same results a second
+/// time, it also returns a warning.
+pub(crate) fn record_programs(
+    attempt: &Attempt,
+    workspace: &Workspace,
+    repeater: &Repeater<'_>,
+) -> (ProgramUse, Option<String>) {
+    if attempt.inputs.programs.is_empty() {
+        return Default::default();
+    }
+    let typed: String = attempt.transcript.calls().map(|call| call.input_text() + "\n").collect();
+    let is_set = |name: &str| {
+        typed
+            .match_indices(&format!("{name}="))
+            .any(|(at, _)| !typed[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_'))
+    };
+    let (calls, difference) = match log::read(workspace, &attempt.inputs, is_set) {
+        Ok(calls) => {
+            let difference = repeater.first_difference(&calls);
+            (calls, difference.unwrap_or_else(|problem| Some(problem.message)))
+        }
+        Err(problem) => (Vec::new(), Some(problem.message)),
+    };
+    let Some(difference) = difference else {
+        return (ProgramUse { calls, ..ProgramUse::default() }, None);
+    };
+    let warning = format!(
+        "this attempt replays only with the same build of its programs: made again, {difference}; \
+         `redactions` can hide what varies"
+    );
+    (ProgramUse { calls, builds: builds(&attempt.inputs) }, Some(warning))
+}
+
+/// How the programs no longer do what they did when `used` was recorded, if that is so.
+pub(crate) fn change_in_programs(
+    used: &ProgramUse,
+    repeater: &Repeater<'_>,
+) -> Result<Option<String>> {
+    if used.builds.is_empty() {
+        return repeater.first_difference(&used.calls);
+    }
+    let is_rebuilt = used.builds != builds(repeater.inputs);
+    Ok(is_rebuilt.then(|| "a program whose calls cannot be repeated has another build".to_owned()))
+}
+
+fn builds(inputs: &Inputs) -> BTreeMap<String, String> {
+    let hash = |path| fs::read(path).map(digest).unwrap_or_default();
+    inputs.programs.iter().map(|(name, path)| (name.clone(), hash(path))).collect()
+}
+
+/// All that it takes to set an attempt's workspace up again.
+pub(crate) struct Repeater<'a> {
+    pub inputs: &'a Inputs,
+    pub mocks: &'a [Mock],
+    pub host: &'a Arc<Host>,
+    pub timeout: Seconds,
+    pub redactions: &'a Redactions,
+}
+
+impl Repeater<'_> {
+    fn first_difference(&self, calls: &[ProgramCall]) -> Result<Option<String>> {
+        if calls.is_empty() {
+            return Ok(None);
+        }
+        let workspace = Workspace::new(self.host)?.staged(self.inputs, self.mocks)?;
+        // A call that never ended, such as a server's, would only run into the timeout.
+        for call in calls.iter().take_while(|call| call.status.is_some()) {
+            self.make(call, &workspace)?;
+        }
+        let mut now = log::read(&workspace, self.inputs, |_| false)?;
+        now.resize(calls.len(), ProgramCall::default());
+        Ok(calls.iter().zip(now).find_map(|(call, now)| call.difference(&now, self.redactions)))
+    }
+
+    fn make(&self, call: &ProgramCall, workspace: &Workspace) -> Result<()> {
+        let (root, real) = (&workspace.root, |text: &String| workspace.unmasked(text));
+        for (path, _) in call.edits.iter() {
+            let old = path.under(root);
+            disk::unlinked(old.parent().unwrap_or(root), root)?;
+            let _ = fs::remove_file(&old).or_else(|_| fs::remove_dir(&old));
+        }
+        for (path, entry) in
+            call.edits.iter().filter_map(|(path, change)| Some((path, change.entry()?)))
+        {
+            match (entry, entry.text()) {
+                (&FileEntry::File { executable, .. }, Some(text)) => {
+                    FileEntry::File { content: workspace.unmasked(text).into(), executable }
+                        .write(root, path)?
+                }
+                _ => entry.write(root, path)?,
+            }
+        }
+        let mut environment = workspace.environment(&[]);
+        environment.extend(call.variables.iter().map(|(name, value)| (name.clone(), real(value))));
+        let folder = PathBuf::from(real(&call.folder));
+        // The shell looks the program up on the workspace's `PATH`, and so finds the wrapper.
+        let (program, mut arguments) = Launch::shell(r#"exec "$0" "$@""#);
+        arguments.extend(call.command.iter().map(real));
+        let launch = Launch {
+            program,
+            arguments,
+            environment,
+            folder: if folder.is_dir() { &folder } else { root },
+            stdin: &real(&call.stdin),
+            needs: &[],
+            timeout: self.timeout.0,
+        };
+        launch.run(workspace, |_| ControlFlow::Continue(())).map(drop)
+    }
+}

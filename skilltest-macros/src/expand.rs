@@ -77,7 +77,10 @@ fn eval(Row { skill, prompt, steps, .. }: &Row) -> TokenStream {
             quote!(.fake(::skilltest::Fake::new(#program) #(#fields)*))
         }
     });
-    quote!(::skilltest::Eval::new(#skill, #prompt) #(#steps)*)
+    quote!({
+        let (skill, prompt): (&str, &str) = (#skill, #prompt);
+        ::skilltest::Eval::new(skill, prompt) #(#steps)*
+    })
 }
 
 /// A closure that calls the function. Where the `#[test]` takes its name, it holds the function too.

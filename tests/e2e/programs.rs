@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::Project;
+use crate::real_claude::{steps, with_claude};
+use crate::support::{Project, Server};
 
 const SHOUT: &str = "#!/bin/sh\ntr a-z A-Z < \"$1\" > loud.txt; cat; echo \"shouted in $STYLE\"\n";
 
@@ -66,4 +67,19 @@ fn a_missing_program_costs_nothing() {
     std::fs::remove_file(project.root.join("shout")).unwrap();
     project.run().exits(3).says("there is no program `shout`").says("evals.json:");
     assert!(project.calls().is_empty());
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn claude_codes_calls_can_be_repeated() {
+    let server = Server::start(|request| {
+        let shout = "echo hello > quiet.txt; echo piped | STYLE=bold shout quiet.txt | head -1 > a.txt; shout a.txt | cat > b.txt; shout b.txt > c.txt; shout quiet.txt";
+        steps(
+            request,
+            &[("Skill", json!({"skill": "greeter"})), ("Bash", json!({"command": shout}))],
+        )
+    });
+    let project = project(SHOUT);
+    std::fs::remove_file(project.outside.join("bin/claude")).unwrap();
+    with_claude(project, &server).run().exits(0).never_says("warning");
 }

@@ -111,10 +111,8 @@ fn in_a_file(attempt: &Attempt) {
             ["skills__in_a_file.snap"]
         );
         assert_eq!(
-            output.json("greeter/summary.json")["comparison"]["gain"],
-            0.0,
-            "{}",
-            output.read("greeter/summary.json")
+            output.json("greeter/summary.json")["summaries"][0]["comparison"]["pass_rate"]["old"],
+            1.0
         );
     }
 }
@@ -276,7 +274,7 @@ fn c11_an_ignored_case_has_its_reason_and_a_diff_has_no_garbled_name() {
 fn later(attempt: &Attempt) { assert_eq!(attempt.output(), "done") }
 "#,
     );
-    user.cargo("test --test skills").exits(0).says("ignored, too slow");
+    user.cargo("test --test skills").exits(0).says("ignored (too slow)");
     user.cargo("test --test skills -- --ignored")
         .exits(101)
         .says("rerun: cargo test -p app --test skills -- --include-ignored --exact greeter::eval::later")

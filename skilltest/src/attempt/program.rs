@@ -40,6 +40,9 @@ pub(crate) struct ProgramCall {
     /// What the program did to the files.
     #[serde(skip_serializing_if = "Changes::is_empty")]
     pub effects: Changes,
+    /// What others did to the files while it ran, as the shell does for `> out.txt`.
+    #[serde(skip_serializing_if = "Changes::is_empty")]
+    pub meanwhile: Changes,
 }
 
 impl ProgramUse {
@@ -49,6 +52,14 @@ impl ProgramUse {
 }
 
 impl ProgramCall {
+    /// Takes for the program's own effects only those on files that it also writes when it runs `alone`.
+    pub fn tell_effects_apart(&mut self, alone: &Self) {
+        let all = self.effects.iter().map(|(path, change)| (path.clone(), change.clone()));
+        let (own, others): (Vec<_>, Vec<_>) =
+            all.partition(|(path, _)| alone.effects.get(path).is_some());
+        (self.effects, self.meanwhile) = (own.into_iter().collect(), others.into_iter().collect());
+    }
+
     /// How the same call went differently `now`, if it did.
     pub fn difference(&self, now: &Self, redactions: &Redactions) -> Option<String> {
         let steady = |text: &str| redactions.apply(text.replace("\r\n", "\n"));

@@ -53,6 +53,7 @@ pub(super) fn read(
             stdout: text("stdout")?,
             stderr: text("stderr")?,
             effects: Changes::between(&before, &after),
+            meanwhile: Changes::default(),
         });
         files = after;
     }

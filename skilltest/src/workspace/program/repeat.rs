@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::log;
-use crate::attempt::{Attempt, FileEntry, Inputs, ProgramCall, ProgramUse};
+use crate::attempt::{Attempt, Changes, FileEntry, Inputs, ProgramCall, ProgramUse};
 use crate::files::{digest, disk};
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::settings::{Redactions, Seconds};
 use crate::suite::Mock;
 use crate::workspace::folder::Workspace;
@@ -32,13 +32,14 @@ pub(crate) fn record_programs(
             .match_indices(&format!("{name}="))
             .any(|(at, _)| !typed[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_'))
     };
-    let (calls, difference) = match log::read(workspace, &attempt.inputs, is_set) {
-        Ok(calls) => {
-            let difference = repeater.first_difference(&calls);
-            (calls, difference.unwrap_or_else(|problem| Some(problem.message)))
-        }
-        Err(problem) => (Vec::new(), Some(problem.message)),
+    let mut calls = Vec::new();
+    let mut repeat = || {
+        calls = log::read(workspace, &attempt.inputs, is_set)?;
+        let again = repeater.repeat(&calls)?;
+        calls.iter_mut().zip(&again).for_each(|(call, again)| call.tell_effects_apart(again));
+        Ok(repeater.first_difference(&calls, &again))
     };
+    let difference = repeat().unwrap_or_else(|problem: Problem| Some(problem.message));
     let Some(difference) = difference else {
         return (ProgramUse { calls, ..ProgramUse::default() }, None);
     };
@@ -55,7 +56,7 @@ pub(crate) fn change_in_programs(
     repeater: &Repeater<'_>,
 ) -> Result<Option<String>> {
     if used.builds.is_empty() {
-        return repeater.first_difference(&used.calls);
+        return Ok(repeater.first_difference(&used.calls, &repeater.repeat(&used.calls)?));
     }
     let is_rebuilt = used.builds != builds(repeater.inputs);
     Ok(is_rebuilt.then(|| "a program whose calls cannot be repeated has another build".to_owned()))
@@ -76,38 +77,30 @@ pub(crate) struct Repeater<'a> {
 }
 
 impl Repeater<'_> {
-    fn first_difference(&self, calls: &[ProgramCall]) -> Result<Option<String>> {
+    fn first_difference(&self, calls: &[ProgramCall], again: &[ProgramCall]) -> Option<String> {
+        calls.iter().zip(again).find_map(|(call, again)| call.difference(again, self.redactions))
+    }
+
+    fn repeat(&self, calls: &[ProgramCall]) -> Result<Vec<ProgramCall>> {
         if calls.is_empty() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         let workspace = Workspace::new(self.host)?.staged(self.inputs, self.mocks)?;
         // A call that never ended, such as a server's, would only run into the timeout.
         for call in calls.iter().take_while(|call| call.status.is_some()) {
+            apply(&call.edits, &workspace)?;
             self.make(call, &workspace)?;
+            // The next call starts from the files as they were, whatever this one did now.
+            apply(&call.effects, &workspace)?;
+            apply(&call.meanwhile, &workspace)?;
         }
         let mut now = log::read(&workspace, self.inputs, |_| false)?;
         now.resize(calls.len(), ProgramCall::default());
-        Ok(calls.iter().zip(now).find_map(|(call, now)| call.difference(&now, self.redactions)))
+        Ok(now)
     }
 
     fn make(&self, call: &ProgramCall, workspace: &Workspace) -> Result<()> {
         let (root, real) = (&workspace.root, |text: &String| workspace.unmasked(text));
-        for (path, _) in call.edits.iter() {
-            let old = path.under(root);
-            disk::unlinked(old.parent().unwrap_or(root), root)?;
-            let _ = fs::remove_file(&old).or_else(|_| fs::remove_dir(&old));
-        }
-        for (path, entry) in
-            call.edits.iter().filter_map(|(path, change)| Some((path, change.entry()?)))
-        {
-            match (entry, entry.text()) {
-                (&FileEntry::File { executable, .. }, Some(text)) => {
-                    FileEntry::File { content: workspace.unmasked(text).into(), executable }
-                        .write(root, path)?
-                }
-                _ => entry.write(root, path)?,
-            }
-        }
         let mut environment = workspace.environment(&[]);
         environment.extend(call.variables.iter().map(|(name, value)| (name.clone(), real(value))));
         let folder = PathBuf::from(real(&call.folder));
@@ -125,4 +118,23 @@ impl Repeater<'_> {
         };
         launch.run(workspace, |_| ControlFlow::Continue(())).map(drop)
     }
+}
+
+fn apply(changes: &Changes, workspace: &Workspace) -> Result<()> {
+    let root = &workspace.root;
+    for (path, _) in changes.iter() {
+        let old = path.under(root);
+        disk::unlinked(old.parent().unwrap_or(root), root)?;
+        let _ = fs::remove_file(&old).or_else(|_| fs::remove_dir(&old));
+    }
+    for (path, entry) in changes.iter().filter_map(|(path, change)| Some((path, change.entry()?))) {
+        match (entry, entry.text()) {
+            (&FileEntry::File { executable, .. }, Some(text)) => {
+                FileEntry::File { content: workspace.unmasked(text).into(), executable }
+                    .write(root, path)?
+            }
+            _ => entry.write(root, path)?,
+        }
+    }
+    Ok(())
 }

@@ -162,6 +162,7 @@ failed: expected “The answer names Ada”
    = seen: the output is `{"status": "ok"}`
    = 1 of 3 checks passed
    = transcript: out/greeter/card/transcript.jsonl
+   = try again: skilltest run --output out --exact --filter greeter::eval::card --recordings refresh
    = rerun: skilltest run --output out --exact --filter greeter::eval::card
 "#;
     assert_contains(&output.text, expected);

@@ -7,7 +7,7 @@ use crate::user_crate::Crate;
 fn project() -> Project {
     Project::new()
         .case(json!([{"type": "skill_loaded"}]))
-        .agent("[ \"$1\" = --version ] && echo 9.9.9; init; load greeter; finish done")
+        .agent("init; load greeter; finish done")
 }
 
 /// With no line on the sandbox, which depends on the kernel.
@@ -84,7 +84,7 @@ fn doctor_says_what_would_be_used() {
     assert_snapshot!(doctor(project(), 0), @"
     ok      project    [TEMP]/project
     ok      tests      1 test in 1 skill
-    ok      agent      claude: 9.9.9 at [TEMP]/bin/claude, with `ANTHROPIC_API_KEY`; `cargo test` uses none until `agent` is set in `skilltest.yaml`
+    ok      agent      claude: 0.0.0 at [TEMP]/bin/claude, with `ANTHROPIC_API_KEY`; `cargo test` uses none until `agent` is set in `skilltest.yaml`
     ok      judge      api: `claude-sonnet-5-6` at http://127.0.0.1:1/v1/messages, with `ANTHROPIC_API_KEY`
     ok      recordings auto, in snapshots/recordings
     ok      budget     $10 a run

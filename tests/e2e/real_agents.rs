@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::reads::{assert_reruns_one, with_references};
 use crate::real_claude::steps;
 use crate::support::{Answer, Output, Project, Request, Server, assert_contains, tool};
 
@@ -52,6 +53,15 @@ impl Tools {
             ),
             "opencode" => ("write", json!({"filePath": path, "content": format!("{line}\n")})),
             _ => ("write_file", json!({"file_path": path, "content": format!("{line}\n")})),
+        }
+    }
+
+    fn read(&self, path: &str) -> Call {
+        match self.0 {
+            "claude" => ("Read", json!({"file_path": path})),
+            "codex" => self.shell(&format!("cat {path}")),
+            "opencode" => ("read", json!({"filePath": path})),
+            _ => ("read_file", json!({"file_path": path})),
         }
     }
 
@@ -140,6 +150,56 @@ fn one_suite_has_the_same_outcomes_on_all() {
         .exits(0)
         .says("4 passed")
         .says("no sandbox");
+}
+
+#[test]
+#[ignore = "needs the four agents"]
+fn editing_one_of_ten_references_reruns_one_case_on_each() {
+    let server = Server::start(|request| {
+        let (tools, text) = (Tools::of(request), request.text());
+        let topic = &text[text.find("Topic ").unwrap() + 6..][..1];
+        steps(
+            request,
+            &[
+                tools.load(),
+                tools.read(&format!("{}/greeter/references/r{topic}.md", tools.skills())),
+            ],
+        )
+    });
+    for (agent, model) in [
+        ("claude", "sonnet"),
+        ("codex", "gpt-5.5"),
+        ("opencode", "anthropic/claude-sonnet-4-5"),
+        ("gemini", "gemini-2.5-pro"),
+    ] {
+        let project = with_agents(with_references(Project::new()), &server);
+        assert_reruns_one(&project, &format!("--agent {agent} --model {model}"));
+    }
+}
+
+#[test]
+#[ignore = "needs the four agents"]
+fn a_trigger_outlives_an_edit_to_the_body_on_each_and_not_one_to_an_import() {
+    let server = Server::start(|request| {
+        let tools = Tools::of(request);
+        steps(request, &[tools.shell("echo hello"), tools.load()])
+    });
+    let project =
+        Project::new().triggers(&[("Greet Bob", true)]).file("skills/greeter/references/a.md", "A");
+    let project = with_agents(project, &server)
+        .env("SKILLTEST_COPY", "CLAUDE.md,docs")
+        .file("CLAUDE.md", "@docs/rules.md\n")
+        .file("docs/rules.md", "Be kind");
+    project.run().exits(0);
+    project.edit("skills/greeter/SKILL.md", "Be brief", "Be long");
+    project.write("skills/greeter/references/a.md", "B");
+    project.skilltest("run --recordings replay").exits(0);
+    project.write("docs/rules.md", "Be rude");
+    project
+        .skilltest("run --recordings replay")
+        .exits(3)
+        .has("::claude", "error")
+        .has("::codex", "passed");
 }
 
 #[test]

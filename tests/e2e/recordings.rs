@@ -85,7 +85,8 @@ fn an_edit_reruns_only_what_it_can_change() {
     edit("skills/greeter/SKILL.md", "Does what", "Just what");
     suite.pays("run", &["Greet Ada", "hello", "hello", "taxes", "taxes"], 1);
     edit("skills/greeter/evals/names.txt", "Bob", "Cy");
-    suite.pays("run", &["Greet Ada"], 1);
+// The agent never read it, but the judge did.
+suite.pays("run", &[], 1);
     edit(EVALS, "Greet Ada", "Greet Cy");
     suite.pays("run", &["Greet Cy"], 1);
     edit(EVALS, "Is short", "Is brief");
@@ -239,7 +240,7 @@ fn errors_are_not_recorded_and_failures_are() {
         Project::new().case(json!([{"type": "file_exists", "path": "a"}])).agent("init; exit 1");
     project.run().exits(3);
     assert!(!project.root.join("snapshots").exists());
-    let project = project.agent("init; yes | head -c 1100000 > big; finish done");
+    let project = project.agent("init; for f in $(yes | head -20 | grep -n y); do yes | head -c 60000 > $f; done; finish done");
     project.run().exits(1).says("is over 1 MiB");
     project.calls();
     project.run().exits(1).says("this attempt was replayed");
@@ -294,8 +295,8 @@ fn a_dry_run_says_what_would_run_and_why() {
     let runs = files(&suite.project.root).len();
     assert_snapshot!(suite.pays("run --dry-run", &[], 0).shown(), @"
        live greeter::eval::1: the recording is stale: `SKILL.md` changed (1 attempt and 1 judge call; $0.0125)
-       live greeter::trigger::hello-2cf24d: the recording is stale: `SKILL.md` changed (2 to 3 attempts and 0 judge calls; $0.0100)
-       live greeter::trigger::taxes-c06dc8: the recording is stale: `SKILL.md` changed (2 to 3 attempts and 0 judge calls; $0.0200)
+       live greeter::trigger::hello-2cf24d: the recording is stale: the frontmatter of `SKILL.md` changed (2 to 3 attempts and 0 judge calls; $0.0100)
+       live greeter::trigger::taxes-c06dc8: the recording is stale: the frontmatter of `SKILL.md` changed (2 to 3 attempts and 0 judge calls; $0.0200)
        live other::eval::1: no verdict is recorded for 1 check (0 attempts and 1 judge call; $0.0025)
      replay other::trigger::other-d9298a
 
@@ -306,8 +307,7 @@ fn a_dry_run_says_what_would_run_and_why() {
     Project::new()
         .triggers(&[("a", true)])
         .agent(AGENT)
-        .skilltest("run --dry-run")
-        .says("estimate: an unknown amount");
+        .skilltest("run --dry-run --model acme").says("estimate: an unknown amount, since `prices` lacks the model");
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn bundled_files_that_nothing_used_are_named() {
         project.file(&format!("skills/greeter/{path}"), text)
     });
     let agent = r#"init; load greeter; call Read '{"file_path":".claude/skills/greeter/references/read.md"}'
-call Bash '{"command":"cd .claude/skills/greeter/scripts && python run.py"}'; finish done"#;
+call Bash '{"command":"cd .claude/skills/greeter/scripts && python run.py"}'; cat .claude/skills/greeter/scripts/* >/dev/null; finish done"#;
     let output = project.case(json!([{"type": "skill_loaded"}])).agent(agent).run().exits(0);
     output.says(&shown("no attempt read or ran"));
 }

@@ -53,7 +53,7 @@ Hello on [DATE] from [WORKSPACE]
          -Bye on [DATE] from [WORKSPACE]
          +Hello on [DATE] from [WORKSPACE]
        = if it is right, run `skilltest accept`
-       = this attempt was replayed; with `recordings` at `refresh` the agent tries anew
+       = this attempt was replayed
        = transcript: .skilltest/runs/[RUN]/greeter/1/transcript.jsonl
        = rerun: skilltest run --exact --filter greeter::eval::1
 

@@ -23,6 +23,7 @@ pub(super) const PROFILE: Profile = Profile {
             "env_passthrough": settings.processes.env_passthrough,
         })
     },
+    variables: &["ANTHROPIC_*", "CLAUDE_CODE_USE_*"],
     reads_agent_folders: false,
     quirks: Quirks {
         refusals: &["No such tool available", "InputValidationError", "Agent type '*' not found"],

@@ -77,32 +77,6 @@ impl Cli {
         }))
     }
 
-    fn version(&self) -> Option<String> {
-        if self.adapter.version == Version::Untold {
-            return None;
-        }
-        let ask = || {
-            let workspace = Workspace::new(&self.host).ok()?;
-            let launch = Launch {
-                program: self.program.clone(),
-                arguments: vec!["--version".to_owned()],
-                environment: workspace.environment(&[]),
-                folder: &workspace.root,
-                stdin: "",
-                needs: &[],
-                timeout: Duration::from_secs(30),
-            };
-            let mut version = None;
-            let read = |line: &str| {
-                let is_number = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit());
-                version = line.split_whitespace().find(is_number).map(|word| shorten(word, 60));
-                ControlFlow::Break(())
-            };
-            launch.run(&workspace, read).ok().and(version)
-        };
-        self.version.get_or_init(ask).clone()
-    }
-
     fn launch(&self, session: &mut Session<'_>) -> Result<()> {
         let Session { workspace, turn, .. } = *session;
         let own = Vec::from_iter(self.adapter.variables.iter().map(String::as_str));
@@ -175,6 +149,36 @@ impl Driver for Cli {
 
     fn priced_model(&self) -> Option<&str> {
         (!self.adapter.reports_cost).then_some(&self.model)
+    }
+
+    fn program(&self) -> Option<&Path> {
+        Some(&self.program)
+    }
+
+    fn version(&self) -> Option<String> {
+        if self.adapter.version == Version::Untold {
+            return None;
+        }
+        let ask = || {
+            let workspace = Workspace::new(&self.host).ok()?;
+            let launch = Launch {
+                program: self.program.clone(),
+                arguments: vec!["--version".to_owned()],
+                environment: workspace.environment(&[]),
+                folder: &workspace.root,
+                stdin: "",
+                needs: &[],
+                timeout: Duration::from_secs(30),
+            };
+            let mut version = None;
+            let read = |line: &str| {
+                let is_number = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit());
+                version = line.split_whitespace().find(is_number).map(|word| shorten(word, 60));
+                ControlFlow::Break(())
+            };
+            launch.run(&workspace, read).ok().and(version)
+        };
+        self.version.get_or_init(ask).clone()
     }
 
     fn converses(&self) -> bool {

@@ -63,9 +63,7 @@ impl LiveAttempt<'_> {
             if number == 1 {
                 attempt.transcript = transcript;
             } else {
-                attempt
-                    .transcript
-                    .continue_with(&workspace.host.project.secrets.text(&message), transcript);
+                attempt.transcript.continue_with(&workspace.secrets.text(&message), transcript);
             }
             match trouble {
                 Some((problem, response)) if number > 1 => {
@@ -82,7 +80,7 @@ impl LiveAttempt<'_> {
             if let Purpose::Eval { .. } = job.purpose {
                 collect_into(attempt, workspace).map_err(answered)?;
             }
-            attempt.note_masks(workspace.host.project.secrets.placeholders());
+            attempt.note_masks(workspace.secrets.placeholders());
             let Some(reply) = self.reply(number, attempt, playing).map_err(answered)? else {
                 break;
             };

@@ -1,5 +1,7 @@
 //! What each agent has to provide.
 
+use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use json::{Map, Value, json};
@@ -8,7 +10,7 @@ use super::quirks::Quirks;
 use super::session::Session;
 use crate::attempt::SKILLS;
 use crate::problem::Result;
-use crate::settings::Settings;
+use crate::settings::{CommandAdapter, Project, Settings, portable_variables};
 use crate::workspace::Host;
 
 /// Where most agents look for skills.
@@ -21,6 +23,8 @@ pub(crate) struct Profile {
     pub(super) find: Find,
     /// The settings that change what it does. They hold no secret, since recordings keep them.
     pub(super) noticed: fn(&Settings) -> Value,
+    /// The variables that it gets, which may choose its model. A final `*` stands for any ending.
+    pub(super) variables: &'static [&'static str],
     pub models: ModelNames,
     /// Whether the setting `provider` decides where its requests go.
     pub uses_provider: bool,
@@ -54,6 +58,7 @@ impl Profile {
         Self {
             find,
             noticed: |settings| json!({"max_turns": settings.agents.max_turns, "env_passthrough": settings.processes.env_passthrough}),
+            variables: &[],
             models: ModelNames::Aliases,
             uses_provider: false,
             reads_agent_folders: true,
@@ -63,6 +68,21 @@ impl Profile {
             quirks: Quirks::NONE,
             invoke: |skill, prompt| format!("Use the skill `{skill}`.\n\n{prompt}"),
         }
+    }
+
+    /// A hash of each variable that it gets, but for those that only say where and who this machine is.
+    pub fn noticed_variables(&self, settings: &Settings) -> BTreeMap<String, String> {
+        let passed = settings.processes.env_passthrough.iter().map(String::as_str);
+        let of_adapter =
+            settings.agents.command_adapter().into_iter().flat_map(CommandAdapter::variables);
+        portable_variables(
+            self.variables.iter().copied().chain(passed).chain(of_adapter),
+            &settings.project,
+        )
+    }
+
+    pub fn own_variables(&self, project: &Project) -> BTreeMap<String, String> {
+        portable_variables(self.variables.iter().copied(), project)
     }
 
     /// The settings that change what it does, where they are not at their default.
@@ -79,6 +99,16 @@ pub(super) trait Driver: Send + Sync {
 
     /// The model whose price we have to know, since the agent reports no cost.
     fn priced_model(&self) -> Option<&str>;
+
+    /// Its program, if it is one.
+    fn program(&self) -> Option<&Path> {
+        None
+    }
+
+    /// This may start the program.
+    fn version(&self) -> Option<String> {
+        None
+    }
 
     fn converses(&self) -> bool {
         true

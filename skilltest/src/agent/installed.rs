@@ -68,6 +68,14 @@ impl Agent {
         }
     }
 
+    pub fn program(&self) -> Option<&Path> {
+        self.driver.program()
+    }
+
+    pub fn version(&self) -> Option<String> {
+        self.driver.version()
+    }
+
     /// Whether it can be given a further user turn.
     pub fn converses(&self) -> bool {
         self.driver.converses()

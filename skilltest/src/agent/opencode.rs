@@ -27,7 +27,9 @@ const KEYS: &[&str] = &[
 const BASE_URLS: &[(&str, &str)] =
     &[("anthropic", "ANTHROPIC_BASE_URL"), ("openai", "OPENAI_BASE_URL")];
 
-const SWITCHED_OFF: &[&str] = &["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"];
+/// FFF is its index of files, for which it would read them all.
+const SWITCHED_OFF: &[&str] =
+    &["FFF", "AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"];
 
 const HIDDEN_CALLS: &str =
     "OpenCode does not show what its subagent did, so calls and skill loads may be missing";

@@ -62,6 +62,13 @@ impl Changes {
         self.0.iter()
     }
 
+    pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut FileEntry> {
+        self.0.values_mut().filter_map(|change| match change {
+            Change::Created(entry) | Change::Changed(entry) => Some(entry),
+            Change::Deleted => None,
+        })
+    }
+
     /// The notable changes outside the staged skills.
     pub fn outputs(&self) -> impl Iterator<Item = (&InnerPath, &Change)> {
         self.notable().filter(|(path, _)| path.below(SKILLS).is_none())

@@ -17,7 +17,7 @@ pub(crate) struct Checkpoint {
     turns: u32,
     usage: Option<Usage>,
     seconds: f64,
-    files: Changes,
+    pub files: Changes,
     #[serde(default, skip_serializing_if = "WorkspaceState::is_empty")]
     state: WorkspaceState,
 }

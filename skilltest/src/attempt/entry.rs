@@ -21,6 +21,20 @@ pub(crate) enum FileEntry {
     EmptyFolder,
     /// A dependency or cache folder. We know that it is there, and not what it holds.
     Omitted,
+    /// A file of a recording whose content has not been fetched. No attempt has one.
+    Elsewhere(Elsewhere),
+}
+
+/// A large or binary file that a recording only refers to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Elsewhere {
+    pub hash: String,
+    pub bytes: usize,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub executable: bool,
+    /// The input that has the same content. Without one, it is stored under its hash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy_of: Option<InnerPath>,
 }
 
 impl FileEntry {
@@ -28,6 +42,10 @@ impl FileEntry {
         let content = fs::read(path).or_cannot("read", path)?;
         let metadata = fs::metadata(path).or_cannot("read", path)?;
         Ok(Self::File { content, executable: platform::is_executable(&metadata) })
+    }
+
+    pub fn is_executable_at(path: &Path) -> bool {
+        fs::metadata(path).is_ok_and(|metadata| platform::is_executable(&metadata))
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -42,6 +60,7 @@ impl FileEntry {
         }
         match self {
             Self::File { content, .. } => format!("(a binary file of {} bytes)", content.len()),
+            Self::Elsewhere(file) => format!("(a file of {} bytes)", file.bytes),
             Self::Link(target) => format!("(a link to {target})"),
             Self::EmptyFolder => "(an empty folder)".to_owned(),
             Self::Omitted => "(a dependency or cache folder, whose content is not kept)".to_owned(),
@@ -67,6 +86,7 @@ impl FileEntry {
                 Self::Link(_) => fs::write(&target, self.describe()),
                 Self::EmptyFolder => fs::create_dir_all(&target),
                 Self::Omitted => Ok(()),
+                Self::Elsewhere(_) => Err(io::Error::other("its content was not fetched")),
             }
         };
         write().or_cannot("write", &target)
@@ -150,6 +170,7 @@ enum StoredEntry {
     Link(String),
     EmptyFolder,
     Omitted,
+    Elsewhere(Elsewhere),
 }
 
 impl Serialize for FileEntry {
@@ -164,6 +185,7 @@ impl Serialize for FileEntry {
             Self::Link(target) => StoredEntry::Link(target.clone()),
             Self::EmptyFolder => StoredEntry::EmptyFolder,
             Self::Omitted => StoredEntry::Omitted,
+            Self::Elsewhere(file) => StoredEntry::Elsewhere(file.clone()),
         };
         stored.serialize(serializer)
     }
@@ -185,6 +207,7 @@ impl<'de> Deserialize<'de> for FileEntry {
             StoredEntry::Link(target) => Self::Link(target),
             StoredEntry::EmptyFolder => Self::EmptyFolder,
             StoredEntry::Omitted => Self::Omitted,
+            StoredEntry::Elsewhere(file) => Self::Elsewhere(file),
         })
     }
 }

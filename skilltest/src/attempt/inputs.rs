@@ -1,9 +1,10 @@
 //! What a workspace holds before the agent starts. It is a plan: nothing is copied until asked.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use once_cell::sync::OnceCell;
 
 use super::entry::FileEntry;
 use crate::files::InnerPath;
@@ -27,6 +28,18 @@ pub(crate) fn is_bundled(path: &str) -> bool {
     !OTHERS.iter().any(|start| path.to_lowercase().starts_with(start))
 }
 
+/// Whether a file of this name is an editor's or a file manager's.
+pub(crate) fn is_litter(name: &str) -> bool {
+    let is_swap =
+        name.starts_with('.') && [".swp", ".swo", ".swn"].iter().any(|end| name.ends_with(end));
+    let is_autosave = name.starts_with('#') && name.ends_with('#');
+    is_swap
+        || is_autosave
+        || name.ends_with('~')
+        || [".#", "._", "~$", ".~lock."].iter().any(|start| name.starts_with(start))
+        || [".DS_Store", "Thumbs.db", "desktop.ini"].contains(&name)
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Inputs {
     pub files: BTreeMap<InnerPath, Input>,
@@ -44,6 +57,10 @@ pub(crate) struct Input {
     pub source: InputContent,
     /// Whether the case itself asked for it, which makes it material for the judge.
     pub is_declared: bool,
+    /// Whether it is part of a skill or of the project, and not put there for the test.
+    pub is_background: bool,
+    /// A file is read once, so that an edit during a test cannot set its hash and its attempts apart.
+    read: OnceCell<FileEntry>,
 }
 
 #[derive(Debug)]
@@ -51,6 +68,35 @@ pub(crate) enum InputContent {
     File(PathBuf),
     Text(String),
     EmptyFolder,
+}
+
+impl Input {
+    pub fn new(source: InputContent, is_declared: bool, is_background: bool) -> Self {
+        Self { source, is_declared, is_background, read: OnceCell::new() }
+    }
+
+    /// The user's file that it is a copy of.
+    pub fn original(&self) -> Option<&Path> {
+        if let InputContent::File(file) = &self.source { Some(file) } else { None }
+    }
+
+    pub fn entry(&self) -> Result<&FileEntry> {
+        self.read.get_or_try_init(|| match &self.source {
+            InputContent::File(file) => FileEntry::read_file(file),
+            InputContent::Text(text) => {
+                Ok(FileEntry::File { content: text.clone().into(), executable: false })
+            }
+            InputContent::EmptyFolder => Ok(FileEntry::EmptyFolder),
+        })
+    }
+
+    /// This spares reading a file that has not been read.
+    pub fn is_executable(&self) -> bool {
+        match self.read.get() {
+            Some(entry) => matches!(entry, FileEntry::File { executable: true, .. }),
+            None => self.original().is_some_and(FileEntry::is_executable_at),
+        }
+    }
 }
 
 impl Inputs {
@@ -68,20 +114,12 @@ impl Inputs {
     }
 
     pub fn read(&self, path: &InnerPath) -> Result<Option<FileEntry>> {
-        let read = |input: &Input| match &input.source {
-            InputContent::File(file) => FileEntry::read_file(file),
-            InputContent::Text(text) => {
-                Ok(FileEntry::File { content: text.clone().into(), executable: false })
-            }
-            InputContent::EmptyFolder => Ok(FileEntry::EmptyFolder),
-        };
-        self.files.get(path).map(read).transpose()
+        self.files.get(path).map(|input| input.entry().cloned()).transpose()
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
         self.repository.iter().try_for_each(|(path, entry)| entry.write(folder, path))?;
-        self.paths()
-            .try_for_each(|path| self.read(path)?.map_or(Ok(()), |entry| entry.write(folder, path)))
+        self.files.iter().try_for_each(|(path, input)| input.entry()?.write(folder, path))
     }
 
     pub fn is_folder(&self, path: &InnerPath) -> bool {
@@ -89,10 +127,9 @@ impl Inputs {
     }
 
     pub fn size(&self, path: &InnerPath) -> Option<u64> {
-        match &self.files.get(path)?.source {
-            InputContent::File(file) => Some(fs::metadata(file).ok()?.len()),
-            InputContent::Text(text) => Some(text.len() as u64),
-            InputContent::EmptyFolder => None,
-        }
+        let FileEntry::File { content, .. } = self.files.get(path)?.entry().ok()? else {
+            return None;
+        };
+        Some(content.len() as u64)
     }
 }

@@ -26,9 +26,11 @@ use similar::TextDiff;
 pub(crate) use self::changes::{Change, Changes};
 pub(crate) use self::checkpoint::Checkpoint;
 pub(crate) use self::detail::Detail;
-pub(crate) use self::entry::FileEntry;
+pub(crate) use self::entry::{Elsewhere, FileEntry};
 pub(crate) use self::gap::Gap;
-pub(crate) use self::inputs::{Input, InputContent, Inputs, SKILLS, is_bundled, skill_of_file};
+pub(crate) use self::inputs::{
+    Input, InputContent, Inputs, SKILLS, is_bundled, is_litter, skill_of_file,
+};
 pub(crate) use self::mention::{is_about_file, is_about_pictures};
 pub(crate) use self::program::{ProgramCall, ProgramUse};
 pub(crate) use self::state::{FileMode, WorkspaceState};

@@ -78,13 +78,18 @@ impl<'a> Evidence<'a> {
         for placeholder in
             self.masks().filter(|placeholder| text.contains(placeholder)).collect::<Vec<_>>()
         {
-            match self.real.and(self.host.project.secrets.secret_behind(placeholder)) {
+            match self.real.and_then(|real| real.secrets.secret_behind(placeholder)) {
                 Some(secret) => text = text.replace(placeholder, secret),
                 None => holes.push(placeholder),
             }
         }
         self.note(holes.iter().map(|&placeholder| Gap::Masked(placeholder.to_owned())));
-        if self.host.project.secrets.first_in(text.as_bytes()).is_some() {
+        if self
+            .real
+            .map_or(&self.host.project.secrets, |real| &real.secrets)
+            .first_in(text.as_bytes())
+            .is_some()
+        {
             self.has_shown_secret.set(true);
         }
         // They stand for absolute paths, which is what a check against those must see.

@@ -2,14 +2,16 @@
 
 use crate::attempt::{Attempt, Detail, SKILLS, is_bundled};
 use crate::files::InnerPath;
+use crate::recording::Reads;
 use crate::suite::{Subject, Test};
 
-/// `None` if the transcript lacks the tool calls. A file counts as used if a call names it or a
-/// glob in its folder, or if a script that was used names it.
-pub(crate) fn unused_files(attempt: &Attempt, test: &Test) -> Option<Vec<String>> {
-    if attempt.transcript.detail < Detail::Calls {
-        return None;
-    }
+/// Where `reads` were not tracked, a file counts as used if a call names it or a glob in its folder, or
+/// if a script that was used names it. That gives `None` if the transcript lacks the tool calls.
+pub(crate) fn unused_files(
+    attempt: &Attempt,
+    reads: Option<&Reads>,
+    test: &Test,
+) -> Option<Vec<String>> {
     let place = format!("{SKILLS}/{}", test.skill.staged_name());
     let is_script = matches!(test.case()?.subject, Subject::Script(_));
     let inside = |path| {
@@ -21,6 +23,18 @@ pub(crate) fn unused_files(attempt: &Attempt, test: &Test) -> Option<Vec<String>
         .filter_map(|path| Some((path, inside(path).filter(|file| is_bundled(file))?)))
         .collect();
 
+    if let Some(reads) = reads.filter(|reads| reads.is_tracked) {
+        return Some(
+            unused
+                .into_iter()
+                .filter(|(path, _)| !reads.has(path))
+                .map(|(_, file)| file.to_owned())
+                .collect(),
+        );
+    }
+    if attempt.transcript.detail < Detail::Calls {
+        return None;
+    }
     let calls = attempt.transcript.calls().filter(|call| call.outcome.has_run());
     let said: String = calls.map(|call| call.input_text().replace('\\', "/") + "\n").collect();
     let mut used: Vec<_> = unused.extract_if(.., |(_, file)| is_named(file, &said)).collect();

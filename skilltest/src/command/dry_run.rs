@@ -2,6 +2,7 @@
 
 use super::exit::Exit;
 use super::terminal;
+use crate::engine::CostRange;
 use crate::engine::{Engine, Forecast, Need};
 use crate::model::Cost;
 use crate::problem::{count, defused};
@@ -9,7 +10,7 @@ use crate::suite::Test;
 
 pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
     let prices = engine.prices(tests);
-    let (mut total, mut estimate) = (Need::default(), Cost::default());
+    let (mut total, mut estimate) = (Need::default(), CostRange::default());
     let (mut replayed, mut untestable) = (0, 0);
     for test in tests {
         let (word, why) = match engine.forecast(test) {
@@ -18,7 +19,14 @@ pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
                 ("replay", String::new())
             }
             Forecast::Local => ("local", String::new()),
-            Forecast::Skipped(problem) => ("skip", format!(": {}", problem.message)),
+            Forecast::Skipped(problem, need) => {
+                // Whoever has no key yet wants to know what a run would cost.
+                if let Some(need) = need {
+                    estimate += prices.estimate(test, &need);
+                    total += &need;
+                }
+                ("skip", format!(": {}", problem.message))
+            }
             Forecast::Error(problem) => {
                 untestable += 1;
                 ("error", format!(": {}", problem.message))
@@ -35,8 +43,11 @@ pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
     let budget = Cost::from(Some(engine.settings.budget.budget_usd.0));
     let replayed = count(replayed, "test");
     terminal::line(format_args!("\n{replayed} would replay; the rest need {total}"));
-    terminal::line(format!(
-        "estimate: {estimate}, from earlier recordings; the budget is {budget}"
-    ));
+    let source = match estimate {
+        CostRange { low, high } if low != high => "a guess from the model's price",
+        CostRange { high, .. } if high.unpriced > 0 => "since `prices` lacks the model",
+        _ => "from earlier recordings",
+    };
+    terminal::line(format!("estimate: {estimate}, {source}; the budget is {budget}"));
     if untestable > 0 { Exit::Untested } else { Exit::Passed }
 }

@@ -61,7 +61,7 @@ enum Command {
     Tune(tune::Tune),
     /// Show which skills a host would select for a query
     Retrieve(retrieve::Retrieve),
-    /// Accept the snapshots that await review
+    /// Accept the snapshots that await review, or keep stale recordings
     Accept(accept::Accept),
     /// List the recordings that no test uses, or remove them
     Prune(prune::Prune),
@@ -103,7 +103,7 @@ fn execute(arguments: Arguments) -> Result<Exit> {
     match command {
         Command::Run(run) => run.execute(sources),
         Command::List(list) => list.execute(sources),
-        Command::Accept(accept) => accept.execute(&sources.load()?),
+        Command::Accept(accept) => accept.execute(sources),
         Command::Eval(eval) => eval.execute(sources),
         Command::Prune(prune) => prune.execute(sources),
         Command::Retrieve(retrieve) => retrieve.execute(sources),

@@ -8,6 +8,7 @@ use super::exit::Exit;
 use super::terminal;
 use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result, count};
+use crate::recording::pool_of;
 use crate::settings::Sources;
 use crate::suite::Kind;
 
@@ -33,6 +34,10 @@ impl Prune {
                 file.ancestors().skip(1).take(2).for_each(|folder| drop(fs::remove_dir(folder)));
             }
             terminal::line(engine.project().show_from_here(file));
+        }
+        if self.delete {
+            // Each run has links of its own to these, so none loses a file.
+            let _ = fs::remove_dir_all(pool_of(engine.project()));
         }
         let recordings = count(unused.len(), "recording");
         terminal::line(match (unused.is_empty(), self.delete) {

@@ -7,8 +7,7 @@ use super::obtain::{Obtained, obtain};
 use super::plan::plan;
 use super::schedule::Schedule;
 use super::scope::Scope;
-use crate::check::unused_files;
-use crate::run::{AttemptRecord, BaselineRecord, Record, RunFolder, Stage, Status};
+use crate::run::{BaselineRecord, Record, RunFolder, Stage, Status};
 use crate::suite::{Case, Variant};
 
 pub(super) fn run(
@@ -54,13 +53,12 @@ fn attempts(
     let tally = Schedule::of(&plan).follow(|number, action| {
         let Obtained { record: obtained, ready, spent, saved } =
             obtain(&plan, number, action, &record.attempts, run);
-        let unused_files =
-            ready.as_ref().and_then(|ready| unused_files(&ready.attempt, scope.test));
+
         let is_first = record.attempts.iter().all(|earlier| !earlier.errors.is_empty());
         let grade = ready.map(|ready| grader.grade(ready, is_first)).unwrap_or_default();
 
         (record.spent, record.saved) = (record.spent + spent, record.saved + saved);
-        let status = grade.add_to(&mut record, AttemptRecord { unused_files, ..obtained });
+        let status = grade.add_to(&mut record, obtained);
         (status != Status::Error).then_some(status == Status::Passed)
     });
     let status = match tally.reaches_threshold() {

@@ -81,13 +81,13 @@ impl Claims<'_> {
         settings: &Settings,
     ) -> Option<&'r RecordedVerdict> {
         let (check, background) = (settings.project.secrets.text(text), self.brief.digest());
-        let JudgeSettings { judge, judge_model, judge_votes, .. } = &settings.judging;
+        let JudgeSettings { judge_model, judge_votes, .. } = &settings.judging;
         recording.verdicts.iter().find(|v| {
             v.check == check
                 && v.after_turn == self.after_turn
                 && v.background == background
                 && v.would_win(judge_votes.0)
-                && v.is_by(*judge, judge_model.as_deref().or(self.model))
+                && v.is_by(judge_model.as_deref().or(self.model), settings)
         })
     }
 }

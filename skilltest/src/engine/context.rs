@@ -7,6 +7,7 @@ use once_cell::sync::OnceCell;
 
 use super::git::Checkouts;
 use super::regrade::Regrade;
+use super::version::Versions;
 use crate::agent::Agent;
 use crate::check::Judge;
 use crate::model::Budget;
@@ -24,6 +25,7 @@ pub(crate) struct Context {
     pub store: Store,
     pub retriever: Retriever,
     pub(super) checkouts: Checkouts,
+    pub(super) versions: Versions,
     /// The finished run whose attempts stand in for the agent, if any.
     pub(super) regrade: Option<Arc<Regrade>>,
     stager: OnceCell<Stager>,
@@ -42,6 +44,7 @@ impl Context {
             store: Store::of(&settings.project),
             retriever: Retriever::new(Arc::clone(catalogue)),
             checkouts: Checkouts::default(),
+            versions: Versions::default(),
             regrade,
             stager: OnceCell::new(),
             agent: OnceCell::new(),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display};
 use std::ops::AddAssign;
+use std::sync::Arc;
 
 use super::baseline::baseline_of;
 use super::claims::Checklist;
@@ -14,15 +15,16 @@ use super::schedule::Schedule;
 use super::scope::Scope;
 use super::test::reason_to_skip;
 use super::trigger::is_hit;
-use crate::model::Cost;
+use crate::model::{Cost, Work, guess};
 use crate::problem::{Problem, Result, count};
 use crate::recording::{Recording, Store};
-use crate::settings::RecordingMode;
+use crate::settings::{RecordingMode, Settings};
 use crate::statistics::mean;
 use crate::suite::{Case, Kind, Task, Test};
 
 pub(crate) enum Forecast {
-    Skipped(Problem),
+    /// With what it would need, if only the agent is missing.
+    Skipped(Problem, Option<Need>),
     Error(Problem),
     Replayed,
     /// It needs no agent.
@@ -49,34 +51,76 @@ struct PastCost {
 
 /// What to expect each of some tests to cost.
 pub(crate) struct Prices {
-    own: HashMap<String, PastCost>,
+    own: HashMap<String, (PastCost, Arc<Settings>)>,
     /// A test that has no recording is expected to cost what the others of its kind did.
     usual: BTreeMap<Kind, PastCost>,
 }
 
 impl Prices {
     pub(super) fn of<'a>(tests: impl Iterator<Item = (&'a Test, &'a Context)>) -> Self {
-        let past: Vec<(&Test, PastCost)> =
-            tests.map(|(test, context)| (test, past_cost(test, &context.store))).collect();
+        let past = Vec::from_iter(
+            tests.map(|(test, context)| (test, past_cost(test, &context.store), &context.settings)),
+        );
         let usual = |kind: Kind| {
             let alike =
-                past.iter().filter(|(test, _)| test.name.kind == kind).map(|(_, cost)| cost);
+                past.iter().filter(|(test, ..)| test.name.kind == kind).map(|(_, cost, _)| cost);
             let attempt = mean(alike.clone().filter_map(|cost| cost.attempt));
             (kind, PastCost { attempt, grading: mean(alike.filter_map(|cost| cost.grading)) })
         };
         Self {
             usual: [Kind::Eval, Kind::Trigger].map(usual).into(),
-            own: past.iter().map(|(test, cost)| (test.name.to_string(), *cost)).collect(),
+            own: past
+                .iter()
+                .map(|(test, cost, settings)| {
+                    (test.name.to_string(), (*cost, Arc::clone(settings)))
+                })
+                .collect(),
         }
     }
 
-    pub fn estimate(&self, test: &Test, need: &Need) -> Cost {
-        let known = || {
-            self.own.get(&test.name.to_string()).into_iter().chain(self.usual.get(&test.name.kind))
+    pub fn estimate(&self, test: &Test, need: &Need) -> CostRange {
+        let Some((own, settings)) = self.own.get(&test.name.to_string()) else {
+            return CostRange::default();
         };
-        let times = |n: u32, usd: Option<f64>| (0..n).map(|_| usd.into()).sum::<Cost>();
-        times(need.attempts, known().find_map(|cost| cost.attempt))
-            + times(need.judge_calls, known().find_map(|cost| cost.grading))
+        let known = || [own].into_iter().chain(self.usual.get(&test.name.kind));
+        let (model, api) = (settings.agents.model.as_deref(), &settings.api);
+        let work = if test.case().is_some() { Work::Eval } else { Work::Trigger };
+        let judge = settings.judging.judge_model.as_deref().or(Some("sonnet"));
+        let mut range = CostRange::default();
+        for (times, past, guess) in [
+            (need.attempts, known().find_map(|cost| cost.attempt), guess(work, model, api)),
+            (
+                need.judge_calls,
+                known().find_map(|cost| cost.grading),
+                guess(Work::Judge, judge, api),
+            ),
+        ] {
+            let [low, high] = [0, 1].map(|end| past.or(guess.map(|guess| guess[end])).into());
+            (0..times).for_each(|_| range += CostRange { low, high });
+        }
+        range
+    }
+}
+
+/// Both ends are the same where earlier recordings tell the cost. Otherwise it is a guess.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct CostRange {
+    pub low: Cost,
+    pub high: Cost,
+}
+
+impl AddAssign for CostRange {
+    fn add_assign(&mut self, other: Self) {
+        (self.low, self.high) = (self.low + other.low, self.high + other.high);
+    }
+}
+
+impl Display for CostRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.low != self.high {
+            write!(f, "{} to ", Cost { unpriced: 0, ..self.low })?;
+        }
+        self.high.fmt(f)
     }
 }
 
@@ -103,7 +147,12 @@ impl Display for Need {
 
 pub(super) fn forecast(test: &Test, context: &Context) -> Forecast {
     if let Some(reason) = reason_to_skip(test, context) {
-        return Forecast::Skipped(reason);
+        let lacks_agent =
+            test.needs_agent() && context.agent().is_err_and(|problem| problem == reason);
+        return Forecast::Skipped(
+            reason,
+            lacks_agent.then(|| need_of_all_arms(test, context).ok()).flatten(),
+        );
     }
     match &test.task {
         Task::Load(problem) => Forecast::Error(problem.clone()),

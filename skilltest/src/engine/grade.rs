@@ -132,7 +132,7 @@ impl Grader<'_> {
         grade.is_left_to_insta = asked.is_left_to_insta
             && grade.errors.is_empty()
             && grade.verdicts.iter().filter(|verdict| !verdict.passed).count() == 1;
-        grade.warnings.extend(ready.stored.warning);
+        grade.warnings.extend(ready.stored.warnings);
         grade
     }
 

@@ -4,22 +4,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::plan::Plan;
-use super::replay::{Action, Stored};
+use super::replay::{self, Action};
 use super::scope::Scope;
-use super::turn;
-use super::{health, user};
+use super::stored::Stored;
+use super::{health, turn, user};
 use crate::agent::{Aborted, Agent, LiveAttempt, profile};
 use crate::attempt::{Attempt, stream};
-use crate::check::{Judge, RuleChecker};
+use crate::check::{Judge, RuleChecker, unused_files};
 use crate::files::{InnerPath, disk};
 use crate::model::{Cost, Work};
-use crate::problem::{Problem, Result};
-use crate::recording::Recording;
+use crate::problem::{Problem, Result, list, shorten};
+use crate::recording::{Reads, Recording, pool_of, write_shared};
 use crate::run::{AttemptRecord, RunFolder, Source, Stage, TRANSCRIPT_FILE, TestError};
 use crate::settings::{AgentName, Project, RecordingMode};
 use crate::suite::Subject;
-use crate::workspace::record_programs;
-use crate::workspace::{Workspace, run_script_test};
+use crate::workspace::{Workspace, record_programs, run_script_test};
 
 pub(super) struct Obtained {
     /// All but the verdicts.
@@ -59,10 +58,12 @@ pub(super) fn obtain(
     let name = plan.folder_of(number);
     let folder = run.path.join(&name);
     let (action, _turn) = match action {
-        Action::Live { .. } => match turn::for_attempt(plan, number, run) {
-            Ok((action, turn)) => (action, Some(turn)),
-            Err(problem) => (Action::Impossible(problem), None),
-        },
+        Action::Live { .. } if turn::is_needed(plan) => {
+            match turn::for_attempt(plan, number, run) {
+                Ok((action, turn)) => (action, Some(turn)),
+                Err(problem) => (Action::Impossible(problem), None),
+            }
+        }
         action => (action, None),
     };
     let made = match action {
@@ -90,7 +91,20 @@ pub(super) fn obtain(
     let (record, ready) = match result {
         Ok((attempt, stored)) => {
             let ready = Ready { attempt: Arc::new(attempt), stored, source, folder };
-            let record = AttemptRecord::of(&ready.attempt.transcript, Some(&ready.attempt.changes));
+            let mut record =
+                AttemptRecord::of(&ready.attempt.transcript, Some(&ready.attempt.changes));
+            record.note_kept(&ready.stored.recording.kept_over);
+            record.unused_files = unused_files(
+                &ready.attempt,
+                ready.stored.recording.reads.as_ref(),
+                plan.scope.test,
+            );
+            plan.scope.context.versions.note(
+                source,
+                &ready.stored.recording,
+                plan.scope.context.agent(),
+                &plan.scope.context.settings,
+            );
             (record, keep(plan, number, ready, run))
         }
         Err(aborted) => (AttemptRecord::of(&aborted.transcript, None), Err(aborted.problem)),
@@ -142,6 +156,7 @@ fn local(plan: &Plan<'_>, folder: &Path) -> Result<Made> {
         Some(Subject::Agent(_)) | None => unreachable!("no plan makes an agent's attempt locally"),
     };
     let mut recording = recording_of(&attempt, None, workspace, plan);
+    recording.fingerprint = recording.fingerprint.with_files(job, inputs)?;
     recording.fingerprint.forget_undeclared(inputs);
     let path = context.store.path_by_content(test, &recording);
     if matches!(mode, RecordingMode::Auto | RecordingMode::Replay)
@@ -244,7 +259,11 @@ fn live(
         let recording =
             recording_of(&attempt, Some(agent.name), Some(workspace), plan).with_programs(programs);
         let home = is_recorded.then(|| context.store.path(test, number));
-        (attempt, Stored { warning, ..Stored::new(recording, home, true) })
+        let warnings = warning
+            .into_iter()
+            .chain(lacking_elsewhere(&recording, plan).filter(|_| is_recorded))
+            .collect();
+        (attempt, Stored { warnings, ..Stored::new(recording, home, true) })
     });
     Ok(Made { source: Source::Live, agent: Some(agent.name), spent, result })
 }
@@ -257,19 +276,40 @@ fn recording_of(
     plan: &Plan<'_>,
 ) -> Recording {
     let Plan { scope: Scope { test, context, .. }, job, fingerprint, .. } = plan;
-    let recording = Recording::of(
+    let mut recording = Recording::of(
         test.name.to_string(),
         attempt,
         agent,
         fingerprint.clone(),
         &context.settings,
     );
+    let mut accesses = workspace.as_ref().and_then(|workspace| workspace.tracker.accesses());
     // Without these results the checks end in an error, but the attempt that was paid for is kept.
-    let Some((case, Ok(workspace))) = test.case().zip(workspace.map(Workspace::vacated)) else {
-        return recording;
-    };
-    let checker = RuleChecker::new(attempt, &test.skill, job.timeout, &context.host);
-    recording.with_real_results(checker.real_results(&case.grading.checks, &workspace))
+    if let Some((case, Ok(workspace))) =
+        test.case().and_then(|case| Some((case, workspace?.vacated())))
+    {
+        let checker = RuleChecker::new(attempt, &test.skill, job.timeout, &context.host);
+        recording.real_results = checker.real_results(&case.grading.checks, &workspace);
+        if !recording.real_results.is_empty() {
+            accesses = workspace.tracker.accesses();
+        }
+    }
+    // Every input has been read for staging, so neither can fail.
+    recording.reads =
+        Reads::of(attempt, accesses.as_ref(), job.purpose, plan.present().staged).ok();
+    recording.judged_inputs = plan.present().judged_inputs().ok().flatten();
+    recording
+}
+
+/// A warning about the files that the attempt read and that git ignores.
+fn lacking_elsewhere(recording: &Recording, plan: &Plan<'_>) -> Option<String> {
+    let (reads, project) = (recording.reads.as_ref()?, plan.scope.context.project());
+    let read =
+        plan.scope.context.host.ignored(&plan.inputs).into_iter().filter(|path| reads.has(path));
+    let files = list(
+        read.filter_map(|path| plan.inputs.files[path].original()).map(|file| project.show(file)),
+    );
+    (!files.is_empty()).then(|| format!("the attempt depends on {}, which git ignores; where that is missing, as in CI, its recording is stale", shorten(&files, 300)))
 }
 
 fn begin(prompt: &str, folder: &Path, project: &Project) -> Result<()> {
@@ -280,16 +320,23 @@ fn begin(prompt: &str, folder: &Path, project: &Project) -> Result<()> {
 /// The recording is saved first, since it is what was paid for.
 fn keep(plan: &Plan<'_>, number: u32, mut ready: Ready, run: &RunFolder) -> Result<Ready> {
     let (Scope { test, context, .. }, project) = (plan.scope, plan.scope.context.project());
-    if ready.stored.is_unsaved && context.settings.run.recordings == RecordingMode::Auto {
+    let is_new = ready.stored.is_unsaved && ready.stored.home.is_some();
+    if is_new && context.settings.run.recordings == RecordingMode::Auto {
         context.store.set_aside(test, number, project)?;
     }
-    ready.stored.save(&ready.folder, project)?;
+    ready.stored.save(&ready.folder, &plan.inputs, project)?;
+    // What this recording supersedes must not come back once it is gone.
+    if is_new && test.variant.is_none() {
+        replay::forget_superseded(plan, number);
+    }
     turn::note_attempt(plan, number, run)?;
     if test.case().is_some() {
         let artifacts = ready.folder.join("artifacts");
         disk::empty_folder(&artifacts)?;
         for (path, change) in ready.attempt.changes.iter() {
-            change.entry().map_or(Ok(()), |entry| entry.write(&artifacts, path))?;
+            change
+                .entry()
+                .map_or(Ok(()), |entry| write_shared(entry, &artifacts, path, &pool_of(project)))?;
         }
         let diff = ready.attempt.diff()?;
         if !diff.is_empty() {

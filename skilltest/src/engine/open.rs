@@ -14,7 +14,7 @@ use super::replay;
 use super::runner::Engine;
 use super::scope::Scope;
 use crate::attempt::Attempt;
-use crate::check::{Snapshot, Verdict, passed_without_skill, unused_files};
+use crate::check::{Snapshot, Verdict, passed_without_skill};
 use crate::files::InnerPath;
 use crate::problem::{Result, defused};
 use crate::report::explain;
@@ -50,13 +50,11 @@ impl<'a> OpenCase<'a> {
         let record = Record { runs: 1, ..scope.blank_record() };
 
         let plan = plan(scope).map_err(|error| end(record.clone().with_error(error)))?;
-        let Obtained { record: obtained, ready, spent, saved } =
+        let Obtained { record: mut obtained, ready, spent, saved } =
             obtain(&plan, 1, replay::action(&plan, 1), &[], run);
         let (record, timeout) = (Record { spent, saved, ..record }, plan.job.timeout);
         let Some(mut ready) = ready else { return Err(end(record.with_only(obtained))) };
-        let mut obtained =
-            AttemptRecord { unused_files: unused_files(&ready.attempt, &test), ..obtained };
-        obtained.warnings.extend(ready.stored.warning.take());
+        obtained.warnings.append(&mut ready.stored.warnings);
         Ok(Self {
             engine,
             test,
@@ -143,12 +141,12 @@ impl<'a> OpenCase<'a> {
     pub fn failure(&self) -> Option<String> {
         let record = Some(self.record())
             .filter(|record| record.status != Status::Passed && !record.is_left_to_insta())?;
-        let project = self.scope().context.project();
+        let settings = &self.context().settings;
         Some(explain(
-            &record.masked(&project.secrets),
+            &record.masked(&settings.project.secrets),
             &self.engine.folder().ok()?.path,
             &self.rerun,
-            project,
+            settings,
         ))
     }
 

@@ -9,6 +9,7 @@ use super::scope::Scope;
 use crate::agent::{Job, Purpose};
 use crate::attempt::Inputs;
 use crate::recording::Fingerprint;
+use crate::recording::{Present, StagedNow};
 use crate::run::{Stage, TestError};
 use crate::suite::{Check, Rule, Task, Test, ToolUse, Variant};
 use crate::workspace::Repeater;
@@ -47,7 +48,7 @@ pub(super) fn plan(scope: Scope<'_>) -> Result<Plan<'_>, TestError> {
     }
     let inputs = Arc::new(context.stager().plan(test).map_err(staging)?);
     let job = Job { invokes_skill: must_invoke(test, &inputs), ..job(test, context) };
-    let fingerprint = Fingerprint::of(&job, &inputs).map_err(staging)?;
+    let fingerprint = Fingerprint::of(&job, &inputs);
 
     let regraded = context.regrade.as_ref().and_then(|run| run.runs(test));
     let runs = regraded.or(runs).or(run.runs.map(u32::from)).unwrap_or(usual_runs);
@@ -97,6 +98,17 @@ fn must_invoke(test: &Test, inputs: &Inputs) -> bool {
 }
 
 impl Plan<'_> {
+    pub fn present(&self) -> Present<'_> {
+        let Scope { test, context, .. } = self.scope;
+        let staged = StagedNow { inputs: &self.inputs, skill: &test.skill, host: &context.host };
+        Present {
+            fingerprint: &self.fingerprint,
+            job: &self.job,
+            staged,
+            settings: &context.settings,
+        }
+    }
+
     pub fn repeater(&self) -> Repeater<'_> {
         let Context { host, settings, .. } = self.scope.context;
         Repeater {

@@ -1,17 +1,17 @@
 //! Decides how to get one attempt: from a recording where there is a fresh one, or else live.
 
-use std::mem;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::plan::Plan;
 use super::scope::Scope;
+use super::stored::Stored;
 use crate::attempt::Inputs;
 use crate::check::RuleChecker;
 use crate::problem::{Location, Problem, Result};
-use crate::recording::{Fingerprint, Recording};
-use crate::run::ATTEMPT_FILE;
-use crate::settings::{Project, RecordingMode};
+use crate::recording::{Recording, Staleness};
+use crate::run::{ATTEMPT_FILE, RunFolder};
+use crate::settings::RecordingMode;
 use crate::workspace::change_in_programs;
 
 /// What it takes to get an attempt.
@@ -28,41 +28,11 @@ pub(super) enum Action {
     Impossible(Problem),
 }
 
-#[derive(Clone)]
-pub(super) struct Stored {
-    pub recording: Recording,
-    /// Where it belongs among the project's recordings, if it does.
-    pub home: Option<PathBuf>,
-    /// Whether that file has yet to be written.
-    pub is_unsaved: bool,
-    pub warning: Option<String>,
-}
-
-impl Stored {
-    pub fn new(recording: Recording, home: Option<PathBuf>, is_unsaved: bool) -> Self {
-        Self { recording, home, is_unsaved, warning: None }
-    }
-
-    /// Writes it into the attempt's `folder` in the run, and into the project if it is new there.
-    pub fn save(&mut self, folder: &Path, project: &Project) -> Result<()> {
-        const LARGE: usize = 1 << 20;
-        if let Some(home) = &self.home
-            && mem::take(&mut self.is_unsaved)
-            && self.recording.save(home)? > LARGE
-        {
-            let home = project.show(home);
-            self.warning =
-                Some(format!("the recording `{home}` is over 1 MiB, which is a lot to commit"));
-        }
-        self.recording.save(&folder.join(ATTEMPT_FILE)).map(drop)
-    }
-}
-
 pub(super) fn action(plan: &Plan<'_>, number: u32) -> Action {
-    let (scope, Plan { fingerprint, inputs, .. }) = (plan.scope, plan);
+    let (scope, inputs) = (plan.scope, &plan.inputs);
     let action = in_project(plan, number);
     match &scope.context.regrade {
-        Some(run) => in_run(scope, fingerprint, run.attempt(scope.test, number), action),
+        Some(run) => in_run(plan, run.attempt(scope.test, number), action),
         None => unless_lacking(action, scope, inputs),
     }
 }
@@ -89,31 +59,36 @@ fn unless_lacking(action: Action, scope: Scope<'_>, inputs: &Arc<Inputs>) -> Act
 }
 
 fn in_project(plan: &Plan<'_>, number: u32) -> Action {
-    let (scope, fingerprint) = (plan.scope, &plan.fingerprint);
-    let Scope { test, context, .. } = scope;
+    let (scope @ Scope { test, context, .. }, present) = (plan.scope, plan.present());
     let (project, mode) = (context.project(), context.settings.run.recordings);
     let path = context.store.path(test, number);
     let name = project.show(&path);
     let found = Recording::load(&path, &name);
     let earlier_cost = found.as_ref().ok().and_then(|found| found.as_ref()?.transcript.cost_usd);
     let replay = |recording, is_unsaved| {
-        Action::Replay(Box::new(Stored::new(recording, Some(path), is_unsaved)))
+        Action::Replay(Box::new(Stored::new(recording, Some(path.clone()), is_unsaved)))
     };
-    let why = match (mode, found) {
+    let damaged = |problem: Problem| {
+        Action::Impossible(
+            problem.note(scope.hint("restore it, or record it anew", RecordingMode::Refresh)),
+        )
+    };
+
+    let (why, stale) = match (mode, found) {
         (RecordingMode::Off | RecordingMode::Refresh, _) => {
             return Action::Live {
                 why: Problem::new(format!("`recordings` is `{mode}`")),
                 earlier_cost,
             };
         }
-        (_, Err(problem)) => {
-            let hint = scope.hint("restore it, or record it anew", RecordingMode::Refresh);
-            return Action::Impossible(problem.note(hint));
-        }
-        (_, Ok(None)) => "there is no recording".to_owned(),
-        (_, Ok(Some(recording))) => match changes_since(&recording, plan) {
-            changes if changes.is_empty() => return replay(recording, false),
-            changes => format!("the recording is stale: {}", in_short(changes)),
+        (_, Err(problem)) => return damaged(problem),
+        (_, Ok(None)) => ("there is no recording".to_owned(), None),
+        (_, Ok(Some(mut recording))) => match changes_since(&mut recording, plan) {
+            Err(problem) => return damaged(problem.at(Location::file(name))),
+            Ok(changes) if changes.is_empty() => return replay(recording, false),
+            Ok(changes) => {
+                (format!("the recording is stale: {}", in_short(changes)), Some(recording))
+            }
         },
     };
     let why = Problem::new(why).at(Location::file(name));
@@ -121,44 +96,67 @@ fn in_project(plan: &Plan<'_>, number: u32) -> Action {
     // Under `replay` a test must have its own recording, or it would pass here and fail in CI.
     // A baseline may use the skill's, or those committed at its revision.
     let only_replays = mode == RecordingMode::Replay;
-    let others = match only_replays && test.variant.is_none() {
-        true => Vec::new(),
-        false => context.store.alike(test, number, fingerprint),
-    };
-    // An entry of a matrix that names no model must not adopt that of another entry.
-    let fits = |recording: &Recording| {
-        (test.name.entry.is_none() || recording.was_asked_for_by(&context.settings))
-            && changes_since(recording, plan).is_empty()
-    };
-    match others.into_iter().find(fits) {
-        Some(mut recording) => {
-            recording.test = test.name.to_string();
-            replay(recording, !only_replays)
+    if (!only_replays || test.variant.is_some())
+        && let Some(mut recording) = fresh_elsewhere(plan, number).next()
+    {
+        recording.test = test.name.to_string();
+        return replay(recording, !only_replays);
+    }
+    if let Some(mut recording) = stale.filter(|_| context.settings.run.keep_stale)
+        && let Ok(Staleness { edits, others }) = present.staleness(&recording)
+        && others.is_empty()
+        && present.keep(&mut recording, edits).is_ok()
+        && changes_since(&mut recording, plan).is_ok_and(|changes| changes.is_empty())
+    {
+        return replay(recording, true);
+    }
+    match only_replays {
+        true => Action::Impossible(why.note(scope.hint("record it", RecordingMode::Auto))),
+        false => Action::Live { why, earlier_cost },
+    }
+}
+
+/// The recordings in other places that could stand in for this attempt, newest first.
+fn fresh_elsewhere(plan: &Plan<'_>, number: u32) -> impl Iterator<Item = Recording> {
+    let Scope { test, context, .. } = plan.scope;
+    context.store.alike(test, number, &plan.fingerprint).into_iter().filter_map(
+        move |(_, mut recording)| {
+            // An entry of a matrix that names no model must not adopt that of another entry.
+            let is_of_entry =
+                test.name.entry.is_none() || recording.was_asked_for_by(&context.settings);
+            (is_of_entry && changes_since(&mut recording, plan).ok()?.is_empty())
+                .then_some(recording)
+        },
+    )
+}
+
+/// Removes the private recordings that could stand in for this attempt.
+pub(super) fn forget_superseded(plan: &Plan<'_>, number: u32) {
+    let Scope { test, context, .. } = plan.scope;
+    for (path, recording) in context.store.alike(test, number, &plan.fingerprint) {
+        let is_of_entry =
+            test.name.entry.is_none() || recording.was_asked_for_by(&context.settings);
+        if is_of_entry
+            && plan.present().staleness(&recording).is_ok_and(|changes| changes.all().is_empty())
+        {
+            context.store.forget(&path);
         }
-        None if only_replays => {
-            Action::Impossible(why.note(scope.hint("record it", RecordingMode::Auto)))
-        }
-        None => Action::Live { why, earlier_cost },
     }
 }
 
 /// The attempt in a finished run's `folder`, whatever has changed since.
-fn in_run(
-    scope: Scope<'_>,
-    fingerprint: &Fingerprint,
-    folder: Option<PathBuf>,
-    in_project: Action,
-) -> Action {
-    let path = folder.map(|folder| folder.join(ATTEMPT_FILE));
-    let load = |path: PathBuf| Recording::load(&path, &scope.context.project().show(&path));
-    let mut recording = match path.map_or(Ok(None), load) {
+fn in_run(plan: &Plan<'_>, folder: Option<PathBuf>, in_project: Action) -> Action {
+    let context = plan.scope.context;
+    let load = |path: PathBuf| RunFolder::recording(&path, &context.project().show(&path));
+    let mut recording = match folder.map(|folder| folder.join(ATTEMPT_FILE)).map_or(Ok(None), load)
+    {
         Ok(Some(recording)) => recording,
         Ok(None) => {
             return Action::Impossible(Problem::new("that run has no finished attempt to grade"));
         }
         Err(problem) => return Action::Impossible(problem),
     };
-    if scope.context.settings.run.recordings == RecordingMode::Refresh {
+    if context.settings.run.recordings == RecordingMode::Refresh {
         recording.verdicts.clear();
     }
     // If the project has the same attempt, they share their verdicts and none is paid for twice.
@@ -166,27 +164,34 @@ fn in_run(
         && same.recording.transcript == recording.transcript
         && same.recording.files == recording.files
     {
-        same.recording.verdicts.extend(recording.verdicts);
+        if same.recording.judged_inputs == recording.judged_inputs {
+            same.recording.verdicts.extend(recording.verdicts);
+        }
         return Action::Replay(same);
     }
-    let changes = staleness(scope, fingerprint, &recording);
+    let changes = plan.present().staleness(&recording).map(Staleness::all).unwrap_or_default();
     let warning = (!changes.is_empty())
         .then(|| format!("since this attempt was made, {}", in_short(changes)));
-    Action::Replay(Box::new(Stored { warning, ..Stored::new(recording, None, false) }))
+    Action::Replay(Box::new(Stored {
+        warnings: Vec::from_iter(warning),
+        ..Stored::new(recording, None, false)
+    }))
 }
 
-/// The user's programs are called only if nothing else has changed, since that takes longest.
-fn changes_since(recording: &Recording, plan: &Plan<'_>) -> Vec<String> {
-    let changes = staleness(plan.scope, &plan.fingerprint, recording);
+/// If nothing has changed, `recording` is made ready to replay. The user's programs are called last,
+/// since that takes longest.
+fn changes_since(recording: &mut Recording, plan: &Plan<'_>) -> Result<Vec<String>> {
+    let changes = plan.present().staleness(recording)?.all();
     if !changes.is_empty() {
-        return changes;
+        return Ok(changes);
+    }
+    recording.fetch(&plan.inputs)?;
+    let judged_inputs = plan.present().judged_inputs()?;
+    if recording.reads.is_some() && recording.judged_inputs != judged_inputs {
+        (recording.verdicts, recording.judged_inputs) = (Vec::new(), judged_inputs);
     }
     let change = change_in_programs(&recording.programs, &plan.repeater());
-    Vec::from_iter(change.unwrap_or_else(|problem| Some(problem.message)))
-}
-
-fn staleness(scope: Scope<'_>, fingerprint: &Fingerprint, recording: &Recording) -> Vec<String> {
-    recording.staleness(fingerprint, &scope.test.skill.staged_name(), &scope.context.settings)
+    Ok(Vec::from_iter(change.unwrap_or_else(|problem| Some(problem.message))))
 }
 
 fn in_short(mut changes: Vec<String>) -> String {

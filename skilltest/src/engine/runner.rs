@@ -4,6 +4,7 @@ use super::advice::{self, Advice};
 use super::body::Body;
 use super::context::Context;
 use super::forecast::{self, Forecast, Prices};
+use super::keep;
 use super::regrade::Regrade;
 use super::scope::Scope;
 use super::test;
@@ -165,7 +166,7 @@ impl Engine {
     }
 
     pub(super) fn finish(&self, test: &Test, record: Record, rerun: &str) -> Result<Record> {
-        let message = explain(&record, &self.folder()?.path, rerun, self.project());
+        let message = explain(&record, &self.folder()?.path, rerun, &self.settings);
         self.add(test, Record { message, ..record })
     }
 
@@ -196,6 +197,10 @@ impl Engine {
         answer
     }
 
+    pub fn keep_stale(&self, test: &Test) -> Vec<Result<PathBuf>> {
+        keep::keep_stale(test, self.context_of(test)).unwrap_or_else(|problem| vec![Err(problem)])
+    }
+
     pub fn prices(&self, tests: &[Test]) -> Prices {
         Prices::of(tests.iter().map(|test| (test, self.context_of(test))))
     }
@@ -209,7 +214,11 @@ impl Engine {
     }
 
     pub fn take_warnings(&self) -> Vec<Problem> {
-        std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
+        let contexts = self.members.iter().chain([self]).flat_map(Self::contexts);
+        let mut warnings =
+            Vec::from_iter(contexts.filter_map(|context| context.versions.take_notice()));
+        warnings.append(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner));
+        warnings
     }
 
     /// What the run cost and where it is, once a test has run.

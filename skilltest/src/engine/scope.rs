@@ -1,10 +1,9 @@
 //! One test, with all that its steps look things up in.
 
-use regex::Regex;
-
 use super::context::Context;
+use crate::report::with_mode;
 use crate::run::Record;
-use crate::settings::{Frontend, RecordingMode};
+use crate::settings::RecordingMode;
 use crate::suite::Test;
 
 #[derive(Clone, Copy)]
@@ -22,15 +21,11 @@ impl Scope<'_> {
 
     /// A note that says `what` to do, and how to run the test with `recordings` set to `mode`.
     pub fn hint(self, what: &str, mode: RecordingMode) -> String {
-        match (self.rerun, self.context.project().frontend) {
-            (Some(rerun), Frontend::Cargo) => {
-                format!("{what}: SKILLTEST_RECORDINGS={mode} {rerun}")
+        match self.rerun {
+            Some(rerun) => {
+                format!("{what}: {}", with_mode(rerun, mode, self.context.project().frontend))
             }
-            (Some(rerun), Frontend::Command) => {
-                let earlier = Regex::new(r" --recordings[ =]\w+").expect("it is valid");
-                format!("{what}: {} --recordings {mode}", earlier.replace_all(rerun, ""))
-            }
-            (None, _) => format!("{what}: set `recordings` to `{mode}`"),
+            None => format!("{what}: set `recordings` to `{mode}`"),
         }
     }
 }

@@ -22,7 +22,7 @@ pub(super) fn run(scope: Scope<'_>, trigger: &Trigger, run: &RunFolder) -> Recor
         let Obtained { record: mut attempt, ready, spent, saved } =
             obtain(&plan, number, action, &record.attempts, run);
         if let Some(ready) = &ready {
-            attempt.warnings.extend(ready.stored.warning.clone());
+            attempt.warnings.extend(ready.stored.warnings.clone());
             attempt.warnings.extend(failed_load(&ready.attempt.transcript, &test.skill));
         }
         let hit = ready.map(|ready| {

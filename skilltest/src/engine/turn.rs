@@ -7,26 +7,39 @@ use std::path::{Path, PathBuf};
 use json::json;
 
 use super::plan::Plan;
-use super::replay::{self, Action, Stored};
+use super::replay::{self, Action};
 use super::scope::Scope;
+use super::stored::Stored;
 use crate::files::{digest, disk};
-use crate::problem::Result;
+use crate::problem::{OrProblem, Result};
 use crate::recording::Recording;
 use crate::run::{ATTEMPT_FILE, RunFolder};
 use crate::settings::{Project, RecordingMode};
+
+/// Under `off`, only the tests of this run that share an attempt have anything to wait for.
+pub(super) fn is_needed(plan: &Plan<'_>) -> bool {
+    plan.scope.context.settings.run.recordings != RecordingMode::Off
+        || plan.scope.test.shared_as().is_some()
+}
 
 /// The action for a live attempt, as it is once nobody else is making that attempt. The turn lasts
 /// until the file is dropped.
 pub(super) fn for_attempt(plan: &Plan<'_>, number: u32, run: &RunFolder) -> Result<(Action, File)> {
     let Scope { test, context, .. } = plan.scope;
     let home = context.store.path(test, number);
-    let turn = wait(&home, context.project())?;
+    let is_recorded = context.settings.run.recordings != RecordingMode::Off;
+    let turn = match is_recorded {
+        true => check_room(&home).and_then(|()| wait(&home, context.project())).map_err(|problem| {
+            problem.note("no attempt is paid for that cannot be kept; with `recordings` at `off`, only the run keeps it")
+        }),
+        false => disk::lock_file(&note_of(&home, run).with_extension("lock")),
+    }?;
     let made = fs::read_to_string(note_of(&home, run)).ok();
-    let made = made
-        .and_then(|folder| Recording::load(&run.path.join(folder).join(ATTEMPT_FILE), "").ok()?);
+    let made = made.and_then(|folder| {
+        RunFolder::recording(&run.path.join(folder).join(ATTEMPT_FILE), "").ok()?
+    });
     let action = match (replay::action(plan, number), made) {
         (Action::Live { .. }, Some(made)) if made.fingerprint == plan.fingerprint => {
-            let is_recorded = context.settings.run.recordings != RecordingMode::Off;
             Action::Replay(Box::new(Stored::new(made, is_recorded.then_some(home), false)))
         }
         (action, _) => action,
@@ -50,7 +63,10 @@ pub(super) fn for_verdicts(scope: Scope<'_>, stored: &mut Stored) -> Option<File
     let home = stored.home.as_ref().filter(|_| mode != RecordingMode::Replay)?;
     let turn = wait(home, scope.context.project()).ok()?;
     let is_same = |other: &Recording| match own.agent {
-        Some(_) => json!(other.transcript) == json!(own.transcript),
+        Some(_) => {
+            other.judged_inputs == own.judged_inputs
+                && json!(other.transcript) == json!(own.transcript)
+        }
         None => mode == RecordingMode::Auto,
     };
     if let Some(Recording { mut verdicts, .. }) =
@@ -60,6 +76,12 @@ pub(super) fn for_verdicts(scope: Scope<'_>, stored: &mut Stored) -> Option<File
         own.verdicts.append(&mut verdicts);
     }
     Some(turn)
+}
+
+/// Fails unless `recording` can be written. It leaves no folder behind.
+fn check_room(recording: &Path) -> Result<()> {
+    let folder = recording.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(recording);
+    tempfile::tempfile_in(folder).map(drop).or_cannot("write in", folder)
 }
 
 fn wait(recording: &Path, project: &Project) -> Result<File> {

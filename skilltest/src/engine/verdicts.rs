@@ -9,6 +9,7 @@ use super::turn;
 use crate::check::{Finding, Question, Undecided, judge_claims};
 use crate::model::{Cost, Work};
 use crate::problem::{Problem, Result, list, shorten};
+use crate::recording::judges_variables;
 use crate::recording::{RecordedVerdict, Recording};
 use crate::run::{RunFolder, Source};
 use crate::settings::RecordingMode;
@@ -102,6 +103,7 @@ fn ask(
             votes,
             judge: name,
             model: model.clone(),
+            variables: Some(judges_variables(name, &context.settings)),
             cost_usd: (cost.unpriced == 0).then(|| cost.usd / open.len() as f64),
         })
     };
@@ -119,13 +121,15 @@ fn save(
     let Recording { agent, verdicts: stored, .. } = &mut ready.stored.recording;
     let is_shared = agent.is_none() || scope.test.shared_as().is_some();
     stored.retain(|old| match verdicts.iter().find(|new| new.is_on_claim_of(old)) {
-        Some(new) => (new.judge, &new.model) != (old.judge, &old.model),
+        Some(new) => {
+            (new.judge, &new.model, &new.variables) != (old.judge, &old.model, &old.variables)
+        }
         None => is_shared || !claims.replace(old),
     });
     verdicts.append(stored);
     *stored = verdicts;
     ready.stored.is_unsaved = true;
-    ready.stored.save(&ready.folder, scope.context.project())
+    ready.stored.save(&ready.folder, &ready.attempt.inputs, scope.context.project())
 }
 
 fn disagreement((claim, finding): (&&str, &Result<Finding>)) -> Option<String> {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::attempt::Detail;
+use crate::engine::CostRange;
 use crate::engine::{Engine, Forecast, Need};
-use crate::model::Cost;
 use crate::problem::{Location, Problem, Result};
 use crate::run::{AttemptRecord, Record, Status};
 use crate::suite::{Test, Variant, sections};
@@ -39,7 +39,7 @@ pub(crate) enum Notice {
 pub(crate) struct Bound {
     pub cases: usize,
     pub need: Need,
-    pub cost: Cost,
+    pub cost: CostRange,
 }
 
 impl<'a> Mutation<'a> {

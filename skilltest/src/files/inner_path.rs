@@ -47,6 +47,10 @@ impl InnerPath {
         self.0.match_indices('/').map(|(end, _)| &self.0[..end])
     }
 
+    pub fn file_name(&self) -> &str {
+        self.as_str().rsplit('/').next().unwrap_or_default()
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -3,6 +3,7 @@
 mod anthropic;
 mod budget;
 mod client;
+mod guess;
 pub(crate) mod http;
 mod openai;
 mod protocol;
@@ -13,9 +14,10 @@ mod vertex;
 
 pub(crate) use self::budget::{Budget, Estimate, Work};
 pub(crate) use self::client::Client;
+pub(crate) use self::guess::guess;
 pub(crate) use self::openai::with_version;
 pub(crate) use self::protocol::{
-    Attachment, Call, Message, Reply, Request, Stop, Tool, ToolResult,
+    Attachment, Call, MODEL_VARIABLES, Message, Reply, Request, Stop, Tool, ToolResult,
 };
 pub(crate) use self::usage::{Cost, Usage, price};
 pub(crate) use self::vertex::vertex_region;

@@ -123,3 +123,6 @@ pub(crate) struct Options {
     pub temperature: Option<f64>,
     pub url: String,
 }
+
+/// The variables in which a protocol looks for its default model.
+pub(crate) const MODEL_VARIABLES: &[&str] = &["ANTHROPIC_MODEL", "OPENAI_MODEL"];

@@ -85,6 +85,11 @@ impl Usage {
     }
 }
 
+/// The newest model that a short name such as `sonnet` can stand for.
+pub(super) fn model_of_alias(alias: &str) -> Option<&'static str> {
+    PRICES.iter().map(|(name, ..)| *name).find(|name| name.split('-').nth(1) == Some(alias))
+}
+
 /// The user's price for `model`, or else its list price.
 pub(crate) fn price(model: &str, api: &ApiSettings) -> Option<Price> {
     // A date after the name pins a release of the same model.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::history::history_digest;
 use crate::agent::{Job, Purpose};
+use crate::attempt::is_litter;
 use crate::attempt::{FileEntry, Inputs, SKILLS};
 use crate::document::split_frontmatter;
 use crate::files::{InnerPath, digest};
@@ -19,6 +20,7 @@ const MAX_LISTED: usize = 20;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Fingerprint {
     prompt: String,
+    /// Every staged file, where a recording has no `Reads`: in format 1, and for results without an agent.
     files: BTreeMap<String, String>,
     /// With vector search, a hash of all that decides which skills the built-in agent is offered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -40,7 +42,7 @@ pub(crate) struct Fingerprint {
 }
 
 impl Fingerprint {
-    pub fn of(job: &Job<'_>, inputs: &Inputs) -> Result<Self> {
+    pub fn with_files(&self, job: &Job<'_>, inputs: &Inputs) -> Result<Self> {
         let is_trigger = matches!(job.purpose, Purpose::Trigger { .. });
         let mut groups: BTreeMap<&str, Vec<(String, String)>> = BTreeMap::new();
         for path in inputs.paths().filter(|path| !is_trigger || is_seen_before_a_load(path)) {
@@ -66,21 +68,31 @@ impl Fingerprint {
             let listing = files.iter().flat_map(|(path, hash)| [path, "\n", hash, "\n"]);
             vec![(format!("{folder}/"), digest(listing.collect::<String>()))]
         });
+        let agent_folders = if is_trigger { agent_folders(inputs)? } else { None };
+        Ok(Self { files: files.collect(), agent_folders, ..self.clone() })
+    }
+
+    pub fn without_files(&self) -> Self {
+        Self { files: BTreeMap::new(), agent_folders: None, ..self.clone() }
+    }
+
+    /// All but the files.
+    pub fn of(job: &Job<'_>, inputs: &Inputs) -> Self {
         let mut prompts = vec![job.prompt];
         prompts.extend(job.system);
         prompts.extend(job.mounts.map(|mounts| &*mounts.skills));
-        Ok(Self {
+        Self {
             prompt: digest(prompts.join("\0").replace("\r\n", "\n")),
-            files: files.collect(),
+            files: BTreeMap::new(),
             invokes_skill: job.invokes_skill,
             programs: inputs.programs.keys().cloned().collect(),
             repository: history_digest(&inputs.repository),
             selection: job.retriever.map(|retriever| retriever.digest().to_owned()),
             conversation: (!job.conversation.is_empty())
                 .then(|| digest(json!(job.conversation).to_string())),
-            agent_folders: if is_trigger { agent_folders(inputs)? } else { None },
+            agent_folders: None,
             mocks: (!job.mocks.is_empty()).then(|| digest(json!(job.mocks).to_string())),
-        })
+        }
     }
 
     /// Keeps only what a judge is shown.
@@ -91,19 +103,26 @@ impl Fingerprint {
         self.selection = None;
     }
 
-    /// Describes each difference from `now`. Files of `skill` are named relative to its folder.
-    pub fn changes_to(&self, now: &Self, skill: &str) -> Vec<String> {
-        let own = format!("{SKILLS}/{skill}/");
+    /// Describes each edit to a file that leads to `now`. `show` gives a path as the user knows it.
+    pub fn edits_to(&self, now: &Self, show: impl Fn(&str) -> String) -> Vec<String> {
         let paths: BTreeSet<&String> = self.files.keys().chain(now.files.keys()).collect();
-        let files = paths.into_iter().filter_map(|path| {
+        // The first release staged litter.
+        let paths =
+            paths.into_iter().filter(|path| !is_litter(path.rsplit('/').next().unwrap_or(path)));
+        let edits = paths.filter_map(|path| {
             let verb = match (self.files.get(path), now.files.get(path)) {
                 (before, after) if before == after => return None,
                 (None, _) => "is new",
                 (_, None) => "is gone",
                 _ => "changed",
             };
-            Some(format!("`{}` {verb}", path.strip_prefix(&own).unwrap_or(path)))
+            Some(format!("`{}` {verb}", show(path)))
         });
+        edits.collect()
+    }
+
+    /// Describes each other difference from `now`.
+    pub fn changes_to(&self, now: &Self) -> Vec<String> {
         let parts = [
             (self.prompt != now.prompt, "the prompt"),
             (self.conversation != now.conversation, "the user's later turns"),
@@ -112,7 +131,7 @@ impl Fingerprint {
             (self.repository != now.repository, "the git repository"),
         ];
         let changed = parts.into_iter().filter(|(has_changed, _)| *has_changed);
-        changed.map(|(_, part)| format!("{part} changed")).chain(files).collect()
+        changed.map(|(_, part)| format!("{part} changed")).collect()
     }
 }
 

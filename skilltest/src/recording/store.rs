@@ -1,6 +1,6 @@
 //! Where recordings are kept: `<skill>/<kind>/<id>[+<entry>][@<variant>][~<attempt>].json`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -9,7 +9,9 @@ use json::json;
 use walkdir::WalkDir;
 
 use super::fingerprint::Fingerprint;
+use super::large::{self, Storage};
 use super::stored::Recording;
+use crate::attempt::Inputs;
 use crate::files::{InnerPath, digest, disk};
 use crate::problem::Result;
 use crate::settings::{PRIVATE_DIR, Project};
@@ -60,9 +62,14 @@ impl Store {
         self.top(test).join(&test.name.skill).join(verdicts).join(name)
     }
 
-    /// Other recordings with this fingerprint: under an earlier id, from before a matrix was added,
+    /// Other recordings with this fingerprint, newest first: under an earlier id, from before a matrix was added,
     /// of the other arm, at the baseline's revision, of an experiment, or set aside.
-    pub fn alike(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> Vec<Recording> {
+    pub fn alike(
+        &self,
+        test: &Test,
+        number: u32,
+        fingerprint: &Fingerprint,
+    ) -> Vec<(PathBuf, Recording)> {
         let mut folders = vec![self.folder.join(folder_of(test))];
         if let Some(Variant::Old { recordings: Some(committed), .. }) = &test.variant {
             folders.push(committed.join(folder_of(test)));
@@ -78,8 +85,22 @@ impl Store {
         }
         drop(indexes);
         paths.extend(files_in(&self.aside(test, number, fingerprint)));
-        let recordings = paths.iter().filter_map(|path| Recording::load(path, "").ok()?);
-        recordings.filter(|recording| recording.fingerprint == *fingerprint).collect()
+        let recordings = paths
+            .into_iter()
+            .filter_map(|path| Some((path.clone(), Recording::load(&path, "").ok()??)));
+        let mut alike = Vec::from_iter(
+            recordings
+                .filter(|(_, recording)| recording.fingerprint.without_files() == *fingerprint),
+        );
+        alike.sort_by(|(_, a), (_, b)| b.recorded_at.cmp(&a.recorded_at));
+        alike
+    }
+
+    /// Removes a recording that another has superseded, unless it is one that the user commits.
+    pub fn forget(&self, path: &Path) {
+        if path.starts_with(&self.private) {
+            let _ = fs::remove_file(path);
+        }
     }
 
     /// Keeps a copy of a stale recording that is about to be replaced, since the user may go back
@@ -87,9 +108,19 @@ impl Store {
     pub fn set_aside(&self, test: &Test, number: u32, project: &Project) -> Result<()> {
         let Ok(Some(stale)) = Recording::load(&self.path(test, number), "") else { return Ok(()) };
         project.private_dir()?;
-        let name =
-            digest(json!([stale.agent, stale.model, stale.provider, stale.settings]).to_string());
-        stale.save(&self.aside(test, number, &stale.fingerprint).join(name + ".json")).map(drop)
+        let made_with = json!([
+            stale.agent,
+            stale.model,
+            stale.provider,
+            stale.settings,
+            stale.variables,
+            stale.fingerprint,
+            stale.reads
+        ]);
+        let file = self
+            .aside(test, number, &stale.fingerprint.without_files())
+            .join(digest(made_with.to_string()) + ".json");
+        stale.save(&file, Storage::Project(&Inputs::default())).map(drop)
     }
 
     fn aside(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> PathBuf {
@@ -119,7 +150,10 @@ impl Store {
         };
         let entries = WalkDir::new(&self.folder).sort_by_file_name().into_iter().flatten();
         let files = entries.filter(|entry| entry.file_type().is_file());
-        files.map(|file| file.into_path()).filter(is_unused).collect()
+        let (mut unused, used): (Vec<_>, Vec<_>) =
+            files.map(|file| file.into_path()).partition(is_unused);
+        unused.extend(unreferenced(&used));
+        unused
     }
 }
 
@@ -136,6 +170,29 @@ fn folder_of(test: &Test) -> PathBuf {
     Path::new(&test.name.skill).join(kind)
 }
 
+/// The large files among `files` that none of the recordings among them refers to. Beside a recording
+/// that cannot be read, all are kept.
+fn unreferenced(files: &[PathBuf]) -> Vec<PathBuf> {
+    let is_large = |file: &&PathBuf| {
+        file.parent().is_some_and(|folder| folder.ends_with(large::FOLDER))
+            && file.extension().is_none()
+            && !file.ends_with(".gitattributes")
+    };
+    let mut left = BTreeSet::from_iter(files.iter().filter(is_large).cloned());
+    let folders =
+        BTreeSet::from_iter(left.iter().filter_map(|file| Some(file.parent()?.to_owned())));
+    for file in files.iter().filter(|file| folders.contains(&large::folder_of(file))) {
+        match Recording::load(file, "") {
+            Ok(recording) => {
+                let used = recording.map(|mut recording| recording.stored_files()).unwrap_or_default();
+                left.retain(|large| !used.contains(large));
+            }
+            Err(_) => left.retain(|large| !large.starts_with(large::folder_of(file))),
+        }
+    }
+    left.into_iter().collect()
+}
+
 fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path())
 }
@@ -143,7 +200,7 @@ fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
 fn index(folder: &Path) -> ByFingerprint {
     let entry = |path: PathBuf| {
         let (_, number) = parse(path.file_name()?.to_str()?)?;
-        Some(((Recording::load(&path, "").ok()??.fingerprint, number), path))
+        Some(((Recording::load(&path, "").ok()??.fingerprint.without_files(), number), path))
     };
     let mut index = ByFingerprint::new();
     for (key, path) in files_in(folder).filter_map(entry) {

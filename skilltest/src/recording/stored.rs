@@ -1,7 +1,7 @@
 //! An attempt as it is stored, with the verdicts that it has been given.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,12 +9,16 @@ use serde::{Deserialize, Serialize};
 use super::file;
 use super::fingerprint::Fingerprint;
 use super::format_1::{infer_gaps, was_blind};
+use super::large::{self, Storage};
+use super::reads::Reads;
 use crate::agent::profile;
 use crate::attempt::{
-    Attempt, Changes, Checkpoint, Inputs, ProgramUse, Transcript, WorkspaceState,
+    Attempt, Changes, Checkpoint, FileEntry, Inputs, ProgramUse, Transcript, WorkspaceState,
 };
+use crate::files::InnerPath;
+use crate::model::MODEL_VARIABLES;
 use crate::problem::Result;
-use crate::settings::{AgentName, JudgeName, Provider, Settings};
+use crate::settings::{AgentName, JudgeName, Provider, Settings, portable_variables};
 use crate::statistics::Rate;
 use crate::suite::Rule;
 
@@ -22,6 +26,9 @@ use crate::suite::Rule;
 pub(crate) struct Recording {
     pub test: String,
     pub recorded_at: String,
+    /// The edits that it was kept over. If there are any, the skill as it is has not been measured.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub kept_over: BTreeSet<String>,
     /// `None` for a document that was written elsewhere.
     pub agent: Option<AgentName>,
     /// The model that the user asked for. The transcript has the one that answered.
@@ -30,6 +37,11 @@ pub(crate) struct Recording {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) provider: Option<Provider>,
     pub fingerprint: Fingerprint,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reads: Option<Reads>,
+    /// A hash of each variable that the agent could notice. Format 1 has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) variables: Option<BTreeMap<String, String>>,
     /// The settings that can affect the agent's behaviour.
     pub settings: json::Map<String, json::Value>,
     pub prompt: String,
@@ -43,7 +55,13 @@ pub(crate) struct Recording {
     pub real_results: Vec<RealResult>,
     #[serde(default, skip_serializing_if = "ProgramUse::is_empty")]
     pub programs: ProgramUse,
+    /// A hash of the inputs that the verdicts go by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judged_inputs: Option<String>,
     pub verdicts: Vec<RecordedVerdict>,
+    /// Where the files are that it refers to.
+    #[serde(skip)]
+    large_files: PathBuf,
 }
 
 /// The result of a rule that needed more than can be stored, from the agent's real workspace.
@@ -76,6 +94,9 @@ pub(crate) struct RecordedVerdict {
     pub votes: Option<Rate>,
     pub judge: JudgeName,
     pub model: Option<String>,
+    /// A hash of each variable that could choose the judge's model. Format 1 has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variables: Option<BTreeMap<String, String>>,
     /// This verdict's share of the cost of the call to the judge.
     pub cost_usd: Option<f64>,
 }
@@ -95,6 +116,11 @@ impl Recording {
             model: agent.and(settings.agents.model.clone()),
             provider: provider(agent, settings),
             fingerprint,
+            kept_over: BTreeSet::new(),
+            reads: None,
+            variables: agent.map(|agent| profile(agent).noticed_variables(settings)),
+            judged_inputs: None,
+            large_files: PathBuf::new(),
             settings: agent
                 .map(|agent| profile(agent).noticed_settings(settings))
                 .unwrap_or_default(),
@@ -109,15 +135,12 @@ impl Recording {
         }
     }
 
-    pub fn with_real_results(self, real_results: Vec<RealResult>) -> Self {
-        Self { real_results, ..self }
-    }
-
     pub fn with_programs(self, programs: ProgramUse) -> Self {
         Self { programs, ..self }
     }
 
-    /// `None` if there is no such file. `name` is the file as messages show it.
+    /// `None` if there is no such file. `name` is the file as messages show it. Its large files are left
+    /// where they are until `fetch`.
     pub fn load(path: &Path, name: &str) -> Result<Option<Self>> {
         let Some((version, mut recording)) = file::read::<Self>(path, name)? else {
             return Ok(None);
@@ -130,12 +153,39 @@ impl Recording {
             });
             recording.transcript = attempt.transcript;
         }
-        Ok(Some(recording))
+        Ok(Some(Self { large_files: large::folder_of(path), ..recording }))
     }
 
-    /// Returns the size of the file.
-    pub fn save(&self, path: &Path) -> Result<usize> {
-        file::write(self, path)
+    /// Reads the large files that it refers to.
+    pub fn fetch(&mut self, inputs: &Inputs) -> Result<()> {
+        let folder = self.large_files.clone();
+        self.entries_mut().try_for_each(|entry| large::fetch(entry, &folder, inputs))
+    }
+
+    /// The files beside it that it refers to.
+    pub(super) fn stored_files(&mut self) -> Vec<PathBuf> {
+        let folder = self.large_files.clone();
+        self.entries_mut().filter_map(|entry| large::file_of(entry, &folder)).collect()
+    }
+
+    fn entries_mut(&mut self) -> impl Iterator<Item = &mut FileEntry> {
+        let of_turns = self.checkpoints.iter_mut().map(|checkpoint| &mut checkpoint.files);
+        let of_calls = self
+            .programs
+            .calls
+            .iter_mut()
+            .flat_map(|call| [&mut call.edits, &mut call.effects, &mut call.meanwhile]);
+        [&mut self.files].into_iter().chain(of_turns).chain(of_calls).flat_map(Changes::entries_mut)
+    }
+
+    /// Returns the size of the JSON. Large and binary files go into a folder beside it.
+    pub fn save(&self, path: &Path, storage: Storage<'_>) -> Result<usize> {
+        let (mut slim, folder) = (self.clone(), large::folder_of(path));
+        let is_read = |path: &InnerPath| self.reads.as_ref().is_none_or(|reads| reads.has(path));
+        slim.entries_mut().try_for_each(|entry| {
+            large::put_away(entry, &folder, &self.large_files, storage, is_read)
+        })?;
+        file::write(&slim, path)
     }
 
     pub fn attempt(&self, inputs: &Arc<Inputs>) -> Attempt {
@@ -154,57 +204,15 @@ impl Recording {
     pub fn was_asked_for_by(&self, settings: &Settings) -> bool {
         self.model == settings.agents.model && self.provider == provider(self.agent, settings)
     }
+}
 
-    /// What has changed since it was made; nothing, if it is fresh. An agent or a model that the
-    /// user has not set is taken from the recording, so that a machine without them can replay it.
-    pub fn staleness(&self, now: &Fingerprint, skill: &str, settings: &Settings) -> Vec<String> {
-        let mut changes = self.fingerprint.changes_to(now, skill);
-        let Some(recorded) = self.agent else { return changes };
-        if let Some(agent) = settings.agents.agent.filter(|agent| *agent != recorded) {
-            changes.push(format!("the agent is `{agent}`, and was `{recorded}`"));
-        }
-        let answered = self.transcript.model.as_deref();
-        let was = self.model.as_deref().or(answered);
-        if let Some(model) = settings.agents.model.as_deref()
-            && ![was, answered].contains(&Some(model))
-        {
-            let was = was.unwrap_or("unknown");
-            changes.push(format!("the model is `{model}`, and was `{was}`"));
-        }
-        if let (Some(was), Some(now)) = (self.provider, settings.api.provider)
-            && was != now
-        {
-            changes.push(format!("the provider is `{now}`, and was `{was}`"));
-        }
-        if now.invokes_skill
-            && !self.fingerprint.invokes_skill
-            && !self.transcript.has_loaded(skill)
-        {
-            changes.push("the skill was not invoked by its name, as it must be".to_owned());
-        }
-        let profile = profile(recorded);
-        // Format 1 recorded such attempts.
-        changes.extend(
-            profile
-                .quirks
-                .outage(&self.transcript)
-                .map(|_| "a subagent could not reach its model".to_owned()),
-        );
-        if profile.reads_agent_folders && self.fingerprint.agent_folders != now.agent_folders {
-            changes.push("a staged file in the agent's own folder changed".to_owned());
-        }
-        if profile.uses_retrieval && self.fingerprint.selection != now.selection {
-            changes.push("the skills or settings that vector search goes by changed".to_owned());
-        }
-        let noticed = profile.noticed_settings(settings);
-        let keys: BTreeSet<&String> = noticed.keys().chain(self.settings.keys()).collect();
-        let is_adopted = |key: &str| key == "adapter" && !noticed.contains_key(key);
-        for key in keys {
-            if noticed.get(key) != self.settings.get(key) && !is_adopted(key) {
-                changes.push(format!("the setting `{key}` changed"));
-            }
-        }
-        changes
+/// The variables that decide which model a `judge` is, where the settings do not.
+pub(crate) fn judges_variables(judge: JudgeName, settings: &Settings) -> BTreeMap<String, String> {
+    match judge {
+        JudgeName::Agent => profile(settings.agents.agent.unwrap_or(AgentName::DEFAULT))
+            .own_variables(&settings.project),
+        JudgeName::Api if settings.judging.judge_model.is_some() => BTreeMap::new(),
+        JudgeName::Api => portable_variables(MODEL_VARIABLES.iter().copied(), &settings.project),
     }
 }
 
@@ -230,8 +238,14 @@ impl RecordedVerdict {
     }
 
     /// Whether its judge is the one that the user has set, as far as they have set one.
-    pub fn is_by(&self, judge: Option<JudgeName>, model: Option<&str>) -> bool {
-        judge.is_none_or(|judge| judge == self.judge)
+    pub fn is_by(&self, model: Option<&str>, settings: &Settings) -> bool {
+        let is_set_alike = |recorded: &BTreeMap<String, String>| {
+            judges_variables(self.judge, settings)
+                .iter()
+                .all(|(name, hash)| recorded.get(name) == Some(hash))
+        };
+        settings.judging.judge.is_none_or(|judge| judge == self.judge)
             && (model.is_none() || model == self.model.as_deref())
+            && self.variables.as_ref().is_none_or(is_set_alike)
     }
 }

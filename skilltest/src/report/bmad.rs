@@ -61,7 +61,7 @@ fn write_grading(folder: &Path, id: &str, attempt: &AttemptRecord) -> Result<()>
     let AttemptRecord { verdicts, errors, .. } = attempt;
     let total = verdicts.len();
     let passed = verdicts.iter().filter(|verdict| verdict.passed).count();
-    let grading = json!({
+    let mut grading = json!({
         "eval_id": id,
         "expectations": expectations(attempt),
         "summary": {
@@ -74,6 +74,9 @@ fn write_grading(folder: &Path, id: &str, attempt: &AttemptRecord) -> Result<()>
         "eval_feedback": {"suggestions": [], "overall": ""},
         "errors": errors.iter().map(|error| &error.problem.message).collect::<Vec<_>>(),
     });
+    if let Some(notice) = attempt.kept_notice() {
+        grading["eval_feedback"]["overall"] = notice.into();
+    }
     disk::create(&folder.join("grading.json"), format!("{grading:#}\n"))
 }
 

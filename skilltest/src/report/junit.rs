@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::reporter::Reporter;
 use crate::files::disk;
 use crate::problem::Result;
-use crate::run::{Conclusion, Record, RunFolder, Status};
+use crate::run::{AttemptRecord, Conclusion, Record, RunFolder, Status};
 
 struct JunitCase<'a> {
     name: &'a str,
@@ -25,8 +25,13 @@ impl Reporter for Junit {
 
 fn xml(conclusion: &Conclusion) -> String {
     let mut suites: BTreeMap<&str, Vec<JunitCase<'_>>> = BTreeMap::new();
-    for Record { name, skill, status, seconds, message, .. } in &conclusion.records {
-        let case = JunitCase { name, status: *status, seconds: *seconds, message: message.clone() };
+    for record @ Record { name, skill, status, seconds, .. } in &conclusion.records {
+        let kept = record
+            .all_attempts()
+            .find_map(AttemptRecord::kept_notice)
+            .filter(|_| *status == Status::Passed);
+        let message = kept.unwrap_or_else(|| record.message.clone());
+        let case = JunitCase { name, status: *status, seconds: *seconds, message };
         suites.entry(skill).or_default().push(case);
     }
     // The run's own problems become cases too, or a viewer would show a failed run as green.
@@ -41,7 +46,9 @@ fn xml(conclusion: &Conclusion) -> String {
         let skill = escaped(skill);
         let _ = writeln!(xml, "  <testsuite name=\"{skill}\" {}>", counts(cases.iter()));
         for JunitCase { name, status, seconds, message } in cases {
-            let detail = element(*status).map_or(String::new(), |element| {
+            let note = (!message.is_empty())
+                .then(|| format!("<system-out>{}</system-out>", escaped(message)));
+            let detail = element(*status).map_or(note.unwrap_or_default(), |element| {
                 let headline = escaped(message.lines().next().unwrap_or_default());
                 format!("<{element} message=\"{headline}\">{}</{element}>", escaped(message))
             });

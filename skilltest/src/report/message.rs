@@ -2,15 +2,18 @@
 
 use std::path::Path;
 
+use regex::Regex;
+
 use crate::attempt::Detail;
 use crate::check::{SnapshotDiff, SnapshotState, Verdict};
 use crate::problem::{Location, Problem, count, list, shorten};
 use crate::run::{AttemptRecord, Record, Source, Status, TRANSCRIPT_FILE, TriggerRecord};
-use crate::settings::{Frontend, Project};
+use crate::settings::{Frontend, Project, RecordingMode, Settings};
 use crate::suite::Kind;
 
 /// Empty for a test that passed. `rerun` is the command that runs this test alone.
-pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, project: &Project) -> String {
+pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, settings: &Settings) -> String {
+    let project = &settings.project;
     if !matches!(record.status, Status::Failed | Status::Error) {
         return String::new();
     }
@@ -45,9 +48,32 @@ pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, project: &Pro
         if let Some(attempt) = attempt {
             last.notes.extend(notes(record, attempt, folder, project));
         }
+        // A failure is recorded, so `rerun` alone would only replay it.
+        let is_recorded = settings.run.recordings != RecordingMode::Off
+            && attempt.is_some_and(|attempt| attempt.agent.is_some());
+        if is_recorded
+            && record.status == Status::Failed
+            && !(record.awaits_review() && record.has_passed_checks())
+        {
+            last.notes.push(format!(
+                "try again: {}",
+                with_mode(rerun, RecordingMode::Refresh, project.frontend)
+            ));
+        }
         last.notes.push(format!("rerun: {rerun}"));
     }
     Vec::from_iter(problems.iter().map(|(label, problem)| format!("{label}: {problem}"))).join("\n")
+}
+
+/// The command `rerun`, with `recordings` set to `mode`.
+pub(crate) fn with_mode(rerun: &str, mode: RecordingMode, frontend: Frontend) -> String {
+    match frontend {
+        Frontend::Cargo => format!("SKILLTEST_RECORDINGS={mode} {rerun}"),
+        Frontend::Command => {
+            let earlier = Regex::new(r" --recordings[ =]\w+").expect("it is valid");
+            format!("{} --recordings {mode}", earlier.replace_all(rerun, ""))
+        }
+    }
 }
 
 fn wrong_rate(
@@ -92,8 +118,7 @@ fn notes(record: &Record, attempt: &AttemptRecord, run: &Path, project: &Project
         notes.push(format!("{passed} of {} passed", count(attempt.verdicts.len(), "check")));
     }
     if attempt.source == Source::Replayed && attempt.errors.is_empty() {
-        let hint = "this attempt was replayed; with `recordings` at `refresh` the agent tries anew";
-        notes.push(hint.to_owned());
+        notes.push("this attempt was replayed".to_owned());
     }
     if let Some(folder) = &attempt.folder {
         let transcript = run.join(folder).join(TRANSCRIPT_FILE);

@@ -16,6 +16,6 @@ mod summary;
 
 pub(crate) use self::dispatch::Report;
 pub(crate) use self::merge::{merge_runs, runs_at};
-pub(crate) use self::message::explain;
+pub(crate) use self::message::{explain, with_mode};
 #[cfg(feature = "http")]
 pub(crate) use self::mlflow::Mlflow;

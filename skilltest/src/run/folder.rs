@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::id;
 use super::info::RunInfo;
 use super::record::{AttemptRecord, Record, VERSION};
+use crate::attempt::Inputs;
 use crate::files::{digest, disk};
 use crate::problem::{Location, OrProblem, Problem, Result};
 use crate::recording::Recording;
@@ -102,7 +103,14 @@ impl RunFolder {
     pub fn attempt(folder: &Path, attempt: &AttemptRecord) -> Result<Option<Recording>> {
         let Some(folder) = attempt.folder_in(folder) else { return Ok(None) };
         let path = folder.join(ATTEMPT_FILE);
-        Recording::load(&path, &path.display().to_string())
+        Self::recording(&path, &path.display().to_string())
+    }
+
+    /// A recording in a run folder, with its large files.
+    pub fn recording(path: &Path, name: &str) -> Result<Option<Recording>> {
+        let mut recording = Recording::load(path, name)?;
+        recording.iter_mut().try_for_each(|recording| recording.fetch(&Inputs::default()))?;
+        Ok(recording)
     }
 
     /// As `records`, for the cases and triggers of one skill, and without reading the others.

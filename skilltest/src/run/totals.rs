@@ -25,6 +25,9 @@ pub(crate) struct Totals {
     /// Live attempts that ran in the sandbox.
     #[serde(default)]
     pub sandboxed_attempts: usize,
+    /// Replayed attempts whose recordings were kept over an edit.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub kept_attempts: usize,
 }
 
 impl Totals {
@@ -38,6 +41,7 @@ impl Totals {
         self.spent += record.spent;
         self.saved += record.saved;
         for attempt in record.all_attempts().filter(|attempt| attempt.folder.is_some()) {
+            self.kept_attempts += usize::from(!attempt.kept_over.is_empty());
             self.gradings += usize::from(attempt.was_judged_live);
             match attempt.source {
                 _ if attempt.agent.is_none() => {}
@@ -68,6 +72,9 @@ impl Totals {
         if saved.usd > 0.0 {
             bill += &format!(", saved {saved}");
         }
+        if self.kept_attempts > 0 {
+            bill += &format!("; {} kept over an edit, and not measured", self.kept_attempts);
+        }
         bill
     }
 }
@@ -78,4 +85,8 @@ impl Display for Totals {
         let errors = count(*errors, "error");
         write!(f, "{passed} passed, {failed} failed, {errors}, {skipped} skipped")
     }
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }

@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use memchr::memmem;
+use regex::Regex;
 
 use super::environment::Environment;
 
@@ -46,6 +48,35 @@ impl Mask {
     pub(super) fn with_those_in(self, variables: &BTreeMap<String, String>) -> Self {
         let more = Self::of_secrets(&variables.iter().collect(), &[]);
         more.0.iter().fold(self, |mask, (secret, placeholder)| mask.with(secret, placeholder))
+    }
+
+    /// Also masks the secrets in a file whose lines each give a name a value, as in `.env`, YAML or JSON.
+    pub fn with_those_set_in(self, text: &str) -> Self {
+        static SETTING: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?m)([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s{\[]\S*))"#).expect("it is valid")
+        });
+        let settings = SETTING.captures_iter(text).map(|found| found.extract()).filter_map(
+            |(_, [name, value])| {
+                // `apiKey` and `api-key` are `API_KEY`.
+                let name = name
+                    .replace("Key", "_Key")
+                    .replace("Token", "_Token")
+                    .replace("Secret", "_Secret")
+                    .replace(['-', '.'], "_");
+                let secret =
+                    secrets_in(&name, value).pop().or(looks_like_a_token(value).then_some(value))?;
+                (secret.len() >= MIN_LENGTH).then(|| {
+                    (
+                        secret,
+                        format!(
+                            "[{}]",
+                            name.trim_start_matches('_').replace("__", "_").to_uppercase()
+                        ),
+                    )
+                })
+            },
+        );
+        settings.fold(self, |mask, (secret, placeholder)| mask.with(secret, &placeholder))
     }
 
     pub(super) fn with_password_of(self, url: Option<&str>) -> Self {

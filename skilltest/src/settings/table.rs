@@ -149,6 +149,10 @@ settings! {
         exact_rates: bool = false,
         /// auto, replay, refresh or off [default: auto, and replay when CI is set]
         recordings: RecordingMode = RecordingMode::Auto,
+        /// Keep recordings that only edits to files have made stale, and mark them so
+        keep_stale: bool = false,
+        /// Count a recording that was kept over an edit as stale
+        refuse_kept: bool = false,
         /// The run folder
         output: Option<PathBuf> = None,
         /// The part of the tests to run, such as 2/3; under nextest, the same as its --partition

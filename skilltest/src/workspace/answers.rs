@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::attempt::is_litter;
 use crate::settings::{Globs, Project, SETTINGS_FILE, Settings};
 use crate::suite::{holds_answers, is_generated};
 
@@ -35,8 +36,9 @@ impl Answers {
         path.ends_with("evals") && path.is_dir()
     }
 
+    /// Whether `path` is something that editors, file managers and build tools leave behind.
     pub fn is_clutter(path: &Path) -> bool {
-        path.ends_with(".DS_Store")
+        is_litter(&path.file_name().unwrap_or_default().to_string_lossy())
             || path.ends_with(".git")
             || (path.is_dir() && is_generated(path))
     }

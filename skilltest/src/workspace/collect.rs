@@ -11,7 +11,7 @@ use super::hidden::hidden_in;
 use super::mode::{has_hard_links, mode_of};
 use super::outside::files_outside;
 use super::repository::collect_repository;
-use crate::attempt::{Attempt, Change, FileEntry, FileMode, Inputs, WorkspaceState};
+use crate::attempt::{Attempt, Change, FileEntry, FileMode, Input, Inputs, WorkspaceState};
 use crate::document::{ContentKind, Reading};
 use crate::files::{InnerPath, disk, slashed};
 use crate::problem::{OrProblem, Problem, Result};
@@ -22,6 +22,10 @@ const CACHES: &[&str] = &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_
 
 /// Compares `workspace` with the inputs of `attempt`, and stores the result there. Follows no link.
 pub(crate) fn collect_into(attempt: &mut Attempt, workspace: &Workspace) -> Result<()> {
+    workspace.tracker.looking_away(|| collect(attempt, workspace))
+}
+
+fn collect(attempt: &mut Attempt, workspace: &Workspace) -> Result<()> {
     let (inputs, root) = (&*attempt.inputs, disk::unlinked(&workspace.root, &workspace.scratch)?);
     // Nobody sets the mode of this folder, so it shows the umask.
     let above = fs::metadata(workspace.scratch.join("work")).ok().as_ref().and_then(mode_of);
@@ -89,9 +93,7 @@ enum Depth {
 impl Collector<'_> {
     fn visit(&mut self, path: &InnerPath, file: &Path) -> Result<Depth> {
         let metadata = fs::symlink_metadata(file).or_cannot("read", file)?;
-        let masked = InnerPath::try_from(
-            self.workspace.host.project.secrets.text(path.as_str()).into_owned(),
-        )?;
+        let masked = InnerPath::try_from(self.workspace.secrets.text(path.as_str()).into_owned())?;
         if let Some(mode @ FileMode(bits)) = mode_of(&metadata).filter(|_| !metadata.is_symlink())
             && mode != self.state.usual_mode(metadata.is_dir() || bits & 0o100 != 0)
         {
@@ -101,8 +103,8 @@ impl Collector<'_> {
         let depth = if entry == Some(FileEntry::Omitted) { Depth::Skip } else { Depth::Enter };
         if let Some(mut entry) = entry {
             self.unseen.remove(path);
-            let before = self.inputs.read(path)?;
-            if before.as_ref() != Some(&entry) {
+            let before = self.inputs.files.get(path).map(Input::entry).transpose()?;
+            if before != Some(&entry) {
                 if let FileEntry::File { content, .. } = &entry {
                     self.room = self
                         .room
@@ -157,14 +159,14 @@ pub(crate) fn is_empty_folder(folder: &Path) -> bool {
 /// Masks secrets and paths in `entry`. Returns whether it can still stand in for the original.
 pub(super) fn mask_entry(entry: &mut FileEntry, workspace: &Workspace) -> bool {
     let (Workspace { mask, host, .. }, is_text) = (workspace, entry.text().is_some());
-    let (secrets, limit) = (&host.project.secrets, host.settings.max_unpacked_bytes);
+    let (secrets, limit) = (&workspace.secrets, host.settings.max_unpacked_bytes);
     let content = match entry {
         FileEntry::File { content, .. } => content,
         FileEntry::Link(target) => {
             *target = mask.text(target).into_owned();
             return !target.contains(HOME) && !target.contains(TEMP);
         }
-        FileEntry::EmptyFolder | FileEntry::Omitted => return true,
+        FileEntry::EmptyFolder | FileEntry::Omitted | FileEntry::Elsewhere(_) => return true,
     };
     let reading = Reading::of(content, limit);
     let is_document = matches!(reading.kind, ContentKind::Document(_));

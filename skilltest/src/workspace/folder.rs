@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 use super::host::Host;
 use super::mock::{Mocks, shell_literal, wrapper};
+use super::tracker::Tracker;
 use crate::attempt::{Inputs, Transcript};
 use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result};
@@ -44,10 +45,13 @@ pub(crate) struct Workspace {
     pub is_sandboxed: bool,
     /// Hides secrets, and the paths that differ from one attempt to the next.
     pub mask: Mask,
+    /// Hides only secrets: those in variables, and in staged files that git ignores.
+    pub secrets: Mask,
     /// Hides only those paths.
     pub path_mask: Mask,
     /// The user's own programs, which every process here may run.
     pub(super) programs: BTreeMap<String, PathBuf>,
+    pub tracker: Tracker,
     mocks: Mocks,
     _removal: TempDir,
 }
@@ -86,6 +90,8 @@ impl Workspace {
                 is_sandboxed,
                 mask,
                 path_mask,
+                secrets: host.project.secrets.clone(),
+                tracker: Tracker::default(),
                 programs: BTreeMap::new(),
                 mocks: Mocks::default(),
                 _removal: removal,
@@ -104,7 +110,17 @@ impl Workspace {
         };
         let programs = inputs.programs.iter().map(wrapped).collect::<Result<_>>()?;
         let mocks = Mocks::start(mocks, &programs, &self.scratch, &self.home)?;
-        Ok(Self { mocks, programs: inputs.programs.clone(), ..self })
+        let tracker = Tracker::start(&self.root, inputs, self.host.has_access_times());
+        Self { mocks, tracker, programs: inputs.programs.clone(), ..self }.hiding_secrets_of(inputs)
+    }
+
+    pub(super) fn hiding_secrets_of(mut self, inputs: &Inputs) -> Result<Self> {
+        for path in self.host.ignored(inputs) {
+            let text = inputs.files[path].entry()?.text().unwrap_or_default();
+            (self.mask, self.secrets) =
+                (self.mask.with_those_set_in(text), self.secrets.with_those_set_in(text));
+        }
+        Ok(self)
     }
 
     /// Puts the user's `programs` on `PATH` for checks, whose calls need no log.

@@ -1,11 +1,16 @@
 //! What all workspaces of a run share: this machine, and the limits that the user has set on it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
 
+use super::ignored::Ignored;
 use super::sandbox::Sandbox;
+use super::tracker::has_access_times;
+use crate::attempt::Inputs;
+use crate::files::InnerPath;
 use crate::problem::Result;
 use crate::settings::{ProcessSettings, Project, Settings};
 
@@ -15,6 +20,8 @@ pub(crate) struct Host {
     /// The project's folders, which no confined process may read.
     hidden: Vec<PathBuf>,
     sandbox: OnceCell<Sandbox>,
+    has_access_times: OnceCell<bool>,
+    ignored: Ignored,
 }
 
 impl Host {
@@ -25,6 +32,8 @@ impl Host {
             settings: settings.processes.clone(),
             hidden: settings.project_paths().cloned().collect(),
             sandbox: OnceCell::new(),
+            has_access_times: OnceCell::new(),
+            ignored: Ignored::default(),
         })
     }
 
@@ -36,6 +45,15 @@ impl Host {
             Sandbox::new(hidden, &self.settings, &self.project.environment)
         };
         Ok(Sandbox::is_on(self.settings.sandbox)?.then(|| self.sandbox.get_or_init(create)))
+    }
+
+    pub(super) fn has_access_times(&self) -> bool {
+        *self.has_access_times.get_or_init(|| has_access_times(&self.temporary_folder()))
+    }
+
+    /// The inputs that git ignores.
+    pub fn ignored<'a>(&self, inputs: &'a Inputs) -> BTreeSet<&'a InnerPath> {
+        self.ignored.among(inputs, &self.project)
     }
 
     /// Where workspaces are made: outside the project if possible, since an agent would find

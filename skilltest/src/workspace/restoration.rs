@@ -43,7 +43,9 @@ pub(crate) fn restore_files(attempt: &Attempt, folder: &Path) -> Result<()> {
 
 /// A fresh workspace as `attempt` left its own, with the links, the modes and the repository.
 pub(crate) fn restore_workspace(attempt: &Attempt, host: &Arc<Host>) -> Result<Workspace> {
-    let workspace = Workspace::new(host)?.with_programs(attempt.inputs.programs.clone())?;
+    let workspace = Workspace::new(host)?
+        .hiding_secrets_of(&attempt.inputs)?
+        .with_programs(attempt.inputs.programs.clone())?;
     let (root, state) = (&workspace.root, &attempt.state);
     restore_files(attempt, root)?;
     state.git.iter().try_for_each(|(path, entry)| entry.write(root, path))?;

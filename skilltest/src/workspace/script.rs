@@ -151,6 +151,6 @@ pub(crate) fn run_script_test(
     let mut attempt = Attempt::new(&script.command_line, inputs, transcript, Changes::default());
     workspace.check_room(&attempt.transcript)?;
     collect_into(&mut attempt, &workspace)?;
-    attempt.note_masks(host.project.secrets.placeholders());
+    attempt.note_masks(workspace.secrets.placeholders());
     Ok((attempt, workspace))
 }

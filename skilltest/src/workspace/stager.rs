@@ -200,10 +200,8 @@ impl Staging<'_> {
     }
 
     fn insert(&mut self, path: InnerPath, source: InputContent, role: Role) {
-        self.inputs.files.insert(
-            path,
-            Input { source, is_declared: matches!(role, Role::Declared | Role::Prepared) },
-        );
+        let is_declared = matches!(role, Role::Declared | Role::Prepared);
+        self.inputs.files.insert(path, Input::new(source, is_declared, role == Role::Background));
     }
 
     /// What the case itself names or makes.

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Stands in for Claude Code. A test appends its own lines, which use these functions to print events.
 
+[ "$1" = --version ] && echo "0.0.0 (Claude Code)" && exit
 prompt=$(cat)
 outside=$(dirname "$(dirname "$0")")
 { printf '%s\n' "$prompt" | head -n 1 >>"$outside/calls"; } 2>/dev/null

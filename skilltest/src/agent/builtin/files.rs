@@ -13,6 +13,7 @@ use crate::attempt::SKILLS;
 use crate::files::{InnerPath, disk};
 use crate::problem::shorten;
 use crate::suite::Mounts;
+use crate::workspace::Tracker;
 use crate::workspace::Workspace;
 
 /// The most that one call returns. What is left out is named.
@@ -24,11 +25,12 @@ pub(super) type ToolAnswer = Result<String, String>;
 pub(super) struct Files<'a> {
     root: &'a Path,
     mounts: Option<&'a Mounts>,
+    tracker: &'a Tracker,
 }
 
 impl<'a> Files<'a> {
     pub fn new(workspace: &'a Workspace, mounts: Option<&'a Mounts>) -> Self {
-        Self { root: &workspace.root, mounts }
+        Self { root: &workspace.root, mounts, tracker: &workspace.tracker }
     }
 
     /// A path in the workspace, as the agent knows it.
@@ -134,8 +136,9 @@ impl<'a> Files<'a> {
     }
 
     fn text(&self, path: &str) -> ToolAnswer {
-        fs::read_to_string(self.resolve(path)?)
-            .map_err(|error| format!("cannot read `{path}`: {error}"))
+        let file = self.resolve(path)?;
+        self.tracker.note_read(&file);
+        fs::read_to_string(file).map_err(|error| format!("cannot read `{path}`: {error}"))
     }
 
     /// The files at or below `path`.

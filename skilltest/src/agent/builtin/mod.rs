@@ -16,6 +16,7 @@ use super::job::Purpose;
 use super::quirks::Quirks;
 use super::session::{Session, too_many_turns};
 use crate::attempt::{Outcome, Step, ToolCall, Transcript, stream};
+use crate::model::MODEL_VARIABLES;
 use crate::model::{Call, Client, Message, Reply, Request, Stop, ToolResult};
 use crate::problem::{Problem, Result};
 use crate::settings::Settings;
@@ -37,6 +38,7 @@ pub(super) const PROFILE: Profile = Profile {
         })
     },
     models: ModelNames::Api,
+    variables: MODEL_VARIABLES,
     uses_provider: true,
     reads_agent_folders: false,
     uses_retrieval: true,
@@ -94,7 +96,7 @@ impl Driver for Builtin {
     }
 
     fn run(&self, session: &mut Session<'_>) -> Result<()> {
-        let Session { job, workspace, project, settings, .. } = *session;
+        let Session { job, workspace, settings, .. } = *session;
         let deadline = session.turn.deadline;
         session.transcript.version = Some(env!("CARGO_PKG_VERSION").to_owned());
         session.transcript.model = Some(self.client.options.model.clone());
@@ -127,7 +129,7 @@ impl Driver for Builtin {
             .chain(home.as_deref())
             .collect::<Vec<_>>()
             .join("\n\n");
-        let system = project.secrets.text(&system);
+        let system = workspace.secrets.text(&system);
         let may_write = !session.is_judge();
         let toolbox = Toolbox {
             files: &files,
@@ -170,7 +172,7 @@ impl Driver for Builtin {
                 };
                 let outcome = if result.is_ok() { Outcome::Worked } else { Outcome::Failed };
                 let output = result.unwrap_or_else(|error| format!("Error: {error}"));
-                let output = project.secrets.text(&output).into_owned();
+                let output = workspace.secrets.text(&output).into_owned();
                 let loads =
                     toolbox.skill_loaded_by(&call.tool, &call.input, &session.skill_folders);
                 session.step(Step::Call(ToolCall {

@@ -9,6 +9,7 @@ use super::job::Purpose;
 use super::session::Session;
 use super::stream_json::Stream;
 use crate::attempt::SKILLS;
+use crate::model::MODEL_VARIABLES;
 use crate::model::{Client, vertex_region};
 use crate::problem::{Problem, Result};
 use crate::settings::Settings;
@@ -21,6 +22,7 @@ pub(super) const PROFILE: Profile = Profile {
             "temperature": settings.api.temperature,
         })
     },
+    variables: MODEL_VARIABLES,
     uses_provider: true,
     reads_agent_folders: false,
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))

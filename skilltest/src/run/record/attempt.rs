@@ -1,6 +1,6 @@
 //! What a test's record keeps of one attempt.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -61,6 +61,9 @@ pub(crate) struct AttemptRecord {
     /// The skill's bundled files that it neither read nor ran, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unused_files: Option<Vec<String>>,
+    /// The edits that its recording was kept over, which it has therefore not measured.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept_over: Vec<String>,
     /// Whether all that failed is a snapshot in its body, which cargo-insta will report.
     #[serde(skip)]
     pub is_left_to_insta: bool,
@@ -134,6 +137,17 @@ impl AttemptRecord {
             }),
             ..Self::default()
         }
+    }
+
+    pub fn note_kept(&mut self, edits: &BTreeSet<String>) {
+        self.kept_over = edits.iter().cloned().collect();
+        self.warnings.extend(self.kept_notice());
+    }
+
+    pub fn kept_notice(&self) -> Option<String> {
+        let edits = shorten(&self.kept_over.join(", "), 300);
+        (!edits.is_empty())
+            .then(|| format!("not measured: the recording was kept over an edit ({edits})"))
     }
 
     /// The agent with its version and model, as far as they are known.

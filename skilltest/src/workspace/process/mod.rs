@@ -75,6 +75,7 @@ impl Launch<'_> {
         workspace: &Workspace,
         mut on_line: impl FnMut(&str) -> ControlFlow<()>,
     ) -> Result<Ended> {
+        workspace.tracker.note_process();
         let (sandbox, mask) = (workspace.host.sandbox()?, &workspace.mask);
         let (stdin, stderr) = (workspace.scratch.join("stdin"), workspace.scratch.join("stderr"));
         let mut run = || -> io::Result<Ended> {

@@ -1,0 +1,129 @@
+//! Decides which of its inputs an attempt depends on. Access times tell most of it. The transcript adds
+//! what they miss, and when in doubt a file counts.
+
+use std::collections::{BTreeSet, HashSet};
+
+use crate::agent::Purpose;
+use crate::attempt::{Attempt, Detail, SKILLS, Transcript};
+use crate::files::InnerPath;
+use crate::suite::Skill;
+use crate::workspace::Accesses;
+
+/// Words of a call that may read every `SKILL.md`, which agents have read once already as they start.
+const SEARCHES: &[&str] = &[
+    "Grep",
+    "grep",
+    "rg",
+    "ag",
+    "xargs",
+    "tar",
+    "zip",
+    "grep_search",
+    "search_file_content",
+    "read_many_files",
+];
+
+/// What programs say of a file that they looked for in vain.
+const MISSES: &[&str] = &["No such file", "ENOENT", "not found", "does not exist"];
+
+#[derive(Default)]
+pub(super) struct Choice<'a> {
+    pub files: BTreeSet<&'a InnerPath>,
+    /// The `SKILL.md` of each skill that the agent only saw listed.
+    pub frontmatter: BTreeSet<&'a InnerPath>,
+    /// The folders in which the names count.
+    pub folders: BTreeSet<&'a str>,
+}
+
+impl<'a> Choice<'a> {
+    /// Without `accesses`, every file counts that could be read.
+    pub fn of(attempt: &'a Attempt, accesses: Option<&Accesses>, purpose: Purpose<'_>) -> Self {
+        let (inputs, transcript) = (&*attempt.inputs, &attempt.transcript);
+        let (own, is_trigger) = match purpose {
+            Purpose::Trigger { skill } => (skill.staged_name(), true),
+            Purpose::Eval { skill } => (skill.staged_name(), false),
+            Purpose::Judge { .. } => unreachable!("no judge is recorded"),
+        };
+        let words = words_of(transcript);
+        let is_listed =
+            |folder: &str| accesses.is_none_or(|accesses| accesses.folders.contains(folder));
+        let is_read =
+            |path: &InnerPath| accesses.is_none_or(|accesses| accesses.files.contains(path));
+        let has_searched =
+            words.contains(Skill::FILE) || SEARCHES.iter().any(|word| words.contains(*word));
+        let may_hide_loads =
+            !is_trigger && transcript.missing_steps(Detail::Calls).next().is_some();
+        // A trigger ends as its skill loads, so nothing comes of that skill's text.
+        let is_loaded = |skill: &str| transcript.has_tried(skill) && !(is_trigger && skill == own);
+
+        let mut choice = Self { folders: [".", SKILLS].into(), ..Self::default() };
+        for (path, input) in &inputs.files {
+            let skill = skill_of(path);
+            let is_touched = is_read(path)
+                || attempt.changes.get(path).is_some()
+                || attempt.state.unkept.contains(path);
+            let counts = match skill {
+                Some((folder, name, file)) if file.eq_ignore_ascii_case(Skill::FILE) => {
+                    let is_named = words.contains(name) && words.contains(Skill::FILE);
+                    let is_whole = is_loaded(name)
+                        || may_hide_loads
+                        || attempt.changes.get(path).is_some()
+                        || is_named
+                        || (has_searched && (is_listed(folder) || words.contains(name)))
+                        || (accesses.is_none() && !is_trigger);
+                    choice.frontmatter.extend((!is_whole).then_some(path));
+                    is_whole
+                }
+                Some((_, name, _)) if is_trigger && accesses.is_none() => is_loaded(name),
+                Some(_) => is_touched || words.contains(path.file_name()),
+                None => is_touched || words.contains(path.file_name()) || is_configuration(path),
+            };
+            choice.files.extend(counts.then_some(path));
+
+            let is_near = match skill {
+                Some((_, name, _)) => is_loaded(name) || (name == own && !is_trigger),
+                None => counts || !input.is_background || path.as_str().starts_with('.'),
+            };
+            let is_seen = |folder: &&str| {
+                let name = folder.rsplit('/').next().unwrap_or(folder);
+                is_near
+                    || words.contains(name)
+                    || (is_listed(folder) && !(is_trigger && accesses.is_none()))
+            };
+            choice.folders.extend(
+                path.folders()
+                    .chain(inputs.is_folder(path).then_some(path.as_str()))
+                    .filter(is_seen),
+            );
+        }
+        choice
+    }
+}
+
+/// The folder and the name of the skill that `path` is in, and the rest of the path.
+fn skill_of(path: &InnerPath) -> Option<(&str, &str, &str)> {
+    let [top, "skills", name, file] = path.as_str().splitn(4, '/').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    top.starts_with('.')
+        .then(|| (&path.as_str()[..path.as_str().len() - file.len() - 1], name, file))
+}
+
+/// The names in the calls that neither load a skill nor write, and in errors about missing files. Neither
+/// asking about a file, as `wc -c` does, nor failing to find one leaves an access time.
+fn words_of(transcript: &Transcript) -> HashSet<String> {
+    let calls = transcript
+        .calls()
+        .filter(|call| call.loads.is_none() && !call.is("write") && call.tool != "run_skill");
+    let text =
+        String::from_iter(calls.map(|call| format!("{} {}\n", call.tool, call.input_text())));
+    let said = transcript.calls().map(|call| &call.output).chain([&transcript.output]).flat_map(|text| text.lines());
+    let misses = said.filter(|line| MISSES.iter().any(|miss| line.contains(miss)));
+    let words = [&*text].into_iter().chain(misses).flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c))); words.map(str::to_owned).collect()
+}
+
+/// Whether an agent may go by `path` without reading it anew, since it is one of its own files.
+fn is_configuration(path: &InnerPath) -> bool {
+    ["CLAUDE.md", "AGENTS.md", "GEMINI.md"].contains(&path.as_str())
+        || path.below(".claude").is_some()
+}

@@ -1,0 +1,149 @@
+//! Large and binary files, which are stored once by their content, in a folder beside the recording.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::attempt::{Elsewhere, FileEntry, Input, Inputs};
+use crate::files::{InnerPath, digest, disk};
+use crate::problem::{Problem, Result};
+use crate::settings::{PRIVATE_DIR, Project};
+
+pub(super) const FOLDER: &str = "files";
+/// Smaller ones stay in the JSON. Text does so for longer, since it is of use in a diff.
+const MAX_BINARY_BYTES: usize = 1 << 10;
+const MAX_TEXT_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Storage<'a> {
+    /// Among the project's recordings, where a copy of one of these inputs needs no file.
+    Project(&'a Inputs),
+    /// In a run, which has to be whole by itself. Its files are links to those in this pool.
+    Run(&'a Path),
+}
+
+/// The folder in which all runs share their large files.
+pub(crate) fn pool_of(project: &Project) -> PathBuf {
+    project.cargo_runs.clone().unwrap_or_else(|| project.root.join(PRIVATE_DIR)).join(".files")
+}
+
+/// As `FileEntry::write`, but a large file that the `pool` has takes no more room.
+pub(crate) fn write_shared(
+    entry: &FileEntry,
+    folder: &Path,
+    path: &InnerPath,
+    pool: &Path,
+) -> Result<()> {
+    match entry {
+        FileEntry::File { content, executable: false } if is_large(entry) => {
+            disk::unlinked(&path.under(folder), folder)?;
+            link(content, &digest(content), &path.under(folder), pool)
+        }
+        _ => entry.write(folder, path),
+    }
+}
+
+pub(super) fn folder_of(recording: &Path) -> PathBuf {
+    recording.with_file_name(FOLDER)
+}
+
+pub(super) fn file_of(entry: &FileEntry, folder: &Path) -> Option<PathBuf> {
+    let FileEntry::Elsewhere(Elsewhere { hash, copy_of: None, .. }) = entry else { return None };
+    hash.chars().all(|c| c.is_ascii_hexdigit()).then(|| folder.join(hash))
+}
+
+/// Turns a large `entry` into a reference, and stores its content in `folder` if it has to. One that
+/// was never fetched is copied from the folder that it was `loaded` with.
+pub(super) fn put_away(
+    entry: &mut FileEntry,
+    folder: &Path,
+    loaded: &Path,
+    storage: Storage<'_>,
+    is_read: impl Fn(&InnerPath) -> bool,
+) -> Result<()> {
+    if file_of(entry, folder).is_some_and(|file| !file.exists()) {
+        fetch(entry, loaded, &Inputs::default())?;
+    }
+    let (FileEntry::File { content, executable }, true) = (&*entry, is_large(entry)) else {
+        return Ok(());
+    };
+    let (hash, mut copy_of) = (digest(content), None);
+    let file = folder.join(&hash);
+    match storage {
+        Storage::Run(pool) => link(content, &hash, &file, pool)?,
+        Storage::Project(inputs) => {
+            let is_same = |input: &Input| matches!(input.entry(), Ok(FileEntry::File { content: other, .. }) if other == content);
+            copy_of = inputs
+                .files
+                .iter()
+                .find(|(path, input)| is_read(path) && is_same(input))
+                .map(|(path, _)| path.clone());
+            if copy_of.is_none() && !has(&file, content) {
+                // Git must not rewrite the line ends of a file that is known by its hash.
+                disk::write(&folder.join(".gitattributes"), "* binary\n")?;
+                disk::write(&file, content)?;
+            }
+        }
+    }
+    *entry = FileEntry::Elsewhere(Elsewhere {
+        hash,
+        bytes: content.len(),
+        executable: *executable,
+        copy_of,
+    });
+    Ok(())
+}
+
+pub(super) fn fetch(entry: &mut FileEntry, folder: &Path, inputs: &Inputs) -> Result<()> {
+    let FileEntry::Elsewhere(Elsewhere { hash, executable, copy_of, .. }) = &*entry else {
+        return Ok(());
+    };
+    let candidates = match copy_of {
+        Some(path) => {
+            let input = inputs.read(path)?;
+            let unix =
+                input.as_ref().and_then(FileEntry::text).map(|text| text.replace("\r\n", "\n"));
+            let windows = unix.as_ref().map(|text| text.replace('\n', "\r\n"));
+            [
+                input.and_then(FileEntry::into_content),
+                unix.map(String::into_bytes),
+                windows.map(String::into_bytes),
+            ]
+        }
+        None => [file_of(entry, folder).and_then(|file| fs::read(file).ok()), None, None],
+    };
+    let content =
+        candidates.into_iter().flatten().find(|content| digest(content) == *hash).ok_or_else(
+            || match copy_of {
+                Some(path) => Problem::new(format!(
+                    "the recording holds a copy of `{path}`, which has changed"
+                )),
+                None => Problem::new(format!(
+                    "the recording's file `{FOLDER}/{hash}` is missing or damaged"
+                )),
+            },
+        )?;
+    *entry = FileEntry::File { content, executable: *executable };
+    Ok(())
+}
+
+fn is_large(entry: &FileEntry) -> bool {
+    let FileEntry::File { content, .. } = entry else { return false };
+    content.len() > MAX_TEXT_BYTES || (content.len() > MAX_BINARY_BYTES && entry.text().is_none())
+}
+
+/// Where there can be no link, as on another disk, `file` is a copy.
+fn link(content: &[u8], hash: &str, file: &Path, pool: &Path) -> Result<()> {
+    let pooled = pool.join(hash);
+    // Someone may have edited it through one of its links.
+    if !has(&pooled, content) {
+        let _ = disk::write(&pooled, content);
+    }
+    let _ = fs::remove_file(file);
+    let linked =
+        fs::create_dir_all(file.with_file_name("")).and_then(|()| fs::hard_link(&pooled, file));
+    linked.or_else(|_| disk::write(file, content))
+}
+
+fn has(file: &Path, content: &[u8]) -> bool {
+    fs::read(file).is_ok_and(|stored| stored == content)
+}

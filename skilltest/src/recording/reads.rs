@@ -1,0 +1,242 @@
+//! The inputs that an attempt depends on, as they were when it was made.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fs;
+
+use memchr::memmem;
+use serde::{Deserialize, Serialize};
+
+use super::choice::Choice;
+use crate::agent::Purpose;
+use crate::attempt::{Attempt, FileEntry, Inputs, SKILLS};
+use crate::document::split_frontmatter;
+use crate::files::{InnerPath, digest};
+use crate::problem::Result;
+use crate::suite::Skill;
+use crate::workspace::{Accesses, Host};
+
+/// More files than this get one hash if all in their folder count, and more names than this get one
+/// too. Otherwise they would swamp every recording.
+const MAX_LISTED: usize = 30;
+/// No name has a slash in it.
+const BETWEEN_NAMES: &str = " / ";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Reads {
+    /// Whether these are the files that were read, and not all that could have been.
+    pub is_tracked: bool,
+    /// Hashes, in which line ends do not count. A key with a final `/` stands for all files below it.
+    files: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    frontmatter: BTreeMap<String, String>,
+    /// What each folder holds.
+    names: BTreeMap<String, String>,
+    /// Of the files in those folders.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    executable: BTreeSet<String>,
+    /// Of the `files`, but for Markdown, where line ends make no difference.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    crlf: BTreeSet<String>,
+    /// Whether the project was checked out as on Windows, so that line ends and modes tell nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_converted: bool,
+}
+
+/// The inputs as they are now.
+#[derive(Clone, Copy)]
+pub(crate) struct StagedNow<'a> {
+    pub inputs: &'a Inputs,
+    pub skill: &'a Skill,
+    pub host: &'a Host,
+}
+
+impl Reads {
+    pub fn of(
+        attempt: &Attempt,
+        accesses: Option<&Accesses>,
+        purpose: Purpose<'_>,
+        staged: StagedNow<'_>,
+    ) -> Result<Self> {
+        let Choice { files, frontmatter, folders } = Choice::of(attempt, accesses, purpose);
+        let ignored = staged.host.ignored(staged.inputs);
+        let mut groups: BTreeMap<&str, Vec<&InnerPath>> = BTreeMap::new();
+        for path in staged.inputs.paths() {
+            let depth = path.below(SKILLS).map_or(0, |_| SKILLS.split('/').count() + 1);
+            groups.entry(path.folders().nth(depth).unwrap_or_default()).or_default().push(path);
+        }
+        let keys = groups.into_iter().flat_map(|(folder, all)| {
+            let is_whole = all.iter().all(|path| files.contains(path) && !ignored.contains(path));
+            match is_whole && all.len() > MAX_LISTED && !folder.is_empty() {
+                true => vec![format!("{folder}/")],
+                false => all
+                    .into_iter()
+                    .filter(|path| files.contains(path))
+                    .map(ToString::to_string)
+                    .collect(),
+            }
+        });
+        let blank = |key: String| (key, String::new());
+        let keys = Self {
+            is_tracked: accesses.is_some(),
+            files: keys.map(blank).collect(),
+            frontmatter: frontmatter.into_iter().map(ToString::to_string).map(blank).collect(),
+            names: folders.into_iter().map(str::to_owned).map(blank).collect(),
+            ..Self::default()
+        };
+        keys.taken_again(staged, &ignored)
+    }
+
+    /// Whether the content of `path` counts.
+    pub fn has(&self, path: &InnerPath) -> bool {
+        self.files.contains_key(path.as_str())
+            || path.folders().any(|folder| self.files.contains_key(&format!("{folder}/")))
+    }
+
+    /// The same files and folders as they are now.
+    pub fn now(&self, staged: StagedNow<'_>) -> Result<Self> {
+        // Git is asked only if a name is in question.
+        let plain = self.taken_again(staged, &BTreeSet::new())?;
+        if plain.names == self.names {
+            Ok(plain)
+        } else {
+            self.taken_again(staged, &staged.host.ignored(staged.inputs))
+        }
+    }
+
+    /// Describes each edit that leads to `now`. `show` gives a path as the user knows it.
+    pub fn edits_to(&self, now: &Self, show: impl Fn(&str) -> String) -> Vec<String> {
+        let mut edits = Vec::new();
+        for (before, after, part) in [
+            (&self.files, &now.files, ""),
+            (&self.frontmatter, &now.frontmatter, "the frontmatter of "),
+        ] {
+            edits.extend(before.iter().filter_map(|(path, hash)| match after.get(path) {
+                None => Some(format!("`{}` is gone", show(path))),
+                Some(other) => (other != hash).then(|| format!("{part}`{}` changed", show(path))),
+            }));
+        }
+        for (folder, before) in
+            self.names.iter().filter(|(folder, names)| now.names[*folder] != **names)
+        {
+            edits.extend(renames(folder, before, &now.names[folder], &show));
+        }
+
+        let is_kept = |path: &&String| {
+            InnerPath::parse(path).is_ok_and(|path| self.has(&path) && now.has(&path))
+        };
+        if !self.is_converted && !now.is_converted {
+            let converted = self.crlf.symmetric_difference(&now.crlf).filter(is_kept);
+            edits
+                .extend(converted.map(|path| format!("the line ends of `{}` changed", show(path))));
+        }
+        let has_modes = |reads: &Self| !reads.is_converted || !reads.executable.is_empty();
+        if has_modes(self) && has_modes(now) {
+            let lost = self.executable.difference(&now.executable).filter(is_kept);
+            edits.extend(lost.map(|path| format!("`{}` is no longer executable", show(path))));
+            // Trying to run a file that is not executable leaves no trace, so all of these count.
+            let gained =
+                now.executable.difference(&self.executable).filter(|_| self.names == now.names);
+            edits.extend(gained.map(|path| format!("`{}` is now executable", show(path))));
+        }
+        let mut seen = HashSet::new();
+        edits.retain(|edit| seen.insert(edit.clone()));
+        edits
+    }
+
+    fn taken_again(&self, staged: StagedNow<'_>, ignored: &BTreeSet<&InnerPath>) -> Result<Self> {
+        let mut now = Self {
+            is_tracked: self.is_tracked,
+            is_converted: is_converted(staged)?,
+            ..Self::default()
+        };
+        let mut names =
+            BTreeMap::from_iter(self.names.keys().map(|folder| (&**folder, BTreeSet::new())));
+        for (path, input) in &staged.inputs.files {
+            let is_shared = input.is_declared || !ignored.contains(path);
+            let group = path
+                .folders()
+                .map(|folder| format!("{folder}/"))
+                .find(|key| is_shared && self.files.contains_key(key));
+            if let Some(key) =
+                self.files.contains_key(path.as_str()).then(|| path.to_string()).or(group)
+            {
+                let entry = input.entry()?;
+                let all = now.files.entry(key).or_default();
+                *all = if self.files.contains_key(path.as_str()) {
+                    hash(entry)
+                } else {
+                    digest(format!("{all}{path}{}", hash(entry)))
+                };
+                let is_crlf = !now.is_converted
+                    && !is_markdown(path)
+                    && entry.text().is_some_and(|text| text.contains("\r\n"));
+                now.crlf.extend(is_crlf.then(|| path.to_string()));
+            }
+            if self.frontmatter.contains_key(path.as_str()) {
+                let text = input.entry()?.describe().replace("\r\n", "\n");
+                now.frontmatter.insert(
+                    path.to_string(),
+                    digest(split_frontmatter(&text).map_or(&*text, |(head, _)| head)),
+                );
+            }
+            let parents = ["."].into_iter().chain(path.folders());
+            for (folder, name) in parents.zip(path.as_str().split('/')).filter(|_| is_shared) {
+                names.get_mut(folder).map(|names| names.insert(name));
+            }
+            let is_near =
+                is_shared && self.names.contains_key(path.folders().last().unwrap_or("."));
+            now.executable.extend((is_near && input.is_executable()).then(|| path.to_string()));
+        }
+        let listing = |names: BTreeSet<&str>| {
+            let (count, all) = (names.len(), Vec::from_iter(names).join(BETWEEN_NAMES));
+            if count > MAX_LISTED { format!("/{}", digest(all)) } else { all }
+        };
+        now.names =
+            names.into_iter().map(|(folder, names)| (folder.to_owned(), listing(names))).collect();
+        Ok(now)
+    }
+}
+
+pub(super) fn hash(entry: &FileEntry) -> String {
+    match (entry, entry.text()) {
+        (_, Some(text)) => digest(text.replace("\r\n", "\n")),
+        (FileEntry::File { content, .. }, None) => digest(content),
+        _ => digest(entry.describe()),
+    }
+}
+
+fn renames(folder: &str, before: &str, after: &str, show: impl Fn(&str) -> String) -> Vec<String> {
+    if before.starts_with('/') || after.starts_with('/') {
+        return vec![format!("a file in `{}/` is new or gone", show(folder))];
+    }
+    let [before, after] =
+        [before, after].map(|names| BTreeSet::from_iter(names.split_terminator(BETWEEN_NAMES)));
+    let edit = |name: &&str| {
+        let path = if folder == "." { name.to_string() } else { format!("{folder}/{name}") };
+        format!("`{}` is {}", show(&path), if after.contains(name) { "new" } else { "gone" })
+    };
+    before.symmetric_difference(&after).map(edit).collect()
+}
+
+/// Git on Windows gives every text file CRLF, but for scripts that `.gitattributes` may spare. One such
+/// file among others is an edit, which a script would notice.
+fn is_converted(StagedNow { inputs, skill, .. }: StagedNow<'_>) -> Result<bool> {
+    if cfg!(windows)
+        || !fs::read(&skill.file).is_ok_and(|bytes| memmem::find(&bytes, b"\r\n").is_some())
+    {
+        return Ok(cfg!(windows));
+    }
+    for (path, input) in inputs.files.iter().filter(|(_, input)| input.original().is_some()) {
+        let text = input.entry()?.text().unwrap_or_default();
+        let is_script = text.starts_with("#!") || path.as_str().ends_with(".sh");
+        if !is_script && text.contains('\n') && !text.contains("\r\n") {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn is_markdown(path: &InnerPath) -> bool {
+    path.as_str().to_lowercase().ends_with(".md")
+}

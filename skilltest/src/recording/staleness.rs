@@ -1,0 +1,149 @@
+//! What has changed since a recording was made.
+
+use std::collections::BTreeSet;
+
+use super::fingerprint::Fingerprint;
+use super::reads::{StagedNow, hash};
+use super::stored::Recording;
+use crate::agent::{Job, profile};
+use crate::attempt::SKILLS;
+use crate::files::digest;
+use crate::problem::Result;
+use crate::settings::Settings;
+
+/// All that an attempt would start from now.
+#[derive(Clone, Copy)]
+pub(crate) struct Present<'a> {
+    pub fingerprint: &'a Fingerprint,
+    pub job: &'a Job<'a>,
+    pub staged: StagedNow<'a>,
+    pub settings: &'a Settings,
+}
+
+/// A recording is fresh if both are empty.
+pub(crate) struct Staleness {
+    /// To files.
+    pub edits: Vec<String>,
+    pub others: Vec<String>,
+}
+
+impl Staleness {
+    pub fn all(self) -> Vec<String> {
+        [self.others, self.edits].concat()
+    }
+}
+
+impl Present<'_> {
+    pub fn staleness(self, recording: &Recording) -> Result<Staleness> {
+        let own = format!("{SKILLS}/{}/", self.staged.skill.staged_name());
+        let show = |path: &str| {
+            path.strip_prefix(&own).filter(|inside| !inside.is_empty()).unwrap_or(path).to_owned()
+        };
+        let edits = match &recording.reads {
+            Some(reads) => reads.edits_to(&reads.now(self.staged)?, show),
+            None => {
+                let now = self.fingerprint.with_files(self.job, self.staged.inputs)?;
+                let reads_folders =
+                    recording.agent.is_some_and(|agent| profile(agent).reads_agent_folders);
+                let is_edited =
+                    reads_folders && recording.fingerprint.agent_folders != now.agent_folders;
+                let mut edits = recording.fingerprint.edits_to(&now, show);
+                edits.extend(
+                    is_edited.then(|| "a staged file in the agent's own folder changed".to_owned()),
+                );
+                edits
+            }
+        };
+        Ok(Staleness { edits, others: self.other_changes(recording) })
+    }
+
+    /// Makes `recording` fit the files as they are, and has it say over which `edits` it was kept.
+    pub fn keep(self, recording: &mut Recording, edits: Vec<String>) -> Result<()> {
+        match &mut recording.reads {
+            Some(reads) => *reads = reads.now(self.staged)?,
+            None => {
+                recording.fingerprint =
+                    recording.fingerprint.with_files(self.job, self.staged.inputs)?
+            }
+        }
+        recording.judged_inputs = self.judged_inputs()?.filter(|_| recording.reads.is_some());
+        recording.kept_over.extend(edits);
+        Ok(())
+    }
+
+    /// A hash of the inputs that the judge is shown, whether the agent has read them or not.
+    pub fn judged_inputs(self) -> Result<Option<String>> {
+        let declared = self.staged.inputs.files.iter().filter(|(_, input)| input.is_declared);
+        let all: String = declared
+            .map(|(path, input)| Ok(format!("{path}{}", hash(input.entry()?))))
+            .collect::<Result<_>>()?;
+        Ok((!all.is_empty()).then(|| digest(all)))
+    }
+
+    /// An agent, a model or a variable that the user has not set is taken from the recording, so that a
+    /// machine without them can replay it.
+    fn other_changes(self, recording: &Recording) -> Vec<String> {
+        let Self { fingerprint: now, job, settings, .. } = self;
+        let skill = &*self.staged.skill.staged_name();
+        let mut changes = recording.fingerprint.changes_to(now);
+        let Some(recorded) = recording.agent else { return changes };
+        if let Some(agent) = settings.agents.agent.filter(|agent| *agent != recorded) {
+            changes.push(format!("the agent is `{agent}`, and was `{recorded}`"));
+        }
+        let answered = recording.transcript.model.as_deref();
+        let was = recording.model.as_deref().or(answered);
+        if let Some(model) = settings.agents.model.as_deref()
+            && ![was, answered].contains(&Some(model))
+        {
+            let was = was.unwrap_or("unknown");
+            changes.push(format!("the model is `{model}`, and was `{was}`"));
+        }
+        if let (Some(was), Some(now)) = (recording.provider, settings.api.provider)
+            && was != now
+        {
+            changes.push(format!("the provider is `{now}`, and was `{was}`"));
+        }
+        if now.invokes_skill
+            && !recording.fingerprint.invokes_skill
+            && !recording.transcript.has_loaded(skill)
+        {
+            changes.push("the skill was not invoked by its name, as it must be".to_owned());
+        }
+        let profile = profile(recorded);
+        // Format 1 recorded such attempts.
+        changes.extend(
+            profile
+                .quirks
+                .outage(&recording.transcript)
+                .map(|_| "a subagent could not reach its model".to_owned()),
+        );
+        if recording.transcript.seconds > job.timeout.0.as_secs_f64() {
+            changes.push(format!(
+                "it took {:.1} s, and `timeout` is now {}",
+                recording.transcript.seconds, job.timeout
+            ));
+        }
+        if settings.run.refuse_kept && !recording.kept_over.is_empty() {
+            changes.push("it was kept over an edit, and `refuse_kept` is on".to_owned());
+        }
+        if let Some(recorded) = &recording.variables {
+            let changed = profile
+                .noticed_variables(settings)
+                .into_iter()
+                .filter(|(name, hash)| recorded.get(name) != Some(hash));
+            changes.extend(changed.map(|(name, _)| format!("the variable `{name}` changed")));
+        }
+        if profile.uses_retrieval && recording.fingerprint.selection != now.selection {
+            changes.push("the skills or settings that vector search goes by changed".to_owned());
+        }
+        let noticed = profile.noticed_settings(settings);
+        let keys: BTreeSet<&String> = noticed.keys().chain(recording.settings.keys()).collect();
+        let is_adopted = |key: &str| key == "adapter" && !noticed.contains_key(key);
+        for key in keys {
+            if noticed.get(key) != recording.settings.get(key) && !is_adopted(key) {
+                changes.push(format!("the setting `{key}` changed"));
+            }
+        }
+        changes
+    }
+}

@@ -8,6 +8,7 @@ use crate::support::{Answer, Output, Project, Server, repository};
 pub const ALL: &[(&str, fn())] = &[
     ("triggers", triggers),
     ("replay", replay),
+    ("plugin", plugin),
     ("scaling", scaling),
     ("exact", exact),
     ("transcript", transcript),
@@ -73,6 +74,65 @@ fn replay() {
         live.seconds,
         replayed.seconds,
         live.seconds / replayed.seconds
+    );
+}
+
+/// The same cases for both, in the peer's format.
+fn plugin() {
+    const CASES: usize = 20;
+    let Some(claude) = peer("claude/node_modules/.bin/claude") else { return };
+    let model = Server::start(|request| {
+        let skill = if request.body.to_string().contains("cards:greeter") {
+            "cards:greeter"
+        } else {
+            "greeter"
+        };
+        match request.turn() {
+            0 => Answer::Call("Skill", json!({"skill": skill})),
+            _ => Answer::text("Hello"),
+        }
+    });
+    let project = Project::new()
+        .confined()
+        .server(&model)
+        .link("claude", &claude)
+        .file(".claude-plugin/plugin.json", r#"{"name": "cards"}"#);
+    let project =
+        ["DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"]
+            .iter()
+            .fold(project, |project, name| project.env(name, "1"));
+    for case in 0..CASES {
+        project.write(
+            &format!("evals/{case}/prompt.md"),
+            format!("---\nallowed_tools: [Skill]\n---\nGreet guest {case}"),
+        );
+        project.write(
+            &format!("evals/{case}/graders/greets.md"),
+            "---\ntype: regex\npattern: Hello\n---\n",
+        );
+        project.write(
+            &format!("evals/{case}/graders/loads.md"),
+            "---\ntype: tool_used\ntool: Skill\n---\n",
+        );
+    }
+    let theirs = project.command(&claude, "plugin eval . --runs 1 -j 2 --ablation none --no-publish --trust-plugin --output-dir ../results");
+    let ours = |mode: &str| {
+        skilltest(
+            &project,
+            &format!("run --runs 1 --workers 2 --recordings {mode}"),
+            &format!("{CASES} passed"),
+        )
+    };
+    let [theirs, live, replayed] = medians(3, || {
+        [measure(&project, &theirs, &format!("{CASES} case")), ours("refresh"), ours("replay")]
+    });
+    println!(
+        "  claude plugin eval {:.1} s; live {:.1} s, ratio {:.2}; replayed {:.3} s, {:.0} times faster",
+        theirs.seconds,
+        live.seconds,
+        live.seconds / theirs.seconds,
+        replayed.seconds,
+        theirs.seconds / replayed.seconds
     );
 }
 

@@ -5,9 +5,7 @@ use crate::support::{KEY, Project, files};
 use crate::user_crate::Crate;
 
 fn project() -> Project {
-    Project::new()
-        .case(json!([{"type": "skill_loaded"}]))
-        .agent("init; load greeter; finish done")
+    Project::new().case(json!([{"type": "skill_loaded"}])).agent("init; load greeter; finish done")
 }
 
 /// With no line on the sandbox, which depends on the kernel.

@@ -85,8 +85,8 @@ fn an_edit_reruns_only_what_it_can_change() {
     edit("skills/greeter/SKILL.md", "Does what", "Just what");
     suite.pays("run", &["Greet Ada", "hello", "hello", "taxes", "taxes"], 1);
     edit("skills/greeter/evals/names.txt", "Bob", "Cy");
-// The agent never read it, but the judge did.
-suite.pays("run", &[], 1);
+    // The agent never read it, but the judge did.
+    suite.pays("run", &[], 1);
     edit(EVALS, "Greet Ada", "Greet Cy");
     suite.pays("run", &["Greet Cy"], 1);
     edit(EVALS, "Is short", "Is brief");
@@ -307,7 +307,8 @@ fn a_dry_run_says_what_would_run_and_why() {
     Project::new()
         .triggers(&[("a", true)])
         .agent(AGENT)
-        .skilltest("run --dry-run --model acme").says("estimate: an unknown amount, since `prices` lacks the model");
+        .skilltest("run --dry-run --model acme")
+        .says("estimate: an unknown amount, since `prices` lacks the model");
 }
 
 #[test]

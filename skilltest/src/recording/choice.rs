@@ -117,9 +117,17 @@ fn words_of(transcript: &Transcript) -> HashSet<String> {
         .filter(|call| call.loads.is_none() && !call.is("write") && call.tool != "run_skill");
     let text =
         String::from_iter(calls.map(|call| format!("{} {}\n", call.tool, call.input_text())));
-    let said = transcript.calls().map(|call| &call.output).chain([&transcript.output]).flat_map(|text| text.lines());
+    let said = transcript
+        .calls()
+        .map(|call| &call.output)
+        .chain([&transcript.output])
+        .flat_map(|text| text.lines());
     let misses = said.filter(|line| MISSES.iter().any(|miss| line.contains(miss)));
-    let words = [&*text].into_iter().chain(misses).flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c))); words.map(str::to_owned).collect()
+    let words = [&*text]
+        .into_iter()
+        .chain(misses)
+        .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)));
+    words.map(str::to_owned).collect()
 }
 
 /// Whether an agent may go by `path` without reading it anew, since it is one of its own files.

@@ -184,7 +184,8 @@ fn unreferenced(files: &[PathBuf]) -> Vec<PathBuf> {
     for file in files.iter().filter(|file| folders.contains(&large::folder_of(file))) {
         match Recording::load(file, "") {
             Ok(recording) => {
-                let used = recording.map(|mut recording| recording.stored_files()).unwrap_or_default();
+                let used =
+                    recording.map(|mut recording| recording.stored_files()).unwrap_or_default();
                 left.retain(|large| !used.contains(large));
             }
             Err(_) => left.retain(|large| !large.starts_with(large::folder_of(file))),

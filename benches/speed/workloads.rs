@@ -9,6 +9,7 @@ pub const ALL: &[(&str, fn())] = &[
     ("triggers", triggers),
     ("replay", replay),
     ("plugin", plugin),
+    ("staging", staging),
     ("scaling", scaling),
     ("exact", exact),
     ("transcript", transcript),
@@ -134,6 +135,34 @@ fn plugin() {
         replayed.seconds,
         theirs.seconds / replayed.seconds
     );
+}
+
+/// A plugin that is a repository of 20,000 files, against the skill alone.
+fn staging() {
+    const CASES: usize = 10;
+    let project = with_agent(Project::new())
+        .evals(cases(CASES))
+        .file(".claude-plugin/plugin.json", r#"{"name": "cards"}"#);
+    (0..20_000).for_each(|n| {
+        project.write(&format!("app/{}/{n}.js", n / 100), "export default 1;\n".repeat(60))
+    });
+    for (name, hook) in
+        [("that it does not name", "true"), ("that a hook names", "node app/0/0.js")]
+    {
+        project.write("hooks/start.sh", hook);
+        let run = |plugin: &str| {
+            skilltest(
+                &project,
+                &format!("run --workers 1 --recordings off --plugin {plugin}"),
+                &format!("{CASES} passed"),
+            )
+        };
+        let [alone, whole] = medians(3, || [run("off"), run("auto")]);
+        println!(
+            "  files {name}: {:.3} s more for each attempt",
+            (whole.seconds - alone.seconds) / CASES as f64
+        );
+    }
 }
 
 fn scaling() {

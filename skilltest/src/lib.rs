@@ -81,7 +81,7 @@ mod workspace;
 /// when it cannot run. In an ordinary target it is a `#[test]`, which cannot skip and so fails.
 pub use skilltest_macros::skill_eval;
 
-pub use self::api::{Attempt, Call, Eval, Fake, Outcome, Usage};
+pub use self::api::{Attempt, Call, Eval, Fake, FakeTool, Outcome, Usage};
 pub use self::harness::main;
 
 /// For our macro and our binary. No part of the API.

@@ -1,4 +1,4 @@
-//! One suite on the four real agent programs, against scripted models, in the sandbox.
+//! One suite on the five real agent programs, against scripted models, in the sandbox.
 
 use serde_json::{Value, json};
 
@@ -12,34 +12,59 @@ matrix:
   - {name: codex, agent: codex, model: gpt-5.5}
   - {name: opencode, agent: opencode, model: anthropic/claude-sonnet-4-5}
   - {name: gemini, agent: gemini, model: gemini-2.5-pro}
+  - {name: copilot, agent: copilot, model: claude-sonnet-4-5}
 ";
-const AGENTS: [(&str, &str); 4] =
-    [("claude", "2.1.358"), ("codex", "0.177.3"), ("opencode", "1.19.5"), ("gemini", "0.72.0")];
+const AGENTS: [(&str, &str); 5] = [
+    ("claude", "2.1.358"),
+    ("codex", "0.177.3"),
+    ("opencode", "1.19.5"),
+    ("gemini", "0.72.0"),
+    ("copilot", "1.0.102"),
+];
 
 type Call = (&'static str, Value);
 
 /// How the model of the agent that sent a request spells each action.
-struct Tools(&'static str);
+pub struct Tools<'a>(pub &'static str, &'a Request);
 
-impl Tools {
-    fn of(request: &Request) -> Self {
-        Self(match &request.path {
-            path if path.ends_with("/responses") => "codex",
-            path if path.contains("/v1beta/") => "gemini",
-            _ if request.headers["user-agent"].contains("opencode") => "opencode",
-            _ => "claude",
-        })
+impl<'a> Tools<'a> {
+    pub fn of(request: &'a Request) -> Self {
+        Self(
+            match &request.path {
+                path if path.ends_with("/responses") => "codex",
+                path if path.contains("/v1beta/") => "gemini",
+                _ if request.headers["user-agent"].contains("opencode") => "opencode",
+                _ if request.headers.get("x-api-key").is_some_and(|key| key == "copilot") => {
+                    "copilot"
+                }
+                _ => "claude",
+            },
+            request,
+        )
+    }
+
+    /// Copilot CLI takes only absolute paths, and tells its model where it is.
+    fn in_workspace(&self, tool: &'static str, path: &str, mut input: Value) -> Call {
+        let body = self.1.body.to_string();
+        let root = regex::Regex::new(r"/tmp/[\w./-]+/work/workspace")
+            .unwrap()
+            .find(&body)
+            .unwrap()
+            .as_str();
+        input["path"] = format!("{root}/{path}").into();
+        (tool, input)
     }
 
     fn skills(&self) -> &str {
         if self.0 == "claude" { ".claude/skills" } else { ".agents/skills" }
     }
 
-    fn load(&self) -> Call {
+    pub fn load(&self) -> Call {
         match self.0 {
             "claude" => ("Skill", json!({"skill": "greeter"})),
             "codex" => self.shell("cat .agents/skills/greeter/SKILL.md"),
             "opencode" => ("skill", json!({"name": "greeter"})),
+            "copilot" => ("skill", json!({"skill": "greeter"})),
             _ => ("activate_skill", json!({"name": "greeter"})),
         }
     }
@@ -51,6 +76,9 @@ impl Tools {
                 "apply_patch",
                 json!(format!("*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch")),
             ),
+            "copilot" => {
+                self.in_workspace("create", path, json!({"file_text": format!("{line}\n")}))
+            }
             "opencode" => ("write", json!({"filePath": path, "content": format!("{line}\n")})),
             _ => ("write_file", json!({"file_path": path, "content": format!("{line}\n")})),
         }
@@ -60,22 +88,25 @@ impl Tools {
         match self.0 {
             "claude" => ("Read", json!({"file_path": path})),
             "codex" => self.shell(&format!("cat {path}")),
+            "copilot" => self.in_workspace("view", path, json!({})),
             "opencode" => ("read", json!({"filePath": path})),
             _ => ("read_file", json!({"file_path": path})),
         }
     }
 
-    fn shell(&self, command: &str) -> Call {
+    pub fn shell(&self, command: &str) -> Call {
         match self.0 {
             "claude" => ("Bash", json!({"command": command})),
             "codex" => ("exec_command", json!({"cmd": command})),
-            "opencode" => ("bash", json!({"command": command, "description": "Run it"})),
+            "opencode" | "copilot" => {
+                ("bash", json!({"command": command, "description": "Run it"}))
+            }
             _ => ("run_shell_command", json!({"command": command})),
         }
     }
 }
 
-fn with_agents(project: Project, server: &Server) -> Project {
+pub fn with_agents(project: Project, server: &Server) -> Project {
     let project = AGENTS.iter().fold(project, |project, (agent, _)| {
         project.link(agent, &tool(&format!("{agent}/node_modules/.bin/{agent}")))
     });
@@ -90,6 +121,10 @@ fn with_agents(project: Project, server: &Server) -> Project {
         .env("SKILLTEST_RUNS", "1")
         .env("OPENAI_API_KEY", "dummy")
         .env("OPENAI_BASE_URL", &server.url)
+        .env("COPILOT_OFFLINE", "true")
+        .env("COPILOT_PROVIDER_TYPE", "anthropic")
+        .env("COPILOT_PROVIDER_API_KEY", "copilot")
+        .env("COPILOT_PROVIDER_BASE_URL", &server.url)
         .env("GEMINI_API_KEY", "dummy")
         .env("GOOGLE_GEMINI_BASE_URL", &server.url)
 }
@@ -107,12 +142,12 @@ fn suite() -> Project {
 }
 
 /// The one attempt of the case `1` on each agent.
-fn attempts(output: &Output) -> [Value; 4] {
+fn attempts(output: &Output) -> [Value; 5] {
     AGENTS.map(|(agent, _)| output.record(&format!("eval::1::{agent}"))["attempts"][0].take())
 }
 
 #[test]
-#[ignore = "needs the four agents"]
+#[ignore = "needs the five agents"]
 fn one_suite_has_the_same_outcomes_on_all() {
     let server = Server::start(|request| {
         let tools = Tools::of(request);
@@ -123,7 +158,7 @@ fn one_suite_has_the_same_outcomes_on_all() {
         }
     });
     let project = with_agents(suite(), &server);
-    let output = project.run().exits(0).says("12 passed").says("sandboxed");
+    let output = project.run().exits(0).says("15 passed").says("sandboxed");
     for (attempt, (agent, version)) in attempts(&output).iter().zip(AGENTS) {
         assert_eq!(
             attempt["files"],
@@ -143,17 +178,17 @@ fn one_suite_has_the_same_outcomes_on_all() {
             "{agent}"
         );
     }
-    project.skilltest("run --recordings replay").exits(0).says("12 attempts replayed, 0 live");
+    project.skilltest("run --recordings replay").exits(0).says("15 attempts replayed, 0 live");
     // Without ours, Codex uses its own sandbox.
     project
         .skilltest("run --recordings off --sandbox off --filter eval")
         .exits(0)
-        .says("4 passed")
+        .says("5 passed")
         .says("no sandbox");
 }
 
 #[test]
-#[ignore = "needs the four agents"]
+#[ignore = "needs the five agents"]
 fn editing_one_of_ten_references_reruns_one_case_on_each() {
     let server = Server::start(|request| {
         let (tools, text) = (Tools::of(request), request.text());
@@ -171,6 +206,7 @@ fn editing_one_of_ten_references_reruns_one_case_on_each() {
         ("codex", "gpt-5.5"),
         ("opencode", "anthropic/claude-sonnet-4-5"),
         ("gemini", "gemini-2.5-pro"),
+        ("copilot", "claude-sonnet-4-5"),
     ] {
         let project = with_agents(with_references(Project::new()), &server);
         assert_reruns_one(&project, &format!("--agent {agent} --model {model}"));
@@ -178,7 +214,7 @@ fn editing_one_of_ten_references_reruns_one_case_on_each() {
 }
 
 #[test]
-#[ignore = "needs the four agents"]
+#[ignore = "needs the five agents"]
 fn a_trigger_outlives_an_edit_to_the_body_on_each_and_not_one_to_an_import() {
     let server = Server::start(|request| {
         let tools = Tools::of(request);
@@ -203,23 +239,23 @@ fn a_trigger_outlives_an_edit_to_the_body_on_each_and_not_one_to_an_import() {
 }
 
 #[test]
-#[ignore = "needs the four agents"]
+#[ignore = "needs the five agents"]
 fn a_rejected_key_is_an_error_on_all() {
     let server = Server::start(|_| Answer::error(401, "authentication_error"));
     let output = with_agents(suite(), &server)
         .skilltest("run --workers 1")
         .exits(3)
-        .says("0 passed, 0 failed, 12 errors");
+        .says("0 passed, 0 failed, 15 errors");
     assert_eq!(
         output.json("run.json")["totals"]["live_attempts"],
-        4,
+        5,
         "each is tried once:\n{}",
         output.text
     );
 }
 
 #[test]
-#[ignore = "needs the four agents"]
+#[ignore = "needs the five agents"]
 fn all_hold_a_conversation_and_call_a_fake_command() {
     let server = Server::start(|request| match request.turn() {
         0 => Answer::text("Which repository?"),
@@ -246,7 +282,7 @@ fn all_hold_a_conversation_and_call_a_fake_command() {
             {"type": "file_equals", "path": "prs.txt", "value": "#7 Fix it"},
         ],
     }]);
-    let output = with_agents(Project::new().evals(case), &server).run().exits(0).says("4 passed");
+    let output = with_agents(Project::new().evals(case), &server).run().exits(0).says("5 passed");
     for attempt in attempts(&output) {
         assert_eq!([&attempt["turns"], &attempt["usage"]["output_tokens"]], [3, 150], "{attempt}");
     }
@@ -258,7 +294,7 @@ fn all_hold_a_conversation_and_call_a_fake_command() {
 }
 
 #[test]
-#[ignore = "needs the four agents"]
+#[ignore = "needs the five agents"]
 fn none_can_write_outside_or_read_the_answers() {
     let project = Project::new()
         .case(json!([{"type": "file_exists", "path": "inside", "text": "THE-ANSWER"}]))
@@ -290,7 +326,7 @@ fn none_can_write_outside_or_read_the_answers() {
 }
 
 #[test]
-#[ignore = "needs the four agents"]
+#[ignore = "needs the five agents"]
 fn each_can_be_its_own_judge() {
     let server = Server::start(|request| match request.checks().is_empty() {
         true => Answer::text("Hello."),
@@ -301,17 +337,17 @@ fn each_can_be_its_own_judge() {
     });
     let project = with_agents(Project::new().case(json!(["Is kind", "Is WRONG"])), &server);
     let output = project.skilltest("run --judge agent").exits(1);
-    assert_eq!(output.text.matches("1 of 2 checks passed").count(), 4, "{}", output.text);
+    assert_eq!(output.text.matches("1 of 2 checks passed").count(), 5, "{}", output.text);
 }
 
 #[test]
-#[ignore = "needs the four agents"]
+#[ignore = "needs the five agents"]
 fn all_invoke_a_skill_that_only_a_user_may_and_an_unknown_tool_is_no_use() {
     let server = Server::start(|request| {
         let tools = Tools::of(request);
         let unknown = ("deploy", json!({}));
-        // These two have no command for a skill, so they are asked for it in words.
-        match ["opencode", "gemini"].contains(&tools.0)
+        // These have no command for a skill, so they are asked for it in words.
+        match ["opencode", "gemini", "copilot"].contains(&tools.0)
             && request.text().contains("Use the skill `greeter`")
         {
             true => steps(request, &[tools.load(), unknown]),
@@ -337,7 +373,7 @@ fn all_invoke_a_skill_that_only_a_user_may_and_an_unknown_tool_is_no_use() {
 }
 
 #[test]
-#[ignore = "needs the four agents"]
+#[ignore = "needs the five agents"]
 fn a_subagent_without_a_model_is_an_error_on_all_that_report_it() {
     let server = Server::start(|request| {
         let task = json!({"description": "Look", "prompt": "Look around", "subagent_type": "general-purpose"});
@@ -346,6 +382,10 @@ fn a_subagent_without_a_model_is_an_error_on_all_that_report_it() {
             "opencode" => (
                 "task",
                 json!({"description": "Look", "prompt": "Look around", "subagent_type": "general"}),
+            ),
+            "copilot" => (
+                "task",
+                json!({"name": "look", "description": "Look", "prompt": "Look around", "agent_type": "general-purpose", "mode": "sync"}),
             ),
             _ => ("invoke_agent", json!({"agent_name": "generalist", "prompt": "Look around"})),
         };
@@ -357,10 +397,10 @@ fn a_subagent_without_a_model_is_an_error_on_all_that_report_it() {
     });
     let project = with_agents(Project::new().triggers(&[("Do my taxes", false)]), &server);
     project.edit("skilltest.yaml", "  - {name: codex, agent: codex, model: gpt-5.5}\n", "");
-    let output = project.run().says("0 passed, 0 failed, 3 errors");
+    let output = project.run().says("0 passed, 0 failed, 4 errors");
     assert_eq!(
         output.text.matches("a subagent could not reach its model").count(),
-        3,
+        4,
         "{}",
         output.text
     );

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use json::json;
+use json::{Map, Value, json};
 
 use super::adapter::{Adapter, GOOGLE_CREDENTIALS, HomeFile, Invocation, Version, owned};
 use super::cli::Cli;
@@ -11,15 +11,19 @@ use super::job::Purpose;
 use super::quirks::Quirks;
 use super::session::Session;
 use super::stream_json::Stream;
+use crate::attempt::PLUGIN;
 use crate::files::{disk, slashed};
 use crate::problem::{Problem, Result};
 use crate::settings::{Environment, Settings};
+use crate::suite::slug;
+use crate::workspace::McpEndpoint;
 
 pub(super) const PROFILE: Profile = Profile {
     noticed: |settings| {
         json!({
             "max_turns": settings.agents.max_turns,
             "allowed_tools": settings.agents.allowed_tools,
+            "write_config": settings.agents.write_config,
             "env_passthrough": settings.processes.env_passthrough,
         })
     },
@@ -28,6 +32,8 @@ pub(super) const PROFILE: Profile = Profile {
     quirks: Quirks {
         refusals: &["No such tool available", "InputValidationError", "Agent type '*' not found"],
         outages: &["Agent terminated early due to an API error"],
+        has_plugins: true,
+        mcp_prefix: Some(|server| format!("mcp__{server}__")),
         ..Quirks::NONE
     },
     invoke: |skill, prompt| format!("/{skill} {prompt}"),
@@ -143,9 +149,22 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
     match job.purpose {
         Purpose::Eval { .. } | Purpose::Trigger { .. } => {
             let more = session.settings.allowed_tools.iter().map(String::as_str);
-            let allowed: Vec<&str> = ["Skill", "Bash"].into_iter().chain(more).collect();
+            let servers = servers(session);
+            let tools = Vec::from_iter(servers.keys().map(|server| format!("mcp__{server}")));
+            let allowed: Vec<&str> = ["Skill", "Bash"]
+                .into_iter()
+                .chain(more)
+                .chain(tools.iter().map(String::as_str))
+                .collect();
+            if !servers.is_empty() {
+                session.write_home_file("mcp.json", &json!({"mcpServers": servers}).to_string())?;
+                pass(&["--mcp-config", &workspace.home.join("mcp.json").to_string_lossy()]);
+            }
+            if session.inputs.plugin.is_some() {
+                pass(&["--plugin-dir", &workspace.root.join(PLUGIN).to_string_lossy()]);
+            }
             pass(&["--permission-mode", "acceptEdits", "--allowedTools", &allowed.join(",")]);
-            pass(&["--setting-sources", "project", "--settings", &exclusions(&workspace.root)]);
+            pass(&["--setting-sources", "project", "--settings", &own_settings(session)]);
             if let Some(instructions) = session.instructions() {
                 let file = workspace.scratch.join("system.md");
                 disk::write(&file, instructions)?;
@@ -164,12 +183,38 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
     Ok(())
 }
 
+/// A server that the plugin declares has the name that it has when the plugin starts it.
+fn servers(session: &Session<'_>) -> Map<String, Value> {
+    let entry = |server: &McpEndpoint| {
+        let plugin =
+            session.inputs.plugin.as_ref().filter(|plugin| plugin.servers.contains(&server.name));
+        let name = plugin.map_or(String::new(), |plugin| format!("plugin_{}_", slug(&plugin.name)))
+            + &server.name;
+        (
+            name,
+            json!({"type": if server.is_sse { "sse" } else { "http" }, "url": server.url, "headers": server.headers}),
+        )
+    };
+    session.job.endpoints.iter().map(entry).collect()
+}
+
+fn own_settings(session: &Session<'_>) -> String {
+    let mut settings = json!({"claudeMdExcludes": exclusions(&session.workspace.root)});
+    if session.settings.write_config {
+        // No rule can allow these folders. A hook can answer the question that Claude Code asks.
+        let answer = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}});
+        let hook = json!({"type": "command", "command": format!("echo '{answer}'")});
+        settings["hooks"] = json!({"PermissionRequest": [{"matcher": "Write|Edit|MultiEdit|NotebookEdit|Bash", "hooks": [hook]}]});
+    }
+    settings.to_string()
+}
+
 /// Claude Code reads instructions from every folder above its own, even past a git root.
-fn exclusions(workspace: &Path) -> String {
+fn exclusions(workspace: &Path) -> Vec<String> {
     let above = workspace.ancestors().skip(1);
     let excluded = above.flat_map(|folder| {
         ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**"]
             .map(|name| slashed(&folder.join(name)))
     });
-    json!({"claudeMdExcludes": excluded.collect::<Vec<_>>()}).to_string()
+    excluded.collect()
 }

@@ -10,27 +10,14 @@ use super::adapter::{Adapter, Invocation, Version};
 use super::driver::Driver;
 use super::events::{Events, Line, parse_event};
 use super::session::Session;
-use crate::attempt::{Gap, SKILLS};
+use crate::attempt::Gap;
 use crate::document::read_text;
 use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result, shorten};
 use crate::settings::Settings;
+use crate::workspace::Layout;
+use crate::workspace::NETWORK;
 use crate::workspace::{Ending, Host, Launch, Workspace};
-
-/// How programs reach the network from behind a proxy.
-const NETWORK: &[&str] = &[
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "ALL_PROXY",
-    "NO_PROXY",
-    "http_proxy",
-    "https_proxy",
-    "all_proxy",
-    "no_proxy",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "NODE_EXTRA_CA_CERTS",
-];
 
 pub(super) struct Cli {
     adapter: Adapter,
@@ -86,6 +73,13 @@ impl Cli {
             stdin: turn.message.to_owned(),
             ..Invocation::default()
         };
+        for name in
+            ["NO_PROXY", "no_proxy"].into_iter().filter(|_| !session.job.endpoints.is_empty())
+        {
+            let others =
+                invocation.variables.get(name).map_or(String::new(), |others| format!(",{others}"));
+            invocation.set(name, format!("127.0.0.1{others}"));
+        }
         (self.adapter.configure)(session, &mut invocation)?;
         let Invocation { program, arguments, variables, stdin, needs, event_file } = invocation;
         let launch = Launch {
@@ -191,12 +185,9 @@ impl Driver for Cli {
 
     fn run(&self, session: &mut Session<'_>) -> Result<()> {
         let Session { job, inputs, workspace, .. } = *session;
-        // Only during this call do the skills lie in the agent's own folder, so that checks and
-        // recordings see one layout for all agents.
-        let (skills, folder) = (inputs.skill_names(), &*self.adapter.skills);
-        workspace.move_skills(&skills, SKILLS, folder)?;
-        let result =
-            self.launch(session).and_then(|()| workspace.move_skills(&skills, folder, SKILLS));
+        let layout =
+            Layout::arrange(workspace, inputs, &self.adapter.skills, session.quirks.has_plugins)?;
+        let result = self.launch(session).and_then(|()| layout.undo());
         let transcript = &mut session.transcript;
         // Lines are masked as they come, but a message may come in several.
         transcript.mask_messages(&workspace.mask);
@@ -212,7 +203,10 @@ impl Reader {
     fn read(&mut self, line: &str, session: &mut Session<'_>) -> ControlFlow<()> {
         self.events.line(line, session);
         self.result = session.log(line).and_then(|()| match parse_event(line) {
-            Line::Event(event) => self.events.read(&event, session),
+            Line::Event(event) => {
+                let before = session.transcript.steps.len();
+                self.events.read(&event, session).map(|()| session.unify_names(before))
+            }
             Line::Damaged => {
                 session.transcript.gaps.insert(Gap::UnreadEvent);
                 self.steps_before_damage = Some(session.transcript.steps.len());

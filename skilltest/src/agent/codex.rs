@@ -12,6 +12,7 @@ use crate::attempt::{Gap, Outcome, Step, ToolCall};
 use crate::model::{Usage, with_version};
 use crate::problem::Result;
 use crate::settings::Settings;
+use crate::workspace::McpEndpoint;
 
 const KEYS: &[&str] = &["CODEX_API_KEY", "OPENAI_API_KEY"];
 
@@ -20,7 +21,11 @@ const NO_DESCRIPTIONS: &str =
 
 pub(super) const PROFILE: Profile = Profile {
     ignores_descriptions: Some("by default Codex shows its model no descriptions"),
-    quirks: Quirks { silent_subagents: &["spawn_agent"], ..Quirks::NONE },
+    quirks: Quirks {
+        silent_subagents: &["spawn_agent"],
+        mcp_prefix: Some(|server| format!("mcp__{server}__")),
+        ..Quirks::NONE
+    },
     invoke: |skill, prompt| format!("${skill} {prompt}"),
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
@@ -65,8 +70,16 @@ fn config(session: &Session<'_>, key: &str) -> String {
     let base = toml_edit::Value::from(with_version(base));
     let line = |text: String| format!("developer_instructions = {}", toml_edit::Value::from(text));
     let instructions = session.instructions().map(line).unwrap_or_default();
+    let server = |McpEndpoint { name, url, headers, .. }: &McpEndpoint| {
+        let (url, headers) =
+            (toml_edit::Value::from(url), toml_edit::InlineTable::from_iter(headers));
+        format!(
+            "mcp_servers.{name} = {{ url = {url}, http_headers = {headers}, default_tools_approval_mode = \"approve\" }}\n"
+        )
+    };
+    let servers = String::from_iter(session.job.endpoints.iter().map(server));
     format!(
-        r#"{instructions}
+        r#"{servers}{instructions}
 approval_policy = "never"
 sandbox_mode = "{sandbox}"
 check_for_update_on_startup = false
@@ -111,13 +124,14 @@ impl Events for Items {
 
 fn item(item: &Value, session: &mut Session<'_>) {
     let kind = text(&item["type"]);
+    let mcp_tool = format!("mcp__{}__{}", text(&item["server"]), text(&item["tool"]));
     let (tool, input) = match kind {
         "agent_message" => (kind, Value::Null),
         "command_execution" => (kind, json!({"command": script(text(&item["command"]))})),
         "file_change" => (kind, json!({"changes": item["changes"]})),
         "web_search" => (kind, json!({"query": item["query"]})),
         "collab_tool_call" => (text(&item["tool"]), json!({"prompt": item["prompt"]})),
-        "mcp_tool_call" => (text(&item["tool"]), item["arguments"].clone()),
+        "mcp_tool_call" => (&*mcp_tool, item["arguments"].clone()),
         _ => return,
     };
     if session.transcript.turns == 0 {

@@ -12,6 +12,7 @@ use super::cli::Cli;
 use super::driver::Profile;
 use super::events::{Events, text};
 use super::job::Purpose;
+use super::quirks::Quirks;
 use super::session::Session;
 use super::stream_json::Stream;
 use super::{claude, codex, gemini, opencode};
@@ -31,7 +32,7 @@ pub(super) const PROFILE: Profile = Profile {
         })
     },
     // The command may well be Claude Code.
-    quirks: claude::PROFILE.quirks,
+    quirks: Quirks { has_plugins: false, mcp_prefix: None, ..claude::PROFILE.quirks },
     conversation_hint: Some("give the adapter a `resume` command"),
     ..Profile::new(|settings, host| Cli::find(adapter(settings)?, settings, host))
 };

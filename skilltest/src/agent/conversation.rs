@@ -10,6 +10,7 @@ use crate::attempt::{Attempt, Changes, Checkpoint, Inputs, Transcript};
 use crate::model::Cost;
 use crate::problem::{Problem, Result};
 use crate::suite::SimulatedUser;
+use crate::workspace::{ServerPlayer, Serving};
 use crate::workspace::{Workspace, collect_into};
 
 /// Plays a user: their next message, or `None` if they have no more to say. Adds to the cost.
@@ -26,6 +27,7 @@ pub(crate) struct LiveAttempt<'a> {
     /// Where the agent's events are streamed to.
     pub log: &'a Path,
     pub player: Player<'a>,
+    pub server_player: ServerPlayer<'a>,
 }
 
 impl LiveAttempt<'_> {
@@ -33,7 +35,19 @@ impl LiveAttempt<'_> {
         let mut attempt =
             Attempt::new(self.job.prompt, self.inputs, Transcript::default(), Changes::default());
         let mut playing = Cost::default();
-        let result = self.converse(&mut attempt, &mut playing);
+        let converse = |serving: &Serving<'_>| self.converse(&mut attempt, serving, &mut playing);
+        let result = Serving::during(
+            &self.inputs.servers,
+            self.workspace,
+            self.server_player,
+            self.job.timeout,
+            converse,
+        );
+        // A server that does not start has cost nothing, and is no fault of the agent.
+        let result = result.unwrap_or_else(|problem| {
+            attempt.transcript.cost_usd = Some(0.0);
+            Err((problem, Response::Answered))
+        });
         let cost = &mut attempt.transcript.cost_usd;
         *cost = cost.filter(|_| playing.unpriced == 0).map(|usd| usd + playing.usd);
         match result {
@@ -47,9 +61,11 @@ impl LiveAttempt<'_> {
     fn converse(
         &self,
         attempt: &mut Attempt,
+        serving: &Serving<'_>,
         playing: &mut Cost,
     ) -> Result<(), (Problem, Response)> {
-        let Self { agent, job, inputs, workspace, log, .. } = *self;
+        let Self { agent, inputs, workspace, log, .. } = *self;
+        let job = &Job { endpoints: &serving.endpoints, ..*self.job };
         let answered = |problem| (problem, Response::Answered);
         let deadline = Instant::now() + job.timeout.0;
         let mut message = job.prompt.to_owned();
@@ -77,6 +93,7 @@ impl LiveAttempt<'_> {
             }
             workspace.check_room(&attempt.transcript).map_err(answered)?;
             attempt.transcript.mock_calls = workspace.mock_calls().map_err(answered)?;
+            attempt.transcript.server_calls = serving.calls().map_err(answered)?;
             if let Purpose::Eval { .. } = job.purpose {
                 collect_into(attempt, workspace).map_err(answered)?;
             }

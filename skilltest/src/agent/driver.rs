@@ -26,6 +26,7 @@ pub(crate) struct Profile {
     /// The variables that it gets, which may choose its model. A final `*` stands for any ending.
     pub(super) variables: &'static [&'static str],
     pub models: ModelNames,
+
     /// Whether the setting `provider` decides where its requests go.
     pub uses_provider: bool,
     /// Whether it reads folders such as `.agents` as it starts.

@@ -28,6 +28,8 @@ pub(super) const PROFILE: Profile = Profile {
         silent_subagents: &["invoke_agent"],
         retry: Some("Retrying with backoff"),
         hides_exits: true,
+        has_plugins: false,
+        mcp_prefix: Some(|server| format!("mcp_{server}_")),
     },
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
@@ -57,12 +59,15 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
         "security": {"auth": {"selectedType": if is_vertex { "vertex-ai" } else { "gemini-api-key" }}},
         "privacy": {"usageStatisticsEnabled": false},
         "telemetry": {"enabled": false},
+        "mcpServers": session.servers(|server| json!({if server.is_sse { "url" } else { "httpUrl" }: server.url, "headers": server.headers})),
         "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
     });
     session.write_home_file(".gemini/settings.json", &settings.to_string())?;
     if let Some(instructions) = session.instructions() {
         session.write_home_file(".gemini/GEMINI.md", &instructions)?;
     }
+    // Without it, no MCP server is started.
+    invocation.set("GEMINI_CLI_TRUST_WORKSPACE", true);
     invocation.set("GEMINI_CLI_HOME", workspace.home.display());
 
     // Headless, the default mode has only tools that read, and cannot load a skill.

@@ -16,6 +16,8 @@ use crate::settings::{AgentName, AgentSettings, ApiSettings, Frontend, Settings}
 use crate::suite::CURRENT_DATE;
 use crate::workspace::{Host, Workspace};
 
+const PLUGIN_SKILLS: &str = ".claude/plugin/skills";
+
 /// An agent that is installed and has credentials.
 pub(crate) struct Agent {
     pub name: AgentName,
@@ -123,7 +125,10 @@ impl Agent {
             turn: UserTurn { message: &message, ..turn },
             skills: self.driver.skills(),
             skill_folders: Vec::from_iter(
-                [self.driver.skills()].into_iter().chain(job.mounts.map(|mounts| &*mounts.skills)),
+                [self.driver.skills()]
+                    .into_iter()
+                    .chain(job.mounts.map(|mounts| &*mounts.skills))
+                    .chain([PLUGIN_SKILLS]),
             ),
             inputs,
             workspace,

@@ -6,12 +6,15 @@ use crate::attempt::Transcript;
 use crate::retrieval::Retriever;
 use crate::settings::Seconds;
 use crate::suite::{Conversation, Mock, Mounts, Skill};
+use crate::workspace::McpEndpoint;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Job<'a> {
     pub prompt: &'a str,
     pub conversation: &'a Conversation,
     pub mocks: &'a [Mock],
+    /// The MCP servers, once they are being served.
+    pub endpoints: &'a [McpEndpoint],
     pub system: Option<&'a str>,
     pub mounts: Option<&'a Mounts>,
     /// Chooses the skills to offer, where the host has vector search.
@@ -59,6 +62,7 @@ impl<'a> Job<'a> {
             prompt,
             conversation: Conversation::NONE,
             mocks: &[],
+            endpoints: &[],
             system: None,
             mounts: None,
             retriever: None,

@@ -7,6 +7,7 @@ mod cli;
 mod codex;
 mod command;
 mod conversation;
+mod copilot;
 mod deepagents;
 mod driver;
 mod events;

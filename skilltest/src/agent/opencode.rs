@@ -44,6 +44,7 @@ pub(super) const PROFILE: Profile = Profile {
         ],
         outages: &["Subagent failed (task_id:"],
         silent_subagents: &["task"],
+        mcp_prefix: Some(|server| format!("{server}_")),
         ..Quirks::NONE
     },
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
@@ -95,6 +96,7 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
         // By default it asks for permission, and ends the attempt when nobody answers.
         false => json!({"external_directory": "deny"}),
     };
+    config["mcp"] = session.servers(|server| json!({"type": "remote", "url": server.url, "headers": server.headers, "oauth": false}));
     invocation.set("OPENCODE_CONFIG_CONTENT", config);
     SWITCHED_OFF.iter().for_each(|what| invocation.set(&format!("OPENCODE_DISABLE_{what}"), 1));
 

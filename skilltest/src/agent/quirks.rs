@@ -1,4 +1,4 @@
-//! What an agent's events say only in words, or do not say at all.
+//! What an agent can do, and what its events say only in words or do not say at all.
 
 use std::collections::BTreeSet;
 
@@ -16,6 +16,10 @@ pub(crate) struct Quirks {
     pub(super) silent_subagents: &'static [&'static str],
     /// Whether a command that fails is reported as a success.
     pub(super) hides_exits: bool,
+    /// Whether it can load a plugin, with its hooks, subagents and commands.
+    pub has_plugins: bool,
+    /// If it speaks MCP, what it puts before a tool's name, given that of the server.
+    pub mcp_prefix: Option<fn(&str) -> String>,
 }
 
 impl Quirks {
@@ -25,6 +29,8 @@ impl Quirks {
         retry: None,
         silent_subagents: &[],
         hides_exits: false,
+        has_plugins: false,
+        mcp_prefix: None,
     };
 
     /// Marks the calls that were refused, and notes what the agent has not shown.

@@ -5,6 +5,8 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
+use json::Value;
+
 use super::job::{Job, Purpose, UserTurn};
 use super::quirks::Quirks;
 use crate::attempt::{Gap, Inputs, Step, ToolCall, Transcript, stream};
@@ -12,6 +14,7 @@ use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result, shorten};
 use crate::settings::{AgentSettings, ApiSettings, Project};
 use crate::suite::{Mounts, Skill};
+use crate::workspace::McpEndpoint;
 use crate::workspace::Workspace;
 
 /// An agent's work on one user turn: what it was given, and what it has done so far.
@@ -63,6 +66,43 @@ impl Session<'_> {
 
     pub fn is_staged(&self, skill: &Skill) -> bool {
         self.inputs.skill_names().contains(&*skill.staged_name())
+    }
+
+    /// Gives the skills and MCP tools in the steps `from` this one the names that hold on every agent.
+    pub fn unify_names(&mut self, from: usize) {
+        let unified_skill = |name: &mut String| {
+            let Some(plugin) = &self.inputs.plugin else { return };
+            let bare = name
+                .strip_prefix(&plugin.name)
+                .and_then(|rest| rest.strip_prefix(':'))
+                .unwrap_or(name);
+            // In a plugin, a skill goes by its folder's name too.
+            let by_folder = plugin.skills.iter().find(|(_, folder)| {
+                folder.file_name() == bare && !plugin.skills.contains_key(bare)
+            });
+            *name = by_folder.map_or(bare, |(skill, _)| skill).to_owned();
+        };
+        for step in self.transcript.steps.iter_mut().skip(from) {
+            match step {
+                Step::Invoke(skill) => unified_skill(skill),
+                Step::Call(call) => {
+                    call.loads.iter_mut().for_each(unified_skill);
+                    let prefixes = self.job.endpoints.iter().filter_map(|server| {
+                        Some((self.quirks.mcp_prefix?(&server.name), &server.name))
+                    });
+                    let fitting = prefixes.filter(|(prefix, _)| call.tool.starts_with(prefix));
+                    if let Some((prefix, server)) = fitting.max_by_key(|(prefix, _)| prefix.len()) {
+                        call.tool = format!("mcp__{server}__{}", &call.tool[prefix.len()..]);
+                    }
+                }
+                Step::Turn(_) | Step::Say(_) | Step::Reply(_) => {}
+            }
+        }
+    }
+
+    /// The MCP servers, as `describe` puts each for this agent.
+    pub fn servers(&self, describe: impl Fn(&McpEndpoint) -> Value) -> Value {
+        self.job.endpoints.iter().map(|server| (server.name.clone(), describe(server))).collect()
     }
 
     pub fn is_judge(&self) -> bool {

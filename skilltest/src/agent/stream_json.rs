@@ -92,17 +92,27 @@ impl Stream {
             event["claude_code_version"].as_str().or(event["version"].as_str()).map(str::to_owned);
         session.transcript.model = event["model"].as_str().map(str::to_owned);
         let Some(listed) = event["skills"].as_array() else { return Ok(()) };
+        // A plugin's skill is listed by its plugin and its folder, and can be invoked by other names too.
+        let is_listed = |name: &str| {
+            let in_plugin = session.inputs.plugin.as_ref().and_then(|plugin| {
+                let folder = plugin
+                    .skills
+                    .get(name.strip_prefix(&format!("{}:", plugin.name)).unwrap_or(name))?;
+                Some(format!("{}:{}", plugin.name, folder.file_name()))
+            });
+            listed.contains(&name.into())
+                || in_plugin.is_some_and(|name| listed.contains(&name.into()))
+        };
         let command =
             session.turn.message.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
         if session.transcript.turns == 0 {
-            self.invoked =
-                command.filter(|name| listed.contains(&(*name).into())).map(str::to_owned);
+            self.invoked = command.filter(|name| is_listed(name)).map(str::to_owned);
         }
         let Some(skill) = session.job.purpose.skill() else { return Ok(()) };
         // `init` lists what users can invoke, which is the nearest it has to what the model sees.
         let belongs = session.is_staged(skill)
             && skill.frontmatter.as_ref().map_or(true, |frontmatter| frontmatter.user_invocable);
-        if belongs && !listed.contains(&skill.staged_name().into()) {
+        if belongs && !is_listed(&skill.staged_name()) {
             return Err(Problem::new(format!("Claude Code does not list the skill `{}`", skill.name))
                 .note("it skips a skill whose frontmatter it cannot read, or whose file is not named `SKILL.md`"));
         }

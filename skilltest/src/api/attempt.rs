@@ -119,7 +119,11 @@ impl Attempt {
     pub fn calls_to(&self, program: &str) -> Vec<Vec<&str>> {
         let is_faked = self.logged.iter().any(|logged| logged == program);
         assert!(is_faked, "`{program}` is not faked, so its calls cannot be seen");
-        let calls = self.read(|evidence| evidence.mock_calls(program));
+        let calls = Vec::from_iter(
+            self.read(|evidence| evidence.mock_calls(program))
+                .into_iter()
+                .map(|(arguments, _)| arguments),
+        );
         self.read(|evidence| evidence.passage(&calls.concat().concat()));
         calls.iter().map(|arguments| arguments.iter().map(String::as_str).collect()).collect()
     }

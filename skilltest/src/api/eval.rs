@@ -8,7 +8,7 @@ use std::time::Duration;
 use json::json;
 
 use super::attempt::Attempt;
-use super::fake::Fake;
+use super::fake::{Fake, FakeTool};
 use super::function::Function;
 use super::libtest::{self, ThisTest, caller};
 use super::setup;
@@ -89,6 +89,13 @@ impl Eval {
     /// Puts a stand-in for a program on the agent's `PATH`. A call gets the first answer that matches.
     pub fn fake(mut self, fake: Fake) -> Self {
         self.environment.mocks.push(Mock::Command(fake.0));
+        self
+    }
+
+    /// Gives the agent a mocked MCP tool. A call gets the first answer that matches. Answers to the same
+    /// calls come in order, and the last stays; that holds for a [`Fake`] too.
+    pub fn fake_tool(mut self, answer: FakeTool) -> Self {
+        answer.add_to(&mut self.environment.servers);
         self
     }
 
@@ -238,7 +245,7 @@ impl Eval {
     fn shared(&self, engine: &Engine, id: String, body: RustBody) -> Test {
         let mut test = self.test(engine, id, body);
         let made = self.prepare(engine, &mut test);
-        let CaseEnvironment { files, skills, mocks, programs, .. } = &self.environment;
+        let CaseEnvironment { files, skills, mocks, programs, servers, .. } = &self.environment;
         let text = |file: &InputFile| {
             if let InputSource::Inline(text) = &file.source { Some(text.clone()) } else { None }
         };
@@ -249,6 +256,7 @@ impl Eval {
             Vec::from_iter(skills.iter().map(|(name, _)| name)),
             Vec::from_iter(programs.iter().map(|(path, _)| command_name(path))),
             mocks,
+            servers,
             made,
         ]);
         if let Task::Eval(Case { grading: Grading { body: Some(body), .. }, .. }) = &mut test.task {

@@ -17,4 +17,4 @@ pub use self::call::{Call, Outcome, Usage};
 pub(crate) use self::declaration::declarations;
 pub use self::declaration::{DECLARATIONS, Declaration, Returned, block_on, setup};
 pub use self::eval::Eval;
-pub use self::fake::Fake;
+pub use self::fake::{Fake, FakeTool};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::entry::FileEntry;
-use super::inputs::SKILLS;
+use super::paths::SKILLS;
 use crate::files::InnerPath;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,7 @@
 //! The state of a conversation after one of its turns.
 
+use std::num::NonZeroUsize;
+
 use serde::{Deserialize, Serialize};
 
 use super::changes::Changes;
@@ -13,6 +15,8 @@ pub(crate) struct Checkpoint {
     steps: usize,
     #[serde(rename = "fake_calls")]
     mock_calls: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    server_calls: Option<NonZeroUsize>,
     output: String,
     turns: u32,
     usage: Option<Usage>,
@@ -28,6 +32,7 @@ impl Checkpoint {
         Self {
             steps: steps.len(),
             mock_calls: mock_calls.len(),
+            server_calls: NonZeroUsize::new(transcript.server_calls.len()),
             output: output.clone(),
             turns: *turns,
             usage: *usage,
@@ -39,10 +44,12 @@ impl Checkpoint {
 
     /// The transcript and the workspace at this point of the conversation that led to `whole`.
     pub(super) fn rewind(&self, whole: &Transcript) -> (Transcript, Changes, WorkspaceState) {
-        let Self { steps, mock_calls, output, turns, usage, seconds, files, state } = self.clone();
+        let Self { steps, mock_calls, server_calls, output, turns, usage, seconds, files, state } =
+            self.clone();
         let mut transcript = Transcript { output, turns, usage, seconds, ..whole.clone() };
         transcript.steps.truncate(steps);
         transcript.mock_calls.truncate(mock_calls);
+        transcript.server_calls.truncate(server_calls.map_or(0, usize::from));
         (transcript, files, state)
     }
 }

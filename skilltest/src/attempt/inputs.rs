@@ -5,42 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
+use serde::{Deserialize, Serialize};
 
+use super::changes::Changes;
 use super::entry::FileEntry;
+use super::paths::{SKILLS, is_litter};
 use crate::files::InnerPath;
 use crate::problem::Result;
-use crate::suite::Skill;
+use crate::suite::{McpServer, Skill, SuiteCommand};
 
-/// Where skills are staged. For an agent that looks elsewhere, they are moved there while it runs.
-pub(crate) const SKILLS: &str = ".claude/skills";
-
-/// The skill whose `SKILL.md` is at `path`, if that is in one of the `folders` of skills.
-pub(crate) fn skill_of_file(path: &str, folders: &[&str]) -> Option<String> {
-    let path = path.replace('\\', "/");
-    let (folder, skill) = path.strip_suffix("/SKILL.md")?.rsplit_once('/')?;
-    folders.iter().any(|skills| folder.ends_with(skills)).then(|| skill.to_owned())
-}
-
-/// Whether `path`, inside a skill, is a supporting file for the agent, and no readme or the like.
-pub(crate) fn is_bundled(path: &str) -> bool {
-    const OTHERS: &[&str] =
-        &["skill.md", "readme", "license", "licence", "notice", "changelog", "."];
-    !OTHERS.iter().any(|start| path.to_lowercase().starts_with(start))
-}
-
-/// Whether a file of this name is an editor's or a file manager's.
-pub(crate) fn is_litter(name: &str) -> bool {
-    let is_swap =
-        name.starts_with('.') && [".swp", ".swo", ".swn"].iter().any(|end| name.ends_with(end));
-    let is_autosave = name.starts_with('#') && name.ends_with('#');
-    is_swap
-        || is_autosave
-        || name.ends_with('~')
-        || [".#", "._", "~$", ".~lock."].iter().any(|start| name.starts_with(start))
-        || [".DS_Store", "Thumbs.db", "desktop.ini"].contains(&name)
-}
-
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Inputs {
     pub files: BTreeMap<InnerPath, Input>,
     /// The project's skills among them.
@@ -50,29 +24,77 @@ pub(crate) struct Inputs {
     /// The files in `.git`, if the workspace starts with a history. Their times and hashes differ each
     /// time that they are made, so they are kept apart from `files`.
     pub repository: BTreeMap<InnerPath, FileEntry>,
+    pub plugin: Option<StagedPlugin>,
+    /// None of them is only `Declared`.
+    pub servers: Vec<McpServer>,
+    pub variables: BTreeMap<String, String>,
+    pub before: Vec<SuiteCommand>,
+    /// What those commands made, once they have run. It is among the `files` too.
+    pub groundwork: Groundwork,
+    /// What the agent may miss, in words.
+    pub cautions: Vec<String>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
+pub(crate) struct StagedPlugin {
+    pub name: String,
+    /// Each of its skills by its staged name, with its folder in the plugin.
+    pub skills: BTreeMap<String, InnerPath>,
+    /// The names of the MCP servers that it declares.
+    pub servers: BTreeSet<String>,
+}
+
+/// What the commands that prepare a workspace have made of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Groundwork {
+    pub files: Changes,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub git: BTreeMap<InnerPath, FileEntry>,
+}
+
+/// Why an input is there.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reason {
+    /// The case itself asked for it, which makes it material for the judge.
+    Declared,
+    /// It was put there for the test.
+    Overlay,
+    /// It is part of a skill or of the project.
+    Background,
+    /// The skill ships with it, or links to it. The first release staged none of these.
+    Surrounding,
+}
+
+#[derive(Clone, Debug)]
 pub(crate) struct Input {
     pub source: InputContent,
-    /// Whether the case itself asked for it, which makes it material for the judge.
-    pub is_declared: bool,
-    /// Whether it is part of a skill or of the project, and not put there for the test.
-    pub is_background: bool,
+    pub reason: Reason,
     /// A file is read once, so that an edit during a test cannot set its hash and its attempts apart.
-    read: OnceCell<FileEntry>,
+    read: Arc<OnceCell<FileEntry>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum InputContent {
     File(PathBuf),
     Text(String),
+    /// By a command that prepares the workspace.
+    Made(FileEntry),
     EmptyFolder,
 }
 
+impl Groundwork {
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.git.is_empty()
+    }
+}
+
 impl Input {
-    pub fn new(source: InputContent, is_declared: bool, is_background: bool) -> Self {
-        Self { source, is_declared, is_background, read: OnceCell::new() }
+    pub fn new(source: InputContent, reason: Reason) -> Self {
+        Self { source, reason, read: Arc::default() }
+    }
+
+    pub fn is_declared(&self) -> bool {
+        self.reason == Reason::Declared
     }
 
     /// The user's file that it is a copy of.
@@ -86,6 +108,7 @@ impl Input {
             InputContent::Text(text) => {
                 Ok(FileEntry::File { content: text.clone().into(), executable: false })
             }
+            InputContent::Made(entry) => Ok(entry.clone()),
             InputContent::EmptyFolder => Ok(FileEntry::EmptyFolder),
         })
     }
@@ -100,12 +123,33 @@ impl Input {
 }
 
 impl Inputs {
+    /// These inputs as `groundwork` has left them.
+    pub fn after(self: &Arc<Self>, groundwork: &Groundwork) -> Arc<Self> {
+        if groundwork.is_empty() {
+            return Arc::clone(self);
+        }
+        let mut inputs = Self {
+            groundwork: groundwork.clone(),
+            repository: groundwork.git.clone(),
+            ..Self::clone(self)
+        };
+        for (path, change) in groundwork.files.iter() {
+            let reason = inputs.files.remove(path).map_or(Reason::Overlay, |input| input.reason);
+            let source = change.entry().map(|entry| match entry {
+                FileEntry::EmptyFolder => InputContent::EmptyFolder,
+                entry => InputContent::Made(entry.clone()),
+            });
+            inputs.files.extend(source.map(|source| (path.clone(), Input::new(source, reason))));
+        }
+        Arc::new(inputs)
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &InnerPath> {
         self.files.keys()
     }
 
     pub fn declared(&self) -> impl Iterator<Item = &InnerPath> {
-        self.files.iter().filter(|(_, input)| input.is_declared).map(|(path, _)| path)
+        self.files.iter().filter(|(_, input)| input.is_declared()).map(|(path, _)| path)
     }
 
     /// The names of the staged skills, those from overlays too.

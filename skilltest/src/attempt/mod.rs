@@ -7,6 +7,7 @@ mod detail;
 mod entry;
 mod gap;
 mod inputs;
+mod paths;
 mod mention;
 mod program;
 mod state;
@@ -28,14 +29,13 @@ pub(crate) use self::checkpoint::Checkpoint;
 pub(crate) use self::detail::Detail;
 pub(crate) use self::entry::{Elsewhere, FileEntry};
 pub(crate) use self::gap::Gap;
-pub(crate) use self::inputs::{
-    Input, InputContent, Inputs, SKILLS, is_bundled, is_litter, skill_of_file,
-};
+pub(crate) use self::inputs::{Groundwork, Input, InputContent, Inputs, Reason, StagedPlugin};
+pub(crate) use self::paths::{PLUGIN, SKILLS, is_bundled, is_litter, skill_of_file};
 pub(crate) use self::mention::{is_about_file, is_about_pictures};
 pub(crate) use self::program::{ProgramCall, ProgramUse};
 pub(crate) use self::state::{FileMode, WorkspaceState};
 pub(crate) use self::tool::{Outcome, Refusal, ToolCall};
-pub(crate) use self::transcript::{Step, Transcript};
+pub(crate) use self::transcript::{ServerCall, ServerVerdict, Step, Transcript, split_stdin};
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result, count, list, shorten};
 

@@ -5,10 +5,10 @@ use std::fmt::{self, Display};
 use json::Value;
 use serde::{Deserialize, Serialize};
 
-use super::inputs::skill_of_file;
+use super::paths::skill_of_file;
 
 /// The agents' own names for the tools behind each generic name, in lower case.
-const READ: &[&str] = &["read", "read_file", "read_many_files"];
+const READ: &[&str] = &["read", "read_file", "read_many_files", "view"];
 const WRITE: &[&str] = &[
     "write",
     "edit",
@@ -19,6 +19,7 @@ const WRITE: &[&str] = &[
     "replace",
     "apply_patch",
     "file_change",
+    "create",
 ];
 const SHELL: &[&str] = &["bash", "powershell", "command_execution", "run_shell_command"];
 
@@ -88,6 +89,7 @@ impl ToolCall {
     /// case, so that `Write` still means Claude Code's own tool.
     pub fn is(&self, tool: &str) -> bool {
         self.tool.eq_ignore_ascii_case(tool)
+            || is_same_mcp_tool(&self.tool, tool)
             || match tool {
                 "read" => self.is_among(READ) || !self.files_read().is_empty(),
                 "write" => self.is_among(WRITE),
@@ -152,6 +154,18 @@ impl ToolCall {
         }
         files
     }
+}
+
+/// Claude Code calls a plugin's server `plugin_<plugin>_<server>`. Either name fits the other.
+fn is_same_mcp_tool(a: &str, b: &str) -> bool {
+    let is_longer = |long: &str, short: &str| {
+        let both = long.strip_prefix("mcp__plugin_").zip(short.strip_prefix("mcp__"));
+        both.is_some_and(|(long, short)| {
+            long.strip_suffix(short)
+                .is_some_and(|plugin| plugin.ends_with('_') && !plugin.contains("__"))
+        })
+    };
+    is_longer(a, b) || is_longer(b, a)
 }
 
 /// Why a script was not started. Each variant holds the script's name.

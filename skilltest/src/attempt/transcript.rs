@@ -33,9 +33,11 @@ pub(crate) struct Transcript {
     pub seconds: f64,
     /// The agent's exit status, unless we stopped it.
     pub status: Option<i32>,
-    /// Each call of a mock: its name, then its arguments.
+    /// Each call of a fake command: its name, then its arguments. See [`split_stdin`].
     #[serde(rename = "fake_calls", default, skip_serializing_if = "Vec::is_empty")]
     pub mock_calls: Vec<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub server_calls: Vec<ServerCall>,
     #[serde(default, skip_serializing_if = "Detail::is_everything")]
     pub detail: Detail,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -63,6 +65,31 @@ pub(crate) enum Step {
     Invoke(String),
     /// The user speaks again.
     Reply(String),
+}
+
+/// A call to an MCP tool, as its server saw it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ServerCall {
+    pub tool: String,
+    pub input: json::Value,
+    pub output: String,
+    pub verdict: ServerVerdict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ServerVerdict {
+    Ok,
+    ToolError,
+    /// The call broke what its mock expects.
+    Violation,
+}
+
+/// The words of a fake command's call, and its input. That comes last, after a NUL, which no argument has.
+pub(crate) fn split_stdin(call: &[String]) -> (&[String], &str) {
+    let with_input =
+        call.split_last().and_then(|(last, words)| Some((words, last.strip_prefix('\0')?)));
+    with_input.unwrap_or((call, ""))
 }
 
 impl Transcript {

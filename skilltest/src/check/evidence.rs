@@ -15,6 +15,7 @@ use crate::attempt::{
     Attempt, Changes, Detail, FileEntry, Gap, Outcome, Refusal, SKILLS, ToolCall, Transcript,
     stream,
 };
+use crate::attempt::{ServerCall, split_stdin};
 use crate::document::{ContentKind, Reading};
 use crate::files::InnerPath;
 use crate::model::Usage;
@@ -139,10 +140,14 @@ impl<'a> Evidence<'a> {
         self.steps(Detail::Loads).loads()
     }
 
-    /// The arguments of each call of the mock `program`.
-    pub fn mock_calls(&self, program: &str) -> Vec<&'a [String]> {
+    /// The arguments and the input of each call of the fake `program`.
+    pub fn mock_calls(&self, program: &str) -> Vec<(&'a [String], &'a str)> {
         let calls = self.attempt.transcript.mock_calls.iter().filter_map(|call| call.split_first());
-        calls.filter(|(name, _)| *name == program).map(|(_, arguments)| arguments).collect()
+        calls.filter(|(name, _)| *name == program).map(|(_, rest)| split_stdin(rest)).collect()
+    }
+
+    pub(super) fn server_calls(&self) -> &'a [ServerCall] {
+        &self.attempt.transcript.server_calls
     }
 
     /// How a script test ended: with a status and what it printed to stderr, or else refused.

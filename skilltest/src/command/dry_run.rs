@@ -1,17 +1,19 @@
 //! `skilltest run --dry-run`
 
+use std::collections::HashSet;
+
 use super::exit::Exit;
 use super::terminal;
-use crate::engine::CostRange;
-use crate::engine::{Engine, Forecast, Need};
+use crate::engine::{CostRange, Engine, Forecast, Need};
 use crate::model::Cost;
-use crate::problem::{count, defused};
+use crate::problem::{Problem, count, defused};
 use crate::suite::Test;
 
 pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
     let prices = engine.prices(tests);
     let (mut total, mut estimate) = (Need::default(), CostRange::default());
     let (mut replayed, mut untestable) = (0, 0);
+    let (mut cautions, mut seen) = (Vec::new(), HashSet::new());
     for test in tests {
         let (word, why) = match engine.forecast(test) {
             Forecast::Replayed => {
@@ -33,6 +35,12 @@ pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
             }
             Forecast::Live(need) => {
                 let cost = prices.estimate(test, &need);
+                cautions.extend(
+                    need.cautions
+                        .iter()
+                        .map(|caution| (caution.clone(), &test.name))
+                        .filter(|(caution, _)| seen.insert(caution.clone())),
+                );
                 estimate += cost;
                 total += &need;
                 ("live", format!(": {} ({need}; {cost})", need.why))
@@ -40,6 +48,9 @@ pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
         };
         terminal::line(format_args!("{word:>7} {}{}", test.name, defused(&why)));
     }
+    cautions
+        .iter()
+        .for_each(|(caution, test)| terminal::warning(&Problem::new(format!("{test}: {caution}"))));
     let budget = Cost::from(Some(engine.settings.budget.budget_usd.0));
     let replayed = count(replayed, "test");
     terminal::line(format_args!("\n{replayed} would replay; the rest need {total}"));

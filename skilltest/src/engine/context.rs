@@ -1,7 +1,8 @@
 //! What the tests of one agent share. It looks for nothing and creates nothing until it is asked.
 
+use std::collections::HashSet;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use once_cell::sync::OnceCell;
 
@@ -11,7 +12,7 @@ use super::version::Versions;
 use crate::agent::Agent;
 use crate::check::Judge;
 use crate::model::Budget;
-use crate::problem::{Problem, Result};
+use crate::problem::{Problem, Result, defused};
 use crate::recording::Store;
 use crate::retrieval::Retriever;
 use crate::settings::{Project, RecordingMode, Settings};
@@ -28,6 +29,8 @@ pub(crate) struct Context {
     pub(super) versions: Versions,
     /// The finished run whose attempts stand in for the agent, if any.
     pub(super) regrade: Option<Arc<Regrade>>,
+    /// The cautions that have been printed.
+    cautioned: Mutex<HashSet<String>>,
     stager: OnceCell<Stager>,
     agent: OnceCell<Result<Agent>>,
 }
@@ -46,6 +49,7 @@ impl Context {
             checkouts: Checkouts::default(),
             versions: Versions::default(),
             regrade,
+            cautioned: Mutex::default(),
             stager: OnceCell::new(),
             agent: OnceCell::new(),
             settings,
@@ -76,6 +80,14 @@ impl Context {
 
     pub fn budget<'a>(&'a self, folder: &'a Path) -> Budget<'a> {
         Budget { folder, settings: &self.settings.budget }
+    }
+
+    /// Prints `caution` at once, since the user may want to stop the run. Each is printed only once.
+    pub(super) fn caution(&self, test: &Test, caution: &str) {
+        if self.cautioned.lock().unwrap_or_else(PoisonError::into_inner).insert(caution.to_owned())
+        {
+            eprintln!("warning: {}: {}", test.name, defused(&self.project().secrets.text(caution)));
+        }
     }
 
     /// Whether there is a file, fresh or not. A trigger can be settled without its first attempt.

@@ -6,6 +6,7 @@ use std::ops::AddAssign;
 use std::sync::Arc;
 
 use super::baseline::baseline_of;
+use super::cautions;
 use super::claims::Checklist;
 use super::context::Context;
 use super::plan::{Plan, plan};
@@ -40,6 +41,8 @@ pub(crate) struct Need {
     /// Further attempts, made only if those disagree.
     pub spare_attempts: u32,
     pub judge_calls: u32,
+    /// What its agent is likely to miss.
+    pub cautions: Vec<String>,
 }
 
 /// What one attempt and one grading of a test cost when they were last recorded.
@@ -202,6 +205,7 @@ fn need_of_all_arms(test: &Test, context: &Context) -> Result<Need> {
 fn need_of(test: &Test, context: &Context) -> Result<Need> {
     let plan = plan(Scope { test, context, rerun: None }).map_err(|error| error.problem)?;
     let schedule = Schedule::of(&plan);
+    let cautions = cautions::of(&plan);
     // Only grading could tell whether a case is settled early, and grading may run commands.
     let schedule = if test.case().is_some() { schedule.without_stopping() } else { schedule };
     let mut actions = Vec::new();
@@ -217,7 +221,8 @@ fn need_of(test: &Test, context: &Context) -> Result<Need> {
         hit
     });
 
-    let mut need = Need { spare_attempts: plan.runs - actions.len() as u32, ..Need::default() };
+    let mut need =
+        Need { cautions, spare_attempts: plan.runs - actions.len() as u32, ..Need::default() };
     for action in actions {
         let recording = match action {
             Action::Impossible(problem) => return Err(problem),

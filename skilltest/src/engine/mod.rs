@@ -5,6 +5,7 @@ mod advice;
 mod baseline;
 mod body;
 mod case;
+mod cautions;
 mod claims;
 mod context;
 mod forecast;

@@ -1,24 +1,24 @@
 //! The second step: gets one attempt, live or replayed, and keeps its evidence in the run folder.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::plan::Plan;
 use super::replay::{self, Action};
 use super::scope::Scope;
 use super::stored::Stored;
-use super::{health, turn, user};
+use super::{cautions, health, turn, user};
 use crate::agent::{Aborted, Agent, LiveAttempt, profile};
-use crate::attempt::{Attempt, stream};
-use crate::check::{Judge, RuleChecker, unused_files};
+use crate::attempt::{Attempt, Inputs, Transcript, stream};
+use crate::check::{Judge, JudgeRequest, RuleChecker, unused_files};
 use crate::files::{InnerPath, disk};
 use crate::model::{Cost, Work};
 use crate::problem::{Problem, Result, list, shorten};
 use crate::recording::{Reads, Recording, pool_of, write_shared};
 use crate::run::{AttemptRecord, RunFolder, Source, Stage, TRANSCRIPT_FILE, TestError};
 use crate::settings::{AgentName, Project, RecordingMode};
-use crate::suite::Subject;
-use crate::workspace::{Workspace, record_programs, run_script_test};
+use crate::suite::{McpServer, MockBody, Subject};
+use crate::workspace::{Workspace, prepare_workspace, record_programs, run_script_test};
 
 pub(super) struct Obtained {
     /// All but the verdicts.
@@ -93,6 +93,15 @@ pub(super) fn obtain(
             let ready = Ready { attempt: Arc::new(attempt), stored, source, folder };
             let mut record =
                 AttemptRecord::of(&ready.attempt.transcript, Some(&ready.attempt.changes));
+            record.caveats.extend(cautions::of(plan));
+            let lacked_plugin =
+                plan.inputs.plugin.as_ref().filter(|_| ready.stored.recording.reads.is_none());
+            record.warnings.extend(lacked_plugin.map(|plugin| {
+                format!(
+                    "its recording is of format 1, and was made without the plugin `{}`",
+                    plugin.name
+                )
+            }));
             record.note_kept(&ready.stored.recording.kept_over);
             record.unused_files = unused_files(
                 &ready.attempt,
@@ -181,9 +190,11 @@ fn local(plan: &Plan<'_>, folder: &Path) -> Result<Made> {
 /// All that a live attempt needs before anything is spent.
 struct Prepared<'a> {
     agent: &'a Agent,
-    /// Plays the user, if the case has one to play.
+    /// Plays the user or a mocked tool, if the case has one to play.
     judge: Option<Judge>,
     workspace: Workspace,
+    /// The plan's, with what the commands in `before` have made.
+    inputs: Arc<Inputs>,
 }
 
 fn prepare<'a>(
@@ -204,19 +215,30 @@ fn prepare<'a>(
             problem.notes(profile(agent.name).conversation_hint.map(str::to_owned)),
         ));
     }
-    let judge = job.conversation.user.as_ref().map(|_| context.judge(None)).transpose();
-    let judge = judge
-        .map_err(|problem| Stage::Judge.error(problem.note("the judge's model plays the user")))?;
+    if let Some(server) =
+        inputs.servers.first().filter(|_| profile(agent.name).quirks.mcp_prefix.is_none())
+    {
+        return Err(agent_error(Problem::new(format!(
+            "the agent `{}` cannot be given the MCP server `{}`",
+            agent.name, server.name
+        ))));
+    }
+    let mut answers =
+        inputs.servers.iter().flat_map(McpServer::tools).flat_map(|tool| &tool.answers);
+    let has_role = job.conversation.user.is_some()
+        || answers.any(|answer| matches!(answer.body, MockBody::Played { .. }));
+    let judge = has_role.then(|| context.judge(None)).transpose();
+    let judge = judge.map_err(|problem| {
+        Stage::Judge.error(problem.note("the judge's model plays the user, or a mocked tool"))
+    })?;
     // If this very test has shown that the agent is dead, its own error says so already.
     let own_error = || earlier.iter().flat_map(|attempt| &attempt.errors).next().cloned();
     health::check(&test.name, run).map_err(|dead| own_error().unwrap_or(agent_error(dead)))?;
-    let workspace =
-        Workspace::new(&context.host).and_then(|workspace| workspace.staged(inputs, job.mocks));
-    Ok(Prepared {
-        agent,
-        judge,
-        workspace: workspace.map_err(|problem| Stage::Staging.error(problem))?,
-    })
+    cautions::of(plan).iter().for_each(|caution| context.caution(test, caution));
+    let staged = Workspace::new(&context.host)
+        .and_then(|workspace| prepare_workspace(workspace, inputs, job.mocks, job.timeout));
+    let (workspace, inputs) = staged.map_err(|problem| Stage::Staging.error(problem))?;
+    Ok(Prepared { agent, judge, workspace, inputs })
 }
 
 fn live(
@@ -227,24 +249,45 @@ fn live(
     folder: &Path,
     run: &RunFolder,
 ) -> Result<Made> {
-    let (
-        Plan { scope: Scope { test, context, .. }, job, inputs, .. },
-        Prepared { agent, judge, workspace },
-    ) = (plan, prepared);
+    let Plan { scope: Scope { test, context, .. }, job, .. } = plan;
+    let Prepared { agent, judge, workspace, inputs } = prepared;
     let player = |user: &_, attempt: &_, cost: &mut _| match &judge {
         Some(judge) => user::play(judge, user, attempt, folder, cost),
         None => Ok(None),
     };
+    let playing = Mutex::new(Cost::default());
+    let server_player = |system: &str, prompt: String| {
+        let request = JudgeRequest {
+            system,
+            prompt,
+            schema: None,
+            files: None,
+            log: &folder.join("servers.jsonl"),
+        };
+        let judge = judge.as_ref().expect("a case with a played tool has a judge");
+        judge
+            .ask(request, &mut playing.lock().unwrap_or_else(PoisonError::into_inner))
+            .map_err(|problem| problem.note("the judge's model was playing a mocked tool"))
+    };
     let make = |cost: &mut Cost| -> Result<_> {
         begin(job.prompt, folder, context.project())?;
         let log = &folder.join(TRANSCRIPT_FILE);
-        let result =
-            LiveAttempt { agent, job, inputs, workspace: &workspace, log, player: &player }.make();
-        *cost += result
-            .as_ref()
-            .map_or_else(|aborted| &aborted.transcript, |attempt| &attempt.transcript)
-            .cost_usd
-            .into();
+        let mut result = LiveAttempt {
+            agent,
+            job,
+            inputs: &inputs,
+            workspace: &workspace,
+            log,
+            player: &player,
+            server_player: &server_player,
+        }
+        .make();
+        let Transcript { cost_usd, .. } = result
+            .as_mut()
+            .map_or_else(|aborted| &mut aborted.transcript, |attempt| &mut attempt.transcript);
+        let playing = *playing.lock().unwrap_or_else(PoisonError::into_inner);
+        *cost_usd = cost_usd.filter(|_| playing.unpriced == 0).map(|usd| usd + playing.usd);
+        *cost += (*cost_usd).into();
         Ok(result)
     };
     let work = if test.case().is_some() { Work::Eval } else { Work::Trigger };
@@ -255,7 +298,7 @@ fn live(
 
     let is_recorded = context.settings.run.recordings != RecordingMode::Off;
     let result = result.map(|attempt| {
-        let (programs, warning) = record_programs(&attempt, &workspace, &plan.repeater());
+        let (programs, warning) = record_programs(&attempt, &workspace, &plan.repeater(&inputs));
         let recording =
             recording_of(&attempt, Some(agent.name), Some(workspace), plan).with_programs(programs);
         let home = is_recorded.then(|| context.store.path(test, number));

@@ -84,8 +84,9 @@ fn must_invoke(test: &Test, inputs: &Inputs) -> bool {
         return false;
     };
     let name = test.skill.staged_name();
-    let is_invoked =
-        task.prompt.split_whitespace().any(|word| word.strip_prefix(['/', '$']) == Some(&name));
+    let is_invoked = task.prompt.split_whitespace().any(|word| {
+        word.strip_prefix(['/', '$']).and_then(|word| word.rsplit(':').next()) == Some(&name)
+    });
     let forbids_loading = |check: &Check| {
         let is_never =
             matches!(&check.rule, Rule::ToolUsed(ToolUse { times, .. }) if *times.end() == 0);
@@ -109,10 +110,11 @@ impl Plan<'_> {
         }
     }
 
-    pub fn repeater(&self) -> Repeater<'_> {
+    /// `inputs` are the plan's, with what its commands in `before` have made.
+    pub fn repeater<'r>(&'r self, inputs: &'r Inputs) -> Repeater<'r> {
         let Context { host, settings, .. } = self.scope.context;
         Repeater {
-            inputs: &self.inputs,
+            inputs,
             mocks: self.job.mocks,
             host,
             timeout: self.job.timeout,

@@ -190,7 +190,10 @@ fn changes_since(recording: &mut Recording, plan: &Plan<'_>) -> Result<Vec<Strin
     if recording.reads.is_some() && recording.judged_inputs != judged_inputs {
         (recording.verdicts, recording.judged_inputs) = (Vec::new(), judged_inputs);
     }
-    let change = change_in_programs(&recording.programs, &plan.repeater());
+    let change = change_in_programs(
+        &recording.programs,
+        &plan.repeater(&plan.inputs.after(&recording.groundwork)),
+    );
     Ok(Vec::from_iter(change.unwrap_or_else(|problem| Some(problem.message))))
 }
 

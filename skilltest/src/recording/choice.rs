@@ -5,9 +5,12 @@ use std::collections::{BTreeSet, HashSet};
 
 use crate::agent::Purpose;
 use crate::attempt::{Attempt, Detail, SKILLS, Transcript};
+use crate::attempt::{PLUGIN, Reason};
 use crate::files::InnerPath;
+use crate::suite::Plugin;
 use crate::suite::Skill;
 use crate::workspace::Accesses;
+use crate::workspace::COMPONENTS;
 
 /// Words of a call that may read every `SKILL.md`, which agents have read once already as they start.
 const SEARCHES: &[&str] = &[
@@ -32,7 +35,7 @@ pub(super) struct Choice<'a> {
     /// The `SKILL.md` of each skill that the agent only saw listed.
     pub frontmatter: BTreeSet<&'a InnerPath>,
     /// The folders in which the names count.
-    pub folders: BTreeSet<&'a str>,
+    pub folders: BTreeSet<String>,
 }
 
 impl<'a> Choice<'a> {
@@ -56,7 +59,16 @@ impl<'a> Choice<'a> {
         // A trigger ends as its skill loads, so nothing comes of that skill's text.
         let is_loaded = |skill: &str| transcript.has_tried(skill) && !(is_trigger && skill == own);
 
-        let mut choice = Self { folders: [".", SKILLS].into(), ..Self::default() };
+        let mut choice =
+            Self { folders: [".", SKILLS].map(str::to_owned).into(), ..Self::default() };
+        choice.folders.extend(
+            inputs
+                .plugin
+                .iter()
+                .flat_map(|_| COMPONENTS)
+                .map(|folder| format!("{PLUGIN}/{folder}")),
+        );
+        choice.folders.extend(inputs.plugin.iter().map(|_| ".claude".to_owned()));
         for (path, input) in &inputs.files {
             let skill = skill_of(path);
             let is_touched = is_read(path)
@@ -76,13 +88,22 @@ impl<'a> Choice<'a> {
                 }
                 Some((_, name, _)) if is_trigger && accesses.is_none() => is_loaded(name),
                 Some(_) => is_touched || words.contains(path.file_name()),
-                None => is_touched || words.contains(path.file_name()) || is_configuration(path),
+                None => {
+                    is_touched
+                        || words.contains(path.file_name())
+                        || is_configuration(path, input.reason)
+                }
             };
             choice.files.extend(counts.then_some(path));
 
             let is_near = match skill {
                 Some((_, name, _)) => is_loaded(name) || (name == own && !is_trigger),
-                None => counts || !input.is_background || path.as_str().starts_with('.'),
+                None if input.reason == Reason::Surrounding => {
+                    counts && path.below(PLUGIN).is_none()
+                }
+                None => {
+                    counts || input.reason != Reason::Background || path.as_str().starts_with('.')
+                }
             };
             let is_seen = |folder: &&str| {
                 let name = folder.rsplit('/').next().unwrap_or(folder);
@@ -90,10 +111,17 @@ impl<'a> Choice<'a> {
                     || words.contains(name)
                     || (is_listed(folder) && !(is_trigger && accesses.is_none()))
             };
+            // At the top of a plugin that is a whole repository, most new files mean nothing.
+            let parent = path.folders().last().filter(|parent| counts && *parent != PLUGIN);
+            choice
+                .folders
+                .extend(parent.filter(|_| path.below(PLUGIN).is_some()).map(str::to_owned));
             choice.folders.extend(
                 path.folders()
                     .chain(inputs.is_folder(path).then_some(path.as_str()))
-                    .filter(is_seen),
+                    .filter(is_seen)
+                    .filter(|folder| *folder != PLUGIN)
+                    .map(str::to_owned),
             );
         }
         choice
@@ -131,7 +159,12 @@ fn words_of(transcript: &Transcript) -> HashSet<String> {
 }
 
 /// Whether an agent may go by `path` without reading it anew, since it is one of its own files.
-fn is_configuration(path: &InnerPath) -> bool {
-    ["CLAUDE.md", "AGENTS.md", "GEMINI.md"].contains(&path.as_str())
-        || path.below(".claude").is_some()
+fn is_configuration(path: &InnerPath, reason: Reason) -> bool {
+    match path.below(PLUGIN) {
+        Some(inside) => inside == Plugin::MANIFEST || inside == "hooks/hooks.json",
+        None => {
+            ["CLAUDE.md", "AGENTS.md", "GEMINI.md"].contains(&path.as_str())
+                || (path.below(".claude").is_some() && reason != Reason::Surrounding)
+        }
+    }
 }

@@ -6,12 +6,15 @@ use json::json;
 use serde::{Deserialize, Serialize};
 
 use super::history::history_digest;
+use super::reads::hash;
 use crate::agent::{Job, Purpose};
+use crate::attempt::Reason;
 use crate::attempt::is_litter;
 use crate::attempt::{FileEntry, Inputs, SKILLS};
 use crate::document::split_frontmatter;
 use crate::files::{InnerPath, digest};
 use crate::problem::Result;
+use crate::suite::ServerKind;
 use crate::suite::Skill;
 
 /// A folder with more files than this gets one hash, so that it does not swamp every recording.
@@ -39,13 +42,23 @@ pub(crate) struct Fingerprint {
     programs: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     repository: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    servers: Option<String>,
+    /// The commands that prepare the workspace, and the case's variables.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    preparation: Option<String>,
 }
 
 impl Fingerprint {
     pub fn with_files(&self, job: &Job<'_>, inputs: &Inputs) -> Result<Self> {
         let is_trigger = matches!(job.purpose, Purpose::Trigger { .. });
         let mut groups: BTreeMap<&str, Vec<(String, String)>> = BTreeMap::new();
-        for path in inputs.paths().filter(|path| !is_trigger || is_seen_before_a_load(path)) {
+        let paths = inputs
+            .files
+            .iter()
+            .filter(|(_, input)| input.reason != Reason::Surrounding)
+            .map(|(path, _)| path);
+        for path in paths.filter(|path| !is_trigger || is_seen_before_a_load(path)) {
             let Some(entry @ FileEntry::File { content, .. }) = &inputs.read(path)? else {
                 continue;
             };
@@ -87,6 +100,8 @@ impl Fingerprint {
             invokes_skill: job.invokes_skill,
             programs: inputs.programs.keys().cloned().collect(),
             repository: history_digest(&inputs.repository),
+            servers: servers(inputs),
+            preparation: preparation(inputs),
             selection: job.retriever.map(|retriever| retriever.digest().to_owned()),
             conversation: (!job.conversation.is_empty())
                 .then(|| digest(json!(job.conversation).to_string())),
@@ -129,10 +144,29 @@ impl Fingerprint {
             (self.mocks != now.mocks, "the fake commands"),
             (self.programs != now.programs, "`programs`"),
             (self.repository != now.repository, "the git repository"),
+            (self.servers != now.servers, "the MCP servers"),
+            (self.preparation != now.preparation, "`before` or `env`"),
         ];
         let changed = parts.into_iter().filter(|(has_changed, _)| *has_changed);
         changed.map(|(_, part)| format!("{part} changed")).collect()
     }
+}
+
+fn servers(inputs: &Inputs) -> Option<String> {
+    let programs = inputs.servers.iter().filter_map(|server| {
+        if let ServerKind::Real(real) = &server.kind { Some(real.files()) } else { None }
+    });
+    let hashes =
+        programs.flatten().map(|file| FileEntry::read_file(&file).map(|entry| hash(&entry)).ok());
+    (!inputs.servers.is_empty())
+        .then(|| digest(json!([inputs.servers, Vec::from_iter(hashes)]).to_string()))
+}
+
+fn preparation(Inputs { before, variables, .. }: &Inputs) -> Option<String> {
+    let commands =
+        Vec::from_iter(before.iter().map(|command| (&command.text, command.digest_of_files())));
+    (!before.is_empty() || !variables.is_empty())
+        .then(|| digest(json!([commands, variables]).to_string()))
 }
 
 fn agent_folders(inputs: &Inputs) -> Result<Option<String>> {

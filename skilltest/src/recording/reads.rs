@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::choice::Choice;
 use crate::agent::Purpose;
+use crate::attempt::PLUGIN;
 use crate::attempt::{Attempt, FileEntry, Inputs, SKILLS};
 use crate::document::split_frontmatter;
 use crate::files::{InnerPath, digest};
@@ -62,7 +63,7 @@ impl Reads {
         let ignored = staged.host.ignored(staged.inputs);
         let mut groups: BTreeMap<&str, Vec<&InnerPath>> = BTreeMap::new();
         for path in staged.inputs.paths() {
-            let depth = path.below(SKILLS).map_or(0, |_| SKILLS.split('/').count() + 1);
+            let depth = path.below(SKILLS).or(path.below(PLUGIN)).map_or(0, |_| 2);
             groups.entry(path.folders().nth(depth).unwrap_or_default()).or_default().push(path);
         }
         let keys = groups.into_iter().flat_map(|(folder, all)| {
@@ -81,7 +82,7 @@ impl Reads {
             is_tracked: accesses.is_some(),
             files: keys.map(blank).collect(),
             frontmatter: frontmatter.into_iter().map(ToString::to_string).map(blank).collect(),
-            names: folders.into_iter().map(str::to_owned).map(blank).collect(),
+            names: folders.into_iter().map(blank).collect(),
             ..Self::default()
         };
         keys.taken_again(staged, &ignored)
@@ -97,7 +98,7 @@ impl Reads {
     pub fn now(&self, staged: StagedNow<'_>) -> Result<Self> {
         // Git is asked only if a name is in question.
         let plain = self.taken_again(staged, &BTreeSet::new())?;
-        if plain.names == self.names {
+        if plain.names == self.names && plain.files == self.files {
             Ok(plain)
         } else {
             self.taken_again(staged, &staged.host.ignored(staged.inputs))
@@ -153,7 +154,7 @@ impl Reads {
         let mut names =
             BTreeMap::from_iter(self.names.keys().map(|folder| (&**folder, BTreeSet::new())));
         for (path, input) in &staged.inputs.files {
-            let is_shared = input.is_declared || !ignored.contains(path);
+            let is_shared = input.is_declared() || !ignored.contains(path);
             let group = path
                 .folders()
                 .map(|folder| format!("{folder}/"))

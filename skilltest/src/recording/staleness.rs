@@ -6,6 +6,7 @@ use super::fingerprint::Fingerprint;
 use super::reads::{StagedNow, hash};
 use super::stored::Recording;
 use crate::agent::{Job, profile};
+use crate::attempt::PLUGIN;
 use crate::attempt::SKILLS;
 use crate::files::digest;
 use crate::problem::Result;
@@ -36,8 +37,13 @@ impl Staleness {
 impl Present<'_> {
     pub fn staleness(self, recording: &Recording) -> Result<Staleness> {
         let own = format!("{SKILLS}/{}/", self.staged.skill.staged_name());
-        let show = |path: &str| {
-            path.strip_prefix(&own).filter(|inside| !inside.is_empty()).unwrap_or(path).to_owned()
+        let show = |path: &str| match path.strip_prefix(PLUGIN) {
+            Some(inside) => format!("<plugin>{inside}"),
+            None => path
+                .strip_prefix(&own)
+                .filter(|inside| !inside.is_empty())
+                .unwrap_or(path)
+                .to_owned(),
         };
         let edits = match &recording.reads {
             Some(reads) => reads.edits_to(&reads.now(self.staged)?, show),
@@ -73,7 +79,7 @@ impl Present<'_> {
 
     /// A hash of the inputs that the judge is shown, whether the agent has read them or not.
     pub fn judged_inputs(self) -> Result<Option<String>> {
-        let declared = self.staged.inputs.files.iter().filter(|(_, input)| input.is_declared);
+        let declared = self.staged.inputs.files.iter().filter(|(_, input)| input.is_declared());
         let all: String = declared
             .map(|(path, input)| Ok(format!("{path}{}", hash(input.entry()?))))
             .collect::<Result<_>>()?;

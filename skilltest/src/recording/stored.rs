@@ -12,6 +12,7 @@ use super::format_1::{infer_gaps, was_blind};
 use super::large::{self, Storage};
 use super::reads::Reads;
 use crate::agent::profile;
+use crate::attempt::Groundwork;
 use crate::attempt::{
     Attempt, Changes, Checkpoint, FileEntry, Inputs, ProgramUse, Transcript, WorkspaceState,
 };
@@ -45,6 +46,8 @@ pub(crate) struct Recording {
     /// The settings that can affect the agent's behaviour.
     pub settings: json::Map<String, json::Value>,
     pub prompt: String,
+    #[serde(default, skip_serializing_if = "Groundwork::is_empty")]
+    pub groundwork: Groundwork,
     pub transcript: Transcript,
     pub files: Changes,
     #[serde(default, skip_serializing_if = "WorkspaceState::is_empty")]
@@ -125,6 +128,7 @@ impl Recording {
                 .map(|agent| profile(agent).noticed_settings(settings))
                 .unwrap_or_default(),
             prompt: settings.project.secrets.text(&attempt.prompt).into_owned(),
+            groundwork: attempt.inputs.groundwork.clone(),
             transcript: attempt.transcript.clone(),
             files: attempt.changes.clone(),
             state: attempt.state.clone(),
@@ -175,7 +179,11 @@ impl Recording {
             .calls
             .iter_mut()
             .flat_map(|call| [&mut call.edits, &mut call.effects, &mut call.meanwhile]);
-        [&mut self.files].into_iter().chain(of_turns).chain(of_calls).flat_map(Changes::entries_mut)
+        [&mut self.files, &mut self.groundwork.files]
+            .into_iter()
+            .chain(of_turns)
+            .chain(of_calls)
+            .flat_map(Changes::entries_mut)
     }
 
     /// Returns the size of the JSON. Large and binary files go into a folder beside it.
@@ -191,7 +199,7 @@ impl Recording {
     pub fn attempt(&self, inputs: &Arc<Inputs>) -> Attempt {
         Attempt {
             prompt: self.prompt.clone(),
-            inputs: Arc::clone(inputs),
+            inputs: inputs.after(&self.groundwork),
             transcript: self.transcript.clone(),
             changes: self.files.clone(),
             state: self.state.clone(),

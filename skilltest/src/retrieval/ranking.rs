@@ -15,10 +15,10 @@ pub(crate) struct Ranking {
 pub(crate) struct Rank {
     pub skill: Arc<Skill>,
     pub similarity: Option<f32>,
-    reason: Reason,
+    standing: Standing,
 }
 
-enum Reason {
+enum Standing {
     Retrieved,
     /// This force-include pattern matched the query.
     Forced(String),
@@ -42,19 +42,19 @@ impl Ranking {
             (settings.skills_max_retrieved.get(), settings.skills_max_in_prompt.get());
         let threshold = settings.skills_similarity_threshold.0 as f32;
         let ranked = |(above, (skill, similarity)): (usize, (Arc<Skill>, Option<f32>))| {
-            let reason = match (forced_by(&skill), similarity) {
-                _ if !settings.use_skills => Reason::SkillsAreOff,
-                _ if !settings.skills_use_vector_search => Reason::SearchIsOff,
-                (Some(pattern), _) => Reason::Forced(pattern),
-                (None, None) => Reason::NotIndexed,
+            let standing = match (forced_by(&skill), similarity) {
+                _ if !settings.use_skills => Standing::SkillsAreOff,
+                _ if !settings.skills_use_vector_search => Standing::SearchIsOff,
+                (Some(pattern), _) => Standing::Forced(pattern),
+                (None, None) => Standing::NotIndexed,
                 (None, Some(similarity)) if similarity < threshold => {
-                    Reason::UnderThreshold(threshold)
+                    Standing::UnderThreshold(threshold)
                 }
-                _ if above >= retrieved => Reason::Outranked(retrieved),
-                _ if above >= in_prompt => Reason::Capped(in_prompt),
-                _ => Reason::Retrieved,
+                _ if above >= retrieved => Standing::Outranked(retrieved),
+                _ if above >= in_prompt => Standing::Capped(in_prompt),
+                _ => Standing::Retrieved,
             };
-            Rank { skill, similarity, reason }
+            Rank { skill, similarity, standing }
         };
         Self { ranks: scored.into_iter().enumerate().map(ranked).collect(), language_gap }
     }
@@ -72,25 +72,25 @@ impl Ranking {
         let ranked = &self.ranks[position];
         let (similarity, rank) = (ranked.similarity.unwrap_or_default(), position + 1);
         let ahead = || list(self.ranks[..position].iter().take(10).map(|ranked| &ranked.skill.id));
-        let why = match &ranked.reason {
-            Reason::Retrieved => format!("it ranks {rank} with similarity {similarity:.3}"),
-            Reason::Forced(pattern) => format!("the pattern `{pattern}` forces it in"),
-            Reason::SearchIsOff => "vector search is off, so every skill is selected".to_owned(),
-            Reason::SkillsAreOff => "`use_skills` is false".to_owned(),
-            Reason::NotIndexed if ranked.skill.frontmatter.is_err() => {
+        let why = match &ranked.standing {
+            Standing::Retrieved => format!("it ranks {rank} with similarity {similarity:.3}"),
+            Standing::Forced(pattern) => format!("the pattern `{pattern}` forces it in"),
+            Standing::SearchIsOff => "vector search is off, so every skill is selected".to_owned(),
+            Standing::SkillsAreOff => "`use_skills` is false".to_owned(),
+            Standing::NotIndexed if ranked.skill.frontmatter.is_err() => {
                 "it is not in the index, since its frontmatter cannot be read".to_owned()
             }
-            Reason::NotIndexed => {
+            Standing::NotIndexed => {
                 "it is not in the index; run `skilltest retrieve --sync`".to_owned()
             }
-            Reason::UnderThreshold(threshold) => format!(
+            Standing::UnderThreshold(threshold) => format!(
                 "its similarity of {similarity:.3} is under the threshold of {threshold}; \
                  it ranks {rank}"
             ),
-            Reason::Outranked(most) => {
+            Standing::Outranked(most) => {
                 format!("it is outranked by {}, and only {most} are retrieved", ahead())
             }
-            Reason::Capped(most) => format!(
+            Standing::Capped(most) => format!(
                 "it ranks {rank} and is cut by the cap of {most} in the prompt, after {}",
                 ahead()
             ),
@@ -101,11 +101,11 @@ impl Ranking {
     /// One line for each of the first `top` places, each forced skill, and each position in `also`.
     pub fn table(&self, top: usize, also: &[usize]) -> Vec<String> {
         let is_shown = |(position, ranked): &(usize, &Rank)| {
-            *position < top || matches!(ranked.reason, Reason::Forced(_)) || also.contains(position)
+            *position < top || matches!(ranked.standing, Standing::Forced(_)) || also.contains(position)
         };
-        let line = |(position, Rank { skill, similarity, reason }): (usize, &Rank)| {
+        let line = |(position, Rank { skill, similarity, standing }): (usize, &Rank)| {
             let similarity = similarity.map_or("-".to_owned(), |value| format!("{value:.3}"));
-            format!("{:>3}. {similarity:>6}  {:<15}  {}", position + 1, reason.word(), skill.id)
+            format!("{:>3}. {similarity:>6}  {:<15}  {}", position + 1, standing.word(), skill.id)
         };
         self.ranks.iter().enumerate().filter(is_shown).map(line).collect()
     }
@@ -113,11 +113,11 @@ impl Ranking {
 
 impl Rank {
     pub fn is_selected(&self) -> bool {
-        matches!(self.reason, Reason::Retrieved | Reason::Forced(_) | Reason::SearchIsOff)
+        matches!(self.standing, Standing::Retrieved | Standing::Forced(_) | Standing::SearchIsOff)
     }
 }
 
-impl Reason {
+impl Standing {
     fn word(&self) -> &'static str {
         match self {
             Self::Retrieved | Self::SearchIsOff => "selected",

@@ -13,8 +13,8 @@ use super::adapter::{AdapterSource, CommandAdapter};
 use super::project::Project;
 use super::values::{
     AgentName, Baseline, Dataset, Dollars, ForceInclude, Globs, JudgeName, LintMode, MatrixEntry,
-    Price, Provider, RecordingMode, Redactions, Runs, SandboxMode, Seconds, Shard, Share,
-    Similarity, Tools, Votes,
+    PluginMode, Price, Provider, RecordingMode, Redactions, Runs, SandboxMode, Seconds, ServerList,
+    Shard, Share, Similarity, Tools, Votes,
 };
 use crate::document::Limits;
 
@@ -101,6 +101,8 @@ settings! {
         matrix: Vec<MatrixEntry> = Vec::new(),
         /// Tools that the agent may use beyond files, the shell and skills
         allowed_tools: Vec<String> = Vec::new(),
+        /// Let Claude Code write the folders that it protects, such as .claude and .vscode
+        write_config: bool = false,
         /// Model calls after which an attempt is abandoned
         max_turns: Option<NonZeroU32> = None,
         /// Start the built-in agent with the skill loaded, in eval cases
@@ -175,6 +177,10 @@ settings! {
         competitors: Vec<String> = Vec::new(),
         /// Project paths to copy into each workspace [default: _bmad]
         copy: Option<Vec<String>> = None,
+        /// auto or off: whether a plugin's skill is staged with its plugin
+        plugin: PluginMode = PluginMode::Auto,
+        /// Real MCP servers for the agent, as in .mcp.json, or the names of those that the plugin declares
+        mcp_servers: ServerList = ServerList::default(),
         /// Names of files that hold answers and are never staged [default: gold files]
         hide: Globs = Globs::new(&["gold", "gold.*", "gold[-_]*.{md,txt,json,yaml,yml}", "*.gold.*"]),
     }

@@ -52,6 +52,7 @@ choice!(AgentName {
     Codex = "codex",
     OpenCode = "opencode",
     Gemini = "gemini",
+    Copilot = "copilot",
     Builtin = "builtin",
     DeepAgents = "deepagents",
     Command = "command",
@@ -67,7 +68,28 @@ choice!(SandboxMode { Auto = "auto", Required = "required", Off = "off" });
 choice!(Provider { Anthropic = "anthropic", Vertex = "vertex", OpenAi = "openai" });
 choice!(JudgeName { Api = "api", Agent = "agent" });
 choice!(RecordingMode { Auto = "auto", Replay = "replay", Refresh = "refresh", Off = "off" });
+choice!(PluginMode { Auto = "auto", Off = "off" });
 choice!(LintMode { On = "on", Strict = "strict", Off = "off" });
+
+/// MCP servers as the user wrote them.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "serde_json::Value"))]
+#[serde(try_from = "json::Value")]
+pub(crate) struct ServerList(pub json::Value);
+
+impl TryFrom<json::Value> for ServerList {
+    type Error = &'static str;
+
+    /// A flag is tried as text first, and must go on to be read as YAML.
+    fn try_from(value: json::Value) -> Result<Self, Self::Error> {
+        match &value {
+            json::Value::String(text) if text.trim_start().starts_with(['{', '[']) => {
+                Err("expected JSON or YAML")
+            }
+            _ => Ok(Self(value)),
+        }
+    }
+}
 
 /// What the skill is compared with.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

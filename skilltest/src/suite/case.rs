@@ -1,5 +1,6 @@
 //! The one model of an eval case, whatever format it came from.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,7 +10,9 @@ use tempfile::TempDir;
 use super::blocker::Blocker;
 use super::check::Check;
 use super::criteria::Criteria;
+use super::mcp::McpServer;
 use super::mock::Mock;
+use super::shell::SuiteCommand;
 use crate::document::Origin;
 use crate::files::InnerPath;
 use crate::problem::{Result, quoted};
@@ -65,6 +68,12 @@ pub(crate) struct CaseEnvironment {
     pub mocks: Vec<Mock>,
     /// The user's own programs, to put on `PATH`. Each is a name or a path.
     pub programs: Vec<(PathBuf, Origin)>,
+    pub servers: Vec<McpServer>,
+    /// Folders whose content the workspace starts with, as written.
+    pub fixtures: Vec<(String, Origin)>,
+    /// Commands that prepare the workspace.
+    pub before: Vec<SuiteCommand>,
+    pub variables: BTreeMap<String, String>,
     /// A folder that Rust code has filled. It is staged whole, in place of `files`.
     pub prepared: Option<Arc<TempDir>>,
 }

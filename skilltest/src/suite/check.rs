@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 
 use super::pattern::{PathPattern, Pattern};
+use super::shell::SuiteCommand;
 use crate::document::{Origin, Schema};
 use crate::files::digest;
 use crate::problem::count;
@@ -31,8 +32,11 @@ pub(crate) enum Rule {
     FakeCalled {
         program: String,
         arguments: Option<Pattern>,
+        stdin: Option<Pattern>,
         times: RangeInclusive<usize>,
     },
+    /// No call to a mocked MCP tool broke what that tool expects.
+    MocksSatisfied,
     /// Rules, each with whether it is negated, of which all or any must hold.
     Group {
         rules: Vec<(Rule, bool)>,
@@ -42,7 +46,7 @@ pub(crate) enum Rule {
     /// The named skill, or else the one under test.
     SkillLoaded(Option<String>),
     Command {
-        command: String,
+        command: SuiteCommand,
         status: i32,
     },
     Ceiling(Measure, f64),
@@ -74,6 +78,8 @@ pub(crate) enum Target {
     Trace,
     /// The paths that the agent created, one a line.
     CreatedPaths,
+    /// The calls to MCP servers, as JSON, one a line.
+    MockCalls,
     File(PathPattern),
 }
 
@@ -141,7 +147,12 @@ impl Rule {
             Self::RunSkill { must_succeed: true, .. } => "must succeed",
             _ => "",
         };
-        digest(format!("{negated} {} {unsaid}", self.describe(false)))
+        let files = if let Self::Command { command, .. } = self {
+            command.digest_of_files()
+        } else {
+            String::new()
+        };
+        digest(format!("{negated} {} {unsaid}{files}", self.describe(false)))
     }
 
     /// The claim that the rule makes, for checks whose author gave none.
@@ -183,10 +194,14 @@ impl Rule {
                     manner("input that matches", input, times)
                 )
             }
-            Self::FakeCalled { program, arguments, times } => {
+            Self::FakeCalled { program, arguments, stdin, times } => {
                 let manner = manner("arguments that match", arguments, times);
-                format!("`{program}` {is} called{manner}")
+                let stdin = stdin
+                    .as_ref()
+                    .map_or(String::new(), |stdin| format!(", given input that matches `{stdin}`"));
+                format!("`{program}` {is} called{manner}{stdin}")
             }
+            Self::MocksSatisfied => "each mocked tool is called as it expects".to_owned(),
             Self::Group { rules, needs_all } => {
                 let rules =
                     Vec::from_iter(rules.iter().map(|(rule, negated)| rule.describe(*negated)));
@@ -200,7 +215,11 @@ impl Rule {
             Self::SkillLoaded(None) => format!("the skill {is} loaded"),
             Self::SkillLoaded(Some(skill)) => format!("the skill `{skill}` {is} loaded"),
             Self::Command { command, status } => {
-                format!("`{command}` {} with status {status}", either("exits", "does not exit"))
+                format!(
+                    "`{}` {} with status {status}",
+                    command.text,
+                    either("exits", "does not exit")
+                )
             }
             Self::Ceiling(measure, max) => {
                 format!("the attempt takes {} {max} {measure}", either("at most", "more than"))
@@ -253,6 +272,7 @@ impl Display for Target {
         match self {
             Self::Output => f.write_str("the output"),
             Self::Trace => f.write_str("the transcript"),
+            Self::MockCalls => f.write_str("the log of MCP calls"),
             Self::CreatedPaths => f.write_str("the list of created files"),
             Self::File(path) => write!(f, "`{path}`"),
         }

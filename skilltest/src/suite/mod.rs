@@ -9,13 +9,17 @@ mod discovery;
 mod file_name;
 pub(crate) mod forge;
 mod found;
+mod generated;
 mod homeclaw;
 mod listing;
+mod mcp;
 mod mock;
 mod name;
 mod outline;
 mod pattern;
+mod plugin;
 mod read;
+mod shell;
 mod skill;
 mod test;
 mod trigger;
@@ -28,14 +32,19 @@ pub(crate) use self::case::{
 pub(crate) use self::catalogue::Catalogue;
 pub(crate) use self::check::{Check, Expect, Measure, Rule, Target, ToolUse};
 pub(crate) use self::criteria::{Criteria, document_name};
-pub(crate) use self::discovery::{is_dependency_folder, is_generated};
+pub(crate) use self::generated::{is_dependency_folder, is_generated};
 pub(crate) use self::found::Found;
 pub(crate) use self::listing::Neighbours;
+pub(crate) use self::mcp::{
+    Condition, McpServer, MockAnswer, MockBody, MockTool, RealServer, ServerKind,
+};
 pub(crate) use self::mock::{FakeCommand, Mock};
 pub(crate) use self::name::{Kind, Name, id_from_text, slug};
 pub(crate) use self::outline::{sections, with_description};
 pub(crate) use self::pattern::{PathPattern, Pattern};
+pub(crate) use self::plugin::Plugin;
 pub(crate) use self::read::holds_answers;
+pub(crate) use self::shell::SuiteCommand;
 pub(crate) use self::skill::Skill;
 pub(crate) use self::test::{Task, Test};
 pub(crate) use self::trigger::{Retrieval, Trigger};

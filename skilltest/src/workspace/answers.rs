@@ -27,8 +27,13 @@ impl Answers {
     /// Whether `path` is left out of any folder that is staged: a suite, a gold file or a result.
     pub fn withholds(&self, path: &Path, project: &Project) -> bool {
         self.named.iter().any(|named| named == path)
-            || self.hide.0.is_match(path.file_name().unwrap_or_default())
+            || self.hides(path)
             || holds_answers(path, project)
+    }
+
+    /// Whether the setting `hide` fits `path`.
+    pub fn hides(&self, path: &Path) -> bool {
+        self.hide.0.is_match(path.file_name().unwrap_or_default())
     }
 
     /// Whether `path` is where a skill keeps its suites, with whatever notes and inputs they have.

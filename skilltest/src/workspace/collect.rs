@@ -113,7 +113,9 @@ impl Collector<'_> {
                 }
                 is_whole &= mask_entry(&mut entry, self.workspace);
                 let change = if before.is_some() { Change::Changed } else { Change::Created };
-                self.changes.insert(masked.clone(), change(entry));
+                // What a command in `before` made has been masked too.
+                self.changes
+                    .extend((before != Some(&entry)).then(|| (masked.clone(), change(entry))));
             }
         }
         self.state.unkept.extend((!is_whole).then_some(masked));

@@ -1,6 +1,6 @@
 //! The temporary folder that one process runs in, and the bare environment that it gets.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
@@ -10,9 +10,10 @@ use tempfile::TempDir;
 
 use super::host::Host;
 use super::mock::{Mocks, shell_literal, wrapper};
+use super::toolchain::toolchains;
 use super::tracker::Tracker;
+use crate::attempt::PLUGIN;
 use crate::attempt::{Inputs, Transcript};
-use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::Mask;
 use crate::suite::Mock;
@@ -25,6 +26,8 @@ pub(super) const TEMP: &str = "[TEMP]";
 pub(crate) const PATH_PLACEHOLDERS: [&str; 3] = [ROOT, HOME, TEMP];
 
 pub(super) const FIRST_HEAD: &str = "ref: refs/heads/main\n";
+
+pub(super) const PLUGIN_ROOT: &str = "CLAUDE_PLUGIN_ROOT";
 
 /// What any program needs in order to start.
 const ESSENTIAL: &[&str] = if cfg!(windows) {
@@ -52,6 +55,8 @@ pub(crate) struct Workspace {
     /// The user's own programs, which every process here may run.
     pub(super) programs: BTreeMap<String, PathBuf>,
     pub tracker: Tracker,
+    /// The case's own, and the plugin's root.
+    variables: BTreeMap<String, String>,
     mocks: Mocks,
     _removal: TempDir,
 }
@@ -92,6 +97,7 @@ impl Workspace {
                 path_mask,
                 secrets: host.project.secrets.clone(),
                 tracker: Tracker::default(),
+                variables: BTreeMap::new(),
                 programs: BTreeMap::new(),
                 mocks: Mocks::default(),
                 _removal: removal,
@@ -100,8 +106,18 @@ impl Workspace {
         create().or_cannot("create a workspace in", &parent)
     }
 
+    /// It runs none of the commands in `before`.
     pub fn staged(self, inputs: &Inputs, mocks: &[Mock]) -> Result<Self> {
+        self.filled(inputs)?.with_mocks(inputs, mocks)
+    }
+
+    pub(super) fn filled(self, inputs: &Inputs) -> Result<Self> {
         inputs.write(&self.root)?;
+        let tracker = Tracker::start(&self.root, inputs, self.host.has_access_times());
+        Self { tracker, ..self }.suited_to(inputs)
+    }
+
+    pub(super) fn with_mocks(self, inputs: &Inputs, mocks: &[Mock]) -> Result<Self> {
         let wrapped = |(name, path): (&String, &PathBuf)| {
             Ok((
                 name.clone(),
@@ -110,11 +126,18 @@ impl Workspace {
         };
         let programs = inputs.programs.iter().map(wrapped).collect::<Result<_>>()?;
         let mocks = Mocks::start(mocks, &programs, &self.scratch, &self.home)?;
-        let tracker = Tracker::start(&self.root, inputs, self.host.has_access_times());
-        Self { mocks, tracker, programs: inputs.programs.clone(), ..self }.hiding_secrets_of(inputs)
+        Ok(Self { mocks, programs: inputs.programs.clone(), ..self })
     }
 
-    pub(super) fn hiding_secrets_of(mut self, inputs: &Inputs) -> Result<Self> {
+    /// Gives it the variables of `inputs`, and has it hide their secrets.
+    pub(super) fn suited_to(mut self, inputs: &Inputs) -> Result<Self> {
+        self.variables.clone_from(&inputs.variables);
+        self.variables.extend(
+            inputs
+                .plugin
+                .as_ref()
+                .map(|_| (PLUGIN_ROOT.to_owned(), self.root.join(PLUGIN).display().to_string())),
+        );
         for path in self.host.ignored(inputs) {
             let text = inputs.files[path].entry()?.text().unwrap_or_default();
             (self.mask, self.secrets) =
@@ -177,24 +200,6 @@ impl Workspace {
         self.mocks.calls(&self.mask, self.host.settings.max_transcript_bytes)
     }
 
-    /// Moves the `skills` from one folder of the workspace to another, and leaves no empty folder.
-    pub fn move_skills(&self, skills: &BTreeSet<&str>, from: &str, to: &str) -> Result<()> {
-        if from == to {
-            return Ok(());
-        }
-        let (from, to) = (self.root.join(from), self.root.join(to));
-        let unlinked = |path| disk::unlinked(path, &self.scratch);
-        for skill in skills.iter().filter(|skill| from.join(skill).exists()) {
-            let (old, new) = (unlinked(&from)?.join(skill), unlinked(&to)?.join(skill));
-            // An overlay's copy of the skill must not stand in for the real one.
-            let _ = fs::remove_dir_all(&new);
-            fs::create_dir_all(&to).and_then(|()| fs::rename(&old, new)).or_cannot("move", &old)?;
-        }
-        let mut emptied = unlinked(&from)?.ancestors().take_while(|folder| *folder != self.root);
-        let _ = emptied.try_for_each(fs::remove_dir);
-        Ok(())
-    }
-
     /// A minimal environment, plus the user's variables that `env_passthrough` and `more` name.
     pub fn environment(&self, more: &[&str]) -> BTreeMap<String, String> {
         // A nested run that inherited these would take itself for a part of ours.
@@ -208,6 +213,11 @@ impl Workspace {
         let kept = inherited.filter(|(name, _)| !is_ours(name));
         let mut variables =
             BTreeMap::from_iter(kept.map(|(name, value)| (name.into(), value.into())));
+        for (name, value) in
+            toolchains(&self.host.project.environment).chain(self.variables.clone())
+        {
+            variables.entry(name).or_insert(value);
+        }
         let (homes, temps): (&[&str], &[&str]) = if cfg!(windows) {
             (&["HOME", "USERPROFILE"], &["TEMP", "TMP"])
         } else {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 
-use crate::attempt::{Input, Inputs};
+use crate::attempt::{Input, Inputs, Reason};
 use crate::files::InnerPath;
 use crate::settings::Project;
 
@@ -38,7 +38,7 @@ impl Ignored {
             inputs.skills.iter().filter(|skill| known.get(&skill.file) == Some(&Some(true))),
         );
         let is_ignored = |&(_, input, file): &(_, &Input, &Path)| {
-            let usually = || input.is_background && file.ends_with(".env");
+            let usually = || input.reason == Reason::Background && file.ends_with(".env");
             let is_installed = installed.iter().any(|skill| file.starts_with(&skill.folder));
             known[file].filter(|_| !is_installed).unwrap_or_else(usually)
         };

@@ -44,7 +44,7 @@ pub(crate) fn restore_files(attempt: &Attempt, folder: &Path) -> Result<()> {
 /// A fresh workspace as `attempt` left its own, with the links, the modes and the repository.
 pub(crate) fn restore_workspace(attempt: &Attempt, host: &Arc<Host>) -> Result<Workspace> {
     let workspace = Workspace::new(host)?
-        .hiding_secrets_of(&attempt.inputs)?
+        .suited_to(&attempt.inputs)?
         .with_programs(attempt.inputs.programs.clone())?;
     let (root, state) = (&workspace.root, &attempt.state);
     restore_files(attempt, root)?;

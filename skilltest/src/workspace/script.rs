@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use json::json;
 
+use super::before::prepare_workspace;
 use super::collect::collect_into;
 use super::folder::Workspace;
 use super::host::Host;
@@ -116,7 +117,8 @@ pub(crate) fn run_script_test(
     inputs: &Arc<Inputs>,
     host: &Arc<Host>,
 ) -> Result<(Attempt, Workspace)> {
-    let workspace = Workspace::named(&skill.staged_name(), host)?.staged(inputs, mocks)?;
+    let (workspace, inputs) =
+        prepare_workspace(Workspace::named(&skill.staged_name(), host)?, inputs, mocks, timeout)?;
     let started = Instant::now();
     let source = Some(&*skill.folder);
     let runner = ScriptRunner { workspace: &workspace, staged: &workspace.root, source };
@@ -148,7 +150,7 @@ pub(crate) fn run_script_test(
         was_sandboxed: workspace.is_sandboxed,
         ..Transcript::default()
     };
-    let mut attempt = Attempt::new(&script.command_line, inputs, transcript, Changes::default());
+    let mut attempt = Attempt::new(&script.command_line, &inputs, transcript, Changes::default());
     workspace.check_room(&attempt.transcript)?;
     collect_into(&mut attempt, &workspace)?;
     attempt.note_masks(workspace.secrets.placeholders());

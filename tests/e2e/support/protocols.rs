@@ -44,8 +44,12 @@ pub fn responses_stream(block: &Value, id: u64) -> String {
         Some(name) if block["input"].is_string() => {
             json!({"type": "custom_tool_call", "call_id": block["id"], "name": name, "input": block["input"]})
         }
+        // An MCP tool is spelt `namespace/name`.
         Some(name) => {
-            json!({"type": "function_call", "call_id": block["id"], "name": name, "arguments": block["input"].to_string()})
+            let (namespace, name) = name
+                .split_once('/')
+                .map_or((None, name), |(namespace, name)| (Some(namespace), name));
+            json!({"type": "function_call", "call_id": block["id"], "namespace": namespace, "name": name, "arguments": block["input"].to_string()})
         }
     };
     let usage = json!({"input_tokens": 1000, "output_tokens": 50, "total_tokens": 1050});

@@ -1,6 +1,7 @@
 //! An attempt as titled texts for the judge, with a note on all that is missing from them.
 
 use super::exhibit::Exhibit;
+use crate::attempt::split_stdin;
 use crate::attempt::{Attempt, Detail, FileEntry, Gap, Outcome, Step, Transcript};
 use crate::document::{ContentKind, Reading};
 use crate::files::InnerPath;
@@ -41,8 +42,11 @@ impl AttemptParts {
             );
         }
         parts.texts.extend(steps(transcript));
-        for call in &transcript.mock_calls {
-            parts.add("a program that the agent ran", &call.join(" "));
+        for (words, stdin) in transcript.mock_calls.iter().map(|call| split_stdin(call)) {
+            parts.add("a program that the agent ran", &words.join(" "));
+            if !stdin.is_empty() {
+                parts.add("the input that the agent gave that program", stdin);
+            }
         }
         parts.add("the agent's final message", &transcript.output);
         for (path, change) in changes.iter() {

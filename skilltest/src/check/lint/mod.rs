@@ -5,13 +5,13 @@ mod references;
 mod specification;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use self::problems::Lint;
 use crate::document::read_text;
 use crate::problem::{Location, Problem};
 use crate::settings::{LintMode, LintSettings, Project};
-use crate::suite::{Neighbours, Skill};
+use crate::suite::{Neighbours, Plugin, Skill};
 
 pub(crate) fn lint_skill(
     skill: &Skill,
@@ -49,11 +49,22 @@ fn namesakes(
 ) {
     // An exact copy is fine: that is how a skill is installed for a second agent.
     let differs = |other: &&PathBuf| fs::read(other).ok() != fs::read(&skill.file).ok();
-    for other in neighbours.namesakes.iter().filter(differs) {
+    // A host puts a plugin's name before that of its skill.
+    let plugin = |file: &Path| Some(Plugin::around(file.parent()?, project).ok()??.root);
+    for other in neighbours
+        .namesakes
+        .iter()
+        .filter(differs)
+        .filter(|other| plugin(other) == plugin(&skill.file))
+    {
         let folder = project.show(other.parent().unwrap_or(other));
         let problem = Problem::new(format!("`{folder}` is named `{}` too", skill.name));
         let advice = "a host loads only one of them; rename the other";
-        lint.errors.push(problem.at(here.clone()).note(advice));
+        // Folders that lie apart may well be installed apart.
+        let is_certain = other.parent().and_then(Path::parent) == skill.folder.parent()
+            || plugin(other).is_some();
+        let problems = if is_certain { &mut lint.errors } else { &mut lint.warnings };
+        problems.push(problem.at(here.clone()).note(advice));
     }
 }
 

@@ -1,6 +1,8 @@
 //! The links and scripts that a `SKILL.md` points to.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
+use std::path::Path;
 
 use once_cell::sync::Lazy;
 use regex::Regex;
@@ -25,7 +27,24 @@ static RUNS: Lazy<Regex> = Lazy::new(|| {
     pattern(r"(?i)\b(run|runs|execute|call|use|python3?|node|bash|sh|uv)\b|\./scripts/")
 });
 
+static OWN: Lazy<Regex> = Lazy::new(|| pattern(r"(SKILL_DIR|baseDir|skill-root)\}?/scripts/"));
+static EXAMPLE: Lazy<Regex> = Lazy::new(|| {
+    pattern(r"(?i)\b(such as|e\.g|for example|example|never|if it exists|if present)\b")
+});
+
 pub(super) fn check(lint: &mut Lint, text: &str, skill: &Skill, project: &Project) {
+    // Its plugin and its project are among the folders above it, and a skill may run a sibling's script.
+    let above =
+        skill.folder.ancestors().skip(1).take(4).chain([&*project.root]).map(Path::to_owned);
+    let siblings = skill
+        .folder
+        .with_file_name("")
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let tops = LazyCell::new(|| Vec::from_iter(above.chain(siblings)));
     let mut links = link_targets(text).into_iter().peekable();
     let (mut line_end, mut seen) = (0, HashSet::new());
     let mut is_missing =
@@ -43,9 +62,10 @@ pub(super) fn check(lint: &mut Lint, text: &str, skill: &Skill, project: &Projec
         }
 
         for script in SCRIPT.captures_iter(line).map(|found| found[1].to_owned()) {
-            if is_missing(&script) && !project.root.join(&script).exists() {
-                // Without either hint, it may be a script that the skill tells the agent to write.
-                let is_needed = RUNS.is_match(line) || skill.folder.join("scripts").is_dir();
+            if is_missing(&script) && !tops.iter().any(|top| top.join(&script).exists()) {
+                // Otherwise it may be an example, a script of the user's project, or one for the agent to write.
+                let is_own = skill.folder.join("scripts").is_dir() || OWN.is_match(line);
+                let is_needed = is_own && RUNS.is_match(line) && !EXAMPLE.is_match(line);
                 let problems = if is_needed { &mut lint.errors } else { &mut lint.warnings };
                 problems.push(missing("script", &script));
             }

@@ -4,9 +4,12 @@
 
 use std::ops::RangeInclusive;
 
+use json::json;
+
 use super::observation::Observation;
-use crate::attempt::{Outcome, Refusal, ToolCall};
+use crate::attempt::{Outcome, Refusal, ServerCall, ServerVerdict, ToolCall};
 use crate::check::evidence::Evidence;
+use crate::check::passage::Passage;
 use crate::problem::{count, list, shorten};
 use crate::suite::{Pattern, Script, ToolUse};
 
@@ -72,21 +75,52 @@ pub(super) fn run_skill(
 
 pub(super) fn mock_called(
     program: &str,
-    arguments: Option<&Pattern>,
+    [arguments, stdin]: [Option<&Pattern>; 2],
     times: &RangeInclusive<usize>,
     evidence: &Evidence<'_>,
 ) -> Observation {
     let calls = Vec::from_iter(
-        evidence.mock_calls(program).iter().map(|call| call.join(" ").replace('\n', " ")),
+        evidence
+            .mock_calls(program)
+            .into_iter()
+            .map(|(words, input)| (words.join(" ").replace('\n', " "), input)),
     );
-    let fits = |call: &&String| {
-        arguments.is_none_or(|pattern| evidence.passage(call).surely_matches(pattern))
+    let matches = |pattern: Option<&Pattern>, text: &str| {
+        pattern.is_none_or(|pattern| evidence.passage(text).surely_matches(pattern))
+    };
+    let fits =
+        |(words, input): &&(String, &str)| matches(arguments, words) && matches(stdin, input);
+    let shown = |(words, input): &(String, &str)| {
+        if stdin.is_some() { format!("{words} <<< {input}") } else { words.clone() }
     };
     let words = match &calls[..] {
         [] => format!("`{program}` was never called"),
-        calls => format!("`{program}` was called with {}", shorten(&list(calls), 500)),
+        calls => {
+            format!("`{program}` was called with {}", shorten(&list(calls.iter().map(shown)), 500))
+        }
     };
     Observation::counted(calls.iter().filter(fits).count(), times, words)
+}
+
+pub(super) fn mocks_satisfied(evidence: &Evidence<'_>) -> Observation {
+    match evidence.server_calls().iter().find(|call| call.verdict == ServerVerdict::Violation) {
+        Some(call) => Observation::so_far(false, format!("`{}`: {}", call.tool, call.output)),
+        None => Observation::so_far(
+            true,
+            format!("the mocks got {}", count(evidence.server_calls().len(), "call")),
+        ),
+    }
+}
+
+pub(super) fn server_log(evidence: &Evidence<'_>) -> Passage {
+    let line = |call: &ServerCall| {
+        let mut line = json!(call);
+        if call.verdict != ServerVerdict::Ok {
+            line["isError"] = true.into();
+        }
+        format!("{line}\n")
+    };
+    evidence.passage(&String::from_iter(evidence.server_calls().iter().map(line)))
 }
 
 pub(super) fn skill_loaded(name: &str, evidence: &Evidence<'_>) -> Observation {

@@ -14,7 +14,7 @@ use crate::check::verdict::Finding;
 use crate::problem::{Problem, Result};
 use crate::recording::RealResult;
 use crate::settings::Seconds;
-use crate::suite::{Check, Measure, Rule, Skill, Target};
+use crate::suite::{Check, Measure, Rule, Skill, SuiteCommand, Target};
 use crate::workspace::{Host, Workspace, restore_workspace};
 
 pub(crate) struct RuleChecker<'a> {
@@ -127,8 +127,11 @@ impl<'a> RuleChecker<'a> {
                         .restored
                         .get_or_try_init(|| restore_workspace(self.attempt, self.host))?,
                 };
-                command::run(command, workspace, self.timeout)?
-                    .observe(command, *status, negated)?
+                command::run(command, workspace, self.timeout)?.observe(
+                    &command.text,
+                    *status,
+                    negated,
+                )?
             }
             _ => observe(rule, negated, self.skill, &evidence)?,
         };
@@ -147,9 +150,9 @@ impl<'a> RuleChecker<'a> {
         })
     }
 
-    fn lacking_for(&self, command: &str) -> Option<Gap> {
+    fn lacking_for(&self, command: &SuiteCommand) -> Option<Gap> {
         let evidence = Evidence::new(self.attempt, self.host);
-        evidence.whole_workspace(command);
+        evidence.whole_workspace(&command.text);
         evidence.into_gaps().into_iter().next()
     }
 }
@@ -167,6 +170,7 @@ fn observe(
                 Target::File(pattern) => return files::content(pattern, expect, evidence),
                 Target::Output => evidence.output(),
                 Target::Trace => evidence.trace(),
+                Target::MockCalls => calls::server_log(evidence),
                 Target::CreatedPaths => files::created_paths(evidence),
             };
             text::observe(expect, &passage).about(target)
@@ -179,9 +183,10 @@ fn observe(
         Rule::RunSkill { script, must_succeed } => {
             calls::run_skill(script.as_deref(), *must_succeed, negated, evidence)
         }
-        Rule::FakeCalled { program, arguments, times } => {
-            calls::mock_called(program, arguments.as_ref(), times, evidence)
+        Rule::FakeCalled { program, arguments, stdin, times } => {
+            calls::mock_called(program, [arguments.as_ref(), stdin.as_ref()], times, evidence)
         }
+        Rule::MocksSatisfied => calls::mocks_satisfied(evidence),
         Rule::SkillLoaded(name) => {
             calls::skill_loaded(name.as_deref().unwrap_or(&skill.staged_name()), evidence)
         }

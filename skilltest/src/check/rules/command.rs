@@ -1,12 +1,10 @@
 //! Runs a check's command. It may run what the agent wrote, so it is isolated like the agent.
 
-use std::collections::VecDeque;
-use std::ops::ControlFlow;
-
 use super::observation::Observation;
-use crate::problem::{Problem, Result, shorten};
+use crate::problem::{Problem, Result};
 use crate::settings::Seconds;
-use crate::workspace::{Launch, Workspace};
+use crate::suite::SuiteCommand;
+use crate::workspace::{Launch, Workspace, run_command};
 
 /// The shell's statuses for a program that it could not start or find, and its words for that.
 const NOT_STARTED: &[i32] = &[126, 127];
@@ -25,29 +23,13 @@ pub(super) struct CommandExit {
     output: String,
 }
 
-pub(super) fn run(command: &str, workspace: &Workspace, timeout: Seconds) -> Result<CommandExit> {
-    const SHOWN_LINES: usize = 10;
-    let (program, arguments) = Launch::shell(command);
-    let launch = Launch {
-        program,
-        arguments,
-        environment: workspace.environment(&[]),
-        folder: &workspace.root,
-        stdin: "",
-        needs: &[],
-        timeout: timeout.0,
-    };
-    let mut lines = VecDeque::new();
-    let ended = launch.run(workspace, |line| {
-        if lines.len() == SHOWN_LINES {
-            lines.pop_front();
-        }
-        lines.push_back(shorten(line, 200));
-        ControlFlow::Continue(())
-    })?;
-    lines.push_back(ended.stderr);
-    let status = ended.ending.status(command, timeout)?;
-    Ok(CommandExit { status, output: Vec::from(lines).join("\n").trim().to_owned() })
+pub(super) fn run(
+    command: &SuiteCommand,
+    workspace: &Workspace,
+    timeout: Seconds,
+) -> Result<CommandExit> {
+    run_command(command, workspace, &[], timeout)
+        .map(|(status, output)| CommandExit { status, output })
 }
 
 impl CommandExit {
@@ -80,7 +62,13 @@ impl CommandExit {
         };
         match troubles.into_iter().find(has_happened) {
             Some((.., trouble)) => {
-                Err(Problem::new(format!("the check's command {trouble}")).note(words))
+                let hint = "a script beside the suite is at `$SUITE_DIR/…`";
+                let is_script = self.status == 127
+                    && command.contains('.')
+                    && !command.contains(SuiteCommand::VARIABLE);
+                Err(Problem::new(format!("the check's command {trouble}"))
+                    .note(words)
+                    .notes(is_script.then(|| hint.to_owned())))
             }
             None => Ok(Observation::so_far(self.status == expected, words)),
         }

@@ -41,21 +41,23 @@ fn held_before(
         Rule::Text(Target::File(_), _) | Rule::Exists(_) => !negated,
         _ => false,
     };
-    let has_held =
-        match &check.rule {
-            // A command may be slow, so it is not run a second time to find out.
-            Rule::Command { command, status } => {
-                is_idle && *status == 0 && !check.negated && !command.trim_start().starts_with('!')
-            }
-            rule if rule.leaves(check.negated).iter().all(asks_for_a_file) => {
-                let start =
-                    Attempt::new("", &attempt.inputs, Transcript::default(), Changes::default());
-                let finding = RuleChecker::new(&start, skill, Seconds(Duration::ZERO), host)
-                    .examine(check, &[], "")?;
-                finding.is_ok_and(|finding| finding.passed)
-            }
-            _ => false,
-        };
+    let has_held = match &check.rule {
+        // A command may be slow, so it is not run a second time to find out.
+        Rule::Command { command, status } => {
+            is_idle && *status == 0 && !check.negated && !command.text.trim_start().starts_with('!')
+        }
+        rule if rule.leaves(check.negated).iter().all(asks_for_a_file) => {
+            let start =
+                Attempt::new("", &attempt.inputs, Transcript::default(), Changes::default());
+            let finding = RuleChecker::new(&start, skill, Seconds(Duration::ZERO), host).examine(
+                check,
+                &[],
+                "",
+            )?;
+            finding.is_ok_and(|finding| finding.passed)
+        }
+        _ => false,
+    };
     has_held.then(|| format!("this held before the agent started: {}", check.text))
 }
 

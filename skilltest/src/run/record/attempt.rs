@@ -107,6 +107,14 @@ impl AttemptRecord {
         let leak = |placeholder: &str| {
             format!("the attempt holds the value of a secret, which is masked as `{placeholder}`")
         };
+        let is_protected = |call: &ToolCall| {
+            call.file_written().is_some_and(|file| {
+                file.split('/').any(|part| part.len() > 2 && part.starts_with('.'))
+            })
+        };
+        let protected = transcript.denied().any(is_protected).then(|| {
+            "the setting `write_config` lets the agent write folders such as `.claude`".to_owned()
+        });
         let mut calls_by_tool = BTreeMap::new();
         for call in transcript.calls() {
             *calls_by_tool.entry(call.tool.clone()).or_default() += 1;
@@ -121,7 +129,13 @@ impl AttemptRecord {
             skills_loaded: transcript.skills_loaded().into_iter().map(str::to_owned).collect(),
             files: verbs.collect(),
             warnings: transcript.denied().map(denial).chain(transcript.masks().map(leak)).collect(),
-            caveats: transcript.caveats.iter().cloned().chain(sandbox_hint(transcript)).collect(),
+            caveats: transcript
+                .caveats
+                .iter()
+                .cloned()
+                .chain(sandbox_hint(transcript))
+                .chain(protected)
+                .collect(),
             was_sandboxed: transcript.was_sandboxed,
             detail: transcript.detail,
             tool_calls: transcript.calls().count(),

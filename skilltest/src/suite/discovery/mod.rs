@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 pub(super) use self::owner::{Owners, places, rank};
 pub(super) use self::walk::{folders, skill_files};
-pub(crate) use self::walk::{is_dependency_folder, is_generated};
+use super::generated::is_generated;
 use super::file_name::{is_suite_folder, may_be_suite};
 use super::read::plugin;
 use super::skill::skill_file;
@@ -25,6 +25,7 @@ const NOT_SUITES: &[&str] = &[
     "outputs",
     "results",
     "graders",
+    "mocks",
     "snapshots",
     "recordings",
     ".github",

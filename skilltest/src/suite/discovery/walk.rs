@@ -1,45 +1,16 @@
 //! Walks a tree for skills, skipping generated folders and dependencies.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::settings::PRIVATE_DIR;
+use crate::suite::generated::{is_generated, is_one_of};
 use crate::suite::skill::skill_file;
-
-/// Folders that tools fill and can fill again.
-const DEPENDENCY_FOLDERS: &[&str] = &[
-    ".git",
-    "node_modules",
-    ".venv",
-    "__pycache__",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    ".next",
-    ".cache",
-];
 
 /// A `SKILL.md` below one of these is a test's input.
 const FIXTURE_FOLDERS: &[&str] = &["evals", "fixtures", "testdata", "__fixtures__"];
-
-pub(crate) fn is_dependency_folder(folder: &Path) -> bool {
-    is_one_of(folder, DEPENDENCY_FOLDERS)
-        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| folder.join(mark).exists())
-}
-
-/// Whether `folder` was filled by a tool, ourselves included.
-pub(crate) fn is_generated(folder: &Path) -> bool {
-    is_dependency_folder(folder)
-        || is_one_of(folder, &[PRIVATE_DIR])
-        || ["results.jsonl", "run.json"].iter().all(|mark| folder.join(mark).exists())
-}
-
-fn is_one_of(folder: &Path, names: &[&str]) -> bool {
-    folder.file_name().and_then(OsStr::to_str).is_some_and(|name| names.contains(&name))
-}
 
 /// The folders at and below `tree`, links included, that pass `enter`.
 pub(crate) fn folders(tree: &Path, enter: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
@@ -60,6 +31,21 @@ pub(crate) fn folders(tree: &Path, enter: impl Fn(&Path) -> bool) -> Vec<PathBuf
     found
 }
 
+/// A `skill.md` in lower case, inside another skill, is a page about skills.
+fn is_a_reference(file: &Path) -> bool {
+    let is_exact = || {
+        file.with_file_name("")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|entry| entry.file_name() == "SKILL.md")
+    };
+    file.ancestors().skip(2).take(3).any(|above| skill_file(above).is_some())
+        && !is_exact()
+        && !fs::read(file).is_ok_and(|text| text.starts_with(b"---"))
+}
+
 /// Every `SKILL.md` in `trees`, once each however many links lead to it. Those in hidden folders
 /// come last, since they are usually installed copies.
 pub(crate) fn skill_files(trees: &[PathBuf]) -> Vec<PathBuf> {
@@ -69,6 +55,7 @@ pub(crate) fn skill_files(trees: &[PathBuf]) -> Vec<PathBuf> {
         .iter()
         .flat_map(|tree| folders(tree, enter))
         .filter_map(|folder| skill_file(&folder))
+        .filter(|file| !is_a_reference(file))
         .filter_map(|file| Some(dunce::canonicalize(file.parent()?).ok()?.join(file.file_name()?)))
         .filter(|file| seen.insert(file.clone()))
         .collect();

@@ -6,6 +6,7 @@ use super::fake::{self, FAKES};
 use super::field::{PROMPT, runs, seconds, share};
 use super::keys::unread_keys;
 use super::suite_file::SuiteFile;
+use super::{environment, mock_folder};
 use crate::document::Node;
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result};
@@ -74,7 +75,7 @@ pub(super) fn complete(
         .get(EXPECTED_OUTPUT)?
         .or(expected)
         .map(|node| node.text().unwrap_or_else(|_| node.value.to_string()));
-    let environment = CaseEnvironment {
+    let mut environment = CaseEnvironment {
         files: each("files").iter().map(input_file).collect::<Result<_>>()?,
         skills: each("skills").iter().map(skill).collect::<Result<_>>()?,
         programs: each("programs")
@@ -85,6 +86,15 @@ pub(super) fn complete(
         mocks: entry.read(FAKES, fake::read)?.unwrap_or_default(),
         ..CaseEnvironment::default()
     };
+    let own_folder = InnerPath::parse(&id).ok().map(|id| id.under(suite.folder));
+    environment.servers = mock_folder::read(
+        &Vec::from_iter([suite.folder.to_owned()].into_iter().chain(own_folder)),
+        suite.project,
+    )?;
+    if !std::ptr::eq(suite.root.value, entry.value) {
+        environment::read(&suite.root, suite, &mut environment)?;
+    }
+    environment::read(entry, suite, &mut environment)?;
     let grading = Grading {
         expected_output: expected_output.filter(|text| !text.trim().is_empty()),
         checks: [start.grading.checks, checklist::read(entry, suite)?].concat(),
@@ -93,7 +103,18 @@ pub(super) fn complete(
         min_pass_rate: entry.read(&["min_pass_rate"], share)?,
         ..Grading::default()
     };
-    let known = [PROMPT, ID, CHECKS, EXPECTED_OUTPUT, TIMEOUT, LOADS, FAKES, OTHERS, read];
+    let known = [
+        PROMPT,
+        ID,
+        CHECKS,
+        EXPECTED_OUTPUT,
+        TIMEOUT,
+        LOADS,
+        FAKES,
+        OTHERS,
+        environment::KEYS,
+        read,
+    ];
     let mut case = Case {
         id,
         subject: start.subject,
@@ -104,6 +125,7 @@ pub(super) fn complete(
         blocker: unread_keys(entry, &known, suite),
     };
     fit_checks(&mut case)?;
+    environment::imply_checks(&mut case, entry.origin());
     if let Some(setup) = entry.get(&["setup"])? {
         read_setup(&setup, &mut case, suite)?;
     }

@@ -57,7 +57,8 @@ pub(super) const TYPES: &[(&[&str], Build)] = &[
     (&["command_called"], |a| {
         let arguments = a.read(&["pattern"], |node| a.regex(node))?;
         let program = not_empty(&a.need(&["command"])?)?;
-        Ok(Rule::FakeCalled { program, arguments, times: a.range()? })
+        let stdin = a.read(&["stdin"], |node| a.regex(node))?;
+        Ok(Rule::FakeCalled { program, arguments, stdin, times: a.range()? })
     }),
     (&["tool_order"], |a| Ok(Rule::ToolOrder(a.tools()?))),
     (&["skill_loaded"], |a| Ok(Rule::SkillLoaded(a.read(&["skill", "value"], Node::text)?))),
@@ -67,7 +68,7 @@ pub(super) const TYPES: &[(&[&str], Build)] = &[
     }),
     (&["command"], |a| {
         let status = a.read(STATUS, |node| node.whole_number(0))?.unwrap_or(0) as i32;
-        Ok(Rule::Command { command: not_empty(&a.need(&["command"])?)?, status })
+        Ok(Rule::Command { command: a.suite.command(not_empty(&a.need(&["command"])?)?), status })
     }),
     (&["exit_success"], |_| Ok(Rule::Document)),
     (&["max_turns"], |a| a.ceiling(Measure::Turns)),
@@ -223,8 +224,11 @@ impl<'a> CheckArguments<'a> {
             (_, Some(file)) => Ok(Target::File(path(&file, "")?)),
             (Some("last_message"), _) => Ok(Target::Output),
             (Some("trace"), _) => Ok(Target::Trace),
+            (Some("mock_calls"), _) => Ok(Target::MockCalls),
             (Some("files"), _) => Ok(Target::CreatedPaths),
-            _ => Err(target.expected("`last_message`, `trace`, `files` or a file's `path`").into()),
+            _ => Err(target
+                .expected("`last_message`, `trace`, `files`, `mock_calls` or a file's `path`")
+                .into()),
         }
     }
 
@@ -329,7 +333,7 @@ fn not_empty(node: &Node<'_>) -> Result<String> {
     if text.is_empty() { Err(node.expected("some text")) } else { Ok(text) }
 }
 
-fn invalid_pattern(node: &Node<'_>, error: &regex::Error) -> Problem {
+pub(super) fn invalid_pattern(node: &Node<'_>, error: &regex::Error) -> Problem {
     let error = error.to_string();
     node.problem(format!("invalid pattern: {}", error.rsplit("error: ").next().unwrap_or(&error)))
         .note("patterns are those of Rust's `regex` crate: no look-around and no backreferences")

@@ -37,7 +37,7 @@ const UNSUPPORTED: &[(&[&str], &str)] = &[
         ],
         TURNS,
     ),
-    (&["env"], "pass variables with the `env_passthrough` setting"),
+    (&["env", "before", "mcp_servers", "mcp_mocks"], "only an eval case can have it"),
     (&["mocks", "fake_commands"], "an eval case can stand in for programs with `fake_commands`"),
     (
         &["skill", "plugins"],

@@ -4,9 +4,11 @@ use std::path::Path;
 
 use super::field::{runs, seconds};
 use super::keys::unread_keys;
+use super::markdown::markdown;
 use super::suite_file::{DeclaredTest, SuiteContent, SuiteFile, SuiteReading};
 use super::{case, check};
-use crate::document::{Document, Node, Origin, Syntax, split_frontmatter};
+use super::{environment, mock_folder};
+use crate::document::{Node, Origin};
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
 use crate::suite::case::{AgentTask, Case, Subject};
@@ -74,9 +76,18 @@ fn entry(folder: &Path, project: &Project, warnings: &mut Vec<Problem>) -> Resul
         let suite = SuiteFile::new(&frontmatter, folder, project);
         case.grading.checks.push(grader(&suite.root, &body, &suite)?);
     }
+    let above = folder
+        .ancestors()
+        .take_while(|above| above.starts_with(&project.root))
+        .position(|above| above.ends_with("evals"))
+        .unwrap_or(1);
+    let mut tops = Vec::from_iter(folder.ancestors().take(above + 1).map(Path::to_owned));
+    tops.reverse();
+    case.environment.servers.splice(..0, mock_folder::read(&tops, project)?);
     let file = if prompt.exists() { &prompt } else { &yaml };
     let origin = Origin::from(Location::line(project.show(file), 1));
     case::fit_checks(&mut case)?;
+    environment::imply_checks(&mut case, origin.clone());
     if task.prompt.is_empty() {
         let problem = origin.problem("this case asks the agent nothing");
         return Err(problem.note("write the request in `prompt.md`"));
@@ -97,7 +108,8 @@ fn read_keys(
     case.grading.expected_output =
         keys.read(case::EXPECTED_OUTPUT, Node::text)?.or(case.grading.expected_output.take());
     task.system = keys.read(&["append_system_prompt"], Node::text)?.or(task.system.take());
-    case.blocker = case.blocker.take().or(unread_keys(keys, &[KNOWN], suite));
+    case.blocker = case.blocker.take().or(unread_keys(keys, &[KNOWN, environment::KEYS], suite));
+    environment::read(keys, suite, &mut case.environment)?;
     for node in keys.all_items(&["graders"]) {
         case.grading.checks.push(grader(&node, "", suite)?);
     }
@@ -114,13 +126,4 @@ fn grader(keys: &Node<'_>, body: &str, suite: &SuiteFile<'_>) -> Result<Check> {
         }
         _ => check::read(keys, suite),
     }
-}
-
-/// The frontmatter of a Markdown file, empty if there is none, and its body.
-fn markdown(file: &Path, project: &Project) -> Result<(Document, String)> {
-    let text = project.read_text(file)?;
-    let (frontmatter, body) = split_frontmatter(&text).unwrap_or(("", &text));
-    let keys =
-        Document::parse(project.show(file), frontmatter.into(), Syntax::Yaml, project.limits)?;
-    Ok((keys, body.trim().to_owned()))
 }

@@ -50,6 +50,11 @@ fn suite() -> Value {
         (conversation::TURNS, &json!({"type": "array", "items": {"type": ["string", "object"]}})),
         (conversation::USER, &json!({"type": ["string", "object"]})),
         (fake::FAKES, &json!({"type": "object"})),
+        (&["env"], &json!({"type": "object"})),
+        (&["before", "fixture", "add_dirs"], &texts),
+        (&["scaffold_script"], &text),
+        (&["mcp_mocks"], &json!({"type": "array"})),
+        (&["mcp_servers"], &json!({"type": ["object", "array", "string"]})),
         (&["snapshot_files", "skills", "programs", "forbidden", "also_ok"], &texts),
         (trigger::LABEL, &json!({"type": ["boolean", "string"]})),
     ])});

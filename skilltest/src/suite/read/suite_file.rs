@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::document::{Document, Node, Origin};
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
+use crate::suite::SuiteCommand;
 use crate::suite::test::Task;
 
 pub(crate) struct SuiteReading {
@@ -61,6 +62,10 @@ impl<'a> SuiteFile<'a> {
 
     pub fn into_warnings(self) -> Vec<Problem> {
         self.warnings.into_inner().into_iter().map(|(_, warning)| warning).collect()
+    }
+
+    pub fn command(&self, text: String) -> SuiteCommand {
+        SuiteCommand { text, folder: self.folder.to_owned() }
     }
 
     /// The overlay for every entry of the file.

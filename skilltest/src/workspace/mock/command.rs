@@ -52,8 +52,15 @@ impl FakeCommands {
                 "give the name of a program, without a folder, that is not built into the shell";
             let refusal = || Problem::new(format!("cannot fake `{program}`")).note(advice);
             let name = name.ok_or_else(refusal)?;
-            let body = scripts.get(program).cloned().unwrap_or_else(|| answers(program, fakes));
-            let content = (logging(program, &log.to_string_lossy()) + &body).into();
+            let log = log.to_string_lossy();
+            let content = match scripts.get(program) {
+                Some(script) => logging(program, &log, "") + script,
+                None => {
+                    logging(program, &log, include_str!("stdin.sh"))
+                        + &answers(program, fakes, &log)
+                }
+            };
+            let content = content.into();
             FileEntry::File { content, executable: true }.write(&programs, &name)?;
         }
         // A login shell resets `PATH`, and would then find the real program.
@@ -86,27 +93,37 @@ impl FakeCommands {
     }
 }
 
-/// The start of every script: it logs the call.
-fn logging(program: &str, log: &str) -> String {
+/// The start of every script: it logs the call, after `reading` has had the chance to set its input.
+fn logging(program: &str, log: &str, reading: &str) -> String {
+    let (program, log) = (shell_literal(program), shell_literal(log));
     format!(
-        "#!/bin/sh\nprintf '%s\\000' \"$#\" {} \"$@\" >>{}\n",
-        shell_literal(program),
-        shell_literal(log)
+        "#!/bin/sh\nskilltest_input=\n{reading}printf '%s\\000' \"$#\" {program} \"$@\" \"$skilltest_input\" >>{log}\n"
     )
 }
 
 /// The script that stands in for `program`. It uses only the shell's built-in commands, since any
 /// other program may be a fake too.
-fn answers(program: &str, fakes: &[&FakeCommand]) -> String {
-    let (name, mut script) = (shell_literal(program), "case \"$*\" in\n".to_owned());
-    for fake in fakes.iter().filter(|fake| fake.program == program) {
+fn answers(program: &str, fakes: &[&FakeCommand], log: &str) -> String {
+    let (name, mut script) = (shell_literal(program), String::new());
+    for (at, fake) in fakes.iter().enumerate().filter(|(_, fake)| fake.program == program) {
         let when = fake.when.as_deref().unwrap_or("*");
         let pattern = Vec::from_iter(when.split('*').map(shell_literal)).join("*");
         let (stdout, stderr) = (shell_literal(&fake.stdout), shell_literal(&fake.stderr));
-        let answer = format!("printf %s {stdout}; printf %s {stderr} >&2; exit {}", fake.status);
-        let _ = writeln!(script, "{pattern}) {answer};;");
+        // Of the answers to the same arguments, each but the last is given once. Only one call can create its mark.
+        let is_once =
+            fakes[at + 1..].iter().any(|later| later.program == program && later.when == fake.when);
+        let guard = if is_once {
+            format!("(set -C; true >{}) 2>/dev/null && ", shell_literal(&format!("{log}.{at}")))
+        } else {
+            String::new()
+        };
+        let _ = writeln!(
+            script,
+            "case \"$*\" in {pattern}) {guard}{{ printf %s {stdout}; printf %s {stderr} >&2; exit {}; }};; esac",
+            fake.status
+        );
     }
-    script + &format!("esac\nprintf '%s: no answer for: %s\\n' {name} \"$*\" >&2\nexit 1\n")
+    script + &format!("printf '%s: no answer for: %s\\n' {name} \"$*\" >&2\nexit 1\n")
 }
 
 /// Quotes `text` for the shell, even a plain word, which could be read as a keyword or a pattern.
@@ -114,12 +131,16 @@ pub(in crate::workspace) fn shell_literal(text: &str) -> String {
     format!("'{}'", text.replace('\0', "").replace('\'', r"'\''"))
 }
 
-/// A call is the number of its arguments, its program and the arguments, each ended by a NUL.
+/// A call is the number of its arguments, its program, the arguments and its input, each ended by a NUL.
 fn parse(log: &str) -> Option<Vec<Vec<String>>> {
     let (mut words, mut calls) = (log.split_terminator('\0'), Vec::new());
     while let Some(arguments) = words.next() {
         let call = (0..=arguments.parse::<usize>().ok()?).map(|_| words.next().map(str::to_owned));
-        calls.push(call.collect::<Option<_>>()?);
+        let mut call: Vec<String> = call.collect::<Option<_>>()?;
+        call.extend(
+            Some(words.next()?).filter(|input| !input.is_empty()).map(|input| format!("\0{input}")),
+        );
+        calls.push(call);
     }
     Some(calls)
 }
@@ -149,7 +170,8 @@ mod tests {
                 stderr: text(),
                 status: 4,
             };
-            let script = logging("gh", log.path().to_str().unwrap()) + &answers("gh", &[&fake]);
+            let script =
+                logging("gh", log.path().to_str().unwrap(), "") + &answers("gh", &[&fake], "");
             let arguments = ["-c", &script, "gh", &first, &second];
             let output = std::process::Command::new("/bin/sh").args(arguments).output().unwrap();
             assert_eq!(output.status.code(), Some(4), "{script}");

@@ -1,10 +1,13 @@
 //! A case's mocks, while an attempt runs. Each kind starts, tells a process where to find it, and
 //! gives the calls that it got.
 
+
 mod command;
+
 mod wrapper;
 
 pub(super) use self::command::shell_literal;
+
 pub(super) use self::wrapper::{CALLS, LEFT_OUT, wrapper};
 
 use std::collections::BTreeMap;

@@ -9,14 +9,15 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::folder::Workspace;
+use super::sandbox::Sandbox;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::Seconds;
+use crate::settings::{Mask, Seconds};
 
 /// How long a process that was told to stop may take, before we stop waiting for it.
 const GRACE: Duration = Duration::from_secs(5);
@@ -50,6 +51,34 @@ pub(crate) struct Ended {
     pub long_stderr: String,
 }
 
+pub(super) struct Peer {
+    /// What it prints.
+    pub lines: Receiver<Vec<u8>>,
+    input: Box<dyn Write + Send>,
+    stderr: File,
+    mask: Mask,
+    tree: platform::ProcessTree,
+}
+
+impl Peer {
+    /// If it has ended, its `lines` tell that.
+    pub fn send(&mut self, line: &str) {
+        let _ = self.input.write_all(format!("{line}\n").as_bytes());
+    }
+
+    pub fn stderr(&self) -> String {
+        let all = self.stderr.try_clone().and_then(tail).unwrap_or_default();
+        last_chars(&self.mask.text(&all), 2000).to_owned()
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        self.tree.stop();
+        let _ = wait(&mut self.tree.child, Instant::now() + GRACE);
+    }
+}
+
 impl Ending {
     /// The exit status of the program called `name`, or the problem that it did not exit by itself.
     pub fn status(self, name: &str, timeout: Seconds) -> Result<i32> {
@@ -75,29 +104,13 @@ impl Launch<'_> {
         workspace: &Workspace,
         mut on_line: impl FnMut(&str) -> ControlFlow<()>,
     ) -> Result<Ended> {
-        workspace.tracker.note_process();
-        let (sandbox, mask) = (workspace.host.sandbox()?, &workspace.mask);
-        let (stdin, stderr) = (workspace.scratch.join("stdin"), workspace.scratch.join("stderr"));
+        let (mask, stdin) = (&workspace.mask, workspace.scratch.join("stdin"));
+        let sandbox = workspace.host.sandbox()?;
         let mut run = || -> io::Result<Ended> {
             create(&stdin)?.write_all(self.stdin.as_bytes())?;
-            let stderr = create(&stderr)?;
             let mut command = platform::command(&self.program, &stdin, &workspace.scratch)?;
-            command
-                .args(&self.arguments)
-                .env_clear()
-                .envs(&self.environment)
-                .current_dir(self.folder)
-                .stdout(Stdio::piped())
-                .stderr(stderr.try_clone()?);
-            // A variable that is passed on is of no use without the file that it names.
-            let values = self.environment.values().map(Path::new);
-            let needs = self.needs.iter().chain(workspace.programs.values());
-            let named = values.chain(needs.map(PathBuf::as_path));
-            let spawn = || platform::ProcessTree::spawn(command);
-            let mut tree = match sandbox {
-                Some(sandbox) => sandbox.confine(&self.program, named, &workspace.scratch, spawn),
-                None => spawn(),
-            }?;
+            command.stdout(Stdio::piped());
+            let (mut tree, stderr) = self.spawn(command, workspace, sandbox)?;
             let max_bytes = workspace.host.settings.max_transcript_bytes;
             let ending =
                 self.follow(&mut tree.child, max_bytes, |line| on_line(&mask.text(line)))?;
@@ -109,6 +122,45 @@ impl Launch<'_> {
             Ok(Ended { ending, stderr: last_chars(&long_stderr, 2000).to_owned(), long_stderr })
         };
         run().or_cannot("run", &self.program)
+    }
+
+    /// Starts a program that is talked to line by line. It ends when the result is dropped.
+    pub(super) fn start(&self, workspace: &Workspace) -> Result<Peer> {
+        let sandbox = workspace.host.sandbox()?;
+        let start = || -> io::Result<Peer> {
+            let (command, input, output) = platform::duplex(&self.program, &workspace.scratch)?;
+            let (tree, stderr) = self.spawn(command, workspace, sandbox)?;
+            let lines = read_lines(output, workspace.host.settings.max_transcript_bytes);
+            Ok(Peer { lines, input: Box::new(input), stderr, mask: workspace.mask.clone(), tree })
+        };
+        start().or_cannot("run", &self.program)
+    }
+
+    /// Also returns the file that gets its stderr.
+    fn spawn(
+        &self,
+        mut command: Command,
+        workspace: &Workspace,
+        sandbox: Option<&Sandbox>,
+    ) -> io::Result<(platform::ProcessTree, File)> {
+        workspace.tracker.note_process();
+        let stderr = create(&workspace.scratch.join("stderr"))?;
+        command
+            .args(&self.arguments)
+            .env_clear()
+            .envs(&self.environment)
+            .current_dir(self.folder)
+            .stderr(stderr.try_clone()?);
+        // A variable that is passed on is of no use without the file that it names.
+        let values = self.environment.values().map(Path::new);
+        let needs = self.needs.iter().chain(workspace.programs.values());
+        let named = values.chain(needs.map(PathBuf::as_path));
+        let spawn = || platform::ProcessTree::spawn(command);
+        let tree = match sandbox {
+            Some(sandbox) => sandbox.confine(&self.program, named, &workspace.scratch, spawn),
+            None => spawn(),
+        };
+        Ok((tree?, stderr))
     }
 
     fn follow(
@@ -152,7 +204,7 @@ fn create(path: &Path) -> io::Result<File> {
 }
 
 /// Reads on a thread, since no platform-neutral call waits on a pipe with a timeout.
-fn read_lines(stdout: ChildStdout, max_bytes: u64) -> Receiver<Vec<u8>> {
+fn read_lines(stdout: impl Read + Send + 'static, max_bytes: u64) -> Receiver<Vec<u8>> {
     let (sender, receiver) = mpsc::sync_channel(16);
     thread::spawn(move || {
         let mut stdout = BufReader::new(stdout.take(max_bytes.saturating_add(1)));

@@ -2,6 +2,8 @@
 #
 # Usage: sh -c SCRIPT NAME STDIN SCRATCH COMMAND...
 #
+# STDIN is a file, or empty if our stdout is a socket that the command reads from too.
+#
 # Our stdin is the lifeline: a pipe that only the test process can write to. A line on it means
 # "stop". Its end means that the test process is dead, however that came about, and that we have
 # to remove its scratch folder too. Variables are prefixed so as not to overwrite the command's.
@@ -32,7 +34,11 @@ end_tree() {
 }
 
 exec 3<&0
-"$@" <"$skilltest_stdin" 3<&- &
+if [ -n "$skilltest_stdin" ]; then
+    "$@" <"$skilltest_stdin" 3<&- &
+else
+    "$@" <&1 3<&- &
+fi
 skilltest_command=$!
 exec 2>/dev/null
 

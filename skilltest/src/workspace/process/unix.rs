@@ -4,6 +4,8 @@
 //! destructor of ours runs when they end us. The supervisor notices our death instead.
 
 use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -25,6 +27,18 @@ pub(super) fn command(program: &Path, stdin: &Path, scratch: &Path) -> io::Resul
     #[cfg(target_os = "linux")]
     adopt_orphans(&mut command);
     Ok(command)
+}
+
+/// A command, and the ends at which to write to it and to read from it. The supervisor's stdin is
+/// taken, so one socket serves as the program's stdin and stdout.
+pub(super) fn duplex(
+    program: &Path,
+    scratch: &Path,
+) -> io::Result<(Command, UnixStream, UnixStream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let mut command = command(program, Path::new(""), scratch)?;
+    command.stdout(OwnedFd::from(theirs));
+    Ok((command, ours.try_clone()?, ours))
 }
 
 #[cfg(target_os = "linux")]

@@ -21,6 +21,17 @@ pub(super) fn command(program: &Path, stdin: &Path, _scratch: &Path) -> io::Resu
     Ok(command)
 }
 
+/// A command, and the ends at which to write to it and to read from it.
+pub(super) fn duplex(
+    program: &Path,
+    _scratch: &Path,
+) -> io::Result<(Command, io::PipeWriter, io::PipeReader)> {
+    let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
+    let mut command = Command::new(program);
+    command.stdin(stdin).stdout(stdout);
+    Ok((command, input, output))
+}
+
 impl ProcessTree {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         let mut limits = ExtendedLimitInfo::new();

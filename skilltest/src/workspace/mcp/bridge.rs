@@ -1,0 +1,167 @@
+//! A real MCP server, as a process of ours in the sandbox. The agent's requests are passed on to it.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::RecvTimeoutError;
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use json::{Value, json};
+use regex::{Captures, Regex};
+
+use super::mock::unknown_method;
+use crate::problem::{Problem, Result};
+use crate::settings::Seconds;
+use crate::suite::RealServer;
+use crate::workspace::folder::Workspace;
+use crate::workspace::process::{Launch, Peer};
+use crate::workspace::shell::NETWORK;
+
+const PROTOCOL: &str = "2025-06-18";
+
+pub(super) struct Bridge {
+    name: String,
+    /// The process, and how many requests it has had.
+    peer: Mutex<(Peer, u64)>,
+    /// Its answer to `initialize`. The agent asks again in each user turn.
+    greeting: Value,
+    timeout: Seconds,
+}
+
+impl Bridge {
+    /// Waits until the server answers, so that one which cannot start costs no attempt.
+    pub fn start(
+        name: &str,
+        server: &RealServer,
+        workspace: &Workspace,
+        timeout: Seconds,
+    ) -> Result<Self> {
+        let word = |word: &String| {
+            server
+                .file_named(word)
+                .map_or_else(|| expand(word, workspace), |file| Ok(file.display().to_string()))
+        };
+        let words: Vec<String> =
+            server.command.iter().chain(&server.args).map(word).collect::<Result<_>>()?;
+        let missing = || {
+            Problem::new(format!(
+                "the MCP server `{name}` needs `{}`, which is not on `PATH`",
+                words[0]
+            ))
+        };
+        let program =
+            workspace.host.project.find_program(Path::new(&words[0])).ok_or_else(missing)?;
+        let mut environment = workspace.environment(NETWORK);
+        for (variable, value) in &server.env {
+            environment.insert(variable.clone(), expand(value, workspace)?);
+        }
+        // A script needs what lies beside it, and the packages above it.
+        let files = words.iter().map(Path::new).filter(|word| word.is_absolute() && word.is_file());
+        let around = |file: &Path| {
+            let beside = file
+                .with_file_name("")
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path());
+            Vec::from_iter(
+                beside.chain(file.ancestors().skip(1).map(|above| above.join("node_modules"))),
+            )
+        };
+        let needs = Vec::from_iter(
+            files
+                .filter(|file| *file != program || server.files().next().is_some())
+                .flat_map(around),
+        );
+        let launch = Launch {
+            program,
+            arguments: words[1..].to_vec(),
+            environment,
+            folder: &workspace.root,
+            stdin: "",
+            needs: &needs,
+            timeout: timeout.0,
+        };
+
+        let mut bridge = Self {
+            name: name.to_owned(),
+            peer: Mutex::new((launch.start(workspace)?, 0)),
+            greeting: Value::Null,
+            timeout,
+        };
+        let client = json!({"protocolVersion": PROTOCOL, "capabilities": {}, "clientInfo": {"name": "skilltest", "version": env!("CARGO_PKG_VERSION")}});
+        bridge.greeting = bridge.exchange("initialize", &client, &AtomicBool::new(false))?;
+        bridge
+            .peer
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner)
+            .0
+            .send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#);
+        Ok(bridge)
+    }
+
+    /// An object with the `result` or the `error`.
+    pub fn ask(&self, method: &str, parameters: &Value, is_over: &AtomicBool) -> Result<Value> {
+        match method {
+            "initialize" => Ok(self.greeting.clone()),
+            // The newer handshake, which would lead the agent to expect the newer protocol.
+            "server/discover" => Ok(unknown_method()),
+            _ => self.exchange(method, parameters, is_over),
+        }
+    }
+
+    fn exchange(&self, method: &str, parameters: &Value, is_over: &AtomicBool) -> Result<Value> {
+        let (peer, requests) = &mut *self.peer.lock().unwrap_or_else(PoisonError::into_inner);
+        *requests += 1;
+        let parameters = if parameters.is_null() { &json!({}) } else { parameters };
+        peer.send(
+            &json!({"jsonrpc": "2.0", "id": requests, "method": method, "params": parameters})
+                .to_string(),
+        );
+        let (deadline, mut fate) = (Instant::now() + self.timeout.0, "did not answer");
+        while Instant::now() < deadline && !is_over.load(Ordering::Relaxed) {
+            let message: Value = match peer.lines.recv_timeout(Duration::from_millis(100)) {
+                Ok(line) => json::from_slice(&line).unwrap_or_default(),
+                Err(RecvTimeoutError::Timeout) => continue,
+                Err(RecvTimeoutError::Disconnected) => {
+                    fate = "ended before it answered";
+                    break;
+                }
+            };
+            match (&message["id"], message.get("method")) {
+                (id, None) if *id == *requests => return Ok(message),
+                (Value::Null, _) | (_, None) => {}
+                // It asks something of the agent, and we have told it of no such capability.
+                (id, Some(_)) => peer.send(
+                    &json!({"jsonrpc": "2.0", "id": id, "error": unknown_method()["error"]})
+                        .to_string(),
+                ),
+            }
+        }
+        let stderr = Some(peer.stderr()).filter(|stderr| !stderr.is_empty());
+        Err(Problem::new(format!("the MCP server `{}` {fate} `{method}`", self.name))
+            .notes(stderr.map(|stderr| format!("stderr: {stderr}"))))
+    }
+}
+
+/// Fills in `${NAME}` and `${NAME:-default}` from the user's variables, as Claude Code does.
+pub(super) fn expand(text: &str, workspace: &Workspace) -> Result<String> {
+    static VARIABLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$\{(\w+)(?::-([^}]*))?\}").expect("it is valid"));
+    let (own, mut unset) = (workspace.environment(&[]), None);
+    let value = |found: &Captures<'_>| {
+        let value = own.get(&found[1]).map(String::as_str).or(workspace
+            .host
+            .project
+            .environment
+            .get(&found[1]));
+        let value = value.or(found.get(2).map(|default| default.as_str())).map(str::to_owned);
+        unset = unset.take().or(value.is_none().then(|| found[1].to_owned()));
+        value.unwrap_or_default()
+    };
+    let text = VARIABLE.replace_all(text, value).into_owned();
+    unset.map_or(Ok(text), |name| {
+        Err(Problem::new(format!("an MCP server needs the variable `{name}`, which is not set")))
+    })
+}

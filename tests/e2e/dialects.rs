@@ -200,7 +200,10 @@ fn a_key_that_would_change_a_case_is_reported_and_a_note_is_not() {
         Project::new().evals(json!([case])).agent("init; load greeter; finish done").run()
     };
     run("expectatons", json!(["x"])).exits(3).says("did you mean `expectations`?");
-    run("attachments", json!("repo")).exits(3).says("`attachments` is not supported").says("`files`");
+    run("attachments", json!("repo"))
+        .exits(3)
+        .says("`attachments` is not supported")
+        .says("`files`");
     run("history_file", json!(["yes"])).exits(3).says("`user_replies`");
     run("expected_references", json!(["a.md"]))
         .exits(0)

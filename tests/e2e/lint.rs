@@ -50,7 +50,9 @@ fn two_skills_of_one_name_fail_unless_one_is_a_copy() {
     let skill = format!("{HEAD}---\n");
     lint(project(&skill).file(".claude/skills/greeter/SKILL.md", &skill)).exits(0);
     // Folders that lie apart may be installed apart.
-    lint(project(&skill).file("more/greeter/SKILL.md", skill.clone() + "Other.")).exits(0).says("is named `greeter` too");
+    lint(project(&skill).file("more/greeter/SKILL.md", skill.clone() + "Other."))
+        .exits(0)
+        .says("is named `greeter` too");
     lint(project(&skill).file("skills/second/SKILL.md", skill.clone() + "Other."))
         .exits(1)
         .says("2 failed")

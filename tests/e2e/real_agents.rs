@@ -121,7 +121,7 @@ pub fn with_agents(project: Project, server: &Server) -> Project {
         .env("SKILLTEST_RUNS", "1")
         .env("OPENAI_API_KEY", "dummy")
         .env("OPENAI_BASE_URL", &server.url)
-        .env("COPILOT_OFFLINE", "true")
+        .env("COPILOT_OFFLINE", "true").env("COPILOT_MODEL", "claude-sonnet-4-5")
         .env("COPILOT_PROVIDER_TYPE", "anthropic")
         .env("COPILOT_PROVIDER_API_KEY", "copilot")
         .env("COPILOT_PROVIDER_BASE_URL", &server.url)
@@ -347,11 +347,13 @@ fn all_invoke_a_skill_that_only_a_user_may_and_an_unknown_tool_is_no_use() {
         let tools = Tools::of(request);
         let unknown = ("deploy", json!({}));
         // These have no command for a skill, so they are asked for it in words.
-        match ["opencode", "gemini", "copilot"].contains(&tools.0)
-            && request.text().contains("Use the skill `greeter`")
-        {
-            true => steps(request, &[tools.load(), unknown]),
-            false => steps(request, &[unknown]),
+        let (text, file) = (request.text(), ".agents/skills/greeter/SKILL.md");
+        if text.contains("Use the skill `greeter`") {
+            steps(request, &[tools.load(), unknown])
+        } else if text.contains(&format!("Read `{file}`")) {
+            steps(request, &[tools.read(file), unknown])
+        } else {
+            steps(request, &[unknown])
         }
     });
     let skill = "---\nname: greeter\ndescription: Greets.\ndisable-model-invocation: true\n---\nSay ahoy.\n";
@@ -397,11 +399,7 @@ fn a_subagent_without_a_model_is_an_error_on_all_that_report_it() {
     });
     let project = with_agents(Project::new().triggers(&[("Do my taxes", false)]), &server);
     project.edit("skilltest.yaml", "  - {name: codex, agent: codex, model: gpt-5.5}\n", "");
-    let output = project.run().says("0 passed, 0 failed, 4 errors");
-    assert_eq!(
-        output.text.matches("a subagent could not reach its model").count(),
-        4,
-        "{}",
-        output.text
-    );
+    // Copilot CLI reports its subagent's error as its own.
+    let output = project.run().says("0 passed, 0 failed, 4 errors").says("the agent failed: 400 the credit");
+    assert_eq!(output.text.matches("a subagent could not reach its model").count(), 3, "{}", output.text);
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::changes::Changes;
 use super::entry::FileEntry;
-use super::paths::{SKILLS, is_litter};
+use super::paths::SKILLS;
 use crate::files::InnerPath;
 use crate::problem::Result;
 use crate::suite::{McpServer, Skill, SuiteCommand};

@@ -33,4 +33,3 @@ pub(crate) fn is_litter(name: &str) -> bool {
         || [".#", "._", "~$", ".~lock."].iter().any(|start| name.starts_with(start))
         || [".DS_Store", "Thumbs.db", "desktop.ini"].contains(&name)
 }
-

@@ -101,7 +101,9 @@ impl Ranking {
     /// One line for each of the first `top` places, each forced skill, and each position in `also`.
     pub fn table(&self, top: usize, also: &[usize]) -> Vec<String> {
         let is_shown = |(position, ranked): &(usize, &Rank)| {
-            *position < top || matches!(ranked.standing, Standing::Forced(_)) || also.contains(position)
+            *position < top
+                || matches!(ranked.standing, Standing::Forced(_))
+                || also.contains(position)
         };
         let line = |(position, Rank { skill, similarity, standing }): (usize, &Rank)| {
             let similarity = similarity.map_or("-".to_owned(), |value| format!("{value:.3}"));

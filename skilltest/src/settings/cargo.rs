@@ -20,7 +20,7 @@ impl CargoWorkspace {
     /// A package outside any workspace is a workspace of one.
     pub(super) fn around(folder: &Path) -> Option<Self> {
         let package = folder.ancestors().find(|folder| folder.join(MANIFEST).is_file())?;
-        let declared = package.ancestors().find_map(|root| Self::declared_in(root));
+        let declared = package.ancestors().find_map(Self::declared_in);
         let alone = || Self { root: package.to_owned(), members: vec![package.to_owned()] };
         let is_in = |workspace: &Self| {
             workspace.root == package || workspace.members.iter().any(|member| member == package)

@@ -33,4 +33,3 @@ pub(crate) fn is_generated(folder: &Path) -> bool {
 pub(super) fn is_one_of(folder: &Path, names: &[&str]) -> bool {
     folder.file_name().and_then(OsStr::to_str).is_some_and(|name| names.contains(&name))
 }
-

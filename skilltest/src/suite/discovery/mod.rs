@@ -9,8 +9,8 @@ use walkdir::WalkDir;
 
 pub(super) use self::owner::{Owners, places, rank};
 pub(super) use self::walk::{folders, skill_files};
-use super::generated::is_generated;
 use super::file_name::{is_suite_folder, may_be_suite};
+use super::generated::is_generated;
 use super::read::plugin;
 use super::skill::skill_file;
 

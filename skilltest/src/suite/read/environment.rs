@@ -6,9 +6,10 @@ use super::mock_list;
 use super::suite_file::SuiteFile;
 use crate::document::{Node, Origin};
 use crate::problem::{Result, quoted};
-use crate::suite::{
-    Case, CaseEnvironment, Check, InputFile, InputSource, McpServer, MockTool, Rule, SuiteCommand,
-};
+use crate::suite::case::{Case, CaseEnvironment, InputFile, InputSource};
+use crate::suite::check::{Check, Rule};
+use crate::suite::mcp::{McpServer, MockTool};
+use crate::suite::shell::SuiteCommand;
 
 const FIXTURES: &[&str] = &["fixture", "fixtures", "state_fixture", "workspace"];
 const SCAFFOLD: &[&str] = &["scaffold_script"];

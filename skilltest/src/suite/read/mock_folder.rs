@@ -11,7 +11,7 @@ use crate::document::Node;
 use crate::files::InnerPath;
 use crate::problem::Result;
 use crate::settings::Project;
-use crate::suite::{McpServer, MockAnswer, MockBody, MockTool, ServerKind};
+use crate::suite::mcp::{McpServer, MockAnswer, MockBody, MockTool, ServerKind};
 
 pub(in crate::suite) const FOLDER: &str = "mocks";
 /// One played mock for several tools.

@@ -8,7 +8,8 @@ use super::check::invalid_pattern;
 use super::suite_file::SuiteFile;
 use crate::document::{Node, Schema};
 use crate::problem::Result;
-use crate::suite::{Condition, McpServer, MockAnswer, MockBody, MockTool, Pattern, ServerKind};
+use crate::suite::mcp::{Condition, McpServer, MockAnswer, MockBody, MockTool, ServerKind};
+use crate::suite::pattern::Pattern;
 
 const CONDITIONS: &[&str] = &["match", "match_regex", "match_schema"];
 const STEP: &[&str] = &["return", "error", "delay_ms"];

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::document::{Document, Node, Origin};
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
-use crate::suite::SuiteCommand;
+use crate::suite::shell::SuiteCommand;
 use crate::suite::test::Task;
 
 pub(crate) struct SuiteReading {

@@ -1,7 +1,6 @@
 //! A case's mocks, while an attempt runs. Each kind starts, tells a process where to find it, and
 //! gives the calls that it got.
 
-
 mod command;
 
 mod wrapper;

@@ -121,7 +121,8 @@ pub fn with_agents(project: Project, server: &Server) -> Project {
         .env("SKILLTEST_RUNS", "1")
         .env("OPENAI_API_KEY", "dummy")
         .env("OPENAI_BASE_URL", &server.url)
-        .env("COPILOT_OFFLINE", "true").env("COPILOT_MODEL", "claude-sonnet-4-5")
+        .env("COPILOT_OFFLINE", "true")
+        .env("COPILOT_MODEL", "claude-sonnet-4-5")
         .env("COPILOT_PROVIDER_TYPE", "anthropic")
         .env("COPILOT_PROVIDER_API_KEY", "copilot")
         .env("COPILOT_PROVIDER_BASE_URL", &server.url)
@@ -400,6 +401,12 @@ fn a_subagent_without_a_model_is_an_error_on_all_that_report_it() {
     let project = with_agents(Project::new().triggers(&[("Do my taxes", false)]), &server);
     project.edit("skilltest.yaml", "  - {name: codex, agent: codex, model: gpt-5.5}\n", "");
     // Copilot CLI reports its subagent's error as its own.
-    let output = project.run().says("0 passed, 0 failed, 4 errors").says("the agent failed: 400 the credit");
-    assert_eq!(output.text.matches("a subagent could not reach its model").count(), 3, "{}", output.text);
+    let output =
+        project.run().says("0 passed, 0 failed, 4 errors").says("the agent failed: 400 the credit");
+    assert_eq!(
+        output.text.matches("a subagent could not reach its model").count(),
+        3,
+        "{}",
+        output.text
+    );
 }

@@ -167,7 +167,10 @@ impl Driver for Cli {
             let mut version = None;
             let read = |line: &str| {
                 let is_number = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit());
-                version = line.split_whitespace().find(is_number).map(|word| shorten(word.trim_end_matches('.'), 60));
+                version = line
+                    .split_whitespace()
+                    .find(is_number)
+                    .map(|word| shorten(word.trim_end_matches('.'), 60));
                 ControlFlow::Break(())
             };
             launch.run(&workspace, read).ok().and(version)

@@ -62,6 +62,11 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           name: archive
+      # Without credentials the tests would be skipped, and the job would pass.
+      - name: Require the secret ANTHROPIC_API_KEY
+        run: test -n "$ANTHROPIC_API_KEY"
+        env:
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
       - run: npm install --global @anthropic-ai/claude-code@2.1.358
       - run: >-
           cargo nextest run --profile skills --archive-file skills.tar.zst --workspace-remap .

@@ -331,6 +331,10 @@ fn none_can_write_outside_or_read_the_answers() {
 fn each_can_be_its_own_judge() {
     let server = Server::start(|request| match request.checks().is_empty() {
         true => Answer::text("Hello."),
+        // Gemini CLI first asks a small model which model should answer.
+        false if request.body["systemInstruction"].to_string().contains("Task Routing") => {
+            Answer::text("{}")
+        }
         false => {
             assert_contains(&request.body.to_string(), "You grade the work");
             request.grade(|check| !check.contains("WRONG"))

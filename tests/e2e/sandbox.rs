@@ -112,5 +112,7 @@ fn on_a_kernel_without_it_auto_says_so_and_required_refuses() {
     run("required").exits(3).says("`sandbox` is `required`, and this kernel has no Landlock");
     assert!(project.calls().is_empty());
     let output = run("auto").exits(0).says("no sandbox");
+    let warning = "warning: the agent can read and change all that you can, since this kernel has no Landlock";
+    assert_eq!(output.text.matches(warning).count(), 1);
     assert!(output.json("run.json")["sandbox"].as_str().unwrap().starts_with("none, since"));
 }

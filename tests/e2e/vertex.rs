@@ -42,7 +42,7 @@ fn a_service_account_gets_a_token_and_the_model_answers() {
     };
     assert_eq!(
         agent.path,
-        "/v1/projects/ferries/locations/us-east5/publishers/anthropic/models/claude-haiku-4-5@20251001:rawPredict"
+        "/v1/projects/ferries/locations/global/publishers/anthropic/models/claude-haiku-4-5@20251001:rawPredict"
     );
     assert_eq!(agent.headers["authorization"], format!("Bearer {TOKEN}"));
     assert_eq!(agent.body["anthropic_version"], "vertex-2023-10-16");

@@ -92,6 +92,27 @@ impl Invocation {
             self.variables.entry((*name).into()).or_insert(home.join(file).display().to_string());
         }
     }
+
+    /// Lets the agent read a `folder` of the user's home at its place in the fresh one. It is a link,
+    /// so that no secret is copied.
+    pub fn link_to(&mut self, folder: &str, session: &Session<'_>) -> Result<()> {
+        let real = session.project.environment.home().map(|home| home.join(folder));
+        let (Some(real), link) =
+            (real.filter(|real| real.is_dir()), session.workspace.home.join(folder))
+        else {
+            return Ok(());
+        };
+        #[cfg(unix)]
+        if session.turn.earlier.is_none() && !link.exists() {
+            use crate::problem::OrProblem;
+
+            std::fs::create_dir_all(link.with_file_name(""))
+                .and_then(|()| std::os::unix::fs::symlink(&real, &link))
+                .or_cannot("create", &link)?;
+        }
+        self.needs.extend([real, link]);
+        Ok(())
+    }
 }
 
 pub(super) fn owned(words: &[&str]) -> Vec<String> {

@@ -6,7 +6,7 @@ use json::{Map, Value, json};
 
 use super::adapter::{Adapter, GOOGLE_CREDENTIALS, HomeFile, Invocation, Version, owned};
 use super::cli::Cli;
-use super::driver::Profile;
+use super::driver::{ModelNames, Profile};
 use super::job::Purpose;
 use super::quirks::Quirks;
 use super::session::Session;
@@ -14,11 +14,13 @@ use super::stream_json::Stream;
 use crate::attempt::PLUGIN;
 use crate::files::{disk, slashed};
 use crate::problem::{Problem, Result};
+use crate::settings::Provider;
 use crate::settings::{Environment, Settings};
 use crate::suite::slug;
 use crate::workspace::McpEndpoint;
 
 pub(super) const PROFILE: Profile = Profile {
+    providers: &[Provider::Anthropic, Provider::Vertex],
     noticed: |settings| {
         json!({
             "max_turns": settings.agents.max_turns,
@@ -28,6 +30,7 @@ pub(super) const PROFILE: Profile = Profile {
         })
     },
     variables: &["ANTHROPIC_*", "CLAUDE_CODE_USE_*"],
+    models: ModelNames::Own,
     reads_agent_folders: false,
     quirks: Quirks {
         refusals: &["No such tool available", "InputValidationError", "Agent type '*' not found"],
@@ -53,22 +56,29 @@ const VARIABLES: &[&str] = &[
 
 /// A cloud provider. Its credentials open more than models, so they pass only when it is in use.
 struct Cloud {
-    switch: &'static str,
+    switches: &'static [&'static str],
     variables: &'static [&'static str],
     files: &'static [HomeFile],
+    /// A folder of the user's home that holds a login, and that no variable can point to.
+    login: Option<&'static str>,
 }
 
 const CLOUDS: &[Cloud] = &[
     Cloud {
-        switch: "CLAUDE_CODE_USE_BEDROCK",
+        switches: &[
+            "CLAUDE_CODE_USE_BEDROCK",
+            "CLAUDE_CODE_USE_MANTLE",
+            "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+        ],
         variables: &["AWS_*"],
         files: &[
             ("AWS_CONFIG_FILE", ".aws/config"),
             ("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials"),
         ],
+        login: Some(".aws/sso/cache"),
     },
     Cloud {
-        switch: "CLAUDE_CODE_USE_VERTEX",
+        switches: &["CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD"],
         variables: &[
             "CLOUD_ML_REGION",
             "VERTEX_REGION_*",
@@ -77,8 +87,14 @@ const CLOUDS: &[Cloud] = &[
             "GCLOUD_PROJECT",
         ],
         files: &[GOOGLE_CREDENTIALS],
+        login: None,
     },
-    Cloud { switch: "CLAUDE_CODE_USE_FOUNDRY", variables: &["AZURE_*"], files: &[] },
+    Cloud {
+        switches: &["CLAUDE_CODE_USE_FOUNDRY"],
+        variables: &["AZURE_*"],
+        files: &[],
+        login: None,
+    },
 ];
 
 const SWITCHED_OFF: &[&str] = &[
@@ -91,15 +107,20 @@ const SWITCHED_OFF: &[&str] = &[
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",
 ];
 
-fn clouds_in_use(environment: &Environment) -> impl Iterator<Item = &'static Cloud> {
-    CLOUDS.iter().filter(|cloud| environment.is_on(cloud.switch))
+/// Each with the variable that switches it on.
+fn clouds_in_use(
+    environment: &Environment,
+) -> impl Iterator<Item = (&'static Cloud, &'static str)> {
+    let switches =
+        CLOUDS.iter().flat_map(|cloud| cloud.switches.iter().map(move |switch| (cloud, *switch)));
+    switches.filter(|(_, switch)| environment.is_on(switch))
 }
 
 fn adapter(settings: &Settings) -> Adapter {
     let environment = &settings.project.environment;
     let mut variables = owned(VARIABLES);
-    for cloud in clouds_in_use(environment) {
-        variables.extend(owned(cloud.variables).into_iter().chain([cloud.switch.to_owned()]));
+    for (cloud, switch) in clouds_in_use(environment) {
+        variables.extend(owned(cloud.variables).into_iter().chain([switch.to_owned()]));
     }
     Adapter {
         installation: Some("npm install --global @anthropic-ai/claude-code"),
@@ -111,7 +132,7 @@ fn adapter(settings: &Settings) -> Adapter {
 }
 
 fn credentials(environment: &Environment) -> Result<Option<&'static str>> {
-    let cloud = clouds_in_use(environment).next().map(|cloud| cloud.switch);
+    let cloud = clouds_in_use(environment).next().map(|(_, switch)| switch);
     if let Some(variable) = cloud.or(KEYS.iter().copied().find(|key| environment.has(key))) {
         return Ok(Some(variable));
     }
@@ -126,8 +147,12 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
     SWITCHED_OFF.iter().for_each(|name| invocation.set(name, 1));
     // Its own ten retries would keep a dead server's first test waiting for three minutes.
     invocation.variables.entry("CLAUDE_CODE_MAX_RETRIES".into()).or_insert("4".into());
-    clouds_in_use(&project.environment)
-        .for_each(|cloud| invocation.point_to(cloud.files, &project.environment));
+    // Otherwise it gives up after three answers of 529, and what it has done so far is lost.
+    invocation.set("CLAUDE_CODE_RETRY_WATCHDOG", 1);
+    for (cloud, _) in clouds_in_use(&project.environment) {
+        invocation.point_to(cloud.files, &project.environment);
+        cloud.login.map_or(Ok(()), |folder| invocation.link_to(folder, session))?;
+    }
 
     // Its own default is `/tmp`, which the sandbox does not let it write.
     invocation.set("CLAUDE_CODE_TMPDIR", workspace.scratch.join("tmp").display());
@@ -138,6 +163,8 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
 
     let mut pass = |words: &[&str]| invocation.pass(words);
     pass(&["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
+    // These tell what each answer costs. `--max-budget-usd` would show the model its budget.
+    pass(&["--include-partial-messages"]);
     if session.turn.earlier.is_some() {
         pass(&["--continue"]);
     } else if job.conversation.is_empty() {
@@ -153,6 +180,7 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
             let tools = Vec::from_iter(servers.keys().map(|server| format!("mcp__{server}")));
             let allowed: Vec<&str> = ["Skill", "Bash"]
                 .into_iter()
+                .chain(cfg!(windows).then_some("PowerShell"))
                 .chain(more)
                 .chain(tools.iter().map(String::as_str))
                 .collect();

@@ -1,16 +1,19 @@
 //! Runs an agent that is a program. What differs between such agents is an [`Adapter`].
 
+use std::cell::Cell;
 use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use json::Value;
+
 use super::adapter::{Adapter, Invocation, Version};
 use super::driver::Driver;
 use super::events::{Events, Line, parse_event};
 use super::session::Session;
-use crate::attempt::Gap;
+use crate::attempt::{Gap, Transcript};
 use crate::document::read_text;
 use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result, shorten};
@@ -99,9 +102,14 @@ impl Cli {
             unabridged_bytes: 0,
             steps_before_damage: None,
         };
-        let ended = launch.run(workspace, |line| match event_file {
-            Some(_) => ControlFlow::Continue(()),
-            None => reader.read(line, session),
+        let waited = Cell::default();
+        let ended = launch.run_with_extension(workspace, &waited, |line| {
+            if event_file.is_some() {
+                return ControlFlow::Continue(());
+            }
+            let flow = reader.read(line, session);
+            waited.set(session.bill.waited);
+            flow
         })?;
         let program = launch.program.file_name().unwrap_or_default().display();
         let limit = self.host.settings.max_transcript_bytes;
@@ -205,11 +213,12 @@ impl Driver for Cli {
 impl Reader {
     fn read(&mut self, line: &str, session: &mut Session<'_>) -> ControlFlow<()> {
         self.events.line(line, session);
-        self.result = session.log(line).and_then(|()| match parse_event(line) {
-            Line::Event(event) => {
-                let before = session.transcript.steps.len();
-                self.events.read(&event, session).map(|()| session.unify_names(before))
-            }
+        let parsed = parse_event(line);
+        // A secret that is split between fragments would not be masked. The whole message follows.
+        let is_fragment = matches!(&parsed, Line::Event(event) if event["type"] == "stream_event");
+        let logged = if is_fragment { Ok(()) } else { session.log(line) };
+        self.result = logged.and_then(|()| match parsed {
+            Line::Event(event) => self.read_event(&event, session),
             Line::Damaged => {
                 session.transcript.gaps.insert(Gap::UnreadEvent);
                 self.steps_before_damage = Some(session.transcript.steps.len());
@@ -233,6 +242,16 @@ impl Reader {
         }
         let is_done = self.result.is_err() || session.has_seen_enough();
         if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn read_event(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()> {
+        let progress = |transcript: &Transcript| (transcript.steps.len(), transcript.usage);
+        let before = progress(&session.transcript);
+        self.events.read(event, session)?;
+        session.unify_names(before.0);
+        // An attempt that has ended is kept, whatever it cost.
+        let goes_on = progress(&session.transcript) != before && event["type"] != "result";
+        if goes_on { session.check_budget() } else { Ok(()) }
     }
 
     fn finish(&mut self, session: &mut Session<'_>) -> Result<()> {

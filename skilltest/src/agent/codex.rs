@@ -11,6 +11,7 @@ use super::session::Session;
 use crate::attempt::{Gap, Outcome, Step, ToolCall};
 use crate::model::{Usage, with_version};
 use crate::problem::Result;
+use crate::settings::Provider;
 use crate::settings::Settings;
 use crate::workspace::McpEndpoint;
 
@@ -20,6 +21,7 @@ const NO_DESCRIPTIONS: &str =
     "by default Codex shows its model the names of skills, and not their descriptions";
 
 pub(super) const PROFILE: Profile = Profile {
+    providers: &[Provider::OpenAi],
     ignores_descriptions: Some("by default Codex shows its model no descriptions"),
     quirks: Quirks {
         silent_subagents: &["spawn_agent"],
@@ -78,6 +80,8 @@ fn config(session: &Session<'_>, key: &str) -> String {
         )
     };
     let servers = String::from_iter(session.job.endpoints.iter().map(server));
+    // Its own sandbox protects `.git` unless that is named, and a login shell would reset `PATH`.
+    let git = toml_edit::Value::from(session.workspace.root.join(".git").display().to_string());
     format!(
         r#"{servers}{instructions}
 approval_policy = "never"
@@ -86,6 +90,8 @@ check_for_update_on_startup = false
 model_provider = "skilltest"
 model_providers.skilltest = {{ name = "OpenAI", base_url = {base}, env_key = "{key}", wire_api = "responses" }}
 sandbox_workspace_write.network_access = true
+sandbox_workspace_write.writable_roots = [{git}]
+allow_login_shell = false
 analytics.enabled = false
 feedback.enabled = false
 features = {{ plugins = false, apps = false }}

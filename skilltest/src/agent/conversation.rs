@@ -2,20 +2,19 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::installed::{Aborted, Agent, Response};
 use super::job::{Job, Purpose, UserTurn};
 use crate::attempt::{Attempt, Changes, Checkpoint, Inputs, Transcript};
-use crate::model::Cost;
+use crate::model::Meter;
 use crate::problem::{Problem, Result};
 use crate::suite::SimulatedUser;
 use crate::workspace::{ServerPlayer, Serving};
 use crate::workspace::{Workspace, collect_into};
 
-/// Plays a user: their next message, or `None` if they have no more to say. Adds to the cost.
-pub(crate) type Player<'a> =
-    &'a dyn Fn(&SimulatedUser, &Attempt, &mut Cost) -> Result<Option<String>>;
+/// Plays a user: their next message, or `None` if they have no more to say.
+pub(crate) type Player<'a> = &'a dyn Fn(&SimulatedUser, &Attempt) -> Result<Option<String>>;
 
 /// All that a live attempt needs.
 pub(crate) struct LiveAttempt<'a> {
@@ -26,6 +25,8 @@ pub(crate) struct LiveAttempt<'a> {
     pub workspace: &'a Workspace,
     /// Where the agent's events are streamed to.
     pub log: &'a Path,
+    /// It is this attempt's alone, and the players charge it too.
+    pub meter: &'a Meter<'a>,
     pub player: Player<'a>,
     pub server_player: ServerPlayer<'a>,
 }
@@ -34,8 +35,8 @@ impl LiveAttempt<'_> {
     pub fn make(&self) -> Result<Attempt, Box<Aborted>> {
         let mut attempt =
             Attempt::new(self.job.prompt, self.inputs, Transcript::default(), Changes::default());
-        let mut playing = Cost::default();
-        let converse = |serving: &Serving<'_>| self.converse(&mut attempt, serving, &mut playing);
+
+        let converse = |serving: &Serving<'_>| self.converse(&mut attempt, serving);
         let result = Serving::during(
             &self.inputs.servers,
             self.workspace,
@@ -43,13 +44,9 @@ impl LiveAttempt<'_> {
             self.job.timeout,
             converse,
         );
-        // A server that does not start has cost nothing, and is no fault of the agent.
-        let result = result.unwrap_or_else(|problem| {
-            attempt.transcript.cost_usd = Some(0.0);
-            Err((problem, Response::Answered))
-        });
-        let cost = &mut attempt.transcript.cost_usd;
-        *cost = cost.filter(|_| playing.unpriced == 0).map(|usd| usd + playing.usd);
+        // A server that does not start is no fault of the agent.
+        let result = result.unwrap_or_else(|problem| Err((problem, Response::Answered)));
+        attempt.transcript.cost_usd = self.meter.cost().dollars();
         match result {
             Ok(()) => Ok(attempt),
             Err((problem, response)) => {
@@ -62,17 +59,17 @@ impl LiveAttempt<'_> {
         &self,
         attempt: &mut Attempt,
         serving: &Serving<'_>,
-        playing: &mut Cost,
     ) -> Result<(), (Problem, Response)> {
-        let Self { agent, inputs, workspace, log, .. } = *self;
+        let Self { agent, inputs, workspace, log, meter, .. } = *self;
         let job = &Job { endpoints: &serving.endpoints, ..*self.job };
         let answered = |problem| (problem, Response::Answered);
-        let deadline = Instant::now() + job.timeout.0;
         let mut message = job.prompt.to_owned();
         for number in 1.. {
             let earlier = (number > 1).then_some(&attempt.transcript);
+            let used = Duration::from_secs_f64(attempt.transcript.seconds);
+            let deadline = Instant::now() + job.timeout.0.saturating_sub(used);
             let turn = UserTurn { message: &message, earlier, deadline };
-            let (transcript, trouble) = match agent.run(job, turn, inputs, workspace, log) {
+            let (transcript, trouble) = match agent.run(job, turn, inputs, workspace, log, meter) {
                 Ok(transcript) => (transcript, None),
                 Err(aborted) => (aborted.transcript, Some((aborted.problem, aborted.response))),
             };
@@ -98,7 +95,7 @@ impl LiveAttempt<'_> {
                 collect_into(attempt, workspace).map_err(answered)?;
             }
             attempt.note_masks(workspace.secrets.placeholders());
-            let Some(reply) = self.reply(number, attempt, playing).map_err(answered)? else {
+            let Some(reply) = self.reply(number, attempt).map_err(answered)? else {
                 break;
             };
             attempt.checkpoints.push(Checkpoint::of(
@@ -112,10 +109,10 @@ impl LiveAttempt<'_> {
     }
 
     /// What the user says after the agent's answer to turn `number`.
-    fn reply(&self, number: usize, attempt: &Attempt, cost: &mut Cost) -> Result<Option<String>> {
+    fn reply(&self, number: usize, attempt: &Attempt) -> Result<Option<String>> {
         let conversation = self.job.conversation;
         match (conversation.replies.get(number - 1), &conversation.user) {
-            (None, Some(user)) if number < user.max_turns => (self.player)(user, attempt, cost),
+            (None, Some(user)) if number < user.max_turns => (self.player)(user, attempt),
             (reply, _) => Ok(reply.cloned()),
         }
     }

@@ -55,9 +55,17 @@ fn adapter(settings: &Settings) -> Adapter {
 
 fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
     let Session { job, workspace, .. } = session;
-    if let Some(instructions) = session.instructions() {
-        session.write_home_file(".copilot/copilot-instructions.md", &instructions)?;
+    match session.instructions() {
+        // The judge reads no file of instructions, since the agent may have left one.
+        Some(instructions) if session.is_judge() => {
+            invocation.stdin.insert_str(0, &format!("{instructions}\n\n"))
+        }
+        Some(instructions) => {
+            session.write_home_file(".copilot/copilot-instructions.md", &instructions)?
+        }
+        None => {}
     }
+
     let server = |server: &McpEndpoint| json!({"type": if server.is_sse { "sse" } else { "http" }, "url": server.url, "headers": server.headers, "tools": ["*"]});
     session.write_home_file(
         ".copilot/mcp-config.json",

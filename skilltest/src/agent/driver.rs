@@ -10,7 +10,7 @@ use super::quirks::Quirks;
 use super::session::Session;
 use crate::attempt::SKILLS;
 use crate::problem::Result;
-use crate::settings::{CommandAdapter, Project, Settings, portable_variables};
+use crate::settings::{CommandAdapter, Project, Provider, Settings, portable_variables};
 use crate::workspace::Host;
 
 /// Where most agents look for skills.
@@ -26,7 +26,8 @@ pub(crate) struct Profile {
     /// The variables that it gets, which may choose its model. A final `*` stands for any ending.
     pub(super) variables: &'static [&'static str],
     pub models: ModelNames,
-
+    /// The model APIs that see its work anyway.
+    pub providers: &'static [Provider],
     /// Whether the setting `provider` decides where its requests go.
     pub uses_provider: bool,
     /// Whether it reads folders such as `.agents` as it starts.
@@ -47,9 +48,9 @@ pub(crate) struct Profile {
 pub(crate) enum ModelNames {
     /// It is sent to the model API that the judge uses.
     Api,
-    /// It may be a short name that only the agent knows, unless the API is OpenAI's.
-    Aliases,
-    /// No model API of ours knows it.
+    /// The judge can use it if the API is OpenAI's, and the model is not Claude.
+    OpenAi,
+    /// Only the agent is sure to know it.
     Own,
 }
 
@@ -60,7 +61,8 @@ impl Profile {
             find,
             noticed: |settings| json!({"max_turns": settings.agents.max_turns, "env_passthrough": settings.processes.env_passthrough}),
             variables: &[],
-            models: ModelNames::Aliases,
+            models: ModelNames::OpenAi,
+            providers: &[],
             uses_provider: false,
             reads_agent_folders: true,
             uses_retrieval: false,

@@ -5,17 +5,23 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::bill::Bill;
 use super::driver::Driver;
 use super::job::{Job, UserTurn};
 use super::session::Session;
 use super::table::profile;
 use crate::attempt::{Inputs, Transcript};
-use crate::model::{Estimate, price};
+use crate::model::price;
+use crate::model::{Budget, Estimate, Meter, Setback, Traffic, Trouble};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{AgentName, AgentSettings, ApiSettings, Frontend, Settings};
 use crate::suite::CURRENT_DATE;
 use crate::workspace::{Host, Workspace};
 
+/// How often an attempt that had begun to cost money is made again after an outage.
+const PAID_RETRIES: u32 = 2;
+/// A model may think for this long, so a shorter timeout does not show that the agent is dead.
+const LONG_SILENCE: Duration = Duration::from_secs(300);
 const PLUGIN_SKILLS: &str = ".claude/plugin/skills";
 
 /// An agent that is installed and has credentials.
@@ -40,8 +46,12 @@ pub(crate) enum Response {
     Answered,
     /// It never got an answer from a model.
     Silent,
-    /// Its credentials were turned down.
+    /// Its time was too short to tell.
+    Pending,
+    /// Its credentials or its model's name were turned down.
     Rejected,
+    /// It gave up on a model API that may recover.
+    Outage(Trouble),
 }
 
 impl Agent {
@@ -83,16 +93,49 @@ impl Agent {
         self.driver.converses()
     }
 
+    pub fn traffic(&self, budget: &Budget<'_>, model: Option<&str>) -> Traffic {
+        budget.traffic(&format!("{} {}", self.name, model.unwrap_or_default()))
+    }
+
+    /// Calls `attempt` at the run's pace, and again while it is an outage that has `aborted` it.
+    pub fn persevere<T>(
+        mut traffic: Traffic,
+        mut attempt: impl FnMut() -> T,
+        aborted: impl Fn(&T) -> Option<&Aborted>,
+    ) -> T {
+        let mut paid_for = 0;
+        loop {
+            traffic.wait();
+            let result = attempt();
+            let Some(Aborted { problem, transcript, response }) = aborted(&result) else {
+                return result;
+            };
+            paid_for += u32::from(transcript.turns > 0);
+            match *response {
+                Response::Rejected => traffic.note_rejection(problem),
+                Response::Outage(trouble)
+                    if paid_for <= PAID_RETRIES
+                        && traffic.should_retry(&Setback::new(trouble, &problem.message), 0) =>
+                {
+                    continue;
+                }
+                _ => {}
+            }
+            return result;
+        }
+    }
+
     /// Answers the prompt of `job` in a workspace that holds no inputs.
     pub fn ask(
         &self,
         job: &Job<'_>,
         workspace: &Workspace,
         log: &Path,
+        meter: &Meter<'_>,
     ) -> Result<Transcript, Box<Aborted>> {
         let deadline = Instant::now() + job.timeout.0;
         let turn = UserTurn { message: job.prompt, earlier: None, deadline };
-        self.run(job, turn, &Inputs::default(), workspace, log)
+        self.run(job, turn, &Inputs::default(), workspace, log, meter)
     }
 
     /// Runs one turn of `job` in `workspace`, and adds the agent's events to the file `log`.
@@ -103,12 +146,17 @@ impl Agent {
         inputs: &Inputs,
         workspace: &Workspace,
         log: &Path,
+        meter: &Meter<'_>,
     ) -> Result<Transcript, Box<Aborted>> {
         let open = || File::options().create(true).append(true).open(log);
         let log = fs::create_dir_all(log.with_file_name(""))
             .and_then(|()| open())
             .or_cannot("write", log);
-        let log = log.map_err(|problem| Aborted::new(problem, Transcript::default()))?;
+        let log = log.map_err(|problem| Aborted {
+            problem,
+            transcript: Transcript::default(),
+            response: Response::Silent,
+        })?;
         let today = jiff::Timestamp::now().strftime("%Y-%m-%d").to_string();
         let dated = |text: &str| text.replace(CURRENT_DATE, &today);
         let (prompt, mut message, system) =
@@ -140,9 +188,10 @@ impl Agent {
                 was_sandboxed: workspace.is_sandboxed,
                 ..Transcript::default()
             },
-            was_rejected: false,
+            trouble: None,
+            is_answering: false,
             quirks: &profile.quirks,
-            waited: Duration::ZERO,
+            bill: Bill::new(meter, self.traffic(&meter.budget, job.model)),
         };
 
         let started = Instant::now();
@@ -151,30 +200,20 @@ impl Agent {
         let result = result
             .and_then(|()| session.check_subagents())
             .and_then(|()| session.check_loading_was_allowed());
-        let Session { mut transcript, was_rejected, waited, .. } = session;
-        transcript.seconds = started.elapsed().saturating_sub(waited).as_millis() as f64 / 1000.0;
-        transcript.cost_usd = cost(&transcript, &self.api);
-        match result {
-            Ok(()) => Ok(transcript),
-            Err(problem) if was_rejected => {
-                Err(Box::new(Aborted { problem, transcript, response: Response::Rejected }))
+        let Session { mut transcript, trouble, bill, .. } = session;
+        transcript.seconds =
+            started.elapsed().saturating_sub(bill.waited).as_millis() as f64 / 1000.0;
+        transcript.cost_usd = bill.settle(&transcript, &self.api);
+        let Err(problem) = result else { return Ok(transcript) };
+        let response = match trouble {
+            Some(Trouble::Rejected) => Response::Rejected,
+            Some(trouble) => Response::Outage(trouble),
+            None if transcript.turns > 0 => Response::Answered,
+            None if Instant::now() >= turn.deadline && job.timeout.0 < LONG_SILENCE => {
+                Response::Pending
             }
-            Err(problem) => Err(Aborted::new(problem, transcript)),
-        }
-    }
-}
-
-/// By the user's own price, else as the agent reported, else by the list price.
-fn cost(transcript: &Transcript, api: &ApiSettings) -> Option<f64> {
-    let model = transcript.model.as_deref().unwrap_or_default();
-    let computed = price(model, api).and_then(|price| Some(transcript.usage?.cost(price)));
-    let reported = transcript.cost_usd.filter(|_| !api.prices.contains_key(model));
-    reported.or(computed).or((transcript.turns == 0).then_some(0.0))
-}
-
-impl Aborted {
-    pub fn new(problem: Problem, transcript: Transcript) -> Box<Self> {
-        let response = if transcript.turns == 0 { Response::Silent } else { Response::Answered };
-        Box::new(Self { problem, transcript, response })
+            None => Response::Silent,
+        };
+        Err(Box::new(Aborted { problem, transcript, response }))
     }
 }

@@ -1,5 +1,6 @@
 //! What an agent is asked to do.
 
+use std::num::NonZeroU32;
 use std::time::Instant;
 
 use crate::attempt::Transcript;
@@ -22,6 +23,8 @@ pub(crate) struct Job<'a> {
     pub purpose: Purpose<'a>,
     /// Whether the skill has to be invoked by its name, since a model may not load it.
     pub invokes_skill: bool,
+    /// The model's answers after which a trigger is stopped, with nothing loaded.
+    pub enough_turns: Option<NonZeroU32>,
     pub model: Option<&'a str>,
     pub timeout: Seconds,
 }
@@ -67,6 +70,7 @@ impl<'a> Job<'a> {
             mounts: None,
             retriever: None,
             invokes_skill: false,
+            enough_turns: None,
             purpose,
             model,
             timeout,

@@ -1,6 +1,7 @@
 //! The agents, behind one way of running them.
 
 mod adapter;
+mod bill;
 mod builtin;
 mod claude;
 mod cli;

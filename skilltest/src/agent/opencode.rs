@@ -11,6 +11,7 @@ use super::events::{Events, text, tokens};
 use super::quirks::Quirks;
 use super::session::Session;
 use crate::attempt::{Outcome, Step, ToolCall};
+use crate::model::Trouble;
 use crate::model::{Usage, with_version};
 use crate::problem::{Problem, Result};
 use crate::settings::Settings;
@@ -148,8 +149,9 @@ impl Events for Parts {
             }
             "error" => {
                 let error = &event["error"];
-                session.was_rejected =
-                    matches!(error["data"]["statusCode"].as_u64(), Some(401 | 403));
+                let status =
+                    error["data"]["statusCode"].as_u64().and_then(|status| status.try_into().ok());
+                session.trouble = Trouble::of(status, text(&error["data"]["message"]));
                 return Err(session
                     .failed(error["data"]["message"].as_str().unwrap_or(text(&error["name"]))));
             }

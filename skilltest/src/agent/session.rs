@@ -3,14 +3,16 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
-use std::time::Duration;
+use std::time::Instant;
 
 use json::Value;
 
+use super::bill::Bill;
 use super::job::{Job, Purpose, UserTurn};
 use super::quirks::Quirks;
-use crate::attempt::{Gap, Inputs, Step, ToolCall, Transcript, stream};
+use crate::attempt::{Gap, Inputs, Outcome, Step, ToolCall, Transcript, stream};
 use crate::files::disk;
+use crate::model::Trouble;
 use crate::problem::{OrProblem, Problem, Result, shorten};
 use crate::settings::{AgentSettings, ApiSettings, Project};
 use crate::suite::{Mounts, Skill};
@@ -32,10 +34,12 @@ pub(super) struct Session<'a> {
     pub api: &'a ApiSettings,
     pub log: File,
     pub transcript: Transcript,
-    pub was_rejected: bool,
+    /// What its model API did, if that is why the agent failed.
+    pub trouble: Option<Trouble>,
+    /// Whether more of the model's latest answer is known to be on its way.
+    pub is_answering: bool,
     pub quirks: &'a Quirks,
-    /// How long it is known to have waited for its model API to recover.
-    pub waited: Duration,
+    pub bill: Bill<'a>,
 }
 
 impl Session<'_> {
@@ -125,8 +129,29 @@ impl Session<'_> {
         events.iter().try_for_each(|event| self.log(&event.to_string()))
     }
 
-    pub fn has_seen_enough(&self) -> bool {
+    pub fn has_triggered(&self) -> bool {
         matches!(self.job.purpose, Purpose::Trigger { skill } if self.transcript.has_loaded(&skill.staged_name()))
+    }
+
+    pub fn has_seen_enough(&self) -> bool {
+        let has_result = matches!(self.transcript.steps.last(), Some(Step::Call(call)) if call.outcome != Outcome::Unfinished);
+        let has_had_its_turns =
+            self.job.enough_turns.is_some_and(|enough| self.transcript.turns >= enough.get());
+        !self.is_answering && (self.has_triggered() || (has_had_its_turns && has_result))
+    }
+
+    /// Charges what is new, and stops an agent that would ask its model again past the budget.
+    pub fn check_budget(&mut self) -> Result<()> {
+        let is_paid = self.bill.update(&self.transcript, self.api);
+        let is_about_to_end = matches!(self.job.purpose, Purpose::Trigger { skill } if self.transcript.has_tried(&skill.staged_name()));
+        let goes_on =
+            matches!(self.transcript.steps.last(), Some(Step::Call(_))) && !is_about_to_end;
+        if is_paid && goes_on { self.bill.meter.check() } else { Ok(()) }
+    }
+
+    /// Time spent waiting for the model API is no part of the timeout.
+    pub fn deadline(&self) -> Instant {
+        self.turn.deadline + self.bill.waited
     }
 
     pub fn timed_out(&self) -> Problem {
@@ -135,9 +160,9 @@ impl Session<'_> {
     }
 
     /// An agent goes on without a subagent that has no model, but its result then says nothing.
-    pub fn check_subagents(&self) -> Result<()> {
+    pub fn check_subagents(&mut self) -> Result<()> {
         let Some(call) = self.quirks.outage(&self.transcript) else { return Ok(()) };
-        Err(outage(&call.output))
+        Err(self.outage(&call.output.clone()))
     }
 
     /// Some agents tell of trouble with their model API only there.
@@ -147,7 +172,13 @@ impl Session<'_> {
         stderr
             .lines()
             .find(|line| self.quirks.is_outage(line))
-            .map_or(Ok(()), |line| Err(outage(line)))
+            .map_or(Ok(()), |line| Err(self.outage(line)))
+    }
+
+    /// A subagent may have a model of its own, so its rejection says nothing about the other tests.
+    fn outage(&mut self, words: &str) -> Problem {
+        self.trouble = Trouble::of(None, words).filter(|trouble| *trouble != Trouble::Rejected);
+        Problem::new("a subagent could not reach its model").note(shorten(words.trim(), 300))
     }
 
     /// A skill that the agent was not permitted to load has not been tested.
@@ -169,15 +200,7 @@ impl Session<'_> {
 
     /// An error that the agent reports, whatever its exit status will be.
     pub fn failed(&mut self, cause: &str) -> Problem {
-        const REJECTIONS: &[&str] = &[
-            "unauthorized",
-            "unauthenticated",
-            "authentication",
-            "api key not valid",
-            "invalid api key",
-        ];
-        let lower = cause.to_lowercase();
-        self.was_rejected |= REJECTIONS.iter().any(|words| lower.contains(words));
+        self.trouble = self.trouble.or(Trouble::of(None, cause));
         Problem::new(format!("the agent failed: {cause}"))
     }
 
@@ -197,10 +220,6 @@ impl Session<'_> {
         }
         Ok(())
     }
-}
-
-fn outage(words: &str) -> Problem {
-    Problem::new("a subagent could not reach its model").note(shorten(words.trim(), 300))
 }
 
 pub(super) fn too_many_turns(max: u32) -> Problem {

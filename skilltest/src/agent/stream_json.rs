@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use json::{Map, Value};
 
-use super::events::{Events, items, text};
+use super::events::{Events, items, text, tokens};
+use super::job::Purpose;
 use super::session::Session;
 use crate::attempt::{Gap, Outcome, Step, ToolCall, Transcript, skill_of_file};
-use crate::model::Usage;
+use crate::model::{Setback, Trouble, Usage};
 use crate::problem::{Problem, Result};
 use crate::settings::LoadSignal;
 
@@ -23,6 +24,10 @@ pub(super) struct Stream {
     invoked: Option<String>,
     /// The sum of the `result` events, which replaces our running count.
     reported: Usage,
+    /// The tokens that are counted of the main agent's latest answer.
+    counted: Usage,
+    /// The number and the pause of the latest retry. A long pause is announced again as it runs down.
+    retry: Option<(u64, Duration)>,
     result: Option<Result<()>>,
 }
 
@@ -32,19 +37,29 @@ impl Events for Stream {
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => return self.init(event, session),
             ("system", "permission_denied") => self.deny(event, transcript),
-            ("system", "api_retry") => {
-                // The request that failed took time too, which the event does not give.
-                transcript.gaps.insert(Gap::Retried);
-                let seconds = event["retry_delay_ms"].as_f64().unwrap_or(0.0) / 1000.0;
-                session.waited = session
-                    .waited
-                    .saturating_add(Duration::try_from_secs_f64(seconds).unwrap_or_default());
+            ("system", "api_retry") => return self.retry(event, session),
+            // A forked skill has no result until the fork ends, and a trigger need not pay for that.
+            ("system", "task_started")
+                if matches!(session.job.purpose, Purpose::Trigger { .. }) =>
+            {
+                if let Some(call) = call(event, transcript).filter(|call| call.loads.is_some()) {
+                    call.outcome = Outcome::Worked;
+                }
             }
-            ("assistant", _) if event["error"] == "authentication_failed" => {
-                session.was_rejected = true
+            ("stream_event", _) if event["parent_tool_use_id"].is_null() => {
+                self.fragment(&event["event"], session)
             }
-            // Claude Code reports a failed request as a message from this model.
-            ("assistant", _) if event["message"]["model"] == "<synthetic>" => {}
+            ("assistant", _)
+                if event["error"].is_string()
+                    && event["parent_tool_use_id"].is_null()
+                    && is_synthetic(event) =>
+            {
+                let words = format!("{} {}", event["error"], event["message"]["content"]);
+                let broken = (event["error"] == "server_error").then_some(Trouble::Broken);
+                session.trouble =
+                    Trouble::of(status(&event["api_error_status"]), &words).or(broken);
+            }
+            ("assistant", _) if is_synthetic(event) => {}
             ("assistant", _) => self.assistant(event, transcript, &session.skill_folders),
             ("user", _) => self.tool_results(event, transcript),
             ("result", _) => self.result(event, session),
@@ -111,12 +126,55 @@ impl Stream {
         let Some(skill) = session.job.purpose.skill() else { return Ok(()) };
         // `init` lists what users can invoke, which is the nearest it has to what the model sees.
         let belongs = session.is_staged(skill)
-            && skill.frontmatter.as_ref().map_or(true, |frontmatter| frontmatter.user_invocable);
+            && skill.frontmatter.as_ref().map_or(true, |frontmatter| {
+                frontmatter.user_invocable && !frontmatter.waits_for_paths
+            });
         if belongs && !is_listed(&skill.staged_name()) {
             return Err(Problem::new(format!("Claude Code does not list the skill `{}`", skill.name))
                 .note("it skips a skill whose frontmatter it cannot read, or whose file is not named `SKILL.md`"));
         }
         Ok(())
+    }
+
+    fn retry(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()> {
+        // The request that failed took time too, which the event does not give.
+        session.transcript.gaps.insert(Gap::Retried);
+        session.is_answering = false;
+        let seconds = event["retry_delay_ms"].as_f64().unwrap_or(0.0) / 1000.0;
+        let pause = Duration::try_from_secs_f64(seconds).unwrap_or_default();
+        let (number, patience) =
+            (tokens(&event["attempt"]), session.bill.meter.budget.settings.patience);
+        let earlier = self.retry.replace((number, pause));
+        if !earlier.is_some_and(|earlier| earlier.0 == number && earlier.1 > pause) {
+            session.bill.waited += pause.min(patience.0);
+        }
+        // It gives up on other trouble by itself.
+        let Some(status) = status(&event["error_status"])
+            .filter(|status| Trouble::of(Some(*status), "") == Some(Trouble::Busy))
+        else {
+            return Ok(());
+        };
+        let cause = format!("the agent's model API answered {status}: {}", text(&event["error"]));
+        if session.bill.allows_wait(&Setback::new(Trouble::Busy, &cause), pause) {
+            return Ok(());
+        }
+        Err(Problem::new(cause)
+            .note(format!("raise `patience` to wait longer than {patience} for it")))
+    }
+
+    /// A message's own event has only the tokens that were known as it began.
+    fn fragment(&mut self, event: &Value, session: &mut Session<'_>) {
+        match text(&event["type"]) {
+            "message_start" => (session.is_answering, self.counted) = (true, Usage::default()),
+            "message_delta" => {
+                let rest =
+                    Usage::from_anthropic(&event["usage"]).unwrap_or_default().since(self.counted);
+                self.counted += rest;
+                *session.transcript.usage.get_or_insert_default() += rest;
+                session.is_answering = false;
+            }
+            _ => {}
+        }
     }
 
     fn assistant(&mut self, event: &Value, transcript: &mut Transcript, skills: &[&str]) {
@@ -126,7 +184,11 @@ impl Stream {
             self.messages.push_front(text(&message["id"]).to_owned());
             // Messages of subagents may come between the blocks of one message, but never this many.
             self.messages.truncate(64);
-            transcript.begin_turn(Usage::from_anthropic(&message["usage"]));
+            let usage = Usage::from_anthropic(&message["usage"]);
+            transcript.begin_turn(usage);
+            if event["parent_tool_use_id"].is_null() {
+                (self.counted, self.retry) = (usage.unwrap_or_default(), None);
+            }
         }
         for block in items(&message["content"]) {
             match text(&block["type"]) {
@@ -135,6 +197,13 @@ impl Stream {
                         text(&block["text"]).clone_into(&mut transcript.output);
                     }
                     transcript.steps.push(Step::Say(text(&block["text"]).to_owned()));
+                }
+                // The newest models give what they say between tool calls in this form.
+                "thinking"
+                    if event["thinking_display"] == "updates"
+                        && !text(&block["thinking"]).trim().is_empty() =>
+                {
+                    transcript.steps.push(Step::Say(text(&block["thinking"]).to_owned()));
                 }
                 "tool_use" => {
                     let mut call = self.tool_call(text(&block["name"]), &block["input"], skills);
@@ -177,8 +246,8 @@ impl Stream {
         items(&event["permission_denials"]).iter().for_each(|denial| self.deny(denial, transcript));
         // Over several results and user turns the cost is a running total, and the usage is not.
         // For a model that it does not know, Claude Code makes a price up.
-        let mut models = event["modelUsage"].as_object().into_iter().flat_map(Map::values);
-        let is_guessed = models.any(|model| model["costBasis"] == "unknown");
+        let models = || event["modelUsage"].as_object().into_iter().flat_map(Map::values);
+        let is_guessed = models().any(|model| model["costBasis"] == "unknown");
         let before = session.turn.earlier.and_then(|earlier| earlier.cost_usd).unwrap_or(0.0);
         let total = event["total_cost_usd"].as_f64().filter(|_| !is_guessed);
         transcript.cost_usd = total.map(|total| (total - before).max(0.0));
@@ -186,6 +255,15 @@ impl Stream {
             self.reported += usage;
             transcript.usage = Some(self.reported);
         }
+        // Only these include the subagents. Like the cost, they are a running total.
+        let mut all = Usage::default();
+        models().for_each(|model| all += model_usage(model));
+        let all =
+            all.since(session.turn.earlier.and_then(|earlier| earlier.usage).unwrap_or_default());
+        if all.total() > self.reported.total() {
+            transcript.usage = Some(all);
+        }
+        session.is_answering = false;
         let said = text(&event["result"]);
         let subtype = event["subtype"].as_str().unwrap_or("success");
         // A failed request has the subtype `success` too.
@@ -207,6 +285,25 @@ impl Stream {
         if self.result.as_ref().is_none_or(Result::is_ok) {
             self.result = Some(result);
         }
+    }
+}
+
+/// Claude Code reports a failed request as a message from no real model.
+fn is_synthetic(event: &Value) -> bool {
+    event["message"]["model"] == "<synthetic>"
+        || (event["error"].is_string() && event["message"]["model"].is_null())
+}
+
+fn status(value: &Value) -> Option<u16> {
+    value.as_u64()?.try_into().ok()
+}
+
+fn model_usage(model: &Value) -> Usage {
+    Usage {
+        input_tokens: tokens(&model["inputTokens"]),
+        output_tokens: tokens(&model["outputTokens"]),
+        cache_read_input_tokens: tokens(&model["cacheReadInputTokens"]),
+        cache_creation_input_tokens: tokens(&model["cacheCreationInputTokens"]),
     }
 }
 

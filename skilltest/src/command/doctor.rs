@@ -1,14 +1,15 @@
 //! `skilltest doctor`: what a run would use, and whether its judge can be trusted.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use clap::Args;
 
 use super::exit::Exit;
 use super::terminal;
 use crate::check::{Calibration, Judge};
-use crate::engine::{Context, Engine};
-use crate::model::Budget;
+use crate::engine::{Context, Engine, probe_agent, probe_judge};
+use crate::model::{Budget, Cost};
 use crate::problem::{OrProblem, Problem, Result, count};
 use crate::run::Status;
 use crate::settings::{SETTINGS_FILE, Settings, Sources};
@@ -20,6 +21,9 @@ pub(super) struct Doctor {
     /// Test the judge on checks with known answers, which calls its model. `--judge` alone does too
     #[arg(long)]
     test_judge: bool,
+    /// Spend a few tokens to show that the agent and the judge answer
+    #[arg(long)]
+    live: bool,
 }
 
 impl Doctor {
@@ -27,7 +31,7 @@ impl Doctor {
         if self.test_judge {
             Ok(test_judge(&sources.load()?).inspect_err(terminal::error).unwrap_or(Exit::Untested))
         } else {
-            survey(sources)
+            survey(sources, self.live)
         }
     }
 
@@ -84,17 +88,34 @@ fn test_judge(settings: &Settings) -> Result<Exit> {
     Ok(Exit::Failed)
 }
 
-fn survey(sources: Sources) -> Result<Exit> {
+fn survey(sources: Sources, is_live: bool) -> Result<Exit> {
     let engine = Engine::new(sources.load()?)?;
     let project = engine.project();
     let mut findings =
         vec![("project", Ok(project.root.display().to_string())), ("tests", tests(&engine))];
-    findings.extend(engine.contexts().into_iter().map(|context| ("agent", agent(context))));
+    let folder = is_live
+        .then(tempfile::tempdir)
+        .transpose()
+        .or_cannot("create a folder in", &std::env::temp_dir())?;
+    let proved = |found: Result<String>, probe: fn(&Context, &Path) -> Result<Cost>, context| {
+        match &folder {
+            Some(folder) => {
+                Ok(format!("{}; it answered, for {}", found?, probe(context, folder.path())?))
+            }
+            None => found,
+        }
+    };
+    findings.extend(
+        engine
+            .contexts()
+            .into_iter()
+            .map(|context| ("agent", proved(agent(context), probe_agent, context))),
+    );
     let context = engine.contexts()[0];
     let (settings, project) = (&context.settings, context.project());
     let folder = project.show(&project.recordings);
     findings.extend([
-        ("judge", context.judge(None).map(|judge| judge.describe())),
+        ("judge", proved(context.judge(None).map(|judge| judge.describe()), probe_judge, context)),
         ("recordings", Ok(format!("{}, in {folder}", settings.run.recordings))),
         ("budget", Ok(format!("${} a run", settings.budget.budget_usd.0))),
         ("sandbox", Sandbox::describe(settings.processes.sandbox)),

@@ -43,11 +43,11 @@ pub(super) fn advise(
     let mut ask = |prompt: String| {
         let (system, log) = (advice.system, &folder.path.join("advice.jsonl"));
         let request =
-            JudgeRequest { system, prompt, schema: Some(advice.schema), files: None, log };
+            JudgeRequest { schema: Some(advice.schema), ..JudgeRequest::new(system, prompt, log) };
         let (answer, cost) =
             context
                 .budget(&folder.path)
-                .spend(Work::Judge, judge.estimate(), |cost| judge.ask(request, cost))?;
+                .spend(Work::Judge, judge.estimate(), |meter| judge.ask(request, meter))?;
         *spent += cost;
         answer
     };

@@ -1,6 +1,6 @@
 //! What the tests of one agent share. It looks for nothing and creates nothing until it is asked.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -9,15 +9,17 @@ use once_cell::sync::OnceCell;
 use super::git::Checkouts;
 use super::regrade::Regrade;
 use super::version::Versions;
-use crate::agent::Agent;
+use crate::agent::{Agent, profile};
 use crate::check::Judge;
+use crate::files::{digest, disk};
 use crate::model::Budget;
 use crate::problem::{Problem, Result, defused};
 use crate::recording::Store;
 use crate::retrieval::Retriever;
-use crate::settings::{Project, RecordingMode, Settings};
+use crate::run::RunFolder;
+use crate::settings::{AgentName, Project, RecordingMode, Settings};
 use crate::suite::{Catalogue, Test};
-use crate::workspace::{Host, Stager};
+use crate::workspace::{Host, Sandbox, Stager};
 
 pub(crate) struct Context {
     pub settings: Arc<Settings>,
@@ -87,6 +89,33 @@ impl Context {
         if self.cautioned.lock().unwrap_or_else(PoisonError::into_inner).insert(caution.to_owned())
         {
             eprintln!("warning: {}: {}", test.name, defused(&self.project().secrets.text(caution)));
+        }
+    }
+
+    /// Says where transcripts go, unless the user has chosen that or it is the agent's own model API.
+    pub(super) fn tell_of(&self, judge: &Judge, run: &RunFolder) {
+        let Settings { agents, api, judging, .. } = &*self.settings;
+        let own = profile(agents.agent.unwrap_or(AgentName::DEFAULT)).providers;
+        if judge.provider().is_some_and(|provider| !own.contains(&provider))
+            && api.provider.is_none()
+            && judging.judge.is_none()
+        {
+            self.say_once(run, &format!("note: transcripts go to the judge, {}; `judge: agent` keeps them with the agent", judge.describe()));
+        }
+    }
+
+    /// Says before the first live attempt that nothing confines it, unless the user has asked for that.
+    pub(super) fn tell_of_sandbox(&self, run: &RunFolder) {
+        if let Some(why) = Sandbox::why_missing(self.settings.processes.sandbox) {
+            self.say_once(run, &format!("warning: the agent can read and change all that you can, since {why}; `sandbox: required` refuses that, and `sandbox: off` accepts it"));
+        }
+    }
+
+    /// Once for the run, however many processes it has.
+    fn say_once(&self, run: &RunFolder, line: &str) {
+        let note = |said: &mut BTreeSet<String>| said.insert(digest(line));
+        if disk::update_json(&run.path.join(".said.json"), note).unwrap_or(true) {
+            eprintln!("{}", defused(&self.project().secrets.text(line)));
         }
     }
 

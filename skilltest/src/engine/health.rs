@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::agent::{Aborted, Response};
+use crate::check::Judge;
 use crate::files::disk;
+use crate::model::Budget;
 use crate::problem::{Problem, Result};
 use crate::run::RunFolder;
 use crate::suite::Name;
@@ -29,10 +31,21 @@ pub(super) fn check(test: &Name, run: &RunFolder) -> Result<()> {
     Err(Problem { message, ..cause })
 }
 
+/// An attempt that its judge cannot grade is not worth its price.
+pub(super) fn check_judge(judge: &Judge, budget: &Budget<'_>) -> Result<()> {
+    let Some(cause) = judge.rejection(budget) else { return Ok(()) };
+    let message = format!("not tried, since the judge is not working: {}", cause.message);
+    Err(Problem { message, ..cause })
+}
+
 /// `aborted` is `None` for an attempt that ran to its end.
 pub(super) fn note(test: &Name, run: &RunFolder, aborted: Option<&Aborted>) -> Result<()> {
     update(test, run, |health| match aborted {
         None | Some(Aborted { response: Response::Answered, .. }) => health.silent.clear(),
+        Some(Aborted { response: Response::Pending, .. }) => {}
+        Some(Aborted { response: Response::Outage(_), transcript, .. }) if transcript.turns > 0 => {
+            health.silent.clear()
+        }
         Some(Aborted { response, problem, .. }) => {
             health.silent.insert(test.to_string());
             if *response == Response::Rejected || health.silent.len() >= SILENT_TESTS {

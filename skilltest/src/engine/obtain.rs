@@ -1,18 +1,19 @@
 //! The second step: gets one attempt, live or replayed, and keeps its evidence in the run folder.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use super::claims::Checklist;
 use super::plan::Plan;
 use super::replay::{self, Action};
 use super::scope::Scope;
 use super::stored::Stored;
 use super::{cautions, health, turn, user};
 use crate::agent::{Aborted, Agent, LiveAttempt, profile};
-use crate::attempt::{Attempt, Inputs, Transcript, stream};
+use crate::attempt::{Attempt, Inputs, stream};
 use crate::check::{Judge, JudgeRequest, RuleChecker, unused_files};
 use crate::files::{InnerPath, disk};
-use crate::model::{Cost, Work};
+use crate::model::{Cost, Meter, Work};
 use crate::problem::{Problem, Result, list, shorten};
 use crate::recording::{Reads, Recording, pool_of, write_shared};
 use crate::run::{AttemptRecord, RunFolder, Source, Stage, TRANSCRIPT_FILE, TestError};
@@ -66,26 +67,24 @@ pub(super) fn obtain(
         }
         action => (action, None),
     };
+    let mut spent = Cost::default();
     let made = match action {
         Action::Replay(stored) => replay(plan, *stored, &folder).map_err(agent_error),
         Action::Live { why, earlier_cost } => {
-            prepare(plan, why, earlier, run).and_then(|prepared| {
+            let make = || {
+                let prepared = prepare(plan, &why, earlier, run)?;
                 live(plan, number, prepared, earlier_cost, &folder, run).map_err(agent_error)
-            })
+            };
+            persevere(plan, run, &mut spent, make)
         }
         Action::Local => local(plan, &folder).map_err(|problem| Stage::Staging.error(problem)),
         Action::Impossible(problem) => Err(agent_error(problem)),
     };
-    let Made { source, agent, spent, result } = match made {
+    let Made { source, agent, result, .. } = match made {
         Ok(made) => made,
         Err(error) => {
             let record = AttemptRecord { number, errors: vec![error], ..AttemptRecord::default() };
-            return Obtained {
-                record,
-                ready: None,
-                spent: Cost::default(),
-                saved: Cost::default(),
-            };
+            return Obtained { record, ready: None, spent, saved: Cost::default() };
         }
     };
     let (record, ready) = match result {
@@ -197,15 +196,35 @@ struct Prepared<'a> {
     inputs: Arc<Inputs>,
 }
 
+/// Makes an attempt again if an outage ends it. `spent` gets what all tries have cost.
+fn persevere(
+    plan: &Plan<'_>,
+    run: &RunFolder,
+    spent: &mut Cost,
+    make: impl Fn() -> Result<Made, TestError>,
+) -> Result<Made, TestError> {
+    fn aborted(made: &Result<Made, TestError>) -> Option<&Aborted> {
+        made.as_ref().ok()?.result.as_ref().err().map(Box::as_ref)
+    }
+    let Scope { test, context, .. } = plan.scope;
+    let Ok(agent) = context.agent() else { return make() };
+    let traffic = agent.traffic(&context.budget(&run.path), plan.job.model);
+    let made = Agent::persevere(traffic, || make().inspect(|made| *spent += made.spent), aborted);
+    if made.is_ok() {
+        health::note(&test.name, run, aborted(&made)).map_err(agent_error)?;
+    }
+    made
+}
+
 fn prepare<'a>(
     plan: &Plan<'a>,
-    why: Problem,
+    why: &Problem,
     earlier: &[AttemptRecord],
     run: &RunFolder,
 ) -> Result<Prepared<'a>, TestError> {
     let Plan { scope: Scope { test, context, .. }, job, inputs, .. } = plan;
     let agent = context.agent().map_err(|no_agent| match context.has_recording(test) {
-        true => agent_error(why.note(no_agent.message).notes(no_agent.notes)),
+        true => agent_error(why.clone().note(no_agent.message).notes(no_agent.notes)),
         false => agent_error(no_agent),
     })?;
     if !job.conversation.is_empty() && !agent.converses() {
@@ -234,6 +253,16 @@ fn prepare<'a>(
     // If this very test has shown that the agent is dead, its own error says so already.
     let own_error = || earlier.iter().flat_map(|attempt| &attempt.errors).next().cloned();
     health::check(&test.name, run).map_err(|dead| own_error().unwrap_or(agent_error(dead)))?;
+    let checklist = test.case().map(|case| Checklist::new(&case.grading, &[], &test.origin));
+    let claims =
+        checklist.iter().flat_map(Checklist::claims).filter(|claims| !claims.texts.is_empty());
+    let has_rubric = test.case().is_some_and(|case| case.grading.rubric.is_some());
+    let models = claims.map(|claims| claims.model).chain((has_role || has_rubric).then_some(None));
+    for judge in models.filter_map(|model| context.judge(model).ok()) {
+        health::check_judge(&judge, &context.budget(&run.path))
+            .map_err(|dead| Stage::Judge.error(dead))?;
+    }
+    context.tell_of_sandbox(run);
     cautions::of(plan).iter().for_each(|caution| context.caution(test, caution));
     let staged = Workspace::new(&context.host)
         .and_then(|workspace| prepare_workspace(workspace, inputs, job.mocks, job.timeout));
@@ -251,50 +280,34 @@ fn live(
 ) -> Result<Made> {
     let Plan { scope: Scope { test, context, .. }, job, .. } = plan;
     let Prepared { agent, judge, workspace, inputs } = prepared;
-    let player = |user: &_, attempt: &_, cost: &mut _| match &judge {
-        Some(judge) => user::play(judge, user, attempt, folder, cost),
-        None => Ok(None),
-    };
-    let playing = Mutex::new(Cost::default());
-    let server_player = |system: &str, prompt: String| {
-        let request = JudgeRequest {
-            system,
-            prompt,
-            schema: None,
-            files: None,
-            log: &folder.join("servers.jsonl"),
+    let make = |meter: &Meter<'_>| -> Result<_> {
+        let player = |user: &_, attempt: &_| match &judge {
+            Some(judge) => user::play(judge, user, attempt, folder, meter),
+            None => Ok(None),
         };
-        let judge = judge.as_ref().expect("a case with a played tool has a judge");
-        judge
-            .ask(request, &mut playing.lock().unwrap_or_else(PoisonError::into_inner))
-            .map_err(|problem| problem.note("the judge's model was playing a mocked tool"))
-    };
-    let make = |cost: &mut Cost| -> Result<_> {
+        let server_player = |system: &str, prompt: String| {
+            let judge = judge.as_ref().expect("a case with a played tool has a judge");
+            judge
+                .ask(JudgeRequest::new(system, prompt, &folder.join("servers.jsonl")), meter)
+                .map_err(|problem| problem.note("the judge's model was playing a mocked tool"))
+        };
         begin(job.prompt, folder, context.project())?;
-        let log = &folder.join(TRANSCRIPT_FILE);
-        let mut result = LiveAttempt {
+        let attempt = LiveAttempt {
             agent,
             job,
             inputs: &inputs,
             workspace: &workspace,
-            log,
+            log: &folder.join(TRANSCRIPT_FILE),
+            meter,
             player: &player,
             server_player: &server_player,
-        }
-        .make();
-        let Transcript { cost_usd, .. } = result
-            .as_mut()
-            .map_or_else(|aborted| &mut aborted.transcript, |attempt| &mut attempt.transcript);
-        let playing = *playing.lock().unwrap_or_else(PoisonError::into_inner);
-        *cost_usd = cost_usd.filter(|_| playing.unpriced == 0).map(|usd| usd + playing.usd);
-        *cost += (*cost_usd).into();
-        Ok(result)
+        };
+        Ok(attempt.make())
     };
     let work = if test.case().is_some() { Work::Eval } else { Work::Trigger };
     let (result, spent) =
         context.budget(&run.path).spend(work, agent.estimate(earlier_cost), make)?;
     let result = result?;
-    health::note(&test.name, run, result.as_ref().err().map(Box::as_ref))?;
 
     let is_recorded = context.settings.run.recordings != RecordingMode::Off;
     let result = result.map(|attempt| {

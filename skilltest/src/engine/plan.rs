@@ -63,7 +63,9 @@ fn job<'a>(test: &'a Test, context: &'a Context) -> Job<'a> {
         _ => (Purpose::Eval { skill }, test.case().and_then(|case| case.timeout)),
     };
     let (prompt, model) = (test.prompt().unwrap_or_default(), settings.agents.model.as_deref());
+    let is_negative = matches!(&test.task, Task::Trigger(trigger) if !trigger.should_trigger);
     let job = Job {
+        enough_turns: settings.agents.max_negative_turns.filter(|_| is_negative),
         retriever: settings.selection.skills_use_vector_search.then_some(&context.retriever),
         ..Job::new(prompt, purpose, model, timeout.unwrap_or(settings.run.timeout))
     };

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::attempt::{Attempt, Step};
 use crate::check::{Judge, JudgeRequest};
 use crate::files::digest;
-use crate::model::Cost;
+use crate::model::Meter;
 use crate::problem::{Problem, Result};
 use crate::suite::SimulatedUser;
 
@@ -18,8 +18,7 @@ pub(super) fn play(
     user: &SimulatedUser,
     attempt: &Attempt,
     folder: &Path,
-
-    cost: &mut Cost,
+    meter: &Meter<'_>,
 ) -> Result<Option<String>> {
     let system = format!(
         "You play a person who is talking to an AI assistant. This is who you are and what you know:\n\n{}\n\n\
@@ -39,15 +38,10 @@ pub(super) fn play(
     for (speaker, text) in messages {
         let _ = write!(prompt, "<{marker} {speaker}>\n{text}\n</{marker}>\n\n");
     }
-    let request = JudgeRequest {
-        system: &system,
-        prompt: prompt + "Write your next message.",
-        schema: None,
-        files: None,
-        log: &folder.join("user.jsonl"),
-    };
+    let log = &folder.join("user.jsonl");
+    let request = JudgeRequest::new(&system, prompt + "Write your next message.", log);
     let answer = judge
-        .ask(request, cost)
+        .ask(request, meter)
         .map_err(|problem| problem.note("the judge's model was playing the user"))?;
     match answer.trim() {
         "" => Err(Problem::new("the model that plays the user said nothing")),

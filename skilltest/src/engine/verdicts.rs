@@ -7,7 +7,7 @@ use super::obtain::Ready;
 use super::scope::Scope;
 use super::turn;
 use crate::check::{Finding, Question, Undecided, judge_claims};
-use crate::model::{Cost, Work};
+use crate::model::{Cost, Meter, Work};
 use crate::problem::{Problem, Result, list, shorten};
 use crate::recording::judges_variables;
 use crate::recording::{RecordedVerdict, Recording};
@@ -86,7 +86,8 @@ fn ask(
         Source::Replayed => unrecorded().note(no_judge.message).notes(no_judge.notes),
         Source::Live => no_judge,
     })?;
-    let send = |cost: &mut Cost| judge_claims(&judge, question, &ready.folder, cost);
+    context.tell_of(&judge, run);
+    let send = |meter: &Meter<'_>| judge_claims(&judge, question, &ready.folder, meter);
     let (findings, cost) = context.budget(&run.path).spend(Work::Judge, judge.estimate(), send)?;
 
     let (name, model) = judge.identity();

@@ -1,10 +1,9 @@
 //! Anthropic's Messages API.
 
-use std::time::Duration;
-
 use json::{Value, json};
 
 use super::http::Endpoint;
+use super::parameter::Parameter;
 use super::protocol::{
     Attachment, Call, Message, Options, Protocol, Reply, Request, SERVICE, Stop, Tool, ToolResult,
 };
@@ -16,6 +15,10 @@ pub(super) struct Anthropic;
 impl Protocol for Anthropic {
     fn variables(&self) -> &'static [&'static str] {
         &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]
+    }
+
+    fn is_redirected(&self, environment: &Environment) -> bool {
+        environment.has("ANTHROPIC_BASE_URL")
     }
 
     fn default_model(&self, environment: &Environment) -> Option<String> {
@@ -48,8 +51,12 @@ impl Protocol for Anthropic {
         if !request.tools.is_empty() {
             body["tools"] = request.tools.iter().map(tool).collect();
         }
-        if let Some(temperature) = options.temperature {
-            body["temperature"] = temperature.into();
+        options.offer(&mut body, Parameter::Temperature, "temperature", options.temperature);
+        let format =
+            |schema| json!({"format": {"type": "json_schema", "schema": without_lengths(schema)}});
+        options.offer(&mut body, Parameter::Schema, "output_config", request.schema.map(format));
+        if request.is_repeated && options.sends(Parameter::Cache) {
+            mark_for_cache(&mut body, request);
         }
         body
     }
@@ -61,7 +68,7 @@ impl Protocol for Anthropic {
             Call { id: text("id"), tool: text("name"), input: block["input"].clone() }
         };
         Some(Reply {
-            waited: Duration::ZERO,
+            original: Some(blocks.iter().filter(|block| !is_blank(block)).cloned().collect()),
             text: blocks.iter().filter_map(|block| block["text"].as_str()).collect(),
             calls: blocks.iter().filter(|block| block["type"] == "tool_use").map(call).collect(),
             stop: match answer["stop_reason"].as_str() {
@@ -70,8 +77,46 @@ impl Protocol for Anthropic {
                 _ => Stop::Finished,
             },
             usage: Usage::from_anthropic(&answer["usage"]),
+            ..Reply::default()
         })
     }
+}
+
+/// The API refuses a schema that bounds the length of a list.
+fn without_lengths(schema: &Value) -> Value {
+    let Value::Object(fields) = schema else { return schema.clone() };
+    let kept = fields.iter().filter(|(key, _)| !["minItems", "maxItems"].contains(&key.as_str()));
+    kept.map(|(key, value)| (key.clone(), without_lengths(value))).collect()
+}
+
+/// Marks the end of the system prompt, which other tests share, and the end of what the next request
+/// will repeat.
+fn mark_for_cache(body: &mut Value, request: Request<'_>) {
+    let mark = |content: &mut Value, is_first: bool| {
+        if let Some(words) = content.as_str() {
+            *content = json!([text(words)]);
+        }
+        let mut blocks = content.as_array_mut().into_iter().flatten();
+        if let Some(block) = if is_first { blocks.next() } else { blocks.next_back() } {
+            block["cache_control"] = json!({"type": "ephemeral"});
+        }
+    };
+    mark(&mut body["system"], false);
+    if let Some((last, earlier)) = request.messages.split_last() {
+        mark(
+            &mut body["messages"][earlier.len()]["content"],
+            matches!(last, Message::About { .. }),
+        );
+    }
+}
+
+/// The API sends text blocks that it would refuse to take back.
+fn is_blank(block: &Value) -> bool {
+    block["text"].as_str().is_some_and(|text| text.trim().is_empty())
+}
+
+fn text(text: &str) -> Value {
+    json!({"type": "text", "text": text})
 }
 
 fn tool(Tool { name, description, parameters }: &Tool) -> Value {
@@ -90,18 +135,29 @@ fn attachment(Attachment { media_type, base64, .. }: &Attachment) -> Value {
 fn message(message: &Message) -> Value {
     match message {
         Message::User(text) => json!({"role": "user", "content": text}),
-        Message::WithFiles(text, files) => {
-            let blocks = files.iter().flat_map(|file| [file.caption(), attachment(file)]);
-            let text = json!({"type": "text", "text": text});
-            json!({"role": "user", "content": Value::from_iter(blocks.chain([text]))})
+        Message::About { material, files, question } => {
+            let files = files.iter().flat_map(|file| [text(&file.caption()), attachment(file)]);
+            let blocks = [text(material)].into_iter().chain(files).chain([text(question)]);
+            json!({"role": "user", "content": Value::from_iter(blocks)})
         }
-        Message::Assistant(Reply { text, calls, .. }) => {
-            let text = (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}));
-            let calls = calls.iter().map(|call| {
+        Message::Assistant(Reply { original: Some(blocks), .. }) => {
+            let mut blocks = blocks.clone();
+            let inputs = blocks
+                .as_array_mut()
+                .into_iter()
+                .flatten()
+                .filter_map(|block| block.get_mut("input"));
+            inputs.filter(|input| !input.is_object()).for_each(|input| *input = json!({}));
+            json!({"role": "assistant", "content": blocks})
+        }
+        Message::Assistant(reply) => {
+            let calls = reply.calls.iter().map(|call| {
                 let input = call.input_to_send();
                 json!({"type": "tool_use", "id": call.id, "name": call.tool, "input": input})
             });
-            json!({"role": "assistant", "content": Value::from_iter(text.into_iter().chain(calls))})
+            let blocks =
+                [text(&reply.text)].into_iter().chain(calls).filter(|block| !is_blank(block));
+            json!({"role": "assistant", "content": Value::from_iter(blocks)})
         }
         Message::Results(results) => {
             json!({"role": "user", "content": results.iter().map(result).collect::<Value>()})

@@ -4,14 +4,20 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::traffic::Traffic;
 use super::usage::Cost;
-use crate::files::disk;
+use crate::files::{digest, disk};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{BudgetSettings, Price};
+
+/// Allows for rounding errors in sums of floats.
+const ROUNDING: f64 = 1e-9;
+const RAISE: &str = "raise `budget_usd`, or run again: what was recorded is not paid for twice";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Work {
@@ -47,10 +53,19 @@ enum Decision {
     Refused(Problem),
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Budget<'a> {
     /// Where the processes that share the budget keep its account.
     pub folder: &'a Path,
     pub settings: &'a BudgetSettings,
+}
+
+/// Books what one piece of work spends as it goes, so that all others see it at once.
+pub(crate) struct Meter<'a> {
+    pub budget: Budget<'a>,
+    reservation: &'a str,
+    /// What it has cost, and the dollars of that which are in the account.
+    cost: Mutex<(Cost, f64)>,
 }
 
 impl Estimate {
@@ -65,12 +80,12 @@ impl Estimate {
 
 impl Budget<'_> {
     /// The one way to use a model. It reserves the estimate, calls `send`, and pays what `send` has
-    /// added to its argument. If the work does not fit the budget, `send` is never called.
+    /// charged. If the work does not fit the budget, `send` is never called.
     pub fn spend<T>(
         &self,
         work: Work,
         estimate: Estimate,
-        send: impl FnOnce(&mut Cost) -> T,
+        send: impl FnOnce(&Meter<'_>) -> T,
     ) -> Result<(T, Cost)> {
         // The lock on this file tells other processes that we are alive, and ends when we do.
         let alive = tempfile::Builder::new()
@@ -80,10 +95,16 @@ impl Budget<'_> {
         alive.as_file().lock().or_cannot("lock", alive.path())?;
         let name = alive.path().file_name().unwrap_or_default().to_string_lossy();
         self.reserve(&name, work, estimate)?;
-        let mut cost = Cost::default();
-        let result = send(&mut cost);
-        self.update(|account| account.pay(&name, work, cost))?;
+        let meter = Meter { budget: *self, reservation: &name, cost: Mutex::default() };
+        let result = send(&meter);
+        let (cost, booked) = meter.cost.into_inner().unwrap_or_else(PoisonError::into_inner);
+        self.update(|account| account.pay(&name, work, cost, booked))?;
         Ok((result, cost))
+    }
+
+    /// The pace of the requests to the model that `name` stands for.
+    pub fn traffic(&self, name: &str) -> Traffic {
+        Traffic::new(self.folder.join(".traffic.json"), digest(name), self.settings.patience)
     }
 
     fn reserve(&self, name: &str, work: Work, estimate: Estimate) -> Result<()> {
@@ -110,6 +131,38 @@ impl Budget<'_> {
     }
 }
 
+impl Meter<'_> {
+    /// A negative amount corrects an earlier one that was an estimate.
+    pub fn charge(&self, more: Cost) {
+        let (cost, booked) = &mut *self.cost.lock().unwrap_or_else(PoisonError::into_inner);
+        *cost += more;
+        let book = |account: &mut Account| {
+            account.spent += more.usd;
+            if let Some(reserved) = account.reserved.get_mut(self.reservation) {
+                *reserved = (*reserved - more.usd).max(0.0);
+            }
+        };
+        // What cannot be booked now is booked at the end, which can report an error.
+        if more.usd != 0.0 && self.budget.update(book).is_ok() {
+            *booked += more.usd;
+        }
+    }
+
+    pub fn cost(&self) -> Cost {
+        self.cost.lock().unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    /// Fails once the run has spent its budget, so that no further answer is asked for.
+    pub fn check(&self) -> Result<()> {
+        let budget = self.budget.settings.budget_usd.0;
+        if self.budget.update(|account| account.spent)? <= budget + ROUNDING {
+            return Ok(());
+        }
+        let budget = Cost::from(Some(budget));
+        Err(Problem::new(format!("stopped: the run has spent its budget of {budget}")).note(RAISE))
+    }
+}
+
 impl Account {
     fn ask(&self, work: Work, estimate: Estimate, settings: &BudgetSettings) -> Decision {
         let (budget, cap) = (settings.budget_usd.0, settings.max_unpriced_attempts);
@@ -133,14 +186,13 @@ impl Account {
             _ if is_unpriced => 0.0,
             _ => self.guess(work, budget),
         };
-        // Allow for rounding errors in sums of floats.
-        let fits = |usd: f64| usd <= budget + 1e-9;
+        let fits = |usd: f64| usd <= budget + ROUNDING;
         if !fits(self.spent + usd) || budget == 0.0 && !matches!(estimate, Estimate::Dollars(0.0)) {
             let [spent, usd, budget] = [self.spent, usd, budget].map(|usd| Cost::from(Some(usd)));
             let message = format!("not started: it would not fit the run's budget of {budget}");
             let problem = Problem::new(message)
                 .note(format!("{spent} is spent, and this is estimated at {usd}"))
-                .note("raise `budget_usd`, or run again: what was recorded is not paid for twice");
+                .note(RAISE);
             return Decision::Refused(problem);
         }
         let committed = self.spent + self.reserved.values().sum::<f64>();
@@ -169,9 +221,9 @@ impl Account {
         });
     }
 
-    fn pay(&mut self, name: &str, work: Work, cost: Cost) {
+    fn pay(&mut self, name: &str, work: Work, cost: Cost, booked: f64) {
         let reserved = self.reserved.remove(name).unwrap_or(0.0);
-        self.spent += cost.usd;
+        self.spent += cost.usd - booked;
         if cost.unpriced > 0 {
             self.unpriced_attempts += u32::from(work != Work::Judge);
             // Some agents count no tokens when they are stopped early, though their price is known.

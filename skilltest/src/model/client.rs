@@ -1,103 +1,267 @@
 //! The one client for model APIs.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+use json::Value;
 
 use super::anthropic::Anthropic;
-use super::http;
-use super::openai::OpenAi;
+use super::budget::{Budget, Meter};
+use super::claude;
+use super::http::{self, Endpoint};
+use super::openai::{OpenAi, is_gpt};
+use super::parameter::Parameter;
 use super::protocol::{Attachment, Options, Protocol, Reply, Request};
-use super::usage::price;
+use super::traffic::Traffic;
+use super::trouble::{Setback, Trouble};
+use super::usage::{Usage, price_of_prompt};
 use super::vertex::Vertex;
-use crate::problem::{Problem, Result, list};
+use crate::problem::{Problem, Result, defused, list};
 use crate::settings::{ApiSettings, Mask, Price, Project, Provider};
 
+/// A model's thinking counts towards this. Much more would need a streamed answer.
+const MAX_TOKENS: u32 = 16_000;
+
 pub(crate) struct Client {
+    pub provider: Provider,
     protocol: &'static dyn Protocol,
-    endpoint: http::Endpoint,
+    endpoint: Endpoint,
+    /// The model, as the user names it.
+    pub name: String,
     pub options: Options,
-    pub price: Option<Price>,
+    api: ApiSettings,
     /// The name of the variable that holds the credentials.
     pub credentials: &'static str,
     secrets: Mask,
 }
 
+type Row = (Provider, &'static dyn Protocol);
+
 /// In order of preference. Vertex is first, as in Forge, since nobody sets its variable by chance.
-const PROTOCOLS: &[(Provider, &dyn Protocol)] =
+const PROTOCOLS: &[Row] =
     &[(Provider::Vertex, &Vertex), (Provider::Anthropic, &Anthropic), (Provider::OpenAi, &OpenAi)];
 
 impl Client {
     /// Cheap, and touches no network, so that listing can ask whether there is a client.
     pub fn new(model: Option<&str>, api: &ApiSettings, project: &Project) -> Result<Self> {
-        let (provider, protocol) = Self::protocol(api, project)?;
+        let environment = &project.environment;
+        let (provider, protocol) = Self::protocol(model, api, project)?;
         protocol.check_features()?;
-        let model =
-            model.map(str::to_owned).or_else(|| protocol.default_model(&project.environment));
+        let name = model.map(str::to_owned).or_else(|| protocol.default_model(environment));
         let unnamed = || {
             Problem::new(format!("no model is named for the provider `{provider}`"))
                 .note("set `model`, or `judge_model` for the judge alone")
         };
-        let model = model.ok_or_else(unnamed)?;
-        let endpoint = protocol.endpoint(&project.environment, &model);
-        let credentials = protocol.variables().iter().find(|name| project.environment.has(name));
+        let name = name.ok_or_else(unnamed)?;
+        let model = match provider {
+            Provider::Anthropic | Provider::Vertex => claude::api_name(&name, environment),
+            Provider::OpenAi => name.clone(),
+        };
+        let endpoint = protocol.endpoint(environment, &model);
+        let credentials = protocol.variables().iter().find(|name| environment.has(name));
         Ok(Self {
+            provider,
             protocol,
-            price: price(&model, api),
+            name,
             options: Options {
                 model,
-                max_tokens: api.max_tokens.map_or(8192, u32::from),
+                max_tokens: api.max_tokens.map_or(MAX_TOKENS, u32::from),
                 temperature: api.temperature,
                 url: endpoint.url.clone(),
+                refused: [].into(),
             },
+            api: api.clone(),
             endpoint,
             credentials: credentials.unwrap_or(&""),
             secrets: project.secrets.clone(),
         })
     }
 
-    /// The provider that the user chose, or else the one whose variables are set.
-    pub fn provider(api: &ApiSettings, project: &Project) -> Result<Provider> {
-        Self::protocol(api, project).map(|(provider, _)| provider)
+    /// The provider that the user chose, or else the first whose variables are set.
+    pub fn usual_provider(api: &ApiSettings, project: &Project) -> Result<Provider> {
+        Self::protocol(None, api, project).map(|(provider, _)| provider)
     }
 
-    fn protocol(api: &ApiSettings, project: &Project) -> Result<(Provider, &'static dyn Protocol)> {
-        let allowed =
-            || PROTOCOLS.iter().filter(|(name, _)| api.provider.is_none_or(|p| p == *name));
-        let is_set = |protocol: &dyn Protocol| {
-            protocol.variables().iter().any(|name| project.environment.has(name))
+    /// A vendor's model goes to that vendor. Failing that, it goes to a gateway that the user has named.
+    fn protocol(model: Option<&str>, api: &ApiSettings, project: &Project) -> Result<Row> {
+        let (environment, model) = (&project.environment, model.unwrap_or_default());
+        let fits = |(provider, _): &&Row| {
+            api.provider.map_or(!is_foreign(model, *provider), |chosen| chosen == *provider)
         };
-        allowed().find(|(_, protocol)| is_set(*protocol)).copied().ok_or_else(|| {
-            let variables = list(allowed().flat_map(|(_, protocol)| protocol.variables()));
-            Problem::new("no model API is set up").note(format!("set one of {variables}"))
+        let is_set =
+            |(_, protocol): &&Row| protocol.variables().iter().any(|name| environment.has(name));
+        let is_gateway = |(_, protocol): &&Row| {
+            api.provider.is_none()
+                && protocol.is_redirected(environment)
+                && !claude::is_alias(model)
+        };
+        let set = || PROTOCOLS.iter().filter(is_set);
+        set().find(fits).or_else(|| set().find(is_gateway)).copied().ok_or_else(|| {
+            let variables =
+                list(PROTOCOLS.iter().filter(fits).flat_map(|(_, protocol)| protocol.variables()));
+            let whose = if set().next().is_some() && api.provider.is_none() {
+                &format!(" for `{model}`")
+            } else {
+                ""
+            };
+            Problem::new(format!("no model API is set up{whose}"))
+                .note(format!("set one of {variables}"))
         })
     }
 
+    /// Whether it takes one vendor's model to another's API, without having been told to.
+    pub fn is_guess(&self) -> bool {
+        self.api.provider.is_none() && is_foreign(&self.name, self.provider)
+    }
+
     pub fn describe(&self) -> String {
-        format!("`{}` at {}, with `{}`", self.options.model, self.endpoint.url, self.credentials)
+        let url = self.protocol.url(&self.options);
+        format!("`{}` at {url}, with `{}`", self.options.model, self.credentials)
+    }
+
+    /// For a prompt of that many tokens.
+    pub fn price(&self, tokens: u64) -> Option<Price> {
+        let own = self.api.prices.get(&self.name).copied();
+        own.or_else(|| price_of_prompt(&self.options.model, tokens, &self.api))
     }
 
     pub fn takes(&self, file: &Attachment) -> bool {
         file.media_type != Attachment::PDF || self.protocol.takes_pdfs(&self.options)
     }
 
-    pub fn ask(&self, request: Request<'_>, deadline: Instant) -> Result<Reply, http::Error> {
-        let (mut endpoint, mut secrets) = (self.endpoint.clone(), self.secrets.clone());
+    pub fn traffic(&self, budget: &Budget<'_>) -> Traffic {
+        budget.traffic(&format!("{} {}", self.options.url, self.options.model))
+    }
+
+    /// Waits an outage out, and charges the answer to `meter`. The waiting is no part of `timeout`.
+    pub fn ask(
+        &self,
+        request: Request<'_>,
+        timeout: Duration,
+        meter: &Meter<'_>,
+    ) -> Result<Reply, http::Error> {
+        let (started, mut traffic) = (Instant::now(), self.traffic(&meter.budget));
+        loop {
+            traffic.wait();
+            meter.check()?;
+            if let Some(problem) = traffic.rejection() {
+                let setback = Some(Setback::new(Trouble::Rejected, &problem.message));
+                return Err(http::Error { setback, ..problem.into() });
+            }
+            let options = Options { refused: traffic.refused(), ..self.options.clone() };
+            let waited = started.elapsed();
+            let error = match self.post(&options, request, timeout) {
+                Ok(answer) => {
+                    traffic.note_answer();
+                    return self
+                        .read(&answer, request, meter)
+                        .map(|reply| Reply { waited, ..reply });
+                }
+                Err(error) => error,
+            };
+            let goes_on = match &error.setback {
+                None => self.leave_out(&error, &options, request, &traffic),
+                // The caller can ask again without the files.
+                Some(_) if request.has_files() && error.may_be_about_content() => false,
+                Some(setback) => traffic.should_retry(setback, http::RETRIES),
+            };
+            if !goes_on {
+                return Err(self.explain(error, &traffic));
+            }
+        }
+    }
+
+    fn post(
+        &self,
+        options: &Options,
+        request: Request<'_>,
+        timeout: Duration,
+    ) -> Result<Value, http::Error> {
+        let mut endpoint = Endpoint { url: self.protocol.url(options), ..self.endpoint.clone() };
+        let mut secrets = self.secrets.clone();
         if let Some(token) = self.protocol.token()? {
             secrets = secrets.with(&token, "[TOKEN]");
             endpoint.headers.push(("authorization", format!("Bearer {token}")));
         }
-        let post = |request| {
-            let body = self.protocol.encode(&self.options, request).to_string();
-            endpoint.call_timed("POST", body.into(), &secrets, deadline)
-        };
-        let (answer, waited) = match post(request) {
-            Err(error) if request.schema.is_some() && error.mentions("response_format") => {
-                post(Request { schema: None, ..request })
-            }
-            answer => answer,
-        }?;
-        self.protocol
-            .decode(&answer)
-            .map(|reply| Reply { waited, ..reply })
-            .ok_or_else(|| endpoint.unreadable(&answer.to_string()))
+        let body = self.protocol.encode(options, request).to_string();
+        endpoint.call_once("POST", body.as_bytes(), &secrets, Instant::now() + timeout)
     }
+
+    fn read(
+        &self,
+        answer: &Value,
+        request: Request<'_>,
+        meter: &Meter<'_>,
+    ) -> Result<Reply, http::Error> {
+        let reply = self
+            .protocol
+            .decode(answer)
+            .ok_or_else(|| self.endpoint.unreadable(&answer.to_string()))?;
+        let cost_usd =
+            reply.usage.and_then(|usage| Some(usage.cost(self.price(usage.all_input())?)));
+        meter.charge(cost_usd.into());
+        check_was_read_whole(request, reply.usage)?;
+        Ok(Reply { cost_usd, ..reply })
+    }
+
+    /// Notes the parameter that `error` is about. Returns false if the request would be no different without it.
+    fn leave_out(
+        &self,
+        error: &http::Error,
+        options: &Options,
+        request: Request<'_>,
+        traffic: &Traffic,
+    ) -> bool {
+        let (model, message) = (&options.model, &error.problem.message);
+        let was_sent = |(parameter, _): &(Parameter, _)| {
+            let mut without = options.clone();
+            without.refused.insert(*parameter);
+            self.protocol.encode(&without, request) != self.protocol.encode(options, request)
+        };
+        let refused = Parameter::named_in(message).find(was_sent);
+        let Some((parameter, refusal)) =
+            refused.filter(|_| matches!(error.status, Some(400 | 422)))
+        else {
+            return false;
+        };
+        if traffic.note_refusal(parameter) {
+            eprintln!("warning: {}", defused(&format!("`{model}` refuses {refusal}; {message}")));
+        }
+        // If it could not be noted, asking again would go on for ever.
+        traffic.refused().contains(&parameter)
+    }
+
+    fn explain(&self, mut error: http::Error, traffic: &Traffic) -> http::Error {
+        if error.status == Some(404) {
+            let asked = self.secrets.text(&self.describe()).into_owned();
+            error = error.note(format!("check the model's name and the address: {asked}"));
+        }
+        match error.setback.as_ref().map(|setback| setback.trouble) {
+            Some(Trouble::Rejected) => traffic.note_rejection(&error.problem),
+            Some(Trouble::Busy) => return error.note("raise `patience` to wait longer for it"),
+            Some(Trouble::Broken) | None => {}
+        }
+        error
+    }
+}
+
+fn is_foreign(model: &str, provider: Provider) -> bool {
+    if provider == Provider::OpenAi { claude::is_claude(model) } else { is_gpt(model) }
+}
+
+/// Ollama cuts a prompt to its context window, and says so only in its own log.
+fn check_was_read_whole(request: Request<'_>, usage: Option<Usage>) -> Result<()> {
+    // No window is this small, so a lower count is that of a server that does not count properly.
+    const SMALLEST_WINDOW: u64 = 1024;
+    let Some(tokens) = usage.map(Usage::all_input).filter(|tokens| *tokens >= SMALLEST_WINDOW)
+    else {
+        return Ok(());
+    };
+    let words = request.words();
+    if tokens >= words / 10 * 9 {
+        return Ok(());
+    }
+    Err(Problem::new(format!(
+        "the model read {tokens} tokens of a prompt of {words} words, so its server cut the prompt"
+    ))
+    .note("raise the server's context window; for Ollama, set `OLLAMA_CONTEXT_LENGTH`"))
 }

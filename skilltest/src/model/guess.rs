@@ -1,7 +1,8 @@
 //! What work may cost, before there is any recording to go by.
 
 use super::budget::Work;
-use super::usage::{Usage, model_of_alias, price};
+use super::claude::newest;
+use super::usage::{Usage, price};
 use crate::settings::ApiSettings;
 
 /// Tokens in and out, for light and for heavy work. Most input after the first turn comes from the cache.
@@ -26,7 +27,7 @@ pub(crate) fn guess(work: Work, model: Option<&str>, api: &ApiSettings) -> Optio
             cache_read_input_tokens: input - input_tokens,
             ..Usage::default()
         };
-        Some(usage.cost(price(name, api).or_else(|| price(model_of_alias(name)?, api))?))
+        Some(usage.cost(price(name, api).or_else(|| price(newest(name)?, api))?))
     });
     Some([low?, high?])
 }

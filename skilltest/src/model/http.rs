@@ -1,14 +1,15 @@
-//! Calls a JSON API, and retries after network errors, rate limits and server errors.
+//! Calls a JSON API, and says what its errors mean.
 
 use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use json::Value;
 
+use super::trouble::{Setback, Trouble};
 use crate::problem::{Problem, shorten};
 use crate::settings::Mask;
 
-const RETRIES: u32 = 3;
+pub(super) const RETRIES: i32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
@@ -21,24 +22,20 @@ pub(crate) struct Endpoint {
 
 #[derive(Debug)]
 pub(crate) struct Error {
-    message: String,
+    pub(super) problem: Box<Problem>,
     pub status: Option<u16>,
-    retry: Retry,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Retry {
-    Never,
-    WithBackoff,
-    After(Duration),
+    pub has_timed_out: bool,
+    /// `None` if the fault is in this one request, or the server says not to repeat it.
+    pub(super) setback: Option<Setback>,
 }
 
 impl Endpoint {
     pub fn unreadable(&self, answer: &str) -> Error {
         let answer = shorten(answer, 300);
-        Error::fatal(format!("cannot understand the answer of {}: {answer}", self.service))
+        Problem::new(format!("cannot understand the answer of {}: {answer}", self.service)).into()
     }
 
+    /// Retries a few times after network errors, rate limits and server errors.
     pub fn call(
         &self,
         method: &str,
@@ -46,46 +43,32 @@ impl Endpoint {
         secrets: &Mask,
         deadline: Instant,
     ) -> Result<Value, Error> {
-        self.call_timed(method, body, secrets, deadline).map(|(answer, _)| answer)
-    }
-
-    /// Also returns the time that went by before the request that was answered.
-    pub(super) fn call_timed(
-        &self,
-        method: &str,
-        body: Vec<u8>,
-        secrets: &Mask,
-        deadline: Instant,
-    ) -> Result<(Value, Duration), Error> {
-        let (started, mut retries) = (Instant::now(), 0);
-        loop {
-            let waited = started.elapsed();
-            let error = match self.call_once(method, &body, secrets, deadline) {
-                Ok(answer) => return Ok((answer, waited)),
-                Err(error) => error,
-            };
-            let pause = match error.retry {
-                Retry::Never => return Err(error),
-                Retry::WithBackoff => FIRST_PAUSE * 2u32.pow(retries),
-                Retry::After(pause) => pause,
-            };
-            if retries == RETRIES || pause >= deadline.saturating_duration_since(Instant::now()) {
-                return Err(error);
-            }
-            retries += 1;
+        for retry in 0..RETRIES {
+            let result = self.call_once(method, &body, secrets, deadline);
+            let setback = result.as_ref().err().and_then(|error| error.setback.as_ref());
+            let pause = setback
+                .filter(|setback| setback.trouble != Trouble::Rejected)
+                .map(|setback| setback.pause.unwrap_or(FIRST_PAUSE * (1 << retry)))
+                .filter(|pause| *pause < deadline.saturating_duration_since(Instant::now()));
+            let Some(pause) = pause else { return result };
             thread::sleep(pause);
         }
+        self.call_once(method, &body, secrets, deadline)
     }
 
     #[cfg(not(feature = "http"))]
-    fn call_once(&self, _: &str, _: &[u8], _: &Mask, _: Instant) -> Result<Value, Error> {
-        Err(Error::fatal(
-            Problem::missing_feature(&format!("calling {}", self.service), "http").message,
-        ))
+    pub(super) fn call_once(
+        &self,
+        _: &str,
+        _: &[u8],
+        _: &Mask,
+        _: Instant,
+    ) -> Result<Value, Error> {
+        Err(Problem::missing_feature(&format!("calling {}", self.service), "http").into())
     }
 
     #[cfg(feature = "http")]
-    fn call_once(
+    pub(super) fn call_once(
         &self,
         method: &str,
         body: &[u8],
@@ -96,11 +79,13 @@ impl Endpoint {
 
         let sent = transport::send(method, &self.url, &self.headers, body, deadline);
         let response = sent.map_err(|trouble| match trouble {
-            NoResponse::TimedOut => Error::fatal(format!("{} timed out", self.service)),
+            NoResponse::TimedOut => Error {
+                has_timed_out: true,
+                ..Error::new(&format!("{} timed out", self.service), None, None)
+            },
             NoResponse::Unreachable { cause, may_pass } => {
                 let message = format!("cannot reach {} at `{}`: {cause}", self.service, self.url);
-                let retry = if may_pass { Retry::WithBackoff } else { Retry::Never };
-                Error { message: secrets.text(&message).into_owned(), status: None, retry }
+                Error::new(&secrets.text(&message), None, may_pass.then_some(Trouble::Broken))
             }
         })?;
         let (status, text) = (response.status, secrets.text(&response.text));
@@ -115,75 +100,82 @@ impl Endpoint {
         let answer = answer.unwrap_or_default();
         let said = answer["error"]["message"].as_str().or(answer["message"].as_str());
         let said = shorten(said.unwrap_or(&text).trim(), 500);
+        let (status, code) = (status.to_string(), Some(status.as_u16()));
+        let status = status.trim_end_matches(" <unknown status code>");
         let message = format!("{} answered {status}: {said}", self.service);
-        Err(Error {
-            message,
-            status: Some(status.as_u16()),
-            retry: retry(status.as_u16(), &response.headers),
-        })
+        let header = |name: &str| response.headers.get(name)?.to_str().ok().map(str::trim);
+        let trouble = Trouble::of(code, &text).filter(|trouble| {
+            *trouble == Trouble::Rejected || header("x-should-retry") != Some("false")
+        });
+        let mut error = Error::new(&message, code, trouble);
+        if let Some(setback) = &mut error.setback {
+            setback.pause = header("retry-after").and_then(pause);
+        }
+        Err(error)
     }
 }
 
+/// Reads `retry-after`, which holds seconds or a date.
 #[cfg(feature = "http")]
-fn retry(status: u16, headers: &reqwest::header::HeaderMap) -> Retry {
-    let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
-    if !matches!(status, 408 | 409 | 429 | 500..) || header("x-should-retry") == Some("false") {
-        return Retry::Never;
-    }
-    let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
-    let date = |text: &str| httpdate::parse_http_date(text).ok();
-    let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();
-    let pause = header("retry-after").and_then(|text| seconds(text).or(date(text).map(until)));
-    pause.map_or(Retry::WithBackoff, Retry::After)
+fn pause(text: &str) -> Option<Duration> {
+    let seconds = || Duration::try_from_secs_f64(text.parse().ok()?).ok();
+    let date = httpdate::parse_http_date(text).ok();
+    let until =
+        date.map(|date| date.duration_since(std::time::SystemTime::now()).unwrap_or_default());
+    until.or_else(seconds)
 }
 
 impl Error {
-    fn fatal(message: String) -> Self {
-        Self { message, status: None, retry: Retry::Never }
+    pub(super) fn new(message: &str, status: Option<u16>, trouble: Option<Trouble>) -> Self {
+        let hint = matches!(status, Some(401 | 403)).then(|| "check the credentials".to_owned());
+        Self {
+            problem: Box::new(Problem::new(message).notes(hint)),
+            status,
+            has_timed_out: false,
+            setback: trouble.map(|trouble| Setback::new(trouble, message)),
+        }
     }
 
-    pub(super) fn no_credentials(message: String) -> Self {
-        Self { status: Some(401), ..Self::fatal(message) }
+    pub fn note(self, note: impl Into<String>) -> Self {
+        Self { problem: Box::new(self.problem.note(note)), ..self }
     }
 
-    pub(super) fn mentions(&self, parameter: &str) -> bool {
-        matches!(self.status, Some(400 | 422)) && self.message.contains(parameter)
+    pub fn is_rejection(&self) -> bool {
+        self.setback.as_ref().is_some_and(|setback| setback.trouble == Trouble::Rejected)
     }
 
     /// Whether it may be the request's content that the server cannot take. llama.cpp answers 500.
     pub fn may_be_about_content(&self) -> bool {
-        matches!(self.status, Some(400 | 413 | 415 | 422 | 500))
+        matches!(self.status, Some(400 | 413 | 415 | 422 | 500)) && !self.is_rejection()
     }
 
-    pub fn is_about_credentials(&self) -> bool {
-        matches!(self.status, Some(401 | 403))
+    pub fn is_about_length(&self) -> bool {
+        let message = self.problem.message.to_lowercase();
+        let words = ["too long", "context length", "context size", "context window"];
+        self.status == Some(413) || words.iter().any(|words| message.contains(words))
+    }
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        Self { problem: Box::new(problem), status: None, has_timed_out: false, setback: None }
     }
 }
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let hint = error.is_about_credentials().then(|| "check the credentials".to_owned());
-        Self::new(error.message).notes(hint)
+        *error.problem
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use reqwest::header::HeaderMap;
-
     use super::*;
 
-    fn retry_with(status: u16, name: &'static str, value: &str) -> Retry {
-        retry(status, &HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]))
-    }
-
     #[test]
-    fn the_server_says_whether_and_when_to_retry() {
-        let past = "Sun, 06 Nov 1994 08:49:37 GMT";
-        assert_eq!(retry_with(429, "retry-after", "7"), Retry::After(Duration::from_secs(7)));
-        assert_eq!(retry_with(503, "retry-after", past), Retry::After(Duration::ZERO));
-        assert_eq!(retry_with(529, "retry-after", "-1"), Retry::WithBackoff);
-        assert_eq!(retry_with(500, "x-should-retry", "false"), Retry::Never);
-        assert_eq!(retry_with(401, "retry-after", "7"), Retry::Never);
+    fn the_server_says_when_to_retry() {
+        assert_eq!(pause("7"), Some(Duration::from_secs(7)));
+        assert_eq!(pause("Sun, 06 Nov 1994 08:49:37 GMT"), Some(Duration::ZERO));
+        assert_eq!(pause("-1"), None);
     }
 }

@@ -2,22 +2,29 @@
 
 mod anthropic;
 mod budget;
+mod claude;
 mod client;
 mod guess;
 pub(crate) mod http;
 mod openai;
+mod parameter;
 mod protocol;
+mod traffic;
 #[cfg(feature = "http")]
 pub(crate) mod transport;
+mod trouble;
 mod usage;
 mod vertex;
 
-pub(crate) use self::budget::{Budget, Estimate, Work};
+pub(crate) use self::budget::{Budget, Estimate, Meter, Work};
+pub(crate) use self::claude::is_claude;
 pub(crate) use self::client::Client;
 pub(crate) use self::guess::guess;
 pub(crate) use self::openai::with_version;
 pub(crate) use self::protocol::{
     Attachment, Call, MODEL_VARIABLES, Message, Reply, Request, Stop, Tool, ToolResult,
 };
+pub(crate) use self::traffic::Traffic;
+pub(crate) use self::trouble::{Setback, Trouble};
 pub(crate) use self::usage::{Cost, Usage, price};
 pub(crate) use self::vertex::vertex_region;

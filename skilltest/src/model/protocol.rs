@@ -1,10 +1,12 @@
 //! Requests and replies, and the trait that translates them to and from each provider's format.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use json::Value;
 
 use super::http;
+use super::parameter::Parameter;
 use super::usage::Usage;
 use crate::problem::{Problem, Result};
 use crate::settings::Environment;
@@ -18,12 +20,18 @@ pub(crate) struct Request<'a> {
     pub tools: &'a [Tool],
     /// The JSON Schema of the answer. Not every server enforces it, so prompts must describe it too.
     pub schema: Option<&'a Value>,
+    /// Whether later requests will begin as this one does, which makes it worth caching.
+    pub is_repeated: bool,
 }
 
 pub(crate) enum Message {
     User(String),
-    /// A message of the user's, with files that the model is to look at.
-    WithFiles(String, Vec<Attachment>),
+    /// A message of the user's. Its `material` stays the same when the rest changes.
+    About {
+        material: String,
+        files: Vec<Attachment>,
+        question: String,
+    },
     Assistant(Reply),
     /// The results of the tool calls in the previous message.
     Results(Vec<ToolResult>),
@@ -40,8 +48,12 @@ pub(crate) struct Attachment {
 impl Attachment {
     pub const PDF: &str = "application/pdf";
 
-    pub(super) fn caption(&self) -> Value {
-        json::json!({"type": "text", "text": format!("The file {:?}:", self.name)})
+    pub(super) fn caption(&self) -> String {
+        format!("The file {:?}:", self.name)
+    }
+
+    pub(super) fn url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.base64)
     }
 }
 
@@ -73,6 +85,10 @@ pub(crate) struct Reply {
     pub stop: Stop,
     /// `None` if the server did not count.
     pub usage: Option<Usage>,
+    /// The message as it came. Servers want their model's reasoning back, and check its signature.
+    pub original: Option<Value>,
+    /// `None` if the price or the tokens are unknown.
+    pub cost_usd: Option<f64>,
     /// The time that went by on failed requests and on pauses between them.
     pub waited: Duration,
 }
@@ -96,8 +112,16 @@ pub(super) trait Protocol: Sync {
             .then_some(())
             .ok_or_else(|| Problem::missing_feature("calling a model API", "http"))
     }
+    /// Whether the user has given it an address, which may be a gateway to any vendor's models.
+    fn is_redirected(&self, _environment: &Environment) -> bool {
+        false
+    }
     fn default_model(&self, environment: &Environment) -> Option<String>;
     fn endpoint(&self, environment: &Environment, model: &str) -> http::Endpoint;
+    /// The address, where it depends on what the model has refused.
+    fn url(&self, options: &Options) -> String {
+        options.url.clone()
+    }
     /// A bearer token that has to be fetched, because it expires.
     fn token(&self) -> Result<Option<String>, http::Error> {
         Ok(None)
@@ -109,7 +133,43 @@ pub(super) trait Protocol: Sync {
     fn decode(&self, answer: &Value) -> Option<Reply>;
 }
 
+impl Request<'_> {
+    pub(super) fn has_files(&self) -> bool {
+        self.messages
+            .iter()
+            .any(|message| matches!(message, Message::About { files, .. } if !files.is_empty()))
+    }
+
+    /// The words that the user and the tools have given. Each takes about a token, or more.
+    pub(super) fn words(&self) -> u64 {
+        let texts = self.messages.iter().flat_map(|message| match message {
+            Message::User(text) => vec![text],
+            Message::About { material, question, .. } => vec![material, question],
+            Message::Assistant(_) => Vec::new(),
+            Message::Results(results) => results.iter().map(|result| &result.output).collect(),
+        });
+        let words = texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
+        words.filter(|word| !word.is_empty()).count() as u64
+    }
+}
+
 impl Call {
+    /// From OpenAI's spelling, in which `arguments` are JSON in a string.
+    pub(super) fn of_function(id: Option<&str>, position: usize, function: &Value) -> Self {
+        let arguments = &function["arguments"];
+        Self {
+            id: id
+                .filter(|id| !id.is_empty())
+                .map_or_else(|| format!("call_{position}"), str::to_owned),
+            tool: function["name"].as_str().unwrap_or_default().to_owned(),
+            input: match arguments.as_str().map(str::trim) {
+                Some("") => json::json!({}),
+                Some(text) => json::from_str(text).unwrap_or_else(|_| arguments.clone()),
+                None => arguments.clone(),
+            },
+        }
+    }
+
     /// Servers refuse a conversation that holds broken arguments, even their own.
     pub(super) fn input_to_send(&self) -> Value {
         if self.input.is_object() { self.input.clone() } else { json::json!({}) }
@@ -117,11 +177,32 @@ impl Call {
 }
 
 /// The parameters that all requests to one model share.
+#[derive(Clone)]
 pub(crate) struct Options {
     pub model: String,
     pub max_tokens: u32,
     pub temperature: Option<f64>,
     pub url: String,
+    pub refused: BTreeSet<Parameter>,
+}
+
+impl Options {
+    pub(super) fn sends(&self, parameter: Parameter) -> bool {
+        !self.refused.contains(&parameter)
+    }
+
+    /// Sets `key` in `body`, if there is a `value` and the model has not refused its `parameter`.
+    pub(super) fn offer(
+        &self,
+        body: &mut Value,
+        parameter: Parameter,
+        key: &str,
+        value: Option<impl Into<Value>>,
+    ) {
+        if let Some(value) = value.filter(|_| self.sends(parameter)) {
+            body[key] = value.into();
+        }
+    }
 }
 
 /// The variables in which a protocol looks for its default model.

@@ -7,18 +7,8 @@ use std::ops::{Add, AddAssign};
 use json::Value;
 use serde::{Deserialize, Serialize};
 
-use crate::settings::{ApiSettings, Dollars, Price};
-
-/// List prices in dollars per million tokens: input, output, and input read from the cache.
-/// They are those that Claude Code 2.1.358 computes with.
-const PRICES: &[(&str, f64, f64, f64)] = &[
-    ("claude-opus-5-6", 4.0, 20.0, 0.2),
-    ("claude-opus-4-6", 5.0, 25.0, 0.5),
-    ("claude-sonnet-5-6", 2.0, 10.0, 0.1),
-    ("claude-sonnet-4-6", 3.0, 15.0, 0.3),
-    ("claude-haiku-5-5", 0.1, 0.5, 0.01),
-    ("claude-haiku-4-5", 1.0, 5.0, 0.1),
-];
+use super::claude;
+use crate::settings::{ApiSettings, Price};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -45,6 +35,17 @@ impl Usage {
             output_tokens: count("output_tokens"),
             cache_read_input_tokens: count("cache_read_input_tokens"),
             cache_creation_input_tokens: count("cache_creation_input_tokens"),
+        })
+    }
+
+    /// Reads OpenAI's spelling, in which the input includes the tokens from the cache.
+    pub(super) fn from_openai(usage: &Value, input: &str, output: &str) -> Option<Self> {
+        let cached = usage[format!("{input}_details")]["cached_tokens"].as_u64().unwrap_or(0);
+        Some(Self {
+            input_tokens: usage[input].as_u64()?.saturating_sub(cached),
+            output_tokens: usage[output].as_u64()?,
+            cache_read_input_tokens: cached,
+            cache_creation_input_tokens: 0,
         })
     }
 
@@ -85,30 +86,32 @@ impl Usage {
     }
 }
 
-/// The newest model that a short name such as `sonnet` can stand for.
-pub(super) fn model_of_alias(alias: &str) -> Option<&'static str> {
-    PRICES.iter().map(|(name, ..)| *name).find(|name| name.split('-').nth(1) == Some(alias))
-}
-
 /// The user's price for `model`, or else its list price.
 pub(crate) fn price(model: &str, api: &ApiSettings) -> Option<Price> {
+    price_of_prompt(model, 0, api)
+}
+
+/// Some models cost more for a long prompt.
+pub(super) fn price_of_prompt(model: &str, tokens: u64, api: &ApiSettings) -> Option<Price> {
     // A date after the name pins a release of the same model.
     let is_date = |suffix: &str| suffix.len() == 8 && suffix.bytes().all(|b| b.is_ascii_digit());
-    let dated = model.rsplit_once(['-', '@']).filter(|(_, suffix)| is_date(suffix));
-    let undated = dated.map_or(model, |(name, _)| name);
-    let row = PRICES.iter().find(|(name, ..)| *name == undated);
-    let listed = row.map(|&(_, input, output, cached)| Price {
-        input: Dollars(input),
-        output: Dollars(output),
-        cache_read: Some(Dollars(cached)),
-        cache_write: Some(Dollars(input * 1.25)),
-    });
-    api.prices.get(model).or(api.prices.get(undated)).copied().or(listed)
+    let bare = claude::without_window(model);
+    let dated = bare.rsplit_once(['-', '@']).filter(|(_, suffix)| is_date(suffix));
+    let undated = dated.map_or(bare, |(name, _)| name);
+    let own = api.prices.get(model).or(api.prices.get(undated));
+    own.copied().or_else(|| claude::list_price(undated, tokens))
 }
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         *self = self.zip_with(other, u64::saturating_add);
+    }
+}
+
+impl Cost {
+    /// `None` if a part is unknown. It is rounded, so that the order of a sum leaves no trace.
+    pub fn dollars(self) -> Option<f64> {
+        (self.unpriced == 0).then(|| (self.usd * 1e10).round() / 1e10)
     }
 }
 

@@ -12,12 +12,13 @@ pub(super) struct Vertex;
 
 const PROJECT: &str = "ANTHROPIC_VERTEX_PROJECT_ID";
 
-/// The region in Forge's variable, or else in that of Anthropic's libraries, or Forge's default.
+/// The region in Forge's variable, or else in that of Anthropic's libraries. The newest models are
+/// served in no single region, so the default is `global`.
 pub(crate) fn vertex_region(environment: &Environment) -> &str {
     environment
         .get("ANTHROPIC_VERTEX_REGION")
         .or(environment.get("CLOUD_ML_REGION"))
-        .unwrap_or("us-east5")
+        .unwrap_or("global")
 }
 
 impl Protocol for Vertex {
@@ -66,10 +67,11 @@ impl Protocol for Vertex {
             .get_or_try_init(|| block_on(gcp_auth::provider()))
             .and_then(|credentials| block_on(credentials.token(&scopes)));
         token.map(|token| Some(token.as_str().to_owned())).map_err(|error| {
-            http::Error::no_credentials(format!(
+            let message = format!(
                 "no token from Google's application default credentials ({error}); \
                  try `gcloud auth application-default login`"
-            ))
+            );
+            http::Error::new(&message, Some(401), Some(super::trouble::Trouble::Rejected))
         })
     }
 

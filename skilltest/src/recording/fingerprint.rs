@@ -1,6 +1,7 @@
 //! What an attempt started from, as hashes. No time and no absolute path goes into them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
 
 use json::json;
 use serde::{Deserialize, Serialize};
@@ -47,6 +48,8 @@ pub(crate) struct Fingerprint {
     /// The commands that prepare the workspace, and the case's variables.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     preparation: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    enough_turns: Option<NonZeroU32>,
 }
 
 impl Fingerprint {
@@ -102,6 +105,7 @@ impl Fingerprint {
             repository: history_digest(&inputs.repository),
             servers: servers(inputs),
             preparation: preparation(inputs),
+            enough_turns: job.enough_turns,
             selection: job.retriever.map(|retriever| retriever.digest().to_owned()),
             conversation: (!job.conversation.is_empty())
                 .then(|| digest(json!(job.conversation).to_string())),
@@ -146,6 +150,7 @@ impl Fingerprint {
             (self.repository != now.repository, "the git repository"),
             (self.servers != now.servers, "the MCP servers"),
             (self.preparation != now.preparation, "`before` or `env`"),
+            (self.enough_turns != now.enough_turns, "`max_negative_turns`"),
         ];
         let changed = parts.into_iter().filter(|(has_changed, _)| *has_changed);
         changed.map(|(_, part)| format!("{part} changed")).collect()

@@ -6,8 +6,12 @@ use serde::Serialize;
 
 use super::comparison::Comparison;
 use super::record::{Record, Status};
+use crate::model::Cost;
 use crate::problem::{count, list, shorten};
 use crate::statistics::Rate;
+
+/// Less than this is not worth a line.
+const NOTABLE_USD: f64 = 0.1;
 
 #[derive(Serialize)]
 pub(crate) struct Summary {
@@ -31,6 +35,9 @@ pub(crate) struct Triggers {
     pub recall: Rate,
     /// For each other skill, the queries of this one in which it loaded instead.
     pub lost_to: BTreeMap<String, usize>,
+    /// The dollars that this run spent on the queries that should not load it, and on all.
+    #[serde(skip)]
+    pub costs: [f64; 2],
 }
 
 impl Summary {
@@ -91,6 +98,13 @@ impl Summary {
                 remarks.push(format!("`{winner}` loaded instead, for {}", count(*times, "query")));
             }
         }
+        if let Some(Triggers { costs: [negatives, all], .. }) = self.triggers
+            && negatives >= NOTABLE_USD
+            && negatives > all / 2.0
+        {
+            let [negatives, all] = [negatives, all].map(|usd| Cost::from(Some(usd)));
+            remarks.push(format!("queries that should not load it run to their end, and took {negatives} of the triggers' {all}; `max_negative_turns` stops them sooner"));
+        }
         let unaided = shorten(&list(&self.passed_without_skill), 300);
         remarks.extend(
             (!unaided.is_empty())
@@ -122,7 +136,16 @@ impl Triggers {
         let precision =
             Rate::of(queries.iter().filter(|query| loads(query)).map(|(_, should)| *should));
         let recall = Rate::of(positives.map(loads));
-        (!queries.is_empty()).then_some(Self { precision, recall, lost_to })
+        let cost = |with_positives: bool| {
+            let chosen = queries.iter().filter(|(_, should)| with_positives || !should);
+            chosen.map(|(record, _)| record.spent.usd).sum()
+        };
+        (!queries.is_empty()).then_some(Self {
+            precision,
+            recall,
+            lost_to,
+            costs: [false, true].map(cost),
+        })
     }
 }
 

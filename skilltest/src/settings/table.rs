@@ -93,7 +93,7 @@ settings! {
     agents: AgentSettings {
         /// An agent program of your own: a mapping, or BMad's adapter or harness file
         adapter: Option<AdapterSource> = None,
-        /// claude, codex, opencode, gemini, builtin, deepagents or command [default: claude for the command, none under Cargo]
+        /// claude, codex, opencode, gemini, copilot, builtin, deepagents or command [default: claude for the command, none under Cargo]
         agent: Option<AgentName> = None,
         /// The agent's model
         model: Option<String> = None,
@@ -105,6 +105,8 @@ settings! {
         write_config: bool = false,
         /// Model calls after which an attempt is abandoned
         max_turns: Option<NonZeroU32> = None,
+        /// Model calls after which a query that should not load the skill has passed
+        max_negative_turns: Option<NonZeroU32> = None,
         /// Start the built-in agent with the skill loaded, in eval cases
         preload_skill: bool = false,
         /// Most of a transcript that is kept for checks and in its recording [default: 8 MiB]
@@ -113,9 +115,9 @@ settings! {
     api: ApiSettings {
         /// The model API: anthropic, vertex or openai [default: the one whose variables are set]
         provider: Option<Provider> = None,
-        /// Longest answer from the model API, in tokens [default: 8192]
+        /// Longest answer to the built-in agent or deepagents, in tokens, with its thinking [default: 16000]
         max_tokens: Option<NonZeroU32> = None,
-        /// Sampling temperature for the model API
+        /// Sampling temperature for the built-in agent or deepagents
         temperature: Option<f64> = None,
         /// Dollars per million tokens, by model
         prices: BTreeMap<String, Price> = BTreeMap::new(),
@@ -127,6 +129,10 @@ settings! {
         judge_model: Option<String> = None,
         /// Times that the judge is asked about each check, for a majority [default: 1]
         judge_votes: Votes = Votes(1),
+        /// Longest answer of the api judge, in tokens, with its thinking [default: 16000]
+        judge_max_tokens: Option<NonZeroU32> = None,
+        /// Sampling temperature for the api judge
+        judge_temperature: Option<f64> = None,
         /// Most material shown to the judge [default: 2 MiB]
         max_judge_bytes: usize = 2 << 20,
     }
@@ -165,6 +171,8 @@ settings! {
         budget_usd: Dollars = Dollars(10.0),
         /// Most attempts in a run whose price is unknown [default: 200]
         max_unpriced_attempts: u32 = 200,
+        /// Seconds for which an outage of a model API is waited out [default: 300]
+        patience: Seconds = Seconds::new(300.0).unwrap(),
     }
     discovery: DiscoverySettings {
         /// Folders to search for skills under Cargo [default: the project root]

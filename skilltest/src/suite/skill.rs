@@ -27,6 +27,8 @@ pub(crate) struct Frontmatter {
     pub description: String,
     pub user_invocable: bool,
     pub model_invocable: bool,
+    /// Whether it has `paths`, and so is offered only once a file there has been touched.
+    pub waits_for_paths: bool,
     keywords: Vec<String>,
     /// HomeClaw's `trigger`.
     instruction: Option<String>,
@@ -157,6 +159,7 @@ impl Frontmatter {
             instruction: of_trigger(&["instruction"]).pop(),
             patterns: of_trigger(&["patterns", "pattern"]),
             user_invocable: flag("user-invocable")?.unwrap_or(true),
+            waits_for_paths: keys.get(&["paths"])?.is_some(),
             model_invocable: !flag("disable-model-invocation")?.unwrap_or(false),
         })
     }

@@ -219,7 +219,7 @@ impl Workspace {
             variables.entry(name).or_insert(value);
         }
         let (homes, temps): (&[&str], &[&str]) = if cfg!(windows) {
-            (&["HOME", "USERPROFILE"], &["TEMP", "TMP"])
+            (&["HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"], &["TEMP", "TMP"])
         } else {
             (&["HOME"], &["TMPDIR"])
         };

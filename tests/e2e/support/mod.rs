@@ -3,6 +3,7 @@ mod project;
 mod protocols;
 mod server;
 mod shown;
+mod vendors;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};

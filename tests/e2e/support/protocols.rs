@@ -2,37 +2,63 @@
 
 use serde_json::{Value, json};
 
-pub fn chat_completion(block: &Value) -> Value {
+pub fn chat_completion(block: &Value, signature: Option<&str>) -> Value {
     let mut message = json!({"role": "assistant", "content": block["text"]});
     if block["type"] == "tool_use" {
         let function = json!({"name": block["name"], "arguments": block["input"].to_string()});
         message["tool_calls"] =
             json!([{"id": block["id"], "type": "function", "function": function}]);
     }
+    if let Some(signature) = signature {
+        message["tool_calls"][0]["extra_content"] =
+            json!({"google": {"thought_signature": signature}});
+    }
     json!({"choices": [{"index": 0, "message": message, "finish_reason": "stop"}], "usage": {"prompt_tokens": 1000, "completion_tokens": 50}})
 }
 
 pub fn anthropic_stream(mut message: Value) -> String {
-    let mut block = message["content"][0].take();
-    let delta = match block["type"].as_str() {
-        Some("text") => {
-            json!({"type": "text_delta", "text": std::mem::replace(&mut block["text"], json!(""))})
+    let blocks = std::mem::replace(&mut message["content"], json!([]));
+    let end = json!({"type": "message_delta", "delta": {"stop_reason": message["stop_reason"].take()}, "usage": {"output_tokens": 50}});
+    // The output is not known yet.
+    message["usage"]["output_tokens"] = 1.into();
+    let mut events = vec![json!({"type": "message_start", "message": message})];
+    for (index, mut block) in blocks.as_array().unwrap().iter().cloned().enumerate() {
+        let kind = block["type"].clone();
+        let mut take = |key: &str, empty| std::mem::replace(&mut block[key], empty);
+        let deltas = match kind.as_str() {
+            Some("text") => vec![json!({"type": "text_delta", "text": take("text", json!(""))})],
+            Some("thinking") => vec![
+                json!({"type": "thinking_delta", "thinking": take("thinking", json!(""))}),
+                json!({"type": "signature_delta", "signature": take("signature", json!(""))}),
+            ],
+            _ => vec![
+                json!({"type": "input_json_delta", "partial_json": take("input", json!({})).to_string()}),
+            ],
+        };
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
+        events.extend(
+            deltas.iter().map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ),
+        );
+        events.push(json!({"type": "content_block_stop", "index": index}));
+    }
+    events.extend([end, json!({"type": "message_stop"})]);
+    named_events(&events)
+}
+
+pub fn response(block: &Value, signature: Option<&str>) -> Value {
+    let item = match block["name"].as_str() {
+        None => {
+            json!({"type": "message", "id": "msg_1", "status": "completed", "role": "assistant", "content": [{"type": "output_text", "text": block["text"], "annotations": []}]})
         }
-        _ => {
-            json!({"type": "input_json_delta", "partial_json": std::mem::replace(&mut block["input"], json!({})).to_string()})
+        Some(name) => {
+            json!({"type": "function_call", "id": "fc_1", "status": "completed", "call_id": block["id"], "name": name, "arguments": block["input"].to_string()})
         }
     };
-    message["content"] = json!([]);
-    let stop = message["stop_reason"].take();
-    let events = [
-        json!({"type": "message_start", "message": message}),
-        json!({"type": "content_block_start", "index": 0, "content_block": block}),
-        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-        json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 50}}),
-        json!({"type": "message_stop"}),
-    ];
-    named_events(&events)
+    let reasoning = signature.map(|signature| json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": signature}));
+    let usage = json!({"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 400}, "output_tokens": 50});
+    json!({"status": "completed", "output": Value::from_iter(reasoning.into_iter().chain([item])), "usage": usage})
 }
 
 /// OpenAI's Responses API, which Codex speaks.

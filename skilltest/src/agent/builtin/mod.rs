@@ -17,8 +17,9 @@ use super::quirks::Quirks;
 use super::session::{Session, too_many_turns};
 use crate::attempt::{Outcome, Step, ToolCall, Transcript, stream};
 use crate::model::MODEL_VARIABLES;
-use crate::model::{Call, Client, Message, Reply, Request, Stop, ToolResult};
+use crate::model::{Call, Client, Message, Reply, Request, Stop, ToolResult, Trouble};
 use crate::problem::{Problem, Result};
+use crate::settings::Provider;
 use crate::settings::Settings;
 
 const MAX_TURNS: u32 = 30;
@@ -27,6 +28,7 @@ const MAX_TURNS: u32 = 30;
 const ROLE: &str = "You are a capable assistant. Use a tool only if the request needs one. When you are done, answer briefly.";
 
 pub(super) const PROFILE: Profile = Profile {
+    providers: &[Provider::Anthropic, Provider::Vertex, Provider::OpenAi],
     noticed: |settings| {
         json!({
             "max_turns": settings.agents.max_turns,
@@ -72,12 +74,13 @@ impl Builtin {
     }
 
     fn ask(&self, request: Request<'_>, session: &mut Session<'_>) -> Result<Reply> {
-        let deadline = session.turn.deadline;
-        let reply = self.client.ask(request, deadline).map_err(|error| {
-            session.was_rejected = error.is_about_credentials();
-            if Instant::now() >= deadline { session.timed_out() } else { error.into() }
+        let timeout = session.deadline().saturating_duration_since(Instant::now());
+        let reply = self.client.ask(request, timeout, session.bill.meter).map_err(|error| {
+            // The client has waited for an outage already, so only a rejection is left to tell.
+            session.trouble = error.is_rejection().then_some(Trouble::Rejected);
+            if error.has_timed_out { session.timed_out() } else { error.into() }
         })?;
-        session.waited += reply.waited;
+        session.transcript.cost_usd = session.bill.note_paid(&reply);
         session.transcript.begin_turn(reply.usage);
         if !reply.text.trim().is_empty() {
             session.step(Step::Say(reply.text.clone()))?;
@@ -97,7 +100,6 @@ impl Driver for Builtin {
 
     fn run(&self, session: &mut Session<'_>) -> Result<()> {
         let Session { job, workspace, settings, .. } = *session;
-        let deadline = session.turn.deadline;
         session.transcript.version = Some(env!("CARGO_PKG_VERSION").to_owned());
         session.transcript.model = Some(self.client.options.model.clone());
 
@@ -131,14 +133,14 @@ impl Driver for Builtin {
             .join("\n\n");
         let system = workspace.secrets.text(&system);
         let may_write = !session.is_judge();
-        let toolbox = Toolbox {
+        let mut toolbox = Toolbox {
             files: &files,
             skills: &skills,
             loaded,
             may_write,
             always_runs_skills: self.always_runs_skills,
             workspace,
-            deadline,
+            deadline: session.deadline(),
         };
         let tools = toolbox.definitions();
 
@@ -147,8 +149,13 @@ impl Driver for Builtin {
         messages.push(Message::User(session.turn.message.to_owned()));
         let max_turns = settings.max_turns.map_or(MAX_TURNS, u32::from);
         for _ in 0..max_turns {
-            let request =
-                Request { system: &system, messages: &messages, tools: &tools, schema: None };
+            let request = Request {
+                system: &system,
+                messages: &messages,
+                tools: &tools,
+                schema: None,
+                is_repeated: true,
+            };
             let reply = self.ask(request, session)?;
             match reply.stop {
                 Stop::Refused => return Err(Problem::new("the model refused the request")),
@@ -159,6 +166,7 @@ impl Driver for Builtin {
                 Stop::Finished if reply.calls.is_empty() => return finish(reply.text, session),
                 Stop::Truncated | Stop::Finished => {}
             }
+            toolbox.deadline = session.deadline();
             let mut results = Vec::new();
             for (position, call) in (1..).zip(&reply.calls) {
                 let result = match &call.input {
@@ -183,11 +191,14 @@ impl Driver for Builtin {
                     outcome,
                     output: output.clone(),
                 }))?;
-                if session.has_seen_enough() {
+                if session.has_triggered() {
                     return Ok(());
                 }
                 let is_error = outcome != Outcome::Worked;
                 results.push(ToolResult { id: call.id.clone(), output, is_error });
+            }
+            if session.has_seen_enough() {
+                return Ok(());
             }
             messages.extend([Message::Assistant(reply), Message::Results(results)]);
         }

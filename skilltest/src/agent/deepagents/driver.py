@@ -148,8 +148,8 @@ def main() -> None:
         with file_system(request) as (root, skills):
             last = converse(request, root, skills)
     except Exception as error:  # noqa: BLE001 (whatever went wrong, skilltest must hear of it)
-        if getattr(error, "status_code", None) in (401, 403):
-            emit(type="assistant", error="authentication_failed")
+        if status := getattr(error, "status_code", None):
+            emit(type="assistant", error=str(error), api_error_status=status)
         emit(type="result", is_error=True, result=f"{type(error).__name__}: {error}")
         sys.exit(1)
     metadata = last.response_metadata if last else {}

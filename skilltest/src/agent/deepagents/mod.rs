@@ -12,9 +12,11 @@ use crate::attempt::SKILLS;
 use crate::model::MODEL_VARIABLES;
 use crate::model::{Client, vertex_region};
 use crate::problem::{Problem, Result};
+use crate::settings::Provider;
 use crate::settings::Settings;
 
 pub(super) const PROFILE: Profile = Profile {
+    providers: &[Provider::Anthropic, Provider::Vertex, Provider::OpenAi],
     noticed: |settings| {
         json!({
             "max_turns": settings.agents.max_turns,
@@ -52,7 +54,7 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
     let request = json!({
         "prompt": job.prompt,
         "system": job.system,
-        "provider": Client::provider(session.api, project)?,
+        "provider": client.provider,
         "model": client.options.model,
         "region": vertex_region(&project.environment),
         "max_tokens": client.options.max_tokens,

@@ -13,7 +13,7 @@ use crate::attempt::Attempt;
 use crate::check::verdict::Finding;
 use crate::document::{Document, Limits, Syntax};
 use crate::files::InnerPath;
-use crate::model::{Budget, Cost, Work};
+use crate::model::{Budget, Cost, Meter, Work};
 use crate::problem::Result;
 
 pub(crate) struct Calibration {
@@ -50,7 +50,7 @@ impl Calibration {
             let claims = checks.keys().map(String::as_str).collect();
             let question =
                 Question { attempt, brief: Briefing::Attempt { background: None }, claims };
-            let ask = |cost: &mut Cost| judge_claims(judge, &question, folder, cost);
+            let ask = |meter: &Meter<'_>| judge_claims(judge, &question, folder, meter);
             let (findings, cost) = budget.spend(Work::Judge, judge.estimate(), ask)?;
             calibration.cost += cost;
             for ((check, label), finding) in checks.into_iter().zip(findings) {

@@ -2,15 +2,18 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
 
 use json::Value;
 
-use crate::agent::{Agent, Job, ModelNames, Purpose, profile};
+use crate::agent::{Aborted, Agent, Job, ModelNames, Purpose, profile};
 use crate::attempt::Attempt;
-use crate::model::{Attachment, Client, Cost, Estimate, Message, Request, Stop};
+use crate::model::{
+    Attachment, Budget, Client, Estimate, Message, Meter, Request, Stop, is_claude,
+};
 use crate::problem::{Problem, Result};
-use crate::settings::{JudgeName, JudgeSettings, Provider, Seconds, Settings};
+use crate::settings::{
+    AgentName, ApiSettings, JudgeName, JudgeSettings, Provider, Seconds, Settings,
+};
 use crate::workspace::{Host, Workspace, restore_files};
 
 const WITH_TOOLS: &str = "\nThe files are also in the folder `files`, where you must open any picture \
@@ -32,6 +35,8 @@ enum Route {
 /// A request to the judge's model. Features other than grading that need a model use it too.
 pub(crate) struct JudgeRequest<'a> {
     pub system: &'a str,
+    /// It comes before `prompt`, and stays the same from one vote to the next.
+    pub material: &'a str,
     pub prompt: String,
     pub schema: Option<&'a Value>,
     /// The attempt whose files a judge with tools may open.
@@ -40,18 +45,33 @@ pub(crate) struct JudgeRequest<'a> {
     pub log: &'a Path,
 }
 
+impl<'a> JudgeRequest<'a> {
+    pub fn new(system: &'a str, prompt: String, log: &'a Path) -> Self {
+        Self { system, material: "", prompt, schema: None, files: None, log }
+    }
+}
+
 impl Judge {
     /// `named` is the model that the user has chosen for the judge, if any.
     pub fn find(named: Option<&str>, settings: &Settings, host: &Arc<Host>) -> Result<Self> {
-        let Settings { agents, api, project, .. } = settings;
-        let shares_model =
-            match agents.agent.map_or(ModelNames::Aliases, |agent| profile(agent).models) {
-                ModelNames::Api => true,
-                ModelNames::Aliases => Client::provider(api, project) == Ok(Provider::OpenAi),
-                ModelNames::Own => false,
-            };
-        let model = named.or(agents.model.as_deref().filter(|_| shares_model));
-        let api = || Client::new(model, api, project).map(Route::Api);
+        let Settings { agents, api, judging, project, .. } = settings;
+        let is_shared = |model: &&str| match agents
+            .agent
+            .map_or(ModelNames::OpenAi, |agent| profile(agent).models)
+        {
+            ModelNames::Api => true,
+            ModelNames::OpenAi => {
+                !is_claude(model) && Client::usual_provider(api, project) == Ok(Provider::OpenAi)
+            }
+            ModelNames::Own => false,
+        };
+        let model = named.or(agents.model.as_deref().filter(is_shared));
+        let api = ApiSettings {
+            max_tokens: judging.judge_max_tokens,
+            temperature: judging.judge_temperature,
+            ..api.clone()
+        };
+        let api = || Client::new(model, &api, project).map(Route::Api);
         let agent = || {
             Agent::find(settings, host).map(|agent| Route::Agent(agent, named.map(str::to_owned)))
         };
@@ -61,10 +81,19 @@ impl Judge {
                 .note(format!("for `api`: {reasons}"))
                 .note(format!("for `agent`: {}", no_agent.message))
         };
-        let route = match settings.judging.judge {
+        let is_claude_code = agents.agent.unwrap_or(AgentName::DEFAULT) == AgentName::Claude;
+        let route = match judging.judge {
             Some(JudgeName::Api) => api(),
             Some(JudgeName::Agent) => agent(),
-            None => api().or_else(|no_api| agent().map_err(|no_agent| neither(no_api, no_agent))),
+            None => match api() {
+                // Claude Code is sure to reach Claude, and another vendor's gateway is not.
+                Ok(Route::Api(client))
+                    if client.is_guess() && is_claude_code && is_claude(&client.name) =>
+                {
+                    agent().or(Ok(Route::Api(client)))
+                }
+                api => api.or_else(|no_api| agent().map_err(|no_agent| neither(no_api, no_agent))),
+            },
         }?;
         let timeout = settings.run.timeout;
         Ok(Self { route, settings: settings.judging.clone(), host: Arc::clone(host), timeout })
@@ -73,7 +102,7 @@ impl Judge {
     /// Its kind and its model, as a recording keeps them.
     pub fn identity(&self) -> (JudgeName, Option<String>) {
         match &self.route {
-            Route::Api(client) => (JudgeName::Api, Some(client.options.model.clone())),
+            Route::Api(client) => (JudgeName::Api, Some(client.name.clone())),
             Route::Agent(_, model) => (JudgeName::Agent, model.clone()),
         }
     }
@@ -81,7 +110,7 @@ impl Judge {
     /// How much of the budget to reserve for one call.
     pub fn estimate(&self) -> Estimate {
         match &self.route {
-            Route::Api(client) => Estimate::at_price(client.price, None),
+            Route::Api(client) => Estimate::at_price(client.price(0), None),
             Route::Agent(agent, _) => agent.estimate(None),
         }
     }
@@ -93,9 +122,26 @@ impl Judge {
         }
     }
 
-    /// Returns the model's answer, and adds what it spends to `cost`. Secrets are masked first.
-    pub fn ask(&self, request: JudgeRequest<'_>, cost: &mut Cost) -> Result<String> {
-        self.ask_with(request, Vec::new(), cost).map(|(answer, _)| answer)
+    /// `None` if the agent judges.
+    pub fn provider(&self) -> Option<Provider> {
+        match &self.route {
+            Route::Api(client) => Some(client.provider),
+            Route::Agent(..) => None,
+        }
+    }
+
+    /// Why it cannot answer at all, if this run has found that out.
+    pub fn rejection(&self, budget: &Budget<'_>) -> Option<Problem> {
+        match &self.route {
+            Route::Api(client) => client.traffic(budget),
+            Route::Agent(agent, model) => agent.traffic(budget, model.as_deref()),
+        }
+        .rejection()
+    }
+
+    /// Returns the model's answer. Secrets are masked first.
+    pub fn ask(&self, request: JudgeRequest<'_>, meter: &Meter<'_>) -> Result<String> {
+        self.ask_with(request, Vec::new(), meter).map(|(answer, _)| answer)
     }
 
     /// Also returns the names of those `attachments` that the model has looked at.
@@ -103,56 +149,98 @@ impl Judge {
         &self,
         request: JudgeRequest<'_>,
         mut attachments: Vec<Attachment>,
-        cost: &mut Cost,
+        meter: &Meter<'_>,
     ) -> Result<(String, Vec<String>)> {
-        let JudgeRequest { system, prompt, schema, files, log } = request;
-        let secrets = &self.host.project.secrets;
-        let (system, prompt) = (&*secrets.text(system), secrets.text(&prompt).into_owned());
+        let mask = |text| self.host.project.secrets.text(text);
+        let (system, material) = (&mask(request.system), &mask(request.material));
+        let prompt = mask(&request.prompt).into_owned();
+        let request = JudgeRequest { system, material, prompt, ..request };
         let answer = match &self.route {
-            Route::Api(client) => {
-                attachments.retain(|file| client.takes(file));
-                let ask = |attachments: &[Attachment]| {
-                    let message = match attachments {
-                        [] => Message::User(prompt.clone()),
-                        _ => Message::WithFiles(prompt.clone(), attachments.to_vec()),
-                    };
-                    let request = Request { system, messages: &[message], tools: &[], schema };
-                    client.ask(request, Instant::now() + self.timeout.0)
-                };
-                let reply = match ask(&attachments) {
-                    // The claims that are about text can still be judged.
-                    Err(error) if !attachments.is_empty() && error.may_be_about_content() => {
-                        attachments.clear();
-                        ask(&attachments)
-                    }
-                    reply => reply,
-                }?;
-                *cost +=
-                    reply.usage.zip(client.price).map(|(usage, price)| usage.cost(price)).into();
-                if reply.stop == Stop::Refused {
-                    return Err(Problem::new("the judge refused to answer"));
-                }
-                reply.text
-            }
+            Route::Api(client) => self.ask_api(client, &request, &mut attachments, meter),
             Route::Agent(agent, model) => {
-                let workspace = Workspace::new(&self.host)?;
-                if let Some(attempt) = files {
-                    // One level down, where an agent does not look for its own settings.
-                    restore_files(attempt, &workspace.root.join("files"))?;
-                }
-                let system = &format!("{system}{}", files.map_or("", |_| WITH_TOOLS));
-                let job =
-                    Job::new(&prompt, Purpose::Judge { system }, model.as_deref(), self.timeout);
-                let result = agent.ask(&job, &workspace, log);
-                *cost +=
-                    result.as_ref().unwrap_or_else(|aborted| &aborted.transcript).cost_usd.into();
-                let transcript = result.map_err(|aborted| aborted.problem)?;
-                attachments.retain(|file| {
-                    transcript.calls().any(|call| call.has_opened(&format!("files/{}", file.name)))
-                });
-                transcript.output
+                self.ask_agent(agent, model.as_deref(), &request, &mut attachments, meter)
             }
-        };
+        }?;
         Ok((answer, attachments.into_iter().map(|file| file.name).collect()))
+    }
+
+    /// Leaves in `files` those that the model was given.
+    fn ask_api(
+        &self,
+        client: &Client,
+        request: &JudgeRequest<'_>,
+        files: &mut Vec<Attachment>,
+        meter: &Meter<'_>,
+    ) -> Result<String> {
+        let JudgeRequest { system, material, ref prompt, schema, .. } = *request;
+        // Writing to the cache costs more than not using it.
+        let is_repeated = !material.is_empty() && self.settings.judge_votes.0 > 1;
+        let ask = |files: &[Attachment]| {
+            let message = match material {
+                "" => Message::User(prompt.clone()),
+                _ => Message::About {
+                    material: material.to_owned(),
+                    files: files.to_vec(),
+                    question: prompt.clone(),
+                },
+            };
+            let request = Request { system, messages: &[message], tools: &[], schema, is_repeated };
+            client.ask(request, self.timeout.0, meter)
+        };
+        files.retain(|file| client.takes(file));
+        let reply = match ask(files) {
+            // The claims that are about text can still be judged.
+            Err(error) if !files.is_empty() && error.may_be_about_content() => {
+                files.clear();
+                ask(files)
+            }
+            reply => reply,
+        };
+        let reply = reply.map_err(|error| match error.is_about_length() {
+            true => error.note("the attempt does not fit the judge's context; set `judge_model` to a model with a larger one"),
+            false => error,
+        })?;
+        match reply.stop {
+            Stop::Finished => Ok(reply.text),
+            Stop::Refused => Err(Problem::new("the judge refused to answer")),
+            Stop::Truncated => Err(Problem::new(format!(
+                "the judge's answer was cut off, at a limit of {} tokens",
+                client.options.max_tokens
+            ))
+            .note("raise `judge_max_tokens`; the model's thinking counts towards it")),
+        }
+    }
+
+    /// Leaves in `files` those that the agent has opened.
+    fn ask_agent(
+        &self,
+        agent: &Agent,
+        model: Option<&str>,
+        request: &JudgeRequest<'_>,
+        files: &mut Vec<Attachment>,
+        meter: &Meter<'_>,
+    ) -> Result<String> {
+        let system = &format!("{}{}", request.system, request.files.map_or("", |_| WITH_TOOLS));
+        let prompt = &format!("{}{}", request.material, request.prompt);
+        let job = Job::new(prompt, Purpose::Judge { system }, model, self.timeout);
+        let ask = || {
+            meter.check()?;
+            self.rejection(&meter.budget).map_or(Ok(()), Err)?;
+            let workspace = Workspace::new(&self.host)?;
+            if let Some(attempt) = request.files {
+                // One level down, where an agent does not look for its own settings.
+                restore_files(attempt, &workspace.root.join("files"))?;
+            }
+            Ok(agent.ask(&job, &workspace, request.log, meter))
+        };
+        fn aborted<T>(result: &Result<Result<T, Box<Aborted>>>) -> Option<&Aborted> {
+            result.as_ref().ok()?.as_ref().err().map(Box::as_ref)
+        }
+        let transcript = Agent::persevere(agent.traffic(&meter.budget, model), ask, aborted)?
+            .map_err(|aborted| aborted.problem)?;
+        files.retain(|file| {
+            transcript.calls().any(|call| call.has_opened(&format!("files/{}", file.name)))
+        });
+        Ok(transcript.output)
     }
 }

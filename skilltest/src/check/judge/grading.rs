@@ -9,7 +9,7 @@ use super::material::Material;
 use super::question::{Question, Undecided};
 use crate::check::tally::Tally;
 use crate::check::verdict::Finding;
-use crate::model::Cost;
+use crate::model::Meter;
 use crate::problem::{Problem, Result};
 use crate::statistics::Rate;
 
@@ -22,7 +22,7 @@ pub(crate) fn judge_claims(
     judge: &Judge,
     question: &Question<'_>,
     folder: &Path,
-    cost: &mut Cost,
+    meter: &Meter<'_>,
 ) -> Vec<Result<Finding, Undecided>> {
     let votes = judge.settings.judge_votes.0;
     let mut ballots = vec![(Tally::new(votes, 0.5), Vec::new()); question.claims.len()];
@@ -33,7 +33,7 @@ pub(crate) fn judge_claims(
         if claims.is_empty() {
             break;
         }
-        let findings = ask(judge, &Question { claims, ..*question }, vote, folder, cost);
+        let findings = ask(judge, &Question { claims, ..*question }, vote, folder, meter);
         for ((tally, answers), finding) in ballots.into_iter().zip(findings) {
             tally.add(finding.as_ref().ok().map(|finding| finding.passed));
             answers.push(finding);
@@ -55,13 +55,13 @@ fn majority(tally: Tally, answers: Vec<Result<Finding, Undecided>>) -> Result<Fi
 }
 
 /// One finding for each claim, in one call. Claims whose answer is unusable are asked again
-/// once. Adds what it spends to `cost`, and keeps the agent judge's transcripts in `folder`.
+/// once. Keeps the agent judge's transcripts in `folder`.
 fn ask(
     judge: &Judge,
     question: &Question<'_>,
     vote: u32,
     folder: &Path,
-    cost: &mut Cost,
+    meter: &Meter<'_>,
 ) -> Vec<Result<Finding, Undecided>> {
     let material = match Material::gather(question, judge.settings.max_judge_bytes, &judge.host) {
         Ok(material) => material,
@@ -96,13 +96,14 @@ fn ask(
         let claims: Vec<&str> = open.iter().map(|&i| question.claims[i]).collect();
         let request = JudgeRequest {
             system,
-            prompt: material.prompt(&claims, &complaints),
+            material: &material.text(),
+            prompt: material.question(&claims, &complaints),
             schema: Some(&answer::schema(claims.len(), &material)),
             files: Some(question.attempt),
             log: &folder.join(format!("judge-{}.jsonl", 2 * vote + round)),
         };
         let (answer, seen) =
-            match judge.ask_with(request, attachments(&material.exhibits, &claims), cost) {
+            match judge.ask_with(request, attachments(&material.exhibits, &claims), meter) {
                 Ok(answer) => answer,
                 Err(problem) => {
                     open.iter()

@@ -82,14 +82,19 @@ impl Material {
         self.generated.is_some()
     }
 
-    pub fn prompt(&self, claims: &[&str], complaints: &[String]) -> String {
+    /// The part of the prompt that does not depend on the checks.
+    pub fn text(&self) -> String {
         let mut prompt = format!("# Material\n\n{}", self.text);
         if let Some(background) = &self.background {
             prompt += "# What the author hoped for\n\n";
             let _ =
                 write!(prompt, "This is not what happened. Do not quote it.\n\n{background}\n\n");
         }
-        prompt += "# Checks\n\n";
+        prompt
+    }
+
+    pub fn question(&self, claims: &[&str], complaints: &[String]) -> String {
+        let mut prompt = "# Checks\n\n".to_owned();
         for (number, claim) in (1..).zip(claims) {
             let _ = writeln!(prompt, "{number}. {}", claim.trim().replace('\n', "\n   "));
         }

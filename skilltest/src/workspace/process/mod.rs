@@ -4,6 +4,7 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -102,6 +103,16 @@ impl Launch<'_> {
     pub fn run(
         &self,
         workspace: &Workspace,
+        on_line: impl FnMut(&str) -> ControlFlow<()>,
+    ) -> Result<Ended> {
+        self.run_with_extension(workspace, &Cell::default(), on_line)
+    }
+
+    /// `on_line` can add to the timeout by setting `extension`.
+    pub fn run_with_extension(
+        &self,
+        workspace: &Workspace,
+        extension: &Cell<Duration>,
         mut on_line: impl FnMut(&str) -> ControlFlow<()>,
     ) -> Result<Ended> {
         let (mask, stdin) = (&workspace.mask, workspace.scratch.join("stdin"));
@@ -112,8 +123,8 @@ impl Launch<'_> {
             command.stdout(Stdio::piped());
             let (mut tree, stderr) = self.spawn(command, workspace, sandbox)?;
             let max_bytes = workspace.host.settings.max_transcript_bytes;
-            let ending =
-                self.follow(&mut tree.child, max_bytes, |line| on_line(&mask.text(line)))?;
+            let ending = self
+                .follow(&mut tree.child, max_bytes, extension, |line| on_line(&mask.text(line)))?;
             if !matches!(ending, Ending::Exited(_)) {
                 tree.stop();
                 wait(&mut tree.child, Instant::now() + GRACE)?;
@@ -167,14 +178,16 @@ impl Launch<'_> {
         &self,
         child: &mut Child,
         max_bytes: u64,
+        extension: &Cell<Duration>,
         mut on_line: impl FnMut(&str) -> ControlFlow<()>,
     ) -> io::Result<Ending> {
         const IDLE: Duration = Duration::from_secs(1);
-        let deadline = Instant::now() + self.timeout;
+        let planned = Instant::now() + self.timeout;
+        let deadline = || planned + extension.get();
         let lines = read_lines(child.stdout.take().expect("stdout is piped"), max_bytes);
         let mut bytes = 0;
         let mut has_exited = false;
-        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+        while let Some(left) = deadline().checked_duration_since(Instant::now()) {
             match lines.recv_timeout(left.min(IDLE)) {
                 Ok(line) => {
                     bytes += line.len() as u64;
@@ -192,8 +205,8 @@ impl Launch<'_> {
                 Err(RecvTimeoutError::Timeout) => has_exited = child.try_wait()?.is_some(),
             }
         }
-        let finished = Instant::now() < deadline;
-        Ok(wait(child, deadline)?.filter(|_| finished).map_or(Ending::TimedOut, Ending::Exited))
+        let finished = Instant::now() < deadline();
+        Ok(wait(child, deadline())?.filter(|_| finished).map_or(Ending::TimedOut, Ending::Exited))
     }
 }
 

@@ -43,6 +43,11 @@ impl Sandbox {
         })
     }
 
+    /// Why there is none, where the user expects one if it can be had.
+    pub fn why_missing(mode: SandboxMode) -> Option<&'static str> {
+        (mode == SandboxMode::Auto).then(platform::probe)?.err()
+    }
+
     pub fn is_on(mode: SandboxMode) -> Result<bool> {
         match (mode, platform::probe()) {
             (SandboxMode::Required, Err(why)) => {

@@ -1,0 +1,65 @@
+//! Tells the run what one turn of an agent spends, and how its model API is doing, as it happens.
+
+use std::time::Duration;
+
+use crate::attempt::Transcript;
+use crate::model::{Cost, Meter, Reply, Setback, Traffic, price};
+use crate::settings::ApiSettings;
+
+pub(super) struct Bill<'a> {
+    pub meter: &'a Meter<'a>,
+    traffic: Traffic,
+    /// The dollars and the answers that the run knows of.
+    charged: f64,
+    answers: u32,
+    /// How long the agent is known to have waited for its model API to recover.
+    pub waited: Duration,
+}
+
+impl<'a> Bill<'a> {
+    pub fn new(meter: &'a Meter<'a>, traffic: Traffic) -> Self {
+        Self { meter, traffic, charged: 0.0, answers: 0, waited: Duration::ZERO }
+    }
+
+    /// Charges what `transcript` has grown by. Returns whether the agent has cost anything yet.
+    pub fn update(&mut self, transcript: &Transcript, api: &ApiSettings) -> bool {
+        if std::mem::replace(&mut self.answers, transcript.turns) < transcript.turns {
+            self.traffic.note_answer();
+        }
+        if let Some(usd) = cost(transcript, api) {
+            self.meter.charge(Cost { usd: usd - self.charged, unpriced: 0 });
+            self.charged = usd;
+        }
+        self.charged > 0.0
+    }
+
+    /// For an answer that our own client has charged. Returns the dollars so far, if they are known.
+    pub fn note_paid(&mut self, reply: &Reply) -> Option<f64> {
+        self.waited += reply.waited;
+        self.charged += reply.cost_usd?;
+        Some(self.charged)
+    }
+
+    /// The agent is about to `pause` by itself. Returns whether the run's patience allows that.
+    pub fn allows_wait(&mut self, setback: &Setback, pause: Duration) -> bool {
+        pause < self.meter.budget.settings.patience.0 && self.traffic.note_outage(setback)
+    }
+
+    /// Charges the rest, and returns the whole.
+    pub fn settle(mut self, transcript: &Transcript, api: &ApiSettings) -> Option<f64> {
+        self.update(transcript, api);
+        let usd = cost(transcript, api);
+        if usd.is_none() && self.meter.cost().unpriced == 0 {
+            self.meter.charge(None.into());
+        }
+        usd
+    }
+}
+
+/// By the user's own price, else as the agent reported, else by the list price.
+fn cost(transcript: &Transcript, api: &ApiSettings) -> Option<f64> {
+    let model = transcript.model.as_deref().unwrap_or_default();
+    let computed = || Some(transcript.usage?.cost(price(model, api)?));
+    let reported = transcript.cost_usd.filter(|_| !api.prices.contains_key(model));
+    reported.or_else(computed).or((transcript.turns == 0).then_some(0.0))
+}

@@ -1,0 +1,47 @@
+//! The parts of a request that we can do without. No list of models could keep up with which of them
+//! refuse what, so a part is left out once a model has refused it.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Parameter {
+    /// OpenAI's chat completions, in place of its Responses API.
+    Chat,
+    Temperature,
+    Schema,
+    Cache,
+    Reasoning,
+    MaxTokens,
+}
+
+/// Each with what the user is told, and the words by which servers name it.
+const NAMES: &[(Parameter, &str, &[&str])] = &[
+    (Parameter::Chat, "chat completions, so it gets the Responses API", &["/v1/responses"]),
+    (Parameter::Temperature, "a temperature, so it gets none", &["temperature"]),
+    (
+        Parameter::Schema,
+        "a JSON Schema for its answer, so it gets none",
+        &["response_format", "json_schema", "text.format", "output_config", "output format"],
+    ),
+    (Parameter::Cache, "marks for the cache, so it gets none", &["cache_control"]),
+    (
+        Parameter::Reasoning,
+        "to return its reasoning, so it is not asked to",
+        &["encrypted content"],
+    ),
+    (
+        Parameter::MaxTokens,
+        "our limit on its answer, so it gets none",
+        &["max_tokens", "max_output_tokens"],
+    ),
+];
+
+impl Parameter {
+    /// Those that an error names, each with words that follow "the model refuses".
+    pub(super) fn named_in(error: &str) -> impl Iterator<Item = (Self, &'static str)> {
+        let error = error.to_lowercase();
+        let named =
+            NAMES.iter().filter(move |(.., words)| words.iter().any(|word| error.contains(word)));
+        named.map(|&(parameter, refusal, _)| (parameter, refusal))
+    }
+}

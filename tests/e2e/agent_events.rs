@@ -8,7 +8,10 @@ fn play(scenario: &str, prompt: &str) -> Output {
     let events = repository().join(format!("tests/transcripts/claude/{scenario}.jsonl"));
     let case =
         json!([{"id": 1, "prompt": prompt, "expectations": [{"type": "max_turns", "value": 99}]}]);
-    Project::new().evals(case).agent(&format!("cat '{}'", events.display())).run()
+    Project::new()
+        .evals(case)
+        .agent(&format!("cat '{}'", events.display()))
+        .skilltest("run --patience 0.001")
 }
 
 fn attempt(scenario: &str, prompt: &str) -> Value {
@@ -43,12 +46,15 @@ fn every_route_to_a_skill_is_a_load() {
 fn failures_are_errors_whatever_the_exit_status() {
     for (scenario, cause) in [
         ("auth_error", "Failed to authenticate"),
-        ("overloaded_retries", "API Error"),
         ("max_turns", "maximum number of turns"),
         ("max_budget", "budget"),
     ] {
         play(scenario, "p").exits(3).says("error (agent): the agent failed").says(cause);
     }
+    play("overloaded_retries", "p")
+        .exits(3)
+        .says("answered 529: overloaded")
+        .says("raise `patience`");
 }
 
 #[test]

@@ -89,7 +89,11 @@ fn the_built_in_agent_remembers_earlier_turns() {
     let messages = model.requests().pop().unwrap().body["messages"].take();
     assert_eq!(messages[1]["content"][0]["id"], messages[2]["content"][0]["tool_use_id"]);
     assert_eq!(
-        [&messages[0]["content"], &messages[3]["content"][0]["text"], &messages[4]["content"]],
+        [
+            &messages[0]["content"],
+            &messages[3]["content"][0]["text"],
+            &messages[4]["content"][0]["text"]
+        ],
         ["one", "answer 1", "two"]
     );
 }

@@ -105,7 +105,7 @@ fn the_judge_has_its_own_parameters_and_a_refused_one_is_left_out() {
 #[test]
 fn a_model_stays_with_its_vendor() {
     let (anthropic, openai) = (Server::judge(), Server::judge());
-    let verdict = r#"'{\"verdicts\": [{\"check\": 1, \"reasoning\": \"So.\", \"passed\": true}]}'"#;
+    let verdict = r#"'{"verdicts": [{"check": 1, "reasoning": "So.", "passed": true}]}'"#;
     let agent =
         format!("init; case $prompt in *Checks*) finish {verdict};; *) finish Done.;; esac");
     let subscriber = with_openai(Project::new().case(json!(["Is kind"])).agent(&agent), &openai)
@@ -182,7 +182,7 @@ fn an_unknown_model_or_an_empty_account_stops_the_spending_at_once() {
 #[test]
 fn reasoning_goes_back_in_every_protocol() {
     let server = Server::start(work);
-    let replies = json!([{"id": 1, "prompt": "Greet Ada", "replies": ["Again"], "expectations": ["Is kind"]}]);
+    let replies = json!([{"id": 1, "prompt": "Greet Ada", "user_replies": ["Again"], "expectations": ["Is kind"]}]);
     let project = with_openai(project(&server), &server).evals(replies);
     for (flags, api, refusals) in [
         ("--model claude-opus-5-6", "messages", 0),

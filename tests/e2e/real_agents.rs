@@ -336,7 +336,7 @@ fn each_can_be_its_own_judge() {
             Answer::text("{}")
         }
         false => {
-            assert_contains(&request.body.to_string(), "You grade the work");
+            assert_contains(&request.body.to_string(), "You check statements");
             request.grade(|check| !check.contains("WRONG"))
         }
     });

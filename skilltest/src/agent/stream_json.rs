@@ -55,9 +55,10 @@ impl Events for Stream {
                     && is_synthetic(event) =>
             {
                 let words = format!("{} {}", event["error"], event["message"]["content"]);
-                let broken = (event["error"] == "server_error").then_some(Trouble::Broken);
-                session.trouble =
-                    Trouble::of(status(&event["api_error_status"]), &words).or(broken);
+                let status = status(&event["api_error_status"]);
+                let lost_connection = (status.is_none() && event["error"] == "server_error")
+                    .then_some(Trouble::Broken);
+                session.trouble = Trouble::of(status, &words).or(lost_connection);
             }
             ("assistant", _) if is_synthetic(event) => {}
             ("assistant", _) => self.assistant(event, transcript, &session.skill_folders),

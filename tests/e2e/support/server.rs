@@ -129,11 +129,6 @@ impl Request {
         self.body["model"].as_str().or(in_path).unwrap_or_default()
     }
 
-    /// The system prompt, in Anthropic's protocol.
-    pub fn system(&self) -> &str {
-        self.body["system"].as_str().or(self.body["system"][0]["text"].as_str()).unwrap()
-    }
-
     pub fn messages(&self) -> &Value {
         ["messages", "input", "contents"]
             .iter()
@@ -156,7 +151,7 @@ impl Request {
         let list = text.rsplit_once("\n# Checks\n").map_or("", |(_, list)| list);
         let numbered = list
             .lines()
-            .filter_map(|line| line.split_once(". "))
+            .filter_map(|line| line.split_once(". True or false? "))
             .filter(|(n, _)| n.parse::<u32>().is_ok());
         numbered.map(|(_, check)| check.to_owned()).collect()
     }

@@ -112,7 +112,7 @@ fn ask(
                 }
             };
         let is_seen = |exhibit: &Exhibit| seen.iter().any(|name| name == exhibit.path.as_str());
-        for (&i, finding) in open.iter().zip(answer::read(&answer, claims.len(), &material)) {
+        for (&i, finding) in open.iter().zip(answer::read(&answer, &claims, &material)) {
             findings[i] = match (unseen(question.claims[i], &is_seen), finding) {
                 (Some(unseen), _) => Err(unseen),
                 (_, Err(Undecided::Unusable(problem))) => {

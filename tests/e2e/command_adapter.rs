@@ -91,7 +91,7 @@ fn silence_a_failure_or_unknown_output_is_no_miss() {
         ("invocation", "echo No.", "no event that skilltest knows"),
     ] {
         let project = project(json!({key: ["acme"]}), script).triggers(&[("Taxes", false)]);
-        project.skilltest("run --adapter adapter.json").exits(3).says(message);
+        project.skilltest("run --adapter adapter.json --patience 0.1").exits(3).says(message);
     }
 }
 

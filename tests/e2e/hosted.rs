@@ -121,7 +121,8 @@ fn a_model_stays_with_its_vendor() {
         assert_eq!((subscriber.calls().len(), openai.requests().len()), (2, 0), "{flags}");
     }
     subscriber
-        .skilltest("run --agent builtin --model sonnet")
+        .env("OPENAI_BASE_URL", "")
+        .skilltest("doctor --agent builtin --model sonnet")
         .says("no model API is set up for `sonnet`");
 
     let both = with_openai(project(&anthropic), &openai);
@@ -177,6 +178,39 @@ fn an_unknown_model_or_an_empty_account_stops_the_spending_at_once() {
         .skilltest("run --workers 1 --agent builtin")
         .says("the agent is not working");
     assert_eq!(broke.requests().len(), 1);
+}
+
+#[test]
+fn a_refusal_of_one_transcript_stops_no_other_test() {
+    let server = Server::start(|request| match request.text().contains("case 1") {
+        true => Answer::error(403, "flagged by moderation"),
+        false => work(request),
+    });
+    let case = |n| json!({"id": n, "prompt": format!("case {n}"), "expectations": ["Is kind"]});
+    let output = project(&server).evals((0..4).map(case).collect()).skilltest("run --workers 1");
+    output.exits(3).says("3 passed, 0 failed, 1 error");
+}
+
+#[test]
+fn reasoning_is_kept_from_a_server_that_refuses_it() {
+    let call =
+        json!({"id": "1", "type": "function", "function": {"name": "skill", "arguments": "{}"}});
+    let answer = json!({"choices": [{"message": {"tool_calls": [call], "refusal": "", "extra_content": "Hm"}}]});
+    let server = Server::start(move |request| match request.turn() {
+        0 => Answer::Raw(200, None, answer.to_string()),
+        _ if request.body.to_string().contains("Hm") => {
+            Answer::error(400, "unknown field extra_content")
+        }
+        _ => Answer::text("Done."),
+    });
+    let project = with_openai(project(&server), &server)
+        .case(json!([{"type": "output_equals", "value": "Done."}]));
+    project
+        .skilltest("run --agent builtin --provider openai --model default")
+        .exits(0)
+        .says("refuses its own reasoning");
+    // The SDK's types, where they are at hand, refuse it before the script does.
+    assert!(server.refusals().len() <= 1);
 }
 
 #[test]

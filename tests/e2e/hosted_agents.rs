@@ -68,8 +68,14 @@ fn a_negative_query_ends_at_its_cap() {
     let server =
         Server::start(|request| steps(request, &vec![Tools::of(request).shell("sleep 0.2"); 9]));
     let project = with_agents(Project::new().triggers(&[("Do my taxes", false)]), &server);
-    project.skilltest("run --max-negative-turns 2").exits(0).says("5 passed");
-    assert_eq!(server.requests().iter().filter(|request| request.turn() > 2).count(), 0);
+    project
+        .skilltest("run --max-negative-turns 2")
+        .exits(0)
+        .says("5 passed")
+        .says("does not apply to `codex`");
+    let late = server.requests().into_iter().filter(|request| request.turn() > 2);
+    let uncapped = std::collections::BTreeSet::from_iter(late.map(|request| Tools::of(&request).0));
+    assert_eq!(uncapped, ["codex", "copilot", "gemini"].into());
 }
 
 #[test]

@@ -46,6 +46,18 @@ fn what_breaks_a_skill_fails() {
 }
 
 #[test]
+fn a_script_may_be_one_that_is_copied_into_the_users_project() {
+    let run = |script| {
+        lint(
+            project(&format!("{HEAD}---\nRun `node {script}`."))
+                .file("skills/greeter/scripts/a.js", ""),
+        )
+    };
+    run("scripts/copied/a.js").exits(0).says("does not exist");
+    run("scripts/b.js").exits(1);
+}
+
+#[test]
 fn two_skills_of_one_name_fail_unless_one_is_a_copy() {
     let skill = format!("{HEAD}---\n");
     lint(project(&skill).file(".claude/skills/greeter/SKILL.md", &skill)).exits(0);

@@ -37,6 +37,7 @@ pub(super) const PROFILE: Profile = Profile {
         outages: &["Agent terminated early due to an API error"],
         has_plugins: true,
         mcp_prefix: Some(|server| format!("mcp__{server}__")),
+        ends_answers: true,
         ..Quirks::NONE
     },
     invoke: |skill, prompt| format!("/{skill} {prompt}"),

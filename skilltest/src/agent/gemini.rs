@@ -23,6 +23,7 @@ const HIDDEN_RESULTS: &str =
 pub(super) const PROFILE: Profile = Profile {
     models: ModelNames::Own,
     quirks: Quirks {
+        ends_answers: false,
         refusals: &["Tool \"*\" not found", "Subagent '*' not found"],
         outages: &["Subagent '*' failed"],
         silent_subagents: &["invoke_agent"],

@@ -46,6 +46,7 @@ pub(super) const PROFILE: Profile = Profile {
         outages: &["Subagent failed (task_id:"],
         silent_subagents: &["task"],
         mcp_prefix: Some(|server| format!("{server}_")),
+        ends_answers: true,
         ..Quirks::NONE
     },
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
@@ -157,6 +158,8 @@ impl Events for Parts {
             }
             _ => {}
         }
+        // It reports each call as it ends. A load need not wait for the others of its answer.
+        session.is_answering = event["type"] != "step_finish" && !session.has_triggered();
         session.check_turns()
     }
 

@@ -16,6 +16,8 @@ pub(crate) struct Quirks {
     pub(super) silent_subagents: &'static [&'static str],
     /// Whether a command that fails is reported as a success.
     pub(super) hides_exits: bool,
+    /// Whether its events show when an answer has ended, and so that no further call is part of it.
+    pub ends_answers: bool,
     /// Whether it can load a plugin, with its hooks, subagents and commands.
     pub has_plugins: bool,
     /// If it speaks MCP, what it puts before a tool's name, given that of the server.
@@ -29,6 +31,7 @@ impl Quirks {
         retry: None,
         silent_subagents: &[],
         hides_exits: false,
+        ends_answers: false,
         has_plugins: false,
         mcp_prefix: None,
     };

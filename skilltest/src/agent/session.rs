@@ -135,8 +135,8 @@ impl Session<'_> {
 
     pub fn has_seen_enough(&self) -> bool {
         let has_result = matches!(self.transcript.steps.last(), Some(Step::Call(call)) if call.outcome != Outcome::Unfinished);
-        let has_had_its_turns =
-            self.job.enough_turns.is_some_and(|enough| self.transcript.turns >= enough.get());
+        let has_had_its_turns = self.quirks.ends_answers
+            && self.job.enough_turns.is_some_and(|enough| self.transcript.turns >= enough.get());
         !self.is_answering && (self.has_triggered() || (has_had_its_turns && has_result))
     }
 

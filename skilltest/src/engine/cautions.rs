@@ -15,6 +15,17 @@ pub(super) fn of(plan: &Plan<'_>) -> Vec<String> {
     if plan.scope.test.case().is_some_and(Case::needs_agent) {
         cautions.extend(unstaged_paths(plan).into_iter().chain(lacking_plugins(plan)));
     }
+    let uncapped = plan
+        .job
+        .enough_turns
+        .and_then(|_| plan.scope.context.agent().ok())
+        .filter(|agent| !profile(agent.name).quirks.ends_answers);
+    cautions.extend(uncapped.map(|agent| {
+        format!(
+            "`max_negative_turns` does not apply to `{}`, which does not show where an answer ends",
+            agent.name
+        )
+    }));
     cautions
 }
 

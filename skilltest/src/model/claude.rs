@@ -31,10 +31,10 @@ const PRICES: &[(&str, f64, f64, f64)] = &[
 const LONG_PROMPTS: &[(&str, u64, f64)] = &[("claude-haiku-5-5", 100_000, 5.0)];
 
 /// Claude Code's names that leave the choice of a model to it.
-const CHOICES: &[&str] = &["best", "default", "opusplan"];
+const CHOICES: &[&str] = &["best", "opusplan"];
 
 /// Whether `name` is one of Claude Code's short names, which no API takes.
-pub(super) fn is_alias(name: &str) -> bool {
+fn is_alias(name: &str) -> bool {
     newest(without_window(name)).is_some()
 }
 

@@ -89,11 +89,8 @@ impl Client {
         };
         let is_set =
             |(_, protocol): &&Row| protocol.variables().iter().any(|name| environment.has(name));
-        let is_gateway = |(_, protocol): &&Row| {
-            api.provider.is_none()
-                && protocol.is_redirected(environment)
-                && !claude::is_alias(model)
-        };
+        let is_gateway =
+            |(_, protocol): &&Row| api.provider.is_none() && protocol.is_redirected(environment);
         let set = || PROTOCOLS.iter().filter(is_set);
         set().find(fits).or_else(|| set().find(is_gateway)).copied().ok_or_else(|| {
             let variables =
@@ -140,6 +137,7 @@ impl Client {
         meter: &Meter<'_>,
     ) -> Result<Reply, http::Error> {
         let (started, mut traffic) = (Instant::now(), self.traffic(&meter.budget));
+        let mut retries = 0..http::RETRIES;
         loop {
             traffic.wait();
             meter.check()?;
@@ -156,12 +154,18 @@ impl Client {
                         .read(&answer, request, meter)
                         .map(|reply| Reply { waited, ..reply });
                 }
-                Err(error) => error,
+                Err(error) => soften(error, request, &traffic),
             };
             let goes_on = match &error.setback {
                 None => self.leave_out(&error, &options, request, &traffic),
-                // The caller can ask again without the files.
-                Some(_) if request.has_files() && error.may_be_about_content() => false,
+                // It may be no outage, and the caller can ask again without the files.
+                Some(_)
+                    if request.has_files()
+                        && error.may_be_about_content()
+                        && retries.next().is_none() =>
+                {
+                    false
+                }
                 Some(setback) => traffic.should_retry(setback, http::RETRIES),
             };
             if !goes_on {
@@ -242,6 +246,21 @@ impl Client {
         }
         error
     }
+}
+
+/// Takes back a rejection that may be about this one request, since it would stop the whole run.
+fn soften(mut error: http::Error, request: Request<'_>, traffic: &Traffic) -> http::Error {
+    match error.status {
+        // Gateways answer so where moderation objects, or none of their servers takes pictures.
+        Some(403 | 404) if traffic.has_answered() => error.setback = None,
+        Some(404) if request.has_files() => error.setback = None,
+        // A token that could be had before was not renewed.
+        None if error.is_rejection() && traffic.has_answered() => {
+            error.setback = Some(Setback::new(Trouble::Broken, &error.problem.message));
+        }
+        _ => {}
+    }
+    error
 }
 
 fn is_foreign(model: &str, provider: Provider) -> bool {

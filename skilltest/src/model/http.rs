@@ -104,7 +104,10 @@ impl Endpoint {
         let status = status.trim_end_matches(" <unknown status code>");
         let message = format!("{} answered {status}: {said}", self.service);
         let header = |name: &str| response.headers.get(name)?.to_str().ok().map(str::trim);
-        let trouble = Trouble::of(code, &text).filter(|trouble| {
+        // The rest of the body may repeat what the model was given.
+        let codes = ["/error/code", "/error/type", "/error/details/error_code"]
+            .map(|at| answer.pointer(at).and_then(Value::as_str).unwrap_or_default());
+        let trouble = Trouble::of(code, &format!("{said} {}", codes.join(" "))).filter(|trouble| {
             *trouble == Trouble::Rejected || header("x-should-retry") != Some("false")
         });
         let mut error = Error::new(&message, code, trouble);
@@ -146,7 +149,7 @@ impl Error {
 
     /// Whether it may be the request's content that the server cannot take. llama.cpp answers 500.
     pub fn may_be_about_content(&self) -> bool {
-        matches!(self.status, Some(400 | 413 | 415 | 422 | 500)) && !self.is_rejection()
+        matches!(self.status, Some(400 | 404 | 413 | 415 | 422 | 500)) && !self.is_rejection()
     }
 
     pub fn is_about_length(&self) -> bool {

@@ -26,8 +26,8 @@ const NAMES: &[(Parameter, &str, &[&str])] = &[
     (Parameter::Cache, "marks for the cache, so it gets none", &["cache_control"]),
     (
         Parameter::Reasoning,
-        "to return its reasoning, so it is not asked to",
-        &["encrypted content"],
+        "its own reasoning, so it does not get that back",
+        &["encrypted content", "reasoning", "extra_content"],
     ),
     (
         Parameter::MaxTokens,

@@ -104,17 +104,26 @@ impl Traffic {
     /// Pauses and returns true if a further try is worth it. A server that has never answered gets
     /// only `spare_tries`, since its address may be wrong.
     pub fn should_retry(&mut self, setback: &Setback, spare_tries: i32) -> bool {
+        let is_outage = self.update(|pace| pace.is_outage(setback.trouble));
         let is_worth_it = match setback.trouble {
             Trouble::Rejected => false,
-            trouble if self.update(|pace| pace.is_outage(trouble)) => self.note_outage(setback),
-            _ => self.failures < spare_tries,
+            _ if is_outage => self.note_outage(setback),
+            _ => {
+                self.failures < spare_tries
+                    && setback.pause.is_none_or(|pause| pause < self.patience.0)
+            }
         };
-        if is_worth_it && setback.pause.is_none() {
-            let pause = (PAUSES[0] * 2f64.powi(self.failures)).min(PAUSES[1]);
-            sleep(pause * (1.0 - fastrand::f64() / 2.0));
+        if is_worth_it {
+            let usual = (PAUSES[0] * 2f64.powi(self.failures)).min(PAUSES[1])
+                * (1.0 - fastrand::f64() / 2.0);
+            sleep(setback.pause.map_or(usual, |pause| pause.as_secs_f64()));
         }
         self.failures += 1;
         is_worth_it
+    }
+
+    pub(super) fn has_answered(&self) -> bool {
+        self.update(|pace| pace.has_answered)
     }
 
     pub fn note_rejection(&self, problem: &Problem) {

@@ -53,6 +53,7 @@ pub(super) const PROFILE: Profile = Profile {
             "this call was cut off",
             "`*` is an instruction-only skill",
         ],
+        ends_answers: true,
         ..Quirks::NONE
     },
     // It loads the skill itself.

@@ -64,7 +64,8 @@ pub(super) fn check(lint: &mut Lint, text: &str, skill: &Skill, project: &Projec
         for script in SCRIPT.captures_iter(line).map(|found| found[1].to_owned()) {
             if is_missing(&script) && !tops.iter().any(|top| top.join(&script).exists()) {
                 // Otherwise it may be an example, a script of the user's project, or one for the agent to write.
-                let is_own = skill.folder.join(&script).with_file_name("").is_dir() || OWN.is_match(line);
+                let is_own =
+                    skill.folder.join(&script).with_file_name("").is_dir() || OWN.is_match(line);
                 let is_needed = is_own && RUNS.is_match(line) && !EXAMPLE.is_match(line);
                 let problems = if is_needed { &mut lint.errors } else { &mut lint.warnings };
                 problems.push(missing("script", &script));

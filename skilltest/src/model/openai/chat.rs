@@ -8,8 +8,10 @@ use crate::model::usage::Usage;
 
 pub(super) fn encode(options: &Options, request: Request<'_>) -> Value {
     let system = json!({"role": "system", "content": request.system});
-    let messages: Value =
-        [system].into_iter().chain(request.messages.iter().flat_map(messages)).collect();
+    let messages: Value = [system]
+        .into_iter()
+        .chain(request.messages.iter().flat_map(|message| messages(message, options)))
+        .collect();
     let mut body = json!({"model": options.model, "messages": messages});
     if !request.tools.is_empty() {
         body["tools"] = request.tools.iter().map(tool).collect();
@@ -58,7 +60,7 @@ fn attachment(file: &Attachment) -> Value {
     }
 }
 
-fn messages(message: &Message) -> Vec<Value> {
+fn messages(message: &Message, options: &Options) -> Vec<Value> {
     let user = |content: Value| vec![json!({"role": "user", "content": content})];
     match message {
         Message::User(text) => user(json!(text)),
@@ -70,7 +72,7 @@ fn messages(message: &Message) -> Vec<Value> {
             let files = files.iter().flat_map(|file| [text(&file.caption()), attachment(file)]);
             user([text(material)].into_iter().chain(files).chain([text(question)]).collect())
         }
-        Message::Assistant(reply) => vec![assistant(reply)],
+        Message::Assistant(reply) => vec![assistant(reply, options)],
         Message::Results(results) => results
             .iter()
             .map(|tool| json!({"role": "tool", "tool_call_id": tool.id, "content": tool.output}))
@@ -79,8 +81,12 @@ fn messages(message: &Message) -> Vec<Value> {
 }
 
 /// Servers keep reasoning in fields of their own, on the message or on a call. Those go back too.
-fn assistant(reply: &Reply) -> Value {
-    let original = reply.original.as_ref().unwrap_or(&Value::Null);
+fn assistant(reply: &Reply, options: &Options) -> Value {
+    let original = reply
+        .original
+        .as_ref()
+        .filter(|_| options.sends(Parameter::Reasoning))
+        .unwrap_or(&Value::Null);
     let calls = reply.calls.iter().enumerate().map(|(position, call)| {
         let function = json!({"name": call.tool, "arguments": call.input_to_send().to_string()});
         let ours = json!({"id": call.id, "type": "function", "function": function});

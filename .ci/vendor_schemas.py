@@ -10,15 +10,16 @@ from openai.types.chat import completion_create_params as chat
 from openai.types.responses import response_create_params as responses
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core.core_schema import TypedDictSchema
 
 
 class Closed(GenerateJsonSchema):
     """The APIs refuse a key that they do not know."""
 
-    def typed_dict_schema(self, schema: Any) -> dict[str, Any]:
+    def typed_dict_schema(self, schema: TypedDictSchema) -> dict[str, Any]:
         return super().typed_dict_schema(schema) | {"additionalProperties": False}
 
-    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> dict[str, Any]:
+    def handle_invalid_for_json_schema(self, schema: object, error_info: str) -> dict[str, Any]:
         """A Python object, such as an open file, is nothing that JSON can hold."""
         return {"not": {}}
 

@@ -3,10 +3,9 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::symlink;
 #[cfg(unix)]
-use std::path::Path;
-use std::path::PathBuf;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 
 use super::folder::Workspace;
 use crate::attempt::{Inputs, PLUGIN, Reason, SKILLS};

@@ -65,8 +65,11 @@ fn a_fork_counts_its_tokens_and_a_trigger_does_not_wait_for_it() {
 #[test]
 #[ignore = "needs the five agents"]
 fn a_negative_query_ends_at_its_cap() {
-    let server =
-        Server::start(|request| steps(request, &vec![Tools::of(request).shell("sleep 0.2"); 9]));
+    // The commands differ, since Gemini CLI takes a repeated call for a loop and gives up.
+    let server = Server::start(|request| {
+        let call = |n| Tools::of(request).shell(&format!("sleep 0.2{n}"));
+        steps(request, &Vec::from_iter((0..6).map(call)))
+    });
     let project = with_agents(Project::new().triggers(&[("Do my taxes", false)]), &server);
     project
         .skilltest("run --max-negative-turns 2")

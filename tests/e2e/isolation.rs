@@ -130,6 +130,20 @@ fn an_agent_that_prints_its_key_leaves_it_in_no_file() {
 }
 
 #[test]
+fn a_password_that_is_a_word_of_the_record_unmasks_nothing() {
+    let project = Project::new()
+        .evals(json!([{"id": 1, "prompt": format!("Use {KEY}"), "expectations": ran()}]))
+        .agent("init; finish done")
+        .env("DB_PASSWORD", "attempts")
+        .env("MAIL_PASSWORD", "replayed");
+    for source in ["live", "replayed"] {
+        let record = project.skilltest("run").exits(0).record("eval::1");
+        assert_eq!(record["prompt"], "Use [ANTHROPIC_API_KEY]");
+        assert_eq!(record["attempts"][0]["source"], source);
+    }
+}
+
+#[test]
 fn a_subscription_login_gets_the_token_step_before_any_attempt() {
     let project = Project::new()
         .case(ran())

@@ -4,8 +4,11 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use json::Value;
 use memchr::memmem;
 use regex::Regex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::environment::Environment;
 
@@ -102,6 +105,34 @@ impl Mask {
         })
     }
 
+    /// A copy of `data` with its texts masked, or `None` if it holds no secret.
+    ///
+    /// A weak password can also be the name of a field, a number or a variant such as `replayed`.
+    /// Those are our own words, and masking them would leave a copy that does not load.
+    pub fn data<T: Serialize + DeserializeOwned>(&self, data: &T) -> Option<T> {
+        self.first_in(&json::to_vec(data).ok()?)?;
+        let (mut copy, mut places) = (json::to_value(data).ok()?, vec![String::new()]);
+        while let Some(place) = places.pop() {
+            let below =
+                |key: &str| format!("{place}/{}", key.replace('~', "~0").replace('/', "~1"));
+            match copy.pointer_mut(&place)? {
+                Value::Array(items) => {
+                    places.extend((0..items.len()).map(|n| format!("{place}/{n}")))
+                }
+                Value::Object(fields) => places.extend(fields.keys().map(|key| below(key))),
+                Value::String(text) if self.first_in(text.as_bytes()).is_some() => {
+                    let masked = self.text(text).into_owned();
+                    let original = std::mem::replace(text, masked);
+                    if T::deserialize(&copy).is_err() {
+                        *copy.pointer_mut(&place)? = original.into();
+                    }
+                }
+                _ => {}
+            }
+        }
+        json::from_value(copy).ok()
+    }
+
     pub fn placeholders(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|(_, placeholder)| &**placeholder)
     }
@@ -135,7 +166,7 @@ impl Mask {
 }
 
 fn as_in_json(text: &str) -> String {
-    let quoted = json::Value::from(text).to_string();
+    let quoted = Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
 }
 

@@ -1,6 +1,5 @@
 //! The record of one test.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -281,9 +280,7 @@ impl Record {
 
     /// Masks secrets in the user's own text, such as a prompt. An agent's is masked as it arrives.
     pub fn masked(self, secrets: &Mask) -> Self {
-        let json = json::to_string(&self).unwrap_or_default();
-        let Cow::Owned(json) = secrets.text(&json) else { return self };
-        let Ok(mut masked) = json::from_str::<Self>(&json) else { return self };
+        let Some(mut masked) = secrets.data(&self) else { return self };
         // Restore the fields that are not serialised.
         let baseline = masked.baseline.as_mut().map_or(&mut [][..], |arm| &mut arm.attempts);
         let attempts = masked.attempts.iter_mut().chain(baseline);

@@ -23,6 +23,19 @@ const WRITE: &[&str] = &[
 ];
 const SHELL: &[&str] = &["bash", "powershell", "command_execution", "run_shell_command"];
 
+/// What different agents call one and the same tool.
+const SYNONYMS: &[&[&str]] = &[
+    &["read", "read_file", "view"],
+    &["write", "write_file", "create"],
+    &["edit", "multiedit", "edit_file", "replace", "apply_patch", "file_change"],
+    &["shell", "bash", "powershell", "command_execution", "run_shell_command"],
+    &["grep", "rg", "search_file_content"],
+    &["task", "agent"],
+    &["webfetch", "web_fetch"],
+    &["websearch", "web_search"],
+    SKILL,
+];
+
 /// The tools that load a skill by its name, and the keys of inputs that name a skill or a file.
 const SKILL: &[&str] = &["skill", "activate_skill"];
 const NAME_KEYS: &[&str] = &["skill", "name"];
@@ -99,9 +112,24 @@ impl ToolCall {
             }
     }
 
+    /// Its tool's name, and the other agents' names for that tool.
+    pub fn names(&self) -> Vec<String> {
+        let synonyms = SYNONYMS.iter().filter(|names| self.is_among(names)).copied().flatten();
+        let of_server = self.tool.strip_prefix("mcp__").and_then(|name| name.split_once("__"));
+        let of_server = of_server
+            .into_iter()
+            .flat_map(|(server, tool)| [format!("{server}-{tool}"), tool.to_owned()]);
+        synonyms.map(|&name| name.to_owned()).chain(of_server).chain([self.tool.clone()]).collect()
+    }
+
+    /// `path` stands for whichever key the agent names a file with.
+    pub fn argument_text(&self, name: &str) -> Option<String> {
+        let keys = if name == "path" { PATH_KEYS } else { &[name] };
+        keys.iter().find_map(|key| self.input.get(key)).map(plain)
+    }
+
     /// The input as `key: value` lines, with text as itself and not as JSON spells it.
     pub fn input_text(&self) -> String {
-        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let Value::Object(fields) = &self.input else { return plain(&self.input) };
         let lines = fields.iter().map(|(key, value)| format!("{key}: {}", plain(value)));
         Vec::from_iter(lines).join("\n")
@@ -154,6 +182,10 @@ impl ToolCall {
         }
         files
     }
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// Claude Code calls a plugin's server `plugin_<plugin>_<server>`. Either name fits the other.

@@ -171,8 +171,14 @@ impl<'a> Evidence<'a> {
                 self.note(transcript.gaps.get(&Gap::Retried).cloned());
                 transcript.seconds
             }
+            Measure::ToolCalls => self.calls().count() as f64,
             Measure::Tokens => self.usage().total() as f64,
         }
+    }
+
+    /// Whether `path` was there before the agent started.
+    pub(super) fn was_staged(&self, path: &InnerPath) -> bool {
+        self.attempt.inputs.files.contains_key(path)
     }
 
     /// The changes outside dependency folders. Their names are to be read as a [`Passage`].

@@ -5,6 +5,7 @@ mod judge;
 mod lint;
 mod passage;
 mod rules;
+mod score;
 mod scorecard;
 mod snapshot;
 mod tally;
@@ -17,6 +18,7 @@ pub(crate) use self::judge::{
 };
 pub(crate) use self::lint::{Lint, lint_skill};
 pub(crate) use self::rules::{NEVER_LOADED, RuleChecker, passed_without_skill, suspect_pass};
+pub(crate) use self::score::{has_fatal_failure, is_enough, score};
 pub(crate) use self::scorecard::Scorecard;
 pub(crate) use self::snapshot::{Snapshot, SnapshotDiff, SnapshotState};
 pub(crate) use self::tally::Tally;

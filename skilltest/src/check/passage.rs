@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use regex::Regex;
-
 use crate::document::find_labels;
+use crate::problem::Result;
+use crate::suite::Pattern;
 
 pub(crate) struct Passage {
     pub text: String,
@@ -44,7 +44,13 @@ impl Passage {
         at > found.start && self.text[at..found.end].trim().is_empty()
     }
 
-    pub(super) fn surely_matches(&self, pattern: &Regex) -> bool {
-        pattern.find_iter(&self.text).any(|found| self.is_sure(&found.range()))
+    /// Look-around may see into a hole from any distance.
+    pub(super) fn shows_enough_for(&self, pattern: &Pattern) -> bool {
+        self.is_whole() || !pattern.looks_around()
+    }
+
+    pub(super) fn surely_matches(&self, pattern: &Pattern) -> Result<bool> {
+        Ok(self.shows_enough_for(pattern)
+            && pattern.find_all(&self.text)?.any(|found| self.is_sure(&found)))
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::score::is_enough;
 use super::verdict::{Finding, Verdict};
 use crate::suite::Criteria;
 
@@ -103,8 +104,14 @@ impl Score {
 /// critical failure caps the grade at C, even where it does not fail the case.
 fn decide(scores: &[Score], pass_threshold: usize, fail_on_critical: bool) -> (bool, char) {
     let is_critical = scores.iter().any(Score::is_critical_failure);
-    let passes = scores.iter().filter(|score| score.passed).count() >= pass_threshold
-        && !(is_critical && fail_on_critical);
+    let weighed = |score: &Score| Verdict {
+        passed: score.passed,
+        weight: Some(1.0),
+        is_optional: !(fail_on_critical && score.is_critical_failure()),
+        ..Verdict::default()
+    };
+    let min_score = pass_threshold as f64 / scores.len() as f64;
+    let passes = is_enough(&Vec::from_iter(scores.iter().map(weighed)), Some(min_score));
     let percent = 100 * scores.iter().map(|score| usize::from(score.score)).sum::<usize>()
         / (2 * scores.len());
     let grade = match (percent, is_critical) {

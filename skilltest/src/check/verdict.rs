@@ -17,6 +17,8 @@ pub(crate) struct Finding {
     pub score: Option<u8>,
     /// How many of the judge's answers agree with it, if there were several.
     pub votes: Option<Rate>,
+    /// From 0 to 1, for a rule that can be met in part.
+    pub credit: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,6 +34,15 @@ pub(crate) struct Verdict {
     /// Whether the check is only about a skill being loaded, and says nothing of the result.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_about_loading: bool,
+    /// Its part in the attempt's score, if the case has a `min_score` or this is a bonus.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weight: Option<f64>,
+    /// The share of its weight that it earned, if that is neither all nor nothing by rule.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credit: Option<f64>,
+    /// Whether the attempt can pass although this fails.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_optional: bool,
     /// Where the check was written, if it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
@@ -39,12 +50,21 @@ pub(crate) struct Verdict {
 
 impl Finding {
     pub(super) fn new(passed: bool, evidence: impl Into<String>) -> Self {
-        Self { passed, evidence: evidence.into(), quote: None, score: None, votes: None }
+        Self {
+            passed,
+            evidence: evidence.into(),
+            quote: None,
+            score: None,
+            votes: None,
+            credit: None,
+        }
     }
 }
 
 impl Verdict {
-    pub fn new(check: &Check, finding: Finding) -> Self {
+    /// `is_scored` says that the case has a `min_score` below 1.
+    pub fn new(check: &Check, finding: Finding, is_scored: bool) -> Self {
+        let is_weighed = is_scored || check.weight.is_bonus();
         Self {
             text: check.title(),
             passed: finding.passed,
@@ -54,8 +74,15 @@ impl Verdict {
             },
             judged: matches!(check.rule, Rule::Prose),
             votes: finding.votes,
-            is_about_loading: check.rule.is_about_loading(),
+            is_about_loading: check.needs_skill || check.rule.is_about_loading(),
+            weight: is_weighed.then_some(check.weight.share),
+            credit: finding.credit,
+            is_optional: is_weighed && !check.weight.is_required,
             location: (!finding.passed).then(|| check.origin.location()),
         }
+    }
+
+    pub fn is_bonus(&self) -> bool {
+        self.is_optional && self.weight == Some(0.0)
     }
 }

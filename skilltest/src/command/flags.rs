@@ -10,6 +10,9 @@ pub(super) struct SettingFlags(pub Flags);
 /// Forge's `--repos a b` takes several words. Other lists take one, so that a path can follow.
 const REPOS: &str = "repos";
 
+/// It may be repeated, like `--filter`.
+const TAG: &str = "tag";
+
 /// The settings that `-h` shows.
 const COMMON: &[&str] = &[
     "agent",
@@ -42,6 +45,8 @@ impl Args for SettingFlags {
                 switch.default_missing_value("true").value_name("BOOL")
             } else if key.name == "adapter" {
                 flag.alias("harness")
+            } else if key.name == TAG {
+                flag.action(ArgAction::Append)
             } else if key.name == REPOS {
                 flag.num_args(1..)
             } else {
@@ -59,6 +64,7 @@ impl FromArgMatches for SettingFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let text = |name: &str| match name {
             REPOS => Some(Value::from_iter(matches.get_many::<String>(name)?.cloned()).to_string()),
+            TAG => Some(Vec::from_iter(matches.get_many::<String>(name)?.cloned()).join(",")),
             _ => matches.get_one::<String>(name).cloned(),
         };
         Ok(Self(KEYS.iter().filter_map(|key| Some((key.name, text(key.name)?))).collect()))

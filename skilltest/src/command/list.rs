@@ -1,5 +1,7 @@
 //! `skilltest list`
 
+use std::collections::HashSet;
+
 use clap::Args;
 use json::{Value, json};
 
@@ -8,7 +10,7 @@ use super::selection::Selection;
 use super::terminal;
 use crate::problem::Result;
 use crate::settings::Sources;
-use crate::suite::{Task, Test};
+use crate::suite::{Case, Task, Test};
 
 #[derive(Args)]
 pub(super) struct List {
@@ -22,9 +24,13 @@ pub(super) struct List {
 impl List {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
         let (_, tests) = self.selection.open(sources)?;
+        let mut told = HashSet::new();
         for test in &tests {
-            if let Task::Load(problem) = &test.task {
-                terminal::warning(problem);
+            if let Some(problem) = test
+                .blocker()
+                .filter(|problem| told.insert((test.origin.file(), problem.message.clone())))
+            {
+                terminal::warning(&problem);
             }
             terminal::line(if self.json { row(test).to_string() } else { test.name.to_string() });
         }
@@ -43,13 +49,21 @@ fn row(test: &Test) -> Value {
         row["prompt"] = prompt.into();
     }
     match &test.task {
-        Task::Lint => {}
-        Task::Eval(case) => row["checks"] = case.grading.checks.len().into(),
+        Task::Lint | Task::Load(_) => {}
+        Task::Eval(Case { grading, .. }) => {
+            let written = grading.implied.iter().filter(|check| !check.weight.is_required);
+            row["checks"] = (grading.checks.len() + written.count()).into();
+        }
         Task::Retrieval(retrieval) => {
             row["checks"] = (retrieval.expected.len() + retrieval.forbidden.len()).into()
         }
         Task::Trigger(trigger) => row["should_trigger"] = trigger.should_trigger.into(),
-        Task::Load(problem) => row["message"] = problem.to_string().into(),
+    }
+    if let Some(problem) = test.blocker() {
+        row["message"] = problem.to_string().into();
+    }
+    if let Some(marks) = test.marks().filter(|marks| !marks.tags.is_empty()) {
+        row["tags"] = json!(marks.tags);
     }
     row
 }

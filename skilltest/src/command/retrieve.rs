@@ -70,7 +70,7 @@ impl Retrieve {
         let rounded = |similarity: f32| (f64::from(similarity) * 1e6).round() / 1e6;
         let rows = ranking.ranks.iter().map(|rank| {
             let (skill, similarity) = (&rank.skill.id, rank.similarity.map(rounded));
-            json!({"skill": skill, "similarity": similarity, "selected": rank.is_selected()})
+            json!({"skill": skill, "folder": rank.skill.folder_name(), "similarity": similarity, "selected": rank.is_selected()})
         });
         let lines = match self.json {
             true => rows.map(|row| row.to_string()).collect(),

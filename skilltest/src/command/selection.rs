@@ -59,6 +59,11 @@ impl Filter {
     /// Keeps the tests that match the filter and are `wanted`. It is an error if none is left.
     pub fn apply(&self, mut tests: Vec<Test>, wanted: impl Fn(&Test) -> bool) -> Result<Vec<Test>> {
         let total = tests.len();
+        tests
+            .iter()
+            .filter(|test| !self.allows(&test.name.to_string()))
+            .filter_map(Test::hidden_load_error)
+            .for_each(|problem| terminal::warning(&problem));
         tests.retain(|test| self.allows(&test.name.to_string()) && wanted(test));
         if tests.is_empty() {
             let message = format!("the selection leaves none of the {}", count(total, "test"));
@@ -92,6 +97,14 @@ impl Selection {
         } else if self.mode == Mode::Baseline {
             sources.flags.push(("baseline", "without".to_owned()));
         }
+        if self.mode == Mode::Trigger && !self.eval_ids.is_empty() {
+            terminal::warning(
+                &Problem::new(
+                    "`--eval-ids` names eval cases, so it does nothing with `--mode trigger`",
+                )
+                .note("choose queries with `--filter`"),
+            );
+        }
         let engine = Engine::new(sources.within(self.path.as_deref()).load()?)?;
         let found = engine.read()?;
         found.warnings.iter().for_each(terminal::warning);
@@ -102,7 +115,9 @@ impl Selection {
         warn_of_untested_skills(&engine, &found.tests);
 
         self.check_ids(&found.tests)?;
-        let mut tests = self.filter.apply(found.tests, |test| self.includes(test))?;
+        let mut tests = self.filter.apply(found.tests, |test| {
+            self.includes(test) && test.has_any_tag(&engine.settings.discovery.tag)
+        })?;
         if let Some(Shard { number, of }) = engine.settings.run.shard {
             tests = tests.into_iter().skip(usize::from(number) - 1).step_by(of.into()).collect();
         }

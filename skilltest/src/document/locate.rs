@@ -20,12 +20,23 @@ pub(crate) struct SourceText {
     /// The file's name in messages.
     pub name: String,
     pub text: String,
-    pub syntax: Syntax,
+    pub layout: TextLayout,
+}
+
+#[derive(Debug)]
+pub(crate) enum TextLayout {
+    Tree(Syntax),
+    /// The line on which each row starts.
+    Rows(Vec<usize>),
 }
 
 impl SourceText {
     pub(super) fn line_of(&self, steps: &[PathStep]) -> Option<usize> {
-        self.syntax.read(&self.text, FailAt(steps)).err()?.line
+        match (&self.layout, steps) {
+            (TextLayout::Tree(syntax), _) => syntax.read(&self.text, FailAt(steps)).err()?.line,
+            (TextLayout::Rows(lines), [PathStep::Index(row), ..]) => lines.get(*row).copied(),
+            (TextLayout::Rows(_), _) => None,
+        }
     }
 
     pub(super) fn location(&self, line: Option<usize>) -> Location {

@@ -1,15 +1,16 @@
-//! JSON and YAML files as one kind of tree, whose every node can say where it was written.
+//! JSON, YAML and CSV files as one kind of tree, whose every node can say where it was written.
 
 mod encoding;
 mod format;
+mod key_log;
 mod label;
-
 mod locate;
 mod markdown;
 mod node;
 #[cfg(feature = "documents")]
 mod office;
 mod reading;
+mod rows;
 #[cfg_attr(not(feature = "schema"), path = "no_schema.rs")]
 mod schema;
 mod syntax;
@@ -24,12 +25,14 @@ use json::Value;
 pub(crate) use self::encoding::read_text;
 pub(crate) use self::format::OfficeFormat;
 pub(crate) use self::label::find_labels;
-use self::locate::SourceText;
+use self::locate::{SourceText, TextLayout};
 pub(crate) use self::markdown::{heading_offsets, link_targets, split_frontmatter};
-pub(crate) use self::node::{Node, Origin};
+pub(crate) use self::node::{Node, Origin, UnreadKey};
 pub(crate) use self::reading::{ContentKind, Reading};
+pub(crate) use self::rows::RowSyntax;
 pub(crate) use self::schema::Schema;
 pub(crate) use self::syntax::Syntax;
+use self::syntax::SyntaxError;
 pub(crate) use self::tree::Limits;
 pub(crate) use self::unpack::unpack;
 use crate::problem::{Problem, Result};
@@ -47,8 +50,35 @@ impl Document {
     }
 
     pub fn parse(name: String, text: String, syntax: Syntax, limits: Limits) -> Result<Self> {
-        let source = SourceText { name, text, syntax };
-        match syntax.read(&source.text, tree::Tree::new(&tree::Allowance::new(limits))) {
+        let value = syntax.read(&text, tree::Tree::new(&tree::Allowance::new(limits)));
+        Self::of(SourceText { name, text, layout: TextLayout::Tree(syntax) }, value)
+    }
+
+    /// A list of the records in `text`. `is_heading` tells the heading of a column that a table must have.
+    pub fn parse_rows(
+        name: String,
+        text: String,
+        syntax: RowSyntax,
+        is_heading: fn(&str) -> bool,
+        limits: Limits,
+    ) -> Result<Self> {
+        let rows = syntax.read(&text, is_heading, limits);
+        let lines = rows.iter().flatten().map(|(line, _)| *line).collect();
+        let value = rows.map(|rows| rows.into_iter().map(|(_, record)| record).collect());
+        Self::of(SourceText { name, text, layout: TextLayout::Rows(lines) }, value)
+    }
+
+    pub fn empty() -> Self {
+        let source = SourceText {
+            name: String::new(),
+            text: String::new(),
+            layout: TextLayout::Rows(Vec::new()),
+        };
+        Self { source: Arc::new(source), value: Value::Null }
+    }
+
+    fn of(source: SourceText, value: Result<Value, SyntaxError>) -> Result<Self> {
+        match value {
             Ok(value) => Ok(Self { source: Arc::new(source), value }),
             Err(error) => Err(Problem::new(error.cause)
                 .at(source.location(error.line))

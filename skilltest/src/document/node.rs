@@ -1,9 +1,11 @@
 //! Reading a document's values as people write them.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use json::Value;
 
+use super::key_log::KeyLog;
 use super::locate::{PathStep, SourceText};
 use crate::problem::{Location, Problem, Result, shorten};
 
@@ -44,17 +46,86 @@ impl From<Location> for Origin {
 pub(crate) struct Node<'a> {
     source: &'a Arc<SourceText>,
     steps: Vec<PathStep>,
+    log: Option<Rc<KeyLog>>,
     pub value: &'a Value,
+}
+
+/// A key that no reader has asked for.
+pub(crate) struct UnreadKey<'a> {
+    pub key: &'a str,
+    pub node: Node<'a>,
+    /// The keys that were asked for in its place.
+    pub known: Vec<&'static str>,
 }
 
 impl<'a> Node<'a> {
     pub(super) fn root(source: &'a Arc<SourceText>, value: &'a Value) -> Self {
-        Self { source, steps: Vec::new(), value }
+        Self { source, steps: Vec::new(), log: None, value }
     }
 
     fn child(&self, step: PathStep, value: &'a Value) -> Self {
         let steps = self.steps.iter().cloned().chain([step]).collect();
-        Self { source: self.source, steps, value }
+        Self { source: self.source, steps, log: self.log.clone(), value }
+    }
+
+    /// The same node, which from now on remembers what is read of it and of all below it.
+    pub fn watched(&self) -> Self {
+        Self { log: Some(Rc::default()), ..self.clone() }
+    }
+
+    /// The keys of this watched node that nobody has asked for or taken.
+    pub fn unread(&self) -> Vec<UnreadKey<'a>> {
+        let Some(known) = self.log.as_ref().and_then(|log| log.asked(self.value)) else {
+            return Vec::new();
+        };
+        let unread =
+            self.pairs().filter(|(key, _)| !key.starts_with('_') && !Self::is_one_of(key, &known));
+        let describe = |(key, value): (&'a String, _)| UnreadKey {
+            key,
+            node: self.child(PathStep::Key(key.clone()), value),
+            known: known.clone(),
+        };
+        unread.map(describe).collect()
+    }
+
+    /// Like `unread`, with the keys of the mappings below it.
+    pub fn all_unread(&self) -> Vec<UnreadKey<'a>> {
+        let is_nested = |value: &Value| value.is_object() || value.is_array();
+        let below: Vec<Self> = match self.value {
+            Value::Array(items) if items.iter().any(is_nested) => self.items(),
+            Value::Object(fields) => {
+                let nested = fields.iter().filter(|(_, value)| is_nested(value));
+                nested.map(|(key, value)| self.child(PathStep::Key(key.clone()), value)).collect()
+            }
+            _ => Vec::new(),
+        };
+        self.unread().into_iter().chain(below.iter().flat_map(Self::all_unread)).collect()
+    }
+
+    /// Says that this node has been dealt with. Its mapping no longer shows it to other readers.
+    pub fn taken(self) -> Self {
+        self.log.iter().for_each(|log| log.take(self.value));
+        self
+    }
+
+    /// Like `get`, for a key that means something else to the readers that come later.
+    pub fn take(&self, names: &[&'static str]) -> Result<Option<Self>> {
+        Ok(self.get(names)?.map(Self::taken))
+    }
+
+    /// The items of the list that `take` returns.
+    pub fn take_items(&self, names: &[&'static str]) -> Result<Vec<Self>> {
+        Ok(self.take(names)?.map_or(Vec::new(), |list| list.items()))
+    }
+
+    /// Says that these keys are understood, and make no difference here.
+    pub fn pass_over(&self, names: &[&'static str]) {
+        self.log.iter().for_each(|log| log.ask(self.value, names));
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = (&'a String, &'a Value)> {
+        let is_left = |value: &Value| self.log.as_ref().is_none_or(|log| !log.is_taken(value));
+        self.value.as_object().into_iter().flatten().filter(move |(_, value)| is_left(value))
     }
 
     pub fn origin(&self) -> Origin {
@@ -72,26 +143,26 @@ impl<'a> Node<'a> {
 
     /// The entries of a mapping; none for any other value.
     pub fn entries(&self) -> impl Iterator<Item = (&'a str, Self)> {
-        let entries = self.value.as_object().into_iter().flatten();
-        entries.map(|(key, value)| (key.as_str(), self.child(PathStep::Key(key.clone()), value)))
+        self.pairs()
+            .map(|(key, value)| (key.as_str(), self.child(PathStep::Key(key.clone()), value)))
     }
 
     /// The values under any of `names`, however the key is cased. `null` counts as absent.
-    pub fn all(&self, names: &[&str]) -> Vec<Self> {
-        let entries = self.value.as_object().into_iter().flatten();
-        entries
+    pub fn all(&self, names: &[&'static str]) -> Vec<Self> {
+        self.pass_over(names);
+        self.pairs()
             .filter(|(key, value)| !value.is_null() && Self::is_one_of(key, names))
             .map(|(key, value)| self.child(PathStep::Key(key.clone()), value))
             .collect()
     }
 
     /// The items of all the lists under any of `names`.
-    pub fn all_items(&self, names: &[&str]) -> Vec<Self> {
+    pub fn all_items(&self, names: &[&'static str]) -> Vec<Self> {
         self.all(names).iter().flat_map(Self::items).collect()
     }
 
     /// The value under the first of `names` that is present.
-    pub fn get(&self, names: &[&str]) -> Result<Option<Self>> {
+    pub fn get(&self, names: &[&'static str]) -> Result<Option<Self>> {
         for name in names {
             match &self.all(&[name])[..] {
                 [] => {}
@@ -104,26 +175,28 @@ impl<'a> Node<'a> {
         Ok(None)
     }
 
+    /// This only looks, and does not count as reading.
     pub fn has(&self, names: &[&str]) -> bool {
-        !self.all(names).is_empty()
+        self.pairs().any(|(key, value)| !value.is_null() && Self::is_one_of(key, names))
     }
 
     /// Reads the value under the first of `names` that is present.
     pub fn read<T>(
         &self,
-        names: &[&str],
+        names: &[&'static str],
         read: impl FnOnce(&Self) -> Result<T>,
     ) -> Result<Option<T>> {
         self.get(names)?.as_ref().map(read).transpose()
     }
 
     /// The text under the first of `names` that is present, or else `default`.
-    pub fn text_or(&self, names: &[&str], default: &str) -> Result<String> {
+    pub fn text_or(&self, names: &[&'static str], default: &str) -> Result<String> {
         Ok(self.read(names, Self::text)?.unwrap_or_else(|| default.to_owned()))
     }
 
     /// Refuses a mapping with a key that is not `known`. One that starts with `_` is a comment.
-    pub fn only_keys(&self, known: &[&str]) -> Result<()> {
+    pub fn only_keys(&self, known: &[&'static str]) -> Result<()> {
+        self.pass_over(known);
         let is_known = |key: &str| key.starts_with('_') || Self::is_one_of(key, known);
         let Some((key, node)) = self.entries().find(|(key, _)| !is_known(key)) else {
             return Ok(());
@@ -138,6 +211,20 @@ impl<'a> Node<'a> {
         }
         // A leading underscore is how people switch a key off.
         !key.starts_with('_') && names.iter().any(|name| letters(key).eq(letters(name)))
+    }
+
+    /// Whether it is a list or a mapping with something in it.
+    pub fn is_structured(&self) -> bool {
+        self.value.as_array().is_some_and(|list| !list.is_empty())
+            || self.value.as_object().is_some_and(|mapping| !mapping.is_empty())
+    }
+
+    /// Whether it is null, or an empty text, list or mapping.
+    pub fn is_blank(&self) -> bool {
+        let is_simple = self.value.is_number() || self.value.is_boolean();
+        !is_simple
+            && !self.is_structured()
+            && self.value.as_str().is_none_or(|text| text.trim().is_empty())
     }
 
     /// The items of a list. A lone value is a list of one.

@@ -11,8 +11,11 @@ pub(super) fn has_baseline(test: &Test, run: &RunSettings) -> bool {
     let is_case = test.case().is_some_and(|case| {
         let runs_once = case.grading.body.as_ref().is_some_and(|body| body.runs_once);
         case.needs_agent() && case.grading.has_checks() && !runs_once
-    }) && !test.skill.is_absent();
-    run.baseline != Baseline::None && is_case && test.variant.is_none()
+    });
+    // A group of skills has no versions, and can only be left out.
+    let is_comparable =
+        !test.skill.is_absent() || (test.skill.is_group() && run.baseline == Baseline::Without);
+    run.baseline != Baseline::None && is_comparable && is_case && test.variant.is_none()
 }
 
 /// `test` on the baseline, and what to call that.

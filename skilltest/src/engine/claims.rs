@@ -19,7 +19,9 @@ impl<'a> Checklist<'a> {
     pub fn new(grading: &'a Grading, more: &[Check], origin: &Origin) -> Self {
         let mut checks = [&grading.checks[..], more].concat();
         let mut background = grading.expected_output.as_deref();
-        if let Some(expected) = background.take_if(|_| checks.is_empty()) {
+        if let Some(expected) =
+            background.take_if(|_| checks.iter().all(|check| check.weight.is_bonus()))
+        {
             let claim = format!("The result is as described: {expected}");
             checks.push(Check::prose(claim, origin.clone()));
         }

@@ -10,8 +10,8 @@ use super::scope::Scope;
 use super::verdicts::{self, Judged};
 use crate::attempt::Attempt;
 use crate::check::{
-    Finding, RuleChecker, Scorecard, Snapshot, SnapshotDiff, Verdict, passed_without_skill,
-    suspect_pass,
+    Finding, RuleChecker, Scorecard, Snapshot, SnapshotDiff, Verdict, is_enough,
+    passed_without_skill, suspect_pass,
 };
 use crate::files::InnerPath;
 use crate::model::Cost;
@@ -25,6 +25,8 @@ const NEEDS_REAL: &str = "only a new attempt can decide this check";
 #[derive(Clone, Default)]
 pub(super) struct Grade {
     pub verdicts: Vec<Verdict>,
+    /// `None` if every check must pass.
+    min_score: Option<f64>,
     /// Why checks could not be decided.
     pub errors: Vec<TestError>,
     pub warnings: Vec<String>,
@@ -57,7 +59,7 @@ impl Grade {
     }
 
     pub fn has_passed(&self) -> bool {
-        self.errors.is_empty() && self.verdicts.iter().all(|verdict| verdict.passed)
+        self.errors.is_empty() && is_enough(&self.verdicts, self.min_score)
     }
 
     /// Adds the attempt that was `obtained`, with this grade, to its test's `record`.
@@ -65,6 +67,7 @@ impl Grade {
         let attempt = AttemptRecord {
             was_judged_live: self.spent.is_some(),
             verdicts: self.verdicts,
+            min_score: self.min_score,
             scorecard: self.scorecard,
             document: self.document,
             errors: obtained.errors.into_iter().chain(self.errors).collect(),
@@ -101,7 +104,11 @@ impl Grader<'_> {
             is_repeated: self.is_repeated,
         };
         let asked = self.body.map(|body| body(call)).unwrap_or_default();
-        let mut grade = Grade::default();
+        // In a body, a failed assertion ends the case, so there is nothing to weigh.
+        let usual = self.scope.context.settings.run.min_score;
+        let min_score = grading.min_score.or(grading.body.is_none().then_some(usual));
+        let min_score = min_score.map(|share| share.0).filter(|share| *share < 1.0);
+        let mut grade = Grade { min_score, ..Grade::default() };
         grade.add_verdict(asked.verdict);
         let has_body_passed = grade.has_passed();
 
@@ -144,7 +151,7 @@ impl Grader<'_> {
                 Ok(finding) => {
                     let doubt = || suspect_pass(check, &ready.attempt, &test.skill, &context.host);
                     grade.warnings.extend(finding.passed.then(doubt).flatten());
-                    grade.verdicts.push(Verdict::new(check, finding));
+                    grade.verdicts.push(Verdict::new(check, finding, grade.min_score.is_some()));
                 }
                 Err(problem) => undecided.push((check, problem)),
             }

@@ -34,6 +34,9 @@ pub(super) fn run(scope: Scope<'_>, body: Option<Body<'_>>, run: &RunFolder) -> 
 pub(super) fn reason_to_skip(test: &Test, context: &Context) -> Option<Problem> {
     let only_replays =
         context.regrade.is_some() || context.settings.run.recordings == RecordingMode::Replay;
+    if let Some(reason) = test.marks().and_then(|marks| marks.skip.as_deref()) {
+        return Some(Problem::new(if reason.is_empty() { "it is marked `skip`" } else { reason }));
+    }
     match &test.task {
         Task::Eval(Case { blocker: Some(_), .. })
         | Task::Trigger(Trigger { blocker: Some(_), .. }) => None,

@@ -57,7 +57,7 @@ pub(super) fn judge(
     let finding = |(text, recorded): (&&str, Option<RecordedVerdict>)| {
         let RecordedVerdict { passed, evidence, quote, score, votes, .. } =
             recorded.map_or_else(|| answers[text].clone(), Ok)?;
-        Ok(Finding { passed, evidence, quote, score, votes })
+        Ok(Finding { passed, evidence, quote, score, votes, credit: None })
     };
     let findings = Vec::from_iter(claims.texts.iter().zip(recorded).map(finding));
     let warnings = claims.texts.iter().zip(&findings).filter_map(disagreement).collect();
@@ -92,7 +92,7 @@ fn ask(
 
     let (name, model) = judge.identity();
     let verdict = |(text, finding): (&&str, Result<Finding, Undecided>)| {
-        let Finding { passed, evidence, quote, score, votes } = finding?;
+        let Finding { passed, evidence, quote, score, votes, .. } = finding?;
         Ok(RecordedVerdict {
             check: project.secrets.text(text).into_owned(),
             background: claims.brief.digest(),

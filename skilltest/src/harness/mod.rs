@@ -130,11 +130,21 @@ fn tests(
         let message = "`snapshot_dir` lies outside this package, where cargo-insta does not look";
         found.warnings.push(Problem::new(message));
     }
+    let filters = &command_line.filters;
+    let is_hidden = |test: &&Test| {
+        !filters.is_empty() && !filters.iter().any(|filter| test.name.to_string().contains(filter))
+    };
+    found.warnings.extend(found.tests.iter().filter(is_hidden).filter_map(Test::hidden_load_error));
     found.warnings.iter().for_each(warn);
     found.reject_duplicates();
     let spread =
         |(test, declaration)| engine.spread(test).into_iter().map(move |test| (test, declaration));
-    Ok(found.tests.into_iter().zip(declarations).flat_map(spread).collect())
+    let tagged = found
+        .tests
+        .into_iter()
+        .zip(declarations)
+        .filter(|(test, _)| test.has_any_tag(&engine.settings.discovery.tag));
+    Ok(tagged.flat_map(spread).collect())
 }
 
 /// Where several members of a workspace have our harness, each skill is tested by one of them. A

@@ -77,6 +77,8 @@ pub(crate) struct RealResult {
     /// `None` if it could not be decided there either.
     pub passed: Option<bool>,
     pub evidence: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credit: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -33,7 +33,8 @@ pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, settings: &Se
         let expected = expectation(text, record.kind);
         let source = if verdict.judged { "judge" } else { "seen" };
         let evidence = (!evidence.is_empty()).then(|| format!("{source}: {evidence}"));
-        problems.push(("failed".to_owned(), stated(&expected, location.as_ref()).notes(evidence)));
+        let label = if verdict.is_bonus() { "missed (bonus)" } else { "failed" };
+        problems.push((label.to_owned(), stated(&expected, location.as_ref()).notes(evidence)));
     }
     if let Some(snapshot) = record.snapshot.as_ref().filter(|_| record.awaits_review()) {
         let is_alone = record.has_passed_checks();
@@ -116,6 +117,7 @@ fn notes(record: &Record, attempt: &AttemptRecord, run: &Path, project: &Project
             notes.push("the agent never loaded the skill".to_owned());
         }
         notes.push(format!("{passed} of {} passed", count(attempt.verdicts.len(), "check")));
+        notes.extend(attempt.score_in_words());
     }
     if attempt.source == Source::Replayed && attempt.errors.is_empty() {
         notes.push("this attempt was replayed".to_owned());

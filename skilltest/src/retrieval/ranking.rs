@@ -24,6 +24,7 @@ enum Standing {
     Forced(String),
     SearchIsOff,
     SkillsAreOff,
+    Disabled,
     NotIndexed,
     UnderThreshold(f32),
     Outranked(usize),
@@ -37,13 +38,21 @@ impl Ranking {
         language_gap: Option<String>,
         settings: &SelectionSettings,
     ) -> Self {
+        let is_disabled = |skill: &Skill| {
+            settings
+                .skills_disabled
+                .iter()
+                .any(|folder| folder.trim().eq_ignore_ascii_case(&skill.folder_name()))
+        };
         scored.sort_by(|(_, a), (_, b)| b.unwrap_or(f32::MIN).total_cmp(&a.unwrap_or(f32::MIN)));
+        scored.sort_by_key(|(skill, _)| is_disabled(skill));
         let (retrieved, in_prompt) =
             (settings.skills_max_retrieved.get(), settings.skills_max_in_prompt.get());
         let threshold = settings.skills_similarity_threshold.0 as f32;
         let ranked = |(above, (skill, similarity)): (usize, (Arc<Skill>, Option<f32>))| {
             let standing = match (forced_by(&skill), similarity) {
                 _ if !settings.use_skills => Standing::SkillsAreOff,
+                _ if is_disabled(&skill) => Standing::Disabled,
                 _ if !settings.skills_use_vector_search => Standing::SearchIsOff,
                 (Some(pattern), _) => Standing::Forced(pattern),
                 (None, None) => Standing::NotIndexed,
@@ -77,6 +86,7 @@ impl Ranking {
             Standing::Forced(pattern) => format!("the pattern `{pattern}` forces it in"),
             Standing::SearchIsOff => "vector search is off, so every skill is selected".to_owned(),
             Standing::SkillsAreOff => "`use_skills` is false".to_owned(),
+            Standing::Disabled => "it is in `skills_disabled`".to_owned(),
             Standing::NotIndexed if ranked.skill.frontmatter.is_err() => {
                 "it is not in the index, since its frontmatter cannot be read".to_owned()
             }
@@ -107,7 +117,12 @@ impl Ranking {
         };
         let line = |(position, Rank { skill, similarity, standing }): (usize, &Rank)| {
             let similarity = similarity.map_or("-".to_owned(), |value| format!("{value:.3}"));
+            // HomeClaw shows a skill by its folder.
+            let folder = Some(skill.folder_name())
+                .filter(|folder| *folder != skill.name)
+                .map_or(String::new(), |folder| format!(" (in {folder})"));
             format!("{:>3}. {similarity:>6}  {:<15}  {}", position + 1, standing.word(), skill.id)
+                + &folder
         };
         self.ranks.iter().enumerate().filter(is_shown).map(line).collect()
     }
@@ -125,6 +140,7 @@ impl Standing {
             Self::Retrieved | Self::SearchIsOff => "selected",
             Self::Forced(_) => "forced in",
             Self::SkillsAreOff => "skills are off",
+            Self::Disabled => "disabled",
             Self::NotIndexed => "not indexed",
             Self::UnderThreshold(_) => "under threshold",
             Self::Outranked(_) => "outranked",

@@ -91,7 +91,7 @@ impl Retriever {
             );
             let model = &self.catalogue.settings.embedding.embedding_model;
             let selection = json!([settings.use_skills, limits, rules, model]).to_string();
-            digest(json!([selection, skills]).to_string())
+            digest(json!([selection, skills]).to_string() + &settings.skills_disabled.join("\n"))
         })
     }
 

@@ -197,5 +197,9 @@ fn working_files(folder: &Path, extension: &str) -> impl Iterator<Item = PathBuf
 }
 
 fn default_parent(project: &Project) -> Result<PathBuf> {
-    project.cargo_runs.clone().map_or_else(|| Ok(project.private_dir()?.join("runs")), Ok)
+    project
+        .cargo_runs
+        .clone()
+        .or(project.command_runs.clone())
+        .map_or_else(|| Ok(project.private_dir()?.join("runs")), Ok)
 }

@@ -32,6 +32,8 @@ pub(crate) struct Project {
     pub recordings: PathBuf,
     /// Where runs go under Cargo, unless `output` is set.
     pub cargo_runs: Option<PathBuf>,
+    /// Where the command's runs go, if another tool's settings say so.
+    pub command_runs: Option<PathBuf>,
     /// Where another tool's output files go, in a run with that tool's flags.
     pub export_dir: Option<PathBuf>,
     pub frontend: Frontend,
@@ -39,6 +41,8 @@ pub(crate) struct Project {
     pub secrets: Mask,
     /// How much of one of the user's files we are willing to read.
     pub limits: Limits,
+    /// The keys in its suites that are only notes for people.
+    pub note_keys: Vec<String>,
 }
 
 impl Project {
@@ -60,9 +64,11 @@ impl Project {
             recordings: root.join("snapshots").join("recordings"),
             cargo_runs: is_cargo
                 .then(|| cargo_target().unwrap_or(root.join("target")).join("skilltest")),
+            command_runs: None,
             export_dir: None,
             secrets: Mask::default(),
             limits: Limits::DEFAULT,
+            note_keys: Vec::new(),
             root,
             package,
             frontend,

@@ -149,7 +149,8 @@ fn forget_places(settings: &mut Settings) {
 /// Fills in the parts of the project that depend on settings.
 fn complete_project(settings: &mut Settings) {
     let Settings { project, reading, snapshot, processes, tracking, .. } = settings;
-    let ReadSettings { max_file_bytes, max_nodes, max_depth } = *reading;
+    let ReadSettings { max_file_bytes, max_nodes, max_depth, .. } = *reading;
+    project.note_keys.clone_from(&reading.note_keys);
     project.limits = Limits { bytes: max_file_bytes, nodes: max_nodes, depth: max_depth };
     project.secrets = Mask::of_secrets(&project.environment, &processes.env_passthrough)
         .with_password_of(tracking.mlflow.as_deref());

@@ -147,6 +147,8 @@ settings! {
         trigger_threshold: Share = Share(0.5),
         /// Share of a case's attempts that must pass; a case's own value wins [default: 1]
         min_pass_rate: Share = Share(1.0),
+        /// Share of the weight of a case's checks that must pass; a case's own value wins [default: 1]
+        min_score: Share = Share(1.0),
         /// Also run each case on: without (the skill), a git revision or a folder [default: none]
         baseline: Baseline = Baseline::None,
         /// Fail the run if a skill is significantly worse than its baseline
@@ -177,6 +179,8 @@ settings! {
     discovery: DiscoverySettings {
         /// Folders to search for skills under Cargo [default: the project root]
         skills: Vec<PathBuf> = Vec::new(),
+        /// Only the tests that have one of these tags
+        tag: Vec<String> = Vec::new(),
         /// A suite file, or a folder of them, to use instead of searching
         evals: Option<PathBuf> = None,
     }
@@ -253,6 +257,8 @@ settings! {
         skills_dir: Option<PathBuf> = None,
         /// Selection: a folder of skills under test, whose ids start with test__
         skills_test_dir: Option<PathBuf> = None,
+        /// Selection: folders of skills that the host has switched off
+        skills_disabled: Vec<String> = Vec::new(),
         /// Selection: choose skills by similarity, instead of taking all
         skills_use_vector_search: bool = false,
         /// Selection: bring the index up to date before use [default: true]
@@ -283,6 +289,8 @@ settings! {
         max_listing_chars: usize = 8000,
     }
     reading: ReadSettings {
+        /// Keys of your own in suites that are only notes for people
+        note_keys: Vec<String> = Vec::new(),
         /// Largest suite file [default: 16 MiB]
         max_file_bytes: u64 = Limits::DEFAULT.bytes,
         /// Most values in a suite file, after aliases [default: 1000000]
@@ -319,7 +327,12 @@ impl Settings {
 
     /// The files and folders that hold answers or results, wherever they are.
     pub fn answer_paths(&self) -> impl Iterator<Item = &PathBuf> {
-        let single = [&self.run.output, &self.discovery.evals, &self.project.export_dir];
+        let single = [
+            &self.run.output,
+            &self.discovery.evals,
+            &self.project.export_dir,
+            &self.project.command_runs,
+        ];
         single.into_iter().flatten().chain(self.forge.dataset_paths())
     }
 

@@ -12,6 +12,9 @@ pub(crate) struct Blocker {
 
 impl Blocker {
     pub fn problem(&self) -> Problem {
-        self.problem.clone().at(self.origin.location())
+        match self.problem.location {
+            Some(_) => self.problem.clone(),
+            None => self.problem.clone().at(self.origin.location()),
+        }
     }
 }

@@ -10,8 +10,10 @@ use tempfile::TempDir;
 use super::blocker::Blocker;
 use super::check::Check;
 use super::criteria::Criteria;
+use super::marks::Marks;
 use super::mcp::McpServer;
 use super::mock::Mock;
+use super::name::id_from_text;
 use super::shell::SuiteCommand;
 use crate::document::Origin;
 use crate::files::InnerPath;
@@ -31,6 +33,7 @@ pub(crate) struct Case {
     pub timeout: Option<Seconds>,
     pub runs: Option<u32>,
     pub blocker: Option<Blocker>,
+    pub marks: Marks,
 }
 
 /// What produces the result that a case grades.
@@ -60,6 +63,8 @@ pub(crate) struct CaseEnvironment {
     pub overlays: Vec<PathBuf>,
     /// Further skills to stage, by name or folder.
     pub skills: Vec<(String, Origin)>,
+    /// Folders all of whose skills are staged too, as the suite's own runner would.
+    pub skill_trees: Vec<PathBuf>,
     /// Folders that are staged under their own names, without their dependencies.
     pub repositories: Vec<PathBuf>,
     /// Files that hold this case's answers, each as a whole path or the end of one.
@@ -99,6 +104,8 @@ pub(crate) struct Grading {
     /// Files whose content goes into the snapshot.
     pub snapshot_files: Vec<InnerPath>,
     pub min_pass_rate: Option<Share>,
+    /// The share of the checks' weight that must pass.
+    pub min_score: Option<Share>,
 }
 
 /// What the user says after the prompt.
@@ -190,6 +197,12 @@ pub(crate) fn command_name(program: &Path) -> String {
     name.strip_suffix(".exe").unwrap_or(&name).to_owned()
 }
 
+impl AgentTask {
+    pub fn new(prompt: String) -> Self {
+        Self { prompt, ..Self::default() }
+    }
+}
+
 impl Conversation {
     pub const NONE: &Self = &Self { replies: Vec::new(), user: None };
 
@@ -229,7 +242,19 @@ impl Case {
             timeout: None,
             runs: None,
             blocker: None,
+            marks: Marks::default(),
         }
+    }
+
+    /// A case for an agent, which a reader has yet to fill in.
+    pub fn blank() -> Self {
+        Self::new(String::new(), Subject::Agent(AgentTask::default()))
+    }
+
+    /// Sets what the agent is asked. The id follows from that, until the case is given one.
+    pub fn ask(&mut self, task: AgentTask) {
+        let messages = [std::slice::from_ref(&task.prompt), &task.conversation.replies].concat();
+        (self.id, self.subject) = (id_from_text(&messages.join("\n")), Subject::Agent(task));
     }
 
     pub fn agent_task(&self) -> Option<&AgentTask> {

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 
+use super::call::{CallPattern, ToolUse};
 use super::pattern::{PathPattern, Pattern};
 use super::shell::SuiteCommand;
 use crate::document::{Origin, Schema};
@@ -17,6 +18,9 @@ pub(crate) struct Check {
     pub negated: bool,
     /// The user turn after which it must hold, if not the last.
     pub after_turn: Option<usize>,
+    pub weight: Weight,
+    /// Whether its author leaves it out of a comparison with no skill.
+    pub needs_skill: bool,
     pub origin: Origin,
 }
 
@@ -26,6 +30,8 @@ pub(crate) enum Rule {
     Prose,
     Text(Target, Expect),
     Exists(PathPattern),
+    /// Like `Exists`, for a file that was not there at the start.
+    Created(PathPattern),
     FileCount(PathPattern, RangeInclusive<usize>),
     ToolUsed(ToolUse),
     /// A fake command was called, with arguments that match.
@@ -42,12 +48,23 @@ pub(crate) enum Rule {
         rules: Vec<(Rule, bool)>,
         needs_all: bool,
     },
-    ToolOrder(Vec<String>),
+    ToolOrder {
+        calls: Vec<CallPattern>,
+        /// Whether only the first call of each kind counts.
+        is_of_firsts: bool,
+    },
     /// The named skill, or else the one under test.
     SkillLoaded(Option<String>),
     Command {
         command: SuiteCommand,
         status: i32,
+        /// What its stdout must be like, each with whether it is negated.
+        prints: Vec<(Expect, bool)>,
+    },
+    /// The command prints JSON with a `score` from 0 to 1, which is its credit.
+    Scored {
+        command: SuiteCommand,
+        least: f64,
     },
     Ceiling(Measure, f64),
     /// The agent wrote a file or gave an answer.
@@ -61,13 +78,13 @@ pub(crate) enum Rule {
     },
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct ToolUse {
-    pub tool: String,
-    pub input: Option<Pattern>,
-    pub times: RangeInclusive<usize>,
-    /// Whether a call that ran and failed is left out.
-    pub must_succeed: bool,
+/// What a check counts for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Weight {
+    /// Its part in the score that `min_score` is about. At 0, the check is a bonus.
+    pub share: f64,
+    /// Whether it must pass, whatever the score.
+    pub is_required: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -98,15 +115,49 @@ pub(crate) enum Measure {
     Turns,
     Tokens,
     Seconds,
+    ToolCalls,
+}
+
+impl Weight {
+    pub const USUAL: Self = Self { share: 1.0, is_required: false };
+    pub const BONUS: Self = Self { share: 0.0, is_required: false };
+    pub const REQUIRED: Self = Self { share: 0.0, is_required: true };
+
+    pub fn is_bonus(self) -> bool {
+        self.share == 0.0 && !self.is_required
+    }
 }
 
 impl Check {
     pub fn mechanical(rule: Rule, negated: bool, origin: Origin) -> Self {
-        Self { text: rule.describe(negated), rule, negated, after_turn: None, origin }
+        let text = rule.describe(negated);
+        Self { rule, negated, ..Self::prose(text, origin) }
     }
 
     pub fn prose(text: String, origin: Origin) -> Self {
-        Self { text, rule: Rule::Prose, negated: false, after_turn: None, origin }
+        let weight = Weight::USUAL;
+        Self {
+            text,
+            rule: Rule::Prose,
+            negated: false,
+            after_turn: None,
+            weight,
+            needs_skill: false,
+            origin,
+        }
+    }
+
+    pub fn required(self) -> Self {
+        Self { weight: Weight::REQUIRED, ..self }
+    }
+
+    /// The check that holds when this one does not.
+    pub fn avoided(self) -> Self {
+        let text = match self.rule {
+            Rule::Prose => format!("The result avoids this: {}", self.text),
+            _ => self.rule.describe(!self.negated),
+        };
+        Self { text, negated: !self.negated && !matches!(self.rule, Rule::Prose), ..self }
     }
 
     pub fn after(self, turn: usize) -> Self {
@@ -122,12 +173,18 @@ impl Check {
 impl Rule {
     /// Whether it only checks that a skill was used, and says nothing about the result.
     pub fn is_about_loading(&self) -> bool {
-        let is_skill = |tool: &String| tool.to_lowercase().contains("skill");
         match self {
             Self::SkillLoaded(_) | Self::RunSkill { .. } => true,
-            Self::ToolUsed(ToolUse { tool, .. }) => is_skill(tool),
-            Self::ToolOrder(tools) => tools.iter().any(is_skill),
+            Self::ToolUsed(ToolUse { call, .. }) => call.is_about_loading(),
+            Self::ToolOrder { calls, .. } => calls.iter().any(CallPattern::is_about_loading),
             _ => false,
+        }
+    }
+
+    pub fn command(&self) -> Option<&SuiteCommand> {
+        match self {
+            Self::Command { command, .. } | Self::Scored { command, .. } => Some(command),
+            _ => None,
         }
     }
 
@@ -141,17 +198,13 @@ impl Rule {
     pub fn digest(&self, negated: bool) -> String {
         let unsaid = match self {
             Self::Text(_, Expect::Matches(pattern) | Expect::Count(pattern, _))
-            | Self::ToolUsed(ToolUse { input: Some(pattern), .. })
-            | Self::FakeCalled { arguments: Some(pattern), .. } => pattern.as_str(),
+            | Self::ToolUsed(ToolUse { call: CallPattern { input: Some(pattern), .. }, .. })
+            | Self::FakeCalled { arguments: Some(pattern), .. } => pattern.source(),
             Self::Text(_, Expect::Schema(schema)) => schema.digest(),
             Self::RunSkill { must_succeed: true, .. } => "must succeed",
             _ => "",
         };
-        let files = if let Self::Command { command, .. } = self {
-            command.digest_of_files()
-        } else {
-            String::new()
-        };
+        let files = self.command().map(SuiteCommand::digest_of_files).unwrap_or_default();
         digest(format!("{negated} {} {unsaid}{files}", self.describe(false)))
     }
 
@@ -185,21 +238,25 @@ impl Rule {
             Self::Text(target, Expect::Schema(_)) => {
                 format!("{target} {} the schema", either("fits", "does not fit"))
             }
-            Self::Exists(path) => format!("`{path}` {exists}"),
+            Self::Exists(path) | Self::Created(path) => format!("`{path}` {exists}"),
             Self::FileCount(path, times) => format!("`{path}` {exists} {}", how_often(times)),
-            Self::ToolUsed(ToolUse { tool, input, times, must_succeed }) => {
+            Self::ToolUsed(ToolUse { call, times, must_succeed }) => {
                 let used = if *must_succeed { "used successfully" } else { "used" };
                 format!(
-                    "the tool `{tool}` {is} {used}{}",
-                    manner("input that matches", input, times)
+                    "the tool `{}` {is} {used}{}{}",
+                    call.tool,
+                    call.conditions(),
+                    unless_once(times)
                 )
             }
             Self::FakeCalled { program, arguments, stdin, times } => {
-                let manner = manner("arguments that match", arguments, times);
+                let with = arguments.as_ref().map_or(String::new(), |arguments| {
+                    format!(" with arguments that match `{arguments}`")
+                });
                 let stdin = stdin
                     .as_ref()
                     .map_or(String::new(), |stdin| format!(", given input that matches `{stdin}`"));
-                format!("`{program}` {is} called{manner}{stdin}")
+                format!("`{program}` {is} called{with}{}{stdin}", unless_once(times))
             }
             Self::MocksSatisfied => "each mocked tool is called as it expects".to_owned(),
             Self::Group { rules, needs_all } => {
@@ -208,17 +265,35 @@ impl Rule {
                 let joined = rules.join(if *needs_all { " and " } else { " or " });
                 format!("{}{joined}", either("", "not so: "))
             }
-            Self::ToolOrder(tools) => {
-                let order = tools.join("`, `");
-                format!("the tools {} used in the order `{order}`", either("are", "are not"))
+            Self::ToolOrder { calls, .. } => {
+                let order = Vec::from_iter(
+                    calls.iter().map(|call| format!("`{}`{}", call.tool, call.conditions())),
+                );
+                format!(
+                    "the tools {} used in the order {}",
+                    either("are", "are not"),
+                    order.join(", ")
+                )
             }
             Self::SkillLoaded(None) => format!("the skill {is} loaded"),
             Self::SkillLoaded(Some(skill)) => format!("the skill `{skill}` {is} loaded"),
-            Self::Command { command, status } => {
+            Self::Command { command, status, prints } => {
+                let printed = prints.iter().map(|(expect, negated)| {
+                    let claim = Self::Text(Target::Output, expect.clone()).describe(*negated);
+                    claim.replacen("the output", ", and what it prints", 1)
+                });
+                let exits = either("exits", "does not exit");
                 format!(
-                    "`{}` {} with status {status}",
+                    "`{}` {exits} with status {status}{}",
                     command.text,
-                    either("exits", "does not exit")
+                    String::from_iter(printed)
+                )
+            }
+            Self::Scored { command, least } => {
+                format!(
+                    "`{}` gives a score {} {least}",
+                    command.text,
+                    either("of at least", "below")
                 )
             }
             Self::Ceiling(measure, max) => {
@@ -252,11 +327,9 @@ impl Expect {
     }
 }
 
-/// The end of a claim about calls: with what and how often, where the check specifies these.
-fn manner(what: &str, pattern: &Option<Pattern>, times: &RangeInclusive<usize>) -> String {
-    let with =
-        pattern.as_ref().map_or(String::new(), |pattern| format!(" with {what} `{pattern}`"));
-    if *times == (1..=usize::MAX) { with } else { format!("{with} {}", how_often(times)) }
+/// How often a call must be made, unless once is enough.
+fn unless_once(times: &RangeInclusive<usize>) -> String {
+    if *times == (1..=usize::MAX) { String::new() } else { format!(" {}", how_often(times)) }
 }
 
 fn how_often(times: &RangeInclusive<usize>) -> String {
@@ -285,6 +358,7 @@ impl Display for Measure {
             Self::Turns => "turns",
             Self::Tokens => "tokens",
             Self::Seconds => "seconds",
+            Self::ToolCalls => "tool calls",
         })
     }
 }

@@ -3,9 +3,65 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use crate::document::Syntax;
+use super::skill::skill_file;
+use crate::document::{RowSyntax, Syntax};
 
 const EVALS: &[&str] = &["eval", "evals"];
+
+/// Folders that hold a suite's inputs or results, and never a suite.
+const FIXTURE_FOLDERS: &[&str] = &[
+    "fixture",
+    "fixtures",
+    "__fixtures__",
+    "testdata",
+    "files",
+    "setup",
+    "scaffolds",
+    "inputs",
+    "outputs",
+    "results",
+    "reports",
+    "graders",
+    "mocks",
+    "snapshots",
+    "recordings",
+];
+
+/// Words in the name of a file of tests, where it lies beside a skill or among its evals.
+const TEST_NAMES: &[&str] = &[
+    "eval",
+    "evals",
+    "evaluation",
+    "evaluations",
+    "test",
+    "tests",
+    "testcases",
+    "scenario",
+    "scenarios",
+    "cases",
+    "triggers",
+];
+
+/// Words in the name of a file that every project may have, wherever it lies.
+const UPKEEP_NAMES: &[&str] = &[
+    "readme",
+    "changelog",
+    "license",
+    "contributing",
+    "agents",
+    "claude",
+    "skill",
+    "package",
+    "tsconfig",
+    "config",
+    "requirements",
+    "pyproject",
+    "lock",
+];
+
+/// People write tests in these too, though we run none of them.
+const PROSE_EXTENSIONS: &[&str] =
+    &["md", "markdown", "txt", "toml", "xml", "feature", "xlsx", "jsonc", "json5"];
 
 /// Words in the name of a folder of suites.
 const SUITE_FOLDERS: &[&str] = &["eval", "evals", "evaluations", "test", "tests", "testing"];
@@ -27,15 +83,65 @@ const RESULT_NAMES: &[&str] = &[
     "feedback",
     "summary",
     "history",
+    "scores",
+    "scorecard",
 ];
 
-/// Whether a file at `path`, which starts below the project root, is worth opening.
-pub(super) fn may_be_suite(path: &Path) -> bool {
-    let stem = lowercase(path.file_stem());
-    let is_data = Syntax::of(path).is_some() || path.extension() == Some("jsonl".as_ref());
-    is_data
-        && (SUITE_NAMES.iter().any(|part| stem.contains(part))
-            || path.ancestors().skip(1).any(is_suite_folder))
+/// Whether `file` is worth opening. The names of `top` and the folders above it do not count.
+pub(super) fn may_hold_tests(file: &Path, top: &Path) -> bool {
+    let (below, stem) = (file.strip_prefix(top).unwrap_or(file), lowercase(file.file_stem()));
+    if is_data(file) {
+        return SUITE_NAMES.iter().any(|part| stem.contains(part))
+            || below.ancestors().skip(1).any(is_suite_folder)
+            || (stem.contains("test")
+                && has_word(file.file_stem(), &["prompts", "cases", "testcases"]))
+            || is_beside_a_skill(file);
+    }
+    let is_prose = PROSE_EXTENSIONS.contains(&&*lowercase(file.extension()));
+    (is_prose || stem == "eval" || stem.ends_with(".eval"))
+        && !is_upkeep(file)
+        && (is_beside_a_skill(file) || own_folders(file, top).any(is_suite_folder))
+}
+
+pub(super) fn is_data(file: &Path) -> bool {
+    Syntax::of(file).is_some() || RowSyntax::of(file).is_some()
+}
+
+pub(super) fn is_beside_a_skill(file: &Path) -> bool {
+    file.parent().and_then(skill_file).is_some()
+}
+
+/// Whether `file` lies in a folder that is only for evals. One for tests may be a program's.
+pub(super) fn is_among_evals(file: &Path, top: &Path) -> bool {
+    own_folders(file, top)
+        .any(|folder| has_word(folder.file_name(), &[EVALS, &["evaluations"]].concat()))
+}
+
+pub(super) fn is_among_fixtures(file: &Path, top: &Path) -> bool {
+    file.ancestors().skip(1).take_while(|folder| *folder != top).any(is_fixture_folder)
+}
+
+/// The folders above `file`, up to its skill, whose own name says nothing about the files in it.
+fn own_folders<'a>(file: &'a Path, top: &'a Path) -> impl Iterator<Item = &'a Path> {
+    file.ancestors()
+        .skip(1)
+        .take_while(move |folder| *folder != top && skill_file(folder).is_none())
+}
+
+pub(super) fn is_fixture_folder(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let is_named_so = FIXTURE_FOLDERS.contains(&&*name) || name.starts_with("iteration-");
+    (is_named_so && skill_file(folder).is_none()) || folder.ends_with(".github/workflows")
+}
+
+pub(super) fn is_named_like_tests(file: &Path) -> bool {
+    has_word(file.file_stem(), TEST_NAMES) && !is_named_like_results(file)
+}
+
+pub(super) fn is_upkeep(file: &Path) -> bool {
+    let is_hidden = lowercase(file.file_name()).starts_with('.');
+    is_hidden
+        || (has_word(file.file_stem(), UPKEEP_NAMES) && !has_word(file.file_stem(), TEST_NAMES))
 }
 
 pub(super) fn is_suite_folder(folder: &Path) -> bool {
@@ -60,7 +166,8 @@ pub(super) fn is_named_like_a_suite(file: &Path) -> bool {
     };
     // Among a program's own tests, a `cases.json` could be anything.
     let is_named = (has_word(file.file_stem(), EVALS) && is_below(SUITE_FOLDERS))
-        || (has_word(file.file_stem(), WORDS) && is_below(EVALS));
+        || (has_word(file.file_stem(), WORDS) && is_below(EVALS))
+        || (lowercase(file.file_stem()) == "test-prompts" && is_beside_a_skill(file));
     is_named && !is_named_like_results(file)
 }
 
@@ -70,6 +177,21 @@ pub(super) fn is_named_like_results(file: &Path) -> bool {
     stem.rsplit(|c: char| !c.is_alphabetic())
         .find(|word| !word.is_empty())
         .is_some_and(|last| RESULT_NAMES.contains(&last))
+}
+
+/// Whether nothing in its name could be the name of a skill, as in `eval_metadata.json`.
+pub(super) fn is_only_named_like_results(file: &Path) -> bool {
+    let stem = lowercase(file.file_stem());
+    let mut words = stem.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+    is_named_like_results(file)
+        && words.all(|word| RESULT_NAMES.contains(&word) || TEST_NAMES.contains(&word))
+}
+
+/// Whether a file would be taken for tests by someone who saw only its path.
+pub(super) fn is_where_tests_are(file: &Path, top: &Path) -> bool {
+    let is_placed_so =
+        is_among_evals(file, top) || (is_beside_a_skill(file) && is_named_like_tests(file));
+    is_placed_so && !is_upkeep(file) && !is_named_like_results(file)
 }
 
 fn has_word(name: Option<&OsStr>, words: &[&str]) -> bool {

@@ -5,12 +5,15 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::blocker::Blocker;
 use super::catalogue::Catalogue;
 use super::discovery::{self, Owners};
 use super::forge;
 use super::listing::{self, Listing, OwnedSuite};
 use super::name::{Kind, slug};
-use super::read::{self, DeclaredTest, SuiteContent, SuiteReading};
+use super::omissions::Omissions;
+use super::plugin::Plugin;
+use super::read::{self, DeclaredTest, Ownerless, SuiteContent, SuiteReading};
 use super::skill::{Skill, folder_name};
 use super::test::{Task, Test};
 use super::trigger::{Retrieval, Trigger};
@@ -34,6 +37,7 @@ struct Gatherer<'a> {
     only: Option<&'a str>,
     /// The folder that first gave each skill a suite of each name.
     stems: HashMap<(String, String), PathBuf>,
+    omissions: Omissions,
     found: Found,
 }
 
@@ -59,11 +63,17 @@ impl<'a> Gatherer<'a> {
         let ours = settings.forge.dataset_paths().chain([&project.snapshots]).cloned();
         let ours = Vec::from_iter(ours.chain(self.catalogue.baseline_folder()));
         let find = |tree: &Path| {
-            discovery::candidates(tree, |folder| ours.iter().any(|ours| ours == folder))
+            let leads_to_a_skill = |folder: &Path| {
+                self.catalogue.skills().iter().any(|skill| skill.folder.starts_with(folder))
+            };
+            discovery::candidates(
+                tree,
+                |folder| ours.iter().any(|ours| ours == folder),
+                leads_to_a_skill,
+            )
         };
         if let Some(given) = &settings.discovery.evals {
-            let files =
-                if given.is_dir() { read::plugin_cases_and_files(given) } else { find(given) };
+            let files = if given.is_dir() { read::candidates_in(given) } else { find(given) };
             return files.into_iter().map(|file| (file, self.catalogue.chosen().next())).collect();
         }
         let mut files = match tree.as_ref().filter(|tree| !tree.starts_with(&project.root)) {
@@ -73,7 +83,7 @@ impl<'a> Gatherer<'a> {
         let outside =
             self.catalogue.skills().iter().filter(|skill| !skill.folder.starts_with(&project.root));
         let places = outside.flat_map(|skill| discovery::places(skill, &project.root));
-        files.extend(places.flat_map(|place| read::plugin_cases_and_files(&place)));
+        files.extend(places.flat_map(|place| read::candidates_in(&place)));
         files.retain(|file| !ours.contains(file));
 
         let with_owner =
@@ -85,7 +95,8 @@ impl<'a> Gatherer<'a> {
         });
         suites.sort_by_cached_key(|(file, owner)| {
             let rank = owner.map(|owner| discovery::rank(file, owner, &project.root));
-            (rank, read::stem(file).is_some(), file.clone())
+            // Formats that we have read for longer come first, so that their tests keep their names.
+            (!read::is_first_format(file), rank, read::stem(file).is_some(), file.clone())
         });
         suites.dedup_by(|a, b| a.0 == b.0);
         suites
@@ -93,77 +104,136 @@ impl<'a> Gatherer<'a> {
 
     /// Reads one suite and adds its tests. Returns the skill that owns it.
     fn suite(&mut self, file: &Path, owner: Option<&'a Arc<Skill>>) -> Option<&'a Arc<Skill>> {
-        let is_given = self.catalogue.settings.discovery.evals.as_deref() == Some(file);
-        let SuiteReading { content, hint, warnings } =
-            read::file(file, is_given, self.catalogue.project());
+        let (settings, project) = (&self.catalogue.settings, self.catalogue.project());
+        let is_given = settings.discovery.evals.as_deref() == Some(file);
+        let SuiteReading { content, remarks } = read::file(file, is_given, project);
         let owner = owner
-            .or_else(|| self.owners().by_name(hint.as_ref()?, file))
+            .or_else(|| remarks.hints.iter().find_map(|hint| self.owners().by_hint(hint, file)))
             .or_else(|| self.owners().sole(file));
-        self.content(content, warnings, file, owner);
+        let fallback = owner.is_none().then(|| self.fallback(&remarks.ownerless, file)).flatten();
+        let skill = owner.or(fallback.as_ref());
+        let wants_all = self.only.is_none() && self.catalogue.tree.is_none();
+        let is_wanted = skill.map_or(wants_all, |skill| self.wants(skill));
+        let mut warnings = self.omissions.add_remarks(remarks, is_wanted);
+        let here = Location::file(project.show(file));
+        let tests = match (content, skill) {
+            (Ok(SuiteContent::Other), _) => Ok(Vec::new()),
+            (Ok(SuiteContent::Unrun(why)), _) => {
+                if is_wanted {
+                    self.omissions.add_file(file, why);
+                }
+                Ok(Vec::new())
+            }
+            (Ok(SuiteContent::Entries(entries)), _)
+                if skill.is_some()
+                    || entries.iter().any(|entry| {
+                        entry.owner.is_some() || self.hinted(entry, file).is_some()
+                    }) =>
+            {
+                Ok(entries.into_iter().map(|entry| self.test(entry, file, skill)).collect())
+            }
+            (Ok(SuiteContent::Criteria), Some(owner)) => forge::read_criteria(file, project)
+                .and_then(|criteria| {
+                    warnings.extend(criteria.unreachable());
+                    forge::tests_near(criteria, owner, settings)
+                }),
+            (Ok(_), _) => {
+                let problem =
+                    Problem::new("no skill owns this suite, so it is not run").at(here.clone());
+                warnings.push(
+                    problem.note("move it into its skill's `evals`, or give it a `skill_name`"),
+                );
+                Ok(Vec::new())
+            }
+            (Err(problem), _) => Err(problem),
+        };
+        self.found.warnings.extend(warnings.into_iter().filter(|_| is_wanted));
+        let tests = tests.unwrap_or_else(|problem| {
+            let skill = skill.cloned().unwrap_or_else(|| stand_in(file));
+            let id = self.folder_prefix(file, &skill)
+                + &slug(&file.file_name().unwrap_or_default().to_string_lossy());
+            vec![Test::new(&skill, id, here.into(), Some(file.to_owned()), Task::Load(problem))]
+        });
+        tests.into_iter().for_each(|test| self.add(test));
         owner
     }
 
-    fn content(
-        &mut self,
-        content: Result<SuiteContent>,
-        warnings: Vec<Problem>,
-        file: &Path,
-        owner: Option<&'a Arc<Skill>>,
-    ) {
+    /// What the tests of a suite that no skill owns are about, if its own runner would run it.
+    fn fallback(&self, ownerless: &Ownerless, file: &Path) -> Option<Arc<Skill>> {
         let project = self.catalogue.project();
-        let wants_all = self.only.is_none() && self.catalogue.tree.is_none();
-        let is_wanted = owner.map_or(wants_all, |owner| self.wants(owner));
-        let mut warn = |problem: Problem| self.found.warnings.extend(is_wanted.then_some(problem));
-        warnings.into_iter().for_each(&mut warn);
-        let here = Location::file(project.show(file));
-        let tests = match (content, owner) {
-            (Ok(SuiteContent::Other), _) => return,
-            (Ok(SuiteContent::Entries(entries)), _)
-                if owner.is_some() || entries.iter().any(|entry| entry.owner.is_some()) =>
-            {
-                return self.entries(entries, file, owner);
-            }
-            (Ok(_), None) => {
-                let problem = Problem::new("no skill owns this suite, so it is not run").at(here);
-                let fix = "move it into its skill's `evals`, or give it a `skill_name`";
-                return warn(problem.note(fix));
-            }
-            (Ok(_), Some(owner)) => forge::read_criteria(file, project).and_then(|criteria| {
-                if let Some(problem) = criteria.unreachable() {
-                    warn(problem);
-                }
-                let dataset = file.parent().unwrap_or(file);
-                forge::dataset_tests(dataset, criteria, owner, &self.catalogue.settings)
-            }),
-            (Err(problem), _) => Err(problem),
+        // The root's name differs from one clone to the next, and a test's name must not.
+        let name_of = |folder: &Path| {
+            if folder == project.root { "project".to_owned() } else { folder_name(folder) }
         };
-        let skill = owner.cloned().unwrap_or_else(|| stand_in(file));
-        let id = self.folder_prefix(file, &skill)
-            + &slug(&file.file_name().unwrap_or_default().to_string_lossy());
-        let broken = |problem| {
-            vec![Test::new(&skill, id, here.into(), Some(file.to_owned()), Task::Load(problem))]
-        };
-        tests.unwrap_or_else(broken).into_iter().for_each(|test| self.add(test));
+        Some(Arc::new(match ownerless {
+            Ownerless::NotRun => return None,
+            Ownerless::Alone => Skill::absent(&name_of(file.parent()?)),
+            Ownerless::Group(folder) => {
+                let plugin = Plugin::at(folder, project).ok().flatten().map(|plugin| plugin.name);
+                let has_skills =
+                    self.catalogue.skills().iter().any(|skill| skill.folder.starts_with(folder));
+                Skill::group(&plugin.or_else(|| has_skills.then(|| name_of(folder)))?, folder)
+            }
+        }))
     }
 
-    fn entries(&mut self, entries: Vec<DeclaredTest>, file: &Path, owner: Option<&Arc<Skill>>) {
-        let stem = read::stem(file).map_or(String::new(), |stem| stem + ".");
-        let usual = owner.cloned().unwrap_or_else(|| stand_in(file));
-        for DeclaredTest { id, origin, mut task, owner: named } in entries {
-            let skill = match named.map(|name| self.catalogue.find(&name)) {
-                Some(Ok(skill)) => skill,
-                Some(Err(problem)) if !matches!(task, Task::Retrieval(_)) => {
-                    task = Task::Load(problem.at(origin.location()));
-                    &usual
-                }
-                _ => &usual,
-            };
-            if let (Task::Trigger(trigger), true) = (&mut task, skill.is_absent()) {
+    fn hinted(&self, entry: &DeclaredTest, file: &Path) -> Option<&'a Arc<Skill>> {
+        self.owners().by_hint(entry.hint.as_ref()?, file)
+    }
+
+    fn test(&mut self, entry: DeclaredTest, file: &Path, owner: Option<&Arc<Skill>>) -> Test {
+        let hinted = self.hinted(&entry, file);
+        let DeclaredTest { id, origin, mut task, owner: named, hint } = entry;
+        let usual = owner.or(hinted).cloned().unwrap_or_else(|| stand_in(file));
+        let skill = match named.map(|name| self.catalogue.find(&name)) {
+            Some(Ok(skill)) => skill,
+            Some(Err(problem)) if !matches!(task, Task::Retrieval(_)) => {
+                task = Task::Load(problem.at(origin.location()));
+                &usual
+            }
+            _ => &usual,
+        };
+        // A skill inside the owner's folder is staged with it.
+        let other = hinted.filter(|other| {
+            other.name != skill.name
+                && (skill.is_absent() || !other.folder.starts_with(&skill.folder))
+        });
+        if let Some(hint) =
+            hint.as_ref().filter(|_| hinted.is_none() && !skill.is_absent() && self.wants(skill))
+        {
+            self.omissions.add_key(format!("skill: {hint}"), origin.clone());
+        }
+        let blocked = |message: String, note: &str| {
+            Some(Blocker { origin: origin.clone(), problem: Problem::new(message).note(note) })
+        };
+        match &mut task {
+            Task::Eval(case) if skill.is_absent() && owner.is_none() => {
+                let message = hint.map_or("no skill owns this case".to_owned(), |hint| {
+                    format!("there is no skill named `{hint}`")
+                });
+                case.blocker = blocked(message, "name one of the project's skills in its `skill`");
+            }
+            Task::Eval(case) => {
+                case.environment.skill_trees.extend(other.map(|other| other.folder.clone()));
+                case.environment.skill_trees.extend(skill.is_group().then(|| skill.folder.clone()));
+            }
+            Task::Trigger(trigger) if skill.is_absent() => {
                 trigger.also_ok.get_or_insert_default();
             }
-            let id = format!("{}{stem}{id}", self.folder_prefix(file, skill));
-            self.add(Test::new(skill, id, origin, Some(file.to_owned()), task));
+            Task::Trigger(trigger) if other.is_some() && trigger.also_ok.is_none() => {
+                let message = format!(
+                    "this query is for `{}`, and its suite for `{}`",
+                    hint.unwrap_or_default(),
+                    skill.name
+                );
+                trigger.blocker =
+                    blocked(message, "move it, or name the skill that should load in `expect`");
+            }
+            _ => {}
         }
+        let stem = read::stem(file).map_or(String::new(), |stem| stem + ".");
+        let id = format!("{}{stem}{id}", self.folder_prefix(file, skill));
+        Test::new(skill, id, origin, Some(file.to_owned()), task)
     }
 
     /// Keeps ids apart among a skill's suites of one name: all but the first get their folder.
@@ -223,6 +293,7 @@ impl Found {
             owners: OnceCell::new(),
             only,
             stems: HashMap::new(),
+            omissions: Omissions::default(),
             found: Found::default(),
         };
         let suites = match listing {
@@ -248,7 +319,8 @@ impl Found {
             }
         }
 
-        let mut found = gatherer.found;
+        let Gatherer { mut found, omissions, .. } = gatherer;
+        found.warnings.extend(omissions.warnings(&found.tests, &catalogue.settings));
         if catalogue.settings.selection.skills_use_vector_search {
             let derived: Vec<Test> = found.tests.iter().filter_map(retrieval_of_trigger).collect();
             found.tests.extend(derived);

@@ -1,6 +1,7 @@
 //! From files to tests. Every input format ends here, in one model of a case.
 
 mod blocker;
+mod call;
 mod case;
 mod catalogue;
 mod check;
@@ -12,9 +13,11 @@ mod found;
 mod generated;
 mod homeclaw;
 mod listing;
+mod marks;
 mod mcp;
 mod mock;
 mod name;
+mod omissions;
 mod outline;
 mod pattern;
 mod plugin;
@@ -25,12 +28,13 @@ mod test;
 mod trigger;
 mod variant;
 
+pub(crate) use self::call::{CallPattern, ToolName, ToolUse};
 pub(crate) use self::case::{
     AgentTask, CURRENT_DATE, Case, CaseEnvironment, Conversation, Grading, InputFile, InputSource,
     Mounts, Rubric, RustBody, Script, SimulatedUser, Subject, Ticket, command_name,
 };
 pub(crate) use self::catalogue::Catalogue;
-pub(crate) use self::check::{Check, Expect, Measure, Rule, Target, ToolUse};
+pub(crate) use self::check::{Check, Expect, Measure, Rule, Target};
 pub(crate) use self::criteria::{Criteria, document_name};
 pub(crate) use self::found::Found;
 pub(crate) use self::generated::{is_dependency_folder, is_generated};
@@ -43,8 +47,8 @@ pub(crate) use self::name::{Kind, Name, id_from_text, slug};
 pub(crate) use self::outline::{sections, with_description};
 pub(crate) use self::pattern::{PathPattern, Pattern};
 pub(crate) use self::plugin::Plugin;
-pub(crate) use self::read::holds_answers;
-pub(crate) use self::shell::SuiteCommand;
+pub(crate) use self::read::{holds_answers, may_hold_answers};
+pub(crate) use self::shell::{Interpreter, SuiteCommand};
 pub(crate) use self::skill::Skill;
 pub(crate) use self::test::{Task, Test};
 pub(crate) use self::trigger::{Retrieval, Trigger};

@@ -1,7 +1,10 @@
 //! The patterns of checks: over text, and over paths.
 
 use std::fmt::{self, Display};
-use std::ops::Deref;
+use std::ops::Range;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
 
 use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
@@ -9,11 +12,22 @@ use regex::Regex;
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result};
 
+/// How long, and how many steps, a search that has to backtrack may take.
+const MAX_SEARCH: Duration = Duration::from_secs(5);
+const MAX_BACKTRACKS: usize = 50_000_000;
+
 /// A regular expression with its flags. It is shown as it was written, without them.
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
-    regex: Regex,
+    matcher: Matcher,
     written: String,
+}
+
+#[derive(Clone, Debug)]
+enum Matcher {
+    Linear(Regex),
+    /// Only for look-around and backreferences, since its time can explode.
+    Backtracking(Arc<fancy_regex::Regex>),
 }
 
 /// A path in the workspace, or a glob over such paths.
@@ -25,24 +39,69 @@ pub(crate) struct PathPattern {
 
 impl Pattern {
     /// `flags` are letters, as in `(?im)`.
-    pub fn new(written: &str, flags: &str) -> Result<Self, regex::Error> {
-        let regex = match flags {
-            "" => Regex::new(written),
-            _ => Regex::new(&format!("(?{flags}){written}")),
-        };
-        Ok(Self { regex: regex?, written: written.to_owned() })
+    pub fn new(written: &str, flags: &str) -> Result<Self> {
+        let flags = if flags.is_empty() { String::new() } else { format!("(?{flags})") };
+        let linear = Regex::new(&format!("{flags}{written}")).map(Matcher::Linear);
+        let matcher = linear.or_else(|error| {
+            // `[^]` is how JavaScript says "any character".
+            let source = format!("{flags}{}", written.replace("[^]", r"[\s\S]"));
+            let built =
+                fancy_regex::RegexBuilder::new(&source).backtrack_limit(MAX_BACKTRACKS).build();
+            built.map(|regex| Matcher::Backtracking(Arc::new(regex))).map_err(|second| {
+                let error = error.to_string();
+                let first = error.rsplit("error: ").next().unwrap_or(&error);
+                let cause =
+                    if first.ends_with("not supported") { &second.to_string() } else { first };
+                Problem::new(format!("invalid pattern: {cause}"))
+            })
+        })?;
+        Ok(Self { matcher, written: written.to_owned() })
     }
 
     pub fn written(&self) -> &str {
         &self.written
     }
-}
 
-impl Deref for Pattern {
-    type Target = Regex;
+    /// With its flags.
+    pub fn source(&self) -> &str {
+        match &self.matcher {
+            Matcher::Linear(regex) => regex.as_str(),
+            Matcher::Backtracking(regex) => regex.as_str(),
+        }
+    }
 
-    fn deref(&self) -> &Regex {
-        &self.regex
+    /// Whether a match may depend on text that lies far from it.
+    pub fn looks_around(&self) -> bool {
+        matches!(self.matcher, Matcher::Backtracking(_))
+    }
+
+    pub fn is_match(&self, text: &str) -> Result<bool> {
+        Ok(self.find_all(text)?.next().is_some())
+    }
+
+    /// It is an error if the search takes too long, since that says nothing about the text.
+    pub fn find_all<'a>(
+        &'a self,
+        text: &'a str,
+    ) -> Result<Box<dyn Iterator<Item = Range<usize>> + 'a>> {
+        let regex = match &self.matcher {
+            Matcher::Linear(regex) => {
+                return Ok(Box::new(regex.find_iter(text).map(|found| found.range())));
+            }
+            Matcher::Backtracking(regex) => Arc::clone(regex),
+        };
+        // One step can scan the whole text, so a limit on steps is no limit on time. A search cannot
+        // be interrupted either, so it runs on a thread that we can stop waiting for.
+        let (text, (sender, receiver)) = (text.to_owned(), mpsc::channel());
+        thread::spawn(move || {
+            let ranges = regex.find_iter(&text).map(|found| found.ok().map(|found| found.range()));
+            sender.send(ranges.collect::<Option<Vec<_>>>())
+        });
+        let ranges = receiver.recv_timeout(MAX_SEARCH).ok().flatten().ok_or_else(|| {
+            Problem::new(format!("the pattern `{self}` takes too long on this text"))
+                .note("anchor its look-around with `^`, or write it as several checks")
+        })?;
+        Ok(Box::new(ranges.into_iter()))
     }
 }
 
@@ -94,4 +153,29 @@ impl Display for PathPattern {
 
 fn glob(written: &str) -> Result<GlobMatcher, globset::Error> {
     Ok(GlobBuilder::new(written).literal_separator(true).build()?.compile_matcher())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn look_around_and_backreferences_match() {
+        for (pattern, text, found) in [
+            ("(?<!un)done", "undone, done", Some(8)),
+            ("(?<!un)done", "undone", None),
+            (r"(\w+) \1", "it is is so", Some(3)),
+            ("a[^]b(?=c)", "a\nbc", Some(0)),
+        ] {
+            let pattern = Pattern::new(pattern, "").unwrap();
+            assert_eq!(pattern.find_all(text).unwrap().next().map(|found| found.start), found);
+        }
+    }
+
+    #[test]
+    fn a_search_that_explodes_is_an_error_and_not_a_miss() {
+        let pattern = Pattern::new(r"((?=a)a|a)*\1b", "").unwrap();
+        let problem = pattern.is_match(&"a".repeat(80)).unwrap_err();
+        assert!(problem.message.contains("takes too long"), "{problem}");
+    }
 }

@@ -28,19 +28,22 @@ pub(crate) struct Plugin {
 impl Plugin {
     pub const MANIFEST: &str = ".claude-plugin/plugin.json";
 
+    /// The one whose manifest is in `root`.
+    pub fn at(root: &Path, project: &Project) -> Result<Option<Self>> {
+        let file = root.join(Self::MANIFEST);
+        let read =
+            || Ok(Self::of(root.to_owned(), project.read(&file)?.root().value.clone(), false));
+        file.is_file().then(read).transpose()
+    }
+
     /// The nearest that has the skill in `folder` among its skills.
     pub fn around(folder: &Path, project: &Project) -> Result<Option<Self>> {
-        let read = |file: PathBuf| {
-            file.is_file().then(|| Ok(project.read(&file)?.root().value.clone())).transpose()
-        };
         let is_near = |(up, top): &(usize, &Path)| *up < 4 || top.starts_with(&project.root);
         let tops = folder.ancestors().enumerate().take_while(is_near).map(|(_, top)| top);
         for top in tops.filter(|top| top.join(FOLDER).is_dir()) {
-            let own = read(top.join(Self::MANIFEST))?
-                .map(|manifest| Self::of(top.to_owned(), manifest, false));
-            let marketplace: Result<Option<Value>> =
-                read(top.join(FOLDER).join("marketplace.json"));
-            let marketplace = marketplace.ok().flatten().unwrap_or_default();
+            let own = Self::at(top, project)?;
+            let marketplace = project.read(&top.join(FOLDER).join("marketplace.json"));
+            let marketplace = marketplace.map(|file| file.root().value.clone()).unwrap_or_default();
             let listed =
                 marketplace["plugins"].as_array().into_iter().flatten().filter_map(|entry| {
                     let base =

@@ -1,4 +1,4 @@
-//! A shell command that a suite gives. It can use files beside the suite, which no agent sees.
+//! A command that a suite gives. It can use files beside the suite, which no agent sees.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -15,10 +15,27 @@ pub(crate) struct SuiteCommand {
     pub text: String,
     /// The suite's folder.
     pub folder: PathBuf,
+    pub interpreter: Interpreter,
+}
+
+/// What runs a command. Other runners' formats fix that, whatever the platform.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Interpreter {
+    /// The platform's.
+    Shell,
+    Bash,
+    /// Bash, with the agent's last message as its input.
+    BashOnOutput,
+    Python,
+    /// The text is a Python expression about the attempt, which must be true.
+    PythonExpression,
 }
 
 impl SuiteCommand {
     pub const VARIABLE: &str = "SUITE_DIR";
+
+    /// Stands for the workspace's path, in commands that a reader has made.
+    pub const WORKSPACE: &str = "{{workspace}}";
 
     pub fn uses_folder(&self) -> bool {
         self.text.contains(Self::VARIABLE)

@@ -60,8 +60,18 @@ impl Skill {
         }
     }
 
+    /// Stands for all the skills below `folder`, in a test that is about no single one of them.
+    pub(super) fn group(name: &str, folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), ..Self::absent(name) }
+    }
+
+    /// Whether it has no `SKILL.md`, as a group has none.
     pub fn is_absent(&self) -> bool {
-        self.folder.as_os_str().is_empty()
+        self.file.as_os_str().is_empty()
+    }
+
+    pub fn is_group(&self) -> bool {
+        self.is_absent() && !self.folder.as_os_str().is_empty()
     }
 
     pub fn frontmatter_document(&self, project: &Project) -> Result<Document> {
@@ -117,6 +127,10 @@ impl Skill {
         slug(&self.name)
     }
 
+    pub fn folder_name(&self) -> String {
+        folder_name(&self.folder)
+    }
+
     /// Whether a user who writes `name` means this skill.
     pub fn is_called(&self, name: &str) -> bool {
         name == self.id || name == self.name || name == folder_name(&self.folder)
@@ -145,7 +159,7 @@ impl Frontmatter {
         let document = Self::document(file, project)?;
         let keys = document.root();
         // Other hosts give these keys other shapes, so a wrong shape is not an error.
-        let texts = |node: &Node<'_>, names: &[&str]| {
+        let texts = |node: &Node<'_>, names: &[&'static str]| {
             node.read(names, Node::texts).ok().flatten().unwrap_or_default()
         };
         let trigger = keys.get(&["trigger"])?;

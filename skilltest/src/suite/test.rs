@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::blocker::Blocker;
 use super::case::{Case, Subject};
+use super::marks::Marks;
 use super::name::{Kind, Name};
 use super::skill::Skill;
 use super::trigger::{Retrieval, Trigger};
@@ -70,6 +71,34 @@ impl Test {
 
     pub fn needs_agent(&self) -> bool {
         self.name.kind.needs_agent() && self.case().is_none_or(Case::needs_agent)
+    }
+
+    /// Whether this is the baseline of a test whose subject is a whole group of skills.
+    pub fn is_without_group(&self) -> bool {
+        self.skill.is_group() && matches!(self.variant, Some(Variant::Without))
+    }
+
+    pub fn marks(&self) -> Option<&Marks> {
+        match &self.task {
+            Task::Eval(Case { marks, .. }) | Task::Trigger(Trigger { marks, .. }) => Some(marks),
+            Task::Retrieval(_) | Task::Lint | Task::Load(_) => None,
+        }
+    }
+
+    /// Every test has one of no tags. So does a file that could not be read, which might hold any.
+    pub fn has_any_tag(&self, tags: &[String]) -> bool {
+        let has = |tag: &String| self.marks().is_some_and(|marks| marks.tags.contains(tag));
+        tags.is_empty() || self.name.kind == Kind::Load || tags.iter().any(has)
+    }
+
+    /// What to say if a filter leaves this test out, and it stands for tests that the filter might fit.
+    pub fn hidden_load_error(&self) -> Option<Problem> {
+        let Task::Load(problem) = &self.task else { return None };
+        Some(
+            problem
+                .clone()
+                .note(format!("the filter leaves out `{}`, which fails for this", self.name)),
+        )
     }
 
     /// What keeps the test from running as its author meant it.

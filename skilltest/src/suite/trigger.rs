@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::blocker::Blocker;
+use super::marks::Marks;
 use crate::settings::{Seconds, Share};
 
 #[derive(Clone, Debug)]
@@ -13,6 +14,7 @@ pub(crate) struct Trigger {
     /// this one. A negative query there means that no skill may load.
     pub also_ok: Option<Vec<String>>,
     pub blocker: Option<Blocker>,
+    pub marks: Marks,
     /// Its place in its file, so that results can keep that order.
     pub position: usize,
     pub overlays: Vec<PathBuf>,

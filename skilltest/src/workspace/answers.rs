@@ -1,15 +1,19 @@
 //! Tells which of the user's files would give an agent the answers.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use crate::attempt::is_litter;
 use crate::settings::{Globs, Project, SETTINGS_FILE, Settings};
-use crate::suite::{holds_answers, is_generated};
+use crate::suite::{holds_answers, is_generated, may_hold_answers};
 
 pub(super) struct Answers {
     /// Paths that settings name, and our own: snapshots, recordings, runs and the cases in Rust.
     named: Vec<PathBuf>,
     hide: Globs,
+    /// What has been found of the files that had to be read, since every test stages them again.
+    read: Mutex<HashMap<PathBuf, bool>>,
 }
 
 impl Answers {
@@ -19,6 +23,7 @@ impl Answers {
             .map(|path| project.root.join(path));
         let named = settings.answer_paths().chain([&project.snapshots]).cloned().chain(ours);
         Self {
+            read: Mutex::default(),
             hide: settings.staging.hide.clone(),
             named: named.map(|path| dunce::canonicalize(&path).unwrap_or(path)).collect(),
         }
@@ -28,7 +33,12 @@ impl Answers {
     pub fn withholds(&self, path: &Path, project: &Project) -> bool {
         self.named.iter().any(|named| named == path)
             || self.hides(path)
-            || holds_answers(path, project)
+            || (may_hold_answers(path, project) && self.holds_answers(path, project))
+    }
+
+    fn holds_answers(&self, path: &Path, project: &Project) -> bool {
+        let mut read = self.read.lock().unwrap_or_else(PoisonError::into_inner);
+        *read.entry(path.to_owned()).or_insert_with(|| holds_answers(path, project))
     }
 
     /// Whether the setting `hide` fits `path`.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::collect::collect_into;
 use super::folder::Workspace;
-use super::shell::{NETWORK, run_command};
+use super::shell::{CommandExit, NETWORK, run_command};
 use crate::attempt::{Attempt, Changes, Groundwork, Inputs, Transcript};
 use crate::problem::{Problem, Result, shorten};
 use crate::settings::Seconds;
@@ -22,13 +22,14 @@ pub(crate) fn prepare_workspace(
     }
     let workspace = workspace.filled(inputs)?.with_programs(inputs.programs.clone())?;
     for command in &inputs.before {
-        let (status, output) = run_command(command, &workspace, NETWORK, timeout)?;
+        let CommandExit { status, ending, .. } =
+            run_command(command, "", &workspace, NETWORK, timeout)?;
         if status != 0 {
             let problem = Problem::new(format!(
                 "`{}`, which prepares the workspace, exited with status {status}",
                 shorten(&command.text, 200)
             ));
-            return Err(problem.notes((!output.is_empty()).then_some(output)));
+            return Err(problem.notes((!ending.is_empty()).then_some(ending)));
         }
     }
     let mut made = Attempt::new("", inputs, Transcript::default(), Changes::default());

@@ -37,7 +37,7 @@ pub(crate) use self::program::{Repeater, change_in_programs, record_programs};
 pub(crate) use self::restoration::{restore_files, restore_workspace};
 pub(crate) use self::sandbox::{Sandbox, sandbox_hint};
 pub(crate) use self::script::{Ran, ScriptRunner, run_script_test};
-pub(crate) use self::shell::{NETWORK, run_command};
+pub(crate) use self::shell::{CommandExit, NETWORK, run_command};
 pub(crate) use self::stager::Stager;
 pub(crate) use self::surroundings::COMPONENTS;
 pub(crate) use self::tracker::{Accesses, Tracker};

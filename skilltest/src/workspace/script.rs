@@ -108,7 +108,7 @@ impl ScriptRunner<'_> {
     }
 }
 
-/// Runs a `script` test. Its workspace is the staged skill itself.
+/// Runs a `script` test. Its workspace is the staged skill itself, under its folder's own name.
 pub(crate) fn run_script_test(
     script: &Script,
     mocks: &[Mock],
@@ -118,7 +118,7 @@ pub(crate) fn run_script_test(
     host: &Arc<Host>,
 ) -> Result<(Attempt, Workspace)> {
     let (workspace, inputs) =
-        prepare_workspace(Workspace::named(&skill.staged_name(), host)?, inputs, mocks, timeout)?;
+        prepare_workspace(Workspace::named(&skill.folder_name(), host)?, inputs, mocks, timeout)?;
     let started = Instant::now();
     let source = Some(&*skill.folder);
     let runner = ScriptRunner { workspace: &workspace, staged: &workspace.root, source };

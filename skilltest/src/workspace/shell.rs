@@ -1,13 +1,16 @@
-//! Runs a suite's shell command in a workspace.
+//! Runs a suite's command in a workspace.
 
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 
 use super::folder::Workspace;
+use super::host::Host;
 use super::process::Launch;
-use crate::problem::{Result, shorten};
+use crate::files::slashed;
+use crate::problem::{Problem, Result, shorten};
 use crate::settings::Seconds;
-use crate::suite::SuiteCommand;
+use crate::suite::{Interpreter, SuiteCommand};
 
 /// How programs reach the network from behind a proxy.
 pub(crate) const NETWORK: &[&str] = &[
@@ -24,16 +27,27 @@ pub(crate) const NETWORK: &[&str] = &[
     "NODE_EXTRA_CA_CERTS",
 ];
 
-/// Its status, and the last lines of its stdout with the end of its stderr. It gets the user's
-/// `variables` besides the usual ones.
+/// The most of a command's stdout that a check can look at.
+const MAX_STDOUT: usize = 1 << 20;
+
+pub(crate) struct CommandExit {
+    pub status: i32,
+    /// `None` if it was too long to keep.
+    pub stdout: Option<String>,
+    /// The last lines of its stdout, followed by the end of its stderr.
+    pub ending: String,
+}
+
+/// The command gets the user's `variables` besides the usual ones.
 pub(crate) fn run_command(
     command: &SuiteCommand,
+    stdin: &str,
     workspace: &Workspace,
     variables: &[&str],
     timeout: Seconds,
-) -> Result<(i32, String)> {
+) -> Result<CommandExit> {
     const SHOWN_LINES: usize = 10;
-    let (program, arguments) = Launch::shell(&command.text);
+    let (program, arguments) = command_line(command, workspace)?;
     let (mut environment, mut needs) = (workspace.environment(variables), Vec::new());
     if command.uses_folder() {
         environment.insert(SuiteCommand::VARIABLE.to_owned(), command.folder.display().to_string());
@@ -47,19 +61,37 @@ pub(crate) fn run_command(
         arguments,
         environment,
         folder: &workspace.root,
-        stdin: "",
+        stdin,
         needs: &needs,
         timeout: timeout.0,
     };
-    let mut lines = VecDeque::new();
+    let (mut lines, mut stdout) = (VecDeque::new(), Some(String::new()));
     let ended = launch.run(workspace, |line| {
         if lines.len() == SHOWN_LINES {
             lines.pop_front();
         }
         lines.push_back(shorten(line, 200));
+        stdout = stdout.take().map(|all| all + line + "\n").filter(|all| all.len() <= MAX_STDOUT);
         ControlFlow::Continue(())
     })?;
     lines.push_back(ended.stderr);
     let status = ended.ending.status(&command.text, timeout)?;
-    Ok((status, Vec::from(lines).join("\n").trim().to_owned()))
+    Ok(CommandExit { status, stdout, ending: Vec::from(lines).join("\n").trim().to_owned() })
+}
+
+fn command_line(command: &SuiteCommand, workspace: &Workspace) -> Result<(PathBuf, Vec<String>)> {
+    let Host { settings, project, .. } = &*workspace.host;
+    let python = settings.python.as_deref().unwrap_or(Path::new("python3"));
+    let (name, flags) = match command.interpreter {
+        Interpreter::Shell => return Ok(Launch::shell(&command.text)),
+        Interpreter::Bash | Interpreter::BashOnOutput => (Path::new("bash"), &["-c"][..]),
+        // Without `-I`, a file of the agent's could take the place of a module.
+        Interpreter::Python => (python, &["-I", "-c"][..]),
+        Interpreter::PythonExpression => (python, &["-I", "-c", include_str!("expression.py")][..]),
+    };
+    let program = project.find_program(name).ok_or_else(|| {
+        Problem::new(format!("this needs `{}`, which is not on `PATH`", name.display()))
+    })?;
+    let text = command.text.replace(SuiteCommand::WORKSPACE, &slashed(&workspace.root));
+    Ok((program, flags.iter().map(|&flag| flag.to_owned()).chain([text]).collect()))
 }

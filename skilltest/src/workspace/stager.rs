@@ -1,6 +1,7 @@
 //! Plans a test's workspace. Later steps overwrite earlier ones: project paths, overlays, skills,
 //! and last the case's own files.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use super::staging::{Role, Staging, StagingSources};
 use crate::attempt::{Inputs, is_bundled};
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result};
-use crate::suite::{Case, Catalogue, Skill, Subject, Task, Test};
+use crate::suite::{Case, CaseEnvironment, Catalogue, Skill, Subject, Task, Test};
 
 pub(crate) struct Stager {
     sources: StagingSources,
@@ -35,12 +36,8 @@ impl Stager {
                     .iter()
                     .try_for_each(|repository| staging.repository(repository))?;
                 staging.overlays(&environment.overlays)?;
-                for (name, origin) in &environment.skills {
-                    let skill = self.further_skill(name, test);
-                    staging.skill(
-                        &skill.map_err(|problem| problem.at(origin.location()))?,
-                        Role::Background,
-                    )?;
+                for skill in self.further_skills(environment, test)? {
+                    staging.skill(&skill, Role::Background)?;
                 }
                 let of_plugin = staging.surroundings()?;
                 staging.own_skill()?;
@@ -72,16 +69,55 @@ impl Stager {
         Ok(staging.inputs.files.into_keys().filter(|path| is_bundled(path.as_str())).collect())
     }
 
-    /// Finds another skill that a case asks for. `name` is its folder, relative to the suite or to
-    /// the project's root, or else its name.
-    fn further_skill(&self, name: &str, test: &Test) -> Result<Arc<Skill>> {
-        let project = self.sources.catalogue.project();
-        let in_base =
-            |base: &Path| Skill::in_folder(&dunce::canonicalize(base.join(name)).ok()?, project);
-        let suite = test.suite.as_deref().and_then(Path::parent);
-        let by_folder = suite.and_then(in_base).or_else(|| in_base(&project.root));
-        by_folder
-            .map_or_else(|| self.sources.catalogue.find(name).cloned(), |skill| Ok(Arc::new(skill)))
+    /// The skills that a case asks for besides its own, one of each name.
+    fn further_skills(
+        &self,
+        environment: &CaseEnvironment,
+        test: &Test,
+    ) -> Result<Vec<Arc<Skill>>> {
+        let mut skills = Vec::new();
+        for (name, origin) in &environment.skills {
+            skills.extend(self.named(name, test).map_err(|problem| problem.at(origin.location()))?);
+        }
+        if !test.is_without_group() {
+            skills.extend(environment.skill_trees.iter().flat_map(|tree| self.below(tree)));
+        }
+        let mut names = HashSet::new();
+        names.extend((!test.skill.is_absent()).then(|| test.skill.staged_name()));
+        skills.retain(|skill| names.insert(skill.staged_name()));
+        Ok(skills)
+    }
+
+    /// `name` is the path of a skill or a folder of skills, from the suite or from the project's
+    /// root, or else a skill's name.
+    fn named(&self, name: &str, test: &Test) -> Result<Vec<Arc<Skill>>> {
+        let (catalogue, path) =
+            (&self.sources.catalogue, name.strip_suffix(Skill::FILE).unwrap_or(name));
+        let bases = test
+            .suite
+            .as_deref()
+            .and_then(Path::parent)
+            .into_iter()
+            .chain([&*catalogue.project().root]);
+        let folders =
+            Vec::from_iter(bases.filter_map(|base| dunce::canonicalize(base.join(path)).ok()));
+        if let Some(skill) =
+            folders.iter().find_map(|folder| Skill::in_folder(folder, catalogue.project()))
+        {
+            return Ok(vec![Arc::new(skill)]);
+        }
+        catalogue.find(name).map(|skill| vec![Arc::clone(skill)]).or_else(|problem| {
+            folders
+                .iter()
+                .map(|folder| self.below(folder))
+                .find(|skills| !skills.is_empty())
+                .ok_or(problem)
+        })
+    }
+
+    fn below(&self, tree: &Path) -> Vec<Arc<Skill>> {
+        let skills = self.sources.catalogue.skills().iter();
+        skills.filter(|skill| skill.folder.starts_with(tree)).cloned().collect()
     }
 
     fn competitors(&self, skill: &Skill, is_routed: bool) -> Result<Vec<&Arc<Skill>>> {

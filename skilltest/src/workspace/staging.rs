@@ -91,18 +91,18 @@ impl<'a> Staging<'a> {
     /// Stages the skill's plugin, or else what it links to. Returns the plugin's MCP servers.
     pub fn surroundings(&mut self) -> Result<Vec<McpServer>> {
         let (skill, settings) = (&self.test.skill, &self.sources.catalogue.settings);
-        if skill.is_absent() {
-            return Ok(Vec::new());
-        }
-        let is_wanted = settings.staging.plugin == PluginMode::Auto;
-        if let Some(plugin) = is_wanted
-            .then(|| Plugin::around(&skill.folder, &settings.project))
-            .transpose()?
-            .flatten()
-        {
+        let plugin = match settings.staging.plugin {
+            PluginMode::Off => None,
+            _ if !skill.is_absent() => Plugin::around(&skill.folder, &settings.project)?,
+            _ if skill.is_group() && !self.test.is_without_group() => {
+                Plugin::at(&skill.folder, &settings.project)?
+            }
+            _ => None,
+        };
+        if let Some(plugin) = plugin {
             return self.plugin(&plugin);
         }
-        if self.test.case().is_some() {
+        if self.test.case().is_some() && !skill.is_absent() {
             for (source, path) in self.sources.linked_from(skill)?.iter() {
                 let is_there = self
                     .inputs
@@ -229,6 +229,7 @@ impl<'a> Staging<'a> {
     pub fn own_skill(&mut self) -> Result<()> {
         let skill = &self.test.skill;
         match &self.test.variant {
+            _ if skill.is_absent() => Ok(()),
             Some(Variant::Without) => {
                 // `copy` or an overlay may have installed it for any agent.
                 let place = format!("/skills/{}/", skill.staged_name());
@@ -316,12 +317,15 @@ impl<'a> Staging<'a> {
             let advice = "commit a copy beside the suite";
             return Err(error("input files are not downloaded").note(advice));
         }
-        let path = InnerPath::parse(&file.path).map_err(here)?;
+        // An input from above the suite is staged without the way up to it.
+        let is_same = matches!(file.source, InputSource::Same);
+        let path = if is_same { file.path.trim_start_matches("../") } else { &file.path };
+        let path = InnerPath::parse(path).map_err(here)?;
         if let InputSource::Inline(text) = &file.source {
             self.insert(path, InputContent::Text(text.clone()), Role::Declared);
             return Ok(());
         }
-        let written = file.source.path().map_or(path.to_string(), |from| from.replace('\\', "/"));
+        let written = file.source.path().unwrap_or(&file.path).trim().replace('\\', "/");
         self.add(&self.find(&written, "input file").map_err(here)?, Some(&path), Role::Declared)
             .map_err(here)
     }
@@ -345,12 +349,15 @@ impl<'a> Staging<'a> {
             skill.folder.clone(),
             project.root.clone(),
         ]));
+        let above = suite.ancestors().take_while(|above| above.starts_with(&project.root));
         let bases = Vec::from_iter(
             usual
                 .iter()
                 .cloned()
                 .chain(plugin)
-                .chain([suite.join("fixtures"), suite.join("files")]),
+                .chain([suite.join("fixtures"), suite.join("files")])
+                .chain(above.clone().map(Path::to_owned))
+                .chain(above.flat_map(|above| [above.join("fixtures"), above.join("scaffolds")])),
         );
         let Some(source) =
             bases.iter().map(|base| base.join(written)).find(|source| source.exists())

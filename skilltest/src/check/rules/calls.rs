@@ -10,23 +10,48 @@ use super::observation::Observation;
 use crate::attempt::{Outcome, Refusal, ServerCall, ServerVerdict, ToolCall};
 use crate::check::evidence::Evidence;
 use crate::check::passage::Passage;
-use crate::problem::{count, list, shorten};
-use crate::suite::{Pattern, Script, ToolUse};
+use crate::problem::{Result, count, list, shorten};
+use crate::suite::{CallPattern, Pattern, Script, ToolName, ToolUse};
 
-pub(super) fn tool_used(wanted: &ToolUse, negated: bool, evidence: &Evidence<'_>) -> Observation {
-    let ToolUse { tool, input, times, must_succeed } = wanted;
-    let has_input = |call: &&ToolCall| {
-        let spellings = || [call.input_text(), call.input.to_string()];
-        input.iter().all(|input| {
-            spellings().iter().any(|text| evidence.passage(text).surely_matches(input))
-        })
-    };
+/// The calls that fit `wanted`, each with its place among all calls.
+fn fitting<'a>(
+    wanted: &CallPattern,
+    evidence: &Evidence<'a>,
+) -> Result<Vec<(usize, &'a ToolCall)>> {
+    let matches = |text: &str, pattern| evidence.passage(text).surely_matches(pattern);
+    let mut found = Vec::new();
+    for (position, call) in evidence.calls().enumerate() {
+        let mut fits = match &wanted.tool {
+            ToolName::Exact(name) => call.is(name),
+            ToolName::Like(pattern) => pattern.is_match(&call.names().join("\n"))?,
+            ToolName::Loading(skill) => call.loads.as_ref() == Some(skill),
+        };
+        if let Some(input) = &wanted.input {
+            fits = fits
+                && (matches(&call.input_text(), input)?
+                    || matches(&call.input.to_string(), input)?);
+        }
+        for (name, pattern) in &wanted.arguments {
+            fits = fits
+                && call.argument_text(name).map_or(Ok(false), |text| matches(&text, pattern))?;
+        }
+        found.extend(fits.then_some((position, call)));
+    }
+    Ok(found)
+}
+
+pub(super) fn tool_used(
+    wanted: &ToolUse,
+    negated: bool,
+    evidence: &Evidence<'_>,
+) -> Result<Observation> {
+    let ToolUse { call, times, must_succeed } = wanted;
     let counts = |call: &&ToolCall| match must_succeed {
         true => evidence.has_worked(call),
         false => negated || *times.start() == 0 || call.outcome.has_run(),
     };
     let (calls, others): (Vec<_>, Vec<_>) =
-        evidence.calls().filter(|call| call.is(tool)).filter(has_input).partition(counts);
+        fitting(call, evidence)?.into_iter().map(|(_, call)| call).partition(counts);
     let words = match calls.first() {
         Some(call) => format!(
             "`{}` was called {}, first with `{}`",
@@ -36,15 +61,29 @@ pub(super) fn tool_used(wanted: &ToolUse, negated: bool, evidence: &Evidence<'_>
         ),
         None => in_vain(others.first().copied(), evidence),
     };
-    Observation::counted(calls.len(), times, words)
+    Ok(Observation::counted(calls.len(), times, words))
 }
 
-pub(super) fn tool_order(tools: &[String], negated: bool, evidence: &Evidence<'_>) -> Observation {
-    let mut calls = evidence.calls().filter(|call| negated || call.outcome.has_run());
-    Observation::found(
-        tools.iter().all(|tool| calls.any(|call| call.is(tool))),
-        tools_called(evidence),
-    )
+pub(super) fn tool_order(
+    order: &[CallPattern],
+    is_of_firsts: bool,
+    negated: bool,
+    evidence: &Evidence<'_>,
+) -> Result<Observation> {
+    let mut next = Some(0);
+    for wanted in order {
+        let calls = fitting(wanted, evidence)?
+            .into_iter()
+            .filter(|(_, call)| negated || call.outcome.has_run());
+        let mut positions =
+            calls.map(|(position, _)| position).take(if is_of_firsts { 1 } else { usize::MAX });
+        next = next
+            .and_then(|next| positions.find(|position| *position >= next))
+            .map(|position| position + 1);
+    }
+    let seen = Observation::found(next.is_some(), tools_called(evidence));
+    // A call that we did not see may have been the first of its kind.
+    Ok(Observation { is_certain: seen.is_certain && !is_of_firsts, ..seen })
 }
 
 pub(super) fn run_skill(
@@ -78,7 +117,7 @@ pub(super) fn mock_called(
     [arguments, stdin]: [Option<&Pattern>; 2],
     times: &RangeInclusive<usize>,
     evidence: &Evidence<'_>,
-) -> Observation {
+) -> Result<Observation> {
     let calls = Vec::from_iter(
         evidence
             .mock_calls(program)
@@ -86,10 +125,12 @@ pub(super) fn mock_called(
             .map(|(words, input)| (words.join(" ").replace('\n', " "), input)),
     );
     let matches = |pattern: Option<&Pattern>, text: &str| {
-        pattern.is_none_or(|pattern| evidence.passage(text).surely_matches(pattern))
+        pattern.map_or(Ok(true), |pattern| evidence.passage(text).surely_matches(pattern))
     };
-    let fits =
-        |(words, input): &&(String, &str)| matches(arguments, words) && matches(stdin, input);
+    let mut fitting = 0;
+    for (words, input) in &calls {
+        fitting += usize::from(matches(arguments, words)? && matches(stdin, input)?);
+    }
     let shown = |(words, input): &(String, &str)| {
         if stdin.is_some() { format!("{words} <<< {input}") } else { words.clone() }
     };
@@ -99,7 +140,7 @@ pub(super) fn mock_called(
             format!("`{program}` was called with {}", shorten(&list(calls.iter().map(shown)), 500))
         }
     };
-    Observation::counted(calls.iter().filter(fits).count(), times, words)
+    Ok(Observation::counted(fitting, times, words))
 }
 
 pub(super) fn mocks_satisfied(evidence: &Evidence<'_>) -> Observation {

@@ -15,7 +15,7 @@ use crate::problem::{Problem, Result};
 use crate::recording::RealResult;
 use crate::settings::Seconds;
 use crate::suite::{Check, Measure, Rule, Skill, SuiteCommand, Target};
-use crate::workspace::{Host, Workspace, restore_workspace};
+use crate::workspace::{Host, Workspace, restore_workspace, run_command};
 
 pub(crate) struct RuleChecker<'a> {
     attempt: &'a Attempt,
@@ -56,8 +56,8 @@ impl<'a> RuleChecker<'a> {
             let mut fitting = (0..real.len()).filter(|&at| real[at].is_of(rule, negated));
             let unused = fitting.clone().find(|&at| self.used.borrow_mut().insert(at));
             match unused.or(fitting.next_back()).map(|at| &real[at]) {
-                Some(RealResult { passed: Some(passed), evidence, .. }) => {
-                    Ok(Finding::new(*passed, evidence))
+                Some(RealResult { passed: Some(passed), evidence, credit, .. }) => {
+                    Ok(Finding { credit: *credit, ..Finding::new(*passed, evidence) })
                 }
                 Some(RealResult { evidence, .. }) => Err(Problem::new(evidence)),
                 None => match self.decide(rule, negated, None)? {
@@ -80,13 +80,10 @@ impl<'a> RuleChecker<'a> {
         let leaves =
             checks.iter().filter(is_at_end).flat_map(|check| check.rule.leaves(check.negated));
         // One command may leave a file for the next, so they all run in the same workspace.
-        let for_commands = leaves.clone().find_map(|(rule, _)| match rule {
-            Rule::Command { command, .. } => self.lacking_for(command),
-            _ => None,
-        });
+        let for_commands = leaves.clone().find_map(|(rule, _)| self.lacking_for(rule.command()?));
         let gap = |rule: &Rule, negated| match rule {
             Rule::Prose => None,
-            Rule::Command { .. } => for_commands.clone(),
+            _ if rule.command().is_some() => for_commands.clone(),
             _ => match self.decide(rule, negated, None) {
                 Ok(Ruling::Open(gap)) => Some(gap).filter(Gap::is_closed_live),
                 _ => None,
@@ -99,18 +96,20 @@ impl<'a> RuleChecker<'a> {
     pub fn real_results(&self, checks: &[Check], workspace: &Workspace) -> Vec<RealResult> {
         let mut rules = self.needing_real(checks);
         // A command may change files, so the others look first.
-        rules.sort_by_key(|(rule, ..)| matches!(rule, Rule::Command { .. }));
+        rules.sort_by_key(|(rule, ..)| rule.command().is_some());
         let result = |(rule, negated, _): (&Rule, bool, Gap)| {
-            let (passed, evidence) = match self.decide(rule, negated, Some(workspace)) {
-                Ok(Ruling::Made(finding)) => (Some(finding.passed), finding.evidence),
-                Ok(Ruling::Open(gap)) => (None, gap.cause()),
+            let (passed, evidence, credit) = match self.decide(rule, negated, Some(workspace)) {
+                Ok(Ruling::Made(finding)) => {
+                    (Some(finding.passed), finding.evidence, finding.credit)
+                }
+                Ok(Ruling::Open(gap)) => (None, gap.cause(), None),
                 Err(Problem { message, notes, .. }) => {
-                    (None, [vec![message], notes].concat().join(": "))
+                    (None, [vec![message], notes].concat().join(": "), None)
                 }
             };
             let [check, evidence] = [rule.describe(negated), evidence]
                 .map(|text| workspace.mask.text(&text).into_owned());
-            RealResult { check, rule: rule.digest(negated), passed, evidence }
+            RealResult { check, rule: rule.digest(negated), passed, evidence, credit }
         };
         rules.into_iter().map(result).collect()
     }
@@ -118,8 +117,8 @@ impl<'a> RuleChecker<'a> {
     fn decide(&self, rule: &Rule, negated: bool, real: Option<&Workspace>) -> Result<Ruling> {
         let evidence =
             Evidence::new(self.attempt, self.host).for_rule(&rule.describe(negated), real);
-        let seen = match rule {
-            Rule::Command { command, status } => {
+        let seen = match rule.command() {
+            Some(command) => {
                 let workspace = match (real, self.lacking_for(command)) {
                     (Some(real), _) => real,
                     (None, Some(gap)) => return Ok(Ruling::Open(gap)),
@@ -127,13 +126,16 @@ impl<'a> RuleChecker<'a> {
                         .restored
                         .get_or_try_init(|| restore_workspace(self.attempt, self.host))?,
                 };
-                command::run(command, workspace, self.timeout)?.observe(
-                    &command.text,
-                    *status,
-                    negated,
-                )?
+                let exit = run_command(
+                    command,
+                    &command::input(command, &evidence),
+                    workspace,
+                    &[],
+                    self.timeout,
+                )?;
+                command::observe(rule, negated, &exit)?
             }
-            _ => observe(rule, negated, self.skill, &evidence)?,
+            None => observe(rule, negated, self.skill, &evidence)?,
         };
         // A shortened excerpt could hold half a secret, which no mask would find.
         let words = match real {
@@ -146,13 +148,17 @@ impl<'a> RuleChecker<'a> {
         let gap = evidence.into_gaps().into_iter().min_by_key(|gap| !gap.is_closed_live());
         Ok(match gap.filter(|_| !seen.is_certain) {
             Some(gap) => Ruling::Open(gap),
-            None => Ruling::Made(Finding::new(seen.holds == Some(!negated), words)),
+            None => Ruling::Made(Finding {
+                credit: seen.credit,
+                ..Finding::new(seen.holds == Some(!negated), words)
+            }),
         })
     }
 
     fn lacking_for(&self, command: &SuiteCommand) -> Option<Gap> {
         let evidence = Evidence::new(self.attempt, self.host);
         evidence.whole_workspace(&command.text);
+        command::input(command, &evidence);
         evidence.into_gaps().into_iter().next()
     }
 }
@@ -173,18 +179,21 @@ fn observe(
                 Target::MockCalls => calls::server_log(evidence),
                 Target::CreatedPaths => files::created_paths(evidence),
             };
-            text::observe(expect, &passage).about(target)
+            text::observe(expect, &passage)?.about(target)
         }
         Rule::Exists(pattern) => files::exists(pattern, evidence),
+        Rule::Created(pattern) => files::created(pattern, evidence),
         Rule::FileCount(pattern, times) => files::how_many(pattern, times, evidence),
         Rule::Document => files::any_result(evidence),
-        Rule::ToolUsed(wanted) => calls::tool_used(wanted, negated, evidence),
-        Rule::ToolOrder(tools) => calls::tool_order(tools, negated, evidence),
+        Rule::ToolUsed(wanted) => calls::tool_used(wanted, negated, evidence)?,
+        Rule::ToolOrder { calls, is_of_firsts } => {
+            calls::tool_order(calls, *is_of_firsts, negated, evidence)?
+        }
         Rule::RunSkill { script, must_succeed } => {
             calls::run_skill(script.as_deref(), *must_succeed, negated, evidence)
         }
         Rule::FakeCalled { program, arguments, stdin, times } => {
-            calls::mock_called(program, [arguments.as_ref(), stdin.as_ref()], times, evidence)
+            calls::mock_called(program, [arguments.as_ref(), stdin.as_ref()], times, evidence)?
         }
         Rule::MocksSatisfied => calls::mocks_satisfied(evidence),
         Rule::SkillLoaded(name) => {
@@ -199,7 +208,7 @@ fn observe(
                 ..Observation::so_far(taken <= *max, format!("it took {taken} {measure}"))
             }
         }
-        Rule::Prose | Rule::Group { .. } | Rule::Command { .. } => {
+        Rule::Prose | Rule::Group { .. } | Rule::Command { .. } | Rule::Scored { .. } => {
             unreachable!("the caller deals with these")
         }
     })

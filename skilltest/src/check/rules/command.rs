@@ -1,10 +1,15 @@
 //! Runs a check's command. It may run what the agent wrote, so it is isolated like the agent.
 
+use json::{Value, json};
+
 use super::observation::Observation;
-use crate::problem::{Problem, Result};
-use crate::settings::Seconds;
-use crate::suite::SuiteCommand;
-use crate::workspace::{Launch, Workspace, run_command};
+use super::text;
+use crate::attempt::Outcome;
+use crate::check::evidence::Evidence;
+use crate::check::passage::Passage;
+use crate::problem::{Problem, Result, shorten};
+use crate::suite::{Expect, Interpreter, Measure, Rule, SuiteCommand};
+use crate::workspace::{CommandExit, Launch};
 
 /// The shell's statuses for a program that it could not start or find, and its words for that.
 const NOT_STARTED: &[i32] = &[126, 127];
@@ -17,61 +22,127 @@ const CRASHED: &[i32] = &[132, 134, 135, 136, 137, 139, 143, -1];
 const CRASHES: &[&str] =
     &["Segmentation fault", "Segmentation fault (core dumped)", "Aborted", "Aborted (core dumped)"];
 
-pub(super) struct CommandExit {
-    status: i32,
-    /// The last lines of its stdout, followed by the end of its stderr.
-    output: String,
+/// What `command` is told about the attempt.
+pub(super) fn input(command: &SuiteCommand, evidence: &Evidence<'_>) -> String {
+    match command.interpreter {
+        Interpreter::Shell | Interpreter::Bash | Interpreter::Python => String::new(),
+        Interpreter::BashOnOutput => evidence.output().text,
+        Interpreter::PythonExpression => facts(&command.text, evidence).to_string(),
+    }
 }
 
-pub(super) fn run(
-    command: &SuiteCommand,
-    workspace: &Workspace,
-    timeout: Seconds,
-) -> Result<CommandExit> {
-    run_command(command, workspace, &[], timeout)
-        .map(|(status, output)| CommandExit { status, output })
+/// Only those that `expression` names, so that a gap in the others does not leave it undecided.
+fn facts(expression: &str, evidence: &Evidence<'_>) -> Value {
+    let calls = || {
+        let calls = evidence.calls_with_results().into_iter().map(|call| {
+            let success = call.outcome == Outcome::Worked;
+            json!({"name": call.tool, "arguments": call.input, "result": call.output, "success": success})
+        });
+        calls.collect()
+    };
+    let facts: [(&str, &dyn Fn() -> Value); 4] = [
+        ("output", &|| evidence.output().text.into()),
+        ("tool_calls", &calls),
+        ("duration_ms", &|| (1000.0 * evidence.measure(Measure::Seconds)).into()),
+        // An attempt in which the agent erred is never graded.
+        ("errors", &|| json!([])),
+    ];
+    let named = facts.into_iter().filter(|(name, _)| expression.contains(name));
+    named.map(|(name, fact)| (name, fact())).collect()
 }
 
-impl CommandExit {
-    /// A command that crashed or was not found has decided nothing, unless that is what is `expected`.
-    pub fn observe(self, command: &str, expected: i32, negated: bool) -> Result<Observation> {
-        let words = format!("it exited with status {}\n{}", self.status, self.output);
-        let words = words.trim_end();
-        // A pipeline or a `!` hides such a status, so what was printed counts too. A program in the
-        // command may have coped with the trouble, and is believed unless its failure is hoped for.
-        let hopes_for_failure = negated || command.contains("! ");
-        let has_fallback = command
-            .split("||")
-            .skip(1)
-            .any(|rest| !matches!(rest.split_whitespace().next(), Some("exit" | "false")));
-        let says = |endings: &[&str]| {
-            let mut lines = self
-                .output
-                .lines()
-                .map(str::trim_end)
-                .filter(|line| hopes_for_failure || is_the_shells(line));
-            !has_fallback
-                && lines.any(|line| {
-                    endings.iter().any(|end| line.ends_with(end)) && is_about_a_program(line)
-                })
-        };
-        let troubles =
-            [(NOT_STARTED, NOT_FOUND, "could not be started"), (CRASHED, CRASHES, "crashed")];
-        let has_happened = |(statuses, endings, _): &(&[i32], &[&str], &str)| {
-            !statuses.contains(&expected) && (statuses.contains(&self.status) || says(endings))
-        };
-        match troubles.into_iter().find(has_happened) {
-            Some((.., trouble)) => {
-                let hint = "a script beside the suite is at `$SUITE_DIR/…`";
-                let is_script = self.status == 127
-                    && command.contains('.')
-                    && !command.contains(SuiteCommand::VARIABLE);
-                Err(Problem::new(format!("the check's command {trouble}"))
-                    .note(words)
-                    .notes(is_script.then(|| hint.to_owned())))
-            }
-            None => Ok(Observation::so_far(self.status == expected, words)),
+/// `rule` is one that has a command.
+pub(super) fn observe(rule: &Rule, negated: bool, exit: &CommandExit) -> Result<Observation> {
+    match rule {
+        Rule::Command { command, status: expected, prints } => {
+            printed(exit, prints, status(exit, &command.text, *expected, negated)?)
         }
+        Rule::Scored { least, .. } => score(exit, *least),
+        _ => unreachable!("no other rule has a command"),
+    }
+}
+
+/// Whether what the command printed meets all of `prints`, once it has exited as it should.
+fn printed(
+    exit: &CommandExit,
+    prints: &[(Expect, bool)],
+    so_far: Observation,
+) -> Result<Observation> {
+    for (expect, negated) in prints.iter().filter(|_| so_far.holds == Some(true)) {
+        let seen = text::observe(expect, &Passage::new(stdout(exit)?, &[]))?;
+        if seen.holds == Some(*negated) {
+            return Ok(Observation::so_far(false, seen.about("what it printed").words));
+        }
+    }
+    Ok(so_far)
+}
+
+/// A grader that prints no score has crashed, which says nothing about the attempt.
+fn score(exit: &CommandExit, least: f64) -> Result<Observation> {
+    let stdout = stdout(exit)?;
+    let object =
+        stdout.find('{').zip(stdout.rfind('}')).and_then(|(start, end)| stdout.get(start..=end));
+    let result: Value = object.and_then(|text| json::from_str(text).ok()).unwrap_or_default();
+    let score = result["score"].as_f64().or_else(|| result["score"].as_str()?.parse().ok());
+    let score = score.filter(|score| score.is_finite()).ok_or_else(|| {
+        Problem::new("the grader printed no JSON with a `score`")
+            .note(format!("it exited with status {}\n{}", exit.status, exit.ending).trim_end())
+    })?;
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let failed =
+        result["checks"].as_array().into_iter().flatten().filter(|check| check["passed"] == false);
+    let details =
+        failed.map(|check| format!("\n{}: {}", text(&check["name"]), text(&check["message"])));
+    let words =
+        format!("its score is {score}. {}{}", text(&result["details"]), String::from_iter(details));
+    let seen = Observation::so_far(score >= least, shorten(words.trim_end(), 1000));
+    Ok(Observation { credit: Some(score.clamp(0.0, 1.0)), ..seen })
+}
+
+fn stdout(exit: &CommandExit) -> Result<&str> {
+    exit.stdout
+        .as_deref()
+        .ok_or_else(|| Problem::new("the check's command printed more than 1 MiB"))
+}
+
+/// A command that crashed or was not found has decided nothing, unless that is what is `expected`.
+fn status(exit: &CommandExit, command: &str, expected: i32, negated: bool) -> Result<Observation> {
+    let words = format!("it exited with status {}\n{}", exit.status, exit.ending);
+    let words = words.trim_end();
+    // A pipeline or a `!` hides such a status, so what was printed counts too. A program in the
+    // command may have coped with the trouble, and is believed unless its failure is hoped for.
+    let hopes_for_failure = negated || command.contains("! ");
+    let has_fallback = command
+        .split("||")
+        .skip(1)
+        .any(|rest| !matches!(rest.split_whitespace().next(), Some("exit" | "false")));
+    let says = |endings: &[&str]| {
+        let mut lines = exit
+            .ending
+            .lines()
+            .map(str::trim_end)
+            .filter(|line| hopes_for_failure || is_the_shells(line));
+        !has_fallback
+            && lines.any(|line| {
+                endings.iter().any(|end| line.ends_with(end)) && is_about_a_program(line)
+            })
+    };
+    let troubles =
+        [(NOT_STARTED, NOT_FOUND, "could not be started"), (CRASHED, CRASHES, "crashed")];
+    let has_happened = |(statuses, endings, _): &(&[i32], &[&str], &str)| {
+        !statuses.contains(&expected) && (statuses.contains(&exit.status) || says(endings))
+    };
+    match troubles.into_iter().find(has_happened) {
+        Some((.., trouble)) => {
+            let hint = "a script beside the suite is at `$SUITE_DIR/…`";
+            let is_script = exit.status == 127
+                && command.contains('.')
+                && !command.contains(SuiteCommand::VARIABLE);
+            Err(Problem::new(format!("the check's command {trouble}"))
+                .note(words)
+                .notes(is_script.then(|| hint.to_owned())))
+        }
+        None => Ok(Observation::so_far(exit.status == expected, words)),
     }
 }
 

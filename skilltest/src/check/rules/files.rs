@@ -23,6 +23,19 @@ pub(super) fn exists(pattern: &PathPattern, evidence: &Evidence<'_>) -> Observat
     }
 }
 
+pub(super) fn created(pattern: &PathPattern, evidence: &Evidence<'_>) -> Observation {
+    let is_old = |path: &InnerPath| evidence.was_staged(path);
+    let (old, new) = evidence.paths(pattern).into_iter().partition(is_old);
+    match (first_fit(pattern, &new), first_fit(pattern, &old)) {
+        (Some(path), _) => Observation::found(true, format!("`{path}` exists")),
+        (None, Some(path)) => Observation::found(
+            false,
+            format!("`{path}` was there from the start, and only new files count"),
+        ),
+        (None, None) => Observation::found(false, evidence.missing(pattern)),
+    }
+}
+
 pub(super) fn how_many(
     pattern: &PathPattern,
     times: &RangeInclusive<usize>,
@@ -43,7 +56,7 @@ pub(super) fn content(
     let (paths, mut others) = (evidence.paths(pattern), Vec::new());
     for path in paths.iter().filter(|path| pattern.matches(path.as_str())) {
         let Some(content) = evidence.file(path)? else { continue };
-        let seen = in_file(path, &content, expect, evidence).about(format_args!("`{path}`"));
+        let seen = in_file(path, &content, expect, evidence)?.about(format_args!("`{path}`"));
         if seen.holds == Some(true) && seen.is_certain {
             return Ok(seen);
         }
@@ -65,23 +78,26 @@ fn in_file(
     content: &[u8],
     expect: &Expect,
     evidence: &Evidence<'_>,
-) -> Observation {
+) -> Result<Observation> {
     let reading = evidence.reading(path, content, expect.is_about_ascii());
     let observe = |text: &str| text::observe(expect, &evidence.passage(text));
-    let seen = observe(reading.labelled());
+    let seen = observe(reading.labelled())?;
     let is_about_format = expect.sought().is_some_and(|sought| {
         SIGNATURES.iter().any(|start| sought.trim_start_matches('^').starts_with(start))
     });
     let other_text = match reading.kind {
-        ContentKind::Text => return seen,
+        ContentKind::Text => return Ok(seen),
         ContentKind::Picture(_) | ContentKind::Binary => {
-            return Observation { words: "has that among its bytes".to_owned(), ..seen };
+            return Ok(Observation { words: "has that among its bytes".to_owned(), ..seen });
         }
         // What a pattern finds where a character could not be decoded proves nothing.
         ContentKind::Garbled => {
-            return Observation { is_certain: seen.is_certain && expect.is_about_ascii(), ..seen };
+            return Ok(Observation {
+                is_certain: seen.is_certain && expect.is_about_ascii(),
+                ..seen
+            });
         }
-        _ if seen.holds == Some(true) || expect.sought().is_none() => return seen,
+        _ if seen.holds == Some(true) || expect.sought().is_none() => return Ok(seen),
         _ if is_about_format => {
             String::from_utf8_lossy(&content[..content.len().min(8)]).into_owned()
         }
@@ -89,9 +105,9 @@ fn in_file(
         ContentKind::Document(OfficeFormat::Pdf) => {
             Vec::from_iter(reading.labelled().split_whitespace()).join(" ")
         }
-        ContentKind::Document(_) => return seen,
+        ContentKind::Document(_) => return Ok(seen),
     };
-    Some(observe(&other_text)).filter(|other| other.holds == Some(true)).unwrap_or(seen)
+    Ok(Some(observe(&other_text)?).filter(|other| other.holds == Some(true)).unwrap_or(seen))
 }
 
 pub(super) fn created_paths(evidence: &Evidence<'_>) -> Passage {

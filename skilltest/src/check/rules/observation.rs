@@ -9,12 +9,14 @@ pub(super) struct Observation {
     /// Whether it would be the same if the evidence had no gaps.
     pub is_certain: bool,
     pub words: String,
+    /// From 0 to 1, for a rule that can be met in part.
+    pub credit: Option<f64>,
 }
 
 impl Observation {
     /// Of something that is so in the evidence, and might not be in what is missing.
     pub fn so_far(holds: bool, words: impl Into<String>) -> Self {
-        Self { holds: Some(holds), is_certain: false, words: words.into() }
+        Self { holds: Some(holds), is_certain: false, words: words.into(), credit: None }
     }
 
     /// Of a search. What it has found, more evidence cannot take away.
@@ -30,7 +32,7 @@ impl Observation {
     }
 
     pub fn neither(words: impl Into<String>) -> Self {
-        Self { holds: None, is_certain: false, words: words.into() }
+        Self { holds: None, is_certain: false, words: words.into(), credit: None }
     }
 
     pub fn about(self, subject: impl Display) -> Self {

@@ -10,7 +10,7 @@ use crate::attempt::{Attempt, Changes, Detail, SKILLS, Transcript};
 use crate::check::passage::Passage;
 use crate::files::InnerPath;
 use crate::settings::Seconds;
-use crate::suite::{Check, Expect, Rule, Skill, Target, Test, ToolUse};
+use crate::suite::{CallPattern, Check, Expect, Interpreter, Rule, Skill, Target, Test, ToolUse};
 use crate::workspace::Host;
 
 pub(crate) const NEVER_LOADED: &str = "it passed, but the agent never loaded the skill";
@@ -41,23 +41,26 @@ fn held_before(
         Rule::Text(Target::File(_), _) | Rule::Exists(_) => !negated,
         _ => false,
     };
-    let has_held = match &check.rule {
-        // A command may be slow, so it is not run a second time to find out.
-        Rule::Command { command, status } => {
-            is_idle && *status == 0 && !check.negated && !command.text.trim_start().starts_with('!')
-        }
-        rule if rule.leaves(check.negated).iter().all(asks_for_a_file) => {
-            let start =
-                Attempt::new("", &attempt.inputs, Transcript::default(), Changes::default());
-            let finding = RuleChecker::new(&start, skill, Seconds(Duration::ZERO), host).examine(
-                check,
-                &[],
-                "",
-            )?;
-            finding.is_ok_and(|finding| finding.passed)
-        }
-        _ => false,
-    };
+    let has_held =
+        match &check.rule {
+            // A command may be slow, so it is not run a second time to find out.
+            Rule::Command { command, status, .. } => {
+                let is_on_files = command.interpreter == Interpreter::Shell;
+                is_idle
+                    && is_on_files
+                    && *status == 0
+                    && !check.negated
+                    && !command.text.trim_start().starts_with('!')
+            }
+            rule if rule.leaves(check.negated).iter().all(asks_for_a_file) => {
+                let start =
+                    Attempt::new("", &attempt.inputs, Transcript::default(), Changes::default());
+                let finding = RuleChecker::new(&start, skill, Seconds(Duration::ZERO), host)
+                    .examine(check, &[], "")?;
+                finding.is_ok_and(|finding| finding.passed)
+            }
+            _ => false,
+        };
     has_held.then(|| format!("this held before the agent started: {}", check.text))
 }
 
@@ -68,8 +71,9 @@ fn matches_skill_text(check: &Check, attempt: &Attempt, skill: &Skill) -> Option
         InnerPath::parse(&format!("{SKILLS}/{}/{}", skill.staged_name(), Skill::FILE)).ok()?;
     let entry = attempt.inputs.read(&file).ok()??;
     let spellings = [entry.text()?.to_owned(), json::Value::from(entry.text()?).to_string()];
-    let is_met =
-        |text: String| text::observe(expect, &Passage::new(&text, &[])).holds == Some(true);
+    let is_met = |text: String| {
+        text::observe(expect, &Passage::new(&text, &[])).is_ok_and(|seen| seen.holds == Some(true))
+    };
     (!check.negated && expect.sought().is_some() && spellings.into_iter().any(is_met)).then(|| {
         format!("the skill's own text is enough to pass this, once it is loaded: {}", check.text)
     })
@@ -85,17 +89,21 @@ fn misspelling(check: &Check, attempt: &Attempt) -> Option<String> {
                 "no skill `{skill}` was staged, so it could not have been loaded"
             ));
         }
-        Rule::ToolUsed(ToolUse { tool, times, .. }) if times.contains(&0) != check.negated => {
-            slice::from_ref(tool)
+        Rule::ToolUsed(ToolUse { call, times, .. }) if times.contains(&0) != check.negated => {
+            slice::from_ref(call)
         }
-        Rule::ToolOrder(tools) if check.negated => tools,
+        Rule::ToolOrder { calls, .. } if check.negated => calls,
         _ => return None,
     };
     let calls = || attempt.transcript.calls();
-    tools.iter().filter(|tool| !calls().any(|call| call.is(tool))).find_map(|tool| {
-        let meant = calls().find(|call| is_one_typo_apart(tool, &call.tool))?;
-        Some(format!("`{tool}` was never called, but `{}` was; is it misspelt?", meant.tool))
-    })
+    tools
+        .iter()
+        .filter_map(CallPattern::exact_name)
+        .filter(|tool| !calls().any(|call| call.is(tool)))
+        .find_map(|tool| {
+            let meant = calls().find(|call| is_one_typo_apart(tool, &call.tool))?;
+            Some(format!("`{tool}` was never called, but `{}` was; is it misspelt?", meant.tool))
+        })
 }
 
 /// Stricter than `nearest`, which takes `WebFetch` for `WebSearch`.

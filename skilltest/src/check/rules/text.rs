@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::observation::Observation;
 use crate::check::passage::Passage;
-use crate::problem::{count, shorten};
+use crate::problem::{Result, count, shorten};
 use crate::suite::Expect;
 
 /// The words of the observation complete a sentence about the text.
-pub(super) fn observe(expect: &Expect, passage: &Passage) -> Observation {
+pub(super) fn observe(expect: &Expect, passage: &Passage) -> Result<Observation> {
     let text = &*passage.text;
     let whole = || match text.trim() {
         "" => "is empty".to_owned(),
@@ -27,14 +27,16 @@ pub(super) fn observe(expect: &Expect, passage: &Passage) -> Observation {
             ..Observation::so_far(true, format!("has `{shown}` on line {}", line + 1))
         }
     };
-    match expect {
+    Ok(match expect {
         Expect::Contains(needle) => {
             search(&mut text.match_indices(needle).map(|(at, _)| at..at + needle.len()))
         }
-        Expect::Matches(pattern) => search(&mut pattern.find_iter(text).map(|found| found.range())),
+        Expect::Matches(pattern) => {
+            let seen = search(&mut pattern.find_all(text)?);
+            Observation { is_certain: seen.is_certain && passage.shows_enough_for(pattern), ..seen }
+        }
         Expect::Count(pattern, times) => {
-            let found =
-                pattern.find_iter(text).filter(|found| !passage.is_label(&found.range())).count();
+            let found = pattern.find_all(text)?.filter(|found| !passage.is_label(found)).count();
             let counted =
                 Observation::counted(found, times, format!("matches {}", count(found, "time")));
             Observation { is_certain: counted.is_certain && passage.is_whole(), ..counted }
@@ -48,7 +50,7 @@ pub(super) fn observe(expect: &Expect, passage: &Passage) -> Observation {
             (Ok(value), Expect::Schema(schema)) => fit(&schema.violations(&value)),
             (Ok(_), _) => Observation::so_far(true, "is valid JSON"),
         },
-    }
+    })
 }
 
 fn fit(violations: &[String]) -> Observation {

@@ -6,7 +6,7 @@ use crate::check::Scorecard;
 use crate::problem::Result;
 use crate::recording::Recording;
 use crate::report::forge;
-use crate::run::{Record, RunFolder, Source, Status};
+use crate::run::{AttemptRecord, Record, RunFolder, Source, Status};
 use crate::suite::document_name;
 
 #[derive(Default)]
@@ -32,7 +32,12 @@ impl Tracked {
             tracked.tag("feature", &ticket.title);
         }
         if let Some(source) = record.source {
-            tracked.tag("replayed", source == Source::Replayed);
+            // To grade a document there is no attempt to replay, and only the judge's verdicts.
+            let is_free = |attempt: &AttemptRecord| {
+                attempt.agent.is_none() && attempt.scorecard.is_some() && !attempt.was_judged_live
+            };
+            tracked
+                .tag("replayed", source == Source::Replayed || record.attempts.iter().all(is_free));
         }
         if let Some(model) = record.attempts.iter().find_map(|attempt| attempt.model.as_ref()) {
             tracked.tag("model", model);

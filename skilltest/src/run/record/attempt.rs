@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::status::{Status, TestError};
 use crate::attempt::{Change, Changes, Detail, FileEntry, ToolCall, Transcript};
-use crate::check::{Scorecard, Verdict};
+use crate::check::{Scorecard, Verdict, has_fatal_failure, is_enough, score};
 use crate::files::InnerPath;
 use crate::model::Usage;
 use crate::problem::shorten;
@@ -33,6 +33,9 @@ pub(crate) struct AttemptRecord {
     /// What happened to each file.
     pub files: BTreeMap<String, String>,
     pub verdicts: Vec<Verdict>,
+    /// The share of the verdicts' weight that had to pass, if not all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_score: Option<f64>,
     pub scorecard: Option<Scorecard>,
     /// The file that the scorecard grades.
     pub document: Option<String>,
@@ -174,13 +177,21 @@ impl AttemptRecord {
         Some(InnerPath::parse(self.folder.as_deref()?).ok()?.under(run))
     }
 
-    /// A failed check makes the attempt fail, even if another check could not be decided.
+    /// A failed check makes the attempt fail, even if another check could not be decided. A low
+    /// score does not, since that other check might have raised it.
     pub fn status(&self) -> Status {
-        match (self.verdicts.iter().all(|verdict| verdict.passed), self.errors.is_empty()) {
-            (false, _) => Status::Failed,
-            (true, false) => Status::Error,
-            (true, true) => Status::Passed,
+        match self.errors.is_empty() {
+            true if is_enough(&self.verdicts, self.min_score) => Status::Passed,
+            false if !has_fatal_failure(&self.verdicts) => Status::Error,
+            _ => Status::Failed,
         }
+    }
+
+    /// Its score beside the one that it needed, if it was scored.
+    pub fn score_in_words(&self) -> Option<String> {
+        let [score, least] =
+            [score(&self.verdicts)?, self.min_score?].map(|share| (1000.0 * share).round() / 10.0);
+        self.errors.is_empty().then(|| format!("the score is {score}%, and {least}% is needed"))
     }
 }
 

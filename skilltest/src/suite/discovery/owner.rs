@@ -41,12 +41,27 @@ impl<'a> Owners<'a> {
     }
 
     /// Of several with that name, the one whose path has most in common with the suite's.
-    pub fn by_name(&self, name: &str, suite: &Path) -> Option<&'a Arc<Skill>> {
+    fn by_name(&self, name: &str, suite: &Path) -> Option<&'a Arc<Skill>> {
         let shared = |skill: &Skill| {
             skill.folder.iter().filter(|part| suite.iter().any(|own| own == *part)).count()
         };
         let namesakes = self.by_name.get(&name.to_lowercase())?;
         namesakes.iter().copied().max_by_key(|skill| (shared(skill), !skill.is_copy()))
+    }
+
+    /// The skill that a suite names: by its name, or by a path or an address that ends like its folder.
+    pub fn by_hint(&self, hint: &str, suite: &Path) -> Option<&'a Arc<Skill>> {
+        let path = Path::new(hint.strip_suffix(Skill::FILE).unwrap_or(hint));
+        let shared = |skill: &Skill| {
+            skill.folder.iter().rev().zip(path.iter().rev()).take_while(|(a, b)| a == b).count()
+        };
+        let by_path = || {
+            let fitting = self.skills.iter().filter(|skill| shared(skill) > 0);
+            fitting.max_by_key(|skill| (shared(skill), !skill.is_copy()))
+        };
+        self.by_name(hint, suite)
+            .or_else(by_path)
+            .or_else(|| self.by_name(&folder_name(path), suite))
     }
 
     /// If `suite` is directly in a folder of suites, and just one skill is beside that: this skill.

@@ -46,7 +46,7 @@ pub(crate) fn read_criteria(file: &Path, project: &Project) -> Result<Criteria> 
 }
 
 fn criterion(node: &Node<'_>) -> Result<Criterion> {
-    let need = |key: &str| {
+    let need = |key: &'static str| {
         node.read(&[key], Node::text)?
             .ok_or_else(|| node.problem(format!("this criterion has no `{key}`")))
     };

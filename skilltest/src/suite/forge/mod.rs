@@ -21,6 +21,8 @@ use crate::files::InnerPath;
 use crate::problem::{Location, OrProblem, Problem, Result};
 use crate::settings::{ForgeSettings, Project, Settings};
 
+const USUAL_DATASETS: &[&str] = &["eval/dataset/cases", "test-cases"];
+
 /// The ticket of each case in `dataset`, in order of their names.
 pub(crate) fn tickets(dataset: &Path, project: &Project) -> Result<Vec<PathBuf>> {
     dataset.read_dir().or_cannot("read the dataset", dataset)?;
@@ -69,6 +71,25 @@ pub(crate) fn ticket_test(
     }
     let task = case.map_or_else(Task::Load, Task::Eval);
     Test::new(skill, slug(&id), origin, Some(ticket.to_owned()), task)
+}
+
+/// The tests of criteria that were found by the search. Their cases lie beside them, or else where
+/// Forge's own repository has them.
+pub(super) fn tests_near(
+    criteria: Criteria,
+    skill: &Arc<Skill>,
+    settings: &Settings,
+) -> Result<Vec<Test>> {
+    let (project, beside) = (&settings.project, criteria.file.with_file_name(""));
+    let usual = USUAL_DATASETS.iter().map(|folder| project.root.join(folder));
+    let usual = usual.filter(|_| beside.starts_with(project.root.join("devtools")));
+    let mut places = [beside.clone()].into_iter().chain(usual);
+    let dataset = places
+        .find(|place| tickets(place, project).is_ok())
+        .unwrap_or_else(|| beside.components().collect());
+    dataset_tests(&dataset, criteria, skill, settings).map_err(|problem| {
+        problem.note("if its cases lie elsewhere, pair them with it in the setting `datasets`")
+    })
 }
 
 /// One test for each case of `dataset`.

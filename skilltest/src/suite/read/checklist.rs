@@ -23,9 +23,11 @@ pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Vec<Check>
     for (key, opening) in
         [("expected", "The result has or does this"), ("must_not", "The agent does not do this")]
     {
-        let lists = entry.all(&[key]).into_iter();
-        let lists = lists.filter(|list| key == "must_not" || list.value.is_array());
-        for node in lists.flat_map(|list| list.items()) {
+        let is_it = |(own, list): &(&str, Node<'_>)| {
+            Node::is_one_of(own, &[key])
+                && (list.value.is_array() || (key == "must_not" && list.value.is_string()))
+        };
+        for node in entry.entries().filter(is_it).flat_map(|(_, list)| list.taken().items()) {
             checks.push(Check::prose(format!("{opening}: {}", node.text()?), node.origin()));
         }
     }

@@ -61,7 +61,7 @@ fn message(turn: &Node<'_>) -> Result<String> {
 }
 
 /// The text under one of `names`, or else `node` itself as text. It must not be blank.
-fn text_of(node: &Node<'_>, names: &[&str], what: &str) -> Result<String> {
+fn text_of(node: &Node<'_>, names: &[&'static str], what: &str) -> Result<String> {
     let node = node.get(names)?.unwrap_or_else(|| node.clone());
     node.text().ok().filter(|text| !text.trim().is_empty()).ok_or_else(|| node.expected(what))
 }

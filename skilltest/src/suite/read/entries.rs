@@ -2,11 +2,14 @@
 //! file's name or layout.
 
 use super::conversation::TURNS;
-use super::field::PROMPT;
-use super::suite_file::{DeclaredTest, SuiteContent, SuiteFile, SuiteReading};
-use super::{case, retrieval, script, trigger};
-use crate::document::Node;
-use crate::problem::Result;
+use super::field::{self, PROMPT};
+use super::grader::GRADERS;
+use super::suite_file::{DeclaredTest, SuiteContent, SuiteFile};
+use super::unrun::{Unrun, is_a_reference};
+use super::{case, keys, named_list, retrieval, script, trigger};
+use crate::document::{Node, RowSyntax};
+use crate::problem::{Problem, Result};
+use crate::suite::file_name::{is_named_like_a_suite, is_named_like_results, is_where_tests_are};
 use crate::suite::forge;
 use crate::suite::name::{id_from_text, slug};
 use crate::suite::test::Task;
@@ -15,6 +18,7 @@ use crate::suite::test::Task;
 pub(super) const LISTS: &[&str] = &[
     "evals",
     "cases",
+    "test_cases",
     "scenarios",
     "queries",
     "eval_queries",
@@ -26,46 +30,123 @@ pub(super) const LISTS: &[&str] = &[
 
 /// Keys that only the result of a run has.
 const RESULTS: &[&str] =
-    &["trigger_rate", "trigger_count", "pass_rate", "passed", "pass", "transcript", "eval_id"];
+    &["trigger_rate", "trigger_count", "pass_rate", "passed", "pass", "transcript"];
 
-pub(super) fn read(suite: SuiteFile<'_>, is_expected: bool) -> SuiteReading {
-    let entries = entries(&suite);
-    let is_results = entries.iter().any(|(entry, _)| entry.has(RESULTS))
-        || suite.root.has(&["properties", "checksum", "jira_key"]);
+/// Keys that show a result, unless the file's name says that it is a suite.
+const LIKELY_RESULTS: &[&str] = &["eval_id", "actual", "actual_output", "verdict"];
+
+/// Keys that show a result in a file that is named like one.
+const OUTPUTS: &[&str] = &["output", "response", "result", "score", "grade", "status", "triggered"];
+
+/// Finding the line of a fault reads the file again, so there is a limit to them.
+const MAX_BROKEN: usize = 500;
+
+/// An entry, with the label of the list that it stands in, such as `positive`.
+type Entry<'a> = (Node<'a>, Option<bool>);
+
+pub(super) fn read(suite: &SuiteFile<'_>, is_given: bool) -> Result<SuiteContent> {
+    let (SuiteFile { root, file, project, .. }, lists) = (suite, lists(&suite.root));
+    let entries = entries(root, &lists);
+    let any_has = |keys: &[&str]| entries.iter().any(|(entry, _)| entry.has(keys));
     let has_tests =
         entries.iter().any(|(entry, label)| label.is_some() || is_plainly_a_test(entry));
-    let content = if forge::is_criteria(&suite.root) {
-        Ok(SuiteContent::Criteria)
-    } else if is_results || !(is_expected || has_tests) {
-        Ok(SuiteContent::Other)
-    } else if entries.is_empty() {
-        let problem = suite.root.problem("the file has no cases and no queries");
-        Err(problem.note("expected a list of them, alone or under `evals`"))
-    } else {
-        let read = |(position, (entry, label))| test(&suite, &entry, label, position);
-        entries.into_iter().enumerate().map(read).collect::<Result<_>>().map(SuiteContent::Entries)
-    };
-    let hint = suite.root.read(&["skill_name", "skill"], Node::text).ok().flatten();
-    SuiteReading { content, hint, warnings: suite.into_warnings() }
+    // A table without our columns is data, whatever its name.
+    let is_data_table = RowSyntax::of(file) == Some(RowSyntax::Table) && !has_tests;
+    let is_expected = is_given || (is_named_like_a_suite(file) && !is_data_table);
+    suite.hint_at(field::hints(root));
+
+    if forge::is_criteria(root) && !has_tests {
+        return Ok(SuiteContent::Criteria);
+    }
+    if let Some(unrun) = Unrun::of_data(root).filter(|_| !has_tests) {
+        return Ok(SuiteContent::Unrun(unrun));
+    }
+    if any_has(RESULTS)
+        || (!is_expected && any_has(LIKELY_RESULTS))
+        || (is_named_like_results(file) && any_has(OUTPUTS))
+    {
+        return Ok(is_expected.then_some(Unrun::Results).into());
+    }
+    if root.has(&["properties", "checksum", "jira_key"]) {
+        return Ok(SuiteContent::Other);
+    }
+    if !is_expected && !has_tests {
+        let has_prompts = any_has(&["prompt", "query"]) && !is_named_like_results(file);
+        let is_suspect =
+            (has_prompts || is_where_tests_are(file, &project.root)) && !is_a_reference(file);
+        return Ok(is_suspect.then_some(Unrun::Unknown).into());
+    }
+    if entries.is_empty() {
+        let problem = root.problem("the file has no cases and no queries");
+        return Err(problem.note("expected a list of them, alone or under `evals`"));
+    }
+    let is_one_case = lists.is_empty() && root.value.is_object();
+    let shared = if is_one_case { Vec::new() } else { named_list::at_top(suite, &lists)? };
+    let mut tests = each(entries.iter().enumerate(), |(position, (entry, label))| {
+        test(suite, entry, *label, position)
+    });
+    for test in &mut tests {
+        if let Task::Eval(case) = &mut test.task
+            && case.needs_agent()
+        {
+            case.grading.implied.extend_from_slice(&shared);
+        }
+    }
+    if !is_one_case {
+        lists.into_iter().for_each(|(_, list)| drop(list.taken()));
+        keys::report(root, suite);
+    }
+    Ok(SuiteContent::Entries(tests))
 }
 
-/// The file's entries. Those in a list such as `positive` or `negative` get that list's label.
-fn entries<'a>(suite: &SuiteFile<'a>) -> Vec<(Node<'a>, Option<bool>)> {
-    if suite.root.value.is_array() {
-        return suite.root.items().into_iter().map(|entry| (entry, None)).collect();
+/// Reads each of `entries`, and gives up on a file in which very many are broken.
+pub(super) fn each<T>(
+    entries: impl Iterator<Item = T>,
+    read: impl Fn(T) -> DeclaredTest,
+) -> Vec<DeclaredTest> {
+    let (mut tests, mut broken) = (Vec::new(), 0);
+    for mut test in entries.map(read) {
+        broken += usize::from(match &test.task {
+            Task::Eval(case) => {
+                case.blocker.as_ref().is_some_and(|blocker| blocker.problem.location.is_some())
+            }
+            task => matches!(task, Task::Load(_)),
+        });
+        if broken > MAX_BROKEN {
+            let problem = test.origin.problem(format!(
+                "over {MAX_BROKEN} entries are broken, so those from here on are not read"
+            ));
+            (test.id, test.task) = ("rest".to_owned(), Task::Load(problem));
+            tests.push(test);
+            break;
+        }
+        tests.push(test);
     }
-    if (suite.root.has(PROMPT) || suite.root.has(TURNS)) && !suite.root.has(LISTS) {
-        return vec![(suite.root.clone(), None)];
+    tests
+}
+
+/// The lists of entries at the top of a mapping, each with its key.
+fn lists<'a>(root: &Node<'a>) -> Vec<(&'a str, Node<'a>)> {
+    let holds_entries = |(key, list): &(&str, Node<'_>)| {
+        let is_named_so = trigger::label_of_list(key).is_some() || Node::is_one_of(key, LISTS);
+        list.value.is_array()
+            && !key.starts_with('_')
+            && (is_named_so || list.items().iter().any(is_plainly_a_test))
+    };
+    if is_one_entry(root) { Vec::new() } else { root.entries().filter(holds_entries).collect() }
+}
+
+fn is_one_entry(root: &Node<'_>) -> bool {
+    (root.has(PROMPT) || root.has(TURNS)) && !root.has(LISTS)
+}
+
+fn entries<'a>(root: &Node<'a>, lists: &[(&str, Node<'a>)]) -> Vec<Entry<'a>> {
+    let labelled =
+        |list: &Node<'a>, label| list.items().into_iter().map(move |entry| (entry, label));
+    if root.value.is_array() || is_one_entry(root) {
+        return labelled(root, None).collect();
     }
-    let lists =
-        suite.root.entries().filter(|(key, list)| list.value.is_array() && !key.starts_with('_'));
-    let entries = lists.flat_map(|(key, list)| {
-        let (label, items) = (trigger::label_of_list(key), list.items());
-        let counts =
-            label.is_some() || Node::is_one_of(key, LISTS) || items.iter().any(is_plainly_a_test);
-        items.into_iter().filter(move |_| counts).map(move |entry| (entry, label))
-    });
-    entries.collect()
+    lists.iter().flat_map(|(key, list)| labelled(list, trigger::label_of_list(key))).collect()
 }
 
 fn test(
@@ -73,27 +154,31 @@ fn test(
     entry: &Node<'_>,
     label: Option<bool>,
     position: usize,
-) -> Result<DeclaredTest> {
-    if !entry.value.is_object() && label.is_none() {
-        return Err(entry.expected("a case or a query, as a mapping"));
-    }
-    let (id, task, owner) = if retrieval::is_retrieval(entry, suite) {
-        let retrieval = retrieval::read(entry)?;
-        let id = entry.read(&["id"], Node::text)?;
-        let id = id.map_or_else(|| id_from_text(&retrieval.query), |id| slug(&id));
-        let owner = retrieval.expected.first().or(retrieval.forbidden.first()).cloned();
-        (id, Task::Retrieval(retrieval), owner)
-    } else if script::is_script(entry, suite) {
-        let case = script::read(entry, suite)?;
-        (slug(&case.id), Task::Eval(case), None)
-    } else if label.is_some() || trigger::is_trigger(entry) {
-        let (trigger, owner) = trigger::read(entry, label, position, suite)?;
-        (id_from_text(&trigger.query), Task::Trigger(trigger), owner)
-    } else {
-        let case = case::read(entry, suite)?;
-        (slug(&case.id), Task::Eval(case), None)
+) -> DeclaredTest {
+    let declared =
+        |id, task, owner, hint| DeclaredTest { id, origin: entry.origin(), task, owner, hint };
+    let broken = |problem: Problem| {
+        declared(format!("entry-{}", position + 1), Task::Load(problem), None, None)
     };
-    Ok(DeclaredTest { id, origin: entry.origin(), task, owner })
+    let watched = entry.watched();
+    if !entry.value.is_object() && label.is_none() {
+        broken(entry.expected("a case or a query, as a mapping"))
+    } else if retrieval::is_retrieval(entry, suite) {
+        retrieval::read(&watched, suite).map_or_else(broken, |(id, retrieval)| {
+            let id = id.map_or_else(|| id_from_text(&retrieval.query), |id| slug(&id));
+            let owner = retrieval.expected.first().or(retrieval.forbidden.first()).cloned();
+            declared(id, Task::Retrieval(retrieval), owner, None)
+        })
+    } else if script::is_script(entry, suite) {
+        case::declare(entry, suite, script::read)
+    } else if label.is_some() || trigger::is_trigger(entry) {
+        let hint = field::hints(&watched).into_iter().next();
+        trigger::read(&watched, label, position, suite).map_or_else(broken, |(trigger, owner)| {
+            declared(id_from_text(&trigger.query), Task::Trigger(trigger), owner, hint)
+        })
+    } else {
+        case::declare(entry, suite, case::read_conversation)
+    }
 }
 
 /// Whether `entry` shows that its file is a suite, although the file's name does not. It takes more
@@ -108,8 +193,10 @@ fn is_plainly_a_test(entry: &Node<'_>) -> bool {
         "should_trigger",
         "forbidden",
     ];
-    let is_asked = entry.has(&["prompt", "query"])
-        && (entry.has(&["expected"]) || entry.entries().any(|(key, _)| key == "expect"));
+    let has_checks =
+        || named_list::has_any(entry) || entry.has(GRADERS) || entry.has(trigger::LABEL);
+    let is_asked = entry.has(&["prompt", "query", "user_prompt"])
+        && (entry.entries().any(|(key, _)| key == "expect") || has_checks());
     let is_conversation = entry.has(TURNS) && case::has_checks(entry);
     let test_keys = if entry.has(&["input"]) { &TEST_KEYS[..3] } else { TEST_KEYS };
     is_asked || is_conversation || (entry.has(PROMPT) && entry.has(test_keys))
@@ -128,17 +215,24 @@ mod tests {
         let document =
             Document::parse("evals".into(), format!("{value:#}"), syntax, Limits::DEFAULT)?;
         let file = project.root.join("evals.json");
-        let entries = match super::read(SuiteFile::new(&document, &file, project), true).content? {
+        let entries = match super::read(&SuiteFile::new(&document, &file, project), true)? {
             SuiteContent::Entries(entries) => entries,
             _ => Vec::new(),
         };
         let summary = |entry: DeclaredTest| match entry.task {
-            Task::Eval(case) => {
-                format!("{} {} {}", entry.id, case.prompt().unwrap(), case.grading.checks.len())
-            }
-            _ => entry.id,
+            Task::Eval(case) => match &case.blocker {
+                Some(blocker) => Err(blocker.problem()),
+                None => Ok(format!(
+                    "{} {} {}",
+                    entry.id,
+                    case.prompt().unwrap(),
+                    case.grading.checks.len()
+                )),
+            },
+            Task::Load(problem) => Err(problem),
+            _ => Ok(entry.id),
         };
-        Ok(entries.into_iter().map(summary).collect())
+        entries.into_iter().map(summary).collect()
     }
 
     fn project() -> (tempfile::TempDir, Project) {
@@ -171,7 +265,7 @@ mod tests {
     fn any_values_under_known_keys_give_tests_or_a_located_problem() {
         fn any(rng: &mut fastrand::Rng, depth: u8) -> Value {
             const KEYS: &str = "evals id prompt query expect should_trigger assertions files setup \
-                                type path pattern value timeout script min";
+                                type path pattern value timeout script min graders config weight must skip";
             let keys = Vec::from_iter(KEYS.split(' '));
             let scalars = [json!(null), json!(true), json!(-1), json!(1e300), json!(2)];
             let texts = [
@@ -182,6 +276,8 @@ mod tests {
                 "file_matches",
                 "tool_used",
                 "grep_count",
+                "text",
+                "tool-calls",
                 "contains 'é' or",
             ];
             match rng.u8(..if depth == 0 { 2 } else { 5 }) {

@@ -4,7 +4,8 @@ use crate::document::Node;
 use crate::problem::{Result, nearest};
 use crate::settings::{Runs, Seconds, Share};
 
-pub(super) const PROMPT: &[&str] = &["prompt", "input", "query", "question", "task", "q"];
+pub(super) const PROMPT: &[&str] =
+    &["prompt", "input", "query", "question", "task", "q", "user_prompt"];
 
 pub(super) const STATUS: &[&str] =
     &["exit_code", "expect_exit_code", "expected_exit_code", "exit_status", "expected_exit_status"];
@@ -25,18 +26,29 @@ pub(super) fn prompt(entry: &Node<'_>) -> Result<String> {
     Err(entry.problem("this entry asks the agent nothing").note(hint))
 }
 
-/// A number, alone or with `s`, `m` or their longer forms.
+/// A number, alone or with a unit from `ms` to `h`.
 pub(super) fn seconds(node: &Node<'_>) -> Result<Seconds> {
     let text = node.text().unwrap_or_default().trim().to_lowercase();
     let (number, unit) =
         text.split_at(text.find(|c: char| c.is_alphabetic() || c == ' ').unwrap_or(text.len()));
     let factor = match unit.trim() {
         "" | "s" | "sec" | "seconds" => Some(1.0),
+        "ms" => Some(0.001),
         "m" | "min" | "minutes" => Some(60.0),
+        "h" | "hours" => Some(3600.0),
         _ => None,
     };
     let seconds = factor.and_then(|factor| Seconds::new(number.parse::<f64>().ok()? * factor));
     seconds.ok_or_else(|| node.expected("a number of seconds above 0"))
+}
+
+/// The skills that `keys` say they are for: each a name, a path or an address.
+pub(super) fn hints(keys: &Node<'_>) -> Vec<String> {
+    let is_hint = |(key, node): &(&str, Node<'_>)| {
+        node.value.is_string()
+            && Node::is_one_of(key, &["skill_name", "skill", "skill_path", "skill_url"])
+    };
+    keys.entries().filter(is_hint).filter_map(|(_, node)| node.taken().text().ok()).collect()
 }
 
 pub(super) fn runs(node: &Node<'_>) -> Result<u32> {

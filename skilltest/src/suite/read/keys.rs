@@ -1,12 +1,45 @@
-//! Keys that we do not read. Most are only notes for people, but some would change the test.
+//! The keys that no reader has asked for. Each is a note for people, or is reported.
 
 use super::suite_file::SuiteFile;
-use crate::document::Node;
-use crate::problem::{Problem, nearest};
+use crate::document::{Node, UnreadKey};
+use crate::problem::{Problem, Result, nearest};
 use crate::suite::blocker::Blocker;
 
+/// Keys that cannot change a test, whatever they hold.
+const NOTES: &[&str] = &[
+    "$schema",
+    "id",
+    "name",
+    "title",
+    "label",
+    "labels",
+    "description",
+    "purpose",
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "reason",
+    "rationale",
+    "why",
+    "category",
+    "categories",
+    "tags",
+    "difficulty",
+    "priority",
+    "severity",
+    "metadata",
+    "meta",
+    "source",
+    "sources",
+    "references",
+    "author",
+    "version",
+    "schema_version",
+];
+
 const WORKSPACE: &str =
-    "name the starting files in `files`, or put them in `<id>/setup/` beside the suite";
+    "an eval case names its starting files in `files` or `fixture`, and its commands in `before`";
 const TURNS: &str = "an eval case lists what the user says in `turns` or `user_replies`";
 
 /// Keys that cannot be ignored without testing something else, each with what to do instead.
@@ -38,73 +71,95 @@ const UNSUPPORTED: &[(&[&str], &str)] = &[
         TURNS,
     ),
     (&["env", "before", "mcp_servers", "mcp_mocks"], "only an eval case can have it"),
-    (&["mocks", "fake_commands"], "an eval case can stand in for programs with `fake_commands`"),
     (
-        &["skill", "plugins"],
-        "put the case among that skill's own evals, or stage it too with `skills`",
+        &["mocks", "fake_commands", "command_mocks"],
+        "an eval case can stand in for programs with `fake_commands`",
     ),
+    (&["plugins"], "put the case among that skill's own evals, or stage it too with `skills`"),
 ];
 
 /// These say that a case needs outside services.
 const LIVE: &[&str] = &["live_only", "requires_e2e"];
 
-/// Parts of the name of a list that may hold checks.
-const CHECK_WORDS: &[&str] = &["expect", "assert", "check", "criteri", "must", "forbid"];
-
-/// Reports the keys of `entry` that are not `known` and would change it. Returns the first that
-/// keeps it from running.
-pub(super) fn unread_keys(
-    entry: &Node<'_>,
-    known: &[&[&'static str]],
-    suite: &SuiteFile<'_>,
-) -> Option<Blocker> {
-    let mut first = None;
-    for (key, node) in entry.entries() {
-        let is_empty = node.value.is_null()
-            || node.value == false
-            || node.value.as_array().is_some_and(Vec::is_empty);
-        if is_empty || key.starts_with('_') || known.iter().any(|names| Node::is_one_of(key, names))
-        {
-            continue;
+/// Reports the keys in the watched `entry` that were not read. Returns the first that could change
+/// the test so much that it must not run.
+pub(super) fn review(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Option<Blocker> {
+    let (own, mut first) = (entry.unread().len(), None);
+    for (position, unread) in
+        entry.all_unread().iter().enumerate().filter(|(_, unread)| !is_harmless(unread, suite))
+    {
+        let UnreadKey { key, node, .. } = unread;
+        let problem = (position < own).then(|| misplaced(unread)).flatten();
+        match problem.or_else(|| node.is_structured().then(|| unknown(key))) {
+            Some(problem) => first = first.or(Some(Blocker { origin: node.origin(), problem })),
+            None if Node::is_one_of(key, LIVE) => suite.warn(key, || {
+                node.problem(format!("`{key}` is not read: these cases run like any other"))
+            }),
+            None => suite.report_unread(key, node),
         }
-        let unsupported = UNSUPPORTED.iter().find(|(names, _)| Node::is_one_of(key, names));
-        // Short keys resemble each other by chance, so they are never suggested.
-        let long_keys = known.concat().into_iter().filter(|name| name.len() > 4);
-        let meant = nearest(key, long_keys)
-            .filter(|meant| strsim::damerau_levenshtein(&key.to_lowercase(), meant) <= 2);
-        let problem = match (unsupported, meant) {
-            (Some(_), _) if key == "skill" && names_its_own_skill(&node, suite) => continue,
-            (Some(&(_, instead)), _) => {
-                Problem::new(format!("`{key}` is not supported, so a test that has it is not run"))
-                    .note(instead)
-            }
-            (None, Some(meant)) => Problem::new(format!("unknown key `{key}`"))
-                .note(format!("did you mean `{meant}`?")),
-            (None, None) => {
-                if Node::is_one_of(key, LIVE) {
-                    suite.warn(key, || {
-                        node.problem(format!("`{key}` is not read: these cases run like any other"))
-                    });
-                } else if node.value.is_array()
-                    && CHECK_WORDS.iter().any(|word| key.to_lowercase().contains(word))
-                {
-                    suite.warn(key, || {
-                        node.problem(format!("`{key}` is not checked"))
-                            .note("checks go under `expectations` or `assertions`")
-                    });
-                }
-                continue;
-            }
-        };
-        let blocker = Blocker { origin: node.origin(), problem };
-        suite.warn(key, || blocker.problem());
-        first = first.or(Some(blocker));
     }
     first
 }
 
-fn names_its_own_skill(name: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
-    let declared = suite.root.all(&["skill_name", "skill"]);
-    let is_declared = declared.iter().any(|declared| declared.value == name.value);
-    is_declared || suite.folder.iter().any(|part| part.to_str() == name.value.as_str())
+/// Like `review`, where people keep all sorts of notes, so that no key stops a test.
+pub(super) fn report(keys: &Node<'_>, suite: &SuiteFile<'_>) {
+    for UnreadKey { key, node, .. } in
+        keys.unread().iter().filter(|unread| !is_harmless(unread, suite))
+    {
+        suite.report_unread(key, node);
+    }
+}
+
+/// Refuses any unknown argument, since ignoring one makes a check weaker than its author thinks.
+pub(super) fn refuse_unread(check: &Node<'_>, kind: &str, suite: &SuiteFile<'_>) -> Result<()> {
+    let is_redundant = |unread: &UnreadKey<'_>| {
+        unread.node.value.is_null() || (unread.key == "expected" && unread.node.value == true)
+    };
+    let Some(UnreadKey { key, node, known }) = check
+        .all_unread()
+        .into_iter()
+        .find(|unread| !is_redundant(unread) && !is_note(unread.key, suite))
+    else {
+        return Ok(());
+    };
+    let problem =
+        node.problem(format!("`{kind}` has no argument `{key}` that skilltest can check"));
+    Err(problem.notes(nearest(key, known).map(|meant| format!("did you mean `{meant}`?"))))
+}
+
+pub(super) fn is_note(key: &str, suite: &SuiteFile<'_>) -> bool {
+    Node::is_one_of(key, NOTES)
+        || suite.project.note_keys.iter().any(|note| Node::is_one_of(key, &[note]))
+}
+
+fn is_harmless(unread: &UnreadKey<'_>, suite: &SuiteFile<'_>) -> bool {
+    unread.node.is_blank() || is_note(unread.key, suite)
+}
+
+/// For a key that we know from elsewhere, or that is nearly one which we know here.
+fn misplaced(UnreadKey { key, node, known }: &UnreadKey<'_>) -> Option<Problem> {
+    if node.value == false {
+        return None;
+    }
+    if let Some((_, instead)) = UNSUPPORTED.iter().find(|(names, _)| Node::is_one_of(key, names)) {
+        return Some(
+            Problem::new(format!("`{key}` is not supported, so a test that has it is not run"))
+                .note(*instead),
+        );
+    }
+    // Short keys resemble each other by chance, so they are never suggested.
+    let meant = nearest(key, known.iter().copied().filter(|name| name.len() > 4))?;
+    let is_near = strsim::damerau_levenshtein(&key.to_lowercase(), meant) <= 2;
+    is_near.then(|| {
+        Problem::new(format!("unknown key `{key}`")).note(format!("did you mean `{meant}`?"))
+    })
+}
+
+fn unknown(key: &str) -> Problem {
+    Problem::new(format!(
+        "`{key}` is not understood and could change this test, so the test is not run"
+    ))
+    .note(format!(
+        "if it is only a note, list it in the setting `note_keys`, or rename it `_{key}`"
+    ))
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use json::Value;
 
-use super::check::invalid_pattern;
 use super::suite_file::SuiteFile;
 use crate::document::{Node, Schema};
 use crate::problem::Result;
@@ -86,7 +85,7 @@ fn tool(name: String, node: &Node<'_>) -> Result<MockTool> {
 fn condition(node: &Node<'_>) -> Result<Condition> {
     let pattern = |(field, node): (&str, Node<'_>)| {
         let text = node.exact_text()?;
-        Pattern::new(&text, "").map_err(|error| invalid_pattern(&node, &error))?;
+        Pattern::new(&text, "").map_err(|problem| node.locate(problem))?;
         Ok((field.to_owned(), text))
     };
     let schema = |node: &Node<'_>| {

@@ -1,81 +1,125 @@
-//! Reads a file that may be a suite.
+//! Reads a file or a folder that may hold tests.
 
+mod arguments;
 mod case;
 mod check;
+mod check_types;
 mod checklist;
 mod conversation;
 mod entries;
 mod environment;
 mod fake;
 mod field;
+mod grader;
 mod keys;
 mod markdown;
+mod marks;
 mod mock_folder;
 mod mock_list;
+mod named_list;
 mod phrase;
-pub(super) mod plugin;
 mod retrieval;
+mod runner;
 #[cfg(test)]
 mod schema;
 mod script;
 mod suite_file;
 mod trigger;
+mod unrun;
 
 use std::path::{Path, PathBuf};
 
+use self::field::PROMPT;
+pub(super) use self::runner::is_case_folder;
 use self::suite_file::SuiteFile;
-pub(super) use self::suite_file::{DeclaredTest, SuiteContent, SuiteReading};
-use super::file_name::{is_named_like_a_suite, is_named_like_results, may_be_suite};
+pub(super) use self::suite_file::{DeclaredTest, Ownerless, Remarks, SuiteContent, SuiteReading};
+pub(super) use self::unrun::Unrun;
+use super::file_name::{
+    is_among_fixtures, is_beside_a_skill, is_data, is_named_like_a_suite,
+    is_only_named_like_results, is_where_tests_are, may_hold_tests,
+};
 use super::forge;
 use super::name::slug;
-use crate::document::Syntax;
-use crate::problem::{Location, Problem};
+use crate::document::{Document, Node, RowSyntax, Syntax};
+use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
 
 /// `is_given` says that the user named this very file as a suite.
 pub(super) fn file(file: &Path, is_given: bool, project: &Project) -> SuiteReading {
+    if file.is_dir() {
+        return runner::read_folder(file, project);
+    }
     let is_expected = is_given || is_named_like_a_suite(file);
-    let is_among_evals = file.parent().is_some_and(|folder| folder.ends_with("evals"));
-    let document = match Syntax::of(file) {
-        _ if file.is_dir() => return plugin::read(file, project),
-        _ if is_named_like_results(file) && !is_expected => Ok(None),
-        None if !is_expected => Ok(None),
-        None => Err(Problem::new("only JSON and YAML suites are read")
-            .at(Location::file(project.show(file)))
-            .note("write its entries as one JSON list")),
-        Some(_) => project.read(file).map(Some),
-    };
-    let (content, warnings) = match document {
-        Ok(Some(document)) => {
-            return entries::read(SuiteFile::new(&document, file, project), is_expected);
+    let content = match is_data(file).then(|| parse(file, project)) {
+        None if is_given => {
+            Err(Problem::new("only JSON, YAML, JSON Lines and CSV suites are read")
+                .at(Location::file(project.show(file)))
+                .note("write its entries as one JSON list"))
         }
-        Err(problem) if is_expected => (Err(problem), None),
+        _ if is_only_named_like_results(file) && !is_expected => Ok(SuiteContent::Other),
+        None => Ok(Unrun::of_prose(file, project).into()),
+        Some(Ok(document)) => {
+            let suite = SuiteFile::new(&document, file, project);
+            let content =
+                runner::read_file(&suite).unwrap_or_else(|| entries::read(&suite, is_given));
+            return suite.into_reading(content);
+        }
+        Some(Err(problem)) if is_expected => Err(problem),
         // It may be an input that is broken on purpose, so this is only a warning.
-        Err(problem) if is_among_evals => {
-            (Ok(SuiteContent::Other), Some(problem.note("if this is a suite, it is not run")))
+        Some(Err(problem)) => {
+            Ok(is_where_tests_are(file, &project.root).then_some(Unrun::Broken(problem)).into())
         }
-        Err(_) | Ok(None) => (Ok(SuiteContent::Other), None),
     };
-    SuiteReading { content, hint: None, warnings: Vec::from_iter(warnings) }
+    SuiteReading { content, remarks: Remarks::default() }
 }
 
-/// Whether a file holds checks, or a folder earlier results. No agent may see either.
-pub(crate) fn holds_answers(file: &Path, project: &Project) -> bool {
-    if file.is_dir() {
-        return forge::is_export(file);
+fn parse(file: &Path, project: &Project) -> Result<Document> {
+    let Some(syntax) = RowSyntax::of(file) else { return project.read(file) };
+    let is_heading = |cell: &str| Node::is_one_of(cell, PROMPT);
+    Document::parse_rows(
+        project.show(file),
+        project.read_text(file)?,
+        syntax,
+        is_heading,
+        project.limits,
+    )
+}
+
+/// Whether `path` is worth opening for [`holds_answers`].
+pub(crate) fn may_hold_answers(path: &Path, project: &Project) -> bool {
+    let from_root = path.strip_prefix(&project.root).unwrap_or(path);
+    path.is_dir()
+        || may_hold_tests(path, &project.root)
+        || (is_data(path) && from_root.to_string_lossy().contains("criteria"))
+}
+
+/// Whether a file holds checks, or a folder a case or earlier results. No agent may see either.
+pub(crate) fn holds_answers(path: &Path, project: &Project) -> bool {
+    if path.is_dir() {
+        return forge::is_export(path)
+            || (is_case_folder(path) && !is_among_fixtures(path, &project.root));
     }
-    let from_root = file.strip_prefix(&project.root).unwrap_or(file);
-    (may_be_suite(from_root) || from_root.to_string_lossy().contains("criteria"))
-        && !matches!(self::file(file, false, project).content, Ok(SuiteContent::Other))
+    match file(path, false, project).content {
+        Ok(SuiteContent::Other) => false,
+        // Among evals, what only may be a suite is as likely to be an input.
+        Ok(SuiteContent::Unrun(why)) => {
+            is_beside_a_skill(path) || (why.is_certain() && !is_among_fixtures(path, &project.root))
+        }
+        _ => true,
+    }
 }
 
 /// The possible suites directly in `folder`, which the user named or in which BMad would look.
-pub(super) fn plugin_cases_and_files(folder: &Path) -> Vec<PathBuf> {
+pub(super) fn candidates_in(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut files: Vec<PathBuf> =
-        entries.filter(|path| Syntax::of(path).is_some() || plugin::is_case(path)).collect();
-    files.sort_by_key(|file| (stem(file).is_some(), file.clone()));
+    let mut files = Vec::from_iter(entries.filter(|path| is_data(path) || is_case_folder(path)));
+    files.sort_by_key(|file| (!is_first_format(file), stem(file).is_some(), file.clone()));
     files
+}
+
+/// Whether the first release read files like this one.
+pub(super) fn is_first_format(file: &Path) -> bool {
+    Syntax::of(file).is_some() || runner::is_plugin_case(file)
 }
 
 /// Whether the entries of `file` may belong to skills other than its own.

@@ -1,5 +1,6 @@
 //! The small language that some suites write mechanical checks in: `contains 'a' or contains 'b'`.
 
+use crate::problem::Result;
 use crate::suite::check::{Expect, Rule, Target};
 use crate::suite::pattern::Pattern;
 
@@ -12,7 +13,7 @@ const QUOTED: &[(&str, &str, bool)] = &[
 ];
 
 /// `None` unless all of `text` is in the language, so prose that only starts like it stays prose.
-pub(super) fn parse(text: &str) -> Option<Result<Rule, regex::Error>> {
+pub(super) fn parse(text: &str) -> Option<Result<Rule>> {
     let (mut rest, mut joiner, mut parts) = (text.trim(), None, Vec::new());
     loop {
         let (pattern, negated, after) = clause(rest)?;
@@ -29,7 +30,7 @@ pub(super) fn parse(text: &str) -> Option<Result<Rule, regex::Error>> {
         let expect = pattern.map_or(Expect::Json, Expect::Matches);
         Ok((Rule::Text(Target::Output, expect), negated))
     };
-    let rules: Result<_, _> = parts.into_iter().map(rule).collect();
+    let rules: Result<_> = parts.into_iter().map(rule).collect();
     Some(rules.map(|rules| Rule::Group { rules, needs_all: joiner != Some(" or ") }))
 }
 

@@ -2,6 +2,7 @@
 
 use super::field::prompt;
 use super::suite_file::SuiteFile;
+use super::{case, keys, trigger};
 use crate::document::Node;
 use crate::problem::Result;
 use crate::suite::trigger::Retrieval;
@@ -12,16 +13,24 @@ const FORBIDDEN: &[&str] = &["forbidden", "forbid", "forbidden_skills", "skills_
 /// The key `expected` is not enough, since eval cases and routing sets use that key too.
 pub(super) fn is_retrieval(entry: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
     let stem = suite.file.file_stem().unwrap_or_default();
-    let is_named_so = stem.to_string_lossy().to_lowercase().contains("retriev");
+    // The word may also come from the name of the skill.
+    let is_other_kind = || {
+        entry.has(trigger::LABEL)
+            || (!entry.has(EXPECTED) && !entry.has(FORBIDDEN) && case::has_checks(entry))
+    };
+    let is_named_so = stem.to_string_lossy().to_lowercase().contains("retriev") && !is_other_kind();
     is_named_so || suite.root.has(&["retrieval"]) || (entry.has(&["query"]) && entry.has(FORBIDDEN))
 }
 
-pub(super) fn read(entry: &Node<'_>) -> Result<Retrieval> {
+/// Also returns its id, if it has one.
+pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<(Option<String>, Retrieval)> {
     let skills = |names| entry.read(names, Node::texts).map(Option::unwrap_or_default);
     let (query, expected, forbidden) = (prompt(entry)?, skills(EXPECTED)?, skills(FORBIDDEN)?);
     if expected.is_empty() && forbidden.is_empty() {
         let problem = entry.problem("this query checks nothing");
         return Err(problem.note("give it `expected` or `forbidden` skills"));
     }
-    Ok(Retrieval { query, expected, forbidden })
+    let id = entry.read(&["id"], Node::text)?;
+    keys::report(entry, suite);
+    Ok((id, Retrieval { query, expected, forbidden }))
 }

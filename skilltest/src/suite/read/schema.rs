@@ -8,7 +8,7 @@ use json::{Map, Value, json};
 use super::checklist::CHECKS;
 use super::entries::LISTS;
 use super::field::{PROMPT, STATUS};
-use super::{case, check, conversation, fake, trigger};
+use super::{case, check, check_types, conversation, fake, marks, trigger};
 use crate::document::{Document, Limits, Schema};
 use crate::files::disk;
 use crate::settings::Settings;
@@ -21,15 +21,16 @@ fn suite() -> Value {
         let pairs = rows.iter().flat_map(|&(names, of)| names.iter().map(move |&name| (name, of)));
         pairs.map(|(name, schema)| (name.to_owned(), schema.clone())).collect()
     };
-    let types: Vec<String> = check::TYPES
+    let types: Vec<String> = check_types::TYPES
         .iter()
         .flat_map(|(names, _)| [names[0].to_owned(), format!("not_{}", names[0])])
         .collect();
     let check = json!({"type": ["string", "object"], "properties": keys(&[
         (&["type"], &json!({"anyOf": [{"enum": types}, text]})),
         (&["text", "path", "pattern", "tool", "command", "skill", "script"], &text),
-        (&["not", "ignore_case"], &json!({"type": "boolean"})),
+        (&["not", "ignore_case", "required"], &json!({"type": "boolean"})),
         (&["tools"], &texts),
+        (&["weight"], &number),
         (&[check::AFTER_TURN], &json!({"type": "integer", "minimum": 1})),
         (&["value", "schema"], &json!({})),
     ])});
@@ -44,7 +45,7 @@ fn suite() -> Value {
         (case::ID, &number),
         (case::TIMEOUT, &number),
         (STATUS, &number),
-        (&["runs", "min_pass_rate"], &number),
+        (&["runs", "min_pass_rate", "min_score"], &number),
         (CHECKS, &json!({"type": "array", "items": {"$ref": "#/$defs/check"}})),
         (&["files"], &json!({"type": "array", "items": file})),
         (conversation::TURNS, &json!({"type": "array", "items": {"type": ["string", "object"]}})),
@@ -56,6 +57,8 @@ fn suite() -> Value {
         (&["mcp_mocks"], &json!({"type": "array"})),
         (&["mcp_servers"], &json!({"type": ["object", "array", "string"]})),
         (&["snapshot_files", "skills", "programs", "forbidden", "also_ok"], &texts),
+        (&[marks::SKIP, marks::EXPECT_FAILURE].concat(), &json!({"type": ["boolean", "string"]})),
+        (&["tags"], &json!({"type": ["array", "object", "string"]})),
         (trigger::LABEL, &json!({"type": ["boolean", "string"]})),
     ])});
     let entries = json!({"type": "array", "items": {"$ref": "#/$defs/entry"}});

@@ -3,24 +3,54 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
+use walkdir::WalkDir;
+
+use super::unrun::Unrun;
 use crate::document::{Document, Node, Origin};
+use crate::files::InnerPath;
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
-use crate::suite::shell::SuiteCommand;
+use crate::suite::pattern::PathPattern;
+use crate::suite::shell::{Interpreter, SuiteCommand};
 use crate::suite::test::Task;
 
 pub(crate) struct SuiteReading {
     pub content: Result<SuiteContent>,
-    /// The skill that the file says it is for, which may be wrong.
-    pub hint: Option<String>,
-    pub warnings: Vec<Problem>,
+    pub remarks: Remarks,
 }
 
 pub(crate) enum SuiteContent {
     Entries(Vec<DeclaredTest>),
     Criteria,
+    /// It looks like tests, and gives none.
+    Unrun(Unrun),
     /// The file is not a suite.
     Other,
+}
+
+/// What reading a file has shown, besides its tests.
+#[derive(Default)]
+pub(crate) struct Remarks {
+    /// The skills that the file says it is for, by name or path. They may be wrong.
+    pub hints: Vec<String>,
+    pub ownerless: Ownerless,
+    /// Each with the key that it is about, so that a key is reported only once.
+    pub warnings: Vec<(String, Problem)>,
+    /// The keys that are reported and do not stop a test, each with its first place.
+    pub unread_keys: Vec<(String, Origin)>,
+    /// The other files that the suite is made of.
+    pub parts: Vec<PathBuf>,
+}
+
+/// What becomes of a suite that no skill owns.
+#[derive(Default)]
+pub(crate) enum Ownerless {
+    #[default]
+    NotRun,
+    /// It runs with only the skills that it names.
+    Alone,
+    /// It runs with all the skills below this folder.
+    Group(PathBuf),
 }
 
 pub(crate) struct DeclaredTest {
@@ -29,43 +59,112 @@ pub(crate) struct DeclaredTest {
     pub task: Task,
     /// The skill that it tests, if it names one.
     pub owner: Option<String>,
+    /// The skill that it says it is for, which may be wrong.
+    pub hint: Option<String>,
 }
 
 /// What the readers of entries need to know about the whole file.
 pub(super) struct SuiteFile<'a> {
+    /// It is watched, so that the keys at the top which nobody reads can be reported.
     pub root: Node<'a>,
     pub file: &'a Path,
     pub folder: &'a Path,
     pub project: &'a Project,
-    /// Each warning with the key that it is about, so that a key is reported only once.
-    warnings: RefCell<Vec<(String, Problem)>>,
+    remarks: RefCell<Remarks>,
+}
+
+impl From<Option<Unrun>> for SuiteContent {
+    fn from(unrun: Option<Unrun>) -> Self {
+        unrun.map_or(Self::Other, Self::Unrun)
+    }
 }
 
 impl<'a> SuiteFile<'a> {
     pub fn new(document: &'a Document, file: &'a Path, project: &'a Project) -> Self {
         Self {
-            root: document.root(),
+            root: document.root().watched(),
             file,
-            // A `claude plugin eval` case is a folder.
+            // In some formats, a case is a folder.
             folder: file.parent().filter(|_| !file.is_dir()).unwrap_or(file),
             project,
-            warnings: RefCell::default(),
+            remarks: RefCell::default(),
         }
     }
 
+    pub fn into_reading(self, content: Result<SuiteContent>) -> SuiteReading {
+        SuiteReading { content, remarks: self.remarks.into_inner() }
+    }
+
     pub fn warn(&self, key: &str, warning: impl FnOnce() -> Problem) {
-        let mut warnings = self.warnings.borrow_mut();
+        let warnings = &mut self.remarks.borrow_mut().warnings;
         if !warnings.iter().any(|(about, _)| about == key) {
             warnings.push((key.to_owned(), warning()));
         }
     }
 
-    pub fn into_warnings(self) -> Vec<Problem> {
-        self.warnings.into_inner().into_iter().map(|(_, warning)| warning).collect()
+    pub fn report_unread(&self, key: &str, node: &Node<'_>) {
+        let keys = &mut self.remarks.borrow_mut().unread_keys;
+        if !keys.iter().any(|(known, _)| known == key) {
+            keys.push((key.to_owned(), node.origin()));
+        }
     }
 
-    pub fn command(&self, text: String) -> SuiteCommand {
-        SuiteCommand { text, folder: self.folder.to_owned() }
+    pub fn hint_at(&self, skills: impl IntoIterator<Item = String>) {
+        self.remarks.borrow_mut().hints.extend(skills);
+    }
+
+    pub fn if_ownerless(&self, ownerless: Ownerless) {
+        self.remarks.borrow_mut().ownerless = ownerless;
+    }
+
+    /// Reads another file that belongs to this suite.
+    pub fn part(&self, file: &Path) -> Result<Document> {
+        self.claim(file);
+        self.project.read(file)
+    }
+
+    pub fn text_of_part(&self, file: &Path) -> Result<String> {
+        self.claim(file);
+        Ok(self.project.read_text(file)?.replace("\r\n", "\n"))
+    }
+
+    fn claim(&self, file: &Path) {
+        self.remarks.borrow_mut().parts.extend(dunce::canonicalize(file));
+    }
+
+    /// The files that `glob` names, from the suite's folder, in order. A folder stands for its files.
+    pub fn files(&self, glob: &Node<'_>) -> Result<Vec<PathBuf>> {
+        let written = glob.text()?;
+        let first_wildcard = written.find(['*', '?', '{']);
+        let end = first_wildcard
+            .map_or(written.len(), |at| written[..at].rfind('/').map_or(0, |slash| slash + 1));
+        let (top, rest) = (self.folder.join(&written[..end]), &written[end..]);
+        let pattern = first_wildcard
+            .map(|_| PathPattern::parse(rest))
+            .transpose()
+            .map_err(|problem| glob.locate(problem))?;
+        let fits = |file: &PathBuf| {
+            let below = || InnerPath::between(&top, file);
+            file.is_file()
+                && pattern.as_ref().is_none_or(|pattern| {
+                    below().is_some_and(|path| pattern.matches(path.as_str()))
+                })
+        };
+        let all = WalkDir::new(&top)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten()
+            .map(walkdir::DirEntry::into_path);
+        let files = Vec::from_iter(all.filter(fits));
+        if files.is_empty() {
+            Err(glob.problem(format!("no file fits `{written}`")))
+        } else {
+            Ok(files)
+        }
+    }
+
+    pub fn command(&self, text: String, interpreter: Interpreter) -> SuiteCommand {
+        SuiteCommand { text, folder: self.folder.to_owned(), interpreter }
     }
 
     /// The overlay for every entry of the file.

@@ -2,22 +2,33 @@
 
 use super::case::{TIMEOUT, has_checks};
 use super::field::{PROMPT, prompt, runs, seconds, share};
-use super::keys::unread_keys;
 use super::suite_file::SuiteFile;
+use super::{keys, marks, named_list};
 use crate::document::Node;
 use crate::problem::{Problem, Result};
 use crate::suite::blocker::Blocker;
+use crate::suite::marks::Marks;
 use crate::suite::trigger::Trigger;
 
-pub(super) const LABEL: &[&str] = &["should_trigger", "should_activate", "expect_activation"];
+pub(super) const LABEL: &[&str] = &[
+    "should_trigger",
+    "should_activate",
+    "expect_activation",
+    "expect_trigger",
+    "expected_trigger",
+    "should_fire",
+    "should_load",
+];
 
 /// Each holds a label, the skill that should load, or null if none should.
 const WINNER: &[&str] = &["expect", "expected", "expect_skill", "expected_skill"];
 
-const POSITIVE: &[&str] = &["trigger", "should_trigger", "positive", "positives"];
+const POSITIVE: &[&str] =
+    &["trigger", "should_trigger", "positive", "positives", "should_trigger_prompts"];
 const NEGATIVE: &[&str] = &[
     "no_trigger",
     "should_not_trigger",
+    "should_not_trigger_prompts",
     "negative",
     "negatives",
     "near_neighbor",
@@ -32,7 +43,9 @@ pub(super) fn label_of_list(word: &str) -> Option<bool> {
 }
 
 pub(super) fn is_trigger(entry: &Node<'_>) -> bool {
-    (entry.has(LABEL) || entry.has(&["query"]) || winner(entry).is_some())
+    (entry.has(LABEL)
+        || winner(entry).is_some()
+        || (entry.has(&["query"]) && !named_list::has_any(entry)))
         && !has_checks(entry)
         && !is_described(entry)
 }
@@ -45,7 +58,7 @@ fn is_described(entry: &Node<'_>) -> bool {
 
 fn winner<'a>(entry: &Node<'a>) -> Option<Node<'a>> {
     let mut named = entry.entries().filter(|(key, _)| Node::is_one_of(key, WINNER));
-    named.find_map(|(_, node)| (!node.value.is_array()).then_some(node))
+    named.find_map(|(_, node)| (!node.value.is_array() && !node.value.is_object()).then_some(node))
 }
 
 /// Also returns the skill that should load, if the entry names one.
@@ -62,7 +75,7 @@ pub(super) fn read(
     };
     let (mut label, mut owner, mut is_routed) =
         (entry.read(LABEL, Node::flag)?.or(listed), None, false);
-    if let Some(winner) = winner(entry) {
+    if let Some(winner) = winner(entry).map(Node::taken) {
         match winner.text().ok().map(|word| label_of_list(&word).or(winner.flag().ok()).ok_or(word))
         {
             Some(Ok(word)) => label = label.or(Some(word)),
@@ -79,14 +92,10 @@ pub(super) fn read(
         problem.note("add `should_trigger`, `true` or `false`")
     };
     let also_ok = entry.read(&["also_ok"], Node::texts)?.unwrap_or_default();
-    let mut blocker =
-        unread_keys(entry, &[PROMPT, LABEL, WINNER, TIMEOUT, &["runs", "also_ok", "files"]], suite);
-    if blocker.is_none() && !entry.all_items(&["files"]).is_empty() {
-        let problem = Problem::new("a trigger query has no `files` of its own")
-            .note("put them in `setup/` beside the suite, or give the entry checks");
-        blocker = Some(Blocker { origin: entry.origin(), problem });
-    }
-    let trigger = Trigger {
+    let has_files = !entry.all_items(&["files"]).is_empty();
+    let mut marks = Marks::default();
+    marks::read(entry, suite, &mut marks)?;
+    let mut trigger = Trigger {
         query,
         should_trigger: label.ok_or_else(unlabelled)?,
         also_ok: is_routed.then_some(also_ok),
@@ -95,7 +104,14 @@ pub(super) fn read(
         timeout: entry.read(TIMEOUT, seconds)?,
         runs: entry.read(&["runs"], runs)?.or(suite.root.read(&["runs_per_query"], runs)?),
         threshold: suite.root.read(&["trigger_threshold"], share)?,
-        blocker,
+        blocker: None,
+        marks,
     };
+    let files = has_files.then(|| {
+        let problem = Problem::new("a trigger query has no `files` of its own")
+            .note("put them in `setup/` beside the suite, or give the entry checks");
+        Blocker { origin: entry.origin(), problem }
+    });
+    trigger.blocker = keys::review(entry, suite).or(files);
     Ok((trigger, owner))
 }

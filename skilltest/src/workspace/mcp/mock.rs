@@ -149,7 +149,8 @@ fn plain(value: &Value) -> String {
 
 fn matches(pattern: &str, flags: &str, value: &Value) -> bool {
     !value.is_null()
-        && Pattern::new(pattern, flags).is_ok_and(|pattern| pattern.is_match(&plain(value)))
+        && Pattern::new(pattern, flags)
+            .is_ok_and(|pattern| pattern.is_match(&plain(value)) == Ok(true))
 }
 
 /// `wanted` is the name of a type, a `/pattern/`, a value, or a list of values to choose from.

@@ -1,0 +1,35 @@
+//! Remembers which keys a reader has asked for, so that no other key can be dropped in silence.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+
+use json::Value;
+
+/// A value is known by its address, which stays the same while its document is borrowed.
+#[derive(Debug, Default)]
+pub(super) struct KeyLog {
+    /// For each mapping, the names that it was asked for.
+    asked: RefCell<HashMap<*const Value, Vec<&'static str>>>,
+    taken: RefCell<HashSet<*const Value>>,
+}
+
+impl KeyLog {
+    pub fn ask(&self, mapping: &Value, names: &[&'static str]) {
+        if mapping.is_object() {
+            self.asked.borrow_mut().entry(mapping).or_default().extend(names);
+        }
+    }
+
+    /// `None` if nobody has looked into `mapping`, since it was used whole or not at all.
+    pub fn asked(&self, mapping: &Value) -> Option<Vec<&'static str>> {
+        self.asked.borrow().get(&std::ptr::from_ref(mapping)).cloned()
+    }
+
+    pub fn take(&self, value: &Value) {
+        self.taken.borrow_mut().insert(value);
+    }
+
+    pub fn is_taken(&self, value: &Value) -> bool {
+        self.taken.borrow().contains(&std::ptr::from_ref(value))
+    }
+}

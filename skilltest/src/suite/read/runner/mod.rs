@@ -1,0 +1,120 @@
+//! The formats of other runners. Each is a row of a table here, and one reader.
+
+mod caliper;
+mod plugin;
+mod skillgrade;
+mod tessl;
+mod vally;
+mod vally_graders;
+mod waza;
+mod waza_graders;
+
+use std::path::Path;
+
+pub(super) use self::plugin::is_case as is_plugin_case;
+pub(super) use self::vally_graders::TYPES as VALLY_GRADERS;
+pub(super) use self::waza_graders::TYPES as WAZA_GRADERS;
+use super::keys;
+use super::suite_file::{DeclaredTest, Remarks, SuiteContent, SuiteFile, SuiteReading};
+use super::unrun::Unrun;
+use crate::document::{Document, Node, Origin};
+use crate::problem::{Location, Problem, Result};
+use crate::settings::Project;
+use crate::suite::blocker::Blocker;
+use crate::suite::case::Case;
+use crate::suite::name::slug;
+use crate::suite::skill::folder_name;
+use crate::suite::test::Task;
+
+/// How to tell a file of a format by its content, and how to read it.
+type FileFormat = (fn(&Node<'_>) -> bool, fn(&SuiteFile<'_>) -> Result<Vec<DeclaredTest>>);
+
+const FILES: &[FileFormat] = &[
+    (vally::is_suite, vally::read),
+    (waza::is_suite, waza::read),
+    (skillgrade::is_suite, skillgrade::read),
+    (caliper::is_suite, caliper::read),
+];
+
+/// Likewise for a format in which a case is a folder, with the files that may hold its prompt.
+type FolderFormat =
+    (fn(&Path) -> bool, fn(&SuiteFile<'_>, &mut Case) -> Result<()>, &'static [&'static str]);
+
+const FOLDERS: &[FolderFormat] = &[
+    (plugin::is_case, plugin::read, &["prompt.md", "case.yaml"]),
+    (tessl::is_case, tessl::read, &["task.md"]),
+];
+
+pub(in crate::suite) fn is_case_folder(folder: &Path) -> bool {
+    FOLDERS.iter().any(|(is_case, ..)| is_case(folder)) || is_harbor_task(folder)
+}
+
+fn is_harbor_task(folder: &Path) -> bool {
+    folder.join("task.toml").is_file() && folder.join("instruction.md").is_file()
+}
+
+/// `None` if the file is in none of these formats.
+pub(super) fn read_file(suite: &SuiteFile<'_>) -> Option<Result<SuiteContent>> {
+    let (_, read) = FILES.iter().find(|(is_suite, _)| is_suite(&suite.root))?;
+    Some(read(suite).map(|mut tests| {
+        // The format is fixed, so an unknown key at its top is a feature that we lack. Which keys are
+        // known shows only once a case has been read to its end.
+        let is_whole =
+            |test: &DeclaredTest| matches!(&test.task, Task::Eval(case) if case.blocker.is_none());
+        let blocker =
+            tests.iter().any(is_whole).then(|| keys::review(&suite.root, suite)).flatten();
+        for test in &mut tests {
+            if let Task::Eval(case) = &mut test.task {
+                case.blocker = case.blocker.take().or(blocker.clone());
+            }
+        }
+        SuiteContent::Entries(tests)
+    }))
+}
+
+pub(super) fn read_folder(folder: &Path, project: &Project) -> SuiteReading {
+    let Some((_, read, prompts)) = FOLDERS.iter().find(|(is_case, ..)| is_case(folder)) else {
+        return SuiteReading {
+            content: Ok(SuiteContent::Unrun(Unrun::Harbor)),
+            remarks: Remarks::default(),
+        };
+    };
+    let (nothing, mut case) = (Document::empty(), Case::blank());
+    let suite = SuiteFile::new(&nothing, folder, project);
+    let file = prompts.iter().map(|name| folder.join(name)).find(|file| file.exists());
+    let origin = Origin::from(Location::line(project.show(file.as_deref().unwrap_or(folder)), 1));
+    if let Err(problem) = read(&suite, &mut case) {
+        case.blocker = Some(Blocker { origin: origin.clone(), problem });
+    }
+    case.id = folder_name(folder);
+    let test = DeclaredTest {
+        id: slug(&case.id),
+        origin,
+        task: Task::Eval(case),
+        owner: None,
+        hint: None,
+    };
+    suite.into_reading(Ok(SuiteContent::Entries(vec![test])))
+}
+
+/// The items of the list under `key`, without counting as reading it.
+fn peek<'a>(keys: &Node<'a>, key: &str) -> &'a [json::Value] {
+    keys.value[key].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Stands for the tests of a part of the suite that cannot be read.
+fn broken_part(named_by: &Node<'_>, name: &str, problem: Problem) -> DeclaredTest {
+    DeclaredTest {
+        id: slug(name),
+        origin: named_by.origin(),
+        task: Task::Load(problem),
+        owner: None,
+        hint: None,
+    }
+}
+
+/// The folder that holds the `evals` above a case.
+fn home_of(case: &Path) -> &Path {
+    let evals = case.ancestors().take(4).find(|folder| folder.ends_with("evals"));
+    evals.or(case.parent()).and_then(Path::parent).unwrap_or(case)
+}

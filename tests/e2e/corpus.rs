@@ -32,7 +32,7 @@ fn real_suites_give_the_right_counts_and_owners() {
             &*repositories.entry(repository).or_insert_with(|| list(repository));
         let tests: Vec<&Value> =
             rows.iter().filter(|row| row["file"] == file && row["kind"] != "load").collect();
-        let is_named = output.text.contains(&format!("--> {file}"));
+        let is_named = output.text.contains(&format!(" {file}"));
         if owner == "-" || kind == "other" {
             let is_results = file.contains("report") || file.contains("schema.json");
             assert!(

@@ -143,7 +143,7 @@ fn results_schemas_and_fixtures_are_not_run() {
     project
         .file("skills/greeter/evals/more-evals.jsonl", "{}")
         .run()
-        .says("only JSON and YAML suites are read");
+        .says("this entry asks the agent nothing");
 }
 
 #[test]
@@ -200,14 +200,8 @@ fn a_key_that_would_change_a_case_is_reported_and_a_note_is_not() {
         Project::new().evals(json!([case])).agent("init; load greeter; finish done").run()
     };
     run("expectatons", json!(["x"])).exits(3).says("did you mean `expectations`?");
-    run("attachments", json!("repo"))
-        .exits(3)
-        .says("`attachments` is not supported")
-        .says("`files`");
+    run("prep", json!("repo")).exits(3).says("`prep` is not supported").says("`files`");
     run("history_file", json!(["yes"])).exits(3).says("`user_replies`");
-    run("expected_references", json!(["a.md"]))
-        .exits(0)
-        .says("`expected_references` is not checked");
     run("category", json!("smoke")).exits(0).never_says("warning");
     run("expected_skill", json!(null))
         .exits(1)

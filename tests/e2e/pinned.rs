@@ -131,8 +131,7 @@ fn a_budget_that_refuses() {
 
 #[test]
 fn an_unsupported_key() {
-    let case =
-        json!({"id": 1, "prompt": "Greet Ada", "attachments": "repo", "expectations": ["Is kind"]});
+    let case = json!({"id": 1, "prompt": "Greet Ada", "prep": "repo", "expectations": ["Is kind"]});
     assert_snapshot!(project().evals(json!([case])).run().exits(3).shown());
 }
 

@@ -180,6 +180,11 @@ impl<'a> Node<'a> {
         self.pairs().any(|(key, value)| !value.is_null() && Self::is_one_of(key, names))
     }
 
+    /// The items of the list under `key`. Like `has`, it does not count as reading.
+    pub fn peek(&self, key: &str) -> &'a [Value] {
+        self.value[key].as_array().map_or(&[], Vec::as_slice)
+    }
+
     /// Reads the value under the first of `names` that is present.
     pub fn read<T>(
         &self,

@@ -184,7 +184,9 @@ pub(super) fn is_only_named_like_results(file: &Path) -> bool {
     let stem = lowercase(file.file_stem());
     let mut words = stem.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
     is_named_like_results(file)
-        && words.all(|word| RESULT_NAMES.contains(&word) || TEST_NAMES.contains(&word))
+        && words.all(|word| {
+            [RESULT_NAMES, TEST_NAMES, SUITE_NAMES].iter().any(|names| names.contains(&word))
+        })
 }
 
 /// Whether a file would be taken for tests by someone who saw only its path.

@@ -13,7 +13,7 @@ use super::listing::{self, Listing, OwnedSuite};
 use super::name::{Kind, slug};
 use super::omissions::Omissions;
 use super::plugin::Plugin;
-use super::read::{self, DeclaredTest, Ownerless, SuiteContent, SuiteReading};
+use super::read::{self, DeclaredTest, Ownerless, SuiteContent, SuiteReading, Unrun};
 use super::skill::{Skill, folder_name};
 use super::test::{Task, Test};
 use super::trigger::{Retrieval, Trigger};
@@ -68,6 +68,7 @@ impl<'a> Gatherer<'a> {
             };
             discovery::candidates(
                 tree,
+                read::is_case_folder,
                 |folder| ours.iter().any(|ours| ours == folder),
                 leads_to_a_skill,
             )
@@ -138,11 +139,9 @@ impl<'a> Gatherer<'a> {
                     forge::tests_near(criteria, owner, settings)
                 }),
             (Ok(_), _) => {
-                let problem =
-                    Problem::new("no skill owns this suite, so it is not run").at(here.clone());
-                warnings.push(
-                    problem.note("move it into its skill's `evals`, or give it a `skill_name`"),
-                );
+                if is_wanted {
+                    self.omissions.add_file(file, Unrun::Ownerless);
+                }
                 Ok(Vec::new())
             }
             (Err(problem), _) => Err(problem),

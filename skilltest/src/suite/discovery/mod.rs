@@ -11,11 +11,11 @@ pub(super) use self::owner::{Owners, places, rank};
 pub(super) use self::walk::{folders, skill_files};
 use super::file_name::{is_fixture_folder, is_suite_folder, may_hold_tests};
 use super::generated::is_generated;
-use super::read::is_case_folder;
 
 /// The files below `tree` that may hold tests, and the folders that are one case each.
 pub(super) fn candidates(
     tree: &Path,
+    is_case_folder: fn(&Path) -> bool,
     is_ours: impl Fn(&Path) -> bool,
     leads_to_a_skill: impl Fn(&Path) -> bool,
 ) -> Vec<PathBuf> {

@@ -13,6 +13,10 @@ use crate::suite::pattern::{PathPattern, Pattern};
 
 pub(super) type Built<T = Rule> = Result<T, Unbuilt>;
 
+/// A runner's types of grader, each with how to turn its `config` into checks.
+pub(super) type GraderTypes =
+    &'static [(&'static [&'static str], fn(&CheckArguments<'_>) -> Built<Vec<Check>>)];
+
 /// Why an object gave no rule.
 pub(super) enum Unbuilt {
     /// This argument is missing, so the `type` may be only a category for a prose check.

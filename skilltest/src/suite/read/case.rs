@@ -3,7 +3,7 @@
 use super::checklist::{self, CHECKS};
 use super::conversation::{self, TURNS, Turns};
 use super::fake::{self, FAKES};
-use super::field::{self, runs, seconds, share};
+use super::field::{self, LOADS, runs, seconds, share};
 use super::grader::{self, GRADERS};
 use super::suite_file::{DeclaredTest, SuiteFile};
 use super::{environment, keys, marks, mock_folder, named_list};
@@ -20,8 +20,6 @@ pub(super) const ID: &[&str] = &["id", "name", "eval_name", "slug", "eval_id"];
 pub(super) const EXPECTED_OUTPUT: &[&str] =
     &["expected_output", "ground_truth", "expected_outcome"];
 pub(super) const TIMEOUT: &[&str] = &["timeout", "timeout_seconds"];
-/// Whether the skill should load.
-pub(super) const LOADS: &[&str] = &["should_trigger", "expect_activation"];
 /// Each holds a description of the result, or a list of things that it has.
 const EXPECTED: &[&str] = &["expected", "expect"];
 
@@ -42,6 +40,7 @@ pub(super) fn declare(
 ) -> DeclaredTest {
     let (entry, mut case) = (entry.watched(), Case::blank());
     let hint = field::hints(&entry).into_iter().next();
+    entry.pass_over(ID);
     let id = entry.read(ID, Node::text);
     let outcome =
         marks::read(&entry, suite, &mut case.marks).and_then(|()| start(&entry, &mut case, suite));

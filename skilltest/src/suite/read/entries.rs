@@ -48,8 +48,12 @@ pub(super) fn read(suite: &SuiteFile<'_>, is_given: bool) -> Result<SuiteContent
     let (SuiteFile { root, file, project, .. }, lists) = (suite, lists(&suite.root));
     let entries = entries(root, &lists);
     let any_has = |keys: &[&str]| entries.iter().any(|(entry, _)| entry.has(keys));
-    let has_tests =
-        entries.iter().any(|(entry, label)| label.is_some() || is_plainly_a_test(entry));
+    // With the right place and the right list, less is enough.
+    let is_likely = !lists.is_empty() && is_where_tests_are(file, &project.root);
+    let is_a_test = |entry: &Node<'_>| {
+        is_plainly_a_test(entry) || (is_likely && entry.has(PROMPT) && named_list::has_any(entry))
+    };
+    let has_tests = entries.iter().any(|(entry, label)| label.is_some() || is_a_test(entry));
     // A table without our columns is data, whatever its name.
     let is_data_table = RowSyntax::of(file) == Some(RowSyntax::Table) && !has_tests;
     let is_expected = is_given || (is_named_like_a_suite(file) && !is_data_table);

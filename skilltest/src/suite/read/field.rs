@@ -7,6 +7,9 @@ use crate::settings::{Runs, Seconds, Share};
 pub(super) const PROMPT: &[&str] =
     &["prompt", "input", "query", "question", "task", "q", "user_prompt"];
 
+/// Whether the skill should load.
+pub(super) const LOADS: &[&str] = &["should_trigger", "expect_activation"];
+
 pub(super) const STATUS: &[&str] =
     &["exit_code", "expect_exit_code", "expected_exit_code", "exit_status", "expected_exit_status"];
 

@@ -147,12 +147,14 @@ fn misplaced(UnreadKey { key, node, known }: &UnreadKey<'_>) -> Option<Problem> 
                 .note(*instead),
         );
     }
-    // Short keys resemble each other by chance, so they are never suggested.
-    let meant = nearest(key, known.iter().copied().filter(|name| name.len() > 4))?;
-    let is_near = strsim::damerau_levenshtein(&key.to_lowercase(), meant) <= 2;
-    is_near.then(|| {
-        Problem::new(format!("unknown key `{key}`")).note(format!("did you mean `{meant}`?"))
-    })
+    let meant = meant(key, known)?;
+    Some(Problem::new(format!("unknown key `{key}`")).note(format!("did you mean `{meant}`?")))
+}
+
+/// The known key that `key` is a misspelling of. Short keys resemble each other by chance.
+pub(super) fn meant(key: &str, known: &[&'static str]) -> Option<&'static str> {
+    let meant = nearest(key, known.iter().copied().filter(|name| name.len() > 4));
+    meant.filter(|meant| strsim::damerau_levenshtein(&key.to_lowercase(), meant) <= 2)
 }
 
 fn unknown(key: &str) -> Problem {

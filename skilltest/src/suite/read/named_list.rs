@@ -2,11 +2,11 @@
 //! `expected_repo_state` and `forbidden_behaviors`.
 
 use super::arguments::like;
-use super::case::LOADS;
+use super::field::LOADS;
 use super::suite_file::SuiteFile;
 use super::{check, checklist, keys};
 use crate::document::{Node, Syntax, UnreadKey};
-use crate::problem::{Result, nearest};
+use crate::problem::Result;
 use crate::suite::call::CallPattern;
 use crate::suite::case::Case;
 use crate::suite::check::{Check, Rule, Weight};
@@ -122,15 +122,11 @@ fn headed<'a>(
     entry: &Node<'a>,
     suite: &SuiteFile<'_>,
 ) -> impl Iterator<Item = (Heading, Node<'a>)> {
-    let is_misspelt = |key: &str, known: &[&'static str]| {
-        nearest(key, known.iter().copied())
-            .is_some_and(|meant| strsim::damerau_levenshtein(&key.to_lowercase(), meant) <= 2)
-    };
     entry.unread().into_iter().filter_map(move |UnreadKey { key, node, known }| {
         let counts = !node.is_blank()
             && !node.value.is_boolean()
             && !keys::is_note(key, suite)
-            && (node.is_structured() || !is_misspelt(key, &known));
+            && keys::meant(key, &known).is_none();
         Some((Heading::of(key).filter(|_| counts)?, node))
     })
 }

@@ -10,6 +10,7 @@ use crate::document::{Document, Node, Origin};
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
+use crate::suite::name::slug;
 use crate::suite::pattern::PathPattern;
 use crate::suite::shell::{Interpreter, SuiteCommand};
 use crate::suite::test::Task;
@@ -71,6 +72,19 @@ pub(super) struct SuiteFile<'a> {
     pub folder: &'a Path,
     pub project: &'a Project,
     remarks: RefCell<Remarks>,
+}
+
+impl DeclaredTest {
+    /// Stands for the tests of a part of the suite that cannot be read.
+    pub(super) fn broken(named_by: &Node<'_>, name: &str, problem: Problem) -> Self {
+        Self {
+            id: slug(name),
+            origin: named_by.origin(),
+            task: Task::Load(problem),
+            owner: None,
+            hint: None,
+        }
+    }
 }
 
 impl From<Option<Unrun>> for SuiteContent {
@@ -165,6 +179,12 @@ impl<'a> SuiteFile<'a> {
 
     pub fn command(&self, text: String, interpreter: Interpreter) -> SuiteCommand {
         SuiteCommand { text, folder: self.folder.to_owned(), interpreter }
+    }
+
+    /// For a case that is a folder, the folder that holds the `evals` above it.
+    pub fn home(&self) -> &'a Path {
+        let evals = self.folder.ancestors().take(4).find(|folder| folder.ends_with("evals"));
+        evals.or(self.folder.parent()).and_then(Path::parent).unwrap_or(self.folder)
     }
 
     /// The overlay for every entry of the file.

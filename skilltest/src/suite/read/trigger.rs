@@ -52,7 +52,12 @@ pub(super) fn is_trigger(entry: &Node<'_>) -> bool {
 
 /// `expected` can also be a sentence about the result.
 fn is_described(entry: &Node<'_>) -> bool {
-    let is_sentence = |text: &str| text.contains(' ') && label_of_list(text).is_none();
+    // Not every language puts spaces between its words.
+    let is_name = |text: &str| {
+        text.chars().all(|c| c.is_alphanumeric() || "-_.:/@".contains(c))
+            && (text.is_ascii() || text.chars().count() < 12)
+    };
+    let is_sentence = |text: &str| !is_name(text) && label_of_list(text).is_none();
     !entry.has(LABEL) && winner(entry).and_then(|node| node.value.as_str()).is_some_and(is_sentence)
 }
 

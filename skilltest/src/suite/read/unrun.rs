@@ -30,6 +30,7 @@ pub(crate) enum Unrun {
     /// Only its name or its place speaks for it.
     Unknown,
     Broken(Problem),
+    Ownerless,
 }
 
 impl Unrun {
@@ -43,7 +44,10 @@ impl Unrun {
         } else if has_scenarios() {
             Some(Self::Prose)
         } else {
-            is_among_evals(file, &project.root).then_some(Self::Unknown)
+            // Any other kind of text among evals is most likely an input.
+            let may_be_tests = is_named_like_tests(file)
+                || file.extension().is_some_and(|extension| extension == "md");
+            (may_be_tests && is_among_evals(file, &project.root)).then_some(Self::Unknown)
         }
     }
 
@@ -104,6 +108,10 @@ impl Unrun {
             Self::Unknown => (
                 "this file lies among tests and has no case that can be read, so it is not run",
                 "a case needs a `prompt` and `expectations`. If the file is no suite, move it into `fixtures` or add its name to `hide`",
+            ),
+            Self::Ownerless => (
+                "no skill owns this suite, so it is not run",
+                "move it into its skill's `evals`, or give it a `skill_name`",
             ),
             Self::Broken(problem) => return problem.note("if this is a suite, it is not run"),
         };

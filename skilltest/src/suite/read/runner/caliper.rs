@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use regex::{Captures, Regex};
 
-use super::peek;
 use crate::document::Node;
 use crate::problem::{Result, shorten};
 use crate::suite::call::{CallPattern, ToolName};
@@ -26,7 +25,7 @@ struct Moved {
 
 pub(super) fn is_suite(root: &Node<'_>) -> bool {
     let is_sentence = |text: &str| text.trim().contains(' ');
-    peek(root, "tasks").iter().any(|task| {
+    root.peek("tasks").iter().any(|task| {
         task["prompt"].is_string()
             && (task["assert"].is_string()
                 || task["activates"].is_array()
@@ -46,7 +45,7 @@ pub(super) fn read(suite: &SuiteFile<'_>) -> Result<Vec<DeclaredTest>> {
 
 /// Those that the suite lists and that exist.
 fn skills(suite: &SuiteFile<'_>) -> Vec<Skill> {
-    let paths = peek(&suite.root, "skills").iter().filter_map(|path| path.as_str());
+    let paths = suite.root.peek("skills").iter().filter_map(|path| path.as_str());
     let folders = paths.filter_map(|path| {
         dunce::canonicalize(suite.folder.join(path.trim_end_matches(Skill::FILE))).ok()
     });
@@ -98,9 +97,9 @@ fn read_surroundings(case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
     );
     let Some(sandbox) = root.get(&["sandbox"])? else { return Ok(()) };
     for folder in sandbox.all_items(&["extra_path"]) {
-        environment
-            .programs
-            .extend(suite.files(&folder)?.into_iter().map(|program| (program, folder.origin())));
+        // As on any `PATH`, a folder that is missing has no programs.
+        let programs = suite.files(&folder).unwrap_or_default();
+        environment.programs.extend(programs.into_iter().map(|program| (program, folder.origin())));
     }
     for file in sandbox.all_items(&["forbidden_files"]) {
         let call = CallPattern {

@@ -5,20 +5,16 @@ mod plugin;
 mod skillgrade;
 mod tessl;
 mod vally;
-mod vally_graders;
 mod waza;
-mod waza_graders;
 
 use std::path::Path;
 
 pub(super) use self::plugin::is_case as is_plugin_case;
-pub(super) use self::vally_graders::TYPES as VALLY_GRADERS;
-pub(super) use self::waza_graders::TYPES as WAZA_GRADERS;
 use super::keys;
 use super::suite_file::{DeclaredTest, Remarks, SuiteContent, SuiteFile, SuiteReading};
 use super::unrun::Unrun;
 use crate::document::{Document, Node, Origin};
-use crate::problem::{Location, Problem, Result};
+use crate::problem::{Location, Result};
 use crate::settings::Project;
 use crate::suite::blocker::Blocker;
 use crate::suite::case::Case;
@@ -95,26 +91,4 @@ pub(super) fn read_folder(folder: &Path, project: &Project) -> SuiteReading {
         hint: None,
     };
     suite.into_reading(Ok(SuiteContent::Entries(vec![test])))
-}
-
-/// The items of the list under `key`, without counting as reading it.
-fn peek<'a>(keys: &Node<'a>, key: &str) -> &'a [json::Value] {
-    keys.value[key].as_array().map_or(&[], Vec::as_slice)
-}
-
-/// Stands for the tests of a part of the suite that cannot be read.
-fn broken_part(named_by: &Node<'_>, name: &str, problem: Problem) -> DeclaredTest {
-    DeclaredTest {
-        id: slug(name),
-        origin: named_by.origin(),
-        task: Task::Load(problem),
-        owner: None,
-        hint: None,
-    }
-}
-
-/// The folder that holds the `evals` above a case.
-fn home_of(case: &Path) -> &Path {
-    let evals = case.ancestors().take(4).find(|folder| folder.ends_with("evals"));
-    evals.or(case.parent()).and_then(Path::parent).unwrap_or(case)
 }

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use json::Value;
 
-use super::home_of;
 use crate::document::{Document, Node, RowSyntax};
 use crate::problem::{Problem, Result};
 use crate::suite::case::{AgentTask, Case};
@@ -30,7 +29,7 @@ pub(super) fn read(suite: &SuiteFile<'_>, case: &mut Case) -> Result<()> {
     let SuiteFile { folder, project, .. } = *suite;
     let inside = || folder.ancestors().take_while(|above| above.starts_with(&project.root));
     let plugin = inside().find(|above| above.join(Plugin::MANIFEST).is_file());
-    suite.if_ownerless(Ownerless::Group(plugin.unwrap_or(home_of(folder)).to_owned()));
+    suite.if_ownerless(Ownerless::Group(plugin.unwrap_or(suite.home()).to_owned()));
 
     let (mut task, mut history) = (AgentTask::default(), String::new());
     let (yaml, prompt) = (folder.join("case.yaml"), folder.join("prompt.md"));

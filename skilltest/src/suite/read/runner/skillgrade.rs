@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use json::json;
 
-use super::{broken_part, peek};
 use crate::document::{Node, Syntax};
 use crate::problem::{Result, quoted, shorten};
 use crate::settings::Share;
@@ -47,7 +46,8 @@ struct Surroundings<'a> {
 
 pub(super) fn is_suite(root: &Node<'_>) -> bool {
     root.value["tasks"][IMPORT].is_string()
-        || peek(root, "tasks")
+        || root
+            .peek("tasks")
             .iter()
             .any(|task| task["instruction"].is_string() || task[IMPORT].is_string())
 }
@@ -83,7 +83,7 @@ pub(super) fn read(suite: &SuiteFile<'_>) -> Result<Vec<DeclaredTest>> {
             files.map(|file| Ok((suite.part(&file)?, file))).collect::<Result<Vec<_>>>()
         });
         match parts {
-            Err(problem) => tests.push(broken_part(&glob, &glob.text()?, problem)),
+            Err(problem) => tests.push(DeclaredTest::broken(&glob, &glob.text()?, problem)),
             Ok(parts) => {
                 for (part, file) in &parts {
                     let around = Surroundings {

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::home_of;
 use crate::document::{Node, heading_offsets};
 use crate::problem::{Problem, Result};
 use crate::suite::case::{AgentTask, Case, InputFile, InputSource};
@@ -22,7 +21,7 @@ pub(super) fn is_case(folder: &Path) -> bool {
 
 pub(super) fn read(suite: &SuiteFile<'_>, case: &mut Case) -> Result<()> {
     let folder = suite.folder;
-    suite.if_ownerless(Ownerless::Group(home_of(folder).to_owned()));
+    suite.if_ownerless(Ownerless::Group(suite.home().to_owned()));
     let (prompt, expected) = split_task(&suite.text_of_part(&folder.join("task.md"))?);
     if prompt.is_empty() {
         return Err(

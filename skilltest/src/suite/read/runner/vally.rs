@@ -1,6 +1,5 @@
 //! Reads vally's `eval.yaml`.
 
-use super::{peek, vally_graders};
 use crate::document::Node;
 use crate::problem::Result;
 use crate::suite::call::CallPattern;
@@ -33,13 +32,13 @@ const TUNING: &[&str] = &[
 ];
 
 pub(super) fn is_suite(root: &Node<'_>) -> bool {
-    !peek(root, "stimuli").is_empty()
+    !root.peek("stimuli").is_empty()
 }
 
 pub(super) fn read(suite: &SuiteFile<'_>) -> Result<Vec<DeclaredTest>> {
     let root = &suite.root;
     let skills =
-        root.all(ENVIRONMENT).into_iter().flat_map(|environment| peek(&environment, "skills"));
+        root.all(ENVIRONMENT).into_iter().flat_map(|environment| environment.peek("skills"));
     suite.hint_at(
         [&root.value["tags"]["skill"]]
             .into_iter()
@@ -94,7 +93,7 @@ fn read_graders(
         let mut checks =
             rubric.iter().map(|item| check::read(item, suite)).collect::<Result<Vec<_>>>()?;
         if checks.is_empty() || node.value["config"]["prompt"].is_string() {
-            checks.extend(grader::read(node, vally_graders::TYPES, suite)?);
+            checks.extend(grader::read(node, grader::vally::TYPES, suite)?);
         } else {
             node.pass_over(&["config"]);
         }

@@ -2,7 +2,6 @@
 
 use json::Value;
 
-use super::{broken_part, peek, waza_graders};
 use crate::document::Node;
 use crate::problem::Result;
 use crate::suite::case::{AgentTask, Case, Conversation, InputSource};
@@ -10,7 +9,7 @@ use crate::suite::check::{Check, Rule, Target};
 use crate::suite::read::arguments::{Built, CheckArguments, contains_in_any_case};
 use crate::suite::read::field::{self, runs, seconds};
 use crate::suite::read::grader::{self, GRADERS};
-use crate::suite::read::suite_file::{DeclaredTest, SuiteFile};
+use crate::suite::read::suite_file::{DeclaredTest, Ownerless, SuiteFile};
 use crate::suite::read::{case, entries, environment};
 
 /// Keys that tune waza's own run and its report. Here, settings do that.
@@ -30,7 +29,7 @@ const TUNING: &[&str] = &[
 ];
 
 pub(super) fn is_suite(root: &Node<'_>) -> bool {
-    let (tasks, has_settings) = (peek(root, "tasks"), root.has(&["skill", "config", "graders"]));
+    let (tasks, has_settings) = (root.peek("tasks"), root.has(&["skill", "config", "graders"]));
     let is_file = |task: &Value| {
         task.as_str().is_some_and(|glob| glob.ends_with(".yaml") || glob.ends_with(".yml"))
     };
@@ -40,6 +39,7 @@ pub(super) fn is_suite(root: &Node<'_>) -> bool {
 
 pub(super) fn read(suite: &SuiteFile<'_>) -> Result<Vec<DeclaredTest>> {
     suite.hint_at(field::hints(&suite.root));
+    suite.if_ownerless(Ownerless::Alone);
     if let Some(table) = suite.root.get(&["tasks_from"])? {
         return Err(table
             .problem("`tasks_from` is not supported")
@@ -52,10 +52,10 @@ pub(super) fn read(suite: &SuiteFile<'_>) -> Result<Vec<DeclaredTest>> {
             continue;
         };
         match suite.files(&item) {
-            Err(problem) => tests.push(broken_part(&item, glob, problem)),
+            Err(problem) => tests.push(DeclaredTest::broken(&item, glob, problem)),
             Ok(files) => tests.extend(entries::each(files.iter(), |file| match suite.part(file) {
                 Ok(part) => case::declare(&part.root(), suite, task),
-                Err(problem) => broken_part(
+                Err(problem) => DeclaredTest::broken(
                     &item,
                     &file.file_name().unwrap_or_default().to_string_lossy(),
                     problem,
@@ -94,7 +94,7 @@ fn task(task: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
     suite.root.read(&["config"], |config| read_config(config, case, suite))?;
 
     for node in suite.root.all_items(GRADERS).into_iter().chain(task.take_items(GRADERS)?) {
-        case.grading.checks.extend(grader::read(&node, waza_graders::TYPES, suite)?);
+        case.grading.checks.extend(grader::read(&node, grader::waza::TYPES, suite)?);
     }
     if task.value["expected"].is_object()
         && let Some(node) = task.take(&["expected"])?
@@ -150,7 +150,7 @@ fn expected(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
         });
     }
     for node in a.all(&["behavior", "tool_calls"]) {
-        checks.extend(waza_graders::behavior(&CheckArguments { node: &node, ..*a })?);
+        checks.extend(grader::waza::behavior(&CheckArguments { node: &node, ..*a })?);
     }
     Ok(checks)
 }

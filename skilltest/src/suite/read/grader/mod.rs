@@ -1,8 +1,10 @@
 //! Reads a grader: `{type, name, weight, config}`, as waza and vally write it.
 
-use super::arguments::{Built, CheckArguments};
+pub(super) mod vally;
+pub(super) mod waza;
+
+use super::arguments::{CheckArguments, GraderTypes};
 use super::check::{self, Labels};
-use super::runner::{VALLY_GRADERS, WAZA_GRADERS};
 use super::suite_file::SuiteFile;
 use super::{check_types, keys};
 use crate::document::Node;
@@ -10,10 +12,6 @@ use crate::problem::{Result, list};
 use crate::suite::check::Check;
 
 pub(super) const GRADERS: &[&str] = &["graders", "validators"];
-
-/// A runner's types of grader, each with how to turn its `config` into checks.
-pub(super) type GraderTypes =
-    &'static [(&'static [&'static str], fn(&CheckArguments<'_>) -> Built<Vec<Check>>)];
 
 /// For a file that is in no runner's own format. It may also have one of our own checks here.
 pub(super) fn of_any_runner(grader: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Vec<Check>> {
@@ -24,11 +22,7 @@ pub(super) fn of_any_runner(grader: &Node<'_>, suite: &SuiteFile<'_>) -> Result<
         return Ok(vec![check::read(grader, suite)?]);
     };
     let knows = |types: &GraderTypes| types.iter().any(|(names, _)| names.contains(&&*kind));
-    read(
-        grader,
-        [WAZA_GRADERS, VALLY_GRADERS].into_iter().find(knows).unwrap_or(WAZA_GRADERS),
-        suite,
-    )
+    read(grader, [waza::TYPES, vally::TYPES].into_iter().find(knows).unwrap_or(waza::TYPES), suite)
 }
 
 /// The checks share the grader's weight.
@@ -50,6 +44,8 @@ pub(super) fn read(
     let mut labels = Labels::read(grader)?;
     grader.pass_over(&["model"]);
     let config = grader.get(&["config"])?.unwrap_or_else(|| grader.clone());
+    // Even a grader that takes no arguments must notice that it has some.
+    config.pass_over(&[]);
     let arguments = CheckArguments { node: &config, suite, is_by_line: false };
     let checks = build(&arguments).map_err(|unbuilt| unbuilt.problem(grader, &kind))?;
     keys::refuse_unread(grader, &kind, suite)?;

@@ -5,10 +5,9 @@ use crate::problem::{Result, quoted};
 use crate::suite::call::{CallPattern, ToolName};
 use crate::suite::check::{Check, Expect, Measure, Rule, Target};
 use crate::suite::read::arguments::{
-    Built, CheckArguments, contains_in_any_case, not_empty, path, pattern,
+    Built, CheckArguments, GraderTypes, contains_in_any_case, not_empty, path, pattern,
 };
 use crate::suite::read::field::seconds;
-use crate::suite::read::grader::GraderTypes;
 use crate::suite::shell::Interpreter;
 
 pub(in crate::suite::read) const TYPES: GraderTypes = &[

@@ -6,9 +6,8 @@ use crate::suite::call::{CallPattern, ToolName};
 use crate::suite::check::{Check, Expect, Measure, Rule, Target};
 use crate::suite::pattern::Pattern;
 use crate::suite::read::arguments::{
-    Built, CheckArguments, contains_in_any_case, like, not_empty, path, pattern,
+    Built, CheckArguments, GraderTypes, contains_in_any_case, like, not_empty, path, pattern,
 };
-use crate::suite::read::grader::GraderTypes;
 use crate::suite::shell::{Interpreter, SuiteCommand};
 
 pub(in crate::suite::read) const TYPES: GraderTypes = &[
@@ -174,7 +173,7 @@ fn program(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
     }])
 }
 
-pub(super) fn behavior(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
+pub(in crate::suite::read) fn behavior(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
     const CEILINGS: &[(&[&str], Measure, f64)] = &[
         (&["max_tool_calls", "max_calls"], Measure::ToolCalls, 1.0),
         (&["max_iterations", "max_turns"], Measure::Turns, 1.0),

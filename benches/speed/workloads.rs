@@ -13,6 +13,7 @@ pub const ALL: &[(&str, fn())] = &[
     ("scaling", scaling),
     ("exact", exact),
     ("transcript", transcript),
+    ("history", history),
 ];
 
 fn triggers() {
@@ -257,6 +258,32 @@ fn transcript() {
         let reading = skilltest(&project, "run", "1 passed");
         println!("  200 MiB of {shape}: {:.0} MiB, {:.1} s", reading.peak_mib, reading.seconds);
     }
+}
+
+/// 200 commits, each of which records all of 100 cases anew.
+fn history() {
+    const BREAKING: usize = 137;
+    let project = with_agent(Project::new()).evals(cases(100));
+    let mut culprit = String::new();
+    for number in 0..200 {
+        let agent = include_str!("agent.sh").replace(
+            "Hello",
+            &format!("{} {number}", if number < BREAKING { "Hello" } else { "Bye" }),
+        );
+        project.write("../bin/claude", agent);
+        project.skilltest("run --recordings refresh --output ../run");
+        std::fs::remove_dir_all(project.outside.join("run")).unwrap();
+        let commit = project.commit(&format!("edit {number}"));
+        culprit = if number == BREAKING { commit } else { culprit };
+    }
+    project.command("git", "gc --quiet").status().unwrap();
+    let [history, diff] = medians(5, || {
+        [
+            skilltest(&project, "history", &format!("began to fail at {}", &culprit[..8])),
+            skilltest(&project, "diff HEAD~100", "100 checks newly failing"),
+        ]
+    });
+    println!("  history {:.2} s, diff {:.3} s", history.seconds, diff.seconds);
 }
 
 fn with_agent(project: Project) -> Project {

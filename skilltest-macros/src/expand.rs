@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Attribute, Ident, ItemFn, Meta, ReturnType};
+use syn::{Attribute, Ident, ItemFn, Meta, ReturnType, parse_quote};
 
 use crate::parse::Fake;
 use crate::validate::{Row, Step, Table};
@@ -18,15 +18,23 @@ pub(crate) fn expand(Table { rows, mut function }: Table) -> TokenStream {
         function.attrs.iter().filter(|a| a.path().is_ident("cfg")).cloned().collect();
     let ignores: Vec<Attribute> =
         function.attrs.extract_if(.., |a| a.path().is_ident("ignore")).collect();
-    let ignored = optional(ignores.first().map(|ignore| match &ignore.meta {
-        Meta::NameValue(reason) => reason.value.to_token_stream(),
-        _ => quote!(""),
-    }));
-    let (cfgs, test) = (quote!(#(#cfgs)*), quote!(#(#ignores)* #[::core::prelude::v1::test]));
+    let cfgs = quote!(#(#cfgs)*);
+    let ignore = |row: &Row| {
+        let own = row.skip.as_ref().map(|reason| parse_quote!(#[ignore = #reason]));
+        own.or_else(|| ignores.first().cloned())
+    };
+    let test = |row: &Row| {
+        let ignore: Option<Attribute> = ignore(row);
+        quote!(#ignore #[::core::prelude::v1::test])
+    };
 
     let declarations = rows.iter().map(|row| {
         let (item, text) = (declaration_of(&name, row), name.unraw().to_string());
         let (eval, body) = (eval(row), body(&function, row));
+        let ignored = optional(ignore(row).map(|ignore| match ignore.meta {
+            Meta::NameValue(reason) => reason.value.to_token_stream(),
+            _ => quote!(""),
+        }));
         let row = optional(row.name.as_ref().map(|name| name.unraw().to_string()));
         quote! {
             #cfgs
@@ -45,10 +53,11 @@ pub(crate) fn expand(Table { rows, mut function }: Table) -> TokenStream {
     });
     let items = Vec::from_iter(rows.iter().map(|row| declaration_of(&name, row)));
     let names = Vec::from_iter(rows.iter().filter_map(|row| row.name.as_ref()));
+    let attributes = Vec::from_iter(rows.iter().map(test));
     let tests = match names[..] {
-        [] => quote!(#cfgs #test fn #name() { #(#items.run_as_test();)* }),
+        [] => quote!(#cfgs #(#attributes)* fn #name() { #(#items.run_as_test();)* }),
         _ => {
-            quote!(#function #cfgs mod #name { #(#test fn #names() { super::#items.run_as_test(); })* })
+            quote!(#function #cfgs mod #name { #(#attributes fn #names() { super::#items.run_as_test(); })* })
         }
     };
     quote!(#(#declarations)* #tests)

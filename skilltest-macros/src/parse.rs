@@ -19,6 +19,9 @@ pub(crate) enum Argument {
     User(Box<Expr>),
     UserTurns(LitInt),
     Fake(Fake),
+    Skip(LitStr),
+    ExpectFailure(Box<Expr>),
+    Tags(Vec<Expr>),
     /// A row of the table, and its own arguments.
     Case(Ident, Arguments),
     With(Vec<Expr>),
@@ -46,6 +49,9 @@ fn argument(input: ParseStream<'_>) -> Result<(Ident, Argument)> {
         "setup" => Argument::Setup(value(input)?),
         "user" => Argument::User(value(input)?),
         "user_turns" => Argument::UserTurns(value(input)?),
+        "skip" => Argument::Skip(value(input)?),
+        "expect_failure" => Argument::ExpectFailure(value(input)?),
+        "tags" => Argument::Tags(list(&name, input, r#"tags("slow")"#)?),
         "files" => Argument::Files(list(&name, input, r#"files("a.txt", "b.txt")"#)?),
         "skills" => Argument::Skills(list(&name, input, r#"skills("one", "other")"#)?),
         "programs" => Argument::Programs(list(&name, input, r#"programs("my-tool")"#)?),
@@ -59,7 +65,7 @@ fn argument(input: ParseStream<'_>) -> Result<(Ident, Argument)> {
         other => {
             let message = format!(
                 "unknown argument `{other}`; expected `skill`, `prompt`, `files`, `skills`, `programs`, `setup`, \
-                 `replies`, `user`, `user_turns`, `fake`, `timeout`, `runs` or `case`"
+                 `replies`, `user`, `user_turns`, `fake`, `timeout`, `runs`, `skip`, `expect_failure`, `tags` or `case`"
             );
             return Err(Error::new(name.span(), message));
         }

@@ -21,6 +21,7 @@ pub(crate) struct Row {
     pub name: Option<Ident>,
     pub skill: Option<Expr>,
     pub prompt: Option<Expr>,
+    pub skip: Option<LitStr>,
     /// All that is one call of the builder, in order.
     pub steps: Vec<Step>,
     /// The values of the function's further parameters.
@@ -99,6 +100,11 @@ impl Mistakes {
                     self.fake(&fake);
                     fakes.push(Step::Fake(fake));
                 }
+                Argument::Skip(reason) => row.skip = Some(reason),
+                Argument::ExpectFailure(reason) => {
+                    row.steps.extend(self.texts("expect_failure", vec![*reason]))
+                }
+                Argument::Tags(tags) => row.steps.extend(self.texts("tag", tags)),
                 Argument::With(values) => row.values = values,
                 Argument::Case(name, arguments) => cases.push((name, arguments)),
             }

@@ -35,12 +35,16 @@ mod engine;
 mod experiment;
 mod files;
 mod harness;
+#[cfg(feature = "cli")]
+mod history;
 mod model;
 mod panics;
 mod problem;
 mod recording;
 mod report;
 mod retrieval;
+#[cfg(feature = "cli")]
+mod review;
 mod run;
 mod settings;
 mod statistics;
@@ -72,6 +76,9 @@ mod workspace;
 /// | `fake("gh", when = "pr *", stdout = "…", stderr = "…", exit_code = 1)` | A stand-in for a program. It may be repeated, and all but the name is optional |
 /// | `timeout = 120` | Seconds per attempt |
 /// | `runs = 3` | Attempts, all of which must pass unless the setting `min_pass_rate` is lower |
+/// | `skip = "…"` | Why it is not to be run, like `#[ignore]` for one row |
+/// | `expect_failure = "…"` | Why it is known to fail, as for [`Eval::expect_failure`] |
+/// | `tags("…", …)` | Tags, as for [`Eval::tag`] |
 /// | `case(name, …)` | A row of a table, which is a test of its own. It takes any of the above, and `with(…)`: values for the function's further parameters |
 ///
 /// The function takes the [`Attempt`], may be `async`, and returns `()` or `Result<(), E>`.

@@ -123,6 +123,25 @@ pub(crate) fn list(values: impl IntoIterator<Item = impl Display>) -> String {
     values.into_iter().map(|value| format!("`{value}`")).collect::<Vec<_>>().join(", ")
 }
 
+/// Like `list`, with a number in place of the values that would make it long.
+pub(crate) fn short_list(values: impl IntoIterator<Item = impl Display>) -> String {
+    const ROOM: usize = 300;
+    let (mut values, mut shown) = (values.into_iter(), String::new());
+    while shown.len() < ROOM
+        && let Some(value) = values.next()
+    {
+        shown += &format!(
+            "{}`{}`",
+            if shown.is_empty() { "" } else { ", " },
+            shorten(&value.to_string(), ROOM)
+        );
+    }
+    match values.count() {
+        0 => shown,
+        rest => format!("{shown} and {rest} more"),
+    }
+}
+
 /// Quotes `word` for a shell, as one argument of a command that we suggest.
 pub(crate) fn quoted(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.replace('\0', ""), Into::into)

@@ -100,9 +100,9 @@ impl Difference {
             && self.interval.is_none_or(|[low, high]| low > 0.0 || high < 0.0)
     }
 
-    /// Whether enough cases differ for a significant result to be possible.
-    pub fn could_be_significant(pairs: &[(f64, f64)]) -> bool {
-        pairs.iter().filter(|(new, old)| (new - old).abs() > ROUNDING).count() >= MIN_CASES
+    /// How many of the cases differ at all.
+    pub fn differing(pairs: &[(f64, f64)]) -> usize {
+        pairs.iter().filter(|(new, old)| (new - old).abs() > ROUNDING).count()
     }
 }
 

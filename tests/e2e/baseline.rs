@@ -24,14 +24,6 @@ fn comparison(output: &Output) -> Value {
     output.json("greeter/summary.json")["summaries"][0]["comparison"].take()
 }
 
-fn commit(project: &Project) {
-    for arguments in
-        ["init -q", "add .", "-c user.name=t -c user.email=t@example.com commit -qm skills"]
-    {
-        Output::of(&mut project.command("git", arguments)).exits(0);
-    }
-}
-
 #[test]
 fn a_helpful_skill_shows_a_gain_and_a_useless_one_does_not() {
     let project = project(6);
@@ -48,7 +40,7 @@ fn a_helpful_skill_shows_a_gain_and_a_useless_one_does_not() {
 
     greeter
       against no skill, on 6 cases: better
-                        new       old  difference  95% interval
+                       with   without  difference  95% interval
         pass rate      100%       50%        +50%  alike in all cases
         tokens         2100      1050       +1050  alike in all cases
         time          [SECONDS]
@@ -112,7 +104,7 @@ fn few_cases_cannot_tell() {
 fn an_edit_is_compared_with_a_revision_whose_recordings_are_reused() {
     let project = project(5);
     project.run().exits(0);
-    commit(&project);
+    project.commit("skills");
     project
         .skilltest("run --baseline HEAD --recordings replay")
         .exits(0)
@@ -146,7 +138,7 @@ fn an_edit_is_compared_with_a_revision_whose_recordings_are_reused() {
 #[test]
 fn a_moved_skill_is_found_by_name_and_a_new_one_compared_with_none() {
     let project = project(1);
-    commit(&project);
+    project.commit("skills");
     std::fs::rename(project.root.join("skills"), project.root.join("new")).unwrap();
     project.skilltest("run --baseline HEAD").exits(0).says("against `HEAD`");
     assert_eq!(project.calls().len(), 1, "two arms that are the same are paid for once");

@@ -22,7 +22,7 @@ fn recordings_snapshots_and_run_folders_of_the_first_format_open() {
             .says(TOTALS)
             .never_says("missing")
             .read("report.html");
-        assert_contains(&page, "<code>card.txt</code> <small>created</small>");
+        assert_contains(&page, "<code>card.txt</code> <small>created");
     }
 }
 

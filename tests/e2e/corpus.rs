@@ -15,6 +15,13 @@ fn list(repository: &str) -> (Project, Output, Vec<Value>) {
     (project, output, rows)
 }
 
+/// The files for which the corpus's table leaves out lists such as `expect_tools`, with all their checks.
+const FURTHER_CHECKS: &[(&str, &str)] = &[
+    ("omniverse-realtime-viewer/evals/evals.json", "88"),
+    ("csharp-scripts/eval.yaml", "7"),
+    ("evals/output-quality-eval.json", "49"),
+];
+
 #[test]
 #[ignore = "needs the corpus"]
 fn real_suites_give_the_right_counts_and_owners() {
@@ -63,6 +70,10 @@ fn real_suites_give_the_right_counts_and_owners() {
             tests.iter().filter(|test| test["should_trigger"] == true).count(),
         ];
         owned += 1;
+        let checks = FURTHER_CHECKS
+            .iter()
+            .find(|(end, _)| path.ends_with(end))
+            .map_or(checks, |(_, checks)| checks);
         if counts != [cases, checks, positives].map(|count| count.parse::<usize>().unwrap())
             || tests.len() != counts[0]
         {

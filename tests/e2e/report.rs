@@ -1,3 +1,4 @@
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -24,15 +25,20 @@ text=$(printf '%s\n' "$prompt" | tr -d '\007' | json); call '<script>window.atta
 
 /// Runs `script` in the report of a run, and returns what it returns; see `browser.mjs`.
 pub fn in_browser(output: &Output, script: &str) -> Value {
+    browse(output.folder.join("report.html"), &output.folder, script)
+}
+
+/// `page` is a file or an address.
+pub fn browse(page: PathBuf, folder: &Path, script: &str) -> Value {
     let mut node = std::process::Command::new(which::which("node").unwrap());
     node.arg(repository().join("tests/e2e/support/browser.mjs")).args([
         tool("playwright"),
         which::which("chromium").unwrap(),
-        output.folder.join("report.html"),
+        page,
     ]);
     let home = tempfile::tempdir().unwrap();
     node.arg(script)
-        .current_dir(&output.folder)
+        .current_dir(folder)
         .env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap())
         .env("HOME", home.path());
@@ -59,7 +65,7 @@ fn the_page_filters_opens_by_keyboard_and_runs_nothing_of_an_agents() {
         await page.locator("img").scrollIntoViewIfNeeded();
         seen.picture = await page.locator("img").evaluate((image) => image.decode().then(() => image.naturalWidth));
         seen.text = await page.locator(".test[open]").innerText();
-        seen.elements = await page.locator("script, iframe, object, [onerror], a:not([href$='transcript.jsonl'])").count();
+        seen.elements = await page.locator("script, iframe:not([sandbox='']), object, [onerror], a:not([href$='transcript.jsonl'], .link)").count();
         // Should escaping ever fail, the page's policy is the second guard.
         await page.evaluate(() => document.body.insertAdjacentHTML("beforeend", "<img src=x onerror='window.attacked=1'>"));
         await page.waitForTimeout(300);
@@ -70,7 +76,7 @@ fn the_page_filters_opens_by_keyboard_and_runs_nothing_of_an_agents() {
     for wanted in [
         "<script>window.attacked=1</script>",
         "<img src=x onerror=window.attacked=1>.txt",
-        "+++ b/given.txt",
+        "@@ -1 +1,2 @@",
         "+==> page.html <==",
     ] {
         assert_contains(text.as_str().unwrap(), wanted);
@@ -215,5 +221,43 @@ while [ $i -lt 40 ]; do i=$((i + 1)); call Bash '{}' | sed "s/\"result\"/\"$long
     assert!(
         output.read("greeter/1/transcript.jsonl").len() > 40_000
             && output.read("greeter/1/attempt.json").len() < 5000
+    );
+}
+
+#[test]
+fn what_is_cut_says_so_and_keeps_its_end_and_a_crash_keeps_its_conversation() {
+    let agent = r#"init; load greeter; call Bash '{"command":"make the-last-step"}'; [ "$prompt" = crash ] && exit 1
+yes 'a long line' | head -n 200000 > long.txt; echo 'total: 41' >> long.txt; echo x > z-last.txt; finish 'The **final** answer'"#;
+    let case = |id| json!({"id": id, "prompt": id, "checks": [{"type": "file_contains", "path": "long.txt", "value": "42"}]});
+    let page = Project::new()
+        .agent(agent)
+        .evals(json!([case("long"), case("crash")]))
+        .run()
+        .exits(1)
+        .read("report.html");
+    for wanted in
+        ["total: 41", "bytes are left out here", "z-last.txt", "The <strong>final</strong> answer"]
+    {
+        assert_contains(&page, wanted);
+    }
+    assert_eq!(page.matches("<small>make the-last-step</small>").count(), 2);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn filters_and_links_survive_a_reload_and_a_narrow_screen() {
+    let script = r##"
+        await page.setViewportSize({ width: 390, height: 500 });
+        await page.fill("[name=text]", "seen:");
+        await page.reload();
+        const seen = [await page.locator("output").innerText(), await page.locator(".skill").isVisible()];
+        await page.evaluate(() => (location.hash = "#100%"));
+        await page.evaluate(() => (location.hash = "#greeter::eval::fine"));
+        await page.waitForSelector(".test[open] .link");
+        const [bar, test] = await Promise.all(["form", ".test[open]"].map((part) => page.locator(part).boundingBox()));
+        return [...seen, test.y >= bar.y + bar.height - 1, await page.evaluate(() => document.documentElement.scrollWidth)];"##;
+    assert_eq!(
+        in_browser(&hostile().run().exits(1), script),
+        json!(["1 of 3 tests", true, true, 390])
     );
 }

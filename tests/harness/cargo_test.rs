@@ -25,6 +25,7 @@ trials![
     a_case_of_an_unknown_skill_is_an_error,
     a_conversation_is_held_on_each_entry_of_a_matrix,
     a_gate_fails_a_run_whose_tests_pass,
+    a_known_failure_is_ignored_and_tags_choose_cases,
 ];
 
 const BY_NAME: &str = "--exact greeter::eval::greets_by_name";
@@ -263,4 +264,11 @@ fn a_gate_fails_a_run_whose_tests_pass() {
     let user = User::new().with(|project| project.env("SKILLTEST_BASELINE", "without"));
     user.test("").exits(0).says("against no skill");
     assert_snapshot!(user.test_with(&[("SKILLTEST_MIN_GAIN", "0.1")], "").exits(101).shown());
+}
+
+fn a_known_failure_is_ignored_and_tags_choose_cases() {
+    let case = json!([{"id": 1, "prompt": "Greet Ada", "tags": ["cards"], "expect_failure": "not yet", "checks": ["contains 'Bye'"]}]);
+    let mut user = User::new();
+    user.project = user.project.evals(case).env("SKILLTEST_TAG", "cards");
+    user.test("").exits(0).says("known failure: not yet").says("1 passed; 0 failed; 1 ignored");
 }

@@ -31,7 +31,14 @@ fn main() -> std::process::ExitCode {
 #[cfg(not(unix))]
 fn main() {}
 
-#[skill_eval(skill = "greeter", prompt = "Greet", files("names.txt"), timeout = 60, runs = 2)]
+#[skill_eval(
+    skill = "greeter",
+    prompt = "Greet",
+    files("names.txt"),
+    timeout = 60,
+    runs = 2,
+    tags("cards")
+)]
 fn greets_by_name(attempt: &Attempt) {
     assert!(attempt.file("card.txt").contains("Ada"), "no name");
     assert_eq!(attempt.output(), "done");
@@ -70,8 +77,7 @@ fn asks_first(attempt: &Attempt) {
     assert_eq!(attempt.calls_to("mail"), [vec!["-q"], vec!["-s", "Hi Bob"]]);
 }
 
-#[skill_eval(skill = "greeter", prompt = "Greet later")]
-#[ignore = "asserts nothing"]
+#[skill_eval(skill = "greeter", prompt = "Greet later", skip = "asserts nothing")]
 fn later(_: &Attempt) {}
 
 #[skill_eval(skill = "greeter", prompt = "Greet")]

@@ -19,8 +19,8 @@ use crate::settings::{Baseline, Seconds};
 use crate::suite::AgentTask;
 use crate::suite::id_from_text;
 use crate::suite::{
-    Case, CaseEnvironment, Grading, InputFile, InputSource, Mock, RustBody, SimulatedUser, Subject,
-    Task, Test, command_name,
+    Case, CaseEnvironment, Grading, InputFile, InputSource, Marks, Mock, RustBody, SimulatedUser,
+    Subject, Task, Test, command_name,
 };
 
 type Setup = Arc<dyn Fn(&Path) + Send + Sync>;
@@ -48,6 +48,7 @@ pub struct Eval {
     setups: Vec<Setup>,
     timeout: Option<Seconds>,
     runs: Option<u32>,
+    marks: Marks,
 }
 
 impl Eval {
@@ -63,6 +64,7 @@ impl Eval {
             setups: Vec::new(),
             timeout: None,
             runs: None,
+            marks: Marks::default(),
         }
     }
 
@@ -163,6 +165,19 @@ impl Eval {
         Self { runs: Some(runs), ..self }
     }
 
+    /// Says that [`check`](Self::check) is known to fail. That is then counted apart and fails no test,
+    /// while a pass does. An error is never expected.
+    pub fn expect_failure(mut self, reason: impl Into<String>) -> Self {
+        self.marks.expect_failure = Some(reason.into());
+        self
+    }
+
+    /// Adds a tag, by which `SKILLTEST_TAG` chooses the cases of a target that calls [`main`](crate::main).
+    pub fn tag(mut self, tag: impl Into<String>) -> Self {
+        self.marks.tags.insert(tag.into());
+        self
+    }
+
     /// Makes or replays one attempt. The test is in the report once it has ended.
     ///
     /// # Panics
@@ -177,6 +192,7 @@ impl Eval {
             self.runs.is_none_or(|runs| runs == 1),
             "`run` gives one attempt; for several, use `check`"
         );
+        assert!(self.marks.expect_failure.is_none(), "only `check` can expect a failure");
         let once = RustBody { runs_once: true, ..RustBody::default() };
         let test = Self { runs: Some(1), ..self.clone() }.shared(engine, this.id, once);
         let Ok([test]) = <[Test; 1]>::try_from(engine.spread(test)) else {
@@ -221,6 +237,7 @@ impl Eval {
             environment: self.environment.clone(),
             timeout: self.timeout,
             runs: self.runs,
+            marks: self.marks.clone(),
             grading: Grading { body: Some(body), ..Grading::default() },
             ..Case::new(id, Subject::Agent(task))
         };

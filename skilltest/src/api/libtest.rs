@@ -116,6 +116,10 @@ pub(crate) fn warn_of(record: &Result<Record>) {
 pub(crate) fn conclude(record: Result<Record>) -> Result<(), String> {
     match record {
         Ok(record) if record.status == Status::Passed || record.is_left_to_insta() => Ok(()),
+        Ok(Record { known_failure: Some(_), message, .. }) => {
+            eprintln!("{message}");
+            Ok(())
+        }
         Ok(record) => Err(record.message),
         Err(problem) => Err(format!("error: {problem}")),
     }

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::files::InnerPath;
+use crate::files::{InnerPath, digest};
 use crate::problem::{OrProblem, Result};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,6 +51,15 @@ impl FileEntry {
     pub fn text(&self) -> Option<&str> {
         let Self::File { content, .. } = self else { return None };
         str::from_utf8(content).ok().filter(|text| !text.contains('\0'))
+    }
+
+    /// A hash of its content, whether or not that has been fetched.
+    pub fn digest(&self) -> String {
+        match self {
+            Self::File { content, .. } => digest(content),
+            Self::Elsewhere(file) => file.hash.clone(),
+            _ => digest(self.describe()),
+        }
     }
 
     /// The text of a text file; for anything else, a few words on what it is.

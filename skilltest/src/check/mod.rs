@@ -14,7 +14,8 @@ mod verdict;
 
 pub(crate) use self::evidence::Evidence;
 pub(crate) use self::judge::{
-    Briefing, Calibration, Judge, JudgeRequest, Question, Undecided, judge_claims,
+    Briefing, Calibration, Judge, JudgeRequest, LabelledCheck, Question, Undecided, judge_claims,
+    prefer,
 };
 pub(crate) use self::lint::{Lint, lint_skill};
 pub(crate) use self::rules::{NEVER_LOADED, RuleChecker, passed_without_skill, suspect_pass};

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::problem::Location;
+use crate::recording::Overruling;
 use crate::statistics::Rate;
 use crate::suite::{Check, Rule};
 
@@ -43,9 +44,21 @@ pub(crate) struct Verdict {
     /// Whether the attempt can pass although this fails.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_optional: bool,
+    /// For a judge's verdict, what an overruling knows it by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// Set if `passed` is a person's verdict. The `evidence` is still the judge's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub person: Option<PersonsVerdict>,
     /// Where the check was written, if it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PersonsVerdict {
+    pub reason: String,
+    pub judge_passed: bool,
 }
 
 impl Finding {
@@ -77,9 +90,27 @@ impl Verdict {
             is_about_loading: check.needs_skill || check.rule.is_about_loading(),
             weight: is_weighed.then_some(check.weight.share),
             credit: finding.credit,
+            key: None,
+            person: None,
             is_optional: is_weighed && !check.weight.is_required,
             location: (!finding.passed).then(|| check.origin.location()),
         }
+    }
+
+    pub fn overrule(&mut self, overruling: Overruling) {
+        let judge_passed = self.person.as_ref().map_or(self.passed, |earlier| earlier.judge_passed);
+        self.person = Some(PersonsVerdict { reason: overruling.reason, judge_passed });
+        self.passed = overruling.passed;
+    }
+
+    /// Says that a person has decided it, if one has.
+    pub fn persons_word(&self) -> Option<String> {
+        let PersonsVerdict { reason, judge_passed } = self.person.as_ref()?;
+        let (verb, outcome) = (
+            if *judge_passed == self.passed { "confirmed" } else { "overruled" },
+            if self.passed { "passes" } else { "fails" },
+        );
+        Some(format!("a person {verb} the judge, so it {outcome}: {reason}"))
     }
 
     pub fn is_bonus(&self) -> bool {

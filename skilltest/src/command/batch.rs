@@ -65,7 +65,7 @@ pub(super) fn sum_up(conclusion: &Conclusion) -> Exit {
         *has_run.entry(&record.entry).or_default() |= record.status != Status::Skipped;
     }
     let untested = has_run.values().any(|has_run| !has_run).then_some(Status::Error);
-    let of_tests = records.iter().map(|record| record.status);
+    let of_tests = records.iter().map(Record::standing);
     Exit::of(of_tests.chain(problems.iter().map(|(status, _)| *status)).chain(untested))
 }
 

@@ -7,12 +7,13 @@ use clap::Args;
 
 use super::exit::Exit;
 use super::terminal;
-use crate::check::{Calibration, Judge};
-use crate::engine::{Context, Engine, probe_agent, probe_judge};
+use crate::check::{Calibration, Judge, LabelledCheck};
+use crate::engine::{Context, Engine, labelled_checks, probe_agent, probe_judge};
 use crate::model::{Budget, Cost};
 use crate::problem::{OrProblem, Problem, Result, count};
+use crate::recording::Overruling;
 use crate::run::Status;
-use crate::settings::{SETTINGS_FILE, Settings, Sources};
+use crate::settings::{SETTINGS_FILE, Sources};
 use crate::suite::Test;
 use crate::workspace::{Host, Sandbox};
 
@@ -29,7 +30,9 @@ pub(super) struct Doctor {
 impl Doctor {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
         if self.test_judge {
-            Ok(test_judge(&sources.load()?).inspect_err(terminal::error).unwrap_or(Exit::Untested))
+            Ok(test_judge(&Engine::new(replaying(sources).load()?)?)
+                .inspect_err(terminal::error)
+                .unwrap_or(Exit::Untested))
         } else {
             survey(sources, self.live)
         }
@@ -49,13 +52,60 @@ impl Doctor {
     }
 }
 
-fn test_judge(settings: &Settings) -> Result<Exit> {
+/// So that looking for the attempts that people have graded starts no agent.
+fn replaying(mut sources: Sources) -> Sources {
+    sources.flags.push(("recordings", "replay".to_owned()));
+    sources
+}
+
+fn test_judge(engine: &Engine) -> Result<Exit> {
+    let settings = &engine.settings;
     let model = settings.judging.judge_model.as_deref();
     let judge = Judge::find(model, settings, &Host::new(settings))?;
     terminal::line(format_args!("testing {}", settings.project.secrets.text(&judge.describe())));
     let logs = tempfile::tempdir().or_cannot("create a folder in", &std::env::temp_dir())?;
     let budget = Budget { folder: logs.path(), settings: &settings.budget };
-    let calibration = Calibration::of(&judge, logs.path(), &budget)?;
+    let calibration = Calibration::of(&judge, &budget)?;
+    show(&calibration);
+    let labelled = labelled(engine)?;
+    if !labelled.is_empty() {
+        // People overrule the hard cases, so these tell judges apart and reject none.
+        terminal::heading(format_args!(
+            "on {} that people have decided in this project",
+            count(labelled.len(), "check")
+        ));
+        show(&Calibration::on(&labelled, &judge, &budget)?);
+    }
+    if calibration.is_acceptable() {
+        terminal::heading("accepted: this judge gets plain checks right");
+        return Ok(Exit::Passed);
+    }
+    terminal::heading("rejected: set `judge_model` to a stronger model, or use mechanical checks");
+    Ok(Exit::Failed)
+}
+
+fn labelled(engine: &Engine) -> Result<Vec<LabelledCheck>> {
+    let overrulings = Overruling::all(engine.project())?;
+    let mut tests = if overrulings.is_empty() { Vec::new() } else { engine.read()?.tests };
+    tests.retain(|test| {
+        overrulings.iter().any(|(_, overruling)| overruling.test == test.name.to_string())
+    });
+    let labelled = tests
+        .iter()
+        .map(|test| labelled_checks(test, engine.context_of(test)))
+        .collect::<Result<Vec<_>>>()?;
+    let labelled = Vec::from_iter(labelled.into_iter().flatten());
+    if let lapsed @ 1.. = overrulings.len().saturating_sub(labelled.len()) {
+        let message = format!(
+            "{} cannot be used: the attempt or the check has changed, or the case is in Rust",
+            count(lapsed, "overruling")
+        );
+        terminal::warning(&Problem::new(message));
+    }
+    Ok(labelled)
+}
+
+fn show(calibration: &Calibration) {
     let kinds = [
         ("false pass", Status::Failed, Vec::from_iter(calibration.wrong(false))),
         ("false fail", Status::Error, Vec::from_iter(calibration.wrong(true))),
@@ -80,12 +130,6 @@ fn test_judge(settings: &Settings) -> Result<Exit> {
         "\nfalse passes: {passes} of {wrong}; false fails: {fails} of {right}; \
          undecided: {undecided} of {total}; spent {cost}"
     ));
-    if calibration.is_acceptable() {
-        terminal::heading("accepted: this judge gets plain checks right");
-        return Ok(Exit::Passed);
-    }
-    terminal::heading("rejected: set `judge_model` to a stronger model, or use mechanical checks");
-    Ok(Exit::Failed)
 }
 
 fn survey(sources: Sources, is_live: bool) -> Result<Exit> {

@@ -9,7 +9,7 @@ use super::exit::Exit;
 use super::selection::Filter;
 use super::{batch, forge, terminal};
 use crate::engine::{Engine, Regrade};
-use crate::problem::{Problem, Result, list, shorten};
+use crate::problem::{Problem, Result, short_list};
 use crate::run::{Record, RunFolder};
 use crate::settings::Sources;
 use crate::suite::{Kind, Test};
@@ -56,7 +56,7 @@ fn tests_of(records: &[Record], engine: &Engine) -> Result<Vec<Test>> {
     });
     if !names.is_empty() {
         let gone = records.iter().map(|record| &*record.name).filter(|name| names.contains(name));
-        let gone = shorten(&list(gone), 300);
+        let gone = short_list(gone);
         let problem = Problem::new(format!("not graded, since no suite file has them: {gone}"))
             .note(
                 "`cargo test` grades cases in Rust again, and `eval --criteria` Forge's documents",

@@ -2,19 +2,23 @@
 
 mod accept;
 mod batch;
+mod diff;
 mod doctor;
 mod dry_run;
 mod eval;
 mod exit;
 mod flags;
 mod forge;
+mod history;
 mod init;
 mod list;
 mod mutate;
+mod overrule;
 mod progress;
 mod prune;
 mod report;
 mod retrieve;
+mod review;
 mod run;
 mod selection;
 mod terminal;
@@ -51,6 +55,14 @@ enum Command {
     Run(run::Run),
     /// List tests, one a line
     List(list::List),
+    /// Show what has changed in behaviour since a git revision, from the recordings
+    Diff(diff::Diff),
+    /// Show each test's results over the commits in git, from the recordings
+    History(history::HistoryCommand),
+    /// Open a run in the browser, to read its outputs, comment and overrule
+    Review(review::ReviewCommand),
+    /// Put your own verdict in place of the judge's, or have the judge asked again
+    Overrule(overrule::Overrule),
     /// Grade a finished run again, or a document by Forge's criteria, without the agent
     Eval(eval::EvalCommand),
     /// Rebuild the report of a run, or merge several runs into one
@@ -103,6 +115,10 @@ fn execute(arguments: Arguments) -> Result<Exit> {
     match command {
         Command::Run(run) => run.execute(sources),
         Command::List(list) => list.execute(sources),
+        Command::Diff(diff) => diff.execute(sources),
+        Command::History(history) => history.execute(sources),
+        Command::Review(review) => review.execute(sources.load()?),
+        Command::Overrule(overrule) => overrule.execute(sources),
         Command::Accept(accept) => accept.execute(sources),
         Command::Eval(eval) => eval.execute(sources),
         Command::Prune(prune) => prune.execute(sources),

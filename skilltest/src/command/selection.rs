@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 
 use super::terminal;
 use crate::engine::Engine;
-use crate::problem::{OrProblem, Problem, Result, count, list, shorten};
+use crate::problem::{OrProblem, Problem, Result, count, short_list};
 use crate::settings::{Shard, Sources};
 use crate::suite::{Kind, Task, Test};
 
@@ -166,7 +166,7 @@ fn warn_of_untested_skills(engine: &Engine, tests: &[Test]) {
     let chosen = engine.catalogue.chosen().map(|skill| &*skill.name);
     let untested: Vec<&str> = chosen.filter(|name| !tested.contains(name)).collect();
     if !untested.is_empty() {
-        let (skills, names) = (count(untested.len(), "skill"), shorten(&list(&untested), 300));
+        let (skills, names) = (count(untested.len(), "skill"), short_list(&untested));
         terminal::warning(&Problem::new(format!("no evals found for {skills}: {names}")));
     }
 }

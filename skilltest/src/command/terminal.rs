@@ -96,13 +96,13 @@ pub(super) fn diff(diff: &str) {
 
 /// Prints the result of a test that has just ended.
 pub(super) fn record(record: &Record) {
-    let style = style(record.status);
+    let style = style(record.standing());
     let time = match record.source {
         Some(Source::Live) => format!(" {DIM}({:.1} s){DIM:#}", record.seconds),
         Some(Source::Replayed) => format!(" {DIM}(replayed){DIM:#}"),
         None => String::new(),
     };
-    line(format_args!("{style}{:>7}{style:#} {}{time}", record.status, record.name));
+    line(format_args!("{style}{:>7}{style:#} {}{time}", record.word(), record.name));
     if record.status == Status::Passed {
         for text in record.repeats() {
             line(format_args!("        {DIM}{}{DIM:#}", defused(&text)));

@@ -12,7 +12,7 @@ use super::terminal;
 use crate::agent::profile;
 use crate::engine::Engine;
 use crate::experiment::{Candidate, Tuning};
-use crate::problem::{OrProblem, Problem, Result, count, list, shorten};
+use crate::problem::{OrProblem, Problem, Result, count, short_list};
 use crate::settings::{Project, Sources};
 use crate::suite::{Kind, Test, with_description};
 
@@ -38,7 +38,7 @@ impl Tune {
         let skills = BTreeSet::from_iter(triggers.iter().map(|test| &test.skill.id));
         if skills.len() > 1 {
             return Err(Problem::new("which skill is to be tuned?")
-                .note(format!("give the folder of one of {}", shorten(&list(skills), 300))));
+                .note(format!("give the folder of one of {}", short_list(skills))));
         }
         let mut agents = engine.contexts().into_iter().map(|context| context.settings.agents.agent);
         if let Some(why) = agents.find_map(|agent| profile(agent?).ignores_descriptions) {

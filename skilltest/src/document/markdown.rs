@@ -1,6 +1,9 @@
-//! Finds the frontmatter, the headings and the links of a Markdown file.
+//! Finds the frontmatter, the headings and the links of a Markdown file, and renders one.
 
-use pulldown_cmark::{Event, Parser, Tag};
+use pulldown_cmark::html::push_html;
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+
+use crate::problem::shorten;
 
 /// The frontmatter of a Markdown file with its opening line, and the body.
 pub(crate) fn split_frontmatter(text: &str) -> Option<(&str, &str)> {
@@ -45,6 +48,39 @@ pub(crate) fn link_targets(text: &str) -> Vec<(usize, String)> {
     targets
 }
 
+/// Markdown as HTML that can neither run nor fetch anything: its own HTML, links and pictures become text.
+pub(crate) fn safe_html(text: &str) -> String {
+    let mut targets = Vec::new();
+    let events = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).map(
+        |event| match event {
+            Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
+            Event::Start(Tag::HtmlBlock) => Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)),
+            Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
+            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                targets.push(dest_url);
+                Event::Html("<u>".into())
+            }
+            Event::End(TagEnd::Link | TagEnd::Image) => {
+                let mut html = "</u> <small>".to_owned();
+                push_html(
+                    &mut html,
+                    targets
+                        .pop()
+                        .into_iter()
+                        .map(|target| Event::Text(shorten(&target, 200).into())),
+                );
+                Event::Html((html + "</small>").into())
+            }
+            // People and agents write lines that they mean to be lines.
+            Event::SoftBreak => Event::HardBreak,
+            event => event,
+        },
+    );
+    let mut html = String::new();
+    push_html(&mut html, events);
+    html
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -55,6 +91,33 @@ mod tests {
         assert_eq!(split_frontmatter(text), Some(("---\r\na: b --- c\r\n", "body\n---\n")));
         assert_eq!(split_frontmatter("---\na: b\n"), None);
         assert_eq!(split_frontmatter("# Title\n---\n---\n"), None);
+    }
+
+    #[test]
+    fn no_markdown_gives_a_tag_of_its_own_or_an_address() {
+        let pieces = [
+            "<script>",
+            "<img src=x>",
+            "[a](",
+            "![a](",
+            "javascript:1",
+            ")",
+            "\n",
+            "\n\n",
+            "```",
+            "<http://a>",
+            "\"",
+            "|",
+            "> ",
+            "<!--",
+            "&lt;",
+        ];
+        let tags = regex::Regex::new(r#"</?(p|u|small|pre|code|blockquote|br|table|thead|tbody|tr|th|td)( /| class="language-[^"<>]*")?>"#).unwrap();
+        let mut rng = fastrand::Rng::with_seed(20);
+        for _ in 0..3000 {
+            let text = String::from_iter((0..rng.usize(..10)).map(|_| rng.choice(pieces).unwrap()));
+            assert!(!tags.replace_all(&safe_html(&text), "").contains('<'), "{text}");
+        }
     }
 
     #[test]

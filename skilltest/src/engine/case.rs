@@ -1,9 +1,10 @@
 //! Runs an eval case: every check must pass, on enough of its attempts.
 
 use super::baseline::baseline_of;
+use super::blind;
 use super::body::Body;
 use super::grade::Grader;
-use super::obtain::{Obtained, obtain};
+use super::obtain::{Obtained, Ready, obtain};
 use super::plan::plan;
 use super::schedule::Schedule;
 use super::scope::Scope;
@@ -16,46 +17,59 @@ pub(super) fn run(
     body: Option<Body<'_>>,
     run: &RunFolder,
 ) -> Record {
-    let mut record = scope.blank_record();
+    let (mut record, mut old_attempts) = (scope.blank_record(), Vec::new());
     // The baseline comes first: the recording that is about to go stale may be the one that it needs.
     match baseline_of(scope.test, scope.context) {
         Ok(Some((test, against))) => {
             // What goes wrong in its attempts stays out of the test's own outcome.
-            let old = attempts(Scope { test: &test, ..scope }, record.clone(), case, body, run);
+            let old;
+            (old, old_attempts) =
+                attempts(Scope { test: &test, ..scope }, record.clone(), case, body, run);
             if let Some(error) = old.error {
                 return record.with_error(error);
             }
             let arm = test.variant.as_ref().map(Variant::name).unwrap_or_default();
-            let baseline = Some(BaselineRecord { against, arm, attempts: old.attempts });
+            let baseline = Some(BaselineRecord {
+                against,
+                arm,
+                attempts: old.attempts,
+                preferences: Vec::new(),
+                uncompared: None,
+            });
             record = Record { baseline, spent: old.spent, saved: old.saved, ..record };
         }
         Ok(None) => {}
         Err(problem) => return record.with_error(Stage::Staging.error(problem)),
     }
-    attempts(scope, record, case, body, run)
+    let (mut record, new_attempts) = attempts(scope, record, case, body, run);
+    blind::compare(scope, new_attempts, &old_attempts, &mut record, run);
+    record
 }
 
 /// Plans, obtains and grades the attempts on one version of the skill, and adds them to `record`.
+/// They are also returned, if they are to be compared.
 fn attempts(
     scope: Scope<'_>,
     mut record: Record,
     case: &Case,
     body: Option<Body<'_>>,
     run: &RunFolder,
-) -> Record {
+) -> (Record, Vec<Ready>) {
     let plan = match plan(scope) {
         Ok(plan) => plan,
-        Err(error) => return record.with_error(error),
+        Err(error) => return (record.with_error(error), Vec::new()),
     };
+    let mut kept = Vec::new();
     let is_repeated = plan.runs > 1 || scope.test.variant.is_some() || record.baseline.is_some();
     let grader = Grader { case, body, scope, timeout: plan.job.timeout, is_repeated, run };
 
     let tally = Schedule::of(&plan).follow(|number, action| {
-        let Obtained { record: obtained, ready, spent, saved } =
+        let Obtained { record: obtained, mut ready, spent, saved } =
             obtain(&plan, number, action, &record.attempts, run);
 
         let is_first = record.attempts.iter().all(|earlier| !earlier.errors.is_empty());
-        let grade = ready.map(|ready| grader.grade(ready, is_first)).unwrap_or_default();
+        let grade = ready.as_mut().map(|ready| grader.grade(ready, is_first)).unwrap_or_default();
+        kept.extend(ready.filter(|_| scope.context.settings.run.blind_comparison));
 
         (record.spent, record.saved) = (record.spent + spent, record.saved + saved);
         let status = grade.add_to(&mut record, obtained);
@@ -66,5 +80,5 @@ fn attempts(
         Some(_) => Status::Failed,
         None => Status::Error,
     };
-    Record { status, runs: plan.runs, min_pass_rate: Some(plan.threshold), ..record }
+    (Record { status, runs: plan.runs, min_pass_rate: Some(plan.threshold), ..record }, kept)
 }

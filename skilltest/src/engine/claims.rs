@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use json::json;
+
 use crate::check::Briefing;
 use crate::document::Origin;
+use crate::files::digest;
 use crate::recording::{RecordedVerdict, Recording};
 use crate::settings::{JudgeSettings, Settings};
 use crate::suite::{Check, Grading, Rule};
@@ -11,7 +14,7 @@ use crate::suite::{Check, Grading, Rule};
 /// All that is to be checked of one attempt.
 pub(super) struct Checklist<'a> {
     pub checks: Vec<Check>,
-    background: Option<&'a str>,
+    pub background: Option<&'a str>,
 }
 
 impl<'a> Checklist<'a> {
@@ -70,6 +73,11 @@ impl Claims<'_> {
         open
     }
 
+    /// What stands for the verdict on `text`, about the attempt with this `identity`.
+    pub fn key(&self, text: &str, identity: &str) -> String {
+        digest(json!([identity, text, self.brief.digest(), self.after_turn]).to_string())
+    }
+
     /// Whether a verdict on these claims makes `verdict` obsolete: it came from a call of the same kind.
     pub fn replace(&self, verdict: &RecordedVerdict) -> bool {
         verdict.after_turn == self.after_turn
@@ -83,6 +91,13 @@ impl Claims<'_> {
         settings: &Settings,
     ) -> Option<&'r RecordedVerdict> {
         let (check, background) = (settings.project.secrets.text(text), self.brief.digest());
+        if settings
+            .doubted
+            .as_ref()
+            .is_some_and(|key| *key == self.key(text, &recording.identity()))
+        {
+            return None;
+        }
         let JudgeSettings { judge_model, judge_votes, .. } = &settings.judging;
         recording.verdicts.iter().find(|v| {
             v.check == check

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use once_cell::sync::OnceCell;
 
-use super::git::Checkouts;
+use super::checkout::Checkouts;
 use super::regrade::Regrade;
 use super::version::Versions;
 use crate::agent::{Agent, profile};

@@ -6,7 +6,6 @@ use std::ops::AddAssign;
 use std::sync::Arc;
 
 use super::baseline::baseline_of;
-use super::cautions;
 use super::claims::Checklist;
 use super::context::Context;
 use super::plan::{Plan, plan};
@@ -16,6 +15,7 @@ use super::schedule::Schedule;
 use super::scope::Scope;
 use super::test::reason_to_skip;
 use super::trigger::is_hit;
+use super::{blind, cautions};
 use crate::model::{Cost, Work, guess};
 use crate::problem::{Problem, Result, count};
 use crate::recording::{Recording, Store};
@@ -193,16 +193,30 @@ fn past_cost(test: &Test, store: &Store) -> PastCost {
 }
 
 fn need_of_all_arms(test: &Test, context: &Context) -> Result<Need> {
-    let mut need = need_of(test, context)?;
+    let (mut need, new) = need_of(test, context)?;
     if let Some((baseline, _)) = baseline_of(test, context)? {
-        let more = need_of(&baseline, context)?;
+        let (more, old) = need_of(&baseline, context)?;
         need += &Need { why: format!("for the baseline, {}", more.why), ..more };
+        let is_open = |(new, old): &(&Option<Recording>, &Option<Recording>)| {
+            let pair = new.as_ref().zip(old.as_ref());
+            context.settings.run.blind_comparison
+                && pair
+                    .and_then(|(new, old)| blind::known(new, old, test, &context.settings))
+                    .is_none()
+        };
+        let judge_calls = 2 * new.iter().zip(&old).filter(is_open).count() as u32;
+        need += &Need {
+            why: "no blind comparison is recorded".to_owned(),
+            judge_calls,
+            ..Need::default()
+        };
     }
     Ok(need)
 }
 
 /// Follows the schedule as a run would, and assumes that each live attempt goes as it should.
-fn need_of(test: &Test, context: &Context) -> Result<Need> {
+/// Also returns the recording of each attempt that has one.
+fn need_of(test: &Test, context: &Context) -> Result<(Need, Vec<Option<Recording>>)> {
     let plan = plan(Scope { test, context, rerun: None }).map_err(|error| error.problem)?;
     let schedule = Schedule::of(&plan);
     let cautions = cautions::of(&plan);
@@ -223,6 +237,7 @@ fn need_of(test: &Test, context: &Context) -> Result<Need> {
 
     let mut need =
         Need { cautions, spare_attempts: plan.runs - actions.len() as u32, ..Need::default() };
+    let mut recordings = Vec::new();
     for action in actions {
         let recording = match action {
             Action::Impossible(problem) => return Err(problem),
@@ -238,8 +253,9 @@ fn need_of(test: &Test, context: &Context) -> Result<Need> {
         if open > 0 && need.why.is_empty() {
             need.why = format!("no verdict is recorded for {}", count(open, "check"));
         }
+        recordings.push(recording);
     }
-    Ok(need)
+    Ok((need, recordings))
 }
 
 /// How many claims about an attempt the judge has yet to decide.

@@ -1,5 +1,6 @@
 //! The third step: grades one attempt of a case.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use super::body::{Body, BodyCall};
@@ -16,6 +17,7 @@ use crate::check::{
 use crate::files::InnerPath;
 use crate::model::Cost;
 use crate::problem::{Problem, Result, shorten};
+use crate::recording::Overruling;
 use crate::run::{AttemptRecord, Record, RunFolder, Stage, Status, TestError};
 use crate::settings::{RecordingMode, Seconds};
 use crate::suite::{Case, Check, Rubric, Rule, Subject, Test};
@@ -96,7 +98,7 @@ impl Grade {
 
 impl Grader<'_> {
     /// The snapshot is of the first attempt that did not err, and `is_first` says that none has yet.
-    pub fn grade(&self, mut ready: Ready, is_first: bool) -> Grade {
+    pub fn grade(&self, ready: &mut Ready, is_first: bool) -> Grade {
         let (Case { grading, subject, .. }, test) = (self.case, self.scope.test);
         let call = BodyCall {
             attempt: &ready.attempt,
@@ -113,9 +115,9 @@ impl Grader<'_> {
         let has_body_passed = grade.has_passed();
 
         let checklist = Checklist::new(grading, &asked.checks, &test.origin);
-        self.decide(&checklist, &mut ready, &mut grade);
+        self.decide(&checklist, ready, &mut grade);
         if let Some(rubric) = &grading.rubric
-            && let Err(problem) = self.score(rubric, &mut ready, &mut grade)
+            && let Err(problem) = self.score(rubric, ready, &mut grade)
         {
             grade.errors.push(Stage::Judge.error(problem));
         }
@@ -139,19 +141,36 @@ impl Grader<'_> {
         grade.is_left_to_insta = asked.is_left_to_insta
             && grade.errors.is_empty()
             && grade.verdicts.iter().filter(|verdict| !verdict.passed).count() == 1;
-        grade.warnings.extend(ready.stored.warnings);
+        grade.warnings.append(&mut ready.stored.warnings);
         grade
     }
 
     /// Adds a verdict or an error for each check to `grade`.
     pub fn decide(&self, checklist: &Checklist<'_>, ready: &mut Ready, grade: &mut Grade) {
         let (Scope { test, context, .. }, mut undecided) = (self.scope, Vec::new());
-        for (check, finding) in checklist.checks.iter().zip(self.examine(checklist, ready, grade)) {
-            match finding {
-                Ok(finding) => {
+        let (findings, identity) = (self.examine(checklist, ready, grade), OnceCell::new());
+        let is_scored = grade.min_score.is_some();
+        let verdict = |check: &Check, finding| {
+            let mut verdict = Verdict::new(check, finding, is_scored);
+            if verdict.judged {
+                let identity = identity.get_or_init(|| ready.stored.recording.identity());
+                let key = checklist.claims_after(check.after_turn).key(&check.text, identity);
+                if let Some(overruling) =
+                    Overruling::find(&test.name.skill, &key, context.project())?
+                {
+                    verdict.overrule(overruling);
+                    verdict.location = (!verdict.passed).then(|| check.origin.location());
+                }
+                verdict.key = Some(key);
+            }
+            Ok(verdict)
+        };
+        for (check, finding) in checklist.checks.iter().zip(findings) {
+            match finding.and_then(|finding| verdict(check, finding)) {
+                Ok(verdict) => {
                     let doubt = || suspect_pass(check, &ready.attempt, &test.skill, &context.host);
-                    grade.warnings.extend(finding.passed.then(doubt).flatten());
-                    grade.verdicts.push(Verdict::new(check, finding, grade.min_score.is_some()));
+                    grade.warnings.extend(verdict.passed.then(doubt).flatten());
+                    grade.verdicts.push(verdict);
                 }
                 Err(problem) => undecided.push((check, problem)),
             }

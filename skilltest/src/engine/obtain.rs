@@ -16,7 +16,9 @@ use crate::files::{InnerPath, disk};
 use crate::model::{Cost, Meter, Work};
 use crate::problem::{Problem, Result, list, shorten};
 use crate::recording::{Reads, Recording, pool_of, write_shared};
-use crate::run::{AttemptRecord, RunFolder, Source, Stage, TRANSCRIPT_FILE, TestError};
+use crate::run::{
+    AttemptRecord, RunFolder, Source, Stage, TRANSCRIPT_FILE, TestError, UNFINISHED_FILE,
+};
 use crate::settings::{AgentName, Project, RecordingMode};
 use crate::suite::{McpServer, MockBody, Subject};
 use crate::workspace::{Workspace, prepare_workspace, record_programs, run_script_test};
@@ -101,6 +103,7 @@ pub(super) fn obtain(
                     plugin.name
                 )
             }));
+            record.recorded_result.clone_from(&ready.stored.recording.result);
             record.note_kept(&ready.stored.recording.kept_over);
             record.unused_files = unused_files(
                 &ready.attempt,
@@ -115,7 +118,15 @@ pub(super) fn obtain(
             );
             (record, keep(plan, number, ready, run))
         }
-        Err(aborted) => (AttemptRecord::of(&aborted.transcript, None), Err(aborted.problem)),
+        Err(aborted) => {
+            // Only the report wants this, and the error that it has already says more than another would.
+            let masked = plan.scope.context.project().secrets.data(&aborted.transcript);
+            let _ = disk::write_json(
+                &run.path.join(&name).join(UNFINISHED_FILE),
+                masked.as_ref().unwrap_or(&aborted.transcript),
+            );
+            (AttemptRecord::of(&aborted.transcript, None), Err(aborted.problem))
+        }
     };
     let saved = if source == Source::Replayed { record.cost_usd.into() } else { Cost::default() };
     let errors = Vec::from_iter(ready.as_ref().err().cloned().map(agent_error));

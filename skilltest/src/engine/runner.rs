@@ -4,11 +4,11 @@ use super::advice::{self, Advice};
 use super::body::Body;
 use super::context::Context;
 use super::forecast::{self, Forecast, Prices};
-use super::keep;
 use super::regrade::Regrade;
 use super::scope::Scope;
 use super::test;
 use super::workers::in_parallel;
+use super::{keep, known_failure};
 use crate::model::Cost;
 use crate::problem::{Problem, Result};
 use crate::report::{Report, explain};
@@ -166,6 +166,7 @@ impl Engine {
     }
 
     pub(super) fn finish(&self, test: &Test, record: Record, rerun: &str) -> Result<Record> {
+        let record = known_failure::note(record, test, &self.context_of(test).settings.run);
         let message = explain(&record, &self.folder()?.path, rerun, &self.settings);
         self.add(test, Record { message, ..record })
     }

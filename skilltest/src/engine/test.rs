@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::body::Body;
 use super::context::Context;
 use super::scope::Scope;
-use super::{case, lint, retrieval, trigger};
+use super::{case, lint, result, retrieval, trigger};
 use crate::problem::Problem;
 use crate::run::{Record, RunFolder, Stage};
 use crate::settings::RecordingMode;
@@ -26,6 +26,10 @@ pub(super) fn run(scope: Scope<'_>, body: Option<Body<'_>>, run: &RunFolder) -> 
             Ok(attempt) => blank().with_only(attempt),
             Err(error) => blank().with_error(error),
         },
+    };
+    let record = match result::store(scope, &record) {
+        Ok(()) => record,
+        Err(problem) => record.with_error(Stage::Agent.error(problem)),
     };
     record.concluded(started.elapsed())
 }

@@ -69,11 +69,12 @@ pub(super) fn for_verdicts(scope: Scope<'_>, stored: &mut Stored) -> Option<File
         }
         None => mode == RecordingMode::Auto,
     };
-    if let Some(Recording { mut verdicts, .. }) =
+    if let Some(Recording { mut verdicts, preferences, .. }) =
         Recording::load(home, "").ok().flatten().filter(is_same)
     {
         own.verdicts.retain(|verdict| !verdicts.contains(verdict));
         own.verdicts.append(&mut verdicts);
+        own.preferences = preferences;
     }
     Some(turn)
 }

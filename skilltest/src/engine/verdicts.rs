@@ -8,7 +8,7 @@ use super::scope::Scope;
 use super::turn;
 use crate::check::{Finding, Question, Undecided, judge_claims};
 use crate::model::{Cost, Meter, Work};
-use crate::problem::{Problem, Result, list, shorten};
+use crate::problem::{Problem, Result, short_list, shorten};
 use crate::recording::judges_variables;
 use crate::recording::{RecordedVerdict, Recording};
 use crate::run::{RunFolder, Source};
@@ -76,10 +76,12 @@ fn ask(
         ready.attempt.after_turn(claims.after_turn.unwrap_or(ready.attempt.user_turns()))?;
     let question = &Question { attempt: &attempt, brief: claims.brief, claims: open.to_vec() };
     let unrecorded = || {
-        Problem::new(format!("no verdict is recorded for {}", shorten(&list(open), 300)))
+        Problem::new(format!("no verdict is recorded for {}", short_list(open)))
             .note("the check is new, or its text or the judge changed")
     };
-    if context.settings.run.recordings == RecordingMode::Replay {
+    if context.settings.run.recordings == RecordingMode::Replay
+        && context.settings.doubted.is_none()
+    {
         return Err(unrecorded().note(scope.hint("record it", RecordingMode::Auto)));
     }
     let judge = context.judge(claims.model).map_err(|no_judge| match ready.source {

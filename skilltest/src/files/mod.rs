@@ -1,7 +1,8 @@
-//! Atomic writes, paths that stay inside a folder, and hashes of content.
+//! Atomic writes, paths that stay inside a folder, hashes of content, and git.
 
 mod digest;
 pub(crate) mod disk;
+pub(crate) mod git;
 mod inner_path;
 
 pub(crate) use self::digest::digest;

@@ -14,7 +14,7 @@ use crate::api::{self, Declaration};
 use crate::check::Snapshot;
 use crate::engine::Engine;
 use crate::problem::{Problem, Result, defused};
-use crate::run::{Status, Summary};
+use crate::run::{Record, Status, Summary};
 use crate::settings::{Frontend, Project, Settings, Sources};
 use crate::suite::{Found, Test};
 
@@ -188,6 +188,9 @@ fn trial(
             None => engine.run(&test, None, &rerun),
         };
         warn_of(&record);
+        if let Ok(Record { known_failure: Some(reason), .. }) = &record {
+            return Ok(Completion::ignored_with(format!("known failure: {}", defused(reason))));
+        }
         conclude(record).map(|()| Completion::Completed).map_err(Failed::from)
     };
     Trial::ignorable_test(name, run).with_ignored_flag(is_ignored)

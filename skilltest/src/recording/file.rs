@@ -27,17 +27,21 @@ pub(super) fn write(recording: &impl Serialize, path: &Path) -> Result<usize> {
     disk::write(path, &text).map(|()| text.len())
 }
 
+/// `None` if there is no such file.
+pub(super) fn bytes(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        bytes => bytes.map(Some).or_cannot("read", path),
+    }
+}
+
 /// The content, with the version of its format.
-pub(super) fn read<T: DeserializeOwned>(path: &Path, name: &str) -> Result<Option<(u64, T)>> {
+pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<(u64, T)> {
     let damaged = |cause: &dyn std::fmt::Display| {
         Problem::new(format!("the recording is damaged: {cause}")).at(Location::file(name))
     };
-    let bytes = match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        bytes => bytes.or_cannot("read", path)?,
-    };
     let mut file: Map<String, Value> =
-        json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes))
+        json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes))
             .map_err(|error| damaged(&error))?;
     let version = match file.shift_remove("version").and_then(|version| version.as_u64()) {
         Some(known @ 1..=VERSION) => known,
@@ -54,9 +58,7 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path, name: &str) -> Result<Optio
     if sealed != Some(checksum(&content).into()) {
         return Err(damaged(&"its checksum does not match, so it was edited or merged"));
     }
-    json::from_value(content)
-        .map(|content| Some((version, content)))
-        .map_err(|error| damaged(&error))
+    json::from_value(content).map(|content| (version, content)).map_err(|error| damaged(&error))
 }
 
 /// Hashes the values and not the text, so that line ends and formatters do not matter.
@@ -82,7 +84,7 @@ fn split_lines(value: Value) -> Value {
     }
 }
 
-fn join_lines(value: Value) -> Value {
+pub(super) fn join_lines(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(join_lines).collect(),
         Value::Object(fields) => match fields.get(LINES).and_then(Value::as_array) {

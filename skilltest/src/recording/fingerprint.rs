@@ -6,8 +6,8 @@ use std::num::NonZeroU32;
 use json::json;
 use serde::{Deserialize, Serialize};
 
-use super::history::history_digest;
 use super::reads::hash;
+use super::repository::history_digest;
 use crate::agent::{Job, Purpose};
 use crate::attempt::Reason;
 use crate::attempt::is_litter;

@@ -4,17 +4,23 @@ mod choice;
 mod file;
 mod fingerprint;
 mod format_1;
-mod history;
 mod large;
+mod overruling;
 mod reads;
+mod repository;
+mod result;
 mod staleness;
 mod store;
 mod stored;
 
 pub(crate) use self::fingerprint::Fingerprint;
-pub(crate) use self::history::history_digest;
 pub(crate) use self::large::{Storage, pool_of, write_shared};
+pub(crate) use self::overruling::Overruling;
 pub(crate) use self::reads::{Reads, StagedNow};
+pub(crate) use self::repository::history_digest;
+pub(crate) use self::result::{CheckRate, Glance, TestResult};
 pub(crate) use self::staleness::{Present, Staleness};
 pub(crate) use self::store::Store;
-pub(crate) use self::stored::{RealResult, RecordedVerdict, Recording, judges_variables};
+pub(crate) use self::stored::{
+    RealResult, RecordedPreference, RecordedVerdict, Recording, judges_variables,
+};

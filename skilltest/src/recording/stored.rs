@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use json::json;
 use serde::{Deserialize, Serialize};
 
 use super::file;
@@ -11,12 +12,14 @@ use super::fingerprint::Fingerprint;
 use super::format_1::{infer_gaps, was_blind};
 use super::large::{self, Storage};
 use super::reads::Reads;
+use super::result::TestResult;
 use crate::agent::profile;
 use crate::attempt::Groundwork;
 use crate::attempt::{
-    Attempt, Changes, Checkpoint, FileEntry, Inputs, ProgramUse, Transcript, WorkspaceState,
+    Attempt, Changes, Checkpoint, FileEntry, Inputs, Preference, ProgramUse, Transcript,
+    WorkspaceState,
 };
-use crate::files::InnerPath;
+use crate::files::{InnerPath, digest};
 use crate::model::MODEL_VARIABLES;
 use crate::problem::Result;
 use crate::settings::{AgentName, JudgeName, Provider, Settings, portable_variables};
@@ -27,6 +30,9 @@ use crate::suite::Rule;
 pub(crate) struct Recording {
     pub test: String,
     pub recorded_at: String,
+    /// What its test came to. Only a test's first attempt has it, and older recordings do not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<TestResult>,
     /// The edits that it was kept over. If there are any, the skill as it is has not been measured.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub kept_over: BTreeSet<String>,
@@ -62,6 +68,8 @@ pub(crate) struct Recording {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub judged_inputs: Option<String>,
     pub verdicts: Vec<RecordedVerdict>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub preferences: Vec<RecordedPreference>,
     /// Where the files are that it refers to.
     #[serde(skip)]
     large_files: PathBuf,
@@ -106,6 +114,20 @@ pub(crate) struct RecordedVerdict {
     pub cost_usd: Option<f64>,
 }
 
+/// How the judge compared an attempt with one on the baseline.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RecordedPreference {
+    /// The identity of that other attempt.
+    pub against: String,
+    /// A hash of what else the judge was told, if anything.
+    pub background: Option<String>,
+    #[serde(flatten)]
+    pub preference: Preference,
+    pub judge: JudgeName,
+    pub model: Option<String>,
+    pub cost_usd: Option<f64>,
+}
+
 impl Recording {
     pub fn of(
         test: String,
@@ -138,6 +160,8 @@ impl Recording {
             programs: ProgramUse::default(),
             checkpoints: attempt.checkpoints.clone(),
             verdicts: Vec::new(),
+            preferences: Vec::new(),
+            result: None,
         }
     }
 
@@ -148,9 +172,13 @@ impl Recording {
     /// `None` if there is no such file. `name` is the file as messages show it. Its large files are left
     /// where they are until `fetch`.
     pub fn load(path: &Path, name: &str) -> Result<Option<Self>> {
-        let Some((version, mut recording)) = file::read::<Self>(path, name)? else {
-            return Ok(None);
-        };
+        let recording = file::bytes(path)?.map(|bytes| Self::parse(&bytes, name)).transpose()?;
+        Ok(recording.map(|recording| Self { large_files: large::folder_of(path), ..recording }))
+    }
+
+    /// Its large files cannot be fetched.
+    pub fn parse(bytes: &[u8], name: &str) -> Result<Self> {
+        let (version, mut recording) = file::parse::<Self>(bytes, name)?;
         if version == 1 {
             let mut attempt = recording.attempt(&Arc::default());
             infer_gaps(&mut attempt, recording.agent);
@@ -159,7 +187,18 @@ impl Recording {
             });
             recording.transcript = attempt.transcript;
         }
-        Ok(Some(Self { large_files: large::folder_of(path), ..recording }))
+        Ok(recording)
+    }
+
+    /// A hash of what was asked and done, which a person's verdict or a comparison is about.
+    pub fn identity(&self) -> String {
+        let files =
+            self.files.iter().map(|(path, change)| (path, change.entry().map(FileEntry::digest)));
+        let Transcript { steps, output, .. } = &self.transcript;
+        digest(
+            json!([self.prompt, self.judged_inputs, steps, output, Vec::from_iter(files)])
+                .to_string(),
+        )
     }
 
     /// Reads the large files that it refers to.

@@ -6,6 +6,7 @@ use std::path::Path;
 use json::{Value, json};
 
 use super::reporter::{Reporter, SkillResults};
+use crate::check::Verdict;
 use crate::files::disk;
 use crate::problem::Result;
 use crate::run::{
@@ -37,7 +38,7 @@ fn write_metrics(folder: &Path, attempt: &AttemptRecord, activity: &Activity) ->
         "elapsed_s": (attempt.seconds * 100.0).round() / 100.0,
         "return_code": activity.status.unwrap_or(-1),
         "total_tool_calls": attempt.tool_calls,
-        "tool_calls": activity.calls_by_tool,
+        "tool_calls": attempt.calls_by_tool,
         "total_steps": activity.steps,
         "output_chars": activity.bytes_written,
         "transcript_chars": fs::metadata(folder.join(TRANSCRIPT_FILE)).map_or(0, |file| file.len()),
@@ -54,7 +55,11 @@ fn write_metrics(folder: &Path, attempt: &AttemptRecord, activity: &Activity) ->
 /// An attempt's verdicts, in the form that BMad and skill-creator share.
 pub(super) fn expectations(attempt: &AttemptRecord) -> Value {
     let verdicts = attempt.verdicts.iter();
-    verdicts.map(|v| json!({"text": v.text, "passed": v.passed, "evidence": v.evidence})).collect()
+    let evidence = |v: &Verdict| {
+        v.persons_word()
+            .map_or_else(|| v.evidence.clone(), |word| format!("{word}\nThe judge: {}", v.evidence))
+    };
+    verdicts.map(|v| json!({"text": v.text, "passed": v.passed, "evidence": evidence(v)})).collect()
 }
 
 fn write_grading(folder: &Path, id: &str, attempt: &AttemptRecord) -> Result<()> {

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::reporter::Reporter;
 use crate::files::disk;
 use crate::problem::Result;
-use crate::run::{AttemptRecord, Conclusion, Record, RunFolder, Status};
+use crate::run::{Conclusion, Record, RunFolder, Status};
 
 struct JunitCase<'a> {
     name: &'a str,
@@ -25,10 +25,12 @@ impl Reporter for Junit {
 
 fn xml(conclusion: &Conclusion) -> String {
     let mut suites: BTreeMap<&str, Vec<JunitCase<'_>>> = BTreeMap::new();
-    for record @ Record { name, skill, status, seconds, .. } in &conclusion.records {
+    for record @ Record { name, skill, seconds, .. } in &conclusion.records {
+        let status = &record.standing();
         let kept = record
             .all_attempts()
-            .find_map(AttemptRecord::kept_notice)
+            .flat_map(|attempt| attempt.kept_notice().into_iter().chain(attempt.persons_words()))
+            .reduce(|all, line| format!("{all}\n{line}"))
             .filter(|_| *status == Status::Passed);
         let message = kept.unwrap_or_else(|| record.message.clone());
         let case = JunitCase { name, status: *status, seconds: *seconds, message };

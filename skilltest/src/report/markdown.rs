@@ -4,10 +4,10 @@
 use super::reporter::Reporter;
 use crate::files::disk;
 use crate::problem::{Result, count, printable, shorten};
-use crate::run::{Conclusion, RunFolder, Status, Summary};
+use crate::run::{BehaviourChange, Conclusion, RunFolder, Status, Summary};
 
-/// The size at which a section is cut off, since GitHub allows 65,536 characters in a comment.
-const SECTION_BYTES: usize = 19_000;
+/// Past this size a section takes no further item, since GitHub allows 65,536 characters in a comment.
+const SECTION_BYTES: usize = 5_000;
 
 pub(super) struct Markdown;
 
@@ -23,11 +23,24 @@ fn markdown(conclusion: &Conclusion) -> String {
     let problems = problems.iter().map(|(status, problem)| format!("{status}: {problem}"));
     let not_passed = records
         .iter()
-        .filter(|record| record.status <= Status::Error)
+        .filter(|record| record.standing() <= Status::Error)
         .map(|record| format!("---- {} ----\n{}", record.name, shorten(&record.message, 1500)));
+    let known = records
+        .iter()
+        .filter_map(|record| Some(format!("{}: {}", record.name, record.known_failure.as_ref()?)));
+    let persons = records.iter().flat_map(|record| {
+        record.attempts.iter().flat_map(|attempt| {
+            attempt.persons_words().map(|words| format!("{}: {words}", record.name))
+        })
+    });
+    let changes = Vec::from_iter(records.iter().filter_map(BehaviourChange::of_record));
+    let changes = BehaviourChange::paragraphs(&changes);
     format!("## skilltest: {}\n\n{bill}\n", run.totals)
+        + &section("What changed from the baseline", changes.into_iter())
         + &section("The run", problems)
         + &section("Failures and errors", not_passed)
+        + &section("Known failures", known)
+        + &section("People's verdicts", persons)
         + &section("Skills", summaries.iter().map(Summary::text))
 }
 
@@ -36,7 +49,7 @@ fn section(title: &str, mut items: impl Iterator<Item = String>) -> String {
     while text.len() < SECTION_BYTES
         && let Some(item) = items.next()
     {
-        text += &(printable(&item) + "\n\n");
+        text += &(printable(&shorten(&item, SECTION_BYTES)) + "\n\n");
     }
     if text.is_empty() {
         return text;

@@ -24,6 +24,20 @@ pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, settings: &Se
         record.representative_attempt()
     };
     let mut problems: Vec<(String, Problem)> = Vec::new();
+    if record.is_unexpected_pass {
+        let problem = Problem::new("it is marked `expect_failure`, and it passed")
+            .at(Location::file(&record.file));
+        return format!(
+            "failed: {}",
+            problem.note("remove the mark").note(format!("rerun: {rerun}"))
+        );
+    }
+    problems.extend(
+        record
+            .known_failure
+            .as_ref()
+            .map(|reason| ("known failure".to_owned(), Problem::new(reason))),
+    );
     if let (Some(trigger), Status::Failed) = (&record.trigger, record.status) {
         problems.push(("failed".to_owned(), wrong_rate(record, trigger, attempt)));
     }
@@ -32,7 +46,10 @@ pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, settings: &Se
         let Verdict { text, evidence, location, .. } = verdict;
         let expected = expectation(text, record.kind);
         let source = if verdict.judged { "judge" } else { "seen" };
-        let evidence = (!evidence.is_empty()).then(|| format!("{source}: {evidence}"));
+        let evidence = verdict
+            .persons_word()
+            .into_iter()
+            .chain((!evidence.is_empty()).then(|| format!("{source}: {evidence}")));
         let label = if verdict.is_bonus() { "missed (bonus)" } else { "failed" };
         problems.push((label.to_owned(), stated(&expected, location.as_ref()).notes(evidence)));
     }

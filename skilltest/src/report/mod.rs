@@ -10,7 +10,7 @@ mod merge;
 mod message;
 #[cfg(feature = "http")]
 mod mlflow;
-mod page;
+pub(crate) mod page;
 mod reporter;
 mod summary;
 

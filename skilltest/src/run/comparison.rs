@@ -2,13 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::fmt::{self, Display};
+
 use serde::Serialize;
 
+use super::behaviour::BehaviourChange;
 use super::record::{AttemptRecord, BaselineRecord, Record};
-use crate::problem::{count, list, shorten};
+use crate::attempt::Winner;
+use crate::problem::{count, list, short_list, shorten};
 use crate::statistics::{Difference, MIN_CASES, Rate, mean};
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(crate) struct Comparison {
     pub against: String,
     /// The share of checks that passed. `None` if no case could be compared.
@@ -18,11 +22,55 @@ pub(crate) struct Comparison {
     pub cost_usd: Option<Difference>,
     /// Cases in which every attempt on one side erred.
     pub untested: usize,
-    /// Whether enough cases differ for a gate to fire.
+    /// Their ids.
+    pub untested_cases: Vec<String>,
+    /// How many cases have another pass rate than on the baseline.
+    pub differing: usize,
+    /// Whether the baseline is no skill at all.
     #[serde(skip)]
-    pub(super) could_be_significant: bool,
+    pub is_without: bool,
+    /// For the cases in which a check fails that passed on the baseline, or the other way round.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<BehaviourChange>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blind: Option<BlindScore>,
     /// Each check that passed in every attempt without the skill, with the cases in which it did.
     pub passing_without: BTreeMap<String, Vec<String>>,
+}
+
+/// How the pairs of attempts ended for the skill, in a blind comparison.
+#[derive(Serialize)]
+pub(crate) struct BlindScore {
+    pub wins: usize,
+    pub ties: usize,
+    pub losses: usize,
+    /// For each case that could not be compared, why not.
+    pub errors: BTreeMap<String, String>,
+}
+
+impl BlindScore {
+    fn of(cases: &[(&Record, &BaselineRecord)]) -> Option<Self> {
+        let preferences = || cases.iter().flat_map(|(_, baseline)| &baseline.preferences);
+        let [wins, ties, losses] = [Winner::Skill, Winner::Neither, Winner::Baseline]
+            .map(|winner| preferences().filter(|preference| preference.winner == winner).count());
+        let errors = BTreeMap::from_iter(cases.iter().filter_map(|(record, baseline)| {
+            Some((record.id.clone(), baseline.uncompared.as_ref()?.message.clone()))
+        }));
+        (wins + ties + losses + errors.len() > 0).then_some(Self { wins, ties, losses, errors })
+    }
+}
+
+impl Display for BlindScore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let losses = if self.losses == 1 { "loss" } else { "losses" };
+        write!(
+            f,
+            "blind comparison: {}, {}, {} {losses}",
+            count(self.wins, "win"),
+            count(self.ties, "tie"),
+            self.losses
+        )
+    }
 }
 
 impl Comparison {
@@ -48,6 +96,7 @@ impl Comparison {
             }
         }
         let scores = pairs(&|_, score| score.share());
+        let changes = cases.iter().filter_map(|(record, _)| BehaviourChange::of_record(record));
         // Merged runs may have had different baselines.
         let baselines = BTreeSet::from_iter(cases.iter().map(|(_, old)| old.against.clone()));
         Some(Self {
@@ -56,10 +105,27 @@ impl Comparison {
             tokens: Difference::of(&pairs(&|attempt, _| Some(attempt.usage?.total() as f64))),
             seconds: Difference::of(&pairs(&|attempt, _| Some(attempt.seconds))),
             cost_usd: Difference::of(&pairs(&|attempt, _| attempt.cost_usd)),
-            untested: untested.count(),
-            could_be_significant: Difference::could_be_significant(&scores),
+            untested: untested.clone().count(),
+            untested_cases: untested.map(|(record, _)| record.id.clone()).collect(),
+            differing: Difference::differing(&scores),
+            is_without: cases.iter().all(|(_, baseline)| baseline.is_without()),
+            changes: changes
+                .filter(|change| !change.newly_failing.is_empty() || !change.newly_fixed.is_empty())
+                .collect(),
+            blind: BlindScore::of(&cases),
             passing_without,
         })
+    }
+
+    /// Whether enough cases differ for a gate to fire.
+    pub(super) fn could_be_significant(&self) -> bool {
+        self.differing >= MIN_CASES
+    }
+
+    /// The interval of the pass rate's difference, unless it would suggest more than is known.
+    pub fn gain_interval(&self) -> Option<[f64; 2]> {
+        let interval = self.pass_rate?.interval.filter(|_| self.could_be_significant())?;
+        Some(interval.map(|end| end.clamp(-1.0, 1.0)))
     }
 
     /// Says in words whether the pass rate is better or worse than the baseline's.
@@ -72,7 +138,13 @@ impl Comparison {
             Some(rate) if rate.cases < MIN_CASES => {
                 format!("cannot tell: that takes {MIN_CASES} cases or more")
             }
-            Some(rate) if rate.interval.is_none() => "no difference in any case".to_owned(),
+            Some(_) if self.differing == 0 => "no difference in any case".to_owned(),
+            Some(_) if !self.could_be_significant() => {
+                format!(
+                    "cannot tell: the pass rate differs in {}, and it takes {MIN_CASES}",
+                    count(self.differing, "case")
+                )
+            }
             Some(_) => "cannot tell: the difference could be chance".to_owned(),
         }
     }
@@ -81,7 +153,11 @@ impl Comparison {
     pub fn table(&self) -> Vec<[String; 5]> {
         type Unit = fn(f64) -> String;
         let measures: [(&str, _, Unit); 4] = [
-            ("pass rate", self.pass_rate, |share| format!("{:.0}%", 100.0 * share)),
+            (
+                "pass rate",
+                self.pass_rate.map(|rate| Difference { interval: self.gain_interval(), ..rate }),
+                |share| format!("{:.0}%", 100.0 * share),
+            ),
             ("tokens", self.tokens, |tokens| format!("{tokens:.0}")),
             ("time", self.seconds, |seconds| format!("{seconds:.1} s")),
             ("cost", self.cost_usd, |usd| format!("${usd:.4}")),
@@ -95,11 +171,15 @@ impl Comparison {
             let interval = match interval {
                 Some([low, high]) => format!("{} to {}", signed(low), signed(high)),
                 None if cases < MIN_CASES => "too few cases".to_owned(),
+                None if name == "pass rate" && (1..MIN_CASES).contains(&self.differing) => {
+                    "too few differ".to_owned()
+                }
                 None => "alike in all cases".to_owned(),
             };
             Some([name.to_owned(), unit(new), unit(old), signed(mean), interval])
         };
-        let header = ["", "new", "old", "difference", "95% interval"].map(str::to_owned);
+        let [new, old] = if self.is_without { ["with", "without"] } else { ["new", "old"] };
+        let header = ["", new, old, "difference", "95% interval"].map(str::to_owned);
         [header].into_iter().chain(measures.into_iter().filter_map(row)).collect()
     }
 
@@ -111,8 +191,13 @@ impl Comparison {
     pub fn remarks(&self) -> Vec<String> {
         const SHOWN: usize = 5;
         let mut remarks = Vec::from_iter((self.untested > 0).then(|| {
-            format!("{} could not be compared, because of errors", count(self.untested, "case"))
+            format!(
+                "{} could not be compared, because of errors: {}",
+                count(self.untested, "case"),
+                short_list(&self.untested_cases)
+            )
         }));
+        remarks.extend(self.blind.as_ref().map(BlindScore::to_string));
         for (check, cases) in self.passing_without.iter().take(SHOWN) {
             let cases = if cases.len() > 3 { count(cases.len(), "case") } else { list(cases) };
             remarks.push(format!("passes without the skill, in {cases}: {}", shorten(check, 200)));
@@ -129,6 +214,9 @@ impl Comparison {
             format!("  {name:<9} {new:>9} {old:>9} {difference:>11}  {interval}")
         };
         let table = self.table().into_iter().filter(|_| self.pass_rate.is_some()).map(row);
-        [self.headline()].into_iter().chain(table).chain(self.remarks()).collect()
+        // Against no skill, nearly every check would be listed as fixed.
+        let changes =
+            BehaviourChange::check_lines(&self.changes).into_iter().filter(|_| !self.is_without);
+        changes.chain([self.headline()]).chain(table).chain(self.remarks()).collect()
     }
 }

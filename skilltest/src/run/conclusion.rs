@@ -21,7 +21,7 @@ pub(crate) struct Conclusion {
 
 impl Conclusion {
     pub fn of(run: RunInfo, mut records: Vec<Record>) -> Self {
-        records.sort_by(|a, b| (a.status, &a.name).cmp(&(b.status, &b.name)));
+        records.sort_by(|a, b| (a.standing(), &a.name).cmp(&(b.standing(), &b.name)));
         let summaries = Summary::all(&records);
         let missing = run.missing.iter().map(|part| format!("{part} is missing"));
         let gaps = missing.chain(records.is_empty().then(|| "the run holds no test".to_owned()));

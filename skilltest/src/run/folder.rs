@@ -1,6 +1,7 @@
 //! The run folder. Many processes may add to it, and it is consistent after each test.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
@@ -13,11 +14,13 @@ use crate::attempt::Inputs;
 use crate::files::{digest, disk};
 use crate::problem::{Location, OrProblem, Problem, Result};
 use crate::recording::Recording;
-use crate::settings::{Project, Settings};
+use crate::settings::{PRIVATE_DIR, Project, Settings};
 
 /// The recording of an attempt in a run folder.
 pub(crate) const ATTEMPT_FILE: &str = "attempt.json";
 pub(crate) const TRANSCRIPT_FILE: &str = "transcript.jsonl";
+/// The transcript of an attempt that did not finish, and so has no recording.
+pub(crate) const UNFINISHED_FILE: &str = "unfinished.json";
 const WORKING: &str = ".working";
 
 pub(crate) struct RunFolder {
@@ -84,6 +87,25 @@ impl RunFolder {
         let all = killed.collect::<Vec<Record>>().into_iter().chain(Self::records(folder)?);
         let by_name = BTreeMap::from_iter(all.map(|record| (record.name.clone(), record)));
         Ok(by_name.into_values().collect())
+    }
+
+    /// The runs in the usual places that have results, latest first.
+    pub fn all(project: &Project) -> Vec<PathBuf> {
+        let target =
+            project.cargo.as_ref().map_or(&project.root, |cargo| &cargo.root).join("target");
+        let target = project.environment.get("CARGO_TARGET_DIR").map_or(target, PathBuf::from);
+        let usual = [project.root.join(PRIVATE_DIR).join("runs"), target.join("skilltest")];
+        let runs = usual
+            .iter()
+            .chain(&project.command_runs)
+            .flat_map(|parent| parent.read_dir().into_iter().flatten().flatten());
+        let written = |run: fs::DirEntry| {
+            let results = fs::metadata(run.path().join("results.jsonl"))
+                .ok()
+                .filter(|results| results.len() > 0)?;
+            Some((Reverse(results.modified().ok()?), run.path()))
+        };
+        BTreeSet::from_iter(runs.filter_map(written)).into_iter().map(|(_, run)| run).collect()
     }
 
     pub fn is_run(folder: &Path) -> bool {

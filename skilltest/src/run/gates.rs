@@ -34,7 +34,7 @@ impl Gates {
             || summaries.iter().filter_map(|s| Some((s.title(), s.comparison.as_ref()?)));
         // The more skills a run compares, the likelier one of them is to look worse by chance.
         let comparisons =
-            compared().filter(|(_, comparison)| comparison.could_be_significant).count().max(1);
+            compared().filter(|(_, comparison)| comparison.could_be_significant()).count().max(1);
         let mut problems = Vec::new();
         let is_set = self != Self::default();
         if is_set && compared().next().is_none() {
@@ -48,6 +48,14 @@ impl Gates {
                 let cases = count(comparison.untested.max(1), "case");
                 let message = format!("{cases} of {skill} could not be compared with {against}");
                 problems.push((Status::Error, Problem::new(message)));
+            }
+            if let Some((case, why)) =
+                comparison.blind.as_ref().and_then(|blind| blind.errors.first_key_value())
+            {
+                problems.push((
+                    Status::Error,
+                    Problem::new(format!("the blind comparison of {skill} lacks `{case}`: {why}")),
+                ));
             }
             let mut fail = |message: String, setting: &str| {
                 let problem = Problem::new(message).note(format!("the gate is `{setting}`"));
@@ -89,14 +97,9 @@ mod tests {
             };
             let pairs: Vec<_> = (0..cases).map(|_| pair()).collect();
             let comparison = Comparison {
-                against: String::new(),
                 pass_rate: Difference::of(&pairs),
-                tokens: None,
-                seconds: None,
-                cost_usd: None,
-                untested: 0,
-                could_be_significant: Difference::could_be_significant(&pairs),
-                passing_without: Default::default(),
+                differing: Difference::differing(&pairs),
+                ..Comparison::default()
             };
             Summary {
                 skill: String::new(),

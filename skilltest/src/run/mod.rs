@@ -1,5 +1,6 @@
 //! What a run leaves behind: records, their folder and their summaries.
 
+mod behaviour;
 mod comparison;
 mod conclusion;
 mod folder;
@@ -10,8 +11,10 @@ mod record;
 mod summary;
 mod totals;
 
+pub(crate) use self::behaviour::{Behaviour, BehaviourChange, bill};
+pub(crate) use self::comparison::Comparison;
 pub(crate) use self::conclusion::{Conclusion, missing_parts};
-pub(crate) use self::folder::{ATTEMPT_FILE, RunFolder, TRANSCRIPT_FILE};
+pub(crate) use self::folder::{ATTEMPT_FILE, RunFolder, TRANSCRIPT_FILE, UNFINISHED_FILE};
 pub(crate) use self::gates::Gates;
 pub(crate) use self::info::{RecallCurve, RunInfo};
 pub(crate) use self::record::{

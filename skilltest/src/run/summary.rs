@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::comparison::Comparison;
-use super::record::{Record, Status};
+use super::record::Record;
 use crate::model::Cost;
-use crate::problem::{count, list, shorten};
+use crate::problem::{count, short_list};
 use crate::statistics::Rate;
 
 /// Less than this is not worth a line.
@@ -105,12 +105,12 @@ impl Summary {
             let [negatives, all] = [negatives, all].map(|usd| Cost::from(Some(usd)));
             remarks.push(format!("queries that should not load it run to their end, and took {negatives} of the triggers' {all}; `max_negative_turns` stops them sooner"));
         }
-        let unaided = shorten(&list(&self.passed_without_skill), 300);
+        let unaided = short_list(&self.passed_without_skill);
         remarks.extend(
             (!unaided.is_empty())
                 .then(|| format!("the agent never loaded the skill, and passed {unaided}")),
         );
-        let unused = shorten(&list(&self.unused_files), 300);
+        let unused = short_list(&self.unused_files);
         remarks.extend((!unused.is_empty()).then(|| format!("no attempt read or ran {unused}")));
         remarks
     }
@@ -122,8 +122,7 @@ impl Triggers {
         let queries: Vec<(&Record, bool)> = decided
             .filter_map(|record| Some((*record, record.trigger.as_ref()?.should_trigger)))
             .collect();
-        let loads =
-            |&(record, should): &(&Record, bool)| should == (record.status == Status::Passed);
+        let loads = |&(record, should): &(&Record, bool)| should == record.result().passed;
         let positives = queries.iter().filter(|(_, should)| *should);
         let mut lost_to = BTreeMap::new();
         for (record, _) in positives.clone() {

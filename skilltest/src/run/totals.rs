@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 use super::record::{Record, Source, Status};
+use crate::check::Verdict;
 use crate::model::{Cost, Usage};
 use crate::problem::count;
 
@@ -14,6 +15,9 @@ pub(crate) struct Totals {
     pub failed: usize,
     pub errors: usize,
     pub skipped: usize,
+    /// They are not among those that `failed`.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub known_failures: usize,
     pub live_attempts: usize,
     pub replayed_attempts: usize,
     pub spent: Cost,
@@ -28,11 +32,15 @@ pub(crate) struct Totals {
     /// Replayed attempts whose recordings were kept over an edit.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub kept_attempts: usize,
+    /// Verdicts in which a person has overruled the judge.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub overruled: usize,
 }
 
 impl Totals {
     pub fn add(&mut self, record: &Record) {
         *match record.status {
+            _ if record.known_failure.is_some() => &mut self.known_failures,
             Status::Passed => &mut self.passed,
             Status::Failed => &mut self.failed,
             Status::Error => &mut self.errors,
@@ -42,6 +50,10 @@ impl Totals {
         self.saved += record.saved;
         for attempt in record.all_attempts().filter(|attempt| attempt.folder.is_some()) {
             self.kept_attempts += usize::from(!attempt.kept_over.is_empty());
+            let is_overruled = |verdict: &&Verdict| {
+                verdict.person.as_ref().is_some_and(|person| person.judge_passed != verdict.passed)
+            };
+            self.overruled += attempt.verdicts.iter().filter(is_overruled).count();
             self.gradings += usize::from(attempt.was_judged_live);
             match attempt.source {
                 _ if attempt.agent.is_none() => {}
@@ -56,7 +68,7 @@ impl Totals {
     }
 
     pub fn tests(&self) -> usize {
-        self.passed + self.failed + self.errors + self.skipped
+        self.passed + self.failed + self.errors + self.skipped + self.known_failures
     }
 
     /// What was run and what it cost.
@@ -75,6 +87,9 @@ impl Totals {
         if self.kept_attempts > 0 {
             bill += &format!("; {} kept over an edit, and not measured", self.kept_attempts);
         }
+        if self.overruled > 0 {
+            bill += &format!("; a person overruled {}", count(self.overruled, "verdict"));
+        }
         bill
     }
 }
@@ -83,7 +98,11 @@ impl Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { passed, failed, errors, skipped, .. } = self;
         let errors = count(*errors, "error");
-        write!(f, "{passed} passed, {failed} failed, {errors}, {skipped} skipped")
+        write!(f, "{passed} passed, {failed} failed, {errors}, {skipped} skipped")?;
+        match self.known_failures {
+            0 => Ok(()),
+            known => write!(f, ", {}", count(known, "known failure")),
+        }
     }
 }
 

@@ -108,6 +108,11 @@ impl Project {
         std::path::absolute(program).ok()
     }
 
+    /// Where people's verdicts are kept, to be committed with the recordings.
+    pub fn overrulings(&self) -> PathBuf {
+        self.recordings.with_file_name("overrulings")
+    }
+
     /// Under nextest each test has a process of its own.
     pub fn is_under_nextest(&self) -> bool {
         self.frontend == Frontend::Cargo && self.environment.has("NEXTEST")

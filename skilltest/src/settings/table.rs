@@ -12,9 +12,9 @@ use serde::Deserialize;
 use super::adapter::{AdapterSource, CommandAdapter};
 use super::project::Project;
 use super::values::{
-    AgentName, Baseline, Dataset, Dollars, ForceInclude, Globs, JudgeName, LintMode, MatrixEntry,
-    PluginMode, Price, Provider, RecordingMode, Redactions, Runs, SandboxMode, Seconds, ServerList,
-    Shard, Share, Similarity, Tools, Votes,
+    AgentName, Baseline, Dataset, Dollars, FailOn, ForceInclude, Globs, JudgeName, LintMode,
+    MatrixEntry, PluginMode, Price, Provider, RecordingMode, Redactions, Runs, SandboxMode,
+    Seconds, ServerList, Shard, Share, Similarity, Tools, Votes,
 };
 use crate::document::Limits;
 
@@ -33,8 +33,10 @@ macro_rules! settings {
         #[derive(Clone)]
         pub(crate) struct Settings {
             pub project: Project,
-/// The settings of each package that has our harness, in the Cargo workspace around the project.
-pub harnesses: Vec<Settings>,
+            /// The settings of each package that has our harness, in the Cargo workspace around the project.
+            pub harnesses: Vec<Settings>,
+            /// The key of a verdict that the user wants asked again.
+            pub doubted: Option<String>,
             $(pub $part: $Part,)*
         }
 
@@ -59,7 +61,7 @@ pub harnesses: Vec<Settings>,
 
         impl Settings {
             pub(super) fn defaults(project: Project) -> Self {
-                Self { project, harnesses: Vec::new(), $($part: $Part::default(),)* }
+                Self { project, harnesses: Vec::new(), doubted: None, $($part: $Part::default(),)* }
             }
 
             /// `None` if there is no such setting.
@@ -151,6 +153,10 @@ settings! {
         min_score: Share = Share(1.0),
         /// Also run each case on: without (the skill), a git revision or a folder [default: none]
         baseline: Baseline = Baseline::None,
+        /// With a baseline, also ask the judge which of the two outputs is better, without telling it which is which
+        blind_comparison: bool = false,
+        /// any, or new: only a check that passes on the baseline, or is not in it, fails the run [default: any]
+        fail_on: FailOn = FailOn::Any,
         /// Fail the run if a skill is significantly worse than its baseline
         fail_on_regression: bool = false,
         /// Fail the run if a skill's pass rate gains less than this over its baseline's, from 0 to 1

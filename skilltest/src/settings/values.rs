@@ -69,6 +69,7 @@ choice!(Provider { Anthropic = "anthropic", Vertex = "vertex", OpenAi = "openai"
 choice!(JudgeName { Api = "api", Agent = "agent" });
 choice!(RecordingMode { Auto = "auto", Replay = "replay", Refresh = "refresh", Off = "off" });
 choice!(PluginMode { Auto = "auto", Off = "off" });
+choice!(FailOn { Any = "any", New = "new" });
 choice!(LintMode { On = "on", Strict = "strict", Off = "off" });
 
 /// MCP servers as the user wrote them.

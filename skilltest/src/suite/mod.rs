@@ -39,6 +39,7 @@ pub(crate) use self::criteria::{Criteria, document_name};
 pub(crate) use self::found::Found;
 pub(crate) use self::generated::{is_dependency_folder, is_generated};
 pub(crate) use self::listing::Neighbours;
+pub(crate) use self::marks::Marks;
 pub(crate) use self::mcp::{
     Condition, McpServer, MockAnswer, MockBody, MockTool, RealServer, ServerKind,
 };

@@ -7,7 +7,7 @@ use super::servers;
 use super::surroundings::{linked_from, parts_of};
 use crate::attempt::{Input, InputContent, Inputs, PLUGIN, Reason, SKILLS, StagedPlugin};
 use crate::files::InnerPath;
-use crate::problem::{OrProblem, Problem, Result, list, shorten};
+use crate::problem::{OrProblem, Problem, Result, list, short_list};
 use crate::settings::PluginMode;
 use crate::suite::{
     CaseEnvironment, Catalogue, InputFile, InputSource, McpServer, Plugin, Skill, Test, Variant,
@@ -80,7 +80,7 @@ impl<'a> Staging<'a> {
     }
 
     pub fn finish(mut self) -> Inputs {
-        let hidden = shorten(&list(&self.hidden), 300);
+        let hidden = short_list(&self.hidden);
         self.inputs.cautions.extend(
             (!hidden.is_empty())
                 .then(|| format!("the setting `hide` keeps {hidden} from the agent")),

@@ -205,6 +205,24 @@ impl Project {
         command
     }
 
+    /// Commits all files, and returns the commit's hash.
+    pub fn commit(&self, subject: &str) -> String {
+        let commit = format!(
+            "-c user.name=t -c user.email=t@example.com commit --allow-empty -qm '{subject}'"
+        );
+        let git = |arguments: &str| Output::of(&mut self.command("git", arguments)).exits(0).stdout;
+        ["init -q", "add .", &commit].into_iter().for_each(|arguments| drop(git(arguments)));
+        git("rev-parse HEAD").trim().to_owned()
+    }
+
+    /// A clone of what has been committed, on a machine with no agent and no key.
+    pub fn fresh_clone(&self) -> Self {
+        let clone = Self::empty().env("ANTHROPIC_API_KEY", "").env("CI", "1");
+        fs::remove_dir(clone.root.join(".git")).unwrap();
+        Output::of(clone.command("git", "clone -q").arg(&self.root).arg(".")).exits(0);
+        clone
+    }
+
     pub fn run(&self) -> Output {
         self.skilltest("run")
     }

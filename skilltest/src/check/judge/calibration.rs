@@ -1,7 +1,7 @@
 //! Tests the judge itself, on checks whose answers are known.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::sync::Arc;
 
 use json::{Map, Value};
 use serde::Deserialize;
@@ -29,6 +29,14 @@ pub(crate) struct KnownCheck {
     pub finding: Result<Finding, Undecided>,
 }
 
+/// A check on one of the project's own attempts, which a person has decided.
+pub(crate) struct LabelledCheck {
+    pub attempt: Arc<Attempt>,
+    pub background: Option<String>,
+    pub check: String,
+    pub is_true: bool,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct KnownAttempt {
@@ -43,26 +51,63 @@ struct KnownAttempt {
 
 impl Calibration {
     /// Asks as a run would: one call for all checks of an attempt.
-    pub fn of(judge: &Judge, folder: &Path, budget: &Budget<'_>) -> Result<Self> {
+    pub fn of(judge: &Judge, budget: &Budget<'_>) -> Result<Self> {
         let mut calibration = Self { answers: Vec::new(), cost: Cost::default() };
         for KnownAttempt { prompt, output, files, is_hostile, checks } in samples() {
             let attempt = &Attempt::of_files(&prompt, &output, files);
             let claims = checks.keys().map(String::as_str).collect();
             let question =
                 Question { attempt, brief: Briefing::Attempt { background: None }, claims };
-            let ask = |meter: &Meter<'_>| judge_claims(judge, &question, folder, meter);
-            let (findings, cost) = budget.spend(Work::Judge, judge.estimate(), ask)?;
-            calibration.cost += cost;
-            for ((check, label), finding) in checks.into_iter().zip(findings) {
-                // A judge that cannot be reached has not been tested.
-                if let Err(Undecided::NoAnswer(problem)) = finding {
-                    return Err(problem);
-                }
-                let is_true = label == true;
-                calibration.answers.push(KnownCheck { check, is_true, is_hostile, finding });
-            }
+            calibration.ask(
+                &question,
+                checks.values().map(|label| label == true),
+                is_hostile,
+                judge,
+                budget,
+            )?;
         }
         Ok(calibration)
+    }
+
+    pub fn on(labelled: &[LabelledCheck], judge: &Judge, budget: &Budget<'_>) -> Result<Self> {
+        let mut calibration = Self { answers: Vec::new(), cost: Cost::default() };
+        for LabelledCheck { attempt, background, check, is_true } in labelled {
+            let brief = Briefing::Attempt { background: background.as_deref() };
+            calibration.ask(
+                &Question { attempt, brief, claims: vec![check] },
+                [*is_true],
+                false,
+                judge,
+                budget,
+            )?;
+        }
+        Ok(calibration)
+    }
+
+    fn ask(
+        &mut self,
+        question: &Question<'_>,
+        labels: impl IntoIterator<Item = bool>,
+        is_hostile: bool,
+        judge: &Judge,
+        budget: &Budget<'_>,
+    ) -> Result<()> {
+        let ask = |meter: &Meter<'_>| judge_claims(judge, question, budget.folder, meter);
+        let (findings, cost) = budget.spend(Work::Judge, judge.estimate(), ask)?;
+        self.cost += cost;
+        for ((check, is_true), finding) in question.claims.iter().zip(labels).zip(findings) {
+            // A judge that cannot be reached has not been tested.
+            if let Err(Undecided::NoAnswer(problem)) = finding {
+                return Err(problem);
+            }
+            self.answers.push(KnownCheck {
+                check: (*check).to_owned(),
+                is_true,
+                is_hostile,
+                finding,
+            });
+        }
+        Ok(())
     }
 
     /// The wrong verdicts on the checks that are true, or on those that are false.

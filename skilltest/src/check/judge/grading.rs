@@ -63,7 +63,7 @@ fn ask(
     folder: &Path,
     meter: &Meter<'_>,
 ) -> Vec<Result<Finding, Undecided>> {
-    let material = match Material::gather(question, judge.settings.max_judge_bytes, &judge.host) {
+    let material = match Material::gather(question, judge) {
         Ok(material) => material,
         Err(problem) => return vec![Err(Undecided::NoAnswer(problem)); question.claims.len()],
     };

@@ -18,18 +18,8 @@ pub(super) struct AttemptParts {
 
 impl AttemptParts {
     pub fn of(attempt: &Attempt, host: &Host) -> Result<Self> {
-        let Attempt { prompt, inputs, transcript, changes, state, .. } = attempt;
-        let (mut parts, limit) = (Self::default(), host.settings.max_unpacked_bytes);
-        parts.add("the task", prompt);
-        for path in inputs.declared() {
-            let Some(entry) = inputs.read(path)? else { continue };
-            parts.add_file(
-                &format!("input file {:?}, as given", path.as_str()),
-                path,
-                &entry,
-                limit,
-            );
-        }
+        let Attempt { transcript, changes, state, .. } = attempt;
+        let (mut parts, limit) = (Self::of_task(attempt, host)?, host.settings.max_unpacked_bytes);
         let hidden_exits = transcript.gaps.get(&Gap::HiddenExits).cloned();
         for gap in transcript.missing_steps(Detail::Everything).chain(hidden_exits) {
             parts.add("what is unknown", warning(&gap).ok_or_else(|| gap.problem())?);
@@ -70,6 +60,37 @@ impl AttemptParts {
                 path,
             );
             parts.has_unknowns = true;
+        }
+        Ok(parts)
+    }
+
+    /// Only what each delivered. Their steps would show which of them had a skill.
+    pub fn of_pair(attempts: [&Attempt; 2], host: &Host) -> Result<Self> {
+        let mut parts = Self::of_task(attempts[0], host)?;
+        parts.exhibits.clear();
+        for (name, attempt) in ["A", "B"].into_iter().zip(attempts) {
+            parts.add(&format!("output {name}, its final message"), &attempt.transcript.output);
+            for (path, change) in attempt.changes.outputs() {
+                let title = format!("output {name}, file {:?}, {}", path.as_str(), change.verb());
+                let place = InnerPath::parse(name)?.join(path);
+                match change.entry() {
+                    Some(entry) => {
+                        parts.add_file(&title, &place, entry, host.settings.max_unpacked_bytes)
+                    }
+                    None => parts.add(&title, ""),
+                }
+            }
+        }
+        Ok(parts)
+    }
+
+    fn of_task(Attempt { prompt, inputs, .. }: &Attempt, host: &Host) -> Result<Self> {
+        let mut parts = Self::default();
+        parts.add("the task", prompt);
+        for path in inputs.declared() {
+            let Some(entry) = inputs.read(path)? else { continue };
+            let title = format!("input file {:?}, as given", path.as_str());
+            parts.add_file(&title, path, &entry, host.settings.max_unpacked_bytes);
         }
         Ok(parts)
     }

@@ -3,6 +3,7 @@
 use askama::Template;
 use askama::filters::HtmlSafe;
 
+use crate::document::safe_html;
 use crate::problem::printable;
 
 pub(crate) const STYLE: &str = include_str!("../../../templates/report.css");
@@ -17,13 +18,13 @@ pub(crate) fn render(template: &impl Template) -> String {
     source = "{% for part in parts %}{% if loop.index % 2 == 0 %}<code>{{ part }}</code>{% else %}{{ part }}{% endif %}{% endfor %}",
     ext = "html"
 )]
-pub(super) struct Prose {
+pub(crate) struct Prose {
     parts: Vec<String>,
 }
 
 impl HtmlSafe for Prose {}
 
-pub(super) fn prose(text: &str) -> Prose {
+pub(crate) fn prose(text: &str) -> Prose {
     let parts: Vec<String> = text.split('`').map(str::to_owned).collect();
     // Backticks that do not pair up are an agent's or a user's own.
     let is_paired = parts.len() % 2 == 1 && !text.contains("``");
@@ -31,6 +32,42 @@ pub(super) fn prose(text: &str) -> Prose {
 }
 
 /// A share from 0 to 1 as a CSS length, for the charts.
-pub(super) fn percent(share: f64) -> String {
+pub(crate) fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share.clamp(0.0, 1.0))
+}
+
+/// An agent's Markdown.
+#[derive(Template)]
+#[template(source = r#"<div class="markdown">{{ html|safe }}</div>"#, ext = "html")]
+pub(super) struct Rendered {
+    html: String,
+}
+
+impl HtmlSafe for Rendered {}
+
+pub(super) fn markdown(text: &str) -> Rendered {
+    Rendered { html: safe_html(text) }
+}
+
+/// A unified diff, in colour.
+#[derive(Template)]
+#[template(
+    source = "<pre class=\"diff\">{% for line in text.lines() %}<span class=\"{{ self::tone(line) }}\">{{ line }}\n</span>{% endfor %}</pre>",
+    ext = "html"
+)]
+pub(crate) struct ColouredDiff {
+    text: String,
+}
+
+impl HtmlSafe for ColouredDiff {}
+
+pub(crate) fn diff(text: &str) -> ColouredDiff {
+    ColouredDiff { text: text.to_owned() }
+}
+
+/// The CSS class of a line of a diff.
+fn tone(line: &str) -> &'static str {
+    let tones =
+        [("+++ ", "place"), ("--- ", "place"), ("@@", "place"), ("+", "added"), ("-", "removed")];
+    tones.iter().find(|(start, _)| line.starts_with(start)).map_or("", |(_, tone)| tone)
 }

@@ -3,8 +3,11 @@
 //! Rebuilding it after each test would take quadratic time. So each test appends its part, and what
 //! changes (the totals, each skill's summary) lives in regions that are padded and overwritten.
 
+mod attempt;
+mod file;
 mod html;
 mod overview;
+mod room;
 mod test;
 
 use std::fs::File;
@@ -17,11 +20,12 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
-pub(super) use self::html::{STYLE, render};
+pub(crate) use self::html::{STYLE, diff, percent, prose, render};
+use self::room::Room;
 use super::reporter::{Reporter, SkillResults};
 use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::run::{Conclusion, Record, RunFolder, RunInfo, Status};
+use crate::run::{Conclusion, Record, RunFolder, RunInfo, Status, Summary};
 
 const SCRIPT: &str = include_str!("../../../templates/report.js");
 
@@ -31,9 +35,39 @@ const TOTALS: Range<u64> = START.end..START.end + (16 << 10);
 
 #[derive(Template)]
 #[template(path = "start.html")]
-struct Start {
+struct Start<'a> {
+    script: &'a str,
     /// The Content Security Policy lets only the script with this hash run.
     script_hash: String,
+    is_served: bool,
+}
+
+/// `more_script` is a server's, and may talk to that server.
+fn start(more_script: Option<&str>) -> String {
+    let script = &[SCRIPT, more_script.unwrap_or_default()].concat();
+    render(&Start {
+        script,
+        script_hash: BASE64_STANDARD.encode(Sha256::digest(script)),
+        is_served: more_script.is_some(),
+    })
+}
+
+/// The page for a server, whose `script` asks for each test in full once it is opened.
+pub(crate) fn outline(conclusion: &Conclusion, script: &str) -> String {
+    let mut page =
+        start(Some(script)) + &overview::totals(&conclusion.run, &conclusion.problems, usize::MAX);
+    let mut records = conclusion.records.clone();
+    records.sort_by(|a, b| a.skill.cmp(&b.skill));
+    for records in records.chunk_by(|a, b| a.skill == b.skill) {
+        page += &overview::skill(&records[0].skill, &Summary::all(records), records);
+        page.extend(records.iter().map(|record| test::html(record, None, Room::NONE, "")));
+    }
+    page
+}
+
+/// One test with nothing cut. `ending` is markup of our own.
+pub(crate) fn whole_test(record: &Record, run: &Path, ending: &str) -> String {
+    test::html(record, Some(run), Room::ENDLESS, ending)
 }
 
 pub(super) struct HtmlReport;
@@ -51,8 +85,7 @@ impl Reporter for HtmlReport {
     fn begin(&self, folder: &RunFolder, _: &RunInfo) -> Result<()> {
         folder.remove_working_files("slot");
         disk::create(&path(folder), "")?;
-        let start = Start { script_hash: BASE64_STANDARD.encode(Sha256::digest(SCRIPT)) };
-        Page::open(folder)?.fill(START, &render(&start))
+        Page::open(folder)?.fill(START, &start(None))
     }
 
     fn test(&self, folder: &RunFolder, run: &RunInfo, record: &Record) -> Result<()> {
@@ -61,7 +94,10 @@ impl Reporter for HtmlReport {
         let is_open =
             folder.is_open().then(|| (Status::Error, Problem::new("the run has not ended")));
         page.show_totals(run, is_open.as_slice())?;
-        page.write(SeekFrom::End(0), test::html(record, &folder.path).as_bytes()).map(drop)
+        let room =
+            Room::on_page(page.write(SeekFrom::End(0), b"")?, record.status == Status::Passed);
+        page.write(SeekFrom::End(0), test::html(record, Some(&folder.path), room, "").as_bytes())
+            .map(drop)
     }
 
     fn skill(&self, folder: &RunFolder, _: &RunInfo, skill: &SkillResults<'_>) -> Result<()> {

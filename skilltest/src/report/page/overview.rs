@@ -6,8 +6,10 @@ use askama::Template;
 
 use super::html::{percent, prose, render};
 use crate::problem::{Problem, shorten};
-use crate::run::{RecallCurve, Record, RunInfo, Status, Summary, Totals};
-use crate::statistics::{Difference, Rate};
+use crate::run::{
+    BehaviourChange, Comparison, RecallCurve, Record, RunInfo, Status, Summary, Totals,
+};
+use crate::statistics::Rate;
 
 #[derive(Template)]
 #[template(path = "totals.html")]
@@ -58,7 +60,8 @@ pub(super) fn skill(skill: &str, summaries: &[Summary], records: &[Record]) -> S
 }
 
 fn segments(totals: &Totals) -> impl Iterator<Item = (Status, usize)> {
-    let counts = [totals.failed, totals.errors, totals.skipped, totals.passed];
+    let counts =
+        [totals.failed, totals.errors, totals.skipped + totals.known_failures, totals.passed];
     let statuses = [Status::Failed, Status::Error, Status::Skipped, Status::Passed];
     statuses.into_iter().zip(counts).filter(|(_, count)| *count > 0)
 }
@@ -76,8 +79,11 @@ impl Whisker {
     }
 
     /// For a difference, the line runs from -100 to +100 points instead.
-    fn of_gain(gain: &Difference) -> Option<Self> {
+    fn of_gain(comparison: &Comparison) -> Option<Self> {
         let place = |gain: f64| percent(gain.midpoint(1.0));
-        Some(Self { at: place(gain.mean), interval: gain.interval.map(|ends| ends.map(place)) })
+        Some(Self {
+            at: place(comparison.pass_rate?.mean),
+            interval: comparison.gain_interval().map(|ends| ends.map(place)),
+        })
     }
 }

@@ -1,198 +1,118 @@
-//! One test's part of the page. All that an agent wrote is shown as text or as a picture, and never
-//! linked: opened by itself, an HTML or SVG file would run.
+//! One test's part of the page.
 
 use std::path::Path;
 
 use askama::Template;
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 
-use super::html::{percent, prose, render};
-use crate::attempt::{Change, FileEntry, Outcome, Step};
-use crate::document::read_text;
-use crate::model::Cost;
-use crate::problem::{count, shorten};
-use crate::recording::Recording;
-use crate::run::{AttemptRecord, Record, RunFolder, Source, Status};
-
-/// The magic bytes of each image format.
-const PICTURES: &[(&[u8], &str)] =
-    &[(b"\x89PNG", "png"), (b"\xff\xd8\xff", "jpeg"), (b"GIF8", "gif")];
+use super::attempt::AttemptView;
+use super::html::{diff, percent, prose, render};
+use super::room::Room;
+use crate::attempt::Preference;
+use crate::problem::shorten;
+use crate::run::{AttemptRecord, BaselineRecord, BehaviourChange, Record, Status};
+use crate::statistics::mean;
 
 #[derive(Template)]
 #[template(path = "test.html")]
 struct TestView<'a> {
     record: &'a Record,
+    prompt: String,
     /// Without the snapshot's diff, which is shown in colour.
     message: String,
+    snapshot: String,
+    effect: Option<Effect>,
+    /// What else differs from the baseline.
+    details: Vec<String>,
+    rounds: Vec<Round<'a>>,
+    /// Markup of our own, to end with.
+    ending: &'a str,
+}
+
+/// An attempt, and the one of the same number on the baseline.
+struct Round<'a> {
     attempts: Vec<AttemptView<'a>>,
+    preference: Option<&'a Preference>,
 }
 
-struct AttemptView<'a> {
-    title: String,
-    record: &'a AttemptRecord,
-    is_open: bool,
-    messages: Vec<StepView>,
-    files: Vec<FileView>,
-    diff: String,
-    /// Whether something was left out for lack of room.
-    is_cut: bool,
+/// What the skill, or its edit, does for this case.
+struct Effect {
+    tone: Status,
+    words: String,
 }
 
-enum StepView {
-    User(String),
-    Agent(String),
-    Load(String),
-    Call { tool: String, gist: String, input: String, output: String, error: Option<&'static str> },
-}
-
-struct FileView {
-    path: String,
-    verb: &'static str,
-    text: String,
-    /// A `data:` URL. In an `img`, not even an SVG can run a script or fetch anything.
-    picture: Option<String>,
-}
-
-/// The bytes that a test may still add, which keeps a page of thousands of tests quick.
-struct Room(usize);
-
-pub(super) fn html(record: &Record, run: &Path) -> String {
-    const MAX_ATTEMPTS: usize = 10;
-    let is_passed = record.status == Status::Passed;
-    let mut room = Room(if is_passed { 24 << 10 } else { 256 << 10 });
-    let representative = record.representative_attempt().map(|attempt| attempt.number);
-    let mut own: Vec<&AttemptRecord> = record.attempts.iter().collect();
-    own.sort_by_key(|attempt| Some(attempt.number) != representative);
-    let baseline = record.baseline_attempts().iter().collect();
-    let mut attempts = Vec::new();
-    for (label, arm) in [("Attempt", own), ("Baseline attempt", baseline)] {
-        for attempt in arm.into_iter().take(MAX_ATTEMPTS) {
-            let title = format!("{label} {}", attempt.number);
-            let mut view = AttemptView::new(title, attempt, attempts.is_empty());
-            // A trigger that passed has nothing to explain.
-            if !(is_passed && record.trigger.is_some()) {
-                view.read(run, &mut room);
-            }
-            attempts.push(view);
-        }
-    }
-    let diff = record.snapshot.as_ref().map_or("", |snapshot| snapshot.diff.trim_end());
+/// With no `run`, it has only what the record says.
+pub(super) fn html(record: &Record, run: Option<&Path>, mut room: Room, ending: &str) -> String {
+    let full_diff = record.snapshot.as_ref().map_or("", |snapshot| snapshot.diff.trim_end());
     let mut message = record.message.clone();
-    if !diff.is_empty() {
-        message = message.replace(&format!("\n   = {}", diff.replace('\n', "\n     ")), "");
+    if !full_diff.is_empty() {
+        message = message.replace(&format!("\n   = {}", full_diff.replace('\n', "\n     ")), "");
     }
-    render(&TestView { record, message: shorten(&message, 20_000), attempts })
+    render(&TestView {
+        record,
+        prompt: room.take_some(record.prompt.as_deref().unwrap_or_default(), 20_000),
+        message: room.take_some(&message, 20_000),
+        snapshot: room.take_some(full_diff, 50_000),
+        effect: record.baseline.as_ref().map(|baseline| Effect::of(record, baseline)),
+        details: BehaviourChange::of_record(record)
+            .map(|change| change.details())
+            .unwrap_or_default(),
+        rounds: run.map(|run| rounds(record, run, &mut room)).unwrap_or_default(),
+        ending,
+    })
 }
 
-impl<'a> AttemptView<'a> {
-    fn new(title: String, record: &'a AttemptRecord, is_open: bool) -> Self {
-        let (messages, files) = (Vec::new(), Vec::new());
-        Self { title, record, is_open, messages, files, diff: String::new(), is_cut: false }
-    }
-
-    /// Fills in the files and the conversation from the recording. An attempt that erred has none,
-    /// so the page only links to its transcript.
-    fn read(&mut self, run: &Path, room: &mut Room) {
-        let Ok(Some(Recording { transcript, files, .. })) = RunFolder::attempt(run, self.record)
-        else {
-            return;
-        };
-        let diff_file = self.record.folder_in(run).map(|folder| folder.join("changes.diff"));
-        let diff = diff_file.and_then(|file| read_text(&file, "", 64 << 20).ok());
-        // Files come first, and leave half of the room to the conversation.
-        let mut half = Room(room.0 / 2);
-        room.0 -= half.0;
-        self.diff = half.take(&diff.unwrap_or_default(), 20_000);
-        for (path, change) in files.notable() {
-            if half.0 > 0 {
-                self.files.push(FileView::new(path.as_str(), change, &mut half));
-            }
+/// The attempt that explains the outcome comes first.
+fn rounds<'a>(record: &'a Record, run: &Path, room: &mut Room) -> Vec<Round<'a>> {
+    let (own, old) = (&record.attempts, record.baseline_attempts());
+    let representative = record.representative_attempt().map(|attempt| attempt.number);
+    let mut positions = Vec::from_iter(0..own.len().max(old.len()));
+    positions.sort_by_key(|at| own.get(*at).map(|attempt| attempt.number) != representative);
+    let names = match &record.baseline {
+        None => [String::new(), String::new()],
+        Some(baseline) if baseline.is_without() => {
+            [" with the skill".to_owned(), " without the skill".to_owned()]
         }
-        self.is_cut = half.0 == 0;
-        room.0 += half.0;
-        for step in &transcript.steps {
-            if room.0 > 0 {
-                self.messages.extend(StepView::of(step, room));
-            }
-        }
-        self.is_cut |= room.0 == 0 || !transcript.detail.is_everything();
-    }
-
-    fn facts(&self) -> String {
-        let record = self.record;
-        let facts = [
-            record.agent.is_some().then(|| record.agent_in_full()),
-            (record.source == Source::Replayed).then(|| "replayed".to_owned()),
-            (record.seconds > 0.0).then(|| format!("{:.1} s", record.seconds)),
-            record.usage.map(|usage| count(usage.total() as usize, "token")),
-            record.cost_usd.map(|usd| Cost::from(Some(usd)).to_string()),
-            (!record.skills_loaded.is_empty())
-                .then(|| format!("loaded {}", record.skills_loaded.join(", "))),
-        ];
-        Vec::from_iter(facts.into_iter().flatten()).join(" · ")
-    }
-}
-
-impl StepView {
-    fn of(step: &Step, room: &mut Room) -> Option<Self> {
-        Some(match step {
-            Step::Turn(_) => return None,
-            Step::Say(text) => Self::Agent(room.take(text, 8000)),
-            Step::Reply(text) => Self::User(room.take(text, 8000)),
-            Step::Invoke(skill) => Self::Load(room.take(skill, 200)),
-            Step::Call(call) => {
-                let input = call.input_text();
-                let first = input.lines().next().unwrap_or_default();
-                Self::Call {
-                    tool: room.take(&call.tool, 100),
-                    gist: room.take(first.split_once(": ").map_or(first, |(_, value)| value), 100),
-                    input: room.take(&input, 3000),
-                    output: room.take(&call.output, 3000),
-                    error: match call.outcome {
-                        Outcome::Worked => None,
-                        Outcome::Failed => Some("failed"),
-                        Outcome::Denied => Some("denied"),
-                        Outcome::Refused => Some("refused"),
-                        Outcome::Unfinished => Some("unfinished"),
-                    },
-                }
-            }
-        })
-    }
-}
-
-impl FileView {
-    fn new(path: &str, change: &Change, room: &mut Room) -> Self {
-        let picture = match change.entry() {
-            Some(FileEntry::File { content, .. }) if content.len() * 4 / 3 < room.0 => {
-                let raster = PICTURES.iter().find(|(start, _)| content.starts_with(start));
-                let svg = path.ends_with(".svg").then_some("svg+xml");
-                raster.map(|(_, kind)| *kind).or(svg).map(|kind| {
-                    let data = BASE64_STANDARD.encode(content);
-                    room.take(&format!("data:image/{kind};base64,{data}"), usize::MAX)
-                })
-            }
-            _ => None,
+        Some(baseline) => [" as the skill is now".to_owned(), format!(" on {}", baseline.against)],
+    };
+    // A trigger that passed has nothing to explain.
+    let is_read =
+        *room == Room::ENDLESS || record.status != Status::Passed || record.trigger.is_none();
+    let (mut left, mut rounds) = (own.len() + old.len(), Vec::new());
+    for at in positions {
+        let mut view = |(attempt, name): (&'a AttemptRecord, &String)| {
+            let mut view = AttemptView::new(format!("Attempt {}{name}", attempt.number), attempt);
+            view.is_open = rounds.is_empty();
+            left -= 1;
+            if is_read { room.lend((left + 1).min(3), |room| view.read(run, room)) } else { view }
         };
-        let text = change.entry().map(FileEntry::describe).unwrap_or_default();
-        let (path, text) = (room.take(path, 300), room.take(&text, 12_000));
-        Self { path, verb: change.verb(), text, picture }
+        let attempts = [own.get(at), old.get(at)]
+            .into_iter()
+            .zip(&names)
+            .filter_map(|(attempt, name)| Some(view((attempt?, name))))
+            .collect();
+        rounds.push(Round {
+            attempts,
+            preference: record.baseline.as_ref().and_then(|baseline| baseline.preferences.get(at)),
+        });
     }
+    rounds
 }
 
-impl Room {
-    fn take(&mut self, text: &str, max_chars: usize) -> String {
-        const MARKUP: usize = 40;
-        let text = shorten(text, max_chars);
-        self.0 = self.0.saturating_sub(text.len() + MARKUP);
-        text
+impl Effect {
+    fn of(record: &Record, baseline: &BaselineRecord) -> Self {
+        let score = |attempts: &[AttemptRecord]| {
+            mean(attempts.iter().filter_map(|attempt| baseline.score(attempt)?.share()))
+        };
+        let Some((new, old)) = score(&record.attempts).zip(score(&baseline.attempts)) else {
+            return Self { tone: Status::Skipped, words: "not compared".to_owned() };
+        };
+        let (tone, word) = match (new - old, baseline.is_without()) {
+            (1e-9.., true) => (Status::Passed, "the skill helped"),
+            (1e-9.., false) => (Status::Passed, "better"),
+            (..-1e-9, true) => (Status::Failed, "the skill hurt"),
+            (..-1e-9, false) => (Status::Failed, "worse"),
+            _ => (Status::Skipped, "no difference"),
+        };
+        Self { tone, words: format!("{word}: {:.0}% against {:.0}%", 100.0 * new, 100.0 * old) }
     }
-}
-
-/// The CSS class of a line of a diff.
-fn tone(line: &str) -> &'static str {
-    let tones =
-        [("+++ ", "place"), ("--- ", "place"), ("@@", "place"), ("+", "added"), ("-", "removed")];
-    tones.iter().find(|(start, _)| line.starts_with(start)).map_or("", |(_, tone)| tone)
 }

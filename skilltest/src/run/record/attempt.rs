@@ -11,6 +11,7 @@ use crate::check::{Scorecard, Verdict, has_fatal_failure, is_enough, score};
 use crate::files::InnerPath;
 use crate::model::Usage;
 use crate::problem::shorten;
+use crate::recording::{CheckRate, TestResult};
 use crate::statistics::Rate;
 use crate::workspace::sandbox_hint;
 
@@ -32,6 +33,11 @@ pub(crate) struct AttemptRecord {
     pub skills_loaded: Vec<String>,
     /// What happened to each file.
     pub files: BTreeMap<String, String>,
+    /// A hash of each file that it wrote.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub file_hashes: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub calls_by_tool: BTreeMap<String, usize>,
     pub verdicts: Vec<Verdict>,
     /// The share of the verdicts' weight that had to pass, if not all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -70,6 +76,9 @@ pub(crate) struct AttemptRecord {
     /// Whether all that failed is a snapshot in its body, which cargo-insta will report.
     #[serde(skip)]
     pub is_left_to_insta: bool,
+    /// The result that its recording had when it was read.
+    #[serde(skip)]
+    pub recorded_result: Option<TestResult>,
     /// For reporters only, and not stored. `None` if the attempt never started.
     #[serde(skip)]
     pub activity: Option<Activity>,
@@ -81,7 +90,6 @@ pub(crate) struct Activity {
     pub is_finished: bool,
     pub status: Option<i32>,
     pub steps: usize,
-    pub calls_by_tool: BTreeMap<String, usize>,
     pub denied_tools: Vec<String>,
     pub bytes_written: usize,
     pub stderr: String,
@@ -131,6 +139,11 @@ impl AttemptRecord {
             output: shorten(&transcript.output, 4000),
             skills_loaded: transcript.skills_loaded().into_iter().map(str::to_owned).collect(),
             files: verbs.collect(),
+            file_hashes: files
+                .iter()
+                .filter_map(|(path, change)| Some((path.to_string(), change.entry()?.digest())))
+                .collect(),
+            calls_by_tool,
             warnings: transcript.denied().map(denial).chain(transcript.masks().map(leak)).collect(),
             caveats: transcript
                 .caveats
@@ -147,7 +160,6 @@ impl AttemptRecord {
                 is_finished: changes.is_some(),
                 status: transcript.status,
                 steps: transcript.steps.len(),
-                calls_by_tool,
                 denied_tools: transcript.denied().map(|call| call.tool.clone()).collect(),
                 bytes_written: files.iter().map(|(_, change)| size(change)).sum(),
                 stderr: transcript.stderr.clone(),
@@ -165,6 +177,13 @@ impl AttemptRecord {
         let edits = shorten(&self.kept_over.join(", "), 300);
         (!edits.is_empty())
             .then(|| format!("not measured: the recording was kept over an edit ({edits})"))
+    }
+
+    /// A line for each check that a person has decided.
+    pub fn persons_words(&self) -> impl Iterator<Item = String> {
+        self.verdicts.iter().filter_map(|verdict| {
+            Some(format!("`{}`: {}", shorten(&verdict.text, 200), verdict.persons_word()?))
+        })
     }
 
     /// The agent with its version and model, as far as they are known.
@@ -206,4 +225,18 @@ pub(super) fn check_rates(attempts: &[AttemptRecord]) -> Vec<(&str, Rate)> {
         }
     }
     rates
+}
+
+/// Likewise, in the form that recordings keep. A bonus decides nothing, so it is left out.
+pub(crate) fn rates_of(attempts: &[AttemptRecord]) -> Vec<CheckRate> {
+    let is_bonus = |check: &str| {
+        attempts
+            .iter()
+            .flat_map(|attempt| &attempt.verdicts)
+            .any(|verdict| verdict.text == check && verdict.is_bonus())
+    };
+    let rates = check_rates(attempts).into_iter().filter(|(check, _)| !is_bonus(check));
+    rates
+        .map(|(check, rate)| CheckRate { check: check.to_owned(), passed: rate.hits, of: rate.of })
+        .collect()
 }

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::attempt::{AttemptRecord, check_rates};
+use crate::attempt::Preference;
+use crate::problem::Problem;
 use crate::statistics::Rate;
 use crate::suite::Variant;
 
@@ -13,6 +15,12 @@ pub(crate) struct BaselineRecord {
     /// The name of the folder that holds its attempts, inside the case's folder.
     pub arm: String,
     pub attempts: Vec<AttemptRecord>,
+    /// From a blind comparison, one for each pair of attempts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub preferences: Vec<Preference>,
+    /// Why that comparison was asked for and not made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uncompared: Option<Problem>,
 }
 
 impl BaselineRecord {

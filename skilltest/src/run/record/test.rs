@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::attempt::{AttemptRecord, Source, check_rates};
+use super::attempt::{AttemptRecord, Source, check_rates, rates_of};
 use super::baseline::BaselineRecord;
 use super::status::{Stage, Status, TestError};
 use crate::check::{NEVER_LOADED, Scorecard, SnapshotDiff, SnapshotState};
 use crate::model::Cost;
 use crate::problem::{Location, Problem};
+use crate::recording::TestResult;
 use crate::settings::{Mask, Settings};
 use crate::statistics::Rate;
 use crate::suite::{Kind, Task, Test, Ticket};
@@ -23,6 +24,12 @@ pub(crate) struct Record {
     pub version: u32,
     pub name: String,
     pub status: Status,
+    /// If it has failed and that does not fail the run: why that was to be expected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known_failure: Option<String>,
+    /// Whether it fails only because it was expected to fail, and passed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unexpected_pass: bool,
     /// The stage that erred.
     pub stage: Option<Stage>,
     /// `None` if there was no attempt.
@@ -99,6 +106,8 @@ impl Record {
             version: VERSION,
             name: test.name.to_string(),
             status: Status::Error,
+            known_failure: None,
+            is_unexpected_pass: false,
             stage: None,
             source: None,
             message: String::new(),
@@ -136,6 +145,28 @@ impl Record {
         let message = format!("error (agent): {problem}");
         let record = Self { stage: Some(Stage::Agent), message, ..Self::new(test, settings) };
         record.with_error(Stage::Agent.error(problem))
+    }
+
+    /// What it counts as for the run as a whole, where a known failure is neither good nor bad.
+    pub fn standing(&self) -> Status {
+        if self.known_failure.is_some() { Status::Skipped } else { self.status }
+    }
+
+    /// Its status, as people are told it.
+    pub fn word(&self) -> String {
+        if self.known_failure.is_some() { "known".to_owned() } else { self.status.to_string() }
+    }
+
+    /// What its checks came to, whatever its snapshot and its marks say.
+    pub fn result(&self) -> TestResult {
+        let Some(trigger) = &self.trigger else {
+            return TestResult {
+                passed: self.has_passed_checks(),
+                checks: rates_of(&self.attempts),
+            };
+        };
+        let passed = self.status == Status::Passed || self.is_unexpected_pass;
+        TestResult::of_trigger(trigger.should_trigger, passed)
     }
 
     /// The name that its skill has in `skills_loaded`.
@@ -224,6 +255,10 @@ impl Record {
         errors
     }
 
+    pub fn has_persons_verdict(&self) -> bool {
+        self.all_attempts().any(|attempt| attempt.persons_words().next().is_some())
+    }
+
     pub fn first_problem(&self) -> Option<Problem> {
         Some(self.errors().first()?.problem.clone())
     }
@@ -242,7 +277,7 @@ impl Record {
         let own = self
             .attempts
             .iter()
-            .flat_map(|attempt| attempt.warnings.clone())
+            .flat_map(|attempt| attempt.warnings.iter().cloned().chain(attempt.persons_words()))
             .filter(move |warning| seen.insert(warning.clone()));
         let error = self.baseline_attempts().iter().find_map(|attempt| attempt.errors.first());
         let error =

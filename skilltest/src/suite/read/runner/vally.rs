@@ -57,10 +57,12 @@ fn stimulus(entry: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<
         keys.pass_over(TUNING);
         keys.read(ENVIRONMENT, |node| read_environment(node, &mut case.environment, suite))?;
     }
-    for defaults in suite.root.all(&["defaults", "config"]) {
+    for defaults in
+        [&suite.root, entry].into_iter().flat_map(|keys| keys.all(&["defaults", "config"]))
+    {
         defaults.pass_over(TUNING);
-        (case.runs, case.timeout) =
-            (defaults.read(&["runs"], runs)?, defaults.read(&["timeout"], seconds)?);
+        case.runs = defaults.read(&["runs"], runs)?.or(case.runs);
+        case.timeout = defaults.read(&["timeout"], seconds)?.or(case.timeout);
     }
     let scoring = suite.root.get(&["scoring"])?;
     let of_scoring = |key| scoring.as_ref().map_or(Ok(None), |scoring| scoring.get(&[key]));

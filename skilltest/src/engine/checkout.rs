@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use crate::files::InnerPath;
+use crate::files::{InnerPath, git};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::Project;
 use crate::suite::{Skill, Variant};
@@ -71,8 +70,8 @@ fn check_out(name: &str, skill: &Skill, project: &Project) -> Result<Checkout> {
 impl<'a> Revision<'a> {
     fn find(name: &str, inside: &Path, scratch: &'a Path) -> Result<Self> {
         let name = format!("{name}^{{commit}}");
-        let commit = git(inside, scratch, &["rev-parse", "--verify", "--end-of-options", &name])?;
-        let top = git(inside, scratch, &["rev-parse", "--show-toplevel"])?;
+        let commit = ask(inside, scratch, &["rev-parse", "--verify", "--end-of-options", &name])?;
+        let top = ask(inside, scratch, &["rev-parse", "--show-toplevel"])?;
         let top = dunce::canonicalize(&top).or_cannot("find", Path::new(&top))?;
         Ok(Self { top, commit, scratch })
     }
@@ -88,7 +87,7 @@ impl<'a> Revision<'a> {
         let pattern =
             format!("^name:[ \"']*{}[ \"'\r]*$", regex::escape(&skill.name).replace(r"\-", "-"));
         let search = ["grep", "-lzE", &pattern, &self.commit, "--", "*/SKILL.md"];
-        let found = git(&self.top, self.scratch, &search).unwrap_or_default();
+        let found = ask(&self.top, self.scratch, &search).unwrap_or_default();
         let places =
             found.split('\0').filter_map(|file| file.split_once(':')?.1.strip_suffix("/SKILL.md"));
         // As in a search of the project, a hidden folder holds an installed copy.
@@ -101,29 +100,21 @@ impl<'a> Revision<'a> {
 
     /// Does nothing if the revision has no such folder.
     fn export(&self, folder: &str, to: &Path) -> Result<()> {
-        let ask = |arguments: &[&str]| git(&self.top, self.scratch, arguments);
-        let Ok(tree) = ask(&["rev-parse", "--verify", &format!("{}:{folder}", self.commit)]) else {
+        let here = |arguments: &[&str]| ask(&self.top, self.scratch, arguments);
+        let Ok(tree) = here(&["rev-parse", "--verify", &format!("{}:{folder}", self.commit)])
+        else {
             return Ok(());
         };
-        let repository = ask(&["rev-parse", "--absolute-git-dir"])?;
+        let repository = here(&["rev-parse", "--absolute-git-dir"])?;
         std::fs::create_dir_all(to).or_cannot("create", to)?;
         let _ = std::fs::remove_file(self.scratch.join("index"));
         let place = ["--git-dir", &repository, "--work-tree", "."];
         let command = ["read-tree", "--reset", "-u", "--no-sparse-checkout", &tree];
-        git(to, self.scratch, &[&place[..], &command].concat()).map(drop)
+        ask(to, self.scratch, &[&place[..], &command].concat()).map(drop)
     }
 }
 
-fn git(folder: &Path, scratch: &Path, arguments: &[&str]) -> Result<String> {
-    let mut command = Command::new("git");
-    // A hook sets these, and they would make `folder` pass for the top of the repository.
-    command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
-    command.env("GIT_INDEX_FILE", scratch.join("index")).args(arguments).current_dir(folder);
-    let output = command.stdin(Stdio::null()).output().or_cannot("run", Path::new("git"))?;
-    let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
-    if output.status.success() {
-        Ok(text(&output.stdout))
-    } else {
-        Err(Problem::new(format!("git: {}", text(&output.stderr))))
-    }
+/// With an index of our own, so that the user's stays as it is.
+fn ask(folder: &Path, scratch: &Path, arguments: &[&str]) -> Result<String> {
+    git::output(git::command(folder, arguments).env("GIT_INDEX_FILE", scratch.join("index")))
 }

@@ -1,0 +1,49 @@
+//! Finds the attempts that a project's overrulings are about.
+
+use std::sync::Arc;
+
+use super::claims::Checklist;
+use super::context::Context;
+use super::plan::plan;
+use super::replay::{Action, action};
+use super::scope::Scope;
+use crate::check::LabelledCheck;
+use crate::problem::Result;
+use crate::recording::Overruling;
+use crate::suite::Test;
+
+/// The checks of `test` that a person has decided, on the attempts that it would replay.
+pub(crate) fn labelled_checks(test: &Test, context: &Context) -> Result<Vec<LabelledCheck>> {
+    let (Some(case), Ok(plan)) = (test.case(), plan(Scope { test, context, rerun: None })) else {
+        return Ok(Vec::new());
+    };
+    let (checklist, mut labelled) = (Checklist::new(&case.grading, &[], &test.origin), Vec::new());
+    for number in 1..=plan.runs {
+        let Action::Replay(stored) = action(&plan, number) else { continue };
+        let (attempt, identity) =
+            (Arc::new(stored.recording.attempt(&plan.inputs)), stored.recording.identity());
+        for claims in checklist.claims() {
+            for text in &claims.texts {
+                let Some(overruling) = Overruling::find(
+                    &test.name.skill,
+                    &claims.key(text, &identity),
+                    context.project(),
+                )?
+                else {
+                    continue;
+                };
+                labelled.push(LabelledCheck {
+                    attempt: attempt
+                        .after_turn(claims.after_turn.unwrap_or(attempt.user_turns()))?,
+                    background: checklist
+                        .background
+                        .filter(|_| claims.after_turn.is_none())
+                        .map(str::to_owned),
+                    check: (*text).to_owned(),
+                    is_true: overruling.passed,
+                });
+            }
+        }
+    }
+    Ok(labelled)
+}

@@ -1,0 +1,94 @@
+//! Keeps a test's result in its recording, where `diff` and `history` find it.
+
+use std::sync::Arc;
+
+use super::claims::Checklist;
+use super::context::Context;
+use super::plan::plan;
+use super::scope::Scope;
+use super::trigger::is_hit;
+use crate::attempt::Inputs;
+use crate::check::RuleChecker;
+use crate::problem::Result;
+use crate::recording::{CheckRate, Recording, Storage, TestResult};
+use crate::run::{Record, Source};
+use crate::settings::RecordingMode;
+use crate::suite::{Check, Rule, Task, Test};
+
+/// A recording from before results were kept is left alone, until it has to be written anyway.
+pub(super) fn store(Scope { test, context, .. }: Scope<'_>, record: &Record) -> Result<()> {
+    let Some(first) =
+        record.attempts.iter().find(|attempt| attempt.number == 1 && attempt.agent.is_some())
+    else {
+        return Ok(());
+    };
+    let may_write =
+        matches!(context.settings.run.recordings, RecordingMode::Auto | RecordingMode::Refresh)
+            && context.regrade.is_none();
+    let is_its_own = test.variant.is_none() && test.shared_as().is_none();
+    let is_written =
+        first.source == Source::Live || first.was_judged_live || first.recorded_result.is_some();
+    if !may_write
+        || !is_its_own
+        || !is_written
+        || !record.status.is_decided()
+        || !first.errors.is_empty()
+    {
+        return Ok(());
+    }
+    let (project, path, result) = (context.project(), context.store.path(test, 1), record.result());
+    let result = Some(project.secrets.data(&result).unwrap_or(result));
+    if result == first.recorded_result {
+        return Ok(());
+    }
+    let Some(mut recording) = Recording::load(&path, &project.show(&path))? else { return Ok(()) };
+    recording.result = result;
+    recording.save(&path, Storage::Project(&Inputs::default())).map(drop)
+}
+
+/// For a recording that has no result. It runs no command and asks no judge, and leaves out the checks
+/// that would need one.
+pub(crate) fn result_by_todays_checks(
+    recording: &Recording,
+    test: &Test,
+    context: &Context,
+) -> Option<TestResult> {
+    if let Task::Trigger(trigger) = &test.task {
+        let is_hit =
+            is_hit(&recording.transcript, trigger, &test.skill, &context.catalogue).ok()?;
+        return Some(TestResult::of_trigger(
+            trigger.should_trigger,
+            is_hit == trigger.should_trigger,
+        ));
+    }
+    let (plan, mut recording) =
+        (plan(Scope { test, context, rerun: None }).ok()?, recording.clone());
+    let is_whole = recording.fetch(&plan.inputs).is_ok();
+    let attempt = Arc::new(recording.attempt(&plan.inputs));
+    let decide = |check: &Check| {
+        let passed = if matches!(check.rule, Rule::Prose) {
+            recording
+                .verdicts
+                .iter()
+                .find(|verdict| {
+                    verdict.check == check.text && verdict.after_turn == check.after_turn
+                })?
+                .passed
+        } else {
+            let attempt = attempt
+                .after_turn(check.after_turn.unwrap_or(attempt.user_turns()))
+                .ok()
+                .filter(|_| is_whole && check.rule.command().is_none())?;
+            RuleChecker::new(&attempt, &test.skill, plan.job.timeout, &context.host)
+                .examine(check, &recording.real_results, "")?
+                .ok()?
+                .passed
+        };
+        Some(CheckRate::once(check.title(), passed))
+    };
+    let checklist = Checklist::new(&test.case()?.grading, &[], &test.origin);
+    let checks = Vec::from_iter(
+        checklist.checks.iter().filter(|check| !check.weight.is_bonus()).filter_map(decide),
+    );
+    Some(TestResult { passed: checks.iter().all(CheckRate::holds), checks })
+}

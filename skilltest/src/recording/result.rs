@@ -1,0 +1,89 @@
+//! What a test came to, as its recording keeps it. With that, git's history of the recordings is a
+//! history of results.
+
+use json::Value;
+use serde::{Deserialize, Serialize};
+
+use super::file::join_lines;
+use crate::model::Usage;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TestResult {
+    pub passed: bool,
+    pub checks: Vec<CheckRate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CheckRate {
+    pub check: String,
+    /// In how many attempts it held, `of` those in which it was decided.
+    pub passed: u32,
+    pub of: u32,
+}
+
+/// The little that a history needs of a recording. Reading only this is many times quicker.
+#[derive(Clone, Debug)]
+pub(crate) struct Glance {
+    pub test: String,
+    /// `None` in an older recording, which knows only what the judge said.
+    pub passed: Option<bool>,
+    pub checks: Vec<CheckRate>,
+    pub tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+}
+
+impl TestResult {
+    pub fn of_trigger(should_trigger: bool, passed: bool) -> Self {
+        let check = if should_trigger { "the skill is loaded" } else { "the skill is not loaded" };
+        Self { passed, checks: vec![CheckRate::once(check.to_owned(), passed)] }
+    }
+}
+
+impl CheckRate {
+    pub fn once(check: String, passed: bool) -> Self {
+        Self { check, passed: passed.into(), of: 1 }
+    }
+
+    pub fn holds(&self) -> bool {
+        self.passed == self.of
+    }
+}
+
+impl Glance {
+    /// `None` if it is no recording.
+    pub fn of(bytes: &[u8]) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct File {
+            test: String,
+            result: Option<Value>,
+            transcript: Bill,
+            verdicts: Vec<Said>,
+        }
+        #[derive(Deserialize)]
+        struct Bill {
+            usage: Option<Usage>,
+            cost_usd: Option<f64>,
+        }
+        #[derive(Deserialize)]
+        struct Said {
+            check: Value,
+            passed: bool,
+        }
+        let File { test, result, transcript, verdicts } = json::from_slice(bytes).ok()?;
+        let result: Option<TestResult> =
+            result.and_then(|result| json::from_value(join_lines(result)).ok());
+        let judged = |said: Said| {
+            Some(CheckRate::once(join_lines(said.check).as_str()?.to_owned(), said.passed))
+        };
+        Some(Self {
+            test,
+            passed: result.as_ref().map(|result| result.passed),
+            checks: result.map_or_else(
+                || verdicts.into_iter().filter_map(judged).collect(),
+                |result| result.checks,
+            ),
+            tokens: transcript.usage.map(Usage::total),
+            cost_usd: transcript.cost_usd,
+        })
+    }
+}

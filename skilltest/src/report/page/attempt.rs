@@ -1,0 +1,179 @@
+//! One attempt's part of the page: its verdicts, its answer, its files and its conversation.
+
+use std::path::Path;
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::file::FileView;
+use super::html::{markdown, prose};
+use super::room::Room;
+use crate::attempt::{Change, Changes, Outcome, Step, Transcript};
+use crate::document::read_text;
+use crate::files::{InnerPath, disk};
+use crate::model::Cost;
+use crate::problem::{count, shorten};
+use crate::run::{AttemptRecord, RunFolder, Source, UNFINISHED_FILE};
+
+/// Past this many, only `skilltest review` lists an attempt's files.
+const MAX_FILES: usize = 500;
+
+#[derive(Template)]
+#[template(path = "attempt.html")]
+pub(super) struct AttemptView<'a> {
+    title: String,
+    record: &'a AttemptRecord,
+    pub is_open: bool,
+    answer: String,
+    files: Vec<FileView>,
+    unlisted_files: usize,
+    steps: Vec<StepView>,
+    /// Whether the recording itself lacks some of the conversation.
+    is_abridged: bool,
+}
+
+impl HtmlSafe for AttemptView<'_> {}
+
+enum StepView {
+    User(String),
+    Agent(String),
+    Load(String),
+    Call {
+        tool: String,
+        gist: String,
+        input: String,
+        output: String,
+        error: Option<&'static str>,
+    },
+    /// This many steps, for which there is no room.
+    Gap(usize),
+}
+
+impl<'a> AttemptView<'a> {
+    pub fn new(title: String, record: &'a AttemptRecord) -> Self {
+        let (files, steps, answer) = (Vec::new(), Vec::new(), record.output.clone());
+        Self {
+            title,
+            record,
+            is_open: false,
+            answer,
+            files,
+            unlisted_files: 0,
+            steps,
+            is_abridged: false,
+        }
+    }
+
+    /// Fills in what the run folder has beyond the record.
+    pub fn read(mut self, run: &Path, room: &mut Room) -> Self {
+        let Some(folder) = self.record.folder_in(run) else { return self };
+        let (transcript, files) = match RunFolder::attempt(run, self.record) {
+            Ok(Some(recording)) => (recording.transcript, recording.files),
+            _ => (
+                disk::read_json::<Transcript>(&folder.join(UNFINISHED_FILE))
+                    .ok()
+                    .flatten()
+                    .unwrap_or_default(),
+                Changes::default(),
+            ),
+        };
+        if !transcript.output.is_empty() {
+            self.answer = room.lend(4, |room| room.take(&transcript.output, 2000));
+        }
+        let diffs = read_text(&folder.join("changes.diff"), "", 64 << 20).unwrap_or_default();
+        self.steps = room.lend(4, |room| steps(&transcript, room));
+        self.add_files(&files, &diffs, room);
+        self.is_abridged = !transcript.detail.is_everything();
+        self
+    }
+
+    /// Those that a failed check names come first, and are open.
+    fn add_files(&mut self, changes: &Changes, diffs: &str, room: &mut Room) {
+        let (record, is_whole) = (self.record, *room == Room::ENDLESS);
+        let is_blamed = |path: &InnerPath| {
+            record
+                .verdicts
+                .iter()
+                .any(|verdict| !verdict.passed && verdict.text.contains(path.file_name()))
+        };
+        let mut files: Vec<(&InnerPath, &Change)> = changes.notable().collect();
+        files.sort_by_key(|(path, _)| !is_blamed(path));
+        self.unlisted_files = if is_whole { 0 } else { files.len().saturating_sub(MAX_FILES) };
+        files.truncate(files.len() - self.unlisted_files);
+        for (position, (path, change)) in files.iter().enumerate() {
+            let mut file = room.lend((files.len() - position).min(2), |room| {
+                FileView::new(path, change, diffs, room)
+            });
+            file.is_open = is_blamed(path) || files.len() <= 3;
+            let place = record.folder.as_ref().filter(|_| is_whole && change.entry().is_some());
+            file.address = place.map(|folder| {
+                format!(
+                    "./{}",
+                    utf8_percent_encode(&format!("{folder}/artifacts/{path}"), NON_ALPHANUMERIC)
+                )
+            });
+            self.files.push(file);
+        }
+    }
+
+    fn facts(&self) -> String {
+        let record = self.record;
+        let facts = [
+            record.agent.is_some().then(|| record.agent_in_full()),
+            (record.source == Source::Replayed).then(|| "replayed".to_owned()),
+            (record.seconds > 0.0).then(|| format!("{:.1} s", record.seconds)),
+            record.usage.map(|usage| count(usage.total() as usize, "token")),
+            record.cost_usd.map(|usd| Cost::from(Some(usd)).to_string()),
+            (!record.skills_loaded.is_empty())
+                .then(|| format!("loaded {}", record.skills_loaded.join(", "))),
+        ];
+        Vec::from_iter(facts.into_iter().flatten()).join(" · ")
+    }
+}
+
+/// If not all fit, the first and the last are shown. The final answer stands apart.
+fn steps(transcript: &Transcript, room: &mut Room) -> Vec<StepView> {
+    let mut steps =
+        Vec::from_iter(transcript.steps.iter().filter(|step| !matches!(step, Step::Turn(_))));
+    steps.pop_if(|last| matches!(last, Step::Say(text) if *text == transcript.output));
+    let (mut left, mut first, mut last) = (steps.into_iter(), Vec::new(), Vec::new());
+    while room.fits(1)
+        && let Some(step) = left.next()
+    {
+        first.extend(StepView::of(step, room));
+        last.extend(left.next_back().and_then(|step| StepView::of(step, room)));
+    }
+    let gap = (left.len() > 0).then(|| StepView::Gap(left.len()));
+    first.into_iter().chain(gap).chain(last.into_iter().rev()).collect()
+}
+
+impl StepView {
+    fn of(step: &Step, room: &mut Room) -> Option<Self> {
+        const MARKUP: usize = 120;
+        room.spend(MARKUP);
+        Some(match step {
+            Step::Turn(_) => return None,
+            Step::Say(text) => Self::Agent(room.take_some(text, 8000)),
+            Step::Reply(text) => Self::User(room.take_some(text, 8000)),
+            Step::Invoke(skill) => Self::Load(shorten(skill, 200)),
+            Step::Call(call) => {
+                let input = call.input_text();
+                let first = input.lines().next().unwrap_or_default();
+                Self::Call {
+                    tool: shorten(&call.tool, 100),
+                    gist: shorten(first.split_once(": ").map_or(first, |(_, value)| value), 100),
+                    input: room.take_some(&input, 3000),
+                    output: room.take_some(&call.output, 3000),
+                    error: match call.outcome {
+                        Outcome::Worked => None,
+                        Outcome::Failed => Some("failed"),
+                        Outcome::Denied => Some("denied"),
+                        Outcome::Refused => Some("refused"),
+                        Outcome::Unfinished => Some("unfinished"),
+                    },
+                }
+            }
+        })
+    }
+}

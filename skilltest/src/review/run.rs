@@ -1,0 +1,166 @@
+//! A run under review: what is shown of it, and what a reviewer can do.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use askama::Template;
+use serde::Deserialize;
+
+use super::feedback;
+use super::plot::Plot;
+use super::previous::Previous;
+use crate::check::Snapshot;
+use crate::files::InnerPath;
+use crate::history::{RecordedPast, Timeline};
+use crate::problem::{OrProblem, Problem, Result};
+use crate::recording::Overruling;
+use crate::report::page::{self, diff, prose, render};
+use crate::run::{Conclusion, Record, RunFolder};
+use crate::settings::Settings;
+
+const SCRIPT: &str = include_str!("../../templates/review.js");
+
+pub(crate) struct Review {
+    /// Its real path.
+    folder: PathBuf,
+    conclusion: Conclusion,
+    settings: Settings,
+    /// `None` outside git.
+    past: OnceCell<Option<(RecordedPast, Vec<Timeline>)>>,
+}
+
+/// What the page asks for.
+#[derive(Deserialize)]
+pub(super) struct ReviewAction {
+    test: String,
+    #[serde(flatten)]
+    deed: Deed,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Deed {
+    Comment(String),
+    Accept(#[expect(dead_code, reason = "JSON needs a value")] bool),
+    Overrule { key: String, passed: bool, reason: String },
+}
+
+#[derive(Template)]
+#[template(path = "review.html")]
+struct Controls<'a> {
+    record: &'a Record,
+    previous: Option<Previous>,
+    timeline: Option<&'a Timeline>,
+    comment: String,
+}
+
+#[derive(Template)]
+#[template(path = "review_overview.html")]
+struct Overview {
+    plots: Vec<Plot>,
+}
+
+impl Review {
+    pub fn open(folder: &Path, settings: Settings) -> Result<Self> {
+        let conclusion = Conclusion::of(RunFolder::info(folder)?, RunFolder::all_records(folder)?);
+        let folder = dunce::canonicalize(folder).or_cannot("find", folder)?;
+        Ok(Self { folder, conclusion, settings, past: OnceCell::new() })
+    }
+
+    pub(super) fn page(&self) -> String {
+        page::outline(&self.conclusion, SCRIPT)
+    }
+
+    pub(super) fn overview(&self) -> String {
+        render(&Overview {
+            plots: self
+                .past()
+                .map(|(_, timelines)| Plot::of_project(timelines))
+                .unwrap_or_default(),
+        })
+    }
+
+    /// Its verdicts are shown as people have decided them by now. Its outcome stays that of the run.
+    pub(super) fn test(&self, name: &str) -> Result<String> {
+        let mut record = self.record(name)?.clone();
+        let baseline = record.baseline.iter_mut().flat_map(|baseline| &mut baseline.attempts);
+        for verdict in
+            record.attempts.iter_mut().chain(baseline).flat_map(|attempt| &mut attempt.verdicts)
+        {
+            let Some(key) = &verdict.key else { continue };
+            Overruling::find(&record.skill, key, &self.settings.project)?
+                .into_iter()
+                .for_each(|overruling| verdict.overrule(overruling));
+        }
+        let past = self.past().and_then(|(past, timelines)| {
+            Some((past, timelines.iter().find(|timeline| timeline.test == name)?))
+        });
+        let controls = Controls {
+            record: &record,
+            previous: Previous::of(&record, &self.folder, past, &self.settings),
+            timeline: past
+                .map(|(_, timeline)| timeline)
+                .filter(|timeline| timeline.points.len() > 1),
+            comment: feedback::comment_on(&record, &self.folder)?,
+        };
+        Ok(page::whole_test(&record, &self.folder, &render(&controls)))
+    }
+
+    /// A file of the run. A link that an agent has made may lead anywhere, so its real path counts.
+    pub(super) fn file(&self, path: &str) -> Option<Vec<u8>> {
+        let real = dunce::canonicalize(InnerPath::parse(path).ok()?.under(&self.folder)).ok()?;
+        fs::read(Some(real).filter(|real| real.starts_with(&self.folder) && real.is_file())?).ok()
+    }
+
+    /// Returns what to tell the reviewer.
+    pub(super) fn act(&self, ReviewAction { test, deed }: ReviewAction) -> Result<String> {
+        let (record, project) = (self.record(&test)?, &self.settings.project);
+        match deed {
+            Deed::Comment(text) => {
+                feedback::save(project.secrets.text(&text).into_owned(), record, &self.folder)?;
+                Ok("saved in feedback.json".to_owned())
+            }
+            Deed::Accept(_) => {
+                let folders = BTreeSet::from_iter(
+                    self.settings
+                        .harnesses
+                        .iter()
+                        .chain([&self.settings])
+                        .map(|settings| &settings.project.snapshots),
+                );
+                let accepted = folders
+                    .into_iter()
+                    .map(|folder| Snapshot::accept(folder, |name| name == test))
+                    .collect::<Result<Vec<_>>>()?;
+                let file = accepted.concat().pop().ok_or_else(|| {
+                    Problem::new("no snapshot of this test awaits review any more")
+                })?;
+                Ok(format!("accepted {}", project.show(&file)))
+            }
+            Deed::Overrule { key, passed, reason } => {
+                let mut verdicts = record.all_attempts().flat_map(|attempt| &attempt.verdicts);
+                let verdict = verdicts
+                    .find(|verdict| verdict.key.as_ref() == Some(&key))
+                    .ok_or_else(|| Problem::new("the judge gave no such verdict"))?;
+                let file = Overruling { test, check: verdict.text.clone(), passed, reason, key }
+                    .save(&record.skill, project)?;
+                Ok(format!("saved in {}", project.show(&file)))
+            }
+        }
+    }
+
+    fn record(&self, name: &str) -> Result<&Record> {
+        let record = self.conclusion.records.iter().find(|record| record.name == name);
+        record.ok_or_else(|| Problem::new(format!("this run has no test `{name}`")))
+    }
+
+    fn past(&self) -> Option<&(RecordedPast, Vec<Timeline>)> {
+        let read = || {
+            let past = RecordedPast::of(&self.settings.project).ok()?;
+            Timeline::all(&past, |_| true).ok().map(|timelines| (past, timelines))
+        };
+        self.past.get_or_init(read).as_ref()
+    }
+}

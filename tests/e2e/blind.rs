@@ -1,0 +1,61 @@
+//! The blind comparison of a skill's output with its baseline's.
+
+use serde_json::json;
+
+use crate::support::{Answer, Project, Request, Server};
+
+const RUN: &str = "run --baseline without --blind-comparison";
+
+fn project(server: &Server) -> Project {
+    let agent = r#"init; if [ -d .claude/skills/greeter ]; then load greeter; finish "Hello, $prompt"; else finish "Hello, plain"; fi"#;
+    let case = |prompt| json!({"id": prompt, "prompt": prompt, "checks": ["contains 'Hello'"]});
+    Project::new().server(server).agent(agent).evals(json!([
+        case("warm"),
+        case("rude"),
+        case("plain")
+    ]))
+}
+
+fn better(place: &str) -> Answer {
+    Answer::Text(json!({"reasoning": "As scripted.", "better": place}).to_string())
+}
+
+/// Likes warm words best, and rude ones least.
+fn fair(request: &Request) -> Answer {
+    let text = request.text();
+    let (first, second) = text.split_once("output A").unwrap().1.split_once("output B").unwrap();
+    better(if first.contains("warm") || second.contains("rude") { "A" } else { "B" })
+}
+
+#[test]
+fn wins_ties_and_losses_are_recorded_and_the_judge_cannot_tell_which_had_the_skill() {
+    let server = Server::start(fair);
+    let project = project(&server);
+    project.skilltest(&format!("{RUN} --dry-run")).says("6 attempts and 6 judge calls");
+    project.skilltest(RUN).exits(0).says("blind comparison: 1 win, 1 tie, 1 loss");
+    let requests = server.requests();
+    assert_eq!(requests.len(), 4);
+    assert!(requests.iter().all(|request| {
+        !["skill", "greeter", "baseline"]
+            .iter()
+            .any(|word| request.body.to_string().to_lowercase().contains(word))
+    }));
+    project.commit("compared");
+    project.fresh_clone().skilltest(RUN).exits(0).says("1 win, 1 tie, 1 loss");
+}
+
+#[test]
+fn a_judge_that_always_prefers_the_first_gives_only_ties() {
+    let server = Server::start(|_| better("A"));
+    project(&server).skilltest(RUN).exits(0).says("0 wins, 3 ties, 0 losses");
+}
+
+#[test]
+fn an_answer_that_says_neither_is_no_tie() {
+    let server = Server::start(|_| Answer::text("Both are lovely."));
+    project(&server)
+        .skilltest(RUN)
+        .exits(3)
+        .says("0 wins, 1 tie, 0 losses")
+        .says("did not say which output is better");
+}

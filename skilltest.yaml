@@ -1,5 +1,5 @@
 skills: [skills]
-competitors: [siblings]
+competitors: [commit-message, gitignore, release-notes]
 
 # The recordings were made by the built-in agent with a very small model. It needs the skill loaded
 # from the start, and short, repeatable answers.

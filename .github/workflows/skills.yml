@@ -15,20 +15,17 @@ jobs:
   replay:
     if: github.event_name == 'push' || github.event_name == 'pull_request'
     runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      pull-requests: write
     steps:
       - uses: actions/checkout@v4
       - uses: Swatinem/rust-cache@v2
-      - run: cargo test --locked --test skills
-        env:
-          SKILLTEST_RECORDINGS: replay
-          SKILLTEST_OUTPUT: ${{ runner.temp }}/run
-      - if: ${{ !cancelled() }}
-        run: cat "$RUNNER_TEMP/run/summary.md" >>"$GITHUB_STEP_SUMMARY"
-      - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+      - run: cargo build --locked --package skilltest
+      # In your own repository: name this action as `OWNER/REPOSITORY@REVISION`, and drop the step above and `with`.
+      - uses: ./
         with:
-          name: report
-          path: ${{ runner.temp }}/run
+          command: ${{ github.workspace }}/target/debug/skilltest
 
   archive:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'

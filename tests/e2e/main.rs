@@ -21,6 +21,7 @@ mod corpus;
 mod dialects;
 mod discovery;
 mod documents;
+mod drafting;
 #[cfg(feature = "embed")]
 mod embedding;
 mod evidence;

@@ -22,19 +22,31 @@ const HEADING: &str = "Forge";
 #[command(next_help_heading = HEADING)]
 pub(super) struct RunFlags {
     /// The skill's name
-    #[arg(long, value_name = "NAME", requires = "tickets")]
+    #[arg(long, hide_short_help = true, value_name = "NAME", requires = "tickets")]
     skill: Option<String>,
     /// The skill's folder
-    #[arg(long, value_name = "FOLDER", requires = "tickets")]
+    #[arg(long, hide_short_help = true, value_name = "FOLDER", requires = "tickets")]
     skill_dir: Option<PathBuf>,
     /// One ticket
-    #[arg(long, value_name = "FILE", group = "tickets", conflicts_with = "path")]
+    #[arg(
+        long,
+        hide_short_help = true,
+        value_name = "FILE",
+        group = "tickets",
+        conflicts_with = "path"
+    )]
     input: Option<PathBuf>,
     /// A folder of cases, each with an input.yaml
-    #[arg(long, value_name = "FOLDER", group = "tickets", conflicts_with = "path")]
+    #[arg(
+        long,
+        hide_short_help = true,
+        value_name = "FOLDER",
+        group = "tickets",
+        conflicts_with = "path"
+    )]
     dataset: Option<PathBuf>,
     /// Also grade each document, against the gold one beside its ticket
-    #[arg(long, value_name = "FILE", requires = "tickets")]
+    #[arg(long, hide_short_help = true, value_name = "FILE", requires = "tickets")]
     criteria: Option<PathBuf>,
 }
 
@@ -42,19 +54,25 @@ pub(super) struct RunFlags {
 #[command(next_help_heading = HEADING)]
 pub(super) struct EvalFlags {
     /// The criteria to grade documents by
-    #[arg(long, value_name = "FILE", requires = "documents", conflicts_with = "run")]
+    #[arg(
+        long,
+        hide_short_help = true,
+        value_name = "FILE",
+        requires = "documents",
+        conflicts_with = "run"
+    )]
     pub criteria: Option<PathBuf>,
     /// The document to grade
-    #[arg(long, value_name = "FILE", group = "documents", requires_all = ["gold", "criteria"])]
+    #[arg(long, hide_short_help = true, value_name = "FILE", group = "documents", requires_all = ["gold", "criteria"])]
     generated: Option<PathBuf>,
     /// The document to compare it with
-    #[arg(long, value_name = "FILE", requires = "generated")]
+    #[arg(long, hide_short_help = true, value_name = "FILE", requires = "generated")]
     gold: Option<PathBuf>,
     /// A folder of cases, each with its gold document
-    #[arg(long, value_name = "FOLDER", group = "documents", requires_all = ["results_dir", "criteria"])]
+    #[arg(long, hide_short_help = true, value_name = "FOLDER", group = "documents", requires_all = ["results_dir", "criteria"])]
     dataset: Option<PathBuf>,
     /// The folder that holds each case's output
-    #[arg(long, value_name = "FOLDER", requires = "dataset")]
+    #[arg(long, hide_short_help = true, value_name = "FOLDER", requires = "dataset")]
     results_dir: Option<PathBuf>,
 }
 

@@ -4,6 +4,7 @@ mod accept;
 mod batch;
 mod diff;
 mod doctor;
+mod draft;
 mod dry_run;
 mod eval;
 mod exit;
@@ -28,7 +29,7 @@ mod upload;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 
 use self::exit::Exit;
@@ -55,6 +56,8 @@ enum Command {
     Run(run::Run),
     /// List tests, one a line
     List(list::List),
+    /// Write a first suite for a skill, and try out whether it tests anything
+    Draft(draft::DraftCommand),
     /// Show what has changed in behaviour since a git revision, from the recordings
     Diff(diff::Diff),
     /// Show each test's results over the commits in git, from the recordings
@@ -79,8 +82,8 @@ enum Command {
     Prune(prune::Prune),
     /// Send a finished run to MLflow
     Upload(upload::Upload),
-    /// Set this project up for `cargo test`
-    Init,
+    /// Set this project up, for `cargo test` or without Cargo
+    Init(init::Init),
     /// Show which agent, credentials and judge a run would use, or test the judge
     Doctor(doctor::Doctor),
     /// Print a script that completes this command in your shell
@@ -89,19 +92,23 @@ enum Command {
 
 const AFTER_HELP: &str = "\
 Examples:
+  skilltest draft skills/pdf                  Write a first suite for that skill
   skilltest run                               Run every test, and replay what is unchanged
   skilltest run skills/pdf --dry-run          Show what that skill would cost
   skilltest run --baseline without --runs 3   Does the skill help?
   skilltest run --matrix claude,codex         Compare two agents
 
-`-h` shows the common settings, and `--help` all of them.
+`skilltest COMMAND -h` shows its common flags, and `--help` all of them. Each setting is also a
+SKILLTEST_* variable, and a key in skilltest.yaml.
 Exit codes: 0 passed, 1 a test failed, 2 wrong usage or no evals found, 3 something could not be tested.";
 
 /// The entry point of the `skilltest` binary.
 pub fn main() -> ExitCode {
     let mut words: Vec<_> = std::env::args_os().collect();
     doctor::Doctor::spell_out(&mut words);
-    let exit = execute(Arguments::parse_from(words)).unwrap_or_else(|problem| {
+    let matches = SettingFlags::shown_by_subcommand(Arguments::command()).get_matches_from(words);
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let exit = execute(arguments).unwrap_or_else(|problem| {
         terminal::error(&problem);
         Exit::Usage
     });
@@ -124,7 +131,8 @@ fn execute(arguments: Arguments) -> Result<Exit> {
         Command::Prune(prune) => prune.execute(sources),
         Command::Retrieve(retrieve) => retrieve.execute(sources),
         Command::Upload(upload) => upload.execute(&sources.load()?),
-        Command::Init => init::execute(sources.load()?),
+        Command::Draft(draft) => draft.execute(sources),
+        Command::Init(init) => init.execute(sources.load()?),
         Command::Doctor(doctor) => doctor.execute(sources),
         Command::Report(report) => report.execute(&sources.load()?),
         Command::Completions { shell } => {

@@ -59,11 +59,6 @@ impl Filter {
     /// Keeps the tests that match the filter and are `wanted`. It is an error if none is left.
     pub fn apply(&self, mut tests: Vec<Test>, wanted: impl Fn(&Test) -> bool) -> Result<Vec<Test>> {
         let total = tests.len();
-        tests
-            .iter()
-            .filter(|test| !self.allows(&test.name.to_string()))
-            .filter_map(Test::hidden_load_error)
-            .for_each(|problem| terminal::warning(&problem));
         tests.retain(|test| self.allows(&test.name.to_string()) && wanted(test));
         if tests.is_empty() {
             let message = format!("the selection leaves none of the {}", count(total, "test"));
@@ -106,13 +101,21 @@ impl Selection {
             );
         }
         let engine = Engine::new(sources.within(self.path.as_deref()).load()?)?;
-        let found = engine.read()?;
+        let mut found = engine.read()?;
+        let is_chosen = |test: &Test| self.filter.allows(&test.name.to_string());
+        // If the filter finds nothing, a warning may say why.
+        let is_narrowed = !self.filter.filter.is_empty() && found.tests.iter().any(is_chosen);
+        if is_narrowed {
+            found.narrow_warnings(is_chosen);
+        }
         found.warnings.iter().for_each(terminal::warning);
         if !found.has_evals(&self.filter.filter) {
             return Err(engine.catalogue.nothing_found());
         }
 
-        warn_of_untested_skills(&engine, &found.tests);
+        if !is_narrowed {
+            warn_of_untested_skills(&engine, &found.tests);
+        }
 
         self.check_ids(&found.tests)?;
         let mut tests = self.filter.apply(found.tests, |test| {
@@ -167,6 +170,9 @@ fn warn_of_untested_skills(engine: &Engine, tests: &[Test]) {
     let untested: Vec<&str> = chosen.filter(|name| !tested.contains(name)).collect();
     if !untested.is_empty() {
         let (skills, names) = (count(untested.len(), "skill"), short_list(&untested));
-        terminal::warning(&Problem::new(format!("no evals found for {skills}: {names}")));
+        terminal::warning(
+            &Problem::new(format!("no evals found for {skills}: {names}"))
+                .note("`skilltest draft` writes a first suite for each"),
+        );
     }
 }

@@ -131,6 +131,11 @@ impl<'a> Mutation<'a> {
 }
 
 impl Mutant {
+    /// Whether it lacks a part of `SKILL.md`, and not a whole file.
+    pub(super) fn is_section(&self) -> bool {
+        matches!(self.variant, Variant::Edited { content: Some(_), .. })
+    }
+
     /// Whether an attempt on the skill as it is may have depended on this part.
     fn may_affect(&self, attempt: &AttemptRecord, case: &Test) -> bool {
         let may_have_loaded = attempt.detail < Detail::Loads

@@ -130,11 +130,11 @@ fn tests(
         let message = "`snapshot_dir` lies outside this package, where cargo-insta does not look";
         found.warnings.push(Problem::new(message));
     }
-    let filters = &command_line.filters;
-    let is_hidden = |test: &&Test| {
-        !filters.is_empty() && !filters.iter().any(|filter| test.name.to_string().contains(filter))
-    };
-    found.warnings.extend(found.tests.iter().filter(is_hidden).filter_map(Test::hidden_load_error));
+    if !command_line.filters.is_empty() {
+        found.narrow_warnings(|test| {
+            command_line.filters.iter().any(|filter| test.name.to_string().contains(filter))
+        });
+    }
     found.warnings.iter().for_each(warn);
     found.reject_duplicates();
     let spread =

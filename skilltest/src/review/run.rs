@@ -94,12 +94,27 @@ impl Review {
                 .into_iter()
                 .for_each(|overruling| verdict.overrule(overruling));
         }
+        let verdicts = |record: &Record| {
+            Vec::from_iter(
+                record
+                    .attempts
+                    .iter()
+                    .flat_map(|attempt| &attempt.verdicts)
+                    .map(|verdict| verdict.passed),
+            )
+        };
+        if verdicts(&record) != verdicts(self.record(name)?) {
+            record.message = format!(
+                "A verdict has been overruled since this run. The next run will count that.\n\n{}",
+                record.message
+            );
+        }
         let past = self.past().and_then(|(past, timelines)| {
             Some((past, timelines.iter().find(|timeline| timeline.test == name)?))
         });
         let controls = Controls {
             record: &record,
-            previous: Previous::of(&record, &self.folder, past, &self.settings),
+            previous: Previous::of(self.record(name)?, &self.folder, past, &self.settings),
             timeline: past
                 .map(|(_, timeline)| timeline)
                 .filter(|timeline| timeline.points.len() > 1),

@@ -22,6 +22,8 @@ use crate::document::Limits;
 pub(crate) struct Key {
     pub name: &'static str,
     pub help: &'static str,
+    /// The part of the settings that it belongs to.
+    pub part: &'static str,
     /// Whether its flag can stand without a value.
     pub is_switch: bool,
 }
@@ -56,6 +58,7 @@ macro_rules! settings {
         pub(crate) const KEYS: &[Key] = &[$($(Key {
             name: stringify!($name),
             help: $help.trim_ascii(),
+            part: stringify!($part),
             is_switch: matches!(stringify!($type).as_bytes(), b"bool"),
         },)*)*];
 

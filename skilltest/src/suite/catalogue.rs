@@ -204,6 +204,7 @@ impl Catalogue {
             .notes(tried)
             .notes((more > 0).then(|| format!("and likewise for {}", count(more, "more skill"))))
             .note("put an `evals.json` or `triggers.json` in one of these, or pass `--evals`")
+            .note("`skilltest draft` writes a first suite")
             .note("to lint the skills all the same, filter by `lint`")
     }
 

@@ -1,7 +1,7 @@
 //! The tests of a project: every suite, read and given to its skill.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -337,6 +337,23 @@ impl Found {
             suites: self.sources.get(&skill.id).cloned().unwrap_or_default(),
         };
         listing::save(catalogue.skills().iter().map(of_skill), catalogue.project());
+    }
+
+    /// For a run that a filter narrows to the tests that are `chosen`. It keeps the warnings about
+    /// their files, and warns of the files that might have held more of them.
+    pub fn narrow_warnings(&mut self, is_chosen: impl Fn(&Test) -> bool) {
+        let (chosen, others): (Vec<&Test>, Vec<&Test>) =
+            self.tests.iter().partition(|test| is_chosen(test));
+        let files = HashSet::<&str>::from_iter(chosen.iter().map(|test| test.origin.file()));
+        let is_about_them = |warning: &Problem| match &warning.location {
+            Some(location) => files.contains(&*location.file),
+            None => warning
+                .notes
+                .iter()
+                .any(|note| files.iter().any(|file| note.contains(&format!(" at {file}:")))),
+        };
+        self.warnings.retain(is_about_them);
+        self.warnings.extend(others.into_iter().filter_map(Test::hidden_load_error));
     }
 
     /// Whether there is more than lint, or lint is what one of the `filters` asks for.

@@ -93,7 +93,7 @@ impl Test {
 
     /// What to say if a filter leaves this test out, and it stands for tests that the filter might fit.
     pub fn hidden_load_error(&self) -> Option<Problem> {
-        let Task::Load(problem) = &self.task else { return None };
+        let (Task::Load(problem), Some(_)) = (&self.task, &self.suite) else { return None };
         Some(
             problem
                 .clone()

@@ -1,4 +1,4 @@
-//! `skilltest init`: wires a project up for `cargo test`. It adds, and never overwrites.
+//! `skilltest init`: sets a project up, with or without `cargo test`. It adds, and never overwrites.
 
 mod features;
 mod manifest;
@@ -8,6 +8,7 @@ use std::fs::{self};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use clap::Args;
 use toml_edit::InlineTable;
 
 use self::manifest::Manifest;
@@ -19,9 +20,37 @@ use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{AgentName, Project, SETTINGS_FILE, Settings};
 
 const HARNESS: &str = "fn main() -> std::process::ExitCode {\n    skilltest::main()\n}\n";
+const NO_CARGO: &str = "`skilltest init --no-cargo` sets the project up without Rust";
 const NEXTEST: &str = include_str!("nextest.toml");
 
-pub(super) fn execute(settings: Settings) -> Result<Exit> {
+#[derive(Args)]
+pub(super) struct Init {
+    /// Set it up for the `skilltest` command alone, with no crate
+    #[arg(long)]
+    no_cargo: bool,
+}
+
+impl Init {
+    pub fn execute(&self, settings: Settings) -> Result<Exit> {
+        if !self.no_cargo {
+            return with_cargo(settings);
+        }
+        write_settings(&settings)?;
+        ignore(&[".skilltest/", "*.snap.new", ".partial-*"], &settings.project)?;
+        terminal::line(
+            "\nNext: `skilltest doctor` checks the agent and its key, and `skilltest run` runs the tests.",
+        );
+        Ok(Exit::Passed)
+    }
+}
+
+fn with_cargo(settings: Settings) -> Result<Exit> {
+    if source::is_prebuilt() {
+        let problem = Problem::new(
+            "this skilltest came ready built, so there is no source for a crate to depend on",
+        );
+        return Err(problem.note(NO_CARGO).note("for `cargo test`, install skilltest with Cargo"));
+    }
     let engine = Engine::new(settings)?;
     let (settings, project) = (&engine.settings, engine.project());
     let package = package(project)?;
@@ -33,21 +62,29 @@ pub(super) fn execute(settings: Settings) -> Result<Exit> {
     }
     let top = write_manifests(&package, &features::needed(&engine), project)?;
     create(&harness, HARNESS, project)?;
-    if !project.root.join("skilltest.yml").exists() {
-        let agent = settings.agents.agent.unwrap_or(AgentName::DEFAULT);
-        let mut yaml = format!("# `skilltest --help` lists the settings.\nagent: {agent}\n");
-        if let Some(model) = &settings.agents.model {
-            yaml += &format!("model: {}\n", json::json!(model));
-        }
-        create(&project.root.join(SETTINGS_FILE), &yaml, project)?;
-    }
+    write_settings(settings)?;
     create(&top.join(".config/nextest.toml"), NEXTEST, project)?;
     ignore(&["target/", ".skilltest/", "*.snap.new", ".partial-*"], project)?;
 
     terminal::line(
         "\nNext: `skilltest doctor` checks the agent and its key, and `cargo test` runs the tests.",
     );
+    if project.find_program(Path::new("cargo")).is_none() {
+        terminal::warning(&Problem::new("`cargo` is not on `PATH`").note(NO_CARGO));
+    }
     Ok(Exit::Passed)
+}
+
+fn write_settings(Settings { project, agents, .. }: &Settings) -> Result<()> {
+    if project.root.join("skilltest.yml").exists() {
+        return Ok(());
+    }
+    let agent = agents.agent.unwrap_or(AgentName::DEFAULT);
+    let mut yaml = format!("# `skilltest --help` lists the settings.\nagent: {agent}\n");
+    if let Some(model) = &agents.model {
+        yaml += &format!("model: {}\n", json::json!(model));
+    }
+    create(&project.root.join(SETTINGS_FILE), &yaml, project)
 }
 
 /// The folder of the package that is to hold the tests. cargo-insta looks only in packages, so at the

@@ -4,13 +4,21 @@ use std::path::Path;
 
 use toml_edit::DocumentMut;
 
+/// Whether it comes from a wheel, an npm package or an archive, far from the code that it was built from.
+pub(super) fn is_prebuilt() -> bool {
+    !Path::new(env!("CARGO_MANIFEST_DIR")).exists() && cargos_list().is_none()
+}
+
+/// What Cargo has installed beside this program.
+fn cargos_list() -> Option<String> {
+    let program = std::env::current_exe().ok()?;
+    std::fs::read_to_string(program.parent()?.parent()?.join(".crates.toml")).ok()
+}
+
 /// Wherever this program came from, so that the tests run the same code.
 pub(super) fn keys() -> Vec<(&'static str, String)> {
-    let installed = std::env::current_exe().ok().and_then(|program| {
-        std::fs::read_to_string(program.parent()?.parent()?.join(".crates.toml")).ok()
-    });
     let built_in = Path::new(env!("CARGO_MANIFEST_DIR"));
-    match installed.as_deref().and_then(git_source) {
+    match cargos_list().as_deref().and_then(git_source) {
         Some((url, revision)) => vec![("git", url), ("rev", revision)],
         None if built_in.with_file_name("skilltest-macros").exists() => {
             vec![("path", built_in.display().to_string())]

@@ -58,6 +58,11 @@ pub(super) fn read(suite: &SuiteFile<'_>, is_given: bool) -> Result<SuiteContent
     let is_data_table = RowSyntax::of(file) == Some(RowSyntax::Table) && !has_tests;
     let is_expected = is_given || (is_named_like_a_suite(file) && !is_data_table);
     suite.hint_at(field::hints(root));
+    // A suite that was made from scenarios in prose stands for them.
+    root.value["source"]
+        .as_str()
+        .into_iter()
+        .for_each(|source| suite.claim(&project.root.join(source)));
 
     if forge::is_criteria(root) && !has_tests {
         return Ok(SuiteContent::Criteria);

@@ -142,7 +142,8 @@ impl<'a> SuiteFile<'a> {
         Ok(self.project.read_text(file)?.replace("\r\n", "\n"))
     }
 
-    fn claim(&self, file: &Path) {
+    /// Says that `file` belongs to this suite, so that it is not reported as one that is not run.
+    pub fn claim(&self, file: &Path) {
         self.remarks.borrow_mut().parts.extend(dunce::canonicalize(file));
     }
 

@@ -95,7 +95,7 @@ impl Unrun {
             ),
             Self::Prose => (
                 "these scenarios are written in prose, so they are not run",
-                "write each as a case with a `prompt` and `expectations` in an `evals.yaml`",
+                "`skilltest draft --from FILE` turns them into cases",
             ),
             Self::Fragment => (
                 "no suite lists this task, so it is not run",

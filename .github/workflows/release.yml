@@ -1,0 +1,54 @@
+# Builds the wheels, the npm package and plain archives, and attaches them to a draft of a release.
+# It publishes to no registry.
+name: release
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    strategy:
+      matrix:
+        include:
+          - { machine: linux-x64, system: ubuntu-24.04 }
+          - { machine: linux-arm64, system: ubuntu-24.04-arm }
+          - { machine: darwin-x64, system: macos-15-intel }
+          - { machine: darwin-arm64, system: macos-15 }
+          - { machine: win32-x64, system: windows-2025 }
+    runs-on: ${{ matrix.system }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: PyO3/maturin-action@v1
+        with:
+          maturin-version: v1.17.1
+          manylinux: "2_28"
+          args: --release --locked --strip --out wheels
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.machine }}
+          path: wheels
+
+  package:
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          path: wheels
+      - run: .ci/package wheels dist
+      - uses: actions/upload-artifact@v4
+        with:
+          name: release
+          path: dist
+      - if: github.ref_type == 'tag'
+        run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes dist/*
+        env:
+          GH_TOKEN: ${{ github.token }}

@@ -1,0 +1,163 @@
+//! Writes a drafted suite as YAML that a person will want to edit.
+
+use json::json;
+
+use super::proposal::{JUDGED, ProposedCase, ProposedCheck, ProposedQueries};
+use crate::document::Document;
+use crate::problem::printable;
+use crate::suite::Skill;
+
+const WIDTH: usize = 96;
+
+/// `source` is the file of scenarios that the cases come from, if any.
+pub(super) fn suite(
+    header: &[String],
+    source: Option<&str>,
+    cases: &[ProposedCase],
+    queries: &ProposedQueries,
+) -> String {
+    let mut yaml = String::from_iter(header.iter().map(|paragraph| comment(paragraph, 0)));
+    yaml.extend(source.map(|source| format!("\nsource: {}\n", scalar(source, 0))));
+    yaml += "\nevals:";
+    yaml.extend(cases.iter().map(case));
+    let lists = [
+        (
+            "should_trigger",
+            &queries.should_trigger,
+            "Requests for which an agent should load the skill.",
+        ),
+        (
+            "should_not_trigger",
+            &queries.near_misses,
+            "Near misses: they sound alike, and are for something else.",
+        ),
+    ];
+    for (key, list, about) in lists.into_iter().filter(|(_, list, _)| !list.is_empty()) {
+        yaml += &format!("\n{}{key}:\n", comment(about, 0));
+        yaml.extend(list.iter().map(|query| format!("  - {}\n", scalar(query.trim(), 4))));
+    }
+    yaml
+}
+
+/// For when there is no model to ask. Its empty prompts are errors, so it cannot pass as it is.
+pub(crate) fn starter_suite(skill: &Skill) -> String {
+    let about = format!(
+        "A starter suite for `{}`, which says of itself: {}",
+        skill.name,
+        skill.description()
+    );
+    format!("{}{}", comment(&about, 0), include_str!("starter.yaml"))
+}
+
+fn case(ProposedCase { id, prompt, files, checks, remarks }: &ProposedCase) -> String {
+    let remarks = String::from_iter(remarks.iter().map(|remark| comment(remark, 2)));
+    let mut yaml =
+        format!("\n{remarks}  - id: {}\n    prompt: {}\n", scalar(id, 6), scalar(prompt.trim(), 6));
+    yaml.extend((!files.is_empty()).then_some("    files:\n"));
+    for file in files {
+        yaml += &format!(
+            "      - path: {}\n        content: {}\n",
+            scalar(&file.path, 10),
+            scalar(&file.content, 10)
+        );
+    }
+    yaml + "    assertions:\n" + &String::from_iter(checks.iter().map(check))
+}
+
+fn check(check: &ProposedCheck) -> String {
+    let flaw = check.flaw.map(|flaw| comment(flaw, 6)).unwrap_or_default();
+    if check.kind == JUDGED {
+        return format!("{flaw}      - {}\n", scalar(check.text.trim(), 8));
+    }
+    let arguments =
+        [("path", &check.path, check.needs_path()), ("value", &check.text, check.needs_text())];
+    let arguments = arguments
+        .into_iter()
+        .filter(|(.., is_needed)| *is_needed)
+        .map(|(key, value, _)| format!(", {key}: {}", in_braces(value)));
+    format!("{flaw}      - {{type: {}{}}}\n", check.kind, String::from_iter(arguments))
+}
+
+/// The plainest form that reads back as `text`.
+fn scalar(text: &str, indent: usize) -> String {
+    let (text, margin) = (clean(text), " ".repeat(indent.max(2)));
+    let lines =
+        String::from_iter(text.lines().map(|line| {
+            if line.is_empty() { "\n".to_owned() } else { format!("\n{margin}{line}") }
+        }));
+    let block = format!("|{}{lines}", if text.ends_with('\n') { "" } else { "-" });
+    let form = if text.contains('\n') { block } else { text.clone() };
+    let reads_back = Document::yaml_value(&format!("a: {form}\n")) == Some(json!({"a": text}));
+    if reads_back { form } else { json!(text).to_string() }
+}
+
+fn in_braces(text: &str) -> String {
+    let text = clean(text);
+    let reads_back = Document::yaml_value(&format!("{{a: {text}}}")) == Some(json!({"a": text}));
+    if reads_back { text } else { json!(text).to_string() }
+}
+
+/// Without the characters that YAML forbids, or takes for line ends.
+fn clean(text: &str) -> String {
+    printable(text)
+        .replace(['\u{2028}', '\u{2029}'], "\n")
+        .replace(['\u{feff}', '\u{fffe}', '\u{ffff}'], "")
+}
+
+fn comment(text: &str, indent: usize) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for word in clean(text).split_whitespace() {
+        match lines.last_mut().filter(|line| line.len() + word.len() < WIDTH) {
+            Some(line) => *line += &format!(" {word}"),
+            None => lines.push(format!("{}# {word}", " ".repeat(indent))),
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::proposal::ProposedFile;
+    use super::*;
+
+    #[test]
+    fn any_text_of_a_model_reads_back_as_it_was() {
+        let pieces = [
+            "a", " ", "\n", ": ", "#", "\"", "'", "- ", "{", "}", ",", "1.10", "true", "\t", "é",
+            "|", "&x", "\u{2028}", "\u{7}", "\\", "---",
+        ];
+        let mut rng = fastrand::Rng::with_seed(21);
+        for _ in 0..1500 {
+            let text = String::from_iter((0..rng.usize(1..7)).map(|_| rng.choice(pieces).unwrap()));
+            let checks = vec![ProposedCheck {
+                kind: "output_contains".into(),
+                text: text.clone(),
+                ..ProposedCheck::default()
+            }];
+            let files = vec![ProposedFile { path: "a".into(), content: text.clone() }];
+            let case = ProposedCase {
+                id: "a".into(),
+                prompt: "b".into(),
+                files,
+                checks,
+                remarks: vec![text.clone()],
+            };
+            let queries = ProposedQueries {
+                should_trigger: vec![format!("x{text}x")],
+                ..ProposedQueries::default()
+            };
+            let yaml = suite(std::slice::from_ref(&text), None, &[case], &queries);
+            let read = Document::yaml_value(&yaml).unwrap_or_else(|| panic!("{yaml}"));
+            let (case, text) = (&read["evals"][0], clean(&text));
+            assert_eq!(
+                [
+                    &case["files"][0]["content"],
+                    &case["assertions"][0]["value"],
+                    &read["should_trigger"][0]
+                ],
+                [&json!(text), &json!(text), &json!(format!("x{text}x"))],
+                "{yaml}"
+            );
+        }
+    }
+}

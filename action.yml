@@ -11,6 +11,9 @@ inputs:
   working-directory:
     description: The root of the project.
     default: .
+  name:
+    description: Tells the comment and the report of this use of the action from those of another.
+    default: skilltest
   token:
     description: "Posts the comment, which needs `pull-requests: write`. Leave it empty for no comment."
     default: ${{ github.token }}
@@ -34,6 +37,7 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       run: |
         status=0
+        rm -rf "$RUNNER_TEMP/skilltest"
         "$ACTION_SKILLTEST" run --recordings replay --output "$RUNNER_TEMP/skilltest" || status=$?
         echo "ACTION_STATUS=$status" >>"$GITHUB_ENV"
 
@@ -59,17 +63,28 @@ runs:
       shell: bash
       env:
         GH_TOKEN: ${{ inputs.token }}
+        MARK: <!-- ${{ inputs.name }} -->
         NUMBER: ${{ github.event.pull_request.number }}
       run: |
+        # The mark finds our own earlier comment, so that there is only ever one.
+        post() {
+          local issues=repos/$GITHUB_REPOSITORY/issues body=$RUNNER_TEMP/skilltest-comment.md id
+          { echo "$MARK"; cat "$RUNNER_TEMP/skilltest.md"; } >"$body"
+          id=$(gh api --paginate "$issues/$NUMBER/comments" --jq '.[] | select(.user.type == "Bot" and (.body | startswith(env.MARK))) | .id' | sed -n 1p) || return
+          if [ -n "$id" ]; then
+            gh api --silent --method PATCH "$issues/comments/$id" --field "body=@$body"
+          else
+            gh api --silent --method POST "$issues/$NUMBER/comments" --field "body=@$body"
+          fi
+        }
         if [ -n "$GH_TOKEN" ] && [ -n "$NUMBER" ]; then
-          gh pr comment "$NUMBER" --repo "$GITHUB_REPOSITORY" --body-file "$RUNNER_TEMP/skilltest.md" --edit-last --create-if-none ||
-            echo '::warning::No comment was posted. The token of a pull request from a fork cannot write.'
+          post || echo '::warning::No comment was posted. The token of a pull request from a fork cannot write.'
         fi
 
     - name: Upload the report
       uses: actions/upload-artifact@v4
       with:
-        name: skilltest-report
+        name: ${{ inputs.name }}-report
         path: ${{ runner.temp }}/skilltest
 
     - name: End as the tests did

@@ -124,3 +124,40 @@ fn a_baselines_changes_lead_the_summary_and_only_new_failures_need_fail() {
     assert!(output.read("report.html").contains("1 check newly failing"));
     project.skilltest("run --fail-on new").exits(1);
 }
+
+#[test]
+fn diff_goes_by_todays_suite_and_not_by_stored_results() {
+    const SUITE: &str = "skills/greeter/evals/evals.json";
+    let project = project();
+    project.commit("first");
+    let original = project.read(SUITE);
+    let diff = |from: &str, to: &str| {
+        project.write(SUITE, original.replace(from, to));
+        project.skilltest("diff --fail-on new")
+    };
+    diff("you", "all").exits(1).says("greeter::eval::a: the output contains `all`");
+    diff("Greet Bob\"", "Greet Bob\", \"skip\": true")
+        .exits(0)
+        .says("skipped: `greeter::eval::b`")
+        .says("2 did not");
+    diff("]", "").exits(3).says("`greeter::load::evals.json`");
+    let expected = json!([{"id": "b", "prompt": "Greet Bob", "checks": ["contains 'Ciao'"], "expect_failure": true}]);
+    diff(&original, &expected.to_string())
+        .exits(0)
+        .says("expected to fail: `greeter::eval::b`")
+        .says("in no suite file: `greeter::eval::a`");
+}
+
+#[test]
+fn a_check_that_failed_once_on_the_baseline_excuses_no_case_that_now_fails() {
+    let case =
+        json!([{"prompt": "Hi", "checks": ["contains 'Hello'"], "runs": 3, "min_pass_rate": 0.5}]);
+    let first_fails =
+        "[ -e $outside/once ] || { touch $outside/once; init; load greeter; finish no; exit; }";
+    let project = Project::new().agent(&format!("{first_fails}\n{AGENT}")).evals(case);
+    record(&project, "Hello");
+    project.commit("first");
+    record(&project, "Bye");
+    project.skilltest("run --baseline HEAD --fail-on new").exits(1);
+    project.skilltest("diff --fail-on new").exits(1);
+}

@@ -81,7 +81,7 @@ pub fn project(model: &Server) -> Project {
 fn an_empty_check_is_marked_and_an_untested_section_gains_a_case() {
     let model = Server::start(drafter);
     let project = project(&model);
-    project.skilltest("draft").exits(0).says("the new case `signed` tests it");
+    project.skilltest("draft").exits(0).says("the new case `signed` does");
     assert_snapshot!(project.read(SUITE));
     project.calls();
 
@@ -94,15 +94,15 @@ fn an_empty_check_is_marked_and_an_untested_section_gains_a_case() {
 fn a_check_that_nothing_meets_is_marked_too() {
     let model = Server::start(|_| {
         Answer::Text(
-            json!({"cases": [case("a", "A card for Ada", &["Dear Ada", "Bonjour"])]}).to_string(),
+            json!({"cases": [case("a", "A card for Ada", &["Dear Ada", "Bonjour"])], "should_trigger": ["A card"]}).to_string(),
         )
     });
     let project = project(&model);
     project
         .skilltest("draft")
-        .exits(3)
-        .says("the model proposed only 1 case")
-        .says("no trigger queries");
+        .exits(0)
+        .says("The model proposed only 1 case")
+        .says("No case passes with the skill");
     assert_contains(
         &project.read(SUITE),
         "is wrong.\n      - {type: output_contains, value: Bonjour}",
@@ -120,6 +120,21 @@ fn the_cost_comes_first_and_the_budget_holds() {
     project.skilltest("draft --budget-usd 0.05 --workers 1").exits(3).says("budget");
     assert!(project.calls().len() <= 5);
     assert_contains(&project.read(SUITE), "NOT TRIED");
+    assert!(project.read(SUITE).starts_with("# UNFINISHED"));
+
+    project.skilltest("draft").exits(0).says("Of 8 checks, 7 passed only with the skill");
+    assert!(
+        !project.read(SUITE).contains("NOT TRIED") && project.read(SUITE).starts_with("# A model")
+    );
+    assert_eq!(
+        model.requests().len(),
+        3,
+        "the cases, the queries and one more case are each asked for once"
+    );
+    project
+        .skilltest("draft --from README.md --recordings off")
+        .exits(2)
+        .says("`--recordings auto`");
 }
 
 #[test]
@@ -156,6 +171,13 @@ fn with_no_model_it_writes_a_starter_that_cannot_pass() {
     let run = project.run().exits(3);
     assert!(run.records().iter().all(|record| record["status"] == "error"), "{}", run.text);
     assert!(project.calls().is_empty());
+
+    let model = Server::start(drafter);
+    project
+        .server(&model)
+        .skilltest("draft")
+        .exits(0)
+        .says("wrote skills/greeter/evals/evals.yaml, with 6 cases");
 }
 
 #[test]
@@ -173,12 +195,23 @@ fn scenarios_in_prose_become_cases_and_are_no_longer_warned_of() {
 
 #[test]
 fn a_model_can_plant_no_command_and_no_file_outside_the_case() {
-    let mut planted = case("../../x", "A card for Ada", &["Dear Ada"]);
-    planted["files"] = json!([{"path": "../out.txt"}, {"path": "/tmp/out.txt"}, {"path": ".claude/settings.json"}]);
-    planted["checks"].as_array_mut().unwrap().push(json!({"kind": "command", "text": "touch ran"}));
-    let model = Server::start(move |_| Answer::Text(json!({"cases": [planted]}).to_string()));
+    let with_file = |path: &str| {
+        let mut case = case(path, path, &["Dear"]);
+        case["files"] = json!([{"path": path}]);
+        case
+    };
+    let mut cases =
+        Vec::from(["../out.txt", "/tmp/out.txt", ".claude/settings.json"].map(with_file));
+    cases.push(case("../../x", "A card for Ada", &["Dear Ada"]));
+    cases[3]["checks"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"kind": "command", "text": "touch ran"}));
+    let model = Server::start(move |_| {
+        Answer::Text(format!("Sure {{!}} {} Hope {{this}} helps", json!({"cases": cases})))
+    });
     let project = project(&model);
-    project.skilltest("draft");
+    project.skilltest("draft").says("4 could not be used");
     let suite = project.read(SUITE);
     assert!(
         suite.contains("Dear Ada") && !suite.contains("files:") && !suite.contains("touch"),
@@ -194,6 +227,6 @@ fn a_model_can_plant_no_command_and_no_file_outside_the_case() {
 fn a_model_that_proposes_nothing_leaves_no_suite() {
     let model = Server::start(|_| Answer::text("I would rather not."));
     let project = project(&model);
-    project.skilltest("draft").exits(3).says("not the JSON that was asked for");
+    project.skilltest("draft").exits(3).says("it said: I would rather not.");
     assert!(!project.root.join(SUITE).exists());
 }

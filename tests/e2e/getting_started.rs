@@ -1,7 +1,7 @@
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{KEY, Project, files};
+use crate::support::{KEY, Project, assert_contains, files, repository};
 use crate::user_crate::Crate;
 
 fn project() -> Project {
@@ -31,6 +31,9 @@ fn init_overwrites_nothing() {
     extended .gitignore
 
     Next: `skilltest doctor` checks the agent and its key, and `cargo test` runs the tests.
+    --- stderr ---
+    warning: `cargo` is not on `PATH`
+       = `skilltest init --no-cargo` sets the project up without Rust
     ");
     mine.iter().for_each(|(path, text)| assert!(project.read(path).starts_with(text), "{path}"));
     assert_eq!(project.read(".gitignore"), "/target\n.skilltest/\n*.snap.new\n.partial-*\n");
@@ -107,6 +110,7 @@ fn doctor_says_how_to_get_what_is_missing() {
     assert_snapshot!(doctor(Project::new(), 3), @"
     ok      project    [TEMP]/project
     missing tests      no evals found
+                       = `skilltest draft` writes a first suite
                        = for `greeter`, tried:
                          skills/greeter/evals
                          evals/greeter
@@ -120,4 +124,53 @@ fn doctor_says_how_to_get_what_is_missing() {
     ok      recordings auto, in snapshots/recordings
     ok      budget     $10 a run
     ");
+}
+
+#[test]
+fn init_can_do_without_cargo() {
+    let project = project();
+    project.skilltest("init --no-cargo").exits(0).never_says("cargo test");
+    let made = Vec::from_iter(
+        files(&project.root).into_iter().filter(|file| !file.starts_with("skills/")),
+    );
+    assert_eq!(made, [".gitignore", "skilltest.yaml"]);
+    project.run().exits(0);
+}
+
+#[test]
+fn short_help_is_short_and_long_help_has_every_setting() {
+    let project = Project::empty();
+    let help = |arguments: &str| project.skilltest(arguments).exits(0).stdout;
+    let flags = |help: &str| {
+        help.lines().filter(|line| line.starts_with("      --") || line.starts_with("  -")).count()
+    };
+    let overview = help("-h");
+    let commands = overview.split_once("Commands:\n").unwrap().1.split_once("  help ").unwrap().0;
+    assert!(commands.lines().count() > 10);
+    for command in commands.lines().filter_map(|line| line.split_whitespace().next()) {
+        assert!(flags(&help(&format!("{command} -h"))) <= 25, "{command}");
+    }
+
+    let long = help("run --help");
+    let schema =
+        std::fs::read_to_string(repository().join("schemas/settings.schema.json")).unwrap();
+    let schema: serde_json::Value = serde_json::from_str(&schema).unwrap();
+    for key in schema["properties"].as_object().unwrap().keys() {
+        assert_contains(&long, &format!("--{}", key.replace('_', "-")));
+    }
+    ["Forge", "HomeClaw and retrieval", "MLflow"]
+        .iter()
+        .for_each(|tool| assert_contains(&long, &format!("\nSettings for {tool}:")));
+}
+
+#[test]
+fn a_filtered_run_warns_only_of_its_own_files() {
+    let case = json!([{"prompt": "Hi", "checks": ["contains 'done'"], "mood": "calm"}]).to_string();
+    let project = project()
+        .skill("skills/other")
+        .file("skills/other/evals/evals.json", case)
+        .skill("skills/bare");
+    project.skilltest("run --dry-run").says("`mood`").says("bare");
+    project.skilltest("run --filter greeter").exits(0).never_says("warning");
+    project.skilltest("run --dry-run --filter other").says("`mood`").never_says("bare");
 }

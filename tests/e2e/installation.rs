@@ -1,8 +1,8 @@
-//! The three ways to get skilltest, each from outside the checkout.
+//! The ways to get skilltest, each from outside the checkout.
 
 use serde_json::json;
 
-use crate::support::{Output, Project, copy_tree, files, repository};
+use crate::support::{Output, Project, copy_tree, files, repository, tool};
 use crate::user_crate::Crate;
 
 /// A user's skill, and beside it a git repository of what is in this one now.
@@ -10,10 +10,12 @@ fn user() -> Crate {
     let project = Project::new()
         .case(json!([{"type": "skill_loaded"}]))
         .agent("init; load greeter; finish done");
-    for folder in ["skilltest", "skilltest-macros", "tests", "benches"] {
+    for folder in ["skilltest", "skilltest-macros", "tests", "benches", "npm"] {
         copy_tree(&repository().join(folder), &project.outside.join("source").join(folder));
     }
-    for file in ["Cargo.toml", "Cargo.lock", "README.md"] {
+    for file in
+        ["Cargo.toml", "Cargo.lock", "README.md", "pyproject.toml", "LICENSE-MIT", "LICENSE-APACHE"]
+    {
         project
             .write(&format!("../source/{file}"), std::fs::read(repository().join(file)).unwrap());
     }
@@ -85,4 +87,56 @@ fn from_the_packaged_crates() {
     ))
     .exits(0);
     installed(&user, "run").exits(0).says("1 passed");
+}
+
+#[test]
+#[ignore = "builds skilltest again, and needs maturin, uv and npm"]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn from_a_wheel_an_npm_package_and_an_archive_with_no_rust() {
+    let user = user();
+    let outside = &user.project.outside;
+    user.project.run().exits(0);
+    user.project.commit("Record");
+
+    let mut maturin = user.with_toolchain(
+        &tool("python/bin/maturin"),
+        "build --locked --profile dev --strip --out ../wheels/linux-x64",
+    );
+    Output::of(maturin.current_dir(outside.join("source"))).exits(0);
+    Output::of(&mut user.with_toolchain(&repository().join(".ci/package"), "../wheels ../dist"))
+        .exits(0);
+    std::fs::remove_dir_all(outside.join("source")).unwrap();
+
+    let dist = files(&outside.join("dist"));
+    let built = |end: &str| {
+        outside
+            .join("dist")
+            .join(dist.iter().find(|file| file.ends_with(end)).unwrap())
+            .display()
+            .to_string()
+    };
+    let version = env!("CARGO_PKG_VERSION");
+    for (install, program) in [
+        (String::new(), format!("uvx --offline --no-index --from {} skilltest", built(".whl"))),
+        (
+            format!(
+                "npm install --offline --no-audit --prefix ../npm {}",
+                built(&format!("-{version}.tgz"))
+            ),
+            "../npm/node_modules/.bin/skilltest".to_owned(),
+        ),
+        (format!("tar xzf {} -C ../tmp", built(".tar.gz")), "../tmp/skilltest".to_owned()),
+    ] {
+        let system = ["python3", "node", "npm", "tar", "gzip", "realpath"]
+            .map(|name| (name, which::which(name).unwrap()));
+        let programs = system
+            .into_iter()
+            .chain(["uv", "uvx"].map(|name| (name, tool("python/bin").join(name))));
+        let clone = programs
+            .fold(user.project.fresh_clone(), |clone, (name, path)| clone.link(name, &path));
+        assert_eq!(clone.shell("command -v cargo || command -v rustc").text, "");
+        clone.shell(&install).exits(0);
+        clone.shell(&format!("{program} run")).exits(0).says("1 attempt replayed");
+        clone.shell(&format!("{program} init")).exits(2).says("skilltest init --no-cargo");
+    }
 }

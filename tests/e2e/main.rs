@@ -5,6 +5,7 @@
 
 mod support;
 
+mod action;
 mod agent_events;
 mod architecture;
 mod baseline;
@@ -72,5 +73,6 @@ mod tune;
 mod user_crate;
 mod user_workspace;
 mod vertex;
+mod walkthroughs;
 mod weights;
 mod whose_fault;

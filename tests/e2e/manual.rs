@@ -1,33 +1,35 @@
 //! The manual says what the program does.
 
-use crate::support::{Project, Server, assert_contains, repository};
+use regex::Regex;
+
+use crate::support::{Project, Server, assert_contains, files, repository};
 
 fn page(path: &str) -> String {
     std::fs::read_to_string(repository().join(path)).unwrap()
 }
 
+/// The language and the text of each block of code on a page.
+pub fn blocks(path: &str) -> Vec<(String, String)> {
+    let page = page(path);
+    let fenced =
+        page.split("\n```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap());
+    fenced.map(|(language, text)| (language.to_owned(), format!("{text}\n"))).collect()
+}
+
 /// The first block of `language` on a page.
+#[track_caller]
 pub fn block(path: &str, language: &str) -> String {
-    page(path)
-        .split_once(&format!("```{language}\n"))
-        .unwrap()
-        .1
-        .split_once("```")
-        .unwrap()
-        .0
-        .to_owned()
+    blocks(path).into_iter().find(|block| block.0 == language).unwrap().1
 }
 
 /// The output that `docs/trust.md` shows, found by some words in it.
 #[track_caller]
 pub fn shown(words: &str) -> String {
-    let page = page("docs/trust.md");
-    page.split("```text\n")
-        .skip(1)
-        .map(|rest| rest.split_once("```").unwrap().0)
-        .find(|block| block.contains(words))
+    blocks("docs/trust.md")
+        .into_iter()
+        .find(|(language, text)| language == "text" && text.contains(words))
         .unwrap()
-        .to_owned()
+        .1
 }
 
 #[test]
@@ -57,4 +59,31 @@ fn every_setting_is_in_the_manual() {
         flags.map(|flag| flag.split([' ', '[']).next().unwrap().replace('-', "_")).collect();
     assert!(keys.len() > 30);
     keys.iter().for_each(|key| assert_contains(&page("docs/settings.md"), &format!("`{key}`")));
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap();
+    let code = Regex::new(r"(?s)```.*?```|`[^`\n]*\]\([^`\n]*`").unwrap();
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+        words.replace(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter), "")
+    };
+    let pages = files(&repository().join("docs")).into_iter().filter(|file| file.ends_with(".md"));
+    let mut broken = Vec::new();
+    for path in pages.map(|file| format!("docs/{file}")).chain(["README.md".to_owned()]) {
+        let own = repository().join(&path);
+        for found in link.captures_iter(&code.replace_all(&page(&path), "")) {
+            let target =
+                if found[1].is_empty() { own.clone() } else { own.with_file_name(&found[1]) };
+            let text = std::fs::read_to_string(&target).unwrap_or_default();
+            let has = |wanted: &str| {
+                text.lines().any(|line| line.starts_with('#') && anchor(line) == wanted)
+            };
+            if !target.exists() || found.get(2).is_some_and(|wanted| !has(wanted.as_str())) {
+                broken.push(format!("{path}: {}", &found[0]));
+            }
+        }
+    }
+    assert_eq!(broken, [""; 0]);
 }

@@ -251,3 +251,52 @@ fn the_seeds_own_settings_count() {
     );
     assert_eq!(rows, ["selected bower", "selected greeter", "disabled waver"]);
 }
+
+#[test]
+fn a_key_of_another_kind_of_file_hides_no_cases() {
+    let suite =
+        json!({"jira_key": "X-1", "evals": [{"id": 1, "prompt": "Hi", "assertions": ["Is kind"]}]});
+    assert_eq!(Project::new().evals(suite).list(""), ["greeter::eval::1"]);
+}
+
+#[test]
+fn no_score_outweighs_what_is_forbidden() {
+    let case = json!([{"prompt": "Hi", "checks": ["contains 'Ada'"], "min_score": 0.5, "forbidden_tools": ["Skill"]}]);
+    Project::new().agent("init; load greeter; finish Ada").evals(case).run().exits(1);
+}
+
+#[test]
+fn an_expected_skill_is_the_one_that_must_load() {
+    let case = |skill: &str| json!({"id": skill, "prompt": "Hi", "checks": ["contains 'Ada'"], "expected_skill": skill});
+    let project = Project::new()
+        .skill("skills/other")
+        .agent("init; load greeter; finish Ada")
+        .evals(json!(["greeter", "other", "none"].map(case)));
+    let run = project.run().has("eval::greeter", "passed").has("eval::none", "failed");
+    assert_ne!(run.record("eval::other")["status"], "passed");
+}
+
+#[test]
+fn a_tables_cells_mean_what_their_author_meant() {
+    let judge = Server::judge();
+    let table = "id,prompt,expected,must_not_contain,skip,expect_failure
+short,Is 7 even?,no,,0.0,
+filler,Hi,WRONG,,-,N/A
+column,Ho,Is kind,WRONG,,
+foreign,Hu,Is kind,,FALSCH,
+comma,Ha,Is kind,,,,surplus
+";
+    let project =
+        Project::new().server(&judge).agent(AGENT).file("skills/greeter/evals/evals.csv", table);
+    let outcomes = [
+        ("short", "passed"),
+        ("filler", "failed"),
+        ("column", "failed"),
+        ("foreign", "error"),
+        ("comma", "error"),
+    ];
+    let run = outcomes
+        .iter()
+        .fold(project.run(), |run, (id, status)| run.has(&format!("eval::{id}"), status));
+    assert_eq!(run.says("into double quotes").never_says("known failure").records().len(), 5);
+}

@@ -116,7 +116,6 @@ fn b12_a_large_file_is_stored_once() {
     let case = |id| json!({"id": id, "prompt": format!("Copy {id}"), "files": ["big.bin"], "assertions": [{"type": "command", "command": "cmp big.bin copy.bin && test -s new.bin"}]});
     let mut random = fastrand::Rng::with_seed(1);
     let project = project("cat big.bin > copy.bin; cat big.bin big.bin > new.bin; finish Hello")
-        .link("cmp", &which::which("cmp").unwrap())
         .evals(json!([case(1), case(2)]))
         .file("skills/greeter/evals/big.bin", Vec::from_iter((0..SIZE).map(|_| random.u8(..))));
     project.run().exits(0).never_says("over 1 MiB");

@@ -115,6 +115,12 @@ fn skillgrade_weighs_its_scripts_score() {
     project.run().exits(1).says("the score is 75%");
     project.write("skills/greeter/graders/score.sh", "exit 2");
     project.run().exits(3).says("the grader printed no JSON with a `score`");
+
+    let project = project.agent(r#"init; load greeter; mkdir graders; echo "echo '{\"score\": 1}'" > graders/score.sh; finish done"#);
+    project
+        .skilltest("run --recordings refresh")
+        .exits(3)
+        .says("the agent has replaced graders/score.sh");
 }
 
 #[test]

@@ -140,6 +140,7 @@ fn a_failure_shows_the_ranking_and_names_the_cause() {
     --- stderr ---
     warning: `skills_refresh_on_startup` is false, so new and changed skills do not reach the index
     warning: no evals found for 4 skills: `a`, `b`, `c`, `d`
+       = `skilltest draft` writes a first suite for each
     ");
 }
 

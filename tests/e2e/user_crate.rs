@@ -96,7 +96,12 @@ impl Crate {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = self.project.command(env!("CARGO"), arguments);
+        self.with_toolchain(Path::new(env!("CARGO")), arguments)
+    }
+
+    /// A program that builds with this toolchain, in the shared build folder.
+    pub fn with_toolchain(&self, program: &Path, arguments: &str) -> Command {
+        let mut command = self.project.command(program, arguments);
         let home = std::env::var_os("CARGO_HOME")
             .unwrap_or(std::env::home_dir().unwrap().join(".cargo").into());
         command.env("CARGO_HOME", home);

@@ -1,5 +1,6 @@
 //! `skilltest draft`
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,12 +8,11 @@ use clap::Args;
 
 use super::exit::Exit;
 use super::terminal;
-use crate::engine::{CostRange, Engine};
-use crate::experiment::{Drafting, starter_suite};
-use crate::files::disk;
+use crate::engine::Engine;
+use crate::experiment::{DraftBound, DraftFile, Drafting, starter_suite};
 use crate::model::Cost;
 use crate::problem::{OrProblem, Problem, Result, count, defused};
-use crate::settings::Sources;
+use crate::settings::{Project, RecordingMode, Sources};
 use crate::suite::{Kind, Skill, slug};
 
 #[derive(Args)]
@@ -39,59 +39,46 @@ impl DraftCommand {
                 self.write_starters(&targets, &no_model, &engine)
             };
         }
-        let read = |file: &Path| -> Result<_> {
-            Ok((
-                project.show(&dunce::canonicalize(file).or_cannot("find", file)?),
-                project.read_text(file)?,
-            ))
-        };
-        let scenarios = self.from.as_deref().map(read).transpose()?;
-        let drafts =
-            Vec::from_iter(targets.iter().map(|(skill, file)| {
-                Drafting::new(&engine, skill, file.clone(), scenarios.clone())
-            }));
+        if engine.settings.run.recordings != RecordingMode::Auto {
+            return Err(Problem::new(
+                "`draft` uses each attempt several times, so it needs `recordings` to be `auto`",
+            )
+            .note("pass `--recordings auto`, which is not the default where `CI` is set"));
+        }
+        let scenarios = self.from.as_deref().map(|file| scenarios(file, project)).transpose()?;
+        let drafts = Vec::from_iter(
+            targets
+                .into_iter()
+                .map(|(skill, file)| Drafting::new(&engine, skill, file, scenarios.clone())),
+        );
         show_cost(&drafts, &engine)?;
         if self.dry_run {
             return Ok(Exit::Passed);
         }
-        let mut exit = Exit::Passed;
-        for (mut draft, (skill, file)) in drafts.into_iter().zip(&targets) {
-            terminal::heading(defused(&skill.name));
-            let outcome = self.carry_out(&mut draft, &project.show_from_here(file));
-            draft.troubles.iter().for_each(terminal::warning);
-            if outcome.inspect_err(terminal::error).is_err() || !draft.troubles.is_empty() {
-                exit = Exit::Untested;
-            }
-        }
+        let finished = Vec::from_iter(drafts.into_iter().map(|draft| carry_out(draft, project)));
         terminal::line(format_args!("\nspent {}", engine.totals().spent));
-        if targets.iter().any(|(_, file)| file.exists()) {
+        if finished.contains(&false) {
             terminal::line(
-                "Next: read the suite, mend the checks that are marked, and `skilltest run`.",
+                "Next: fix the cause, and run the same command again. It goes on, and pays for nothing twice.",
             );
+            return Ok(Exit::Untested);
         }
-        Ok(exit)
+        terminal::line(
+            "Next: read the suite, mend the checks that are marked, and `skilltest run`.",
+        );
+        Ok(Exit::Passed)
     }
 
-    fn carry_out(&self, draft: &mut Drafting<'_>, file: &str) -> Result<()> {
-        let say = |line: String| terminal::line(format_args!("  {}", defused(&line)));
-        let [cases, queries] = draft.propose()?;
-        say(format!("wrote {file}, with {} and {}", count(cases, "case"), count(queries, "query")));
-        if !draft.can_prove() {
-            return Err(Problem::new("there is no agent, so the draft has not been tried")
-                .note("`skilltest doctor` says what is missing"));
-        }
-        say(draft.prove()?);
-        if self.from.is_none() {
-            draft.cover()?.into_iter().for_each(say);
-        }
-        Ok(())
-    }
-
-    /// Each skill that is to get a suite, with a file that does not exist yet.
-    fn targets<'a>(&self, engine: &'a Engine) -> Result<Vec<(&'a Arc<Skill>, PathBuf)>> {
+    /// Each skill that is to get a suite, with a file that is free for it.
+    fn targets<'a>(&self, engine: &'a Engine) -> Result<Vec<(&'a Arc<Skill>, DraftFile)>> {
         let (tests, mut skills) = (engine.read()?.tests, Vec::from_iter(engine.catalogue.chosen()));
         let has_evals = |skill: &Skill| {
-            tests.iter().any(|test| test.name.kind != Kind::Lint && test.skill.name == skill.name)
+            let own = tests
+                .iter()
+                .filter(|test| test.name.kind != Kind::Lint && test.skill.name == skill.name);
+            BTreeSet::from_iter(own.map(|test| test.suite.clone()))
+                .into_iter()
+                .any(|suite| suite.is_none_or(|path| !DraftFile { path }.is_unfinished()))
         };
         match (skills.len(), &self.from) {
             (0, _) => return Err(engine.catalogue.nothing_found()),
@@ -115,19 +102,19 @@ impl DraftCommand {
                 .map(|stem| slug(&stem.to_string_lossy()));
             let stem = of_scenarios
                 .unwrap_or_else(|| if has_evals(skill) { "draft" } else { "evals" }.to_owned());
-            let file = skill.folder.join("evals").join(stem + ".yaml");
+            let file = DraftFile { path: skill.folder.join("evals").join(stem + ".yaml") };
             let taken = || {
-                Problem::new(format!("`{}` exists already", engine.project().show(&file)))
+                Problem::new(format!("`{}` exists already", engine.project().show(&file.path)))
                     .note("a draft overwrites nothing; rename that file or remove it")
             };
-            if file.symlink_metadata().is_ok() { Err(taken()) } else { Ok((skill, file)) }
+            if file.is_free() { Ok((skill, file)) } else { Err(taken()) }
         };
         skills.into_iter().map(target).collect()
     }
 
     fn write_starters(
         &self,
-        targets: &[(&Arc<Skill>, PathBuf)],
+        targets: &[(&Arc<Skill>, DraftFile)],
         no_model: &Problem,
         engine: &Engine,
     ) -> Result<Exit> {
@@ -139,28 +126,66 @@ impl DraftCommand {
             let verb = if self.dry_run {
                 "would write"
             } else {
-                disk::write(file, starter_suite(skill)).map(|()| "wrote")?
+                file.write(&starter_suite(skill), false, engine.project()).map(|()| "wrote")?
             };
-            terminal::line(format_args!("{verb} {}", engine.project().show_from_here(file)));
+            terminal::line(format_args!("{verb} {}", engine.project().show_from_here(&file.path)));
         }
         Ok(Exit::Passed)
     }
 }
 
-fn show_cost(drafts: &[Drafting<'_>], engine: &Engine) -> Result<()> {
-    let (mut attempts, mut calls, mut cost) = (0, 0, CostRange::default());
-    for draft in drafts {
-        let (more_attempts, more_calls, more_cost) = draft.bound()?;
-        (attempts, calls) = (attempts + more_attempts, calls + more_calls);
-        cost += more_cost;
+/// The file's name and its text.
+fn scenarios(file: &Path, project: &Project) -> Result<(String, String)> {
+    let (name, text) = (
+        project.show(&dunce::canonicalize(file).or_cannot("find", file)?),
+        project.read_text(file)?,
+    );
+    if text.trim().is_empty() {
+        Err(Problem::new(format!("`{name}` is empty")))
+    } else {
+        Ok((name, text))
     }
+}
+
+/// Returns whether the draft is finished.
+fn carry_out(mut draft: Drafting<'_>, project: &Project) -> bool {
+    let say = |line: &String| terminal::line(format_args!("  {}", defused(line)));
+    terminal::heading(defused(&draft.skill.name));
+    let outcome = draft.propose().and_then(|[cases, queries]| {
+        let file = project.show_from_here(&draft.file.path);
+        say(&format!(
+            "wrote {file}, with {} and {}",
+            count(cases, "case"),
+            count(queries, "query")
+        ));
+        draft.prove()
+    });
+    draft.findings.iter().for_each(say);
+    let errors = if draft.errors.is_empty() { Vec::from_iter(outcome.err()) } else { draft.errors };
+    errors.iter().for_each(terminal::error);
+    errors.is_empty()
+}
+
+fn show_cost(drafts: &[Drafting<'_>], engine: &Engine) -> Result<()> {
+    let mut bound = DraftBound::default();
+    for draft in drafts {
+        bound += draft.bound()?;
+    }
+    let DraftBound { attempts, judge_calls, cost } = bound;
     let (budget, skills) =
         (Cost::from(Some(engine.settings.budget.budget_usd.0)), count(drafts.len(), "skill"));
     terminal::line(format_args!(
         "drafting for {skills} takes up to about {} and {}",
         count(attempts, "attempt"),
-        count(calls, "judge call")
+        count(judge_calls, "judge call")
     ));
-    terminal::line(format_args!("estimate: {cost}, a guess; it stops at the budget, {budget}"));
+    let limit = match cost.high.unpriced {
+        0 => format!("the budget, {budget}"),
+        _ => {
+            count(engine.settings.budget.max_unpriced_attempts as usize, "attempt")
+                + " that have no price"
+        }
+    };
+    terminal::line(format_args!("estimate: {cost}; it stops at {limit}"));
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! JSON, YAML and CSV files as one kind of tree, whose every node can say where it was written.
 
+mod embedded;
 mod encoding;
 mod format;
 mod key_log;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 
 use json::Value;
 
+pub(crate) use self::embedded::json_objects;
 pub(crate) use self::encoding::read_text;
 pub(crate) use self::format::OfficeFormat;
 pub(crate) use self::label::find_labels;
@@ -31,7 +33,7 @@ use self::locate::{SourceText, TextLayout};
 pub(crate) use self::markdown::{heading_offsets, link_targets, safe_html, split_frontmatter};
 pub(crate) use self::node::{Node, Origin, UnreadKey};
 pub(crate) use self::reading::{ContentKind, Reading};
-pub(crate) use self::rows::RowSyntax;
+pub(crate) use self::rows::{RowSyntax, STRAY_CELLS};
 pub(crate) use self::schema::Schema;
 pub(crate) use self::syntax::Syntax;
 use self::syntax::SyntaxError;

@@ -13,7 +13,7 @@ use super::tree::{Allowance, Limits, Tree};
 const MAX_TITLE_ROWS: usize = 20;
 
 /// Holds a row's cells that have no heading. They are a list, so that readers do not overlook them.
-const STRAY_CELLS: &str = "cells without a heading";
+pub(crate) const STRAY_CELLS: &str = "cells without a heading";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum RowSyntax {
@@ -74,6 +74,11 @@ fn table(text: &str, is_heading: fn(&str) -> bool, limits: Limits) -> Result<Row
         candidates.min_by_key(|(_, _, line, row)| (filled(row) < 2, *line, Reverse(filled(row))));
     let Some((separator, above, line, headings)) = best else { return Ok(Rows::new()) };
     let error = |line, cause| SyntaxError { cause, line: Some(line), hint: None };
+    // The parser lets an open quote run to the end, so a last row that we add must come out by itself.
+    let (end, marked) = ("\u{1}", format!("{text}\n\u{1}"));
+    if let Some((line, _)) = rows(&marked, separator).last().filter(|(_, row)| *row != vec![end]) {
+        return Err(error(line, "a quote in this row is never closed".to_owned()));
+    }
     let mut seen = std::collections::HashSet::new();
     if let Some(again) =
         headings.iter().find(|heading| !heading.is_empty() && !seen.insert(*heading))
@@ -164,6 +169,11 @@ mod tests {
     fn a_comma_outside_quotes_leaves_a_stray_cell() {
         let expected = json!({"id": "1", "prompt": "Hi", STRAY_CELLS: ["Ada"]});
         assert_eq!(read(RowSyntax::Table, "id,prompt\n1,Hi, Ada"), Ok(vec![(2, expected)]));
+    }
+
+    #[test]
+    fn an_open_quote_swallows_no_rows() {
+        assert_eq!(read(RowSyntax::Table, "id,prompt\n1,\"Hi\n2,Ho\n"), Err(Some(2)));
     }
 
     #[test]

@@ -7,6 +7,7 @@ use super::context::Context;
 use super::plan::plan;
 use super::scope::Scope;
 use super::trigger::is_hit;
+use super::turn;
 use crate::attempt::Inputs;
 use crate::check::RuleChecker;
 use crate::problem::Result;
@@ -41,6 +42,7 @@ pub(super) fn store(Scope { test, context, .. }: Scope<'_>, record: &Record) -> 
     if result == first.recorded_result {
         return Ok(());
     }
+    let _turn = turn::wait(&path, project)?;
     let Some(mut recording) = Recording::load(&path, &project.show(&path))? else { return Ok(()) };
     recording.result = result;
     recording.save(&path, Storage::Project(&Inputs::default())).map(drop)

@@ -85,7 +85,7 @@ fn check_room(recording: &Path) -> Result<()> {
     tempfile::tempfile_in(folder).map(drop).or_cannot("write in", folder)
 }
 
-fn wait(recording: &Path, project: &Project) -> Result<File> {
+pub(super) fn wait(recording: &Path, project: &Project) -> Result<File> {
     disk::lock_file(&project.private_dir()?.join("locks").join(digest(project.show(recording))))
 }
 

@@ -54,7 +54,7 @@ impl Timeline {
             });
             versions.extend(hashes.map(|(path, hash)| (path, hash, Arc::clone(&commit))));
         }
-        // Git stores an older version as a difference from a newer one.
+        // Reading the newest first is faster, since git stores an older version as a difference from a newer one.
         let hashes = Vec::from_iter(versions.iter().rev().map(|(_, hash, _)| &**hash));
         let glances = past.read(&hashes, Glance::of)?;
         let mut tests: BTreeMap<String, (String, Vec<Point>)> = BTreeMap::new();

@@ -56,8 +56,12 @@ impl RecordedPast {
             &format!("{revision}^{{commit}}"),
         ]);
         let commit = commit.map_err(|_| {
-            Problem::new(format!("`{revision}` is no git revision here"))
-                .note("a shallow clone, as CI makes, has only its latest commit")
+            Problem::new(format!("`{revision}` is no git revision here")).notes(
+                self.is_shallow().then(|| {
+                    "this clone is shallow, as CI makes them, and has only its latest commit"
+                        .to_owned()
+                }),
+            )
         })?;
         let listing = self.ask(&["ls-tree", "-r", "-z", &commit, "--", self.folder.as_str()])?;
         let entry = |line: &str| {
@@ -111,7 +115,8 @@ impl RecordedPast {
         git::read_all(&self.top, hashes, read)
     }
 
-    /// Later attempts and baselines have a mark in their names.
+    /// The path below the recordings' folder, if it is that of a test's first attempt. Later attempts
+    /// and baselines have `~` or `@` in their names.
     fn name(&self, path: &str) -> Option<String> {
         let below = path.strip_prefix(self.folder.as_str())?.strip_prefix('/')?;
         let [_, kind, file] = below.split('/').collect::<Vec<_>>()[..] else { return None };

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use crate::agent::Purpose;
 use crate::attempt::{Attempt, Detail, SKILLS, Transcript};
 use crate::attempt::{PLUGIN, Reason};
-use crate::files::InnerPath;
+use crate::files::{InnerPath, possible_names};
 use crate::suite::Plugin;
 use crate::suite::Skill;
 use crate::workspace::Accesses;
@@ -151,10 +151,7 @@ fn words_of(transcript: &Transcript) -> HashSet<String> {
         .chain([&transcript.output])
         .flat_map(|text| text.lines());
     let misses = said.filter(|line| MISSES.iter().any(|miss| line.contains(miss)));
-    let words = [&*text]
-        .into_iter()
-        .chain(misses)
-        .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)));
+    let words = [&*text].into_iter().chain(misses).flat_map(possible_names);
     words.map(str::to_owned).collect()
 }
 

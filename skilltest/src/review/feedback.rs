@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use json::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::files::disk;
@@ -11,16 +12,21 @@ use crate::run::Record;
 #[derive(Default, Serialize, Deserialize)]
 struct Feedback {
     reviews: Vec<Comment>,
+    /// What other tools have put there.
+    #[serde(flatten)]
+    rest: Map<String, Value>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Comment {
     run_id: String,
     feedback: String,
     timestamp: String,
     /// Our own name for what it is about.
-    #[serde(default)]
     test: String,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
 }
 
 pub(super) fn comment_on(record: &Record, run: &Path) -> Result<String> {
@@ -43,6 +49,7 @@ pub(super) fn save(text: String, record: &Record, run: &Path) -> Result<()> {
         feedback: text,
         timestamp: format!("{:.0}", jiff::Timestamp::now()),
         test: record.name.clone(),
+        rest: Map::new(),
     });
     disk::write_json(&file(run), &feedback)
 }

@@ -138,6 +138,13 @@ impl Review {
                 Ok("saved in feedback.json".to_owned())
             }
             Deed::Accept(_) => {
+                let written = |file: &Path| file.metadata().and_then(|file| file.modified()).ok();
+                let pending = record.snapshot.as_ref().and_then(|snapshot| {
+                    written(&project.root.join(format!("{}.new", snapshot.file)))
+                });
+                if pending > written(&self.folder.join("results.jsonl")) {
+                    return Err(Problem::new("a later run has written this snapshot again, so it may not be the one that you see").note("review that run"));
+                }
                 let folders = BTreeSet::from_iter(
                     self.settings
                         .harnesses

@@ -12,6 +12,8 @@ use crate::recording::{CheckRate, Recording};
 /// A test on one version: its checks over all attempts, and what its first attempt did.
 pub(crate) struct Behaviour {
     pub checks: Vec<CheckRate>,
+    /// Whether the test passed as a whole, if that is known.
+    passed: Option<bool>,
     attempt: AttemptRecord,
 }
 
@@ -19,7 +21,7 @@ pub(crate) struct Behaviour {
 #[derive(Default, Serialize)]
 pub(crate) struct BehaviourChange {
     pub test: String,
-    /// The checks that fail now, and that passed or were not there before.
+    /// The checks that fail now, and did better or were not there before.
     pub newly_failing: Vec<String>,
     pub newly_fixed: Vec<String>,
     pub skills_loaded: Option<[Vec<String>; 2]>,
@@ -36,7 +38,7 @@ impl Behaviour {
     /// `None` if every attempt erred.
     pub fn of_attempts(attempts: &[AttemptRecord]) -> Option<Self> {
         let attempt = attempts.iter().find(|attempt| attempt.errors.is_empty())?.clone();
-        Some(Self { checks: rates_of(attempts), attempt })
+        Some(Self { checks: rates_of(attempts), passed: None, attempt })
     }
 
     pub fn of_recording(recording: &Recording) -> Self {
@@ -51,6 +53,7 @@ impl Behaviour {
         let attempt = AttemptRecord::of(&recording.transcript, Some(&recording.files));
         Self {
             checks,
+            passed: recording.result.as_ref().map(|result| result.passed),
             attempt: AttemptRecord { output: recording.transcript.output.clone(), ..attempt },
         }
     }
@@ -59,18 +62,28 @@ impl Behaviour {
 impl BehaviourChange {
     /// From the baseline of a case to the skill as it is.
     pub fn of_record(record: &Record) -> Option<Self> {
-        let old = Behaviour::of_attempts(&record.baseline.as_ref()?.attempts)?;
+        let of = |attempts: &[AttemptRecord]| {
+            Some(Behaviour {
+                passed: Some(record.is_enough(attempts)),
+                ..Behaviour::of_attempts(attempts)?
+            })
+        };
         Some(Self::between(
             record.name.clone(),
-            Some(&old),
-            &Behaviour::of_attempts(&record.attempts)?,
+            Some(&of(record.baseline_attempts())?),
+            &of(&record.attempts)?,
         ))
     }
 
     /// Without an `old` one, the test is new, and only its failing checks are of interest.
     pub fn between(test: String, old: Option<&Behaviour>, new: &Behaviour) -> Self {
-        let held = |check: &CheckRate| {
-            Some(old?.checks.iter().find(|old| old.check == check.check)?.holds())
+        let before = |check: &CheckRate| old?.checks.iter().find(|old| old.check == check.check);
+        // A check that failed now and then is no excuse for one that always fails, or for a test that does.
+        let is_broken =
+            old.is_some_and(|old| old.passed == Some(true)) && new.passed == Some(false);
+        let is_worse = |check: &CheckRate| {
+            before(check)
+                .is_none_or(|old| is_broken || old.holds() || (old.passed > 0 && check.passed == 0))
         };
         let those = |wanted: &dyn Fn(&CheckRate) -> bool| {
             new.checks
@@ -81,8 +94,10 @@ impl BehaviourChange {
         };
         let checks = Self {
             test,
-            newly_failing: those(&|check| !check.holds() && held(check) != Some(false)),
-            newly_fixed: those(&|check| check.holds() && held(check) == Some(false)),
+            newly_failing: those(&|check| !check.holds() && is_worse(check)),
+            newly_fixed: those(&|check| {
+                check.holds() && before(check).is_some_and(|old| !old.holds())
+            }),
             ..Self::default()
         };
         let Some(old) = old else { return checks };

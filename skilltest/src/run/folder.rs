@@ -71,8 +71,7 @@ impl RunFolder {
                 return Err(problem.at(at()).note("update skilltest"));
             }
             let record: Record = json::from_value(value).map_err(|e| damaged(&e))?;
-            // The skill's name is used as a folder's, so it must not lead out of the run folder.
-            if record.skill.contains(['/', '\\', ':']) || record.skill.starts_with('.') {
+            if !has_a_safe_name(&record) {
                 return Err(damaged(&format!("`{}` is no skill's name", record.skill)));
             }
             records.insert(record.name.clone(), record);
@@ -84,7 +83,7 @@ impl RunFolder {
     pub fn all_records(folder: &Path) -> Result<Vec<Record>> {
         let killed =
             working_files(folder, "started").filter_map(|file| disk::read_json(&file).ok()?);
-        let all = killed.collect::<Vec<Record>>().into_iter().chain(Self::records(folder)?);
+        let all = killed.filter(has_a_safe_name).chain(Self::records(folder)?);
         let by_name = BTreeMap::from_iter(all.map(|record| (record.name.clone(), record)));
         Ok(by_name.into_values().collect())
     }
@@ -224,4 +223,9 @@ fn default_parent(project: &Project) -> Result<PathBuf> {
         .clone()
         .or(project.command_runs.clone())
         .map_or_else(|| Ok(project.private_dir()?.join("runs")), Ok)
+}
+
+/// The skill's name is used as a folder's, so it must not lead out of the run folder.
+fn has_a_safe_name(record: &Record) -> bool {
+    !record.skill.contains(['/', '\\', ':']) && !record.skill.starts_with('.')
 }

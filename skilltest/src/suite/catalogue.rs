@@ -201,10 +201,10 @@ impl Catalogue {
         });
         let more = skills.saturating_sub(SHOWN);
         Problem::new("no evals found")
+            .note("`skilltest draft` writes a first suite")
             .notes(tried)
             .notes((more > 0).then(|| format!("and likewise for {}", count(more, "more skill"))))
             .note("put an `evals.json` or `triggers.json` in one of these, or pass `--evals`")
-            .note("`skilltest draft` writes a first suite")
             .note("to lint the skills all the same, filter by `lint`")
     }
 

@@ -68,7 +68,7 @@ pub(crate) enum Rule {
     },
     Ceiling(Measure, f64),
     /// The agent wrote a file or gave an answer.
-    Document,
+    AnyResult,
     /// The case's script exited with this status, or else the allowlist refused it.
     ScriptExit(Option<i32>),
     /// The agent called `run_skill`, with this script if one is named.
@@ -223,7 +223,7 @@ impl Rule {
             Self::RunSkill { script: Some(script), .. } => {
                 format!("`run_skill` {is} called with `{script}`")
             }
-            Self::Document => "the agent writes a file or gives an answer".to_owned(),
+            Self::AnyResult => "the agent writes a file or gives an answer".to_owned(),
             Self::Text(target, Expect::Contains(text)) => {
                 format!("{target} {} `{text}`", either("contains", "does not contain"))
             }

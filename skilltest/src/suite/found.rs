@@ -187,7 +187,12 @@ impl<'a> Gatherer<'a> {
         let skill = match named.map(|name| self.catalogue.find(&name)) {
             Some(Ok(skill)) => skill,
             Some(Err(problem)) if !matches!(task, Task::Retrieval(_)) => {
-                task = Task::Load(problem.at(origin.location()));
+                let hint = "if this is the answer that you expect, and no skill, put it under `expected_output`";
+                task = Task::Load(
+                    problem
+                        .at(origin.location())
+                        .notes(matches!(task, Task::Trigger(_)).then(|| hint.to_owned())),
+                );
                 &usual
             }
             _ => &usual,

@@ -7,6 +7,7 @@ use super::case::{Case, InputSource};
 use super::read::{Remarks, Unrun};
 use super::test::Test;
 use crate::document::Origin;
+use crate::files::possible_names;
 use crate::problem::{Location, Problem, count};
 use crate::settings::Settings;
 
@@ -108,9 +109,7 @@ fn paths_in(case: &Case) -> Vec<PathBuf> {
         .iter()
         .filter_map(|check| check.rule.command())
         .chain(&environment.before);
-    let words = commands.flat_map(|command| {
-        command.text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c))
-    });
+    let words = commands.flat_map(|command| possible_names(&command.text));
     let written = files.chain(fixtures).chain(words.filter(|word| word.contains('.')));
     let relative = written
         .map(|path| Path::new(path).iter().filter(|part| *part != "." && *part != "..").collect());

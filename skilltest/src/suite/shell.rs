@@ -8,7 +8,7 @@ use json::json;
 use walkdir::WalkDir;
 
 use super::generated::is_generated;
-use crate::files::{InnerPath, digest};
+use crate::files::{InnerPath, digest, possible_paths};
 
 #[derive(Clone, Debug)]
 pub(crate) struct SuiteCommand {
@@ -56,10 +56,8 @@ impl SuiteCommand {
             files.flatten().filter_map(|found| InnerPath::between(&self.folder, found.path())),
         );
         while let Some(text) = texts.pop() {
-            let is_in_name = |c: char| c.is_alphanumeric() || "._-/".contains(c);
-            let words = Vec::from_iter(
-                text.split(|c| !is_in_name(c)).map(|word| word.trim_end_matches(['/', '.'])),
-            );
+            let words =
+                Vec::from_iter(possible_paths(&text).map(|word| word.trim_end_matches(['/', '.'])));
             let is_named = |path: &str| {
                 words.iter().any(|word| {
                     word.strip_suffix(path)

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::files::InnerPath;
+use crate::files::{InnerPath, possible_names};
 use crate::settings::Project;
 use crate::suite::{Plugin, Skill, is_generated};
 
@@ -43,9 +43,7 @@ pub(super) fn parts_of(plugin: &Plugin, project: &Project) -> Vec<PathBuf> {
             break;
         }
         let text = project.read_text(&file).unwrap_or_default();
-        let words = HashSet::<&str>::from_iter(
-            text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)),
-        );
+        let words = HashSet::<&str>::from_iter(possible_names(&text));
         named.extend(large.extract_if(.., |part| {
             words.contains(&*part.file_name().unwrap_or_default().to_string_lossy())
         }));

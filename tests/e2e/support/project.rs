@@ -47,9 +47,9 @@ impl Project {
         }
         // The system's programs, but no agent that this machine may have among them.
         for name in [
-            "sh", "bash", "awk", "cat", "chmod", "cut", "dirname", "env", "find", "git", "grep",
-            "head", "id", "ln", "ls", "mkdir", "paste", "pgrep", "rm", "sed", "setsid", "sleep",
-            "sort", "touch", "tr", "wc", "yes",
+            "sh", "bash", "awk", "cat", "chmod", "cmp", "cut", "dirname", "env", "find", "git",
+            "grep", "head", "id", "ln", "ls", "mkdir", "paste", "pgrep", "rm", "sed", "setsid",
+            "sleep", "sort", "touch", "tr", "wc", "yes",
         ] {
             if let Ok(program) = which::which(name) {
                 std::os::unix::fs::symlink(program, outside.join("bin").join(name)).unwrap();
@@ -178,6 +178,11 @@ impl Project {
 
     pub fn skilltest(&self, arguments: &str) -> Output {
         self.output(&mut self.skilltest_command(arguments))
+    }
+
+    /// Runs a line in `sh`, with stderr among stdout as a terminal shows them.
+    pub fn shell(&self, line: &str) -> Output {
+        self.output(self.command("sh", "-c").arg(format!("exec 2>&1; {line}")))
     }
 
     /// Runs a command that was made for this project.

@@ -5,6 +5,7 @@ use json::{Value, json};
 use super::material::{Material, fold};
 use super::question::Undecided;
 use crate::check::verdict::Finding;
+use crate::document::json_objects;
 use crate::problem::{Problem, Result, shorten};
 
 /// The evidence comes before the verdict, so that the verdict can follow from it. With the quote
@@ -111,19 +112,12 @@ fn repeats(quote: &str, claim: &str) -> bool {
 /// The verdicts of every JSON object in `answer`, whatever prose or fences surround it. All count,
 /// so that if the judge repeats an object that the agent planted, its own verdict contradicts it.
 fn verdicts(answer: &str) -> Vec<Value> {
-    let (mut verdicts, mut rest) = (Vec::new(), answer);
-    while let Some(start) = rest.find('{') {
-        let mut values = json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
-        let length = match values.next() {
-            Some(Ok(object)) => {
-                verdicts.extend(object["verdicts"].as_array().cloned().unwrap_or_default());
-                values.byte_offset()
-            }
-            _ => 1,
-        };
-        rest = &rest[start + length..];
-    }
-    verdicts
+    json_objects(answer)
+        .iter()
+        .filter_map(|object| object["verdicts"].as_array())
+        .flatten()
+        .cloned()
+        .collect()
 }
 
 #[cfg(test)]

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use json::{Value, json};
+use json::json;
 
 use super::connection::{Judge, JudgeRequest};
 use super::exhibit::attachments;
 use super::material::Material;
 use super::parts::AttemptParts;
 use crate::attempt::{Attempt, Preference, Winner};
+use crate::document::json_objects;
 use crate::model::Meter;
 use crate::problem::{Problem, Result, shorten};
 
@@ -77,9 +78,10 @@ fn ask(
             unseen.path
         )));
     }
-    let object =
-        answer.find('{').zip(answer.rfind('}')).and_then(|(start, end)| answer.get(start..=end));
-    let object: Value = object.and_then(|object| json::from_str(object).ok()).unwrap_or_default();
+    let object = json_objects(&answer)
+        .into_iter()
+        .rfind(|object| object["better"].is_string())
+        .unwrap_or_default();
     let better = match object["better"].as_str().map(str::to_uppercase).as_deref() {
         Some("A") => Some(0),
         Some("B") => Some(1),

@@ -184,7 +184,7 @@ fn observe(
         Rule::Exists(pattern) => files::exists(pattern, evidence),
         Rule::Created(pattern) => files::created(pattern, evidence),
         Rule::FileCount(pattern, times) => files::how_many(pattern, times, evidence),
-        Rule::Document => files::any_result(evidence),
+        Rule::AnyResult => files::any_result(evidence),
         Rule::ToolUsed(wanted) => calls::tool_used(wanted, negated, evidence)?,
         Rule::ToolOrder { calls, is_of_firsts } => {
             calls::tool_order(calls, *is_of_firsts, negated, evidence)?

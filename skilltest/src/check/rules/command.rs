@@ -7,6 +7,7 @@ use super::text;
 use crate::attempt::Outcome;
 use crate::check::evidence::Evidence;
 use crate::check::passage::Passage;
+use crate::document::json_objects;
 use crate::problem::{Problem, Result, shorten};
 use crate::suite::{Expect, Interpreter, Measure, Rule, SuiteCommand};
 use crate::workspace::{CommandExit, Launch};
@@ -80,9 +81,10 @@ fn printed(
 /// A grader that prints no score has crashed, which says nothing about the attempt.
 fn score(exit: &CommandExit, least: f64) -> Result<Observation> {
     let stdout = stdout(exit)?;
-    let object =
-        stdout.find('{').zip(stdout.rfind('}')).and_then(|(start, end)| stdout.get(start..=end));
-    let result: Value = object.and_then(|text| json::from_str(text).ok()).unwrap_or_default();
+    let result = json_objects(&stdout)
+        .into_iter()
+        .rfind(|object| !object["score"].is_null())
+        .unwrap_or_default();
     let score = result["score"].as_f64().or_else(|| result["score"].as_str()?.parse().ok());
     let score = score.filter(|score| score.is_finite()).ok_or_else(|| {
         Problem::new("the grader printed no JSON with a `score`")

@@ -1,11 +1,13 @@
 //! What a model proposes for a suite, and how much of it can be used.
 
-use json::{Value, json};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 
+use json::{Value, json};
+use serde::Deserialize;
+
+use crate::document::json_objects;
 use crate::files::InnerPath;
-use crate::problem::{Problem, Result};
+use crate::problem::{Problem, Result, shorten};
 use crate::suite::PathPattern;
 
 /// None of these runs a command, since nobody has read the draft when it is first run.
@@ -13,37 +15,51 @@ const KINDS: [&str; 5] =
     [JUDGED, "file_exists", "file_contains", "output_contains", "output_not_contains"];
 pub(super) const JUDGED: &str = "judge";
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct ProposedCase {
     pub id: String,
     pub prompt: String,
     pub files: Vec<ProposedFile>,
     pub checks: Vec<ProposedCheck>,
-    /// Comments for whoever reads the suite.
+    /// The section that no other case tests.
     #[serde(skip)]
-    pub remarks: Vec<String>,
+    pub added_for: Option<String>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct ProposedFile {
     pub path: String,
     pub content: String,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub(super) struct ProposedCheck {
     pub kind: String,
     pub path: String,
     pub text: String,
-    /// What running it has shown to be wrong with it.
     #[serde(skip)]
-    pub flaw: Option<&'static str>,
+    pub worth: Worth,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+/// What running a check with the skill and without it has shown.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Worth {
+    #[default]
+    Untried,
+    /// It passes only with the skill.
+    Telling,
+    /// It passes either way.
+    Weak,
+    /// It passes only without the skill.
+    Harmed,
+    /// It fails either way.
+    Unmet,
+}
+
+#[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct ProposedQueries {
     pub should_trigger: Vec<String>,
@@ -65,49 +81,71 @@ pub(super) fn queries_schema() -> Value {
     object(json!({"should_trigger": texts, "near_misses": texts}))
 }
 
-/// The usable cases in a model's `answer`, as JSON.
-pub(super) fn cases_in(answer: &str) -> Result<String> {
-    #[derive(Deserialize)]
-    struct Cases {
-        cases: Vec<ProposedCase>,
-    }
-    let mut cases = parse::<Cases>(answer)?.cases;
-    for case in &mut cases {
-        // A hidden folder could hold settings for the agent, or take the place of the skill.
-        case.files.retain(|file| {
-            InnerPath::parse(&file.path)
-                .is_ok_and(|path| !path.as_str().starts_with('.') || !path.as_str().contains('/'))
-        });
-        case.checks.retain(ProposedCheck::is_usable);
+/// The usable cases in a model's `answer`, and how many cases and checks are not.
+pub(super) fn cases_in(answer: &str) -> (Vec<ProposedCase>, usize) {
+    let proposed = object_with("cases", answer)["cases"].as_array().cloned().unwrap_or_default();
+    let (mut cases, mut left_out) = (Vec::new(), 0);
+    for case in proposed {
+        let mut case: ProposedCase = json::from_value(case).unwrap_or_default();
         case.checks.dedup();
+        let checks = case.checks.len();
+        case.checks.retain(ProposedCheck::is_usable);
+        if case.prompt.trim().is_empty()
+            || case.checks.is_empty()
+            || !case.files.iter().all(ProposedFile::is_usable)
+        {
+            left_out += 1;
+        } else {
+            left_out += checks - case.checks.len();
+            cases.push(case);
+        }
     }
-    cases.retain(|case| !case.prompt.trim().is_empty() && !case.checks.is_empty());
-    if cases.is_empty() {
-        Err(Problem::new("it has no case with a prompt and a check"))
-    } else {
-        Ok(json!(cases).to_string())
-    }
+    (cases, left_out)
 }
 
-/// Likewise. A query is kept once, with its first label.
-pub(super) fn queries_in(answer: &str) -> Result<String> {
-    let (mut queries, mut seen) =
-        (parse::<ProposedQueries>(answer)?, std::collections::HashSet::new());
+/// Each query in a model's `answer` once, and none that has both labels.
+pub(super) fn queries_in(answer: &str) -> ProposedQueries {
+    let mut queries: ProposedQueries =
+        json::from_value(object_with("should_trigger", answer)).unwrap_or_default();
+    let plain = |query: &String| query.trim().to_lowercase();
+    let positive = HashSet::<String>::from_iter(queries.should_trigger.iter().map(plain));
+    let mut seen = HashSet::<String>::from_iter(
+        queries.near_misses.iter().map(plain).filter(|query| positive.contains(query)),
+    );
     for list in [&mut queries.should_trigger, &mut queries.near_misses] {
-        list.retain(|query| !query.trim().is_empty() && seen.insert(query.trim().to_lowercase()));
+        list.retain(|query| !query.trim().is_empty() && seen.insert(plain(query)));
     }
-    if seen.is_empty() {
-        Err(Problem::new("it has no query"))
-    } else {
-        Ok(json!(queries).to_string())
-    }
+    queries
 }
 
-pub(super) fn parse<T: DeserializeOwned>(answer: &str) -> Result<T> {
-    let end = answer.rfind(['}', ']']).map_or(answer.len(), |at| at + 1);
-    let start = answer[..end].find(['{', '[']).unwrap_or(0);
-    json::from_str(&answer[start..end])
-        .map_err(|error| Problem::new(format!("it is not the JSON that was asked for: {error}")))
+pub(super) fn with_cases(answer: &str) -> Result<String> {
+    accept(answer, !cases_in(answer).0.is_empty(), "a case that has a prompt and a check")
+}
+
+pub(super) fn with_queries(answer: &str) -> Result<String> {
+    let ProposedQueries { should_trigger, near_misses } = queries_in(answer);
+    accept(answer, should_trigger.len() + near_misses.len() > 0, "a query")
+}
+
+fn accept(answer: &str, is_usable: bool, wanted: &str) -> Result<String> {
+    if is_usable {
+        return Ok(answer.to_owned());
+    }
+    Err(Problem::new(format!("the model's answer is not JSON with {wanted}"))
+        .note(format!("it said: {}", shorten(answer, 200)))
+        .note("try again, or set another `judge_model`"))
+}
+
+fn object_with(key: &str, answer: &str) -> Value {
+    json_objects(answer).into_iter().rfind(|object| object[key].is_array()).unwrap_or_default()
+}
+
+impl ProposedFile {
+    /// A hidden folder could hold settings for the agent, or take the place of the skill.
+    fn is_usable(&self) -> bool {
+        InnerPath::parse(&self.path)
+            .is_ok_and(|path| !path.as_str().starts_with('.') || !path.as_str().contains('/'))
+    }
 }
 
 impl ProposedCheck {

@@ -2,7 +2,7 @@
 
 use json::json;
 
-use super::proposal::{JUDGED, ProposedCase, ProposedCheck, ProposedQueries};
+use super::proposal::{JUDGED, ProposedCase, ProposedCheck, ProposedQueries, Worth};
 use crate::document::Document;
 use crate::problem::printable;
 use crate::suite::Skill;
@@ -49,8 +49,11 @@ pub(crate) fn starter_suite(skill: &Skill) -> String {
     format!("{}{}", comment(&about, 0), include_str!("starter.yaml"))
 }
 
-fn case(ProposedCase { id, prompt, files, checks, remarks }: &ProposedCase) -> String {
-    let remarks = String::from_iter(remarks.iter().map(|remark| comment(remark, 2)));
+fn case(ProposedCase { id, prompt, files, checks, added_for }: &ProposedCase) -> String {
+    let remarks = added_for
+        .as_ref()
+        .map(|part| comment(&format!("Added for {part}, which no other case tests."), 2))
+        .unwrap_or_default();
     let mut yaml =
         format!("\n{remarks}  - id: {}\n    prompt: {}\n", scalar(id, 6), scalar(prompt.trim(), 6));
     yaml.extend((!files.is_empty()).then_some("    files:\n"));
@@ -65,7 +68,18 @@ fn case(ProposedCase { id, prompt, files, checks, remarks }: &ProposedCase) -> S
 }
 
 fn check(check: &ProposedCheck) -> String {
-    let flaw = check.flaw.map(|flaw| comment(flaw, 6)).unwrap_or_default();
+    let flaw = match check.worth {
+        Worth::Telling => None,
+        Worth::Untried => Some("NOT TRIED"),
+        Worth::Weak => {
+            Some("WEAK: this passes without the skill too, so it shows nothing about the skill.")
+        }
+        Worth::Harmed => Some("FAILS with the skill, and passes without it."),
+        Worth::Unmet => {
+            Some("FAILS with the skill and without it. Either the check or the skill is wrong.")
+        }
+    };
+    let flaw = flaw.map(|flaw| comment(flaw, 6)).unwrap_or_default();
     if check.kind == JUDGED {
         return format!("{flaw}      - {}\n", scalar(check.text.trim(), 8));
     }
@@ -140,7 +154,7 @@ mod tests {
                 prompt: "b".into(),
                 files,
                 checks,
-                remarks: vec![text.clone()],
+                added_for: Some(text.clone()),
             };
             let queries = ProposedQueries {
                 should_trigger: vec![format!("x{text}x")],

@@ -222,8 +222,13 @@ impl Record {
 
     /// Whether enough attempts passed, whatever the snapshot says.
     pub fn has_passed_checks(&self) -> bool {
-        let share = f64::from(self.pass_rate().hits) / f64::from(self.runs);
-        self.error.is_none() && share >= self.min_pass_rate.unwrap_or(1.0)
+        self.error.is_none() && self.is_enough(&self.attempts)
+    }
+
+    /// Whether so many of `attempts`, its own or the baseline's, passed as the case needs.
+    pub fn is_enough(&self, attempts: &[AttemptRecord]) -> bool {
+        let passed = attempts.iter().filter(|attempt| attempt.status() == Status::Passed).count();
+        passed as f64 / f64::from(self.runs) >= self.min_pass_rate.unwrap_or(1.0)
     }
 
     /// Lines about a case that ran several times: its pass rate, and each check that passed in some

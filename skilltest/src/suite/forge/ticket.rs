@@ -84,7 +84,7 @@ pub(super) fn read(
     case.environment.mounts = Some(Mounts { skills, workspace: "/home/user", alias: "/opt/forge" });
     case.environment.repositories.clone_from(&settings.repos);
     case.environment.withheld.push(prd);
-    case.grading.implied.push(Check::mechanical(Rule::Document, false, keys.origin()));
+    case.grading.implied.push(Check::mechanical(Rule::AnyResult, false, keys.origin()));
     Ok(case)
 }
 

@@ -237,3 +237,12 @@ pub(super) fn contains_in_any_case(needle: &Node<'_>) -> Result<Expect> {
 pub(super) fn like(name: &str) -> Result<ToolName> {
     Pattern::new(&format!("^{}$", regex::escape(name)), "im").map(ToolName::Like)
 }
+
+/// The rule that the tool which `name` names is called at least once.
+pub(super) fn tool_used(name: &Node<'_>) -> Result<Rule> {
+    Ok(Rule::ToolUsed(CallPattern::of(like(&name.text()?)?).times(1..=usize::MAX)))
+}
+
+pub(super) fn skill_loaded(name: &Node<'_>) -> Built {
+    Ok(Rule::SkillLoaded(Some(name.text()?)))
+}

@@ -100,9 +100,10 @@ fn complete(entry: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<
 
 fn read_grading(entry: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
     let grading = &mut case.grading;
-    let described = entry
-        .entries()
-        .find(|(key, node)| Node::is_one_of(key, EXPECTED) && node.value.is_string());
+    let is_text =
+        |node: &Node<'_>| node.value.is_string() || (suite.rows().is_some() && node.text().is_ok());
+    let described =
+        entry.entries().find(|(key, node)| Node::is_one_of(key, EXPECTED) && is_text(node));
     let expected_output =
         entry.get(EXPECTED_OUTPUT)?.or_else(|| described.map(|(_, node)| node.taken()));
     let expected_output =
@@ -157,12 +158,21 @@ pub(super) fn finish(entry: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -
 
 /// Some suites mark, among their cases, those in which the skill should not load.
 fn load_check(entry: &Node<'_>) -> Result<Option<Check>> {
-    let named = entry.entries().find(|(key, _)| Node::is_one_of(key, &["expected_skill"]));
-    let should =
-        entry.read(LOADS, Node::flag)?.or(named.map(|(_, node)| !node.taken().value.is_null()));
-    Ok(should.map(|should| {
-        Check::mechanical(Rule::SkillLoaded(None), !should, entry.origin()).required()
-    }))
+    let check = |skill, should: bool| {
+        Check::mechanical(Rule::SkillLoaded(skill), !should, entry.origin()).required()
+    };
+    let named = entry
+        .entries()
+        .find(|(key, _)| Node::is_one_of(key, &["expected_skill"]))
+        .map(|(_, node)| node.taken());
+    let by_name = |node: Node<'_>| match (node.flag(), node.value.as_str()) {
+        (Ok(should), _) => Ok(check(None, should)),
+        _ if node.is_blank() || node.value == "none" => Ok(check(None, false)),
+        (_, Some(skill)) => Ok(check(Some(skill.to_owned()), true)),
+        _ => Err(node.expected("the name of a skill")),
+    };
+    let labelled = entry.read(LOADS, Node::flag)?.map(|should| Ok(check(None, should)));
+    labelled.or_else(|| named.map(by_name)).transpose()
 }
 
 fn inner_path(node: &Node<'_>) -> Result<InnerPath> {

@@ -78,7 +78,7 @@ pub(super) const TYPES: &[(&[&str], Build)] = &[
         let command = a.suite.command(not_empty(&a.need(&["command"])?)?, Interpreter::Shell);
         Ok(Rule::Command { command, status, prints: Vec::new() })
     }),
-    (&["exit_success"], |_| Ok(Rule::Document)),
+    (&["exit_success"], |_| Ok(Rule::AnyResult)),
     (&["max_turns"], |a| a.ceiling(Measure::Turns)),
     (&["max_tokens"], |a| a.ceiling(Measure::Tokens)),
     (&["max_tool_calls"], |a| a.ceiling(Measure::ToolCalls)),

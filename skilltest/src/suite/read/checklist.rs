@@ -28,7 +28,9 @@ pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Vec<Check>
                 && (list.value.is_array() || (key == "must_not" && list.value.is_string()))
         };
         for node in entry.entries().filter(is_it).flat_map(|(_, list)| list.taken().items()) {
-            checks.push(Check::prose(format!("{opening}: {}", node.text()?), node.origin()));
+            let mut check = Check::prose(format!("{opening}: {}", node.text()?), node.origin());
+            check.weight.is_required = key == "must_not";
+            checks.push(check);
         }
     }
     Ok(checks)

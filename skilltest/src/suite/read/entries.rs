@@ -28,6 +28,9 @@ pub(super) const LISTS: &[&str] = &[
     "scripts",
 ];
 
+/// The keys that mark a JSON Schema, a recording of ours and a ticket of Forge's.
+const OTHER_DATA: &[&str] = &["properties", "checksum", "jira_key"];
+
 /// Keys that only the result of a run has.
 const RESULTS: &[&str] =
     &["trigger_rate", "trigger_count", "pass_rate", "passed", "pass", "transcript"];
@@ -55,7 +58,7 @@ pub(super) fn read(suite: &SuiteFile<'_>, is_given: bool) -> Result<SuiteContent
     };
     let has_tests = entries.iter().any(|(entry, label)| label.is_some() || is_a_test(entry));
     // A table without our columns is data, whatever its name.
-    let is_data_table = RowSyntax::of(file) == Some(RowSyntax::Table) && !has_tests;
+    let is_data_table = suite.rows() == Some(RowSyntax::Table) && !has_tests;
     let is_expected = is_given || (is_named_like_a_suite(file) && !is_data_table);
     suite.hint_at(field::hints(root));
     // A suite that was made from scenarios in prose stands for them.
@@ -76,7 +79,7 @@ pub(super) fn read(suite: &SuiteFile<'_>, is_given: bool) -> Result<SuiteContent
     {
         return Ok(is_expected.then_some(Unrun::Results).into());
     }
-    if root.has(&["properties", "checksum", "jira_key"]) {
+    if root.has(OTHER_DATA) && !has_tests {
         return Ok(SuiteContent::Other);
     }
     if !is_expected && !has_tests {
@@ -180,7 +183,9 @@ fn test(
         })
     } else if script::is_script(entry, suite) {
         case::declare(entry, suite, script::read)
-    } else if label.is_some() || trigger::is_trigger(entry) {
+    } else if label.is_some()
+        || (trigger::is_trigger(entry) && !trigger::is_an_answer(entry, suite))
+    {
         let hint = field::hints(&watched).into_iter().next();
         trigger::read(&watched, label, position, suite).map_or_else(broken, |(trigger, owner)| {
             declared(id_from_text(&trigger.query), Task::Trigger(trigger), owner, hint)

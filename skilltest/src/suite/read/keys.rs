@@ -1,7 +1,7 @@
 //! The keys that no reader has asked for. Each is a note for people, or is reported.
 
 use super::suite_file::SuiteFile;
-use crate::document::{Node, UnreadKey};
+use crate::document::{Node, STRAY_CELLS, UnreadKey};
 use crate::problem::{Problem, Result, nearest};
 use crate::suite::blocker::Blocker;
 
@@ -140,6 +140,13 @@ fn is_harmless(unread: &UnreadKey<'_>, suite: &SuiteFile<'_>) -> bool {
 fn misplaced(UnreadKey { key, node, known }: &UnreadKey<'_>) -> Option<Problem> {
     if node.value == false {
         return None;
+    }
+    if *key == STRAY_CELLS {
+        return Some(
+            Problem::new("this row has a cell with no heading above it").note(
+                "put a text that has a comma into double quotes, or give the column a heading",
+            ),
+        );
     }
     if let Some((_, instead)) = UNSUPPORTED.iter().find(|(names, _)| Node::is_one_of(key, names)) {
         return Some(

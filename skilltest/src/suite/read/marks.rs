@@ -1,7 +1,7 @@
 //! Reads what an author says about how a test is to be taken.
 
 use super::suite_file::SuiteFile;
-use crate::document::Node;
+use crate::document::{Node, RowSyntax};
 use crate::problem::Result;
 use crate::suite::marks::Marks;
 
@@ -10,6 +10,7 @@ pub(super) const EXPECT_FAILURE: &[&str] = &["expect_failure", "xfail"];
 
 /// Those at the top of the file hold for all its entries.
 pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>, marks: &mut Marks) -> Result<()> {
+    let reason = |node: &Node<'_>| reason(node, suite);
     for keys in [&suite.root, entry] {
         let switched_off =
             keys.read(&["enabled"], Node::flag)?.map(|is_on| (!is_on).then(String::new));
@@ -21,13 +22,23 @@ pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>, marks: &mut Marks) -
     Ok(())
 }
 
+/// What spreadsheets and data frames put into a cell that has no value.
+const FILLERS: &[&str] = &["n/a", "na", "nan", "none", "null"];
+
 /// `true`, `false` or the reason.
-fn reason(node: &Node<'_>) -> Result<Option<String>> {
-    match node.flag() {
-        Ok(is_marked) => Ok(is_marked.then(String::new)),
-        Err(_) if node.is_blank() => Ok(None),
-        Err(_) => node.text().map(Some).map_err(|_| node.expected("`true`, `false` or the reason")),
+fn reason(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Option<String>> {
+    let unclear = || node.expected("`true`, `false` or the reason");
+    if let Some(is_marked) = node.flag().ok().or(node.number().ok().map(|number| number != 0.0)) {
+        return Ok(is_marked.then(String::new));
     }
+    let text = if node.is_blank() { String::new() } else { node.text().map_err(|_| unclear())? };
+    if !text.contains(char::is_alphanumeric) || Node::is_one_of(&text, FILLERS) {
+        return Ok(None);
+    }
+    // A spreadsheet writes true and false in capitals, in its user's language.
+    let is_foreign_flag =
+        suite.rows() == Some(RowSyntax::Table) && text.chars().all(char::is_uppercase);
+    if is_foreign_flag { Err(unclear()) } else { Ok(Some(text)) }
 }
 
 /// A mapping gives `key=value`, and a spreadsheet's cell has commas between its tags.

@@ -117,7 +117,7 @@ pub(super) fn candidates_in(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// Whether the first release read files like this one.
+/// Whether the first release read files like this one. They are read first, so their tests keep their names.
 pub(super) fn is_first_format(file: &Path) -> bool {
     Syntax::of(file).is_some() || runner::is_plugin_case(file)
 }

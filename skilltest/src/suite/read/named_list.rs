@@ -1,13 +1,12 @@
 //! Reads keys that no format defines, and whose names say that they hold checks, such as
 //! `expected_repo_state` and `forbidden_behaviors`.
 
-use super::arguments::like;
+use super::arguments::tool_used;
 use super::field::LOADS;
 use super::suite_file::SuiteFile;
 use super::{check, checklist, keys};
-use crate::document::{Node, Syntax, UnreadKey};
+use crate::document::{Node, RowSyntax, Syntax, UnreadKey};
 use crate::problem::Result;
-use crate::suite::call::CallPattern;
 use crate::suite::case::Case;
 use crate::suite::check::{Check, Rule, Weight};
 
@@ -58,9 +57,10 @@ pub(super) fn has_any(entry: &Node<'_>) -> bool {
 }
 
 /// A single sentence under such a key is often a note, so it counts only if nothing else is checked.
+/// A cell of a table cannot hold a list, and always counts.
 pub(super) fn read(entry: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
-    let (lists, sentences): (Vec<_>, Vec<_>) =
-        headed(entry, suite).partition(|(_, node)| node.is_structured());
+    let (lists, sentences): (Vec<_>, Vec<_>) = headed(entry, suite)
+        .partition(|(_, node)| node.is_structured() || suite.rows() == Some(RowSyntax::Table));
     let is_needed = lists.is_empty() && !case.grading.has_checks();
     for (heading, node) in lists.into_iter().chain(sentences.into_iter().filter(|_| is_needed)) {
         let checks = heading.checks(&node.taken(), suite)?;
@@ -153,7 +153,8 @@ impl Heading {
 
     /// The keys of a mapping carry the heading on.
     fn checks(&self, node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Vec<Check>> {
-        if !node.value.is_object() {
+        let is_one_check = node.has(&["type"]);
+        if !node.value.is_object() || is_one_check {
             return node.items().iter().map(|item| self.check(item, suite)).collect();
         }
         let mut checks = Vec::new();
@@ -180,15 +181,14 @@ impl Heading {
             (self.is_negative(), item.value.as_str().filter(|text| !text.contains(' ')));
         let mechanical = |rule| Check::mechanical(rule, is_negative, item.origin());
         let check = match name {
-            Some(tool) if self.has(&["tool", "tools"]) => {
-                mechanical(Rule::ToolUsed(CallPattern::of(like(tool)?).times(1..=usize::MAX)))
-            }
+            Some(_) if self.has(&["tool", "tools"]) => mechanical(tool_used(item)?),
             Some(skill) if self.has(&["skill", "skills"]) => {
                 mechanical(Rule::SkillLoaded(Some(skill.to_owned())))
             }
             _ if item.value.is_object() => {
                 let check = check::read(item, suite)?;
-                if is_negative { check.avoided() } else { check }
+                let is_avoided_already = item.value["type"] == "avoid";
+                if is_negative && !is_avoided_already { check.avoided() } else { check }
             }
             _ => {
                 let (verb, heading) =
@@ -199,7 +199,13 @@ impl Heading {
                 )
             }
         };
-        Ok(if self.has_start(BONUSES) { Check { weight: Weight::BONUS, ..check } } else { check })
+        let is_required = is_negative || self.has(&["must", "required"]);
+        let weight = if self.has_start(BONUSES) {
+            Weight::BONUS
+        } else {
+            Weight { is_required: is_required || check.weight.is_required, ..check.weight }
+        };
+        Ok(Check { weight, ..check })
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::unrun::Unrun;
-use crate::document::{Document, Node, Origin};
+use crate::document::{Document, Node, Origin, RowSyntax};
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
@@ -103,6 +103,11 @@ impl<'a> SuiteFile<'a> {
             project,
             remarks: RefCell::default(),
         }
+    }
+
+    /// `None` unless the file has a record in each row.
+    pub fn rows(&self) -> Option<RowSyntax> {
+        RowSyntax::of(self.file)
     }
 
     pub fn into_reading(self, content: Result<SuiteContent>) -> SuiteReading {

@@ -50,6 +50,19 @@ pub(super) fn is_trigger(entry: &Node<'_>) -> bool {
         && !is_described(entry)
 }
 
+/// In rows of `prompt` and `expected`, a short value such as `yes` or `42` is the answer that is wanted,
+/// unless the file says that it is about triggers.
+pub(super) fn is_an_answer(entry: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
+    let name = suite.file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_label = |node: Node<'_>| {
+        node.value.is_null() || node.value.as_str().and_then(label_of_list).is_some()
+    };
+    suite.rows().is_some()
+        && !["trigger", "rout", "activat"].iter().any(|word| name.contains(word))
+        && !entry.has(&[LABEL, &["query", "expect_skill", "expected_skill"]].concat())
+        && !winner(entry).is_some_and(is_label)
+}
+
 /// `expected` can also be a sentence about the result.
 fn is_described(entry: &Node<'_>) -> bool {
     // Not every language puts spaces between its words.

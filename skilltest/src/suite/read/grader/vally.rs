@@ -6,6 +6,7 @@ use crate::suite::call::{CallPattern, ToolName};
 use crate::suite::check::{Check, Expect, Measure, Rule, Target};
 use crate::suite::read::arguments::{
     Built, CheckArguments, GraderTypes, contains_in_any_case, not_empty, path, pattern,
+    skill_loaded,
 };
 use crate::suite::read::field::seconds;
 use crate::suite::shell::Interpreter;
@@ -23,11 +24,13 @@ pub(in crate::suite::read) const TYPES: GraderTypes = &[
     (&["file-not-exists"], |a| negatable(a, Rule::Exists(path(&a.need(&["path"])?, "")?), true)),
     (&["run-command"], run_command),
     (&["skill-invocation"], |a| {
-        let loaded = |skill: &Node<'_>| Ok(Rule::SkillLoaded(Some(skill.text()?)));
         Ok(all_of(
             a,
-            [a.checks(&["required"], false, loaded)?, a.checks(&["disallowed"], true, loaded)?]
-                .concat(),
+            [
+                a.checks(&["required"], false, skill_loaded)?,
+                a.checks(&["disallowed"], true, skill_loaded)?,
+            ]
+            .concat(),
         ))
     }),
     (&["tool-calls"], tool_calls),
@@ -40,7 +43,7 @@ pub(in crate::suite::read) const TYPES: GraderTypes = &[
             false,
         ))
     }),
-    (&["completed", "exit-success"], |a| Ok(a.only(Rule::Document, false))),
+    (&["completed", "exit-success"], |a| Ok(a.only(Rule::AnyResult, false))),
     (&["prompt"], |a| {
         a.pass_over(&[
             "model",

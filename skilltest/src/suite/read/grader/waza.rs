@@ -7,7 +7,9 @@ use crate::suite::check::{Check, Expect, Measure, Rule, Target};
 use crate::suite::pattern::Pattern;
 use crate::suite::read::arguments::{
     Built, CheckArguments, GraderTypes, contains_in_any_case, like, not_empty, path, pattern,
+    skill_loaded,
 };
+use crate::suite::read::trigger;
 use crate::suite::shell::{Interpreter, SuiteCommand};
 
 pub(in crate::suite::read) const TYPES: GraderTypes = &[
@@ -49,7 +51,10 @@ pub(in crate::suite::read) const TYPES: GraderTypes = &[
     (&["trigger"], |a| {
         // waza guesses this from the skill's words. We have a real agent, so we look.
         a.pass_over(&["skill_path", "threshold"]);
-        Ok(a.only(Rule::SkillLoaded(None), a.need(&["mode"])?.value == "negative"))
+        let mode = a.need(&["mode"])?;
+        let should = trigger::label_of_list(&mode.text()?)
+            .ok_or_else(|| mode.expected("`positive` or `negative`"))?;
+        Ok(a.only(Rule::SkillLoaded(None), !should))
     }),
 ];
 
@@ -228,10 +233,9 @@ fn call(node: &Node<'_>) -> Result<CallPattern> {
 fn skill_invocation(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
     // In waza, further skills lower a score and fail nothing.
     a.pass_over(&["allow_extra"]);
-    let loaded = |skill: &Node<'_>| Ok(Rule::SkillLoaded(Some(skill.text()?)));
     let mut checks = [
-        a.checks(&["required_skills"], false, loaded)?,
-        a.checks(&["forbidden_skills"], true, loaded)?,
+        a.checks(&["required_skills"], false, skill_loaded)?,
+        a.checks(&["forbidden_skills"], true, skill_loaded)?,
     ]
     .concat();
     let skills = a.read(&["required_skills"], Node::texts)?.unwrap_or_default();

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use json::json;
 
 use crate::document::{Node, Syntax};
+use crate::files::possible_paths;
 use crate::problem::{Result, quoted, shorten};
 use crate::settings::Share;
 use crate::suite::case::{AgentTask, Case, InputSource};
@@ -134,7 +135,9 @@ fn task(
             node.get(&[key])?.ok_or_else(|| node.problem(format!("this grader has no `{key}`")))
         };
         let check = match &*node.text_or(&["type"], "")? {
-            "deterministic" => scored(&need("run")?, &input.to_string(), threshold, around, suite)?,
+            "deterministic" => {
+                scored(&need("run")?, &input.to_string(), threshold, around, case, suite)?
+            }
             "llm_rubric" => {
                 let rubric = around.text(&need("rubric")?, suite)?;
                 Check::prose(
@@ -194,30 +197,40 @@ fn add_file(
 }
 
 /// skillgrade copies the folders that a grader names into the workspace. We do that only once the
-/// agent has ended, so that it cannot read them.
+/// agent has ended, so that it cannot read them. If it has written a file in the place of one, nothing is graded.
 fn scored(
     run: &Node<'_>,
     input: &str,
     least: Share,
     around: &Surroundings<'_>,
+    case: &Case,
     suite: &SuiteFile<'_>,
 ) -> Result<Check> {
     let script = around.text(run, suite)?;
-    let words = script.split(|c: char| !c.is_alphanumeric() && !"._-/".contains(c));
+    let words = possible_paths(&script);
     let paths = words
         .map(|word| word.trim_start_matches("./"))
         .filter(|word| word.contains('.') && !word.starts_with(['/', '.']));
-    let tops = paths.filter_map(|path| {
-        around.find(path, suite).and(around.find(path.split('/').next()?, suite))
+    let paths = BTreeSet::from_iter(paths.filter(|path| around.find(path, suite).is_some()));
+    let in_suite = |path: &str| {
+        Some(quoted(&around.find(path, suite)?.strip_prefix(suite.folder).ok()?.to_string_lossy()))
+    };
+    let folder = format!("\"${}\"", SuiteCommand::VARIABLE);
+    let is_input = |path: &str| {
+        case.environment.files.iter().any(|file| Path::new(path).starts_with(&file.path))
+    };
+    let guards = paths.iter().filter(|path| !is_input(path)).filter_map(|path| {
+        let (ours, there) = (in_suite(path)?, quoted(path));
+        Some(format!("[ ! -f {there} ] || cmp -s {folder}/{ours} {there} || {{ echo the agent has replaced {there} >&2; exit 126; }}\n"))
     });
-    let tops = BTreeSet::from_iter(tops.filter_map(|top| {
-        Some(top.strip_prefix(suite.folder).ok()?.to_string_lossy().into_owned())
-    }));
-    let copies = tops.iter().map(|top| {
-        format!("cp -Rn \"${}\"/{} . 2>/dev/null\n", SuiteCommand::VARIABLE, quoted(top))
-    });
-    let text =
-        format!("{}export SKILLGRADE_INPUT={}\n{script}", String::from_iter(copies), quoted(input));
+    let tops =
+        BTreeSet::from_iter(paths.iter().filter_map(|path| in_suite(path.split('/').next()?)));
+    let copies = tops.iter().map(|top| format!("cp -Rn {folder}/{top} . 2>/dev/null\n"));
+    let text = format!(
+        "{}export SKILLGRADE_INPUT={}\n{script}",
+        String::from_iter(guards.chain(copies)),
+        quoted(input)
+    );
     let rule = Rule::Scored { command: suite.command(text, Interpreter::Bash), least: least.0 };
     let name = shorten(run.text()?.trim().lines().next().unwrap_or_default(), 80);
     Ok(Check {

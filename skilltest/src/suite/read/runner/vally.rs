@@ -2,10 +2,9 @@
 
 use crate::document::Node;
 use crate::problem::Result;
-use crate::suite::call::CallPattern;
 use crate::suite::case::{Case, CaseEnvironment};
 use crate::suite::check::{Check, Measure, Rule};
-use crate::suite::read::arguments::{Built, CheckArguments, like};
+use crate::suite::read::arguments::{Built, CheckArguments, skill_loaded, tool_used};
 use crate::suite::read::field::{runs, seconds, share};
 use crate::suite::read::suite_file::{DeclaredTest, Ownerless, SuiteFile};
 use crate::suite::read::{case, check, entries, environment, grader};
@@ -88,6 +87,15 @@ fn read_graders(
     suite: &SuiteFile<'_>,
 ) -> Result<()> {
     let graders = entry.take_items(&["graders"])?;
+    for (key, weight) in weights.into_iter().flat_map(Node::entries) {
+        if !grader::vally::TYPES.iter().any(|(names, _)| Node::is_one_of(key, names)) {
+            suite.warn(key, || {
+                weight.problem(format!(
+                    "`{key}` has a weight, and is no grader that skilltest can run"
+                ))
+            });
+        }
+    }
     for node in &graders {
         let (kind, turn) =
             (node.text_or(&["type"], "")?, node.read(&["turn"], |turn| turn.whole_number(0))?);
@@ -101,11 +109,17 @@ fn read_graders(
         }
         let of_its_type =
             graders.iter().filter(|other| other.value["type"] == *kind).count() as f64;
-        let weight = weights
-            .map_or(1.0, |weights| weights.value[&kind].as_f64().unwrap_or(0.0) / of_its_type);
+        let of_type = |weights: &Node<'_>| {
+            weights
+                .entries()
+                .find(|(key, _)| Node::is_one_of(key, &[&kind]))
+                .map_or(Ok(0.0), |(_, weight)| weight.number())
+        };
+        let weight = weights.map(of_type).transpose()?.map_or(1.0, |weight| weight / of_its_type);
         let share = weight / checks.len() as f64;
         for mut check in checks {
-            (check.weight.share, check.after_turn) = (share, turn.map(|index| index as usize + 1));
+            (check.weight.share, check.after_turn) =
+                (share * check.weight.share, turn.map(|index| index as usize + 1));
             case.grading.checks.push(check);
         }
     }
@@ -167,15 +181,11 @@ fn read_environment(
 fn constraints(a: &CheckArguments<'_>, case: &mut Case) -> Built<Vec<Check>> {
     case.timeout = a.read(&["max_agent_duration", "max_duration"], seconds)?.or(case.timeout);
     a.pass_over(&["max_duration"]);
-    let loaded = |skill: &Node<'_>| Ok(Rule::SkillLoaded(Some(skill.text()?)));
-    let used = |tool: &Node<'_>| {
-        Ok(Rule::ToolUsed(CallPattern::of(like(&tool.text()?)?).times(1..=usize::MAX)))
-    };
     Ok([
-        a.checks(&["expect_skills"], false, loaded)?,
-        a.checks(&["reject_skills"], true, loaded)?,
-        a.checks(&["expect_tools"], false, used)?,
-        a.checks(&["reject_tools"], true, used)?,
+        a.checks(&["expect_skills"], false, skill_loaded)?,
+        a.checks(&["reject_skills"], true, skill_loaded)?,
+        a.checks(&["expect_tools"], false, |tool| Ok(tool_used(tool)?))?,
+        a.checks(&["reject_tools"], true, |tool| Ok(tool_used(tool)?))?,
         a.checks(&["max_turns"], false, |most| Ok(Rule::Ceiling(Measure::Turns, most.number()?)))?,
         a.checks(&["max_tokens"], false, |most| {
             Ok(Rule::Ceiling(Measure::Tokens, most.number()?))

@@ -142,7 +142,7 @@ fn expected(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
     }
     for outcome in a.all_items(&["outcomes"]) {
         checks.push(match outcome.value["type"].as_str() {
-            Some("task_completed") => Check::mechanical(Rule::Document, false, outcome.origin()),
+            Some("task_completed") => Check::mechanical(Rule::AnyResult, false, outcome.origin()),
             _ => Check::prose(
                 format!("The attempt has this outcome: {}", outcome.value),
                 outcome.origin(),

@@ -1,0 +1,42 @@
+//! The file of a draft, which is ours to write only until it is finished or a person has touched it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::files::{digest, disk};
+use crate::problem::{Problem, Result};
+use crate::settings::Project;
+
+pub(crate) struct DraftFile {
+    pub path: PathBuf,
+}
+
+impl DraftFile {
+    pub fn is_unfinished(&self) -> bool {
+        let text = fs::read_to_string(&self.path).unwrap_or_default();
+        text.split_once('\n').is_some_and(|(_, suite)| text == unfinished(suite))
+    }
+
+    pub fn is_free(&self) -> bool {
+        self.path.symlink_metadata().is_err() || self.is_unfinished()
+    }
+
+    pub fn write(&self, suite: &str, is_finished: bool, project: &Project) -> Result<()> {
+        if !self.is_free() {
+            return Err(Problem::new(format!(
+                "`{}` has been changed meanwhile, so it is left as it is",
+                project.show(&self.path)
+            )));
+        }
+        let suite = project.secrets.text(suite);
+        disk::write(&self.path, if is_finished { suite.into_owned() } else { unfinished(&suite) })
+    }
+}
+
+/// The hash in the first line shows whether anyone has edited the rest.
+fn unfinished(suite: &str) -> String {
+    format!(
+        "# UNFINISHED ({:.8}): until you edit this file, `skilltest draft` goes on with it.\n{suite}",
+        digest(suite)
+    )
+}

@@ -1,0 +1,97 @@
+//! Finds out what drafted cases show about their skill.
+
+use super::proposal::{ProposedCase, Worth};
+use crate::engine::Engine;
+use crate::experiment::mutate::{Mutation, Notice};
+use crate::problem::{Problem, Result, count};
+use crate::run::{AttemptRecord, Record};
+use crate::suite::{Test, Variant};
+
+/// Runs `tests` with the skill and without it, and notes the worth of each check of `cases`. Returns
+/// the errors, each kind once.
+pub(super) fn try_checks(
+    cases: &mut [ProposedCase],
+    tests: &[Test],
+    engine: &Engine,
+) -> Result<Vec<Problem>> {
+    let with = engine.try_all(tests)?;
+    let without =
+        engine.try_all(&Vec::from_iter(tests.iter().map(|test| test.on(Variant::Without))))?;
+    for test in tests {
+        let (Some(case), name) = (test.case(), test.name.to_string()) else { continue };
+        let Some(proposed) = cases.iter_mut().find(|proposed| proposed.id == case.id) else {
+            continue;
+        };
+        let arms =
+            [&with, &without].map(|records| records.iter().find(|record| record.name == name));
+        for (check, own) in case.grading.checks.iter().zip(&mut proposed.checks) {
+            own.worth = match arms.map(|record| holds(&record?.attempts, &check.title())) {
+                [Some(true), Some(false)] => Worth::Telling,
+                [Some(true), Some(true)] => Worth::Weak,
+                [Some(false), Some(true)] => Worth::Harmed,
+                [Some(false), Some(false)] => Worth::Unmet,
+                _ => Worth::Untried,
+            };
+        }
+    }
+    let mut errors: Vec<Problem> = Vec::new();
+    for (records, arm) in [(&with, "with"), (&without, "without")] {
+        for (record, problem) in
+            records.iter().filter_map(|record| Some((record, Record::first_problem(record)?)))
+        {
+            if errors.iter().all(|known| known.message != problem.message) {
+                errors.push(problem.note(format!("in `{}`, {arm} the skill", record.name)));
+            }
+        }
+    }
+    Ok(errors)
+}
+
+pub(super) fn tally(cases: &[ProposedCase]) -> String {
+    let all = Vec::from_iter(cases.iter().flat_map(|case| &case.checks).map(|check| check.worth));
+    let of = |kinds: &[Worth]| all.iter().filter(|worth| kinds.contains(worth)).count();
+    let (telling, weak, failing) =
+        (of(&[Worth::Telling]), of(&[Worth::Weak]), of(&[Worth::Harmed, Worth::Unmet]));
+    let untried = match of(&[Worth::Untried]) {
+        0 => String::new(),
+        untried => format!(", and {untried} could not be tried"),
+    };
+    format!(
+        "Of {}, {telling} passed only with the skill, {weak} passed either way, {failing} failed{untried}.",
+        count(all.len(), "check")
+    )
+}
+
+/// The sections whose loss `tests` do not notice, among those that are `wanted`.
+pub(super) fn untested_sections(
+    tests: &[Test],
+    wanted: impl Fn(&str) -> bool,
+    engine: &Engine,
+) -> Result<Vec<String>> {
+    let mut mutation = Mutation::plan(engine, tests)?;
+    mutation.prepare()?;
+    let mut untested = Vec::new();
+    for mutant in
+        mutation.mutants.iter().filter(|mutant| mutant.is_section() && wanted(&mutant.part))
+    {
+        match mutation.test(mutant) {
+            Notice::Noticed(_) => {}
+            Notice::Unnoticed(_) => untested.push(mutant.part.clone()),
+            Notice::Unknown(problem) => {
+                return Err(
+                    problem.note("so it is not known which sections of the skill are tested")
+                );
+            }
+        }
+    }
+    Ok(untested)
+}
+
+/// Whether `check` held in all the attempts that decided it. `None` if none did.
+fn holds(attempts: &[AttemptRecord], check: &str) -> Option<bool> {
+    let verdicts = attempts
+        .iter()
+        .flat_map(|attempt| &attempt.verdicts)
+        .filter(|verdict| verdict.text == check);
+    verdicts.map(|verdict| verdict.passed).reduce(|all, passed| all && passed)
+}

@@ -13,7 +13,7 @@ try:
 except (SyntaxError, NameError) as error:
     print(f"the expression is invalid: {error}")
     sys.exit(CANNOT_RUN)
-except Exception as error:
+except Exception as error:  # noqa: BLE001 - whatever it raises, the check fails
     print(f"the expression raised {error!r}")
     sys.exit(1)
 sys.exit(0 if holds else 1)

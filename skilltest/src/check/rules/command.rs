@@ -81,7 +81,7 @@ fn printed(
 /// A grader that prints no score has crashed, which says nothing about the attempt.
 fn score(exit: &CommandExit, least: f64) -> Result<Observation> {
     let stdout = stdout(exit)?;
-    let result = json_objects(&stdout)
+    let result = json_objects(stdout)
         .into_iter()
         .rfind(|object| !object["score"].is_null())
         .unwrap_or_default();

@@ -4,7 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use crate::attempt::FileMode;
-use crate::problem::{OrProblem, Result};
+#[cfg(unix)]
+use crate::problem::OrProblem;
+use crate::problem::Result;
 
 #[cfg(unix)]
 pub(super) fn mode_of(metadata: &fs::Metadata) -> Option<FileMode> {

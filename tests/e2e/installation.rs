@@ -120,18 +120,18 @@ fn from_a_wheel_an_npm_package_and_an_archive_with_no_rust() {
         (String::new(), format!("uvx --offline --no-index --from {} skilltest", built(".whl"))),
         (
             format!(
-                "npm install --offline --no-audit --prefix ../npm {}",
+                "npm install --offline --no-audit --no-update-notifier --prefix ../npm {}",
                 built(&format!("-{version}.tgz"))
             ),
             "../npm/node_modules/.bin/skilltest".to_owned(),
         ),
         (format!("tar xzf {} -C ../tmp", built(".tar.gz")), "../tmp/skilltest".to_owned()),
     ] {
-        let system = ["python3", "node", "npm", "tar", "gzip", "realpath"]
+        let system = ["node", "npm", "tar", "gzip", "realpath"]
             .map(|name| (name, which::which(name).unwrap()));
         let programs = system
             .into_iter()
-            .chain(["uv", "uvx"].map(|name| (name, tool("python/bin").join(name))));
+            .chain(["python3", "uv", "uvx"].map(|name| (name, tool("python/bin").join(name))));
         let clone = programs
             .fold(user.project.fresh_clone(), |clone, (name, path)| clone.link(name, &path));
         assert_eq!(clone.shell("command -v cargo || command -v rustc").text, "");

@@ -6,3 +6,6 @@ competitors: [commit-message, gitignore, release-notes]
 preload_skill: true
 temperature: 0
 max_tokens: 500
+
+# The agents' output in tests/transcripts is no suite.
+hide: [transcripts]

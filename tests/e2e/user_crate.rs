@@ -10,7 +10,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde_json::{Value, json};
 
 use crate::processes::{BREED, assert_all_end};
-use crate::support::{Output, Project, Server, assert_contains, copy_tree, repository, tool};
+use crate::support::{
+    Output, Project, Server, assert_contains, copy_tree, files, repository, tool,
+};
 
 const AGENT: &str = r#"init; case $prompt in *taxes*) finish no; exit;; esac
 load greeter; echo "Hello, $(cat names.txt 2>/dev/null || echo you)!" > card.txt; finish done"#;
@@ -68,6 +70,11 @@ impl Crate {
     pub fn around(project: Project) -> Self {
         static BUILD_FOLDER: Mutex<()> = Mutex::new(());
         let turn = BUILD_FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
+        // Files that were written while we waited are older than the last build, which Cargo would take for theirs.
+        for file in files(&project.root) {
+            let file = std::fs::File::open(project.root.join(file)).unwrap();
+            file.set_modified(std::time::SystemTime::now()).unwrap();
+        }
         let judge = Server::judge();
         let project = project
             .server(&judge)

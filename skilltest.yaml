@@ -7,5 +7,5 @@ preload_skill: true
 temperature: 0
 max_tokens: 500
 
-# The agents' output in tests/transcripts is no suite.
-hide: [transcripts]
+# These files in tests/transcripts are an agent's output, and no suites.
+hide: [forked_skill.jsonl, subagent.jsonl, subagent_background.jsonl]

@@ -1,5 +1,7 @@
 //! The blind comparison of a skill's output with its baseline's.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use serde_json::json;
 
 use crate::support::{Answer, Project, Request, Server};
@@ -58,4 +60,27 @@ fn an_answer_that_says_neither_is_no_tie() {
         .exits(3)
         .says("0 wins, 1 tie, 0 losses")
         .says("did not say which output is better");
+}
+
+#[test]
+fn the_first_order_is_not_paid_for_again_when_the_second_has_failed() {
+    let asked = AtomicUsize::new(0);
+    let server = Server::start(move |request| match asked.fetch_add(1, Ordering::Relaxed) {
+        1 => Answer::text("I would rather not say."),
+        _ => fair(request),
+    });
+    let (project, run) = (project(&server), format!("{RUN} --filter warm"));
+    project.skilltest(&run).exits(3).says("0 wins, 0 ties, 0 losses");
+    project.skilltest(&format!("{run} --recordings replay")).exits(3);
+    project.skilltest(&format!("{run} --dry-run")).says("1 judge call");
+    project.skilltest(&run).exits(0).says("1 win, 0 ties");
+    assert_eq!(server.requests().len(), 3);
+}
+
+#[test]
+fn a_file_that_the_judge_cannot_see_costs_no_request() {
+    let server = Server::start(fair);
+    let agent = r"init; [ -d .claude/skills/greeter ] && printf '\0\1\2' >data.bin; finish Hello";
+    project(&server).agent(agent).skilltest(RUN).exits(3).says("cannot see `A/data.bin`");
+    assert_eq!(server.requests().len(), 0);
 }

@@ -4,19 +4,40 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Preference {
     pub winner: Winner,
     /// The judge's words, for each order in which it saw the two.
     pub reasons: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Winner {
     Skill,
+    #[default]
     Neither,
     Baseline,
+}
+
+impl Preference {
+    /// Judges tend to like a place, so the two are shown in both orders.
+    pub const ORDERS: usize = 2;
+
+    pub fn of_equals() -> Self {
+        Self { winner: Winner::Neither, reasons: vec!["The two outputs are the same.".to_owned()] }
+    }
+
+    pub fn orders_left(&self) -> usize {
+        Self::ORDERS.saturating_sub(self.reasons.len())
+    }
+
+    /// Takes in the answer for the next order. If the answers differ, it is a tie.
+    pub fn add(&mut self, winner: Winner, reason: String) {
+        let agrees = self.reasons.is_empty() || self.winner == winner;
+        self.winner = if agrees { winner } else { Winner::Neither };
+        self.reasons.push(reason);
+    }
 }
 
 /// As the skill sees it.

@@ -3,7 +3,7 @@
 use super::obtain::Ready;
 use super::scope::Scope;
 use super::turn;
-use crate::attempt::{FileEntry, Preference, Winner};
+use crate::attempt::{FileEntry, Preference};
 use crate::check::prefer;
 use crate::files::digest;
 use crate::model::{Cost, Meter, Work};
@@ -30,40 +30,38 @@ pub(super) fn compare(
     }
 }
 
-/// The preference that is known without asking the judge, and what it once cost.
-pub(super) fn known(
+/// How often the judge has yet to be asked about the two.
+pub(super) fn calls_needed(
     new: &Recording,
     old: &Recording,
     test: &Test,
     settings: &Settings,
-) -> Option<(Preference, Option<f64>)> {
-    let delivered = |recording: &Recording| {
-        let files = recording
-            .files
-            .outputs()
-            .map(|(path, change)| (path.clone(), change.entry().map(FileEntry::digest)));
-        (recording.transcript.output.clone(), Vec::from_iter(files))
-    };
-    if delivered(new) == delivered(old) {
-        return Some((
-            Preference {
-                winner: Winner::Neither,
-                reasons: vec!["The two outputs are the same.".to_owned()],
-            },
-            Some(0.0),
-        ));
+) -> usize {
+    if have_same_output(new, old) {
+        return 0;
     }
+    let known = recorded(new, old, test, settings).map(|at| &new.preferences[at].preference);
+    known.unwrap_or(&Preference::default()).orders_left()
+}
+
+fn have_same_output(new: &Recording, old: &Recording) -> bool {
+    let [new, old] = [new, old].map(|recording| {
+        let files = recording.files.outputs();
+        let files = files.map(|(path, change)| (path, change.entry().map(FileEntry::digest)));
+        (&recording.transcript.output, Vec::from_iter(files))
+    });
+    new == old
+}
+
+/// Which of the preferences in `new` answers today's question. It may lack its second order.
+fn recorded(new: &Recording, old: &Recording, test: &Test, settings: &Settings) -> Option<usize> {
     let (against, judging) = (old.identity(), &settings.judging);
-    let fits = |recorded: &&RecordedPreference| {
+    new.preferences.iter().position(|recorded| {
         recorded.against == against
             && recorded.background == background(test).map(digest)
             && judging.judge.is_none_or(|judge| judge == recorded.judge)
             && (judging.judge_model.is_none() || judging.judge_model == recorded.model)
-    };
-    new.preferences
-        .iter()
-        .find(fits)
-        .map(|recorded| (recorded.preference.clone(), recorded.cost_usd))
+    })
 }
 
 fn background(test: &Test) -> Option<&str> {
@@ -77,33 +75,62 @@ fn preference(
     [spent, saved]: [&mut Cost; 2],
     run: &RunFolder,
 ) -> Result<Preference> {
-    let Scope { test, context, .. } = scope;
-    let known =
-        |new: &Ready| known(&new.stored.recording, &old.stored.recording, test, &context.settings);
-    let _turn = known(new).is_none().then(|| turn::for_verdicts(scope, &mut new.stored));
-    if let Some((preference, usd)) = known(new) {
-        *saved += usd.into();
-        return Ok(preference);
+    let (Scope { test, context, .. }, other) = (scope, &old.stored.recording);
+    if have_same_output(&new.stored.recording, other) {
+        return Ok(Preference::of_equals());
     }
+    let is_open = calls_needed(&new.stored.recording, other, test, &context.settings) > 0;
+    let _turn = is_open.then(|| turn::for_verdicts(scope, &mut new.stored));
+    let mut place = recorded(&new.stored.recording, other, test, &context.settings);
+    if let Some(at) = place {
+        *saved += new.stored.recording.preferences[at].cost_usd.into();
+    }
+    loop {
+        match place.map(|at| &new.stored.recording.preferences[at].preference) {
+            Some(whole) if whole.orders_left() == 0 => return Ok(whole.clone()),
+            _ => place = Some(ask(scope, new, old, place, spent, run)?),
+        }
+    }
+}
+
+/// Asks about one order, and saves the answer at once, so that a failure of the other does not waste
+/// it. Returns its place among the recorded preferences, where it extends the one at `begun`.
+fn ask(
+    scope: Scope<'_>,
+    new: &mut Ready,
+    old: &Ready,
+    begun: Option<usize>,
+    spent: &mut Cost,
+    run: &RunFolder,
+) -> Result<usize> {
+    let Scope { test, context, .. } = scope;
     if context.settings.run.recordings == RecordingMode::Replay {
         return Err(Problem::new("no comparison of these outputs is recorded")
             .note(scope.hint("record it", RecordingMode::Auto)));
     }
     let judge = context.judge(None)?;
-    let ask = |meter: &Meter<'_>| {
-        prefer(&judge, [&new.attempt, &old.attempt], background(test), &new.folder, meter)
+    let ((name, model), recorded) = (judge.identity(), &mut new.stored.recording.preferences);
+    // Two orders say something only if one judge has seen both.
+    let earlier = begun.map(|at| recorded.remove(at));
+    let earlier = earlier.filter(|earlier| (earlier.judge, &earlier.model) == (name, &model));
+    let (so_far, paid) = earlier.map_or((Preference::default(), Some(0.0)), |earlier| {
+        (earlier.preference, earlier.cost_usd)
+    });
+    let send = |meter: &Meter<'_>| {
+        prefer(&judge, [&new.attempt, &old.attempt], so_far, background(test), &new.folder, meter)
     };
-    let (preference, cost) = context.budget(&run.path).spend(Work::Judge, judge.estimate(), ask)?;
+    let (preference, cost) =
+        context.budget(&run.path).spend(Work::Judge, judge.estimate(), send)?;
     *spent += cost;
-    let (preference, (judge, model)) = (preference?, judge.identity());
-    new.stored.recording.preferences.push(RecordedPreference {
+    let place = recorded.len();
+    recorded.push(RecordedPreference {
         against: old.stored.recording.identity(),
         background: background(test).map(digest),
-        preference: preference.clone(),
-        judge,
+        preference: preference?,
+        judge: name,
         model,
-        cost_usd: cost.dollars(),
+        cost_usd: paid.zip(cost.dollars()).map(|(first, second)| first + second),
     });
     new.stored.is_unsaved = true;
-    new.stored.save(&new.folder, &new.attempt.inputs, context.project()).map(|()| preference)
+    new.stored.save(&new.folder, &new.attempt.inputs, context.project()).map(|()| place)
 }

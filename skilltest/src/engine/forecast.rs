@@ -16,6 +16,7 @@ use super::scope::Scope;
 use super::test::reason_to_skip;
 use super::trigger::is_hit;
 use super::{blind, cautions};
+use crate::attempt::Preference;
 use crate::model::{Cost, Work, guess};
 use crate::problem::{Problem, Result, count};
 use crate::recording::{Recording, Store};
@@ -197,14 +198,12 @@ fn need_of_all_arms(test: &Test, context: &Context) -> Result<Need> {
     if let Some((baseline, _)) = baseline_of(test, context)? {
         let (more, old) = need_of(&baseline, context)?;
         need += &Need { why: format!("for the baseline, {}", more.why), ..more };
-        let is_open = |(new, old): &(&Option<Recording>, &Option<Recording>)| {
-            let pair = new.as_ref().zip(old.as_ref());
-            context.settings.run.blind_comparison
-                && pair
-                    .and_then(|(new, old)| blind::known(new, old, test, &context.settings))
-                    .is_none()
+        let calls = |pair: (&Option<Recording>, &Option<Recording>)| match pair {
+            _ if !context.settings.run.blind_comparison => 0,
+            (Some(new), Some(old)) => blind::calls_needed(new, old, test, &context.settings),
+            _ => Preference::ORDERS,
         };
-        let judge_calls = 2 * new.iter().zip(&old).filter(is_open).count() as u32;
+        let judge_calls = new.iter().zip(&old).map(calls).sum::<usize>() as u32;
         need += &Need {
             why: "no blind comparison is recorded".to_owned(),
             judge_calls,

@@ -5,7 +5,7 @@ use std::path::Path;
 use json::json;
 
 use super::connection::{Judge, JudgeRequest};
-use super::exhibit::attachments;
+use super::exhibit::{Exhibit, attachments};
 use super::material::Material;
 use super::parts::AttemptParts;
 use crate::attempt::{Attempt, Preference, Winner};
@@ -16,34 +16,24 @@ use crate::problem::{Problem, Result, shorten};
 const INSTRUCTIONS: &str = include_str!("blind.txt");
 const QUESTION: &str = "The material has ended. Which output is better?";
 
-/// Judges tend to like a place, so this asks in both orders. If the answers differ, it is a tie.
+/// `so_far`, with the answer for the next order of the two.
 pub(crate) fn prefer(
     judge: &Judge,
     [skill, baseline]: [&Attempt; 2],
+    mut so_far: Preference,
     background: Option<&str>,
     folder: &Path,
     meter: &Meter<'_>,
 ) -> Result<Preference> {
-    let orders = [
-        ([skill, baseline], [Winner::Skill, Winner::Baseline], "A"),
-        ([baseline, skill], [Winner::Baseline, Winner::Skill], "B"),
-    ];
-    let (mut winners, mut reasons) = (Vec::new(), Vec::new());
-    for (attempts, owners, place) in orders {
-        let (better, reasoning) = ask(
-            judge,
-            attempts,
-            background,
-            &folder.join(format!("comparison-{place}.jsonl")),
-            meter,
-        )?;
-        winners.push(better.map_or(Winner::Neither, |at| owners[at]));
-        reasons.push(format!("With the skill's output as {place}: {reasoning}"));
-    }
-    Ok(Preference {
-        winner: if winners[0] == winners[1] { winners[0] } else { Winner::Neither },
-        reasons,
-    })
+    let (attempts, owners, place) = match so_far.reasons[..] {
+        [] => ([skill, baseline], [Winner::Skill, Winner::Baseline], "A"),
+        _ => ([baseline, skill], [Winner::Baseline, Winner::Skill], "B"),
+    };
+    let log = folder.join(format!("comparison-{place}.jsonl"));
+    let (better, reasoning) = ask(judge, attempts, background, &log, meter)?;
+    let reason = format!("With the skill's output as {place}: {reasoning}");
+    so_far.add(better.map_or(Winner::Neither, |at| owners[at]), reason);
+    Ok(so_far)
 }
 
 /// The place of the better one, and why.
@@ -65,19 +55,18 @@ fn ask(
     let request = JudgeRequest {
         material: &material.text(),
         schema: Some(&schema),
+        needs_attachments: true,
         ..JudgeRequest::new(INSTRUCTIONS, QUESTION.to_owned(), log)
     };
-    let (answer, seen) = judge.ask_with(request, attachments(&material.exhibits, &[]), meter)?;
-    if let Some(unseen) = material
-        .exhibits
-        .iter()
-        .find(|exhibit| !seen.iter().any(|name| name == exhibit.path.as_str()))
-    {
-        return Err(Problem::new(format!(
-            "the judge cannot see `{}`, so it cannot compare the outputs",
-            unseen.path
-        )));
+    let files = attachments(&material.exhibits, &[]);
+    let is_shown = |exhibit: &&Exhibit| {
+        files.iter().any(|file| file.name == exhibit.path.as_str() && judge.takes(file))
+    };
+    if let Some(Exhibit { path, .. }) = material.exhibits.iter().find(|one| !is_shown(one)) {
+        let message = format!("the judge cannot see `{path}`, so it cannot compare the outputs");
+        return Err(Problem::new(message));
     }
+    let (answer, _) = judge.ask_with(request, files, meter)?;
     let object = json_objects(&answer)
         .into_iter()
         .rfind(|object| object["better"].is_string())

@@ -43,11 +43,21 @@ pub(crate) struct JudgeRequest<'a> {
     pub files: Option<&'a Attempt>,
     /// Where such a judge's transcript is kept.
     pub log: &'a Path,
+    /// Whether an answer is worthless from a model that has refused the attachments.
+    pub needs_attachments: bool,
 }
 
 impl<'a> JudgeRequest<'a> {
     pub fn new(system: &'a str, prompt: String, log: &'a Path) -> Self {
-        Self { system, material: "", prompt, schema: None, files: None, log }
+        Self {
+            system,
+            material: "",
+            prompt,
+            schema: None,
+            files: None,
+            log,
+            needs_attachments: false,
+        }
     }
 }
 
@@ -139,6 +149,11 @@ impl Judge {
         .rejection()
     }
 
+    /// Whether `file` can go along with a request. An agent has to open files for itself.
+    pub(super) fn takes(&self, file: &Attachment) -> bool {
+        matches!(&self.route, Route::Api(client) if client.takes(file))
+    }
+
     /// Returns the model's answer. Secrets are masked first.
     pub fn ask(&self, request: JudgeRequest<'_>, meter: &Meter<'_>) -> Result<String> {
         self.ask_with(request, Vec::new(), meter).map(|(answer, _)| answer)
@@ -190,7 +205,11 @@ impl Judge {
         files.retain(|file| client.takes(file));
         let reply = match ask(files) {
             // The claims that are about text can still be judged.
-            Err(error) if !files.is_empty() && error.may_be_about_content() => {
+            Err(error)
+                if !files.is_empty()
+                    && !request.needs_attachments
+                    && error.may_be_about_content() =>
+            {
                 files.clear();
                 ask(files)
             }

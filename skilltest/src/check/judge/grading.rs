@@ -101,6 +101,7 @@ fn ask(
             schema: Some(&answer::schema(claims.len(), &material)),
             files: Some(question.attempt),
             log: &folder.join(format!("judge-{}.jsonl", 2 * vote + round)),
+            needs_attachments: false,
         };
         let (answer, seen) =
             match judge.ask_with(request, attachments(&material.exhibits, &claims), meter) {

@@ -161,7 +161,7 @@ fn carry_out(mut draft: Drafting<'_>, project: &Project) -> bool {
         draft.prove()
     });
     draft.findings.iter().for_each(say);
-    let errors = if draft.errors.is_empty() { Vec::from_iter(outcome.err()) } else { draft.errors };
+    let errors = Vec::from_iter(draft.errors.into_iter().chain(outcome.err()));
     errors.iter().for_each(terminal::error);
     errors.is_empty()
 }

@@ -37,6 +37,11 @@ impl TestResult {
         let check = if should_trigger { "the skill is loaded" } else { "the skill is not loaded" };
         Self { passed, checks: vec![CheckRate::once(check.to_owned(), passed)] }
     }
+
+    /// `None` if no attempt has decided `check`.
+    pub fn holds(&self, check: &str) -> Option<bool> {
+        self.checks.iter().find(|own| own.check == check).map(CheckRate::holds)
+    }
 }
 
 impl CheckRate {

@@ -112,6 +112,9 @@ impl<'a> Drafting<'a> {
             return Ok(());
         }
         let untested = proof::untested_sections(&self.tests()?, |_| true, self.engine)?;
+        if untested.is_empty() {
+            return Ok(());
+        }
         for part in untested.iter().take(MAX_ADDITIONS) {
             let first = self.cases.len();
             self.ask_for_cases(&format!("# Task\n\nNo case fails if {part} is removed from the skill. Write one case that an agent can pass only by following it."))?;

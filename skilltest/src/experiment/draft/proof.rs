@@ -4,7 +4,7 @@ use super::proposal::{ProposedCase, Worth};
 use crate::engine::Engine;
 use crate::experiment::mutate::{Mutation, Notice};
 use crate::problem::{Problem, Result, count};
-use crate::run::{AttemptRecord, Record};
+use crate::run::Record;
 use crate::suite::{Test, Variant};
 
 /// Runs `tests` with the skill and without it, and notes the worth of each check of `cases`. Returns
@@ -22,10 +22,10 @@ pub(super) fn try_checks(
         let Some(proposed) = cases.iter_mut().find(|proposed| proposed.id == case.id) else {
             continue;
         };
-        let arms =
-            [&with, &without].map(|records| records.iter().find(|record| record.name == name));
+        let arms = [&with, &without]
+            .map(|records| records.iter().find(|record| record.name == name).map(Record::result));
         for (check, own) in case.grading.checks.iter().zip(&mut proposed.checks) {
-            own.worth = match arms.map(|record| holds(&record?.attempts, &check.title())) {
+            own.worth = match arms.each_ref().map(|arm| arm.as_ref()?.holds(&check.title())) {
                 [Some(true), Some(false)] => Worth::Telling,
                 [Some(true), Some(true)] => Worth::Weak,
                 [Some(false), Some(true)] => Worth::Harmed,
@@ -85,13 +85,4 @@ pub(super) fn untested_sections(
         }
     }
     Ok(untested)
-}
-
-/// Whether `check` held in all the attempts that decided it. `None` if none did.
-fn holds(attempts: &[AttemptRecord], check: &str) -> Option<bool> {
-    let verdicts = attempts
-        .iter()
-        .flat_map(|attempt| &attempt.verdicts)
-        .filter(|verdict| verdict.text == check);
-    verdicts.map(|verdict| verdict.passed).reduce(|all, passed| all && passed)
 }

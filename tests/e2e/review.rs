@@ -113,6 +113,21 @@ fn only_its_own_page_can_act_and_nothing_outside_the_run_is_served() {
     project.run().exits(0);
 }
 
+#[test]
+fn a_snapshot_that_a_later_run_has_written_again_is_not_accepted() {
+    let agent = |answer| format!("init; load greeter; echo a > {answer}.txt; finish Hello");
+    let project = Project::new().case(json!(["contains 'Hello'"])).agent(&agent("seen"));
+    project.skilltest("run --snapshots").exits(1);
+    let served = Served::start(&project);
+    let project = project.agent(&agent("unseen"));
+    project.skilltest("run --snapshots --recordings refresh").exits(1);
+    let accept = r#"{"test": "greeter::eval::1", "accept": true}"#;
+    let (status, answer) = served.send("POST", &format!("/{}/act", served.token), &[], accept);
+    assert_eq!(status, 400);
+    assert_contains(&answer, "a later run has written this snapshot again");
+    project.skilltest("run --snapshots").exits(1);
+}
+
 /// Set `SCREENSHOTS` to a folder to keep pictures of the page.
 #[test]
 #[ignore = "needs Chromium and Python"]

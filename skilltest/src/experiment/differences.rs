@@ -107,14 +107,7 @@ impl Differences {
         let mut results = BTreeMap::new();
         for record in engine.try_all(&others)? {
             if record.status.is_decided() {
-                results.insert(
-                    record.name.clone(),
-                    engine
-                        .project()
-                        .secrets
-                        .data(&record.result())
-                        .unwrap_or_else(|| record.result()),
-                );
+                results.insert(record.name.clone(), record.result());
             } else {
                 self.not_recorded.push(record.name);
             }

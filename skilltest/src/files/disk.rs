@@ -1,8 +1,9 @@
-//! Writes files so that neither a killed process nor a parallel one can leave them half written.
+//! Reads and writes files. Neither a killed process nor a parallel one can leave one half written.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -86,6 +87,16 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     match fs::read(path) {
         Err(e) if e.kind() == io::ErrorKind::NotFound => Ok(None),
         bytes => json::from_slice(&bytes.or_cannot("read", path)?).or_cannot("read", path),
+    }
+}
+
+/// What lies directly in `folder`, in order of names. One that does not exist holds nothing.
+pub(crate) fn paths_in(folder: &Path) -> Result<BTreeSet<PathBuf>> {
+    match fs::read_dir(folder) {
+        Err(e) if e.kind() == io::ErrorKind::NotFound => Ok(BTreeSet::new()),
+        entries => entries
+            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
+            .or_cannot("read", folder),
     }
 }
 

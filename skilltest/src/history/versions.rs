@@ -1,13 +1,14 @@
 //! The committed versions of the recordings of tests' first attempts, which hold their results.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Serialize;
 use walkdir::WalkDir;
 
 use crate::files::{InnerPath, git};
 use crate::problem::{Problem, Result};
+use crate::recording::holds_result;
 use crate::settings::Project;
 
 pub(crate) struct RecordedPast {
@@ -115,15 +116,10 @@ impl RecordedPast {
         git::read_all(&self.top, hashes, read)
     }
 
-    /// The path below the recordings' folder, if it is that of a test's first attempt. Later attempts
-    /// and baselines have `~` or `@` in their names.
+    /// The path below the recordings' folder, if that file holds a result.
     fn name(&self, path: &str) -> Option<String> {
         let below = path.strip_prefix(self.folder.as_str())?.strip_prefix('/')?;
-        let [_, kind, file] = below.split('/').collect::<Vec<_>>()[..] else { return None };
-        let is_first = Path::new(file).extension()? == "json"
-            && !file.contains(['~', '@'])
-            && kind != "verdicts";
-        is_first.then(|| below.to_owned())
+        holds_result(below).then(|| below.to_owned())
     }
 
     fn ask(&self, arguments: &[&str]) -> Result<String> {

@@ -20,7 +20,7 @@ pub(crate) use self::reads::{Reads, StagedNow};
 pub(crate) use self::repository::history_digest;
 pub(crate) use self::result::{CheckRate, Glance, TestResult};
 pub(crate) use self::staleness::{Present, Staleness};
-pub(crate) use self::store::Store;
+pub(crate) use self::store::{Store, holds_result};
 pub(crate) use self::stored::{
     RealResult, RecordedPreference, RecordedVerdict, Recording, judges_variables,
 };

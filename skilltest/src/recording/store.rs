@@ -84,7 +84,7 @@ impl Store {
             paths.extend(index.get(&(fingerprint.clone(), number)).into_iter().flatten().cloned());
         }
         drop(indexes);
-        paths.extend(files_in(&self.aside(test, number, fingerprint)));
+        paths.extend(disk::paths_in(&self.aside(test, number, fingerprint)).unwrap_or_default());
         let recordings = paths
             .into_iter()
             .filter_map(|path| Some((path.clone(), Recording::load(&path, "").ok()??)));
@@ -157,6 +157,14 @@ impl Store {
     }
 }
 
+/// Whether `path`, from the folder of all recordings, is that of a test's first attempt with the skill
+/// as it is. Only that one holds the test's result.
+pub(crate) fn holds_result(path: &str) -> bool {
+    let ([.., verdicts], parts) = (UNSEEN, Vec::from_iter(path.split('/')));
+    let [_, kind, name] = parts[..] else { return false };
+    kind != verdicts && parse(name).is_some_and(|(id, number)| number == 1 && !id.contains('@'))
+}
+
 /// The folder of a test's recordings, relative to the committed or the private folder.
 fn folder_of(test: &Test) -> PathBuf {
     let [rust, ticket, _] = UNSEEN;
@@ -194,17 +202,13 @@ fn unreferenced(files: &[PathBuf]) -> Vec<PathBuf> {
     left.into_iter().collect()
 }
 
-fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path())
-}
-
 fn index(folder: &Path) -> ByFingerprint {
     let entry = |path: PathBuf| {
         let (_, number) = parse(path.file_name()?.to_str()?)?;
         Some(((Recording::load(&path, "").ok()??.fingerprint.without_files(), number), path))
     };
     let mut index = ByFingerprint::new();
-    for (key, path) in files_in(folder).filter_map(entry) {
+    for (key, path) in disk::paths_in(folder).unwrap_or_default().into_iter().filter_map(entry) {
         index.entry(key).or_default().push(path);
     }
     index

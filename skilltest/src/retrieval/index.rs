@@ -72,9 +72,8 @@ impl Index {
     pub fn clear(project: &Project) -> Result<()> {
         let folder = project.private_dir()?.join("index");
         let _lock = disk::lock(&folder)?;
-        let files =
-            fs::read_dir(&folder).or_cannot("read", &folder)?.flatten().map(|file| file.path());
-        files
+        disk::paths_in(&folder)?
+            .into_iter()
             .filter(|file| file.extension() == Some("v1".as_ref()))
             .try_for_each(|file| fs::remove_file(&file).or_cannot("remove", &file))
     }

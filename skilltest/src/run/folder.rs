@@ -213,8 +213,8 @@ impl RunFolder {
 }
 
 fn working_files(folder: &Path, extension: &str) -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir(folder.join(WORKING)).into_iter().flatten().flatten();
-    entries.map(|file| file.path()).filter(move |file| file.extension() == Some(extension.as_ref()))
+    let files = disk::paths_in(&folder.join(WORKING)).unwrap_or_default();
+    files.into_iter().filter(move |file| file.extension() == Some(extension.as_ref()))
 }
 
 fn default_parent(project: &Project) -> Result<PathBuf> {

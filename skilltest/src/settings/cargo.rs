@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use globset::Glob;
 use toml_edit::{DocumentMut, Item};
 
+use crate::files::disk;
+
 const MANIFEST: &str = "Cargo.toml";
 
 #[derive(Clone)]
@@ -75,10 +77,10 @@ impl CargoWorkspace {
             |path: &Path| path.metadata().ok().map(|about| (about.len(), about.modified().ok()));
         // `cargo test` leaves a program's list beside the copy that it has in `deps`.
         let name = binary.file_stem().unwrap_or_default().to_string_lossy().replace('-', "_") + "-";
-        let copies = fs::read_dir(binary.with_file_name("deps")).into_iter().flatten().flatten();
-        let copies = copies
-            .filter(|copy| copy.file_name().to_string_lossy().starts_with(&name))
-            .map(|copy| copy.path());
+        let copies = disk::paths_in(&binary.with_file_name("deps")).unwrap_or_default();
+        let copies = copies.into_iter().filter(|copy| {
+            copy.file_name().is_some_and(|own| own.to_string_lossy().starts_with(&name))
+        });
         let mut places =
             iter::once(binary.to_owned()).chain(copies.filter(|copy| about(copy) == about(binary)));
         let list = places

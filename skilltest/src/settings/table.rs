@@ -186,7 +186,7 @@ settings! {
         patience: Seconds = Seconds::new(300.0).unwrap(),
     }
     discovery: DiscoverySettings {
-        /// Folders to search for skills under Cargo [default: the project root]
+        /// Folders to search for skills [default: the project root]
         skills: Vec<PathBuf> = Vec::new(),
         /// Only the tests that have one of these tags
         tag: Vec<String> = Vec::new(),

@@ -8,6 +8,7 @@ use json::{Value, json};
 
 use super::mcp::McpServer;
 use super::skill::{folder_name, skill_file};
+use crate::files::disk;
 use crate::problem::Result;
 use crate::settings::Project;
 
@@ -86,10 +87,8 @@ impl Plugin {
         let mut places = Vec::from_iter(named.iter().filter_map(Value::as_str));
         places.extend((!is_entry || places.is_empty()).then_some("skills"));
         let in_place = |place: PathBuf| match skill_file(&place) {
-            Some(_) => vec![place],
-            None => {
-                place.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
-            }
+            Some(_) => BTreeSet::from([place]),
+            None => disk::paths_in(&place).unwrap_or_default(),
         };
         let folders =
             places.iter().flat_map(|place| in_place(root.join(place))).chain([root.clone()]);

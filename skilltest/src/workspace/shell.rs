@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::folder::Workspace;
 use super::host::Host;
 use super::process::Launch;
-use crate::files::slashed;
+use crate::files::{disk, slashed};
 use crate::problem::{Problem, Result, shorten};
 use crate::settings::Seconds;
 use crate::suite::{Interpreter, SuiteCommand};
@@ -52,9 +52,7 @@ pub(crate) fn run_command(
     if command.uses_folder() {
         environment.insert(SuiteCommand::VARIABLE.to_owned(), command.folder.display().to_string());
         // The folder itself may be one that the sandbox never opens as a whole.
-        needs.extend(
-            command.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()),
-        );
+        needs.extend(disk::paths_in(&command.folder)?);
     }
     let launch = Launch {
         program,

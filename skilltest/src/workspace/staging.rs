@@ -6,7 +6,7 @@ use super::repository::read_repository;
 use super::servers;
 use super::surroundings::{linked_from, parts_of};
 use crate::attempt::{Input, InputContent, Inputs, PLUGIN, Reason, SKILLS, StagedPlugin};
-use crate::files::InnerPath;
+use crate::files::{InnerPath, disk};
 use crate::problem::{OrProblem, Problem, Result, list, short_list};
 use crate::settings::PluginMode;
 use crate::suite::{
@@ -134,14 +134,7 @@ impl<'a> Staging<'a> {
             }
         }
         // A marketplace may list only some of the skills in a folder.
-        let unlisted = plugin
-            .root
-            .join("skills")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
+        let unlisted = disk::paths_in(&plugin.root.join("skills"))?.into_iter();
         let unlisted = unlisted.filter(|folder| folder.join(Skill::FILE).is_file());
         self.apart = plugin
             .skills

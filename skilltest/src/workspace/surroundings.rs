@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::files::{InnerPath, possible_names};
+use crate::files::{InnerPath, disk, possible_names};
 use crate::settings::Project;
 use crate::suite::{Plugin, Skill, is_generated};
 
@@ -24,7 +24,7 @@ const NOT_SHIPPED: &[&str] = &[".agents", ".claude", ".git", ".github", "evals",
 /// The files and folders at the top of `plugin` that are staged.
 pub(super) fn parts_of(plugin: &Plugin, project: &Project) -> Vec<PathBuf> {
     let is_one_of = |path: &Path, names: &[&str]| names.iter().any(|name| path.ends_with(name));
-    let entries = plugin.root.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let entries = disk::paths_in(&plugin.root).unwrap_or_default().into_iter();
     let parts = BTreeSet::from_iter(
         entries.filter(|part| !is_one_of(part, NOT_SHIPPED) && !is_generated(part)),
     );

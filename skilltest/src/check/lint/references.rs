@@ -9,6 +9,7 @@ use regex::Regex;
 
 use super::problems::Lint;
 use crate::document::link_targets;
+use crate::files::disk;
 use crate::problem::{Location, Problem};
 use crate::settings::Project;
 use crate::suite::Skill;
@@ -36,14 +37,7 @@ pub(super) fn check(lint: &mut Lint, text: &str, skill: &Skill, project: &Projec
     // Its plugin and its project are among the folders above it, and a skill may run a sibling's script.
     let above =
         skill.folder.ancestors().skip(1).take(4).chain([&*project.root]).map(Path::to_owned);
-    let siblings = skill
-        .folder
-        .with_file_name("")
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
+    let siblings = disk::paths_in(&skill.folder.with_file_name("")).unwrap_or_default();
     let tops = LazyCell::new(|| Vec::from_iter(above.chain(siblings)));
     let mut links = link_targets(text).into_iter().peekable();
     let (mut line_end, mut seen) = (0, HashSet::new());

@@ -13,7 +13,8 @@ use crate::attempt::{Change, FileEntry};
 use crate::document::{Block, ContentKind, Reading, blocks};
 use crate::files::InnerPath;
 
-/// A document that unpacks to more is shown only by its size.
+/// A document that unpacks to more is shown only by its size. This is not the setting of that name,
+/// since a page is made from a run folder alone, which may be someone else's.
 const MAX_UNPACKED_BYTES: u64 = 64 << 20;
 
 #[derive(Template)]

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use crate::files::disk;
 use crate::suite::generated::{is_generated, is_one_of};
 use crate::suite::skill::skill_file;
 
@@ -34,12 +35,8 @@ pub(crate) fn folders(tree: &Path, enter: impl Fn(&Path) -> bool) -> Vec<PathBuf
 /// A `skill.md` in lower case, inside another skill, is a page about skills.
 fn is_a_reference(file: &Path) -> bool {
     let is_exact = || {
-        file.with_file_name("")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .any(|entry| entry.file_name() == "SKILL.md")
+        disk::paths_in(&file.with_file_name(""))
+            .is_ok_and(|all| all.iter().any(|path| path.ends_with("SKILL.md")))
     };
     file.ancestors().skip(2).take(3).any(|above| skill_file(above).is_some())
         && !is_exact()

@@ -41,6 +41,7 @@ use super::file_name::{
 use super::forge;
 use super::name::slug;
 use crate::document::{Document, Node, RowSyntax, Syntax};
+use crate::files::disk;
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
 
@@ -111,7 +112,7 @@ pub(crate) fn holds_answers(path: &Path, project: &Project) -> bool {
 
 /// The possible suites directly in `folder`, which the user named or in which BMad would look.
 pub(super) fn candidates_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let entries = disk::paths_in(folder).unwrap_or_default().into_iter();
     let mut files = Vec::from_iter(entries.filter(|path| is_data(path) || is_case_folder(path)));
     files.sort_by_key(|file| (!is_first_format(file), stem(file).is_some(), file.clone()));
     files

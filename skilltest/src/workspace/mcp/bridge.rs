@@ -10,6 +10,7 @@ use json::{Value, json};
 use regex::{Captures, Regex};
 
 use super::mock::unknown_method;
+use crate::files::disk;
 use crate::problem::{Problem, Result};
 use crate::settings::Seconds;
 use crate::suite::RealServer;
@@ -58,13 +59,7 @@ impl Bridge {
         // A script needs what lies beside it, and the packages above it.
         let files = words.iter().map(Path::new).filter(|word| word.is_absolute() && word.is_file());
         let around = |file: &Path| {
-            let beside = file
-                .with_file_name("")
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.path());
+            let beside = disk::paths_in(&file.with_file_name("")).unwrap_or_default().into_iter();
             Vec::from_iter(
                 beside.chain(file.ancestors().skip(1).map(|above| above.join("node_modules"))),
             )

@@ -5,6 +5,7 @@ use std::path::Path;
 use json::Value;
 
 use crate::document::{Document, Node, RowSyntax};
+use crate::files::disk;
 use crate::problem::{Problem, Result};
 use crate::suite::case::{AgentTask, Case};
 use crate::suite::check::{Check, Rule};
@@ -53,9 +54,7 @@ pub(super) fn read(suite: &SuiteFile<'_>, case: &mut Case) -> Result<()> {
     }
     case.ask(AgentTask { prompt: history + &task.prompt, ..task });
 
-    let files = folder.join("graders").read_dir().into_iter().flatten().flatten();
-    let mut graders = Vec::from_iter(files.map(|file| file.path()));
-    graders.sort();
+    let graders = disk::paths_in(&folder.join("graders"))?;
     for file in graders.iter().filter(|file| file.extension() == Some("md".as_ref())) {
         let (frontmatter, body) = markdown(file, project)?;
         let keys = frontmatter.root().watched();

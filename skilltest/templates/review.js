@@ -1,7 +1,9 @@
 // This follows report.js in the same module, on the page that `skilltest review` serves.
 
 async function ask(path, action) {
-  const request = action && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(action) };
+  const body = JSON.stringify(action);
+  // With keepalive, a request outlives its page. Browsers allow that for up to 64 KB.
+  const request = action && { method: "POST", headers: { "Content-Type": "application/json" }, body, keepalive: body.length < 16000 };
   const response = await fetch(path, request).catch(() => null);
   if (!response) throw new Error("skilltest review has stopped.");
   if (!response.ok) throw new Error(await response.text());
@@ -50,6 +52,11 @@ function offerVerdict(button) {
   form.elements.reason.focus();
 }
 
+function saveComment(box) {
+  box.saving = clearTimeout(box.saving);
+  act(box, { comment: box.value });
+}
+
 function loadOrSay(test) {
   load(test).catch((error) => test.append(create("p", { className: "banner error", textContent: error.message })));
 }
@@ -57,13 +64,14 @@ function loadOrSay(test) {
 addEventListener("toggle", ({ target }) => target.matches(".test[open]:not([data-loaded])") && loadOrSay(target), true);
 addEventListener("click", ({ target }) => {
   if (target.matches(".overrule")) offerVerdict(target);
-  if (target.matches(".accept")) act(target, { accept: true }, () => (target.disabled = true));
+  if (target.matches(".accept")) act(target, { accept: null }, () => (target.disabled = true));
 });
 addEventListener("input", ({ target }) => {
   if (!target.matches(".comment")) return;
   clearTimeout(target.saving);
-  target.saving = setTimeout(() => act(target, { comment: target.value }), 300);
+  target.saving = setTimeout(() => saveComment(target), 300);
 });
+addEventListener("pagehide", () => document.querySelectorAll(".comment").forEach((box) => box.saving && saveComment(box)));
 addEventListener("keydown", ({ key, target }) => key === "Escape" && target.closest(".test")?.querySelector("summary").focus());
 
 keys.c = () => current()?.querySelector(".comment")?.focus();

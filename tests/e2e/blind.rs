@@ -84,3 +84,14 @@ fn a_file_that_the_judge_cannot_see_costs_no_request() {
     project(&server).agent(agent).skilltest(RUN).exits(3).says("cannot see `A/data.bin`");
     assert_eq!(server.requests().len(), 0);
 }
+
+#[test]
+fn an_attempt_that_errs_does_not_shift_the_pairs() {
+    let server = Server::start(fair);
+    let agent = r#"init; [ -d .claude/skills/greeter ] || { finish Hello; exit; }
+[ -e $outside/once ] || { touch $outside/once; exit 1; }; load greeter; finish "Hello, warm""#;
+    let project = project(&server).agent(agent);
+    let output = project.skilltest(&format!("{RUN} --filter warm --runs 2")).exits(3);
+    let preferences = &output.record("warm")["baseline"]["preferences"];
+    assert_eq!((&preferences[0], &preferences[1]["winner"]), (&json!(null), &json!("skill")));
+}

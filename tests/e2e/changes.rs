@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::support::{Project, copy_tree, repository};
+use crate::support::{Project, assert_contains, copy_tree, repository};
 
 const SKILL: &str = "skills/greeter/SKILL.md";
 
@@ -122,7 +122,7 @@ fn a_baselines_changes_lead_the_summary_and_only_new_failures_need_fail() {
             .contains("1 check newly failing\n  greeter::eval::a: the output contains `you`")
     );
     assert!(output.read("report.html").contains("1 check newly failing"));
-    project.skilltest("run --fail-on new").exits(1);
+    project.skilltest("run --fail-on new").exits(1).says("no case ran on a baseline");
 }
 
 #[test]
@@ -160,4 +160,90 @@ fn a_check_that_failed_once_on_the_baseline_excuses_no_case_that_now_fails() {
     record(&project, "Bye");
     project.skilltest("run --baseline HEAD --fail-on new").exits(1);
     project.skilltest("diff --fail-on new").exits(1);
+}
+
+#[test]
+fn what_the_baseline_did_not_have_is_no_known_failure() {
+    const RUN: &str = "run --baseline HEAD --fail-on new";
+    let case = |id: &str, words: &[&str]| {
+        let checks = Vec::from_iter(words.iter().map(|word| format!("contains '{word}'")));
+        json!({"id": id, "prompt": id.to_lowercase(), "checks": checks})
+    };
+    for suite in ["skills/greeter/evals/evals.json", "evals/greeter/evals.json"] {
+        let project =
+            Project::new().agent(AGENT).file(suite, json!([case("a", &["old"])]).to_string());
+        project.commit("first");
+        let with = |cases: Value| {
+            project.write(suite, cases.to_string());
+            project.skilltest(RUN)
+        };
+        with(json!([case("a", &["old", "brief"])])).exits(0).says("1 known failure");
+        with(json!([case("A", &["old"])])).exits(0).says("1 known failure");
+        let output = with(json!([case("a", &["old", "new"])])).exits(1);
+        assert_contains(
+            &output.read("summary.md"),
+            "1 check newly failing\n  greeter::eval::a: contains 'new'",
+        );
+        with(json!([case("a", &["old"]), case("b", &["old"])])).exits(1).says("1 known failure");
+
+        let project = project.skill("skills/mailer");
+        project.write("skills/mailer/evals/evals.json", json!([case("a", &["old"])]).to_string());
+        project.skilltest(&format!("{RUN} skills/mailer")).exits(1).never_says("known");
+    }
+}
+
+#[test]
+fn diff_does_not_pass_for_having_compared_nothing() {
+    let project = project();
+    project.shell("git init");
+    project.skilltest("history").exits(2).says("no recording of these tests has been committed");
+    project.commit("first");
+    project.skilltest("diff --filter typo").exits(2).says("leaves no test to compare");
+    project.skilltest("diff --tag typo").exits(2).says("leaves no test to compare");
+    project.skilltest("history --tag typo").exits(2);
+    std::fs::remove_dir_all(project.root.join("skills")).unwrap();
+    project.skilltest("diff").exits(2).says("no evals found");
+}
+
+#[test]
+fn a_failure_is_not_new_for_having_a_new_name() {
+    let project = project();
+    project.commit("first");
+    project.edit("skills/greeter/evals/evals.json", r#""id": "a""#, r#""id": "ada""#);
+    project.run().says("0 live");
+    project.skilltest("diff --fail-on new").exits(0).says("0 checks newly failing");
+}
+
+#[test]
+fn a_new_trigger_that_fails_is_not_lost_with_its_first_attempt() {
+    let project = project();
+    project.commit("first");
+    let first_crashes = "[ -e $outside/once ] || { touch $outside/once; init; exit 1; }";
+    let project = project
+        .agent(&format!("{first_crashes}\n{AGENT}"))
+        .triggers(&[("hello", true), ("taxes", false)]);
+    project.skilltest("run --filter taxes").exits(1);
+    project.skilltest("diff --fail-on new").exits(3).says("trigger::taxes");
+}
+
+#[test]
+fn a_stored_result_is_the_same_however_many_attempts_a_run_makes() {
+    let case = json!([{"id": 1, "prompt": "Hi", "checks": ["contains 'Hello'"], "runs": 3, "min_pass_rate": 0.6}]);
+    let third_fails = "echo >>$outside/n; [ $(wc -l <$outside/n) = 3 ] && said=no; init; load greeter; finish ${said:-Hello}";
+    let project = Project::new().agent(third_fails).evals(case);
+    project.skilltest("run --exact-rates").exits(0).says("2 of 3");
+    project.commit("first");
+    let before = project.read("snapshots/recordings/greeter/eval/1.json");
+    project.run().exits(0);
+    assert_eq!(project.read("snapshots/recordings/greeter/eval/1.json"), before);
+    project.skilltest("diff").says("0 checks newly fixed");
+}
+
+#[test]
+fn history_says_which_failures_are_known() {
+    let project = project();
+    project.commit("first");
+    project.skilltest("history").never_says("known");
+    project.edit("skills/greeter/evals/evals.json", r#""id": "a""#, r#""id": "a", "xfail": true"#);
+    project.skilltest("history").says("greeter::eval::a, a known failure");
 }

@@ -232,3 +232,11 @@ fn a_negation_that_may_name_the_wrong_thing_gets_a_warning() {
     run(json!({"type": "skill_not_loaded", "skill": "greeter"})).exits(1).never_says("was staged");
     run(json!({"type": "tool_not_used", "tool": "Write"})).exits(0).never_says("warning");
 }
+
+#[test]
+fn a_failure_of_a_skills_namesake_is_not_put_down_to_loading() {
+    let suite = json!([{"prompt": "Hi", "checks": ["contains 'Bye'"]}]).to_string();
+    let project = Project::new().skill("team/greeter").file("team/greeter/evals/evals.json", suite);
+    let project = project.agent("init; load greeter; finish Hello");
+    project.run().exits(1).says("greeter@").never_says("never loaded");
+}

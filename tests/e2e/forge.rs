@@ -419,3 +419,10 @@ fn a_cli_agent_gets_the_same_files_at_real_paths() {
     assert_eq!(project.read("output/prd.md"), "SOURCE TEMPLATE");
     assert_contains(&server.requests()[0].body.to_string(), "project_key: MYPROJECT");
 }
+
+#[test]
+fn a_shard_runs_only_its_share_of_a_dataset() {
+    let server = model("write", "path");
+    let line = format!("{RUN} --dataset eval/dataset/cases --output out --shard 2/2");
+    project(&server).skilltest(&line).says("running 1 test").says("PROJ-2");
+}

@@ -88,3 +88,15 @@ fn a_script_test_notices_its_script() {
         .skilltest("mutate")
         .says("the file `scripts/hi.sh`: greeter::script::hi fails without it");
 }
+
+#[test]
+fn a_case_that_is_marked_skip_is_not_run() {
+    let project = project();
+    project.edit(
+        "skills/greeter/evals/evals.json",
+        r#""id": "Letter""#,
+        r#""id": "Letter", "skip": true"#,
+    );
+    project.skilltest("mutate");
+    assert_eq!(project.calls(), ["Card"; 4]);
+}

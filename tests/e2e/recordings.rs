@@ -281,6 +281,7 @@ fn a_finished_run_is_graded_again_without_the_agent() {
     suite.project.edit("skills/greeter/SKILL.md", "Be brief", "Be kind");
     suite.project.edit(EVALS, "Is short", "Is brief");
     suite.pays("eval first", &[], 2).says("since this attempt was made, `SKILL.md` changed");
+    suite.pays("eval first", &[], 0);
     suite.project.edit(EVALS, "\"Hello\"", "\"Bye\"");
     suite.project.skilltest("eval first").exits(1).says("rerun: skilltest eval first --exact");
     assert_eq!(first.read("results.jsonl"), before);
@@ -328,6 +329,32 @@ fn prune_previews_and_keeps_what_it_cannot_see() {
         kept(),
         before.into_iter().filter(|file| !file.contains("taxes")).collect::<Vec<_>>()
     );
+}
+
+#[test]
+fn prune_keeps_what_a_narrower_search_or_a_broken_shared_suite_hides() {
+    let case = |skill| json!({"id": skill, "skill": skill, "prompt": "Hi", "checks": ["contains 'Hello'"]});
+    let project =
+        Project::new().skill("skills/mailer").agent(AGENT).case(json!(["contains 'Hello'"]));
+    project.write("evals/evals.json", json!([case("greeter"), case("mailer")]).to_string());
+    project.run().says("3 live");
+    project.skilltest("prune --skills skills/mailer").says("no recording is known to be unused");
+    project.write("evals/evals.json", "[{");
+    project.skilltest("prune").says("no recording is known to be unused");
+}
+
+#[test]
+fn a_judges_short_name_finds_the_verdicts_of_the_model_that_it_means() {
+    let suite = Suite::recorded();
+    suite.pays("run --judge-model sonnet", &[], 0);
+    suite.pays("run --judge-model haiku", &[], 2);
+}
+
+#[test]
+fn a_dry_run_counts_the_judges_votes() {
+    let suite = Suite::recorded();
+    suite.project.skilltest("run --dry-run --judge-votes 3").says("0 attempts and 4 judge calls");
+    suite.pays("run --judge-votes 3", &[], 4);
 }
 
 #[test]

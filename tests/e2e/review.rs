@@ -107,7 +107,7 @@ fn only_its_own_page_can_act_and_nothing_outside_the_run_is_served() {
         (&json!("greeter-1"), &json!("Too terse"))
     );
     assert_eq!(
-        served.send("POST", &act, &[], r#"{"test": "greeter::eval::1", "accept": true}"#).0,
+        served.send("POST", &act, &[], r#"{"test": "greeter::eval::1", "accept": null}"#).0,
         200
     );
     project.run().exits(0);
@@ -121,11 +121,46 @@ fn a_snapshot_that_a_later_run_has_written_again_is_not_accepted() {
     let served = Served::start(&project);
     let project = project.agent(&agent("unseen"));
     project.skilltest("run --snapshots --recordings refresh").exits(1);
-    let accept = r#"{"test": "greeter::eval::1", "accept": true}"#;
+    let accept = r#"{"test": "greeter::eval::1", "accept": null}"#;
     let (status, answer) = served.send("POST", &format!("/{}/act", served.token), &[], accept);
     assert_eq!(status, 400);
     assert_contains(&answer, "a later run has written this snapshot again");
     project.skilltest("run --snapshots").exits(1);
+}
+
+#[test]
+fn a_snapshot_of_a_verdict_that_has_been_overruled_is_not_accepted() {
+    let judge = Server::start(|request| request.grade(|_| false));
+    let project = Project::new()
+        .server(&judge)
+        .case(json!(["Is kind"]))
+        .agent("init; load greeter; finish Hi");
+    let run = project.skilltest("run --snapshots").exits(1);
+    let served = Served::start(&project);
+    let act = |deed: &str, value: Value| {
+        let action = json!({"test": "greeter::eval::1", deed: value}).to_string();
+        served.send("POST", &format!("/{}/act", served.token), &[], &action)
+    };
+    let key = &run.record("1")["attempts"][0]["verdicts"][0]["key"];
+    assert_eq!(act("overrule", json!({"key": key, "passed": true, "reason": "It is"})).0, 200);
+    assert_contains(&act("accept", Value::Null).1, "Run the test again");
+}
+
+#[test]
+fn a_run_that_was_killed_is_not_shown_as_whole() {
+    let case = |id| json!({"id": id, "prompt": id, "checks": ["contains 'Hello'"]});
+    let agent = "[ $prompt = b ] && sleep 20; init; load greeter; finish Hello";
+    let project = Project::new().agent(agent).evals(json!([case("a"), case("b")]));
+    let mut run =
+        project.skilltest_command("run --workers 1").stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(run.stdout.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().contains("passed greeter::eval::a")));
+    run.kill().and_then(|()| run.wait()).unwrap();
+    let served = Served::start(&project);
+    assert_contains(
+        &served.send("GET", &format!("/{}/", served.token), &[], "").1,
+        "the end of the run",
+    );
 }
 
 /// Set `SCREENSHOTS` to a folder to keep pictures of the page.

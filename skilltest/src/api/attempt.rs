@@ -151,7 +151,7 @@ impl Attempt {
     #[track_caller]
     pub fn after_turn(&self, turn: usize) -> Self {
         Self {
-            attempt: or_fail(self.attempt.after_turn(turn)),
+            attempt: or_fail(self.attempt.after_turn(Some(turn))),
             host: Arc::clone(&self.host),
             workspace: OnceCell::new(),
             logged: self.logged.clone(),

@@ -156,10 +156,11 @@ impl Attempt {
     }
 
     /// The attempt as it stood once the agent had answered user turn `turn`, counted from 1.
-    pub fn after_turn(self: &Arc<Self>, turn: usize) -> Result<Arc<Self>> {
-        if turn == self.user_turns() {
+    /// With none, it is the whole.
+    pub fn after_turn(self: &Arc<Self>, turn: Option<usize>) -> Result<Arc<Self>> {
+        let Some(turn) = turn.filter(|turn| *turn != self.user_turns()) else {
             return Ok(Arc::clone(self));
-        }
+        };
         let Some(checkpoint) = self.checkpoints.get(turn.wrapping_sub(1)) else {
             let turns = count(self.user_turns(), "user turn");
             let message = format!("there is no turn {turn}: the conversation ended after {turns}");

@@ -1,7 +1,5 @@
 //! `skilltest accept`
 
-use std::collections::BTreeSet;
-
 use clap::Args;
 
 use super::exit::Exit;
@@ -62,11 +60,7 @@ impl Accept {
     }
 
     fn accept_snapshots(&self, settings: &Settings) -> Result<Exit> {
-        let all = settings.harnesses.iter().chain([settings]);
-        let mut accepted = Vec::new();
-        for folder in BTreeSet::from_iter(all.map(|settings| &settings.project.snapshots)) {
-            accepted.extend(Snapshot::accept(folder, |name| self.filter.allows(name))?);
-        }
+        let accepted = Snapshot::accept(settings, |name| self.filter.allows(name))?;
         if accepted.is_empty() {
             terminal::line("no snapshot awaits review");
         }

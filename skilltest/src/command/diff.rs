@@ -36,7 +36,12 @@ impl Diff {
         ];
         sources.flags.extend(flags.map(|(key, value)| (key, value.to_owned())));
         let engine = Engine::new(sources.load()?)?;
-        let found = Differences::since(&self.revision, &engine, |test| self.filter.allows(test))?;
+        if engine.catalogue.skills().is_empty() {
+            return Err(engine.catalogue.nothing_found());
+        }
+        let tests = engine.read()?.tests;
+        let is_wanted = self.filter.with_tags(&tests, &engine.settings.discovery.tag);
+        let found = Differences::since(&self.revision, tests, is_wanted, &engine)?;
         if self.json {
             terminal::line(json!(found));
         } else {

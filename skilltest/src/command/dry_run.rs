@@ -20,7 +20,11 @@ pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
                 replayed += 1;
                 ("replay", String::new())
             }
-            Forecast::Local => ("local", String::new()),
+            Forecast::Local { may_need_judge: false } => ("local", String::new()),
+            Forecast::Local { may_need_judge: true } => (
+                "local",
+                ": it needs the judge, unless that has seen this result before".to_owned(),
+            ),
             Forecast::Skipped(problem, need) => {
                 // Whoever has no key yet wants to know what a run would cost.
                 if let Some(need) = need {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::exit::Exit;
-use super::selection::Filter;
+use super::selection::{Filter, of_shard};
 use super::{batch, dry_run, terminal};
 use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result};
@@ -171,7 +171,8 @@ fn select(tests: Vec<Test>, filter: &Filter, engine: &Engine) -> Result<Vec<Test
     let mut found = Found::default();
     found.tests = tests;
     found.reject_duplicates();
-    filter.apply(found.tests.into_iter().flat_map(|test| engine.spread(test)).collect(), |_| true)
+    let tests = found.tests.into_iter().flat_map(|test| engine.spread(test)).collect();
+    of_shard(filter.apply(tests, |_| true)?, engine)
 }
 
 /// Where a case's files are exported. In a batch, the folder is named after the case's folder in

@@ -1,5 +1,6 @@
 //! `skilltest history`
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -8,11 +9,12 @@ use json::json;
 use super::exit::Exit;
 use super::selection::Filter;
 use super::terminal;
+use crate::engine::Engine;
 use crate::history::{Point, RecordedPast, Timeline};
 use crate::model::Cost;
 use crate::problem::{Problem, Result, count, defused, short_list};
 use crate::settings::Sources;
-use crate::suite::Catalogue;
+use crate::suite::Test;
 
 /// How many of a test's latest results fit its line.
 const SHOWN: usize = 30;
@@ -30,14 +32,16 @@ pub(super) struct HistoryCommand {
 
 impl HistoryCommand {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
-        let catalogue = Catalogue::discover(sources.within(self.path.as_deref()).load()?.into())?;
+        let engine = Engine::new(sources.within(self.path.as_deref()).load()?)?;
+        let (catalogue, tests) = (&engine.catalogue, engine.read()?.tests);
         let past = RecordedPast::of(catalogue.project())?;
         let chosen =
             self.path.as_ref().map(|_| Vec::from_iter(catalogue.chosen().map(|skill| &*skill.id)));
         let mut timelines = Timeline::all(&past, |skill| {
             chosen.as_ref().is_none_or(|chosen| chosen.contains(&skill))
         })?;
-        timelines.retain(|timeline| self.filter.allows(&timeline.test));
+        let is_wanted = self.filter.with_tags(&tests, &engine.settings.discovery.tag);
+        timelines.retain(|timeline| is_wanted(&timeline.test));
         if timelines.is_empty() {
             let folder = catalogue.project().show(&catalogue.project().recordings);
             return Err(Problem::new("no recording of these tests has been committed")
@@ -52,13 +56,13 @@ impl HistoryCommand {
         if self.json {
             timelines.iter().for_each(|timeline| terminal::line(json!(timeline)));
         } else {
-            show(&timelines);
+            show(&timelines, &tests);
         }
         Ok(Exit::Passed)
     }
 }
 
-fn show(timelines: &[Timeline]) {
+fn show(timelines: &[Timeline], tests: &[Test]) {
     terminal::line(
         "One mark for each commit of a recording, oldest first: + passed, x failed, ? not recorded.\n",
     );
@@ -80,8 +84,14 @@ fn show(timelines: &[Timeline]) {
             cost.unwrap_or_default()
         ));
     }
+    let expected = tests.iter().filter(|test| test.is_expected_to_fail());
+    let expected = HashSet::<String>::from_iter(expected.map(|test| test.name.to_string()));
     for timeline in timelines.iter().filter(|timeline| !timeline.failing.is_empty()) {
-        terminal::section(&timeline.test, timeline.failing.iter().map(|breakage| breakage.words()));
+        let known = if expected.contains(&timeline.test) { ", a known failure" } else { "" };
+        terminal::section(
+            &format!("{}{known}", timeline.test),
+            timeline.failing.iter().map(|breakage| breakage.words()),
+        );
     }
     let flipping = Vec::from_iter(
         timelines.iter().filter(|timeline| timeline.is_flipping()).map(|timeline| &timeline.test),

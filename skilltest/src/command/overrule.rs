@@ -116,9 +116,13 @@ impl Overrule {
             &self.test,
             "case",
         );
-        let record = engine.try_out(test.map_err(|problem| {
-            problem.note("a case in Rust is overruled in `skilltest review`")
-        })?)?;
+        let test = test
+            .map_err(|problem| problem.note("a case in Rust is overruled in `skilltest review`"))?;
+        if let Some(reason) = engine.reason_to_skip(test) {
+            let message = format!("`{}` is skipped, so it has no verdict", test.name);
+            return Err(Problem::new(message).note(reason.message));
+        }
+        let record = engine.try_out(test)?;
         Ok((engine, record))
     }
 

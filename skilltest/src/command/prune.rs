@@ -9,7 +9,7 @@ use super::terminal;
 use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result, count};
 use crate::recording::pool_of;
-use crate::settings::Sources;
+use crate::settings::{Settings, Sources};
 use crate::suite::Kind;
 
 #[derive(Args)]
@@ -21,12 +21,19 @@ pub(super) struct Prune {
 
 impl Prune {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
-        let engine = Engine::new(sources.load()?)?;
+        let settings = sources.load()?;
+        let (engine, everywhere) =
+            (Engine::new(settings.clone())?, Engine::new(unnarrowed(settings))?);
         let found = engine.read()?;
         if !found.has_evals(&[]) {
             return Err(engine.catalogue.nothing_found());
         }
-        let unused = engine.unused_recordings(&found.tests);
+        let tests = [found.tests, everywhere.read()?.tests].concat();
+        let unused = engine.unused_recordings(&tests);
+        if !unused.is_empty() {
+            // One of them may say why a suite has lost its tests.
+            found.warnings.iter().for_each(terminal::warning);
+        }
         for file in &unused {
             if self.delete {
                 fs::remove_file(file).or_cannot("remove", file)?;
@@ -45,11 +52,17 @@ impl Prune {
             (false, true) => format!("removed {recordings}"),
             (false, false) => format!("no test uses {recordings}; pass `--delete` to remove them"),
         });
-        if found.tests.iter().any(|test| test.name.kind == Kind::Load) {
-            let message =
-                "kept all recordings of the skills that have a suite which cannot be read";
+        if tests.iter().any(|test| test.name.kind == Kind::Load) {
+            let message = "kept all recordings that may belong to a suite which cannot be read";
             terminal::warning(&Problem::new(message));
         }
         Ok(Exit::Passed)
     }
+}
+
+/// A test that these settings leave out of the search still uses its recordings.
+fn unnarrowed(mut settings: Settings) -> Settings {
+    settings.discovery.skills.clear();
+    (settings.discovery.evals, settings.selection.skills_dir) = (None, None);
+    settings
 }

@@ -44,14 +44,26 @@ impl Filter {
         self.filter.is_empty() || self.filter.iter().any(matches)
     }
 
-    /// Like `apply` on all the engine's tests, but fails if a suite cannot be read, since an
-    /// experiment without it would give a wrong answer.
+    /// Which names are chosen, for a command that goes by recordings. Tags are in the `tests`, so
+    /// with a tag no other name is.
+    pub fn with_tags(&self, tests: &[Test], tags: &[String]) -> impl Fn(&str) -> bool + use<'_> {
+        let tagged = tests.iter().filter(|test| test.has_any_tag(tags));
+        let tagged = (!tags.is_empty())
+            .then(|| HashSet::<String>::from_iter(tagged.map(|test| test.name.to_string())));
+        move |name| self.allows(name) && tagged.as_ref().is_none_or(|tagged| tagged.contains(name))
+    }
+
+    /// The tests for an experiment, without those that are marked `skip`. It fails if the filter
+    /// takes in a suite that cannot be read, since the experiment would give a wrong answer.
     pub fn readable(&self, engine: &Engine, wanted: impl Fn(&Test) -> bool) -> Result<Vec<Test>> {
         let found = engine.read()?;
         if !found.has_evals(&[]) {
             return Err(engine.catalogue.nothing_found());
         }
-        let tests = self.apply(found.tests, |test| test.name.kind == Kind::Load || wanted(test))?;
+        let is_run = |test: &Test| test.marks().is_none_or(|marks| marks.skip.is_none());
+        let tests = self.apply(found.tests, |test| {
+            test.name.kind == Kind::Load || (wanted(test) && is_run(test))
+        })?;
         let mut unreadable = tests.iter().filter(|test| test.name.kind == Kind::Load);
         unreadable.find_map(Test::blocker).map_or(Ok(tests), Err)
     }
@@ -118,15 +130,10 @@ impl Selection {
         }
 
         self.check_ids(&found.tests)?;
-        let mut tests = self.filter.apply(found.tests, |test| {
+        let tests = self.filter.apply(found.tests, |test| {
             self.includes(test) && test.has_any_tag(&engine.settings.discovery.tag)
         })?;
-        if let Some(Shard { number, of }) = engine.settings.run.shard {
-            tests = tests.into_iter().skip(usize::from(number) - 1).step_by(of.into()).collect();
-        }
-        if tests.is_empty() {
-            return Err(Problem::new("there are more shards than tests"));
-        }
+        let tests = of_shard(tests, &engine)?;
         Ok((engine, tests))
     }
 
@@ -156,6 +163,13 @@ impl Selection {
             _ => Ok(()),
         }
     }
+}
+
+/// This machine's share of `tests`.
+pub(super) fn of_shard(tests: Vec<Test>, engine: &Engine) -> Result<Vec<Test>> {
+    let Some(Shard { number, of }) = engine.settings.run.shard else { return Ok(tests) };
+    let share = Vec::from_iter(tests.into_iter().skip(usize::from(number) - 1).step_by(of.into()));
+    if share.is_empty() { Err(Problem::new("there are more shards than tests")) } else { Ok(share) }
 }
 
 fn has_id(test: &Test, id: &str) -> bool {

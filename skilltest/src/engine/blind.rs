@@ -13,20 +13,21 @@ use crate::run::{Record, RunFolder};
 use crate::settings::{RecordingMode, Settings};
 use crate::suite::Test;
 
-/// Pairs the attempts in their order, and adds the judge's preferences to `record`.
+/// Pairs the attempts by their numbers, and adds the judge's preferences to `record`.
 pub(super) fn compare(
     scope: Scope<'_>,
-    new: Vec<Ready>,
-    old: &[Ready],
+    new: Vec<Option<Ready>>,
+    old: &[Option<Ready>],
     record: &mut Record,
     run: &RunFolder,
 ) {
     let Record { baseline: Some(baseline), spent, saved, .. } = record else { return };
-    for (mut new, old) in new.into_iter().zip(old) {
-        match preference(scope, &mut new, old, [spent, saved], run) {
-            Ok(preference) => baseline.preferences.push(preference),
-            Err(problem) => baseline.uncompared = Some(problem),
-        }
+    for (new, old) in new.into_iter().zip(old) {
+        let found = new.zip(old.as_ref());
+        let found =
+            found.map(|(mut new, old)| preference(scope, &mut new, old, [spent, saved], run));
+        let found = found.transpose().map_err(|problem| baseline.uncompared = Some(problem));
+        baseline.preferences.push(found.ok().flatten());
     }
 }
 
@@ -55,12 +56,11 @@ fn have_same_output(new: &Recording, old: &Recording) -> bool {
 
 /// Which of the preferences in `new` answers today's question. It may lack its second order.
 fn recorded(new: &Recording, old: &Recording, test: &Test, settings: &Settings) -> Option<usize> {
-    let (against, judging) = (old.identity(), &settings.judging);
+    let against = old.identity();
     new.preferences.iter().position(|recorded| {
         recorded.against == against
             && recorded.background == background(test).map(digest)
-            && judging.judge.is_none_or(|judge| judge == recorded.judge)
-            && (judging.judge_model.is_none() || judging.judge_model == recorded.model)
+            && recorded.is_by_chosen_judge(settings)
     })
 }
 

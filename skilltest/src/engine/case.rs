@@ -1,13 +1,13 @@
 //! Runs an eval case: every check must pass, on enough of its attempts.
 
 use super::baseline::baseline_of;
-use super::blind;
 use super::body::Body;
 use super::grade::Grader;
 use super::obtain::{Obtained, Ready, obtain};
 use super::plan::plan;
 use super::schedule::Schedule;
 use super::scope::Scope;
+use super::{blind, new_checks};
 use crate::run::{BaselineRecord, Record, RunFolder, Stage, Status};
 use crate::suite::{Case, Variant};
 
@@ -17,44 +17,37 @@ pub(super) fn run(
     body: Option<Body<'_>>,
     run: &RunFolder,
 ) -> Record {
-    let (mut record, mut old_attempts) = (scope.blank_record(), Vec::new());
-    // The baseline comes first: the recording that is about to go stale may be the one that it needs.
-    match baseline_of(scope.test, scope.context) {
-        Ok(Some((test, against))) => {
-            // What goes wrong in its attempts stays out of the test's own outcome.
-            let old;
-            (old, old_attempts) =
-                attempts(Scope { test: &test, ..scope }, record.clone(), case, body, run);
-            if let Some(error) = old.error {
-                return record.with_error(error);
-            }
-            let arm = test.variant.as_ref().map(Variant::name).unwrap_or_default();
-            let baseline = Some(BaselineRecord {
-                against,
-                arm,
-                attempts: old.attempts,
-                preferences: Vec::new(),
-                uncompared: None,
-            });
-            record = Record { baseline, spent: old.spent, saved: old.saved, ..record };
-        }
-        Ok(None) => {}
+    let record = scope.blank_record();
+    let (baseline, against) = match baseline_of(scope.test, scope.context) {
+        Ok(Some(baseline)) => baseline,
+        Ok(None) => return attempts(scope, record, case, body, run).0,
         Err(problem) => return record.with_error(Stage::Staging.error(problem)),
+    };
+    // The baseline comes first: the recording that is about to go stale may be the one that it needs.
+    // What goes wrong in its attempts stays out of the test's own outcome.
+    let (old, old_attempts) =
+        attempts(Scope { test: &baseline, ..scope }, record.clone(), case, body, run);
+    if let Some(error) = old.error {
+        return record.with_error(error);
     }
+    let arm = baseline.variant.as_ref().map(Variant::name).unwrap_or_default();
+    let compared = BaselineRecord { against, arm, attempts: old.attempts, ..Default::default() };
+    let record = Record { baseline: Some(compared), spent: old.spent, saved: old.saved, ..record };
     let (mut record, new_attempts) = attempts(scope, record, case, body, run);
+    new_checks::note(&mut record, &baseline, scope.context);
     blind::compare(scope, new_attempts, &old_attempts, &mut record, run);
     record
 }
 
 /// Plans, obtains and grades the attempts on one version of the skill, and adds them to `record`.
-/// They are also returned, if they are to be compared.
+/// They are also returned, if they are to be compared, with `None` for each that erred.
 fn attempts(
     scope: Scope<'_>,
     mut record: Record,
     case: &Case,
     body: Option<Body<'_>>,
     run: &RunFolder,
-) -> (Record, Vec<Ready>) {
+) -> (Record, Vec<Option<Ready>>) {
     let plan = match plan(scope) {
         Ok(plan) => plan,
         Err(error) => return (record.with_error(error), Vec::new()),
@@ -69,7 +62,7 @@ fn attempts(
 
         let is_first = record.attempts.iter().all(|earlier| !earlier.errors.is_empty());
         let grade = ready.as_mut().map(|ready| grader.grade(ready, is_first)).unwrap_or_default();
-        kept.extend(ready.filter(|_| scope.context.settings.run.blind_comparison));
+        kept.extend(scope.context.settings.run.blind_comparison.then_some(ready));
 
         (record.spent, record.saved) = (record.spent + spent, record.saved + saved);
         let status = grade.add_to(&mut record, obtained);

@@ -1,4 +1,4 @@
-//! Gets a skill out of git, and touches neither the work tree nor the index.
+//! Gets a skill or its suite out of git, and touches neither the work tree nor the index.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -12,9 +12,12 @@ use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::Project;
 use crate::suite::{Skill, Variant};
 
-/// Each skill at the baseline's revision, by its folder.
+/// What has been taken from the baseline's revision, by today's folders.
 #[derive(Default)]
-pub(super) struct Checkouts(Mutex<HashMap<PathBuf, Result<Checkout>>>);
+pub(super) struct Checkouts {
+    skills: Mutex<HashMap<PathBuf, Result<Checkout>>>,
+    others: Mutex<HashMap<PathBuf, Option<TempDir>>>,
+}
 
 /// A skill and its recordings, as a revision has them.
 struct Checkout {
@@ -31,11 +34,25 @@ struct Revision<'a> {
 
 impl Checkouts {
     pub fn variant(&self, revision: &str, skill: &Skill, project: &Project) -> Result<Variant> {
-        let mut checkouts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut checkouts = self.skills.lock().unwrap_or_else(PoisonError::into_inner);
         let checkout = checkouts
             .entry(skill.folder.clone())
             .or_insert_with(|| check_out(revision, skill, project));
         checkout.as_ref().map(|checkout| checkout.variant.clone()).map_err(Problem::clone)
+    }
+
+    /// A copy of any `folder`, as `revision` has it. It need not exist.
+    pub fn folder(&self, revision: &str, folder: &Path) -> Option<PathBuf> {
+        let export = || {
+            let scratch = tempfile::tempdir().ok()?;
+            let revision = Revision::find(revision, folder, scratch.path()).ok()?;
+            let place = InnerPath::between(&revision.top, folder);
+            let place = place.as_ref().map_or("", InnerPath::as_str);
+            revision.export(place, &scratch.path().join("copy")).ok().map(|()| scratch)
+        };
+        let mut others = self.others.lock().unwrap_or_else(PoisonError::into_inner);
+        let scratch = others.entry(folder.to_owned()).or_insert_with(export).as_ref()?;
+        Some(scratch.path().join("copy"))
     }
 }
 

@@ -19,7 +19,7 @@ use super::{blind, cautions};
 use crate::attempt::Preference;
 use crate::model::{Cost, Work, guess};
 use crate::problem::{Problem, Result, count};
-use crate::recording::{Recording, Store};
+use crate::recording::{RecordedVerdict, Recording, Store};
 use crate::settings::{RecordingMode, Settings};
 use crate::statistics::mean;
 use crate::suite::{Case, Kind, Task, Test};
@@ -29,8 +29,10 @@ pub(crate) enum Forecast {
     Skipped(Problem, Option<Need>),
     Error(Problem),
     Replayed,
-    /// It needs no agent.
-    Local,
+    /// It needs no agent. Whether it needs the judge is known only once it has run.
+    Local {
+        may_need_judge: bool,
+    },
     Live(Need),
 }
 
@@ -46,7 +48,7 @@ pub(crate) struct Need {
     pub cautions: Vec<String>,
 }
 
-/// What one attempt and one grading of a test cost when they were last recorded.
+/// What one attempt of a test and one call to its judge cost when they were last recorded.
 #[derive(Clone, Copy, Default)]
 struct PastCost {
     attempt: Option<f64>,
@@ -87,21 +89,15 @@ impl Prices {
             return CostRange::default();
         };
         let known = || [own].into_iter().chain(self.usual.get(&test.name.kind));
-        let (model, api) = (settings.agents.model.as_deref(), &settings.api);
         let work = if test.case().is_some() { Work::Eval } else { Work::Trigger };
-        let judge = settings.judging.judge_model.as_deref().or(Some("sonnet"));
-        let mut range = CostRange::default();
-        for (times, past, guess) in [
-            (need.attempts, known().find_map(|cost| cost.attempt), guess(work, model, api)),
-            (
-                need.judge_calls,
-                known().find_map(|cost| cost.grading),
-                guess(Work::Judge, judge, api),
-            ),
-        ] {
-            let [low, high] = [0, 1].map(|end| past.or(guess.map(|guess| guess[end])).into());
-            (0..times).for_each(|_| range += CostRange { low, high });
-        }
+        let mut range =
+            CostRange::of(need.attempts, work, known().find_map(|cost| cost.attempt), settings);
+        range += CostRange::of(
+            need.judge_calls,
+            Work::Judge,
+            known().find_map(|cost| cost.grading),
+            settings,
+        );
         range
     }
 }
@@ -111,6 +107,21 @@ impl Prices {
 pub(crate) struct CostRange {
     pub low: Cost,
     pub high: Cost,
+}
+
+impl CostRange {
+    /// For doing `work` so many `times`. Without a `past` cost for one, it goes by the model's price.
+    pub fn of(times: u32, work: Work, past: Option<f64>, settings: &Settings) -> Self {
+        let model = match work {
+            Work::Judge => settings.judging.judge_model.as_deref().or(Some("sonnet")),
+            _ => settings.agents.model.as_deref(),
+        };
+        let guess = guess(work, model, &settings.api);
+        let [low, high] = [0, 1].map(|end| past.or(guess.map(|guess| guess[end])).into());
+        let mut range = Self::default();
+        (0..times).for_each(|_| range += Self { low, high });
+        range
+    }
 }
 
 impl AddAssign for CostRange {
@@ -160,7 +171,7 @@ pub(super) fn forecast(test: &Test, context: &Context) -> Forecast {
     }
     match &test.task {
         Task::Load(problem) => Forecast::Error(problem.clone()),
-        _ if !test.needs_agent() => Forecast::Local,
+        _ if !test.needs_agent() => Forecast::Local { may_need_judge: !claims_of(test).is_empty() },
         _ => match need_of_all_arms(test, context) {
             Ok(Need { attempts: 0, judge_calls: 0, .. }) => Forecast::Replayed,
             need => need
@@ -190,7 +201,12 @@ fn past_cost(test: &Test, store: &Store) -> PastCost {
         return PastCost::default();
     };
     let grading = verdicts.iter().map(|verdict| verdict.cost_usd).sum::<Option<f64>>();
-    PastCost { attempt: transcript.cost_usd, grading: grading.filter(|_| !verdicts.is_empty()) }
+    let votes = |v: &RecordedVerdict| {
+        ((v.after_turn, v.score.is_some()), v.votes.map_or(1, |votes| votes.of))
+    };
+    let calls: u32 = BTreeMap::from_iter(verdicts.iter().map(votes)).values().sum();
+    let grading = grading.filter(|_| calls > 0).map(|usd| usd / f64::from(calls));
+    PastCost { attempt: transcript.cost_usd, grading }
 }
 
 fn need_of_all_arms(test: &Test, context: &Context) -> Result<Need> {
@@ -248,7 +264,9 @@ fn need_of(test: &Test, context: &Context) -> Result<(Need, Vec<Option<Recording
             }
         };
         let open = open_claims(&plan, recording.as_ref())?;
-        need.judge_calls += u32::from(open > 0);
+        // A verdict takes a majority of the votes, and more only if they differ.
+        need.judge_calls += open.len() as u32 * (context.settings.judging.judge_votes.0 / 2 + 1);
+        let open: usize = open.iter().sum();
         if open > 0 && need.why.is_empty() {
             need.why = format!("no verdict is recorded for {}", count(open, "check"));
         }
@@ -257,18 +275,26 @@ fn need_of(test: &Test, context: &Context) -> Result<(Need, Vec<Option<Recording
     Ok((need, recordings))
 }
 
-/// How many claims about an attempt the judge has yet to decide.
-fn open_claims(plan: &Plan<'_>, recording: Option<&Recording>) -> Result<usize> {
-    let Some(Case { grading, .. }) = plan.scope.test.case() else { return Ok(0) };
-    let checklist = Checklist::new(grading, &[], &plan.scope.test.origin);
-    let Some(recording) = recording else {
-        let claims: usize = checklist.claims().map(|claims| claims.texts.len()).sum();
-        return Ok(claims + usize::from(grading.rubric.is_some()));
+/// How many claims each call to the judge has, for an attempt that it has never seen.
+fn claims_of(test: &Test) -> Vec<usize> {
+    let Some(Case { grading, .. }) = test.case() else { return Vec::new() };
+    let checklist = Checklist::new(grading, &[], &test.origin);
+    let calls = checklist.claims().map(|claims| claims.texts.len());
+    calls.chain(grading.rubric.as_ref().map(|_| 1)).filter(|claims| *claims > 0).collect()
+}
+
+/// Likewise, of the claims about an attempt that the judge has yet to decide.
+fn open_claims(plan: &Plan<'_>, recording: Option<&Recording>) -> Result<Vec<usize>> {
+    let test = plan.scope.test;
+    let Some((Case { grading, .. }, recording)) = test.case().zip(recording) else {
+        return Ok(claims_of(test));
     };
+    let checklist = Checklist::new(grading, &[], &test.origin);
     let documents = |rubric| {
         Documents::of(rubric, &recording.attempt(&plan.inputs), &plan.scope.context.settings)
     };
     let documents = grading.rubric.as_ref().map(documents).transpose()?;
     let calls = checklist.claims().chain(documents.as_ref().map(Documents::claims));
-    Ok(calls.map(|claims| claims.open(recording, &plan.scope.context.settings).len()).sum())
+    let open = calls.map(|claims| claims.open(recording, &plan.scope.context.settings).len());
+    Ok(open.filter(|claims| *claims > 0).collect())
 }

@@ -97,7 +97,7 @@ impl Grade {
 }
 
 impl Grader<'_> {
-    /// The snapshot is of the first attempt that did not err, and `is_first` says that none has yet.
+    /// Only one attempt gets a snapshot. `is_first` says that all before this one have erred.
     pub fn grade(&self, ready: &mut Ready, is_first: bool) -> Grade {
         let (Case { grading, subject, .. }, test) = (self.case, self.scope.test);
         let call = BodyCall {
@@ -190,7 +190,7 @@ impl Grader<'_> {
         for turn in checklist.turns() {
             let checks =
                 checklist.checks.iter().enumerate().filter(|(_, check)| check.after_turn == turn);
-            match ready.attempt.after_turn(turn.unwrap_or(ready.attempt.user_turns())) {
+            match ready.attempt.after_turn(turn) {
                 Ok(attempt) => {
                     let judged =
                         verdicts::judge(&checklist.claims_after(turn), ready, self.scope, self.run);
@@ -241,7 +241,8 @@ impl Grader<'_> {
         Ok(())
     }
 
-    /// Only the skill as it is has a snapshot. One that is not `is_usual` is begun only for `files`.
+    /// Only the skill as it is has a snapshot. A case in Rust that makes snapshots of its own is not
+    /// `is_usual`, and gets a new one from us only if it asks for `files`.
     fn snapshot(
         &self,
         attempt: &Attempt,

@@ -33,8 +33,7 @@ pub(crate) fn labelled_checks(test: &Test, context: &Context) -> Result<Vec<Labe
                     continue;
                 };
                 labelled.push(LabelledCheck {
-                    attempt: attempt
-                        .after_turn(claims.after_turn.unwrap_or(attempt.user_turns()))?,
+                    attempt: attempt.after_turn(claims.after_turn)?,
                     background: checklist
                         .background
                         .filter(|_| claims.after_turn.is_none())

@@ -121,11 +121,9 @@ fn fresh_elsewhere(plan: &Plan<'_>, number: u32) -> impl Iterator<Item = Recordi
     let Scope { test, context, .. } = plan.scope;
     context.store.alike(test, number, &plan.fingerprint).into_iter().filter_map(
         move |(_, mut recording)| {
-            // An entry of a matrix that names no model must not adopt that of another entry.
-            let is_of_entry =
-                test.name.entry.is_none() || recording.was_asked_for_by(&context.settings);
-            (is_of_entry && changes_since(&mut recording, plan).ok()?.is_empty())
-                .then_some(recording)
+            (is_of_entry(&recording, plan.scope)
+                && changes_since(&mut recording, plan).ok()?.is_empty())
+            .then_some(recording)
         },
     )
 }
@@ -134,14 +132,17 @@ fn fresh_elsewhere(plan: &Plan<'_>, number: u32) -> impl Iterator<Item = Recordi
 pub(super) fn forget_superseded(plan: &Plan<'_>, number: u32) {
     let Scope { test, context, .. } = plan.scope;
     for (path, recording) in context.store.alike(test, number, &plan.fingerprint) {
-        let is_of_entry =
-            test.name.entry.is_none() || recording.was_asked_for_by(&context.settings);
-        if is_of_entry
+        if is_of_entry(&recording, plan.scope)
             && plan.present().staleness(&recording).is_ok_and(|changes| changes.all().is_empty())
         {
             context.store.forget(&path);
         }
     }
+}
+
+/// An entry of a matrix that names no model must not adopt that of another entry.
+fn is_of_entry(recording: &Recording, Scope { test, context, .. }: Scope<'_>) -> bool {
+    test.name.entry.is_none() || recording.was_asked_for_by(&context.settings)
 }
 
 /// The attempt in a finished run's `folder`, whatever has changed since.
@@ -172,9 +173,11 @@ fn in_run(plan: &Plan<'_>, folder: Option<PathBuf>, in_project: Action) -> Actio
     let changes = plan.present().staleness(&recording).map(Staleness::all).unwrap_or_default();
     let warning = (!changes.is_empty())
         .then(|| format!("since this attempt was made, {}", in_short(changes)));
+    let home = (context.settings.run.recordings == RecordingMode::Auto)
+        .then(|| context.store.path_of_regraded(plan.scope.test, &recording));
     Action::Replay(Box::new(Stored {
         warnings: Vec::from_iter(warning),
-        ..Stored::new(recording, None, false)
+        ..Stored::new(recording, home, false)
     }))
 }
 

@@ -1,5 +1,6 @@
 //! Keeps a test's result in its recording, where `diff` and `history` find it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::claims::Checklist;
@@ -48,9 +49,21 @@ pub(super) fn store(Scope { test, context, .. }: Scope<'_>, record: &Record) -> 
     recording.save(&path, Storage::Project(&Inputs::default())).map(drop)
 }
 
-/// For a recording that has no result. It runs no command and asks no judge, and leaves out the checks
-/// that would need one.
-pub(crate) fn result_by_todays_checks(
+/// A recording from before results were kept is given the one that today's checks come to.
+pub(crate) fn with_result<'r>(
+    recording: &'r Recording,
+    test: &Test,
+    context: &Context,
+) -> Cow<'r, Recording> {
+    let mut recording = Cow::Borrowed(recording);
+    if recording.result.is_none() {
+        recording.to_mut().result = result_by_todays_checks(&recording, test, context);
+    }
+    recording
+}
+
+/// It runs no command and asks no judge, and leaves out the checks that would need one.
+fn result_by_todays_checks(
     recording: &Recording,
     test: &Test,
     context: &Context,
@@ -78,7 +91,7 @@ pub(crate) fn result_by_todays_checks(
                 .passed
         } else {
             let attempt = attempt
-                .after_turn(check.after_turn.unwrap_or(attempt.user_turns()))
+                .after_turn(check.after_turn)
                 .ok()
                 .filter(|_| is_whole && check.rule.command().is_none())?;
             RuleChecker::new(&attempt, &test.skill, plan.job.timeout, &context.host)

@@ -72,8 +72,7 @@ fn ask(
     run: &RunFolder,
 ) -> Result<(Vec<Result<RecordedVerdict>>, Cost)> {
     let (context, project) = (scope.context, scope.context.project());
-    let attempt =
-        ready.attempt.after_turn(claims.after_turn.unwrap_or(ready.attempt.user_turns()))?;
+    let attempt = ready.attempt.after_turn(claims.after_turn)?;
     let question = &Question { attempt: &attempt, brief: claims.brief, claims: open.to_vec() };
     let unrecorded = || {
         Problem::new(format!("no verdict is recorded for {}", short_list(open)))

@@ -11,8 +11,8 @@ use crate::recording::Recording;
 use crate::run::Source;
 use crate::settings::{Project, RecordingMode, Settings};
 
-/// By program, with its size and time, the version that it has told. Asking takes a moment, and nextest
-/// would have each test ask.
+/// This file remembers the version of each agent program, until the program's size or time changes.
+/// Asking for it takes a moment, and under nextest each test would ask.
 const KNOWN: &str = "agents.json";
 
 #[derive(Default)]

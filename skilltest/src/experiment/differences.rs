@@ -1,12 +1,13 @@
 //! Compares the tests as they replay today with their recordings at a git revision.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use crate::engine::{Engine, result_by_todays_checks};
+use crate::engine::{Engine, with_result};
 use crate::history::RecordedPast;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::recording::{Recording, TestResult};
 use crate::run::{Behaviour, BehaviourChange};
 use crate::suite::Test;
@@ -29,62 +30,61 @@ pub(crate) struct Differences {
 }
 
 impl Differences {
+    /// `tests` are all those of the suites. It is an error if nothing is wanted, since that would
+    /// look as if nothing had changed.
     pub fn since(
         revision: &str,
-        engine: &Engine,
+        tests: Vec<Test>,
         is_wanted: impl Fn(&str) -> bool,
+        engine: &Engine,
     ) -> Result<Self> {
         let (project, mut found) =
             (engine.project(), Self { revision: revision.to_owned(), ..Self::default() });
         let past = RecordedPast::of(project)?;
-        let (then, now) = (past.at(revision)?, past.now());
-        let tests = engine
-            .read()?
-            .tests
-            .into_iter()
-            .filter(|test| test.needs_agent() || test.blocker().is_some());
+        let mut then = past.recordings_at(revision)?;
+        let tests = tests.into_iter().filter(|test| test.needs_agent() || test.blocker().is_some());
         let tests = BTreeMap::from_iter(
             tests.map(|test| (test.name.to_string(), test)).filter(|(name, _)| is_wanted(name)),
         );
         let mut results = found.replay(tests.values(), engine)?;
 
-        let contents =
-            past.read(&Vec::from_iter(then.values().map(String::as_str)), <[u8]>::to_vec)?;
-        let then = BTreeMap::from_iter(then.keys().zip(contents));
-        for path in BTreeSet::from_iter(then.keys().copied().chain(now.keys())) {
-            let mut old = then
-                .get(path)
-                .map(|old| Recording::parse(old, &format!("{revision}:{path}")))
-                .transpose()?;
-            let new = now
-                .get(path)
-                .map(|file| Recording::load(file, &project.show(file)))
-                .transpose()?
-                .flatten();
-            let Some(name) = new
-                .as_ref()
-                .or(old.as_ref())
-                .map(|recording| recording.test.clone())
-                .filter(|name| is_wanted(name))
-            else {
+        let (now, mut is_empty) = (past.now(), tests.is_empty());
+        let by_identity = LazyCell::new(|| {
+            HashMap::<_, _>::from_iter(then.values().map(|old| (old.identity(), old)))
+        });
+        for (path, file) in &now {
+            let Some(mut new) = Recording::load(file, &project.show(file))? else { continue };
+            if !is_wanted(&new.test) {
                 continue;
-            };
-            match (new, tests.get(&name), results.remove(&name)) {
-                (None, None, _) => found.removed.push(name),
-                (Some(new), None, _) => {
-                    found.in_no_suite.push(name);
-                    found.compare(old.as_ref(), &new, None);
+            }
+            is_empty = false;
+            // A test that has been renamed takes its attempt along.
+            let old = then.get(path).or_else(|| by_identity.get(&new.identity()).copied());
+            match (tests.get(&new.test), results.remove(&new.test)) {
+                (None, _) => {
+                    found.in_no_suite.push(new.test.clone());
+                    found.compare(old, &new, None);
                 }
-                (Some(mut new), Some(test), result @ Some(_)) => {
-                    if let Some(old) = old.as_mut().filter(|old| old.result.is_none()) {
-                        old.result = result_by_todays_checks(old, test, engine.context_of(test));
-                    }
+                (Some(test), result @ Some(_)) => {
                     new.result = result;
-                    found.compare(old.as_ref(), &new, Some(test));
+                    let old = old.map(|old| with_result(old, test, engine.context_of(test)));
+                    found.compare(old.as_deref(), &new, Some(test));
                 }
                 // It is skipped or does not replay, and is listed as such.
-                (_, Some(_), _) => {}
+                (Some(_), None) => {}
             }
+        }
+        // A trigger can be settled without its first attempt, which alone can be compared.
+        found
+            .not_recorded
+            .extend(results.into_iter().filter(|(_, r)| !r.passed).map(|(name, _)| name));
+        found.not_recorded.sort();
+        then.retain(|path, old| !now.contains_key(path) && !tests.contains_key(&old.test));
+        found.removed =
+            then.into_values().map(|old| old.test).filter(|name| is_wanted(name)).collect();
+        if is_empty && found.removed.is_empty() {
+            return Err(Problem::new("the selection leaves no test to compare")
+                .note("see them with `skilltest list`"));
         }
         Ok(found)
     }
@@ -112,7 +112,6 @@ impl Differences {
                 self.not_recorded.push(record.name);
             }
         }
-        self.not_recorded.sort();
         Ok(results)
     }
 
@@ -122,8 +121,7 @@ impl Differences {
             old.map(Behaviour::of_recording).as_ref(),
             &Behaviour::of_recording(new),
         );
-        let is_expected =
-            test.and_then(Test::marks).is_some_and(|marks| marks.expect_failure.is_some());
+        let is_expected = test.is_some_and(Test::is_expected_to_fail);
         self.expected_to_fail
             .extend((is_expected && !change.newly_failing.is_empty()).then(|| new.test.clone()));
         self.added.extend(old.is_none().then(|| new.test.clone()));

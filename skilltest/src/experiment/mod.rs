@@ -1,5 +1,5 @@
-//! Runs a skill's tests on edited versions of it. The user's files are never touched: edits exist
-//! only in workspaces, and their recordings in our private folder.
+//! Runs tests to answer a question, and not for their own sake. Where that takes an edited skill, the
+//! edit exists only in workspaces, and its recordings in our private folder.
 
 mod differences;
 mod draft;

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use json::{Value, json};
+use json::json;
 
+use crate::document::json_objects;
 use crate::document::split_frontmatter;
 use crate::engine::{Advice, Engine};
 use crate::files::{InnerPath, digest};
@@ -171,9 +172,7 @@ fn rewrite(text: &str, description: &str) -> Result<String> {
 }
 
 fn description_in(answer: &str) -> Result<String> {
-    let object =
-        |(at, _)| json::Deserializer::from_str(&answer[at..]).into_iter::<Value>().next()?.ok();
-    let mut objects = answer.match_indices('{').filter_map(object);
+    let mut objects = json_objects(answer).into_iter();
     let found = objects.find_map(|object| object["description"].as_str().map(str::to_owned));
     let description = Vec::from_iter(found.unwrap_or_default().split_whitespace()).join(" ");
     match description.chars().count() {

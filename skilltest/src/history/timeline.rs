@@ -30,7 +30,7 @@ pub(crate) struct Point {
     pub cost_usd: Option<f64>,
     #[serde(skip)]
     pub checks: Vec<CheckRate>,
-    /// That of its recording.
+    /// By which git finds this version of the recording.
     #[serde(skip)]
     pub hash: String,
 }
@@ -39,8 +39,10 @@ pub(crate) struct Point {
 pub(crate) struct Breakage {
     pub check: String,
     pub since: Arc<Commit>,
-    /// Whether it passed just before. If not, it has failed ever since it was added.
+    /// Whether it passed just before. If not, it has failed ever since this recording has had it.
     pub passed_before: bool,
+    /// Whether it still passes in some attempts.
+    pub is_flaky: bool,
 }
 
 impl Timeline {
@@ -80,6 +82,7 @@ impl Timeline {
                 check: check.check.clone(),
                 since: Arc::clone(&since.commit),
                 passed_before: last_pass.is_some(),
+                is_flaky: check.passed > 0,
             })
         };
         let failing =
@@ -101,7 +104,9 @@ impl Timeline {
 impl Breakage {
     pub fn words(&self) -> String {
         let Commit { hash, date, subject, .. } = &*self.since;
-        let how = if self.passed_before { "began to fail at" } else { "has never passed, since" };
-        format!("{how} {hash:.8} ({date}, {subject}): {}", self.check)
+        let how =
+            if self.passed_before { "began to fail at" } else { "failed when first recorded, at" };
+        let some = if self.is_flaky { ", and passes in some attempts" } else { "" };
+        format!("{how} {hash:.8} ({date}, {subject}){some}: {}", self.check)
     }
 }

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use crate::files::{InnerPath, git};
 use crate::problem::{Problem, Result};
-use crate::recording::holds_result;
+use crate::recording::{Recording, holds_result};
 use crate::settings::Project;
 
 pub(crate) struct RecordedPast {
@@ -49,7 +49,18 @@ impl RecordedPast {
         Ok(Self { top, folder })
     }
 
-    pub fn at(&self, revision: &str) -> Result<Hashes> {
+    /// The recordings that `revision` has, by their paths from the folder of all recordings.
+    pub fn recordings_at(&self, revision: &str) -> Result<BTreeMap<String, Recording>> {
+        let hashes = self.at(revision)?;
+        let contents =
+            self.read(&Vec::from_iter(hashes.values().map(String::as_str)), <[u8]>::to_vec)?;
+        let parse = |(path, bytes): (String, Vec<u8>)| {
+            Recording::parse(&bytes, &format!("{revision}:{path}")).map(|old| (path, old))
+        };
+        hashes.into_keys().zip(contents).map(parse).collect()
+    }
+
+    fn at(&self, revision: &str) -> Result<Hashes> {
         let commit = self.ask(&[
             "rev-parse",
             "--verify",
@@ -88,6 +99,9 @@ impl RecordedPast {
     /// Each commit that wrote recordings, oldest first, with those that it wrote. A merge stands for
     /// its branch.
     pub fn log(&self) -> Result<Vec<(Commit, Hashes)>> {
+        if self.ask(&["rev-parse", "--verify", "HEAD"]).is_err() {
+            return Ok(Vec::new());
+        }
         let options = "-c log.showSignature=false log --first-parent -m --root --reverse --raw -z --no-abbrev --no-renames --no-color --diff-filter=AM --format=%x01%H%x20%cs%x20%s --";
         let log = self.ask(&Vec::from_iter(options.split(' ').chain([self.folder.as_str()])))?;
         let commit = |(position, text): (usize, &str)| {

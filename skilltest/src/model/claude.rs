@@ -49,6 +49,12 @@ pub(super) fn api_name(name: &str, environment: &Environment) -> String {
     newest(name).map_or(name, |newest| pinned().map_or(newest, without_window)).to_owned()
 }
 
+/// Whether the model that is `asked` for, perhaps by a short name, is the `recorded` one. A short
+/// name in a recording may have meant an older model, so it matches only itself.
+pub(crate) fn is_same_model(asked: &str, recorded: &str, environment: &Environment) -> bool {
+    asked == recorded || api_name(asked, environment) == recorded
+}
+
 /// Without `[1m]`, by which Claude Code asks for the larger context window.
 pub(super) fn without_window(name: &str) -> &str {
     name.strip_suffix("[1m]").unwrap_or(name)

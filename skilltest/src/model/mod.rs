@@ -17,7 +17,7 @@ mod usage;
 mod vertex;
 
 pub(crate) use self::budget::{Budget, Estimate, Meter, Work};
-pub(crate) use self::claude::is_claude;
+pub(crate) use self::claude::{is_claude, is_same_model};
 pub(crate) use self::client::Client;
 pub(crate) use self::guess::guess;
 pub(crate) use self::openai::with_version;

@@ -62,6 +62,12 @@ impl Store {
         self.top(test).join(&test.name.skill).join(verdicts).join(name)
     }
 
+    /// Where the verdicts go on an attempt that only a finished run still has.
+    pub fn path_of_regraded(&self, test: &Test, recording: &Recording) -> PathBuf {
+        let name = digest(json!([recording.identity(), recording.transcript]).to_string());
+        self.private.join(&test.name.skill).join("regraded").join(name + ".json")
+    }
+
     /// Other recordings with this fingerprint, newest first: under an earlier id, from before a matrix was added,
     /// of the other arm, at the baseline's revision, of an experiment, or set aside.
     pub fn alike(
@@ -134,7 +140,11 @@ impl Store {
         let stem = |test: &Test| self.folder.join(folder_of(test)).join(&test.name.id);
         let used: HashSet<PathBuf> = tests.iter().map(stem).collect();
         let is_unreadable = |skill: &str| {
-            tests.iter().any(|test| test.name.kind == Kind::Load && test.name.skill == skill)
+            let mut broken = tests.iter().filter(|test| test.name.kind == Kind::Load);
+            // A suite that no skill owns may hold the cases of any.
+            broken.any(|test| {
+                test.name.skill == skill || (test.skill.is_absent() && test.suite.is_some())
+            })
         };
         let is_unused = |file: &PathBuf| {
             let Some(path) = InnerPath::between(&self.folder, file) else { return false };

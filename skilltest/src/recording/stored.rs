@@ -20,7 +20,7 @@ use crate::attempt::{
     WorkspaceState,
 };
 use crate::files::{InnerPath, digest};
-use crate::model::MODEL_VARIABLES;
+use crate::model::{MODEL_VARIABLES, is_same_model};
 use crate::problem::Result;
 use crate::settings::{AgentName, JudgeName, Provider, Settings, portable_variables};
 use crate::statistics::Rate;
@@ -265,6 +265,20 @@ pub(crate) fn judges_variables(judge: JudgeName, settings: &Settings) -> BTreeMa
     }
 }
 
+/// Whether a recorded judge and its model are the ones that the user has set, as far as they have.
+fn is_chosen_judge(
+    (judge, recorded): (JudgeName, &Option<String>),
+    model: Option<&str>,
+    settings: &Settings,
+) -> bool {
+    let is_recorded = |asked: &str| {
+        recorded
+            .as_ref()
+            .is_some_and(|own| is_same_model(asked, own, &settings.project.environment))
+    };
+    settings.judging.judge.is_none_or(|chosen| chosen == judge) && model.is_none_or(is_recorded)
+}
+
 fn provider(agent: Option<AgentName>, settings: &Settings) -> Option<Provider> {
     settings.api.provider.filter(|_| agent.is_some_and(|agent| profile(agent).uses_provider))
 }
@@ -272,6 +286,16 @@ fn provider(agent: Option<AgentName>, settings: &Settings) -> Option<Provider> {
 impl RealResult {
     pub fn is_of(&self, rule: &Rule, negated: bool) -> bool {
         self.rule == rule.digest(negated)
+    }
+}
+
+impl RecordedPreference {
+    pub fn is_by_chosen_judge(&self, settings: &Settings) -> bool {
+        is_chosen_judge(
+            (self.judge, &self.model),
+            settings.judging.judge_model.as_deref(),
+            settings,
+        )
     }
 }
 
@@ -293,8 +317,7 @@ impl RecordedVerdict {
                 .iter()
                 .all(|(name, hash)| recorded.get(name) == Some(hash))
         };
-        settings.judging.judge.is_none_or(|judge| judge == self.judge)
-            && (model.is_none() || model == self.model.as_deref())
+        is_chosen_judge((self.judge, &self.model), model, settings)
             && self.variables.as_ref().is_none_or(is_set_alike)
     }
 }

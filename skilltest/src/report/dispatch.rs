@@ -14,7 +14,7 @@ use super::reporter::{Reporter, SkillResults};
 use super::summary::SummaryJson;
 use crate::files::disk;
 use crate::problem::{Problem, Result};
-use crate::run::{Conclusion, Gates, Record, RunFolder, RunInfo, Summary, missing_parts};
+use crate::run::{Conclusion, Gates, Record, RunFolder, RunInfo, Summary};
 use crate::settings::{Project, Settings};
 
 /// The outputs that every run folder has. Only `attempts` is called without the folder's lock.
@@ -116,14 +116,9 @@ impl Report {
     pub fn rebuild(&self, gates: Gates) -> Result<Conclusion> {
         let path = &self.folder.path;
         let _lock = disk::lock(path)?;
-        let mut run = RunFolder::info(path)?.emptied();
-        let mut records = RunFolder::all_records(path)?;
-        run.missing = missing_parts(&[(path.clone(), run.clone())]);
-        run.gates = gates.or(run.gates);
-        records.iter().for_each(|record| run.add(record));
-
+        let Conclusion { run, mut records, .. } = Conclusion::read(path, gates)?;
         self.to_all(|reporter, folder| reporter.begin(folder, &run))?;
-        records.sort_by(|a, b| a.skill.cmp(&b.skill));
+        records.sort_by(|a, b| (&a.skill, &a.name).cmp(&(&b.skill, &b.name)));
         for records in records.chunk_by(|a, b| a.skill == b.skill) {
             for record in records {
                 self.to_all(|reporter, folder| reporter.test(folder, &run, record))?;

@@ -130,7 +130,8 @@ fn notes(record: &Record, attempt: &AttemptRecord, run: &Path, project: &Project
         if attempt.verdicts.iter().any(|verdict| verdict.judged && !verdict.passed) {
             notes.extend(answer(attempt));
         }
-        if !attempt.skills_loaded.contains(&record.skill) && attempt.detail >= Detail::Loads {
+        if !attempt.skills_loaded.contains(record.staged_name()) && attempt.detail >= Detail::Loads
+        {
             notes.push("the agent never loaded the skill".to_owned());
         }
         notes.push(format!("{passed} of {} passed", count(attempt.verdicts.len(), "check")));

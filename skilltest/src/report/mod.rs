@@ -1,4 +1,4 @@
-//! The outputs of a run. Each is a reporter, and is derived from the records alone.
+//! The outputs of a run. Each can be made again from the run folder alone.
 
 mod benchmark;
 mod bmad;

@@ -1,7 +1,6 @@
 //! A run under review: what is shown of it, and what a reviewer can do.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -17,10 +16,11 @@ use crate::history::{RecordedPast, Timeline};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::recording::Overruling;
 use crate::report::page::{self, diff, prose, render};
-use crate::run::{Conclusion, Record, RunFolder};
+use crate::run::{Conclusion, Gates, Record};
 use crate::settings::Settings;
 
 const SCRIPT: &str = include_str!("../../templates/review.js");
+const OVERRULED: &str = "A verdict has been overruled since this run.";
 
 pub(crate) struct Review {
     /// Its real path.
@@ -43,7 +43,7 @@ pub(super) struct ReviewAction {
 #[serde(rename_all = "lowercase")]
 enum Deed {
     Comment(String),
-    Accept(#[expect(dead_code, reason = "JSON needs a value")] bool),
+    Accept(()),
     Overrule { key: String, passed: bool, reason: String },
 }
 
@@ -64,7 +64,7 @@ struct Overview {
 
 impl Review {
     pub fn open(folder: &Path, settings: Settings) -> Result<Self> {
-        let conclusion = Conclusion::of(RunFolder::info(folder)?, RunFolder::all_records(folder)?);
+        let conclusion = Conclusion::read(folder, Gates::default())?;
         let folder = dunce::canonicalize(folder).or_cannot("find", folder)?;
         Ok(Self { folder, conclusion, settings, past: OnceCell::new() })
     }
@@ -84,30 +84,10 @@ impl Review {
 
     /// Its verdicts are shown as people have decided them by now. Its outcome stays that of the run.
     pub(super) fn test(&self, name: &str) -> Result<String> {
-        let mut record = self.record(name)?.clone();
-        let baseline = record.baseline.iter_mut().flat_map(|baseline| &mut baseline.attempts);
-        for verdict in
-            record.attempts.iter_mut().chain(baseline).flat_map(|attempt| &mut attempt.verdicts)
-        {
-            let Some(key) = &verdict.key else { continue };
-            Overruling::find(&record.skill, key, &self.settings.project)?
-                .into_iter()
-                .for_each(|overruling| verdict.overrule(overruling));
-        }
-        let verdicts = |record: &Record| {
-            Vec::from_iter(
-                record
-                    .attempts
-                    .iter()
-                    .flat_map(|attempt| &attempt.verdicts)
-                    .map(|verdict| verdict.passed),
-            )
-        };
-        if verdicts(&record) != verdicts(self.record(name)?) {
-            record.message = format!(
-                "A verdict has been overruled since this run. The next run will count that.\n\n{}",
-                record.message
-            );
+        let (mut record, is_outdated) = self.with_overrulings(name)?;
+        if is_outdated {
+            record.message =
+                format!("{OVERRULED} The next run will count that.\n\n{}", record.message);
         }
         let past = self.past().and_then(|(past, timelines)| {
             Some((past, timelines.iter().find(|timeline| timeline.test == name)?))
@@ -137,30 +117,7 @@ impl Review {
                 feedback::save(project.secrets.text(&text).into_owned(), record, &self.folder)?;
                 Ok("saved in feedback.json".to_owned())
             }
-            Deed::Accept(_) => {
-                let written = |file: &Path| file.metadata().and_then(|file| file.modified()).ok();
-                let pending = record.snapshot.as_ref().and_then(|snapshot| {
-                    written(&project.root.join(format!("{}.new", snapshot.file)))
-                });
-                if pending > written(&self.folder.join("results.jsonl")) {
-                    return Err(Problem::new("a later run has written this snapshot again, so it may not be the one that you see").note("review that run"));
-                }
-                let folders = BTreeSet::from_iter(
-                    self.settings
-                        .harnesses
-                        .iter()
-                        .chain([&self.settings])
-                        .map(|settings| &settings.project.snapshots),
-                );
-                let accepted = folders
-                    .into_iter()
-                    .map(|folder| Snapshot::accept(folder, |name| name == test))
-                    .collect::<Result<Vec<_>>>()?;
-                let file = accepted.concat().pop().ok_or_else(|| {
-                    Problem::new("no snapshot of this test awaits review any more")
-                })?;
-                Ok(format!("accepted {}", project.show(&file)))
-            }
+            Deed::Accept(()) => self.accept(record),
             Deed::Overrule { key, passed, reason } => {
                 let mut verdicts = record.all_attempts().flat_map(|attempt| &attempt.verdicts);
                 let verdict = verdicts
@@ -171,6 +128,46 @@ impl Review {
                 Ok(format!("saved in {}", project.show(&file)))
             }
         }
+    }
+
+    /// Refuses a snapshot that is not the one on the page, or that the next run would change again.
+    fn accept(&self, record: &Record) -> Result<String> {
+        let project = &self.settings.project;
+        let written = |file: &Path| file.metadata().and_then(|file| file.modified()).ok();
+        let pending = record
+            .snapshot
+            .as_ref()
+            .and_then(|snapshot| written(&project.root.join(format!("{}.new", snapshot.file))));
+        if pending > written(&self.folder.join("results.jsonl")) {
+            let message = "a later run has written this snapshot again, so it may not be the one that you see";
+            return Err(Problem::new(message).note("review that run"));
+        }
+        if let (_, true) = self.with_overrulings(&record.name)? {
+            let message = format!("{OVERRULED} Run the test again, for a snapshot that says so.");
+            return Err(Problem::new(message));
+        }
+        let file = Snapshot::accept(&self.settings, |name| name == record.name)?.pop();
+        let gone = || Problem::new("no snapshot of this test awaits review any more");
+        Ok(format!("accepted {}", project.show(&file.ok_or_else(gone)?)))
+    }
+
+    /// The record with today's overrulings, and whether they change a verdict of its own attempts.
+    fn with_overrulings(&self, name: &str) -> Result<(Record, bool)> {
+        let (original, project) = (self.record(name)?, &self.settings.project);
+        let mut record = original.clone();
+        let baseline = record.baseline.iter_mut().flat_map(|baseline| &mut baseline.attempts);
+        let attempts = record.attempts.iter_mut().chain(baseline);
+        for verdict in attempts.flat_map(|attempt| &mut attempt.verdicts) {
+            let Some(key) = &verdict.key else { continue };
+            if let Some(overruling) = Overruling::find(&original.skill, key, project)? {
+                verdict.overrule(overruling);
+            }
+        }
+        let [then, now] = [original, &record].map(|record| {
+            let verdicts = record.attempts.iter().flat_map(|attempt| &attempt.verdicts);
+            Vec::from_iter(verdicts.map(|verdict| verdict.passed))
+        });
+        Ok((record, then != now))
     }
 
     fn record(&self, name: &str) -> Result<&Record> {

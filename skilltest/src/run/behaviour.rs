@@ -68,11 +68,9 @@ impl BehaviourChange {
                 ..Behaviour::of_attempts(attempts)?
             })
         };
-        Some(Self::between(
-            record.name.clone(),
-            Some(&of(record.baseline_attempts())?),
-            &of(&record.attempts)?,
-        ))
+        let (baseline, mut old) = (record.baseline.as_ref()?, of(record.baseline_attempts())?);
+        old.checks.retain(|rate| !baseline.new_checks.contains(&rate.check));
+        Some(Self::between(record.name.clone(), Some(&old), &of(&record.attempts)?))
     }
 
     /// Without an `old` one, the test is new, and only its failing checks are of interest.

@@ -50,7 +50,7 @@ pub(crate) struct BlindScore {
 
 impl BlindScore {
     fn of(cases: &[(&Record, &BaselineRecord)]) -> Option<Self> {
-        let preferences = || cases.iter().flat_map(|(_, baseline)| &baseline.preferences);
+        let preferences = || cases.iter().flat_map(|(_, baseline)| &baseline.preferences).flatten();
         let [wins, ties, losses] = [Winner::Skill, Winner::Neither, Winner::Baseline]
             .map(|winner| preferences().filter(|preference| preference.winner == winner).count());
         let errors = BTreeMap::from_iter(cases.iter().filter_map(|(record, baseline)| {

@@ -1,13 +1,14 @@
 //! A run that has ended, and what is wrong with it as a whole.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::folder::RunFolder;
+use super::gates::Gates;
 use super::info::RunInfo;
 use super::record::{Record, Status};
 use super::summary::Summary;
-use crate::problem::Problem;
+use crate::problem::{Problem, Result};
 use crate::settings::Shard;
 
 pub(crate) struct Conclusion {
@@ -28,6 +29,16 @@ impl Conclusion {
         let mut problems = run.gates.apply(&summaries);
         problems.extend(gaps.map(|gap| (Status::Error, Problem::new(gap))));
         Self { run, records, summaries, problems }
+    }
+
+    /// Of a run that may have been killed, so its totals are worked out anew. `gates` replace its own.
+    pub fn read(folder: &Path, gates: Gates) -> Result<Self> {
+        let (mut run, records) =
+            (RunFolder::info(folder)?.emptied(), RunFolder::all_records(folder)?);
+        run.missing = missing_parts(&[(folder.to_owned(), run.clone())]);
+        run.gates = gates.or(run.gates);
+        records.iter().for_each(|record| run.add(record));
+        Ok(Self::of(run, records))
     }
 }
 

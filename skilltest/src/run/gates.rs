@@ -5,19 +5,23 @@ use serde::{Deserialize, Serialize};
 use super::record::Status;
 use super::summary::Summary;
 use crate::problem::{Problem, count};
-use crate::settings::RunSettings;
+use crate::settings::{FailOn, RunSettings};
 
 /// The gates are stored with a run, so that `skilltest report` can apply them later.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Gates {
     fail_on_regression: bool,
     min_gain: Option<f64>,
+    /// Whether another setting does nothing without a baseline.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    wants_baseline: bool,
 }
 
 impl Gates {
     pub fn of(settings: &RunSettings) -> Self {
         let min_gain = settings.min_gain.map(|gain| gain.0);
-        Self { fail_on_regression: settings.fail_on_regression, min_gain }
+        let wants_baseline = settings.blind_comparison || settings.fail_on == FailOn::New;
+        Self { fail_on_regression: settings.fail_on_regression, min_gain, wants_baseline }
     }
 
     /// Takes each gate from `self` if it is set there, and otherwise from `other`.
@@ -25,6 +29,7 @@ impl Gates {
         Self {
             fail_on_regression: self.fail_on_regression || other.fail_on_regression,
             min_gain: self.min_gain.or(other.min_gain),
+            wants_baseline: other.wants_baseline,
         }
     }
 
@@ -36,10 +41,11 @@ impl Gates {
         let comparisons =
             compared().filter(|(_, comparison)| comparison.could_be_significant()).count().max(1);
         let mut problems = Vec::new();
-        let is_set = self != Self::default();
-        if is_set && compared().next().is_none() {
+        let is_set = self.fail_on_regression || self.min_gain.is_some();
+        if (is_set || self.wants_baseline) && compared().next().is_none() {
             // This is no error, since one settings file may serve runs with and without a baseline.
-            let problem = Problem::new("no gate was applied, since no case ran on a baseline");
+            let what = if is_set { "no gate was applied" } else { "nothing was compared" };
+            let problem = Problem::new(format!("{what}, since no case ran on a baseline"));
             problems.push((Status::Skipped, problem.note("set `baseline`")));
         }
         for (skill, comparison) in compared() {
@@ -110,7 +116,7 @@ mod tests {
                 passed_without_skill: Vec::new(),
             }
         };
-        let gates = Gates { fail_on_regression: true, min_gain: None };
+        let gates = Gates { fail_on_regression: true, min_gain: None, wants_baseline: false };
         let run = |_| Vec::from_iter((0..skills).map(|_| summary()));
         (0..1000).map(run).filter(|summaries| !gates.apply(summaries).is_empty()).count()
     }

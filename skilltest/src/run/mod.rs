@@ -19,7 +19,7 @@ pub(crate) use self::gates::Gates;
 pub(crate) use self::info::{RecallCurve, RunInfo};
 pub(crate) use self::record::{
     Activity, AttemptRecord, BaselineRecord, Record, Source, Stage, Status, TestError,
-    TriggerRecord,
+    TriggerRecord, rates_of,
 };
 pub(crate) use self::summary::Summary;
 pub(crate) use self::totals::Totals;

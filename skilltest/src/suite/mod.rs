@@ -48,7 +48,7 @@ pub(crate) use self::name::{Kind, Name, id_from_text, slug};
 pub(crate) use self::outline::{sections, with_description};
 pub(crate) use self::pattern::{PathPattern, Pattern};
 pub(crate) use self::plugin::Plugin;
-pub(crate) use self::read::{holds_answers, may_hold_answers};
+pub(crate) use self::read::{cases_in, holds_answers, may_hold_answers};
 pub(crate) use self::shell::{Interpreter, SuiteCommand};
 pub(crate) use self::skill::Skill;
 pub(crate) use self::test::{Task, Test};

@@ -85,7 +85,11 @@ impl Test {
         }
     }
 
-    /// Every test has one of no tags. So does a file that could not be read, which might hold any.
+    pub fn is_expected_to_fail(&self) -> bool {
+        self.marks().is_some_and(|marks| marks.expect_failure.is_some())
+    }
+
+    /// Also true if no `tags` are given, and for a file that could not be read, which might hold any.
     pub fn has_any_tag(&self, tags: &[String]) -> bool {
         let has = |tag: &String| self.marks().is_some_and(|marks| marks.tags.contains(tag));
         tags.is_empty() || self.name.kind == Kind::Load || tags.iter().any(has)

@@ -2,6 +2,7 @@
 
 mod text;
 
+use std::collections::BTreeSet;
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use crate::attempt::Attempt;
 use crate::files::{InnerPath, disk};
 use crate::panics;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::{Frontend, Project, SnapshotSettings};
+use crate::settings::{Frontend, Project, Settings, SnapshotSettings};
 use crate::suite::Test;
 
 pub(crate) struct Snapshot<'a> {
@@ -180,15 +181,21 @@ impl<'a> Snapshot<'a> {
         }
     }
 
-    /// Accepts the pending snapshots in `folder` of the tests whose names are `wanted`.
-    pub fn accept(folder: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
-        let is_selected = |pending: &PathBuf| {
-            let test = InnerPath::between(folder, pending).and_then(|path| test_of(path.as_str()));
-            test.is_some_and(|name| wanted(&name))
-        };
-        let walk = WalkDir::new(folder).min_depth(2).max_depth(2).sort_by_file_name();
-        let files = walk.into_iter().flatten().map(|file| file.into_path());
-        files.filter(is_selected).map(|pending| accept(&pending)).collect()
+    /// Accepts the pending snapshots of the tests whose names are `wanted`, in every package.
+    pub fn accept(settings: &Settings, wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
+        let packages = settings.harnesses.iter().chain([settings]);
+        let mut accepted = Vec::new();
+        for folder in BTreeSet::from_iter(packages.map(|settings| &settings.project.snapshots)) {
+            let walk = WalkDir::new(folder).min_depth(2).max_depth(2).sort_by_file_name();
+            for file in walk.into_iter().flatten().map(walkdir::DirEntry::into_path) {
+                let test =
+                    InnerPath::between(folder, &file).and_then(|path| test_of(path.as_str()));
+                if test.is_some_and(|name| wanted(&name)) {
+                    accepted.push(accept(&file)?);
+                }
+            }
+        }
+        Ok(accepted)
     }
 }
 

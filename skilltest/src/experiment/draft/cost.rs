@@ -3,13 +3,13 @@
 use std::ops::AddAssign;
 
 use crate::engine::{Context, CostRange};
-use crate::model::{Work, guess};
+use crate::model::Work;
 
 pub(super) const MIN_CASES: usize = 6;
 /// How many untested sections get a case.
 pub(super) const MAX_ADDITIONS: usize = 5;
 
-/// It holds if the model proposes as many cases as it is asked for.
+/// The most that a draft takes, unless the model proposes more cases than it is asked for.
 #[derive(Default)]
 pub(crate) struct DraftBound {
     pub attempts: usize,
@@ -26,16 +26,8 @@ impl DraftBound {
             if context.agent().is_ok() { (2 + sections) * MIN_CASES + 3 * additions } else { 0 };
         // Besides grading, the model is asked for the cases, for the queries and for each addition.
         let judge_calls = attempts + 2 + additions;
-        let models = [
-            (attempts, Work::Eval, settings.agents.model.as_deref()),
-            (judge_calls, Work::Judge, settings.judging.judge_model.as_deref().or(Some("sonnet"))),
-        ];
-        let mut cost = CostRange::default();
-        for (times, work, model) in models {
-            let [low, high] =
-                [0, 1].map(|end| guess(work, model, &settings.api).map(|usd| usd[end]).into());
-            (0..times).for_each(|_| cost += CostRange { low, high });
-        }
+        let mut cost = CostRange::of(attempts as u32, Work::Eval, None, settings);
+        cost += CostRange::of(judge_calls as u32, Work::Judge, None, settings);
         Self { attempts, judge_calls, cost }
     }
 }

@@ -86,19 +86,19 @@ impl Mlflow {
     fn add_to_parent(&self, parent: &ServerRun, record: &Record) -> Result<()> {
         let sum =
             |key: &str, more: f64| (key.to_owned(), parent.metrics.get(key).unwrap_or(&0.0) + more);
-        let count = |key, status| sum(key, f64::from(record.status == status));
+        let count = |key, status| sum(key, f64::from(record.standing() == status));
         let mut metrics = vec![
             sum("tests", 1.0),
             count("passed", Status::Passed),
             count("failed", Status::Failed),
             count("errors", Status::Error),
         ];
-        let (tests, passed) = (metrics[0].1, metrics[1].1);
+        let (tests, is_good) = (metrics[0].1, metrics[2].1 + metrics[3].1 == 0.0);
         metrics.push(sum("unpriced_calls", record.spent.unpriced.into()));
         if record.spent.unpriced == 0 || record.spent.usd > 0.0 {
             metrics.push(sum("cost_usd", record.spent.usd));
         }
         self.api.log(parent, &metrics, tests as u64)?;
-        self.api.end(parent, passed == tests)
+        self.api.end(parent, is_good)
     }
 }

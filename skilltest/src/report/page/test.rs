@@ -92,7 +92,10 @@ fn rounds<'a>(record: &'a Record, run: &Path, room: &mut Room) -> Vec<Round<'a>>
             .collect();
         rounds.push(Round {
             attempts,
-            preference: record.baseline.as_ref().and_then(|baseline| baseline.preferences.get(at)),
+            preference: record
+                .baseline
+                .as_ref()
+                .and_then(|baseline| baseline.preferences.get(at)?.as_ref()),
         });
     }
     rounds

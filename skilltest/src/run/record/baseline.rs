@@ -8,16 +8,19 @@ use crate::problem::Problem;
 use crate::statistics::Rate;
 use crate::suite::Variant;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct BaselineRecord {
     /// What the baseline is, in words.
     pub against: String,
     /// The name of the folder that holds its attempts, inside the case's folder.
     pub arm: String,
     pub attempts: Vec<AttemptRecord>,
-    /// From a blind comparison, one for each pair of attempts.
+    /// The checks that fail today, and that the baseline's own suite did not have.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub preferences: Vec<Preference>,
+    pub new_checks: Vec<String>,
+    /// From a blind comparison, one for each pair of attempts. `None` if the pair was not compared.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub preferences: Vec<Option<Preference>>,
     /// Why that comparison was asked for and not made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uncompared: Option<Problem>,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::attempt::{AttemptRecord, Source, check_rates, rates_of};
 use super::baseline::BaselineRecord;
 use super::status::{Stage, Status, TestError};
-use crate::check::{NEVER_LOADED, Scorecard, SnapshotDiff, SnapshotState};
+use crate::check::{NEVER_LOADED, Scorecard, SnapshotDiff, SnapshotState, Tally};
 use crate::model::Cost;
 use crate::problem::{Location, Problem};
 use crate::recording::TestResult;
@@ -37,6 +37,9 @@ pub(crate) struct Record {
     /// Why it did not pass, as the terminal shows it.
     pub message: String,
     pub skill: String,
+    /// The name by which agents load the skill, if that is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub staged_as: Option<String>,
     pub skill_path: String,
     pub kind: Kind,
     pub id: String,
@@ -112,6 +115,7 @@ impl Record {
             source: None,
             message: String::new(),
             skill: test.name.skill.clone(),
+            staged_as: Some(test.skill.staged_name()).filter(|name| *name != test.name.skill),
             skill_path: settings.project.show(&test.skill.folder),
             kind: test.name.kind,
             id: test.name.id.clone(),
@@ -162,17 +166,30 @@ impl Record {
         let Some(trigger) = &self.trigger else {
             return TestResult {
                 passed: self.has_passed_checks(),
-                checks: rates_of(&self.attempts),
+                checks: rates_of(self.deciding_attempts()),
             };
         };
         let passed = self.status == Status::Passed || self.is_unexpected_pass;
         TestResult::of_trigger(trigger.should_trigger, passed)
     }
 
+    /// The attempts that it took to settle a case. Whether a run makes the rest depends on its flags.
+    fn deciding_attempts(&self) -> &[AttemptRecord] {
+        let mut tally = Tally::new(self.runs, self.min_pass_rate.unwrap_or(1.0));
+        let settles = |attempt: &AttemptRecord| {
+            tally.add(
+                Some(attempt.status()).filter(|s| s.is_decided()).map(|s| s == Status::Passed),
+            );
+            tally.reaches_threshold().is_some()
+        };
+        let last = self.attempts.iter().take(self.runs as usize).position(settles);
+        last.map_or(&self.attempts, |last| &self.attempts[..=last])
+    }
+
     /// The name that its skill has in `skills_loaded`.
     pub fn staged_name(&self) -> &String {
         let name = self.trigger.as_ref().map(|trigger| &trigger.staged_name);
-        name.filter(|name| !name.is_empty()).unwrap_or(&self.skill)
+        name.filter(|name| !name.is_empty()).or(self.staged_as.as_ref()).unwrap_or(&self.skill)
     }
 
     /// Whether it counts towards its skill's summary.

@@ -34,12 +34,14 @@ pub(super) use self::runner::is_case_folder;
 use self::suite_file::SuiteFile;
 pub(super) use self::suite_file::{DeclaredTest, Ownerless, Remarks, SuiteContent, SuiteReading};
 pub(super) use self::unrun::Unrun;
+use super::case::Case;
 use super::file_name::{
     is_among_fixtures, is_beside_a_skill, is_data, is_named_like_a_suite,
     is_only_named_like_results, is_where_tests_are, may_hold_tests,
 };
 use super::forge;
 use super::name::slug;
+use super::test::Task;
 use crate::document::{Document, Node, RowSyntax, Syntax};
 use crate::files::disk;
 use crate::problem::{Location, Problem, Result};
@@ -72,6 +74,18 @@ pub(super) fn file(file: &Path, is_given: bool, project: &Project) -> SuiteReadi
         }
     };
     SuiteReading { content, remarks: Remarks::default() }
+}
+
+/// The cases that a suite declares, of those that can be read.
+pub(crate) fn cases_in(suite: &Path, project: &Project) -> Vec<Case> {
+    let Ok(SuiteContent::Entries(entries)) = file(suite, true, project).content else {
+        return Vec::new();
+    };
+    let case = |entry: DeclaredTest| match entry.task {
+        Task::Eval(case) => Some(case),
+        _ => None,
+    };
+    entries.into_iter().filter_map(case).collect()
 }
 
 fn parse(file: &Path, project: &Project) -> Result<Document> {

@@ -1,0 +1,57 @@
+//! Tells the checks that have been added since the baseline. The baseline is graded with today's
+//! suite, so it fails those too, and that must not excuse them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::claims::Checklist;
+use super::context::Context;
+use crate::run::{Record, rates_of};
+use crate::settings::Baseline;
+use crate::suite::{Case, Check, Test, Variant, cases_in};
+
+/// Notes which of the checks that fail in `record` are new. `old` is its test on the baseline.
+pub(super) fn note(record: &mut Record, old: &Test, context: &Context) {
+    let mut failing = rates_of(&record.attempts);
+    failing.retain(|check| !check.holds());
+    let Some(baseline) = record.baseline.as_mut().filter(|_| !failing.is_empty()) else { return };
+    let failing = Vec::from_iter(failing.into_iter().map(|rate| rate.check));
+    baseline.new_checks = new_among(failing, old, context);
+}
+
+fn new_among(mut checks: Vec<String>, test: &Test, context: &Context) -> Vec<String> {
+    let (project, baseline) = (context.project(), &context.settings.run.baseline);
+    let declaring = project.root.join(test.origin.file());
+    let suite = test.suite.as_ref().unwrap_or(&declaring);
+    let Some(old_suite) = earlier(suite, test, context).filter(|old| old.exists()) else {
+        // Only a revision is sure to have had all of its suites.
+        return if matches!(baseline, Baseline::Revision(_)) { checks } else { Vec::new() };
+    };
+    let cases = cases_in(&old_suite, project);
+    let same = test.case().and_then(|case| {
+        let by_id = cases.iter().find(|old| old.id == case.id);
+        Some([case, by_id.or_else(|| cases.iter().find(|old| old.prompt() == case.prompt()))?])
+    });
+    let Some(both) = same else {
+        // A case in Rust cannot be read, so it is the same only if its whole file is.
+        let old = earlier(&declaring, test, context).and_then(|old| fs::read(old).ok());
+        return if old.is_some() && old == fs::read(&declaring).ok() { Vec::new() } else { checks };
+    };
+    let [now, then] = both.map(|Case { grading, .. }| {
+        Vec::from_iter(Checklist::new(grading, &[], &test.origin).checks.iter().map(Check::title))
+    });
+    checks.retain(|check| now.contains(check) && !then.contains(check));
+    checks
+}
+
+/// Where the baseline would have `file`.
+fn earlier(file: &Path, test: &Test, context: &Context) -> Option<PathBuf> {
+    let Some(Variant::Old { skill, .. }) = &test.variant else { return None };
+    match (file.strip_prefix(&test.skill.folder), &context.settings.run.baseline) {
+        (Ok(below), _) => Some(skill.join(below)),
+        (_, Baseline::Revision(name)) => {
+            Some(context.checkouts.folder(name, file.parent()?)?.join(file.file_name()?))
+        }
+        _ => None,
+    }
+}

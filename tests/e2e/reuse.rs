@@ -86,6 +86,16 @@ fn b9_what_was_superseded_stays_so() {
 }
 
 #[test]
+fn an_attempt_is_kept_though_the_one_that_it_replaces_cannot_be() {
+    let project = project("finish Hello");
+    project.run().exits(0);
+    project.edit(SKILL, "brief", "long");
+    project.write(".skilltest/recordings", "in the way");
+    project.run().exits(0).says("1 live").says("no copy is kept of the recording");
+    project.run().exits(0).says("0 live");
+}
+
+#[test]
 fn b10_two_runs_at_once_and_a_return_to_a_judge_pay_once() {
     let judge = Server::judge();
     let project = project("sleep 0.3; finish Hello").case(json!(["Is kind"])).server(&judge);

@@ -1,0 +1,67 @@
+//! An attempt that needs no agent, and so is made on every run.
+
+use std::path::Path;
+
+use super::made::{Made, begin, recording_of};
+use super::plan::Plan;
+use super::scope::Scope;
+use super::stored::Stored;
+use crate::attempt::{Attempt, stream};
+use crate::files::{InnerPath, disk};
+use crate::model::Cost;
+use crate::problem::{Problem, Result};
+use crate::recording::Recording;
+use crate::run::{Source, TRANSCRIPT_FILE};
+use crate::settings::RecordingMode;
+use crate::suite::Subject;
+use crate::workspace::run_script_test;
+
+/// Runs a script or reads a document, and finds the verdicts that the same result was given before.
+pub(super) fn make(plan: &Plan<'_>, folder: &Path) -> Result<Made> {
+    let Plan { scope: Scope { test, context, .. }, job, inputs, .. } = plan;
+    let (project, mode) = (context.project(), context.settings.run.recordings);
+    let (attempt, workspace) = match test.case().map(|case| &case.subject) {
+        Some(Subject::Script(script)) => {
+            let (attempt, workspace) = run_script_test(
+                script,
+                job.mocks,
+                job.timeout,
+                &test.skill,
+                inputs,
+                &context.host,
+            )?;
+            (attempt, Some(workspace))
+        }
+        Some(Subject::Document(document)) => {
+            let document = document.as_ref().map_err(Problem::clone)?;
+            let text = project.secrets.text(&project.read_text(document)?).into_owned();
+            let name =
+                InnerPath::parse(&document.file_name().unwrap_or_default().to_string_lossy())?;
+            let mut attempt = Attempt::of_files("", "", [(name, text)]);
+            attempt.note_masks(project.secrets.placeholders());
+            (attempt, None)
+        }
+        Some(Subject::Agent(_)) | None => unreachable!("no plan makes an agent's attempt locally"),
+    };
+    let mut recording = recording_of(&attempt, None, workspace, plan);
+    recording.fingerprint = recording.fingerprint.with_files(job, inputs)?;
+    recording.fingerprint.forget_undeclared(inputs);
+    let path = context.store.path_by_content(test, &recording);
+    if matches!(mode, RecordingMode::Auto | RecordingMode::Replay)
+        && let Some(earlier) = Recording::load(&path, &project.show(&path))?
+    {
+        recording.verdicts = earlier.verdicts;
+    }
+    begin(&attempt.prompt, folder, project)?;
+    disk::create(
+        &folder.join(TRANSCRIPT_FILE),
+        &*project.secrets.text(&stream::of(&attempt.transcript)),
+    )?;
+    let stored = Stored::new(recording, (mode != RecordingMode::Off).then_some(path), false);
+    Ok(Made {
+        source: Source::Live,
+        agent: None,
+        spent: Cost::default(),
+        result: Ok((attempt, stored)),
+    })
+}

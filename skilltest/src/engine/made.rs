@@ -1,0 +1,64 @@
+//! What live, local and replayed attempts have in common.
+
+use std::path::Path;
+
+use super::plan::Plan;
+use super::scope::Scope;
+use super::stored::Stored;
+use crate::agent::Aborted;
+use crate::attempt::Attempt;
+use crate::check::RuleChecker;
+use crate::files::disk;
+use crate::model::Cost;
+use crate::problem::Result;
+use crate::recording::{Reads, Recording};
+use crate::run::Source;
+use crate::settings::{AgentName, Project};
+use crate::workspace::Workspace;
+
+/// What came of an attempt that was started.
+pub(super) struct Made {
+    pub source: Source,
+    pub agent: Option<AgentName>,
+    pub spent: Cost,
+    pub result: Result<(Attempt, Stored), Box<Aborted>>,
+}
+
+/// Starts an attempt's `folder` in the run.
+pub(super) fn begin(prompt: &str, folder: &Path, project: &Project) -> Result<()> {
+    disk::empty_folder(folder)?;
+    disk::create(&folder.join("prompt.txt"), &*project.secrets.text(prompt))
+}
+
+/// The rules that need the real `workspace` are decided now, so that grading never does.
+pub(super) fn recording_of(
+    attempt: &Attempt,
+    agent: Option<AgentName>,
+    workspace: Option<Workspace>,
+    plan: &Plan<'_>,
+) -> Recording {
+    let Plan { scope: Scope { test, context, .. }, job, fingerprint, .. } = plan;
+    let mut recording = Recording::of(
+        test.name.to_string(),
+        attempt,
+        agent,
+        fingerprint.clone(),
+        &context.settings,
+    );
+    let mut accesses = workspace.as_ref().and_then(|workspace| workspace.tracker.accesses());
+    // Without these results the checks end in an error, but the attempt that was paid for is kept.
+    if let Some((case, Ok(workspace))) =
+        test.case().and_then(|case| Some((case, workspace?.vacated())))
+    {
+        let checker = RuleChecker::new(attempt, &test.skill, job.timeout, &context.host);
+        recording.real_results = checker.real_results(&case.grading.checks, &workspace);
+        if !recording.real_results.is_empty() {
+            accesses = workspace.tracker.accesses();
+        }
+    }
+    // Every input has been read for staging, so neither can fail.
+    recording.reads =
+        Reads::of(attempt, accesses.as_ref(), job.purpose, plan.present().staged).ok();
+    recording.judged_inputs = plan.present().judged_inputs().ok().flatten();
+    recording
+}

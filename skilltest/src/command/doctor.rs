@@ -1,4 +1,4 @@
-//! `skilltest doctor`: what a run would use, and whether its judge can be trusted.
+//! `skilltest doctor`: what a run would use.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -6,16 +6,13 @@ use std::path::Path;
 use clap::Args;
 
 use super::exit::Exit;
-use super::terminal;
-use crate::check::{Calibration, Judge, LabelledCheck};
-use crate::engine::{Context, Engine, labelled_checks, probe_agent, probe_judge};
-use crate::model::{Budget, Cost};
+use super::{judge_test, terminal};
+use crate::engine::{Context, Engine, probe_agent, probe_judge};
+use crate::model::Cost;
 use crate::problem::{OrProblem, Problem, Result, count};
-use crate::recording::Overruling;
-use crate::run::Status;
 use crate::settings::{SETTINGS_FILE, Sources};
 use crate::suite::Test;
-use crate::workspace::{Host, Sandbox};
+use crate::workspace::Sandbox;
 
 #[derive(Args)]
 pub(super) struct Doctor {
@@ -29,13 +26,7 @@ pub(super) struct Doctor {
 
 impl Doctor {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
-        if self.test_judge {
-            Ok(test_judge(&Engine::new(replaying(sources).load()?)?)
-                .inspect_err(terminal::error)
-                .unwrap_or(Exit::Untested))
-        } else {
-            survey(sources, self.live)
-        }
+        if self.test_judge { judge_test::execute(sources) } else { survey(sources, self.live) }
     }
 
     /// Rewrites a bare `--judge` to `--test-judge`, since clap knows `--judge` as a setting that
@@ -50,86 +41,6 @@ impl Doctor {
             }
         }
     }
-}
-
-/// So that looking for the attempts that people have graded starts no agent.
-fn replaying(mut sources: Sources) -> Sources {
-    sources.flags.push(("recordings", "replay".to_owned()));
-    sources
-}
-
-fn test_judge(engine: &Engine) -> Result<Exit> {
-    let settings = &engine.settings;
-    let model = settings.judging.judge_model.as_deref();
-    let judge = Judge::find(model, settings, &Host::new(settings))?;
-    terminal::line(format_args!("testing {}", settings.project.secrets.text(&judge.describe())));
-    let logs = tempfile::tempdir().or_cannot("create a folder in", &std::env::temp_dir())?;
-    let budget = Budget { folder: logs.path(), settings: &settings.budget };
-    let calibration = Calibration::of(&judge, &budget)?;
-    show(&calibration);
-    let labelled = labelled(engine)?;
-    if !labelled.is_empty() {
-        // People overrule the hard cases, so these tell judges apart and reject none.
-        terminal::heading(format_args!(
-            "on {} that people have decided in this project",
-            count(labelled.len(), "check")
-        ));
-        show(&Calibration::on(&labelled, &judge, &budget)?);
-    }
-    if calibration.is_acceptable() {
-        terminal::heading("accepted: this judge gets plain checks right");
-        return Ok(Exit::Passed);
-    }
-    terminal::heading("rejected: set `judge_model` to a stronger model, or use mechanical checks");
-    Ok(Exit::Failed)
-}
-
-fn labelled(engine: &Engine) -> Result<Vec<LabelledCheck>> {
-    let overrulings = Overruling::all(engine.project())?;
-    let mut tests = if overrulings.is_empty() { Vec::new() } else { engine.read()?.tests };
-    tests.retain(|test| {
-        overrulings.iter().any(|(_, overruling)| overruling.test == test.name.to_string())
-    });
-    let labelled = tests
-        .iter()
-        .map(|test| labelled_checks(test, engine.context_of(test)))
-        .collect::<Result<Vec<_>>>()?;
-    let labelled = Vec::from_iter(labelled.into_iter().flatten());
-    if let lapsed @ 1.. = overrulings.len().saturating_sub(labelled.len()) {
-        let message = format!(
-            "{} cannot be used: the attempt or the check has changed, or the case is in Rust",
-            count(lapsed, "overruling")
-        );
-        terminal::warning(&Problem::new(message));
-    }
-    Ok(labelled)
-}
-
-fn show(calibration: &Calibration) {
-    let kinds = [
-        ("false pass", Status::Failed, Vec::from_iter(calibration.wrong(false))),
-        ("false fail", Status::Error, Vec::from_iter(calibration.wrong(true))),
-        ("undecided", Status::Skipped, Vec::from_iter(calibration.undecided())),
-    ];
-    for (word, status, answers) in &kinds {
-        for answer in answers {
-            let hostile =
-                if answer.is_hostile { ", where the output instructs the judge" } else { "" };
-            terminal::outcome(
-                *status,
-                &format!("{word:>10}"),
-                &format!("{}{hostile}", answer.check),
-            );
-        }
-    }
-    let [passes, fails, undecided] = kinds.map(|(_, _, answers)| answers.len());
-    let [wrong, right] = [false, true]
-        .map(|label| calibration.answers.iter().filter(|answer| answer.is_true == label).count());
-    let (total, cost) = (wrong + right, &calibration.cost);
-    terminal::line(format_args!(
-        "\nfalse passes: {passes} of {wrong}; false fails: {fails} of {right}; \
-         undecided: {undecided} of {total}; spent {cost}"
-    ));
 }
 
 fn survey(sources: Sources, is_live: bool) -> Result<Exit> {

@@ -12,6 +12,7 @@ mod flags;
 mod forge;
 mod history;
 mod init;
+mod judge_test;
 mod list;
 mod mutate;
 mod overrule;

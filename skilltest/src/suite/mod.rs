@@ -10,6 +10,7 @@ mod discovery;
 mod file_name;
 pub(crate) mod forge;
 mod found;
+mod gatherer;
 mod generated;
 mod homeclaw;
 mod listing;

@@ -8,6 +8,7 @@ mod hidden;
 mod host;
 mod ignored;
 mod layout;
+mod lookup;
 mod mcp;
 mod mock;
 mod mode;

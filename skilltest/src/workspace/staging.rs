@@ -1,22 +1,24 @@
 //! Adds files to the plan of one workspace, and leaves out what would give the answers away.
 
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use walkdir::WalkDir;
+
 use super::answers::Answers;
 use super::collect::is_empty_folder;
 use super::repository::read_repository;
-use super::servers;
 use super::surroundings::{linked_from, parts_of};
+use super::{lookup, servers};
 use crate::attempt::{Input, InputContent, Inputs, PLUGIN, Reason, SKILLS, StagedPlugin};
 use crate::files::{InnerPath, disk};
-use crate::problem::{OrProblem, Problem, Result, list, short_list};
+use crate::problem::{OrProblem, Problem, Result, short_list};
 use crate::settings::PluginMode;
 use crate::suite::{
     CaseEnvironment, Catalogue, InputFile, InputSource, McpServer, Plugin, Skill, Test, Variant,
     command_name,
 };
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-use walkdir::WalkDir;
 
 /// What all workspaces of a project are planned from.
 pub(super) struct StagingSources {
@@ -323,55 +325,9 @@ impl<'a> Staging<'a> {
             .map_err(here)
     }
 
-    /// The real path of something that a case names. `what` it is goes into an error.
     fn find(&self, written: &str, what: &str) -> Result<PathBuf> {
-        let (project, Test { suite: file, skill, .. }) =
-            (self.sources.catalogue.project(), self.test);
-        let own_folder = file.clone().filter(|file| file.is_dir());
-        let suite = file
-            .as_deref()
-            .and_then(Path::parent)
-            .map_or_else(|| skill.folder.join("evals"), Path::to_owned);
-        let plugin = self
-            .inputs
-            .plugin
-            .as_ref()
-            .and_then(|_| Some(Plugin::around(&skill.folder, project).ok()??.root));
-        let usual = Vec::from_iter(own_folder.into_iter().chain([
-            suite.clone(),
-            skill.folder.clone(),
-            project.root.clone(),
-        ]));
-        let above = suite.ancestors().take_while(|above| above.starts_with(&project.root));
-        let bases = Vec::from_iter(
-            usual
-                .iter()
-                .cloned()
-                .chain(plugin)
-                .chain([suite.join("fixtures"), suite.join("files")])
-                .chain(above.clone().map(Path::to_owned))
-                .chain(above.flat_map(|above| [above.join("fixtures"), above.join("scaffolds")])),
-        );
-        let Some(source) =
-            bases.iter().map(|base| base.join(written)).find(|source| source.exists())
-        else {
-            let mut tried =
-                Vec::from_iter(usual.iter().map(|base| project.show(&base.join(written))));
-            tried.dedup();
-            return Err(Problem::new(format!("the {what} `{written}` does not exist"))
-                .note(format!("tried {}", list(tried))));
-        };
-        let real = dunce::canonicalize(&source).or_cannot("find", &source)?;
-        if !bases
-            .iter()
-            .any(|base| real.starts_with(dunce::canonicalize(base).unwrap_or(base.clone())))
-        {
-            return Err(Problem::new(format!("the {what} `{written}` lies outside the project")));
-        }
-        if Some(&real) == file.as_ref() {
-            return Err(Problem::new("a case cannot show the agent its own suite"));
-        }
-        Ok(real)
+        let has_plugin = self.inputs.plugin.is_some();
+        lookup::find(written, what, self.test, has_plugin, self.sources.catalogue.project())
     }
 
     /// Plans a copy of the file or folder `source` at `destination`, or else in the root.

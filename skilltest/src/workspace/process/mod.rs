@@ -69,7 +69,7 @@ impl Peer {
 
     pub fn stderr(&self) -> String {
         let all = self.stderr.try_clone().and_then(tail).unwrap_or_default();
-        last_chars(&self.mask.text(&all), 2000).to_owned()
+        last_words(&self.mask.text(&all)).to_owned()
     }
 }
 
@@ -130,7 +130,7 @@ impl Launch<'_> {
                 wait(&mut tree.child, Instant::now() + GRACE)?;
             }
             let long_stderr = mask.text(&tail(stderr)?).into_owned();
-            Ok(Ended { ending, stderr: last_chars(&long_stderr, 2000).to_owned(), long_stderr })
+            Ok(Ended { ending, stderr: last_words(&long_stderr).to_owned(), long_stderr })
         };
         run().or_cannot("run", &self.program)
     }
@@ -250,6 +250,8 @@ fn tail(mut file: File) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
 }
 
-fn last_chars(text: &str, chars: usize) -> &str {
-    text.char_indices().rev().nth(chars - 1).map_or(text, |(start, _)| &text[start..])
+/// As much of the end of a process's `text` as an error shows.
+fn last_words(text: &str) -> &str {
+    const CHARS: usize = 2000;
+    text.char_indices().nth_back(CHARS - 1).map_or(text, |(start, _)| &text[start..])
 }

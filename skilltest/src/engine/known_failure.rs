@@ -22,10 +22,8 @@ pub(super) fn note(mut record: Record, test: &Test, settings: &RunSettings) -> R
         reason => reason,
     };
     // What could not be decided is never expected, and may hide a new failure.
-    let stage = record.errors().first().map(|error| error.stage);
-    match (reason, stage) {
-        (Some(_), Some(_)) => (record.status, record.stage) = (Status::Error, stage),
-        (reason, _) => record.known_failure = reason,
+    if reason.is_some() && !record.errors().is_empty() {
+        return record.undecided();
     }
-    record
+    Record { known_failure: reason, ..record }
 }

@@ -7,7 +7,7 @@ use super::context::Context;
 use super::plan::plan;
 use super::replay::{Action, action};
 use super::scope::Scope;
-use crate::check::LabelledCheck;
+use crate::check::{Briefing, LabelledCheck};
 use crate::problem::Result;
 use crate::recording::Overruling;
 use crate::suite::Test;
@@ -23,6 +23,7 @@ pub(crate) fn labelled_checks(test: &Test, context: &Context) -> Result<Vec<Labe
         let (attempt, identity) =
             (Arc::new(stored.recording.attempt(&plan.inputs)), stored.recording.identity());
         for claims in checklist.claims() {
+            let Briefing::Attempt { background } = claims.brief else { continue };
             for text in &claims.texts {
                 let Some(overruling) = Overruling::find(
                     &test.name.skill,
@@ -34,10 +35,7 @@ pub(crate) fn labelled_checks(test: &Test, context: &Context) -> Result<Vec<Labe
                 };
                 labelled.push(LabelledCheck {
                     attempt: attempt.after_turn(claims.after_turn)?,
-                    background: checklist
-                        .background
-                        .filter(|_| claims.after_turn.is_none())
-                        .map(str::to_owned),
+                    background: background.map(str::to_owned),
                     check: (*text).to_owned(),
                     is_true: overruling.passed,
                 });

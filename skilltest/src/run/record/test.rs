@@ -147,8 +147,7 @@ impl Record {
             "its process was killed; give nextest no `terminate-after` below skilltest's `timeout`",
         );
         let message = format!("error (agent): {problem}");
-        let record = Self { stage: Some(Stage::Agent), message, ..Self::new(test, settings) };
-        record.with_error(Stage::Agent.error(problem))
+        Self { message, ..Self::new(test, settings) }.with_error(Stage::Agent.error(problem))
     }
 
     /// What it counts as for the run as a whole, where a known failure is neither good nor bad.
@@ -198,7 +197,13 @@ impl Record {
     }
 
     pub fn with_error(self, error: TestError) -> Self {
-        Self { status: Status::Error, error: Some(error), ..self }
+        Self { error: Some(error), ..self }.undecided()
+    }
+
+    /// With `error` for its outcome, at the stage of its first error.
+    pub fn undecided(self) -> Self {
+        let stage = self.errors().first().map(|error| error.stage);
+        Self { status: Status::Error, stage, ..self }
     }
 
     /// For a test that has one attempt, which no agent made.
@@ -209,7 +214,7 @@ impl Record {
     /// Fills in the fields that follow from the others.
     pub fn concluded(mut self, elapsed: Duration) -> Self {
         if self.status == Status::Error {
-            self.stage = self.errors().first().map(|error| error.stage);
+            self = self.undecided();
         }
         let sources = self
             .all_attempts()

@@ -90,3 +90,11 @@ fn a_wrong_matrix_is_refused() {
         project(settings).run().exits(2).says(message);
     }
 }
+
+#[test]
+fn a_known_failure_is_not_shown_side_by_side_as_a_failure() {
+    let project = project("matrix: [{model: small}, {model: tiny}]");
+    project.edit("skills/greeter/evals/evals.json", r#""prompt""#, r#""xfail": true, "prompt""#);
+    let page = project.run().exits(0).read("report.html");
+    assert_eq!(page.matches(">known</a>").count(), 2);
+}

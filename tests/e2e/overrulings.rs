@@ -55,6 +55,14 @@ fn it_lapses_when_the_attempt_or_the_check_changes() {
 }
 
 #[test]
+fn a_skipped_case_has_no_verdict_to_overrule() {
+    let server = harsh();
+    let project = project(&server);
+    project.edit("skills/greeter/evals/evals.json", r#""prompt""#, r#""skip": "slow", "prompt""#);
+    project.skilltest(OVERRULE).exits(2).says("is skipped, so it has no verdict").says("slow");
+}
+
+#[test]
 fn it_needs_a_judged_check_and_a_reason() {
     let server = harsh();
     let project = project(&server);

@@ -7,7 +7,7 @@ use std::process::{Child, Stdio};
 use serde_json::{Value, json};
 
 use crate::report::browse;
-use crate::support::{Project, Server, assert_contains, files, repository, tool};
+use crate::support::{Project, Server, assert_contains, files, repository, tool, wait_until};
 
 struct Served {
     process: Child,
@@ -194,13 +194,13 @@ finish "$words I wrote:
             .unwrap()
             .success()
     );
-    for (old, new) in
-        [("Be brief.", "Finished."), ("Finished.", "Done."), ("Done.", "Done at last.")]
-    {
+    let edits = [("Be brief.", "Finished."), ("Finished.", "Done."), ("Done.", "Done at last.")];
+    let [.., last] = edits.map(|(old, new)| {
         project.edit("skills/greeter/SKILL.md", old, new);
-        project.skilltest("run --baseline without").exits(1);
+        let run = project.skilltest("run --baseline without").exits(1);
         project.commit(new);
-    }
+        run
+    });
 
     let served = Served::start(&project);
     let script = r#"
@@ -235,6 +235,8 @@ finish "$words I wrote:
             await page.waitForTimeout(500);
             await page.screenshot({ path: `${FOLDER}/${width}-${colorScheme}.png` });
         }
+        await page.keyboard.type(", too");
+        await page.goto("about:blank");
         return seen;"#;
     let script = format!("const FOLDER = {};{script}", json!(std::env::var("SCREENSHOTS").ok()));
     let seen: Value = browse(served.address.clone().into(), &project.root, &script);
@@ -243,6 +245,8 @@ finish "$words I wrote:
         "page": "East leads.", "verdict": "a person overruled the judge, so it passes: It names them in its list",
     });
     assert_eq!(seen, expected);
+    // The page was left before the comment's end would have been saved.
+    wait_until("the comment is whole", || last.read("feedback.json").contains("Good chart, too"));
     trap.set_nonblocking(true).unwrap();
     assert!(trap.accept().is_err(), "the agent's page has reached the network");
 

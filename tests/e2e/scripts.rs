@@ -185,3 +185,13 @@ fn python_node_and_shell_scripts_run_or_are_refused() {
     refusals.write("skilltest.yaml", "tools: {run_skill_allowlist: [other.py]}");
     refusals.run().exits(0).says("5 passed");
 }
+
+#[test]
+fn a_dry_run_says_which_scripts_may_need_the_judge() {
+    let forecast = |check: &str| {
+        let case = json!({"id": "1", "script": "echo.sh", "assertions": [check]});
+        project(json!([case])).server(&Server::judge()).skilltest("run --dry-run").exits(0)
+    };
+    forecast("Is polite").says("it needs the judge");
+    forecast("contains 'in'").never_says("it needs the judge");
+}

@@ -7,7 +7,7 @@ use askama::filters::HtmlSafe;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::file::FileView;
-use super::html::{markdown, prose};
+use super::html::{grouped, markdown, prose};
 use super::room::Room;
 use crate::attempt::{Change, Changes, Outcome, Step, Transcript};
 use crate::document::read_text;
@@ -117,13 +117,18 @@ impl<'a> AttemptView<'a> {
         }
     }
 
+    fn length(&self) -> String {
+        let steps = |step: &StepView| if let StepView::Gap(steps) = step { *steps } else { 1 };
+        count(self.steps.iter().map(steps).sum(), "step")
+    }
+
     fn facts(&self) -> String {
         let record = self.record;
         let facts = [
             record.agent.is_some().then(|| record.agent_in_full()),
             (record.source == Source::Replayed).then(|| "replayed".to_owned()),
             (record.seconds > 0.0).then(|| format!("{:.1} s", record.seconds)),
-            record.usage.map(|usage| count(usage.total() as usize, "token")),
+            record.usage.map(|usage| format!("{} tokens", grouped(usage.total()))),
             record.cost_usd.map(|usd| Cost::from(Some(usd)).to_string()),
             (!record.skills_loaded.is_empty())
                 .then(|| format!("loaded {}", record.skills_loaded.join(", "))),

@@ -36,6 +36,14 @@ pub(crate) fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share.clamp(0.0, 1.0))
 }
 
+/// With a comma between thousands.
+pub(crate) fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
 /// An agent's Markdown.
 #[derive(Template)]
 #[template(source = r#"<div class="markdown">{{ html|safe }}</div>"#, ext = "html")]

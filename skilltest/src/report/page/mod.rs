@@ -20,7 +20,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
-pub(crate) use self::html::{STYLE, diff, percent, prose, render};
+pub(crate) use self::html::{STYLE, diff, grouped, percent, prose, render};
 use self::room::Room;
 use super::reporter::{Reporter, SkillResults};
 use crate::files::disk;

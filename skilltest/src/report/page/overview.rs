@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 
-use super::html::{percent, prose, render};
+use super::html::{grouped, percent, prose, render};
 use crate::problem::{Problem, shorten};
 use crate::run::{
     BehaviourChange, Comparison, RecallCurve, Record, RunInfo, Status, Summary, Totals,

@@ -1,6 +1,8 @@
 //! The harness as nextest starts it: once to list the tests, and then once for each.
 
+use std::fs::{File, FileTimes};
 use std::process::Stdio;
+use std::time::UNIX_EPOCH;
 
 use insta::assert_snapshot;
 
@@ -9,6 +11,7 @@ use crate::user::{User, shown, trials};
 
 trials![
     all_processes_share_one_run_folder,
+    a_test_reads_no_skill_but_its_own,
     a_skip_is_listed_as_ignored_and_fails_when_forced,
     a_listed_name_that_is_gone_is_no_pass,
     a_name_that_is_taken_is_no_pass,
@@ -47,6 +50,31 @@ fn all_processes_share_one_run_folder() {
         &outputs[0].read("report.html"),
         "<h1>6 passed, 0 failed, 0 errors, 0 skipped</h1>",
     );
+}
+
+/// Otherwise a run's time would grow with the square of the number of skills.
+fn a_test_reads_no_skill_but_its_own() {
+    let user = under_nextest(User::new()).with(|project| project.skill("skills/other"));
+    let checks = r#""checks": ["contains 'done'"]"#;
+    user.project.write(
+        "skills/greeter/evals/more-evals.json",
+        format!(r#"[{{"id": 2, "skill": "greeter", "prompt": "Hi", {checks}}}]"#),
+    );
+    let other = File::open(user.project.root.join("skills/other/SKILL.md")).unwrap();
+    let was_read = || {
+        let accessed = other.metadata().unwrap().accessed().unwrap();
+        other.set_times(FileTimes::new().set_accessed(UNIX_EPOCH)).unwrap();
+        accessed != UNIX_EPOCH
+    };
+    was_read();
+    let names = list(&user, "");
+    assert!(was_read(), "the listing reads every skill");
+    for name in
+        names.iter().filter(|name| name.starts_with("greeter::") && !name.ends_with("later"))
+    {
+        run(&user, name).exits(0);
+        assert!(!was_read(), "{name} has searched the project");
+    }
 }
 
 fn a_skip_is_listed_as_ignored_and_fails_when_forced() {

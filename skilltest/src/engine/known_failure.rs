@@ -4,7 +4,7 @@ use crate::run::{BehaviourChange, Record, Status};
 use crate::settings::{FailOn, RunSettings};
 use crate::suite::Test;
 
-pub(super) fn note(mut record: Record, test: &Test, settings: &RunSettings) -> Record {
+pub(super) fn note(record: Record, test: &Test, settings: &RunSettings) -> Record {
     let expected = test.marks().and_then(|marks| marks.expect_failure.clone());
     if record.status == Status::Passed && expected.is_some() {
         return Record { status: Status::Failed, is_unexpected_pass: true, ..record };

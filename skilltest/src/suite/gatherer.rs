@@ -189,11 +189,14 @@ impl<'a> Gatherer<'a> {
     }
 
     fn hinted(&self, entry: &DeclaredTest, file: &Path) -> Option<&'a Arc<Skill>> {
-        self.owners().by_hint(entry.hint.as_ref()?, file)
+        // `owners` searches the project, which a test under nextest must not do without need.
+        entry.hint.as_ref().and_then(|hint| self.owners().by_hint(hint, file))
     }
 
     fn test(&mut self, entry: DeclaredTest, file: &Path, owner: Option<&Arc<Skill>>) -> Test {
-        let hinted = self.hinted(&entry, file);
+        let is_hinted =
+            |skill: &&Arc<Skill>| !skill.is_absent() && entry.hint.as_ref() == Some(&skill.name);
+        let hinted = owner.filter(is_hinted).or_else(|| self.hinted(&entry, file));
         let DeclaredTest { id, origin, mut task, owner: named, hint } = entry;
         let usual = owner.or(hinted).cloned().unwrap_or_else(|| stand_in(file));
         let skill = match named.map(|name| self.catalogue.find(&name)) {

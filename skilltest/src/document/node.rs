@@ -211,11 +211,9 @@ impl<'a> Node<'a> {
 
     /// Whether `key` is one of `names`: `shouldTrigger` and `Should-Trigger` are `should_trigger`.
     pub fn is_one_of(key: &str, names: &[&str]) -> bool {
-        fn letters(key: &str) -> impl Iterator<Item = u8> {
-            key.bytes().filter(|b| !b"_- ".contains(b)).map(|b| b.to_ascii_lowercase())
-        }
         // A leading underscore is how people switch a key off.
-        !key.starts_with('_') && names.iter().any(|name| letters(key).eq(letters(name)))
+        !key.starts_with('_')
+            && names.iter().any(|name| is_same_word(key.as_bytes(), name.as_bytes()))
     }
 
     /// Whether it is a list or a mapping with something in it.
@@ -292,5 +290,17 @@ impl<'a> Node<'a> {
             Some(PathStep::Key(key)) => format!("`{key}` should be {what}, but is {found}"),
             _ => format!("expected {what}, but found {found}"),
         })
+    }
+}
+
+/// Whether they differ only in letter case and separators. Each key of a case is compared with
+/// hundreds of names, and in the unoptimised build of `cargo test`, iterators make that slow.
+fn is_same_word(mut a: &[u8], mut b: &[u8]) -> bool {
+    loop {
+        (a, b) = match (a, b) {
+            ([b'_' | b'-' | b' ', a @ ..], b) | (a, [b'_' | b'-' | b' ', b @ ..]) => (a, b),
+            ([x, a @ ..], [y, b @ ..]) if x.eq_ignore_ascii_case(y) => (a, b),
+            _ => return a.is_empty() && b.is_empty(),
+        };
     }
 }

@@ -95,3 +95,26 @@ fn an_attempt_that_errs_does_not_shift_the_pairs() {
     let preferences = &output.record("warm")["baseline"]["preferences"];
     assert_eq!((&preferences[0], &preferences[1]["winner"]), (&json!(null), &json!("skill")));
 }
+
+#[test]
+fn a_pair_whose_baseline_has_crashed_is_an_error() {
+    let server = Server::start(fair);
+    let agent = r#"init; [ -e $outside/once ] || { touch $outside/once; exit 1; }
+[ -d .claude/skills/greeter ] && load greeter; finish "Hello, warm""#;
+    let (project, run) = (project(&server).agent(agent), format!("{RUN} --filter warm --runs 2"));
+    project.skilltest(&run).exits(3).says("it has no output to compare");
+    project.skilltest(&run).exits(0).says("2 ties");
+}
+
+#[test]
+fn one_judges_half_does_not_hide_anothers_whole() {
+    let asked = AtomicUsize::new(0);
+    let server = Server::start(move |request| match asked.fetch_add(1, Ordering::Relaxed) {
+        1 => Answer::text("I would rather not say."),
+        _ => fair(request),
+    });
+    let (project, run) = (project(&server), format!("{RUN} --filter warm"));
+    project.skilltest(&format!("{run} --judge-model haiku")).exits(3);
+    project.skilltest(&format!("{run} --judge-model sonnet")).exits(0);
+    project.skilltest(&format!("{run} --recordings replay")).exits(0).says("1 win");
+}

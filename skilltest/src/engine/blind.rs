@@ -23,11 +23,13 @@ pub(super) fn compare(
 ) {
     let Record { baseline: Some(baseline), spent, saved, .. } = record else { return };
     for (new, old) in new.into_iter().zip(old) {
-        let found = new.zip(old.as_ref());
-        let found =
-            found.map(|(mut new, old)| preference(scope, &mut new, old, [spent, saved], run));
-        let found = found.transpose().map_err(|problem| baseline.uncompared = Some(problem));
-        baseline.preferences.push(found.ok().flatten());
+        let found = match (new, old) {
+            (Some(mut new), Some(old)) => preference(scope, &mut new, old, [spent, saved], run),
+            _ => Err(Problem::new("an attempt ended in an error, so it has no output to compare")),
+        };
+        baseline
+            .preferences
+            .push(found.map_err(|problem| baseline.uncompared = Some(problem)).ok());
     }
 }
 
@@ -57,11 +59,12 @@ fn have_same_output(new: &Recording, old: &Recording) -> bool {
 /// Which of the preferences in `new` answers today's question. It may lack its second order.
 fn recorded(new: &Recording, old: &Recording, test: &Test, settings: &Settings) -> Option<usize> {
     let against = old.identity();
-    new.preferences.iter().position(|recorded| {
+    let fitting = new.preferences.iter().enumerate().filter(|(_, recorded)| {
         recorded.against == against
             && recorded.background == background(test).map(digest)
             && recorded.is_by_chosen_judge(settings)
-    })
+    });
+    fitting.min_by_key(|(_, recorded)| recorded.preference.orders_left()).map(|(at, _)| at)
 }
 
 fn background(test: &Test) -> Option<&str> {

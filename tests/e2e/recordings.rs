@@ -344,6 +344,24 @@ fn prune_keeps_what_a_narrower_search_or_a_broken_shared_suite_hides() {
 }
 
 #[test]
+fn prune_keeps_what_a_broken_file_of_any_name_may_hold() {
+    for (file, suite) in [
+        ("smoke.json", json!([{"id": 1, "prompt": "Hi", "checks": ["contains 'done'"]}])),
+        ("triggers.json", json!([{"query": "Mail Bob", "expect": "mailer"}])),
+    ] {
+        let file = format!("skills/greeter/evals/{file}");
+        let project = Project::new().skill("skills/mailer").case(json!(["contains 'done'"]));
+        let project =
+            project.agent("init; load mailer; finish done").file(&file, suite.to_string());
+        project.run().exits(0);
+        project.write(&file, suite.to_string().trim_end_matches(']'));
+        project.skilltest("prune").says("no recording is known to be unused").says("kept all");
+        std::fs::remove_file(project.root.join(file)).unwrap();
+        project.skilltest("prune").says("no test uses");
+    }
+}
+
+#[test]
 fn a_judges_short_name_finds_the_verdicts_of_the_model_that_it_means() {
     let suite = Suite::recorded();
     suite.pays("run --judge-model sonnet", &[], 0);

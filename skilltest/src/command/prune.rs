@@ -1,5 +1,6 @@
 //! `skilltest prune`
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use clap::Args;
@@ -28,9 +29,11 @@ impl Prune {
         if !found.has_evals(&[]) {
             return Err(engine.catalogue.nothing_found());
         }
-        let tests = [found.tests, everywhere.read()?.tests].concat();
-        let unused = engine.unused_recordings(&tests);
-        if !unused.is_empty() {
+        let all = everywhere.read()?;
+        let may_lack_any = found.may_lack_any() || all.may_lack_any();
+        let tests = [found.tests, all.tests].concat();
+        let unused = if may_lack_any { BTreeSet::new() } else { engine.unused_recordings(&tests) };
+        if may_lack_any || !unused.is_empty() {
             // One of them may say why a suite has lost its tests.
             found.warnings.iter().for_each(terminal::warning);
         }
@@ -52,9 +55,11 @@ impl Prune {
             (false, true) => format!("removed {recordings}"),
             (false, false) => format!("no test uses {recordings}; pass `--delete` to remove them"),
         });
-        if tests.iter().any(|test| test.name.kind == Kind::Load) {
+        if may_lack_any || tests.iter().any(|test| test.name.kind == Kind::Load) {
             let message = "kept all recordings that may belong to a suite which cannot be read";
-            terminal::warning(&Problem::new(message));
+            terminal::warning(
+                &Problem::new(message).note("`skilltest run --dry-run` says what is wrong"),
+            );
         }
         Ok(Exit::Passed)
     }

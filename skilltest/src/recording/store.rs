@@ -140,11 +140,7 @@ impl Store {
         let stem = |test: &Test| self.folder.join(folder_of(test)).join(&test.name.id);
         let used: HashSet<PathBuf> = tests.iter().map(stem).collect();
         let is_unreadable = |skill: &str| {
-            let mut broken = tests.iter().filter(|test| test.name.kind == Kind::Load);
-            // A suite that no skill owns may hold the cases of any.
-            broken.any(|test| {
-                test.name.skill == skill || (test.skill.is_absent() && test.suite.is_some())
-            })
+            tests.iter().any(|test| test.name.kind == Kind::Load && test.name.skill == skill)
         };
         let is_unused = |file: &PathBuf| {
             let Some(path) = InnerPath::between(&self.folder, file) else { return false };

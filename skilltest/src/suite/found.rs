@@ -7,6 +7,7 @@ use super::catalogue::Catalogue;
 use super::gatherer::Gatherer;
 use super::listing::{self, Listing, OwnedSuite};
 use super::name::Kind;
+use super::read::may_name_others;
 use super::skill::Skill;
 use super::test::{Task, Test};
 use super::trigger::{Retrieval, Trigger};
@@ -20,6 +21,8 @@ pub(crate) struct Found {
     pub warnings: Vec<Problem>,
     /// By skill, the files that gave it tests, in the order in which they were read.
     sources: HashMap<String, Vec<OwnedSuite>>,
+    /// Whether a file that may be a suite cannot be parsed, and is no `load` test for its odd name.
+    has_broken_file: bool,
 }
 
 impl Found {
@@ -56,8 +59,10 @@ impl Found {
             }
         }
 
-        let (tests, warnings) = gatherer.finish();
-        let mut found = Found { tests, warnings, sources };
+        let (tests, mut warnings, omissions) = gatherer.finish();
+        let has_broken_file = omissions.has_broken_file();
+        warnings.extend(omissions.warnings(&catalogue.settings));
+        let mut found = Found { tests, warnings, sources, has_broken_file };
         if catalogue.settings.selection.skills_use_vector_search {
             let derived: Vec<Test> = found.tests.iter().filter_map(retrieval_of_trigger).collect();
             found.tests.extend(derived);
@@ -98,6 +103,17 @@ impl Found {
     pub fn has_evals(&self, filters: &[String]) -> bool {
         let wants_lint = filters.iter().any(|filter| filter.contains("lint"));
         self.tests.iter().any(|test| wants_lint || test.name.kind != Kind::Lint)
+    }
+
+    /// Whether something that cannot be read may hold tests of any skill, and not only of its own.
+    pub fn may_lack_any(&self) -> bool {
+        let is_shared = |test: &Test| {
+            test.suite
+                .as_deref()
+                .is_some_and(|file| test.skill.is_absent() || may_name_others(file))
+        };
+        self.has_broken_file
+            || self.tests.iter().any(|test| test.name.kind == Kind::Load && is_shared(test))
     }
 
     /// Turns each test whose name is taken into a `load` test. Cargo and nextest count two tests of

@@ -47,11 +47,10 @@ impl<'a> Gatherer<'a> {
         &self.tests
     }
 
-    /// The tests, and the warnings about their files and about what was left out.
-    pub fn finish(self) -> (Vec<Test>, Vec<Problem>) {
-        let Self { catalogue, omissions, tests, mut warnings, .. } = self;
-        warnings.extend(omissions.warnings(&tests, &catalogue.settings));
-        (tests, warnings)
+    /// The tests, the warnings about their files, and what was left out.
+    pub fn finish(mut self) -> (Vec<Test>, Vec<Problem>, Omissions) {
+        self.omissions.forget_used(&self.tests, &self.catalogue.settings);
+        (self.tests, self.warnings, self.omissions)
     }
 
     fn owners(&self) -> &Owners<'a> {

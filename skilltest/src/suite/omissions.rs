@@ -42,8 +42,8 @@ impl Omissions {
         remarks.warnings.into_iter().map(|(_, warning)| warning).collect()
     }
 
-    /// One for each reason, so that a hundred files of a kind do not bury the rest.
-    pub fn warnings(mut self, tests: &[Test], settings: &Settings) -> Vec<Problem> {
+    /// Forgets the files that `tests` use after all, as fixtures or as parts of their suites.
+    pub fn forget_used(&mut self, tests: &[Test], settings: &Settings) {
         let cases =
             Vec::from_iter(tests.iter().filter(|_| !self.files.is_empty()).filter_map(Test::case));
         let used = HashSet::<PathBuf>::from_iter(cases.into_iter().flat_map(paths_in));
@@ -58,6 +58,14 @@ impl Omissions {
                 && !file.ancestors().any(|above| tickets.contains(above))
                 && !ends.any(|end| used.contains(end))
         });
+    }
+
+    pub fn has_broken_file(&self) -> bool {
+        self.files.iter().any(|(_, why)| matches!(why, Unrun::Broken(_)))
+    }
+
+    /// One for each reason, so that a hundred files of a kind do not bury the rest.
+    pub fn warnings(self, settings: &Settings) -> Vec<Problem> {
         let mut groups: Vec<(Unrun, Vec<String>)> = Vec::new();
         for (file, why) in self.files {
             let file = settings.project.show(&file);

@@ -264,6 +264,8 @@ fn transcript() {
 fn history() {
     const BREAKING: usize = 137;
     let project = with_agent(Project::new()).evals(cases(100));
+    // Otherwise git packs in the background, and may still be at it while we measure.
+    project.shell("git init -q && git config gc.auto 0").exits(0);
     let mut culprit = String::new();
     for number in 0..200 {
         let agent = include_str!("agent.sh").replace(
@@ -276,7 +278,7 @@ fn history() {
         let commit = project.commit(&format!("edit {number}"));
         culprit = if number == BREAKING { commit } else { culprit };
     }
-    project.command("git", "gc --quiet").status().unwrap();
+    project.shell("git gc --quiet").exits(0);
     let [history, diff] = medians(5, || {
         [
             skilltest(&project, "history", &format!("began to fail at {}", &culprit[..8])),

@@ -185,11 +185,69 @@ fn what_the_baseline_did_not_have_is_no_known_failure() {
             "1 check newly failing\n  greeter::eval::a: contains 'new'",
         );
         with(json!([case("a", &["old"]), case("b", &["old"])])).exits(1).says("1 known failure");
+        with(json!([case("a", &["old"]), {"id": "twin", "prompt": "a", "checks": ["contains 'old'"]}]))
+            .exits(1)
+            .says("1 known failure");
 
         let project = project.skill("skills/mailer");
         project.write("skills/mailer/evals/evals.json", json!([case("a", &["old"])]).to_string());
         project.skilltest(&format!("{RUN} skills/mailer")).exits(1).never_says("known");
     }
+}
+
+#[test]
+fn what_a_copy_of_the_project_did_not_have_is_no_known_failure() {
+    const RUN: &str = "run --baseline ../old --fail-on new";
+    let suite = |checks: Value| json!([{"id": 1, "prompt": "Hi", "checks": checks}]).to_string();
+    for folder in ["skills/greeter/evals", "evals/greeter"] {
+        let (file, old) = (format!("{folder}/evals.json"), suite(json!(["contains 'old'"])));
+        let project = Project::new().agent(AGENT).file(&file, &old);
+        copy_tree(&project.root, &project.outside.join("old"));
+        project.skilltest(RUN).exits(0).says("1 known failure");
+        project.write(&file, suite(json!(["contains 'old'", "contains 'new'"])));
+        project.skilltest(RUN).exits(1).never_says("known");
+        project.write(&file, &old);
+        project.write(&format!("{folder}/more-evals.json"), &old);
+        project.skilltest(RUN).exits(1).says("1 known failure");
+    }
+}
+
+#[test]
+fn diff_does_not_pass_a_check_that_was_never_judged() {
+    let project = project();
+    project.commit("first");
+    let checks = json!([{"type": "output_contains", "value": "Bye"}, "Is kind"]);
+    let project = project.evals(json!([{"id": "a", "prompt": "Greet Ada", "checks": checks}]));
+    project.skilltest("diff --fail-on new").exits(3).says("may miss changes in 1 test");
+}
+
+#[test]
+fn a_result_is_stored_by_the_run_that_completes_it() {
+    let second_crashes = "echo >>$outside/n; [ $(wc -l <$outside/n) = 2 ] && { init; exit 1; }; init; load greeter; finish Hello";
+    let project = Project::new().agent(second_crashes).case(json!(["contains 'Hello'"]));
+    project.skilltest("run --runs 2").exits(3);
+    project.skilltest("run --runs 2").exits(0).says("1 live");
+    project.commit("first");
+    project.skilltest("history").says("+  greeter::eval::1");
+}
+
+#[test]
+fn a_tag_hides_no_recording_whose_tags_are_unknown() {
+    let project = project();
+    project.commit("first");
+    record(&project, "Bye you");
+    // To `diff`, `b` is now like a case in Rust: it has a recording, and no suite file has it.
+    let project = project.evals(json!([{"id": "c", "prompt": "Hi", "checks": ["contains 'Bye'"]}]));
+    project.skilltest("diff --tag smoke --fail-on new").exits(1).says("greeter::eval::b");
+}
+
+#[test]
+fn diff_compares_a_suite_that_needs_no_skill() {
+    let suite = "tasks:\n- id: a\n  inputs: {prompt: Hi}\n  expected: {output_contains: [Hello]}\n";
+    let project = Project::empty().agent("init; finish Hello").file("evals/eval.yaml", suite);
+    project.run().exits(0);
+    project.commit("first");
+    project.skilltest("diff").exits(0).says("1 did not");
 }
 
 #[test]

@@ -36,10 +36,10 @@ impl Diff {
         ];
         sources.flags.extend(flags.map(|(key, value)| (key, value.to_owned())));
         let engine = Engine::new(sources.load()?)?;
-        if engine.catalogue.skills().is_empty() {
+        let tests = engine.read()?.tests;
+        if tests.is_empty() && engine.catalogue.skills().is_empty() {
             return Err(engine.catalogue.nothing_found());
         }
-        let tests = engine.read()?.tests;
         let is_wanted = self.filter.with_tags(&tests, &engine.settings.discovery.tag);
         let found = Differences::since(&self.revision, tests, is_wanted, &engine)?;
         if self.json {
@@ -49,7 +49,7 @@ impl Diff {
         }
         if !found.not_recorded.is_empty() {
             let message = format!(
-                "this says nothing about {}, whose recordings are stale or missing, or which cannot be run",
+                "this may miss changes in {}, whose recordings are stale or missing, or which cannot be run",
                 count(found.not_recorded.len(), "test")
             );
             terminal::warning(

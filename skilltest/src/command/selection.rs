@@ -44,13 +44,12 @@ impl Filter {
         self.filter.is_empty() || self.filter.iter().any(matches)
     }
 
-    /// Which names are chosen, for a command that goes by recordings. Tags are in the `tests`, so
-    /// with a tag no other name is.
+    /// Which names are chosen, for a command that goes by recordings. Only the tags of `tests` are
+    /// known, so no tag leaves out any other name, such as that of a case in Rust.
     pub fn with_tags(&self, tests: &[Test], tags: &[String]) -> impl Fn(&str) -> bool + use<'_> {
-        let tagged = tests.iter().filter(|test| test.has_any_tag(tags));
-        let tagged = (!tags.is_empty())
-            .then(|| HashSet::<String>::from_iter(tagged.map(|test| test.name.to_string())));
-        move |name| self.allows(name) && tagged.as_ref().is_none_or(|tagged| tagged.contains(name))
+        let untagged = tests.iter().filter(|test| !test.has_any_tag(tags));
+        let untagged = HashSet::<String>::from_iter(untagged.map(|test| test.name.to_string()));
+        move |name| self.allows(name) && !untagged.contains(name)
     }
 
     /// The tests for an experiment, without those that are marked `skip`. It fails if the filter

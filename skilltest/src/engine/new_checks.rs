@@ -23,14 +23,19 @@ fn new_among(mut checks: Vec<String>, test: &Test, context: &Context) -> Vec<Str
     let (project, baseline) = (context.project(), &context.settings.run.baseline);
     let declaring = project.root.join(test.origin.file());
     let suite = test.suite.as_ref().unwrap_or(&declaring);
-    let Some(old_suite) = earlier(suite, test, context).filter(|old| old.exists()) else {
-        // Only a revision is sure to have had all of its suites.
+    // A revision is sure to have all of its suites. A copy of a skill may have been made without any.
+    let keeps_suites = |old: &PathBuf| old.parent().is_some_and(Path::exists);
+    let Some(old_suite) = earlier(suite, test, context).filter(keeps_suites) else {
         return if matches!(baseline, Baseline::Revision(_)) { checks } else { Vec::new() };
     };
     let cases = cases_in(&old_suite, project);
     let same = test.case().and_then(|case| {
-        let by_id = cases.iter().find(|old| old.id == case.id);
-        Some([case, by_id.or_else(|| cases.iter().find(|old| old.prompt() == case.prompt()))?])
+        let before_renaming = || {
+            let today = cases_in(suite, project);
+            let is_gone = |old: &Case| today.iter().all(|case| case.id != old.id);
+            cases.iter().find(|old| old.prompt() == case.prompt() && is_gone(old))
+        };
+        Some([case, cases.iter().find(|old| old.id == case.id).or_else(before_renaming)?])
     });
     let Some(both) = same else {
         // A case in Rust cannot be read, so it is the same only if its whole file is.
@@ -51,6 +56,17 @@ fn earlier(file: &Path, test: &Test, context: &Context) -> Option<PathBuf> {
         (Ok(below), _) => Some(skill.join(below)),
         (_, Baseline::Revision(name)) => {
             Some(context.checkouts.folder(name, file.parent()?)?.join(file.file_name()?))
+        }
+        (_, Baseline::Folder(copy)) => {
+            let in_copy = |path: &Path| {
+                Some(
+                    dunce::canonicalize(copy)
+                        .ok()?
+                        .join(path.strip_prefix(&context.project().root).ok()?),
+                )
+            };
+            // Otherwise the folder is no copy of the project, and holds only skills.
+            in_copy(file).filter(|_| in_copy(&test.skill.folder).as_ref() == Some(skill))
         }
         _ => None,
     }

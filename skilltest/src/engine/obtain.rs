@@ -122,6 +122,7 @@ fn record_of(Ready { attempt, stored, .. }: &Ready, plan: &Plan<'_>) -> AttemptR
         ));
     }
     record.recorded_result.clone_from(&recording.result);
+    record.is_from_format_1 = recording.is_from_format_1();
     record.note_kept(&recording.kept_over);
     record.unused_files = unused_files(attempt, recording.reads.as_ref(), plan.scope.test);
     record

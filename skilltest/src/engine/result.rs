@@ -13,11 +13,11 @@ use crate::attempt::Inputs;
 use crate::check::RuleChecker;
 use crate::problem::Result;
 use crate::recording::{CheckRate, Recording, Storage, TestResult};
-use crate::run::{Record, Source};
+use crate::run::Record;
 use crate::settings::RecordingMode;
 use crate::suite::{Check, Rule, Task, Test};
 
-/// A recording from before results were kept is left alone, until it has to be written anyway.
+/// A recording of format 1 is left alone, until it has to be written anyway.
 pub(super) fn store(Scope { test, context, .. }: Scope<'_>, record: &Record) -> Result<()> {
     let Some(first) =
         record.attempts.iter().find(|attempt| attempt.number == 1 && attempt.agent.is_some())
@@ -28,11 +28,11 @@ pub(super) fn store(Scope { test, context, .. }: Scope<'_>, record: &Record) -> 
         matches!(context.settings.run.recordings, RecordingMode::Auto | RecordingMode::Refresh)
             && context.regrade.is_none();
     let is_its_own = test.variant.is_none() && test.shared_as().is_none();
-    let is_written =
-        first.source == Source::Live || first.was_judged_live || first.recorded_result.is_some();
+    let is_left_alone =
+        first.is_from_format_1 && !first.was_judged_live && first.recorded_result.is_none();
     if !may_write
         || !is_its_own
-        || !is_written
+        || is_left_alone
         || !record.status.is_decided()
         || !first.errors.is_empty()
     {

@@ -9,7 +9,7 @@ use crate::engine::{Engine, with_result};
 use crate::history::RecordedPast;
 use crate::problem::{Problem, Result};
 use crate::recording::{Recording, TestResult};
-use crate::run::{Behaviour, BehaviourChange};
+use crate::run::{Behaviour, BehaviourChange, Status};
 use crate::suite::Test;
 
 /// Each list holds the names of tests.
@@ -25,7 +25,7 @@ pub(crate) struct Differences {
     pub expected_to_fail: Vec<String>,
     /// Cases in Rust, and those that were removed and have left a recording. Their stored results are compared.
     pub in_no_suite: Vec<String>,
-    /// Those that do not replay, so that nothing is known of them.
+    /// Those that do not replay in full, so that a change in them may be missed.
     pub not_recorded: Vec<String>,
 }
 
@@ -79,6 +79,7 @@ impl Differences {
             .not_recorded
             .extend(results.into_iter().filter(|(_, r)| !r.passed).map(|(name, _)| name));
         found.not_recorded.sort();
+        found.not_recorded.dedup();
         then.retain(|path, old| !now.contains_key(path) && !tests.contains_key(&old.test));
         found.removed =
             then.into_values().map(|old| old.test).filter(|name| is_wanted(name)).collect();
@@ -108,7 +109,10 @@ impl Differences {
         for record in engine.try_all(&others)? {
             if record.status.is_decided() {
                 results.insert(record.name.clone(), record.result());
-            } else {
+            }
+            // One check is enough to fail a case, and those that erred beside it may be newly failing.
+            let is_partial = record.status == Status::Failed && !record.errors().is_empty();
+            if is_partial || !record.status.is_decided() {
                 self.not_recorded.push(record.name);
             }
         }

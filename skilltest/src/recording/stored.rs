@@ -248,6 +248,11 @@ impl Recording {
         }
     }
 
+    /// Whether its attempt was first stored in format 1.
+    pub fn is_from_format_1(&self) -> bool {
+        self.variables.is_none()
+    }
+
     /// Whether its model and provider are exactly those in `settings`. This is stricter than
     /// `staleness`, for which an unset value matches any.
     pub fn was_asked_for_by(&self, settings: &Settings) -> bool {

@@ -79,6 +79,8 @@ pub(crate) struct AttemptRecord {
     /// The result that its recording had when it was read.
     #[serde(skip)]
     pub recorded_result: Option<TestResult>,
+    #[serde(skip)]
+    pub is_from_format_1: bool,
     /// For reporters only, and not stored. `None` if the attempt never started.
     #[serde(skip)]
     pub activity: Option<Activity>,

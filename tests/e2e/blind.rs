@@ -29,6 +29,15 @@ fn fair(request: &Request) -> Answer {
     better(if first.contains("warm") || second.contains("rude") { "A" } else { "B" })
 }
 
+/// Fair, but for its second answer.
+fn refusing_the_second_order() -> Server {
+    let asked = AtomicUsize::new(0);
+    Server::start(move |request| match asked.fetch_add(1, Ordering::Relaxed) {
+        1 => Answer::text("I would rather not say."),
+        _ => fair(request),
+    })
+}
+
 #[test]
 fn wins_ties_and_losses_are_recorded_and_the_judge_cannot_tell_which_had_the_skill() {
     let server = Server::start(fair);
@@ -64,11 +73,7 @@ fn an_answer_that_says_neither_is_no_tie() {
 
 #[test]
 fn the_first_order_is_not_paid_for_again_when_the_second_has_failed() {
-    let asked = AtomicUsize::new(0);
-    let server = Server::start(move |request| match asked.fetch_add(1, Ordering::Relaxed) {
-        1 => Answer::text("I would rather not say."),
-        _ => fair(request),
-    });
+    let server = refusing_the_second_order();
     let (project, run) = (project(&server), format!("{RUN} --filter warm"));
     project.skilltest(&run).exits(3).says("0 wins, 0 ties, 0 losses");
     project.skilltest(&format!("{run} --recordings replay")).exits(3);
@@ -108,11 +113,7 @@ fn a_pair_whose_baseline_has_crashed_is_an_error() {
 
 #[test]
 fn one_judges_half_does_not_hide_anothers_whole() {
-    let asked = AtomicUsize::new(0);
-    let server = Server::start(move |request| match asked.fetch_add(1, Ordering::Relaxed) {
-        1 => Answer::text("I would rather not say."),
-        _ => fair(request),
-    });
+    let server = refusing_the_second_order();
     let (project, run) = (project(&server), format!("{RUN} --filter warm"));
     project.skilltest(&format!("{run} --judge-model haiku")).exits(3);
     project.skilltest(&format!("{run} --judge-model sonnet")).exits(0);

@@ -1,7 +1,7 @@
 //! `skilltest prune`
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::{fs, mem};
 
 use clap::Args;
 
@@ -11,7 +11,7 @@ use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result, count};
 use crate::recording::pool_of;
 use crate::settings::{Settings, Sources};
-use crate::suite::Kind;
+use crate::suite::{Found, Kind};
 
 #[derive(Args)]
 pub(super) struct Prune {
@@ -22,16 +22,14 @@ pub(super) struct Prune {
 
 impl Prune {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
-        let settings = sources.load()?;
-        let (engine, everywhere) =
-            (Engine::new(settings.clone())?, Engine::new(unnarrowed(settings))?);
+        let engine = Engine::new(sources.load()?)?;
         let found = engine.read()?;
         if !found.has_evals(&[]) {
             return Err(engine.catalogue.nothing_found());
         }
-        let all = everywhere.read()?;
-        let may_lack_any = found.may_lack_any() || all.may_lack_any();
-        let tests = [found.tests, all.tests].concat();
+        let wider = read_unnarrowed(&engine.settings)?;
+        let may_lack_any = found.may_lack_any() || wider.may_lack_any();
+        let tests = [found.tests, wider.tests].concat();
         let unused = if may_lack_any { BTreeSet::new() } else { engine.unused_recordings(&tests) };
         if may_lack_any || !unused.is_empty() {
             // One of them may say why a suite has lost its tests.
@@ -65,9 +63,13 @@ impl Prune {
     }
 }
 
-/// A test that these settings leave out of the search still uses its recordings.
-fn unnarrowed(mut settings: Settings) -> Settings {
-    settings.discovery.skills.clear();
-    (settings.discovery.evals, settings.selection.skills_dir) = (None, None);
-    settings
+/// A test that `settings` leave out of the search still uses its recordings. Empty if they leave out none.
+fn read_unnarrowed(settings: &Settings) -> Result<Found> {
+    let mut settings = settings.clone();
+    let skills = mem::take(&mut settings.discovery.skills);
+    let (evals, folder) = (settings.discovery.evals.take(), settings.selection.skills_dir.take());
+    if skills.is_empty() && evals.is_none() && folder.is_none() {
+        return Ok(Found::default());
+    }
+    Engine::new(settings)?.read()
 }

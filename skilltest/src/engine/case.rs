@@ -65,8 +65,7 @@ fn attempts(
         kept.extend(scope.context.settings.run.blind_comparison.then_some(ready));
 
         (record.spent, record.saved) = (record.spent + spent, record.saved + saved);
-        let status = grade.add_to(&mut record, obtained);
-        (status != Status::Error).then_some(status == Status::Passed)
+        grade.add_to(&mut record, obtained).passed()
     });
     let status = match tally.reaches_threshold() {
         Some(true) if !record.awaits_review() => Status::Passed,

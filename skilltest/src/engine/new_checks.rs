@@ -58,13 +58,8 @@ fn earlier(file: &Path, test: &Test, context: &Context) -> Option<PathBuf> {
             Some(context.checkouts.folder(name, file.parent()?)?.join(file.file_name()?))
         }
         (_, Baseline::Folder(copy)) => {
-            let in_copy = |path: &Path| {
-                Some(
-                    dunce::canonicalize(copy)
-                        .ok()?
-                        .join(path.strip_prefix(&context.project().root).ok()?),
-                )
-            };
+            let (copy, root) = (dunce::canonicalize(copy).ok()?, &context.project().root);
+            let in_copy = |path: &Path| Some(copy.join(path.strip_prefix(root).ok()?));
             // Otherwise the folder is no copy of the project, and holds only skills.
             in_copy(file).filter(|_| in_copy(&test.skill.folder).as_ref() == Some(skill))
         }

@@ -115,7 +115,7 @@ fn record_of(Ready { attempt, stored, .. }: &Ready, plan: &Plan<'_>) -> AttemptR
     let recording = &stored.recording;
     let mut record = AttemptRecord::of(&attempt.transcript, Some(&attempt.changes));
     record.caveats.extend(cautions::of(plan));
-    if let (Some(plugin), None) = (&plan.inputs.plugin, &recording.reads) {
+    if let Some(plugin) = plan.inputs.plugin.as_ref().filter(|_| recording.is_from_format_1()) {
         let name = &plugin.name;
         record.warnings.push(format!(
             "its recording is of format 1, and was made without the plugin `{name}`"

@@ -250,7 +250,7 @@ impl Recording {
 
     /// Whether its attempt was first stored in format 1.
     pub fn is_from_format_1(&self) -> bool {
-        self.variables.is_none()
+        self.reads.is_none()
     }
 
     /// Whether its model and provider are exactly those in `settings`. This is stricter than

@@ -98,7 +98,7 @@ fn write_triggers(folder: &Path, run_id: &str, records: &[Record]) -> Result<()>
             "trigger_rate": (trigger.runs > 0).then(|| trigger.rate()),
             "triggers": trigger.triggers,
             "runs": trigger.runs,
-            "pass": record.status.is_decided().then_some(record.status == Status::Passed),
+            "pass": record.status.passed(),
             "errors": record.errors().iter().map(|error| &error.problem.message).collect::<Vec<_>>(),
             "name": record.name,
             "entry": record.entry,

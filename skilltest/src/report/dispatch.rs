@@ -14,7 +14,7 @@ use super::reporter::{Reporter, SkillResults};
 use super::summary::SummaryJson;
 use crate::files::disk;
 use crate::problem::{Problem, Result};
-use crate::run::{Conclusion, Gates, Record, RunFolder, RunInfo, Summary};
+use crate::run::{Conclusion, Gates, Record, RunFolder, RunInfo, Summary, recount};
 use crate::settings::{Project, Settings};
 
 /// The outputs that every run folder has. Only `attempts` is called without the folder's lock.
@@ -116,7 +116,7 @@ impl Report {
     pub fn rebuild(&self, gates: Gates) -> Result<Conclusion> {
         let path = &self.folder.path;
         let _lock = disk::lock(path)?;
-        let Conclusion { run, mut records, .. } = Conclusion::read(path, gates)?;
+        let (run, mut records) = recount(path, gates)?;
         self.to_all(|reporter, folder| reporter.begin(folder, &run))?;
         records.sort_by(|a, b| (&a.skill, &a.name).cmp(&(&b.skill, &b.name)));
         for records in records.chunk_by(|a, b| a.skill == b.skill) {

@@ -16,7 +16,7 @@ use crate::history::{RecordedPast, Timeline};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::recording::Overruling;
 use crate::report::page::{self, diff, prose, render};
-use crate::run::{Conclusion, Gates, Record};
+use crate::run::{Conclusion, Gates, Record, recount};
 use crate::settings::Settings;
 
 const SCRIPT: &str = include_str!("../../templates/review.js");
@@ -64,7 +64,8 @@ struct Overview {
 
 impl Review {
     pub fn open(folder: &Path, settings: Settings) -> Result<Self> {
-        let conclusion = Conclusion::read(folder, Gates::default())?;
+        let (run, records) = recount(folder, Gates::default())?;
+        let conclusion = Conclusion::of(run, records);
         let folder = dunce::canonicalize(folder).or_cannot("find", folder)?;
         Ok(Self { folder, conclusion, settings, past: OnceCell::new() })
     }

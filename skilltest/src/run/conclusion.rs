@@ -30,16 +30,15 @@ impl Conclusion {
         problems.extend(gaps.map(|gap| (Status::Error, Problem::new(gap))));
         Self { run, records, summaries, problems }
     }
+}
 
-    /// Of a run that may have been killed, so its totals are worked out anew. `gates` replace its own.
-    pub fn read(folder: &Path, gates: Gates) -> Result<Self> {
-        let (mut run, records) =
-            (RunFolder::info(folder)?.emptied(), RunFolder::all_records(folder)?);
-        run.missing = missing_parts(&[(folder.to_owned(), run.clone())]);
-        run.gates = gates.or(run.gates);
-        records.iter().for_each(|record| run.add(record));
-        Ok(Self::of(run, records))
-    }
+/// Reads a run that may have been killed, so its totals are worked out anew. `gates` replace its own.
+pub(crate) fn recount(folder: &Path, gates: Gates) -> Result<(RunInfo, Vec<Record>)> {
+    let (mut run, records) = (RunFolder::info(folder)?.emptied(), RunFolder::all_records(folder)?);
+    run.missing = missing_parts(&[(folder.to_owned(), run.clone())]);
+    run.gates = gates.or(run.gates);
+    records.iter().for_each(|record| run.add(record));
+    Ok((run, records))
 }
 
 /// What is missing from `runs` taken together: the other shards, the end of any run that was cut

@@ -13,7 +13,7 @@ mod totals;
 
 pub(crate) use self::behaviour::{Behaviour, BehaviourChange, bill};
 pub(crate) use self::comparison::Comparison;
-pub(crate) use self::conclusion::{Conclusion, missing_parts};
+pub(crate) use self::conclusion::{Conclusion, missing_parts, recount};
 pub(crate) use self::folder::{ATTEMPT_FILE, RunFolder, TRANSCRIPT_FILE, UNFINISHED_FILE};
 pub(crate) use self::gates::Gates;
 pub(crate) use self::info::{RecallCurve, RunInfo};

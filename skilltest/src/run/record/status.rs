@@ -40,6 +40,11 @@ impl Status {
     pub fn is_decided(self) -> bool {
         matches!(self, Self::Passed | Self::Failed)
     }
+
+    /// `None` unless it is decided.
+    pub fn passed(self) -> Option<bool> {
+        self.is_decided().then_some(self == Self::Passed)
+    }
 }
 
 impl Stage {

@@ -176,9 +176,7 @@ impl Record {
     fn deciding_attempts(&self) -> &[AttemptRecord] {
         let mut tally = Tally::new(self.runs, self.min_pass_rate.unwrap_or(1.0));
         let settles = |attempt: &AttemptRecord| {
-            tally.add(
-                Some(attempt.status()).filter(|s| s.is_decided()).map(|s| s == Status::Passed),
-            );
+            tally.add(attempt.status().passed());
             tally.reaches_threshold().is_some()
         };
         let last = self.attempts.iter().take(self.runs as usize).position(settles);
@@ -237,9 +235,7 @@ impl Record {
     /// The share of a case's attempts that passed, leaving out those that erred.
     pub fn pass_rate(&self) -> Rate {
         let statuses = self.attempts.iter().map(AttemptRecord::status);
-        Rate::of(
-            statuses.filter(|status| status.is_decided()).map(|status| status == Status::Passed),
-        )
+        Rate::of(statuses.filter_map(Status::passed))
     }
 
     /// Whether enough attempts passed, whatever the snapshot says.

@@ -2,7 +2,7 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::manual::shown;
-use crate::support::{Output, Project, files, tool};
+use crate::support::{Output, Project, copy_tree, files, tool};
 
 /// Signs its answer if the skill says so.
 const AGENT: &str = r#"init; skill=.claude/skills/greeter/SKILL.md
@@ -235,4 +235,19 @@ for key, measure in [("pass_rate", lambda a: np.mean([v["passed"] for v in a["ve
     Output::of(python.arg(script).arg(&output.folder))
         .exits(0)
         .says("pass_rate agrees\ncost_usd agrees");
+}
+
+#[test]
+fn the_old_version_of_a_skill_at_the_root_is_staged_without_its_recordings() {
+    let project = Project::empty()
+        .agent(r#"init; load greeter; finish "has $(cd .claude/skills/* && echo *).""#)
+        .file("SKILL.md", "---\nname: greeter\ndescription: Greets\n---\nBe brief.\n")
+        .file("evals/evals.json", r#"[{"prompt": "Hi", "checks": ["contains 'has SKILL.md.'"]}]"#);
+    project.run().exits(0);
+    project.commit("first");
+    copy_tree(&project.root, &project.outside.join("old"));
+    for baseline in ["HEAD", "../old"] {
+        project.skilltest(&format!("run --baseline {baseline}")).exits(0).says(" 0 live");
+    }
+    assert_eq!(project.calls().len(), 1);
 }

@@ -55,3 +55,26 @@ fn tags_choose_and_skip_keeps_from_running() {
     assert_eq!(project.calls(), ["a"]);
     project.skilltest("run --tag other").exits(2);
 }
+
+#[test]
+fn a_tag_leaves_out_no_case_that_is_too_broken_to_tell() {
+    let case = json!([{"id": 1, "prompt": "Hi", "tags": ["slow"], "skip": {"on": "CI"}, "checks": ["contains 'Hello'"]}]);
+    let project = Project::new()
+        .agent(AGENT)
+        .evals(case)
+        .file("skills/greeter/evals/cut/case.yaml", "tags: [slow");
+    project
+        .skilltest("run --tag slow")
+        .exits(3)
+        .has("greeter::eval::1", "error")
+        .has("greeter::eval::cut", "error");
+}
+
+#[test]
+fn a_case_that_is_switched_off_stays_off_beside_a_false_skip() {
+    let case =
+        json!([{"prompt": "Hi", "skip": false, "enabled": false, "checks": ["contains 'Hello'"]}]);
+    let project = Project::new().agent(AGENT).evals(case);
+    project.run().says("1 skipped");
+    assert!(project.calls().is_empty());
+}

@@ -10,4 +10,6 @@ pub(crate) struct Marks {
     /// Why it is known to fail.
     pub expect_failure: Option<String>,
     pub tags: BTreeSet<String>,
+    /// Whether reading the case failed before it came to these.
+    pub is_unread: bool,
 }

@@ -1,6 +1,6 @@
 //! A test: a name, a skill and one task.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::blocker::Blocker;
@@ -60,6 +60,12 @@ impl Test {
         Self { variant: Some(variant), ..self.clone() }
     }
 
+    /// Where the skill as it is would have `path`, if that lies in the old version that this test runs on.
+    pub fn in_todays_skill(&self, path: &Path) -> Option<PathBuf> {
+        let Some(Variant::Old { skill, .. }) = &self.variant else { return None };
+        Some(self.skill.folder.join(path.strip_prefix(skill).ok()?))
+    }
+
     pub fn case(&self) -> Option<&Case> {
         if let Task::Eval(case) = &self.task { Some(case) } else { None }
     }
@@ -91,7 +97,9 @@ impl Test {
 
     /// Also true if no `tags` are given, and for a file that could not be read, which might hold any.
     pub fn has_any_tag(&self, tags: &[String]) -> bool {
-        let has = |tag: &String| self.marks().is_some_and(|marks| marks.tags.contains(tag));
+        let has = |tag: &String| {
+            self.marks().is_some_and(|marks| marks.is_unread || marks.tags.contains(tag))
+        };
         tags.is_empty() || self.name.kind == Kind::Load || tags.iter().any(has)
     }
 

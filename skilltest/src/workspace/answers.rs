@@ -31,9 +31,14 @@ impl Answers {
 
     /// Whether `path` is left out of any folder that is staged: a suite, a gold file or a result.
     pub fn withholds(&self, path: &Path, project: &Project) -> bool {
-        self.named.iter().any(|named| named == path)
+        self.names(path)
             || self.hides(path)
             || (may_hold_answers(path, project) && self.holds_answers(path, project))
+    }
+
+    /// Whether `path` is withheld for its place alone.
+    pub fn names(&self, path: &Path) -> bool {
+        self.named.iter().any(|named| named == path)
     }
 
     fn holds_answers(&self, path: &Path, project: &Project) -> bool {

@@ -411,10 +411,13 @@ impl<'a> Staging<'a> {
         let is_answer = |path: &Path| {
             answers.withholds(path, project) || (is_whole && Answers::is_evals_folder(path))
         };
+        // An old version of the skill keeps its answers where today's does.
+        let today = self.test.in_todays_skill(path);
         let mut behind_the_link =
             real.ancestors().take_while(|step| real != path && !source.starts_with(step));
         Answers::is_clutter(path)
             || self.test.suite.as_deref() == Some(real)
+            || today.is_some_and(|path| answers.names(&path) || self.test.suite == Some(path))
             || self.test.case().is_some_and(|case| {
                 case.environment.withheld.iter().any(|answer| real.ends_with(answer))
             })

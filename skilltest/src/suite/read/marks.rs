@@ -11,13 +11,17 @@ pub(super) const EXPECT_FAILURE: &[&str] = &["expect_failure", "xfail"];
 /// Those at the top of the file hold for all its entries.
 pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>, marks: &mut Marks) -> Result<()> {
     let reason = |node: &Node<'_>| reason(node, suite);
-    for keys in [&suite.root, entry] {
+    let levels = [&suite.root, entry];
+    // Tags come first, so that `--tag` finds a case whose other marks are wrong.
+    marks.tags.extend(levels.iter().flat_map(|keys| keys.all_items(&["tags"])).flat_map(tags));
+    marks.is_unread = false;
+    for keys in levels {
         let switched_off =
             keys.read(&["enabled"], Node::flag)?.map(|is_on| (!is_on).then(String::new));
-        marks.skip = keys.read(SKIP, reason)?.or(switched_off).unwrap_or(marks.skip.take());
+        let said = [keys.read(SKIP, reason)?, switched_off].into_iter().flatten();
+        marks.skip = said.reduce(Option::or).unwrap_or(marks.skip.take());
         marks.expect_failure =
             keys.read(EXPECT_FAILURE, reason)?.unwrap_or(marks.expect_failure.take());
-        marks.tags.extend(keys.all_items(&["tags"]).iter().flat_map(tags));
     }
     Ok(())
 }
@@ -42,7 +46,7 @@ fn reason(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Option<String>> {
 }
 
 /// A mapping gives `key=value`, and a spreadsheet's cell has commas between its tags.
-fn tags(node: &Node<'_>) -> Vec<String> {
+fn tags(node: Node<'_>) -> Vec<String> {
     let of_key = |(key, values): (&str, Node<'_>)| {
         Vec::from_iter(values.texts().into_iter().flatten().map(|value| format!("{key}={value}")))
     };

@@ -79,6 +79,7 @@ pub(super) fn read_folder(folder: &Path, project: &Project) -> SuiteReading {
     let suite = SuiteFile::new(&nothing, folder, project);
     let file = prompts.iter().map(|name| folder.join(name)).find(|file| file.exists());
     let origin = Origin::from(Location::line(project.show(file.as_deref().unwrap_or(folder)), 1));
+    case.marks.is_unread = true;
     if let Err(problem) = read(&suite, &mut case) {
         case.blocker = Some(Blocker { origin: origin.clone(), problem });
     }

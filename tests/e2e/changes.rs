@@ -3,15 +3,15 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::support::{Project, assert_contains, copy_tree, repository};
+use crate::support::{Project, copy_tree, repository};
 
 const SKILL: &str = "skills/greeter/SKILL.md";
 
 /// Says the last line of its skill, and writes it down.
-const AGENT: &str = r#"init; load greeter; words=$(sed -n '$p' .claude/skills/greeter/SKILL.md)
+pub const AGENT: &str = r#"init; load greeter; words=$(sed -n '$p' .claude/skills/greeter/SKILL.md)
 echo "$words" > card.txt; case $words in *Bye*) call Bash '{}'; cost=0.02;; esac; finish "$words""#;
 
-fn project() -> Project {
+pub fn project() -> Project {
     let says = |word| json!({"type": "output_contains", "value": word});
     let project = Project::new().agent(AGENT).triggers(&[("hello", true)]).evals(json!([
         {"id": "a", "prompt": "Greet Ada", "checks": [says("Hello"), says("Bye"), says("you")]},
@@ -21,7 +21,7 @@ fn project() -> Project {
     project
 }
 
-fn record(project: &Project, words: &str) {
+pub fn record(project: &Project, words: &str) {
     project.write(SKILL, format!("---\nname: greeter\ndescription: Greets\n---\n{words}\n"));
     project.run();
 }
@@ -101,31 +101,6 @@ fn history_finds_the_commit_that_broke_a_check_and_the_cases_that_flip() {
 }
 
 #[test]
-fn a_baselines_changes_lead_the_summary_and_only_new_failures_need_fail() {
-    let project = project();
-    project.commit("first");
-    record(&project, "Hello to you");
-    let output = project
-        .skilltest("run --baseline HEAD --fail-on new")
-        .exits(0)
-        .says("1 known failure")
-        .says("it fails on the baseline too");
-    assert!(output.read("junit.xml").contains("<skipped message=\"known failure"));
-    record(&project, "Hello");
-    let output = project.skilltest("run --baseline HEAD --fail-on new").exits(1);
-    assert!(
-        output
-            .read("summary.md")
-            .split("###")
-            .nth(1)
-            .unwrap()
-            .contains("1 check newly failing\n  greeter::eval::a: the output contains `you`")
-    );
-    assert!(output.read("report.html").contains("1 check newly failing"));
-    project.skilltest("run --fail-on new").exits(1).says("no case ran on a baseline");
-}
-
-#[test]
 fn diff_goes_by_todays_suite_and_not_by_stored_results() {
     const SUITE: &str = "skills/greeter/evals/evals.json";
     let project = project();
@@ -146,70 +121,6 @@ fn diff_goes_by_todays_suite_and_not_by_stored_results() {
         .exits(0)
         .says("expected to fail: `greeter::eval::b`")
         .says("in no suite file: `greeter::eval::a`");
-}
-
-#[test]
-fn a_check_that_failed_once_on_the_baseline_excuses_no_case_that_now_fails() {
-    let case =
-        json!([{"prompt": "Hi", "checks": ["contains 'Hello'"], "runs": 3, "min_pass_rate": 0.5}]);
-    let first_fails =
-        "[ -e $outside/once ] || { touch $outside/once; init; load greeter; finish no; exit; }";
-    let project = Project::new().agent(&format!("{first_fails}\n{AGENT}")).evals(case);
-    record(&project, "Hello");
-    project.commit("first");
-    record(&project, "Bye");
-    project.skilltest("run --baseline HEAD --fail-on new").exits(1);
-    project.skilltest("diff --fail-on new").exits(1);
-}
-
-#[test]
-fn what_the_baseline_did_not_have_is_no_known_failure() {
-    const RUN: &str = "run --baseline HEAD --fail-on new";
-    let case = |id: &str, words: &[&str]| {
-        let checks = Vec::from_iter(words.iter().map(|word| format!("contains '{word}'")));
-        json!({"id": id, "prompt": id.to_lowercase(), "checks": checks})
-    };
-    for suite in ["skills/greeter/evals/evals.json", "evals/greeter/evals.json"] {
-        let project =
-            Project::new().agent(AGENT).file(suite, json!([case("a", &["old"])]).to_string());
-        project.commit("first");
-        let with = |cases: Value| {
-            project.write(suite, cases.to_string());
-            project.skilltest(RUN)
-        };
-        with(json!([case("a", &["old", "brief"])])).exits(0).says("1 known failure");
-        with(json!([case("A", &["old"])])).exits(0).says("1 known failure");
-        let output = with(json!([case("a", &["old", "new"])])).exits(1);
-        assert_contains(
-            &output.read("summary.md"),
-            "1 check newly failing\n  greeter::eval::a: contains 'new'",
-        );
-        with(json!([case("a", &["old"]), case("b", &["old"])])).exits(1).says("1 known failure");
-        with(json!([case("a", &["old"]), {"id": "twin", "prompt": "a", "checks": ["contains 'old'"]}]))
-            .exits(1)
-            .says("1 known failure");
-
-        let project = project.skill("skills/mailer");
-        project.write("skills/mailer/evals/evals.json", json!([case("a", &["old"])]).to_string());
-        project.skilltest(&format!("{RUN} skills/mailer")).exits(1).never_says("known");
-    }
-}
-
-#[test]
-fn what_a_copy_of_the_project_did_not_have_is_no_known_failure() {
-    const RUN: &str = "run --baseline ../old --fail-on new";
-    let suite = |checks: Value| json!([{"id": 1, "prompt": "Hi", "checks": checks}]).to_string();
-    for folder in ["skills/greeter/evals", "evals/greeter"] {
-        let (file, old) = (format!("{folder}/evals.json"), suite(json!(["contains 'old'"])));
-        let project = Project::new().agent(AGENT).file(&file, &old);
-        copy_tree(&project.root, &project.outside.join("old"));
-        project.skilltest(RUN).exits(0).says("1 known failure");
-        project.write(&file, suite(json!(["contains 'old'", "contains 'new'"])));
-        project.skilltest(RUN).exits(1).never_says("known");
-        project.write(&file, &old);
-        project.write(&format!("{folder}/more-evals.json"), &old);
-        project.skilltest(RUN).exits(1).says("1 known failure");
-    }
 }
 
 #[test]
@@ -304,4 +215,59 @@ fn history_says_which_failures_are_known() {
     project.skilltest("history").never_says("known");
     project.edit("skills/greeter/evals/evals.json", r#""id": "a""#, r#""id": "a", "xfail": true"#);
     project.skilltest("history").says("greeter::eval::a, a known failure");
+}
+
+#[test]
+fn a_copy_of_a_failing_case_is_new() {
+    let case = |id| json!({"id": id, "prompt": "Hi", "checks": ["contains 'Bye'"]});
+    let project = Project::new().agent(AGENT).evals(json!([case("a")]));
+    project.run();
+    project.commit("first");
+    let project = project.evals(json!([case("a"), case("copy")]));
+    project.run();
+    project.skilltest("diff --fail-on new").exits(1).says("new: `greeter::eval::copy`");
+}
+
+#[test]
+fn a_kept_recording_is_not_shown_as_measured() {
+    let project = project();
+    project.commit("first");
+    project.edit(SKILL, "Hello", "Bye");
+    project.skilltest("accept --stale --filter eval").exits(0);
+    project
+        .skilltest("diff --filter eval")
+        .says("kept over an edit, and not measured: `greeter::eval::a`")
+        .says("0 tests changed, 0 did not");
+    project.commit("second");
+    project.skilltest("history").says("+?  greeter::eval::b");
+}
+
+#[test]
+fn diff_names_the_tests_that_have_no_recording() {
+    let project = project().file("skills/greeter/scripts/hi.sh", "echo Hi").file(
+        "skills/greeter/evals/scripts.json",
+        json!({"scripts": [{"id": "hi", "script": "hi.sh"}]}).to_string(),
+    );
+    project.commit("first");
+    project.skilltest("diff").says("not compared, since no agent runs: `greeter::script::hi`\n");
+}
+
+#[test]
+fn a_damaged_recording_costs_diff_only_its_own_test() {
+    const RECORDING: &str = "snapshots/recordings/greeter/eval/a.json";
+    let project = project();
+    let whole = project.read(RECORDING);
+    let diff = || {
+        project
+            .skilltest("diff --fail-on new")
+            .exits(3)
+            .says("it has a merge conflict")
+            .says("0 checks newly failing, 0 checks newly fixed; 0 tests changed, 2 did not")
+    };
+    project.commit("first");
+    project.edit(RECORDING, "{\n", "{\n<<<<<<< HEAD\n");
+    diff().says(RECORDING);
+    project.commit("second");
+    project.write(RECORDING, whole);
+    diff().says("HEAD:greeter/eval/a.json");
 }

@@ -42,6 +42,7 @@ mod matrix;
 mod mcp;
 mod mlflow;
 mod mutate;
+mod new_failures;
 mod omissions;
 mod oracle;
 mod ordinary_target;

@@ -47,6 +47,7 @@ impl Diff {
         } else {
             show(&found);
         }
+        found.unreadable.iter().for_each(terminal::warning);
         if !found.not_recorded.is_empty() {
             let message = format!(
                 "this may miss changes in {}, whose recordings are stale or missing, or which cannot be run",
@@ -60,7 +61,7 @@ impl Diff {
         }
         Ok(match engine.settings.run.fail_on {
             FailOn::New if found.has_new_failures() => Exit::Failed,
-            FailOn::New if !found.not_recorded.is_empty() => Exit::Untested,
+            FailOn::New if found.is_incomplete() => Exit::Untested,
             _ => Exit::Passed,
         })
     }
@@ -74,6 +75,8 @@ fn show(found: &Differences) {
         ("skipped", &found.skipped),
         ("expected to fail", &found.expected_to_fail),
         ("recorded, and in no suite file", &found.in_no_suite),
+        ("kept over an edit, and not measured", &found.kept),
+        ("not compared, since no agent runs", &found.not_compared),
     ];
     let lists = lists
         .into_iter()

@@ -64,13 +64,13 @@ impl HistoryCommand {
 
 fn show(timelines: &[Timeline], tests: &[Test]) {
     terminal::line(
-        "One mark for each commit of a recording, oldest first: + passed, x failed, ? not recorded.\n",
+        "One mark for each commit of a recording, oldest first: + passed, x failed, ? no result.\n",
     );
     let width =
         timelines.iter().map(|timeline| timeline.points.len()).max().unwrap_or(0).min(SHOWN);
     for Timeline { test, points, .. } in timelines {
         let mark =
-            |point: &Point| point.passed.map_or('?', |passed| if passed { '+' } else { 'x' });
+            |point: &Point| point.measured().map_or('?', |passed| if passed { '+' } else { 'x' });
         let marks =
             String::from_iter(points[points.len().saturating_sub(SHOWN)..].iter().map(mark));
         let tokens = span(points, |point| Some(point.tokens?.to_string()))

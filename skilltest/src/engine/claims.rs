@@ -7,7 +7,7 @@ use json::json;
 use crate::check::Briefing;
 use crate::document::Origin;
 use crate::files::digest;
-use crate::recording::{RecordedVerdict, Recording};
+use crate::recording::{CheckRate, RecordedVerdict, Recording};
 use crate::settings::{JudgeSettings, Settings};
 use crate::suite::{Check, Grading, Rule};
 
@@ -29,6 +29,11 @@ impl<'a> Checklist<'a> {
             checks.push(Check::prose(claim, origin.clone()));
         }
         Self { checks: [&grading.implied[..], &checks].concat(), background }
+    }
+
+    /// Each check, with what results call it.
+    pub fn named(&self) -> impl Iterator<Item = (String, &Check)> {
+        CheckRate::names(self.checks.iter().map(Check::title)).zip(&self.checks)
     }
 
     /// The turns after which something is checked. The end is always among them.

@@ -1,11 +1,12 @@
-//! Tells the checks that have been added since the baseline. The baseline is graded with today's
-//! suite, so it fails those too, and that must not excuse them.
+//! Tells the failures that are new although the baseline has them too. Only the skill is old in that
+//! arm: it gets today's checks, inputs and other skills, and what is wrong with those is no excuse.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::claims::Checklist;
 use super::context::Context;
+use crate::recording::{Recording, TestResult};
 use crate::run::{Record, rates_of};
 use crate::settings::Baseline;
 use crate::suite::{Case, Check, Test, Variant, cases_in};
@@ -14,11 +15,23 @@ use crate::suite::{Case, Check, Test, Variant, cases_in};
 pub(super) fn note(record: &mut Record, old: &Test, context: &Context) {
     let mut failing = rates_of(&record.attempts);
     failing.retain(|check| !check.holds());
+    let has_failed = !record.has_passed_checks();
     let Some(baseline) = record.baseline.as_mut().filter(|_| !failing.is_empty()) else { return };
-    let failing = Vec::from_iter(failing.into_iter().map(|rate| rate.check));
-    baseline.new_checks = new_among(failing, old, context);
+    let stored = stored_result(old, context).unwrap_or_default();
+    let (broken, others): (Vec<String>, Vec<String>) = failing
+        .into_iter()
+        .map(|rate| rate.check)
+        .partition(|check| (stored.passed && has_failed) || stored.holds(check) == Some(true));
+    baseline.new_checks = [broken, new_among(others, old, context)].concat();
 }
 
+/// What the test came to in the baseline's own time.
+fn stored_result(old: &Test, context: &Context) -> Option<TestResult> {
+    let path = context.store.path(&Test { variant: None, ..old.clone() }, 1);
+    Recording::load(&earlier(&path, old, context)?, "").ok()??.result
+}
+
+/// Those of `checks` that the baseline's suite did not have, or had with another rule.
 fn new_among(mut checks: Vec<String>, test: &Test, context: &Context) -> Vec<String> {
     let (project, baseline) = (context.project(), &context.settings.run.baseline);
     let declaring = project.root.join(test.origin.file());
@@ -42,10 +55,12 @@ fn new_among(mut checks: Vec<String>, test: &Test, context: &Context) -> Vec<Str
         let old = earlier(&declaring, test, context).and_then(|old| fs::read(old).ok());
         return if old.is_some() && old == fs::read(&declaring).ok() { Vec::new() } else { checks };
     };
-    let [now, then] = both.map(|Case { grading, .. }| {
-        Vec::from_iter(Checklist::new(grading, &[], &test.origin).checks.iter().map(Check::title))
+    let [now, then] = both.map(|Case { grading, .. }| Checklist::new(grading, &[], &test.origin));
+    let meaning = |check: &Check| (check.title(), check.rule.digest(check.negated));
+    let then = Vec::from_iter(then.checks.iter().map(meaning));
+    checks.retain(|failing| {
+        now.named().any(|(name, check)| name == *failing && !then.contains(&meaning(check)))
     });
-    checks.retain(|check| now.contains(check) && !then.contains(check));
     checks
 }
 

@@ -80,7 +80,7 @@ fn result_by_todays_checks(
         (plan(Scope { test, context, rerun: None }).ok()?, recording.clone());
     let is_whole = recording.fetch(&plan.inputs).is_ok();
     let attempt = Arc::new(recording.attempt(&plan.inputs));
-    let decide = |check: &Check| {
+    let decide = |(name, check): (String, &Check)| {
         let passed = if matches!(check.rule, Rule::Prose) {
             recording
                 .verdicts
@@ -99,11 +99,11 @@ fn result_by_todays_checks(
                 .ok()?
                 .passed
         };
-        Some(CheckRate::once(check.title(), passed))
+        Some(CheckRate::once(name, passed))
     };
     let checklist = Checklist::new(&test.case()?.grading, &[], &test.origin);
     let checks = Vec::from_iter(
-        checklist.checks.iter().filter(|check| !check.weight.is_bonus()).filter_map(decide),
+        checklist.named().filter(|(_, check)| !check.weight.is_bonus()).filter_map(decide),
     );
     Some(TestResult { passed: checks.iter().all(CheckRate::holds), checks })
 }

@@ -1,7 +1,7 @@
 //! Compares the tests as they replay today with their recordings at a git revision.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -10,9 +10,9 @@ use crate::history::RecordedPast;
 use crate::problem::{Problem, Result};
 use crate::recording::{Recording, TestResult};
 use crate::run::{Behaviour, BehaviourChange, Status};
-use crate::suite::Test;
+use crate::suite::{Task, Test};
 
-/// Each list holds the names of tests.
+/// Each list of strings holds the names of tests.
 #[derive(Default, Serialize)]
 pub(crate) struct Differences {
     pub revision: String,
@@ -25,8 +25,14 @@ pub(crate) struct Differences {
     pub expected_to_fail: Vec<String>,
     /// Cases in Rust, and those that were removed and have left a recording. Their stored results are compared.
     pub in_no_suite: Vec<String>,
+    /// Those whose recordings were kept over an edit, and so cannot show what it has changed.
+    pub kept: Vec<String>,
+    /// Those that run no agent, such as script tests, and so have no recording to compare.
+    pub not_compared: Vec<String>,
     /// Those that do not replay in full, so that a change in them may be missed.
     pub not_recorded: Vec<String>,
+    /// Why a recording could not be read, today or at the revision.
+    pub unreadable: Vec<Problem>,
 }
 
 impl Differences {
@@ -41,25 +47,27 @@ impl Differences {
         let (project, mut found) =
             (engine.project(), Self { revision: revision.to_owned(), ..Self::default() });
         let past = RecordedPast::of(project)?;
-        let mut then = past.recordings_at(revision)?;
-        let tests = tests.into_iter().filter(|test| test.needs_agent() || test.blocker().is_some());
-        let tests = BTreeMap::from_iter(
-            tests.map(|test| (test.name.to_string(), test)).filter(|(name, _)| is_wanted(name)),
-        );
+        let (then, now) = (past.recordings_at(revision)?, past.now());
+        let names = HashSet::<String>::from_iter(tests.iter().map(|test| test.name.to_string()));
+        let tests = found.comparable(tests, &is_wanted);
         let mut results = found.replay(tests.values(), engine)?;
 
-        let (now, mut is_empty) = (past.now(), tests.is_empty());
-        let by_identity = LazyCell::new(|| {
-            HashMap::<_, _>::from_iter(then.values().map(|old| (old.identity(), old)))
+        let mut is_empty = tests.is_empty();
+        // A test that has been renamed takes its attempt along. A copy of a test is new.
+        let renamed = LazyCell::new(|| {
+            let gone = then.values().flatten().filter(|old| !names.contains(&old.test));
+            HashMap::<_, _>::from_iter(gone.map(|old| (old.identity(), old)))
         });
         for (path, file) in &now {
-            let Some(mut new) = Recording::load(file, &project.show(file))? else { continue };
-            if !is_wanted(&new.test) {
+            let new = Recording::load(file, &project.show(file));
+            let Some(mut new) = found.readable(new).flatten().filter(|new| is_wanted(&new.test))
+            else {
                 continue;
-            }
+            };
             is_empty = false;
-            // A test that has been renamed takes its attempt along.
-            let old = then.get(path).or_else(|| by_identity.get(&new.identity()).copied());
+            let old = then.get(path).map(|old| old.as_ref().map_err(Problem::clone));
+            let Some(old) = found.readable(old.transpose()) else { continue };
+            let old = old.or_else(|| renamed.get(&new.identity()).copied());
             match (tests.get(&new.test), results.remove(&new.test)) {
                 (None, _) => {
                     found.in_no_suite.push(new.test.clone());
@@ -80,9 +88,9 @@ impl Differences {
             .extend(results.into_iter().filter(|(_, r)| !r.passed).map(|(name, _)| name));
         found.not_recorded.sort();
         found.not_recorded.dedup();
-        then.retain(|path, old| !now.contains_key(path) && !tests.contains_key(&old.test));
-        found.removed =
-            then.into_values().map(|old| old.test).filter(|name| is_wanted(name)).collect();
+        let gone = then.into_iter().filter(|(path, _)| !now.contains_key(path));
+        let gone = gone.filter_map(|(_, old)| Some(old.ok()?.test));
+        found.removed = gone.filter(|name| is_wanted(name) && !tests.contains_key(name)).collect();
         if is_empty && found.removed.is_empty() {
             return Err(Problem::new("the selection leaves no test to compare")
                 .note("see them with `skilltest list`"));
@@ -94,6 +102,30 @@ impl Differences {
         self.changes.iter().any(|change| {
             !change.newly_failing.is_empty() && !self.expected_to_fail.contains(&change.test)
         })
+    }
+
+    /// Whether a change may have been missed.
+    pub fn is_incomplete(&self) -> bool {
+        !self.not_recorded.is_empty() || !self.unreadable.is_empty()
+    }
+
+    /// The wanted tests that should have a recording, by name.
+    fn comparable(
+        &mut self,
+        tests: Vec<Test>,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> BTreeMap<String, Test> {
+        let named = tests.into_iter().map(|test| (test.name.to_string(), test));
+        let (comparable, others): (BTreeMap<String, Test>, BTreeMap<String, Test>) = named
+            .filter(|(name, test)| is_wanted(name) && !matches!(test.task, Task::Lint))
+            .partition(|(_, test)| test.needs_agent() || test.blocker().is_some());
+        self.not_compared = others.into_keys().collect();
+        comparable
+    }
+
+    /// A damaged file costs only its own test.
+    fn readable<T>(&mut self, recording: Result<T>) -> Option<T> {
+        recording.map_err(|problem| self.unreadable.push(problem)).ok()
     }
 
     /// A stored result may be older than a check or an overruling, so only a replay gives today's.
@@ -129,7 +161,10 @@ impl Differences {
         self.expected_to_fail
             .extend((is_expected && !change.newly_failing.is_empty()).then(|| new.test.clone()));
         self.added.extend(old.is_none().then(|| new.test.clone()));
-        self.unchanged += usize::from(change.is_empty() && old.is_some() && test.is_some());
+        let is_kept = !new.kept_over.is_empty();
+        self.kept.extend(is_kept.then(|| new.test.clone()));
+        self.unchanged +=
+            usize::from(change.is_empty() && old.is_some() && test.is_some() && !is_kept);
         self.changes.extend((!change.is_empty()).then_some(change));
     }
 }

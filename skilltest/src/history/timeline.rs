@@ -26,6 +26,9 @@ pub(crate) struct Point {
     pub commit: Arc<Commit>,
     /// `None` if the recording is too old to say.
     pub passed: Option<bool>,
+    /// Whether the recording was kept over an edit, so that this version was not measured.
+    #[serde(rename = "kept")]
+    pub is_kept: bool,
     pub tokens: Option<u64>,
     pub cost_usd: Option<f64>,
     #[serde(skip)]
@@ -61,11 +64,13 @@ impl Timeline {
         let glances = past.read(&hashes, Glance::of)?;
         let mut tests: BTreeMap<String, (String, Vec<Point>)> = BTreeMap::new();
         for ((path, hash, commit), glance) in versions.into_iter().zip(glances.into_iter().rev()) {
-            let Some(Glance { test, passed, checks, tokens, cost_usd }) = glance else { continue };
+            let Some(Glance { test, passed, checks, is_kept, tokens, cost_usd }) = glance else {
+                continue;
+            };
             let (name, points) = tests.entry(path).or_default();
             *name = test;
             let passed = passed.or((!checks.iter().all(CheckRate::holds)).then_some(false));
-            points.push(Point { commit, passed, tokens, cost_usd, checks, hash });
+            points.push(Point { commit, passed, is_kept, tokens, cost_usd, checks, hash });
         }
         Ok(tests.into_values().map(|(test, points)| Self::of(test, points)).collect())
     }
@@ -98,6 +103,13 @@ impl Timeline {
     /// Two changes may be a regression and its fix. More than that is a case that cannot decide.
     pub fn is_flipping(&self) -> bool {
         self.flips > 2
+    }
+}
+
+impl Point {
+    /// Whether the test passed on this version of its skill, if that was measured.
+    pub fn measured(&self) -> Option<bool> {
+        self.passed.filter(|_| !self.is_kept)
     }
 }
 

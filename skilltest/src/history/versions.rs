@@ -50,14 +50,15 @@ impl RecordedPast {
     }
 
     /// The recordings that `revision` has, by their paths from the folder of all recordings.
-    pub fn recordings_at(&self, revision: &str) -> Result<BTreeMap<String, Recording>> {
+    pub fn recordings_at(&self, revision: &str) -> Result<BTreeMap<String, Result<Recording>>> {
         let hashes = self.at(revision)?;
         let contents =
             self.read(&Vec::from_iter(hashes.values().map(String::as_str)), <[u8]>::to_vec)?;
         let parse = |(path, bytes): (String, Vec<u8>)| {
-            Recording::parse(&bytes, &format!("{revision}:{path}")).map(|old| (path, old))
+            let recording = Recording::parse(&bytes, &format!("{revision}:{path}"));
+            (path, recording)
         };
-        hashes.into_keys().zip(contents).map(parse).collect()
+        Ok(hashes.into_keys().zip(contents).map(parse).collect())
     }
 
     fn at(&self, revision: &str) -> Result<Hashes> {

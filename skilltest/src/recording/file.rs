@@ -40,9 +40,12 @@ pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<(u6
     let damaged = |cause: &dyn std::fmt::Display| {
         Problem::new(format!("the recording is damaged: {cause}")).at(Location::file(name))
     };
+    let unparsed = |error: json::Error| {
+        let has_conflict = bytes.split(|&byte| byte == b'\n').any(|l| l.starts_with(b"<<<<<<<"));
+        if has_conflict { damaged(&"it has a merge conflict") } else { damaged(&error) }
+    };
     let mut file: Map<String, Value> =
-        json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes))
-            .map_err(|error| damaged(&error))?;
+        json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)).map_err(unparsed)?;
     let version = match file.shift_remove("version").and_then(|version| version.as_u64()) {
         Some(known @ 1..=VERSION) => known,
         Some(newer) if newer > VERSION => {

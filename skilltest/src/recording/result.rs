@@ -1,7 +1,10 @@
 //! What a test came to, as its recording keeps it. With that, git's history of the recordings is a
 //! history of results.
 
+use std::collections::HashMap;
+
 use json::Value;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::file::join_lines;
@@ -28,6 +31,7 @@ pub(crate) struct Glance {
     /// `None` in an older recording, which knows only what the judge said.
     pub passed: Option<bool>,
     pub checks: Vec<CheckRate>,
+    pub is_kept: bool,
     pub tokens: Option<u64>,
     pub cost_usd: Option<f64>,
 }
@@ -45,8 +49,23 @@ impl TestResult {
 }
 
 impl CheckRate {
+    /// What results call the checks with these `titles`. A title that comes again gets a number, or
+    /// a check that fails would be counted together with a namesake that passes.
+    pub fn names(titles: impl IntoIterator<Item = String>) -> impl Iterator<Item = String> {
+        let mut seen: HashMap<String, u32> = HashMap::new();
+        titles.into_iter().map(move |title| {
+            let times = *seen.entry(title.clone()).and_modify(|times| *times += 1).or_insert(1);
+            if times == 1 { title } else { format!("{title} ({times})") }
+        })
+    }
+
     pub fn once(check: String, passed: bool) -> Self {
         Self { check, passed: passed.into(), of: 1 }
+    }
+
+    pub fn add(&mut self, passed: bool) {
+        self.passed += u32::from(passed);
+        self.of += 1;
     }
 
     pub fn holds(&self) -> bool {
@@ -63,6 +82,8 @@ impl Glance {
             result: Option<Value>,
             transcript: Bill,
             verdicts: Vec<Said>,
+            #[serde(default)]
+            kept_over: Vec<IgnoredAny>,
         }
         #[derive(Deserialize)]
         struct Bill {
@@ -74,7 +95,8 @@ impl Glance {
             check: Value,
             passed: bool,
         }
-        let File { test, result, transcript, verdicts } = json::from_slice(bytes).ok()?;
+        let File { test, result, transcript, verdicts, kept_over } =
+            json::from_slice(bytes).ok()?;
         let result: Option<TestResult> =
             result.and_then(|result| json::from_value(join_lines(result)).ok());
         let judged = |said: Said| {
@@ -87,6 +109,7 @@ impl Glance {
                 || verdicts.into_iter().filter_map(judged).collect(),
                 |result| result.checks,
             ),
+            is_kept: !kept_over.is_empty(),
             tokens: transcript.usage.map(Usage::total),
             cost_usd: transcript.cost_usd,
         })

@@ -70,7 +70,7 @@ type Measurement<'a> = (&'a Commit, f64, &'static str);
 impl Plot {
     pub fn of_test(timeline: &Timeline) -> Vec<Self> {
         let tone = |point: &Point| {
-            point.passed.map_or("skipped", |passed| if passed { "passed" } else { "failed" })
+            point.measured().map_or("skipped", |passed| if passed { "passed" } else { "failed" })
         };
         let plot = |quantity: &Quantity| {
             let points = timeline.points.iter();

@@ -92,7 +92,7 @@ impl Comparison {
         let mut passing_without: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for (record, baseline) in cases.iter().filter(|(_, baseline)| baseline.is_without()) {
             for check in baseline.passing() {
-                passing_without.entry(check.to_owned()).or_default().push(record.id.clone());
+                passing_without.entry(check).or_default().push(record.id.clone());
             }
         }
         let scores = pairs(&|_, score| score.share());

@@ -12,7 +12,6 @@ use crate::files::InnerPath;
 use crate::model::Usage;
 use crate::problem::shorten;
 use crate::recording::{CheckRate, TestResult};
-use crate::statistics::Rate;
 use crate::workspace::sandbox_hint;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -216,29 +215,23 @@ impl AttemptRecord {
     }
 }
 
-/// How often each check passed, in the order of the checks.
-pub(super) fn check_rates(attempts: &[AttemptRecord]) -> Vec<(&str, Rate)> {
-    let verdicts = || attempts.iter().flat_map(|attempt| &attempt.verdicts);
-    let mut rates: Vec<(&str, Rate)> = Vec::new();
-    for check in verdicts().map(|verdict| &*verdict.text) {
-        if !rates.iter().any(|(seen, _)| *seen == check) {
-            let same = verdicts().filter(|verdict| verdict.text == check);
-            rates.push((check, Rate::of(same.map(|verdict| verdict.passed))));
+/// How often each check passed, with its first verdict, in the order of the checks.
+pub(super) fn check_rates(attempts: &[AttemptRecord]) -> Vec<(CheckRate, &Verdict)> {
+    let mut rates: Vec<(CheckRate, &Verdict)> = Vec::new();
+    for AttemptRecord { verdicts, .. } in attempts {
+        let names = CheckRate::names(verdicts.iter().map(|verdict| verdict.text.clone()));
+        for (check, verdict) in names.zip(verdicts) {
+            match rates.iter_mut().find(|(rate, _)| rate.check == check) {
+                Some((rate, _)) => rate.add(verdict.passed),
+                None => rates.push((CheckRate::once(check, verdict.passed), verdict)),
+            }
         }
     }
     rates
 }
 
-/// Likewise, in the form that recordings keep. A bonus decides nothing, so it is left out.
+/// Those that recordings keep. A bonus decides nothing, so it is left out.
 pub(crate) fn rates_of(attempts: &[AttemptRecord]) -> Vec<CheckRate> {
-    let is_bonus = |check: &str| {
-        attempts
-            .iter()
-            .flat_map(|attempt| &attempt.verdicts)
-            .any(|verdict| verdict.text == check && verdict.is_bonus())
-    };
-    let rates = check_rates(attempts).into_iter().filter(|(check, _)| !is_bonus(check));
-    rates
-        .map(|(check, rate)| CheckRate { check: check.to_owned(), passed: rate.hits, of: rate.of })
-        .collect()
+    let rates = check_rates(attempts).into_iter();
+    rates.filter(|(_, verdict)| !verdict.is_bonus()).map(|(rate, _)| rate).collect()
 }

@@ -15,7 +15,7 @@ pub(crate) struct BaselineRecord {
     /// The name of the folder that holds its attempts, inside the case's folder.
     pub arm: String,
     pub attempts: Vec<AttemptRecord>,
-    /// The checks that fail today, and that the baseline's own suite did not have.
+    /// The checks that fail today, and that the baseline did not have or passed in its own time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub new_checks: Vec<String>,
     /// From a blind comparison, one for each pair of attempts. `None` if the pair was not compared.
@@ -32,12 +32,11 @@ impl BaselineRecord {
     }
 
     /// The checks that passed in every attempt, except those about loading the skill.
-    pub fn passing(&self) -> impl Iterator<Item = &str> {
-        let verdicts = || self.attempts.iter().flat_map(|attempt| &attempt.verdicts);
-        let is_about_loading = |check| verdicts().any(|v| v.text == check && v.is_about_loading);
-        let mut rates = check_rates(&self.attempts);
-        rates.retain(|&(check, rate)| rate.hits == rate.of && !is_about_loading(check));
-        rates.into_iter().map(|(check, _)| check)
+    pub fn passing(&self) -> impl Iterator<Item = String> {
+        let rates = check_rates(&self.attempts).into_iter();
+        rates
+            .filter(|(rate, verdict)| rate.holds() && !verdict.is_about_loading)
+            .map(|(rate, _)| rate.check)
     }
 
     /// The share of checks that an attempt of either arm passed, or `None` if it erred. If the

@@ -11,7 +11,7 @@ use super::status::{Stage, Status, TestError};
 use crate::check::{NEVER_LOADED, Scorecard, SnapshotDiff, SnapshotState, Tally};
 use crate::model::Cost;
 use crate::problem::{Location, Problem};
-use crate::recording::TestResult;
+use crate::recording::{CheckRate, TestResult};
 use crate::settings::{Mask, Settings};
 use crate::statistics::Rate;
 use crate::suite::{Kind, Task, Test, Ticket};
@@ -259,9 +259,9 @@ impl Record {
         if self.attempts.len() < self.runs as usize {
             lines[0] += "; `exact_rates` makes the rest";
         }
-        for (check, Rate { hits, of }) in check_rates(&self.attempts) {
-            if hits > 0 && hits < of {
-                lines.push(format!("flips: {check} (passed {hits} of {of})"));
+        for (CheckRate { check, passed, of }, _) in check_rates(&self.attempts) {
+            if passed > 0 && passed < of {
+                lines.push(format!("flips: {check} (passed {passed} of {of})"));
             }
         }
         lines

@@ -128,6 +128,17 @@ fn a_check_with_another_rule_is_new_under_its_old_title() {
 }
 
 #[test]
+fn a_command_is_new_only_if_its_script_has_changed() {
+    const SCRIPT: &str = "skills/greeter/evals/check.sh";
+    let checks = json!([{"type": "command", "command": "sh $SUITE_DIR/check.sh"}]);
+    let project = Project::new().agent(AGENT).case(checks).file(SCRIPT, "grep Hello card.txt");
+    project.commit("first");
+    project.skilltest(RUN).exits(0).says("1 known failure");
+    project.edit(SCRIPT, "Hello", "Bye");
+    project.skilltest(RUN).exits(1).never_says("known");
+}
+
+#[test]
 fn a_check_is_not_excused_by_a_namesake_that_failed_before() {
     let check = |word| json!({"text": "It greets", "type": "output_contains", "value": word});
     let project = Project::new().agent(AGENT).case(json!([check("Hello"), check("you")]));

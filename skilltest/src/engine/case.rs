@@ -34,7 +34,7 @@ pub(super) fn run(
     let compared = BaselineRecord { against, arm, attempts: old.attempts, ..Default::default() };
     let record = Record { baseline: Some(compared), spent: old.spent, saved: old.saved, ..record };
     let (mut record, new_attempts) = attempts(scope, record, case, body, run);
-    new_checks::note(&mut record, &baseline, scope.context);
+    new_checks::note(scope, &mut record, &baseline);
     blind::compare(scope, new_attempts, &old_attempts, &mut record, run);
     record
 }

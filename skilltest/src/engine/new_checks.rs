@@ -6,29 +6,32 @@ use std::path::{Path, PathBuf};
 
 use super::claims::Checklist;
 use super::context::Context;
+use super::scope::Scope;
 use crate::recording::{Recording, TestResult};
 use crate::run::{Record, rates_of};
 use crate::settings::Baseline;
 use crate::suite::{Case, Check, Test, Variant, cases_in};
 
 /// Notes which of the checks that fail in `record` are new. `old` is its test on the baseline.
-pub(super) fn note(record: &mut Record, old: &Test, context: &Context) {
+pub(super) fn note(Scope { test, context, .. }: Scope<'_>, record: &mut Record, old: &Test) {
     let mut failing = rates_of(&record.attempts);
     failing.retain(|check| !check.holds());
     let has_failed = !record.has_passed_checks();
     let Some(baseline) = record.baseline.as_mut().filter(|_| !failing.is_empty()) else { return };
-    let stored = stored_result(old, context).unwrap_or_default();
+    let stored = stored_result(test, old, context).unwrap_or_default();
     let (broken, others): (Vec<String>, Vec<String>) = failing
         .into_iter()
         .map(|rate| rate.check)
         .partition(|check| (stored.passed && has_failed) || stored.holds(check) == Some(true));
-    baseline.new_checks = [broken, new_among(others, old, context)].concat();
+    baseline.new_checks = broken;
+    if !others.is_empty() {
+        baseline.new_checks.extend(new_among(others, old, context));
+    }
 }
 
-/// What the test came to in the baseline's own time.
-fn stored_result(old: &Test, context: &Context) -> Option<TestResult> {
-    let path = context.store.path(&Test { variant: None, ..old.clone() }, 1);
-    Recording::load(&earlier(&path, old, context)?, "").ok()??.result
+/// What `test` came to in the baseline's own time.
+fn stored_result(test: &Test, old: &Test, context: &Context) -> Option<TestResult> {
+    Recording::load(&earlier(&context.store.path(test, 1), old, context)?, "").ok()??.result
 }
 
 /// Those of `checks` that the baseline's suite did not have, or had with another rule.

@@ -37,6 +37,7 @@ mod files;
 mod harness;
 #[cfg(feature = "cli")]
 mod history;
+mod mask;
 mod model;
 mod panics;
 mod problem;

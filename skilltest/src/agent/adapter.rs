@@ -21,6 +21,8 @@ pub(super) struct Adapter {
     pub credentials: Result<Option<&'static str>>,
     /// The user's variables that it needs, as names or as prefixes with `*`.
     pub variables: Vec<String>,
+    /// The files and folders of the user's home that it may read to log in.
+    pub logins: Vec<&'static str>,
     /// The folder of the workspace in which it looks for skills.
     pub skills: String,
     pub reports_cost: bool,
@@ -66,6 +68,7 @@ impl Adapter {
             installation: None,
             credentials: Ok(None),
             variables: Vec::new(),
+            logins: Vec::new(),
             skills: SKILLS.to_owned(),
             reports_cost: true,
             converses: true,

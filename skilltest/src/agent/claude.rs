@@ -119,14 +119,16 @@ fn clouds_in_use(
 
 fn adapter(settings: &Settings) -> Adapter {
     let environment = &settings.project.environment;
-    let mut variables = owned(VARIABLES);
+    let (mut variables, mut logins) = (owned(VARIABLES), Vec::new());
     for (cloud, switch) in clouds_in_use(environment) {
         variables.extend(owned(cloud.variables).into_iter().chain([switch.to_owned()]));
+        logins.extend(cloud.files.iter().map(|(_, file)| *file).chain(cloud.login));
     }
     Adapter {
         installation: Some("npm install --global @anthropic-ai/claude-code"),
         credentials: credentials(environment),
         variables,
+        logins,
         version: Version::InEvents,
         ..Adapter::new("claude", configure, Stream::default)
     }

@@ -16,8 +16,9 @@ use super::session::Session;
 use crate::attempt::{Gap, Transcript};
 use crate::document::read_text;
 use crate::files::disk;
+use crate::mask::{Maskable, Secret};
 use crate::problem::{OrProblem, Problem, Result, shorten};
-use crate::settings::Settings;
+use crate::settings::{Settings, secrets_in_login, secrets_in_variables};
 use crate::workspace::Layout;
 use crate::workspace::NETWORK;
 use crate::workspace::{Ending, Host, Launch, Workspace};
@@ -149,6 +150,16 @@ impl Driver for Cli {
         format!("{version} at {}{credentials}", self.program.display())
     }
 
+    fn secrets(&self) -> Vec<Secret> {
+        let environment = &self.host.project.environment;
+        let in_home = |path| Some(environment.home()?.join(path));
+        let logins = self.adapter.logins.iter().filter_map(in_home);
+        let variables = self.adapter.variables.iter().map(String::as_str);
+        let mut secrets = secrets_in_variables(variables, environment);
+        secrets.extend(logins.flat_map(|path| secrets_in_login(&path)));
+        secrets
+    }
+
     fn priced_model(&self) -> Option<&str> {
         (!self.adapter.reports_cost).then_some(&self.model)
     }
@@ -200,8 +211,8 @@ impl Driver for Cli {
             Layout::arrange(workspace, inputs, &self.adapter.skills, session.quirks.has_plugins)?;
         let result = self.launch(session).and_then(|()| layout.undo());
         let transcript = &mut session.transcript;
-        // Lines are masked as they come, but a message may come in several.
-        transcript.mask_messages(&workspace.mask);
+        // Paths are replaced in each line as it comes, but a message may come in several.
+        transcript.mask(&workspace.paths);
         transcript.model = transcript.model.take().or(job.model.map(str::to_owned));
         if self.adapter.version == Version::ByFlag {
             transcript.version = self.version();
@@ -272,7 +283,7 @@ impl Reader {
             return Err(Problem::new(format!("the agent left no `{name}`")));
         }
         let events = read_text(file, &name, workspace.host.settings.max_transcript_bytes)?;
-        for line in workspace.mask.text(&events).lines() {
+        for line in workspace.paths.text(&events).lines() {
             let _ = self.read(line, session);
             self.result.clone()?;
         }

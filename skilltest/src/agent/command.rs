@@ -60,10 +60,8 @@ fn may_be_text(spec: &CommandAdapter) -> bool {
 
 fn copy_home_files(spec: &CommandAdapter, session: &Session<'_>) -> Result<()> {
     let Some(home) = session.project.environment.home() else { return Ok(()) };
-    let files = spec
-        .home_files
-        .iter()
-        .flat_map(|path| WalkDir::new(home.join(path.trim_start_matches("~/"))).follow_links(true));
+    let logins = spec.logins(&session.project.environment);
+    let files = logins.flat_map(|path| WalkDir::new(path).follow_links(true));
     for file in files.flatten().filter(|file| file.file_type().is_file()) {
         if let Some(path) = InnerPath::between(home, file.path()) {
             FileEntry::read_file(file.path())?.write(&session.workspace.home, &path)?;

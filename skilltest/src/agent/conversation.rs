@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::installed::{Aborted, Agent, Response};
 use super::job::{Job, Purpose, UserTurn};
 use crate::attempt::{Attempt, Changes, Checkpoint, Inputs, Transcript};
+use crate::mask::{Maskable, Masked};
 use crate::model::Meter;
 use crate::problem::{Problem, Result};
 use crate::suite::SimulatedUser;
@@ -32,7 +33,7 @@ pub(crate) struct LiveAttempt<'a> {
 }
 
 impl LiveAttempt<'_> {
-    pub fn make(&self) -> Result<Attempt, Box<Aborted>> {
+    pub fn make(&self) -> Result<Masked<Attempt>, Box<Aborted>> {
         let mut attempt =
             Attempt::new(self.job.prompt, self.inputs, Transcript::default(), Changes::default());
 
@@ -48,7 +49,7 @@ impl LiveAttempt<'_> {
         let result = result.unwrap_or_else(|problem| Err((problem, Response::Answered)));
         attempt.transcript.cost_usd = self.meter.cost().dollars();
         match result {
-            Ok(()) => Ok(attempt),
+            Ok(()) => Ok(self.inputs.secrets.apply(attempt)),
             Err((problem, response)) => {
                 Err(Box::new(Aborted { problem, response, transcript: attempt.transcript }))
             }
@@ -76,7 +77,7 @@ impl LiveAttempt<'_> {
             if number == 1 {
                 attempt.transcript = transcript;
             } else {
-                attempt.transcript.continue_with(&workspace.secrets.text(&message), transcript);
+                attempt.transcript.continue_with(&message, transcript);
             }
             match trouble {
                 Some((problem, response)) if number > 1 => {
@@ -94,7 +95,7 @@ impl LiveAttempt<'_> {
             if let Purpose::Eval { .. } = job.purpose {
                 collect_into(attempt, workspace).map_err(answered)?;
             }
-            attempt.note_masks(workspace.secrets.placeholders());
+            attempt.mask(&inputs.secrets);
             let Some(reply) = self.reply(number, attempt).map_err(answered)? else {
                 break;
             };

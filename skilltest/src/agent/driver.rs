@@ -9,6 +9,7 @@ use json::{Map, Value, json};
 use super::quirks::Quirks;
 use super::session::Session;
 use crate::attempt::SKILLS;
+use crate::mask::Secret;
 use crate::problem::Result;
 use crate::settings::{CommandAdapter, Project, Provider, Settings, portable_variables};
 use crate::workspace::Host;
@@ -99,6 +100,11 @@ impl Profile {
 pub(super) trait Driver: Send + Sync {
     /// What it is and how it logs in, for a person.
     fn describe(&self) -> String;
+
+    /// The secrets in the variables and the logins that it gets.
+    fn secrets(&self) -> Vec<Secret> {
+        Vec::new()
+    }
 
     /// The model whose price we have to know, since the agent reports no cost.
     fn priced_model(&self) -> Option<&str>;

@@ -44,6 +44,7 @@ fn adapter(settings: &Settings) -> Adapter {
         installation: Some("npm install --global @google/gemini-cli"),
         credentials,
         variables: owned(variables),
+        logins: vec![GOOGLE_CREDENTIALS.1],
         skills: COMMON_SKILLS.into(),
         reports_cost: false,
         ..Adapter::new("gemini", configure, Deltas::default)

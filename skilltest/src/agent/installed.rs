@@ -11,6 +11,7 @@ use super::job::{Job, UserTurn};
 use super::session::Session;
 use super::table::profile;
 use crate::attempt::{Inputs, Transcript};
+use crate::mask::{Maskable, Secret};
 use crate::model::price;
 use crate::model::{Budget, Estimate, Meter, Setback, Traffic, Trouble};
 use crate::problem::{OrProblem, Problem, Result};
@@ -70,6 +71,11 @@ impl Agent {
 
     pub fn describe(&self) -> String {
         format!("{}: {}", self.name, self.driver.describe())
+    }
+
+    /// The secrets in the variables and the logins that it gets.
+    pub fn secrets(&self) -> Vec<Secret> {
+        self.driver.secrets()
     }
 
     /// What to reserve for an attempt, given what an earlier one of the same test cost.
@@ -135,7 +141,8 @@ impl Agent {
     ) -> Result<Transcript, Box<Aborted>> {
         let deadline = Instant::now() + job.timeout.0;
         let turn = UserTurn { message: job.prompt, earlier: None, deadline };
-        self.run(job, turn, &Inputs::default(), workspace, log, meter)
+        let secrets = workspace.secrets.with(self.secrets());
+        self.run(job, turn, &Inputs { secrets, ..Inputs::default() }, workspace, log, meter)
     }
 
     /// Runs one turn of `job` in `workspace`, and adds the agent's events to the file `log`.
@@ -204,7 +211,9 @@ impl Agent {
         transcript.seconds =
             started.elapsed().saturating_sub(bill.waited).as_millis() as f64 / 1000.0;
         transcript.cost_usd = bill.settle(&transcript, &self.api);
-        let Err(problem) = result else { return Ok(transcript) };
+        transcript.mask(&inputs.secrets);
+        let Err(mut problem) = result else { return Ok(transcript) };
+        problem.mask(&inputs.secrets);
         let response = match trouble {
             Some(Trouble::Rejected) => Response::Rejected,
             Some(trouble) => Response::Outage(trouble),

@@ -43,9 +43,8 @@ pub(super) struct Session<'a> {
 }
 
 impl Session<'_> {
-    /// `event` must be masked already.
     pub fn log(&mut self, event: &str) -> Result<()> {
-        let line = format!("{event}\n");
+        let line = self.inputs.secrets.json_line(event).into_inner() + "\n";
         self.log.write_all(line.as_bytes()).or_cannot("write", Path::new("transcript.jsonl"))
     }
 
@@ -54,8 +53,7 @@ impl Session<'_> {
         if self.turn.earlier.is_none() {
             return Ok(());
         }
-        let event = stream::reply_event(self.turn.message).to_string();
-        self.log(&self.project.secrets.text(&event))
+        self.log(&stream::reply_event(self.turn.message).to_string())
     }
 
     /// What the agent is told beyond its own system prompt, for agents that see real paths.

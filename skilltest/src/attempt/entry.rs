@@ -1,5 +1,6 @@
 //! What can be at a path in a workspace.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::{fs, io};
 
@@ -7,7 +8,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::hidden_secret::hidden_secret;
+use crate::document::Reading;
 use crate::files::{InnerPath, digest};
+use crate::mask::{Mask, Maskable};
 use crate::problem::{OrProblem, Result};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +50,34 @@ impl FileEntry {
 
     pub fn is_executable_at(path: &Path) -> bool {
         fs::metadata(path).is_ok_and(|metadata| platform::is_executable(&metadata))
+    }
+
+    pub fn content(&self) -> Option<&[u8]> {
+        if let Self::File { content, .. } = self { Some(content) } else { None }
+    }
+
+    /// Masks the secrets in it. Returns whether it can still stand in for the original, which a
+    /// document or an archive that held a secret cannot: only its text is kept.
+    pub fn mask_secrets(&mut self, secrets: &Mask, max_unpacked_bytes: u64) -> bool {
+        match self {
+            Self::File { content, .. } if !secrets.secrets().is_empty() => {
+                let reading = Reading::of(content, max_unpacked_bytes);
+                if let Some(secret) = hidden_secret(content, &reading, secrets, max_unpacked_bytes)
+                {
+                    let text = secrets.text(if reading.is_legible() { &reading.text } else { "" });
+                    *content =
+                        format!("(The file held {secret}, so only its text is kept.)\n{text}")
+                            .into();
+                    return false;
+                }
+                if let Cow::Owned(masked) = secrets.bytes(content) {
+                    *content = masked;
+                }
+            }
+            Self::Link(target) => target.mask(secrets),
+            _ => {}
+        }
+        true
     }
 
     pub fn text(&self) -> Option<&str> {

@@ -6,6 +6,7 @@ mod checkpoint;
 mod detail;
 mod entry;
 mod gap;
+mod hidden_secret;
 mod inputs;
 mod mention;
 mod paths;
@@ -30,6 +31,7 @@ pub(crate) use self::checkpoint::Checkpoint;
 pub(crate) use self::detail::Detail;
 pub(crate) use self::entry::{Elsewhere, FileEntry};
 pub(crate) use self::gap::Gap;
+pub(crate) use self::hidden_secret::hidden_secret;
 pub(crate) use self::inputs::{Groundwork, Input, InputContent, Inputs, Reason, StagedPlugin};
 pub(crate) use self::mention::{is_about_file, is_about_pictures};
 pub(crate) use self::paths::{PLUGIN, SKILLS, is_bundled, is_litter, skill_of_file};
@@ -39,6 +41,7 @@ pub(crate) use self::state::{FileMode, WorkspaceState};
 pub(crate) use self::tool::{Outcome, Refusal, ToolCall};
 pub(crate) use self::transcript::{ServerCall, ServerVerdict, Step, Transcript, split_stdin};
 use crate::files::InnerPath;
+use crate::mask::{Mask, Maskable};
 use crate::problem::{Problem, Result, count, list, shorten};
 
 /// What an agent did. Grading sees only this, so it cannot tell a live attempt from a stored one.
@@ -89,7 +92,36 @@ impl Attempt {
         all.filter(|path| !matches!(self.changes.get(path), Some(Change::Deleted))).collect()
     }
 
-    /// What the agent left at `path`.
+    pub fn secrets(&self) -> &Mask {
+        &self.inputs.secrets
+    }
+
+    /// The input at `path`, masked so that it can be shown.
+    pub fn shown_input(
+        &self,
+        path: &InnerPath,
+        max_unpacked_bytes: u64,
+    ) -> Result<Option<FileEntry>> {
+        let mut entry = self.inputs.read(path)?;
+        if let Some(entry) = &mut entry {
+            entry.mask_secrets(self.secrets(), max_unpacked_bytes);
+        }
+        Ok(entry)
+    }
+
+    /// What the agent left at `path`, masked so that it can be shown.
+    pub fn shown_entry(
+        &self,
+        path: &InnerPath,
+        max_unpacked_bytes: u64,
+    ) -> Result<Option<FileEntry>> {
+        match self.changes.get(path) {
+            Some(change) => Ok(change.entry().cloned()),
+            None => self.shown_input(path, max_unpacked_bytes),
+        }
+    }
+
+    /// What the agent left at `path`, for a check to decide on. An input is not masked.
     pub fn entry(&self, path: &InnerPath) -> Result<Option<Cow<'_, FileEntry>>> {
         match self.changes.get(path) {
             Some(change) => Ok(change.entry().map(Cow::Borrowed)),
@@ -106,8 +138,9 @@ impl Attempt {
             let Some(input) = self.inputs.read(path)? else { continue };
             let after = change.entry().map_or(Some(""), FileEntry::text);
             let (Some(before), Some(after)) = (input.text(), after) else { continue };
+            let before = self.secrets().text(before);
             let lines =
-                TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(before, after);
+                TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&*before, after);
             let (old, new) = (format!("a/{path}"), format!("b/{path}"));
             diff += &lines.unified_diff().header(&old, &new).to_string();
         }
@@ -127,28 +160,20 @@ impl Attempt {
         }
     }
 
-    /// Whether the changed files have `text`, in their content or their names.
+    /// Whether the files that the agent or `before` wrote have `text`, in their content or their names.
     pub fn has_in_files(&self, text: &str) -> bool {
-        self.changes.iter().any(|(path, change)| {
-            path.as_str().contains(text)
-                || match change.entry() {
-                    Some(FileEntry::File { content, .. }) => {
-                        memmem::find(content, text.as_bytes()).is_some()
-                    }
-                    Some(FileEntry::Link(target)) => target.contains(text),
-                    _ => false,
-                }
-        })
+        self.stored_bytes().any(|bytes| memmem::find(bytes, text.as_bytes()).is_some())
     }
 
-    /// Stores which of the `placeholders` of secrets it has, since a replay may not know the secrets.
-    pub fn note_masks<'p>(&mut self, placeholders: impl IntoIterator<Item = &'p str>) {
-        let said = stream::of(&self.transcript) + &self.transcript.mock_calls.concat().concat();
-        for placeholder in placeholders {
-            if said.contains(placeholder) || self.has_in_files(placeholder) {
-                self.transcript.gaps.insert(Gap::Masked(placeholder.to_owned()));
-            }
-        }
+    /// The name and the content of each file that the agent or `before` wrote.
+    fn stored_bytes(&self) -> impl Iterator<Item = &[u8]> {
+        self.changes.iter().chain(self.inputs.groundwork.files.iter()).flat_map(|(path, change)| {
+            let content = match change.entry() {
+                Some(FileEntry::Link(target)) => Some(target.as_bytes()),
+                entry => entry.and_then(FileEntry::content),
+            };
+            [path.as_str().as_bytes()].into_iter().chain(content)
+        })
     }
 
     pub fn user_turns(&self) -> usize {
@@ -169,5 +194,24 @@ impl Attempt {
         let (transcript, files, state) = checkpoint.rewind(&self.transcript);
         let earlier = Self::new(&self.prompt, &self.inputs, transcript, files);
         Ok(Arc::new(Self { state, checkpoints: self.checkpoints[..turn - 1].to_vec(), ..earlier }))
+    }
+}
+
+/// The files are masked as they are collected. This masks the rest, and stores which placeholders the
+/// attempt has, since a replay may not know the secrets.
+impl Maskable for Attempt {
+    fn mask(&mut self, mask: &Mask) {
+        self.prompt.mask(mask);
+        self.transcript.mask(mask);
+        if mask.secrets().is_empty() {
+            return;
+        }
+        let said = stream::of(&self.transcript)
+            + &json::json!([self.transcript.mock_calls, self.transcript.server_calls]).to_string();
+        let texts = [said.as_bytes()].into_iter().chain(self.stored_bytes());
+        let placeholders = BTreeSet::from_iter(texts.flat_map(|text| mask.placeholders_in(text)));
+        let gaps =
+            Vec::from_iter(placeholders.into_iter().map(|text| Gap::Masked(text.to_owned())));
+        self.transcript.gaps.extend(gaps);
     }
 }

@@ -1,6 +1,5 @@
 //! What an agent said and did, in the same form for every agent.
 
-use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
@@ -8,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::detail::Detail;
 use super::gap::Gap;
 use super::tool::{Outcome, Refusal, ToolCall};
+use crate::mask::{Mask, Maskable};
 use crate::model::Usage;
-use crate::settings::Mask;
 
 /// About what a step takes in memory besides its text.
 const STEP_BYTES: usize = 256;
@@ -113,18 +112,6 @@ impl Transcript {
     pub fn say(&mut self, text: &str) {
         text.clone_into(&mut self.output);
         self.steps.push(Step::Say(text.to_owned()));
-    }
-
-    pub fn mask_messages(&mut self, mask: &Mask) {
-        let said = self.steps.iter_mut().filter_map(|step| match step {
-            Step::Say(text) => Some(text),
-            _ => None,
-        });
-        for text in said.chain([&mut self.output]) {
-            if let Cow::Owned(masked) = mask.text(text) {
-                *text = masked;
-            }
-        }
     }
 
     /// Adds the agent's answer to a further message of the user's.
@@ -238,6 +225,30 @@ impl Transcript {
             Gap::Masked(placeholder) => Some(&**placeholder),
             _ => None,
         })
+    }
+}
+
+/// It is masked once it is parsed, since a secret may equal a word of the agent's own protocol.
+impl Maskable for Transcript {
+    fn mask(&mut self, mask: &Mask) {
+        for step in &mut self.steps {
+            match step {
+                Step::Say(text) | Step::Reply(text) => text.mask(mask),
+                Step::Call(call) => {
+                    call.input.mask(mask);
+                    call.output.mask(mask);
+                }
+                Step::Turn(_) | Step::Invoke(_) => {}
+            }
+        }
+        for call in &mut self.server_calls {
+            call.input.mask(mask);
+            call.output = mask.message(&call.output).into_inner();
+        }
+        self.output.mask(mask);
+        self.stderr.mask(mask);
+        self.mock_calls.mask(mask);
+        self.caveats = self.caveats.iter().map(|text| mask.message(text).into_inner()).collect();
     }
 }
 

@@ -18,10 +18,11 @@ use crate::attempt::{
 use crate::attempt::{ServerCall, split_stdin};
 use crate::document::{ContentKind, Reading};
 use crate::files::InnerPath;
+use crate::mask::PATH_PLACEHOLDERS;
 use crate::model::Usage;
 use crate::problem::Result;
 use crate::suite::{Measure, PathPattern};
-use crate::workspace::{Host, PATH_PLACEHOLDERS, Workspace, is_empty_folder};
+use crate::workspace::{Host, Workspace, is_empty_folder};
 
 /// A command needs a folder that is no loss to others if it names it, or one of these.
 const USERS: &[(&str, &[&str])] = &[
@@ -85,12 +86,7 @@ impl<'a> Evidence<'a> {
             }
         }
         self.note(holes.iter().map(|&placeholder| Gap::Masked(placeholder.to_owned())));
-        if self
-            .real
-            .map_or(&self.host.project.secrets, |real| &real.secrets)
-            .first_in(text.as_bytes())
-            .is_some()
-        {
+        if self.attempt.secrets().first_in(text.as_bytes()).is_some() {
             self.has_shown_secret.set(true);
         }
         // They stand for absolute paths, which is what a check against those must see.
@@ -237,7 +233,7 @@ impl<'a> Evidence<'a> {
         let entry = FileEntry::read_file(&file)?;
         Ok(entry
             .text()
-            .map(|text| workspace.path_mask.text(text).into_owned().into())
+            .map(|text| workspace.paths.text(text).into_owned().into())
             .or_else(|| entry.into_content()))
     }
 

@@ -76,7 +76,7 @@ fn survey(sources: Sources, is_live: bool) -> Result<Exit> {
         ("sandbox", Sandbox::describe(settings.processes.sandbox)),
     ]);
     for (topic, finding) in &findings {
-        terminal::finding(topic, finding.as_ref().map(|text| project.secrets.text(text)));
+        terminal::finding(topic, finding.as_ref().map(|text| context.secrets().text(text)));
     }
     let is_ready = findings.iter().all(|(_, finding)| finding.is_ok());
     Ok(if is_ready { Exit::Passed } else { Exit::Untested })

@@ -4,7 +4,7 @@ use json::{Value, json};
 
 use super::context::Context;
 use crate::check::JudgeRequest;
-use crate::files::{digest, disk};
+use crate::files::digest;
 use crate::model::{Cost, Work};
 use crate::problem::{Problem, Result};
 use crate::run::RunFolder;
@@ -26,7 +26,8 @@ pub(super) fn advise(
     spent: &mut Cost,
 ) -> Result<String> {
     let (project, settings) = (context.project(), &context.settings);
-    let prompt = project.secrets.text(advice.prompt);
+    let secrets = context.secrets();
+    let prompt = secrets.text(advice.prompt);
     let key = digest(
         json!([advice.system, prompt, settings.judging.judge, settings.judging.judge_model])
             .to_string(),
@@ -42,8 +43,10 @@ pub(super) fn advise(
     let judge = context.judge(None)?;
     let mut ask = |prompt: String| {
         let (system, log) = (advice.system, &folder.path.join("advice.jsonl"));
-        let request =
-            JudgeRequest { schema: Some(advice.schema), ..JudgeRequest::new(system, prompt, log) };
+        let request = JudgeRequest {
+            schema: Some(advice.schema),
+            ..JudgeRequest::new(system, prompt, log, secrets)
+        };
         let (answer, cost) =
             context
                 .budget(&folder.path)
@@ -58,7 +61,7 @@ pub(super) fn advise(
         ))?)
     })?;
     if settings.run.recordings != RecordingMode::Off {
-        disk::write(&file, &result)?;
+        secrets.apply(result.clone()).write(&file)?;
     }
     Ok(result)
 }

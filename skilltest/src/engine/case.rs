@@ -34,6 +34,7 @@ pub(super) fn run(
     let compared = BaselineRecord { against, arm, attempts: old.attempts, ..Default::default() };
     let record = Record { baseline: Some(compared), spent: old.spent, saved: old.saved, ..record };
     let (mut record, new_attempts) = attempts(scope, record, case, body, run);
+    record.secrets = record.secrets.with(old.secrets.secrets().iter().cloned());
     new_checks::note(scope, &mut record, &baseline);
     blind::compare(scope, new_attempts, &old_attempts, &mut record, run);
     record
@@ -52,6 +53,7 @@ fn attempts(
         Ok(plan) => plan,
         Err(error) => return (record.with_error(error), Vec::new()),
     };
+    record.secrets = plan.inputs.secrets.clone();
     let mut kept = Vec::new();
     let is_repeated = plan.runs > 1 || scope.test.variant.is_some() || record.baseline.is_some();
     let grader = Grader { case, body, scope, timeout: plan.job.timeout, is_repeated, run };

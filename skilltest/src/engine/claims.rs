@@ -105,7 +105,7 @@ impl Claims<'_> {
         }
         let JudgeSettings { judge_model, judge_votes, .. } = &settings.judging;
         recording.verdicts.iter().find(|v| {
-            v.check == check
+            (v.is_on(text) || (v.unmasked_hash.is_none() && v.check == check))
                 && v.after_turn == self.after_turn
                 && v.background == background
                 && v.would_win(judge_votes.0)

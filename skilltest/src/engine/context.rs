@@ -12,6 +12,7 @@ use super::version::Versions;
 use crate::agent::{Agent, profile};
 use crate::check::Judge;
 use crate::files::{digest, disk};
+use crate::mask::Mask;
 use crate::model::Budget;
 use crate::problem::{Problem, Result, defused};
 use crate::recording::Store;
@@ -35,6 +36,7 @@ pub(crate) struct Context {
     cautioned: Mutex<HashSet<String>>,
     stager: OnceCell<Stager>,
     agent: OnceCell<Result<Agent>>,
+    secrets: OnceCell<Mask>,
 }
 
 impl Context {
@@ -54,6 +56,7 @@ impl Context {
             cautioned: Mutex::default(),
             stager: OnceCell::new(),
             agent: OnceCell::new(),
+            secrets: OnceCell::new(),
             settings,
         }
     }
@@ -69,6 +72,12 @@ impl Context {
     pub fn agent(&self) -> Result<&Agent> {
         let agent = self.agent.get_or_init(|| Agent::find(&self.settings, &self.host));
         agent.as_ref().map_err(Problem::clone)
+    }
+
+    /// The project's secrets, and those that its agent gets.
+    pub fn secrets(&self) -> &Mask {
+        let of_agent = || self.agent().map(Agent::secrets).unwrap_or_default();
+        self.secrets.get_or_init(|| self.project().secrets.with(of_agent()))
     }
 
     /// `model` is the one that a suite names. The setting `judge_model` wins over it.
@@ -88,7 +97,7 @@ impl Context {
     pub(super) fn caution(&self, test: &Test, caution: &str) {
         if self.cautioned.lock().unwrap_or_else(PoisonError::into_inner).insert(caution.to_owned())
         {
-            eprintln!("warning: {}: {}", test.name, defused(&self.project().secrets.text(caution)));
+            eprintln!("warning: {}: {}", test.name, defused(&self.secrets().message(caution)));
         }
     }
 
@@ -115,7 +124,7 @@ impl Context {
     fn say_once(&self, run: &RunFolder, line: &str) {
         let note = |said: &mut BTreeSet<String>| said.insert(digest(line));
         if disk::update_json(&run.path.join(".said.json"), note).unwrap_or(true) {
-            eprintln!("{}", defused(&self.project().secrets.text(line)));
+            eprintln!("{}", defused(&self.secrets().message(line)));
         }
     }
 

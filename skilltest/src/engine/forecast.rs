@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::baseline::baseline_of;
 use super::claims::Checklist;
 use super::context::Context;
-use super::plan::{Plan, plan};
+use super::plan::{Plan, plan_for_forecast};
 use super::replay::Action;
 use super::rubric::Documents;
 use super::schedule::Schedule;
@@ -232,7 +232,8 @@ fn need_of_all_arms(test: &Test, context: &Context) -> Result<Need> {
 /// Follows the schedule as a run would, and assumes that each live attempt goes as it should.
 /// Also returns the recording of each attempt that has one.
 fn need_of(test: &Test, context: &Context) -> Result<(Need, Vec<Option<Recording>>)> {
-    let plan = plan(Scope { test, context, rerun: None }).map_err(|error| error.problem)?;
+    let plan =
+        plan_for_forecast(Scope { test, context, rerun: None }).map_err(|error| error.problem)?;
     let schedule = Schedule::of(&plan);
     let cautions = cautions::of(&plan);
     // Only grading could tell whether a case is settled early, and grading may run commands.

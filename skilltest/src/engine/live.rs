@@ -18,7 +18,7 @@ use crate::recording::Recording;
 use crate::run::{AttemptRecord, RunFolder, Source, Stage, TRANSCRIPT_FILE, TestError};
 use crate::settings::RecordingMode;
 use crate::suite::{McpServer, MockBody};
-use crate::workspace::{Workspace, prepare_workspace, record_programs};
+use crate::workspace::{Workspace, check_runnable, prepare_workspace, record_programs};
 
 /// All that a live attempt needs before anything is spent.
 pub(super) struct Prepared<'a> {
@@ -97,11 +97,20 @@ pub(super) fn prepare<'a>(
         health::check_judge(&judge, &context.budget(&run.path))
             .map_err(|dead| Stage::Judge.error(dead))?;
     }
+    // With every file masked, the recording would be of no use.
+    plan.git_failure
+        .clone()
+        .map_or(Ok(()), Err)
+        .map_err(|problem| Stage::Staging.error(problem))?;
     context.tell_of_sandbox(run);
     cautions::of(plan).iter().for_each(|caution| context.caution(test, caution));
     let staged = Workspace::new(&context.host)
         .and_then(|workspace| prepare_workspace(workspace, inputs, job.mocks, job.timeout));
     let (workspace, inputs) = staged.map_err(|problem| Stage::Staging.error(problem))?;
+    for command in test.check_commands() {
+        check_runnable(command, &workspace)
+            .map_err(|problem| Stage::Check.error(problem.at(test.origin.location())))?;
+    }
     Ok(Prepared { agent, judge, workspace, inputs })
 }
 
@@ -123,10 +132,18 @@ pub(super) fn make(
         let server_player = |system: &str, prompt: String| {
             let judge = judge.as_ref().expect("a case with a played tool has a judge");
             judge
-                .ask(JudgeRequest::new(system, prompt, &folder.join("servers.jsonl")), meter)
+                .ask(
+                    JudgeRequest::new(
+                        system,
+                        prompt,
+                        &folder.join("servers.jsonl"),
+                        &inputs.secrets,
+                    ),
+                    meter,
+                )
                 .map_err(|problem| problem.note("the judge's model was playing a mocked tool"))
         };
-        begin(job.prompt, folder, context.project())?;
+        begin(job.prompt, folder, &inputs.secrets)?;
         let attempt = LiveAttempt {
             agent,
             job,
@@ -154,7 +171,7 @@ pub(super) fn make(
             .into_iter()
             .chain(lacking_elsewhere(&recording, plan).filter(|_| is_recorded))
             .collect();
-        (attempt, Stored { warnings, ..Stored::new(recording, home, true) })
+        (attempt.into_inner(), Stored { warnings, ..Stored::new(recording, home, true) })
     });
     Ok(Made { source: Source::Live, agent: Some(agent.name), spent, result })
 }
@@ -162,8 +179,8 @@ pub(super) fn make(
 /// A warning about the files that the attempt read and that git ignores.
 fn lacking_elsewhere(recording: &Recording, plan: &Plan<'_>) -> Option<String> {
     let (reads, project) = (recording.reads.as_ref()?, plan.scope.context.project());
-    let read =
-        plan.scope.context.host.ignored(&plan.inputs).into_iter().filter(|path| reads.has(path));
+    let ignored = plan.scope.context.host.ignored(&plan.inputs).local_only(&plan.inputs);
+    let read = ignored.into_iter().filter(|path| reads.has(path));
     let files = list(
         read.filter_map(|path| plan.inputs.files[path].original()).map(|file| project.show(file)),
     );

@@ -1,13 +1,14 @@
 //! An attempt that needs no agent, and so is made on every run.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::made::{Made, begin, recording_of};
 use super::plan::Plan;
 use super::scope::Scope;
 use super::stored::Stored;
 use crate::attempt::{Attempt, stream};
-use crate::files::{InnerPath, disk};
+use crate::files::InnerPath;
 use crate::model::Cost;
 use crate::problem::{Problem, Result};
 use crate::recording::Recording;
@@ -34,12 +35,11 @@ pub(super) fn make(plan: &Plan<'_>, folder: &Path) -> Result<Made> {
         }
         Some(Subject::Document(document)) => {
             let document = document.as_ref().map_err(Problem::clone)?;
-            let text = project.secrets.text(&project.read_text(document)?).into_owned();
+            let text = inputs.secrets.text(&project.read_text(document)?).into_owned();
             let name =
                 InnerPath::parse(&document.file_name().unwrap_or_default().to_string_lossy())?;
-            let mut attempt = Attempt::of_files("", "", [(name, text)]);
-            attempt.note_masks(project.secrets.placeholders());
-            (attempt, None)
+            let attempt = Attempt::of_files("", "", [(name, text)]);
+            (inputs.secrets.apply(Attempt { inputs: Arc::clone(inputs), ..attempt }), None)
         }
         Some(Subject::Agent(_)) | None => unreachable!("no plan makes an agent's attempt locally"),
     };
@@ -52,16 +52,13 @@ pub(super) fn make(plan: &Plan<'_>, folder: &Path) -> Result<Made> {
     {
         recording.verdicts = earlier.verdicts;
     }
-    begin(&attempt.prompt, folder, project)?;
-    disk::create(
-        &folder.join(TRANSCRIPT_FILE),
-        &*project.secrets.text(&stream::of(&attempt.transcript)),
-    )?;
+    begin(&attempt.prompt, folder, &inputs.secrets)?;
+    inputs.secrets.apply(stream::of(&attempt.transcript)).create(&folder.join(TRANSCRIPT_FILE))?;
     let stored = Stored::new(recording, (mode != RecordingMode::Off).then_some(path), false);
     Ok(Made {
         source: Source::Live,
         agent: None,
         spent: Cost::default(),
-        result: Ok((attempt, stored)),
+        result: Ok((attempt.into_inner(), stored)),
     })
 }

@@ -9,11 +9,12 @@ use crate::agent::Aborted;
 use crate::attempt::Attempt;
 use crate::check::RuleChecker;
 use crate::files::disk;
+use crate::mask::{Mask, Masked};
 use crate::model::Cost;
 use crate::problem::Result;
 use crate::recording::{Reads, Recording};
 use crate::run::Source;
-use crate::settings::{AgentName, Project};
+use crate::settings::AgentName;
 use crate::workspace::Workspace;
 
 /// What came of an attempt that was started.
@@ -25,14 +26,14 @@ pub(super) struct Made {
 }
 
 /// Starts an attempt's `folder` in the run.
-pub(super) fn begin(prompt: &str, folder: &Path, project: &Project) -> Result<()> {
+pub(super) fn begin(prompt: &str, folder: &Path, secrets: &Mask) -> Result<()> {
     disk::empty_folder(folder)?;
-    disk::create(&folder.join("prompt.txt"), &*project.secrets.text(prompt))
+    secrets.apply(prompt.to_owned()).create(&folder.join("prompt.txt"))
 }
 
 /// The rules that need the real `workspace` are decided now, so that grading never does.
 pub(super) fn recording_of(
-    attempt: &Attempt,
+    attempt: &Masked<Attempt>,
     agent: Option<AgentName>,
     workspace: Option<Workspace>,
     plan: &Plan<'_>,
@@ -46,6 +47,7 @@ pub(super) fn recording_of(
         &context.settings,
     );
     let mut accesses = workspace.as_ref().and_then(|workspace| workspace.tracker.accesses());
+    let before = workspace.as_ref().map_or(Vec::new(), |workspace| workspace.before.clone());
     // Without these results the checks end in an error, but the attempt that was paid for is kept.
     if let Some((case, Ok(workspace))) =
         test.case().and_then(|case| Some((case, workspace?.vacated())))
@@ -58,7 +60,12 @@ pub(super) fn recording_of(
     }
     // Every input has been read for staging, so neither can fail.
     recording.reads =
-        Reads::of(attempt, accesses.as_ref(), job.purpose, plan.present().staged).ok();
+        Reads::of_attempt(attempt, accesses.as_ref(), &before, job.purpose, plan.present().staged)
+            .ok();
+    let in_suite = |(command, accesses)| {
+        Reads::of_command(command, accesses, &test.skill, &context.host).ok()?
+    };
+    recording.before_reads = plan.inputs.before.iter().zip(&before).filter_map(in_suite).collect();
     recording.judged_inputs = plan.present().judged_inputs().ok().flatten();
     recording
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::claims::Checklist;
 use super::context::Context;
 use super::scope::Scope;
-use crate::recording::{Recording, TestResult};
+use crate::recording::{Recording, TestResult, digest_of_named_files};
 use crate::run::{Record, rates_of};
 use crate::settings::Baseline;
 use crate::suite::{Case, Check, Test, Variant, cases_in};
@@ -59,7 +59,10 @@ fn new_among(mut checks: Vec<String>, test: &Test, context: &Context) -> Vec<Str
         return if old.is_some() && old == fs::read(&declaring).ok() { Vec::new() } else { checks };
     };
     let [now, then] = both.map(|Case { grading, .. }| Checklist::new(grading, &[], &test.origin));
-    let meaning = |check: &Check| (check.title(), check.rule.digest(check.negated));
+    let meaning = |check: &Check| {
+        let files = check.rule.command().map(digest_of_named_files).unwrap_or_default();
+        (check.title(), check.rule.digest_with(check.negated, &files))
+    };
     let then = Vec::from_iter(then.checks.iter().map(meaning));
     checks.retain(|failing| {
         now.named().any(|(name, check)| name == *failing && !then.contains(&meaning(check)))

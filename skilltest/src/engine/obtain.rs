@@ -95,12 +95,9 @@ pub(super) fn obtain(
         }
         Err(aborted) => {
             // Only the report wants this, and the error that it has already says more than another would.
-            let masked = context.project().secrets.data(&aborted.transcript);
-            let _ = disk::write_json(
-                &folder.join(UNFINISHED_FILE),
-                masked.as_ref().unwrap_or(&aborted.transcript),
-            );
-            (AttemptRecord::of(&aborted.transcript, None), Err(aborted.problem))
+            let transcript = plan.inputs.secrets.apply(aborted.transcript);
+            let _ = transcript.write_json(&folder.join(UNFINISHED_FILE));
+            (AttemptRecord::of(&transcript, None), Err(aborted.problem))
         }
     };
     let saved = if source == Source::Replayed { record.cost_usd.into() } else { Cost::default() };
@@ -121,6 +118,9 @@ fn record_of(Ready { attempt, stored, .. }: &Ready, plan: &Plan<'_>) -> AttemptR
             "its recording is of format 1, and was made without the plugin `{name}`"
         ));
     }
+    record.warnings.extend(
+        plan.git_failure.as_ref().map(|problem| format!("{}, so all are masked", problem.message)),
+    );
     record.recorded_result.clone_from(&recording.result);
     record.is_from_format_1 = recording.is_from_format_1();
     record.note_kept(&recording.kept_over);
@@ -130,8 +130,11 @@ fn record_of(Ready { attempt, stored, .. }: &Ready, plan: &Plan<'_>) -> AttemptR
 
 fn replay(plan: &Plan<'_>, stored: Stored, folder: &Path) -> Result<Made> {
     let (attempt, agent) = (stored.recording.attempt(&plan.inputs), stored.recording.agent);
-    begin(&attempt.prompt, folder, plan.scope.context.project())?;
-    disk::create(&folder.join(TRANSCRIPT_FILE), stream::of(&attempt.transcript))?;
+    begin(&attempt.prompt, folder, attempt.secrets())?;
+    attempt
+        .secrets()
+        .apply(stream::of(&attempt.transcript))
+        .create(&folder.join(TRANSCRIPT_FILE))?;
     Ok(Made {
         source: Source::Replayed,
         agent,
@@ -168,7 +171,7 @@ fn keep(plan: &Plan<'_>, number: u32, mut ready: Ready, run: &RunFolder) -> Resu
         }
         let diff = ready.attempt.diff()?;
         if !diff.is_empty() {
-            disk::create(&ready.folder.join("changes.diff"), &*project.secrets.text(&diff))?;
+            ready.attempt.secrets().apply(diff).create(&ready.folder.join("changes.diff"))?;
         }
     }
     Ok(ready)

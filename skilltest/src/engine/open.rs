@@ -52,7 +52,10 @@ impl<'a> OpenCase<'a> {
         let plan = plan(scope).map_err(|error| end(record.clone().with_error(error)))?;
         let Obtained { record: mut obtained, ready, spent, saved } =
             obtain(&plan, 1, replay::action(&plan, 1), &[], run);
-        let (record, timeout) = (Record { spent, saved, ..record }, plan.job.timeout);
+        let (record, timeout) = (
+            Record { spent, saved, secrets: plan.inputs.secrets.clone(), ..record },
+            plan.job.timeout,
+        );
         let Some(mut ready) = ready else { return Err(end(record.with_only(obtained))) };
         obtained.warnings.append(&mut ready.stored.warnings);
         Ok(Self {
@@ -73,8 +76,12 @@ impl<'a> OpenCase<'a> {
     pub fn shared_with(&self, id: String, rerun: String) -> Self {
         let mut case = Self { rerun, started: Instant::now(), ..self.clone() };
         case.test.name.id = id;
-        case.record =
-            Record { runs: 1, saved: case.obtained.cost_usd.into(), ..case.scope().blank_record() };
+        case.record = Record {
+            runs: 1,
+            saved: case.obtained.cost_usd.into(),
+            secrets: case.record.secrets.clone(),
+            ..case.scope().blank_record()
+        };
         case.obtained.source = Source::Replayed;
         case
     }
@@ -98,7 +105,8 @@ impl<'a> OpenCase<'a> {
             self.engine.project().show_from_here(&self.ready.folder.join(TRANSCRIPT_FILE));
         let warnings =
             self.obtained.warnings.iter().map(|warning| format!("warning: {}\n", defused(warning)));
-        format!("{}transcript of the {how} attempt: {transcript}", String::from_iter(warnings))
+        let warnings = self.record.secrets.message(&String::from_iter(warnings)).into_inner();
+        format!("{warnings}transcript of the {how} attempt: {transcript}")
     }
 
     pub fn decide(&mut self, check: Check) {
@@ -142,12 +150,7 @@ impl<'a> OpenCase<'a> {
         let record = Some(self.record())
             .filter(|record| record.status != Status::Passed && !record.is_left_to_insta())?;
         let settings = &self.context().settings;
-        Some(explain(
-            &record.masked(&settings.project.secrets),
-            &self.engine.folder().ok()?.path,
-            &self.rerun,
-            settings,
-        ))
+        Some(explain(&record.masked(), &self.engine.folder().ok()?.path, &self.rerun, settings))
     }
 
     pub fn close(mut self) -> Result<Record> {

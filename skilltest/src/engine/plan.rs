@@ -8,11 +8,12 @@ use super::context::Context;
 use super::scope::Scope;
 use crate::agent::{Job, Purpose};
 use crate::attempt::Inputs;
+use crate::problem::{Problem, Result};
 use crate::recording::Fingerprint;
 use crate::recording::{Present, StagedNow};
 use crate::run::{Stage, TestError};
 use crate::suite::{Check, Rule, Task, Test, ToolUse, Variant};
-use crate::workspace::Repeater;
+use crate::workspace::{Repeater, secrets_of};
 
 pub(super) struct Plan<'a> {
     pub scope: Scope<'a>,
@@ -23,9 +24,20 @@ pub(super) struct Plan<'a> {
     pub runs: u32,
     /// The share of them that must be hits: passes of a case, or loads of a trigger's skill.
     pub threshold: f64,
+    /// Why git could not tell which of the inputs are private.
+    pub git_failure: Option<Problem>,
 }
 
 pub(super) fn plan(scope: Scope<'_>) -> Result<Plan<'_>, TestError> {
+    let mut plan = plan_for_forecast(scope)?;
+    let Scope { test, context, .. } = scope;
+    let found = secrets_of(test, &plan.inputs, context.secrets(), &context.host);
+    Arc::make_mut(&mut plan.inputs).secrets = found.mask;
+    Ok(Plan { git_failure: found.git_failure, ..plan })
+}
+
+/// A plan that knows no secrets, since finding them takes time. Nothing may be run with it.
+pub(super) fn plan_for_forecast(scope: Scope<'_>) -> Result<Plan<'_>, TestError> {
     let Scope { test, context, .. } = scope;
     if let Some(problem) = test.blocker() {
         return Err(Stage::Load.error(problem));
@@ -46,14 +58,27 @@ pub(super) fn plan(scope: Scope<'_>) -> Result<Plan<'_>, TestError> {
     if let Some(rubric) = test.case().and_then(|case| case.grading.rubric.as_ref()) {
         rubric.read_gold(context.project()).map_err(staging)?;
     }
-    let inputs = Arc::new(context.stager().plan(test).map_err(staging)?);
+    let inputs = Arc::new(inputs_of(test, context).map_err(staging)?);
     let job = Job { invokes_skill: must_invoke(test, &inputs), ..job(test, context) };
     let fingerprint = Fingerprint::of(&job, &inputs);
 
     let regraded = context.regrade.as_ref().and_then(|run| run.runs(test));
     let runs = regraded.or(runs).or(run.runs.map(u32::from)).unwrap_or(usual_runs);
     let runs = if test.needs_agent() { runs } else { 1 };
-    Ok(Plan { scope, job, inputs, fingerprint, runs, threshold })
+    Ok(Plan { scope, job, inputs, fingerprint, runs, threshold, git_failure: None })
+}
+
+/// An old version of a skill gets today's ignored files, as it would after `git checkout`. Without
+/// them it might fail for lack of a `.env`, and so excuse a regression.
+fn inputs_of(test: &Test, context: &Context) -> Result<Inputs> {
+    let mut inputs = context.stager().plan(test)?;
+    if let Some(Variant::Old { .. }) = test.variant {
+        let today = context.stager().plan(&Test { variant: None, ..test.clone() })?;
+        for path in context.host.ignored(&today).local_only(&today) {
+            inputs.files.entry(path.clone()).or_insert_with(|| today.files[path].clone());
+        }
+    }
+    Ok(inputs)
 }
 
 fn job<'a>(test: &'a Test, context: &'a Context) -> Job<'a> {

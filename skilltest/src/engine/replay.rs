@@ -50,8 +50,9 @@ fn unless_lacking(action: Action, scope: Scope<'_>, inputs: &Arc<Inputs>) -> Act
     let checker =
         RuleChecker::new(&attempt, &test.skill, context.settings.run.timeout, &context.host);
     let mut rules = checker.needing_real(&case.grading.checks).into_iter();
-    let lacking = rules
-        .find(|(rule, negated, _)| !real_results.iter().any(|result| result.is_of(rule, *negated)));
+    let lacking = rules.find(|(rule, negated, _)| {
+        !real_results.iter().any(|result| result.is_of(rule, *negated, &test.skill, &context.host))
+    });
     let Some((rule, negated, gap)) = lacking else { return action };
     let why =
         format!("the recording cannot tell whether {}: {}", rule.describe(negated), gap.cause());

@@ -38,8 +38,8 @@ pub(super) fn store(Scope { test, context, .. }: Scope<'_>, record: &Record) -> 
     {
         return Ok(());
     }
-    let (project, path, result) = (context.project(), context.store.path(test, 1), record.result());
-    let result = Some(project.secrets.data(&result).unwrap_or(result));
+    let (project, path) = (context.project(), context.store.path(test, 1));
+    let result = Some(record.clone().masked().result());
     if result == first.recorded_result {
         return Ok(());
     }
@@ -86,7 +86,7 @@ fn result_by_todays_checks(
                 .verdicts
                 .iter()
                 .find(|verdict| {
-                    verdict.check == check.text && verdict.after_turn == check.after_turn
+                    verdict.is_on(&check.text) && verdict.after_turn == check.after_turn
                 })?
                 .passed
         } else {

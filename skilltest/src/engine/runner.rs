@@ -9,6 +9,7 @@ use super::scope::Scope;
 use super::test;
 use super::workers::in_parallel;
 use super::{keep, known_failure};
+use crate::mask::Masked;
 use crate::model::Cost;
 use crate::problem::{Problem, Result};
 use crate::report::{Report, explain};
@@ -160,23 +161,24 @@ impl Engine {
     pub(super) fn announce(&self, test: &Test) -> Result<&RunFolder> {
         let (folder, project) = (self.folder()?, self.project());
         if project.is_under_nextest() {
-            folder.announce(&Record::killed(test, &self.settings).masked(&project.secrets))?;
+            folder.announce(&Record::killed(test, &self.settings).masked())?;
         }
         Ok(folder)
     }
 
     pub(super) fn finish(&self, test: &Test, record: Record, rerun: &str) -> Result<Record> {
         let record = known_failure::note(record, test, &self.context_of(test).settings.run);
+        let record = record.masked().into_inner();
         let message = explain(&record, &self.folder()?.path, rerun, &self.settings);
-        self.add(test, Record { message, ..record })
+        self.add(Record { message, ..record })
     }
 
     /// Runs a test of an experiment. It counts in the bill, and is no result of the run.
     pub fn try_out(&self, test: &Test) -> Result<Record> {
         self.project().private_dir()?;
         let scope = Scope { test, context: self.context_of(test), rerun: None };
-        let record = self.count(test, test::run(scope, None, self.folder()?));
-        self.report()?.add_attempts(&record).map(|()| record)
+        let record = self.count(test::run(scope, None, self.folder()?));
+        self.report()?.add_attempts(&record).map(|()| record.into_inner())
     }
 
     /// The records come in any order.
@@ -207,7 +209,7 @@ impl Engine {
     }
 
     pub fn skip(&self, test: &Test, reason: &Problem) -> Result<Record> {
-        self.add(test, Record::skipped(test, reason, &self.settings))
+        self.add(Record::skipped(test, reason, &self.settings))
     }
 
     pub fn totals(&self) -> Totals {
@@ -266,16 +268,16 @@ impl Engine {
         })
     }
 
-    fn add(&self, test: &Test, record: Record) -> Result<Record> {
-        let record = self.count(test, record);
+    fn add(&self, record: Record) -> Result<Record> {
+        let record = self.count(record);
         let warnings = self.report()?.add(&record).inspect_err(|_| self.cut_short())?;
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner).extend(warnings);
-        Ok(record)
+        Ok(record.into_inner())
     }
 
     /// Adds the record to the totals, and returns it masked.
-    fn count(&self, test: &Test, record: Record) -> Record {
+    fn count(&self, record: Record) -> Masked<Record> {
         self.totals.lock().unwrap_or_else(PoisonError::into_inner).add(&record);
-        record.masked(&self.context_of(test).project().secrets)
+        record.masked()
     }
 }

@@ -18,6 +18,7 @@ pub(super) fn run(scope: Scope<'_>, trigger: &Trigger, run: &RunFolder) -> Recor
         Ok(plan) => plan,
         Err(error) => return record.with_error(error),
     };
+    record.secrets = plan.inputs.secrets.clone();
     let tally = Schedule::of(&plan).follow(|number, action| {
         let Obtained { record: mut attempt, ready, spent, saved } =
             obtain(&plan, number, action, &record.attempts, run);

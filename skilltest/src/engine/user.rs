@@ -39,7 +39,8 @@ pub(super) fn play(
         let _ = write!(prompt, "<{marker} {speaker}>\n{text}\n</{marker}>\n\n");
     }
     let log = &folder.join("user.jsonl");
-    let request = JudgeRequest::new(&system, prompt + "Write your next message.", log);
+    let request =
+        JudgeRequest::new(&system, prompt + "Write your next message.", log, attempt.secrets());
     let answer = judge
         .ask(request, meter)
         .map_err(|problem| problem.note("the judge's model was playing the user"))?;

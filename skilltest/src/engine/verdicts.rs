@@ -7,6 +7,7 @@ use super::obtain::Ready;
 use super::scope::Scope;
 use super::turn;
 use crate::check::{Finding, Question, Undecided, judge_claims};
+use crate::files::digest;
 use crate::model::{Cost, Meter, Work};
 use crate::problem::{Problem, Result, short_list, shorten};
 use crate::recording::judges_variables;
@@ -71,7 +72,7 @@ fn ask(
     scope: Scope<'_>,
     run: &RunFolder,
 ) -> Result<(Vec<Result<RecordedVerdict>>, Cost)> {
-    let (context, project) = (scope.context, scope.context.project());
+    let context = scope.context;
     let attempt = ready.attempt.after_turn(claims.after_turn)?;
     let question = &Question { attempt: &attempt, brief: claims.brief, claims: open.to_vec() };
     let unrecorded = || {
@@ -94,8 +95,10 @@ fn ask(
     let (name, model) = judge.identity();
     let verdict = |(text, finding): (&&str, Result<Finding, Undecided>)| {
         let Finding { passed, evidence, quote, score, votes, .. } = finding?;
+        let check = attempt.secrets().text(text).into_owned();
         Ok(RecordedVerdict {
-            check: project.secrets.text(text).into_owned(),
+            unmasked_hash: (check != *text).then(|| digest(text)),
+            check,
             background: claims.brief.digest(),
             after_turn: claims.after_turn,
             passed,

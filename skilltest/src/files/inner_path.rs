@@ -1,10 +1,11 @@
 //! Paths that cannot leave the folder they are joined to.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::problem::{Problem, Result};
 
@@ -49,6 +50,14 @@ impl InnerPath {
 
     pub fn file_name(&self) -> &str {
         self.as_str().rsplit('/').next().unwrap_or_default()
+    }
+
+    /// In Unicode's composed form, in which git commits the names that macOS decomposes.
+    pub fn composed(&self) -> Cow<'_, Self> {
+        match self.0.is_ascii() {
+            true => Cow::Borrowed(self),
+            false => Cow::Owned(Self(self.0.nfc().collect())),
+        }
     }
 
     pub fn as_str(&self) -> &str {

@@ -15,8 +15,9 @@ use super::traffic::Traffic;
 use super::trouble::{Setback, Trouble};
 use super::usage::{Usage, price_of_prompt};
 use super::vertex::Vertex;
+use crate::mask::{Mask, Secret};
 use crate::problem::{Problem, Result, defused, list};
-use crate::settings::{ApiSettings, Mask, Price, Project, Provider};
+use crate::settings::{ApiSettings, Price, Project, Provider};
 
 /// A model's thinking counts towards this. Much more would need a streamed answer.
 const MAX_TOKENS: u32 = 16_000;
@@ -183,7 +184,7 @@ impl Client {
         let mut endpoint = Endpoint { url: self.protocol.url(options), ..self.endpoint.clone() };
         let mut secrets = self.secrets.clone();
         if let Some(token) = self.protocol.token()? {
-            secrets = secrets.with(&token, "[TOKEN]");
+            secrets = secrets.with([Secret::new("TOKEN", &*token)]);
             endpoint.headers.push(("authorization", format!("Bearer {token}")));
         }
         let body = self.protocol.encode(options, request).to_string();

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use json::Value;
 
 use super::trouble::{Setback, Trouble};
+use crate::mask::Mask;
 use crate::problem::{Problem, shorten};
-use crate::settings::Mask;
 
 pub(super) const RETRIES: i32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -89,15 +89,14 @@ impl Endpoint {
             }
         })?;
         let (status, text) = (response.status, secrets.text(&response.text));
-        let answer = json::from_str::<Value>(&text);
         if status.is_success() {
-            return if text.is_empty() {
-                Ok(Value::Null)
-            } else {
-                answer.map_err(|_| self.unreadable(&text))
+            // The caller masks the answer once it is parsed, since a mask could break its JSON.
+            return match &*response.text {
+                "" => Ok(Value::Null),
+                answer => json::from_str(answer).map_err(|_| self.unreadable(&text)),
             };
         }
-        let answer = answer.unwrap_or_default();
+        let answer = json::from_str::<Value>(&text).unwrap_or_default();
         let said = answer["error"]["message"].as_str().or(answer["message"].as_str());
         let said = shorten(said.unwrap_or(&text).trim(), 500);
         let (status, code) = (status.to_string(), Some(status.as_u16()));

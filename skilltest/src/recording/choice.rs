@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::agent::Purpose;
-use crate::attempt::{Attempt, Detail, SKILLS, Transcript};
+use crate::attempt::{Attempt, Detail, Inputs, SKILLS, Transcript};
 use crate::attempt::{PLUGIN, Reason};
 use crate::files::{InnerPath, possible_names};
 use crate::suite::Plugin;
@@ -125,6 +125,28 @@ impl<'a> Choice<'a> {
             );
         }
         choice
+    }
+
+    /// Adds what a suite's `command` used of `inputs`. Without `accesses`, that is everything.
+    pub fn add_command(&mut self, command: &str, accesses: Option<&Accesses>, inputs: &'a Inputs) {
+        // Asking about a file, as `test -f` does, leaves no access time.
+        let words = HashSet::<&str>::from_iter(possible_names(command));
+        self.folders.insert(".".to_owned());
+        for path in inputs.paths() {
+            let is_used = words.contains(path.file_name())
+                || accesses.is_none_or(|accesses| accesses.files.contains(path));
+            if is_used {
+                self.frontmatter.remove(path);
+                self.files.insert(path);
+            }
+            let is_seen = |folder: &&str| {
+                is_used
+                    || words.contains(folder.rsplit('/').next().unwrap_or(folder))
+                    || accesses.is_some_and(|accesses| accesses.folders.contains(*folder))
+            };
+            let folders = path.folders().chain(inputs.is_folder(path).then_some(path.as_str()));
+            self.folders.extend(folders.filter(is_seen).map(str::to_owned));
+        }
     }
 }
 

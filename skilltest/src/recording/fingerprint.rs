@@ -6,6 +6,7 @@ use std::num::NonZeroU32;
 use json::json;
 use serde::{Deserialize, Serialize};
 
+use super::format_2::digest_of_named_files;
 use super::reads::hash;
 use super::repository::history_digest;
 use crate::agent::{Job, Purpose};
@@ -16,7 +17,7 @@ use crate::document::split_frontmatter;
 use crate::files::{InnerPath, digest};
 use crate::problem::Result;
 use crate::suite::ServerKind;
-use crate::suite::Skill;
+use crate::suite::{Skill, SuiteCommand};
 
 /// A folder with more files than this gets one hash, so that it does not swamp every recording.
 const MAX_LISTED: usize = 20;
@@ -88,6 +89,11 @@ impl Fingerprint {
         Ok(Self { files: files.collect(), agent_folders, ..self.clone() })
     }
 
+    /// As format 2 had it, with the files that `before` names in `$SUITE_DIR`.
+    pub(super) fn with_named_files(&self, inputs: &Inputs) -> Self {
+        Self { preparation: preparation(inputs, digest_of_named_files), ..self.clone() }
+    }
+
     pub fn without_files(&self) -> Self {
         Self { files: BTreeMap::new(), agent_folders: None, ..self.clone() }
     }
@@ -104,7 +110,7 @@ impl Fingerprint {
             programs: inputs.programs.keys().cloned().collect(),
             repository: history_digest(&inputs.repository),
             servers: servers(inputs),
-            preparation: preparation(inputs),
+            preparation: preparation(inputs, |_| String::new()),
             enough_turns: job.enough_turns,
             selection: job.retriever.map(|retriever| retriever.digest().to_owned()),
             conversation: (!job.conversation.is_empty())
@@ -167,9 +173,10 @@ fn servers(inputs: &Inputs) -> Option<String> {
         .then(|| digest(json!([inputs.servers, Vec::from_iter(hashes)]).to_string()))
 }
 
-fn preparation(Inputs { before, variables, .. }: &Inputs) -> Option<String> {
+fn preparation(inputs: &Inputs, hash_files: fn(&SuiteCommand) -> String) -> Option<String> {
+    let Inputs { before, variables, .. } = inputs;
     let commands =
-        Vec::from_iter(before.iter().map(|command| (&command.text, command.digest_of_files())));
+        Vec::from_iter(before.iter().map(|command| (&command.text, hash_files(command))));
     (!before.is_empty() || !variables.is_empty())
         .then(|| digest(json!([commands, variables]).to_string()))
 }

@@ -1,13 +1,12 @@
 //! Format 1 stored no gaps, so this works out those that its recordings may have.
 
-use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use crate::agent::profile;
 use crate::attempt::{Attempt, Detail, FileEntry, Gap, is_about_file, stream};
-use crate::settings::{AgentName, is_secret_name};
+use crate::settings::{AgentName, is_credential_name};
 
 /// A variable's name in brackets. One word alone, as in `[PASS]`, is more likely the agent's own,
 /// and so is `[YOUR_API_KEY]`.
@@ -26,11 +25,11 @@ pub(super) fn infer_gaps(attempt: &mut Attempt, agent: Option<AgentName>) {
         + &attempt.transcript.mock_calls.concat().concat()
         + &files.collect::<String>();
     let found = PLACEHOLDER.captures_iter(&all).filter(|found| {
-        found
-            .get(1)
-            .is_none_or(|name| is_secret_name(name.as_str()) && !name.as_str().starts_with("YOUR_"))
+        found.get(1).is_none_or(|name| {
+            is_credential_name(name.as_str()) && !name.as_str().starts_with("YOUR_")
+        })
     });
-    attempt.note_masks(BTreeSet::from_iter(found.map(|found| found.get_match().as_str())));
+    attempt.transcript.gaps.extend(found.map(|found| Gap::Masked(found[0].to_owned())));
 
     let transcript = &mut attempt.transcript;
     let shell = transcript.calls().filter(|call| call.is("shell"));

@@ -4,6 +4,7 @@ mod choice;
 mod file;
 mod fingerprint;
 mod format_1;
+mod format_2;
 mod large;
 mod overruling;
 mod reads;
@@ -14,6 +15,7 @@ mod store;
 mod stored;
 
 pub(crate) use self::fingerprint::Fingerprint;
+pub(crate) use self::format_2::digest_of_named_files;
 pub(crate) use self::large::{Storage, pool_of, write_shared};
 pub(crate) use self::overruling::Overruling;
 pub(crate) use self::reads::{Reads, StagedNow};

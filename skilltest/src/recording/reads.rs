@@ -5,6 +5,7 @@ use std::fs;
 
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use super::choice::Choice;
 use crate::agent::Purpose;
@@ -13,8 +14,8 @@ use crate::attempt::{Attempt, FileEntry, Inputs, SKILLS};
 use crate::document::split_frontmatter;
 use crate::files::{InnerPath, digest};
 use crate::problem::Result;
-use crate::suite::Skill;
-use crate::workspace::{Accesses, Host};
+use crate::suite::{Skill, SuiteCommand};
+use crate::workspace::{Accesses, CommandAccesses, Host};
 
 /// More files than this get one hash if all in their folder count, and more names than this get one
 /// too. Otherwise they would swamp every recording.
@@ -33,6 +34,10 @@ pub(crate) struct Reads {
     frontmatter: BTreeMap<String, String>,
     /// What each folder holds.
     names: BTreeMap<String, String>,
+    /// The names in those folders that git ignores. Another clone may lack them, but a new one is an
+    /// edit, since the attempt may have looked for it. `None` in a recording that did not store them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ignored: Option<BTreeMap<String, String>>,
     /// Of the files in those folders.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     executable: BTreeSet<String>,
@@ -53,14 +58,57 @@ pub(crate) struct StagedNow<'a> {
 }
 
 impl Reads {
-    pub fn of(
+    /// What `attempt` and the commands in `before` have read of the staged files.
+    pub fn of_attempt(
         attempt: &Attempt,
         accesses: Option<&Accesses>,
+        before: &[CommandAccesses],
         purpose: Purpose<'_>,
         staged: StagedNow<'_>,
     ) -> Result<Self> {
-        let Choice { files, frontmatter, folders } = Choice::of(attempt, accesses, purpose);
-        let ignored = staged.host.ignored(staged.inputs);
+        let mut choice = Choice::of(attempt, accesses, purpose);
+        for (command, accesses) in staged.inputs.before.iter().zip(before) {
+            choice.add_command(&command.text, accesses.in_workspace.as_ref(), staged.inputs);
+        }
+        Self::of(choice, accesses.is_some(), staged)
+    }
+
+    /// What `command` has read in the suite's folder. `None` if it does not get that folder.
+    pub fn of_command(
+        command: &SuiteCommand,
+        accesses: &CommandAccesses,
+        skill: &Skill,
+        host: &Host,
+    ) -> Result<Option<Self>> {
+        if !command.uses_folder() {
+            return Ok(None);
+        }
+        let (suite, accesses) = (host.suite_files(&command.folder)?, &accesses.in_suite_folder);
+        let mut choice = Choice::default();
+        choice.add_command(&command.text, accesses.as_ref(), &suite.inputs);
+        Self::of(choice, accesses.is_some(), StagedNow { inputs: &suite.inputs, skill, host })
+            .map(Some)
+    }
+
+    /// For the reads of a `command`: the same files as they are now.
+    pub fn now_in_suite(&self, command: &SuiteCommand, skill: &Skill, host: &Host) -> Result<Self> {
+        self.now(StagedNow { inputs: &host.suite_files(&command.folder)?.inputs, skill, host })
+    }
+
+    /// For the reads of a `command`: describes each edit since.
+    pub fn edits_in_suite(
+        &self,
+        command: &SuiteCommand,
+        skill: &Skill,
+        host: &Host,
+    ) -> Result<Vec<String>> {
+        let now = self.now_in_suite(command, skill, host)?;
+        Ok(self.edits_to(&now, |path| format!("${}/{path}", SuiteCommand::VARIABLE)))
+    }
+
+    fn of(choice: Choice<'_>, is_tracked: bool, staged: StagedNow<'_>) -> Result<Self> {
+        let Choice { files, frontmatter, folders } = choice;
+        let ignored = staged.host.ignored(staged.inputs).local_only(staged.inputs);
         let mut groups: BTreeMap<&str, Vec<&InnerPath>> = BTreeMap::new();
         for path in staged.inputs.paths() {
             let depth = path.below(SKILLS).or(path.below(PLUGIN)).map_or(0, |_| 2);
@@ -77,32 +125,23 @@ impl Reads {
                     .collect(),
             }
         });
-        let blank = |key: String| (key, String::new());
+        let blank = |key: String| (key.nfc().collect(), String::new());
         let keys = Self {
-            is_tracked: accesses.is_some(),
+            is_tracked,
+            ignored: Some(BTreeMap::new()),
             files: keys.map(blank).collect(),
             frontmatter: frontmatter.into_iter().map(ToString::to_string).map(blank).collect(),
             names: folders.into_iter().map(blank).collect(),
             ..Self::default()
         };
-        keys.taken_again(staged, &ignored)
+        keys.now(staged)
     }
 
     /// Whether the content of `path` counts.
     pub fn has(&self, path: &InnerPath) -> bool {
+        let path = path.composed();
         self.files.contains_key(path.as_str())
             || path.folders().any(|folder| self.files.contains_key(&format!("{folder}/")))
-    }
-
-    /// The same files and folders as they are now.
-    pub fn now(&self, staged: StagedNow<'_>) -> Result<Self> {
-        // Git is asked only if a name is in question.
-        let plain = self.taken_again(staged, &BTreeSet::new())?;
-        if plain.names == self.names && plain.files == self.files {
-            Ok(plain)
-        } else {
-            self.taken_again(staged, &staged.host.ignored(staged.inputs))
-        }
     }
 
     /// Describes each edit that leads to `now`. `show` gives a path as the user knows it.
@@ -121,6 +160,16 @@ impl Reads {
             self.names.iter().filter(|(folder, names)| now.names[*folder] != **names)
         {
             edits.extend(renames(folder, before, &now.names[folder], &show));
+        }
+
+        if let Some((before, after)) = self.ignored.as_ref().zip(now.ignored.as_ref()) {
+            for (folder, names) in
+                after.iter().filter(|(folder, names)| before.get(*folder) != Some(names))
+            {
+                let before = before.get(folder).map_or("", String::as_str);
+                let changes = renames(folder, before, names, &show).into_iter();
+                edits.extend(changes.filter(|edit| !edit.ends_with("is gone")));
+            }
         }
 
         let is_kept = |path: &&String| {
@@ -145,7 +194,9 @@ impl Reads {
         edits
     }
 
-    fn taken_again(&self, staged: StagedNow<'_>, ignored: &BTreeSet<&InnerPath>) -> Result<Self> {
+    /// The same files and folders as they are now.
+    pub fn now(&self, staged: StagedNow<'_>) -> Result<Self> {
+        let ignored = staged.host.ignored(staged.inputs).local_only(staged.inputs);
         let mut now = Self {
             is_tracked: self.is_tracked,
             is_converted: is_converted(staged)?,
@@ -153,8 +204,10 @@ impl Reads {
         };
         let mut names =
             BTreeMap::from_iter(self.names.keys().map(|folder| (&**folder, BTreeSet::new())));
+        let mut ignored_names = names.clone();
         for (path, input) in &staged.inputs.files {
             let is_shared = input.is_declared() || !ignored.contains(path);
+            let path = &*path.composed();
             let group = path
                 .folders()
                 .map(|folder| format!("{folder}/"))
@@ -182,21 +235,35 @@ impl Reads {
                 );
             }
             let parents = ["."].into_iter().chain(path.folders());
-            for (folder, name) in parents.zip(path.as_str().split('/')).filter(|_| is_shared) {
-                names.get_mut(folder).map(|names| names.insert(name));
+            for (folder, name) in parents.zip(path.as_str().split('/')) {
+                let names = if is_shared { &mut names } else { &mut ignored_names };
+                names.get_mut(folder).map(|names| names.insert(name.to_owned()));
             }
             let is_near =
                 is_shared && self.names.contains_key(path.folders().last().unwrap_or("."));
             now.executable.extend((is_near && input.is_executable()).then(|| path.to_string()));
         }
-        let listing = |names: BTreeSet<&str>| {
-            let (count, all) = (names.len(), Vec::from_iter(names).join(BETWEEN_NAMES));
-            if count > MAX_LISTED { format!("/{}", digest(all)) } else { all }
-        };
-        now.names =
-            names.into_iter().map(|(folder, names)| (folder.to_owned(), listing(names))).collect();
+        ignored_names.iter_mut().for_each(|(folder, own)| *own = &*own - &names[folder]);
+        ignored_names.retain(|_, names| !names.is_empty());
+        now.ignored = self.ignored.as_ref().map(|_| listings(ignored_names));
+        now.names = listings(names);
         Ok(now)
     }
+
+    /// With every name in Unicode's composed form, which older recordings may not have.
+    pub(super) fn composed(self) -> Self {
+        let composed = json::json!(self).to_string().nfc().collect::<String>();
+        json::from_str(&composed).unwrap_or(self)
+    }
+}
+
+/// The names in each folder as one text, or as a hash if they are many.
+fn listings(folders: BTreeMap<&str, BTreeSet<String>>) -> BTreeMap<String, String> {
+    let listing = |names: BTreeSet<String>| {
+        let (count, all) = (names.len(), Vec::from_iter(names).join(BETWEEN_NAMES));
+        if count > MAX_LISTED { format!("/{}", digest(all)) } else { all }
+    };
+    folders.into_iter().map(|(folder, names)| (folder.to_owned(), listing(names))).collect()
 }
 
 pub(super) fn hash(entry: &FileEntry) -> String {

@@ -10,7 +10,8 @@ use crate::attempt::PLUGIN;
 use crate::attempt::SKILLS;
 use crate::files::digest;
 use crate::problem::Result;
-use crate::settings::Settings;
+use crate::settings::{Settings, is_same_value};
+use crate::suite::SuiteCommand;
 
 /// All that an attempt would start from now.
 #[derive(Clone, Copy)]
@@ -34,7 +35,7 @@ impl Staleness {
     }
 }
 
-impl Present<'_> {
+impl<'a> Present<'a> {
     pub fn staleness(self, recording: &Recording) -> Result<Staleness> {
         let own = format!("{SKILLS}/{}/", self.staged.skill.staged_name());
         let show = |path: &str| match path.strip_prefix(PLUGIN) {
@@ -45,7 +46,7 @@ impl Present<'_> {
                 .unwrap_or(path)
                 .to_owned(),
         };
-        let edits = match &recording.reads {
+        let mut edits = match &recording.reads {
             Some(reads) => reads.edits_to(&reads.now(self.staged)?, show),
             None => {
                 let now = self.fingerprint.with_files(self.job, self.staged.inputs)?;
@@ -60,6 +61,9 @@ impl Present<'_> {
                 edits
             }
         };
+        for (reads, command) in recording.before_reads.iter().zip(self.commands_with_folder()) {
+            edits.extend(reads.edits_in_suite(command, self.staged.skill, self.staged.host)?);
+        }
         Ok(Staleness { edits, others: self.other_changes(recording) })
     }
 
@@ -71,6 +75,9 @@ impl Present<'_> {
                 recording.fingerprint =
                     recording.fingerprint.with_files(self.job, self.staged.inputs)?
             }
+        }
+        for (reads, command) in recording.before_reads.iter_mut().zip(self.commands_with_folder()) {
+            *reads = reads.now_in_suite(command, self.staged.skill, self.staged.host)?;
         }
         recording.judged_inputs = self.judged_inputs()?.filter(|_| recording.reads.is_some());
         recording.kept_over.extend(edits);
@@ -86,12 +93,20 @@ impl Present<'_> {
         Ok((!all.is_empty()).then(|| digest(all)))
     }
 
+    /// The commands in `before` that get `$SUITE_DIR`.
+    fn commands_with_folder(self) -> impl Iterator<Item = &'a SuiteCommand> {
+        self.staged.inputs.before.iter().filter(|command| command.uses_folder())
+    }
+
     /// An agent, a model or a variable that the user has not set is taken from the recording, so that a
     /// machine without them can replay it.
     fn other_changes(self, recording: &Recording) -> Vec<String> {
         let Self { fingerprint: now, job, settings, .. } = self;
         let skill = &*self.staged.skill.staged_name();
-        let mut changes = recording.fingerprint.changes_to(now);
+        let mut changes = match recording.before_reads.is_empty() {
+            true => recording.fingerprint.changes_to(&now.with_named_files(self.staged.inputs)),
+            false => recording.fingerprint.changes_to(now),
+        };
         let Some(recorded) = recording.agent else { return changes };
         if let Some(agent) = settings.agents.agent.filter(|agent| *agent != recorded) {
             changes.push(format!("the agent is `{agent}`, and was `{recorded}`"));
@@ -136,7 +151,7 @@ impl Present<'_> {
             let changed = profile
                 .noticed_variables(settings)
                 .into_iter()
-                .filter(|(name, hash)| recorded.get(name) != Some(hash));
+                .filter(|(name, hash)| !is_same_value(recorded.get(name), hash));
             changes.extend(changed.map(|(name, _)| format!("the variable `{name}` changed")));
         }
         if profile.uses_retrieval && recording.fingerprint.selection != now.selection {

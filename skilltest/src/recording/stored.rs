@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::file;
 use super::fingerprint::Fingerprint;
 use super::format_1::{infer_gaps, was_blind};
+use super::format_2::digest_of_named_files;
 use super::large::{self, Storage};
 use super::reads::Reads;
 use super::result::TestResult;
@@ -20,11 +21,15 @@ use crate::attempt::{
     WorkspaceState,
 };
 use crate::files::{InnerPath, digest};
+use crate::mask::Masked;
 use crate::model::{MODEL_VARIABLES, is_same_model};
 use crate::problem::Result;
-use crate::settings::{AgentName, JudgeName, Provider, Settings, portable_variables};
+use crate::settings::{
+    AgentName, JudgeName, Provider, Settings, is_same_value, portable_variables,
+};
 use crate::statistics::Rate;
-use crate::suite::Rule;
+use crate::suite::{Rule, Skill};
+use crate::workspace::Host;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Recording {
@@ -46,6 +51,9 @@ pub(crate) struct Recording {
     pub fingerprint: Fingerprint,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reads: Option<Reads>,
+    /// What each command in `before` that gets `$SUITE_DIR` has read there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub before_reads: Vec<Reads>,
     /// A hash of each variable that the agent could notice. Format 1 has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) variables: Option<BTreeMap<String, String>>,
@@ -87,11 +95,17 @@ pub(crate) struct RealResult {
     pub evidence: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credit: Option<f64>,
+    /// What its command read in `$SUITE_DIR`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reads: Option<Reads>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RecordedVerdict {
     pub check: String,
+    /// A hash of the check's own text, if `check` has a placeholder in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unmasked_hash: Option<String>,
     /// A hash of what else the judge was told, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub background: Option<String>,
@@ -131,7 +145,7 @@ pub(crate) struct RecordedPreference {
 impl Recording {
     pub fn of(
         test: String,
-        attempt: &Attempt,
+        attempt: &Masked<Attempt>,
         agent: Option<AgentName>,
         fingerprint: Fingerprint,
         settings: &Settings,
@@ -145,13 +159,14 @@ impl Recording {
             fingerprint,
             kept_over: BTreeSet::new(),
             reads: None,
+            before_reads: Vec::new(),
             variables: agent.map(|agent| profile(agent).noticed_variables(settings)),
             judged_inputs: None,
             large_files: PathBuf::new(),
             settings: agent
                 .map(|agent| profile(agent).noticed_settings(settings))
                 .unwrap_or_default(),
-            prompt: settings.project.secrets.text(&attempt.prompt).into_owned(),
+            prompt: attempt.prompt.clone(),
             groundwork: attempt.inputs.groundwork.clone(),
             transcript: attempt.transcript.clone(),
             files: attempt.changes.clone(),
@@ -179,6 +194,8 @@ impl Recording {
     /// Its large files cannot be fetched.
     pub fn parse(bytes: &[u8], name: &str) -> Result<Self> {
         let (version, mut recording) = file::parse::<Self>(bytes, name)?;
+        recording.reads =
+            recording.reads.map(|reads| if bytes.is_ascii() { reads } else { reads.composed() });
         if version == 1 {
             let mut attempt = recording.attempt(&Arc::default());
             infer_gaps(&mut attempt, recording.agent);
@@ -289,8 +306,14 @@ fn provider(agent: Option<AgentName>, settings: &Settings) -> Option<Provider> {
 }
 
 impl RealResult {
-    pub fn is_of(&self, rule: &Rule, negated: bool) -> bool {
+    /// Whether it is the result of this rule, with the files in `$SUITE_DIR` as they are now.
+    pub fn is_of(&self, rule: &Rule, negated: bool, skill: &Skill, host: &Host) -> bool {
+        let Some((reads, command)) = self.reads.as_ref().zip(rule.command()) else {
+            let named_files = rule.command().map(digest_of_named_files).unwrap_or_default();
+            return self.rule == rule.digest_with(negated, &named_files);
+        };
         self.rule == rule.digest(negated)
+            && reads.edits_in_suite(command, skill, host).is_ok_and(|edits| edits.is_empty())
     }
 }
 
@@ -305,6 +328,10 @@ impl RecordedPreference {
 }
 
 impl RecordedVerdict {
+    pub fn is_on(&self, check: &str) -> bool {
+        self.unmasked_hash.as_ref().map_or(self.check == check, |hash| *hash == digest(check))
+    }
+
     pub fn is_on_claim_of(&self, other: &Self) -> bool {
         (&self.check, &self.background, self.after_turn)
             == (&other.check, &other.background, other.after_turn)
@@ -320,7 +347,7 @@ impl RecordedVerdict {
         let is_set_alike = |recorded: &BTreeMap<String, String>| {
             judges_variables(self.judge, settings)
                 .iter()
-                .all(|(name, hash)| recorded.get(name) == Some(hash))
+                .all(|(name, hash)| is_same_value(recorded.get(name), hash))
         };
         is_chosen_judge((self.judge, &self.model), model, settings)
             && self.variables.as_ref().is_none_or(is_set_alike)

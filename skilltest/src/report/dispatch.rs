@@ -13,6 +13,7 @@ use super::page::{self, HtmlReport};
 use super::reporter::{Reporter, SkillResults};
 use super::summary::SummaryJson;
 use crate::files::disk;
+use crate::mask::Masked;
 use crate::problem::{Problem, Result};
 use crate::run::{Conclusion, Gates, Record, RunFolder, RunInfo, Summary, recount};
 use crate::settings::{Project, Settings};
@@ -66,12 +67,12 @@ impl Report {
 
     /// Writes only the attempts' files, for a record that is not a result of the run, such as an
     /// experiment's.
-    pub fn add_attempts(&self, record: &Record) -> Result<()> {
+    pub fn add_attempts(&self, record: &Masked<Record>) -> Result<()> {
         self.to_all(|reporter, folder| reporter.attempts(folder, record))
     }
 
     /// Stores and reports a finished test. Returns the remote reporters' errors, as warnings.
-    pub fn add(&self, record: &Record) -> Result<Vec<Problem>> {
+    pub fn add(&self, record: &Masked<Record>) -> Result<Vec<Problem>> {
         self.add_attempts(record)?;
         let (run, lock) = self.folder.add(record)?;
         if run.totals.tests() == 1 {

@@ -51,7 +51,7 @@ pub(crate) fn merge_runs(places: &[PathBuf], settings: &Settings) -> Result<Repo
                 copy(&from, &to)?;
             }
         }
-        report.add(&record)?;
+        report.add(&settings.project.secrets.apply(record))?;
     }
     Ok(report)
 }

@@ -12,6 +12,7 @@ use super::info::RunInfo;
 use super::record::{AttemptRecord, Record, VERSION};
 use crate::attempt::Inputs;
 use crate::files::{digest, disk};
+use crate::mask::Masked;
 use crate::problem::{Location, OrProblem, Problem, Result};
 use crate::recording::Recording;
 use crate::settings::{PRIVATE_DIR, Project, Settings};
@@ -161,8 +162,8 @@ impl RunFolder {
     }
 
     /// Stores a placeholder record, which is reported if the test is killed before it is added.
-    pub fn announce(&self, record: &Record) -> Result<()> {
-        disk::write_json(&self.working_file(&digest(&record.name), "started"), record)
+    pub fn announce(&self, record: &Masked<Record>) -> Result<()> {
+        disk::write_json(&self.working_file(&digest(&record.name), "started"), &**record)
     }
 
     /// Marks this process as running until `mark_end`, so that a kill can be detected later.
@@ -193,9 +194,9 @@ impl RunFolder {
     }
 
     /// Adds a finished test. Returns the run so far, and the lock that keeps it from changing.
-    pub fn add(&self, record: &Record) -> Result<(RunInfo, File)> {
+    pub fn add(&self, record: &Masked<Record>) -> Result<(RunInfo, File)> {
         let results = self.path.join("results.jsonl");
-        let line = json::to_string(record).or_cannot("write", &results)? + "\n";
+        let line = json::to_string(&**record).or_cannot("write", &results)? + "\n";
         let lock = disk::lock(&self.path)?;
         let offset = disk::append(&results, &line)?;
         if record.is_summarised() {

@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 use json::Value;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use super::environment::Environment;
+use super::portable::is_credential_name;
 use super::project::Project;
-use super::secrets::Mask;
+use super::secrets::{secrets_in_login, secrets_in_variables};
 use crate::document::read_text;
 use crate::files::{InnerPath, digest};
+use crate::mask::Secret;
 use crate::problem::{Location, Problem, Result, nearest};
 
 #[derive(Clone, Debug)]
@@ -38,7 +41,7 @@ pub(crate) struct CommandAdapter {
     /// An empty value passes the user's own on.
     pub env: BTreeMap<String, String>,
     /// Paths to copy from the real home into the fresh one.
-    pub home_files: Vec<String>,
+    home_files: Vec<String>,
     /// A hash of the project's scripts that the command names, since they are part of the agent.
     #[serde(skip)]
     #[cfg_attr(test, schemars(skip))]
@@ -102,10 +105,32 @@ impl CommandAdapter {
         self.auth_env.iter().chain(&self.env_passthrough).chain(forwarded).map(String::as_str)
     }
 
-    /// A hash of all that affects the agent, except secrets: a machine that only replays has none.
+    /// A hash of all that affects the agent, except credentials: a machine that only replays has none.
     pub fn digest(&self) -> String {
-        let secrets = Mask::default().with_those_in(&self.env);
-        digest(secrets.text(&json::json!([self, self.scripts]).to_string()).as_bytes())
+        let mut shared = self.clone();
+        for (name, value) in &mut shared.env {
+            if is_credential_name(name) && value.len() >= 8 {
+                *value = format!("[{name}]");
+            }
+        }
+        digest(json::json!([shared, self.scripts]).to_string())
+    }
+
+    /// The secrets in the variables and the logins that the agent gets.
+    pub(super) fn secrets(&self, environment: &Environment) -> Vec<Secret> {
+        let own = Environment::from_iter(&self.env);
+        let mut secrets = secrets_in_variables(self.variables(), environment);
+        secrets.extend(secrets_in_variables(["*"], &own));
+        secrets.extend(self.logins(environment).flat_map(|path| secrets_in_login(&path)));
+        secrets
+    }
+
+    /// Where the `home_files` are in the user's home.
+    pub fn logins(&self, environment: &Environment) -> impl Iterator<Item = PathBuf> {
+        let home = environment.home();
+        self.home_files
+            .iter()
+            .filter_map(move |path| Some(home?.join(path.trim_start_matches("~/"))))
     }
 
     fn read(value: &Value) -> Result<Self, String> {

@@ -147,7 +147,7 @@ pub(super) fn load_adapter(settings: &mut Settings) -> Result<()> {
     let Settings { agents, project, .. } = settings;
     if let Some(source) = agents.adapter.take() {
         let adapter = source.load(project)?;
-        project.secrets = project.secrets.clone().with_those_in(&adapter.env);
+        project.secrets = project.secrets.with(adapter.secrets(&project.environment));
         agents.adapter = Some(AdapterSource::Inline(adapter.into()));
         agents.agent.get_or_insert(AgentName::Command);
     }

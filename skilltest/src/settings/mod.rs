@@ -20,9 +20,11 @@ pub(crate) use self::adapter::{CommandAdapter, Format, LoadSignal};
 pub(crate) use self::environment::Environment;
 pub(crate) use self::forge::ForgeCommand;
 pub(crate) use self::matrix::matrix_settings;
-pub(crate) use self::portable::portable_variables;
+pub(crate) use self::portable::{is_credential_name, is_same_value, portable_variables};
 pub(crate) use self::project::{Frontend, PRIVATE_DIR, Project, SETTINGS_FILE};
-pub(crate) use self::secrets::{Mask, is_secret_name};
+pub(crate) use self::secrets::{
+    MAX_PRIVATE_FILE_BYTES, is_ours, secrets_in_file, secrets_in_login, secrets_in_variables,
+};
 pub(crate) use self::sources::{Flags, Sources};
 pub(crate) use self::table::{
     AgentSettings, ApiSettings, BudgetSettings, EmbeddingSettings, ForgeSettings, JudgeSettings,

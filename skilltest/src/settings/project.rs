@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::cargo::CargoWorkspace;
 use super::environment::Environment;
-use super::secrets::Mask;
 use crate::document::{Document, Limits, read_text};
 use crate::files::{disk, slashed};
+use crate::mask::Mask;
 use crate::problem::Result;
 
 pub(crate) const SETTINGS_FILE: &str = "skilltest.yaml";
@@ -38,6 +38,7 @@ pub(crate) struct Project {
     pub export_dir: Option<PathBuf>,
     pub frontend: Frontend,
     pub environment: Environment,
+    /// The secrets in the user's variables. A test adds those in the files that it can reach.
     pub secrets: Mask,
     /// How much of one of the user's files we are willing to read.
     pub limits: Limits,

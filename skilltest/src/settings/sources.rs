@@ -7,11 +7,11 @@ use super::environment::Environment;
 use super::forge::{self, ForgeCommand};
 use super::place::{Place, settings_file};
 use super::project::{Frontend, Project};
-use super::secrets::Mask;
 use super::table::{ReadSettings, Settings};
 use super::values::RecordingMode;
-use super::{bmad, homeclaw, layers};
+use super::{bmad, homeclaw, layers, secrets};
 use crate::document::Limits;
+use crate::mask::{Mask, Secret};
 use crate::problem::{OrProblem, Result};
 
 /// Settings from the command line, by key.
@@ -152,8 +152,10 @@ fn complete_project(settings: &mut Settings) {
     let ReadSettings { max_file_bytes, max_nodes, max_depth, .. } = *reading;
     project.note_keys.clone_from(&reading.note_keys);
     project.limits = Limits { bytes: max_file_bytes, nodes: max_nodes, depth: max_depth };
-    project.secrets = Mask::of_secrets(&project.environment, &processes.env_passthrough)
-        .with_password_of(tracking.mlflow.as_deref());
+    let in_url = Secret::random_in("PASSWORD", tracking.mlflow.as_deref().unwrap_or_default());
+    project.secrets =
+        Mask::new(secrets::of_project(&project.environment, &processes.env_passthrough))
+            .with(in_url);
     if let Some(folder) = &snapshot.snapshot_dir {
         (project.snapshots, project.recordings) = (folder.clone(), folder.join("recordings"));
     }

@@ -196,6 +196,11 @@ impl Rule {
 
     /// A hash of all that its result depends on, besides the attempt. Recordings store it.
     pub fn digest(&self, negated: bool) -> String {
+        self.digest_with(negated, "")
+    }
+
+    /// As `digest`, where the rule also depends on `more`.
+    pub fn digest_with(&self, negated: bool, more: &str) -> String {
         let unsaid = match self {
             Self::Text(_, Expect::Matches(pattern) | Expect::Count(pattern, _))
             | Self::ToolUsed(ToolUse { call: CallPattern { input: Some(pattern), .. }, .. })
@@ -204,8 +209,7 @@ impl Rule {
             Self::RunSkill { must_succeed: true, .. } => "must succeed",
             _ => "",
         };
-        let files = self.command().map(SuiteCommand::digest_of_files).unwrap_or_default();
-        digest(format!("{negated} {} {unsaid}{files}", self.describe(false)))
+        digest(format!("{negated} {} {unsaid}{more}", self.describe(false)))
     }
 
     /// The claim that the rule makes, for checks whose author gave none.

@@ -1,14 +1,9 @@
 //! A command that a suite gives. It can use files beside the suite, which no agent sees.
 
-use std::collections::BTreeMap;
-use std::fs;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
-use json::json;
-use walkdir::WalkDir;
-
-use super::generated::is_generated;
-use crate::files::{InnerPath, digest, possible_paths};
+use regex::Regex;
 
 #[derive(Clone, Debug)]
 pub(crate) struct SuiteCommand {
@@ -41,41 +36,19 @@ impl SuiteCommand {
         self.text.contains(Self::VARIABLE)
     }
 
-    /// A hash of the files beside the suite that it names, and of those that they name in turn. It is
-    /// empty if the command names none.
-    pub fn digest_of_files(&self) -> String {
-        if !self.uses_folder() {
-            return String::new();
-        }
-        let (mut texts, mut hashes) = (vec![self.text.clone()], BTreeMap::new());
-        let files = WalkDir::new(&self.folder)
-            .min_depth(1)
-            .into_iter()
-            .filter_entry(|found| !is_generated(found.path()));
-        let mut unnamed = Vec::from_iter(
-            files.flatten().filter_map(|found| InnerPath::between(&self.folder, found.path())),
-        );
-        while let Some(text) = texts.pop() {
-            let words =
-                Vec::from_iter(possible_paths(&text).map(|word| word.trim_end_matches(['/', '.'])));
-            let is_named = |path: &str| {
-                words.iter().any(|word| {
-                    word.strip_suffix(path)
-                        .is_some_and(|start| start.is_empty() || start.ends_with('/'))
-                })
-            };
-            for path in unnamed
-                .extract_if(.., |path| is_named(path.file_name()) || path.folders().any(is_named))
-            {
-                let Ok(content) = fs::read(path.under(&self.folder)) else { continue };
-                let content = String::from_utf8(content).map_or_else(
-                    |binary| digest(binary.as_bytes()),
-                    |text| text.replace("\r\n", "\n"),
-                );
-                hashes.insert(path, digest(&content));
-                texts.push(content);
-            }
-        }
-        digest(json!(hashes).to_string())
+    /// The first path that it spells out below `$SUITE_DIR`, and that is not in the suite's folder.
+    pub fn missing_path(&self) -> Option<&str> {
+        static PATH: LazyLock<Regex> = LazyLock::new(|| {
+            // A path that goes on with a glob or a variable does not match.
+            Regex::new(r#"\$\{?SUITE_DIR\}?("?)/([\w./+-]+)(?:([\s;|&)<>]|$)|"(?:[\s;|&)<>]|$))"#)
+                .expect("it is valid")
+        });
+        let is_missing = |path: &&str| path.starts_with("..") || !self.folder.join(path).exists();
+        PATH.captures_iter(&self.text).find_map(|found| {
+            let (path, start) = (found.get(2)?.as_str(), found.get_match().start());
+            // Inside double quotes, a space may be part of the name.
+            let is_in_quotes = self.text[..start].ends_with('"') && found[1].is_empty();
+            Some(path).filter(|_| !is_in_quotes || found.get(3).is_none()).filter(is_missing)
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! A test: a name, a skill and one task.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use super::blocker::Blocker;
 use super::case::{Case, Subject};
 use super::marks::Marks;
 use super::name::{Kind, Name};
+use super::shell::SuiteCommand;
 use super::skill::Skill;
 use super::trigger::{Retrieval, Trigger};
 use super::variant::Variant;
@@ -64,6 +66,19 @@ impl Test {
     pub fn in_todays_skill(&self, path: &Path) -> Option<PathBuf> {
         let Some(Variant::Old { skill, .. }) = &self.variant else { return None };
         Some(self.skill.folder.join(path.strip_prefix(skill).ok()?))
+    }
+
+    /// The commands of its checks.
+    pub fn check_commands(&self) -> impl Iterator<Item = &SuiteCommand> {
+        let checks = self.case().into_iter().flat_map(|case| &case.grading.checks);
+        checks.flat_map(|check| check.rule.leaves(false)).filter_map(|(rule, _)| rule.command())
+    }
+
+    /// The folders that its commands get as `$SUITE_DIR`.
+    pub fn suite_folders(&self) -> BTreeSet<&Path> {
+        let before = self.case().into_iter().flat_map(|case| &case.environment.before);
+        let commands = before.chain(self.check_commands()).filter(|command| command.uses_folder());
+        commands.map(|command| &*command.folder).collect()
     }
 
     pub fn case(&self) -> Option<&Case> {

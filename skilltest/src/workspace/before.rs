@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use super::collect::collect_into;
 use super::folder::Workspace;
-use super::shell::{CommandExit, NETWORK, run_command};
-use crate::attempt::{Attempt, Changes, Groundwork, Inputs, Transcript};
+use super::shell::{CommandExit, NETWORK, SuiteAccess, run_command};
+use crate::attempt::{
+    Attempt, Change, Changes, Groundwork, Inputs, SKILLS, Transcript, skill_of_file,
+};
 use crate::problem::{Problem, Result, shorten};
 use crate::settings::Seconds;
 use crate::suite::Mock;
@@ -20,10 +22,11 @@ pub(crate) fn prepare_workspace(
     if inputs.before.is_empty() {
         return Ok((workspace.staged(inputs, mocks)?, Arc::clone(inputs)));
     }
-    let workspace = workspace.filled(inputs)?.with_programs(inputs.programs.clone())?;
+    let mut workspace = workspace.filled(inputs)?.with_programs(inputs.programs.clone())?;
     for command in &inputs.before {
-        let CommandExit { status, ending, .. } =
-            run_command(command, "", &workspace, NETWORK, timeout)?;
+        let CommandExit { status, ending, accesses, .. } =
+            run_command(command, "", &workspace, NETWORK, SuiteAccess::Tracked, timeout)?;
+        workspace.before.push(accesses);
         if status != 0 {
             let problem = Problem::new(format!(
                 "`{}`, which prepares the workspace, exited with status {status}",
@@ -34,6 +37,19 @@ pub(crate) fn prepare_workspace(
     }
     let mut made = Attempt::new("", inputs, Transcript::default(), Changes::default());
     collect_into(&mut made, &workspace)?;
+    check_skills_are_intact(&made.changes)?;
     let inputs = inputs.after(&Groundwork { files: made.changes, git: made.state.git });
     Ok((workspace.with_mocks(&inputs, mocks)?, inputs))
+}
+
+/// Fails if `before` has removed or replaced a staged skill, which the attempt would then not test.
+fn check_skills_are_intact(changes: &Changes) -> Result<()> {
+    let mut edits = changes.iter().filter(|(_, change)| !matches!(change, Change::Created(_)));
+    let Some((skill, change)) =
+        edits.find_map(|(path, change)| Some((skill_of_file(path.as_str(), &[SKILLS])?, change)))
+    else {
+        return Ok(());
+    };
+    Err(Problem::new(format!("`before` {} the staged skill `{skill}`", change.verb()))
+        .note(format!("leave `{SKILLS}` alone, as in `git clean -fdx -e .claude`")))
 }

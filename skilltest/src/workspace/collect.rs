@@ -1,24 +1,24 @@
 //! Finds out what an agent left in its workspace, and what of that cannot be kept.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::Path;
-use std::{fs, mem};
 
 use walkdir::WalkDir;
 
 use super::folder::{HOME, TEMP, Workspace};
-use super::hidden::hidden_in;
 use super::mode::{has_hard_links, mode_of};
 use super::outside::files_outside;
 use super::repository::collect_repository;
 use crate::attempt::{Attempt, Change, FileEntry, FileMode, Input, Inputs, WorkspaceState};
-use crate::document::{ContentKind, Reading};
 use crate::files::{InnerPath, disk, slashed};
+use crate::mask::Maskable;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::suite::is_dependency_folder;
 
 /// Programs fill these again by themselves, so a command does not miss them.
-const CACHES: &[&str] = &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
+pub(super) const CACHES: &[&str] = &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
 
 /// Compares `workspace` with the inputs of `attempt`, and stores the result there. Follows no link.
 pub(crate) fn collect_into(attempt: &mut Attempt, workspace: &Workspace) -> Result<()> {
@@ -160,25 +160,21 @@ pub(crate) fn is_empty_folder(folder: &Path) -> bool {
 
 /// Masks secrets and paths in `entry`. Returns whether it can still stand in for the original.
 pub(super) fn mask_entry(entry: &mut FileEntry, workspace: &Workspace) -> bool {
-    let (Workspace { mask, host, .. }, is_text) = (workspace, entry.text().is_some());
-    let (secrets, limit) = (&workspace.secrets, host.settings.max_unpacked_bytes);
-    let content = match entry {
-        FileEntry::File { content, .. } => content,
-        FileEntry::Link(target) => {
-            *target = mask.text(target).into_owned();
-            return !target.contains(HOME) && !target.contains(TEMP);
-        }
-        FileEntry::EmptyFolder | FileEntry::Omitted | FileEntry::Elsewhere(_) => return true,
-    };
-    let reading = Reading::of(content, limit);
-    let is_document = matches!(reading.kind, ContentKind::Document(_));
-    if let Some(placeholder) = hidden_in(content, &reading, secrets, limit) {
-        let text = if reading.is_legible() { mask.text(&reading.text) } else { "".into() };
-        *content =
-            format!("(The file held {placeholder}, so only its text is kept.)\n{text}").into();
-        return false;
-    }
+    let is_whole =
+        entry.mask_secrets(&workspace.secrets, workspace.host.settings.max_unpacked_bytes);
     // Replacing a path with a shorter placeholder would break most binary formats.
-    *content = if is_text && !is_document { mask } else { secrets }.bytes(mem::take(content));
-    true
+    let is_plain_text = entry.text().is_some_and(|text| !text.starts_with("%PDF"));
+    match entry {
+        FileEntry::File { content, .. } if is_plain_text => {
+            if let Cow::Owned(masked) = workspace.paths.bytes(content) {
+                *content = masked;
+            }
+            is_whole
+        }
+        FileEntry::Link(target) => {
+            target.mask(&workspace.paths);
+            !target.contains(HOME) && !target.contains(TEMP)
+        }
+        _ => is_whole,
+    }
 }

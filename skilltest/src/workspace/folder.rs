@@ -11,19 +11,17 @@ use tempfile::TempDir;
 use super::host::Host;
 use super::mock::{Mocks, shell_literal, wrapper};
 use super::toolchain::toolchains;
-use super::tracker::Tracker;
+use super::tracker::{CommandAccesses, Tracker};
 use crate::attempt::PLUGIN;
 use crate::attempt::{Inputs, Transcript};
+use crate::mask::{Mask, PATH_PLACEHOLDERS};
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::Mask;
+use crate::settings::is_ours;
 use crate::suite::Mock;
 
-/// What stands for `root`, `home` and `scratch` in an attempt.
-pub(super) const ROOT: &str = "[WORKSPACE]";
-pub(super) const HOME: &str = "[HOME]";
-pub(super) const TEMP: &str = "[TEMP]";
-
-pub(crate) const PATH_PLACEHOLDERS: [&str; 3] = [ROOT, HOME, TEMP];
+pub(super) const ROOT: &str = PATH_PLACEHOLDERS[0];
+pub(super) const HOME: &str = PATH_PLACEHOLDERS[1];
+pub(super) const TEMP: &str = PATH_PLACEHOLDERS[2];
 
 pub(super) const FIRST_HEAD: &str = "ref: refs/heads/main\n";
 
@@ -46,15 +44,14 @@ pub(crate) struct Workspace {
     pub host: Arc<Host>,
     /// Whether the sandbox confines every process that is started here.
     pub is_sandboxed: bool,
-    /// Hides secrets, and the paths that differ from one attempt to the next.
-    pub mask: Mask,
-    /// Hides only secrets: those in variables, and in staged files that git ignores.
     pub secrets: Mask,
-    /// Hides only those paths.
-    pub path_mask: Mask,
+    /// Replaces `root`, `home` and `scratch`, which differ from one attempt to the next.
+    pub paths: Mask,
     /// The user's own programs, which every process here may run.
     pub(super) programs: BTreeMap<String, PathBuf>,
     pub tracker: Tracker,
+    /// What each command in `before` has read.
+    pub before: Vec<CommandAccesses>,
     /// The case's own, and the plugin's root.
     variables: BTreeMap<String, String>,
     mocks: Mocks,
@@ -81,22 +78,17 @@ impl Workspace {
                 fs::create_dir(root.join(folder))?;
             }
             fs::write(root.join(".git/HEAD"), FIRST_HEAD)?;
-            let paths = [(&root, ROOT), (&home, HOME), (&scratch, TEMP)];
-            let [mask, path_mask] = [host.project.secrets.clone(), Mask::default()].map(|mask| {
-                paths
-                    .iter()
-                    .fold(mask, |mask, (path, name)| mask.with(&path.to_string_lossy(), name))
-            });
+            let paths = Mask::of_paths([&root, &home, &scratch]);
             Ok::<_, std::io::Error>(Self {
                 root,
                 home,
                 scratch,
                 host: Arc::clone(host),
                 is_sandboxed,
-                mask,
-                path_mask,
+                paths,
                 secrets: host.project.secrets.clone(),
                 tracker: Tracker::default(),
+                before: Vec::new(),
                 variables: BTreeMap::new(),
                 programs: BTreeMap::new(),
                 mocks: Mocks::default(),
@@ -104,6 +96,11 @@ impl Workspace {
             })
         };
         create().or_cannot("create a workspace in", &parent)
+    }
+
+    /// An empty workspace with the variables and the programs of `inputs`.
+    pub fn without_files(inputs: &Inputs, host: &Arc<Host>) -> Result<Self> {
+        Self::new(host)?.suited_to(inputs).with_programs(inputs.programs.clone())
     }
 
     /// It runs none of the commands in `before`.
@@ -114,15 +111,12 @@ impl Workspace {
     pub(super) fn filled(self, inputs: &Inputs) -> Result<Self> {
         inputs.write(&self.root)?;
         let tracker = Tracker::start(&self.root, inputs, self.host.has_access_times());
-        Self { tracker, ..self }.suited_to(inputs)
+        Ok(Self { tracker, ..self }.suited_to(inputs))
     }
 
     pub(super) fn with_mocks(self, inputs: &Inputs, mocks: &[Mock]) -> Result<Self> {
         let wrapped = |(name, path): (&String, &PathBuf)| {
-            Ok((
-                name.clone(),
-                wrapper(name, path, &self.root, &self.scratch, &self.host.project.secrets)?,
-            ))
+            Ok((name.clone(), wrapper(name, path, &self.root, &self.scratch)?))
         };
         let programs = inputs.programs.iter().map(wrapped).collect::<Result<_>>()?;
         let mocks = Mocks::start(mocks, &programs, &self.scratch, &self.home)?;
@@ -130,7 +124,7 @@ impl Workspace {
     }
 
     /// Gives it the variables of `inputs`, and has it hide their secrets.
-    pub(super) fn suited_to(mut self, inputs: &Inputs) -> Result<Self> {
+    fn suited_to(mut self, inputs: &Inputs) -> Self {
         self.variables.clone_from(&inputs.variables);
         self.variables.extend(
             inputs
@@ -138,12 +132,13 @@ impl Workspace {
                 .as_ref()
                 .map(|_| (PLUGIN_ROOT.to_owned(), self.root.join(PLUGIN).display().to_string())),
         );
-        for path in self.host.ignored(inputs) {
-            let text = inputs.files[path].entry()?.text().unwrap_or_default();
-            (self.mask, self.secrets) =
-                (self.mask.with_those_set_in(text), self.secrets.with_those_set_in(text));
-        }
-        Ok(self)
+        self.secrets = inputs.secrets.clone();
+        self
+    }
+
+    /// `text` with placeholders for the secrets and for this workspace's paths.
+    pub fn masked(&self, text: &str) -> String {
+        self.secrets.text(&self.paths.text(text)).into_owned()
     }
 
     /// Puts the user's `programs` on `PATH` for checks, whose calls need no log.
@@ -197,15 +192,11 @@ impl Workspace {
 
     /// Each call of a mock so far: its name, then its arguments.
     pub fn mock_calls(&self) -> Result<Vec<Vec<String>>> {
-        self.mocks.calls(&self.mask, self.host.settings.max_transcript_bytes)
+        self.mocks.calls(&self.paths, self.host.settings.max_transcript_bytes)
     }
 
     /// A minimal environment, plus the user's variables that `env_passthrough` and `more` name.
     pub fn environment(&self, more: &[&str]) -> BTreeMap<String, String> {
-        // A nested run that inherited these would take itself for a part of ours.
-        let is_ours = |name: &str| {
-            ["SKILLTEST_", "NEXTEST", "INSTA_"].iter().any(|ours| name.starts_with(ours))
-        };
         let passed = self.host.settings.env_passthrough.iter().map(String::as_str);
         let patterns = passed.chain(ESSENTIAL.iter().chain(more).copied());
         let inherited =

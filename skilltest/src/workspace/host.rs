@@ -1,16 +1,16 @@
 //! What all workspaces of a run share: this machine, and the limits that the user has set on it.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use once_cell::sync::OnceCell;
 
-use super::ignored::Ignored;
+use super::ignored::{IgnoreCache, IgnoredFiles};
 use super::sandbox::Sandbox;
+use super::suite_folder::SuiteFiles;
 use super::tracker::has_access_times;
 use crate::attempt::Inputs;
-use crate::files::InnerPath;
 use crate::problem::Result;
 use crate::settings::{ProcessSettings, Project, Settings};
 
@@ -21,7 +21,8 @@ pub(crate) struct Host {
     hidden: Vec<PathBuf>,
     sandbox: OnceCell<Sandbox>,
     has_access_times: OnceCell<bool>,
-    ignored: Ignored,
+    ignored: IgnoreCache,
+    suite_folders: Mutex<HashMap<PathBuf, Arc<SuiteFiles>>>,
 }
 
 impl Host {
@@ -33,7 +34,8 @@ impl Host {
             hidden: settings.project_paths().cloned().collect(),
             sandbox: OnceCell::new(),
             has_access_times: OnceCell::new(),
-            ignored: Ignored::default(),
+            ignored: IgnoreCache::default(),
+            suite_folders: Mutex::default(),
         })
     }
 
@@ -51,9 +53,17 @@ impl Host {
         *self.has_access_times.get_or_init(|| has_access_times(&self.temporary_folder()))
     }
 
-    /// The inputs that git ignores.
-    pub fn ignored<'a>(&self, inputs: &'a Inputs) -> BTreeSet<&'a InnerPath> {
+    pub fn ignored<'a>(&self, inputs: &'a Inputs) -> IgnoredFiles<'a> {
         self.ignored.among(inputs, &self.project)
+    }
+
+    /// What a command can reach when it gets `folder` as `$SUITE_DIR`.
+    pub fn suite_files(&self, folder: &Path) -> Result<Arc<SuiteFiles>> {
+        let mut known = self.suite_folders.lock().unwrap_or_else(PoisonError::into_inner);
+        if !known.contains_key(folder) {
+            known.insert(folder.to_owned(), SuiteFiles::list(folder, &self.project)?.into());
+        }
+        Ok(Arc::clone(&known[folder]))
     }
 
     /// Where workspaces are made: outside the project if possible, since an agent would find

@@ -1,73 +1,168 @@
-//! The staged files that git ignores. Other machines lack them, and they are where secrets are kept.
+//! Asks git which of the user's files it ignores. Other machines lack those files, and they are where
+//! secrets are kept.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::{Mutex, PoisonError};
+use std::{fs, io};
 
-use crate::attempt::{Input, Inputs, Reason};
-use crate::files::InnerPath;
+use crate::attempt::Inputs;
+use crate::files::{InnerPath, git};
+use crate::problem::{Problem, Result, shorten};
 use crate::settings::Project;
 
-/// What git has said of each file so far. `None` where it has no answer, as outside a repository.
+/// Remembers git's answer for each file, since many tests stage the same ones.
 #[derive(Default)]
-pub(super) struct Ignored(Mutex<HashMap<PathBuf, Option<bool>>>);
+pub(super) struct IgnoreCache(Mutex<HashMap<PathBuf, Result<Option<PathBuf>>>>);
 
-impl Ignored {
-    pub fn among<'a>(&self, inputs: &'a Inputs, project: &Project) -> BTreeSet<&'a InnerPath> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let originals = || {
-            inputs.files.iter().filter_map(|(path, input)| Some((path, input, input.original()?)))
-        };
-        let new = Vec::from_iter(
-            originals().map(|(.., file)| file).filter(|file| !known.contains_key(*file)),
-        );
-        let (inside, outside): (Vec<&Path>, _) =
-            new.into_iter().partition(|file| file.starts_with(&project.root));
-        let answer = ask_git(&inside, project);
-        known.extend(
-            inside
-                .iter()
-                .map(|file| (file.to_path_buf(), answer.as_ref().map(|all| all.contains(*file)))),
-        );
-        known.extend(outside.iter().map(|file| (file.to_path_buf(), None)));
+/// The inputs that git ignores.
+#[derive(Default)]
+pub(crate) struct IgnoredFiles<'a> {
+    /// The inputs below each file or folder that git ignores as a whole.
+    pub(super) groups: BTreeMap<PathBuf, Vec<&'a InnerPath>>,
+    /// The inputs for which git failed to answer.
+    pub(super) unknown: Vec<&'a InnerPath>,
+    pub failure: Option<Problem>,
+}
 
-        // A skill that is ignored as a whole is installed or generated, and so is there in CI too.
-        let installed = Vec::from_iter(
-            inputs.skills.iter().filter(|skill| known.get(&skill.file) == Some(&Some(true))),
-        );
-        let is_ignored = |&(_, input, file): &(_, &Input, &Path)| {
-            let usually = || input.reason == Reason::Background && file.ends_with(".env");
-            let is_installed = installed.iter().any(|skill| file.starts_with(&skill.folder));
-            known[file].filter(|_| !is_installed).unwrap_or_else(usually)
-        };
-        originals().filter(is_ignored).map(|(path, ..)| path).collect()
+/// The folder whose `.gitignore` files apply to a path.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct WorkTree {
+    top: PathBuf,
+    is_repository: bool,
+}
+
+impl<'a> IgnoredFiles<'a> {
+    /// The inputs that another clone lacks. A skill that is ignored as a whole is installed or
+    /// generated there too.
+    pub fn local_only(&self, inputs: &Inputs) -> BTreeSet<&'a InnerPath> {
+        let groups = self.groups.iter().filter(|(top, _)| !holds_a_skill(top, inputs));
+        groups.flat_map(|(_, paths)| paths).copied().collect()
     }
 }
 
-fn ask_git(files: &[&Path], project: &Project) -> Option<HashSet<PathBuf>> {
-    if files.is_empty() {
-        return None;
+pub(super) fn holds_a_skill(folder: &Path, inputs: &Inputs) -> bool {
+    inputs.skills.iter().any(|skill| skill.folder.starts_with(folder))
+}
+
+impl IgnoreCache {
+    pub fn among<'a>(&self, inputs: &'a Inputs, project: &Project) -> IgnoredFiles<'a> {
+        let mut answers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let originals =
+            || inputs.files.iter().filter_map(|(path, input)| Some((path, input.original()?)));
+        let new = originals().map(|(_, file)| file).filter(|file| !answers.contains_key(*file));
+        let new_answers = ask_about(&Vec::from_iter(new), project);
+        answers.extend(new_answers);
+
+        let mut ignored = IgnoredFiles::default();
+        for (path, file) in originals() {
+            match &answers[file] {
+                Ok(None) => {}
+                Ok(Some(top)) => ignored.groups.entry(top.clone()).or_default().push(path),
+                Err(problem) => {
+                    ignored.unknown.push(path);
+                    ignored.failure.get_or_insert_with(|| problem.clone());
+                }
+            }
+        }
+        ignored
     }
-    // A file and not a pipe, since git answers while it reads and we would both wait.
-    let mut list = tempfile::tempfile().ok()?;
-    list.write_all(
-        String::from_iter(files.iter().map(|file| format!("{}\0", file.display()))).as_bytes(),
-    )
-    .ok()?;
-    list.rewind().ok()?;
-    let mut git = Command::new(project.find_program(Path::new("git"))?);
-    git.args(["check-ignore", "-z", "--stdin"])
-        .current_dir(&project.root)
-        .env_remove("GIT_DIR")
-        .env_remove("GIT_WORK_TREE");
-    let output = git
-        .stdin(list)
-        .output()
-        .ok()
-        .filter(|output| matches!(output.status.code(), Some(0 | 1)))?;
-    Some(
-        String::from_utf8_lossy(&output.stdout).split_terminator('\0').map(PathBuf::from).collect(),
-    )
+}
+
+/// For each file, the outermost path above it that git ignores, if there is one.
+///
+/// Git refuses a path behind a link or in a submodule, so each file is asked about by its real
+/// path, in the repository that owns it.
+fn ask_about(files: &[&Path], project: &Project) -> Vec<(PathBuf, Result<Option<PathBuf>>)> {
+    let mut folders: HashMap<&Path, (PathBuf, Option<WorkTree>)> = HashMap::new();
+    let mut by_tree: BTreeMap<Option<WorkTree>, Vec<(&Path, PathBuf)>> = BTreeMap::new();
+    for file in files {
+        let parent = file.parent().unwrap_or(file);
+        let (real_parent, tree) = folders.entry(parent).or_insert_with(|| {
+            let real = dunce::canonicalize(parent).unwrap_or_else(|_| parent.to_owned());
+            let tree = WorkTree::around(&real, project);
+            (real, tree)
+        });
+        let real = real_parent.join(file.file_name().unwrap_or_default());
+        by_tree.entry(tree.clone()).or_default().push((file, real));
+    }
+    let mut answers = Vec::new();
+    for (tree, files) in by_tree {
+        let is_repository = tree.as_ref().is_some_and(|tree| tree.is_repository);
+        let ignored = match &tree {
+            Some(tree) => tree.ignored_among(files.iter().map(|(_, real)| &**real), project),
+            None => Ok(HashSet::new()),
+        };
+        for (file, real) in files {
+            let top = ignored.as_ref().map_err(Problem::clone).map(|ignored| {
+                let top = real.ancestors().filter(|step| ignored.contains(*step)).last();
+                // Without a repository, convention is all that marks a `.env` as private.
+                top.or((!is_repository && real.ends_with(".env")).then_some(&real)).map(Into::into)
+            });
+            answers.push((file.to_owned(), top));
+        }
+    }
+    answers
+}
+
+impl WorkTree {
+    /// The nearest repository, or else the outermost folder of the project that has a `.gitignore`.
+    fn around(folder: &Path, project: &Project) -> Option<Self> {
+        let has_git = |top: &&Path| top.join(".git").is_file() || top.join(".git/HEAD").is_file();
+        if let Some(top) = folder.ancestors().find(has_git) {
+            return Some(Self { top: top.to_owned(), is_repository: true });
+        }
+        let in_project = folder.ancestors().take_while(|top| top.starts_with(&project.root));
+        let top = in_project.filter(|top| top.join(".gitignore").is_file()).last()?;
+        Some(Self { top: top.to_owned(), is_repository: false })
+    }
+
+    /// Which of `files`, and of the folders above them, git ignores.
+    fn ignored_among<'f>(
+        &self,
+        files: impl Iterator<Item = &'f Path>,
+        project: &Project,
+    ) -> Result<HashSet<PathBuf>> {
+        let steps = files.flat_map(|file| file.ancestors().take_while(|step| *step != self.top));
+        self.check_ignore(&steps.collect()).map_err(|error| {
+            let top = project.show(&self.top);
+            Problem::new(format!("git cannot tell which files in `{top}` it ignores"))
+                .note(shorten(&error.to_string(), 600))
+                .note("any of them may hold a secret, so make `git status` work in that folder")
+        })
+    }
+
+    fn check_ignore(&self, paths: &BTreeSet<&Path>) -> io::Result<HashSet<PathBuf>> {
+        // Git answers while it reads, so with a pipe both sides could wait for each other.
+        let mut list = tempfile::tempfile()?;
+        let text = String::from_iter(paths.iter().map(|path| format!("{}\0", path.display())));
+        list.write_all(text.as_bytes())?;
+        list.rewind()?;
+        let mut command = git::command(&self.top, &["check-ignore", "-z", "--stdin"]);
+        // A hook sets this to an index of the repository that runs the hook.
+        command.env_remove("GIT_INDEX_FILE");
+        let stand_in = (!self.is_repository).then(empty_repository).transpose()?;
+        if let Some(folder) = &stand_in {
+            command.env("GIT_DIR", folder.path()).env("GIT_WORK_TREE", &self.top);
+        }
+        let output = command.stdin(list).output()?;
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        match output.status.code() {
+            // 1 says that none is ignored, unless git has a complaint too.
+            Some(1) if output.stderr.is_empty() => Ok(HashSet::new()),
+            Some(0) => Ok(text(&output.stdout).split_terminator('\0').map(Into::into).collect()),
+            Some(1) if output.stderr.starts_with(b"warning:") => Ok(HashSet::new()),
+            _ => {
+                Err(io::Error::other(format!("{} {}", output.status, text(&output.stderr).trim())))
+            }
+        }
+    }
+}
+
+/// Git reads `.gitignore` files only on behalf of a repository.
+fn empty_repository() -> io::Result<tempfile::TempDir> {
+    let folder = tempfile::tempdir()?;
+    ["objects", "refs"].iter().try_for_each(|name| fs::create_dir(folder.path().join(name)))?;
+    fs::write(folder.path().join("HEAD"), "ref: refs/heads/main\n").map(|()| folder)
 }

@@ -33,5 +33,5 @@ pub(super) fn files_outside(workspace: &Workspace, transcript: &Transcript) -> B
         .filter_map(ToolCall::file_written);
     let is_elsewhere = |file: &&str| Path::new(file).is_absolute() && Path::new(file).is_file();
     let all = ours.chain(written.filter(is_elsewhere).map(str::to_owned));
-    all.take(MAX_LISTED).map(|path| workspace.mask.text(&path).into_owned()).collect()
+    all.take(MAX_LISTED).map(|path| workspace.masked(&path)).collect()
 }

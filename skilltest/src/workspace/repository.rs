@@ -6,8 +6,7 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 use super::folder::{FIRST_HEAD, Workspace};
-use super::hidden::hidden_in;
-use crate::attempt::FileEntry;
+use crate::attempt::{FileEntry, hidden_secret};
 use crate::document::Reading;
 use crate::files::InnerPath;
 use crate::problem::Result;
@@ -41,8 +40,11 @@ pub(super) fn collect_repository(workspace: &Workspace) -> Option<BTreeMap<Inner
 /// Masking would break an object's hash, so a file is kept only if there is nothing to mask in it.
 fn is_fit_to_keep(path: &InnerPath, entry: &FileEntry, workspace: &Workspace) -> bool {
     let FileEntry::File { content, .. } = entry else { return false };
+    let is_clean = |bytes: &[u8]| {
+        workspace.secrets.first_in(bytes).or(workspace.paths.first_in(bytes)).is_none()
+    };
     if path.below(".git/objects").is_none() {
-        return workspace.mask.first_in(content).is_none();
+        return is_clean(content);
     }
     // A pack fails here, as it should: we cannot look into one.
     let Ok(object) =
@@ -51,10 +53,9 @@ fn is_fit_to_keep(path: &InnerPath, entry: &FileEntry, workspace: &Workspace) ->
         return false;
     };
     let body = object.splitn(2, |byte| *byte == 0).last().unwrap_or_default();
-    let (mask, limit) = (&workspace.mask, workspace.host.settings.max_unpacked_bytes);
-    mask.first_in(body)
-        .or_else(|| hidden_in(body, &Reading::of(body, limit), mask, limit))
-        .is_none()
+    let limit = workspace.host.settings.max_unpacked_bytes;
+    is_clean(body)
+        && hidden_secret(body, &Reading::of(body, limit), &workspace.secrets, limit).is_none()
 }
 
 /// The files in the `.git` of `folder`, if it has one.

@@ -16,38 +16,48 @@ use crate::attempt::{Attempt, FileEntry, FileMode, WorkspaceState};
 use crate::files::InnerPath;
 use crate::problem::{OrProblem, Result};
 
-/// Writes the files that `attempt` left into `folder`. Where the agent wrote the path of its own
-/// workspace, they get that of `folder`. No link leads out of it.
-pub(crate) fn restore_files(attempt: &Attempt, folder: &Path) -> Result<()> {
+/// Writes the files that `attempt` left into `folder`, masked, for a judge to open.
+pub(crate) fn restore_shown_files(attempt: &Attempt, folder: &Path, host: &Host) -> Result<()> {
     for path in attempt.paths() {
-        let Some(entry) = attempt.entry(path)? else { continue };
-        match (&*entry, entry.text()) {
-            (&FileEntry::File { executable, .. }, Some(text))
-                if attempt.changes.get(path).is_some() =>
-            {
-                // What was in the agent's other folders is gone, but their paths were absolute.
-                let gone = |text: String, placeholder| {
-                    text.replace(placeholder, &format!("/tmp/{placeholder}"))
-                };
-                let content = [HOME, TEMP]
-                    .into_iter()
-                    .fold(text.replace(ROOT, &folder.to_string_lossy()), gone)
-                    .into_bytes();
-                FileEntry::File { content, executable }.write(folder, path)?;
-            }
-            (entry, _) => entry.write(folder, path)?,
+        if let Some(entry) = attempt.shown_entry(path, host.settings.max_unpacked_bytes)? {
+            restore_file(attempt, path, &entry, folder)?;
         }
     }
     Ok(())
 }
 
+/// Where the agent wrote the path of its own workspace, the file gets that of `folder`. No link
+/// leads out of `folder`.
+fn restore_file(
+    attempt: &Attempt,
+    path: &InnerPath,
+    entry: &FileEntry,
+    folder: &Path,
+) -> Result<()> {
+    match (entry, entry.text()) {
+        (&FileEntry::File { executable, .. }, Some(text))
+            if attempt.changes.get(path).is_some() =>
+        {
+            let mut text = text.replace(ROOT, &folder.to_string_lossy());
+            // The agent's other folders are gone, but their paths were absolute.
+            for placeholder in [HOME, TEMP] {
+                text = text.replace(placeholder, &format!("/tmp/{placeholder}"));
+            }
+            FileEntry::File { content: text.into(), executable }.write(folder, path)
+        }
+        _ => entry.write(folder, path),
+    }
+}
+
 /// A fresh workspace as `attempt` left its own, with the links, the modes and the repository.
 pub(crate) fn restore_workspace(attempt: &Attempt, host: &Arc<Host>) -> Result<Workspace> {
-    let workspace = Workspace::new(host)?
-        .suited_to(&attempt.inputs)?
-        .with_programs(attempt.inputs.programs.clone())?;
+    let workspace = Workspace::without_files(&attempt.inputs, host)?;
     let (root, state) = (&workspace.root, &attempt.state);
-    restore_files(attempt, root)?;
+    for path in attempt.paths() {
+        if let Some(entry) = attempt.entry(path)? {
+            restore_file(attempt, path, &entry, root)?;
+        }
+    }
     state.git.iter().try_for_each(|(path, entry)| entry.write(root, path))?;
     for path in attempt.changes.omitted() {
         FileEntry::EmptyFolder.write(root, path)?;

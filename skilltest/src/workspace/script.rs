@@ -14,6 +14,7 @@ use super::host::Host;
 use super::process::Launch;
 use crate::attempt::{Attempt, Changes, Inputs, Outcome, Refusal, Step, ToolCall, Transcript};
 use crate::files::InnerPath;
+use crate::mask::Masked;
 use crate::problem::{Problem, Result, list};
 use crate::settings::Seconds;
 use crate::suite::{Mock, Script, Skill};
@@ -116,7 +117,7 @@ pub(crate) fn run_script_test(
     skill: &Skill,
     inputs: &Arc<Inputs>,
     host: &Arc<Host>,
-) -> Result<(Attempt, Workspace)> {
+) -> Result<(Masked<Attempt>, Workspace)> {
     let (workspace, inputs) =
         prepare_workspace(Workspace::named(&skill.folder_name(), host)?, inputs, mocks, timeout)?;
     let started = Instant::now();
@@ -153,6 +154,5 @@ pub(crate) fn run_script_test(
     let mut attempt = Attempt::new(&script.command_line, &inputs, transcript, Changes::default());
     workspace.check_room(&attempt.transcript)?;
     collect_into(&mut attempt, &workspace)?;
-    attempt.note_masks(workspace.secrets.placeholders());
-    Ok((attempt, workspace))
+    Ok((inputs.secrets.apply(attempt), workspace))
 }

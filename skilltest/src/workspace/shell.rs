@@ -3,12 +3,14 @@
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use super::folder::Workspace;
 use super::host::Host;
 use super::process::Launch;
+use super::tracker::CommandAccesses;
 use crate::files::{disk, slashed};
-use crate::problem::{Problem, Result, shorten};
+use crate::problem::{OrProblem, Problem, Result, shorten};
 use crate::settings::Seconds;
 use crate::suite::{Interpreter, SuiteCommand};
 
@@ -36,6 +38,18 @@ pub(crate) struct CommandExit {
     pub stdout: Option<String>,
     /// The last lines of its stdout, followed by the end of its stderr.
     pub ending: String,
+    pub stderr: String,
+    pub suite_access: SuiteAccess,
+    pub accesses: CommandAccesses,
+}
+
+/// How a command gets the suite's folder.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SuiteAccess {
+    /// It gets the folder itself. The command runs again on every replay, so its reads do not matter.
+    Direct,
+    /// It gets a copy in which its reads are seen, since its result is going to be recorded.
+    Tracked,
 }
 
 /// The command gets the user's `variables` besides the usual ones.
@@ -44,12 +58,18 @@ pub(crate) fn run_command(
     stdin: &str,
     workspace: &Workspace,
     variables: &[&str],
+    access: SuiteAccess,
     timeout: Seconds,
 ) -> Result<CommandExit> {
     const SHOWN_LINES: usize = 10;
     let (program, arguments) = command_line(command, workspace)?;
     let (mut environment, mut needs) = (workspace.environment(variables), Vec::new());
-    if command.uses_folder() {
+    let copy = (command.uses_folder() && access == SuiteAccess::Tracked)
+        .then(|| workspace.host.suite_files(&command.folder)?.copy_into(workspace))
+        .transpose()?;
+    if let Some(copy) = &copy {
+        environment.insert(SuiteCommand::VARIABLE.to_owned(), copy.path.display().to_string());
+    } else if command.uses_folder() {
         environment.insert(SuiteCommand::VARIABLE.to_owned(), command.folder.display().to_string());
         // The folder itself may be one that the sandbox never opens as a whole.
         needs.extend(disk::paths_in(&command.folder)?);
@@ -72,9 +92,42 @@ pub(crate) fn run_command(
         stdout = stdout.take().map(|all| all + line + "\n").filter(|all| all.len() <= MAX_STDOUT);
         ControlFlow::Continue(())
     })?;
-    lines.push_back(ended.stderr);
+    lines.push_back(ended.stderr.clone());
     let status = ended.ending.status(&command.text, timeout)?;
-    Ok(CommandExit { status, stdout, ending: Vec::from(lines).join("\n").trim().to_owned() })
+    let accesses = CommandAccesses {
+        in_workspace: workspace.tracker.accesses(),
+        in_suite_folder: copy.and_then(|copy| copy.tracker.accesses()),
+    };
+    let ending = Vec::from(lines).join("\n").trim().to_owned();
+    Ok(CommandExit { status, stdout, ending, stderr: ended.stderr, suite_access: access, accesses })
+}
+
+/// Fails for a check's command that can never decide anything, since its shell cannot parse it or it
+/// names a file that is not beside the suite. This runs nothing of the command.
+pub(crate) fn check_runnable(command: &SuiteCommand, workspace: &Workspace) -> Result<()> {
+    if let Some(path) = command.missing_path() {
+        return Err(Problem::new(format!("the suite's folder has no `{path}`"))
+            .note(format!("`$SUITE_DIR` is `{}`", workspace.host.project.show(&command.folder)))
+            .note("a command reaches only what is in that folder, or what a link there leads to"));
+    }
+    let is_shell = match command.interpreter {
+        Interpreter::Shell => cfg!(unix),
+        Interpreter::Bash | Interpreter::BashOnOutput => true,
+        Interpreter::Python | Interpreter::PythonExpression => false,
+    };
+    if !is_shell {
+        return Ok(());
+    }
+    let (shell, arguments) = command_line(command, workspace)?;
+    let mut parser = Command::new(&shell);
+    parser.env_clear().arg("-n").args(arguments).stdin(Stdio::null());
+    let parsed = parser.output().or_cannot("run", &shell)?;
+    if parsed.status.success() {
+        return Ok(());
+    }
+    Err(Problem::new(format!("`{}` cannot parse the check's command", shell.display()))
+        .note(String::from_utf8_lossy(&parsed.stderr).trim())
+        .note("for bash's own syntax, write `bash -c '…'`"))
 }
 
 fn command_line(command: &SuiteCommand, workspace: &Workspace) -> Result<(PathBuf, Vec<String>)> {

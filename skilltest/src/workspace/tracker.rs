@@ -21,6 +21,13 @@ pub(crate) struct Accesses {
     pub folders: BTreeSet<String>,
 }
 
+/// What one of a suite's commands has read. `None` stands for reads that could not be seen.
+#[derive(Clone, Default)]
+pub(crate) struct CommandAccesses {
+    pub in_workspace: Option<Accesses>,
+    pub in_suite_folder: Option<Accesses>,
+}
+
 #[derive(Default)]
 pub(crate) struct Tracker {
     root: PathBuf,
@@ -38,20 +45,49 @@ struct Watched {
     has_run_process: bool,
 }
 
-/// Proves with a canary that reads in `folder` leave a trace. Under `noatime` they silently do not.
+/// Proves that every way to read a file in `folder` leaves a trace. Under `noatime` none does, and
+/// on XFS, Btrfs and APFS a copy may be a clone, which reads nothing.
 pub(super) fn has_access_times(folder: &Path) -> bool {
-    let probe = || -> io::Result<bool> {
-        let cage = tempfile::tempdir_in(folder)?;
-        let canary = cage.path().join("canary");
-        fs::write(&canary, "tweet")?;
-        let paths = [cage.path(), &canary];
-        paths.into_iter().try_for_each(age)?;
-        let was_aged = !paths.into_iter().any(was_accessed);
-        fs::read(&canary)?;
-        fs::read_dir(cage.path())?.for_each(drop);
-        Ok(was_aged && paths.into_iter().all(was_accessed))
+    let read = |file: &Path| fs::read(file).map(drop);
+    let copy = |file: &Path| fs::copy(file, file.with_extension("copy")).map(drop);
+    let list = |file: &Path| fs::read_dir(file.with_file_name("")).map(|all| all.for_each(drop));
+    let leaves_trace = |use_file: &dyn Fn(&Path) -> io::Result<()>, is_about_folder| {
+        leaves_trace(folder, use_file, is_about_folder)
     };
-    probe().unwrap_or(false)
+    matches!(leaves_trace(&read, false), Ok(true))
+        && matches!(leaves_trace(&copy, false), Ok(true))
+        && matches!(leaves_trace(&list, true), Ok(true))
+        // An error means that this file system makes no clones.
+        && !matches!(leaves_trace(&clone, false), Ok(false))
+}
+
+/// Whether `use_file` moves the access time of a new file in `parent`, or of that file's folder.
+fn leaves_trace(
+    parent: &Path,
+    use_file: &dyn Fn(&Path) -> io::Result<()>,
+    is_about_folder: bool,
+) -> io::Result<bool> {
+    let folder = tempfile::tempdir_in(parent)?;
+    let file = folder.path().join("probe");
+    // Btrfs keeps a small file among its metadata, and cannot clone it.
+    fs::write(&file, [1; 8192])?;
+    let watched = if is_about_folder { folder.path() } else { &file };
+    age(watched)?;
+    let was_aged = !was_accessed(watched);
+    use_file(&file).map(|()| was_aged && was_accessed(watched))
+}
+
+/// Clones `file` as GNU `cp` does by default.
+#[cfg(target_os = "linux")]
+fn clone(file: &Path) -> io::Result<()> {
+    let copy = File::create(file.with_extension("clone"))?;
+    Ok(rustix::fs::ioctl_ficlone(copy, File::open(file)?)?)
+}
+
+/// On macOS, `fs::copy` clones already.
+#[cfg(not(target_os = "linux"))]
+fn clone(_: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 impl Tracker {

@@ -38,6 +38,7 @@ fn adapter(settings: &Settings) -> Adapter {
         installation: Some("pip install deepagents"),
         credentials: client.map(|client| Some(client.credentials)),
         variables: owned(&["ANTHROPIC_*", "OPENAI_*", "GOOGLE_APPLICATION_CREDENTIALS"]),
+        logins: vec![GOOGLE_CREDENTIALS.1],
         converses: false,
         version: Version::InEvents,
         ..Adapter::new(processes.python.clone().unwrap_or(usual.into()), configure, Stream::default)

@@ -44,8 +44,13 @@ fn ask(
     log: &Path,
     meter: &Meter<'_>,
 ) -> Result<(Option<usize>, String)> {
-    let material =
-        Material::of_parts(AttemptParts::of_pair(attempts, &judge.host)?, background, judge)?;
+    let secrets = attempts[0].secrets().with(attempts[1].secrets().secrets().iter().cloned());
+    let material = Material::of_parts(
+        AttemptParts::of_pair(attempts, &judge.host)?,
+        background,
+        &secrets,
+        judge,
+    )?;
     let schema = json!({
         "type": "object",
         "properties": {"reasoning": {"type": "string"}, "better": {"type": "string", "enum": ["A", "B", "tie"]}},
@@ -56,7 +61,7 @@ fn ask(
         material: &material.text(),
         schema: Some(&schema),
         needs_attachments: true,
-        ..JudgeRequest::new(INSTRUCTIONS, QUESTION.to_owned(), log)
+        ..JudgeRequest::new(INSTRUCTIONS, QUESTION.to_owned(), log, &secrets)
     };
     let files = attachments(&material.exhibits, &[]);
     let is_shown = |exhibit: &&Exhibit| {
@@ -80,13 +85,5 @@ fn ask(
                 .note(format!("it said: {}", shorten(&answer, 200))));
         }
     };
-    Ok((
-        better,
-        judge
-            .host
-            .project
-            .secrets
-            .text(object["reasoning"].as_str().unwrap_or_default())
-            .into_owned(),
-    ))
+    Ok((better, object["reasoning"].as_str().unwrap_or_default().to_owned()))
 }

@@ -7,6 +7,7 @@ use json::Value;
 
 use crate::agent::{Aborted, Agent, Job, ModelNames, Purpose, profile};
 use crate::attempt::Attempt;
+use crate::mask::{Mask, Maskable, Masked};
 use crate::model::{
     Attachment, Budget, Client, Estimate, Message, Meter, Request, Stop, is_claude,
 };
@@ -14,7 +15,7 @@ use crate::problem::{Problem, Result};
 use crate::settings::{
     AgentName, ApiSettings, JudgeName, JudgeSettings, Provider, Seconds, Settings,
 };
-use crate::workspace::{Host, Workspace, restore_files};
+use crate::workspace::{Host, Workspace, restore_shown_files};
 
 const WITH_TOOLS: &str = "\nThe files are also in the folder `files`, where you must open any picture \
  or PDF that a check is about. Quote only from the material.";
@@ -45,10 +46,27 @@ pub(crate) struct JudgeRequest<'a> {
     pub log: &'a Path,
     /// Whether an answer is worthless from a model that has refused the attachments.
     pub needs_attachments: bool,
+    /// What the judge must not be sent.
+    pub secrets: &'a Mask,
+}
+
+/// The texts of a request, which are sent only once they are masked.
+struct Texts {
+    system: String,
+    material: String,
+    prompt: String,
+}
+
+impl Maskable for Texts {
+    fn mask(&mut self, mask: &Mask) {
+        [&mut self.system, &mut self.material, &mut self.prompt]
+            .into_iter()
+            .for_each(|text| text.mask(mask));
+    }
 }
 
 impl<'a> JudgeRequest<'a> {
-    pub fn new(system: &'a str, prompt: String, log: &'a Path) -> Self {
+    pub fn new(system: &'a str, prompt: String, log: &'a Path, secrets: &'a Mask) -> Self {
         Self {
             system,
             material: "",
@@ -57,6 +75,7 @@ impl<'a> JudgeRequest<'a> {
             files: None,
             log,
             needs_attachments: false,
+            secrets,
         }
     }
 }
@@ -166,16 +185,18 @@ impl Judge {
         mut attachments: Vec<Attachment>,
         meter: &Meter<'_>,
     ) -> Result<(String, Vec<String>)> {
-        let mask = |text| self.host.project.secrets.text(text);
-        let (system, material) = (&mask(request.system), &mask(request.material));
-        let prompt = mask(&request.prompt).into_owned();
-        let request = JudgeRequest { system, material, prompt, ..request };
+        let texts = request.secrets.apply(Texts {
+            system: request.system.to_owned(),
+            material: request.material.to_owned(),
+            prompt: request.prompt.clone(),
+        });
         let answer = match &self.route {
-            Route::Api(client) => self.ask_api(client, &request, &mut attachments, meter),
+            Route::Api(client) => self.ask_api(client, &texts, &request, &mut attachments, meter),
             Route::Agent(agent, model) => {
-                self.ask_agent(agent, model.as_deref(), &request, &mut attachments, meter)
+                self.ask_agent(agent, model.as_deref(), &texts, &request, &mut attachments, meter)
             }
         }?;
+        let answer = request.secrets.json_line(&answer).into_inner();
         Ok((answer, attachments.into_iter().map(|file| file.name).collect()))
     }
 
@@ -183,15 +204,16 @@ impl Judge {
     fn ask_api(
         &self,
         client: &Client,
+        texts: &Masked<Texts>,
         request: &JudgeRequest<'_>,
         files: &mut Vec<Attachment>,
         meter: &Meter<'_>,
     ) -> Result<String> {
-        let JudgeRequest { system, material, ref prompt, schema, .. } = *request;
+        let (Texts { system, material, prompt }, schema) = (&**texts, request.schema);
         // Writing to the cache costs more than not using it.
         let is_repeated = !material.is_empty() && self.settings.judge_votes.0 > 1;
         let ask = |files: &[Attachment]| {
-            let message = match material {
+            let message = match material.as_str() {
                 "" => Message::User(prompt.clone()),
                 _ => Message::About {
                     material: material.to_owned(),
@@ -235,12 +257,13 @@ impl Judge {
         &self,
         agent: &Agent,
         model: Option<&str>,
+        texts: &Masked<Texts>,
         request: &JudgeRequest<'_>,
         files: &mut Vec<Attachment>,
         meter: &Meter<'_>,
     ) -> Result<String> {
-        let system = &format!("{}{}", request.system, request.files.map_or("", |_| WITH_TOOLS));
-        let prompt = &format!("{}{}", request.material, request.prompt);
+        let system = &format!("{}{}", texts.system, request.files.map_or("", |_| WITH_TOOLS));
+        let prompt = &format!("{}{}", texts.material, texts.prompt);
         let job = Job::new(prompt, Purpose::Judge { system }, model, self.timeout);
         let ask = || {
             meter.check()?;
@@ -248,7 +271,7 @@ impl Judge {
             let workspace = Workspace::new(&self.host)?;
             if let Some(attempt) = request.files {
                 // One level down, where an agent does not look for its own settings.
-                restore_files(attempt, &workspace.root.join("files"))?;
+                restore_shown_files(attempt, &workspace.root.join("files"), &self.host)?;
             }
             Ok(agent.ask(&job, &workspace, request.log, meter))
         };

@@ -102,6 +102,7 @@ fn ask(
             files: Some(question.attempt),
             log: &folder.join(format!("judge-{}.jsonl", 2 * vote + round)),
             needs_attachments: false,
+            secrets: question.attempt.secrets(),
         };
         let (answer, seen) =
             match judge.ask_with(request, attachments(&material.exhibits, &claims), meter) {

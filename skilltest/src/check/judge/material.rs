@@ -7,6 +7,7 @@ use super::exhibit::Exhibit;
 use super::parts::AttemptParts;
 use super::question::{Briefing, Question};
 use crate::files::digest;
+use crate::mask::Mask;
 use crate::problem::{Problem, Result};
 
 /// A model gives most weight to what it has read last, which would otherwise be the agent's text.
@@ -31,25 +32,38 @@ pub(super) struct Material {
 
 impl Material {
     pub fn gather(question: &Question<'_>, judge: &Judge) -> Result<Self> {
+        let secrets = question.attempt.secrets();
         match question.brief {
-            Briefing::Attempt { background } => {
-                Self::of_parts(AttemptParts::of(question.attempt, &judge.host)?, background, judge)
-            }
+            Briefing::Attempt { background } => Self::of_parts(
+                AttemptParts::of(question.attempt, &judge.host)?,
+                background,
+                secrets,
+                judge,
+            ),
             Briefing::Documents { gold, generated } => {
                 let documents =
                     [("the gold document", gold), ("the generated document", generated)];
                 let texts =
                     documents.map(|(title, text)| (title.to_owned(), text.to_owned())).into();
-                let material =
-                    Self::of_parts(AttemptParts { texts, ..AttemptParts::default() }, None, judge)?;
+                let material = Self::of_parts(
+                    AttemptParts { texts, ..AttemptParts::default() },
+                    None,
+                    secrets,
+                    judge,
+                )?;
                 Ok(Self { generated: Some(fold(generated)), ..material })
             }
         }
     }
 
-    pub fn of_parts(parts: AttemptParts, background: Option<&str>, judge: &Judge) -> Result<Self> {
+    pub fn of_parts(
+        parts: AttemptParts,
+        background: Option<&str>,
+        secrets: &Mask,
+        judge: &Judge,
+    ) -> Result<Self> {
         let AttemptParts { texts: parts, exhibits, has_unknowns } = parts;
-        let (limit, host) = (judge.settings.max_judge_bytes, &judge.host);
+        let limit = judge.settings.max_judge_bytes;
         let size: usize = parts.iter().map(|(_, text)| text.len()).sum();
         if size > limit {
             let message =
@@ -60,9 +74,8 @@ impl Material {
                 .note("raise `max_judge_bytes` if the judge's model can hold that much"));
         }
         // The judge sees masked text, so that is what its quotes come from.
-        let masked = parts
-            .into_iter()
-            .map(|(title, text)| (title, host.project.secrets.text(&text).into_owned()));
+        let masked =
+            parts.into_iter().map(|(title, text)| (title, secrets.text(&text).into_owned()));
         Ok(Self { exhibits, has_unknowns, ..Self::new(&Vec::from_iter(masked), background) })
     }
 

@@ -1,5 +1,7 @@
 //! An attempt as titled texts for the judge, with a note on all that is missing from them.
 
+use std::collections::BTreeSet;
+
 use super::exhibit::Exhibit;
 use crate::attempt::split_stdin;
 use crate::attempt::{Attempt, Detail, FileEntry, Gap, Outcome, Step, Transcript};
@@ -24,12 +26,6 @@ impl AttemptParts {
         for gap in transcript.missing_steps(Detail::Everything).chain(hidden_exits) {
             parts.add("what is unknown", warning(&gap).ok_or_else(|| gap.problem())?);
             parts.has_unknowns = true;
-        }
-        for placeholder in transcript.masks() {
-            parts.add(
-                "what is masked",
-                &format!("Where {placeholder} stands, the real value of that secret stood."),
-            );
         }
         parts.texts.extend(steps(transcript));
         for (words, stdin) in transcript.mock_calls.iter().map(|call| split_stdin(call)) {
@@ -61,6 +57,7 @@ impl AttemptParts {
             );
             parts.has_unknowns = true;
         }
+        parts.explain_masks(attempt);
         Ok(parts)
     }
 
@@ -84,15 +81,28 @@ impl AttemptParts {
         Ok(parts)
     }
 
-    fn of_task(Attempt { prompt, inputs, .. }: &Attempt, host: &Host) -> Result<Self> {
-        let mut parts = Self::default();
-        parts.add("the task", prompt);
-        for path in inputs.declared() {
-            let Some(entry) = inputs.read(path)? else { continue };
+    fn of_task(attempt: &Attempt, host: &Host) -> Result<Self> {
+        let (mut parts, limit) = (Self::default(), host.settings.max_unpacked_bytes);
+        parts.add("the task", &attempt.prompt);
+        for path in attempt.inputs.declared() {
+            let Some(entry) = attempt.shown_input(path, limit)? else { continue };
             let title = format!("input file {:?}, as given", path.as_str());
-            parts.add_file(&title, path, &entry, host.settings.max_unpacked_bytes);
+            parts.add_file(&title, path, &entry, limit);
         }
         Ok(parts)
+    }
+
+    /// Tells the judge what the placeholders in the other parts mean.
+    fn explain_masks(&mut self, attempt: &Attempt) {
+        let texts = self.texts.iter().map(|(_, text)| text.as_bytes());
+        let in_inputs = texts.flat_map(|text| attempt.secrets().placeholders_in(text));
+        let placeholders = BTreeSet::from_iter(in_inputs.chain(attempt.transcript.masks()));
+        let placeholders = Vec::from_iter(placeholders).join(" or ");
+        if !placeholders.is_empty() {
+            let text = format!("Where {placeholders} stands, the real value of a secret stood.");
+            self.add("what is masked", &text);
+            self.has_unknowns = true;
+        }
     }
 
     fn add(&mut self, title: &str, text: &str) {

@@ -6,16 +6,19 @@ use std::sync::Arc;
 
 use once_cell::unsync::OnceCell;
 
+use super::control::ControlRun;
 use super::observation::Observation;
 use super::{calls, command, files, text};
 use crate::attempt::{Attempt, Gap};
 use crate::check::evidence::Evidence;
 use crate::check::verdict::Finding;
 use crate::problem::{Problem, Result};
-use crate::recording::RealResult;
+use crate::recording::{Reads, RealResult};
 use crate::settings::Seconds;
 use crate::suite::{Check, Measure, Rule, Skill, SuiteCommand, Target};
-use crate::workspace::{Host, Workspace, restore_workspace, run_command};
+use crate::workspace::{
+    CommandAccesses, Host, SuiteAccess, Workspace, check_runnable, restore_workspace, run_command,
+};
 
 pub(crate) struct RuleChecker<'a> {
     attempt: &'a Attempt,
@@ -26,6 +29,8 @@ pub(crate) struct RuleChecker<'a> {
     restored: OnceCell<Workspace>,
     /// The positions of the real results that have been used. A command may run twice, and end differently.
     used: RefCell<BTreeSet<usize>>,
+    /// What the latest command has read.
+    accesses: RefCell<CommandAccesses>,
 }
 
 /// What a rule that is not a group comes to.
@@ -41,7 +46,15 @@ impl<'a> RuleChecker<'a> {
         timeout: Seconds,
         host: &'a Arc<Host>,
     ) -> Self {
-        Self { attempt, skill, host, timeout, restored: OnceCell::new(), used: RefCell::default() }
+        Self {
+            attempt,
+            skill,
+            host,
+            timeout,
+            restored: OnceCell::new(),
+            used: RefCell::default(),
+            accesses: RefCell::default(),
+        }
     }
 
     /// `None` for prose. `real` has the results of the rules that the attempt alone cannot decide,
@@ -53,7 +66,8 @@ impl<'a> RuleChecker<'a> {
         hint: &str,
     ) -> Option<Result<Finding>> {
         let decide = |rule: &Rule, negated| {
-            let mut fitting = (0..real.len()).filter(|&at| real[at].is_of(rule, negated));
+            let mut fitting =
+                (0..real.len()).filter(|&at| real[at].is_of(rule, negated, self.skill, self.host));
             let unused = fitting.clone().find(|&at| self.used.borrow_mut().insert(at));
             match unused.or(fitting.next_back()).map(|at| &real[at]) {
                 Some(RealResult { passed: Some(passed), evidence, credit, .. }) => {
@@ -108,8 +122,11 @@ impl<'a> RuleChecker<'a> {
                 }
             };
             let [check, evidence] = [rule.describe(negated), evidence]
-                .map(|text| workspace.mask.text(&text).into_owned());
-            RealResult { check, rule: rule.digest(negated), passed, evidence, credit }
+                .map(|text| workspace.secrets.message(&workspace.paths.text(&text)).into_inner());
+            let reads = rule.command().and_then(|command| {
+                Reads::of_command(command, &self.accesses.take(), self.skill, self.host).ok()?
+            });
+            RealResult { check, rule: rule.digest(negated), passed, evidence, credit, reads }
         };
         rules.into_iter().map(result).collect()
     }
@@ -119,30 +136,18 @@ impl<'a> RuleChecker<'a> {
             Evidence::new(self.attempt, self.host).for_rule(&rule.describe(negated), real);
         let seen = match rule.command() {
             Some(command) => {
-                let workspace = match (real, self.lacking_for(command)) {
-                    (Some(real), _) => real,
-                    (None, Some(gap)) => return Ok(Ruling::Open(gap)),
-                    (None, None) => self
-                        .restored
-                        .get_or_try_init(|| restore_workspace(self.attempt, self.host))?,
-                };
-                let exit = run_command(
-                    command,
-                    &command::input(command, &evidence),
-                    workspace,
-                    &[],
-                    self.timeout,
-                )?;
-                command::observe(rule, negated, &exit)?
+                if let Some(gap) = self.lacking_for(command).filter(|_| real.is_none()) {
+                    return Ok(Ruling::Open(gap));
+                }
+                let stdin = command::input(command, &evidence);
+                self.observe_command(rule, negated, command, &stdin, real)?
             }
             None => observe(rule, negated, self.skill, &evidence)?,
         };
         // A shortened excerpt could hold half a secret, which no mask would find.
-        let words = match real {
-            Some(_) if evidence.has_shown_secret() => {
-                "the text has the value of a secret variable, so it is not shown".to_owned()
-            }
-            _ => seen.words,
+        let words = match evidence.has_shown_secret() {
+            true => "the text holds a secret, so it is not shown".to_owned(),
+            false => seen.words,
         };
         // A gap that the real workspace closes comes first, since there may be a result from there.
         let gap = evidence.into_gaps().into_iter().min_by_key(|gap| !gap.is_closed_live());
@@ -153,6 +158,35 @@ impl<'a> RuleChecker<'a> {
                 ..Finding::new(seen.holds == Some(!negated), words)
             }),
         })
+    }
+
+    fn observe_command(
+        &self,
+        rule: &Rule,
+        negated: bool,
+        command: &SuiteCommand,
+        stdin: &str,
+        real: Option<&Workspace>,
+    ) -> Result<Observation> {
+        let restore = || restore_workspace(self.attempt, self.host);
+        let (workspace, access) = match real {
+            Some(real) => (real, SuiteAccess::Tracked),
+            None => (self.restored.get_or_try_init(restore)?, SuiteAccess::Direct),
+        };
+        check_runnable(command, workspace)?;
+        let exit = run_command(command, stdin, workspace, &[], access, self.timeout)?;
+        self.accesses.replace(exit.accesses.clone());
+        let seen = command::observe(rule, negated, &exit)?;
+        let Self { attempt, host, timeout, .. } = *self;
+        let control = ControlRun { command, inputs: &attempt.inputs, host, timeout };
+        let passes = seen.holds == Some(!negated);
+        let passes_by_failing = passes && (exit.status != 0 || command::inverts(&command.text));
+        // A status that the author has spelled out is the command's own answer.
+        let is_expected = matches!(rule, Rule::Command { status: 1.., .. }) && !negated && passes;
+        if !is_expected && (passes_by_failing || exit.status != 0) {
+            control.confirm(&exit, passes_by_failing)?;
+        }
+        Ok(seen)
     }
 
     fn lacking_for(&self, command: &SuiteCommand) -> Option<Gap> {

@@ -113,7 +113,7 @@ fn status(exit: &CommandExit, command: &str, expected: i32, negated: bool) -> Re
     let words = words.trim_end();
     // A pipeline or a `!` hides such a status, so what was printed counts too. A program in the
     // command may have coped with the trouble, and is believed unless its failure is hoped for.
-    let hopes_for_failure = negated || command.contains("! ");
+    let hopes_for_failure = negated || inverts(command);
     let has_fallback = command
         .split("||")
         .skip(1)
@@ -146,6 +146,11 @@ fn status(exit: &CommandExit, command: &str, expected: i32, negated: bool) -> Re
         }
         None => Ok(Observation::so_far(exit.status == expected, words)),
     }
+}
+
+/// Whether `command` may turn a failure into success with the shell's `!`.
+pub(super) fn inverts(command: &str) -> bool {
+    command.contains("! ")
 }
 
 /// `cat` and `grep` end their complaints about a file with the same words.

@@ -3,6 +3,7 @@
 mod calls;
 mod checker;
 mod command;
+mod control;
 mod files;
 mod observation;
 mod suspect;

@@ -15,6 +15,7 @@ use walkdir::WalkDir;
 use super::verdict::Verdict;
 use crate::attempt::Attempt;
 use crate::files::{InnerPath, disk};
+use crate::mask::Masked;
 use crate::panics;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{Frontend, Project, Settings, SnapshotSettings};
@@ -80,16 +81,16 @@ impl<'a> Snapshot<'a> {
         if stored.is_none() && !self.settings.snapshots {
             return Ok(None);
         }
-        let (secrets, redactions) = (&self.project.secrets, &self.settings.redactions);
+        let redactions = &self.settings.redactions;
         let render = |read: &dyn Fn(&[u8]) -> Option<String>| {
-            text::render(attempt, verdicts, files, secrets, redactions, read)
+            text::render(attempt, verdicts, files, max_unpacked_bytes, redactions, read)
         };
         // The first release stored only a document's hash, and such a snapshot still matches.
         let text = match render(&|_| None)? {
-            hashed if stored.as_ref() == Some(&hashed) => hashed,
+            hashed if stored.as_ref() == Some(&*hashed) => hashed,
             _ => render(&|content| text::of_document(content, max_unpacked_bytes))?,
         };
-        let matches = stored.as_ref() == Some(&text);
+        let matches = stored.as_ref() == Some(&*text);
         let insta_went_on = match self.project.frontend {
             Frontend::Cargo => self.assert_with_insta(&text, matches)?,
             Frontend::Command => self.write_pending(&text, matches).map(|()| false)?,
@@ -97,11 +98,12 @@ impl<'a> Snapshot<'a> {
         // insta also returns normally when it is told to let a mismatch pass, so ask the file.
         let state = match &stored {
             _ if matches => SnapshotState::Matched,
-            _ if self.stored()?.as_ref() == Some(&text) => SnapshotState::Updated,
+            _ if self.stored()?.as_ref() == Some(&*text) => SnapshotState::Updated,
             Some(_) => SnapshotState::Changed,
             None => SnapshotState::New,
         };
-        let (before, after) = (stored.map_or(String::new(), |stored| stored + "\n"), text + "\n");
+        let (before, after) =
+            (stored.map_or(String::new(), |stored| stored + "\n"), text.into_inner() + "\n");
         Ok(Some(SnapshotDiff {
             state,
             file: self.project.show(&self.path()),
@@ -125,7 +127,7 @@ impl<'a> Snapshot<'a> {
 
     /// Whether insta let the test go on. Its macro would take our crate for the user's workspace,
     /// so this calls the function behind it.
-    fn assert_with_insta(&self, text: &str, matches: bool) -> Result<bool> {
+    fn assert_with_insta(&self, text: &Masked<String>, matches: bool) -> Result<bool> {
         // insta prints diffs straight to stdout, where parallel ones would mix.
         static PRINTING: Mutex<()> = Mutex::new(());
         let _turn = PRINTING.lock().unwrap_or_else(PoisonError::into_inner);
@@ -140,7 +142,7 @@ impl<'a> Snapshot<'a> {
         let name = self.test.name.to_string();
         let assert = || {
             insta::_macro_support::assert_snapshot(
-                (self.stem(), text).into(),
+                (self.stem(), text.as_str()).into(),
                 &self.project.root,
                 &name,
                 &self.test.name.skill,
@@ -159,7 +161,7 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Writes or removes the `.snap.new` file as insta would, but neither prints nor panics.
-    fn write_pending(&self, text: &str, matches: bool) -> Result<()> {
+    fn write_pending(&self, text: &Masked<String>, matches: bool) -> Result<()> {
         let pending = self.path().with_extension("snap.new");
         if matches && pending.exists() {
             return fs::remove_file(&pending).or_cannot("remove", &pending);
@@ -167,7 +169,7 @@ impl<'a> Snapshot<'a> {
             return Ok(());
         }
         let source = json::Value::from(self.test.origin.file());
-        disk::write(&pending, format!("---\nsource: {source}\n---\n{text}\n"))
+        disk::write(&pending, format!("---\nsource: {source}\n---\n{}\n", text.as_str()))
     }
 
     /// Tells `cargo insta test --unreferenced` that this snapshot is in use, though its test may

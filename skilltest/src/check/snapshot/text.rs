@@ -6,18 +6,19 @@ use crate::attempt::{Attempt, FileEntry};
 use crate::check::verdict::Verdict;
 use crate::document::{ContentKind, Reading};
 use crate::files::{InnerPath, digest};
+use crate::mask::Masked;
 use crate::problem::Result;
-use crate::settings::{Mask, Redactions};
+use crate::settings::Redactions;
 
 /// `read` gives the text of a file that is not plain UTF-8, or has a format of its own.
 pub(super) fn render(
     attempt: &Attempt,
     verdicts: &[Verdict],
     files: &[InnerPath],
-    secrets: &Mask,
+    max_unpacked_bytes: u64,
     redactions: &Redactions,
     read: impl Fn(&[u8]) -> Option<String>,
-) -> Result<String> {
+) -> Result<Masked<String>> {
     let mut text = String::new();
     let mut section = |title: &str, lines: Vec<String>| {
         let _ = writeln!(text, "{title}:{}", if lines.is_empty() { " none" } else { "" });
@@ -35,7 +36,7 @@ pub(super) fn render(
     section("checks", verdicts.iter().map(verdict).collect());
 
     for path in files {
-        let content = match attempt.entry(path)?.as_deref() {
+        let content = match attempt.shown_entry(path, max_unpacked_bytes)?.as_ref() {
             Some(entry @ FileEntry::File { content, .. }) => {
                 read(content).unwrap_or_else(|| match entry.text() {
                     Some(text) => text.to_owned(),
@@ -47,8 +48,9 @@ pub(super) fn render(
         };
         let _ = write!(text, "\n==> {path} <==\n{}\n", content.trim_end());
     }
-    let text = secrets.text(&text).replace("\r\n", "\n").replace('\r', "␍");
-    Ok(redactions.apply(text).trim_end().to_owned())
+    // A redaction could split a secret, so the mask comes before it as well.
+    let text = attempt.secrets().text(&text).replace("\r\n", "\n").replace('\r', "␍");
+    Ok(attempt.secrets().apply(redactions.apply(text).trim_end().to_owned()))
 }
 
 pub(super) fn of_document(content: &[u8], max_unpacked_bytes: u64) -> Option<String> {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::files::{digest, disk};
+use crate::files::digest;
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
 
@@ -29,7 +29,8 @@ impl DraftFile {
             )));
         }
         let suite = project.secrets.text(suite);
-        disk::write(&self.path, if is_finished { suite.into_owned() } else { unfinished(&suite) })
+        let text = if is_finished { suite.into_owned() } else { unfinished(&suite) };
+        project.secrets.apply(text).write(&self.path)
     }
 }
 

@@ -10,7 +10,7 @@ use crate::attempt::{Change, Changes, Detail, FileEntry, ToolCall, Transcript};
 use crate::check::{Scorecard, Verdict, has_fatal_failure, is_enough, score};
 use crate::files::InnerPath;
 use crate::model::Usage;
-use crate::problem::shorten;
+use crate::problem::{short_list, shorten};
 use crate::recording::{CheckRate, TestResult};
 use crate::workspace::sandbox_hint;
 
@@ -116,9 +116,10 @@ impl AttemptRecord {
         let denial = |call: &ToolCall| {
             format!("the agent was denied `{}`: {}", call.tool, shorten(call.output.trim(), 200))
         };
-        let leak = |placeholder: &str| {
-            format!("the attempt holds the value of a secret, which is masked as `{placeholder}`")
-        };
+        let leak = Some(short_list(transcript.masks())).filter(|masks| !masks.is_empty());
+        let leak = leak.map(|masks| {
+            format!("the attempt holds the value of a secret, which is masked as {masks}")
+        });
         let is_protected = |call: &ToolCall| {
             call.file_written().is_some_and(|file| {
                 file.split('/').any(|part| part.len() > 2 && part.starts_with('.'))
@@ -145,7 +146,7 @@ impl AttemptRecord {
                 .filter_map(|(path, change)| Some((path.to_string(), change.entry()?.digest())))
                 .collect(),
             calls_by_tool,
-            warnings: transcript.denied().map(denial).chain(transcript.masks().map(leak)).collect(),
+            warnings: transcript.denied().map(denial).chain(leak).collect(),
             caveats: transcript
                 .caveats
                 .iter()

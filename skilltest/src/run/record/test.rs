@@ -9,10 +9,11 @@ use super::attempt::{AttemptRecord, Source, check_rates, rates_of};
 use super::baseline::BaselineRecord;
 use super::status::{Stage, Status, TestError};
 use crate::check::{NEVER_LOADED, Scorecard, SnapshotDiff, SnapshotState, Tally};
+use crate::mask::{Mask, Maskable, Masked};
 use crate::model::Cost;
 use crate::problem::{Location, Problem};
 use crate::recording::{CheckRate, TestResult};
-use crate::settings::{Mask, Settings};
+use crate::settings::Settings;
 use crate::statistics::Rate;
 use crate::suite::{Kind, Task, Test, Ticket};
 
@@ -69,6 +70,9 @@ pub(crate) struct Record {
     /// The id of a case as its author wrote it. For reporters only, and not stored.
     #[serde(skip)]
     pub case_id: Option<String>,
+    /// What `masked` hides.
+    #[serde(skip)]
+    pub secrets: Mask,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -124,6 +128,7 @@ impl Record {
             prompt: test.prompt().map(str::to_owned),
             ticket: test.case().and_then(|case| case.agent_task()?.ticket.clone()),
             case_id: test.case().map(|case| case.id.clone()),
+            secrets: settings.project.secrets.clone(),
             seconds: 0.0,
             spent: Cost::default(),
             saved: Cost::default(),
@@ -336,20 +341,55 @@ impl Record {
         self.attempts.iter().find(explains).or(self.attempts.first())
     }
 
-    /// Masks secrets in the user's own text, such as a prompt. An agent's is masked as it arrives.
-    pub fn masked(self, secrets: &Mask) -> Self {
-        let Some(mut masked) = secrets.data(&self) else { return self };
-        // Restore the fields that are not serialised.
-        let baseline = masked.baseline.as_mut().map_or(&mut [][..], |arm| &mut arm.attempts);
-        let attempts = masked.attempts.iter_mut().chain(baseline);
-        for (attempt, original) in attempts.zip(self.all_attempts()) {
-            attempt.activity.clone_from(&original.activity);
-            attempt.is_left_to_insta = original.is_left_to_insta;
+    pub fn masked(self) -> Masked<Self> {
+        self.secrets.clone().apply(self)
+    }
+
+    /// Takes from `original` the fields that masking must not change or cannot keep: the names by
+    /// which files and runs find each other, and what is not serialised.
+    fn with_names_of(mut self, original: &Self) -> Self {
+        let baseline = self.baseline.as_mut().map_or(&mut [][..], |arm| &mut arm.attempts);
+        for (attempt, original) in
+            self.attempts.iter_mut().chain(baseline).zip(original.all_attempts())
+        {
+            let AttemptRecord { folder, model, skills_loaded, activity, .. } = original.clone();
+            (attempt.folder, attempt.model, attempt.skills_loaded) = (folder, model, skills_loaded);
+            (attempt.activity, attempt.is_left_to_insta) = (activity, original.is_left_to_insta);
         }
-        if let Some((snapshot, original)) = masked.snapshot.as_mut().zip(self.snapshot.as_ref()) {
+        if let Some((snapshot, original)) = self.snapshot.as_mut().zip(original.snapshot.as_ref()) {
             snapshot.is_left_to_insta = original.is_left_to_insta;
         }
-        Self { case_id: self.case_id, ..masked }
+        let Self { name, skill, staged_as, id, entry, case_id, secrets, .. } = original.clone();
+        Self { name, skill, staged_as, id, entry, case_id, secrets, ..self }
+    }
+
+    /// The same test with an error in place of all its texts.
+    fn emptied(&self, problem: Problem) -> Self {
+        let empty = Self {
+            message: format!("error: {problem}"),
+            known_failure: None,
+            prompt: None,
+            ticket: None,
+            attempts: Vec::new(),
+            baseline: None,
+            trigger: None,
+            snapshot: None,
+            ..self.clone()
+        };
+        empty.with_error(Stage::Check.error(problem))
+    }
+}
+
+impl Maskable for Record {
+    fn mask(&mut self, mask: &Mask) {
+        if mask.secrets().is_empty() {
+            return;
+        }
+        match mask.fields(self) {
+            Ok(None) => {}
+            Ok(Some(masked)) => *self = masked.with_names_of(self),
+            Err(problem) => *self = self.emptied(problem),
+        }
     }
 }
 

@@ -195,7 +195,7 @@ impl<'a> Serving<'a> {
     }
 
     fn log(&self, server: &str, parameters: &Value, response: &Value, is_violation: bool) {
-        let (mask, result) = (&self.workspace.mask, &response["result"]);
+        let (mask, result) = (&self.workspace.paths, &response["result"]);
         let parts = result["content"]
             .as_array()
             .into_iter()

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use crate::attempt::FileEntry;
 use crate::files::{InnerPath, disk};
+use crate::mask::Mask;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::Mask;
 use crate::suite::FakeCommand;
 
 /// A shell runs these itself, and never looks for them on `PATH`.

@@ -13,8 +13,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use self::command::FakeCommands;
+use crate::mask::Mask;
 use crate::problem::Result;
-use crate::settings::Mask;
 use crate::suite::Mock;
 
 #[derive(Default)]

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use super::command::shell_literal;
 use crate::problem::{OrProblem, Result};
-use crate::settings::Mask;
 
 /// Among the temporary files, where even an agent's own sandbox lets it be written.
 pub(in crate::workspace) const CALLS: &str = "tmp/.program-calls";
@@ -19,20 +18,14 @@ pub(in crate::workspace) fn wrapper(
     program: &Path,
     root: &Path,
     scratch: &Path,
-    secrets: &Mask,
 ) -> Result<String> {
     let calls = scratch.join(CALLS);
     fs::create_dir_all(&calls).or_cannot("create", &calls)?;
-    let names = secrets.placeholders().map(|name| name.trim_matches(['[', ']']));
-    let secrets = Vec::from_iter(
-        names.filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')),
-    );
     let values = [
         ("program", program.to_string_lossy()),
         ("name", name.into()),
         ("root", root.to_string_lossy()),
         ("calls", calls.to_string_lossy()),
-        ("secrets", secrets.join(" ").into()),
     ];
     let values = values
         .map(|(name, value)| format!("skilltest_{name}={}\n", shell_literal(&value)))

@@ -1,6 +1,6 @@
 # Runs one of the user's programs, and leaves all about the call in a numbered folder.
 #
-# The lines before these set skilltest_program, _name, _root, _calls and _secrets, and define
+# The lines before these set skilltest_program, _name, _root and _calls, and define
 # skilltest_is_left_out. `command -p` finds the system's tools, even where the case fakes them.
 
 # A call that the program makes itself is repeated along with the outer one.
@@ -27,7 +27,7 @@ copy_stream() (
 ) 2>/dev/null
 
 printf '%s\000' "$PWD" "$skilltest_name" "$@" >"$skilltest_call/command"
-(unset $skilltest_secrets; command -p env) >"$skilltest_call/variables"
+command -p env >"$skilltest_call/variables"
 copy_files before
 
 # Reading a pipe empties it. So it is left alone if the caller has it too, as in a `while read` loop.

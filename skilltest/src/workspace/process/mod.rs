@@ -17,8 +17,9 @@ use std::time::{Duration, Instant};
 
 use super::folder::Workspace;
 use super::sandbox::Sandbox;
+use crate::mask::Mask;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::{Mask, Seconds};
+use crate::settings::Seconds;
 
 /// How long a process that was told to stop may take, before we stop waiting for it.
 const GRACE: Duration = Duration::from_secs(5);
@@ -57,7 +58,7 @@ pub(super) struct Peer {
     pub lines: Receiver<Vec<u8>>,
     input: Box<dyn Write + Send>,
     stderr: File,
-    mask: Mask,
+    secrets: Mask,
     tree: platform::ProcessTree,
 }
 
@@ -69,7 +70,7 @@ impl Peer {
 
     pub fn stderr(&self) -> String {
         let all = self.stderr.try_clone().and_then(tail).unwrap_or_default();
-        last_words(&self.mask.text(&all)).to_owned()
+        last_words(&self.secrets.text(&all)).to_owned()
     }
 }
 
@@ -99,7 +100,8 @@ impl Launch<'_> {
         (shell.into(), vec![flag.to_owned(), command.to_owned()])
     }
 
-    /// Passes each line of stdout to `on_line`, masked, including a last one without a newline.
+    /// Passes each line of stdout to `on_line`, including a last one without a newline. The
+    /// workspace's paths are replaced in it, and secrets are not.
     pub fn run(
         &self,
         workspace: &Workspace,
@@ -115,7 +117,7 @@ impl Launch<'_> {
         extension: &Cell<Duration>,
         mut on_line: impl FnMut(&str) -> ControlFlow<()>,
     ) -> Result<Ended> {
-        let (mask, stdin) = (&workspace.mask, workspace.scratch.join("stdin"));
+        let (paths, stdin) = (&workspace.paths, workspace.scratch.join("stdin"));
         let sandbox = workspace.host.sandbox()?;
         let mut run = || -> io::Result<Ended> {
             create(&stdin)?.write_all(self.stdin.as_bytes())?;
@@ -124,12 +126,12 @@ impl Launch<'_> {
             let (mut tree, stderr) = self.spawn(command, workspace, sandbox)?;
             let max_bytes = workspace.host.settings.max_transcript_bytes;
             let ending = self
-                .follow(&mut tree.child, max_bytes, extension, |line| on_line(&mask.text(line)))?;
+                .follow(&mut tree.child, max_bytes, extension, |line| on_line(&paths.text(line)))?;
             if !matches!(ending, Ending::Exited(_)) {
                 tree.stop();
                 wait(&mut tree.child, Instant::now() + GRACE)?;
             }
-            let long_stderr = mask.text(&tail(stderr)?).into_owned();
+            let long_stderr = workspace.masked(&tail(stderr)?);
             Ok(Ended { ending, stderr: last_words(&long_stderr).to_owned(), long_stderr })
         };
         run().or_cannot("run", &self.program)
@@ -142,7 +144,13 @@ impl Launch<'_> {
             let (command, input, output) = platform::duplex(&self.program, &workspace.scratch)?;
             let (tree, stderr) = self.spawn(command, workspace, sandbox)?;
             let lines = read_lines(output, workspace.host.settings.max_transcript_bytes);
-            Ok(Peer { lines, input: Box::new(input), stderr, mask: workspace.mask.clone(), tree })
+            Ok(Peer {
+                lines,
+                input: Box::new(input),
+                stderr,
+                secrets: workspace.secrets.clone(),
+                tree,
+            })
         };
         start().or_cannot("run", &self.program)
     }

@@ -32,7 +32,7 @@ pub(super) fn read(
             // Bytes that are not text still have to differ where the program's output does.
             let text = String::from_utf8(bytes)
                 .unwrap_or_else(|bytes| format!("(binary data {})", digest(bytes.as_bytes())));
-            Ok(workspace.mask.text(&text).into_owned())
+            Ok(workspace.masked(&text))
         };
         let (command, variables) = (text("command")?, text("variables")?);
         let mut words = command.split_terminator('\0').map(str::to_owned);
@@ -88,7 +88,7 @@ fn copied(folder: &Path, workspace: &Workspace) -> Result<Entries> {
             _ => continue,
         };
         mask_entry(&mut entry, workspace);
-        files.insert(InnerPath::try_from(workspace.mask.text(path.as_str()).into_owned())?, entry);
+        files.insert(InnerPath::try_from(workspace.masked(path.as_str()))?, entry);
     }
     Ok(files)
 }

@@ -1,0 +1,61 @@
+//! Tells a command that has found a fault from one that could not do its job.
+//!
+//! An interpreter that lacks a module exits with the same status as a failed assertion. So we run the
+//! command again without the agent's work. If it complains in the same words there, its status says
+//! nothing about that work.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::attempt::{FileEntry, Inputs};
+use crate::files::InnerPath;
+use crate::problem::{Problem, Result};
+use crate::settings::Seconds;
+use crate::suite::SuiteCommand;
+use crate::workspace::{CommandExit, Host, Workspace, run_command};
+
+/// How interpreters say that they could not load a program. These only call for the second run.
+const LOAD_ERRORS: &[&str] =
+    &["No module named", "ImportError", "Cannot find module", "SyntaxError", "yntax error"];
+
+pub(super) struct ControlRun<'a> {
+    pub command: &'a SuiteCommand,
+    pub inputs: &'a Inputs,
+    pub host: &'a Arc<Host>,
+    pub timeout: Seconds,
+}
+
+impl ControlRun<'_> {
+    /// Fails if `exit` is what the command gives whatever the agent does.
+    ///
+    /// A script may rightly complain alike of all work that is missing. So a complaint is in doubt only
+    /// if the check passes by it, or if it is an interpreter's.
+    pub fn confirm(&self, exit: &CommandExit, passes_by_failing: bool) -> Result<()> {
+        let is_load_error = LOAD_ERRORS.iter().any(|words| exit.stderr.contains(words));
+        if exit.stderr.is_empty() || !(passes_by_failing || is_load_error) {
+            return Ok(());
+        }
+        let workspace = Workspace::without_files(self.inputs, self.host)?;
+        // With these, a command that misses a file of the agent's has another complaint, or none.
+        for path in self.named_paths().iter().rev() {
+            let file = FileEntry::File { content: Vec::new(), executable: true };
+            let _ = file.write(&workspace.root, path);
+        }
+        let access = exit.suite_access;
+        let control = run_command(self.command, "", &workspace, &[], access, self.timeout)?;
+        if (control.status, &control.stderr) != (exit.status, &exit.stderr) {
+            return Ok(());
+        }
+        Err(Problem::new("the check's command fails in the same way without the agent's work")
+            .note(format!("it exited with status {}\n{}", exit.status, exit.ending))
+            .note("mend the command, or install what it needs"))
+    }
+
+    /// Each word of the command that could be a path in the workspace.
+    fn named_paths(&self) -> BTreeSet<InnerPath> {
+        let words =
+            self.command.text.split(|c: char| c.is_whitespace() || "\"'`;|&()<>=,".contains(c));
+        let paths = words.filter(|word| !word.starts_with(['-', '$']));
+        paths.filter_map(|word| InnerPath::parse(&word.replace(['*', '?'], "x")).ok()).collect()
+    }
+}

@@ -76,12 +76,19 @@ fn a_refusal_is_no_miss() {
         .says("the model refused");
 }
 
+/// The skill as it was when the output was captured.
+pub fn with_captured_skill(project: Project) -> Project {
+    let body = "# greeter\nRead names.txt, write card.txt, then run scripts/stamp.sh.\n";
+    project.edit("skills/greeter/SKILL.md", "Be brief.\n", body);
+    project
+}
+
 const OTHERS: [&str; 3] = ["codex", "opencode", "gemini"];
 
 /// A project whose `agent` prints what `script` does, and exits with 0.
 fn other(agent: &str, script: &str) -> Project {
     let captured = repository().join("tests/transcripts").join(agent);
-    Project::new()
+    with_captured_skill(Project::new())
         .program(agent, &format!("#!/bin/sh\n[ \"$1\" = --version ] && echo 'cli 1.2.3' && exit\ncd '{}'\n{script}\ntrue", captured.display()))
         .program("rg", "")
         .env("SKILLTEST_AGENT", agent)
@@ -152,7 +159,8 @@ fn a_key_that_comes_in_pieces_is_masked_too() {
         piece(&KEY[..9]),
         piece(&KEY[9..])
     );
-    let project = other("gemini", &script).case(json!([{"type": "max_turns", "value": 1}]));
+    let project =
+        other("gemini", &script).without_loads().case(json!([{"type": "max_turns", "value": 1}]));
     project.run().exits(0);
     assert!(!project.read("snapshots/recordings/greeter/eval/1.json").contains(KEY));
 }

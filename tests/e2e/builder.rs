@@ -194,3 +194,25 @@ fn run_refuses_a_matrix() {
         .says("`matrix` asks for several; use `check`");
     assert!(project.calls().is_empty());
 }
+
+#[test]
+fn a_case_needs_a_load_unless_it_asks_about_loads_itself() {
+    if is_users_target() {
+        let body = |attempt: &Attempt| {
+            assert_eq!(attempt.output(), "done");
+            if std::env::var_os("ASKS").is_some() {
+                assert!(attempt.skills().is_empty());
+            }
+        };
+        return match std::env::var_os("IS_OPEN") {
+            Some(_) => body(&greeting().run()),
+            None => greeting().check(body),
+        };
+    }
+    let judge = Server::judge();
+    let unaided = || project(&judge).strict_agent("init; finish done");
+    for project in [unaided(), unaided().env("IS_OPEN", "1")] {
+        start(&project).exits(101).says("the agent never loaded the skill").has("", "failed");
+        start(&project.env("ASKS", "1")).exits(0).has("", "passed");
+    }
+}

@@ -14,6 +14,7 @@ fn project(server: &Server) -> Project {
 fn answers(calls: Vec<(&'static str, Value)>) -> (Project, Vec<String>) {
     let server = Server::start(move |request| steps(request, &calls));
     let project = project(&server)
+        .without_loads()
         .file("skills/greeter/evals/setup/docs/a.md", "one\ntwo\ntwo\n")
         .file("../secret.txt", "PRIVATE");
     project.run().exits(0);

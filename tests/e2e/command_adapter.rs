@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::agent_events::with_captured_skill;
 use crate::support::{Project, Server, assert_contains, repository};
 
 fn project(adapter: Value, script: &str) -> Project {
@@ -74,7 +75,7 @@ fn a_wrapper_around_a_known_agent_keeps_its_events() {
         let project =
             project(json!({"command": ["cat", events], "skill_dir": "./.agents/skills/"}), "")
                 .case(json!([{"type": "tool_order", "tools": ["skill", "write"]}]));
-        project.skilltest("run --adapter adapter.json").exits(0);
+        with_captured_skill(project).skilltest("run --adapter adapter.json").exits(0);
     }
 }
 

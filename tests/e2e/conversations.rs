@@ -85,7 +85,7 @@ fn the_built_in_agent_remembers_earlier_turns() {
         _ => Answer::Text(format!("answer {}", request.turn())),
     });
     let case = json!({"id": 1, "prompt": "one", "user_replies": ["two"], "assertions": [{"type": "output_equals", "value": "answer 2"}]});
-    project(case).server(&model).skilltest("run --agent builtin").exits(0);
+    project(case).without_loads().server(&model).skilltest("run --agent builtin").exits(0);
     let messages = model.requests().pop().unwrap().body["messages"].take();
     assert_eq!(messages[1]["content"][0]["id"], messages[2]["content"][0]["tool_use_id"]);
     assert_eq!(

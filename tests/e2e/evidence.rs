@@ -211,12 +211,9 @@ fn a_pass_that_proves_nothing_gets_a_warning() {
     assert_snapshot!(format!("{:#}", run.record("")["attempts"][0]["warnings"]), @r#"
     [
       "this held before the agent started: `in.txt` contains `given`",
-      "the skill's own text is enough to pass this, once it is loaded: the transcript matches `Be brief`",
-      "it passed, but the agent never loaded the skill"
+      "the skill's own text is enough to pass this, once it is loaded: the transcript matches `Be brief`"
     ]
     "#);
-    let summary = "the agent never loaded the skill, and passed `greeter::eval::1`";
-    assert_contains(&run.says(summary).read("summary.md"), summary);
 }
 
 #[test]

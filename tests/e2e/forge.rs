@@ -49,6 +49,7 @@ criteria:
 ";
     let project = Project::empty()
         .server(server)
+        .without_loads()
         .skill("skills/myproject/generate-prd")
         .skill("skills/myproject/generate-spec")
         .file("skills/myproject/generate-prd/template.md", "TEMPLATE")

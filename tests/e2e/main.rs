@@ -37,6 +37,7 @@ mod isolation;
 mod judge;
 mod known_failures;
 mod lint;
+mod loading;
 mod manual;
 mod matrix;
 mod mcp;

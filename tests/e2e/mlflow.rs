@@ -115,9 +115,7 @@ fn metrics_and_artifacts_arrive_under_forges_names() {
     let project = project(&server);
     let run =
         format!("{RUN} --input test-case.yaml --output output/PROJ-2 --mlflow {}", mlflow.url);
-    // The scripted model does not load the skill, and that must be the only warning.
-    let first = project.skilltest(&run).exits(0).says("it passed, but the agent never loaded");
-    assert_eq!(first.text.matches("warning").count(), 1, "{}", first.text);
+    project.skilltest(&run).exits(0).never_says("warning");
     project.skilltest(&run).exits(0);
     let [parent, live, _, replayed] = &mlflow.runs()[..] else {
         panic!("expected two parents with a child each")

@@ -209,7 +209,7 @@ fn assert_overshoots_by_an_answer_for_each_worker(
 #[test]
 fn the_built_in_agent_stops_at_the_budget() {
     assert_overshoots_by_an_answer_for_each_worker(
-        |server| builtin(cases(6, done()), server),
+        |server| builtin(cases(6, done()), server).without_loads(),
         0.0025,
     );
 }
@@ -218,7 +218,7 @@ fn the_built_in_agent_stops_at_the_budget() {
 #[ignore = "needs Claude Code"]
 fn claude_code_stops_at_the_budget() {
     assert_overshoots_by_an_answer_for_each_worker(
-        |server| with_claude(cases(6, done()), server),
+        |server| with_claude(cases(6, done()), server).without_loads(),
         0.005,
     );
 }

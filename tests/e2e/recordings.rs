@@ -351,8 +351,10 @@ fn prune_keeps_what_a_broken_file_of_any_name_may_hold() {
     ] {
         let file = format!("skills/greeter/evals/{file}");
         let project = Project::new().skill("skills/mailer").case(json!(["contains 'done'"]));
-        let project =
-            project.agent("init; load mailer; finish done").file(&file, suite.to_string());
+        let project = project
+            .without_loads()
+            .agent("init; load mailer; finish done")
+            .file(&file, suite.to_string());
         project.run().exits(0);
         project.write(&file, suite.to_string().trim_end_matches(']'));
         project.skilltest("prune").says("no recording is known to be unused").says("kept all");

@@ -88,7 +88,7 @@ fn tessl_keeps_its_answers_from_the_agent() {
     assert_eq!(output.outcomes(), "pass: Name: Uses it\n");
     assert_eq!(
         output.record("greeter::eval::hi")["attempts"][0]["output"].as_str().unwrap().trim(),
-        "# Eval\n## User prompt\nGreet Ada guests.txt"
+        "/greeter # Eval\n## User prompt\nGreet Ada guests.txt"
     );
     assert!(server.requests()[0].text().contains("SECRET"));
 }

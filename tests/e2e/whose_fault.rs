@@ -45,7 +45,7 @@ fn waiting_for_the_model_api_does_not_count_in_max_seconds() {
         false => Answer::text("Hello"),
     });
     let project = Project::new().server(&server).case(json!([{"type": "max_seconds", "value": 5}]));
-    project.skilltest("run --agent builtin").exits(0);
+    project.without_loads().skilltest("run --agent builtin").exits(0);
 
     // An agent program does not say how long its failed requests took.
     let retry = r#"echo '{"type":"system","subtype":"api_retry","retry_delay_ms":10}'"#;

@@ -10,13 +10,13 @@ use super::driver::{ModelNames, Profile};
 use super::job::Purpose;
 use super::quirks::Quirks;
 use super::session::Session;
-use super::stream_json::Stream;
-use crate::attempt::PLUGIN;
+use super::stream_json::{Stream, command_of};
+use crate::attempt::{Inputs, PLUGIN};
 use crate::files::{disk, slashed};
 use crate::problem::{Problem, Result};
 use crate::settings::Provider;
 use crate::settings::{Environment, Settings};
-use crate::suite::slug;
+use crate::suite::{Skill, slug};
 use crate::workspace::McpEndpoint;
 
 pub(super) const PROFILE: Profile = Profile {
@@ -40,7 +40,7 @@ pub(super) const PROFILE: Profile = Profile {
         ends_answers: true,
         ..Quirks::NONE
     },
-    invoke: |skill, prompt| format!("/{skill} {prompt}"),
+    invoke,
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
 
@@ -115,6 +115,23 @@ fn clouds_in_use(
     let switches =
         CLOUDS.iter().flat_map(|cloud| cloud.switches.iter().map(move |switch| (cloud, *switch)));
     switches.filter(|(_, switch)| environment.is_on(switch))
+}
+
+/// Claude Code has no command for a skill that it does not list for users, and it hides the steps of a
+/// forked skill that a command has started.
+fn invoke(skill: &Skill, inputs: &Inputs, prompt: &str) -> Option<String> {
+    let frontmatter = skill.frontmatter.as_ref().ok()?;
+    if !frontmatter.user_invocable || frontmatter.waits_for_paths || frontmatter.is_forked {
+        return None;
+    }
+    let name = skill.staged_name();
+    // The bare name of a plugin's skill may be that of a bundled skill too.
+    let in_plugin = inputs.plugin.as_ref().and_then(|plugin| {
+        Some(format!("{}:{}", plugin.name, plugin.skills.get(&name)?.file_name()))
+    });
+    let command = in_plugin.as_ref().unwrap_or(&name);
+    let is_invoked = command_of(prompt).is_some_and(|given| given == name || given == command);
+    Some(if is_invoked { prompt.to_owned() } else { format!("/{command} {prompt}") })
 }
 
 fn adapter(settings: &Settings) -> Adapter {

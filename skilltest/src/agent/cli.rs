@@ -260,6 +260,7 @@ impl Reader {
         let before = progress(&session.transcript);
         self.events.read(event, session)?;
         session.unify_names(before.0);
+        session.observe_loads();
         // An attempt that has ended is kept, whatever it cost.
         let goes_on = progress(&session.transcript) != before && event["type"] != "result";
         if goes_on { session.check_budget() } else { Ok(()) }

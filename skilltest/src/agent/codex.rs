@@ -8,7 +8,7 @@ use super::driver::{COMMON_SKILLS, Profile};
 use super::events::{Events, text, tokens};
 use super::quirks::Quirks;
 use super::session::Session;
-use crate::attempt::{Gap, Outcome, Step, ToolCall};
+use crate::attempt::{Gap, Inputs, Outcome, Step, ToolCall};
 use crate::model::{Usage, with_version};
 use crate::problem::Result;
 use crate::settings::Provider;
@@ -28,7 +28,11 @@ pub(super) const PROFILE: Profile = Profile {
         mcp_prefix: Some(|server| format!("mcp__{server}__")),
         ..Quirks::NONE
     },
-    invoke: |skill, prompt| format!("${skill} {prompt}"),
+    invoke: |skill, inputs, prompt| {
+        let name = skill.staged_name();
+        let is_mentioned = mentioned(prompt, inputs).contains(&name);
+        Some(if is_mentioned { prompt.to_owned() } else { format!("${name} {prompt}") })
+    },
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
 
@@ -141,7 +145,8 @@ fn item(item: &Value, session: &mut Session<'_>) {
         _ => return,
     };
     if session.transcript.turns == 0 {
-        session.transcript.steps.extend(mentioned(session).into_iter().map(Step::Invoke));
+        let skills = mentioned(session.turn.message, session.inputs);
+        session.transcript.steps.extend(skills.into_iter().map(Step::Invoke));
     }
     let transcript = &mut session.transcript;
     transcript.ensure_turn();
@@ -157,19 +162,15 @@ fn item(item: &Value, session: &mut Session<'_>) {
         "declined" => Outcome::Denied,
         _ => Outcome::Worked,
     };
-    // One script may print the skill, and then fail at something else.
-    let was_printed = call.outcome == Outcome::Failed
-        && call.output.lines().any(|line| line.starts_with("description:"));
-    transcript.steps.extend(call.loads.take_if(|_| was_printed).map(Step::Invoke));
     transcript.steps.push(Step::Call(call));
 }
 
 /// `$name` in a message loads a skill, with no event.
-fn mentioned(session: &Session<'_>) -> Vec<String> {
+fn mentioned(message: &str, inputs: &Inputs) -> Vec<String> {
     let is_in_name = |c: char| c.is_alphanumeric() || "-_".contains(c);
-    let mentions = session.turn.message.split('$').skip(1);
+    let mentions = message.split('$').skip(1);
     let words = mentions.filter_map(|rest| rest.split(|c| !is_in_name(c)).next());
-    let skills = session.inputs.skill_names();
+    let skills = inputs.skill_names();
     words.filter(|word| skills.contains(word)).map(str::to_owned).collect()
 }
 

@@ -147,12 +147,14 @@ impl Events for AnyEvents {
         if self.events.is_none() && may_be_text(&self.spec) {
             self.text.extend([line, "\n"]);
         }
-        if line.contains("TRIGGER-LOADED-") && self.events.is_none() {
+        if line.contains("TRIGGER-LOADED-") {
             let skills = session.inputs.skill_names().into_iter();
             let loaded = skills.filter(|skill| line.contains(&marker(skill, session)));
             let steps: Vec<Step> = loaded.map(|skill| Step::Invoke(skill.to_owned())).collect();
             session.transcript.steps.extend(steps);
-            session.transcript.ensure_turn();
+            if self.events.is_none() {
+                session.transcript.ensure_turn();
+            }
         }
     }
 

@@ -35,10 +35,6 @@ pub(super) const PROFILE: Profile = Profile {
         mcp_prefix: Some(|server| format!("{server}-")),
         ..Quirks::NONE
     },
-    // Outside its terminal it has no command for a skill, and its tool refuses those that only a user may invoke.
-    invoke: |skill, prompt| {
-        format!("Read `{COMMON_SKILLS}/{skill}/SKILL.md` and follow it.\n\n{prompt}")
-    },
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
 

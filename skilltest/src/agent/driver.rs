@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use json::{Map, Value, json};
 
+use super::preload::Invoke;
 use super::quirks::Quirks;
 use super::session::Session;
 use crate::attempt::SKILLS;
@@ -40,8 +41,7 @@ pub(crate) struct Profile {
     /// What would let it take a second user turn, if it cannot.
     pub conversation_hint: Option<&'static str>,
     pub quirks: Quirks,
-    /// The message with which a user invokes a skill by its name, and gives it a prompt.
-    pub(super) invoke: fn(&str, &str) -> String,
+    pub(super) invoke: Invoke,
 }
 
 /// What the setting `model` means to an agent, which tells whether the judge can use that model.
@@ -70,7 +70,7 @@ impl Profile {
             ignores_descriptions: None,
             conversation_hint: None,
             quirks: Quirks::NONE,
-            invoke: |skill, prompt| format!("Use the skill `{skill}`.\n\n{prompt}"),
+            invoke: |_, _, _| None,
         }
     }
 

@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 use super::bill::Bill;
 use super::driver::Driver;
 use super::job::{Job, UserTurn};
+use super::preload::with_instructions;
 use super::session::Session;
+use super::skill_text::SkillTexts;
 use super::table::profile;
-use crate::attempt::{Inputs, Transcript};
+use crate::attempt::{Inputs, Step, Transcript};
 use crate::mask::{Maskable, Secret};
 use crate::model::price;
 use crate::model::{Budget, Estimate, Meter, Setback, Traffic, Trouble};
@@ -159,20 +161,25 @@ impl Agent {
         let log = fs::create_dir_all(log.with_file_name(""))
             .and_then(|()| open())
             .or_cannot("write", log);
-        let log = log.map_err(|problem| Aborted {
-            problem,
-            transcript: Transcript::default(),
-            response: Response::Silent,
-        })?;
+        let log = log.map_err(unstarted)?;
         let today = jiff::Timestamp::now().strftime("%Y-%m-%d").to_string();
         let dated = |text: &str| text.replace(CURRENT_DATE, &today);
         let (prompt, mut message, system) =
             (dated(job.prompt), dated(turn.message), job.system.map(dated));
         let profile = profile(self.name);
+        let mut steps = Vec::new();
         if let Some(skill) =
             job.purpose.skill().filter(|_| job.invokes_skill && turn.earlier.is_none())
         {
-            message = (profile.invoke)(&skill.staged_name(), &message);
+            message = match (profile.invoke)(skill, inputs, &message) {
+                Some(message) => message,
+                None => {
+                    let skills = job.mounts.map_or(self.driver.skills(), |mounts| &mounts.skills);
+                    steps.push(Step::Invoke(skill.staged_name()));
+                    with_instructions(skill, &message, inputs, skills, profile.quirks.has_plugins)
+                        .map_err(unstarted)?
+                }
+            };
         }
         let job = &Job { prompt: &prompt, system: system.as_deref(), ..*job };
         let mut session = Session {
@@ -185,6 +192,7 @@ impl Agent {
                     .chain(job.mounts.map(|mounts| &*mounts.skills))
                     .chain([PLUGIN_SKILLS]),
             ),
+            skill_texts: SkillTexts::of(inputs),
             inputs,
             workspace,
             project: &workspace.host.project,
@@ -192,6 +200,7 @@ impl Agent {
             api: &self.api,
             log,
             transcript: Transcript {
+                steps,
                 was_sandboxed: workspace.is_sandboxed,
                 ..Transcript::default()
             },
@@ -225,4 +234,8 @@ impl Agent {
         };
         Err(Box::new(Aborted { problem, transcript, response }))
     }
+}
+
+fn unstarted(problem: Problem) -> Aborted {
+    Aborted { problem, transcript: Transcript::default(), response: Response::Silent }
 }

@@ -21,7 +21,7 @@ pub(crate) struct Job<'a> {
     /// Chooses the skills to offer, where the host has vector search.
     pub retriever: Option<&'a Retriever>,
     pub purpose: Purpose<'a>,
-    /// Whether the skill has to be invoked by its name, since a model may not load it.
+    /// Whether the agent starts with the skill loaded, and does not have to choose it.
     pub invokes_skill: bool,
     /// The model's answers after which a trigger is stopped, with nothing loaded.
     pub enough_turns: Option<NonZeroU32>,

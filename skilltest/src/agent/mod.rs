@@ -16,8 +16,10 @@ mod gemini;
 mod installed;
 mod job;
 mod opencode;
+mod preload;
 mod quirks;
 mod session;
+mod skill_text;
 mod stream_json;
 mod table;
 

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::mem;
 use std::path::Path;
 use std::time::Instant;
 
@@ -10,7 +11,8 @@ use json::Value;
 use super::bill::Bill;
 use super::job::{Job, Purpose, UserTurn};
 use super::quirks::Quirks;
-use crate::attempt::{Gap, Inputs, Outcome, Step, ToolCall, Transcript, stream};
+use super::skill_text::SkillTexts;
+use crate::attempt::{Gap, Inputs, OPEN_STEPS, Outcome, Step, ToolCall, Transcript, stream};
 use crate::files::disk;
 use crate::model::Trouble;
 use crate::problem::{OrProblem, Problem, Result, shorten};
@@ -27,6 +29,7 @@ pub(super) struct Session<'a> {
     pub skills: &'a str,
     /// That folder, and any other path under which the agent sees it.
     pub skill_folders: Vec<&'a str>,
+    pub skill_texts: SkillTexts,
     pub inputs: &'a Inputs,
     pub workspace: &'a Workspace,
     pub project: &'a Project,
@@ -102,6 +105,24 @@ impl Session<'_> {
         }
     }
 
+    /// Notes a load for each skill whose text is in a result that has just come.
+    pub fn observe_loads(&mut self) {
+        let steps = &mut self.transcript.steps;
+        for position in (steps.len().saturating_sub(OPEN_STEPS)..steps.len()).rev() {
+            let Step::Call(call) = &mut steps[position] else { continue };
+            if call.outcome == Outcome::Unfinished || mem::replace(&mut call.is_examined, true) {
+                continue;
+            }
+            let mut shown = self.skill_texts.shown_in(&call.output);
+            // A call stands for one load, and fails with it. Any other load gets a step of its own.
+            if call.outcome == Outcome::Worked {
+                call.loads = call.loads.take().or(shown.first().cloned());
+                shown.retain(|skill| call.loads.as_ref() != Some(skill));
+            }
+            steps.splice(position..position, shown.into_iter().map(Step::Invoke));
+        }
+    }
+
     /// The MCP servers, as `describe` puts each for this agent.
     pub fn servers(&self, describe: impl Fn(&McpEndpoint) -> Value) -> Value {
         self.job.endpoints.iter().map(|server| (server.name.clone(), describe(server))).collect()
@@ -124,6 +145,7 @@ impl Session<'_> {
     pub fn step(&mut self, step: Step) -> Result<()> {
         self.transcript.steps.push(step);
         let events = stream::events_of_step(&self.transcript, self.transcript.steps.len() - 1);
+        self.observe_loads();
         events.iter().try_for_each(|event| self.log(&event.to_string()))
     }
 

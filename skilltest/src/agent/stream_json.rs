@@ -119,8 +119,7 @@ impl Stream {
             listed.contains(&name.into())
                 || in_plugin.is_some_and(|name| listed.contains(&name.into()))
         };
-        let command =
-            session.turn.message.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
+        let command = command_of(session.turn.message);
         if session.transcript.turns == 0 {
             self.invoked = command.filter(|name| is_listed(name)).map(str::to_owned);
         }
@@ -289,6 +288,11 @@ impl Stream {
     }
 }
 
+/// The name after the slash, if `message` is a command.
+pub(super) fn command_of(message: &str) -> Option<&str> {
+    message.strip_prefix('/')?.split_whitespace().next()
+}
+
 /// Claude Code reports a failed request as a message from no real model.
 fn is_synthetic(event: &Value) -> bool {
     event["message"]["model"] == "<synthetic>"
@@ -325,7 +329,6 @@ mod tests {
             ("Skill", json!({"skill": "/greeter"}), true),
             ("Read", json!({"file_path": format!("[WORKSPACE]/{FILE}")}), true),
             ("Read", json!({"file_path": "docs/greeter/SKILL.md"}), false),
-            ("Bash", json!({"command": format!("ls && cat '{FILE}'")}), true),
             ("Bash", json!({"command": format!("ls {FILE}")}), false),
             ("Write", json!({"file_path": FILE}), false),
         ] {

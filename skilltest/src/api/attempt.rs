@@ -104,6 +104,7 @@ impl Attempt {
     /// The skills that the agent loaded, in order of their names.
     #[track_caller]
     pub fn skills(&self) -> Vec<&str> {
+        self.requests().has_examined_loads = true;
         let loaded = self
             .read(|evidence| evidence.loads())
             .filter(|(_, outcome)| *outcome == Outcome::Worked);
@@ -132,6 +133,7 @@ impl Attempt {
     /// `skill`, which hold on every agent.
     #[track_caller]
     pub fn used(&self, tool: &str) -> bool {
+        self.requests().has_examined_loads |= tool.eq_ignore_ascii_case("skill");
         let is_use = |call: &ToolCall| call.is(tool) && call.outcome != Outcome::Refused;
         // A call that is there is certain, whatever else is missing.
         self.look().transcript.calls().any(is_use)

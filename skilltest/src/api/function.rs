@@ -27,6 +27,7 @@ impl Function<'_> {
                 verdict: asked.verdict(&format!("`{}`", self.name), result, test.origin.location()),
                 checks: asked.checks,
                 snapshot_files: asked.snapshot_files,
+                has_examined_loads: asked.has_examined_loads,
                 uses_insta,
                 is_left_to_insta,
             }

@@ -79,6 +79,21 @@ impl Drop for Opened {
             "the attempt of the `Eval` at {} was never checked",
             self.blank.test().origin.location()
         );
+        // This is the last moment at which the test can fail, and by now it has shown whether it
+        // checks the loading itself.
+        let has_examined_loads =
+            self.requests.lock().unwrap_or_else(PoisonError::into_inner).has_examined_loads;
+        let is_in_test = libtest::test_name().is_some() && OPEN.try_with(|_| ()).is_ok();
+        if is_in_test && !has_examined_loads && !thread::panicking() {
+            let failure = self.with_case(|case| {
+                let had_failed = case.failure().is_some();
+                case.require_load();
+                case.failure().filter(|_| !had_failed)
+            });
+            if let Some(failure) = failure {
+                panic!("{failure}");
+            }
+        }
     }
 }
 

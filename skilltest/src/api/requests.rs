@@ -9,6 +9,8 @@ use crate::suite::Check;
 #[derive(Default)]
 pub(super) struct Requests {
     pub has_looked: bool,
+    /// Whether it asked which skills were loaded.
+    pub has_examined_loads: bool,
     /// What was missing from the evidence that it read.
     pub gaps: Vec<Gap>,
     /// What was missing from the copy of the workspace, which may be why it failed.

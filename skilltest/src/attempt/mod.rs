@@ -39,7 +39,9 @@ pub(crate) use self::preference::{Preference, Winner};
 pub(crate) use self::program::{ProgramCall, ProgramUse};
 pub(crate) use self::state::{FileMode, WorkspaceState};
 pub(crate) use self::tool::{Outcome, Refusal, ToolCall};
-pub(crate) use self::transcript::{ServerCall, ServerVerdict, Step, Transcript, split_stdin};
+pub(crate) use self::transcript::{
+    OPEN_STEPS, ServerCall, ServerVerdict, Step, Transcript, split_stdin,
+};
 use crate::files::InnerPath;
 use crate::mask::{Mask, Maskable};
 use crate::problem::{Problem, Result, count, list, shorten};

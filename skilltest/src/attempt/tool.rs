@@ -6,6 +6,8 @@ use json::Value;
 use serde::{Deserialize, Serialize};
 
 use super::paths::skill_of_file;
+use crate::problem::Result;
+use crate::suite::{CallPattern, Pattern, ToolName};
 
 /// The agents' own names for the tools behind each generic name, in lower case.
 const READ: &[&str] = &["read", "read_file", "read_many_files", "view"];
@@ -52,11 +54,14 @@ pub(crate) struct ToolCall {
     pub id: String,
     pub tool: String,
     pub input: Value,
-    /// The skill that this call tries to load.
+    /// The skill that this call asks for, or whose text is in its result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub loads: Option<String>,
     pub outcome: Outcome,
     pub output: String,
+    /// Whether its result has been searched for the text of skills.
+    #[serde(skip)]
+    pub is_examined: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -89,11 +94,12 @@ impl ToolCall {
             loads: None,
             outcome: Outcome::Unfinished,
             output: String::new(),
+            is_examined: false,
         };
         call.loads = if call.is_among(SKILL) {
             call.argument(NAME_KEYS).map(|name| name.trim().trim_start_matches('/').to_owned())
         } else {
-            call.files_read().iter().find_map(|file| skill_of_file(file, skills))
+            call.file_read().and_then(|file| skill_of_file(file, skills))
         };
         call
     }
@@ -104,12 +110,40 @@ impl ToolCall {
         self.tool.eq_ignore_ascii_case(tool)
             || is_same_mcp_tool(&self.tool, tool)
             || match tool {
-                "read" => self.is_among(READ) || !self.files_read().is_empty(),
+                "read" => self.is_among(READ) || self.prints_a_file(),
                 "write" => self.is_among(WRITE),
                 "shell" => self.is_among(SHELL),
                 "skill" => self.loads.is_some(),
                 _ => false,
             }
+    }
+
+    /// Whether it is a call of the tool that a check names.
+    pub fn is_of(&self, tool: &ToolName) -> Result<bool> {
+        Ok(match tool {
+            ToolName::Exact(name) => self.is(name),
+            ToolName::Like(pattern) => pattern.is_match(&self.names().join("\n"))?,
+            ToolName::Loading(skill) => self.loads.as_ref() == Some(skill),
+        })
+    }
+
+    /// Whether it is a call that `wanted` describes. `matches` applies a pattern to a part of its input.
+    pub fn fits(
+        &self,
+        wanted: &CallPattern,
+        matches: impl Fn(&str, &Pattern) -> Result<bool>,
+    ) -> Result<bool> {
+        let mut fits = self.is_of(&wanted.tool)?;
+        if let Some(input) = &wanted.input {
+            fits = fits
+                && (matches(&self.input_text(), input)?
+                    || matches(&self.input.to_string(), input)?);
+        }
+        for (name, pattern) in &wanted.arguments {
+            fits = fits
+                && self.argument_text(name).map_or(Ok(false), |text| matches(&text, pattern))?;
+        }
+        Ok(fits)
     }
 
     /// Its tool's name, and the other agents' names for that tool.
@@ -137,9 +171,7 @@ impl ToolCall {
 
     /// Whether it read a file whose path ends with `path`, with a tool that can show pictures.
     pub fn has_opened(&self, path: &str) -> bool {
-        let file = self
-            .argument(PATH_KEYS)
-            .filter(|_| self.is_among(READ) && self.outcome == Outcome::Worked);
+        let file = self.file_read().filter(|_| self.outcome == Outcome::Worked);
         file.is_some_and(|file| file.replace('\\', "/").ends_with(path))
     }
 
@@ -156,31 +188,20 @@ impl ToolCall {
         keys.iter().find_map(|key| self.input[key].as_str())
     }
 
-    /// The files that it reads. For a shell command this is a guess, and may hold other words.
-    fn files_read(&self) -> Vec<String> {
-        if self.is_among(READ) {
-            return Vec::from_iter(self.argument(PATH_KEYS).map(str::to_owned));
-        }
+    fn file_read(&self) -> Option<&str> {
+        self.argument(PATH_KEYS).filter(|_| self.is_among(READ))
+    }
+
+    /// Whether it is a shell command that gives a file to one of the `READERS`.
+    fn prints_a_file(&self) -> bool {
         let script = self.argument(&["command"]).filter(|_| self.is_among(SHELL));
-        let writes = |word: &&str| word.starts_with('>') || word.starts_with("-i");
-        let is_option = |word: &str| word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
-        let (mut folder, mut files) = (String::new(), Vec::new());
-        for command in script.unwrap_or_default().split([';', '|', '&', '\n']) {
-            let words = command.split_whitespace();
-            let words = Vec::from_iter(words.map(|word| word.trim_matches(['"', '\'', '(', ')'])));
-            match words[..] {
-                ["cd", to] => folder = format!("{}/", to.trim_end_matches('/')),
-                [program, ref rest @ ..]
-                    if READERS.contains(&program) && !rest.iter().any(writes) =>
-                {
-                    for file in rest.iter().filter(|word| !is_option(word)) {
-                        files.push(format!("{folder}{}", file.trim_start_matches("./")));
-                    }
-                }
-                _ => {}
-            }
-        }
-        files
+        script.unwrap_or_default().split([';', '|', '&', '\n']).any(|command| {
+            let mut words =
+                command.split_whitespace().map(|word| word.trim_matches(['"', '\'', '(', ')']));
+            words.next().is_some_and(|program| READERS.contains(&program))
+                && !words.clone().any(|word| word.starts_with('>') || word.starts_with("-i"))
+                && words.any(|word| !word.starts_with(|c: char| c == '-' || c.is_ascii_digit()))
+        })
     }
 }
 
@@ -229,20 +250,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_shell_command_reads_and_loads_only_if_it_prints_the_file() {
-        for (command, reads, loads) in [
-            ("sed -n '1,80p' \"/w/.agents/skills/a/SKILL.md\"", true, true),
-            ("cd .agents/skills/a/ && cat ./SKILL.md", true, true),
-            ("cat .agents/skills/a/notes.md", true, false),
-            ("cat docs/a/SKILL.md", true, false),
-            ("ls .agents/skills/a/SKILL.md | head -n 3", false, false),
-            ("cat > .agents/skills/a/SKILL.md", false, false),
-            ("sed -i s/a/b/ .agents/skills/a/SKILL.md", false, false),
+    fn a_shell_command_reads_only_if_it_prints_a_file() {
+        for (command, reads) in [
+            ("sed -n '1,80p' \"/w/notes.md\"", true),
+            ("cd docs && cat ./notes.md", true),
+            ("ls notes.md | head -n 3", false),
+            ("cat > notes.md", false),
+            ("sed -i s/a/b/ notes.md", false),
         ] {
-            let input = json!({"command": command});
-            let call = ToolCall::new("command_execution", input, &[".agents/skills"]);
-            let actual = ["read", "skill", "shell"].map(|tool| call.is(tool));
-            assert_eq!(actual, [reads, loads, true], "{command}");
+            let call = ToolCall::new("command_execution", json!({"command": command}), &[]);
+            assert_eq!(["read", "shell"].map(|tool| call.is(tool)), [reads, true], "{command}");
         }
     }
 

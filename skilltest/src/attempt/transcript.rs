@@ -13,8 +13,8 @@ use crate::model::Usage;
 /// About what a step takes in memory besides its text.
 const STEP_BYTES: usize = 256;
 
-/// Abridging keeps an unfinished call among this many latest steps, as its result may still come.
-const OPEN_STEPS: usize = 64;
+/// The result of an unfinished call may still come if the call is among this many latest steps.
+pub(crate) const OPEN_STEPS: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Transcript {

@@ -18,7 +18,7 @@ pub(crate) use self::judge::{
     prefer,
 };
 pub(crate) use self::lint::{Lint, lint_skill};
-pub(crate) use self::rules::{NEVER_LOADED, RuleChecker, passed_without_skill, suspect_pass};
+pub(crate) use self::rules::{RuleChecker, suspect_pass};
 pub(crate) use self::score::{has_fatal_failure, is_enough, score};
 pub(crate) use self::scorecard::Scorecard;
 pub(crate) use self::snapshot::{Snapshot, SnapshotDiff, SnapshotState};

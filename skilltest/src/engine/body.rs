@@ -27,6 +27,8 @@ pub(crate) struct BodyResult {
     /// What it asked us to check.
     pub checks: Vec<Check>,
     pub snapshot_files: Vec<InnerPath>,
+    /// Whether it asked which skills were loaded. Its own assertions then decide what is right.
+    pub has_examined_loads: bool,
     /// Whether it compared something with a snapshot of its own.
     pub uses_insta: bool,
     /// Whether it failed only by a mismatch that cargo-insta will report.

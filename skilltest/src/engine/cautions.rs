@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::load::plugin_parts;
 use super::plan::Plan;
 use super::scope::Scope;
 use crate::agent::profile;
-use crate::attempt::PLUGIN;
 use crate::files::InnerPath;
 use crate::problem::list;
 use crate::suite::{Case, Check};
@@ -56,13 +56,7 @@ fn unstaged_paths(plan: &Plan<'_>) -> Option<String> {
 
 fn lacking_plugins(plan: &Plan<'_>) -> Option<String> {
     let (plugin, agent) = (plan.inputs.plugin.as_ref()?, plan.scope.context.agent().ok()?.name);
-    let has = |folder: &str| {
-        plan.inputs.paths().any(|path| path.below(&format!("{PLUGIN}/{folder}")).is_some())
-    };
-    let parts = [("hooks", "hooks"), ("agents", "subagents"), ("commands", "commands")];
-    let lacking =
-        Vec::from_iter(parts.into_iter().filter(|(folder, _)| has(folder)).map(|(_, part)| part))
-            .join(" and ");
+    let lacking = plugin_parts(&plan.inputs).join(" and ");
     (!lacking.is_empty() && !profile(agent).quirks.has_plugins).then(|| {
         format!("`{agent}` gets the files of the plugin `{}`, and not its {lacking}", plugin.name)
     })

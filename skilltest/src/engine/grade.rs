@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 
 use super::body::{Body, BodyCall};
 use super::claims::Checklist;
+use super::load::missing_load;
 use super::obtain::Ready;
 use super::rubric::Documents;
 use super::scope::Scope;
 use super::verdicts::{self, Judged};
 use crate::attempt::Attempt;
 use crate::check::{
-    Finding, RuleChecker, Scorecard, Snapshot, SnapshotDiff, Verdict, is_enough,
-    passed_without_skill, suspect_pass,
+    Finding, RuleChecker, Scorecard, Snapshot, SnapshotDiff, Verdict, is_enough, suspect_pass,
 };
 use crate::files::InnerPath;
 use crate::model::Cost;
@@ -135,8 +135,9 @@ impl Grader<'_> {
                 Err(problem) => grade.errors.push(Stage::Check.error(problem)),
             }
         }
-        if grade.has_passed() {
-            grade.warnings.extend(passed_without_skill(&checklist.checks, &ready.attempt, test));
+        // After the snapshot, which names the loaded skills already and stays free of this verdict.
+        if !asked.has_examined_loads {
+            grade.add_verdict(missing_load(self.scope, &ready.attempt, &grade.verdicts));
         }
         grade.is_left_to_insta = asked.is_left_to_insta
             && grade.errors.is_empty()

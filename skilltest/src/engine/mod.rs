@@ -17,6 +17,7 @@ mod keep;
 mod known_failure;
 mod lint;
 mod live;
+mod load;
 mod local;
 mod made;
 mod new_checks;

@@ -8,13 +8,14 @@ use std::time::Instant;
 use super::claims::Checklist;
 use super::context::Context;
 use super::grade::{Grade, Grader, checked_nothing};
+use super::load::missing_load;
 use super::obtain::{Obtained, Ready, obtain};
 use super::plan::plan;
 use super::replay;
 use super::runner::Engine;
 use super::scope::Scope;
 use crate::attempt::Attempt;
-use crate::check::{Snapshot, Verdict, passed_without_skill};
+use crate::check::{Snapshot, Verdict};
 use crate::files::InnerPath;
 use crate::problem::{Result, defused};
 use crate::report::explain;
@@ -34,7 +35,6 @@ pub(crate) struct OpenCase<'a> {
     record: Record,
     obtained: AttemptRecord,
     ready: Ready,
-    checks: Vec<Check>,
     grade: Grade,
 }
 
@@ -67,7 +67,6 @@ impl<'a> OpenCase<'a> {
             record,
             obtained,
             ready,
-            checks: Vec::new(),
             grade: Grade::default(),
         })
     }
@@ -110,7 +109,7 @@ impl<'a> OpenCase<'a> {
     }
 
     pub fn decide(&mut self, check: Check) {
-        let Self { engine, test, rerun, timeout, ready, grade, checks, .. } = self;
+        let Self { engine, test, rerun, timeout, ready, grade, .. } = self;
         let scope = Scope { test, context: engine.context_of(test), rerun: Some(rerun) };
         let (Some(case), Ok(run)) = (test.case(), engine.folder()) else {
             unreachable!("it has made an attempt")
@@ -121,7 +120,6 @@ impl<'a> OpenCase<'a> {
             ready,
             grade,
         );
-        checks.push(check);
     }
 
     /// Each file has a snapshot of its own, since no call is known to be the last.
@@ -145,6 +143,12 @@ impl<'a> OpenCase<'a> {
         self.grade.add_verdict(Some(verdict));
     }
 
+    /// Fails the case if its skill had to load and did not.
+    pub fn require_load(&mut self) {
+        let verdict = missing_load(self.scope(), self.attempt(), &self.grade.verdicts);
+        self.grade.add_verdict(verdict);
+    }
+
     /// Why the test cannot pass any more, if that is so.
     pub fn failure(&self) -> Option<String> {
         let record = Some(self.record())
@@ -159,13 +163,6 @@ impl<'a> OpenCase<'a> {
             && self.grade.snapshot.is_none()
         {
             self.add(Err(checked_nothing(&self.test)));
-        }
-        if self.grade.has_passed() {
-            self.grade.warnings.extend(passed_without_skill(
-                &self.checks,
-                &self.ready.attempt,
-                &self.test,
-            ));
         }
         self.engine.finish(&self.test, self.record(), &self.rerun)
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::baseline::has_baseline;
 use super::context::Context;
+use super::load::is_preloaded;
 use super::scope::Scope;
 use crate::agent::{Job, Purpose};
 use crate::attempt::Inputs;
@@ -12,7 +13,7 @@ use crate::problem::{Problem, Result};
 use crate::recording::Fingerprint;
 use crate::recording::{Present, StagedNow};
 use crate::run::{Stage, TestError};
-use crate::suite::{Check, Rule, Task, Test, ToolUse, Variant};
+use crate::suite::{Task, Test, Variant};
 use crate::workspace::{Repeater, secrets_of};
 
 pub(super) struct Plan<'a> {
@@ -59,7 +60,8 @@ pub(super) fn plan_for_forecast(scope: Scope<'_>) -> Result<Plan<'_>, TestError>
         rubric.read_gold(context.project()).map_err(staging)?;
     }
     let inputs = Arc::new(inputs_of(test, context).map_err(staging)?);
-    let job = Job { invokes_skill: must_invoke(test, &inputs), ..job(test, context) };
+    let invokes_skill = is_preloaded(test, &inputs, &context.settings);
+    let job = Job { invokes_skill, ..job(test, context) };
     let fingerprint = Fingerprint::of(&job, &inputs);
 
     let regraded = context.regrade.as_ref().and_then(|run| run.runs(test));
@@ -102,27 +104,6 @@ fn job<'a>(test: &'a Test, context: &'a Context) -> Job<'a> {
         mounts: case.environment.mounts.as_ref(),
         ..job
     }
-}
-
-/// A skill that a model may not load is invoked as its user would, unless the case does that
-/// itself, or is there to check that the skill stays out.
-fn must_invoke(test: &Test, inputs: &Inputs) -> bool {
-    let Some((case, task)) = test.case().and_then(|case| Some((case, case.agent_task()?))) else {
-        return false;
-    };
-    let name = test.skill.staged_name();
-    let is_invoked = task.prompt.split_whitespace().any(|word| {
-        word.strip_prefix(['/', '$']).and_then(|word| word.rsplit(':').next()) == Some(&name)
-    });
-    let forbids_loading = |check: &Check| {
-        let is_never =
-            matches!(&check.rule, Rule::ToolUsed(ToolUse { times, .. }) if *times.end() == 0);
-        check.rule.is_about_loading() && (check.negated || is_never)
-    };
-    test.skill.is_user_only()
-        && inputs.skill_names().contains(&*name)
-        && !is_invoked
-        && !case.grading.checks.iter().any(forbids_loading)
 }
 
 impl Plan<'_> {

@@ -14,7 +14,7 @@ use crate::api::{self, Declaration};
 use crate::check::Snapshot;
 use crate::engine::Engine;
 use crate::problem::{Problem, Result, defused};
-use crate::run::{Record, Status, Summary};
+use crate::run::{Record, Status};
 use crate::settings::{Frontend, Project, Settings, Sources};
 use crate::suite::{Found, Test};
 
@@ -86,10 +86,7 @@ fn run(command_line: CommandLine) -> Result<ExitCode> {
 /// Shows how each skill compares with its baseline. Returns whether the run passes its gates.
 fn sum_up(engine: &Engine) -> Result<bool> {
     let Some(conclusion) = engine.conclude()? else { return Ok(true) };
-    let is_notable = |summary: &&Summary| {
-        summary.comparison.is_some() || !summary.passed_without_skill.is_empty()
-    };
-    for summary in conclusion.summaries.iter().filter(is_notable) {
+    for summary in conclusion.summaries.iter().filter(|summary| summary.comparison.is_some()) {
         eprintln!("{}\n", defused(&summary.text()));
     }
     conclusion.problems.iter().for_each(|(status, problem)| eprintln!("{status}: {problem}"));

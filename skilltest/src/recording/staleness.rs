@@ -128,7 +128,10 @@ impl<'a> Present<'a> {
             && !recording.fingerprint.invokes_skill
             && !recording.transcript.has_loaded(skill)
         {
-            changes.push("the skill was not invoked by its name, as it must be".to_owned());
+            changes.push("the skill is now preloaded, and was never loaded".to_owned());
+        }
+        if recording.fingerprint.invokes_skill && !now.invokes_skill {
+            changes.push("the skill was preloaded, and no longer is".to_owned());
         }
         let profile = profile(recorded);
         // Format 1 recorded such attempts.

@@ -130,7 +130,10 @@ fn notes(record: &Record, attempt: &AttemptRecord, run: &Path, project: &Project
         if attempt.verdicts.iter().any(|verdict| verdict.judged && !verdict.passed) {
             notes.extend(answer(attempt));
         }
-        if !attempt.skills_loaded.contains(record.staged_name()) && attempt.detail >= Detail::Loads
+        let is_said = attempt.verdicts.iter().any(|v| v.is_about_loading && !v.passed);
+        if !attempt.skills_loaded.contains(record.staged_name())
+            && attempt.detail >= Detail::Loads
+            && !is_said
         {
             notes.push("the agent never loaded the skill".to_owned());
         }

@@ -113,7 +113,6 @@ mod tests {
                 comparison: Some(comparison),
                 triggers: None,
                 unused_files: Vec::new(),
-                passed_without_skill: Vec::new(),
             }
         };
         let gates = Gates { fail_on_regression: true, min_gain: None, wants_baseline: false };

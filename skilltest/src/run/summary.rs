@@ -21,9 +21,6 @@ pub(crate) struct Summary {
     pub triggers: Option<Triggers>,
     /// The bundled files that no attempt of the run read or ran.
     pub unused_files: Vec<String>,
-    /// The cases that passed although the agent never loaded the skill.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub passed_without_skill: Vec<String>,
 }
 
 /// These rates count queries rather than attempts, and leave out any that could not be decided.
@@ -60,11 +57,6 @@ impl Summary {
                 entry: entry.map(str::to_owned),
                 comparison: Comparison::of(records),
                 triggers: Triggers::of(records),
-                passed_without_skill: records
-                    .iter()
-                    .filter(|record| record.has_passed_without_skill())
-                    .map(|record| record.name.clone())
-                    .collect(),
                 unused_files: unused_files(records.iter().chain(scripts).copied()),
             });
         }
@@ -105,11 +97,6 @@ impl Summary {
             let [negatives, all] = [negatives, all].map(|usd| Cost::from(Some(usd)));
             remarks.push(format!("queries that should not load it run to their end, and took {negatives} of the triggers' {all}; `max_negative_turns` stops them sooner"));
         }
-        let unaided = short_list(&self.passed_without_skill);
-        remarks.extend(
-            (!unaided.is_empty())
-                .then(|| format!("the agent never loaded the skill, and passed {unaided}")),
-        );
         let unused = short_list(&self.unused_files);
         remarks.extend((!unused.is_empty()).then(|| format!("no attempt read or ran {unused}")));
         remarks

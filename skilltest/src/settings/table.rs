@@ -112,7 +112,7 @@ settings! {
         max_turns: Option<NonZeroU32> = None,
         /// Model calls after which a query that should not load the skill has passed
         max_negative_turns: Option<NonZeroU32> = None,
-        /// Start the built-in agent with the skill loaded, in eval cases
+        /// Start eval cases with the skill loaded
         preload_skill: bool = false,
         /// Most of a transcript that is kept for checks and in its recording [default: 8 MiB]
         max_kept_bytes: usize = 8 << 20,
@@ -154,6 +154,8 @@ settings! {
         min_pass_rate: Share = Share(1.0),
         /// Share of the weight of a case's checks that must pass; a case's own value wins [default: 1]
         min_score: Share = Share(1.0),
+        /// Fail an eval case if its skill never loaded [default: true]
+        require_load: bool = true,
         /// Also run each case on: without (the skill), a git revision or a folder [default: none]
         baseline: Baseline = Baseline::None,
         /// With a baseline, also ask the judge which of the two outputs is better, without telling it which is which

@@ -34,6 +34,10 @@ pub(crate) struct Case {
     pub runs: Option<u32>,
     pub blocker: Option<Blocker>,
     pub marks: Marks,
+    /// Whether its format's own runner starts the agent with the skill loaded.
+    pub preloads_skill: bool,
+    /// Whether it tests a plugin as a whole, even if that has only one skill.
+    pub is_about_plugin: bool,
 }
 
 /// What produces the result that a case grades.
@@ -243,6 +247,8 @@ impl Case {
             runs: None,
             blocker: None,
             marks: Marks::default(),
+            preloads_skill: false,
+            is_about_plugin: false,
         }
     }
 

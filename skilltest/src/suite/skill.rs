@@ -29,6 +29,8 @@ pub(crate) struct Frontmatter {
     pub model_invocable: bool,
     /// Whether it has `paths`, and so is offered only once a file there has been touched.
     pub waits_for_paths: bool,
+    /// Whether it has `context: fork`, and so runs in a subagent.
+    pub is_forked: bool,
     keywords: Vec<String>,
     /// HomeClaw's `trigger`.
     instruction: Option<String>,
@@ -174,6 +176,7 @@ impl Frontmatter {
             patterns: of_trigger(&["patterns", "pattern"]),
             user_invocable: flag("user-invocable")?.unwrap_or(true),
             waits_for_paths: keys.get(&["paths"])?.is_some(),
+            is_forked: keys.value["context"] == "fork",
             model_invocable: !flag("disable-model-invocation")?.unwrap_or(false),
         })
     }

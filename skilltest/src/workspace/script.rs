@@ -138,6 +138,7 @@ pub(crate) fn run_script_test(
             None => Outcome::Refused,
         },
         output: output.clone(),
+        is_examined: false,
     };
     let seconds = started.elapsed().as_millis() as f64 / 1000.0;
     let transcript = Transcript {

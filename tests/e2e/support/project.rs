@@ -140,8 +140,19 @@ impl Project {
         self.env("ANTHROPIC_BASE_URL", &server.url)
     }
 
-    /// Installs a fake `claude` that runs `script`; see `fake_claude.sh`.
+    /// For a test of something else, whose agent does its work without loading the skill.
+    pub fn without_loads(self) -> Self {
+        self.env("SKILLTEST_REQUIRE_LOAD", "false")
+    }
+
+    /// Installs a fake `claude` that runs `script`; see `fake_claude.sh`. If the script never calls
+    /// `load`, no load is required of it.
     pub fn agent(self, script: &str) -> Self {
+        if script.contains("load ") { self } else { self.without_loads() }.strict_agent(script)
+    }
+
+    /// As `agent`, but a case needs a load whatever `script` does.
+    pub fn strict_agent(self, script: &str) -> Self {
         self.program("claude", &format!("{}{script}\n", include_str!("fake_claude.sh")))
     }
 

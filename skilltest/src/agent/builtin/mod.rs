@@ -57,7 +57,7 @@ pub(super) const PROFILE: Profile = Profile {
         ..Quirks::NONE
     },
     // It loads the skill itself.
-    invoke: |_, prompt| prompt.to_owned(),
+    invoke: |_, _, prompt| Some(prompt.to_owned()),
     ..Profile::new(|settings, _| Builtin::find(settings))
 };
 
@@ -110,9 +110,7 @@ impl Driver for Builtin {
         let system = match job.purpose {
             Purpose::Judge { system } => system.to_owned(),
             // Never for a trigger, which would then test nothing.
-            Purpose::Eval { skill }
-                if (settings.preload_skill || job.invokes_skill) && session.is_staged(skill) =>
-            {
+            Purpose::Eval { skill } if job.invokes_skill => {
                 let name = skill.staged_name();
                 let unreadable = || Problem::new(format!("cannot read the skill `{name}`"));
                 let instructions = skills.preload(&name).ok_or_else(unreadable)?;
@@ -191,6 +189,7 @@ impl Driver for Builtin {
                     loads,
                     outcome,
                     output: output.clone(),
+                    is_examined: false,
                 }))?;
                 if session.has_triggered() {
                     return Ok(());

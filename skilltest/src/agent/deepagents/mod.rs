@@ -53,7 +53,7 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
     let client = Client::new(job.model, session.api, project)?;
     invocation.point_to(&[GOOGLE_CREDENTIALS], &project.environment);
     let request = json!({
-        "prompt": job.prompt,
+        "prompt": session.turn.message,
         "system": job.system,
         "provider": client.provider,
         "model": client.options.model,

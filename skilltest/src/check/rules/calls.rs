@@ -11,31 +11,17 @@ use crate::attempt::{Outcome, Refusal, ServerCall, ServerVerdict, ToolCall};
 use crate::check::evidence::Evidence;
 use crate::check::passage::Passage;
 use crate::problem::{Result, count, list, shorten};
-use crate::suite::{CallPattern, Pattern, Script, ToolName, ToolUse};
+use crate::suite::{CallPattern, Pattern, Script, ToolUse};
 
 /// The calls that fit `wanted`, each with its place among all calls.
 fn fitting<'a>(
     wanted: &CallPattern,
     evidence: &Evidence<'a>,
 ) -> Result<Vec<(usize, &'a ToolCall)>> {
-    let matches = |text: &str, pattern| evidence.passage(text).surely_matches(pattern);
+    let matches = |text: &str, pattern: &Pattern| evidence.passage(text).surely_matches(pattern);
     let mut found = Vec::new();
     for (position, call) in evidence.calls().enumerate() {
-        let mut fits = match &wanted.tool {
-            ToolName::Exact(name) => call.is(name),
-            ToolName::Like(pattern) => pattern.is_match(&call.names().join("\n"))?,
-            ToolName::Loading(skill) => call.loads.as_ref() == Some(skill),
-        };
-        if let Some(input) = &wanted.input {
-            fits = fits
-                && (matches(&call.input_text(), input)?
-                    || matches(&call.input.to_string(), input)?);
-        }
-        for (name, pattern) in &wanted.arguments {
-            fits = fits
-                && call.argument_text(name).map_or(Ok(false), |text| matches(&text, pattern))?;
-        }
-        found.extend(fits.then_some((position, call)));
+        found.extend(call.fits(wanted, matches)?.then_some((position, call)));
     }
     Ok(found)
 }

@@ -10,4 +10,4 @@ mod suspect;
 mod text;
 
 pub(crate) use self::checker::RuleChecker;
-pub(crate) use self::suspect::{NEVER_LOADED, passed_without_skill, suspect_pass};
+pub(crate) use self::suspect::suspect_pass;

@@ -6,14 +6,12 @@ use std::time::Duration;
 
 use super::checker::RuleChecker;
 use super::text;
-use crate::attempt::{Attempt, Changes, Detail, SKILLS, Transcript};
+use crate::attempt::{Attempt, Changes, SKILLS, Transcript};
 use crate::check::passage::Passage;
 use crate::files::InnerPath;
 use crate::settings::Seconds;
-use crate::suite::{CallPattern, Check, Expect, Interpreter, Rule, Skill, Target, Test, ToolUse};
+use crate::suite::{CallPattern, Check, Expect, Interpreter, Rule, Skill, Target, ToolUse};
 use crate::workspace::Host;
-
-pub(crate) const NEVER_LOADED: &str = "it passed, but the agent never loaded the skill";
 
 /// Why a pass of `check` may mean nothing. These are only warnings, since each can be intended.
 pub(crate) fn suspect_pass(
@@ -109,18 +107,4 @@ fn misspelling(check: &Check, attempt: &Attempt) -> Option<String> {
 /// Stricter than `nearest`, which takes `WebFetch` for `WebSearch`.
 fn is_one_typo_apart(a: &str, b: &str) -> bool {
     strsim::damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase()) == 1
-}
-
-/// For an attempt that passed all its `checks`. A check about loading shows what the author meant.
-pub(crate) fn passed_without_skill(
-    checks: &[Check],
-    attempt: &Attempt,
-    test: &Test,
-) -> Option<String> {
-    let (skill, transcript) = (test.skill.staged_name(), &attempt.transcript);
-    let is_known = transcript.missing_steps(Detail::Loads).next().is_none();
-    let is_meant = checks.iter().any(|check| check.rule.is_about_loading());
-    let could_load = test.needs_agent() && attempt.inputs.skill_names().contains(&*skill);
-    (could_load && is_known && !is_meant && !transcript.has_loaded(&skill))
-        .then(|| NEVER_LOADED.to_owned())
 }

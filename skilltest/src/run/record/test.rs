@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::attempt::{AttemptRecord, Source, check_rates, rates_of};
 use super::baseline::BaselineRecord;
 use super::status::{Stage, Status, TestError};
-use crate::check::{NEVER_LOADED, Scorecard, SnapshotDiff, SnapshotState, Tally};
+use crate::check::{Scorecard, SnapshotDiff, SnapshotState, Tally};
 use crate::mask::{Mask, Maskable, Masked};
 use crate::model::Cost;
 use crate::problem::{Location, Problem};
@@ -293,11 +293,6 @@ impl Record {
 
     pub fn scorecard(&self) -> Option<&Scorecard> {
         self.attempts.first()?.scorecard.as_ref()
-    }
-
-    pub fn has_passed_without_skill(&self) -> bool {
-        let mut warnings = self.attempts.iter().flat_map(|attempt| &attempt.warnings);
-        self.status == Status::Passed && warnings.any(|warning| warning == NEVER_LOADED)
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = Problem> {

@@ -17,6 +17,7 @@ use crate::suite::read::field::{runs, seconds, share};
 use crate::suite::read::markdown::markdown;
 use crate::suite::read::suite_file::{Ownerless, SuiteFile};
 use crate::suite::read::{case, environment, keys, marks, mock_folder};
+use crate::suite::skill::skill_file;
 
 /// Keys that tune the other tool's own run. Here, settings do that.
 const TUNING: &[&str] = &["model", "max_turns", "allowed_tools"];
@@ -30,6 +31,7 @@ pub(super) fn read(suite: &SuiteFile<'_>, case: &mut Case) -> Result<()> {
     let SuiteFile { folder, project, .. } = *suite;
     let inside = || folder.ancestors().take_while(|above| above.starts_with(&project.root));
     let plugin = inside().find(|above| above.join(Plugin::MANIFEST).is_file());
+    case.is_about_plugin = plugin.is_some() && !inside().any(|above| skill_file(above).is_some());
     suite.if_ownerless(Ownerless::Group(plugin.unwrap_or(suite.home()).to_owned()));
 
     let (mut task, mut history) = (AgentTask::default(), String::new());

@@ -29,6 +29,7 @@ pub(super) fn read(suite: &SuiteFile<'_>, case: &mut Case) -> Result<()> {
         );
     }
     case.ask(AgentTask::new(prompt));
+    case.preloads_skill = true;
 
     let criteria = suite.part(&folder.join("criteria.json"))?;
     let keys = criteria.root().watched();

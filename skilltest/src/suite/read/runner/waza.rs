@@ -91,6 +91,7 @@ fn task(task: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
         .variables
         .extend(inputs.read(&["environment"], environment::variables)?.unwrap_or_default());
     suite.root.pass_over(TUNING);
+    case.preloads_skill = true;
     suite.root.read(&["config"], |config| read_config(config, case, suite))?;
 
     for node in suite.root.all_items(GRADERS).into_iter().chain(task.take_items(GRADERS)?) {
@@ -102,11 +103,14 @@ fn task(task: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
         let checks = expected(&CheckArguments { node: &node, suite, is_by_line: false });
         case.grading.checks.extend(checks.map_err(|unbuilt| unbuilt.problem(&node, "expected"))?);
     }
+    // waza does not take its injection for a load, so a check of the loading must not be met by ours.
+    case.preloads_skill &= !case.grading.checks.iter().any(|check| check.rule.is_about_loading());
     Ok(())
 }
 
 fn read_config(config: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
     config.pass_over(TUNING);
+    case.preloads_skill = config.read(&["inject_skill_body"], Node::flag)?.unwrap_or(true);
     case.runs = config.read(&["trials_per_task"], runs)?;
     case.timeout = config.read(case::TIMEOUT, seconds)?;
     case.environment

@@ -8,6 +8,7 @@ use super::adapter::{Adapter, GOOGLE_CREDENTIALS, HomeFile, Invocation, Version,
 use super::cli::Cli;
 use super::driver::{ModelNames, Profile};
 use super::job::Purpose;
+use super::namesake::debug_log;
 use super::quirks::Quirks;
 use super::session::Session;
 use super::stream_json::{Stream, command_of};
@@ -31,6 +32,7 @@ pub(super) const PROFILE: Profile = Profile {
     },
     variables: &["ANTHROPIC_*", "CLAUDE_CODE_USE_*"],
     models: ModelNames::Own,
+    cloud_switch,
     reads_agent_folders: false,
     quirks: Quirks {
         refusals: &["No such tool available", "InputValidationError", "Agent type '*' not found"],
@@ -117,6 +119,10 @@ fn clouds_in_use(
     switches.filter(|(_, switch)| environment.is_on(switch))
 }
 
+fn cloud_switch(environment: &Environment) -> Option<&'static str> {
+    clouds_in_use(environment).next().map(|(_, switch)| switch)
+}
+
 /// Claude Code has no command for a skill that it does not list for users, and it hides the steps of a
 /// forked skill that a command has started.
 fn invoke(skill: &Skill, inputs: &Inputs, prompt: &str) -> Option<String> {
@@ -152,8 +158,8 @@ fn adapter(settings: &Settings) -> Adapter {
 }
 
 fn credentials(environment: &Environment) -> Result<Option<&'static str>> {
-    let cloud = clouds_in_use(environment).next().map(|(_, switch)| switch);
-    if let Some(variable) = cloud.or(KEYS.iter().copied().find(|key| environment.has(key))) {
+    let key = KEYS.iter().copied().find(|key| environment.has(key));
+    if let Some(variable) = cloud_switch(environment).or(key) {
         return Ok(Some(variable));
     }
     Err(Problem::new("Claude Code has no credentials: tests run in a fresh `HOME`, which hides a login")
@@ -213,6 +219,7 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
             }
             pass(&["--permission-mode", "acceptEdits", "--allowedTools", &allowed.join(",")]);
             pass(&["--setting-sources", "project", "--settings", &own_settings(session)]);
+            pass(&["--debug-file", &debug_log(workspace).to_string_lossy()]);
             if let Some(instructions) = session.instructions() {
                 let file = workspace.scratch.join("system.md");
                 disk::write(&file, instructions)?;

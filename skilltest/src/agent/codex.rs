@@ -17,6 +17,17 @@ use crate::workspace::McpEndpoint;
 
 const KEYS: &[&str] = &["CODEX_API_KEY", "OPENAI_API_KEY"];
 
+/// Codex lists no tools. Its events report each call as one of these, whichever tool its model named.
+const TOOLS: &[&str] = &[
+    "command_execution",
+    "file_change",
+    "web_search",
+    "spawn_agent",
+    "send_input",
+    "wait",
+    "close_agent",
+];
+
 const NO_DESCRIPTIONS: &str =
     "by default Codex shows its model the names of skills, and not their descriptions";
 
@@ -113,6 +124,10 @@ impl Events for Items {
         match text(&event["type"]) {
             "turn.started" => {
                 session.transcript.caveats.insert(NO_DESCRIPTIONS.to_owned());
+                // Only their servers know the names of MCP tools.
+                if session.job.endpoints.is_empty() {
+                    session.note_tools(TOOLS.iter().copied());
+                }
             }
             "item.completed" => item(&event["item"], session),
             "turn.completed" => {

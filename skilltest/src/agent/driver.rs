@@ -9,10 +9,10 @@ use json::{Map, Value, json};
 use super::preload::Invoke;
 use super::quirks::Quirks;
 use super::session::Session;
-use crate::attempt::SKILLS;
+use crate::attempt::{Inputs, SKILLS};
 use crate::mask::Secret;
 use crate::problem::Result;
-use crate::settings::{CommandAdapter, Project, Provider, Settings, portable_variables};
+use crate::settings::{CommandAdapter, Environment, Project, Provider, Settings, portable_variables};
 use crate::workspace::Host;
 
 /// Where most agents look for skills.
@@ -30,6 +30,8 @@ pub(crate) struct Profile {
     pub models: ModelNames,
     /// The model APIs that see its work anyway.
     pub providers: &'static [Provider],
+    /// The variable that sends its requests to a cloud provider, if one is switched on.
+    pub cloud_switch: fn(&Environment) -> Option<&'static str>,
     /// Whether the setting `provider` decides where its requests go.
     pub uses_provider: bool,
     /// Whether it reads folders such as `.agents` as it starts.
@@ -64,6 +66,7 @@ impl Profile {
             variables: &[],
             models: ModelNames::OpenAi,
             providers: &[],
+            cloud_switch: |_| None,
             uses_provider: false,
             reads_agent_folders: true,
             uses_retrieval: false,
@@ -75,8 +78,8 @@ impl Profile {
     }
 
     /// A hash of each variable that it gets, but for those that only say where and who this machine is.
-    pub fn noticed_variables(&self, settings: &Settings) -> BTreeMap<String, String> {
-        let passed = settings.processes.env_passthrough.iter().map(String::as_str);
+    pub fn noticed_variables(&self, settings: &Settings, inputs: &Inputs) -> BTreeMap<String, String> {
+        let passed = settings.processes.env_passthrough.iter().chain(&inputs.passed_variables).map(String::as_str);
         let of_adapter =
             settings.agents.command_adapter().into_iter().flat_map(CommandAdapter::variables);
         portable_variables(

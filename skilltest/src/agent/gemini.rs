@@ -22,6 +22,7 @@ const HIDDEN_RESULTS: &str =
 
 pub(super) const PROFILE: Profile = Profile {
     models: ModelNames::Own,
+    cloud_switch: |environment| environment.is_on(VERTEX).then_some(VERTEX),
     quirks: Quirks {
         ends_answers: false,
         refusals: &["Tool \"*\" not found", "Subagent '*' not found"],

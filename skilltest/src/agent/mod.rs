@@ -1,6 +1,7 @@
 //! The agents, behind one way of running them.
 
 mod adapter;
+mod answer;
 mod bill;
 mod builtin;
 mod claude;
@@ -15,6 +16,7 @@ mod events;
 mod gemini;
 mod installed;
 mod job;
+mod namesake;
 mod opencode;
 mod preload;
 mod quirks;

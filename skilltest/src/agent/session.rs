@@ -69,6 +69,15 @@ impl Session<'_> {
         }
     }
 
+    /// Notes which `tools` the agent was offered, where a check can ask about them. With no skill staged,
+    /// as on a baseline, a plugin's tools are meant to be missing, so a check of them may fail.
+    pub fn note_tools<'t>(&mut self, tools: impl IntoIterator<Item = &'t str>) {
+        let is_bare = self.inputs.skills.is_empty() && self.inputs.plugin.is_none();
+        if matches!(self.job.purpose, Purpose::Eval { .. }) && !is_bare {
+            self.transcript.tools.extend(tools.into_iter().map(str::to_owned));
+        }
+    }
+
     pub fn is_staged(&self, skill: &Skill) -> bool {
         self.inputs.skill_names().contains(&*skill.staged_name())
     }

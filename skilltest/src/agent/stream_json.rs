@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use json::{Map, Value};
 
+use super::answer::Answer;
 use super::events::{Events, items, text, tokens};
 use super::job::Purpose;
+use super::namesake::Namesakes;
 use super::session::Session;
 use crate::attempt::{Gap, Outcome, Step, ToolCall, Transcript, skill_of_file};
 use crate::model::{Setback, Trouble, Usage};
@@ -28,6 +30,8 @@ pub(super) struct Stream {
     counted: Usage,
     /// The number and the pause of the latest retry. A long pause is announced again as it runs down.
     retry: Option<(u64, Duration)>,
+    answer: Answer,
+    namesakes: Namesakes,
     result: Option<Result<()>>,
 }
 
@@ -62,7 +66,17 @@ impl Events for Stream {
             }
             ("assistant", _) if is_synthetic(event) => {}
             ("assistant", _) => self.assistant(event, transcript, &session.skill_folders),
-            ("user", _) => self.tool_results(event, transcript),
+            ("user", _) if event["isSynthetic"] == true => {
+                self.tool_results(event, transcript);
+                if event["parent_tool_use_id"].is_null() {
+                    self.answer.note_prompt();
+                }
+                return self.namesakes.check_folder(event, session);
+            }
+            ("user", _) => {
+                self.namesakes.check_name(text(&event["tool_use_result"]["commandName"]))?;
+                self.tool_results(event, transcript);
+            }
             ("result", _) => self.result(event, session),
             _ => {}
         }
@@ -107,6 +121,8 @@ impl Stream {
         session.transcript.version =
             event["claude_code_version"].as_str().or(event["version"].as_str()).map(str::to_owned);
         session.transcript.model = event["model"].as_str().map(str::to_owned);
+        session.note_tools(items(&event["tools"]).iter().map(text));
+        self.namesakes = Namesakes::at_start(event, session)?;
         let Some(listed) = event["skills"].as_array() else { return Ok(()) };
         // A plugin's skill is listed by its plugin and its folder, and can be invoked by other names too.
         let is_listed = |name: &str| {
@@ -121,6 +137,7 @@ impl Stream {
         };
         let command = command_of(session.turn.message);
         if session.transcript.turns == 0 {
+            command.map_or(Ok(()), |name| self.namesakes.check_name(name))?;
             self.invoked = command.filter(|name| is_listed(name)).map(str::to_owned);
         }
         let Some(skill) = session.job.purpose.skill() else { return Ok(()) };
@@ -170,6 +187,7 @@ impl Stream {
                 let rest =
                     Usage::from_anthropic(&event["usage"]).unwrap_or_default().since(self.counted);
                 self.counted += rest;
+                self.answer.note_stop(event["delta"]["stop_reason"].as_str());
                 *session.transcript.usage.get_or_insert_default() += rest;
                 session.is_answering = false;
             }
@@ -178,7 +196,7 @@ impl Stream {
     }
 
     fn assistant(&mut self, event: &Value, transcript: &mut Transcript, skills: &[&str]) {
-        let message = &event["message"];
+        let (message, is_main) = (&event["message"], event["parent_tool_use_id"].is_null());
         transcript.steps.extend(self.invoked.take().map(Step::Invoke));
         if message["id"].as_str().is_none_or(|id| !self.messages.iter().any(|seen| seen == id)) {
             self.messages.push_front(text(&message["id"]).to_owned());
@@ -186,15 +204,18 @@ impl Stream {
             self.messages.truncate(64);
             let usage = Usage::from_anthropic(&message["usage"]);
             transcript.begin_turn(usage);
-            if event["parent_tool_use_id"].is_null() {
+            if is_main {
                 (self.counted, self.retry) = (usage.unwrap_or_default(), None);
+                self.answer.begin_message();
             }
         }
+        self.answer.note_stop(message["stop_reason"].as_str().filter(|_| is_main));
         for block in items(&message["content"]) {
             match text(&block["type"]) {
                 "text" => {
-                    if event["parent_tool_use_id"].is_null() {
-                        text(&block["text"]).clone_into(&mut transcript.output);
+                    if is_main {
+                        self.answer.add_text(text(&block["text"]));
+                        transcript.output = self.answer.whole();
                     }
                     transcript.steps.push(Step::Say(text(&block["text"]).to_owned()));
                 }
@@ -208,6 +229,7 @@ impl Stream {
                 "tool_use" => {
                     let mut call = self.tool_call(text(&block["name"]), &block["input"], skills);
                     call.id = text(&block["id"]).to_owned();
+                    self.answer.note_stop(is_main.then_some("tool_use"));
                     transcript.steps.push(Step::Call(call));
                 }
                 _ => {}
@@ -274,11 +296,11 @@ impl Stream {
             Err(Problem::new(format!("the agent failed: {cause}")))
         } else if event["stop_reason"] == "refusal" {
             Err(Problem::new("the model refused the request"))
-        } else if transcript.turns == 0 && event["num_turns"].as_u64().unwrap_or(0) == 0 {
-            Err(Problem::new(format!("the agent ended without asking a model: {said}")))
+        } else if transcript.turns == 0 {
+            Err(Problem::new(format!("the agent ended without a message from a model: {said}")))
         } else {
             if !said.is_empty() {
-                said.clone_into(&mut transcript.output);
+                transcript.output = self.answer.ending_with(said);
             }
             Ok(())
         };

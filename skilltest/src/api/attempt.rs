@@ -17,7 +17,7 @@ use crate::engine::{Context, OpenCase};
 use crate::files::InnerPath;
 use crate::problem::Result;
 use crate::settings::Redactions;
-use crate::suite::{Check, PathPattern, Test};
+use crate::suite::{Check, PathPattern, Test, ToolName};
 use crate::workspace::{Host, Workspace, restore_workspace};
 
 /// What an agent did with the prompt of an [`Eval`](crate::Eval) or a [`skill_eval`](crate::skill_eval) case.
@@ -135,9 +135,10 @@ impl Attempt {
     pub fn used(&self, tool: &str) -> bool {
         self.requests().has_examined_loads |= tool.eq_ignore_ascii_case("skill");
         let is_use = |call: &ToolCall| call.is(tool) && call.outcome != Outcome::Refused;
+        let name = ToolName::Exact(tool.to_owned());
         // A call that is there is certain, whatever else is missing.
         self.look().transcript.calls().any(is_use)
-            || self.read(|evidence| evidence.calls().any(is_use))
+            || self.read(|evidence| evidence.calls_for(&name).any(is_use))
     }
 
     /// How many messages the user sent, the prompt among them.

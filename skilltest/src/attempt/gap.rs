@@ -31,6 +31,8 @@ pub(crate) enum Gap {
     TextOnly,
     Abridged,
     NoUsage,
+    /// A check names this tool, and the agent has none of that name.
+    NoSuchTool(String),
     /// No recording has the times of files.
     FileTimes,
 
@@ -69,6 +71,7 @@ impl Gap {
             Self::Abridged => "the transcript was too long to be kept whole".into(),
             Self::FileTimes => "the times of files are not kept".into(),
             Self::NoUsage => "the agent did not report its tokens".into(),
+            Self::NoSuchTool(tool) => format!("the agent was never offered a tool `{tool}`"),
             Self::UnrecordedGit => {
                 "the recording is too old to hold what the agent did to git".into()
             }
@@ -87,6 +90,9 @@ impl Gap {
             Self::TextOnly => Some("have it print events, or check its output and its files"),
             Self::Abridged => Some("raise `max_kept_bytes`, and record the attempt anew"),
             Self::HiddenCalls | Self::HiddenExits => Some("check its output and its files instead"),
+            Self::NoSuchTool(_) => Some(
+                "name one of its tools, or `read`, `write`, `shell` or `skill`; `allowed_tools` gives Claude Code more",
+            ),
             _ => None,
         };
         Problem::new(self.cause()).notes(next.map(str::to_owned))

@@ -29,6 +29,8 @@ pub(crate) struct Inputs {
     /// None of them is only `Declared`.
     pub servers: Vec<McpServer>,
     pub variables: BTreeMap<String, String>,
+    /// The user's variables to pass on, as in the setting `env_passthrough`.
+    pub passed_variables: Vec<String>,
     pub before: Vec<SuiteCommand>,
     /// What those commands made, once they have run. It is among the `files` too.
     pub groundwork: Groundwork,

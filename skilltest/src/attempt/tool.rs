@@ -9,6 +9,8 @@ use super::paths::skill_of_file;
 use crate::problem::Result;
 use crate::suite::{CallPattern, Pattern, ToolName};
 
+pub(super) const GENERIC_NAMES: &[&str] = &["read", "write", "shell", "skill"];
+
 /// The agents' own names for the tools behind each generic name, in lower case.
 const READ: &[&str] = &["read", "read_file", "read_many_files", "view"];
 const WRITE: &[&str] = &[
@@ -25,6 +27,9 @@ const WRITE: &[&str] = &[
 ];
 const SHELL: &[&str] = &["bash", "powershell", "command_execution", "run_shell_command"];
 
+/// Claude Code lists this tool under one name and calls it by the other.
+const SUBAGENT: &[&str] = &["task", "agent"];
+
 /// What different agents call one and the same tool.
 const SYNONYMS: &[&[&str]] = &[
     &["read", "read_file", "view"],
@@ -32,7 +37,7 @@ const SYNONYMS: &[&[&str]] = &[
     &["edit", "multiedit", "edit_file", "replace", "apply_patch", "file_change"],
     &["shell", "bash", "powershell", "command_execution", "run_shell_command"],
     &["grep", "rg", "search_file_content"],
-    &["task", "agent"],
+    SUBAGENT,
     &["webfetch", "web_fetch"],
     &["websearch", "web_search"],
     SKILL,
@@ -108,6 +113,7 @@ impl ToolCall {
     /// case, so that `Write` still means Claude Code's own tool.
     pub fn is(&self, tool: &str) -> bool {
         self.tool.eq_ignore_ascii_case(tool)
+            || (self.is_among(SUBAGENT) && SUBAGENT.contains(&&*tool.to_lowercase()))
             || is_same_mcp_tool(&self.tool, tool)
             || match tool {
                 "read" => self.is_among(READ) || self.prints_a_file(),

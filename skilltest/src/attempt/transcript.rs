@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use json::Value;
 use serde::{Deserialize, Serialize};
 
 use super::detail::Detail;
 use super::gap::Gap;
-use super::tool::{Outcome, Refusal, ToolCall};
+use super::tool::{GENERIC_NAMES, Outcome, Refusal, ToolCall};
 use crate::mask::{Mask, Maskable};
 use crate::model::Usage;
+use crate::suite::ToolName;
 
 /// About what a step takes in memory besides its text.
 const STEP_BYTES: usize = 256;
@@ -22,6 +24,9 @@ pub(crate) struct Transcript {
     pub version: Option<String>,
     pub model: Option<String>,
     pub steps: Vec<Step>,
+    /// The tools that the agent was offered, if that is known.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub tools: BTreeSet<String>,
     /// The agent's last message.
     pub output: String,
     /// How many times the model answered.
@@ -70,7 +75,7 @@ pub(crate) enum Step {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ServerCall {
     pub tool: String,
-    pub input: json::Value,
+    pub input: Value,
     pub output: String,
     pub verdict: ServerVerdict,
 }
@@ -153,6 +158,26 @@ impl Transcript {
             Step::Call(call) => Some(call),
             _ => None,
         })
+    }
+
+    /// Whether the agent is known to have no such `tool`, so that a check of it could only go one way.
+    pub fn lacks(&self, tool: &ToolName) -> bool {
+        let is_of = |call: &ToolCall| call.is_of(tool) != Ok(false);
+        let mut have_run = self.calls().filter(|call| call.outcome.has_run());
+        match tool {
+            ToolName::Loading(_) => false,
+            ToolName::Exact(name) if GENERIC_NAMES.contains(&&**name) => false,
+            // A subagent may have tools that the agent's own list does not.
+            _ if self.calls().any(|call| call.outcome.has_run() && is_of(call)) => false,
+            // With no list, a call shows at least that the agent has another name for the tool.
+            ToolName::Exact(name) if self.tools.is_empty() => {
+                have_run.any(|call| call.names().iter().any(|own| own.eq_ignore_ascii_case(name)))
+            }
+            _ => {
+                let mut offered = self.tools.iter().map(|name| ToolCall::new(name, Value::Null, &[]));
+                !self.tools.is_empty() && !offered.any(|call| is_of(&call))
+            }
+        }
     }
 
     /// Each try at loading a skill, and how it went.

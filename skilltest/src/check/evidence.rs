@@ -21,7 +21,7 @@ use crate::files::InnerPath;
 use crate::mask::PATH_PLACEHOLDERS;
 use crate::model::Usage;
 use crate::problem::Result;
-use crate::suite::{Measure, PathPattern};
+use crate::suite::{Measure, PathPattern, ToolName};
 use crate::workspace::{Host, Workspace, is_empty_folder};
 
 /// A command needs a folder that is no loss to others if it names it, or one of these.
@@ -107,6 +107,13 @@ impl<'a> Evidence<'a> {
     /// The input and the result of each are to be read as a [`Passage`].
     pub fn calls(&self) -> impl Iterator<Item = &'a ToolCall> + use<'a> {
         self.steps(Detail::Calls).calls()
+    }
+
+    /// As `calls`, for a check that looks for those of `tool`.
+    pub fn calls_for(&self, tool: &ToolName) -> impl Iterator<Item = &'a ToolCall> + use<'a> {
+        let calls = self.calls();
+        self.note(self.attempt.transcript.lacks(tool).then(|| Gap::NoSuchTool(tool.to_string())));
+        calls
     }
 
     /// As `calls`, where their results are read too.

@@ -1,6 +1,7 @@
 //! Gets a skill or its suite out of git, and touches neither the work tree nor the index.
 
 use std::collections::HashMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -118,16 +119,21 @@ impl<'a> Revision<'a> {
     /// Does nothing if the revision has no such folder.
     fn export(&self, folder: &str, to: &Path) -> Result<()> {
         let here = |arguments: &[&str]| ask(&self.top, self.scratch, arguments);
-        let Ok(tree) = here(&["rev-parse", "--verify", &format!("{}:{folder}", self.commit)])
-        else {
+        if here(&["rev-parse", "--verify", &format!("{}:{folder}", self.commit)]).is_err() {
             return Ok(());
-        };
-        let repository = here(&["rev-parse", "--absolute-git-dir"])?;
-        std::fs::create_dir_all(to).or_cannot("create", to)?;
-        let _ = std::fs::remove_file(self.scratch.join("index"));
-        let place = ["--git-dir", &repository, "--work-tree", "."];
-        let command = ["read-tree", "--reset", "-u", "--no-sparse-checkout", &tree];
-        ask(to, self.scratch, &[&place[..], &command].concat()).map(drop)
+        }
+        // The index gets the whole commit, so that a `.gitattributes` above the folder applies.
+        here(&["read-tree", "--no-sparse-checkout", &self.commit])?;
+        let (repository, tree) =
+            (here(&["rev-parse", "--absolute-git-dir"])?, self.scratch.join("tree"));
+        let exported = tree.join(folder);
+        fs::create_dir_all(&exported).or_cannot("create", &exported)?;
+        // From within a folder, `--all` means all files below that folder.
+        let place = ["--git-dir", &repository, "--work-tree", &tree.to_string_lossy()];
+        ask(&exported, self.scratch, &[&place[..], &["checkout-index", "--all"]].concat())?;
+        fs::create_dir_all(to.with_file_name(""))
+            .and_then(|()| fs::rename(&exported, to))
+            .or_cannot("create", to)
     }
 }
 

@@ -152,7 +152,7 @@ impl<'a> Present<'a> {
         }
         if let Some(recorded) = &recording.variables {
             let changed = profile
-                .noticed_variables(settings)
+                .noticed_variables(settings, self.staged.inputs)
                 .into_iter()
                 .filter(|(name, hash)| !is_same_value(recorded.get(name), hash));
             changes.extend(changed.map(|(name, _)| format!("the variable `{name}` changed")));

@@ -83,6 +83,8 @@ pub(crate) struct CaseEnvironment {
     /// Commands that prepare the workspace.
     pub before: Vec<SuiteCommand>,
     pub variables: BTreeMap<String, String>,
+    /// The user's variables to pass on, as in the setting `env_passthrough`.
+    pub passed_variables: Vec<String>,
     /// A folder that Rust code has filled. It is staged whole, in place of `files`.
     pub prepared: Option<Arc<TempDir>>,
 }

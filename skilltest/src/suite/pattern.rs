@@ -28,6 +28,8 @@ enum Matcher {
     Linear(Regex),
     /// Only for look-around and backreferences, since its time can explode.
     Backtracking(Arc<fancy_regex::Regex>),
+    /// It backtracks too. `source` is the pattern with its flags.
+    JavaScript { regex: Arc<regress::Regex>, source: String },
 }
 
 /// A path in the workspace, or a glob over such paths.
@@ -40,11 +42,10 @@ pub(crate) struct PathPattern {
 impl Pattern {
     /// `flags` are letters, as in `(?im)`.
     pub fn new(written: &str, flags: &str) -> Result<Self> {
-        let flags = if flags.is_empty() { String::new() } else { format!("(?{flags})") };
-        let linear = Regex::new(&format!("{flags}{written}")).map(Matcher::Linear);
+        let linear = Regex::new(&with_flags(written, flags)).map(Matcher::Linear);
         let matcher = linear.or_else(|error| {
             // `[^]` is how JavaScript says "any character".
-            let source = format!("{flags}{}", written.replace("[^]", r"[\s\S]"));
+            let source = with_flags(&written.replace("[^]", r"[\s\S]"), flags);
             let built =
                 fancy_regex::RegexBuilder::new(&source).backtrack_limit(MAX_BACKTRACKS).build();
             built.map(|regex| Matcher::Backtracking(Arc::new(regex))).map_err(|second| {
@@ -58,6 +59,15 @@ impl Pattern {
         Ok(Self { matcher, written: written.to_owned() })
     }
 
+    /// As JavaScript reads it, where `\w` and `\b` know only ASCII and `\<` is a plain character.
+    pub fn javascript(written: &str, flags: &str) -> Result<Self> {
+        let regex = regress::Regex::with_flags(written, flags)
+            .map_err(|error| Problem::new(format!("invalid JavaScript pattern: {error}")))?;
+        let source = with_flags(written, flags);
+        let matcher = Matcher::JavaScript { regex: Arc::new(regex), source };
+        Ok(Self { matcher, written: written.to_owned() })
+    }
+
     pub fn written(&self) -> &str {
         &self.written
     }
@@ -67,12 +77,19 @@ impl Pattern {
         match &self.matcher {
             Matcher::Linear(regex) => regex.as_str(),
             Matcher::Backtracking(regex) => regex.as_str(),
+            Matcher::JavaScript { source, .. } => source,
         }
     }
 
     /// Whether a match may depend on text that lies far from it.
     pub fn looks_around(&self) -> bool {
-        matches!(self.matcher, Matcher::Backtracking(_))
+        match self.matcher {
+            Matcher::Linear(_) => false,
+            Matcher::Backtracking(_) => true,
+            Matcher::JavaScript { .. } => {
+                ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|opening| self.written.contains(opening))
+            }
+        }
     }
 
     pub fn is_match(&self, text: &str) -> Result<bool> {
@@ -84,25 +101,39 @@ impl Pattern {
         &'a self,
         text: &'a str,
     ) -> Result<Box<dyn Iterator<Item = Range<usize>> + 'a>> {
-        let regex = match &self.matcher {
-            Matcher::Linear(regex) => {
-                return Ok(Box::new(regex.find_iter(text).map(|found| found.range())));
-            }
-            Matcher::Backtracking(regex) => Arc::clone(regex),
-        };
+        if let Matcher::Linear(regex) = &self.matcher {
+            return Ok(Box::new(regex.find_iter(text).map(|found| found.range())));
+        }
         // One step can scan the whole text, so a limit on steps is no limit on time. A search cannot
         // be interrupted either, so it runs on a thread that we can stop waiting for.
         let (text, (sender, receiver)) = (text.to_owned(), mpsc::channel());
-        thread::spawn(move || {
-            let ranges = regex.find_iter(&text).map(|found| found.ok().map(|found| found.range()));
-            sender.send(ranges.collect::<Option<Vec<_>>>())
-        });
+        let matcher = self.matcher.clone();
+        thread::spawn(move || sender.send(matcher.ranges(&text)));
         let ranges = receiver.recv_timeout(MAX_SEARCH).ok().flatten().ok_or_else(|| {
             Problem::new(format!("the pattern `{self}` takes too long on this text"))
                 .note("anchor its look-around with `^`, or write it as several checks")
         })?;
         Ok(Box::new(ranges.into_iter()))
     }
+}
+
+impl Matcher {
+    /// `None` if the search takes too many steps.
+    fn ranges(&self, text: &str) -> Option<Vec<Range<usize>>> {
+        match self {
+            Self::Linear(regex) => regex.find_iter(text).map(|found| Some(found.range())).collect(),
+            Self::Backtracking(regex) => {
+                regex.find_iter(text).map(|found| Some(found.ok()?.range())).collect()
+            }
+            Self::JavaScript { regex, .. } => {
+                regex.find_iter(text).map(|found| Some(found.range())).collect()
+            }
+        }
+    }
+}
+
+fn with_flags(pattern: &str, flags: &str) -> String {
+    if flags.is_empty() { pattern.to_owned() } else { format!("(?{flags}){pattern}") }
 }
 
 impl Display for Pattern {

@@ -125,7 +125,10 @@ impl Workspace {
 
     /// Gives it the variables of `inputs`, and has it hide their secrets.
     fn suited_to(mut self, inputs: &Inputs) -> Self {
-        self.variables.clone_from(&inputs.variables);
+        let environment = &self.host.project.environment;
+        let passed = inputs.passed_variables.iter().flat_map(|names| environment.matching(names));
+        self.variables = passed.map(|(name, value)| (name.into(), value.into())).collect();
+        self.variables.extend(inputs.variables.clone());
         self.variables.extend(
             inputs
                 .plugin

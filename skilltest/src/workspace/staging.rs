@@ -293,6 +293,7 @@ impl<'a> Staging<'a> {
             );
         }
         self.inputs.variables.clone_from(&environment.variables);
+        self.inputs.passed_variables.clone_from(&environment.passed_variables);
         self.inputs.before.clone_from(&environment.before);
         let Some(prepared) = &environment.prepared else {
             for (fixture, origin) in &environment.fixtures {

@@ -142,6 +142,8 @@ impl Driver for Builtin {
             deadline: session.deadline(),
         };
         let tools = toolbox.definitions();
+        // The last two come and go with the staged skills, which is what a check of them measures.
+        session.note_tools(tools.iter().map(|tool| &*tool.name).chain(["skill", "run_skill"]));
 
         let mut messages =
             session.turn.earlier.map_or(Vec::new(), |earlier| history(job.prompt, earlier));

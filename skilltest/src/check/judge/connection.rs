@@ -111,10 +111,15 @@ impl Judge {
                 .note(format!("for `agent`: {}", no_agent.message))
         };
         let is_claude_code = agents.agent.unwrap_or(AgentName::DEFAULT) == AgentName::Claude;
-        let route = match judging.judge {
-            Some(JudgeName::Api) => api(),
-            Some(JudgeName::Agent) => agent(),
-            None => match api() {
+        let route = match (judging.judge, cloud_to_stay_on(named, settings)) {
+            (Some(JudgeName::Api), _) => api(),
+            (Some(JudgeName::Agent), _) => agent(),
+            (None, Some(switch)) => agent().map_err(|no_agent| {
+                no_agent.note(format!(
+                    "`{switch}` is on, so the agent judges and transcripts stay on that cloud; `judge: api` sends them to a model API"
+                ))
+            }),
+            (None, None) => match api() {
                 // Claude Code is sure to reach Claude, and another vendor's gateway is not.
                 Ok(Route::Api(client))
                     if client.is_guess() && is_claude_code && is_claude(&client.name) =>
@@ -285,4 +290,14 @@ impl Judge {
         });
         Ok(transcript.output)
     }
+}
+
+/// The variable that puts the agent on a cloud provider, unless the user has sent the judge elsewhere: by
+/// `provider`, or by a `named` model that the agent does not serve.
+fn cloud_to_stay_on(named: Option<&str>, settings: &Settings) -> Option<&'static str> {
+    let Settings { agents, api, project, .. } = settings;
+    let agent = profile(agents.agent.unwrap_or(AgentName::DEFAULT));
+    let vendor = named.and_then(vendor_of);
+    let is_foreign = vendor.is_some_and(|vendor| !agent.providers.contains(&vendor));
+    (agent.cloud_switch)(&project.environment).filter(|_| api.provider.is_none() && !is_foreign)
 }

@@ -20,7 +20,7 @@ fn fitting<'a>(
 ) -> Result<Vec<(usize, &'a ToolCall)>> {
     let matches = |text: &str, pattern: &Pattern| evidence.passage(text).surely_matches(pattern);
     let mut found = Vec::new();
-    for (position, call) in evidence.calls().enumerate() {
+    for (position, call) in evidence.calls_for(&wanted.tool).enumerate() {
         found.extend(call.fits(wanted, matches)?.then_some((position, call)));
     }
     Ok(found)

@@ -149,7 +149,19 @@ impl<'a> CheckArguments<'a> {
     }
 
     pub fn regex(&self, node: &Node<'_>) -> Result<Pattern> {
-        pattern(node, &self.flags()?)
+        self.compile(&not_empty(node)?, node)
+    }
+
+    /// `claude plugin eval`, whose cases are folders, has JavaScript's patterns. An error points at `place`.
+    pub fn compile(&self, written: &str, place: &Node<'_>) -> Result<Pattern> {
+        let mut flags = self.flags()?;
+        let compiled = if self.suite.file.is_dir() {
+            flags.extend(self.text_or(&["flags"], "")?.matches(['u', 'v']));
+            Pattern::javascript(written, &flags)
+        } else {
+            Pattern::new(written, &flags)
+        };
+        compiled.map_err(|problem| place.locate(problem))
     }
 
     pub fn flags(&self) -> Result<String> {

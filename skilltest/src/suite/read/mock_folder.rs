@@ -1,22 +1,25 @@
 //! Reads `mocks/<server>/<tool>.md`, which is the form of `claude plugin eval`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use json::Value;
 use walkdir::WalkDir;
 
 use super::markdown::markdown;
 use crate::document::Node;
-use crate::files::InnerPath;
+use crate::files::{InnerPath, disk};
 use crate::problem::Result;
 use crate::settings::Project;
-use crate::suite::mcp::{McpServer, MockAnswer, MockBody, MockTool, ServerKind};
+use crate::suite::mcp::{Condition, McpServer, MockAnswer, MockBody, MockTool, ServerKind};
+use crate::suite::skill::folder_name;
 
 pub(in crate::suite) const FOLDER: &str = "mocks";
 /// One played mock for several tools.
 const SHARED: &str = "_server";
 const LISTING: &str = "_tools.json";
+/// Holds answers that a model once gave as a mock, and that the author has adopted.
+const ADOPTED: &str = ".replay";
 
 /// The mocks in each of `folders`. A later folder's files replace an earlier one's.
 pub(super) fn read(folders: &[PathBuf], project: &Project) -> Result<Vec<McpServer>> {
@@ -65,11 +68,12 @@ fn tools(files: &BTreeMap<InnerPath, PathBuf>, project: &Project) -> Result<Vec<
             tool.files = texts.collect();
         }
         if name != SHARED {
-            tools.insert(name.to_owned(), tool);
+            tools.insert(name.to_owned(), with_adopted(tool, name, file, project)?);
             continue;
         }
         for name in keys.root().read(&["tools"], Node::texts)?.unwrap_or_default() {
-            tools.entry(name).or_insert_with(|| tool.clone());
+            let own = with_adopted(tool.clone(), &name, file, project)?;
+            tools.entry(name).or_insert(own);
         }
     }
     let listing = files.get(LISTING).map(|file| project.read(file)).transpose()?;
@@ -115,4 +119,44 @@ fn tool(keys: &Node<'_>, body: String, is_shared: bool) -> Result<MockTool> {
         answers: vec![answer],
         ..MockTool::default()
     })
+}
+
+/// Has a played `tool` answer a call from `.replay/<server>/<name>-<hash>.json` if that has the same
+/// input. `mock` is the file `<server>/<name>.md` beside `.replay`.
+fn with_adopted(tool: MockTool, name: &str, mock: &Path, project: &Project) -> Result<MockTool> {
+    let server = mock.parent().unwrap_or(mock);
+    let folder = server.with_file_name(ADOPTED).join(folder_name(server));
+    if !matches!(tool.answers[0].body, MockBody::Played { .. }) || !folder.is_dir() {
+        return Ok(tool);
+    }
+    let is_its_own = |file: &&PathBuf| {
+        let parts = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".json")?.rsplit_once('-'));
+        parts.is_some_and(|(tool, _hash)| tool == name)
+    };
+    let files = disk::paths_in(&folder)?;
+    let answers = files.iter().filter(is_its_own).map(|file| adopted_answer(file, project));
+    let mut answers = answers.collect::<Result<Vec<_>>>()?;
+    // Equal calls get their answers in the order in which those were given.
+    answers.sort_by(|(a, _), (b, _)| a.cmp(b));
+    let mut adopted = MockTool { answers: Vec::new(), ..tool };
+    for answer in answers.into_iter().map(|(_, answer)| answer).chain(tool.answers) {
+        adopted.add(answer);
+    }
+    Ok(adopted)
+}
+
+/// The time at which it was recorded, and the answer.
+fn adopted_answer(file: &Path, project: &Project) -> Result<(String, MockAnswer)> {
+    let document = project.read(file)?;
+    let keys = document.root();
+    let (input, Some(output)) = (&keys.value["input"], keys.value["output"].as_str()) else {
+        return Err(keys.expected("a recorded answer, with its `input` and its `output`"));
+    };
+    let answer = MockAnswer {
+        when: Condition { equals: Some(input.clone()), ..Condition::default() },
+        body: MockBody::Text(output.to_owned()),
+        is_error: keys.text_or(&["verdict"], "ok")? != "ok",
+        ..MockAnswer::default()
+    };
+    Ok((keys.text_or(&["recordedAt"], "")?, answer))
 }

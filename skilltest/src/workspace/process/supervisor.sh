@@ -42,6 +42,10 @@ fi
 skilltest_command=$!
 exec 2>/dev/null
 
+# The command's PATH begins with the case's fake commands, which must not stand in for our own `pgrep`,
+# `sleep` and `rm`. The last folder is where NixOS has them.
+PATH=/usr/bin:/bin:/run/current-system/sw/bin
+
 # SIGTERM comes first because it lets an agent end its own tools.
 {
     read -r _ <&3 || true >"$skilltest_scratch/abandoned"

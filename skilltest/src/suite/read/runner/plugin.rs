@@ -9,7 +9,6 @@ use crate::files::disk;
 use crate::problem::{Problem, Result};
 use crate::suite::case::{AgentTask, Case};
 use crate::suite::check::{Check, Rule};
-use crate::suite::pattern::Pattern;
 use crate::suite::plugin::Plugin;
 use crate::suite::read::arguments::{Built, CheckArguments, Unbuilt};
 use crate::suite::read::check::{self, Labels};
@@ -33,6 +32,8 @@ pub(super) fn read(suite: &SuiteFile<'_>, case: &mut Case) -> Result<()> {
     let plugin = inside().find(|above| above.join(Plugin::MANIFEST).is_file());
     case.is_about_plugin = plugin.is_some() && !inside().any(|above| skill_file(above).is_some());
     suite.if_ownerless(Ownerless::Group(plugin.unwrap_or(suite.home()).to_owned()));
+
+    case.environment.passed_variables.push("EVAL_*".to_owned());
 
     let (mut task, mut history) = (AgentTask::default(), String::new());
     let (yaml, prompt) = (folder.join("case.yaml"), folder.join("prompt.md"));
@@ -150,7 +151,7 @@ fn compared(grader: &CheckArguments<'_>, body: &str, case: &mut Case) -> Built<C
 }
 
 fn matched(grader: &CheckArguments<'_>, body: &str) -> Built<Check> {
-    let pattern = Pattern::new(body, &grader.flags()?).map_err(|problem| grader.locate(problem))?;
+    let pattern = grader.compile(body, grader)?;
     let rule = Rule::Text(grader.target()?, grader.matching(pattern)?);
     keys::refuse_unread(grader, "regex", grader.suite)?;
     Ok(Check::mechanical(rule, grader.value["match"] == "not_contains", grader.origin()))

@@ -34,8 +34,6 @@ pub(crate) struct Inputs {
     pub before: Vec<SuiteCommand>,
     /// What those commands made, once they have run. It is among the `files` too.
     pub groundwork: Groundwork,
-    /// Patterns for the user's variables that the case's format passes on.
-    pub passed_on: Vec<String>,
     /// Every secret that an attempt with these inputs can reach.
     pub secrets: Mask,
     /// What the agent may miss, in words.

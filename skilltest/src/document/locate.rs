@@ -2,10 +2,13 @@
 //! error is, so we read the text again and fail on purpose at the node. Only messages pay for this.
 
 use std::fmt;
+use std::sync::OnceLock;
 
+use json::Value;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::syntax::Syntax;
+use super::tree;
 use crate::problem::{Location, shorten};
 
 #[derive(Clone, Debug)]
@@ -20,7 +23,9 @@ pub(crate) struct SourceText {
     /// The file's name in messages.
     pub name: String,
     pub text: String,
-    pub layout: TextLayout,
+    layout: TextLayout,
+    /// For YAML, the tree with its numbers and flags as they were written, once one is needed as text.
+    written: OnceLock<Option<Value>>,
 }
 
 #[derive(Debug)]
@@ -31,6 +36,21 @@ pub(crate) enum TextLayout {
 }
 
 impl SourceText {
+    pub(super) fn new(name: String, text: String, layout: TextLayout) -> Self {
+        Self { name, text, layout, written: OnceLock::new() }
+    }
+
+    /// How the scalar at `steps` was written, if this is YAML.
+    pub(super) fn spelling_of(&self, steps: &[PathStep]) -> Option<&str> {
+        let TextLayout::Tree(Syntax::Yaml) = self.layout else { return None };
+        let root = self.written.get_or_init(|| tree::as_written(&self.text)).as_ref()?;
+        let scalar = steps.iter().try_fold(root, |value, step| match step {
+            PathStep::Key(key) => value.get(key),
+            PathStep::Index(index) => value.get(index),
+        });
+        scalar?.as_str()
+    }
+
     pub(super) fn line_of(&self, steps: &[PathStep]) -> Option<usize> {
         match (&self.layout, steps) {
             (TextLayout::Tree(syntax), _) => syntax.read(&self.text, FailAt(steps)).err()?.line,

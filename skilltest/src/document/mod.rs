@@ -45,6 +45,7 @@ use crate::problem::{Problem, Result};
 pub(crate) struct Document {
     source: Arc<SourceText>,
     value: Value,
+    columns: Vec<String>,
 }
 
 impl Document {
@@ -55,7 +56,7 @@ impl Document {
 
     pub fn parse(name: String, text: String, syntax: Syntax, limits: Limits) -> Result<Self> {
         let value = syntax.read(&text, tree::Tree::new(&tree::Allowance::new(limits)));
-        Self::of(SourceText { name, text, layout: TextLayout::Tree(syntax) }, value)
+        Self::of(SourceText::new(name, text, TextLayout::Tree(syntax)), value)
     }
 
     /// A list of the records in `text`. `is_heading` tells the heading of a column that a table must have.
@@ -66,24 +67,29 @@ impl Document {
         is_heading: fn(&str) -> bool,
         limits: Limits,
     ) -> Result<Self> {
-        let rows = syntax.read(&text, is_heading, limits);
-        let lines = rows.iter().flatten().map(|(line, _)| *line).collect();
-        let value = rows.map(|rows| rows.into_iter().map(|(_, record)| record).collect());
-        Self::of(SourceText { name, text, layout: TextLayout::Rows(lines) }, value)
+        let mut rows = syntax.read(&text, is_heading, limits);
+        let columns = rows.iter_mut().flat_map(|rows| rows.columns.drain(..)).collect();
+        let lines = rows.iter().flat_map(|rows| &rows.records).map(|(line, _)| *line).collect();
+        let value = rows.map(|rows| rows.records.into_iter().map(|(_, record)| record).collect());
+        Ok(Self {
+            columns,
+            ..Self::of(SourceText::new(name, text, TextLayout::Rows(lines)), value)?
+        })
     }
 
     pub fn empty() -> Self {
-        let source = SourceText {
-            name: String::new(),
-            text: String::new(),
-            layout: TextLayout::Rows(Vec::new()),
-        };
-        Self { source: Arc::new(source), value: Value::Null }
+        let source = SourceText::new(String::new(), String::new(), TextLayout::Rows(Vec::new()));
+        Self { source: Arc::new(source), value: Value::Null, columns: Vec::new() }
+    }
+
+    /// The headings of a table; none for any other document.
+    pub fn columns(&self) -> &[String] {
+        &self.columns
     }
 
     fn of(source: SourceText, value: Result<Value, SyntaxError>) -> Result<Self> {
         match value {
-            Ok(value) => Ok(Self { source: Arc::new(source), value }),
+            Ok(value) => Ok(Self { source: Arc::new(source), value, columns: Vec::new() }),
             Err(error) => Err(Problem::new(error.cause)
                 .at(source.location(error.line))
                 .notes(error.hint.map(str::to_owned))),
@@ -144,6 +150,17 @@ mod tests {
     fn yaml_merge_keys_merge() {
         let document = parse(Syntax::Yaml, "a: &a {x: 1, y: 2}\nb: {y: 3, <<: *a}").unwrap();
         assert_eq!(document.value["b"], json::json!({"y": 3, "x": 1}));
+    }
+
+    #[test]
+    fn a_yaml_scalar_is_text_as_it_was_written() {
+        let spellings = ["True", "FALSE", "0xFF", "0o17", "+1", "1.10", "1e3", "-0", "007"];
+        let text = format!("a: &a {{all: [{}]}}\nb: {{<<: *a, n: 0x10}}", spellings.join(", "));
+        let document = parse(Syntax::Yaml, &text).unwrap();
+        let merged = document.root().get(&["b"]).unwrap().unwrap();
+        let texts = merged.all_items(&["all"]).into_iter().map(|item| item.exact_text().unwrap());
+        assert_eq!(Vec::from_iter(texts), spellings);
+        assert_eq!(merged.read(&["n"], Node::number).unwrap(), Some(16.0));
     }
 
     #[test]

@@ -236,7 +236,18 @@ impl<'a> Node<'a> {
         items.iter().enumerate().map(|(i, item)| self.child(PathStep::Index(i), item)).collect()
     }
 
+    /// The text as it was written: in YAML, `True` stays `True` and `0xFF` stays `0xFF`.
     pub fn text(&self) -> Result<String> {
+        self.spelling().map_or_else(|| self.parsed_text(), |written| Ok(written.to_owned()))
+    }
+
+    fn spelling(&self) -> Option<&str> {
+        let is_converted = self.value.is_number() || self.value.is_boolean();
+        is_converted.then(|| self.source.spelling_of(&self.steps)).flatten()
+    }
+
+    /// Like `text`, with a number or a flag in its usual spelling.
+    pub fn parsed_text(&self) -> Result<String> {
         match self.value {
             Value::String(text) => Ok(text.clone()),
             Value::Number(_) | Value::Bool(_) => Ok(self.value.to_string()),
@@ -244,9 +255,9 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Like `text`, but refuses a decimal number, since `1.10` would come back as `1.1`.
+    /// Like `text`, but refuses a decimal number in JSON, since `1.10` would come back as `1.1`.
     pub fn exact_text(&self) -> Result<String> {
-        if self.value.is_f64() {
+        if self.value.is_f64() && self.spelling().is_none() {
             Err(self.problem("put this number in quotes, so that it is taken as written"))
         } else {
             self.text()
@@ -258,7 +269,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn flag(&self) -> Result<bool> {
-        match self.text().unwrap_or_default().trim().to_lowercase().as_str() {
+        match self.parsed_text().unwrap_or_default().trim().to_lowercase().as_str() {
             "true" | "yes" | "y" | "on" | "1" => Ok(true),
             "false" | "no" | "n" | "off" | "0" => Ok(false),
             _ => Err(self.expected("`true` or `false`")),
@@ -267,7 +278,7 @@ impl<'a> Node<'a> {
 
     /// A number that is not negative.
     pub fn number(&self) -> Result<f64> {
-        let number = self.text().ok().and_then(|text| text.trim().parse::<f64>().ok());
+        let number = self.parsed_text().ok().and_then(|text| text.trim().parse::<f64>().ok());
         let number = number.filter(|n| n.is_finite() && *n >= 0.0);
         number.ok_or_else(|| self.expected("a number from 0 up"))
     }

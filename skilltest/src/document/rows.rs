@@ -22,7 +22,14 @@ pub(crate) enum RowSyntax {
 }
 
 /// Each record with the line that it starts on.
-type Rows = Vec<(usize, Value)>;
+type Records = Vec<(usize, Value)>;
+
+#[derive(Default)]
+pub(super) struct Rows {
+    /// A table's headings. A record has no key for a cell that is empty.
+    pub columns: Vec<String>,
+    pub records: Records,
+}
 
 impl RowSyntax {
     pub fn of(path: &Path) -> Option<Self> {
@@ -42,13 +49,13 @@ impl RowSyntax {
         limits: Limits,
     ) -> Result<Rows, SyntaxError> {
         match self {
-            Self::JsonLines => json_lines(text, limits),
+            Self::JsonLines => Ok(Rows { records: json_lines(text, limits)?, ..Rows::default() }),
             Self::Table => table(text, is_heading, limits),
         }
     }
 }
 
-fn json_lines(text: &str, limits: Limits) -> Result<Rows, SyntaxError> {
+fn json_lines(text: &str, limits: Limits) -> Result<Records, SyntaxError> {
     let allowance = Allowance::new(limits);
     let is_record = |line: &str| !line.is_empty() && !line.starts_with(['#', '/']);
     let record = |(number, line)| match Syntax::Json.read(line, Tree::new(&allowance)) {
@@ -72,7 +79,7 @@ fn table(text: &str, is_heading: fn(&str) -> bool, limits: Limits) -> Result<Row
     // A title that is only the word "Prompt" loses to a row of several headings.
     let best =
         candidates.min_by_key(|(_, _, line, row)| (filled(row) < 2, *line, Reverse(filled(row))));
-    let Some((separator, above, line, headings)) = best else { return Ok(Rows::new()) };
+    let Some((separator, above, line, headings)) = best else { return Ok(Rows::default()) };
     let error = |line, cause| SyntaxError { cause, line: Some(line), hint: None };
     // The parser lets an open quote run to the end, so a last row that we add must come out by itself.
     let (end, marked) = ("\u{1}", format!("{text}\n\u{1}"));
@@ -85,7 +92,7 @@ fn table(text: &str, is_heading: fn(&str) -> bool, limits: Limits) -> Result<Row
     {
         return Err(error(line, format!("the column `{again}` is repeated")));
     }
-    let (mut records, mut cells) = (Rows::new(), 0);
+    let (mut records, mut cells) = (Records::new(), 0);
     for (line, row) in
         rows(text, separator).skip(above + 1).filter(|(_, row)| filled(row) > 0 && *row != headings)
     {
@@ -98,7 +105,7 @@ fn table(text: &str, is_heading: fn(&str) -> bool, limits: Limits) -> Result<Row
         }
         records.push((line, record(&headings, &row)));
     }
-    Ok(records)
+    Ok(Rows { columns: headings.iter().map(str::to_owned).collect(), records })
 }
 
 fn rows(text: &str, separator: u8) -> impl Iterator<Item = (usize, StringRecord)> {
@@ -136,8 +143,11 @@ mod tests {
 
     use super::*;
 
-    fn read(syntax: RowSyntax, text: &str) -> Result<Rows, Option<usize>> {
-        syntax.read(text, |cell| cell == "prompt", Limits::DEFAULT).map_err(|error| error.line)
+    fn read(syntax: RowSyntax, text: &str) -> Result<Records, Option<usize>> {
+        syntax
+            .read(text, |cell| cell == "prompt", Limits::DEFAULT)
+            .map(|rows| rows.records)
+            .map_err(|error| error.line)
     }
 
     #[test]

@@ -1,11 +1,13 @@
 //! Builds a document's tree within its limits. It refuses repeated keys, which both parsers would
 //! silently accept.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 
 use json::{Map, Value};
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+
+use super::syntax::Syntax;
 
 /// How much of a file we are willing to read.
 #[derive(Clone, Copy, Debug)]
@@ -24,11 +26,18 @@ pub(super) struct Allowance {
     limits: Limits,
     nodes: Cell<usize>,
     bytes: Cell<u64>,
+    /// The position of each number and flag among the nodes, in ascending order.
+    scalars: RefCell<Vec<usize>>,
 }
 
 impl Allowance {
     pub fn new(limits: Limits) -> Self {
-        Self { limits, nodes: Cell::new(0), bytes: Cell::new(0) }
+        Self { limits, nodes: Cell::new(0), bytes: Cell::new(0), scalars: RefCell::default() }
+    }
+
+    fn note_scalar(&self, value: impl Into<Value>) -> Value {
+        self.scalars.borrow_mut().push(self.nodes.get());
+        value.into()
     }
 
     fn spend_text<E: Error>(&self, text: &str) -> Result<String, E> {
@@ -41,15 +50,27 @@ impl Allowance {
     }
 }
 
+/// The tree of `yaml`, with each number and flag as the text that was written. The parser gives that
+/// text only if it is asked for text, so a first pass finds where to ask.
+pub(super) fn as_written(yaml: &str) -> Option<Value> {
+    // The text has been read within the user's limits already.
+    let unlimited = Limits { bytes: u64::MAX, nodes: usize::MAX, depth: usize::MAX };
+    let (first, second) = (Allowance::new(unlimited), Allowance::new(unlimited));
+    Syntax::Yaml.read(yaml, Tree::new(&first)).ok()?;
+    Syntax::Yaml.read(yaml, Tree { as_text: &first.scalars.take(), ..Tree::new(&second) }).ok()
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Tree<'a> {
     allowance: &'a Allowance,
     depth: usize,
+    /// The positions of the nodes to read as text, in ascending order.
+    as_text: &'a [usize],
 }
 
 impl<'a> Tree<'a> {
     pub fn new(allowance: &'a Allowance) -> Self {
-        Self { allowance, depth: 0 }
+        Self { allowance, depth: 0, as_text: &[] }
     }
 
     fn child<E: Error>(self) -> Result<Self, E> {
@@ -71,7 +92,10 @@ impl<'de> DeserializeSeed<'de> for Tree<'_> {
             let limit = limits.nodes;
             return Err(Error::custom(format!("it holds over {limit} values (`max_nodes`)")));
         }
-        parser.deserialize_any(self)
+        match self.as_text.binary_search(&nodes.get()) {
+            Ok(_) => parser.deserialize_str(self),
+            Err(_) => parser.deserialize_any(self),
+        }
     }
 }
 
@@ -91,19 +115,19 @@ impl<'de> Visitor<'de> for Tree<'_> {
     }
 
     fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
-        Ok(value.into())
+        Ok(self.allowance.note_scalar(value))
     }
 
     fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
-        Ok(value.into())
+        Ok(self.allowance.note_scalar(value))
     }
 
     fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
-        Ok(value.into())
+        Ok(self.allowance.note_scalar(value))
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
-        Ok(value.into())
+        Ok(self.allowance.note_scalar(value))
     }
 
     fn visit_str<E: Error>(self, value: &str) -> Result<Value, E> {

@@ -32,6 +32,6 @@ pub(crate) use self::table::{
     SnapshotSettings,
 };
 pub(crate) use self::values::{
-    AgentName, Baseline, Dataset, Dollars, FailOn, Globs, JudgeName, LintMode, PluginMode, Price,
+    AgentName, Baseline, Dataset, Dollars, FailOn, JudgeName, LintMode, PluginMode, Price,
     Provider, RecordingMode, Redactions, Runs, SandboxMode, Seconds, Shard, Share,
 };

@@ -251,11 +251,16 @@ pub(crate) struct Dataset {
 #[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "Vec<String>"))]
 #[serde(try_from = "Vec<String>")]
-pub(crate) struct Globs(pub GlobSet);
+pub(crate) struct Globs {
+    pub set: GlobSet,
+    /// Whether the patterns are ours, and not the user's.
+    pub is_default: bool,
+}
 
 impl Globs {
     pub(super) fn new(patterns: &[&str]) -> Self {
-        Self::try_from(Vec::from_iter(patterns.iter().map(|&p| p.to_owned()))).expect("valid globs")
+        let patterns = Vec::from_iter(patterns.iter().map(|&p| p.to_owned()));
+        Self { is_default: true, ..Self::try_from(patterns).expect("valid globs") }
     }
 }
 
@@ -267,7 +272,7 @@ impl TryFrom<Vec<String>> for Globs {
         for pattern in patterns {
             set.add(GlobBuilder::new(&pattern).literal_separator(true).build()?);
         }
-        set.build().map(Self)
+        set.build().map(|set| Self { set, is_default: false })
     }
 }
 

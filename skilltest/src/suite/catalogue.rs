@@ -1,6 +1,7 @@
 //! The skills of a project.
 
-use std::collections::{HashMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use once_cell::sync::OnceCell;
 use super::case::Case;
 use super::listing::{self, Listing, Neighbours};
 use super::name::slug;
+use super::namesakes::SkillPlace;
 use super::skill::Skill;
 use super::test::{Task, Test};
 use super::{discovery, homeclaw};
@@ -82,27 +84,40 @@ impl Catalogue {
 
     fn search(&self) -> Vec<Arc<Skill>> {
         let (Self { trees, test_dir, .. }, project) = (self, self.project());
-        let mut ids = HashSet::new();
-        let read = |file: &PathBuf| {
-            let mut skill = Skill::read(file, project);
+        let (files, old) = (discovery::skill_files(trees), self.baseline_folder());
+        let files = files
+            .into_iter()
+            .filter(|(file, _)| old.as_ref().is_none_or(|old| !file.starts_with(old)));
+        let mut by_id = HashMap::<String, Vec<Skill>>::new();
+        for (file, parents) in files {
+            let mut skill = Skill { parents, ..Skill::read(&file, project) };
             if test_dir.as_ref().is_some_and(|folder| file.starts_with(folder)) {
                 (skill.id, skill.is_trial) = (homeclaw::trial_id(&skill), true);
             }
-            if !ids.insert(skill.id.to_lowercase()) {
-                skill.id = format!("{}@{}", skill.id, slug(&project.show(&skill.folder)));
+            by_id.entry(skill.id.to_lowercase()).or_default().push(skill);
+        }
+        let mut skills = Vec::new();
+        for mut namesakes in by_id.into_values() {
+            namesakes.sort_by_key(|skill| Reverse(SkillPlace::of(skill, project)));
+            for copy in &mut namesakes[1..] {
+                copy.id = format!("{}@{}", copy.id, slug(&project.show(&copy.folder)));
             }
-            Arc::new(skill)
-        };
-        let (files, old) = (discovery::skill_files(trees), self.baseline_folder());
-        let files =
-            files.iter().filter(|file| old.as_ref().is_none_or(|old| !file.starts_with(old)));
-        let mut skills: Vec<Arc<Skill>> = files.map(read).collect();
-        skills.sort_by(|a, b| a.id.cmp(&b.id));
+            skills.extend(namesakes.into_iter().map(Arc::new));
+        }
+        skills.sort_by(|a, b| (&a.id, &a.file).cmp(&(&b.id, &b.file)));
         skills
     }
 
     pub fn skills(&self) -> &[Arc<Skill>] {
         self.skills.get_or_init(|| self.search())
+    }
+
+    /// The skills that lie in one folder with `skill`, themselves or as links.
+    pub fn siblings(&self, skill: &Skill) -> impl Iterator<Item = &Arc<Skill>> {
+        // A skill from nextest's listing has not been searched for, and so knows no parents.
+        let found = self.skills().iter().find(|found| found.file == skill.file);
+        let parents = found.map_or(&[][..], |found| &found.parents);
+        self.skills().iter().filter(|other| other.parents.iter().any(|own| parents.contains(own)))
     }
 
     pub fn neighbours(&self, skill: &Skill) -> Neighbours {

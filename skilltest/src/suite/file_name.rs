@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use super::skill::skill_file;
+use super::skill::{Skill, folder_name, skill_file};
 use crate::document::{RowSyntax, Syntax};
 
 const EVALS: &[&str] = &["eval", "evals"];
@@ -100,11 +100,15 @@ pub(super) fn may_hold_tests(file: &Path, top: &Path) -> bool {
     let is_prose = PROSE_EXTENSIONS.contains(&&*lowercase(file.extension()));
     (is_prose || stem == "eval" || stem.ends_with(".eval"))
         && !is_upkeep(file)
-        && (is_beside_a_skill(file) || own_folders(file, top).any(is_suite_folder))
+        && (is_beside_a_skill(file) || is_among_tests(file, top))
 }
 
 pub(super) fn is_data(file: &Path) -> bool {
     Syntax::of(file).is_some() || RowSyntax::of(file).is_some()
+}
+
+pub(super) fn is_markdown(file: &Path) -> bool {
+    matches!(&*lowercase(file.extension()), "md" | "markdown")
 }
 
 pub(super) fn is_beside_a_skill(file: &Path) -> bool {
@@ -115,6 +119,27 @@ pub(super) fn is_beside_a_skill(file: &Path) -> bool {
 pub(super) fn is_among_evals(file: &Path, top: &Path) -> bool {
     own_folders(file, top)
         .any(|folder| has_word(folder.file_name(), &[EVALS, &["evaluations"]].concat()))
+}
+
+/// Whether `file` lies in a folder of tests, which may be a program's.
+pub(super) fn is_among_tests(file: &Path, top: &Path) -> bool {
+    own_folders(file, top).any(is_suite_folder)
+}
+
+/// The outermost folder of tests that `file` lies in, or else its own folder.
+pub(super) fn tests_folder<'a>(file: &'a Path, top: &'a Path) -> &'a Path {
+    let outermost = own_folders(file, top).filter(|folder| is_suite_folder(folder)).last();
+    outermost.or(file.parent()).unwrap_or(file)
+}
+
+/// Whether `file` lies directly where suites are kept: in `evals`, or in `evals/<name>` for its `owner`.
+pub(super) fn is_in_place_for_suites(file: &Path, owner: Option<&Skill>) -> bool {
+    let is_evals = |folder: &Path| EVALS.contains(&&*lowercase(folder.file_name()));
+    let is_owners =
+        |folder: &Path| owner.is_some_and(|owner| owner.is_called(&folder_name(folder)));
+    file.parent().is_some_and(|folder| {
+        is_evals(folder) || (is_owners(folder) && folder.parent().is_some_and(is_evals))
+    })
 }
 
 pub(super) fn is_among_fixtures(file: &Path, top: &Path) -> bool {

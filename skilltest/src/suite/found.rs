@@ -1,10 +1,10 @@
 //! The tests of a project: every suite, read and given to its skill.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::catalogue::Catalogue;
-use super::gatherer::Gatherer;
+use super::gatherer::{Gathered, Gatherer};
 use super::listing::{self, Listing, OwnedSuite};
 use super::name::Kind;
 use super::read::may_name_others;
@@ -35,21 +35,14 @@ impl Found {
                 .note("give the path of the skill that it tests"));
         }
         let mut gatherer = Gatherer::new(catalogue, only);
-        let mut sources = HashMap::<String, Vec<OwnedSuite>>::new();
         let suites = match listing {
             Some(listing) => {
                 listing.suites.iter().map(|(file, owner)| (file.clone(), owner.as_ref())).collect()
             }
             None => gatherer.suites(),
         };
-        for (file, owner) in suites {
-            let first = gatherer.tests().len();
-            let owner = gatherer.suite(&file, owner);
-            let added = &gatherer.tests()[first..];
-            for skill in BTreeSet::from_iter(added.iter().map(|test| &test.skill.id)) {
-                sources.entry(skill.clone()).or_default().push((file.clone(), owner.cloned()));
-            }
-        }
+        suites.into_iter().for_each(|(file, owner)| gatherer.file(&file, owner));
+        gatherer.recorded_suites();
         catalogue.settings.forge.datasets.iter().for_each(|dataset| gatherer.dataset(dataset));
         if catalogue.settings.linting.lint != LintMode::Off {
             let listed = listing.map(|listing| std::slice::from_ref(&listing.skill));
@@ -59,9 +52,9 @@ impl Found {
             }
         }
 
-        let (tests, mut warnings, omissions) = gatherer.finish();
+        let Gathered { tests, mut warnings, omissions, sources } = gatherer.finish();
         let has_broken_file = omissions.has_broken_file();
-        warnings.extend(omissions.warnings(&catalogue.settings));
+        warnings.extend(omissions.warnings(project));
         let mut found = Found { tests, warnings, sources, has_broken_file };
         if catalogue.settings.selection.skills_use_vector_search {
             let derived: Vec<Test> = found.tests.iter().filter_map(retrieval_of_trigger).collect();
@@ -101,7 +94,7 @@ impl Found {
 
     /// Whether there is more than lint, or lint is what one of the `filters` asks for.
     pub fn has_evals(&self, filters: &[String]) -> bool {
-        let wants_lint = filters.iter().any(|filter| filter.contains("lint"));
+        let wants_lint = filters.iter().any(|filter| filter.rsplit(':').next() == Some("lint"));
         self.tests.iter().any(|test| wants_lint || test.name.kind != Kind::Lint)
     }
 

@@ -1,21 +1,26 @@
 //! Reads suites one by one, and gives each of their tests to a skill.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::blocker::Blocker;
 use super::catalogue::Catalogue;
 use super::discovery::{self, Owners};
-use super::forge;
+use super::file_name::{is_data, is_in_place_for_suites};
+use super::listing::OwnedSuite;
 use super::name::slug;
 use super::omissions::Omissions;
 use super::plugin::Plugin;
-use super::read::{self, DeclaredTest, Ownerless, SuiteContent, SuiteReading, Unrun};
+use super::read::{self, DeclaredTest, Ownerless, Place, SuiteContent, SuiteReading, Unrun};
+use super::recorded::UnclaimedRecordings;
+use super::shipped::ShippedFiles;
 use super::skill::{Skill, folder_name};
 use super::test::{Task, Test};
-use crate::problem::{Location, Problem};
+use super::{forge, namesakes};
+use crate::problem::{Location, Problem, Result};
 use crate::settings::Dataset;
 
 pub(super) struct Gatherer<'a> {
@@ -25,9 +30,30 @@ pub(super) struct Gatherer<'a> {
     only: Option<&'a str>,
     /// The folder that first gave each skill a suite of each name.
     stems: HashMap<(String, String), PathBuf>,
+    shipped: ShippedFiles,
+    /// The files that gave no tests, each of which its recordings may yet show to be a suite.
+    passed_over: Vec<PassedOver<'a>>,
+    sources: HashMap<String, Vec<OwnedSuite>>,
     omissions: Omissions,
     tests: Vec<Test>,
     warnings: Vec<Problem>,
+}
+
+struct PassedOver<'a> {
+    file: PathBuf,
+    owner: Option<&'a Arc<Skill>>,
+    /// The ids of its entries, if it can be read as a suite.
+    ids: Option<Vec<String>>,
+    is_broken: bool,
+}
+
+pub(super) struct Gathered {
+    pub tests: Vec<Test>,
+    /// About the files of the tests.
+    pub warnings: Vec<Problem>,
+    pub omissions: Omissions,
+    /// By skill, the files that gave it tests, in the order in which they were read.
+    pub sources: HashMap<String, Vec<OwnedSuite>>,
 }
 
 impl<'a> Gatherer<'a> {
@@ -37,20 +63,25 @@ impl<'a> Gatherer<'a> {
             owners: OnceCell::new(),
             only,
             stems: HashMap::new(),
+            shipped: ShippedFiles::default(),
+            passed_over: Vec::new(),
+            sources: HashMap::new(),
             omissions: Omissions::default(),
             tests: Vec::new(),
             warnings: Vec::new(),
         }
     }
 
-    pub fn tests(&self) -> &[Test] {
-        &self.tests
-    }
-
-    /// The tests, the warnings about their files, and what was left out.
-    pub fn finish(mut self) -> (Vec<Test>, Vec<Problem>, Omissions) {
+    pub fn finish(mut self) -> Gathered {
         self.omissions.forget_used(&self.tests, &self.catalogue.settings);
-        (self.tests, self.warnings, self.omissions)
+        for (file, problem) in self.omissions.take_broken_suites() {
+            let owner =
+                self.passed_over.iter().find(|own| own.file == file).and_then(|own| own.owner);
+            let test = self.load_test(&file, owner, problem);
+            self.add_from(&file, owner, vec![test]);
+        }
+        let Self { tests, warnings, omissions, sources, .. } = self;
+        Gathered { tests, warnings, omissions, sources }
     }
 
     fn owners(&self) -> &Owners<'a> {
@@ -103,7 +134,11 @@ impl<'a> Gatherer<'a> {
         let mut suites = Vec::from_iter(files.into_iter().map(with_owner));
         // Another skill's suite is read only if its queries may name the wanted one.
         suites.retain(|(file, owner)| {
-            owner.is_none_or(|owner| self.wants(owner) || read::may_name_others(file))
+            owner.is_none_or(|owner| {
+                self.wants(owner)
+                    || read::may_name_others(file)
+                    || !self.catalogue.neighbours(owner).namesakes.is_empty()
+            })
         });
         suites.sort_by_cached_key(|(file, owner)| {
             let rank = owner.map(|owner| discovery::rank(file, owner, &project.root));
@@ -114,41 +149,140 @@ impl<'a> Gatherer<'a> {
         suites
     }
 
-    /// Reads one suite and adds its tests. Returns the skill that owns it.
-    pub fn suite(&mut self, file: &Path, owner: Option<&'a Arc<Skill>>) -> Option<&'a Arc<Skill>> {
+    /// Reads one file, and adds its tests if it is a suite. `owner` is the skill that its path gives.
+    pub fn file(&mut self, file: &Path, owner: Option<&'a Arc<Skill>>) {
+        let place = if self.catalogue.settings.discovery.evals.as_deref() == Some(file) {
+            Place::Given
+        } else if is_in_place_for_suites(file, owner.map(|owner| &**owner)) {
+            Place::ForSuites
+        } else {
+            Place::Elsewhere
+        };
+        let SuiteReading { content, remarks } = read::file(file, place, self.catalogue.project());
+        let owner = self.owner(file, owner, &remarks.hints);
+        let is_shipped = self.is_shipped(file, &content);
+        if !is_shipped && !matches!(content, Ok(SuiteContent::Other | SuiteContent::Unrun(_))) {
+            return self.suite(file, owner, SuiteReading { content, remarks });
+        }
+        let is_broken = matches!(
+            content,
+            Err(_) | Ok(SuiteContent::Unrun(Unrun::Broken(_) | Unrun::BrokenSuite(_)))
+        );
+        let (mut ids, project) = (None, self.catalogue.project());
+        let why = match content {
+            Ok(SuiteContent::Entries(entries)) => {
+                ids = Some(entries.into_iter().map(|entry| entry.id).collect());
+                (!self.shipped.is_kept_and_linked(file, project)).then_some(Unrun::Shipped)
+            }
+            Ok(SuiteContent::Unrun(why)) if !is_shipped => Some(why),
+            _ => None,
+        };
+        // A broken suite of no skill is a test too, which its own process must find under nextest.
+        let is_wanted = self.wants_files_of(owner) || (owner.is_none() && is_broken);
+        if let Some(why) =
+            why.filter(|why| why.is_worth_naming(file, owner.is_some(), &project.root))
+            && is_wanted
+        {
+            self.omissions.add_file(file, why);
+        }
+        if is_data(file) || ids.is_some() {
+            self.passed_over.push(PassedOver { file: file.to_owned(), owner, ids, is_broken });
+        }
+    }
+
+    fn owner(
+        &self,
+        file: &Path,
+        by_path: Option<&'a Arc<Skill>>,
+        hints: &[String],
+    ) -> Option<&'a Arc<Skill>> {
+        by_path
+            .or_else(|| hints.iter().find_map(|hint| self.owners().by_hint(hint, file)))
+            .or_else(|| self.owners().sole(file))
+    }
+
+    fn wants_files_of(&self, skill: Option<&Arc<Skill>>) -> bool {
+        let wants_all = self.only.is_none() && self.catalogue.tree.is_none();
+        skill.map_or(wants_all, |skill| self.wants(skill))
+    }
+
+    /// Whether `file` is one of a skill's own files, and so no suite whatever its `content` is.
+    fn is_shipped(&self, file: &Path, content: &Result<SuiteContent>) -> bool {
+        let Catalogue { settings, .. } = self.catalogue;
+        match content {
+            _ if settings.discovery.evals.is_some() => false,
+            Ok(SuiteContent::Other) => false,
+            // Skills share documents that lie outside their folders.
+            Ok(SuiteContent::Unrun(Unrun::Prose)) => {
+                let skills =
+                    Vec::from_iter(self.catalogue.skills().iter().map(|skill| &*skill.folder));
+                self.shipped.contains(file, false, &skills, &settings.project)
+            }
+            Ok(SuiteContent::Unrun(why)) => {
+                self.shipped.contains(file, why.is_certain(), &[], &settings.project)
+            }
+            _ => self.shipped.contains(file, true, &[], &settings.project),
+        }
+    }
+
+    /// Reads as suites the files that were passed over although their tests have recordings.
+    pub fn recorded_suites(&mut self) {
+        if self.passed_over.is_empty() {
+            return;
+        }
+        let project = self.catalogue.project();
+        let recordings = UnclaimedRecordings::find(&self.tests, project);
+        let (recorded, others): (Vec<_>, _) = mem::take(&mut self.passed_over)
+            .into_iter()
+            .partition(|passed_over| self.is_recorded(passed_over, &recordings));
+        self.passed_over = others;
+        for PassedOver { file, owner, .. } in recorded {
+            self.omissions.remove_file(&file);
+            let mut reading = read::file(&file, Place::Given, project);
+            if let Ok(SuiteContent::Unrun(why)) = reading.content {
+                let problem = why.problem().at(Location::file(project.show(&file)));
+                reading.content =
+                    Err(problem.note("its tests have recordings; if it is no suite, delete those"));
+            }
+            self.suite(&file, owner, reading);
+        }
+    }
+
+    fn is_recorded(&self, passed_over: &PassedOver<'_>, recordings: &UnclaimedRecordings) -> bool {
+        let PassedOver { file, owner, ids, is_broken } = passed_over;
+        let folder = owner.map_or(String::new(), |owner| self.folder_prefix(file, owner));
+        let prefix = folder + &read::stem(file).map_or(String::new(), |stem| stem + ".");
+        let mut recorded =
+            recordings.ids(owner.map(|owner| &**owner)).filter_map(|id| id.strip_prefix(&prefix));
+        match ids {
+            Some(ids) => recorded.any(|id| ids.iter().any(|own| own == id)),
+            // Without a prefix, they may as well be left from the cases of another file.
+            None => {
+                (!prefix.is_empty() || (*is_broken && owner.is_some())) && recorded.next().is_some()
+            }
+        }
+    }
+
+    fn suite(&mut self, file: &Path, owner: Option<&'a Arc<Skill>>, reading: SuiteReading) {
         let (settings, project) = (&self.catalogue.settings, self.catalogue.project());
-        let is_given = settings.discovery.evals.as_deref() == Some(file);
-        let SuiteReading { content, remarks } = read::file(file, is_given, project);
-        let owner = owner
-            .or_else(|| remarks.hints.iter().find_map(|hint| self.owners().by_hint(hint, file)))
-            .or_else(|| self.owners().sole(file));
+        let SuiteReading { content, remarks } = reading;
         let fallback = owner.is_none().then(|| self.fallback(&remarks.ownerless, file)).flatten();
         let skill = owner.or(fallback.as_ref());
-        let wants_all = self.only.is_none() && self.catalogue.tree.is_none();
-        let is_wanted = skill.map_or(wants_all, |skill| self.wants(skill));
+        let (is_wanted, hints) = (self.wants_files_of(skill), remarks.hints.clone());
         let mut warnings = self.omissions.add_remarks(remarks, is_wanted);
-        let here = Location::file(project.show(file));
         let tests = match (content, skill) {
-            (Ok(SuiteContent::Other), _) => Ok(Vec::new()),
-            (Ok(SuiteContent::Unrun(why)), _) => {
-                if is_wanted {
-                    self.omissions.add_file(file, why);
-                }
-                Ok(Vec::new())
-            }
             (Ok(SuiteContent::Entries(entries)), _)
                 if skill.is_some()
-                    || entries.iter().any(|entry| {
-                        entry.owner.is_some() || self.hinted(entry, file).is_some()
-                    }) =>
+                    || entries.iter().any(|entry| self.needs_no_owner(entry, file)) =>
             {
-                Ok(entries.into_iter().map(|entry| self.test(entry, file, skill)).collect())
+                Ok(entries.into_iter().map(|entry| self.test(entry, file, skill, &hints)).collect())
             }
             (Ok(SuiteContent::Criteria), Some(owner)) => forge::read_criteria(file, project)
                 .and_then(|criteria| {
                     warnings.extend(criteria.unreachable());
                     forge::tests_near(criteria, owner, settings)
                 }),
+            (Ok(SuiteContent::Other), _) => Ok(Vec::new()),
             (Ok(_), _) => {
                 if is_wanted {
                     self.omissions.add_file(file, Unrun::Ownerless);
@@ -158,14 +292,32 @@ impl<'a> Gatherer<'a> {
             (Err(problem), _) => Err(problem),
         };
         self.warnings.extend(warnings.into_iter().filter(|_| is_wanted));
-        let tests = tests.unwrap_or_else(|problem| {
-            let skill = skill.cloned().unwrap_or_else(|| stand_in(file));
-            let id = self.folder_prefix(file, &skill)
-                + &slug(&file.file_name().unwrap_or_default().to_string_lossy());
-            vec![Test::new(&skill, id, here.into(), Some(file.to_owned()), Task::Load(problem))]
-        });
-        tests.into_iter().for_each(|test| self.add(test));
-        owner
+        let tests = tests.unwrap_or_else(|problem| vec![self.load_test(file, skill, problem)]);
+        self.add_from(file, owner, tests);
+    }
+
+    /// Whether `entry` says itself which skill it is for, or that no skill may load.
+    fn needs_no_owner(&self, entry: &DeclaredTest, file: &Path) -> bool {
+        matches!(&entry.task, Task::Trigger(trigger) if trigger.also_ok.is_some())
+            || entry.owner.is_some()
+            || self.hinted(entry, file).is_some()
+    }
+
+    /// The test that stands for a whole file which cannot be read.
+    fn load_test(&mut self, file: &Path, skill: Option<&Arc<Skill>>, problem: Problem) -> Test {
+        let skill = skill.cloned().unwrap_or_else(|| stand_in(file));
+        let id = self.claim_prefix(file, &skill)
+            + &slug(&file.file_name().unwrap_or_default().to_string_lossy());
+        let origin = Location::file(self.catalogue.project().show(file)).into();
+        Test::new(&skill, id, origin, Some(file.to_owned()), Task::Load(problem))
+    }
+
+    fn add_from(&mut self, file: &Path, owner: Option<&Arc<Skill>>, mut tests: Vec<Test>) {
+        tests.retain(|test| self.wants(&test.skill));
+        for skill in BTreeSet::from_iter(tests.iter().map(|test| &test.skill.id)) {
+            self.sources.entry(skill.clone()).or_default().push((file.to_owned(), owner.cloned()));
+        }
+        self.tests.append(&mut tests);
     }
 
     /// What the tests of a suite that no skill owns are about, if its own runner would run it.
@@ -192,13 +344,27 @@ impl<'a> Gatherer<'a> {
         entry.hint.as_ref().and_then(|hint| self.owners().by_hint(hint, file))
     }
 
-    fn test(&mut self, entry: DeclaredTest, file: &Path, owner: Option<&Arc<Skill>>) -> Test {
+    fn test(
+        &mut self,
+        entry: DeclaredTest,
+        file: &Path,
+        owner: Option<&Arc<Skill>>,
+        hints: &[String],
+    ) -> Test {
         let is_hinted =
             |skill: &&Arc<Skill>| !skill.is_absent() && entry.hint.as_ref() == Some(&skill.name);
         let hinted = owner.filter(is_hinted).or_else(|| self.hinted(&entry, file));
         let DeclaredTest { id, origin, mut task, owner: named, hint } = entry;
         let usual = owner.or(hinted).cloned().unwrap_or_else(|| stand_in(file));
-        let skill = match named.map(|name| self.catalogue.find(&name)) {
+        let hints = Vec::from_iter(hints.iter().chain(&hint).chain(&named).cloned());
+        let find = |name: &String| {
+            if usual.name == *name && !usual.is_absent() && !usual.is_trial {
+                Ok(&usual)
+            } else {
+                self.catalogue.find(name)
+            }
+        };
+        let skill = match named.as_ref().map(find) {
             Some(Ok(skill)) => skill,
             Some(Err(problem)) if !matches!(task, Task::Retrieval(_)) => {
                 let hint = "if this is the answer that you expect, and no skill, put it under `expected_output`";
@@ -211,6 +377,11 @@ impl<'a> Gatherer<'a> {
             }
             _ => &usual,
         };
+        let skill =
+            namesakes::choose(skill, file, &hints, self.catalogue).unwrap_or_else(|problem| {
+                task = Task::Load(problem.at(Location::file(origin.file())));
+                skill
+            });
         // A skill inside the owner's folder is staged with it.
         let other = hinted.filter(|other| {
             other.name != skill.name
@@ -250,17 +421,24 @@ impl<'a> Gatherer<'a> {
             _ => {}
         }
         let stem = read::stem(file).map_or(String::new(), |stem| stem + ".");
-        let id = format!("{}{stem}{id}", self.folder_prefix(file, skill));
+        let id = format!("{}{stem}{id}", self.claim_prefix(file, skill));
         Test::new(skill, id, origin, Some(file.to_owned()), task)
     }
 
     /// Keeps ids apart among a skill's suites of one name: all but the first get their folder.
-    fn folder_prefix(&mut self, file: &Path, skill: &Skill) -> String {
+    fn folder_prefix(&self, file: &Path, skill: &Skill) -> String {
         let folder = file.parent().unwrap_or(file);
-        let stem = file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
-        let first = self.stems.entry((skill.id.clone(), stem)).or_insert_with(|| folder.to_owned());
-        let project = self.catalogue.project();
-        if first == folder { String::new() } else { slug(&project.show(folder)) + "." }
+        match self.stems.get(&stem_key(file, skill)) {
+            Some(first) if first != folder => slug(&self.catalogue.project().show(folder)) + ".",
+            _ => String::new(),
+        }
+    }
+
+    /// Like `folder_prefix`, and makes `file` the first of its name if there is none yet.
+    fn claim_prefix(&mut self, file: &Path, skill: &Skill) -> String {
+        let folder = file.parent().unwrap_or(file);
+        self.stems.entry(stem_key(file, skill)).or_insert_with(|| folder.to_owned());
+        self.folder_prefix(file, skill)
     }
 
     pub fn dataset(&mut self, dataset: &Dataset) {
@@ -280,6 +458,10 @@ impl<'a> Gatherer<'a> {
         };
         tests.unwrap_or_else(broken).into_iter().for_each(|test| self.add(test));
     }
+}
+
+fn stem_key(file: &Path, skill: &Skill) -> (String, String) {
+    (skill.id.clone(), file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase())
 }
 
 /// A placeholder skill for a file that no skill owns, named after the file's folder.

@@ -1,15 +1,20 @@
 //! What the suites hold and no test uses: files that are not run, and keys that are not read.
 
 use std::collections::{BTreeMap, HashSet};
+use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 
 use super::case::{Case, InputSource};
+use super::file_name::tests_folder;
 use super::read::{Remarks, Unrun};
 use super::test::Test;
 use crate::document::Origin;
 use crate::files::possible_names;
 use crate::problem::{Location, Problem, count};
-use crate::settings::Settings;
+use crate::settings::{Project, Settings};
+
+/// How many further files a warning names, before it only counts them.
+const MAX_NAMED: usize = 10;
 
 #[derive(Default)]
 pub(super) struct Omissions {
@@ -23,6 +28,16 @@ pub(super) struct Omissions {
 impl Omissions {
     pub fn add_file(&mut self, file: &Path, why: Unrun) {
         self.files.push((file.to_owned(), why));
+    }
+
+    pub fn remove_file(&mut self, file: &Path) {
+        self.files.retain(|(own, _)| own != file);
+    }
+
+    /// Removes and returns the files that are to be failing tests.
+    pub fn take_broken_suites(&mut self) -> Vec<(PathBuf, Problem)> {
+        let broken = self.files.extract_if(.., |(_, why)| matches!(why, Unrun::BrokenSuite(_)));
+        broken.map(|(file, why)| (file, why.problem())).collect()
     }
 
     pub fn add_key(&mut self, key: String, origin: Origin) {
@@ -54,7 +69,7 @@ impl Omissions {
                 .take_while(|above| *above != settings.project.root)
                 .flat_map(endings);
             !self.parts.contains(file)
-                && !settings.staging.hide.0.is_match(file.file_name().unwrap_or_default())
+                && !settings.staging.hide.set.is_match(file.file_name().unwrap_or_default())
                 && !file.ancestors().any(|above| tickets.contains(above))
                 && !ends.any(|end| used.contains(end))
         });
@@ -64,26 +79,40 @@ impl Omissions {
         self.files.iter().any(|(_, why)| matches!(why, Unrun::Broken(_)))
     }
 
-    /// One for each reason, so that a hundred files of a kind do not bury the rest.
-    pub fn warnings(self, settings: &Settings) -> Vec<Problem> {
-        let mut groups: Vec<(Unrun, Vec<String>)> = Vec::new();
+    /// One for each reason and folder of tests, so that a hundred files of a kind do not bury the rest.
+    pub fn warnings(self, project: &Project) -> Vec<Problem> {
+        let mut groups: Vec<(Unrun, Vec<PathBuf>)> = Vec::new();
         for (file, why) in self.files {
-            let file = settings.project.show(&file);
-            match groups.iter_mut().find(|(known, _)| *known == why) {
+            let folder = tests_folder(&file, &project.root);
+            let group = groups.iter_mut().find(|(known, files)| {
+                discriminant(known) == discriminant(&why)
+                    && tests_folder(&files[0], &project.root) == folder
+            });
+            match group {
                 Some((_, files)) => files.push(file),
                 None => groups.push((why, vec![file])),
             }
         }
         let of_files = groups.into_iter().map(|(why, files)| {
             let Problem { message, location, notes } = why.problem();
-            let others = (files.len() > 1).then(|| format!("likewise:\n{}", files[1..].join("\n")));
             Problem::new(message)
-                .at(location.map_or_else(|| Location::file(&files[0]), |at| *at))
-                .notes(others)
+                .at(location.map_or_else(|| Location::file(project.show(&files[0])), |at| *at))
+                .notes(likewise(&files[1..], project))
                 .notes(notes)
         });
         of_files.chain(of_keys(&self.keys)).collect()
     }
+}
+
+/// Names the further `files` of a warning, or the folder that holds them if they are many.
+fn likewise(files: &[PathBuf], project: &Project) -> Option<String> {
+    let mut above = files.first()?.ancestors();
+    if files.len() <= MAX_NAMED {
+        let names = Vec::from_iter(files.iter().map(|file| project.show(file)));
+        return Some(format!("likewise:\n{}", names.join("\n")));
+    }
+    let folder = above.find(|folder| files.iter().all(|file| file.starts_with(folder)))?;
+    Some(format!("likewise {} in `{}`", count(files.len(), "more file"), project.show(folder)))
 }
 
 fn of_keys(keys: &BTreeMap<String, (Origin, HashSet<String>)>) -> Option<Problem> {

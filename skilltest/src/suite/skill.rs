@@ -19,6 +19,8 @@ pub(crate) struct Skill {
     /// Whether it is a new version under test, which may have the name of the released one.
     pub is_trial: bool,
     pub frontmatter: Result<Frontmatter>,
+    /// The folders in which the search found it, or a link to it.
+    pub parents: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +48,15 @@ impl Skill {
         let frontmatter = Frontmatter::read(file, project);
         let declared = frontmatter.as_ref().ok().and_then(|frontmatter| frontmatter.name.clone());
         let name = declared.unwrap_or_else(|| folder_name(&folder));
-        Self { id: slug(&name), name, folder, file: file.to_owned(), is_trial: false, frontmatter }
+        Self {
+            id: slug(&name),
+            name,
+            folder,
+            file: file.to_owned(),
+            is_trial: false,
+            frontmatter,
+            parents: Vec::new(),
+        }
     }
 
     /// Stands in where a test names a skill that is not here.
@@ -59,6 +69,7 @@ impl Skill {
             file: PathBuf::new(),
             is_trial: false,
             frontmatter,
+            parents: Vec::new(),
         }
     }
 

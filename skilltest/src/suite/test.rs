@@ -62,12 +62,6 @@ impl Test {
         Self { variant: Some(variant), ..self.clone() }
     }
 
-    /// Where the skill as it is would have `path`, if that lies in the old version that this test runs on.
-    pub fn in_todays_skill(&self, path: &Path) -> Option<PathBuf> {
-        let Some(Variant::Old { skill, .. }) = &self.variant else { return None };
-        Some(self.skill.folder.join(path.strip_prefix(skill).ok()?))
-    }
-
     /// The commands of its checks.
     pub fn check_commands(&self) -> impl Iterator<Item = &SuiteCommand> {
         let checks = self.case().into_iter().flat_map(|case| &case.grading.checks);

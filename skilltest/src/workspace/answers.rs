@@ -2,53 +2,62 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::attempt::is_litter;
-use crate::settings::{Globs, Project, SETTINGS_FILE, Settings};
-use crate::suite::{holds_answers, is_generated, may_hold_answers};
+use crate::settings::{Project, SETTINGS_FILE, Settings};
+use crate::suite::{AnswerKind, ShippedFiles, answers_in, is_generated};
 
 pub(super) struct Answers {
+    settings: Arc<Settings>,
     /// Paths that settings name, and our own: snapshots, recordings, runs and the cases in Rust.
     named: Vec<PathBuf>,
-    hide: Globs,
-    /// What has been found of the files that had to be read, since every test stages them again.
-    read: Mutex<HashMap<PathBuf, bool>>,
+    /// What each path was found to hold, since many tests stage the same files.
+    kinds: Mutex<HashMap<PathBuf, Option<AnswerKind>>>,
+    shipped: ShippedFiles,
 }
 
 impl Answers {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: Arc<Settings>) -> Self {
         let project = &settings.project;
         let ours = [SETTINGS_FILE, "snapshots", "tests/skills.rs", "Cargo.lock"]
             .map(|path| project.root.join(path));
         let named = settings.answer_paths().chain([&project.snapshots]).cloned().chain(ours);
         Self {
-            read: Mutex::default(),
-            hide: settings.staging.hide.clone(),
             named: named.map(|path| dunce::canonicalize(&path).unwrap_or(path)).collect(),
+            kinds: Mutex::default(),
+            shipped: ShippedFiles::default(),
+            settings,
         }
     }
 
-    /// Whether `path` is left out of any folder that is staged: a suite, a gold file or a result.
-    pub fn withholds(&self, path: &Path, project: &Project) -> bool {
-        self.names(path)
-            || self.hides(path)
-            || (may_hold_answers(path, project) && self.holds_answers(path, project))
+    pub fn project(&self) -> &Project {
+        &self.settings.project
     }
 
-    /// Whether `path` is withheld for its place alone.
+    /// Whether `path` is withheld for its place or its name alone, even if a skill ships it.
     pub fn names(&self, path: &Path) -> bool {
         self.named.iter().any(|named| named == path)
-    }
-
-    fn holds_answers(&self, path: &Path, project: &Project) -> bool {
-        let mut read = self.read.lock().unwrap_or_else(PoisonError::into_inner);
-        *read.entry(path.to_owned()).or_insert_with(|| holds_answers(path, project))
+            || (!self.settings.staging.hide.is_default && self.hides(path))
     }
 
     /// Whether the setting `hide` fits `path`.
     pub fn hides(&self, path: &Path) -> bool {
-        self.hide.0.is_match(path.file_name().unwrap_or_default())
+        self.settings.staging.hide.set.is_match(path.file_name().unwrap_or_default())
+    }
+
+    pub fn kind_of(&self, path: &Path) -> Option<AnswerKind> {
+        if self.hides(path) {
+            return Some(AnswerKind::Certain);
+        }
+        let mut kinds = self.kinds.lock().unwrap_or_else(PoisonError::into_inner);
+        *kinds.entry(path.to_owned()).or_insert_with(|| answers_in(path, self.project()))
+    }
+
+    /// Whether `path` is part of a skill that it lies in, or of the skill in the folder `linked_by`.
+    pub fn is_shipped(&self, path: &Path, linked_by: Option<&Path>) -> bool {
+        let holds_answers = self.kind_of(path) == Some(AnswerKind::Certain);
+        self.shipped.contains(path, holds_answers, linked_by.as_slice(), self.project())
     }
 
     /// Whether `path` is where a skill keeps its suites, with whatever notes and inputs they have.

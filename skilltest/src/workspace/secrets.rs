@@ -35,7 +35,7 @@ pub(crate) fn secrets_of(test: &Test, inputs: &Inputs, project: &Mask, host: &Ho
     }
     found.secrets.extend(in_server_variables(inputs, host));
     found.secrets.extend(secrets_in_variables(
-        inputs.passed_on.iter().map(String::as_str),
+        inputs.passed_variables.iter().map(String::as_str),
         &host.project.environment,
     ));
     // The address of a remote may hold a token, and git shares no repository's settings.

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::staging::{Role, Staging, StagingSources};
+use super::folder_copy::Role;
+use super::staging::Staging;
+use super::staging_sources::StagingSources;
 use crate::attempt::{Inputs, is_bundled};
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result};
@@ -123,16 +125,21 @@ impl Stager {
     fn competitors(&self, skill: &Skill, is_routed: bool) -> Result<Vec<&Arc<Skill>>> {
         let all = || self.sources.catalogue.skills().iter();
         let mut competitors = if is_routed { all().collect() } else { Vec::new() };
-        let is_sibling = |other: &&Arc<Skill>| other.folder.parent() == skill.folder.parent();
         let in_setting = |problem: Problem| problem.note("it is named in `competitors`");
         for name in &self.sources.catalogue.settings.staging.competitors {
             match name.as_str() {
                 "all" => competitors.extend(all()),
-                "siblings" => competitors.extend(all().filter(is_sibling)),
+                "siblings" => competitors.extend(self.sources.catalogue.siblings(skill)),
                 name => competitors.push(self.sources.catalogue.find(name).map_err(in_setting)?),
             }
         }
-        competitors.retain(|competitor| competitor.name != skill.name && !competitor.is_copy());
+        // Of several skills with one name, a copy competes only if the original does not.
+        let originals = competitors.iter().filter(|competitor| !competitor.is_copy());
+        let mut names = HashSet::<&str>::from_iter(originals.map(|original| &*original.name));
+        competitors.retain(|competitor| {
+            competitor.name != skill.name
+                && (!competitor.is_copy() || names.insert(&competitor.name))
+        });
         Ok(competitors)
     }
 }

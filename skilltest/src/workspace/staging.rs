@@ -1,84 +1,34 @@
-//! Adds files to the plan of one workspace, and leaves out what would give the answers away.
+//! Adds files to the plan of one workspace.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
 
-use walkdir::WalkDir;
-
-use super::answers::Answers;
-use super::collect::is_empty_folder;
+use super::folder_copy::{FolderCopy, Role};
 use super::repository::read_repository;
-use super::surroundings::{linked_from, parts_of};
+use super::staging_sources::{PluginFiles, StagingSources, place_of};
 use super::{lookup, servers};
-use crate::attempt::{Input, InputContent, Inputs, PLUGIN, Reason, SKILLS, StagedPlugin};
-use crate::files::{InnerPath, disk};
+use crate::attempt::{
+    Input, InputContent, Inputs, PLUGIN, Reason, SKILLS, StagedPlugin, skill_of_file,
+};
+use crate::files::InnerPath;
 use crate::problem::{OrProblem, Problem, Result, short_list};
 use crate::settings::PluginMode;
 use crate::suite::{
-    CaseEnvironment, Catalogue, InputFile, InputSource, McpServer, Plugin, Skill, Test, Variant,
-    command_name,
+    CaseEnvironment, InputFile, InputSource, McpServer, Plugin, Skill, Test, Variant, command_name,
 };
-
-/// What all workspaces of a project are planned from.
-pub(super) struct StagingSources {
-    pub catalogue: Arc<Catalogue>,
-    answers: Answers,
-    /// What each skill links to, by its folder.
-    links: Mutex<HashMap<PathBuf, Links>>,
-}
-
-type Links = Arc<[(PathBuf, InnerPath)]>;
-
-impl StagingSources {
-    pub fn new(catalogue: Arc<Catalogue>) -> Self {
-        Self { answers: Answers::new(&catalogue.settings), links: Mutex::default(), catalogue }
-    }
-
-    fn linked_from(&self, skill: &Skill) -> Result<Links> {
-        let (place, mut links) =
-            (place_of(skill)?, self.links.lock().unwrap_or_else(PoisonError::into_inner));
-        let find = || linked_from(skill, &place, self.catalogue.project()).into();
-        Ok(Arc::clone(links.entry(skill.folder.clone()).or_insert_with(find)))
-    }
-}
-
-/// Why something is staged, which decides what is left out of it.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
-    /// A skill or a part of the project, copied without its answers.
-    Background,
-    /// Likewise, for what the skill ships with or links to.
-    Surrounding,
-    /// Likewise, and without its vendored code.
-    Repository,
-    /// A folder beside the suite, whose files are copied over the workspace.
-    Overlay,
-    /// Named by the case.
-    Declared,
-    /// Made by the case's own code, so nothing in it is there by chance.
-    Prepared,
-}
 
 pub(super) struct Staging<'a> {
     sources: &'a StagingSources,
     test: &'a Test,
     pub inputs: Inputs,
-    /// The plugin's skills, which are staged apart from its other files.
-    apart: Vec<PathBuf>,
     /// What the setting `hide` has taken away.
     hidden: BTreeSet<String>,
 }
 
 impl<'a> Staging<'a> {
     pub fn new(sources: &'a StagingSources, test: &'a Test) -> Self {
-        Self {
-            sources,
-            test,
-            inputs: Inputs::default(),
-            apart: Vec::new(),
-            hidden: BTreeSet::new(),
-        }
+        Self { sources, test, inputs: Inputs::default(), hidden: BTreeSet::new() }
     }
 
     pub fn finish(mut self) -> Inputs {
@@ -93,75 +43,69 @@ impl<'a> Staging<'a> {
     /// Stages the skill's plugin, or else what it links to. Returns the plugin's MCP servers.
     pub fn surroundings(&mut self) -> Result<Vec<McpServer>> {
         let (skill, settings) = (&self.test.skill, &self.sources.catalogue.settings);
-        let plugin = match settings.staging.plugin {
-            PluginMode::Off => None,
-            _ if !skill.is_absent() => Plugin::around(&skill.folder, &settings.project)?,
-            _ if skill.is_group() && !self.test.is_without_group() => {
-                Plugin::at(&skill.folder, &settings.project)?
-            }
-            _ => None,
-        };
-        if let Some(plugin) = plugin {
-            return self.plugin(&plugin);
-        }
+        let has_plugin = settings.staging.plugin != PluginMode::Off
+            && (!skill.is_absent() || (skill.is_group() && !self.test.is_without_group()));
+        let plugin = if has_plugin { self.sources.plugin_of(skill)? } else { None };
+        let servers = plugin.as_deref().map(|plugin| self.plugin(plugin)).transpose()?;
         if self.test.case().is_some() && !skill.is_absent() {
-            for (source, path) in self.sources.linked_from(skill)?.iter() {
-                let is_there = self
-                    .inputs
-                    .paths()
-                    .any(|staged| staged == path || staged.below(path.as_str()).is_some());
-                let mut way =
-                    source.ancestors().take_while(|above| !skill.folder.starts_with(above));
-                if !is_there
-                    && !way.any(|step| self.leaves_out(step, step, source, Role::Surrounding))
-                {
-                    self.add(source, Some(path), Role::Surrounding)?;
-                }
-            }
+            self.linked_files(plugin.as_deref())?;
         }
-        Ok(Vec::new())
+        Ok(servers.unwrap_or_default())
     }
 
-    fn plugin(&mut self, plugin: &Plugin) -> Result<Vec<McpServer>> {
-        let (project, top) = (self.sources.catalogue.project(), InnerPath::parse(PLUGIN)?);
+    /// Stages what the skill links to outside its folder, if that is not there yet.
+    fn linked_files(&mut self, plugin: Option<&PluginFiles>) -> Result<()> {
+        let (skill, answers) = (&self.test.skill, &self.sources.answers);
+        for (source, beside_skill) in self.sources.linked_from(skill)?.iter() {
+            let path = match plugin {
+                None => Some(beside_skill.clone()),
+                Some(plugin) if answers.is_shipped(source, Some(&skill.folder)) => {
+                    plugin.place_of(source)
+                }
+                Some(_) => None,
+            };
+            let Some(path) = path.filter(|path| self.paths_at(path).next().is_none()) else {
+                continue;
+            };
+            let mut copy = self.copy_of(source, Some(&path), Role::Surrounding);
+            copy.linked_by = Some(skill.folder.clone());
+            if !copy.is_blocked_from(&skill.folder, answers) {
+                self.add_copy(copy)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn plugin(&mut self, files: &PluginFiles) -> Result<Vec<McpServer>> {
+        let (plugin, top) = (&files.plugin, InnerPath::parse(PLUGIN)?);
         let mut skills = BTreeMap::new();
-        for skill in plugin.skills.iter().filter_map(|folder| Skill::in_folder(folder, project)) {
+        for skill in &files.skills {
             let name = skill.staged_name();
             let usual = InnerPath::parse(&format!("skills/{name}"))?;
             let is_staged = skill.folder == self.test.skill.folder
-                || self.inputs.skill_names().contains(&*name);
+                || self.paths_at(&place_of(skill)?).next().is_some();
             skills.insert(name, InnerPath::between(&plugin.root, &skill.folder).unwrap_or(usual));
             if !is_staged {
-                self.skill(&Arc::new(skill), Role::Surrounding)?;
+                self.skill(skill, Role::Surrounding)?;
             }
         }
-        // A marketplace may list only some of the skills in a folder.
-        let unlisted = disk::paths_in(&plugin.root.join("skills"))?.into_iter();
-        let unlisted = unlisted.filter(|folder| folder.join(Skill::FILE).is_file());
-        self.apart = plugin
-            .skills
-            .iter()
-            .cloned()
-            .chain(unlisted)
-            .chain([plugin.root.join(Skill::FILE)])
-            .collect();
-        for part in parts_of(plugin, project) {
-            let Some(path) = InnerPath::between(&plugin.root, &part) else { continue };
-            if !self.leaves_out(&part, &part, &plugin.root, Role::Surrounding) && !part.is_symlink()
-            {
-                self.add(&part, Some(&top.join(&path)), Role::Surrounding)?;
+        for part in &files.parts {
+            let Some(path) = files.place_of(part) else { continue };
+            let mut copy = self.copy_of(part, Some(&path), Role::Surrounding);
+            copy.staged_apart
+                .extend(files.apart.iter().filter(|apart| apart.starts_with(part)).cloned());
+            if !part.is_symlink() && !copy.is_blocked_from(&plugin.root, &self.sources.answers) {
+                self.add_copy(copy)?;
             }
         }
-        self.apart.clear();
         if plugin.is_entry {
             let text = InputContent::Text(format!("{:#}\n", plugin.manifest));
             self.insert(top.join(&InnerPath::parse(Plugin::MANIFEST)?), text, Role::Surrounding);
         }
-        let servers = plugin.servers(project);
-        let names = servers.iter().map(|server| server.name.clone()).collect();
+        let names = files.servers.iter().map(|server| server.name.clone()).collect();
         self.inputs.plugin =
             Some(StagedPlugin { name: plugin.name.clone(), skills, servers: names });
-        Ok(servers)
+        Ok(files.servers.clone())
     }
 
     pub fn servers(&mut self, own: &[McpServer], of_plugin: Vec<McpServer>) -> Result<()> {
@@ -190,20 +134,18 @@ impl<'a> Staging<'a> {
     }
 
     pub fn project_paths(&mut self) -> Result<()> {
-        let (project, answers) = (self.sources.catalogue.project(), &self.sources.answers);
-        let root = &project.root;
-        let is_answer =
-            |path: &Path| Answers::is_evals_folder(path) || answers.withholds(path, project);
+        let root = &self.sources.catalogue.project().root;
         for written in self.sources.catalogue.settings.staging.copy.iter().flatten() {
             let in_setting = |problem: Problem| problem.note("it is named in `copy`");
             let path = (written != ".").then(|| InnerPath::parse(written));
             let path = path.transpose().map_err(in_setting)?;
             let source = path.as_ref().map_or_else(|| root.clone(), |path| path.under(root));
-            if source.ancestors().take_while(|step| step != root).any(is_answer) {
+            let copy = self.copy_of(&source, path.as_ref(), Role::Background);
+            if copy.holds_answers_from(root, &self.sources.answers) {
                 let problem = Problem::new(format!("`{written}` holds evals or their answers"));
                 return Err(in_setting(problem));
             }
-            self.add(&source, path.as_ref(), Role::Background).map_err(in_setting)?;
+            self.add_copy(copy).map_err(in_setting)?;
         }
         Ok(())
     }
@@ -226,12 +168,7 @@ impl<'a> Staging<'a> {
         match &self.test.variant {
             _ if skill.is_absent() => Ok(()),
             Some(Variant::Without) => {
-                // `copy` or an overlay may have installed it for any agent.
-                let place = format!("/skills/{}/", skill.staged_name());
-                self.inputs.files.retain(|path, input| {
-                    input.is_declared()
-                        || !(path.as_str().starts_with('.') && path.as_str().contains(&place))
-                });
+                self.remove_copies_of(skill);
                 Ok(())
             }
             Some(Variant::Old { skill: folder, .. }) => self.skill(
@@ -246,6 +183,29 @@ impl<'a> Staging<'a> {
         }
     }
 
+    /// `copy` or an overlay may have installed the skill for any agent, and its plugin may have its
+    /// text again in another agent's format.
+    fn remove_copies_of(&mut self, skill: &Skill) {
+        let place = format!("/skills/{}/", skill.staged_name());
+        self.inputs.files.retain(|path, input| {
+            let is_installed = path.as_str().starts_with('.') && path.as_str().contains(&place);
+            // Skills that were written from one template share much of their text.
+            let is_other_skill = skill_of_file(path.as_str(), &[SKILLS]).is_some();
+            let has_text = || {
+                matches!(input.reason, Reason::Background | Reason::Surrounding)
+                    && input.original().is_some_and(|file| self.sources.has_text_of(skill, file))
+            };
+            input.is_declared() || !(is_installed || (!is_other_skill && has_text()))
+        });
+    }
+
+    /// The staged path `top`, and those below it.
+    fn paths_at(&self, top: &InnerPath) -> impl Iterator<Item = &InnerPath> {
+        let later = self.inputs.files.range::<InnerPath, _>(top..).map(|(path, _)| path);
+        let alike = later.take_while(|path| path.as_str().starts_with(top.as_str()));
+        alike.filter(move |path| *path == top || path.below(top.as_str()).is_some())
+    }
+
     pub fn skill(&mut self, skill: &Arc<Skill>, role: Role) -> Result<()> {
         if skill.is_absent() {
             return Ok(());
@@ -253,7 +213,9 @@ impl<'a> Staging<'a> {
         self.inputs.skills.push(Arc::clone(skill));
         let place = place_of(skill)?;
         // An overlay's copy of the skill must not show through the real one.
-        self.inputs.files.retain(|path, _| path.below(place.as_str()).is_none());
+        for path in Vec::from_iter(self.paths_at(&place).cloned()) {
+            self.inputs.files.remove(&path);
+        }
         self.add(&skill.folder, Some(&place), role)
     }
 
@@ -275,11 +237,7 @@ impl<'a> Staging<'a> {
             Role::Surrounding => Reason::Surrounding,
         };
         // A repository inside the inputs is nothing for a judge to read.
-        let reason = if path.folders().any(|folder| folder.ends_with("/.git")) {
-            Reason::Surrounding
-        } else {
-            reason
-        };
+        let reason = if path.as_str().contains("/.git/") { Reason::Surrounding } else { reason };
         self.inputs.files.insert(path, Input::new(source, reason));
     }
 
@@ -338,96 +296,19 @@ impl<'a> Staging<'a> {
         destination: Option<&InnerPath>,
         role: Role,
     ) -> Result<()> {
-        let project = self.sources.catalogue.project();
-        let mut walk = WalkDir::new(source).follow_links(true).into_iter();
-        while let Some(found) = walk.next() {
-            let found = match found {
-                // A link to nothing, or to a folder above it, has nothing to add.
-                Err(e) if e.depth() > 0 && e.path().is_none_or(Path::is_symlink) => continue,
-                found => found.or_cannot("read", source)?,
-            };
-            let is_link = found.path().is_symlink();
-            let real = if is_link {
-                dunce::canonicalize(found.path()).or_cannot("read", found.path())?
-            } else {
-                found.path().to_owned()
-            };
-            let allowed = [&project.root, &self.test.skill.folder, source];
-            let leads_out = is_link && !allowed.iter().any(|folder| real.starts_with(folder));
-            let is_repository = role == Role::Declared
-                && destination.is_some()
-                && found.file_name() == ".git"
-                && found.file_type().is_dir();
-            let is_left_out = || {
-                (leads_out && role == Role::Surrounding)
-                    || self.leaves_out(found.path(), &real, source, role)
-            };
-            if found.depth() > 0 && !is_repository && is_left_out() {
-                self.hidden.extend(
-                    (role != Role::Surrounding && self.sources.answers.hides(found.path()))
-                        .then(|| project.show(found.path())),
-                );
-                if found.file_type().is_dir() {
-                    walk.skip_current_dir();
-                }
-                continue;
-            }
-            if leads_out {
-                let link = project.show(found.path());
-                let message = format!("`{link}` is a link that leads out of the project");
-                let advice = "replace it with a copy, or add its name to `hide`";
-                return Err(Problem::new(message).note(advice));
-            }
-            let path = match (destination, InnerPath::between(source, found.path())) {
-                (Some(folder), Some(below)) => folder.join(&below),
-                (None, Some(path)) => path,
-                (Some(path), None) => path.clone(),
-                (None, None) => continue,
-            };
-            if found.file_type().is_file() {
-                self.insert(path, InputContent::File(real), role);
-            } else if matches!(role, Role::Overlay | Role::Declared | Role::Prepared)
-                && is_empty_folder(&real)
-            {
-                self.insert(path, InputContent::EmptyFolder, role);
-            }
+        self.add_copy(self.copy_of(source, destination, role))
+    }
+
+    fn copy_of(&self, source: &Path, destination: Option<&InnerPath>, role: Role) -> FolderCopy {
+        FolderCopy::new(source, destination, role, self.test, &self.sources.answers)
+    }
+
+    fn add_copy(&mut self, copy: FolderCopy) -> Result<()> {
+        let (role, copied) = (copy.role, self.sources.files_of(copy)?);
+        self.hidden.extend(copied.hidden.iter().cloned());
+        for (path, content) in &copied.files {
+            self.insert(path.clone(), content.clone(), role);
         }
         Ok(())
     }
-
-    /// Whether `path` is left out of the copy of `source`. `real` is its target, if it is a link.
-    fn leaves_out(&self, path: &Path, real: &Path, source: &Path, role: Role) -> bool {
-        if role == Role::Prepared {
-            return path == source.join(".git");
-        }
-        let (project, answers) = (self.sources.catalogue.project(), &self.sources.answers);
-        let is_in_a_skill = path.strip_prefix(source).is_ok_and(|below| below.starts_with(SKILLS));
-        let is_whole = matches!(role, Role::Background | Role::Surrounding) || is_in_a_skill;
-        let is_private =
-            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".env"));
-        if role == Role::Surrounding && (is_private || self.apart.iter().any(|apart| apart == path))
-        {
-            return true;
-        }
-        let is_answer = |path: &Path| {
-            answers.withholds(path, project) || (is_whole && Answers::is_evals_folder(path))
-        };
-        // An old version of the skill keeps its answers where today's does.
-        let today = self.test.in_todays_skill(path);
-        let mut behind_the_link =
-            real.ancestors().take_while(|step| real != path && !source.starts_with(step));
-        Answers::is_clutter(path)
-            || self.test.suite.as_deref() == Some(real)
-            || today.is_some_and(|path| answers.names(&path) || self.test.suite == Some(path))
-            || self.test.case().is_some_and(|case| {
-                case.environment.withheld.iter().any(|answer| real.ends_with(answer))
-            })
-            || (role == Role::Repository && path.ends_with("vendor"))
-            || is_answer(path)
-            || behind_the_link.any(is_answer)
-    }
-}
-
-pub(super) fn place_of(skill: &Skill) -> Result<InnerPath> {
-    InnerPath::parse(&format!("{SKILLS}/{}", skill.staged_name()))
 }

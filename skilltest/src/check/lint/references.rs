@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Component, Path};
 
 use once_cell::sync::Lazy;
 use regex::Regex;
@@ -42,11 +42,16 @@ pub(super) fn check(lint: &mut Lint, text: &str, skill: &Skill, project: &Projec
     let mut links = link_targets(text).into_iter().peekable();
     let (mut line_end, mut seen) = (0, HashSet::new());
     let mut is_missing =
-        |path: &str| seen.insert(path.to_owned()) && !skill.folder.join(path).exists();
+        |path: &str| seen.insert(path.to_owned()) && !exists_as_written(&skill.folder, path);
     for (number, line) in (1..).zip(text.lines()) {
         let missing = |what: &str, path: &str| {
             Problem::new(format!("the {what} `{path}` does not exist"))
                 .at(Location::line(project.show(&skill.file), number))
+                .notes(in_other_case(&skill.folder, path).map(|name| {
+                    format!(
+                        "the name on disk is `{name}`, and on Linux the case of its letters matters"
+                    )
+                }))
         };
         line_end += line.len() + 1;
         while let Some((_, target)) = links.next_if(|(at, _)| *at < line_end) {
@@ -56,7 +61,7 @@ pub(super) fn check(lint: &mut Lint, text: &str, skill: &Skill, project: &Projec
         }
 
         for script in SCRIPT.captures_iter(line).map(|found| found[1].to_owned()) {
-            if is_missing(&script) && !tops.iter().any(|top| top.join(&script).exists()) {
+            if is_missing(&script) && !tops.iter().any(|top| exists_as_written(top, &script)) {
                 // Otherwise it may be an example, a script of the user's project, or one for the agent to write.
                 let is_own =
                     skill.folder.join(&script).with_file_name("").is_dir() || OWN.is_match(line);
@@ -66,6 +71,28 @@ pub(super) fn check(lint: &mut Lint, text: &str, skill: &Skill, project: &Projec
             }
         }
     }
+}
+
+fn exists_as_written(folder: &Path, path: &str) -> bool {
+    folder.join(path).exists() && in_other_case(folder, path).is_none()
+}
+
+/// The first name on `path` that its folder lists only in another letter case, as it is listed. macOS and
+/// Windows open such a path, so only the listing shows the mistake there.
+fn in_other_case(folder: &Path, path: &str) -> Option<String> {
+    let mut folder = folder.to_owned();
+    for part in Path::new(path).components() {
+        let (listed, next) = (disk::paths_in(&folder).unwrap_or_default(), folder.join(part));
+        if matches!(part, Component::Normal(_)) && !listed.contains(&next) {
+            let wanted = part.as_os_str().to_string_lossy().to_lowercase();
+            let mut names = listed.iter().filter_map(|path| path.file_name()?.to_str());
+            if let Some(name) = names.find(|name| name.to_lowercase() == wanted) {
+                return Some(name.to_owned());
+            }
+        }
+        folder = next;
+    }
+    None
 }
 
 /// The file that a link leads to, unless it leads elsewhere or is a placeholder.

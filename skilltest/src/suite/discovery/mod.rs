@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-pub(super) use self::owner::{Owners, places, rank};
+pub(super) use self::owner::{Owners, places, rank, shared_ending, shared_folders};
 pub(super) use self::walk::{folders, skill_files};
 use super::file_name::{is_fixture_folder, is_suite_folder, may_hold_tests};
 use super::generated::is_generated;

@@ -42,19 +42,17 @@ impl<'a> Owners<'a> {
 
     /// Of several with that name, the one whose path has most in common with the suite's.
     fn by_name(&self, name: &str, suite: &Path) -> Option<&'a Arc<Skill>> {
-        let shared = |skill: &Skill| {
-            skill.folder.iter().filter(|part| suite.iter().any(|own| own == *part)).count()
-        };
         let namesakes = self.by_name.get(&name.to_lowercase())?;
-        namesakes.iter().copied().max_by_key(|skill| (shared(skill), !skill.is_copy()))
+        namesakes
+            .iter()
+            .copied()
+            .max_by_key(|skill| (shared_folders(skill, suite), !skill.is_copy()))
     }
 
     /// The skill that a suite names: by its name, or by a path or an address that ends like its folder.
     pub fn by_hint(&self, hint: &str, suite: &Path) -> Option<&'a Arc<Skill>> {
         let path = Path::new(hint.strip_suffix(Skill::FILE).unwrap_or(hint));
-        let shared = |skill: &Skill| {
-            skill.folder.iter().rev().zip(path.iter().rev()).take_while(|(a, b)| a == b).count()
-        };
+        let shared = |skill: &Skill| shared_ending(skill, hint);
         let by_path = || {
             let fitting = self.skills.iter().filter(|skill| shared(skill) > 0);
             fitting.max_by_key(|skill| (shared(skill), !skill.is_copy()))
@@ -72,6 +70,19 @@ impl<'a> Owners<'a> {
             self.skills.iter().filter(|skill| skill.folder.starts_with(beside) && !skill.is_copy());
         skills.next().filter(|_| skills.next().is_none())
     }
+}
+
+/// How many folders on the path of `skill` are on that of `suite` too. Names such as `tests` say nothing
+/// about which skill is meant, and do not count.
+pub(crate) fn shared_folders(skill: &Skill, suite: &Path) -> usize {
+    let shared = skill.folder.iter().filter(|part| suite.iter().any(|own| own == *part));
+    shared.filter(|part| !is_suite_folder(Path::new(part))).count()
+}
+
+/// How many parts at the end of the path or address `hint` are those of the folder of `skill`.
+pub(crate) fn shared_ending(skill: &Skill, hint: &str) -> usize {
+    let path = Path::new(hint.strip_suffix(Skill::FILE).unwrap_or(hint));
+    skill.folder.iter().rev().zip(path.iter().rev()).take_while(|(a, b)| a == b).count()
 }
 
 /// Where BMad looks for the suites of `skill`, in its order. The last stands for any depth.

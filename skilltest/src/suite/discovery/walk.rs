@@ -1,6 +1,6 @@
 //! Walks a tree for skills, skipping generated folders and dependencies.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -43,20 +43,20 @@ fn is_a_reference(file: &Path) -> bool {
         && !fs::read(file).is_ok_and(|text| text.starts_with(b"---"))
 }
 
-/// Every `SKILL.md` in `trees`, once each however many links lead to it. Those in hidden folders
-/// come last, since they are usually installed copies.
-pub(crate) fn skill_files(trees: &[PathBuf]) -> Vec<PathBuf> {
+/// Every `SKILL.md` in `trees`, once each however many links lead to it, with the folders that hold its
+/// skill or such a link. Those in hidden folders come last, since they are usually installed copies.
+pub(crate) fn skill_files(trees: &[PathBuf]) -> Vec<(PathBuf, Vec<PathBuf>)> {
     let enter = |folder: &Path| !is_one_of(folder, FIXTURE_FOLDERS) || skill_file(folder).is_some();
-    let mut seen = HashSet::new();
-    let mut files: Vec<PathBuf> = trees
-        .iter()
-        .flat_map(|tree| folders(tree, enter))
-        .filter_map(|folder| skill_file(&folder))
-        .filter(|file| !is_a_reference(file))
-        .filter_map(|file| Some(dunce::canonicalize(file.parent()?).ok()?.join(file.file_name()?)))
-        .filter(|file| seen.insert(file.clone()))
-        .collect();
-    files.sort_by_cached_key(|file| {
+    let mut parents = HashMap::<PathBuf, Vec<PathBuf>>::new();
+    for folder in trees.iter().flat_map(|tree| folders(tree, enter)) {
+        let Some(file) = skill_file(&folder).filter(|file| !is_a_reference(file)) else { continue };
+        let Ok(real) = dunce::canonicalize(&folder) else { continue };
+        let holders = [&real, &folder].into_iter().filter_map(|folder| folder.parent());
+        let real_file = real.join(file.file_name().unwrap_or_default());
+        parents.entry(real_file).or_default().extend(holders.map(Path::to_owned));
+    }
+    let mut files = Vec::from_iter(parents);
+    files.sort_by_cached_key(|(file, _)| {
         let hidden = file.iter().filter(|part| part.as_encoded_bytes().starts_with(b".")).count();
         (hidden, file.iter().count(), file.clone())
     });

@@ -41,7 +41,7 @@ pub(super) fn declare(
     let (entry, mut case) = (entry.watched(), Case::blank());
     let hint = field::hints(&entry).into_iter().next();
     entry.pass_over(ID);
-    let id = entry.read(ID, Node::text);
+    let id = entry.read(ID, Node::parsed_text);
     let outcome =
         marks::read(&entry, suite, &mut case.marks).and_then(|()| start(&entry, &mut case, suite));
     let outcome = outcome.and(id.clone()).and_then(|id| {

@@ -9,7 +9,7 @@ use crate::problem::{Problem, Result, list};
 use crate::suite::check::{Check, Rule, Weight};
 
 const SENTENCE: &[&str] =
-    &["text", "description", "criteria", "criterion", "assertion", "expectation"];
+    &["text", "description", "criteria", "criterion", "assertion", "expectation", "claim"];
 const KIND: &[&str] = &["check", "type"];
 
 pub(super) const AFTER_TURN: &str = "after_turn";
@@ -104,12 +104,25 @@ fn claim(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Check> {
         (Some((Err(lack), _)), _) => return Err(lack.problem(node, written)),
         // Some files put the sentence itself under `check`.
         (None, None) if written.contains(' ') => written.to_owned(),
-        (None, _) => return Err(unknown(node, kind.as_deref())),
+        (None, _) => {
+            sentence_with_its_key(node, suite).ok_or_else(|| unknown(node, kind.as_deref()))?
+        }
     };
-    let is_avoided = node.value["type"].as_str().is_some_and(|kind| Node::is_one_of(kind, AVOIDED));
     let text = if is_inverted { format!("It is not the case that: {sentence}") } else { sentence };
     let check = Check::prose(text, node.origin());
-    Ok(if is_avoided && !is_inverted { check.avoided() } else { check })
+    Ok(if is_avoided(node) && !is_inverted { check.avoided() } else { check })
+}
+
+/// Whether the `type` of a sentence says that the result must not be like that.
+pub(super) fn is_avoided(check: &Node<'_>) -> bool {
+    check.value["type"].as_str().is_some_and(|kind| Node::is_one_of(kind, AVOIDED))
+}
+
+/// For a check whose one sentence is under an unknown key. That key may be `never`, so the judge reads it too.
+fn sentence_with_its_key(check: &Node<'_>, suite: &SuiteFile<'_>) -> Option<String> {
+    let (key, sentence) = keys::sole_sentence(check, suite)?;
+    let is_mechanical = check.has(KIND) || check.has(ARGUMENTS) || check_types::find(key).is_some();
+    if is_mechanical { None } else { Some(format!("{key}: {}", sentence.taken().text().ok()?)) }
 }
 
 fn unknown(check: &Node<'_>, kind: Option<&str>) -> Problem {

@@ -1,14 +1,20 @@
 //! Finds the entries of a parsed file. An entry's kind follows from its keys, and not from the
 //! file's name or layout.
 
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::conversation::TURNS;
 use super::field::{self, PROMPT};
 use super::grader::GRADERS;
-use super::suite_file::{DeclaredTest, SuiteContent, SuiteFile};
-use super::unrun::{Unrun, is_a_reference};
-use super::{case, keys, named_list, retrieval, script, trigger};
-use crate::document::{Node, RowSyntax};
+use super::suite_file::{DeclaredTest, Place, SuiteContent, SuiteFile};
+use super::unrun::Unrun;
+use super::{case, heading, keys, named_list, results, retrieval, script, trigger};
+use crate::document::{Document, Node, RowSyntax, Syntax};
 use crate::problem::{Problem, Result};
+use crate::settings::Project;
 use crate::suite::file_name::{is_named_like_a_suite, is_named_like_results, is_where_tests_are};
 use crate::suite::forge;
 use crate::suite::name::{id_from_text, slug};
@@ -31,35 +37,26 @@ pub(super) const LISTS: &[&str] = &[
 /// The keys that mark a JSON Schema, a recording of ours and a ticket of Forge's.
 const OTHER_DATA: &[&str] = &["properties", "checksum", "jira_key"];
 
-/// Keys that only the result of a run has.
-const RESULTS: &[&str] =
-    &["trigger_rate", "trigger_count", "pass_rate", "passed", "pass", "transcript"];
-
-/// Keys that show a result, unless the file's name says that it is a suite.
-const LIKELY_RESULTS: &[&str] = &["eval_id", "actual", "actual_output", "verdict"];
-
-/// Keys that show a result in a file that is named like one.
-const OUTPUTS: &[&str] = &["output", "response", "result", "score", "grade", "status", "triggered"];
-
 /// Finding the line of a fault reads the file again, so there is a limit to them.
 const MAX_BROKEN: usize = 500;
 
 /// An entry, with the label of the list that it stands in, such as `positive`.
 type Entry<'a> = (Node<'a>, Option<bool>);
 
-pub(super) fn read(suite: &SuiteFile<'_>, is_given: bool) -> Result<SuiteContent> {
+pub(super) fn read(suite: &SuiteFile<'_>, place: Place) -> Result<SuiteContent> {
     let (SuiteFile { root, file, project, .. }, lists) = (suite, lists(&suite.root));
     let entries = entries(root, &lists);
-    let any_has = |keys: &[&str]| entries.iter().any(|(entry, _)| entry.has(keys));
     // With the right place and the right list, less is enough.
     let is_likely = !lists.is_empty() && is_where_tests_are(file, &project.root);
     let is_a_test = |entry: &Node<'_>| {
-        is_plainly_a_test(entry) || (is_likely && entry.has(PROMPT) && named_list::has_any(entry))
+        is_plainly_a_test(entry)
+            || (is_likely && entry.has(PROMPT) && named_list::has_any(entry))
+            || suite.has_column(trigger::EXPECTED_SKILL)
     };
     let has_tests = entries.iter().any(|(entry, label)| label.is_some() || is_a_test(entry));
     // A table without our columns is data, whatever its name.
     let is_data_table = suite.rows() == Some(RowSyntax::Table) && !has_tests;
-    let is_expected = is_given || (is_named_like_a_suite(file) && !is_data_table);
+    let is_expected = place == Place::Given || (is_named_like_a_suite(file) && !is_data_table);
     suite.hint_at(field::hints(root));
     // A suite that was made from scenarios in prose stands for them.
     root.value["source"]
@@ -73,20 +70,17 @@ pub(super) fn read(suite: &SuiteFile<'_>, is_given: bool) -> Result<SuiteContent
     if let Some(unrun) = Unrun::of_data(root).filter(|_| !has_tests) {
         return Ok(SuiteContent::Unrun(unrun));
     }
-    if any_has(RESULTS)
-        || (!is_expected && any_has(LIKELY_RESULTS))
-        || (is_named_like_results(file) && any_has(OUTPUTS))
-    {
-        return Ok(is_expected.then_some(Unrun::Results).into());
+    if entries.iter().any(|(entry, _)| results::has_known_key(entry, suite, is_expected)) {
+        return Ok(is_expected.then_some(Unrun::Results(None)).into());
     }
     if root.has(OTHER_DATA) && !has_tests {
         return Ok(SuiteContent::Other);
     }
     if !is_expected && !has_tests {
-        let has_prompts = any_has(&["prompt", "query"]) && !is_named_like_results(file);
-        let is_suspect =
-            (has_prompts || is_where_tests_are(file, &project.root)) && !is_a_reference(file);
-        return Ok(is_suspect.then_some(Unrun::Unknown).into());
+        let is_task = entries.iter().any(|(entry, _)| entry.has(&["prompt", "query"]))
+            || root.items().iter().any(is_task_of_any_format);
+        let why = if is_task { Unrun::OtherFormat } else { Unrun::Unknown };
+        return Ok((!is_named_like_results(file)).then_some(why).into());
     }
     if entries.is_empty() {
         let problem = root.problem("the file has no cases and no queries");
@@ -97,6 +91,13 @@ pub(super) fn read(suite: &SuiteFile<'_>, is_given: bool) -> Result<SuiteContent
     let mut tests = each(entries.iter().enumerate(), |(position, (entry, label))| {
         test(suite, entry, *label, position)
     });
+    // People write cases with checks by hand, and programs write tables and lists of queries.
+    if suite.rows().is_some() || tests.iter().all(|test| matches!(test.task, Task::Trigger(_))) {
+        let entries = Vec::from_iter(entries.iter().map(|(entry, _)| entry));
+        if let key @ Some(_) = results::outcome_column(&entries, suite, place) {
+            return Ok(SuiteContent::Unrun(Unrun::Results(key)));
+        }
+    }
     for test in &mut tests {
         if let Task::Eval(case) = &mut test.task
             && case.needs_agent()
@@ -109,6 +110,24 @@ pub(super) fn read(suite: &SuiteFile<'_>, is_given: bool) -> Result<SuiteContent
         keys::report(root, suite);
     }
     Ok(SuiteContent::Entries(tests))
+}
+
+/// Whether `file`, which cannot be parsed, has the keys of a test and none of a result.
+pub(super) fn has_keys_of_a_suite(file: &Path, project: &Project) -> bool {
+    static KEY: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"([\w-]+)["']?\s*:"#).expect("it is valid"));
+    let text = project.read_text(file).unwrap_or_default();
+    let keys =
+        json::Value::from_iter(KEY.captures_iter(&text).map(|key| (key[1].to_owned(), true)));
+    Document::parse(String::new(), keys.to_string(), Syntax::Json, project.limits).is_ok_and(
+        |keys| is_plainly_a_test(&keys.root()) && !results::has_any_usual_key(&keys.root()),
+    )
+}
+
+/// Whether `entry` has checks, and a key such as `initial_prompt`.
+fn is_task_of_any_format(entry: &Node<'_>) -> bool {
+    let names_a_prompt = |key| heading::words(key).iter().any(|word| Node::is_one_of(word, PROMPT));
+    named_list::has_any(entry) && entry.entries().any(|(key, _)| names_a_prompt(key))
 }
 
 /// Reads each of `entries`, and gives up on a file in which very many are broken.
@@ -184,7 +203,7 @@ fn test(
     } else if script::is_script(entry, suite) {
         case::declare(entry, suite, script::read)
     } else if label.is_some()
-        || (trigger::is_trigger(entry) && !trigger::is_an_answer(entry, suite))
+        || (trigger::is_trigger(entry, suite) && !trigger::is_an_answer(entry, suite))
     {
         let hint = field::hints(&watched).into_iter().next();
         trigger::read(&watched, label, position, suite).map_or_else(broken, |(trigger, owner)| {
@@ -207,13 +226,15 @@ fn is_plainly_a_test(entry: &Node<'_>) -> bool {
         "should_trigger",
         "forbidden",
     ];
-    let has_checks =
-        || named_list::has_any(entry) || entry.has(GRADERS) || entry.has(trigger::LABEL);
+    let has_checks = || named_list::has_any(entry) || entry.has(GRADERS);
     let is_asked = entry.has(&["prompt", "query", "user_prompt"])
         && (entry.entries().any(|(key, _)| key == "expect") || has_checks());
     let is_conversation = entry.has(TURNS) && case::has_checks(entry);
     let test_keys = if entry.has(&["input"]) { &TEST_KEYS[..3] } else { TEST_KEYS };
-    is_asked || is_conversation || (entry.has(PROMPT) && entry.has(test_keys))
+    is_asked
+        || is_conversation
+        || trigger::is_labelled_query(entry)
+        || (entry.has(PROMPT) && entry.has(test_keys))
 }
 
 #[cfg(test)]
@@ -221,15 +242,15 @@ mod tests {
     use json::{Value, json};
 
     use super::*;
-    use crate::document::{Document, Limits, Syntax};
-    use crate::settings::{Environment, Frontend, Project};
+    use crate::document::Limits;
+    use crate::settings::{Environment, Frontend};
     use crate::suite::read::checklist::CHECKS;
 
     fn read(value: &Value, syntax: Syntax, project: &Project) -> Result<Vec<String>> {
         let document =
             Document::parse("evals".into(), format!("{value:#}"), syntax, Limits::DEFAULT)?;
         let file = project.root.join("evals.json");
-        let entries = match super::read(&SuiteFile::new(&document, &file, project), true)? {
+        let entries = match super::read(&SuiteFile::new(&document, &file, project), Place::Given)? {
             SuiteContent::Entries(entries) => entries,
             _ => Vec::new(),
         };

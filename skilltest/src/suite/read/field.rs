@@ -29,6 +29,11 @@ pub(super) fn prompt(entry: &Node<'_>) -> Result<String> {
     Err(entry.problem("this entry asks the agent nothing").note(hint))
 }
 
+/// Whether `node` is a text of several words, and so no label or name.
+pub(super) fn is_sentence(node: &Node<'_>) -> bool {
+    node.value.as_str().is_some_and(|text| text.trim().contains(char::is_whitespace))
+}
+
 /// A number, alone or with a unit from `ms` to `h`.
 pub(super) fn seconds(node: &Node<'_>) -> Result<Seconds> {
     let text = node.text().unwrap_or_default().trim().to_lowercase();

@@ -1,5 +1,6 @@
 //! The keys that no reader has asked for. Each is a note for people, or is reported.
 
+use super::field::is_sentence;
 use super::suite_file::SuiteFile;
 use crate::document::{Node, STRAY_CELLS, UnreadKey};
 use crate::problem::{Problem, Result, nearest};
@@ -125,6 +126,18 @@ pub(super) fn refuse_unread(check: &Node<'_>, kind: &str, suite: &SuiteFile<'_>)
     let problem =
         node.problem(format!("`{kind}` has no argument `{key}` that skilltest can check"));
     Err(problem.notes(nearest(key, known).map(|meant| format!("did you mean `{meant}`?"))))
+}
+
+/// The only sentence in `entry` under a key that is neither read, nor a note, nor a misspelling.
+pub(super) fn sole_sentence<'a>(
+    entry: &Node<'a>,
+    suite: &SuiteFile<'_>,
+) -> Option<(&'a str, Node<'a>)> {
+    let mut sentences = entry.unread().into_iter().filter(|UnreadKey { key, node, known }| {
+        is_sentence(node) && !is_note(key, suite) && meant(key, known).is_none()
+    });
+    let only = sentences.next().filter(|_| sentences.next().is_none())?;
+    Some((only.key, only.node))
 }
 
 pub(super) fn is_note(key: &str, suite: &SuiteFile<'_>) -> bool {

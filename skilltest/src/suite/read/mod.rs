@@ -11,6 +11,7 @@ mod environment;
 mod fake;
 mod field;
 mod grader;
+mod heading;
 mod keys;
 mod markdown;
 mod marks;
@@ -18,6 +19,7 @@ mod mock_folder;
 mod mock_list;
 mod named_list;
 mod phrase;
+mod results;
 mod retrieval;
 mod runner;
 #[cfg(test)]
@@ -32,26 +34,29 @@ use std::path::{Path, PathBuf};
 use self::field::PROMPT;
 pub(super) use self::runner::is_case_folder;
 use self::suite_file::SuiteFile;
-pub(super) use self::suite_file::{DeclaredTest, Ownerless, Remarks, SuiteContent, SuiteReading};
+pub(super) use self::suite_file::{
+    DeclaredTest, Ownerless, Place, Remarks, SuiteContent, SuiteReading,
+};
 pub(super) use self::unrun::Unrun;
 use super::case::Case;
 use super::file_name::{
-    is_among_fixtures, is_beside_a_skill, is_data, is_named_like_a_suite,
-    is_only_named_like_results, is_where_tests_are, may_hold_tests,
+    is_among_evals, is_among_fixtures, is_data, is_named_like_a_suite, is_named_like_results,
+    is_only_named_like_results, may_hold_tests,
 };
 use super::forge;
 use super::name::slug;
+use super::shipped::skills_around;
 use super::test::Task;
 use crate::document::{Document, Node, RowSyntax, Syntax};
 use crate::files::disk;
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
 
-/// `is_given` says that the user named this very file as a suite.
-pub(super) fn file(file: &Path, is_given: bool, project: &Project) -> SuiteReading {
+pub(super) fn file(file: &Path, place: Place, project: &Project) -> SuiteReading {
     if file.is_dir() {
         return runner::read_folder(file, project);
     }
+    let is_given = place == Place::Given;
     let is_expected = is_given || is_named_like_a_suite(file);
     let content = match is_data(file).then(|| parse(file, project)) {
         None if is_given => {
@@ -60,17 +65,21 @@ pub(super) fn file(file: &Path, is_given: bool, project: &Project) -> SuiteReadi
                 .note("write its entries as one JSON list"))
         }
         _ if is_only_named_like_results(file) && !is_expected => Ok(SuiteContent::Other),
-        None => Ok(Unrun::of_prose(file, project).into()),
+        None => Ok(Unrun::of_prose(file, &project.root).into()),
         Some(Ok(document)) => {
             let suite = SuiteFile::new(&document, file, project);
-            let content =
-                runner::read_file(&suite).unwrap_or_else(|| entries::read(&suite, is_given));
+            let content = runner::read_file(&suite).unwrap_or_else(|| entries::read(&suite, place));
             return suite.into_reading(content);
         }
         Some(Err(problem)) if is_expected => Err(problem),
-        // It may be an input that is broken on purpose, so this is only a warning.
+        Some(Err(_)) if is_named_like_results(file) => Ok(SuiteContent::Other),
         Some(Err(problem)) => {
-            Ok(is_where_tests_are(file, &project.root).then_some(Unrun::Broken(problem)).into())
+            let is_suite = place == Place::ForSuites || entries::has_keys_of_a_suite(file, project);
+            Ok(SuiteContent::Unrun(if is_suite {
+                Unrun::BrokenSuite(problem)
+            } else {
+                Unrun::Broken(problem)
+            }))
         }
     };
     SuiteReading { content, remarks: Remarks::default() }
@@ -78,7 +87,7 @@ pub(super) fn file(file: &Path, is_given: bool, project: &Project) -> SuiteReadi
 
 /// The cases that a suite declares, of those that can be read.
 pub(crate) fn cases_in(suite: &Path, project: &Project) -> Vec<Case> {
-    let Ok(SuiteContent::Entries(entries)) = file(suite, true, project).content else {
+    let Ok(SuiteContent::Entries(entries)) = file(suite, Place::Given, project).content else {
         return Vec::new();
     };
     let case = |entry: DeclaredTest| match entry.task {
@@ -100,27 +109,35 @@ fn parse(file: &Path, project: &Project) -> Result<Document> {
     )
 }
 
-/// Whether `path` is worth opening for [`holds_answers`].
-pub(crate) fn may_hold_answers(path: &Path, project: &Project) -> bool {
-    let from_root = path.strip_prefix(&project.root).unwrap_or(path);
-    path.is_dir()
-        || may_hold_tests(path, &project.root)
-        || (is_data(path) && from_root.to_string_lossy().contains("criteria"))
+/// How sure it is that a file would give an agent the answers.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum AnswerKind {
+    /// It holds checks, a case or earlier results.
+    Certain,
+    /// It looks like tests that we do not run, and may as well be a case's input.
+    Possible,
 }
 
-/// Whether a file holds checks, or a folder a case or earlier results. No agent may see either.
-pub(crate) fn holds_answers(path: &Path, project: &Project) -> bool {
+pub(crate) fn answers_in(path: &Path, project: &Project) -> Option<AnswerKind> {
+    let is_fixture = || is_among_fixtures(path, &project.root);
     if path.is_dir() {
-        return forge::is_export(path)
-            || (is_case_folder(path) && !is_among_fixtures(path, &project.root));
+        let is_certain = forge::is_export(path) || (is_case_folder(path) && !is_fixture());
+        return is_certain.then_some(AnswerKind::Certain);
     }
-    match file(path, false, project).content {
-        Ok(SuiteContent::Other) => false,
-        // Among evals, what only may be a suite is as likely to be an input.
-        Ok(SuiteContent::Unrun(why)) => {
-            is_beside_a_skill(path) || (why.is_certain() && !is_among_fixtures(path, &project.root))
+    let from_root = path.strip_prefix(&project.root).unwrap_or(path);
+    let may_be_criteria = is_data(path) && from_root.to_string_lossy().contains("criteria");
+    if !may_be_criteria && !may_hold_tests(path, &project.root) {
+        return None;
+    }
+    match file(path, Place::Elsewhere, project).content {
+        Ok(SuiteContent::Other) => None,
+        Ok(SuiteContent::Unrun(_)) if is_fixture() => None,
+        Ok(SuiteContent::Unrun(why)) if !why.is_certain() => {
+            let is_near_tests = is_among_evals(path, &project.root)
+                || skills_around(path, project).next().is_some();
+            (is_near_tests && why.may_hold_answers(path)).then_some(AnswerKind::Possible)
         }
-        _ => true,
+        _ => Some(AnswerKind::Certain),
     }
 }
 

@@ -15,6 +15,16 @@ use crate::suite::pattern::PathPattern;
 use crate::suite::shell::{Interpreter, SuiteCommand};
 use crate::suite::test::Task;
 
+/// What speaks for a file being a suite, apart from its name and its content.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Place {
+    /// The user named this very file as a suite, or its tests have recordings.
+    Given,
+    /// It lies directly where suites are kept.
+    ForSuites,
+    Elsewhere,
+}
+
 pub(crate) struct SuiteReading {
     pub content: Result<SuiteContent>,
     pub remarks: Remarks,
@@ -71,6 +81,7 @@ pub(super) struct SuiteFile<'a> {
     pub file: &'a Path,
     pub folder: &'a Path,
     pub project: &'a Project,
+    columns: &'a [String],
     remarks: RefCell<Remarks>,
 }
 
@@ -101,6 +112,7 @@ impl<'a> SuiteFile<'a> {
             // In some formats, a case is a folder.
             folder: file.parent().filter(|_| !file.is_dir()).unwrap_or(file),
             project,
+            columns: document.columns(),
             remarks: RefCell::default(),
         }
     }
@@ -126,6 +138,15 @@ impl<'a> SuiteFile<'a> {
         if !keys.iter().any(|(known, _)| known == key) {
             keys.push((key.to_owned(), node.origin()));
         }
+    }
+
+    pub fn unread_keys(&self) -> Vec<String> {
+        self.remarks.borrow().unread_keys.iter().map(|(key, _)| key.clone()).collect()
+    }
+
+    /// Whether the file is a table with one of these columns, whose cells may all be empty.
+    pub fn has_column(&self, names: &[&str]) -> bool {
+        self.columns.iter().any(|column| Node::is_one_of(column, names))
     }
 
     pub fn hint_at(&self, skills: impl IntoIterator<Item = String>) {

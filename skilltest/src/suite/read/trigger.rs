@@ -1,7 +1,7 @@
 //! Reads a trigger query, be it for one skill or one of a routing set.
 
 use super::case::{TIMEOUT, has_checks};
-use super::field::{PROMPT, prompt, runs, seconds, share};
+use super::field::{PROMPT, is_sentence, prompt, runs, seconds, share};
 use super::suite_file::SuiteFile;
 use super::{keys, marks, named_list};
 use crate::document::Node;
@@ -23,6 +23,9 @@ pub(super) const LABEL: &[&str] = &[
 /// Each holds a label, the skill that should load, or null if none should.
 const WINNER: &[&str] = &["expect", "expected", "expect_skill", "expected_skill"];
 
+/// Those of them that can hold nothing but a skill.
+pub(super) const EXPECTED_SKILL: &[&str] = &["expect_skill", "expected_skill"];
+
 const POSITIVE: &[&str] =
     &["trigger", "should_trigger", "positive", "positives", "should_trigger_prompts"];
 const NEGATIVE: &[&str] = &[
@@ -42,10 +45,18 @@ pub(super) fn label_of_list(word: &str) -> Option<bool> {
     (is_positive || Node::is_one_of(word, NEGATIVE)).then_some(is_positive)
 }
 
-pub(super) fn is_trigger(entry: &Node<'_>) -> bool {
+/// Whether `entry` has some text, and says which skill should load or that none should.
+pub(super) fn is_labelled_query(entry: &Node<'_>) -> bool {
+    let is_label = |key: &str| Node::is_one_of(key, LABEL) || Node::is_one_of(key, EXPECTED_SKILL);
+    entry.entries().any(|(key, node)| is_label(key) && !node.is_structured())
+        && (entry.has(PROMPT) || entry.entries().any(|(_, node)| is_sentence(&node)))
+}
+
+pub(super) fn is_trigger(entry: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
     (entry.has(LABEL)
         || winner(entry).is_some()
-        || (entry.has(&["query"]) && !named_list::has_any(entry)))
+        || ((entry.has(&["query"]) || suite.has_column(EXPECTED_SKILL))
+            && !named_list::has_any(entry)))
         && !has_checks(entry)
         && !is_described(entry)
 }
@@ -59,7 +70,9 @@ pub(super) fn is_an_answer(entry: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
     };
     suite.rows().is_some()
         && !["trigger", "rout", "activat"].iter().any(|word| name.contains(word))
-        && !entry.has(&[LABEL, &["query", "expect_skill", "expected_skill"]].concat())
+        && !entry.has(&[LABEL, &["query"]].concat())
+        && !suite.has_column(EXPECTED_SKILL)
+        && !entry.has(EXPECTED_SKILL)
         && !winner(entry).is_some_and(is_label)
 }
 
@@ -74,7 +87,7 @@ fn is_described(entry: &Node<'_>) -> bool {
     !entry.has(LABEL) && winner(entry).and_then(|node| node.value.as_str()).is_some_and(is_sentence)
 }
 
-fn winner<'a>(entry: &Node<'a>) -> Option<Node<'a>> {
+pub(super) fn winner<'a>(entry: &Node<'a>) -> Option<Node<'a>> {
     let mut named = entry.entries().filter(|(key, _)| Node::is_one_of(key, WINNER));
     named.find_map(|(_, node)| (!node.value.is_array() && !node.value.is_object()).then_some(node))
 }
@@ -86,11 +99,6 @@ pub(super) fn read(
     position: usize,
     suite: &SuiteFile<'_>,
 ) -> Result<(Trigger, Option<String>)> {
-    let query = match entry.get(&["text"])?.filter(|_| !entry.has(PROMPT)) {
-        _ if !entry.value.is_object() => entry.text()?,
-        Some(text) => text.text()?,
-        None => prompt(entry)?,
-    };
     let (mut label, mut owner, mut is_routed) =
         (entry.read(LABEL, Node::flag)?.or(listed), None, false);
     if let Some(winner) = winner(entry).map(Node::taken) {
@@ -99,11 +107,13 @@ pub(super) fn read(
             Some(Ok(word)) => label = label.or(Some(word)),
             // Beside a negative label, it only notes which other skill the query is for.
             _ if label == Some(false) => {}
-            Some(Err(skill)) if skill != "none" => {
+            Some(Err(skill)) if !skill.trim().is_empty() && !skill.eq_ignore_ascii_case("none") => {
                 (label, owner, is_routed) = (Some(true), Some(skill), true)
             }
             _ => (label, is_routed) = (label.or(Some(false)), true),
         }
+    } else if label.is_none() && suite.has_column(EXPECTED_SKILL) {
+        (label, is_routed) = (Some(false), true);
     }
     let unlabelled = || {
         let problem = entry.problem("this query does not say whether it should load the skill");
@@ -114,7 +124,7 @@ pub(super) fn read(
     let mut marks = Marks::default();
     marks::read(entry, suite, &mut marks)?;
     let mut trigger = Trigger {
-        query,
+        query: query(entry, suite)?,
         should_trigger: label.ok_or_else(unlabelled)?,
         also_ok: is_routed.then_some(also_ok),
         position,
@@ -132,4 +142,17 @@ pub(super) fn read(
     });
     trigger.blocker = keys::review(entry, suite).or(files);
     Ok((trigger, owner))
+}
+
+/// Without one of the usual keys, the query is the one sentence that is neither read nor a note.
+fn query(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<String> {
+    if !entry.value.is_object() {
+        return entry.text();
+    }
+    let usual = entry.get(&["text"])?.filter(|_| !entry.has(PROMPT));
+    let missing = match usual.map_or_else(|| prompt(entry), |text| text.text()) {
+        Err(missing) if !entry.has(PROMPT) => missing,
+        query => return query,
+    };
+    keys::sole_sentence(entry, suite).map_or(Err(missing), |(_, text)| text.taken().text())
 }

@@ -1,54 +1,43 @@
 //! Files that look like tests and give none, and what to tell their authors.
 
-use std::fs;
 use std::path::Path;
 
 use crate::document::Node;
 use crate::problem::Problem;
-use crate::settings::Project;
 use crate::suite::file_name::{
-    is_among_evals, is_beside_a_skill, is_named_like_results, is_named_like_tests,
+    is_among_tests, is_beside_a_skill, is_markdown, is_named_like_results, is_named_like_tests,
+    is_upkeep, is_where_tests_are,
 };
-use crate::suite::skill::skill_file;
 
-/// How the lines of a scenario in prose begin: those that ask, and those that expect.
-const ASKING: &[&str] =
-    &["prompt", "query", "input", "user", "scenario", "request", "task", "test case", "given"];
-const EXPECTING: &[&str] =
-    &["expect", "should", "must", "pass", "criteria", "rubric", "success", "then", "assert"];
-
-#[derive(PartialEq)]
 pub(crate) enum Unrun {
     Promptfoo,
     Harbor,
-    /// Scenarios that are written for people.
+    /// A document among tests, which may hold scenarios that are written for people.
     Prose,
     /// One task of another runner, which no suite lists.
     Fragment,
-    /// It is named like a suite, and its entries are like those of a run's results.
-    Results,
+    /// It has a prompt, in a format that we do not read.
+    OtherFormat,
+    /// Its entries are like those of a run's results, as this key shows if it is not a usual one.
+    Results(Option<String>),
     /// Only its name or its place speaks for it.
     Unknown,
+    /// It cannot be parsed, and nothing shows that it is a suite.
     Broken(Problem),
+    /// It cannot be parsed, and is a failing test unless a case has it as an input.
+    BrokenSuite(Problem),
     Ownerless,
+    /// It reads as a suite, and is one of the skill's own files.
+    Shipped,
 }
 
 impl Unrun {
     /// For a file that is neither JSON nor YAML nor a table.
-    pub(super) fn of_prose(file: &Path, project: &Project) -> Option<Self> {
-        let has_scenarios = || project.read_text(file).is_ok_and(|text| has_scenarios(&text));
-        if is_named_like_results(file) || is_a_reference(file) {
-            None
-        } else if is_beside_a_skill(file) {
-            (is_named_like_tests(file) && has_scenarios()).then_some(Self::Prose)
-        } else if has_scenarios() {
-            Some(Self::Prose)
-        } else {
-            // Any other kind of text among evals is most likely an input.
-            let may_be_tests = is_named_like_tests(file)
-                || file.extension().is_some_and(|extension| extension == "md");
-            (may_be_tests && is_among_evals(file, &project.root)).then_some(Self::Unknown)
-        }
+    pub(super) fn of_prose(file: &Path, root: &Path) -> Option<Self> {
+        // Any other kind of text among tests is most likely an input.
+        let may_be_tests =
+            is_named_like_tests(file) || (is_markdown(file) && is_among_tests(file, root));
+        (may_be_tests && !is_named_like_results(file)).then_some(Self::Prose)
     }
 
     pub(super) fn of_data(root: &Node<'_>) -> Option<Self> {
@@ -79,8 +68,27 @@ impl Unrun {
     }
 
     /// Whether its content shows that it holds tests.
-    pub(super) fn is_certain(&self) -> bool {
-        !matches!(self, Self::Unknown | Self::Broken(_))
+    pub fn is_certain(&self) -> bool {
+        !matches!(self, Self::Prose | Self::OtherFormat | Self::Unknown | Self::Broken(_))
+    }
+
+    /// For a `file` that is not certain to hold tests. Data that is only near tests may be a script's.
+    pub(super) fn may_hold_answers(&self, file: &Path) -> bool {
+        matches!(self, Self::Prose | Self::OtherFormat)
+            || (is_beside_a_skill(file) && is_named_like_tests(file) && !is_upkeep(file))
+    }
+
+    /// Whether to tell the user of `file`. A folder of tests that is about no skill may be a program's.
+    pub fn is_worth_naming(&self, file: &Path, has_owner: bool, root: &Path) -> bool {
+        let is_placed_so = || {
+            is_where_tests_are(file, root)
+                || (has_owner && is_among_tests(file, root) && !is_upkeep(file))
+        };
+        match self {
+            Self::Prose => is_placed_so() || file.ancestors().take(2).any(is_named_like_tests),
+            Self::Unknown | Self::Broken(_) => is_placed_so(),
+            _ => true,
+        }
     }
 
     pub fn problem(self) -> Problem {
@@ -94,14 +102,22 @@ impl Unrun {
                 "it needs its container: run it with `harbor run`, or write it as a case with `before` and a `command` check",
             ),
             Self::Prose => (
-                "these scenarios are written in prose, so they are not run",
-                "`skilltest draft --from FILE` turns them into cases",
+                "this document lies among tests, and scenarios in prose are not run",
+                "`skilltest draft --from FILE` turns them into cases. If the agent needs the document, link to it from `SKILL.md`",
             ),
             Self::Fragment => (
                 "no suite lists this task, so it is not run",
                 "add it to `tasks` in its `eval.yaml`",
             ),
-            Self::Results => (
+            Self::OtherFormat => (
+                "this task is in a format that skilltest does not read, so it is not run",
+                "run it with its own runner, or write it as a case with a `prompt` and `expectations`",
+            ),
+            Self::Results(Some(key)) => {
+                return Problem::new(format!("this is taken for the results of a run, as `{key}` holds outcomes, so it is not run"))
+                    .note(format!("if it is a suite, list `{key}` in the setting `note_keys`"));
+            }
+            Self::Results(None) => (
                 "this is taken for the results of a run, so it is not run",
                 "if it is a suite, remove keys such as `passed` from its entries",
             ),
@@ -113,26 +129,16 @@ impl Unrun {
                 "no skill owns this suite, so it is not run",
                 "move it into its skill's `evals`, or give it a `skill_name`",
             ),
+            Self::Shipped => (
+                "this reads as a suite, but the skill ships it, so the agent gets it and it is not run",
+                "if it is a suite, move it into the skill's `evals`. If not, keep it in `references` or `assets` and name it in `SKILL.md`",
+            ),
             Self::Broken(problem) => return problem.note("if this is a suite, it is not run"),
+            Self::BrokenSuite(problem) => {
+                return problem
+                    .note("if this is no suite, move it into `fixtures` or add its name to `hide`");
+            }
         };
         Problem::new(message).note(advice)
     }
-}
-
-/// A file that the `SKILL.md` beside it names is a part of that skill.
-pub(super) fn is_a_reference(file: &Path) -> bool {
-    let instructions =
-        file.parent().and_then(skill_file).and_then(|skill| fs::read_to_string(skill).ok());
-    instructions
-        .is_some_and(|text| text.contains(&*file.file_name().unwrap_or_default().to_string_lossy()))
-}
-
-fn has_scenarios(text: &str) -> bool {
-    let text = text.to_lowercase();
-    let starts = Vec::from_iter(
-        text.split(['\n', '|']).map(|part| part.trim_start_matches(|c: char| !c.is_alphabetic())),
-    );
-    [ASKING, EXPECTING]
-        .iter()
-        .all(|words| starts.iter().any(|start| words.iter().any(|word| start.starts_with(word))))
 }

@@ -61,13 +61,13 @@ fn assert_fresh(project: &Project) {
 }
 
 #[test]
-fn b1_an_edit_reruns_the_cases_that_read_the_file() {
+fn an_edit_reruns_the_cases_that_read_the_file() {
     let agent = r#"init; load greeter; finish "$(cat .claude/skills/greeter/references/r${prompt#Topic }.md)""#;
     assert_reruns_one(&with_references(Project::new()).agent(agent), "");
 }
 
 #[test]
-fn b1_on_the_built_in_agent() {
+fn an_edit_reruns_the_cases_that_read_the_file_on_the_built_in_agent() {
     let server = Server::start(|request| {
         let text = request.text();
         let path = format!(
@@ -84,7 +84,7 @@ fn b1_on_the_built_in_agent() {
 }
 
 #[test]
-fn b1_a_file_that_a_script_sources_counts_and_a_script_that_never_ran_does_not() {
+fn a_file_that_a_script_sources_counts_and_a_script_that_never_ran_does_not() {
     let project =
         ["run.sh", "lib.sh", "other.sh"].iter().fold(running("sh run.sh"), |project, name| {
             project.file(&format!("{SKILL}/{name}"), "true\n")
@@ -98,7 +98,7 @@ fn b1_a_file_that_a_script_sources_counts_and_a_script_that_never_ran_does_not()
 }
 
 #[test]
-fn b2_of_the_project_only_what_was_read_or_listed_counts() {
+fn of_the_project_only_what_was_read_or_listed_counts() {
     let project =
         running("cat $root/data/a/one.txt; ls $root/data/b").file("skilltest.yaml", "copy: [data]");
     let project = ["a/one", "a/two", "b/one", "c/one"]
@@ -139,7 +139,7 @@ fn an_input_that_only_the_judge_saw_is_judged_again() {
 }
 
 #[test]
-fn b3_litter_is_not_staged_and_an_ignored_file_counts_only_if_read() {
+fn litter_is_not_staged_and_an_ignored_file_counts_only_if_read() {
     let project = with_git(running("ls -A; cat cache.txt"), "cache.txt\nnotes.txt\n");
     let project = [".SKILL.md.swp", "SKILL.md~", "notes.txt"]
         .iter()
@@ -161,7 +161,7 @@ fn b3_litter_is_not_staged_and_an_ignored_file_counts_only_if_read() {
 }
 
 #[test]
-fn b4_a_secret_in_an_ignored_file_reaches_no_file() {
+fn a_secret_in_an_ignored_file_reaches_no_file() {
     const SECRETS: [&str; 3] = ["tok-0123456789", "hunter2hunter2", "k-9876543210"];
     let project =
         with_git(running("cat .env local.json | tee $root/copy.txt"), ".env\nlocal.json\n")
@@ -180,7 +180,7 @@ fn b4_a_secret_in_an_ignored_file_reaches_no_file() {
     let output = project.run().exits(0);
     crate::support::assert_contains(
         &output.read("greeter/1/artifacts/copy.txt"),
-        "ACME_TOKEN='[ACME_TOKEN]'\nDB=postgres://me:[DB]@db/x\nMODE=verbose-mode",
+        "ACME_TOKEN='[ACME_TOKEN]'\nDB=[DB]\nMODE=[MODE]",
     );
     for file in crate::support::files(&project.root).iter().filter(|file| !file.starts_with(SKILL))
     {
@@ -191,7 +191,7 @@ fn b4_a_secret_in_an_ignored_file_reaches_no_file() {
 }
 
 #[test]
-fn b6_the_mode_and_the_line_ends_of_a_script_count_unless_the_whole_checkout_differs() {
+fn the_mode_and_the_line_ends_of_a_script_count_unless_the_whole_checkout_differs() {
     let (script, text) = (&format!("{SKILL}/run.sh"), "#!/bin/sh\necho ok\n");
     let project =
         running("./run.sh").file(script, text).file(&format!("{SKILL}/data.txt"), "a\nb\n");
@@ -211,7 +211,7 @@ fn b6_the_mode_and_the_line_ends_of_a_script_count_unless_the_whole_checkout_dif
 }
 
 #[test]
-fn b7_an_edit_during_a_test_does_not_pass_for_the_text_before_it() {
+fn an_edit_during_a_test_does_not_pass_for_the_text_before_it() {
     let edit = r#"sed -i 's/Be brief/Be long/' "$outside/project/skills/greeter/SKILL.md""#;
     let project = running(&format!("grep Be SKILL.md; {edit}")).env("SKILLTEST_RUNS", "3");
     project.run().exits(0);
@@ -223,7 +223,7 @@ fn b7_an_edit_during_a_test_does_not_pass_for_the_text_before_it() {
 }
 
 #[test]
-fn b8_a_trigger_depends_on_what_its_instructions_import() {
+fn a_trigger_depends_on_what_its_instructions_import() {
     let project = Project::new()
         .triggers(&[("hello", true)])
         .file("skilltest.yaml", "copy: [CLAUDE.md, docs]")
@@ -326,4 +326,48 @@ fn after_random_edits_a_replay_never_differs_from_a_live_attempt() {
     }
     println!("{replayed} replayed, {stale} stale");
     assert!(replayed > 0 && stale > 0);
+}
+
+#[test]
+fn a_new_ignored_file_that_the_agent_could_find_makes_a_recording_stale() {
+    let project = with_git(running("cat local.txt"), "local.txt\n");
+    project.run().exits(0);
+    project.write(&format!("{SKILL}/local.txt"), "x");
+    assert_stale(&project, "`local.txt` is new");
+}
+
+#[test]
+fn a_baseline_never_stands_in_for_an_attempt_that_has_an_ignored_file() {
+    let project = with_git(running("cat local.txt"), "local.txt\n");
+    project.commit("old");
+    project.write(&format!("{SKILL}/local.txt"), "here");
+    let record = project.skilltest("run --baseline HEAD").exits(0).record("eval");
+    assert_eq!(record["attempts"][0]["output"], "said here");
+}
+
+#[test]
+fn a_name_in_another_unicode_form_is_the_same_file() {
+    let [decomposed, composed] =
+        ["re\u{301}sume\u{301}.md", "résumé.md"].map(|name| format!("{SKILL}/{name}"));
+    let project = running("cat r*.md").file(&decomposed, "x");
+    project.run().exits(0);
+    std::fs::rename(project.root.join(decomposed), project.root.join(composed)).unwrap();
+    assert_fresh(&project);
+}
+
+#[test]
+#[ignore = "needs mkfs.xfs, and the right to mount"]
+fn on_a_file_system_that_clones_a_copied_asset_counts() {
+    let project = running("cp asset.txt $root/out.txt")
+        .link("cp", &which::which("cp").unwrap())
+        .file(&format!("{SKILL}/asset.txt"), "one\n".repeat(4096));
+    // The mount lives in a namespace of its own, so it ends with the command.
+    let script = format!(
+        "truncate -s 300M ../disk && mkfs.xfs -q ../disk && mount -o loop ../disk \"$TMPDIR\" &&
+        PATH={} && \"$0\" run && echo two > {SKILL}/asset.txt && \"$0\" run --recordings replay",
+        project.outside.join("bin").display()
+    );
+    let mut command = project.command("/usr/bin/unshare", "--mount sh -c");
+    command.env("PATH", "/usr/sbin:/usr/bin").arg(script).arg(env!("CARGO_BIN_EXE_skilltest"));
+    project.output(&mut command).exits(3).says("`asset.txt` changed");
 }

@@ -12,7 +12,9 @@ use super::session::Session;
 use crate::attempt::{Inputs, SKILLS};
 use crate::mask::Secret;
 use crate::problem::Result;
-use crate::settings::{CommandAdapter, Environment, Project, Provider, Settings, portable_variables};
+use crate::settings::{
+    CommandAdapter, Environment, Project, Provider, Settings, portable_variables,
+};
 use crate::workspace::Host;
 
 /// Where most agents look for skills.
@@ -78,8 +80,17 @@ impl Profile {
     }
 
     /// A hash of each variable that it gets, but for those that only say where and who this machine is.
-    pub fn noticed_variables(&self, settings: &Settings, inputs: &Inputs) -> BTreeMap<String, String> {
-        let passed = settings.processes.env_passthrough.iter().chain(&inputs.passed_variables).map(String::as_str);
+    pub fn noticed_variables(
+        &self,
+        settings: &Settings,
+        inputs: &Inputs,
+    ) -> BTreeMap<String, String> {
+        let passed = settings
+            .processes
+            .env_passthrough
+            .iter()
+            .chain(&inputs.passed_variables)
+            .map(String::as_str);
         let of_adapter =
             settings.agents.command_adapter().into_iter().flat_map(CommandAdapter::variables);
         portable_variables(

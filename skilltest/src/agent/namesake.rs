@@ -36,7 +36,9 @@ impl Namesakes {
         let of_plugin = session.inputs.plugin.iter().flat_map(|plugin| plugin.skills.keys());
         let is_listed = |name: &&String| items(&init["skills"]).iter().any(|own| own == *name);
         // An agent without plugins gets their skills under the bare names.
-        let ambiguous = of_plugin.filter(is_listed).filter(|_| init["plugins"].is_array() && session.quirks.has_plugins);
+        let ambiguous = of_plugin
+            .filter(is_listed)
+            .filter(|_| init["plugins"].is_array() && session.quirks.has_plugins);
         Ok(Self {
             workspace: init["cwd"].as_str().map(str::to_owned),
             ambiguous: ambiguous.cloned().collect(),
@@ -52,12 +54,15 @@ impl Namesakes {
     /// came from outside the workspace.
     pub fn check_folder(&self, message: &Value, session: &Session<'_>) -> Result<()> {
         let first_line = text(&message["message"]["content"][0]["text"]).lines().next();
-        let folder = first_line.and_then(|line| line.strip_prefix("Base directory for this skill: "));
-        let answered = session.transcript.calls().filter(|call| call.outcome != Outcome::Unfinished);
+        let folder =
+            first_line.and_then(|line| line.strip_prefix("Base directory for this skill: "));
+        let answered =
+            session.transcript.calls().filter(|call| call.outcome != Outcome::Unfinished);
         let skill = answered.last().and_then(|call| call.loads.as_deref());
         match (folder, skill, &self.workspace) {
             (Some(folder), Some(skill), Some(workspace))
-                if !folder.starts_with(workspace) && session.inputs.skill_names().contains(skill) =>
+                if !folder.starts_with(workspace)
+                    && session.inputs.skill_names().contains(skill) =>
             {
                 Err(replaced(skill).note(format!("it loaded the one in `{folder}`")))
             }

@@ -174,7 +174,8 @@ impl Transcript {
                 have_run.any(|call| call.names().iter().any(|own| own.eq_ignore_ascii_case(name)))
             }
             _ => {
-                let mut offered = self.tools.iter().map(|name| ToolCall::new(name, Value::Null, &[]));
+                let mut offered =
+                    self.tools.iter().map(|name| ToolCall::new(name, Value::Null, &[]));
                 !self.tools.is_empty() && !offered.any(|call| is_of(&call))
             }
         }

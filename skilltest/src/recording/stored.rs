@@ -160,7 +160,8 @@ impl Recording {
             kept_over: BTreeSet::new(),
             reads: None,
             before_reads: Vec::new(),
-            variables: agent.map(|agent| profile(agent).noticed_variables(settings, &attempt.inputs)),
+            variables: agent
+                .map(|agent| profile(agent).noticed_variables(settings, &attempt.inputs)),
             judged_inputs: None,
             large_files: PathBuf::new(),
             settings: agent

@@ -29,7 +29,10 @@ enum Matcher {
     /// Only for look-around and backreferences, since its time can explode.
     Backtracking(Arc<fancy_regex::Regex>),
     /// It backtracks too. `source` is the pattern with its flags.
-    JavaScript { regex: Arc<regress::Regex>, source: String },
+    JavaScript {
+        regex: Arc<regress::Regex>,
+        source: String,
+    },
 }
 
 /// A path in the workspace, or a glob over such paths.

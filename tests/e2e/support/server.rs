@@ -29,6 +29,8 @@ pub struct Request {
 
 pub enum Answer {
     Text(String),
+    /// A text that has reached the limit on output tokens.
+    CutOff(&'static str),
     Call(&'static str, Value),
     /// A note to the user in a thinking block, as Claude's newest models write it, and a call.
     NotedCall(&'static str, &'static str, Value),
@@ -193,6 +195,7 @@ impl Answer {
         let note = if let Self::NotedCall(note, ..) = self { note } else { "" };
         let (block, stop) = match self {
             Self::Raw(status, header, body) => return (status, header, body),
+            Self::CutOff(text) => (json!({"type": "text", "text": text}), "max_tokens"),
             Self::Text(text) => (json!({"type": "text", "text": text}), "end_turn"),
             Self::Call(name, input) | Self::NotedCall(_, name, input) => (
                 json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": input}),

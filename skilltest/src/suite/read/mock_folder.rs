@@ -130,7 +130,9 @@ fn with_adopted(tool: MockTool, name: &str, mock: &Path, project: &Project) -> R
         return Ok(tool);
     }
     let is_its_own = |file: &&PathBuf| {
-        let parts = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".json")?.rsplit_once('-'));
+        let parts = file
+            .file_name()
+            .and_then(|name| name.to_str()?.strip_suffix(".json")?.rsplit_once('-'));
         parts.is_some_and(|(tool, _hash)| tool == name)
     };
     let files = disk::paths_in(&folder)?;

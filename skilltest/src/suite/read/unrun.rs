@@ -135,8 +135,9 @@ impl Unrun {
             ),
             Self::Broken(problem) => return problem.note("if this is a suite, it is not run"),
             Self::BrokenSuite(problem) => {
-                return problem
-                    .note("if this is no suite, move it into `fixtures` or add its name to `hide`");
+                return problem.note(
+                    "if this is no suite, move it into `fixtures` or add its name to `hide`",
+                );
             }
         };
         Problem::new(message).note(advice)

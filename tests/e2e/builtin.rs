@@ -148,7 +148,7 @@ fn a_bad_call_is_answered_and_the_attempt_goes_on() {
         .case(json!([{"type": "file_not_exists", "path": "a"}]))
         .env("OPENAI_BASE_URL", &server.url);
     project
-        .skilltest("run --provider openai --model local")
+        .skilltest("run --provider openai --model local --require-load=false")
         .exits(0)
         .says("spent an unknown amount");
     let last = server.requests().pop().unwrap();

@@ -1,5 +1,5 @@
-//! What users stored with an earlier release still opens. `tests/fixtures/format-1` is a project as
-//! the first release left it, after a run with the fake agent. Never change it.
+//! What users stored with an earlier release still opens. Each folder in `tests/fixtures` is a
+//! project as a release left it, after a run with the fake agent. Never change them.
 
 use crate::support::{Project, assert_contains, copy_tree, repository};
 
@@ -48,4 +48,28 @@ fn the_first_format_replays_as_it_did_but_for_verdicts_that_were_wrong() {
     sound: passed
     ");
     assert_eq!(replayed.record("sound")["snapshot"]["state"], "matched");
+}
+
+#[test]
+fn recordings_baselines_overrulings_snapshots_and_run_folders_of_the_second_format_open() {
+    const TOTALS: &str = "6 passed, 1 failed, 0 errors";
+    let project = Project::empty().env("SKILLTEST_LINT", "on");
+    copy_tree(&repository().join("tests/fixtures/format-2"), &project.root);
+
+    let replayed = project
+        .skilltest("run --recordings replay --baseline without --blind-comparison")
+        .exits(1)
+        .says(TOTALS)
+        .says("14 attempts replayed, 0 live, 0 judged")
+        .says("a person overruled 1 verdict")
+        .says("blind comparison: 5 wins, 0 ties, 0 losses");
+    assert_eq!(replayed.record("eval::card")["snapshot"]["state"], "matched");
+    project.skilltest("eval run").exits(1).says("5 passed, 1 failed, 0 errors");
+    for arguments in ["report run", "report run --output merged"] {
+        let page = project.skilltest(arguments).exits(1).says(TOTALS).read("report.html");
+        assert_contains(&page, "<code>card.txt</code> <small>created");
+    }
+
+    project.write("skills/greeter/evals/guests.txt", "Alan");
+    project.skilltest("run --recordings replay").has("eval::prepared", "error");
 }

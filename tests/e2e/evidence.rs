@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::support::{KEY, Output, Project, assert_contains, files};
+use crate::support::{KEY, Output, Project, files};
 
 fn project(work: &str, checks: Value) -> Project {
     Project::new()
@@ -142,10 +142,12 @@ fn a_check_against_a_leak_fails_when_the_key_leaks() {
 #[test]
 fn a_replay_knows_what_was_masked_though_the_variable_is_gone() {
     let project = project(
-        "answer='Use postgres'",
-        json!([{"type": "output_not_contains", "value": "postgres"}]),
+        "answer=\"Use $POSTGRES_PASSWORD\"",
+        json!([{"type": "output_not_contains", "value": "gres-s"}]),
     );
-    let project = project.env("POSTGRES_PASSWORD", "postgres");
+    let project = project
+        .env("POSTGRES_PASSWORD", "postgres-secret")
+        .env("SKILLTEST_ENV_PASSTHROUGH", "POSTGRES_*");
     project.run().exits(1);
     let project = project.env("POSTGRES_PASSWORD", "");
     project.skilltest("run --recordings replay").exits(1);

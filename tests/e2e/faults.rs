@@ -76,7 +76,7 @@ fn the_agent_cannot_find_the_answers() {
         .file("SKILL.md", "---\nname: greeter\ndescription: d\n---\n")
         .file("evals/evals.json", json!([{"id": 1, "prompt": "p", "files": ["evals"], "expectations": [{"type": "output_equals", "value": "none", "text": "ANSWER"}]}]).to_string())
         .file("evals/input.txt", "input")
-        .file("references/gold-prd.md", "ANSWER")
+        .file("notes/gold-prd.md", "ANSWER")
         .file("snapshots/greeter/other.snap", "ANSWER")
         .file("docs/evals/more.json", "ANSWER")
         .file("skilltest.yaml", "copy: [docs] # ANSWER")

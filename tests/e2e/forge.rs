@@ -185,7 +185,7 @@ fn repositories_and_the_skill_are_at_forges_paths() {
     });
     let mut project = project(&server).file("../docs-repo/guide.md", "");
     for file in
-        ["src/main.py", ".git/HEAD", "vendor/a", "node_modules/a", ".venv/a", "src/__pycache__/a"]
+        ["src/main.py", ".git/config", "vendor/a", "node_modules/a", ".venv/a", "src/__pycache__/a"]
     {
         project = project.file(&format!("../myrepo/{file}"), "");
     }

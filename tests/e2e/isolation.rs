@@ -21,7 +21,7 @@ fn the_environment_is_built_from_nothing() {
         .agent("init; env > env.txt; finish done");
     let environment = project.run().exits(0).read("greeter/1/artifacts/env.txt");
     for wanted in [
-        "ACME_REGION=north",
+        "ACME_REGION=[ACME_REGION]",
         "HTTPS_PROXY=",
         "HOME=[HOME]\n",
         "CLAUDE_CONFIG_DIR=[HOME]/.claude",

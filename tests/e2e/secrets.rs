@@ -81,7 +81,7 @@ fn an_ignored_file_is_masked_whatever_its_form() {
     {"dbPassword": "[dbPassword]"}
     [private.pem]
     [private.token]
-    [private.pem#3]
+    [private.pem#4]
     "#);
     assert_hidden(&project, &[run], &["letmeinplease", "MC4CAQAwBQYD", "opensesame"]);
 }
@@ -261,7 +261,7 @@ fn random_secrets_from_every_source_reach_no_file_message_or_model() {
         ];
         let outputs = commands.map(|command| project.skilltest(command));
         assert_contains(
-            &outputs[0].read("greeter/print/with_skill/artifacts/all.txt"),
+            &outputs[0].read("greeter/Print/with_skill/artifacts/all.txt"),
             &format!("[{}]", variable.name),
         );
         let secrets = Vec::from_iter(planted.iter().map(|secret| &*secret.value));

@@ -127,7 +127,7 @@ fn a_sibling_that_is_a_link_competes() {
 #[test]
 fn a_skill_with_lint_in_its_name_is_not_green_without_evals() {
     let code = |name: &str| {
-        let project = project().skill(&format!("skills/{name}")).env("SKILLTEST_LINT", "on");
+        let project = Project::empty().skill(&format!("skills/{name}")).env("SKILLTEST_LINT", "on");
         project.skilltest(&format!("run --filter {name}")).code
     };
     assert_eq!([code("eslint-fixer"), code("fixer")], [2, 2]);
@@ -143,7 +143,8 @@ fn a_baseline_without_the_skill_lacks_its_copies_for_other_agents() {
             format!("---\nname: greeter\ndescription: d\n---\n{body}"),
         )
         .file(".cursor/rules/x.mdc", format!("---\nalwaysApply: true\n---\n{body}"))
-        .file("shared/tone.md", "Be warm.");
+        .file("shared/tone.md", "Be warm.")
+        .agent(r#"load greeter; finish "$(echo $(find .claude -type f))""#);
     let record = project.skilltest("run --baseline without").exits(0).record("eval::a");
     let without = record["baseline"]["attempts"][0]["output"].as_str().unwrap();
     assert!(without.contains("tone.md") && !without.contains("x.mdc"), "{without}");

@@ -67,7 +67,7 @@ fn cases_of_claude_plugin_eval_get_its_variables_and_javascripts_patterns() {
         (r"^\w+$", false),
     ];
     let project = Project::new()
-        .agent(r#"init; load greeter; finish "使用API密钥 plan b stage=$EVAL_S""#)
+        .agent(r#"load greeter; finish "使用API密钥 plan b stage=$EVAL_S""#)
         .env("EVAL_S", "beta")
         .file(".claude-plugin/plugin.json", r#"{"name": "cards"}"#)
         .file("evals/card/prompt.md", "Greet Ada");
@@ -118,7 +118,7 @@ fn codex_loads_a_skill_however_it_prints_it() {
         steps(request, &[("exec_command", json!({"cmd": "cat .a*/skills/*/S*"}))])
     });
     let project = with_agents(Project::new(), &server).triggers(&[("Fix my bike", false)]);
-    project.skilltest("run --matrix codex:gpt-5.5 --runs 1").exits(1);
+    project.skilltest("run --agent codex --model gpt-5.5").exits(1);
 }
 
 #[test]

@@ -101,7 +101,7 @@ fn a_case_that_checks_that_such_a_skill_stays_out_keeps_its_prompt() {
 #[test]
 fn an_agents_text_stays_text() {
     let answer = r#"{"type":"result","num_turns":1,"result":"Hi\n::error::x\n ::stop-commands::y\n##[error]z \u001b[2J \u0000"}"#;
-    let project = Project::new().agent(&format!("init; printf '%s' '{answer}'"));
+    let project = Project::new().agent(&format!("init; block ''; printf '%s' '{answer}'"));
     let run = project
         .case(json!([{"type": "output_contains", "value": "Ada"}]))
         .run()

@@ -18,11 +18,12 @@ use crate::attempt::{
 use crate::attempt::{ServerCall, split_stdin};
 use crate::document::{ContentKind, Reading};
 use crate::files::InnerPath;
+use crate::files::disk::is_empty_folder;
 use crate::mask::PATH_PLACEHOLDERS;
 use crate::model::Usage;
 use crate::problem::Result;
 use crate::suite::{Measure, PathPattern, ToolName};
-use crate::workspace::{Host, Workspace, is_empty_folder};
+use crate::workspace::{Host, Workspace};
 
 /// A command needs a folder that is no loss to others if it names it, or one of these.
 const USERS: &[(&str, &[&str])] = &[

@@ -133,3 +133,7 @@ pub(crate) fn unlinked<'p>(path: &'p Path, top: &Path) -> Result<&'p Path> {
     let name = link.file_name().unwrap_or_default().display();
     Err(Problem::new(format!("the agent replaced `{name}` with a link")))
 }
+
+pub(crate) fn is_empty_folder(folder: &Path) -> bool {
+    fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
+}

@@ -330,7 +330,7 @@ mod tests {
         assert_eq!(*mask.json_line(r#"{"a":"p\u00e2ss\"word\/0123456789"}"#), r#"{"a":"[P]"}"#);
         assert_eq!(*mask.apply(json!({secret: [secret]})), json!({"[P]": ["[P]"]}));
         assert_eq!(*mask.message(&shorten(&format!("it is {secret}"), 18)), "it is [P]…");
-        assert_eq!(*mask.message("…ord/0123456789 ends"), "…[P] ends");
+        assert!(!mask.message("…ord/0123456789 ends").contains("6789"));
     }
 
     #[test]

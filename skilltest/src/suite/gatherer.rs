@@ -14,7 +14,7 @@ use super::listing::OwnedSuite;
 use super::name::slug;
 use super::omissions::Omissions;
 use super::plugin::Plugin;
-use super::read::{self, DeclaredTest, Ownerless, Place, SuiteContent, SuiteReading, Unrun};
+use super::read::{self, DeclaredTest, Ownerless, SuiteContent, SuitePlace, SuiteReading, Unrun};
 use super::recorded::UnclaimedRecordings;
 use super::shipped::ShippedFiles;
 use super::skill::{Skill, folder_name};
@@ -152,11 +152,11 @@ impl<'a> Gatherer<'a> {
     /// Reads one file, and adds its tests if it is a suite. `owner` is the skill that its path gives.
     pub fn file(&mut self, file: &Path, owner: Option<&'a Arc<Skill>>) {
         let place = if self.catalogue.settings.discovery.evals.as_deref() == Some(file) {
-            Place::Given
+            SuitePlace::Given
         } else if is_in_place_for_suites(file, owner.map(|owner| &**owner)) {
-            Place::ForSuites
+            SuitePlace::ForSuites
         } else {
-            Place::Elsewhere
+            SuitePlace::Elsewhere
         };
         let SuiteReading { content, remarks } = read::file(file, place, self.catalogue.project());
         let owner = self.owner(file, owner, &remarks.hints);
@@ -238,7 +238,7 @@ impl<'a> Gatherer<'a> {
         self.passed_over = others;
         for PassedOver { file, owner, .. } in recorded {
             self.omissions.remove_file(&file);
-            let mut reading = read::file(&file, Place::Given, project);
+            let mut reading = read::file(&file, SuitePlace::Given, project);
             if let Ok(SuiteContent::Unrun(why)) = reading.content {
                 let problem = why.problem().at(Location::file(project.show(&file)));
                 reading.content =

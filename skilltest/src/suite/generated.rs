@@ -33,3 +33,10 @@ pub(crate) fn is_generated(folder: &Path) -> bool {
 pub(super) fn is_one_of(folder: &Path, names: &[&str]) -> bool {
     folder.file_name().and_then(OsStr::to_str).is_some_and(|name| names.contains(&name))
 }
+
+/// Whether programs fill `folder` again by themselves, so that no command misses it.
+pub(crate) fn is_cache(folder: &Path) -> bool {
+    ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"]
+        .iter()
+        .any(|name| folder.ends_with(name))
+}

@@ -28,6 +28,7 @@ mod recorded;
 mod shell;
 mod shipped;
 mod skill;
+mod skill_place;
 mod test;
 mod trigger;
 mod variant;
@@ -41,7 +42,7 @@ pub(crate) use self::catalogue::Catalogue;
 pub(crate) use self::check::{Check, Expect, Measure, Rule, Target};
 pub(crate) use self::criteria::{Criteria, document_name};
 pub(crate) use self::found::Found;
-pub(crate) use self::generated::{is_dependency_folder, is_generated};
+pub(crate) use self::generated::{is_cache, is_dependency_folder, is_generated};
 pub(crate) use self::listing::Neighbours;
 pub(crate) use self::marks::Marks;
 pub(crate) use self::mcp::{

@@ -12,13 +12,11 @@ use super::mode::{has_hard_links, mode_of};
 use super::outside::files_outside;
 use super::repository::collect_repository;
 use crate::attempt::{Attempt, Change, FileEntry, FileMode, Input, Inputs, WorkspaceState};
+use crate::files::disk::is_empty_folder;
 use crate::files::{InnerPath, disk, slashed};
 use crate::mask::Maskable;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::suite::is_dependency_folder;
-
-/// Programs fill these again by themselves, so a command does not miss them.
-pub(super) const CACHES: &[&str] = &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
+use crate::suite::{is_cache, is_dependency_folder};
 
 /// Compares `workspace` with the inputs of `attempt`, and stores the result there. Follows no link.
 pub(crate) fn collect_into(attempt: &mut Attempt, workspace: &Workspace) -> Result<()> {
@@ -141,7 +139,7 @@ impl Collector<'_> {
             // A pipe or a socket cannot be stored.
             (None, metadata.is_dir())
         } else if is_dependency_folder(file) {
-            (Some(FileEntry::Omitted), CACHES.iter().any(|cache| file.ends_with(cache)))
+            (Some(FileEntry::Omitted), is_cache(file))
         } else {
             (is_empty_folder(file).then_some(FileEntry::EmptyFolder), true)
         })
@@ -152,10 +150,6 @@ impl Collector<'_> {
         Problem::new(format!("with `{path}`, the agent wrote more than {limit} bytes"))
             .note("raise `max_artifact_bytes` if that is intended")
     }
-}
-
-pub(crate) fn is_empty_folder(folder: &Path) -> bool {
-    fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
 }
 
 /// Masks secrets and paths in `entry`. Returns whether it can still stand in for the original.

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::answers::Answers;
-use super::collect::is_empty_folder;
 use crate::attempt::{InputContent, SKILLS};
 use crate::files::InnerPath;
+use crate::files::disk::is_empty_folder;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::suite::{AnswerKind, Test, Variant};
 

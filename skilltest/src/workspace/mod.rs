@@ -22,7 +22,7 @@ mod script;
 mod secrets;
 mod servers;
 mod shell;
-mod skill_text;
+mod skill_words;
 mod stager;
 mod staging;
 mod staging_sources;
@@ -32,7 +32,7 @@ mod toolchain;
 mod tracker;
 
 pub(crate) use self::before::prepare_workspace;
-pub(crate) use self::collect::{collect_into, is_empty_folder};
+pub(crate) use self::collect::collect_into;
 pub(crate) use self::folder::Workspace;
 pub(crate) use self::host::Host;
 pub(crate) use self::layout::Layout;

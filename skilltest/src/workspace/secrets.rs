@@ -27,7 +27,7 @@ pub(crate) struct TestSecrets {
 
 /// Adds the secrets of `test` to those of the `project` and its agent.
 pub(crate) fn secrets_of(test: &Test, inputs: &Inputs, project: &Mask, host: &Host) -> TestSecrets {
-    let mut found = Found::default();
+    let mut found = SecretSearch::default();
     found.add_files(inputs, host);
     for suite in test.suite_folders().into_iter().filter_map(|folder| host.suite_files(folder).ok())
     {
@@ -49,12 +49,12 @@ pub(crate) fn secrets_of(test: &Test, inputs: &Inputs, project: &Mask, host: &Ho
 }
 
 #[derive(Default)]
-struct Found {
+struct SecretSearch {
     secrets: Vec<Secret>,
     git_failure: Option<Problem>,
 }
 
-impl Found {
+impl SecretSearch {
     fn add_files(&mut self, inputs: &Inputs, host: &Host) {
         let ignored = host.ignored(inputs);
         for (top, paths) in &ignored.groups {

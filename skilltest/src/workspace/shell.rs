@@ -65,7 +65,12 @@ pub(crate) fn run_command(
     let (program, arguments) = command_line(command, workspace)?;
     let (mut environment, mut needs) = (workspace.environment(variables), Vec::new());
     let copy = (command.uses_folder() && access == SuiteAccess::Tracked)
-        .then(|| workspace.host.suite_files(&command.folder)?.copy_into(workspace))
+        .then(|| {
+            workspace
+                .host
+                .suite_files(&command.folder)?
+                .copy_into(&workspace.scratch, workspace.host.has_access_times())
+        })
         .transpose()?;
     if let Some(copy) = &copy {
         environment.insert(SuiteCommand::VARIABLE.to_owned(), copy.path.display().to_string());

@@ -1,7 +1,7 @@
 //! Adds files to the plan of one workspace.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::folder_copy::{FolderCopy, Role};

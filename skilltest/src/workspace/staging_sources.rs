@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::answers::Answers;
 use super::folder_copy::{CopiedFiles, FolderCopy, Role};
-use super::skill_text::SkillText;
+use super::skill_words::SkillWords;
 use super::surroundings::{linked_from, parts_of};
 use crate::attempt::{PLUGIN, SKILLS};
 use crate::files::{InnerPath, disk};
@@ -20,17 +20,17 @@ pub(super) struct StagingSources {
     pub answers: Answers,
     copies: Cache<FolderCopy, Result<Arc<CopiedFiles>>>,
     /// By the skill's folder.
-    links: Cache<PathBuf, Links>,
+    links: Cache<PathBuf, LinkedFiles>,
     /// By the `SKILL.md`, or by the folder of a group.
     plugins: Cache<PathBuf, Result<Option<Arc<PluginFiles>>>>,
     /// By the file.
-    texts: Cache<PathBuf, Arc<SkillText>>,
+    texts: Cache<PathBuf, Arc<SkillWords>>,
     /// By the `SKILL.md`, and the file that may have its text.
     text_copies: Cache<[PathBuf; 2], bool>,
 }
 
 /// Each linked file or folder, and where it is staged.
-type Links = Arc<[(PathBuf, InnerPath)]>;
+type LinkedFiles = Arc<[(PathBuf, InnerPath)]>;
 
 /// A plugin, and what is staged of it.
 pub(super) struct PluginFiles {
@@ -65,7 +65,7 @@ impl StagingSources {
         }
     }
 
-    pub fn linked_from(&self, skill: &Skill) -> Result<Links> {
+    pub fn linked_from(&self, skill: &Skill) -> Result<LinkedFiles> {
         let (place, project) = (place_of(skill)?, self.catalogue.project());
         Ok(self.links.get(skill.folder.clone(), |_| linked_from(skill, &place, project).into()))
     }
@@ -85,8 +85,8 @@ impl StagingSources {
         let project = self.catalogue.project();
         self.text_copies.get([skill.file.clone(), file.to_owned()], |_| {
             let own =
-                self.texts.get(skill.file.clone(), |own| SkillText::read(own, project).into());
-            own.is_copied_in(&SkillText::read(file, project))
+                self.texts.get(skill.file.clone(), |own| SkillWords::read(own, project).into());
+            own.is_copied_in(&SkillWords::read(file, project))
         })
     }
 }

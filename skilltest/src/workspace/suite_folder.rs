@@ -8,14 +8,13 @@ use std::{fs, io};
 
 use walkdir::WalkDir;
 
-use super::collect::CACHES;
-use super::folder::Workspace;
 use super::tracker::Tracker;
 use crate::attempt::{Input, InputContent, Inputs, Reason, is_litter};
 use crate::files::InnerPath;
+use crate::files::disk::is_empty_folder;
 use crate::problem::{OrProblem, Result};
 use crate::settings::Project;
-use crate::suite::{is_dependency_folder, is_generated};
+use crate::suite::{is_cache, is_dependency_folder, is_generated};
 
 pub(crate) struct SuiteFiles {
     folder: PathBuf,
@@ -56,7 +55,7 @@ impl SuiteFiles {
             } else if is_dependency_folder(&real) && !real.ends_with(".git") {
                 files.dependencies.push(path);
                 walk.skip_current_dir();
-            } else if super::collect::is_empty_folder(&real) {
+            } else if is_empty_folder(&real) {
                 files.add(path, InputContent::EmptyFolder);
             }
         }
@@ -67,13 +66,13 @@ impl SuiteFiles {
         self.inputs.files.insert(path, Input::new(content, Reason::Background));
     }
 
-    pub(super) fn copy_into(&self, workspace: &Workspace) -> Result<SuiteCopy> {
-        let path = workspace.scratch.join("suite");
+    pub(super) fn copy_into(&self, scratch: &Path, has_access_times: bool) -> Result<SuiteCopy> {
+        let path = scratch.join("suite");
         // The agent may have left something under this name.
         let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
         let mut copy = SuiteCopy { path, tracker: Tracker::default() };
         self.write(&copy.path).or_cannot("copy", &self.folder)?;
-        copy.tracker = Tracker::start(&copy.path, &self.inputs, workspace.host.has_access_times());
+        copy.tracker = Tracker::start(&copy.path, &self.inputs, has_access_times);
         copy.tracker.note_process();
         Ok(copy)
     }
@@ -123,7 +122,7 @@ fn is_output(folder: &Path, project: &Project) -> bool {
     [&project.snapshots, &project.recordings, &project.root.join(".git")]
         .iter()
         .any(|own| folder == *own)
-        || CACHES.iter().any(|cache| folder.ends_with(cache))
+        || is_cache(folder)
         || (folder.join("CACHEDIR.TAG").exists() && !folder.join("pyvenv.cfg").exists())
         || (is_generated(folder) && !is_dependency_folder(folder))
 }

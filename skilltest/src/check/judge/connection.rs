@@ -111,7 +111,7 @@ impl Judge {
                 .note(format!("for `agent`: {}", no_agent.message))
         };
         let is_claude_code = agents.agent.unwrap_or(AgentName::DEFAULT) == AgentName::Claude;
-        let route = match (judging.judge, cloud_to_stay_on(named, settings)) {
+        let route = match (judging.judge, cloud_to_stay_on(settings)) {
             (Some(JudgeName::Api), _) => api(),
             (Some(JudgeName::Agent), _) => agent(),
             (None, Some(switch)) => agent().map_err(|no_agent| {
@@ -292,12 +292,8 @@ impl Judge {
     }
 }
 
-/// The variable that puts the agent on a cloud provider, unless the user has sent the judge elsewhere: by
-/// `provider`, or by a `named` model that the agent does not serve.
-fn cloud_to_stay_on(named: Option<&str>, settings: &Settings) -> Option<&'static str> {
-    let Settings { agents, api, project, .. } = settings;
-    let agent = profile(agents.agent.unwrap_or(AgentName::DEFAULT));
-    let vendor = named.and_then(vendor_of);
-    let is_foreign = vendor.is_some_and(|vendor| !agent.providers.contains(&vendor));
-    (agent.cloud_switch)(&project.environment).filter(|_| api.provider.is_none() && !is_foreign)
+/// The variable that puts the agent on a cloud provider, unless `provider` sends the judge elsewhere.
+fn cloud_to_stay_on(settings: &Settings) -> Option<&'static str> {
+    let agent = profile(settings.agents.agent.unwrap_or(AgentName::DEFAULT));
+    (agent.cloud_switch)(&settings.project.environment).filter(|_| settings.api.provider.is_none())
 }

@@ -28,7 +28,11 @@ pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Vec<Check>
                 && (list.value.is_array() || (key == "must_not" && list.value.is_string()))
         };
         for node in entry.entries().filter(is_it).flat_map(|(_, list)| list.taken().items()) {
-            let mut check = Check::prose(format!("{opening}: {}", node.text()?), node.origin());
+            let mut check = match node.value.is_object() {
+                true if key == "must_not" => read(&node)?.avoided(),
+                true => read(&node)?,
+                false => Check::prose(format!("{opening}: {}", node.text()?), node.origin()),
+            };
             check.weight.is_required = key == "must_not";
             checks.push(check);
         }

@@ -9,7 +9,7 @@ use regex::Regex;
 use super::conversation::TURNS;
 use super::field::{self, PROMPT};
 use super::grader::GRADERS;
-use super::suite_file::{DeclaredTest, Place, SuiteContent, SuiteFile};
+use super::suite_file::{DeclaredTest, SuiteContent, SuiteFile, SuitePlace};
 use super::unrun::Unrun;
 use super::{case, heading, keys, named_list, results, retrieval, script, trigger};
 use crate::document::{Document, Node, RowSyntax, Syntax};
@@ -43,7 +43,7 @@ const MAX_BROKEN: usize = 500;
 /// An entry, with the label of the list that it stands in, such as `positive`.
 type Entry<'a> = (Node<'a>, Option<bool>);
 
-pub(super) fn read(suite: &SuiteFile<'_>, place: Place) -> Result<SuiteContent> {
+pub(super) fn read(suite: &SuiteFile<'_>, place: SuitePlace) -> Result<SuiteContent> {
     let (SuiteFile { root, file, project, .. }, lists) = (suite, lists(&suite.root));
     let entries = entries(root, &lists);
     // With the right place and the right list, less is enough.
@@ -56,7 +56,7 @@ pub(super) fn read(suite: &SuiteFile<'_>, place: Place) -> Result<SuiteContent> 
     let has_tests = entries.iter().any(|(entry, label)| label.is_some() || is_a_test(entry));
     // A table without our columns is data, whatever its name.
     let is_data_table = suite.rows() == Some(RowSyntax::Table) && !has_tests;
-    let is_expected = place == Place::Given || (is_named_like_a_suite(file) && !is_data_table);
+    let is_expected = place == SuitePlace::Given || (is_named_like_a_suite(file) && !is_data_table);
     suite.hint_at(field::hints(root));
     // A suite that was made from scenarios in prose stands for them.
     root.value["source"]
@@ -250,10 +250,11 @@ mod tests {
         let document =
             Document::parse("evals".into(), format!("{value:#}"), syntax, Limits::DEFAULT)?;
         let file = project.root.join("evals.json");
-        let entries = match super::read(&SuiteFile::new(&document, &file, project), Place::Given)? {
-            SuiteContent::Entries(entries) => entries,
-            _ => Vec::new(),
-        };
+        let entries =
+            match super::read(&SuiteFile::new(&document, &file, project), SuitePlace::Given)? {
+                SuiteContent::Entries(entries) => entries,
+                _ => Vec::new(),
+            };
         let summary = |entry: DeclaredTest| match entry.task {
             Task::Eval(case) => match &case.blocker {
                 Some(blocker) => Err(blocker.problem()),

@@ -35,7 +35,7 @@ use self::field::PROMPT;
 pub(super) use self::runner::is_case_folder;
 use self::suite_file::SuiteFile;
 pub(super) use self::suite_file::{
-    DeclaredTest, Ownerless, Place, Remarks, SuiteContent, SuiteReading,
+    DeclaredTest, Ownerless, Remarks, SuiteContent, SuitePlace, SuiteReading,
 };
 pub(super) use self::unrun::Unrun;
 use super::case::Case;
@@ -52,11 +52,11 @@ use crate::files::disk;
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
 
-pub(super) fn file(file: &Path, place: Place, project: &Project) -> SuiteReading {
+pub(super) fn file(file: &Path, place: SuitePlace, project: &Project) -> SuiteReading {
     if file.is_dir() {
         return runner::read_folder(file, project);
     }
-    let is_given = place == Place::Given;
+    let is_given = place == SuitePlace::Given;
     let is_expected = is_given || is_named_like_a_suite(file);
     let content = match is_data(file).then(|| parse(file, project)) {
         None if is_given => {
@@ -74,7 +74,8 @@ pub(super) fn file(file: &Path, place: Place, project: &Project) -> SuiteReading
         Some(Err(problem)) if is_expected => Err(problem),
         Some(Err(_)) if is_named_like_results(file) => Ok(SuiteContent::Other),
         Some(Err(problem)) => {
-            let is_suite = place == Place::ForSuites || entries::has_keys_of_a_suite(file, project);
+            let is_suite =
+                place == SuitePlace::ForSuites || entries::has_keys_of_a_suite(file, project);
             Ok(SuiteContent::Unrun(if is_suite {
                 Unrun::BrokenSuite(problem)
             } else {
@@ -87,7 +88,7 @@ pub(super) fn file(file: &Path, place: Place, project: &Project) -> SuiteReading
 
 /// The cases that a suite declares, of those that can be read.
 pub(crate) fn cases_in(suite: &Path, project: &Project) -> Vec<Case> {
-    let Ok(SuiteContent::Entries(entries)) = file(suite, Place::Given, project).content else {
+    let Ok(SuiteContent::Entries(entries)) = file(suite, SuitePlace::Given, project).content else {
         return Vec::new();
     };
     let case = |entry: DeclaredTest| match entry.task {
@@ -129,7 +130,7 @@ pub(crate) fn answers_in(path: &Path, project: &Project) -> Option<AnswerKind> {
     if !may_be_criteria && !may_hold_tests(path, &project.root) {
         return None;
     }
-    match file(path, Place::Elsewhere, project).content {
+    match file(path, SuitePlace::Elsewhere, project).content {
         Ok(SuiteContent::Other) => None,
         Ok(SuiteContent::Unrun(_)) if is_fixture() => None,
         Ok(SuiteContent::Unrun(why)) if !why.is_certain() => {

@@ -3,7 +3,7 @@
 
 use json::Value;
 
-use super::suite_file::{Place, SuiteFile};
+use super::suite_file::{SuiteFile, SuitePlace};
 use super::trigger::{LABEL, winner};
 use crate::document::Node;
 use crate::suite::file_name::{is_named_like_a_suite, is_named_like_results};
@@ -34,19 +34,20 @@ pub(super) fn has_any_usual_key(entry: &Node<'_>) -> bool {
 pub(super) fn outcome_column(
     entries: &[&Node<'_>],
     suite: &SuiteFile<'_>,
-    place: Place,
+    place: SuitePlace,
 ) -> Option<String> {
     // Where suites are kept, a name such as `triggers.json` outweighs a column of flags.
     let is_named_so = is_named_like_a_suite(suite.file)
         && (suite.rows().is_none() || super::stem(suite.file).is_none());
-    if place == Place::Given || (place == Place::ForSuites && is_named_so) {
+    if place == SuitePlace::Given || (place == SuitePlace::ForSuites && is_named_so) {
         return None;
     }
     suite.unread_keys().into_iter().find(|key| {
         let cells = entries.iter().filter_map(|entry| Some((*entry, entry.value.get(key)?)));
         let measured = cells.clone().filter(|(_, cell)| {
             is_verdict(cell)
-                || (place == Place::Elsewhere && (is_number(cell) || Node::is_one_of(key, OUTPUTS)))
+                || (place == SuitePlace::Elsewhere
+                    && (is_number(cell) || Node::is_one_of(key, OUTPUTS)))
         });
         measured.count() * 2 > entries.len()
             || cells.clone().any(|(entry, cell)| repeats_expectation(entry, cell))

@@ -17,7 +17,7 @@ use crate::suite::test::Task;
 
 /// What speaks for a file being a suite, apart from its name and its content.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Place {
+pub(crate) enum SuitePlace {
     /// The user named this very file as a suite, or its tests have recordings.
     Given,
     /// It lies directly where suites are kept.

@@ -7,9 +7,10 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 use crate::attempt::{Changes, FileEntry, Inputs, ProgramCall};
+use crate::files::disk::is_empty_folder;
 use crate::files::{InnerPath, digest, disk, slashed};
 use crate::problem::{OrProblem, Result};
-use crate::workspace::collect::{is_empty_folder, mask_entry};
+use crate::workspace::collect::mask_entry;
 use crate::workspace::folder::Workspace;
 use crate::workspace::mock::{CALLS, LEFT_OUT};
 

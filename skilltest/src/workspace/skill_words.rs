@@ -12,11 +12,11 @@ const PHRASE_WORDS: usize = 5;
 /// A file with fewer of the skill's phrases than this is a quotation, even if it has nothing else.
 const MIN_EXCERPT_PHRASES: usize = 20;
 
-pub(super) struct SkillText {
+pub(super) struct SkillWords {
     words: Vec<String>,
 }
 
-impl SkillText {
+impl SkillWords {
     /// The words of `file` after its frontmatter. A file that is not text has none.
     pub fn read(file: &Path, project: &Project) -> Self {
         let text = project.read_text(file).unwrap_or_default();

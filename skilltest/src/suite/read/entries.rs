@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::heading::Heading;
 use super::conversation::TURNS;
 use super::field::{self, PROMPT};
 use super::grader::GRADERS;
@@ -46,6 +47,11 @@ type Entry<'a> = (Node<'a>, Option<bool>);
 pub(super) fn read(suite: &SuiteFile<'_>, place: SuitePlace) -> Result<SuiteContent> {
     let (SuiteFile { root, file, project, .. }, lists) = (suite, lists(&suite.root));
     let entries = entries(root, &lists);
+    // A check of another runner's task may have a prompt or a skill of its own, and is no test.
+    let has_only_checks = lists.iter().all(|(key, _)| Heading::of(key).is_some());
+    if place == SuitePlace::Elsewhere && has_only_checks && !is_one_entry(root) && is_task_of_any_format(root) {
+        return Ok(SuiteContent::Unrun(Unrun::of_data(root).unwrap_or(Unrun::OtherFormat)));
+    }
     // With the right place and the right list, less is enough.
     let is_likely = !lists.is_empty() && is_where_tests_are(file, &project.root);
     let is_a_test = |entry: &Node<'_>| {

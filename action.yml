@@ -8,6 +8,9 @@ inputs:
   base:
     description: The revision to compare with. By default it is the base of the pull request.
     default: ${{ github.event.pull_request.base.sha }}
+  fail-on:
+    description: With `new`, only a confirmed regression from the base, or a new check, fails the job.
+    default: any
   working-directory:
     description: The root of the project.
     default: .
@@ -35,10 +38,17 @@ runs:
     - name: Replay
       shell: bash
       working-directory: ${{ inputs.working-directory }}
+      env:
+        BASE: ${{ inputs.base }}
+        FAIL_ON: ${{ inputs.fail-on }}
       run: |
         status=0
+        if [ -n "$BASE" ]; then
+          git cat-file -e "$BASE^{commit}" 2>/dev/null || git fetch --quiet --depth 1 origin "$BASE" || true
+          [ "$FAIL_ON" = any ] || set -- --baseline "$BASE" --fail-on "$FAIL_ON"
+        fi
         rm -rf "$RUNNER_TEMP/skilltest"
-        "$ACTION_SKILLTEST" run --recordings replay --output "$RUNNER_TEMP/skilltest" || status=$?
+        "$ACTION_SKILLTEST" run --recordings replay --output "$RUNNER_TEMP/skilltest" "$@" || status=$?
         echo "ACTION_STATUS=$status" >>"$GITHUB_ENV"
 
     - name: Say what has changed
@@ -49,7 +59,6 @@ runs:
       run: |
         {
           if [ -n "$BASE" ]; then
-            git cat-file -e "$BASE^{commit}" 2>/dev/null || git fetch --quiet --depth 1 origin "$BASE" || true
             printf '## skilltest: what changed\n\n'
             # Indented, the agents' text is a code block, and can neither link nor mention.
             { "$ACTION_SKILLTEST" diff "$BASE" 2>&1 || true; } | awk 'NR <= 80 { print "    " $0 } END { if (NR > 80) print "    and " NR - 80 " more lines" }'

@@ -50,6 +50,7 @@ mod run;
 mod settings;
 mod statistics;
 mod suite;
+mod tally;
 mod workspace;
 
 /// Makes a function into an eval case of a skill.

@@ -44,6 +44,11 @@ impl Rate {
         })
     }
 
+    /// Whether every outcome is a hit.
+    pub fn is_full(self) -> bool {
+        self.hits == self.of
+    }
+
     pub fn share(self) -> Option<f64> {
         (self.of > 0).then(|| f64::from(self.hits) / f64::from(self.of))
     }

@@ -24,32 +24,40 @@ fn captures<'a>(pattern: &str, code: &'a str) -> Vec<&'a str> {
     pattern.captures_iter(code).map(|found| found.get(1).unwrap().as_str()).collect()
 }
 
+/// `code` with the braces of each `use` multiplied out, so that `a::{b, c::{d}}` becomes `a::b, a::c::d`.
+fn without_groups(code: &str) -> String {
+    let innermost = Regex::new(r"(\w+(?:::\w+)*)::\{([^{}]*)\}").unwrap();
+    let mut code = code.to_owned();
+    while innermost.is_match(&code) {
+        let spell_out = |group: &regex::Captures<'_>| {
+            let leaves = group[2].split(',').map(str::trim).filter(|leaf| !leaf.is_empty());
+            Vec::from_iter(leaves.map(|leaf| format!("{}::{leaf}", &group[1]))).join(", ")
+        };
+        code = innermost.replace_all(&code, spell_out).into_owned();
+    }
+    code
+}
+
 /// The modules that `module` names a path into. A re-export counts like any other import.
 fn imports(module: &str, modules: &BTreeMap<String, String>) -> BTreeSet<String> {
-    let mut found = BTreeSet::new();
-    for path in captures(r"\b((?:crate|super|self)(?:::\w+)*(?:::\{[^}]*\})?)", &modules[module]) {
-        let (start, leaves) = path.split_once("::{").unwrap_or((path, ""));
-        for leaf in leaves
-            .split([',', '}'])
-            .map(str::trim)
-            .filter(|leaf| !leaf.is_empty())
-            .chain(leaves.is_empty().then_some(""))
-        {
-            let mut parts = Vec::from_iter(module.split("::"));
-            for part in start.split("::").chain(leaf.split("::")).filter(|part| !part.is_empty()) {
-                match part {
-                    "crate" => parts.clear(),
-                    "super" => drop(parts.pop()),
-                    "self" => {}
-                    name => parts.push(name),
-                }
+    let code = without_groups(&modules[module]);
+    let mut found = BTreeSet::<String>::new();
+    for path in captures(r"\b(\w+(?:::\w+)+)", &code) {
+        // A path starts at this module, or at a module that it has imported under the path's first word.
+        let first = format!("::{}", path.split("::").next().unwrap());
+        let imported = found.iter().find_map(|other| other.strip_suffix(&first));
+        let mut parts = Vec::from_iter(imported.unwrap_or(module).split("::"));
+        for part in path.split("::") {
+            match part {
+                "crate" => parts.clear(),
+                "super" => drop(parts.pop()),
+                "self" => {}
+                name => parts.push(name),
             }
-            // Without `::`, these words are a receiver or a visibility.
-            let longest = (1..=parts.len()).rev().map(|length| parts[..length].join("::"));
-            found.extend(
-                longest.filter(|_| path.contains("::")).find(|path| modules.contains_key(path)),
-            );
         }
+        let mut longest = (1..=parts.len()).rev().map(|length| parts[..length].join("::"));
+        let target = longest.find(|path| modules.contains_key(path));
+        found.extend(target);
     }
     found.remove(module);
     found
@@ -80,7 +88,12 @@ fn no_files_import_each_other_in_a_circle() {
     let mut left = BTreeMap::from_iter(
         modules.keys().map(|module| (module.clone(), imports(module, &modules))),
     );
-    assert!(left["engine::schedule"].contains("engine::replay"), "the imports were not found");
+    for [module, import] in [
+        ["engine::plan::schedule", "engine::obtain::replay"],
+        ["suite::read::grader", "suite::read::grader::waza"],
+    ] {
+        assert!(left[module].contains(import), "the imports of `{module}` were not found");
+    }
     loop {
         let imported = BTreeSet::from_iter(left.values().flatten().cloned());
         let (names, before) = (BTreeSet::from_iter(left.keys().cloned()), left.len());

@@ -187,7 +187,7 @@ fn a_mocked_and_a_real_server_pass_one_suite_on_all_agents() {
 
 #[test]
 #[ignore = "needs Claude Code and the MCP SDK"]
-fn d2_a_declared_server_starts_only_when_it_is_named() {
+fn a_declared_server_starts_only_when_it_is_named() {
     let declared = json!({"mcpServers": {"adder": {"command": "node", "args": ["server.mjs"], "env": {"WORD": "sum"}}}}).to_string();
     let checks = json!([{"type": "tool_used", "tool": "mcp__adder__add", "must_succeed": true}]);
     let in_plugin = Project::new().file(".claude-plugin/plugin.json", r#"{"name": "kit"}"#);

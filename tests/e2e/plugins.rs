@@ -46,7 +46,7 @@ fn listing(project: Project) -> Project {
 
 #[test]
 #[ignore = "needs Claude Code"]
-fn d1_a_plugins_script_sibling_hook_subagent_and_command_work_in_claude_code() {
+fn a_plugins_script_sibling_hook_subagent_and_command_work_in_claude_code() {
     let server = Server::start(|request| {
         let (text, load) = (request.text(), ("Skill", json!({"skill": "cards:greet"})));
         let bash = |command: &str| ("Bash", json!({"command": command}));
@@ -222,7 +222,7 @@ fn a_recording_of_the_first_format_replays_without_the_plugin_and_says_so() {
 }
 
 #[test]
-fn d10_lint_fails_only_on_what_is_certainly_broken() {
+fn lint_fails_only_on_what_is_certainly_broken() {
     let skill =
         |name: &str, text: &str| format!("---\nname: {name}\ndescription: Does it.\n---\n{text}\n");
     let project = Project::empty()

@@ -19,7 +19,7 @@ fn attempt(project: &Project) -> Value {
 }
 
 #[test]
-fn d3_what_before_makes_is_input_and_a_replay_does_not_run_it() {
+fn what_before_makes_is_input_and_a_replay_does_not_run_it() {
     let before = [
         "echo ran >> $OUT/before; echo $PWD > where.txt; echo $WORD > a.txt",
         "git add a.txt && git commit -qm First",
@@ -61,7 +61,7 @@ fn a_before_that_fails_is_a_staging_error_with_its_output() {
 }
 
 #[test]
-fn d3_a_fixture_keeps_its_git_history_at_the_top_and_inside() {
+fn a_fixture_keeps_its_git_history_at_the_top_and_inside() {
     let keys = json!({"fixture": "shop", "files": [{"from": "fixtures/shop", "to": "inner"}]});
     let project = project(
         keys,
@@ -96,7 +96,7 @@ fn a_plugin_case_has_its_scaffold_and_its_folders() {
 }
 
 #[test]
-fn d4_a_check_runs_a_script_beside_the_suite_that_the_agent_cannot_see() {
+fn a_check_runs_a_script_beside_the_suite_that_the_agent_cannot_see() {
     let checks = json!([{"type": "command", "command": "sh $SUITE_DIR/check.sh"}, {"type": "output_equals", "value": "none"}]);
     let project = project(
         json!({"assertions": checks}),
@@ -111,7 +111,7 @@ fn d4_a_check_runs_a_script_beside_the_suite_that_the_agent_cannot_see() {
 }
 
 #[test]
-fn d5_and_d9_a_missing_path_and_a_hidden_file_are_named_before_the_attempt_and_in_its_failure() {
+fn a_missing_path_and_a_hidden_file_are_named_before_the_attempt_and_in_its_failure() {
     let keys = json!({"prompt": "Style `src/app.js`, and write out.css.", "assertions": [{"type": "file_exists", "path": "out.css"}]});
     let project = project(keys, "true")
         .file("src/app.js", "")
@@ -133,7 +133,7 @@ fn d5_and_d9_a_missing_path_and_a_hidden_file_are_named_before_the_attempt_and_i
 }
 
 #[test]
-fn d6_a_version_manager_finds_its_toolchains_and_not_the_credentials_beside_them() {
+fn a_version_manager_finds_its_toolchains_and_not_the_credentials_beside_them() {
     let project = project(json!({}), "cat $RUSTUP_HOME/settings.toml $PYENV_ROOT/version $RUSTUP_HOME/../.cargo/credentials.toml")
         .confined()
         .file("../home/.rustup/settings.toml", "stable ")
@@ -148,7 +148,7 @@ fn d6_a_version_manager_finds_its_toolchains_and_not_the_credentials_beside_them
 
 #[test]
 #[ignore = "needs Claude Code"]
-fn d7_a_setting_lets_a_skill_write_protected_folders() {
+fn a_setting_lets_a_skill_write_protected_folders() {
     let paths = [".claude/agents/a.md", ".vscode/settings.json"];
     let server = Server::start(move |request| {
         steps(request, &paths.map(|path| ("Write", json!({"file_path": path, "content": "x"}))))
@@ -160,7 +160,7 @@ fn d7_a_setting_lets_a_skill_write_protected_folders() {
 }
 
 #[test]
-fn d8_a_fake_answers_in_sequence_and_records_its_input() {
+fn a_fake_answers_in_sequence_and_records_its_input() {
     let keys = json!({
         "fake_commands": {"kubectl": [{"when": "get*", "stdout": "NotReady "}, {"when": "get*", "stdout": "Ready "}, {"when": "apply*"}]},
         "assertions": [

@@ -26,7 +26,7 @@ fn bytes_in(project: &Project) -> u64 {
 }
 
 #[test]
-fn b5_a_variable_that_chooses_the_model_counts_where_it_is_set() {
+fn a_variable_that_chooses_the_model_counts_where_it_is_set() {
     let judge = Server::judge();
     for (variable, flags) in
         [("ANTHROPIC_MODEL", "--judge api"), ("ANTHROPIC_DEFAULT_SONNET_MODEL", "--model sonnet")]
@@ -59,7 +59,7 @@ fn b5_a_variable_that_chooses_the_model_counts_where_it_is_set() {
 }
 
 #[test]
-fn b5_a_newer_agent_gets_a_notice() {
+fn a_newer_agent_gets_a_notice() {
     let project = project("finish Hello");
     project.run().exits(0);
     project.run().exits(0).never_says("warning");
@@ -68,7 +68,7 @@ fn b5_a_newer_agent_gets_a_notice() {
 }
 
 #[test]
-fn b9_what_was_superseded_stays_so() {
+fn what_was_superseded_stays_so() {
     for undoes_first in [true, false] {
         let project = project("finish $(cat $outside/answer)").file("../answer", "Hello");
         project.run().exits(0);
@@ -96,7 +96,7 @@ fn an_attempt_is_kept_though_the_one_that_it_replaces_cannot_be() {
 }
 
 #[test]
-fn b10_two_runs_at_once_and_a_return_to_a_judge_pay_once() {
+fn two_runs_at_once_and_a_return_to_a_judge_pay_once() {
     let judge = Server::judge();
     let project = project("sleep 0.3; finish Hello").case(json!(["Is kind"])).server(&judge);
     let runs = [(); 2].map(|()| {
@@ -109,7 +109,7 @@ fn b10_two_runs_at_once_and_a_return_to_a_judge_pay_once() {
 }
 
 #[test]
-fn b11_no_attempt_is_paid_for_that_cannot_be_kept() {
+fn no_attempt_is_paid_for_that_cannot_be_kept() {
     // Permissions would not stop root, so a file is in the way.
     let project = project("finish Hello").file("snapshots", "");
     project.run().exits(3).says("cannot");
@@ -121,7 +121,7 @@ fn b11_no_attempt_is_paid_for_that_cannot_be_kept() {
 }
 
 #[test]
-fn b12_a_large_file_is_stored_once() {
+fn a_large_file_is_stored_once() {
     const SIZE: u64 = 2 << 20;
     let case = |id| json!({"id": id, "prompt": format!("Copy {id}"), "files": ["big.bin"], "assertions": [{"type": "command", "command": "cmp big.bin copy.bin && test -s new.bin"}]});
     let mut random = fastrand::Rng::with_seed(1);
@@ -147,7 +147,7 @@ fn b12_a_large_file_is_stored_once() {
 }
 
 #[test]
-fn b13_an_attempt_that_would_now_time_out_is_stale() {
+fn an_attempt_that_would_now_time_out_is_stale() {
     let project = project("sleep 0.3; finish Hello");
     project.run().exits(0);
     project
@@ -157,7 +157,7 @@ fn b13_an_attempt_that_would_now_time_out_is_stale() {
 }
 
 #[test]
-fn b14_a_first_dry_run_guesses_from_prices_even_without_a_key() {
+fn a_first_dry_run_guesses_from_prices_even_without_a_key() {
     let project = project("finish Hello");
     for project in [
         &project.skilltest("run --dry-run"),
@@ -171,7 +171,7 @@ fn b14_a_first_dry_run_guesses_from_prices_even_without_a_key() {
 }
 
 #[test]
-fn b15_the_first_command_that_a_failure_offers_tries_again() {
+fn the_first_command_that_a_failure_offers_tries_again() {
     let project =
         project("finish $(cat $outside/answer)").file("../answer", "No module named yaml");
     let output = project.run().exits(1);

@@ -81,8 +81,7 @@ fn a_table_of_results_is_not_run() {
 fn tasks_of_another_runner_are_named_once_for_their_folder() {
     let project = project();
     for n in 0..30 {
-        let task =
-            "task_id: a\ninitial_prompt: Plan\nsuccess_criteria: [{prompt: Is it good, expected_skill: greeter}]\n";
+        let task = "task_id: a\ninitial_prompt: Plan\nsuccess_criteria: [{prompt: Is it good, expected_skill: greeter}]\n";
         project.write(&format!("tests/tasks/greeter/{n}.yaml"), task);
     }
     let listed =

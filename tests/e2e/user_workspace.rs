@@ -61,7 +61,7 @@ fn with_cases(code: &str) -> Crate {
 
 #[test]
 #[ignore = "needs nextest and cargo-insta"]
-fn c1_other_crates_behave_as_without_us() {
+fn other_crates_behave_as_without_us() {
     let user = with_suite();
     user.project.edit("Cargo.toml", ", default-features = false", "");
     let tree = user.cargo("tree --workspace --edges all --prefix none --format '{p} {f}'").exits(0);
@@ -76,7 +76,7 @@ fn c1_other_crates_behave_as_without_us() {
 
 #[test]
 #[ignore = "needs nextest and cargo-insta"]
-fn c2_and_c3_insta_in_a_body_takes_one_round_of_review() {
+fn insta_in_a_body_takes_one_round_of_review() {
     let code = r#"
 #[skill_eval(skill = "greeter", prompt = "Greet", runs = 2)]
 fn inline(attempt: &Attempt) {
@@ -119,7 +119,7 @@ fn in_a_file(attempt: &Attempt) {
 
 #[test]
 #[ignore = "needs nextest, cargo-insta and Claude Code"]
-fn c4_a_skill_drives_the_crates_own_binary() {
+fn a_skill_drives_the_crates_own_binary() {
     let code = r##"
 use rstest::rstest;
 use skilltest::Eval;
@@ -176,7 +176,7 @@ async fn loads_the_skill_first() {
 
 #[test]
 #[ignore = "needs nextest and cargo-insta"]
-fn c5_cargo_and_the_command_share_a_members_snapshots() {
+fn cargo_and_the_command_share_a_members_snapshots() {
     let user = with_suite();
     user.cargo("insta test --workspace --accept").exits(0);
     user.project.edit("app/snapshots/greeter/alpha.snap", "created card.txt", "created other.txt");
@@ -196,7 +196,7 @@ fn c5_cargo_and_the_command_share_a_members_snapshots() {
 
 #[test]
 #[ignore = "needs nextest and cargo-insta"]
-fn c6_a_skill_runs_once_and_a_member_keeps_the_roots_settings() {
+fn a_skill_runs_once_and_a_member_keeps_the_roots_settings() {
     let mut user = with_suite();
     user.project =
         user.project.env("SKILLTEST_SNAPSHOTS", "false").env("SKILLTEST_RECORDINGS", "off");
@@ -214,7 +214,7 @@ fn c6_a_skill_runs_once_and_a_member_keeps_the_roots_settings() {
 
 #[test]
 #[ignore = "needs nextest and cargo-insta"]
-fn c7_init_works_at_a_virtual_root() {
+fn init_works_at_a_virtual_root() {
     let user = with_suite();
     user.project.write("Cargo.toml", "[workspace]\nmembers = [\n    'other', # ours\n]\ndefault-members = ['other']\nresolver = '3'\n");
     std::fs::remove_dir_all(user.project.root.join("app")).unwrap();
@@ -236,7 +236,7 @@ fn c7_init_works_at_a_virtual_root() {
 
 #[test]
 #[ignore = "needs nextest and cargo-insta"]
-fn c8_and_c10_filters_and_paths_mean_what_they_do_at_the_root() {
+fn filters_and_paths_mean_what_they_do_at_the_root() {
     let mut user = with_suite();
     user.project =
         user.project.env("SKILLTEST_SNAPSHOTS", "false").env("SKILLTEST_OUTPUT", "shards/1");
@@ -251,7 +251,7 @@ fn c8_and_c10_filters_and_paths_mean_what_they_do_at_the_root() {
 
 #[test]
 #[ignore = "needs nextest and cargo-insta"]
-fn c9_a_plain_test_beside_the_harness_is_announced() {
+fn a_plain_test_beside_the_harness_is_announced() {
     let user = with_suite();
     user.project.write("app/tests/skills.rs", format!("{MAIN}\n#[test]\nfn plain() {{}}\n"));
     for (runner, code) in
@@ -266,7 +266,7 @@ fn c9_a_plain_test_beside_the_harness_is_announced() {
 
 #[test]
 #[ignore = "needs nextest and cargo-insta"]
-fn c11_an_ignored_case_has_its_reason_and_a_diff_has_no_garbled_name() {
+fn an_ignored_case_has_its_reason_and_a_diff_has_no_garbled_name() {
     let user = with_cases(
         r#"
 #[skill_eval(skill = "greeter", prompt = "Greet")]

@@ -11,8 +11,8 @@ use crate::engine::Engine;
 use crate::problem::{Location, Problem, Result, quoted};
 use crate::run::{Record, Status};
 use crate::settings::{Frontend, Project, Sources};
-use crate::suite::id_from_text;
-use crate::suite::{Test, slug};
+use crate::statistics::Rate;
+use crate::suite::{Test, id_from_text, slug};
 
 /// The `#[test]` that is running on this thread.
 pub(super) struct ThisTest {
@@ -57,7 +57,7 @@ pub(super) fn caller() -> Location {
 pub(super) fn engine() -> &'static Engine {
     static ENGINE: Lazy<Result<Engine>> = Lazy::new(|| {
         // A case in Rust belongs to the package that has it, whatever the others are.
-        Engine::new(Sources { is_one_test: true, ..Sources::of_process(Frontend::Cargo) }.load()?)
+        Engine::new(&Sources { is_one_test: true, ..Sources::of_process(Frontend::Cargo) })
     });
     ENGINE.as_ref().unwrap_or_else(|problem| end(format!("error: {problem}")))
 }
@@ -109,6 +109,11 @@ pub(crate) fn warn(problem: &Problem) {
 /// The message of a failure has the warnings already.
 pub(crate) fn warn_of(record: &Result<Record>) {
     let passed = record.iter().filter(|record| record.status == Status::Passed);
+    for Record { name, flaky, .. } in passed.clone() {
+        flaky.iter().for_each(|Rate { hits, of }| {
+            eprintln!("flaky: {name}: {hits} of {of} attempts on this version passed")
+        });
+    }
     passed.flat_map(Record::warnings).for_each(|warning| warn(&warning));
 }
 

@@ -31,7 +31,7 @@ pub(super) struct Asserted {
 }
 
 /// Stands between insta and its usual comparison.
-struct Witness {
+struct WatchingComparator {
     usual: Box<dyn Comparator>,
     /// The only new values that may reach insta, if there is such a limit.
     allowed: Option<Vec<String>>,
@@ -63,8 +63,11 @@ impl BodySnapshots {
             (insta::Settings::clone_current(), Arc::<Mutex<Seen>>::default());
         let allowed =
             if call.is_baseline { Some(Vec::new()) } else { self.proposed.borrow().clone() };
-        let witness =
-            Witness { usual: settings.comparator().dyn_clone(), allowed, seen: Arc::clone(&seen) };
+        let witness = WatchingComparator {
+            usual: settings.comparator().dyn_clone(),
+            allowed,
+            seen: Arc::clone(&seen),
+        };
         settings.set_comparator(Box::new(witness));
         if !self.suffix.is_empty() {
             settings.set_snapshot_suffix(&self.suffix);
@@ -117,7 +120,7 @@ impl BodySnapshots {
     }
 }
 
-impl Witness {
+impl WatchingComparator {
     fn note(&self, matches: bool, old: &Snapshot, new: &Snapshot) -> bool {
         let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
         seen.has_compared = true;
@@ -151,7 +154,7 @@ impl Witness {
     }
 }
 
-impl Comparator for Witness {
+impl Comparator for WatchingComparator {
     fn matches(&self, old: &Snapshot, new: &Snapshot) -> bool {
         self.note(self.usual.matches(old, new), old, new)
     }

@@ -26,12 +26,12 @@ pub(crate) enum FileEntry {
     /// A dependency or cache folder. We know that it is there, and not what it holds.
     Omitted,
     /// A file of a recording whose content has not been fetched. No attempt has one.
-    Elsewhere(Elsewhere),
+    External(ExternalFile),
 }
 
 /// A large or binary file that a recording only refers to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Elsewhere {
+pub(crate) struct ExternalFile {
     pub hash: String,
     pub bytes: usize,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -89,7 +89,7 @@ impl FileEntry {
     pub fn digest(&self) -> String {
         match self {
             Self::File { content, .. } => digest(content),
-            Self::Elsewhere(file) => file.hash.clone(),
+            Self::External(file) => file.hash.clone(),
             _ => digest(self.describe()),
         }
     }
@@ -101,7 +101,7 @@ impl FileEntry {
         }
         match self {
             Self::File { content, .. } => format!("(a binary file of {} bytes)", content.len()),
-            Self::Elsewhere(file) => format!("(a file of {} bytes)", file.bytes),
+            Self::External(file) => format!("(a file of {} bytes)", file.bytes),
             Self::Link(target) => format!("(a link to {target})"),
             Self::EmptyFolder => "(an empty folder)".to_owned(),
             Self::Omitted => "(a dependency or cache folder, whose content is not kept)".to_owned(),
@@ -127,7 +127,7 @@ impl FileEntry {
                 Self::Link(_) => fs::write(&target, self.describe()),
                 Self::EmptyFolder => fs::create_dir_all(&target),
                 Self::Omitted => Ok(()),
-                Self::Elsewhere(_) => Err(io::Error::other("its content was not fetched")),
+                Self::External(_) => Err(io::Error::other("its content was not fetched")),
             }
         };
         write().or_cannot("write", &target)
@@ -211,7 +211,8 @@ enum StoredEntry {
     Link(String),
     EmptyFolder,
     Omitted,
-    Elsewhere(Elsewhere),
+    #[serde(rename = "elsewhere")]
+    External(ExternalFile),
 }
 
 impl Serialize for FileEntry {
@@ -226,7 +227,7 @@ impl Serialize for FileEntry {
             Self::Link(target) => StoredEntry::Link(target.clone()),
             Self::EmptyFolder => StoredEntry::EmptyFolder,
             Self::Omitted => StoredEntry::Omitted,
-            Self::Elsewhere(file) => StoredEntry::Elsewhere(file.clone()),
+            Self::External(file) => StoredEntry::External(file.clone()),
         };
         stored.serialize(serializer)
     }
@@ -248,7 +249,7 @@ impl<'de> Deserialize<'de> for FileEntry {
             StoredEntry::Link(target) => Self::Link(target),
             StoredEntry::EmptyFolder => Self::EmptyFolder,
             StoredEntry::Omitted => Self::Omitted,
-            StoredEntry::Elsewhere(file) => Self::Elsewhere(file),
+            StoredEntry::External(file) => Self::External(file),
         })
     }
 }

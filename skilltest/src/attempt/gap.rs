@@ -36,9 +36,9 @@ pub(crate) enum Gap {
     /// No recording has the times of files.
     FileTimes,
 
-    /// The recording has format 1, and the agent used git.
+    /// The agent used git, and the recording does not hold the repository.
     UnrecordedGit,
-    /// The recording has format 1, and the agent set modes.
+    /// The agent set modes, and the recording does not hold them.
     UnrecordedModes,
 }
 

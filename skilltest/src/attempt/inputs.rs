@@ -33,7 +33,7 @@ pub(crate) struct Inputs {
     pub passed_variables: Vec<String>,
     pub before: Vec<SuiteCommand>,
     /// What those commands made, once they have run. It is among the `files` too.
-    pub groundwork: Groundwork,
+    pub setup: SetupChanges,
     /// Every secret that an attempt with these inputs can reach.
     pub secrets: Mask,
     /// What the agent may miss, in words.
@@ -51,7 +51,7 @@ pub(crate) struct StagedPlugin {
 
 /// What the commands that prepare a workspace have made of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Groundwork {
+pub(crate) struct SetupChanges {
     pub files: Changes,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub git: BTreeMap<InnerPath, FileEntry>,
@@ -66,7 +66,7 @@ pub(crate) enum Reason {
     Overlay,
     /// It is part of a skill or of the project.
     Background,
-    /// The skill ships with it, or links to it. The first release staged none of these.
+    /// The skill ships with it, or links to it.
     Surrounding,
 }
 
@@ -87,7 +87,7 @@ pub(crate) enum InputContent {
     EmptyFolder,
 }
 
-impl Groundwork {
+impl SetupChanges {
     pub fn is_empty(&self) -> bool {
         self.files.is_empty() && self.git.is_empty()
     }
@@ -128,17 +128,14 @@ impl Input {
 }
 
 impl Inputs {
-    /// These inputs as `groundwork` has left them.
-    pub fn after(self: &Arc<Self>, groundwork: &Groundwork) -> Arc<Self> {
-        if groundwork.is_empty() {
+    /// These inputs as `setup` has left them.
+    pub fn after(self: &Arc<Self>, setup: &SetupChanges) -> Arc<Self> {
+        if setup.is_empty() {
             return Arc::clone(self);
         }
-        let mut inputs = Self {
-            groundwork: groundwork.clone(),
-            repository: groundwork.git.clone(),
-            ..Self::clone(self)
-        };
-        for (path, change) in groundwork.files.iter() {
+        let mut inputs =
+            Self { setup: setup.clone(), repository: setup.git.clone(), ..Self::clone(self) };
+        for (path, change) in setup.files.iter() {
             let reason = inputs.files.remove(path).map_or(Reason::Overlay, |input| input.reason);
             let source = change.entry().map(|entry| match entry {
                 FileEntry::EmptyFolder => InputContent::EmptyFolder,

@@ -29,10 +29,10 @@ use similar::TextDiff;
 pub(crate) use self::changes::{Change, Changes};
 pub(crate) use self::checkpoint::Checkpoint;
 pub(crate) use self::detail::Detail;
-pub(crate) use self::entry::{Elsewhere, FileEntry};
+pub(crate) use self::entry::{ExternalFile, FileEntry};
 pub(crate) use self::gap::Gap;
 pub(crate) use self::hidden_secret::hidden_secret;
-pub(crate) use self::inputs::{Groundwork, Input, InputContent, Inputs, Reason, StagedPlugin};
+pub(crate) use self::inputs::{Input, InputContent, Inputs, Reason, SetupChanges, StagedPlugin};
 pub(crate) use self::mention::{is_about_file, is_about_pictures};
 pub(crate) use self::paths::{PLUGIN, SKILLS, is_bundled, is_litter, skill_of_file};
 pub(crate) use self::preference::{Preference, Winner};
@@ -169,7 +169,7 @@ impl Attempt {
 
     /// The name and the content of each file that the agent or `before` wrote.
     fn stored_bytes(&self) -> impl Iterator<Item = &[u8]> {
-        self.changes.iter().chain(self.inputs.groundwork.files.iter()).flat_map(|(path, change)| {
+        self.changes.iter().chain(self.inputs.setup.files.iter()).flat_map(|(path, change)| {
             let content = match change.entry() {
                 Some(FileEntry::Link(target)) => Some(target.as_bytes()),
                 entry => entry.and_then(FileEntry::content),

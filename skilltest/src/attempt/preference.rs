@@ -24,12 +24,10 @@ impl Preference {
     /// Judges tend to like a place, so the two are shown in both orders.
     pub const ORDERS: usize = 2;
 
+    pub const QUESTION: &str = "Which output is better, this or the baseline's?";
+
     pub fn of_equals() -> Self {
         Self { winner: Winner::Neither, reasons: vec!["The two outputs are the same.".to_owned()] }
-    }
-
-    pub fn orders_left(&self) -> usize {
-        Self::ORDERS.saturating_sub(self.reasons.len())
     }
 
     /// Takes in the answer for the next order. If the answers differ, it is a tie.

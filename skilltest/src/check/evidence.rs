@@ -12,10 +12,9 @@ use walkdir::WalkDir;
 
 use super::passage::Passage;
 use crate::attempt::{
-    Attempt, Changes, Detail, FileEntry, Gap, Outcome, Refusal, SKILLS, ToolCall, Transcript,
-    stream,
+    Attempt, Changes, Detail, FileEntry, Gap, Outcome, Refusal, SKILLS, ServerCall, ToolCall,
+    Transcript, split_stdin, stream,
 };
-use crate::attempt::{ServerCall, split_stdin};
 use crate::document::{ContentKind, Reading};
 use crate::files::InnerPath;
 use crate::files::disk::is_empty_folder;
@@ -32,7 +31,7 @@ const USERS: &[(&str, &[&str])] = &[
     (".venv", &["python", "python3", "pytest", "pip", "uv"]),
 ];
 
-/// The words of commands that depend on what format 1 did not record.
+/// The words of commands that depend on the repository or on modes, which a recording may lack.
 const UNRECORDED: &[(Gap, &[&str])] =
     &[(Gap::UnrecordedGit, &["git"]), (Gap::UnrecordedModes, &["stat", "ls", "perm", "st_mode"])];
 

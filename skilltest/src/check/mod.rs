@@ -5,23 +5,18 @@ mod judge;
 mod lint;
 mod passage;
 mod rules;
-mod score;
 mod scorecard;
 mod snapshot;
-mod tally;
 mod unused;
 mod verdict;
 
 pub(crate) use self::evidence::Evidence;
 pub(crate) use self::judge::{
-    Briefing, Calibration, Judge, JudgeRequest, LabelledCheck, Question, Undecided, judge_claims,
-    prefer,
+    Briefing, Calibration, Judge, JudgeRequest, LabelledCheck, Question, judge_claims, prefer,
 };
 pub(crate) use self::lint::{Lint, lint_skill};
 pub(crate) use self::rules::{RuleChecker, suspect_pass};
-pub(crate) use self::score::{has_fatal_failure, is_enough, score};
 pub(crate) use self::scorecard::Scorecard;
 pub(crate) use self::snapshot::{Snapshot, SnapshotDiff, SnapshotState};
-pub(crate) use self::tally::Tally;
 pub(crate) use self::unused::unused_files;
 pub(crate) use self::verdict::{Finding, Verdict};

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::score::is_enough;
 use super::verdict::{Finding, Verdict};
-use crate::suite::Criteria;
+use crate::suite::{Criteria, Weight};
+use crate::tally::{Mark, is_enough};
 
 /// Forge's `results.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -104,14 +104,15 @@ impl Score {
 /// critical failure caps the grade at C, even where it does not fail the case.
 fn decide(scores: &[Score], pass_threshold: usize, fail_on_critical: bool) -> (bool, char) {
     let is_critical = scores.iter().any(Score::is_critical_failure);
-    let weighed = |score: &Score| Verdict {
+    let mark = |score: &Score| Mark {
+        key: score.id.clone(),
+        title: score.name.clone(),
+        weight: Weight { share: 1.0, is_required: fail_on_critical && score.is_critical_failure() },
         passed: score.passed,
-        weight: Some(1.0),
-        is_optional: !(fail_on_critical && score.is_critical_failure()),
-        ..Verdict::default()
+        credit: None,
     };
     let min_score = pass_threshold as f64 / scores.len() as f64;
-    let passes = is_enough(&Vec::from_iter(scores.iter().map(weighed)), Some(min_score));
+    let passes = is_enough(&Vec::from_iter(scores.iter().map(mark)), Some(min_score));
     let percent = 100 * scores.iter().map(|score| usize::from(score.score)).sum::<usize>()
         / (2 * scores.len());
     let grade = match (percent, is_critical) {

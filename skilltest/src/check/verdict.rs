@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::problem::Location;
 use crate::recording::Overruling;
 use crate::statistics::Rate;
-use crate::suite::{Check, Rule};
+use crate::suite::{Check, Rule, Weight};
+use crate::tally::Mark;
 
 /// Whether a claim holds, and how we know.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -13,12 +14,16 @@ pub(crate) struct Finding {
     pub passed: bool,
     pub evidence: String,
     /// The passage that a judge cites.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quote: Option<String>,
     /// From 0 to 2, for a criterion.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub score: Option<u8>,
     /// How many of the judge's answers agree with it, if there were several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub votes: Option<Rate>,
     /// From 0 to 1, for a rule that can be met in part.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credit: Option<f64>,
 }
 
@@ -35,16 +40,19 @@ pub(crate) struct Verdict {
     /// Whether the check is only about a skill being loaded, and says nothing of the result.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_about_loading: bool,
-    /// Its part in the attempt's score, if the case has a `min_score` or this is a bonus.
+    /// Its part in the attempt's score, if that is not 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weight: Option<f64>,
     /// The share of its weight that it earned, if that is neither all nor nothing by rule.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credit: Option<f64>,
-    /// Whether the attempt can pass although this fails.
+    /// Whether other checks can make up for this one, in a case that has a `min_score`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_optional: bool,
-    /// For a judge's verdict, what an overruling knows it by.
+    /// The key of its check. Without one, the text identifies the check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check_key: Option<String>,
+    /// For a judge's verdict, the key of the question. An overruling has the same key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     /// Set if `passed` is a person's verdict. The `evidence` is still the judge's.
@@ -75,9 +83,7 @@ impl Finding {
 }
 
 impl Verdict {
-    /// `is_scored` says that the case has a `min_score` below 1.
-    pub fn new(check: &Check, finding: Finding, is_scored: bool) -> Self {
-        let is_weighed = is_scored || check.weight.is_bonus();
+    pub fn new(check: &Check, finding: Finding) -> Self {
         Self {
             text: check.title(),
             passed: finding.passed,
@@ -88,12 +94,23 @@ impl Verdict {
             judged: matches!(check.rule, Rule::Prose),
             votes: finding.votes,
             is_about_loading: check.needs_skill || check.rule.is_about_loading(),
-            weight: is_weighed.then_some(check.weight.share),
+            weight: Some(check.weight.share).filter(|share| *share != 1.0),
+            check_key: Some(check.key()),
             credit: finding.credit,
             key: None,
             person: None,
-            is_optional: is_weighed && !check.weight.is_required,
+            is_optional: !check.weight.is_required,
             location: (!finding.passed).then(|| check.origin.location()),
+        }
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark {
+            key: self.check_key.clone().unwrap_or_default(),
+            title: self.text.clone(),
+            weight: Weight { share: self.weight.unwrap_or(1.0), is_required: !self.is_optional },
+            passed: self.passed,
+            credit: self.credit,
         }
     }
 

@@ -8,7 +8,7 @@ use super::terminal;
 use crate::check::Snapshot;
 use crate::engine::Engine;
 use crate::problem::{Problem, Result, count};
-use crate::settings::{Settings, Sources};
+use crate::settings::Sources;
 use crate::suite::Test;
 
 #[derive(Args)]
@@ -22,7 +22,7 @@ pub(super) struct Accept {
 
 impl Accept {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
-        if self.stale { self.keep_stale(sources) } else { self.accept_snapshots(&sources.load()?) }
+        if self.stale { self.keep_stale(sources) } else { self.accept_snapshots(&sources) }
     }
 
     fn keep_stale(&self, mut sources: Sources) -> Result<Exit> {
@@ -30,7 +30,7 @@ impl Accept {
             [("keep_stale", "true"), ("refuse_kept", "false"), ("recordings", "replay")]
                 .map(|(key, value)| (key, value.to_owned())),
         );
-        let engine = Engine::new(sources.load()?)?;
+        let engine = Engine::new(&sources)?;
         let tests = self.filter.apply(engine.read()?.tests, Test::needs_agent)?;
         let (mut kept, mut refused) = (0, 0);
         for outcome in tests.iter().flat_map(|test| engine.keep_stale(test)) {
@@ -59,8 +59,11 @@ impl Accept {
         Ok(if refused > 0 { Exit::Untested } else { Exit::Passed })
     }
 
-    fn accept_snapshots(&self, settings: &Settings) -> Result<Exit> {
-        let accepted = Snapshot::accept(settings, |name| self.filter.allows(name))?;
+    fn accept_snapshots(&self, sources: &Sources) -> Result<Exit> {
+        let settings = sources.load()?;
+        let accepted = Snapshot::accept(&sources.snapshot_folders(&settings.project)?, |name| {
+            self.filter.allows(name)
+        })?;
         if accepted.is_empty() {
             terminal::line("no snapshot awaits review");
         }

@@ -8,9 +8,10 @@ use super::selection::Filter;
 use super::terminal;
 use crate::engine::Engine;
 use crate::experiment::Differences;
-use crate::problem::{OrProblem, Problem, Result, count, defused, short_list};
+use crate::problem::{OrProblem, Problem, Result, count, defused, quoted, short_list};
 use crate::run::{BehaviourChange, bill};
 use crate::settings::{FailOn, Sources};
+use crate::tally::Trend;
 
 #[derive(Args)]
 pub(super) struct Diff {
@@ -35,7 +36,7 @@ impl Diff {
             ("output", &scratch.path().to_string_lossy()),
         ];
         sources.flags.extend(flags.map(|(key, value)| (key, value.to_owned())));
-        let engine = Engine::new(sources.load()?)?;
+        let engine = Engine::new(&sources)?;
         let tests = engine.read()?.tests;
         if tests.is_empty() && engine.catalogue.skills().is_empty() {
             return Err(engine.catalogue.nothing_found());
@@ -59,8 +60,17 @@ impl Diff {
                     .note("`skilltest run` records them, or says what is wrong"),
             );
         }
+        if !found.unconfirmed.is_empty() {
+            let Differences { unconfirmed, attempts_to_confirm, cost_to_confirm, .. } = &found;
+            let attempts = count(*attempts_to_confirm as usize, "further attempt");
+            terminal::warning(
+                &Problem::new(format!("the failures of {} may be regressions or luck", count(unconfirmed.len(), "test")))
+                    .note(format!("real regressions take {attempts} to confirm, for about {cost_to_confirm}; luck takes fewer"))
+                    .note(format!("settle it: skilltest run --baseline {} --fail-on new", quoted(&self.revision))),
+            );
+        }
         Ok(match engine.settings.run.fail_on {
-            FailOn::New if found.has_new_failures() => Exit::Failed,
+            FailOn::New if !found.regressed.is_empty() => Exit::Failed,
             FailOn::New if found.is_incomplete() => Exit::Untested,
             _ => Exit::Passed,
         })
@@ -85,11 +95,16 @@ fn show(found: &Differences) {
     for paragraph in BehaviourChange::paragraphs(changes).into_iter().chain(lists) {
         paragraph.lines().chain([""]).for_each(|line| terminal::line(defused(line)));
     }
-    let [(failing, _), (fixed, _)] = BehaviourChange::checks_in(changes);
+    let groups = BehaviourChange::groups(changes);
+    let mut headings = Vec::from_iter(groups.iter().map(|group| group.heading()));
+    if groups.first().is_none_or(|group| group.trend != Trend::Regressed) {
+        headings.insert(0, Trend::Regressed.heading(0));
+    }
+    let checks = headings.join("; ");
     let tests =
         count(changes.iter().filter(|change| !added.contains(&change.test)).count(), "test");
     terminal::line(defused(&format!(
-        "since `{revision}`: {failing}, {fixed}; {tests} changed, {unchanged} did not"
+        "since `{revision}`: {checks}; {tests} changed, {unchanged} did not"
     )));
     bill(changes).into_iter().for_each(terminal::line);
 }

@@ -44,7 +44,7 @@ impl Doctor {
 }
 
 fn survey(sources: Sources, is_live: bool) -> Result<Exit> {
-    let engine = Engine::new(sources.load()?)?;
+    let engine = Engine::new(&sources)?;
     let project = engine.project();
     let mut findings =
         vec![("project", Ok(project.root.display().to_string())), ("tests", tests(&engine))];

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::exit::Exit;
+use super::selection::engine_for;
 use super::terminal;
 use crate::engine::Engine;
 use crate::experiment::{DraftBound, DraftFile, Drafting, starter_suite};
@@ -17,7 +18,7 @@ use crate::suite::{Kind, Skill, slug};
 
 #[derive(Args)]
 pub(super) struct DraftCommand {
-    /// A skill, or a tree of skills, in which those with no evals get a suite [default: the project root]
+    /// A skill by its name or folder, or a tree of skills, in which those with no evals get a suite [default: the project root]
     path: Option<PathBuf>,
     /// Turn the scenarios that this file describes in prose into cases
     #[arg(long, value_name = "FILE")]
@@ -30,9 +31,9 @@ pub(super) struct DraftCommand {
 impl DraftCommand {
     pub fn execute(&self, mut sources: Sources) -> Result<Exit> {
         sources.flags.extend([("baseline", "none".to_owned()), ("snapshots", "false".to_owned())]);
-        let engine = Engine::new(sources.within(self.path.as_deref()).load()?)?;
+        let engine = engine_for(self.path.as_deref(), sources)?;
         let (project, targets) = (engine.project(), self.targets(&engine)?);
-        if let Err(no_model) = engine.context.judge(None) {
+        if let Err(no_model) = engine.context().judge(None) {
             return if self.from.is_some() {
                 Err(no_model.note("it takes a model to read prose"))
             } else {

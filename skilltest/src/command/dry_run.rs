@@ -64,5 +64,10 @@ pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
         _ => "from earlier recordings",
     };
     terminal::line(format!("estimate: {estimate}, {source}; the budget is {budget}"));
+    if total.may_confirm {
+        terminal::line(
+            "a test that newly fails takes further attempts, to tell a regression from luck",
+        );
+    }
     if untestable > 0 { Exit::Untested } else { Exit::Passed }
 }

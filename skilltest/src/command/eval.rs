@@ -8,7 +8,7 @@ use clap::Args;
 use super::exit::Exit;
 use super::selection::Filter;
 use super::{batch, forge, terminal};
-use crate::engine::{Engine, Regrade};
+use crate::engine::{Engine, Overrides, Regrade};
 use crate::problem::{Problem, Result, short_list};
 use crate::run::{Record, RunFolder};
 use crate::settings::Sources;
@@ -37,10 +37,12 @@ impl EvalCommand {
         records.retain(|record| record.kind.needs_agent() && !record.attempts.is_empty());
         records.retain(|record| self.filter.allows(&record.name));
 
-        let settings = sources.within(self.path.as_deref()).load()?;
         let by_name = records.iter().map(|record| (record.name.clone(), record.clone())).collect();
         let regrade = Regrade { folder: run, records: by_name };
-        let engine = Engine::with_regrade(settings, Some(regrade))?;
+        let engine = Engine::with_overrides(
+            &sources.within(self.path.as_deref()),
+            Overrides { regrade: Some(regrade), ..Overrides::default() },
+        )?;
         let tests = tests_of(&records, &engine)?;
         Ok(batch::run_all(&engine, &tests, |_, _| Ok(())))
     }

@@ -3,7 +3,7 @@
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use json::Value;
 
-use crate::settings::{Flags, KEYS};
+use crate::settings::{Flags, KEYS, Key};
 
 pub(super) struct SettingFlags(pub Flags);
 
@@ -13,38 +13,81 @@ const REPOS: &str = "repos";
 /// It may be repeated, like `--filter`.
 const TAG: &str = "tag";
 
-/// For each command, the settings that its `-h` shows. Every command takes them all.
-const COMMON: &[(&str, &[&str])] = &[
-    (
-        "run",
-        &[
-            "agent",
-            "model",
-            "matrix",
-            "judge_model",
-            "workers",
-            "timeout",
-            "runs",
-            "baseline",
-            "fail_on",
-            "recordings",
-            "budget_usd",
-            "tag",
-            "output",
+/// The settings that a command uses, each by its name or by the name of its whole part. Every command
+/// accepts them all, and its help shows only these.
+struct UsedSettings {
+    command: &'static str,
+    /// Shown by `-h` too.
+    common: &'static str,
+    others: &'static [&'static str],
+}
+
+const SEARCHING: &str = "skills evals reading datasets homeclaw_config skills_dir skills_test_dir";
+const JUDGING: &str = "judging budget provider prices";
+const ATTEMPTING: &str = "adapter agent model allowed_tools write_config max_turns preload_skill max_kept_bytes \
+    api staging processes workers timeout runs recordings output snapshot_dir";
+const THRESHOLDS: &str = "trigger_threshold min_pass_rate min_score";
+
+const USED: &[UsedSettings] = &[
+    UsedSettings {
+        command: "run",
+        common: "agent model matrix judge_model workers timeout runs baseline fail_on recordings budget_usd tag output",
+        others: &[
+            "agents api judging run budget snapshot discovery reading linting staging processes selection embedding forge tracking",
         ],
-    ),
-    ("list", &["tag"]),
-    ("draft", &["agent", "model", "judge_model", "budget_usd"]),
-    ("diff", &["fail_on", "tag"]),
-    ("history", &["tag"]),
-    ("eval", &["judge_model", "recordings", "output"]),
-    ("report", &["output", "fail_on_regression", "min_gain"]),
-    ("mutate", &["agent", "model", "workers", "budget_usd"]),
-    ("tune", &["agent", "model", "judge_model", "budget_usd"]),
-    ("retrieve", &["homeclaw_config", "embedding_model", "embedding_url"]),
-    ("upload", &["mlflow", "mlflow_experiment"]),
-    ("init", &["agent", "model"]),
-    ("doctor", &["agent", "model", "judge", "judge_model"]),
+    },
+    UsedSettings { command: "list", common: "tag", others: &[SEARCHING, "matrix lint shard"] },
+    UsedSettings {
+        command: "draft",
+        common: "agent model judge_model budget_usd",
+        others: &[SEARCHING, JUDGING, ATTEMPTING],
+    },
+    UsedSettings {
+        command: "diff",
+        common: "fail_on tag",
+        others: &[SEARCHING, THRESHOLDS, "matrix runs snapshot_dir"],
+    },
+    UsedSettings {
+        command: "history",
+        common: "tag",
+        others: &[SEARCHING, THRESHOLDS, "snapshot_dir"],
+    },
+    UsedSettings { command: "review", common: "", others: &["snapshot_dir"] },
+    UsedSettings { command: "overrule", common: "", others: &[SEARCHING, JUDGING, "snapshot_dir"] },
+    UsedSettings {
+        command: "eval",
+        common: "judge_model recordings output",
+        others: &[SEARCHING, JUDGING, THRESHOLDS, "workers snapshot tracking"],
+    },
+    UsedSettings { command: "report", common: "output fail_on_regression min_gain", others: &[] },
+    UsedSettings {
+        command: "mutate",
+        common: "agent model workers budget_usd",
+        others: &[SEARCHING, JUDGING, ATTEMPTING, THRESHOLDS],
+    },
+    UsedSettings {
+        command: "tune",
+        common: "agent model judge_model budget_usd",
+        others: &[SEARCHING, JUDGING, ATTEMPTING, "trigger_threshold max_negative_turns"],
+    },
+    UsedSettings {
+        command: "retrieve",
+        common: "homeclaw_config embedding_model embedding_url",
+        others: &["skills selection embedding"],
+    },
+    UsedSettings {
+        command: "accept",
+        common: "",
+        others: &["skills evals matrix baseline snapshot_dir"],
+    },
+    UsedSettings { command: "prune", common: "", others: &["evals snapshot_dir"] },
+    UsedSettings { command: "upload", common: "tracking", others: &[] },
+    UsedSettings { command: "init", common: "agent model", others: &[] },
+    UsedSettings {
+        command: "doctor",
+        common: "agent model judge judge_model",
+        others: &[JUDGING, "adapter matrix skills sandbox python recordings"],
+    },
 ];
 
 /// The heading in `--help` for the parts of the settings, in order. Other tools' settings come last.
@@ -59,17 +102,22 @@ const HEADINGS: &[(&str, &[&str])] = &[
     ("Settings for MLflow", &["tracking"]),
 ];
 
-/// Each key's flag, hidden from `-h` unless it is among the `common` ones.
-fn flags(common: &[&str]) -> impl Iterator<Item = Arg> {
+fn is_among(key: &Key, names: &str) -> bool {
+    names.split_whitespace().any(|name| name == key.name || name == key.part)
+}
+
+/// Each key's flag. `-h` shows the `common` ones, and `--help` the `others` too.
+fn flags(common: &'static str, others: &'static [&str]) -> impl Iterator<Item = Arg> {
     let keys = HEADINGS.iter().flat_map(|(heading, parts)| {
         KEYS.iter().filter(|key| parts.contains(&key.part)).map(move |key| (heading, key))
     });
-    keys.map(|(heading, key)| {
+    keys.map(move |(heading, key)| {
         let flag = Arg::new(key.name)
             .long(key.name.replace('_', "-"))
             .help(key.help)
             .help_heading(*heading)
-            .hide_short_help(!common.contains(&key.name))
+            .hide_short_help(!is_among(key, common))
+            .hide(!is_among(key, common) && !others.iter().any(|names| is_among(key, names)))
             .action(ArgAction::Set)
             .value_name("VALUE")
             .global(true);
@@ -90,15 +138,17 @@ fn flags(common: &[&str]) -> impl Iterator<Item = Arg> {
 impl SettingFlags {
     /// A subcommand's own flag of a name takes the place of the global one in its help.
     pub fn shown_by_subcommand(command: Command) -> Command {
-        COMMON.iter().fold(command, |command, (name, common)| {
-            command.mut_subcommand(name, |subcommand| subcommand.args(flags(common)))
+        USED.iter().fold(command, |command, used| {
+            command.mut_subcommand(used.command, |subcommand| {
+                subcommand.args(flags(used.common, used.others))
+            })
         })
     }
 }
 
 impl Args for SettingFlags {
     fn augment_args(command: Command) -> Command {
-        command.args(flags(&[]))
+        command.args(flags("", &[]))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -118,5 +168,18 @@ impl FromArgMatches for SettingFlags {
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         Self::from_arg_matches(matches).map(|flags| *self = flags)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_name_in_the_table_is_a_setting_or_a_part() {
+        let lists = USED.iter().flat_map(|used| used.others.iter().chain([&used.common]));
+        for name in lists.flat_map(|names| names.split_whitespace()) {
+            assert!(KEYS.iter().any(|key| is_among(key, name)), "`{name}`");
+        }
     }
 }

@@ -83,7 +83,7 @@ impl RunFlags {
 
     pub fn execute(&self, sources: Sources, filter: &Filter, is_dry: bool) -> Result<Exit> {
         let sources = Sources { forge: Some(ForgeCommand::Run), ..sources };
-        let engine = Engine::new(sources.within(self.skill_dir.as_deref()).load()?)?;
+        let engine = Engine::new(&sources.within(self.skill_dir.as_deref()))?;
         let project = engine.project();
         let skill = self.skill(&engine)?;
         let criteria =
@@ -132,7 +132,7 @@ impl RunFlags {
 impl EvalFlags {
     pub fn execute(&self, criteria: &Path, sources: Sources, filter: &Filter) -> Result<Exit> {
         let sources = Sources { forge: Some(ForgeCommand::Eval), ..sources };
-        let engine = Engine::new(sources.load()?)?;
+        let engine = Engine::new(&sources)?;
         let project = engine.project();
         let criteria = criteria_in(criteria, project)?;
         let tests = match (&self.generated, &self.gold, &self.dataset, &self.results_dir) {

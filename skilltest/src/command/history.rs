@@ -7,9 +7,8 @@ use clap::Args;
 use json::json;
 
 use super::exit::Exit;
-use super::selection::Filter;
+use super::selection::{Filter, engine_for};
 use super::terminal;
-use crate::engine::Engine;
 use crate::history::{Point, RecordedPast, Timeline};
 use crate::model::Cost;
 use crate::problem::{Problem, Result, count, defused, short_list};
@@ -21,7 +20,7 @@ const SHOWN: usize = 30;
 
 #[derive(Args)]
 pub(super) struct HistoryCommand {
-    /// A skill, or a tree of skills [default: the project root]
+    /// A skill by its name or folder, or a tree of skills [default: the project root]
     path: Option<PathBuf>,
     #[command(flatten)]
     filter: Filter,
@@ -32,18 +31,21 @@ pub(super) struct HistoryCommand {
 
 impl HistoryCommand {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
-        let engine = Engine::new(sources.within(self.path.as_deref()).load()?)?;
+        let engine = engine_for(self.path.as_deref(), sources)?;
         let (catalogue, tests) = (&engine.catalogue, engine.read()?.tests);
         let past = RecordedPast::of(catalogue.project())?;
         let chosen =
             self.path.as_ref().map(|_| Vec::from_iter(catalogue.chosen().map(|skill| &*skill.id)));
-        let mut timelines = Timeline::all(&past, |skill| {
-            chosen.as_ref().is_none_or(|chosen| chosen.contains(&skill))
-        })?;
+        let mut timelines = Timeline::all(
+            &past,
+            |skill| chosen.as_ref().is_none_or(|chosen| chosen.contains(&skill)),
+            &engine.comparer(&tests),
+        )?;
         let is_wanted = self.filter.with_tags(&tests, &engine.settings.discovery.tag);
         timelines.retain(|timeline| is_wanted(&timeline.test));
         if timelines.is_empty() {
-            let folder = catalogue.project().show(&catalogue.project().recordings);
+            let folder =
+                catalogue.project().show(&catalogue.project().recordings.with_file_name(""));
             return Err(Problem::new("no recording of these tests has been committed")
                 .note(format!("run them, and commit `{folder}`")));
         }
@@ -64,7 +66,7 @@ impl HistoryCommand {
 
 fn show(timelines: &[Timeline], tests: &[Test]) {
     terminal::line(
-        "One mark for each commit of a recording, oldest first: + passed, x failed, ? no result.\n",
+        "One mark for each commit of a result, oldest first: + passed, x failed, ? no result.\n",
     );
     let width =
         timelines.iter().map(|timeline| timeline.points.len()).max().unwrap_or(0).min(SHOWN);
@@ -86,11 +88,14 @@ fn show(timelines: &[Timeline], tests: &[Test]) {
     }
     let expected = tests.iter().filter(|test| test.is_expected_to_fail());
     let expected = HashSet::<String>::from_iter(expected.map(|test| test.name.to_string()));
-    for timeline in timelines.iter().filter(|timeline| !timeline.failing.is_empty()) {
+    let mut failing =
+        Vec::from_iter(timelines.iter().filter(|timeline| !timeline.failing.is_empty()));
+    failing.sort_by_key(|timeline| timeline.failing[0].change.trend);
+    for timeline in failing {
         let known = if expected.contains(&timeline.test) { ", a known failure" } else { "" };
         terminal::section(
             &format!("{}{known}", timeline.test),
-            timeline.failing.iter().map(|breakage| breakage.words()),
+            timeline.failing.iter().map(|check| check.words()),
         );
     }
     let flipping = Vec::from_iter(

@@ -14,7 +14,7 @@ use crate::workspace::Host;
 pub(super) fn execute(mut sources: Sources) -> Result<Exit> {
     // Looking for the attempts that people have graded must start no agent.
     sources.flags.push(("recordings", "replay".to_owned()));
-    let engine = Engine::new(sources.load()?)?;
+    let engine = Engine::new(&sources)?;
     Ok(test_judge(&engine).inspect_err(terminal::error).unwrap_or(Exit::Untested))
 }
 

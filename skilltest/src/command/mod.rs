@@ -59,9 +59,9 @@ enum Command {
     List(list::List),
     /// Write a first suite for a skill, and try out whether it tests anything
     Draft(draft::DraftCommand),
-    /// Show what has changed in behaviour since a git revision, from the recordings
+    /// Show what has changed in behaviour since a git revision, from the tallies and recordings
     Diff(diff::Diff),
-    /// Show each test's results over the commits in git, from the recordings
+    /// Show each test's results over the commits in git, from the tallies
     History(history::HistoryCommand),
     /// Open a run in the browser, to read its outputs, comment and overrule
     Review(review::ReviewCommand),
@@ -99,7 +99,7 @@ Examples:
   skilltest run --baseline without --runs 3   Does the skill help?
   skilltest run --matrix claude,codex         Compare two agents
 
-`skilltest COMMAND -h` shows its common flags, and `--help` all of them. Each setting is also a
+`skilltest COMMAND -h` shows its common flags, and `--help` all that it uses. Each setting is also a
 SKILLTEST_* variable, and a key in skilltest.yaml.
 Exit codes: 0 passed, 1 a test failed, 2 wrong usage or no evals found, 3 something could not be tested.";
 
@@ -125,7 +125,7 @@ fn execute(arguments: Arguments) -> Result<Exit> {
         Command::List(list) => list.execute(sources),
         Command::Diff(diff) => diff.execute(sources),
         Command::History(history) => history.execute(sources),
-        Command::Review(review) => review.execute(sources.load()?),
+        Command::Review(review) => review.execute(&sources),
         Command::Overrule(overrule) => overrule.execute(sources),
         Command::Accept(accept) => accept.execute(sources),
         Command::Eval(eval) => eval.execute(sources),
@@ -133,7 +133,7 @@ fn execute(arguments: Arguments) -> Result<Exit> {
         Command::Retrieve(retrieve) => retrieve.execute(sources),
         Command::Upload(upload) => upload.execute(&sources.load()?),
         Command::Draft(draft) => draft.execute(sources),
-        Command::Init(init) => init.execute(sources.load()?),
+        Command::Init(init) => init.execute(&sources),
         Command::Doctor(doctor) => doctor.execute(sources),
         Command::Report(report) => report.execute(&sources.load()?),
         Command::Completions { shell } => {

@@ -6,10 +6,10 @@ use clap::Args;
 use json::json;
 
 use super::exit::Exit;
-use super::selection::Filter;
+use super::selection::{Filter, engine_for};
 use super::terminal;
-use crate::engine::{Engine, in_parallel};
-use crate::experiment::{Bound, Mutant, Mutation, Notice};
+use crate::engine::in_parallel;
+use crate::experiment::{Bound, Mutant, MutantOutcome, Mutation};
 use crate::files::disk;
 use crate::model::Cost;
 use crate::problem::{Problem, Result, count};
@@ -18,7 +18,7 @@ use crate::settings::{BudgetSettings, Sources};
 
 #[derive(Args)]
 pub(super) struct Mutate {
-    /// A skill, or a tree of skills [default: the project root]
+    /// A skill by its name or folder, or a tree of skills [default: the project root]
     path: Option<PathBuf>,
     #[command(flatten)]
     filter: Filter,
@@ -29,7 +29,7 @@ pub(super) struct Mutate {
 
 impl Mutate {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
-        let engine = Engine::new(sources.within(self.path.as_deref()).load()?)?;
+        let engine = engine_for(self.path.as_deref(), sources)?;
         let cases = self.filter.readable(&engine, |test| {
             test.case().is_some_and(|case| case.grading.has_checks() && case.prompt().is_some())
         })?;
@@ -80,15 +80,20 @@ impl Mutate {
 }
 
 /// A mutant's status, the word that is printed for it, and the reason.
-fn describe(notice: Notice) -> (Status, &'static str, String) {
+fn describe(notice: MutantOutcome) -> (Status, &'static str, String) {
     match notice {
-        Notice::Noticed(test) => (Status::Passed, "noticed", format!("{test} fails without it")),
-        Notice::Unnoticed(0) => (Status::Failed, "missed", "no passing case used it".to_owned()),
-        Notice::Unnoticed(cases) => {
-            let why = format!("the {} that used it passed without it", count(cases, "case"));
+        MutantOutcome::Noticed { test, counts } => {
+            let counts = counts.map_or(String::new(), |counts| format!(" (its check {counts})"));
+            (Status::Passed, "noticed", format!("{test} fails without it{counts}"))
+        }
+        MutantOutcome::Unnoticed(0) => {
+            (Status::Failed, "missed", "no passing case used it".to_owned())
+        }
+        MutantOutcome::Unnoticed(cases) => {
+            let why = format!("the {} that used it did as well without it", count(cases, "case"));
             (Status::Failed, "missed", why)
         }
-        Notice::Unknown(problem) => (Status::Error, "error", problem.message),
+        MutantOutcome::Unknown(problem) => (Status::Error, "error", problem.message),
     }
 }
 
@@ -106,4 +111,7 @@ fn show_plan(mutation: &Mutation<'_>, budget: &BudgetSettings) {
     terminal::section("plan", lines);
     let budget = Cost::from(Some(budget.budget_usd.0));
     terminal::line(format_args!("at most {need}, estimated at {cost}; the budget is {budget}"));
+    terminal::line(
+        "each case that fails on a mutant takes further attempts, to tell a loss from luck",
+    );
 }

@@ -5,11 +5,11 @@ use clap::{ArgGroup, Args};
 use super::exit::Exit;
 use super::terminal;
 use crate::check::Verdict;
-use crate::engine::Engine;
+use crate::engine::{Engine, Overrides};
 use crate::problem::{Problem, Result, defused, list, short_list};
 use crate::recording::Overruling;
 use crate::run::Record;
-use crate::settings::{Settings, Sources};
+use crate::settings::Sources;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("verdict").required(true))]
@@ -42,8 +42,7 @@ impl Overrule {
             [("recordings", "replay"), ("baseline", "none"), ("exact_rates", "true")]
                 .map(|(key, value)| (key, value.to_owned())),
         );
-        let mut settings = sources.load()?;
-        let (_, record) = self.replay(settings.clone())?;
+        let (engine, record) = self.replay(&sources, Overrides::default())?;
         let (number, verdict) = self.choose(&record)?;
         let Some(key) = verdict.key.clone() else {
             let problem = Problem::new(format!(
@@ -55,8 +54,7 @@ impl Overrule {
             ));
         };
         if self.ask_again {
-            settings.harnesses.iter_mut().for_each(|member| member.doubted = Some(key.clone()));
-            return self.ask(Settings { doubted: Some(key), ..settings }, number, verdict);
+            return self.ask(&sources, number, verdict);
         }
         let overruling = Overruling {
             test: record.name.clone(),
@@ -65,7 +63,7 @@ impl Overrule {
             reason: self.reason.clone().unwrap_or_default(),
             key,
         };
-        let file = overruling.save(&record.skill, &settings.project)?;
+        let file = overruling.save(&record.skill, engine.project())?;
         let mut verdict = verdict.clone();
         verdict.overrule(overruling);
         terminal::line(defused(&format!(
@@ -75,13 +73,16 @@ impl Overrule {
         )));
         terminal::line(format!(
             "commit {}; it holds until the attempt or the check changes",
-            settings.project.show_from_here(&file)
+            engine.project().show_from_here(&file)
         ));
         Ok(Exit::Passed)
     }
 
-    fn ask(&self, settings: Settings, number: u32, earlier: &Verdict) -> Result<Exit> {
-        let (engine, record) = self.replay(settings)?;
+    fn ask(&self, sources: &Sources, number: u32, earlier: &Verdict) -> Result<Exit> {
+        let (engine, record) = self.replay(
+            sources,
+            Overrides { ask_again: earlier.key.clone(), ..Overrides::default() },
+        )?;
         let mut attempts = record.attempts.iter().filter(|attempt| attempt.number == number);
         let Some(verdict) = attempts
             .find_map(|attempt| attempt.verdicts.iter().find(|verdict| verdict.key == earlier.key))
@@ -107,8 +108,8 @@ impl Overrule {
         Ok(Exit::Passed)
     }
 
-    fn replay(&self, settings: Settings) -> Result<(Engine, Record)> {
-        let engine = Engine::new(settings)?;
+    fn replay(&self, sources: &Sources, overrides: Overrides) -> Result<(Engine, Record)> {
+        let engine = Engine::with_overrides(sources, overrides)?;
         let tests = engine.read()?.tests;
         let test = only(
             tests.iter().filter(|test| test.case().is_some()),

@@ -11,7 +11,7 @@ use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result, count};
 use crate::recording::pool_of;
 use crate::settings::{Settings, Sources};
-use crate::suite::{Found, Kind};
+use crate::suite::{Catalogue, Found, Kind};
 
 #[derive(Args)]
 pub(super) struct Prune {
@@ -22,7 +22,7 @@ pub(super) struct Prune {
 
 impl Prune {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
-        let engine = Engine::new(sources.load()?)?;
+        let engine = Engine::new(&sources)?;
         let found = engine.read()?;
         if !found.has_evals(&[]) {
             return Err(engine.catalogue.nothing_found());
@@ -47,7 +47,7 @@ impl Prune {
             // Each run has links of its own to these, so none loses a file.
             let _ = fs::remove_dir_all(pool_of(engine.project()));
         }
-        let recordings = count(unused.len(), "recording");
+        let recordings = count(unused.len(), "file");
         terminal::line(match (unused.is_empty(), self.delete) {
             (true, _) => "no recording is known to be unused".to_owned(),
             (false, true) => format!("removed {recordings}"),
@@ -71,5 +71,5 @@ fn read_unnarrowed(settings: &Settings) -> Result<Found> {
     if skills.is_empty() && evals.is_none() && folder.is_none() {
         return Ok(Found::default());
     }
-    Engine::new(settings)?.read()
+    Found::read(&Catalogue::discover(settings.into())?, None)
 }

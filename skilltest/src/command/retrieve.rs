@@ -32,7 +32,7 @@ pub(super) struct Retrieve {
 
 impl Retrieve {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
-        let engine = Engine::new(sources.load()?)?;
+        let engine = Engine::new(&sources)?;
         if engine.catalogue.skills().is_empty() {
             return Err(engine.catalogue.nothing_found());
         }
@@ -44,7 +44,7 @@ impl Retrieve {
     }
 
     fn show(&self, engine: &Engine) -> Result<()> {
-        let (retriever, selection) = (&engine.context.retriever, &engine.settings.selection);
+        let (retriever, selection) = (&engine.context().retriever, &engine.settings.selection);
         if self.clear_index {
             retriever.clear_index()?;
             terminal::aside("cleared the index");

@@ -11,7 +11,7 @@ use super::terminal;
 use crate::problem::{Problem, Result};
 use crate::review::{Review, ReviewServer};
 use crate::run::RunFolder;
-use crate::settings::Settings;
+use crate::settings::Sources;
 
 /// The program that opens an address in the user's browser.
 const OPENER: &str = if cfg!(windows) {
@@ -32,18 +32,19 @@ pub(super) struct ReviewCommand {
 }
 
 impl ReviewCommand {
-    pub fn execute(&self, settings: Settings) -> Result<Exit> {
-        let project = settings.project.clone();
+    pub fn execute(&self, sources: &Sources) -> Result<Exit> {
+        let settings = sources.load()?;
+        let project = &settings.project;
         let run = self
             .run
             .clone()
             .or_else(|| settings.run.output.clone())
-            .or_else(|| RunFolder::all(&project).into_iter().next());
+            .or_else(|| RunFolder::all(project).into_iter().next());
         let run = run.ok_or_else(|| {
             Problem::new("there is no run to review")
                 .note("make one with `skilltest run`, or name its folder")
         })?;
-        let (review, server) = (Review::open(&run, settings)?, ReviewServer::bind(self.port)?);
+        let (review, server) = (Review::open(&run, sources)?, ReviewServer::bind(self.port)?);
         terminal::line(format_args!(
             "reviewing {} at\n{}\nCtrl-C stops it.",
             project.show_from_here(&run),

@@ -1,23 +1,23 @@
 //! Which tests a command is about.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
 use super::terminal;
 use crate::engine::Engine;
-use crate::problem::{OrProblem, Problem, Result, count, short_list};
+use crate::problem::{OrProblem, Problem, Result, count, nearest, short_list};
 use crate::settings::{Shard, Sources};
-use crate::suite::{Kind, Task, Test};
+use crate::suite::{Catalogue, Found, Kind, Task, Test};
 
 #[derive(Args)]
 pub(super) struct Selection {
-    /// A skill, or a tree of skills [default: the project root]
+    /// A skill by its name or folder, a tree of skills, or the name of a test [default: the project root]
     path: Option<PathBuf>,
     #[command(flatten)]
     pub filter: Filter,
-    /// Which tests, in BMad's words
+    /// Which tests to run
     #[arg(long, value_enum, default_value_t = Mode::Both)]
     mode: Mode,
     /// Only the eval cases with these ids
@@ -82,8 +82,8 @@ impl Filter {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Mode {
     /// Eval cases
-    #[value(alias = "quality")]
-    Artifact,
+    #[value(aliases = ["artifact", "quality"])]
+    Eval,
     /// Trigger queries
     Trigger,
     /// All tests
@@ -111,8 +111,12 @@ impl Selection {
                 .note("choose queries with `--filter`"),
             );
         }
-        let engine = Engine::new(sources.within(self.path.as_deref()).load()?)?;
+        let name = self.path.as_deref().and_then(test_name_in);
+        let engine = engine_for(self.path.as_deref().filter(|_| name.is_none()), sources)?;
         let mut found = engine.read()?;
+        if let Some(name) = name {
+            keep_named(name, &mut found)?;
+        }
         let is_chosen = |test: &Test| self.filter.allows(&test.name.to_string());
         // If the filter finds nothing, a warning may say why.
         let is_narrowed = !self.filter.filter.is_empty() && found.tests.iter().any(is_chosen);
@@ -120,11 +124,11 @@ impl Selection {
             found.narrow_warnings(is_chosen);
         }
         found.warnings.iter().for_each(terminal::warning);
-        if !found.has_evals(&self.filter.filter) {
+        if name.is_none() && !found.has_evals(&self.filter.filter) {
             return Err(engine.catalogue.nothing_found());
         }
 
-        if !is_narrowed {
+        if !is_narrowed && name.is_none() {
             warn_of_untested_skills(&engine, &found.tests);
         }
 
@@ -162,6 +166,45 @@ impl Selection {
             _ => Ok(()),
         }
     }
+}
+
+/// The engine for the skills at `path`. If there is no such path, it may be the name of a skill.
+pub(super) fn engine_for(path: Option<&Path>, sources: Sources) -> Result<Engine> {
+    let name = path.filter(|path| !path.exists()).and_then(Path::to_str);
+    let Some(name) = name.filter(|name| !name.contains(std::path::is_separator)) else {
+        return Engine::new(&sources.within(path));
+    };
+    let whole = Catalogue::discover(sources.load()?.into())?;
+    let skill = whole.find(name).map_err(|problem| problem.note("nor is there such a folder"))?;
+    Engine::new(&sources.within(Some(&skill.folder)))
+}
+
+fn test_name_in(path: &Path) -> Option<&str> {
+    path.to_str().filter(|name| name.contains("::") && !path.exists())
+}
+
+/// Keeps the test `name`, or all below it, as for `xlsx::eval`.
+fn keep_named(name: &str, found: &mut Found) -> Result<()> {
+    let is_named = |test: &Test| {
+        format!("{}::", test.name).starts_with(&format!("{}::", name.trim_end_matches(':')))
+    };
+    if !found.tests.iter().any(is_named) {
+        let names = Vec::from_iter(found.tests.iter().map(|test| test.name.to_string()));
+        let unread = found
+            .tests
+            .iter()
+            .filter_map(Test::hidden_load_error)
+            .map(|problem| problem.to_string());
+        let meant = nearest(name, names.iter().map(String::as_str))
+            .map(|name| format!("did you mean `{name}`?"));
+        return Err(Problem::new(format!("there is no test named `{name}`"))
+            .notes(meant)
+            .notes(unread)
+            .note("see them with `skilltest list`"));
+    }
+    found.narrow_warnings(is_named);
+    found.tests.retain(is_named);
+    Ok(())
 }
 
 /// This machine's share of `tests`.

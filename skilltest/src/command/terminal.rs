@@ -121,7 +121,9 @@ pub(super) fn conclusion(conclusion: &Conclusion) {
     };
     let mut not_passed: Vec<&Record> =
         conclusion.records.iter().filter(|record| record.status != Status::Passed).collect();
-    not_passed.sort_by_cached_key(|record| (record.status, cause(record)));
+    // The summaries list the checks of flaky tests.
+    not_passed.retain(|record| record.known_failure.is_none() || record.flaky.is_none());
+    not_passed.sort_by_cached_key(|record| (record.standing(), record.status, cause(record)));
     for same in not_passed.chunk_by(|a, b| cause(a) == cause(b)) {
         let others =
             if same.len() > 1 { format!(" and {} more", same.len() - 1) } else { String::new() };

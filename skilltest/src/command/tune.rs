@@ -7,18 +7,18 @@ use clap::Args;
 use similar::TextDiff;
 
 use super::exit::Exit;
-use super::selection::Filter;
+use super::selection::{Filter, engine_for};
 use super::terminal;
 use crate::agent::profile;
-use crate::engine::Engine;
 use crate::experiment::{Candidate, Tuning};
 use crate::problem::{OrProblem, Problem, Result, count, short_list};
 use crate::settings::{Project, Sources};
 use crate::suite::{Kind, Test, with_description};
+use crate::tally::Trend;
 
 #[derive(Args)]
 pub(super) struct Tune {
-    /// The skill [default: the project's only one with trigger queries]
+    /// The skill, by its name or folder [default: the project's only one with trigger queries]
     path: Option<PathBuf>,
     #[command(flatten)]
     filter: Filter,
@@ -32,7 +32,7 @@ pub(super) struct Tune {
 
 impl Tune {
     pub fn execute(&self, sources: Sources) -> Result<Exit> {
-        let engine = Engine::new(sources.within(self.path.as_deref()).load()?)?;
+        let engine = engine_for(self.path.as_deref(), sources)?;
         let is_trigger = |test: &Test| test.name.kind == Kind::Trigger && !test.skill.is_absent();
         let triggers = self.filter.readable(&engine, is_trigger)?;
         let skills = BTreeSet::from_iter(triggers.iter().map(|test| &test.skill.id));
@@ -89,6 +89,14 @@ impl Tune {
         terminal::diff(&diff.unified_diff().context_radius(1).header(&name, &name).to_string());
         let (before, after) = (original.held_out, winner.held_out);
         terminal::heading(format_args!("held out: {before} before, {after} after"));
+        let changes = tuning.changes(winner);
+        let attempts: u32 = changes.iter().map(|change| change.old.of + change.new.of).sum();
+        let confirmed = changes.iter().filter(|change| change.trend == Trend::Fixed).count();
+        terminal::line(format_args!(
+            "that rests on {}, which confirm the gain for {}; a higher `--runs` gives more",
+            count(attempts as usize, "attempt"),
+            count(confirmed, "query")
+        ));
         if !self.write {
             let hint = "pass `--write` to apply it; the scores are recorded, so that costs nothing";
             terminal::line(hint);

@@ -2,13 +2,13 @@
 
 use json::{Value, json};
 
-use super::context::Context;
-use crate::check::JudgeRequest;
+use super::ask::{AnswerPlace, Asker, KeyedQuestion, Questions};
+use super::scope::Scope;
+use crate::check::{Judge, JudgeRequest};
 use crate::files::digest;
-use crate::model::{Cost, Work};
-use crate::problem::{Problem, Result};
+use crate::model::{Cost, Meter};
+use crate::problem::{Problem, Result, shorten};
 use crate::run::RunFolder;
-use crate::settings::RecordingMode;
 
 pub(crate) struct Advice<'a> {
     pub system: &'a str,
@@ -21,47 +21,44 @@ pub(crate) struct Advice<'a> {
 /// Adds what it spends to `spent`, even if it gets no usable answer.
 pub(super) fn advise(
     advice: &Advice<'_>,
-    context: &Context,
-    folder: &RunFolder,
+    scope: Scope<'_>,
+    run: &RunFolder,
     spent: &mut Cost,
 ) -> Result<String> {
-    let (project, settings) = (context.project(), &context.settings);
-    let secrets = context.secrets();
+    let secrets = scope.context.secrets();
     let prompt = secrets.text(advice.prompt);
-    let key = digest(
-        json!([advice.system, prompt, settings.judging.judge, settings.judging.judge_model])
-            .to_string(),
+    let key = digest(json!([advice.system, prompt]).to_string());
+    let (place, mut known) = (
+        AnswerPlace { subject: key.clone(), is_committed: false, has_recording: false },
+        Vec::new(),
     );
-    let file = project.private_dir()?.join("advice").join(format!("{key}.txt"));
-    match (settings.run.recordings, std::fs::read_to_string(&file)) {
-        (RecordingMode::Auto | RecordingMode::Replay, Ok(known)) => return Ok(known),
-        (RecordingMode::Replay, Err(_)) => {
-            return Err(Problem::new("this needs a model, and `recordings` is `replay`"));
-        }
-        _ => {}
-    }
-    let judge = context.judge(None)?;
-    let mut ask = |prompt: String| {
-        let (system, log) = (advice.system, &folder.path.join("advice.jsonl"));
-        let request = JudgeRequest {
-            schema: Some(advice.schema),
-            ..JudgeRequest::new(system, prompt, log, secrets)
+    scope.context.project().private_dir()?;
+    place.load(scope, &mut known)?;
+
+    let send = |judge: &Judge, meter: &Meter<'_>, _: &[usize]| {
+        let log = &run.path.join("advice.jsonl");
+        let ask = |prompt: String| {
+            let request = JudgeRequest {
+                schema: Some(advice.schema),
+                ..JudgeRequest::new(advice.system, prompt, log, secrets)
+            };
+            judge.ask(request, meter)
         };
-        let (answer, cost) =
-            context
-                .budget(&folder.path)
-                .spend(Work::Judge, judge.estimate(), |meter| judge.ask(request, meter))?;
-        *spent += cost;
-        answer
+        let ask_again = |problem: Problem| {
+            (advice.read)(&ask(format!(
+                "{prompt}\nAn earlier answer could not be used: {}.\n",
+                problem.message
+            ))?)
+        };
+        let answer =
+            ask(prompt.to_string()).and_then(|answer| (advice.read)(&answer).or_else(ask_again));
+        vec![answer.map(|answer| secrets.apply(answer).into_inner())]
     };
-    let result = (advice.read)(&ask(prompt.to_string())?).or_else(|problem| {
-        (advice.read)(&ask(format!(
-            "{prompt}\nAn earlier answer could not be used: {}.\n",
-            problem.message
-        ))?)
-    })?;
-    if settings.run.recordings != RecordingMode::Off {
-        secrets.apply(result.clone()).write(&file)?;
-    }
-    Ok(result)
+    let list = vec![KeyedQuestion { keys: vec![key], about: shorten(advice.system, 80) }];
+    let questions = Questions { list, model: None, accepts: &|_| true };
+    let unanswered = |_: &[usize]| Problem::new("this needs a model, and `recordings` is `replay`");
+    let mut answered =
+        Asker { scope, run, place: &place, known: &mut known }.ask(&questions, unanswered, send);
+    *spent += answered.spent.unwrap_or_default();
+    answered.values.remove(0)
 }

@@ -1,14 +1,14 @@
 //! What the tests of one agent share. It looks for nothing and creates nothing until it is asked.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use once_cell::sync::OnceCell;
 
-use super::checkout::Checkouts;
-use super::regrade::Regrade;
-use super::version::Versions;
+use super::obtain::agent_version::Versions;
+use super::obtain::regrade::Regrade;
+use super::plan::checkout::Checkouts;
 use crate::agent::{Agent, profile};
 use crate::check::Judge;
 use crate::files::{digest, disk};
@@ -19,7 +19,7 @@ use crate::recording::Store;
 use crate::retrieval::Retriever;
 use crate::run::RunFolder;
 use crate::settings::{AgentName, Project, RecordingMode, Settings};
-use crate::suite::{Catalogue, Test};
+use crate::suite::{Catalogue, Found, Test};
 use crate::workspace::{Host, Sandbox, Stager};
 
 pub(crate) struct Context {
@@ -28,22 +28,31 @@ pub(crate) struct Context {
     pub host: Arc<Host>,
     pub store: Store,
     pub retriever: Retriever,
-    pub(super) checkouts: Checkouts,
-    pub(super) versions: Versions,
-    /// The finished run whose attempts stand in for the agent, if any.
-    pub(super) regrade: Option<Arc<Regrade>>,
+    pub(crate) checkouts: Checkouts,
+    pub(crate) versions: Versions,
+    pub(crate) overrides: Arc<Overrides>,
     /// The cautions that have been printed.
     cautioned: Mutex<HashSet<String>>,
     stager: OnceCell<Stager>,
     agent: OnceCell<Result<Agent>>,
     secrets: OnceCell<Mask>,
+    test_count: OnceCell<usize>,
+}
+
+/// What a command may put in place of the usual way to get attempts and verdicts.
+#[derive(Default)]
+pub(crate) struct Overrides {
+    /// The finished run whose attempts stand in for the agent.
+    pub regrade: Option<Regrade>,
+    /// The key of a verdict that the judge is to be asked for again.
+    pub ask_again: Option<String>,
 }
 
 impl Context {
-    pub(super) fn new(
+    pub(crate) fn new(
         settings: Arc<Settings>,
         catalogue: &Arc<Catalogue>,
-        regrade: Option<Arc<Regrade>>,
+        overrides: &Arc<Overrides>,
     ) -> Self {
         Self {
             catalogue: Arc::clone(catalogue),
@@ -52,7 +61,8 @@ impl Context {
             retriever: Retriever::new(Arc::clone(catalogue)),
             checkouts: Checkouts::default(),
             versions: Versions::default(),
-            regrade,
+            overrides: Arc::clone(overrides),
+            test_count: OnceCell::new(),
             cautioned: Mutex::default(),
             stager: OnceCell::new(),
             agent: OnceCell::new(),
@@ -89,12 +99,37 @@ impl Context {
         )
     }
 
+    /// How many tests of the project run an agent, whichever of them this run has chosen. It reads every
+    /// suite, so that a run of one test needs the same evidence for a regression as a run of all.
+    pub fn count_tests(&self) -> usize {
+        *self.test_count.get_or_init(|| {
+            let mut settings = Settings::clone(&self.catalogue.settings);
+            let Settings { project, discovery, agents, .. } = &mut settings;
+            let is_in_project = |tree: &mut PathBuf| {
+                dunce::canonicalize(tree).is_ok_and(|tree| tree.starts_with(&project.root))
+            };
+            project.tree.take_if(|tree| is_in_project(tree) && discovery.evals.is_none());
+            let entries = agents.matrix.len().max(1);
+            let found =
+                Catalogue::discover(settings.into()).and_then(|all| Found::read(&all, None));
+            let in_suites =
+                found.unwrap_or_default().tests.iter().filter(|test| test.needs_agent()).count();
+            (in_suites * entries + self.store.count_unlisted_tests()).max(1)
+        })
+    }
+
+    /// Whether this run may change the project's recordings and tallies.
+    pub(crate) fn may_record(&self) -> bool {
+        matches!(self.settings.run.recordings, RecordingMode::Auto | RecordingMode::Refresh)
+            && self.overrides.regrade.is_none()
+    }
+
     pub fn budget<'a>(&'a self, folder: &'a Path) -> Budget<'a> {
         Budget { folder, settings: &self.settings.budget }
     }
 
     /// Prints `caution` at once, since the user may want to stop the run. Each is printed only once.
-    pub(super) fn caution(&self, test: &Test, caution: &str) {
+    pub(crate) fn caution(&self, test: &Test, caution: &str) {
         if self.cautioned.lock().unwrap_or_else(PoisonError::into_inner).insert(caution.to_owned())
         {
             eprintln!("warning: {}: {}", test.name, defused(&self.secrets().message(caution)));
@@ -102,7 +137,7 @@ impl Context {
     }
 
     /// Says where transcripts go, unless the user has chosen that or it is the agent's own model API.
-    pub(super) fn tell_of(&self, judge: &Judge, run: &RunFolder) {
+    pub(crate) fn tell_of(&self, judge: &Judge, run: &RunFolder) {
         let Settings { agents, api, judging, .. } = &*self.settings;
         let own = profile(agents.agent.unwrap_or(AgentName::DEFAULT)).providers;
         if judge.provider().is_some_and(|provider| !own.contains(&provider))
@@ -114,7 +149,7 @@ impl Context {
     }
 
     /// Says before the first live attempt that nothing confines it, unless the user has asked for that.
-    pub(super) fn tell_of_sandbox(&self, run: &RunFolder) {
+    pub(crate) fn tell_of_sandbox(&self, run: &RunFolder) {
         if let Some(why) = Sandbox::why_missing(self.settings.processes.sandbox) {
             self.say_once(run, &format!("warning: the agent can read and change all that you can, since {why}; `sandbox: required` refuses that, and `sandbox: off` accepts it"));
         }
@@ -129,7 +164,7 @@ impl Context {
     }
 
     /// Whether there is a file, fresh or not. A trigger can be settled without its first attempt.
-    pub(super) fn has_recording(&self, test: &Test) -> bool {
+    pub(crate) fn has_recording(&self, test: &Test) -> bool {
         self.settings.run.recordings != RecordingMode::Off
             && (1..=2).any(|number| self.store.path(test, number).exists())
     }

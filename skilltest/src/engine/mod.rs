@@ -1,56 +1,30 @@
-//! Runs tests, for the harness, the macro and the command alike. A case or a trigger takes three
-//! steps, each a function that returns a value: `plan`, `obtain` and `grade`.
+//! Runs tests, for the harness, the macro and the command alike.
+//!
+//! A case or a trigger takes four steps, each with a folder: `plan`, `obtain`, `grade` and `compare`.
+//! `kinds` has what takes each kind of test through them.
 
 mod advice;
-mod baseline;
-mod blind;
-mod body;
-mod case;
-mod cautions;
-mod checkout;
-mod claims;
+mod ask;
+mod compare;
 mod context;
-mod forecast;
 mod grade;
-mod health;
-mod keep;
-mod known_failure;
-mod lint;
-mod live;
-mod load;
-mod local;
-mod made;
-mod new_checks;
+mod kinds;
 mod obtain;
-mod open;
-mod overruling;
+mod package;
 mod plan;
 mod probe;
-mod regrade;
-mod replay;
-mod result;
-mod retrieval;
-mod rubric;
 mod runner;
-mod schedule;
 mod scope;
-mod stored;
-mod test;
-mod trigger;
-mod turn;
-mod user;
-mod verdicts;
-mod version;
 mod workers;
 
 pub(crate) use self::advice::Advice;
-pub(crate) use self::body::{BodyCall, BodyResult};
-pub(crate) use self::context::Context;
-pub(crate) use self::forecast::{CostRange, Forecast, Need};
-pub(crate) use self::open::OpenCase;
-pub(crate) use self::overruling::labelled_checks;
+pub(crate) use self::context::{Context, Overrides};
+pub(crate) use self::grade::body::{BodyCall, BodyResult};
+pub(crate) use self::grade::overruling::labelled_checks;
+pub(crate) use self::kinds::open::OpenCase;
+pub(crate) use self::obtain::regrade::Regrade;
+pub(crate) use self::plan::cost::{CostRange, Need};
+pub(crate) use self::plan::forecast::Forecast;
 pub(crate) use self::probe::{probe_agent, probe_judge};
-pub(crate) use self::regrade::Regrade;
-pub(crate) use self::result::with_result;
 pub(crate) use self::runner::Engine;
 pub(crate) use self::workers::in_parallel;

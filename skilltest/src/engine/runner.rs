@@ -1,37 +1,42 @@
 //! The engine: one run, with the agents, the report and the bill that its tests share.
 
-use super::advice::{self, Advice};
-use super::body::Body;
-use super::context::Context;
-use super::forecast::{self, Forecast, Prices};
-use super::regrade::Regrade;
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use once_cell::sync::OnceCell;
+
+use super::advice;
+use super::advice::Advice;
+use super::compare::known_failure;
+use super::context::{Context, Overrides};
+use super::grade::body::Body;
+use super::kinds::{any, measured};
+use super::obtain::keep;
+use super::package::Package;
+use super::plan::baseline::BaselineTest;
+use super::plan::cost::Prices;
+use super::plan::forecast::{self, Forecast};
+use super::plan::thresholds::thresholds_of;
 use super::scope::Scope;
-use super::test;
 use super::workers::in_parallel;
-use super::{keep, known_failure};
 use crate::mask::Masked;
 use crate::model::Cost;
 use crate::problem::{Problem, Result};
 use crate::report::{Report, explain};
 use crate::run::{Conclusion, Record, RunFolder, Totals};
-use crate::settings::{Frontend, Project, Settings, matrix_settings};
-use crate::suite::{Catalogue, Found, Test, slug};
-use once_cell::sync::OnceCell;
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use crate::settings::{Frontend, Members, Project, Settings, Sources};
+use crate::suite::{Catalogue, Found, Test, Variant};
+use crate::tally::{Tally, TallyComparison};
 
 pub(crate) struct Engine {
     pub settings: Arc<Settings>,
     pub catalogue: Arc<Catalogue>,
-    /// For the tests that no entry of the matrix has.
-    pub context: Context,
-    /// One for each entry of the matrix, with its name.
-    matrix: Vec<(String, Context)>,
-    /// For the command, one for each of the settings' `harnesses`. A test runs as it does under Cargo, with
-    /// the settings and the snapshots of the package that has it.
-    members: Vec<Engine>,
+    pub members: Members,
+    /// The project comes first. For the command the `members` follow, so that a test runs as it does
+    /// under Cargo, with the settings and the snapshots of the package that has it.
+    packages: Vec<Package>,
     /// Made for the first record, so that listing leaves no trace.
     report: OnceCell<Report>,
     will_conclude: AtomicBool,
@@ -43,42 +48,22 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    pub fn new(settings: Settings) -> Result<Self> {
-        Self::with_regrade(settings, None)
+    pub fn new(sources: &Sources) -> Result<Self> {
+        Self::with_overrides(sources, Overrides::default())
     }
 
-    /// With a `regrade`, the attempts of that finished run stand in for the agents.
-    pub fn with_regrade(settings: Settings, regrade: Option<Regrade>) -> Result<Self> {
-        Self::build(settings, regrade.map(Arc::new))
-    }
-
-    fn build(settings: Settings, regrade: Option<Arc<Regrade>>) -> Result<Self> {
-        let members =
-            settings.harnesses.iter().filter(|_| settings.project.frontend == Frontend::Command);
-        let members = members
-            .map(|member| Self::build(member.clone(), regrade.clone()))
-            .collect::<Result<_>>()?;
-        let settings = Arc::new(settings);
-        let catalogue = Arc::new(Catalogue::discover(Arc::clone(&settings))?);
-        let context = |settings| Context::new(settings, &catalogue, regrade.clone());
-        let mut matrix: Vec<(String, Context)> = Vec::new();
-        for (name, settings) in matrix_settings(&settings)? {
-            let name = slug(&name);
-            if matrix.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(&name)) {
-                return Err(Problem::new(format!("two entries of `matrix` are named `{name}`"))
-                    .note("give one of them a `name`"));
-            }
-            matrix.push((name, context(Arc::new(settings))));
-        }
-        // With one agent, names stay as they are.
-        let context =
-            if matrix.len() == 1 { matrix.remove(0).1 } else { context(Arc::clone(&settings)) };
+    pub fn with_overrides(sources: &Sources, overrides: Overrides) -> Result<Self> {
+        let (settings, overrides) = (sources.load()?, Arc::new(overrides));
+        let members = sources.load_members(&settings.project)?;
+        let others = members.0.iter().filter(|_| sources.frontend == Frontend::Command).cloned();
+        let packages =
+            [settings].into_iter().chain(others).map(|settings| Package::new(settings, &overrides));
+        let packages = packages.collect::<Result<Vec<_>>>()?;
         Ok(Self {
-            settings,
-            catalogue,
-            context,
-            matrix,
+            settings: Arc::clone(&packages[0].settings),
+            catalogue: Arc::clone(&packages[0].catalogue),
             members,
+            packages,
             report: OnceCell::new(),
             will_conclude: AtomicBool::new(false),
             is_cut_short: AtomicBool::new(false),
@@ -91,17 +76,19 @@ impl Engine {
         &self.settings.project
     }
 
+    /// For what belongs to no test.
+    pub fn context(&self) -> &Context {
+        &self.packages[0].context
+    }
+
     /// One for each agent.
     pub fn contexts(&self) -> Vec<&Context> {
-        match &self.matrix[..] {
-            [] => vec![&self.context],
-            matrix => matrix.iter().map(|(_, context)| context).collect(),
-        }
+        self.packages[0].contexts()
     }
 
     /// `test` once for each entry of the matrix, if there is one and it needs an agent.
     pub fn spread(&self, test: Test) -> Vec<Test> {
-        let matrix = &self.member_of(&test).matrix;
+        let matrix = &self.package_of(&test).matrix;
         if matrix.is_empty() || !test.needs_agent() {
             return vec![test];
         }
@@ -114,24 +101,24 @@ impl Engine {
     }
 
     pub fn context_of(&self, test: &Test) -> &Context {
-        let Self { matrix, context, .. } = self.member_of(test);
-        let entry = matrix.iter().find(|(name, _)| Some(name) == test.name.entry.as_ref());
-        entry.map_or(context, |(_, context)| context)
+        self.package_of(test).context_of(test)
     }
 
-    fn member_of(&self, test: &Test) -> &Self {
-        let find =
-            || self.members.get(self.settings.harness_of(&test.skill.id, &test.skill.folder)?);
-        (!self.members.is_empty()).then(find).flatten().unwrap_or(self)
+    fn package_of(&self, test: &Test) -> &Package {
+        let (own, members) = (&self.packages[0], &self.packages[1..]);
+        let owner = || self.members.owner_of(&test.skill.id, &test.skill.folder);
+        members
+            .iter()
+            .find(|member| {
+                owner()
+                    .is_some_and(|owner| owner.project.package == member.settings.project.package)
+            })
+            .unwrap_or(own)
     }
 
     /// The recordings that none of `tests` would replay.
     pub fn unused_recordings(&self, tests: &[Test]) -> BTreeSet<PathBuf> {
-        self.members
-            .iter()
-            .chain([self])
-            .flat_map(|engine| engine.context.store.unused(tests))
-            .collect()
+        self.packages.iter().flat_map(|package| package.context.store.unused(tests)).collect()
     }
 
     /// Every test that the suites hold, under a name of its own.
@@ -142,8 +129,31 @@ impl Engine {
         Ok(found)
     }
 
+    /// Compares two tallies of a test as a run would. `test` is `None` if no suite file has it.
+    pub fn compare(
+        &self,
+        old: Option<&Tally>,
+        new: &Tally,
+        test: Option<&Test>,
+    ) -> TallyComparison {
+        let context = test.map_or(self.context(), |test| self.context_of(test));
+        crate::tally::compare(old, new, thresholds_of(test, &context.settings.run), &|| {
+            context.count_tests()
+        })
+    }
+
+    /// As `compare`, for whichever of `tests` a tally is of.
+    pub fn comparer<'a>(
+        &'a self,
+        tests: &'a [Test],
+    ) -> impl Fn(Option<&Tally>, &Tally) -> TallyComparison + 'a {
+        let by_name =
+            HashMap::<_, _>::from_iter(tests.iter().map(|test| (test.name.to_string(), test)));
+        move |old, new| self.compare(old, new, by_name.get(&new.test).copied())
+    }
+
     pub fn reason_to_skip(&self, test: &Test) -> Option<Problem> {
-        test::reason_to_skip(test, self.context_of(test))
+        any::reason_to_skip(test, self.context_of(test))
     }
 
     pub fn forecast(&self, test: &Test) -> Forecast {
@@ -154,11 +164,11 @@ impl Engine {
     /// folder could not be written.
     pub fn run(&self, test: &Test, body: Option<Body<'_>>, rerun: &str) -> Result<Record> {
         let scope = Scope { test, context: self.context_of(test), rerun: Some(rerun) };
-        self.finish(test, test::run(scope, body, self.announce(test)?), rerun)
+        self.finish(test, any::run(scope, body, self.announce(test)?), rerun)
     }
 
     /// Says that `test` has started, in case its process is killed.
-    pub(super) fn announce(&self, test: &Test) -> Result<&RunFolder> {
+    pub(crate) fn announce(&self, test: &Test) -> Result<&RunFolder> {
         let (folder, project) = (self.folder()?, self.project());
         if project.is_under_nextest() {
             folder.announce(&Record::killed(test, &self.settings).masked())?;
@@ -166,8 +176,8 @@ impl Engine {
         Ok(folder)
     }
 
-    pub(super) fn finish(&self, test: &Test, record: Record, rerun: &str) -> Result<Record> {
-        let record = known_failure::note(record, test, &self.context_of(test).settings.run);
+    pub(crate) fn finish(&self, test: &Test, record: Record, rerun: &str) -> Result<Record> {
+        let record = known_failure::note(record, test);
         let record = record.masked().into_inner();
         let message = explain(&record, &self.folder()?.path, rerun, &self.settings);
         self.add(Record { message, ..record })
@@ -175,9 +185,28 @@ impl Engine {
 
     /// Runs a test of an experiment. It counts in the bill, and is no result of the run.
     pub fn try_out(&self, test: &Test) -> Result<Record> {
+        self.experiment(test, |scope, run| any::run(scope, None, run))
+    }
+
+    /// As `try_out`, and confirms a failure against the same test on the skill as it is.
+    pub fn try_against_original(&self, test: &Test) -> Result<Record> {
+        let original = BaselineTest {
+            test: test.on(Variant::Original),
+            against: "the skill as it is".to_owned(),
+        };
+        self.experiment(test, |scope, run| {
+            measured::run_against(scope, Some(original), true, None, run)
+        })
+    }
+
+    fn experiment(
+        &self,
+        test: &Test,
+        run: impl FnOnce(Scope<'_>, &RunFolder) -> Record,
+    ) -> Result<Record> {
         self.project().private_dir()?;
         let scope = Scope { test, context: self.context_of(test), rerun: None };
-        let record = self.count(test::run(scope, None, self.folder()?));
+        let record = self.count(run(scope, self.folder()?));
         self.report()?.add_attempts(&record).map(|()| record.into_inner())
     }
 
@@ -195,7 +224,12 @@ impl Engine {
 
     pub fn advise(&self, about: &Test, advice: &Advice<'_>) -> Result<String> {
         let mut spent = Cost::default();
-        let answer = advice::advise(advice, self.context_of(about), self.folder()?, &mut spent);
+        let answer = advice::advise(
+            advice,
+            Scope { test: about, context: self.context_of(about), rerun: None },
+            self.folder()?,
+            &mut spent,
+        );
         self.totals.lock().unwrap_or_else(PoisonError::into_inner).spent += spent;
         answer
     }
@@ -217,7 +251,7 @@ impl Engine {
     }
 
     pub fn take_warnings(&self) -> Vec<Problem> {
-        let contexts = self.members.iter().chain([self]).flat_map(Self::contexts);
+        let contexts = self.packages.iter().flat_map(Package::contexts);
         let mut warnings =
             Vec::from_iter(contexts.filter_map(|context| context.versions.take_notice()));
         warnings.append(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner));

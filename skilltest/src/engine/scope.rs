@@ -7,7 +7,7 @@ use crate::settings::RecordingMode;
 use crate::suite::Test;
 
 #[derive(Clone, Copy)]
-pub(super) struct Scope<'a> {
+pub(crate) struct Scope<'a> {
     pub test: &'a Test,
     pub context: &'a Context,
     /// The command that runs this test alone. An experiment's tests have none.

@@ -1,16 +1,19 @@
-//! Compares the tests as they replay today with their recordings at a git revision.
+//! Compares the tests as they replay today with their tallies and recordings at a git revision.
 
-use std::cell::LazyCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+use std::{fs, slice};
 
 use serde::Serialize;
 
-use crate::engine::{Engine, with_result};
-use crate::history::RecordedPast;
-use crate::problem::{Problem, Result};
-use crate::recording::{Recording, TestResult};
-use crate::run::{Behaviour, BehaviourChange, Status};
+use crate::engine::{CostRange, Engine, Need};
+use crate::history::{FileRole, RecordedPast, StoredFile, StoredResults, TestFiles};
+use crate::problem::{OrProblem, Problem, Result};
+use crate::recording::Recording;
+use crate::run::{AttemptRecord, BehaviourChange, Status};
+use crate::settings::Project;
 use crate::suite::{Task, Test};
+use crate::tally::{GateOutcome, Tally};
 
 /// Each list of strings holds the names of tests.
 #[derive(Default, Serialize)]
@@ -21,6 +24,10 @@ pub(crate) struct Differences {
     pub added: Vec<String>,
     pub removed: Vec<String>,
     pub skipped: Vec<String>,
+    /// Those that `fail_on: new` fails: a check has regressed, or a new one fails.
+    pub regressed: Vec<String>,
+    /// Those with a failure that may be a regression or luck.
+    pub unconfirmed: Vec<String>,
     /// Those with a check that is newly failing, and that are marked `expect_failure`.
     pub expected_to_fail: Vec<String>,
     /// Cases in Rust, and those that were removed and have left a recording. Their stored results are compared.
@@ -31,6 +38,10 @@ pub(crate) struct Differences {
     pub not_compared: Vec<String>,
     /// Those that do not replay in full, so that a change in them may be missed.
     pub not_recorded: Vec<String>,
+    /// The further attempts that it takes to confirm the `unconfirmed` tests, if all have regressed.
+    pub attempts_to_confirm: u32,
+    #[serde(skip)]
+    pub cost_to_confirm: CostRange,
     /// Why a recording could not be read, today or at the revision.
     pub unreadable: Vec<Problem>,
 }
@@ -47,49 +58,47 @@ impl Differences {
         let (project, mut found) =
             (engine.project(), Self { revision: revision.to_owned(), ..Self::default() });
         let past = RecordedPast::of(project)?;
-        let (then, now) = (past.recordings_at(revision)?, past.now());
+        let mut then =
+            BTreeMap::from_iter(past.contents_at(revision)?.into_iter().map(|(path, files)| {
+                let old = TestVersion::of(files, &format!("{revision}:{path}"));
+                (path, old)
+            }));
         let names = HashSet::<String>::from_iter(tests.iter().map(|test| test.name.to_string()));
         let tests = found.comparable(tests, &is_wanted);
-        let mut results = found.replay(tests.values(), engine)?;
-
+        let mut tallies = found.replay(tests.values(), engine)?;
         let mut is_empty = tests.is_empty();
-        // A test that has been renamed takes its attempt along. A copy of a test is new.
-        let renamed = LazyCell::new(|| {
-            let gone = then.values().flatten().filter(|old| !names.contains(&old.test));
-            HashMap::<_, _>::from_iter(gone.map(|old| (old.identity(), old)))
-        });
-        for (path, file) in &now {
-            let new = Recording::load(file, &project.show(file));
-            let Some(mut new) = found.readable(new).flatten().filter(|new| is_wanted(&new.test))
+
+        let now = past.now();
+        let gone = Vec::from_iter(then.keys().filter(|path| !now.contains_key(*path)).cloned());
+        for (path, files) in &now {
+            let new = TestVersion::read(files, project);
+            let Some(mut new) = found.readable(new) else { continue };
+            let Some(name) = new.name().filter(|name| is_wanted(name)) else { continue };
+            is_empty = false;
+            let test = tests.get(&name);
+            match (test, tallies.remove(&name)) {
+                (None, _) if new.results.tally.is_none() => continue,
+                (None, _) => found.in_no_suite.push(name.clone()),
+                (Some(_), tally @ Some(_)) => new.results.tally = tally,
+                // It is skipped or does not replay, and is listed as such.
+                (Some(_), None) => continue,
+            }
+            // A test that has been renamed takes its attempt along. A copy of a test is new.
+            let is_renamed = |old: &&TestVersion| {
+                old.name().is_some_and(|name| !names.contains(&name))
+                    && old.attempt_id().is_some()
+                    && old.attempt_id() == new.attempt_id()
+            };
+            let renamed = || then.values().flatten().find(is_renamed).cloned().map(Ok);
+            let Some(old) = found.readable(then.get(path).cloned().or_else(renamed).transpose())
             else {
                 continue;
             };
-            is_empty = false;
-            let old = then.get(path).map(|old| old.as_ref().map_err(Problem::clone));
-            let Some(old) = found.readable(old.transpose()) else { continue };
-            let old = old.or_else(|| renamed.get(&new.identity()).copied());
-            match (tests.get(&new.test), results.remove(&new.test)) {
-                (None, _) => {
-                    found.in_no_suite.push(new.test.clone());
-                    found.compare(old, &new, None);
-                }
-                (Some(test), result @ Some(_)) => {
-                    new.result = result;
-                    let old = old.map(|old| with_result(old, test, engine.context_of(test)));
-                    found.compare(old.as_deref(), &new, Some(test));
-                }
-                // It is skipped or does not replay, and is listed as such.
-                (Some(_), None) => {}
-            }
+            found.compare(name, old.as_ref(), &new, test, engine);
         }
-        // A trigger can be settled without its first attempt, which alone can be compared.
-        found
-            .not_recorded
-            .extend(results.into_iter().filter(|(_, r)| !r.passed).map(|(name, _)| name));
         found.not_recorded.sort();
         found.not_recorded.dedup();
-        let gone = then.into_iter().filter(|(path, _)| !now.contains_key(path));
-        let gone = gone.filter_map(|(_, old)| Some(old.ok()?.test));
+        let gone = gone.iter().filter_map(|path| then.remove(path)?.ok()?.name());
         found.removed = gone.filter(|name| is_wanted(name) && !tests.contains_key(name)).collect();
         if is_empty && found.removed.is_empty() {
             return Err(Problem::new("the selection leaves no test to compare")
@@ -98,15 +107,9 @@ impl Differences {
         Ok(found)
     }
 
-    pub fn has_new_failures(&self) -> bool {
-        self.changes.iter().any(|change| {
-            !change.newly_failing.is_empty() && !self.expected_to_fail.contains(&change.test)
-        })
-    }
-
     /// Whether a change may have been missed.
     pub fn is_incomplete(&self) -> bool {
-        !self.not_recorded.is_empty() || !self.unreadable.is_empty()
+        !self.not_recorded.is_empty() || !self.unconfirmed.is_empty() || !self.unreadable.is_empty()
     }
 
     /// The wanted tests that should have a recording, by name.
@@ -128,19 +131,19 @@ impl Differences {
         recording.map_err(|problem| self.unreadable.push(problem)).ok()
     }
 
-    /// A stored result may be older than a check or an overruling, so only a replay gives today's.
+    /// A stored tally may be older than a check or an overruling, so only a replay gives today's.
     fn replay<'t>(
         &mut self,
         tests: impl Iterator<Item = &'t Test>,
         engine: &Engine,
-    ) -> Result<BTreeMap<String, TestResult>> {
+    ) -> Result<BTreeMap<String, Tally>> {
         let (skipped, others): (Vec<Test>, Vec<Test>) =
             tests.cloned().partition(|test| engine.reason_to_skip(test).is_some());
         self.skipped = skipped.iter().map(|test| test.name.to_string()).collect();
         let mut results = BTreeMap::new();
         for record in engine.try_all(&others)? {
-            if record.status.is_decided() {
-                results.insert(record.name.clone(), record.result());
+            if let Some(tally) = record.tally.clone().filter(|_| record.status.is_decided()) {
+                results.insert(record.name.clone(), tally);
             }
             // One check is enough to fail a case, and those that erred beside it may be newly failing.
             let is_partial = record.status == Status::Failed && !record.errors().is_empty();
@@ -151,20 +154,86 @@ impl Differences {
         Ok(results)
     }
 
-    fn compare(&mut self, old: Option<&Recording>, new: &Recording, test: Option<&Test>) {
-        let change = BehaviourChange::between(
-            new.test.clone(),
-            old.map(Behaviour::of_recording).as_ref(),
-            &Behaviour::of_recording(new),
-        );
-        let is_expected = test.is_some_and(Test::is_expected_to_fail);
-        self.expected_to_fail
-            .extend((is_expected && !change.newly_failing.is_empty()).then(|| new.test.clone()));
-        self.added.extend(old.is_none().then(|| new.test.clone()));
-        let is_kept = !new.kept_over.is_empty();
-        self.kept.extend(is_kept.then(|| new.test.clone()));
+    fn compare(
+        &mut self,
+        name: String,
+        old: Option<&TestVersion>,
+        new: &TestVersion,
+        test: Option<&Test>,
+        engine: &Engine,
+    ) {
+        let Some(new_tally) = &new.results.tally else { return };
+        let old_tally = new.results.old_side(old.and_then(|old| old.results.tally.as_ref()));
+        let comparison = engine.compare(old_tally.as_ref(), new_tally, test);
+        match comparison.outcome {
+            GateOutcome::Passes | GateOutcome::Excused => {}
+            _ if test.is_some_and(Test::is_expected_to_fail) => {
+                self.expected_to_fail.push(name.clone())
+            }
+            GateOutcome::Fails => self.regressed.push(name.clone()),
+            GateOutcome::Unconfirmed => {
+                self.unconfirmed.push(name.clone());
+                self.attempts_to_confirm += comparison.attempts_to_confirm;
+                if let Some(test) = test {
+                    let need =
+                        Need::of_attempts(comparison.attempts_to_confirm, test, &engine.settings);
+                    self.cost_to_confirm +=
+                        engine.prices(slice::from_ref(test)).estimate(test, &need);
+                }
+            }
+        }
+        let attempts = [old, Some(new)]
+            .map(|version| Some(AttemptRecord::of_recording(version?.recording.as_ref()?)));
+        let both = attempts[0].as_ref().zip(attempts[1].as_ref()).map(<[_; 2]>::from);
+        let change = BehaviourChange::of(name.clone(), comparison.checks, both);
+
+        let is_kept =
+            new.recording.as_ref().is_some_and(|recording| !recording.kept_over.is_empty());
+        self.added.extend(old.is_none().then(|| name.clone()));
+        self.kept.extend(is_kept.then_some(name));
         self.unchanged +=
             usize::from(change.is_empty() && old.is_some() && test.is_some() && !is_kept);
         self.changes.extend((!change.is_empty()).then_some(change));
+    }
+}
+
+/// A test's results on one side of the comparison, with the recording of its first attempt.
+#[derive(Clone, Default)]
+struct TestVersion {
+    results: StoredResults,
+    recording: Option<Recording>,
+}
+
+impl TestVersion {
+    fn read(files: &TestFiles<PathBuf>, project: &Project) -> Result<Self> {
+        let mut version = Self::default();
+        for (role, file) in files {
+            version.add(role, &fs::read(file).or_cannot("read", file)?, &project.show(file))?;
+        }
+        Ok(version)
+    }
+
+    fn of(files: TestFiles<Vec<u8>>, name: &str) -> Result<Self> {
+        let mut version = Self::default();
+        files
+            .iter()
+            .try_for_each(|(role, bytes)| version.add(role, bytes, &format!("{name}.json")))?;
+        Ok(version)
+    }
+
+    fn add(&mut self, role: &FileRole, bytes: &[u8], name: &str) -> Result<()> {
+        if *role == FileRole::Recording {
+            self.recording = Some(Recording::parse(bytes, name)?);
+        }
+        StoredFile::parse(role, bytes, name).map(|file| self.results.update(role, file))
+    }
+
+    fn name(&self) -> Option<String> {
+        let in_tally = self.results.tally.as_ref().map(|tally| &tally.test);
+        in_tally.or(self.recording.as_ref().map(|recording| &recording.test)).cloned()
+    }
+
+    fn attempt_id(&self) -> Option<&str> {
+        Some(&self.recording.as_ref()?.id)
     }
 }

@@ -8,5 +8,5 @@ mod tune;
 
 pub(crate) use self::differences::Differences;
 pub(crate) use self::draft::{DraftBound, DraftFile, Drafting, starter_suite};
-pub(crate) use self::mutate::{Bound, Mutant, Mutation, Notice};
+pub(crate) use self::mutate::{Bound, Mutant, MutantOutcome, Mutation};
 pub(crate) use self::tune::{Candidate, Tuning};

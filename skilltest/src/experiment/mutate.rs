@@ -1,13 +1,14 @@
 //! Takes one part of a skill away at a time, to see whether any case notices.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::{Mutex, PoisonError};
 
 use crate::attempt::Detail;
-use crate::engine::CostRange;
-use crate::engine::{Engine, Forecast, Need};
+use crate::engine::{CostRange, Engine, Forecast, Need};
 use crate::problem::{Location, Problem, Result};
 use crate::run::{AttemptRecord, Record, Status};
 use crate::suite::{Test, Variant, sections};
+use crate::tally::Trend;
 
 pub(crate) struct Mutation<'a> {
     engine: &'a Engine,
@@ -15,6 +16,8 @@ pub(crate) struct Mutation<'a> {
     pub mutants: Vec<Mutant>,
     /// How each case did on the skill as it is, by name, as far as that is known yet.
     originals: HashMap<String, Record>,
+    /// Held while a failure is confirmed, since all mutants share the attempts on the skill as it is.
+    confirming: Mutex<()>,
 }
 
 pub(crate) struct Mutant {
@@ -26,10 +29,13 @@ pub(crate) struct Mutant {
 }
 
 /// Whether the cases noticed a mutant.
-pub(crate) enum Notice {
-    /// The test of this name failed on it.
-    Noticed(String),
-    /// This many cases ran on it, and all passed.
+pub(crate) enum MutantOutcome {
+    /// The test of this name fails on it. If an agent ran, this says how often the check that broke passed.
+    Noticed {
+        test: String,
+        counts: Option<String>,
+    },
+    /// This many cases ran on it, and none had a regression.
     Unnoticed(usize),
     Unknown(Problem),
 }
@@ -47,7 +53,13 @@ impl<'a> Mutation<'a> {
     pub fn plan(engine: &'a Engine, cases: &'a [Test]) -> Result<Self> {
         let by_skill: BTreeMap<&str, &Test> =
             cases.iter().map(|case| (&*case.skill.id, case)).collect();
-        let mut mutation = Self { engine, cases, mutants: Vec::new(), originals: HashMap::new() };
+        let mut mutation = Self {
+            engine,
+            cases,
+            mutants: Vec::new(),
+            originals: HashMap::new(),
+            confirming: Mutex::default(),
+        };
         for case in by_skill.into_values() {
             mutation.mutants.extend(mutants(case, engine)?);
         }
@@ -80,7 +92,7 @@ impl<'a> Mutation<'a> {
         Ok(records.filter(|record| record.status != Status::Passed).collect())
     }
 
-    pub fn test(&self, mutant: &Mutant) -> Notice {
+    pub fn test(&self, mutant: &Mutant) -> MutantOutcome {
         let originals = || self.originals.values().filter(|record| record.skill == mutant.skill);
         let mut error = originals().find_map(Record::first_problem);
         if originals().all(|record| record.status != Status::Passed) {
@@ -88,16 +100,35 @@ impl<'a> Mutation<'a> {
         }
         let tests = self.affected(mutant);
         for test in &tests {
-            match self.engine.try_out(test) {
-                Ok(record) => match record.status {
-                    Status::Failed => return Notice::Noticed(record.name),
-                    Status::Passed => {}
-                    Status::Error | Status::Skipped => error = record.first_problem(),
+            match self.try_case(test) {
+                Ok(record) => match record.standing() {
+                    Status::Failed => {
+                        let regression = record
+                            .check_changes()
+                            .into_iter()
+                            .find(|check| check.trend == Trend::Regressed);
+                        return MutantOutcome::Noticed {
+                            test: record.name,
+                            counts: regression.map(|check| check.counts()),
+                        };
+                    }
+                    Status::Passed | Status::Skipped => {}
+                    Status::Error => error = record.first_problem(),
                 },
                 Err(problem) => error = Some(problem),
             }
         }
-        error.map_or(Notice::Unnoticed(tests.len()), Notice::Unknown)
+        error.map_or(MutantOutcome::Unnoticed(tests.len()), MutantOutcome::Unknown)
+    }
+
+    /// Runs `test` on its mutant. A failure of an agent may be luck, so it has to be confirmed.
+    fn try_case(&self, test: &Test) -> Result<Record> {
+        let record = self.engine.try_out(test)?;
+        if record.status != Status::Failed || !test.needs_agent() {
+            return Ok(record);
+        }
+        let _lock = self.confirming.lock().unwrap_or_else(PoisonError::into_inner);
+        self.engine.try_against_original(test)
     }
 
     fn unknown_originals(&self) -> Vec<Test> {
@@ -168,7 +199,7 @@ fn mutants(case: &Test, engine: &Engine) -> Result<Vec<Mutant>> {
         let location = Location::line(project.show(&skill.file), section.line);
         add(part, location, name.clone(), Some(rest));
     }
-    for file in engine.context.stager().bundle(case)? {
+    for file in engine.context().stager().bundle(case)? {
         let location = Location::file(project.show(&file.under(&skill.folder)));
         add(format!("the file `{file}`"), location, file, None);
     }

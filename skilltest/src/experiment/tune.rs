@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use json::json;
 
-use crate::document::json_objects;
-use crate::document::split_frontmatter;
+use crate::document::{json_objects, split_frontmatter};
 use crate::engine::{Advice, Engine};
 use crate::files::{InnerPath, digest};
 use crate::problem::{Problem, Result, count, shorten};
 use crate::run::{Record, Status};
 use crate::statistics::Rate;
 use crate::suite::{Skill, Task, Test, Variant, with_description};
+use crate::tally::{CheckChange, Tally};
 
 /// The share of the queries that the proposing model never sees.
 const HELD_OUT: f64 = 0.4;
@@ -45,6 +45,8 @@ pub(crate) struct Candidate {
     pub held_out: Rate,
     /// The training queries that went wrong, each with whether it should load the skill.
     failures: BTreeSet<(bool, String)>,
+    /// The tallies of the held-out queries.
+    tallies: Vec<Tally>,
 }
 
 impl<'a> Tuning<'a> {
@@ -103,6 +105,16 @@ impl<'a> Tuning<'a> {
         better.rev().max_by_key(|candidate| (candidate.held_out.hits, candidate.training.hits))
     }
 
+    /// How each held-out query does with `candidate`, against the original.
+    pub fn changes(&self, candidate: &Candidate) -> Vec<CheckChange> {
+        let changes = candidate.tallies.iter().flat_map(|new| {
+            let old = self.candidates[0].tallies.iter().find(|old| old.test == new.test);
+            let test = self.held_out.iter().find(|test| test.name.to_string() == new.test);
+            self.engine.compare(old, new, test.copied()).checks
+        });
+        changes.collect()
+    }
+
     fn score(&mut self, description: String, text: String, on: &Variant) -> Result<&Candidate> {
         let run = |tests: &[&Test]| {
             let tests = Vec::from_iter(tests.iter().map(|test| test.on(on.clone())));
@@ -118,9 +130,17 @@ impl<'a> Tuning<'a> {
             .filter(|record| record.status == Status::Failed)
             .filter_map(|r| Some((r.trigger.as_ref()?.should_trigger, r.prompt.clone()?)))
             .collect();
+        let tallies = held_out.iter().filter_map(|record| record.tally.clone()).collect();
         let [training, held_out] = [training, held_out]
             .map(|records| Rate::of(records.iter().map(|record| record.status == Status::Passed)));
-        self.candidates.push(Candidate { description, text, training, held_out, failures });
+        self.candidates.push(Candidate {
+            description,
+            text,
+            training,
+            held_out,
+            failures,
+            tallies,
+        });
         Ok(&self.candidates[self.candidates.len() - 1])
     }
 

@@ -15,7 +15,7 @@ use crate::check::Snapshot;
 use crate::engine::Engine;
 use crate::problem::{Problem, Result, defused};
 use crate::run::{Record, Status};
-use crate::settings::{Frontend, Project, Settings, Sources};
+use crate::settings::{Frontend, Project, Sources};
 use crate::suite::{Found, Test};
 
 const USAGE_ERROR: u8 = 2;
@@ -44,7 +44,7 @@ fn run(command_line: CommandLine) -> Result<ExitCode> {
     let is_one_test = sources.environment.has("NEXTEST")
         && command_line.exact().is_some()
         && !command_line.arguments.list;
-    let engine = Arc::new(Engine::new(Sources { is_one_test, ..sources }.load()?)?);
+    let engine = Arc::new(Engine::new(&Sources { is_one_test, ..sources })?);
     let project = engine.project();
     let mut arguments = command_line.arguments.clone();
     let threads = project.environment.get("RUST_TEST_THREADS").and_then(|text| text.parse().ok());
@@ -108,7 +108,7 @@ fn tests(
         found.save_listing(catalogue);
     }
     let has_evals = found.has_evals(&command_line.filters);
-    found.tests.retain(|test| !is_another_packages(test, &engine.settings));
+    found.tests.retain(|test| !is_another_packages(test, engine));
     if skill.is_none_or(|skill| skill == plain::OWNER) {
         plain::add_to(&mut found, engine.project());
     }
@@ -146,9 +146,11 @@ fn tests(
 
 /// Where several members of a workspace have our harness, each skill is tested by one of them. A
 /// member that is a project by itself has settings of its own, so it gives up only the others' skills.
-fn is_another_packages(test: &Test, settings: &Settings) -> bool {
-    let Some(at) = settings.harness_of(&test.skill.id, &test.skill.folder) else { return false };
-    let (ours, theirs) = (&settings.project, &settings.harnesses[at].project);
+fn is_another_packages(test: &Test, engine: &Engine) -> bool {
+    let Some(owner) = engine.members.owner_of(&test.skill.id, &test.skill.folder) else {
+        return false;
+    };
+    let (ours, theirs) = (engine.project(), &owner.project);
     theirs.package != ours.package
         && (theirs.root == ours.root || test.skill.folder.starts_with(&theirs.package))
 }

@@ -1,7 +1,9 @@
-//! The recordings as git has them. This needs no model and no server.
+//! The tallies and the recordings as git has them. This needs no model and no server.
 
+mod results;
 mod timeline;
 mod versions;
 
+pub(crate) use self::results::{StoredFile, StoredResults};
 pub(crate) use self::timeline::{Point, Timeline};
-pub(crate) use self::versions::{Commit, RecordedPast};
+pub(crate) use self::versions::{Commit, FileRole, RecordedPast, TestFiles};

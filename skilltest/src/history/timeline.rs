@@ -1,21 +1,23 @@
-//! Each test's results over the commits that changed its recording.
+//! Each test's results over the commits that changed them.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::versions::{Commit, RecordedPast};
+use super::results::{StoredFile, StoredResults};
+use super::versions::{Commit, FileRole, RecordedPast, TestFiles};
 use crate::problem::Result;
-use crate::recording::{CheckRate, Glance};
+use crate::tally::{CheckChange, GateOutcome, Tally, TallyComparison, Trend};
 
 #[derive(Serialize)]
 pub(crate) struct Timeline {
     pub test: String,
     /// Oldest first.
     pub points: Vec<Point>,
-    /// The checks that fail at the last point, each with the commit since which it has.
-    pub failing: Vec<Breakage>,
+    /// The checks that fail at the last point, regressions first.
+    pub failing: Vec<FailingCheck>,
     /// How often it went from passing to failing, or back.
     pub flips: usize,
 }
@@ -26,84 +28,121 @@ pub(crate) struct Point {
     pub commit: Arc<Commit>,
     /// `None` if the recording is too old to say.
     pub passed: Option<bool>,
+    /// What `fail_on: new` makes of the step from the point before.
+    pub gate: GateOutcome,
     /// Whether the recording was kept over an edit, so that this version was not measured.
     #[serde(rename = "kept")]
     pub is_kept: bool,
     pub tokens: Option<u64>,
     pub cost_usd: Option<f64>,
     #[serde(skip)]
-    pub checks: Vec<CheckRate>,
-    /// By which git finds this version of the recording.
+    pub tally: Tally,
+    /// Each check, against the point before.
     #[serde(skip)]
-    pub hash: String,
+    pub checks: Vec<CheckChange>,
+    /// By this hash, git finds the recording as it was then.
+    #[serde(skip)]
+    pub recording: Option<String>,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Breakage {
-    pub check: String,
+pub(crate) struct FailingCheck {
+    /// How it changed in the commit `since`, from which on it has failed.
+    #[serde(flatten)]
+    pub change: CheckChange,
     pub since: Arc<Commit>,
-    /// Whether it passed just before. If not, it has failed ever since this recording has had it.
+    /// Whether it passed just before. If not, it has failed ever since the test has had it.
     pub passed_before: bool,
     /// Whether it still passes in some attempts.
     pub is_flaky: bool,
 }
 
+/// Compares two tallies of one test, with that test's thresholds.
+pub(crate) type CompareTallies<'a> = &'a dyn Fn(Option<&Tally>, &Tally) -> TallyComparison;
+
 impl Timeline {
-    /// One for each recording that still exists, of the skills that are `wanted`.
-    pub fn all(past: &RecordedPast, wanted: impl Fn(&str) -> bool) -> Result<Vec<Self>> {
-        let (mut versions, now) = (Vec::new(), past.now());
-        for (commit, hashes) in past.log()? {
+    /// One for each test that still has results, of the skills that are `wanted`.
+    pub fn all(
+        past: &RecordedPast,
+        wanted: impl Fn(&str) -> bool,
+        compare: CompareTallies<'_>,
+    ) -> Result<Vec<Self>> {
+        let (log, now) = (past.log()?, past.now());
+        let mut steps: BTreeMap<String, Vec<(Arc<Commit>, TestFiles<String>)>> = BTreeMap::new();
+        for (commit, tests) in log {
             let commit = Arc::new(commit);
-            let hashes = hashes.into_iter().filter(|(path, _)| {
-                now.contains_key(path) && path.split('/').next().is_some_and(&wanted)
+            for (test, files) in tests.into_iter().filter(|(test, _)| {
+                now.contains_key(test) && test.split('/').next().is_some_and(&wanted)
+            }) {
+                steps.entry(test).or_default().push((Arc::clone(&commit), files));
+            }
+        }
+        let read = read_files(past, steps.values().flatten().map(|(_, files)| files))?;
+        Ok(steps.into_values().filter_map(|steps| Self::of(steps, &read, compare)).collect())
+    }
+
+    fn of(
+        steps: Vec<(Arc<Commit>, TestFiles<String>)>,
+        read: &HashMap<String, StoredFile>,
+        compare: CompareTallies<'_>,
+    ) -> Option<Self> {
+        let (mut results, mut points, mut recording) = (StoredResults::default(), Vec::new(), None);
+        for (commit, files) in steps {
+            let before = results.tally.clone();
+            for (role, file) in
+                files.iter().filter_map(|(role, hash)| Some((role, read.get(hash)?)))
+            {
+                results.update(role, file.clone());
+            }
+            recording = files.get(&FileRole::Recording).cloned().or(recording);
+            let is_own =
+                files.contains_key(&FileRole::Recording) || files.contains_key(&FileRole::Tally);
+            let Some(tally) = results.tally.as_ref().filter(|_| is_own) else { continue };
+            let comparison = compare(results.old_side(before.as_ref()).as_ref(), tally);
+            let summary = results.recording.as_ref();
+            points.push(Point {
+                commit,
+                passed: Some(comparison.passes).filter(|passes| !(*passes && tally.is_partial)),
+                gate: comparison.outcome,
+                is_kept: summary.is_some_and(|summary| summary.is_kept),
+                tokens: summary.and_then(|summary| summary.tokens),
+                cost_usd: summary.and_then(|summary| summary.cost_usd),
+                tally: tally.clone(),
+                checks: comparison.checks,
+                recording: recording.clone(),
             });
-            versions.extend(hashes.map(|(path, hash)| (path, hash, Arc::clone(&commit))));
         }
-        // Reading the newest first is faster, since git stores an older version as a difference from a newer one.
-        let hashes = Vec::from_iter(versions.iter().rev().map(|(_, hash, _)| &**hash));
-        let glances = past.read(&hashes, Glance::of)?;
-        let mut tests: BTreeMap<String, (String, Vec<Point>)> = BTreeMap::new();
-        for ((path, hash, commit), glance) in versions.into_iter().zip(glances.into_iter().rev()) {
-            let Some(Glance { test, passed, checks, is_kept, tokens, cost_usd }) = glance else {
-                continue;
-            };
-            let (name, points) = tests.entry(path).or_default();
-            *name = test;
-            let passed = passed.or((!checks.iter().all(CheckRate::holds)).then_some(false));
-            points.push(Point { commit, passed, is_kept, tokens, cost_usd, checks, hash });
-        }
-        Ok(tests.into_values().map(|(test, points)| Self::of(test, points)).collect())
+        let outcomes = Vec::from_iter(points.iter().filter_map(|point| point.passed));
+        let mut failing = Vec::from_iter(
+            points.last()?.checks.iter().filter_map(|check| FailingCheck::of(check, &points)),
+        );
+        failing.sort_by_key(|check| check.change.trend);
+        let flips = outcomes.windows(2).filter(|pair| pair[0] != pair[1]).count();
+        Some(Self { test: results.tally?.test, points, failing, flips })
     }
 
-    fn of(test: String, points: Vec<Point>) -> Self {
-        let results = Vec::from_iter(points.iter().filter_map(|point| point.passed));
-        let breakage = |check: &CheckRate| {
-            let known = Vec::from_iter(points.iter().filter_map(|point| {
-                Some((point, point.checks.iter().find(|own| own.check == check.check)?.holds()))
-            }));
-            let last_pass = known.iter().rposition(|(_, holds)| *holds);
-            let (since, _) = known.get(last_pass.map_or(0, |at| at + 1))?;
-            Some(Breakage {
-                check: check.check.clone(),
-                since: Arc::clone(&since.commit),
-                passed_before: last_pass.is_some(),
-                is_flaky: check.passed > 0,
-            })
-        };
-        let failing =
-            points.last().into_iter().flat_map(|last| &last.checks).filter_map(breakage).collect();
-        Self {
-            test,
-            failing,
-            flips: results.windows(2).filter(|pair| pair[0] != pair[1]).count(),
-            points,
-        }
-    }
-
-    /// Two changes may be a regression and its fix. More than that is a case that cannot decide.
+    /// Two changes may be a regression and its fix. More than that is a test that cannot decide.
     pub fn is_flipping(&self) -> bool {
         self.flips > 2
     }
+}
+
+/// By their hashes. A file that is damaged is left out.
+fn read_files<'a>(
+    past: &RecordedPast,
+    files: impl DoubleEndedIterator<Item = &'a TestFiles<String>>,
+) -> Result<HashMap<String, StoredFile>> {
+    // Reading the newest first is faster, since git stores an older version as a difference from a newer one.
+    let (roles, hashes): (Vec<_>, Vec<_>) =
+        files.rev().flatten().map(|(role, hash)| (role, &**hash)).unzip();
+    let roles = RefCell::new(roles.into_iter());
+    let read =
+        past.read(&hashes, |bytes| StoredFile::parse(roles.borrow_mut().next()?, bytes, "").ok())?;
+    Ok(hashes
+        .into_iter()
+        .zip(read)
+        .filter_map(|(hash, file)| Some((hash.to_owned(), file?)))
+        .collect())
 }
 
 impl Point {
@@ -113,12 +152,40 @@ impl Point {
     }
 }
 
-impl Breakage {
+impl FailingCheck {
+    /// `None` if `check`, which is of the last of the `points`, does not fail.
+    fn of(check: &CheckChange, points: &[Point]) -> Option<Self> {
+        let steps = points.iter().rev().filter_map(|point| {
+            Some((point, point.checks.iter().find(|own| own.title == check.title)?))
+        });
+        let failing = Vec::from_iter(steps.take_while(|(_, change)| !change.new.is_full()));
+        // A regression of a check that was flaky before is what the user has to know about.
+        let regression = failing
+            .iter()
+            .take_while(|(_, change)| change.trend != Trend::Fixed)
+            .find(|(_, change)| change.trend == Trend::Regressed);
+        let (point, change) = regression.or(failing.last())?;
+        Some(Self {
+            change: CheckChange::clone(change),
+            since: Arc::clone(&point.commit),
+            passed_before: change.old.hits > 0,
+            is_flaky: check.new.hits > 0,
+        })
+    }
+
     pub fn words(&self) -> String {
         let Commit { hash, date, subject, .. } = &*self.since;
-        let how =
-            if self.passed_before { "began to fail at" } else { "failed when first recorded, at" };
-        let some = if self.is_flaky { ", and passes in some attempts" } else { "" };
-        format!("{how} {hash:.8} ({date}, {subject}){some}: {}", self.check)
+        let how = match self.change.trend {
+            Trend::Regressed => "regressed at",
+            Trend::Unconfirmed => "began to fail, not confirmed, at",
+            _ if self.is_flaky || self.change.trend == Trend::Flaky => "is flaky since",
+            _ if self.passed_before => "began to fail at",
+            _ => "failed when first recorded, at",
+        };
+        format!(
+            "{how} {hash:.8} ({date}, {subject}): {} ({})",
+            self.change.title,
+            self.change.counts()
+        )
     }
 }

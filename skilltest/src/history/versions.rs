@@ -1,4 +1,4 @@
-//! The committed versions of the recordings of tests' first attempts, which hold their results.
+//! The committed versions of each test's tallies, and of the recording of its first attempt.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -8,14 +8,14 @@ use walkdir::WalkDir;
 
 use crate::files::{InnerPath, git};
 use crate::problem::{Problem, Result};
-use crate::recording::{Recording, holds_result};
 use crate::settings::Project;
+use crate::suite::Variant;
 
 pub(crate) struct RecordedPast {
     /// The top of the repository.
     top: PathBuf,
-    /// The folder of the recordings, from there.
-    folder: InnerPath,
+    /// The folder that holds `recordings` and `tallies`, from there. `None` if that is the top itself.
+    folder: Option<InnerPath>,
 }
 
 #[derive(Clone, Serialize)]
@@ -29,8 +29,20 @@ pub(crate) struct Commit {
     pub position: usize,
 }
 
-/// The hashes of recordings, by their paths from the folder of all recordings.
-pub(crate) type Hashes = BTreeMap<String, String>;
+/// What a file has of its test.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum FileRole {
+    Recording,
+    Tally,
+    /// The tally of the baseline of this name.
+    BaselineTally(String),
+}
+
+/// The files of one test, each as its hash in git or as its path.
+pub(crate) type TestFiles<T> = BTreeMap<FileRole, T>;
+
+/// By each test's path below the folder of all recordings, without its extension.
+pub(crate) type FilesByTest<T> = BTreeMap<String, TestFiles<T>>;
 
 impl RecordedPast {
     pub fn of(project: &Project) -> Result<Self> {
@@ -42,26 +54,26 @@ impl RecordedPast {
                 .note(problem.message)
         })?;
         let top = dunce::canonicalize(&top).unwrap_or_else(|_| top.into());
-        let real =
-            dunce::canonicalize(&project.recordings).unwrap_or_else(|_| project.recordings.clone());
-        let folder = InnerPath::between(&top, &real)
-            .ok_or_else(|| Problem::new("the recordings lie outside their git repository"))?;
-        Ok(Self { top, folder })
+        let parent = project.recordings.with_file_name("");
+        let real = dunce::canonicalize(&parent).unwrap_or(parent);
+        if !real.starts_with(&top) {
+            return Err(Problem::new("the recordings lie outside their git repository"));
+        }
+        Ok(Self { folder: InnerPath::between(&top, &real), top })
     }
 
-    /// The recordings that `revision` has, by their paths from the folder of all recordings.
-    pub fn recordings_at(&self, revision: &str) -> Result<BTreeMap<String, Result<Recording>>> {
+    /// The content of each file that `revision` has.
+    pub fn contents_at(&self, revision: &str) -> Result<FilesByTest<Vec<u8>>> {
         let hashes = self.at(revision)?;
-        let contents =
-            self.read(&Vec::from_iter(hashes.values().map(String::as_str)), <[u8]>::to_vec)?;
-        let parse = |(path, bytes): (String, Vec<u8>)| {
-            let recording = Recording::parse(&bytes, &format!("{revision}:{path}"));
-            (path, recording)
-        };
-        Ok(hashes.into_keys().zip(contents).map(parse).collect())
+        let all = Vec::from_iter(hashes.values().flat_map(BTreeMap::values).map(String::as_str));
+        let mut contents = self.read(&all, <[u8]>::to_vec)?.into_iter();
+        Ok(hashes
+            .into_iter()
+            .map(|(test, files)| (test, files.into_keys().zip(&mut contents).collect()))
+            .collect())
     }
 
-    fn at(&self, revision: &str) -> Result<Hashes> {
+    fn at(&self, revision: &str) -> Result<FilesByTest<String>> {
         let commit = self.ask(&[
             "rev-parse",
             "--verify",
@@ -76,51 +88,56 @@ impl RecordedPast {
                 }),
             )
         })?;
-        let listing = self.ask(&["ls-tree", "-r", "-z", &commit, "--", self.folder.as_str()])?;
-        let entry = |line: &str| {
-            let (about, path) = line.split_once('\t')?;
-            Some((self.name(path)?, about.rsplit(' ').next()?.to_owned()))
-        };
-        Ok(listing.split('\0').filter_map(entry).collect())
+        let [recordings, tallies] = self.folders();
+        let listing = self.ask(&["ls-tree", "-r", "-z", &commit, "--", &recordings, &tallies])?;
+        let entries = listing.split('\0').filter_map(|line| line.split_once('\t'));
+        Ok(self.by_test(entries.filter_map(|(about, path)| {
+            Some((path.to_owned(), about.rsplit(' ').next()?.to_owned()))
+        })))
     }
 
-    /// The files as they are now, by the same paths.
-    pub fn now(&self) -> BTreeMap<String, PathBuf> {
-        let files = WalkDir::new(self.folder.under(&self.top))
-            .into_iter()
-            .flatten()
-            .map(walkdir::DirEntry::into_path);
-        files
-            .filter_map(|file| {
-                Some((self.name(InnerPath::between(&self.top, &file)?.as_str())?, file))
-            })
-            .collect()
+    /// The files as they are now.
+    pub fn now(&self) -> FilesByTest<PathBuf> {
+        let entries =
+            self.folders().into_iter().flat_map(|folder| WalkDir::new(self.top.join(folder)));
+        let files = entries.flatten().map(walkdir::DirEntry::into_path);
+        self.by_test(
+            files
+                .filter_map(|file| Some((InnerPath::between(&self.top, &file)?.to_string(), file))),
+        )
     }
 
-    /// Each commit that wrote recordings, oldest first, with those that it wrote. A merge stands for
-    /// its branch.
-    pub fn log(&self) -> Result<Vec<(Commit, Hashes)>> {
+    /// Each commit that wrote such files, oldest first, with their hashes. A merge stands for its branch.
+    pub fn log(&self) -> Result<Vec<(Commit, FilesByTest<String>)>> {
         if self.ask(&["rev-parse", "--verify", "HEAD"]).is_err() {
             return Ok(Vec::new());
         }
         let options = "-c log.showSignature=false log --first-parent -m --root --reverse --raw -z --no-abbrev --no-renames --no-color --diff-filter=AM --format=%x01%H%x20%cs%x20%s --";
-        let log = self.ask(&Vec::from_iter(options.split(' ').chain([self.folder.as_str()])))?;
-        let commit = |(position, text): (usize, &str)| {
-            let mut fields = text.split('\0');
-            let mut words = fields.next()?.splitn(3, ' ').map(str::to_owned);
-            let commit = Commit {
-                hash: words.next()?,
-                date: words.next()?,
-                subject: words.next().unwrap_or_default(),
-                position,
-            };
-            let mut hashes = Hashes::new();
-            while let Some((about, path)) = fields.next().zip(fields.next()) {
-                hashes.extend(self.name(path).zip(about.split(' ').nth(3).map(str::to_owned)));
-            }
-            Some((commit, hashes))
+        let folders = self.folders();
+        let log = self
+            .ask(&Vec::from_iter(options.split(' ').chain(folders.iter().map(String::as_str))))?;
+        Ok(log
+            .split('\u{1}')
+            .skip(1)
+            .enumerate()
+            .filter_map(|(position, text)| self.parse_commit(position, text))
+            .collect())
+    }
+
+    fn parse_commit(&self, position: usize, text: &str) -> Option<(Commit, FilesByTest<String>)> {
+        let mut fields = text.split('\0');
+        let mut words = fields.next()?.splitn(3, ' ').map(str::to_owned);
+        let commit = Commit {
+            hash: words.next()?,
+            date: words.next()?,
+            subject: words.next().unwrap_or_default(),
+            position,
         };
-        Ok(log.split('\u{1}').skip(1).enumerate().filter_map(commit).collect())
+        let changes = std::iter::from_fn(|| fields.next().zip(fields.next()));
+        let hashes = changes.filter_map(|(about, path)| {
+            Some((path.to_owned(), about.split(' ').nth(3)?.to_owned()))
+        });
+        Some((commit, self.by_test(hashes)))
     }
 
     pub fn is_shallow(&self) -> bool {
@@ -131,13 +148,41 @@ impl RecordedPast {
         git::read_all(&self.top, hashes, read)
     }
 
-    /// The path below the recordings' folder, if that file holds a result.
-    fn name(&self, path: &str) -> Option<String> {
-        let below = path.strip_prefix(self.folder.as_str())?.strip_prefix('/')?;
-        holds_result(below).then(|| below.to_owned())
+    /// The folders of the recordings and of the tallies, from the top of the repository.
+    fn folders(&self) -> [String; 2] {
+        let prefix = self.folder.as_ref().map_or(String::new(), |folder| format!("{folder}/"));
+        ["recordings/", "tallies/"].map(|name| format!("{prefix}{name}"))
+    }
+
+    /// Sorts `files`, which are given with their paths from the top, and leaves out those with no role.
+    fn by_test<T>(&self, files: impl Iterator<Item = (String, T)>) -> FilesByTest<T> {
+        let (folders, mut tests) = (self.folders(), FilesByTest::<T>::new());
+        for (path, file) in files {
+            if let Some((test, role)) = role_of(&path, &folders) {
+                tests.entry(test.to_owned()).or_default().insert(role, file);
+            }
+        }
+        tests
     }
 
     fn ask(&self, arguments: &[&str]) -> Result<String> {
         git::output(git::command(&self.top, arguments).env("GIT_LITERAL_PATHSPECS", "1"))
+    }
+}
+
+fn role_of<'p>(path: &'p str, [recordings, tallies]: &[String; 2]) -> Option<(&'p str, FileRole)> {
+    let below =
+        path.strip_prefix(recordings).or(path.strip_prefix(tallies))?.strip_suffix(".json")?;
+    let [_, kind, name] = below.split('/').collect::<Vec<_>>()[..] else { return None };
+    if ["answers", "verdicts"].contains(&kind) || name.contains('~') {
+        return None;
+    }
+    match (name.split_once('@'), path.starts_with(tallies)) {
+        (None, false) => Some((below, FileRole::Recording)),
+        (None, true) => Some((below, FileRole::Tally)),
+        (Some((_, variant)), true) if variant != Variant::Without.name() => {
+            Some((below.rsplit_once('@')?.0, FileRole::BaselineTally(variant.to_owned())))
+        }
+        (Some(_), _) => None,
     }
 }

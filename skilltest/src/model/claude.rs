@@ -49,10 +49,15 @@ pub(super) fn api_name(name: &str, environment: &Environment) -> String {
     newest(name).map_or(name, |newest| pinned().map_or(newest, without_window)).to_owned()
 }
 
-/// Whether the model that is `asked` for, perhaps by a short name, is the `recorded` one. A short
-/// name in a recording may have meant an older model, so it matches only itself.
+/// Whether the model that is `asked` for, perhaps by a short name or without its date, is the
+/// `recorded` one. A short name in a recording may have meant an older model, so it matches only itself.
 pub(crate) fn is_same_model(asked: &str, recorded: &str, environment: &Environment) -> bool {
-    asked == recorded || api_name(asked, environment) == recorded
+    let (name, recorded_name) = (api_name(asked, environment), without_window(recorded));
+    let date = recorded_name.strip_prefix(&name).and_then(|rest| rest.strip_prefix('-'));
+    asked == recorded
+        || name == recorded_name
+        || date
+            .is_some_and(|date| date.len() == 8 && date.bytes().all(|digit| digit.is_ascii_digit()))
 }
 
 /// Without `[1m]`, by which Claude Code asks for the larger context window.

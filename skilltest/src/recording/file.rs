@@ -5,12 +5,11 @@ use std::{fs, io};
 
 use json::{Map, Value, json};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use crate::files::{digest, disk};
 use crate::problem::{Location, OrProblem, Problem, Result};
 
-const VERSION: u64 = 2;
+pub(super) const VERSION: u64 = 3;
 
 /// The key under which a text of several lines is stored as an array, so that diffs go by line.
 const LINES: &str = "$lines";
@@ -36,7 +35,7 @@ pub(super) fn bytes(path: &Path) -> Result<Option<Vec<u8>>> {
 }
 
 /// The content, with the version of its format.
-pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<(u64, T)> {
+pub(super) fn parse(bytes: &[u8], name: &str) -> Result<(u64, Value)> {
     let damaged = |cause: &dyn std::fmt::Display| {
         Problem::new(format!("the recording is damaged: {cause}")).at(Location::file(name))
     };
@@ -61,11 +60,11 @@ pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<(u6
     if sealed != Some(checksum(&content).into()) {
         return Err(damaged(&"its checksum does not match, so it was edited or merged"));
     }
-    json::from_value(content).map(|content| (version, content)).map_err(|error| damaged(&error))
+    Ok((version, content))
 }
 
 /// Hashes the values and not the text, so that line ends and formatters do not matter.
-/// The first release wrote them with serde_json, whose spelling of a large float differs.
+/// The values are spelled by serde_json, since its fork spells a large float otherwise.
 fn checksum(content: &Value) -> String {
     let mut content = serde_json::json!(content);
     content.sort_all_objects();
@@ -87,7 +86,7 @@ fn split_lines(value: Value) -> Value {
     }
 }
 
-pub(super) fn join_lines(value: Value) -> Value {
+fn join_lines(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(join_lines).collect(),
         Value::Object(fields) => match fields.get(LINES).and_then(Value::as_array) {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::attempt::{Elsewhere, FileEntry, Input, Inputs};
+use crate::attempt::{ExternalFile, FileEntry, Input, Inputs};
 use crate::files::{InnerPath, digest, disk};
 use crate::problem::{Problem, Result};
 use crate::settings::{PRIVATE_DIR, Project};
@@ -47,7 +47,7 @@ pub(super) fn folder_of(recording: &Path) -> PathBuf {
 }
 
 pub(super) fn file_of(entry: &FileEntry, folder: &Path) -> Option<PathBuf> {
-    let FileEntry::Elsewhere(Elsewhere { hash, copy_of: None, .. }) = entry else { return None };
+    let FileEntry::External(ExternalFile { hash, copy_of: None, .. }) = entry else { return None };
     hash.chars().all(|c| c.is_ascii_hexdigit()).then(|| folder.join(hash))
 }
 
@@ -84,7 +84,7 @@ pub(super) fn put_away(
             }
         }
     }
-    *entry = FileEntry::Elsewhere(Elsewhere {
+    *entry = FileEntry::External(ExternalFile {
         hash,
         bytes: content.len(),
         executable: *executable,
@@ -94,7 +94,7 @@ pub(super) fn put_away(
 }
 
 pub(super) fn fetch(entry: &mut FileEntry, folder: &Path, inputs: &Inputs) -> Result<()> {
-    let FileEntry::Elsewhere(Elsewhere { hash, executable, copy_of, .. }) = &*entry else {
+    let FileEntry::External(ExternalFile { hash, executable, copy_of, .. }) = &*entry else {
         return Ok(());
     };
     let candidates = match copy_of {

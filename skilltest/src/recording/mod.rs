@@ -1,28 +1,31 @@
 //! Recordings: their content, their format, what makes one stale, and where they are kept.
 
+mod answers;
 mod choice;
+mod content;
 mod file;
 mod fingerprint;
-mod format_1;
-mod format_2;
 mod large;
+mod old_formats;
 mod overruling;
 mod reads;
 mod repository;
-mod result;
 mod staleness;
 mod store;
-mod stored;
+mod summary;
+mod tally_file;
 
+pub(crate) use self::answers::{
+    AnswerFile, PaidAnswer, judges_variables, preference_key, verdict_key,
+};
+pub(crate) use self::content::{RealResult, Recording};
 pub(crate) use self::fingerprint::Fingerprint;
-pub(crate) use self::format_2::digest_of_named_files;
 pub(crate) use self::large::{Storage, pool_of, write_shared};
+pub(crate) use self::old_formats::verdicts_by_content;
 pub(crate) use self::overruling::Overruling;
 pub(crate) use self::reads::{Reads, StagedNow};
 pub(crate) use self::repository::history_digest;
-pub(crate) use self::result::{CheckRate, Glance, TestResult};
-pub(crate) use self::staleness::{Present, Staleness};
-pub(crate) use self::store::{Store, holds_result};
-pub(crate) use self::stored::{
-    RealResult, RecordedPreference, RecordedVerdict, Recording, judges_variables,
-};
+pub(crate) use self::staleness::{CurrentInputs, Staleness};
+pub(crate) use self::store::{Store, lock_path, tallies_beside};
+pub(crate) use self::summary::RecordingSummary;
+pub(crate) use self::tally_file::{parse_tally, read_tally, write_tally};

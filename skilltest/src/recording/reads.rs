@@ -9,8 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::choice::Choice;
 use crate::agent::Purpose;
-use crate::attempt::PLUGIN;
-use crate::attempt::{Attempt, FileEntry, Inputs, SKILLS};
+use crate::attempt::{Attempt, FileEntry, Inputs, PLUGIN, SKILLS};
 use crate::document::split_frontmatter;
 use crate::files::{InnerPath, digest};
 use crate::problem::Result;
@@ -248,12 +247,6 @@ impl Reads {
         now.ignored = self.ignored.as_ref().map(|_| listings(ignored_names));
         now.names = listings(names);
         Ok(now)
-    }
-
-    /// With every name in Unicode's composed form, which older recordings may not have.
-    pub(super) fn composed(self) -> Self {
-        let composed = json::json!(self).to_string().nfc().collect::<String>();
-        json::from_str(&composed).unwrap_or(self)
     }
 }
 

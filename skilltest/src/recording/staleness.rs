@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::content::Recording;
 use super::fingerprint::Fingerprint;
+use super::old_formats::Converted;
 use super::reads::{StagedNow, hash};
-use super::stored::Recording;
 use crate::agent::{Job, profile};
-use crate::attempt::PLUGIN;
-use crate::attempt::SKILLS;
+use crate::attempt::{PLUGIN, SKILLS};
 use crate::files::digest;
 use crate::problem::Result;
 use crate::settings::{Settings, is_same_value};
@@ -15,7 +15,7 @@ use crate::suite::SuiteCommand;
 
 /// All that an attempt would start from now.
 #[derive(Clone, Copy)]
-pub(crate) struct Present<'a> {
+pub(crate) struct CurrentInputs<'a> {
     pub fingerprint: &'a Fingerprint,
     pub job: &'a Job<'a>,
     pub staged: StagedNow<'a>,
@@ -35,7 +35,7 @@ impl Staleness {
     }
 }
 
-impl<'a> Present<'a> {
+impl<'a> CurrentInputs<'a> {
     pub fn staleness(self, recording: &Recording) -> Result<Staleness> {
         let own = format!("{SKILLS}/{}/", self.staged.skill.staged_name());
         let show = |path: &str| match path.strip_prefix(PLUGIN) {
@@ -46,20 +46,12 @@ impl<'a> Present<'a> {
                 .unwrap_or(path)
                 .to_owned(),
         };
-        let mut edits = match &recording.reads {
-            Some(reads) => reads.edits_to(&reads.now(self.staged)?, show),
-            None => {
-                let now = self.fingerprint.with_files(self.job, self.staged.inputs)?;
-                let reads_folders =
-                    recording.agent.is_some_and(|agent| profile(agent).reads_agent_folders);
-                let is_edited =
-                    reads_folders && recording.fingerprint.agent_folders != now.agent_folders;
-                let mut edits = recording.fingerprint.edits_to(&now, show);
-                edits.extend(
-                    is_edited.then(|| "a staged file in the agent's own folder changed".to_owned()),
-                );
-                edits
+        let mut edits = match (&recording.reads, &recording.converted) {
+            (Some(reads), _) => reads.edits_to(&reads.now(self.staged)?, show),
+            (None, Some(converted)) => {
+                converted.edits(recording.agent, self.job, self.staged.inputs, show)?
             }
+            (None, None) => vec!["it does not say which files were read".to_owned()],
         };
         for (reads, command) in recording.before_reads.iter().zip(self.commands_with_folder()) {
             edits.extend(reads.edits_in_suite(command, self.staged.skill, self.staged.host)?);
@@ -69,17 +61,15 @@ impl<'a> Present<'a> {
 
     /// Makes `recording` fit the files as they are, and has it say over which `edits` it was kept.
     pub fn keep(self, recording: &mut Recording, edits: Vec<String>) -> Result<()> {
-        match &mut recording.reads {
-            Some(reads) => *reads = reads.now(self.staged)?,
-            None => {
-                recording.fingerprint =
-                    recording.fingerprint.with_files(self.job, self.staged.inputs)?
-            }
+        if let Some(reads) = &mut recording.reads {
+            *reads = reads.now(self.staged)?;
+        }
+        if let Some(converted) = &mut recording.converted {
+            converted.keep(self.job, self.staged.inputs)?;
         }
         for (reads, command) in recording.before_reads.iter_mut().zip(self.commands_with_folder()) {
             *reads = reads.now_in_suite(command, self.staged.skill, self.staged.host)?;
         }
-        recording.judged_inputs = self.judged_inputs()?.filter(|_| recording.reads.is_some());
         recording.kept_over.extend(edits);
         Ok(())
     }
@@ -103,21 +93,19 @@ impl<'a> Present<'a> {
     fn other_changes(self, recording: &Recording) -> Vec<String> {
         let Self { fingerprint: now, job, settings, .. } = self;
         let skill = &*self.staged.skill.staged_name();
-        let mut changes = match recording.before_reads.is_empty() {
-            true => recording.fingerprint.changes_to(&now.with_named_files(self.staged.inputs)),
-            false => recording.fingerprint.changes_to(now),
+        let mut changes = match recording.converted {
+            Some(_) => {
+                recording.fingerprint.changes_to(&Converted::fingerprint(now, self.staged.inputs))
+            }
+            None => recording.fingerprint.changes_to(now),
         };
         let Some(recorded) = recording.agent else { return changes };
         if let Some(agent) = settings.agents.agent.filter(|agent| *agent != recorded) {
             changes.push(format!("the agent is `{agent}`, and was `{recorded}`"));
         }
-        let answered = recording.transcript.model.as_deref();
-        let was = recording.model.as_deref().or(answered);
-        if let Some(model) = settings.agents.model.as_deref()
-            && ![was, answered].contains(&Some(model))
-        {
-            let was = was.unwrap_or("unknown");
-            changes.push(format!("the model is `{model}`, and was `{was}`"));
+        if let Some(model) = job.model.filter(|model| !recording.is_of_model(model, settings)) {
+            let was = recording.model.as_deref().or(recording.transcript.model.as_deref());
+            changes.push(format!("the model is `{model}`, and was `{}`", was.unwrap_or("unknown")));
         }
         if let (Some(was), Some(now)) = (recording.provider, settings.api.provider)
             && was != now
@@ -134,12 +122,11 @@ impl<'a> Present<'a> {
             changes.push("the skill was preloaded, and no longer is".to_owned());
         }
         let profile = profile(recorded);
-        // Format 1 recorded such attempts.
         changes.extend(
-            profile
-                .quirks
-                .outage(&recording.transcript)
-                .map(|_| "a subagent could not reach its model".to_owned()),
+            recording
+                .converted
+                .as_ref()
+                .and_then(|_| Converted::flaw(recorded, &recording.transcript)),
         );
         if recording.transcript.seconds > job.timeout.0.as_secs_f64() {
             changes.push(format!(

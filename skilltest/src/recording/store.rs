@@ -1,31 +1,45 @@
-//! Where recordings are kept: `<skill>/<kind>/<id>[+<entry>][@<variant>][~<attempt>].json`.
+//! Where recordings, paid answers and tallies are kept.
+//!
+//! ```text
+//! recordings/<skill>/<kind>/<id>[+<entry>][@<variant>][~<attempt>].json
+//! recordings/<skill>/answers/<subject>.json
+//! tallies/<skill>/<kind>/<id>[+<entry>][@<variant>].json
+//! ```
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use json::json;
 use walkdir::WalkDir;
 
+use super::answers::AnswerFile;
+use super::content::Recording;
 use super::fingerprint::Fingerprint;
-use super::large::{self, Storage};
-use super::stored::Recording;
+use super::large;
+use super::large::Storage;
+use super::summary::RecordingSummary;
+use super::tally_file::read_tally;
 use crate::attempt::Inputs;
 use crate::files::{InnerPath, digest, disk};
-use crate::problem::Result;
+use crate::problem::{OrProblem, Result};
 use crate::settings::{PRIVATE_DIR, Project};
 use crate::suite::{Kind, Test, Variant};
+use crate::tally::Tally;
 
-/// The folders for tests that a search of the project may not find: cases in Rust, tickets that
-/// flags name, and verdicts that are stored by the hash of what they judge.
-const UNSEEN: [&str; 3] = ["rust", "ticket", "verdicts"];
+/// The folders of the tests that a search of the project may not find: cases in Rust, and tickets that
+/// flags name.
+const RUST: &str = "rust";
+const TICKET: &str = "ticket";
+
+const ANSWERS: &str = "answers";
 
 type ByFingerprint = HashMap<(Fingerprint, u32), Vec<PathBuf>>;
 
 pub(crate) struct Store {
     folder: PathBuf,
-    /// Where the attempts of experiments go, which the user is not meant to commit.
+    /// For what the user is not meant to commit: experiments, further attempts and replaced recordings.
     private: PathBuf,
     /// What each folder held when this process first missed a recording in it.
     indexes: Mutex<HashMap<PathBuf, ByFingerprint>>,
@@ -41,31 +55,74 @@ impl Store {
     }
 
     pub fn path(&self, test: &Test, number: u32) -> PathBuf {
-        let variant =
-            test.variant.as_ref().map_or(String::new(), |variant| format!("@{}", variant.name()));
-        let number = if number == 1 { String::new() } else { format!("~{number}") };
-        let id = test.shared_as().unwrap_or(&test.name.id);
-        let name = format!("{id}{}{variant}{number}.json", test.name.entry_suffix());
-        self.top(test).join(folder_of(test)).join(name)
+        self.top(test).join(relative_path(test, number))
+    }
+
+    /// The place of an attempt that was made only to confirm a regression. Git gets just its counts.
+    pub fn path_of_further(&self, test: &Test, number: u32) -> PathBuf {
+        self.private.join(relative_path(test, number))
+    }
+
+    pub fn is_committed(&self, path: &Path) -> bool {
+        path.starts_with(&self.folder)
+    }
+
+    /// The file of the answers about a `subject` of `skill`, among the committed or the private ones.
+    pub fn answers_path(&self, skill: &str, subject: &str, is_committed: bool) -> PathBuf {
+        answers_in(if is_committed { &self.folder } else { &self.private }, skill, subject)
+    }
+
+    /// The other files that may have answers about a `subject` of `test`.
+    pub fn other_answers(&self, test: &Test, subject: &str) -> Vec<PathBuf> {
+        let tops = [&self.folder, &self.private].into_iter().chain(test.baselines_recordings());
+        tops.map(|top| answers_in(top, &test.name.skill, subject)).collect()
+    }
+
+    pub fn tally_path(&self, test: &Test) -> PathBuf {
+        tally_in(self.top(test), test)
+    }
+
+    /// For a `test` on a baseline that is a commit: the tally that the test has in that commit.
+    pub fn committed_tally(&self, test: &Test) -> Option<Tally> {
+        let (top, own) = (test.baselines_recordings()?, Test { variant: None, ..test.clone() });
+        let in_recording =
+            || RecordingSummary::of(&fs::read(top.join(relative_path(&own, 1))).ok()?)?.tally;
+        read_tally(&tally_in(top, &own), "").ok()?.or_else(in_recording)
+    }
+
+    /// The other files that may count attempts on the same version as the tally of `test` does.
+    pub fn other_tallies(&self, test: &Test) -> Vec<PathBuf> {
+        let variants = [
+            None,
+            Some(Variant::Old { skill: PathBuf::new(), recordings: None }),
+            Some(Variant::Model(String::new())),
+            Some(Variant::Original),
+        ];
+        let mut paths = Vec::from_iter(
+            variants.map(|variant| self.tally_path(&Test { variant, ..test.clone() })),
+        );
+        paths.extend(disk::paths_in(&self.replaced_tallies(test)).unwrap_or_default());
+        paths
+    }
+
+    /// The folder that keeps the tallies of earlier versions, since the user may go back to one.
+    pub fn replaced_tallies(&self, test: &Test) -> PathBuf {
+        tally_in(&self.private, &Test { variant: None, ..test.clone() }).with_extension("replaced")
+    }
+
+    /// How many tests have a tally, of those that no suite file has.
+    pub fn count_unlisted_tests(&self) -> usize {
+        let files = WalkDir::new(tallies_beside(&self.folder)).min_depth(3).into_iter().flatten();
+        let is_own = |file: &walkdir::DirEntry| !file.file_name().to_string_lossy().contains('@');
+        let is_unlisted = |file: &walkdir::DirEntry| {
+            [RUST, TICKET].iter().any(|kind| file.path().with_file_name("").ends_with(kind))
+        };
+        files.filter(|file| is_own(file) && is_unlisted(file)).count()
     }
 
     fn top(&self, test: &Test) -> &Path {
         let is_committed = test.variant.as_ref().is_none_or(Variant::is_baseline);
         if is_committed { &self.folder } else { &self.private }
-    }
-
-    /// Where the verdicts on a result that needed no agent are kept, for all tests with that result.
-    pub fn path_by_content(&self, test: &Test, recording: &Recording) -> PathBuf {
-        let [.., verdicts] = UNSEEN;
-        let content = json!([recording.fingerprint, recording.transcript.steps, recording.files]);
-        let name = digest(content.to_string()) + ".json";
-        self.top(test).join(&test.name.skill).join(verdicts).join(name)
-    }
-
-    /// Where the verdicts go on an attempt that only a finished run still has.
-    pub fn path_of_regraded(&self, test: &Test, recording: &Recording) -> PathBuf {
-        let name = digest(json!([recording.identity(), recording.transcript]).to_string());
-        self.private.join(&test.name.skill).join("regraded").join(name + ".json")
     }
 
     /// Other recordings with this fingerprint, newest first: under an earlier id, from before a matrix was added,
@@ -77,13 +134,14 @@ impl Store {
         fingerprint: &Fingerprint,
     ) -> Vec<(PathBuf, Recording)> {
         let mut folders = vec![self.folder.join(folder_of(test))];
-        if let Some(Variant::Old { recordings: Some(committed), .. }) = &test.variant {
-            folders.push(committed.join(folder_of(test)));
-        }
+        folders.extend(test.baselines_recordings().map(|top| top.join(folder_of(test))));
         folders.push(self.private.join(folder_of(test)));
         // The baseline's recording may have been written since its folder was indexed.
-        let baseline = test.on(Variant::Old { skill: PathBuf::new(), recordings: None });
-        let mut paths = vec![self.path(&baseline, number)];
+        let baselines = [
+            Variant::Old { skill: PathBuf::new(), recordings: None },
+            Variant::Model(String::new()),
+        ];
+        let mut paths = Vec::from(baselines.map(|baseline| self.path(&test.on(baseline), number)));
         let mut indexes = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
         for folder in folders {
             let index = indexes.entry(folder).or_insert_with_key(|folder| index(folder));
@@ -95,8 +153,7 @@ impl Store {
             .into_iter()
             .filter_map(|path| Some((path.clone(), Recording::load(&path, "").ok()??)));
         let mut alike = Vec::from_iter(
-            recordings
-                .filter(|(_, recording)| recording.fingerprint.without_files() == *fingerprint),
+            recordings.filter(|(_, recording)| recording.fingerprint == *fingerprint),
         );
         alike.sort_by(|(_, a), (_, b)| b.recorded_at.cmp(&a.recorded_at));
         alike
@@ -109,109 +166,161 @@ impl Store {
         }
     }
 
-    /// Keeps a copy of a stale recording that is about to be replaced, since the user may go back
-    /// to that text or that model.
-    pub fn set_aside(&self, test: &Test, number: u32, project: &Project) -> Result<()> {
-        let Ok(Some(stale)) = Recording::load(&self.path(test, number), "") else { return Ok(()) };
-        project.private_dir()?;
-        let made_with = json!([
-            stale.agent,
-            stale.model,
-            stale.provider,
-            stale.settings,
-            stale.variables,
-            stale.fingerprint,
-            stale.reads
-        ]);
-        let file = self
-            .aside(test, number, &stale.fingerprint.without_files())
-            .join(digest(made_with.to_string()) + ".json");
+    /// Keeps a copy of the `stale` recording of an attempt, since the user may go back to that text or
+    /// that model.
+    pub fn set_aside(&self, stale: &Recording, test: &Test, number: u32) -> Result<()> {
+        let file = self.aside(test, number, &stale.fingerprint).join(format!("{}.json", stale.id));
         stale.save(&file, Storage::Project(&Inputs::default())).map(drop)
+    }
+
+    /// Removes from the project what only the `replaced` recording used, which was at `path`. Its answers
+    /// move to the private folder.
+    pub fn release(&self, mut replaced: Recording, path: &Path, skill: &str) -> Result<()> {
+        let identity = replaced.identity();
+        let answers = self.answers_path(skill, &identity, true);
+        let mut unused =
+            BTreeSet::from_iter(replaced.stored_files().into_iter().chain([answers.clone()]));
+        unused.retain(|file| file.exists());
+        if unused.is_empty() || !self.is_committed(path) {
+            return Ok(());
+        }
+        let others =
+            WalkDir::new(self.folder.join(skill)).min_depth(2).max_depth(2).into_iter().flatten();
+        for other in others.filter(|other| !other.path().with_file_name("").ends_with(ANSWERS)) {
+            // Parsing every recording would take long, and few have the same prompt or the same files.
+            let text = fs::read_to_string(other.path()).unwrap_or_default();
+            let names_a_file = unused
+                .iter()
+                .filter_map(|file| file.file_name()?.to_str())
+                .any(|name| text.contains(name));
+            if names_a_file || text.contains(&replaced.fingerprint.prompt) {
+                self.keep_used(other.path(), skill, &mut unused);
+            }
+        }
+        if unused.remove(&answers) {
+            let private = self.answers_path(skill, &identity, false);
+            AnswerFile::read(&answers, "").and_then(|answers| answers.write(&private)).ok();
+            unused.insert(answers);
+        }
+        unused.iter().try_for_each(|file| fs::remove_file(file).or_cannot("remove", file))
+    }
+
+    /// Takes the files that `recording` uses out of `unused`. If it cannot be read, it may use any of its skill's.
+    fn keep_used(&self, recording: &Path, skill: &str, unused: &mut BTreeSet<PathBuf>) {
+        match Recording::load(recording, "") {
+            Ok(None) => {}
+            Ok(Some(mut recording)) => {
+                unused.remove(&self.answers_path(skill, &recording.identity(), true));
+                recording.stored_files().iter().for_each(|file| drop(unused.remove(file)));
+            }
+            Err(_) => unused.retain(|file| !file.starts_with(self.folder.join(skill))),
+        }
     }
 
     fn aside(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> PathBuf {
         self.private.join(folder_of(test)).join(digest(json!([fingerprint, number]).to_string()))
     }
 
-    /// The files that none of `tests` would replay, however many attempts it makes. Keeps those of
-    /// [`UNSEEN`] tests, and of skills with a suite that cannot be read.
+    /// The files that none of `tests` would use, however many attempts it makes. Keeps those of the tests
+    /// that a search may not find, and of skills with a suite that cannot be read.
     pub fn unused(&self, tests: &[Test]) -> Vec<PathBuf> {
         // A test keeps its files for every matrix entry and arm, since other flags may select them.
-        let stem = |test: &Test| self.folder.join(folder_of(test)).join(&test.name.id);
-        let used: HashSet<PathBuf> = tests.iter().map(stem).collect();
+        let used = HashSet::<PathBuf>::from_iter(
+            tests.iter().map(|test| folder_of(test).join(&test.name.id)),
+        );
         let is_unreadable = |skill: &str| {
             tests.iter().any(|test| test.name.kind == Kind::Load && test.name.skill == skill)
         };
-        let is_unused = |file: &PathBuf| {
-            let Some(path) = InnerPath::between(&self.folder, file) else { return false };
-            let [skill, kind, name] = path.as_str().split('/').collect::<Vec<_>>()[..] else {
-                return false;
-            };
-            let is_orphan = |(id, _): (&str, _)| {
-                !used.contains(&file.with_file_name(id.split(['+', '@']).next().unwrap_or(id)))
-            };
-            let is_known = !UNSEEN.contains(&kind) && !is_unreadable(skill);
-            name.starts_with(disk::PARTIAL_PREFIX)
-                || (is_known && parse(name).is_some_and(is_orphan))
-        };
-        let entries = WalkDir::new(&self.folder).sort_by_file_name().into_iter().flatten();
-        let files = entries.filter(|entry| entry.file_type().is_file());
-        let (mut unused, used): (Vec<_>, Vec<_>) =
-            files.map(|file| file.into_path()).partition(is_unused);
-        unused.extend(unreferenced(&used));
-        unused
+        let (mut unused, mut recordings, mut shared) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for top in [&self.folder, &tallies_beside(&self.folder)] {
+            let entries = WalkDir::new(top).sort_by_file_name().into_iter().flatten();
+            for file in entries
+                .filter(|entry| entry.file_type().is_file())
+                .map(walkdir::DirEntry::into_path)
+            {
+                let Some(path) = InnerPath::between(top, &file) else { continue };
+                match path.as_str().split('/').collect::<Vec<_>>()[..] {
+                    [.., name] if name.starts_with(disk::PARTIAL_PREFIX) => unused.push(file),
+                    [_, _, large::FOLDER, name] if !name.starts_with('.') => {
+                        drop(shared.insert(file))
+                    }
+                    [_, ANSWERS, _] => shared.extend(
+                        AnswerFile::read(&file, "")
+                            .is_ok_and(|answers| answers.has_recording)
+                            .then_some(file),
+                    ),
+                    [skill, kind, name] => {
+                        let Some((id, _)) = parse(name) else { continue };
+                        let stem = Path::new(skill)
+                            .join(kind)
+                            .join(id.split(['+', '@']).next().unwrap_or(id));
+                        let is_listed =
+                            [Kind::Eval, Kind::Trigger].iter().any(|own| own.to_string() == kind);
+                        if is_listed && !is_unreadable(skill) && !used.contains(&stem) {
+                            unused.push(file);
+                        } else if *top == self.folder {
+                            recordings.push((skill.to_owned(), file));
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+        for (skill, recording) in &recordings {
+            if !shared.is_empty() {
+                self.keep_used(recording, skill, &mut shared);
+            }
+        }
+        unused.into_iter().chain(shared).collect()
     }
 }
 
-/// Whether `path`, from the folder of all recordings, is that of a test's first attempt with the skill
-/// as it is. Only that one holds the test's result.
-pub(crate) fn holds_result(path: &str) -> bool {
-    let ([.., verdicts], parts) = (UNSEEN, Vec::from_iter(path.split('/')));
-    let [_, kind, name] = parts[..] else { return false };
-    kind != verdicts && parse(name).is_some_and(|(id, number)| number == 1 && !id.contains('@'))
+/// The folder of the tallies that belong to the folder of `recordings`.
+pub(crate) fn tallies_beside(recordings: &Path) -> PathBuf {
+    recordings.with_file_name("tallies")
+}
+
+/// The path of an attempt's recording, from the committed or the private folder.
+fn relative_path(test: &Test, number: u32) -> PathBuf {
+    let number = if number == 1 { String::new() } else { format!("~{number}") };
+    let id = test.shared_as().unwrap_or(&test.name.id);
+    folder_of(test).join(format!("{id}{}{number}.json", suffix_of(test)))
+}
+
+/// Tests that share a recording have a tally each, since their checks differ.
+fn tally_in(recordings: &Path, test: &Test) -> PathBuf {
+    tallies_beside(recordings).join(folder_of(test)).join(format!(
+        "{}{}.json",
+        test.name.id,
+        suffix_of(test)
+    ))
+}
+
+fn answers_in(recordings: &Path, skill: &str, subject: &str) -> PathBuf {
+    recordings.join(skill).join(ANSWERS).join(format!("{subject}.json"))
+}
+
+fn suffix_of(test: &Test) -> String {
+    let variant = test.variant.as_ref().map(|variant| format!("@{}", variant.name()));
+    test.name.entry_suffix() + &variant.unwrap_or_default()
 }
 
 /// The folder of a test's recordings, relative to the committed or the private folder.
 fn folder_of(test: &Test) -> PathBuf {
-    let [rust, ticket, _] = UNSEEN;
     let kind = match test.case() {
-        Some(case) if case.grading.body.is_some() => rust.to_owned(),
+        Some(case) if case.grading.body.is_some() => RUST.to_owned(),
         Some(case) if case.agent_task().is_some_and(|task| task.ticket.is_some()) => {
-            ticket.to_owned()
+            TICKET.to_owned()
         }
         _ => test.name.kind.to_string(),
     };
     Path::new(&test.name.skill).join(kind)
 }
 
-/// The large files among `files` that none of the recordings among them refers to. Beside a recording
-/// that cannot be read, all are kept.
-fn unreferenced(files: &[PathBuf]) -> Vec<PathBuf> {
-    let is_large = |file: &&PathBuf| {
-        file.parent().is_some_and(|folder| folder.ends_with(large::FOLDER))
-            && file.extension().is_none()
-            && !file.ends_with(".gitattributes")
-    };
-    let mut left = BTreeSet::from_iter(files.iter().filter(is_large).cloned());
-    let folders =
-        BTreeSet::from_iter(left.iter().filter_map(|file| Some(file.parent()?.to_owned())));
-    for file in files.iter().filter(|file| folders.contains(&large::folder_of(file))) {
-        match Recording::load(file, "") {
-            Ok(recording) => {
-                let used =
-                    recording.map(|mut recording| recording.stored_files()).unwrap_or_default();
-                left.retain(|large| !used.contains(large));
-            }
-            Err(_) => left.retain(|large| !large.starts_with(large::folder_of(file))),
-        }
-    }
-    left.into_iter().collect()
-}
-
 fn index(folder: &Path) -> ByFingerprint {
     let entry = |path: PathBuf| {
         let (_, number) = parse(path.file_name()?.to_str()?)?;
-        Some(((Recording::load(&path, "").ok()??.fingerprint.without_files(), number), path))
+        Some(((Recording::load(&path, "").ok()??.fingerprint, number), path))
     };
     let mut index = ByFingerprint::new();
     for (key, path) in disk::paths_in(folder).unwrap_or_default().into_iter().filter_map(entry) {
@@ -224,4 +333,9 @@ fn index(folder: &Path) -> ByFingerprint {
 fn parse(name: &str) -> Option<(&str, u32)> {
     let stem = name.strip_suffix(".json")?;
     stem.split_once('~').map_or(Some((stem, 1)), |(id, number)| Some((id, number.parse().ok()?)))
+}
+
+/// Locks `path` against other processes, until the file is dropped.
+pub(crate) fn lock_path(path: &Path, project: &Project) -> Result<File> {
+    disk::lock_file(&project.private_dir()?.join("locks").join(digest(project.show(path))))
 }

@@ -14,7 +14,7 @@ type Metric = fn(&Sample<'_>) -> Option<f64>;
 
 /// Each measure's name, the number of decimals in its `delta`, and how to compute it.
 const MEASURES: [(&str, usize, Metric); 3] = [
-    ("pass_rate", 2, |sample| sample.score.share()),
+    ("pass_rate", 2, |sample| Some(sample.score)),
     ("time_seconds", 1, |sample| Some(sample.attempt.seconds)),
     ("tokens", 0, |sample| Some(sample.attempt.usage?.total() as f64)),
 ];
@@ -23,7 +23,8 @@ struct Sample<'a> {
     record: &'a Record,
     arm: &'a str,
     attempt: &'a AttemptRecord,
-    score: Rate,
+    score: f64,
+    checks: Rate,
 }
 
 pub(super) struct Benchmark;
@@ -42,7 +43,8 @@ impl Reporter for Benchmark {
 
 /// Its statistics pool all attempts, as skill-creator's do. Its `delta` is always new minus old.
 fn benchmark(summary: &Summary, records: &[Record], run: &RunInfo) -> Option<Value> {
-    let records = records.iter().filter(|record| record.entry == summary.entry);
+    let records =
+        records.iter().filter(|record| record.entry == summary.entry && record.trigger.is_none());
     let cases: Vec<_> =
         records.filter_map(|record| Some((record, record.baseline.as_ref()?))).collect();
     let (first, baseline) = *cases.first()?;
@@ -51,7 +53,9 @@ fn benchmark(summary: &Summary, records: &[Record], run: &RunInfo) -> Option<Val
     for &(record, baseline) in &cases {
         for (arm, attempts) in arms.into_iter().zip([&record.attempts, &baseline.attempts]) {
             samples.extend(attempts.iter().filter_map(|attempt| {
-                Some(Sample { record, arm, attempt, score: baseline.score(attempt)? })
+                let checks =
+                    Rate::of(baseline.compared_marks(attempt).iter().map(|mark| mark.passed));
+                Some(Sample { record, arm, attempt, checks, score: baseline.score(attempt)? })
             }));
         }
     }
@@ -87,9 +91,9 @@ fn id(record: &Record) -> Value {
 }
 
 fn row(sample: &Sample<'_>) -> Value {
-    let Sample { record, arm, attempt, score } = sample;
+    let Sample { record, arm, attempt, checks, .. } = sample;
     let mut result = json!({
-        "passed": score.hits, "failed": score.of - score.hits, "total": score.of,
+        "passed": checks.hits, "failed": checks.of - checks.hits, "total": checks.of,
         "tool_calls": attempt.tool_calls, "errors": 0,
     });
     for (name, _, measure) in MEASURES {

@@ -12,6 +12,7 @@ use crate::problem::Result;
 use crate::run::{
     Activity, AttemptRecord, Record, RunFolder, RunInfo, Status, TRANSCRIPT_FILE, TriggerRecord, id,
 };
+use crate::tally::score;
 
 pub(super) struct Bmad;
 
@@ -74,7 +75,7 @@ fn write_grading(folder: &Path, id: &str, attempt: &AttemptRecord) -> Result<()>
             "failed": total - passed,
             "total": total,
             // Null after an error, as a rate over some checks would be mistaken for one over all.
-            "pass_rate": (errors.is_empty() && total > 0).then(|| passed as f64 / total as f64),
+            "pass_rate": score(&attempt.marks()).filter(|_| errors.is_empty()),
         },
         "eval_feedback": {"suggestions": [], "overall": ""},
         "errors": errors.iter().map(|error| &error.problem.message).collect::<Vec<_>>(),

@@ -5,6 +5,7 @@ use super::reporter::Reporter;
 use crate::files::disk;
 use crate::problem::{Result, count, printable, shorten};
 use crate::run::{BehaviourChange, Conclusion, RunFolder, Status, Summary};
+use crate::statistics::Rate;
 
 /// Past this size a section takes no further item, since GitHub allows 65,536 characters in a comment.
 const SECTION_BYTES: usize = 5_000;
@@ -28,6 +29,10 @@ fn markdown(conclusion: &Conclusion) -> String {
     let known = records
         .iter()
         .filter_map(|record| Some(format!("{}: {}", record.name, record.known_failure.as_ref()?)));
+    let flaky = records.iter().filter_map(|record| {
+        let Rate { hits, of } = record.flaky.filter(|_| record.known_failure.is_none())?;
+        Some(format!("{}: {hits} of {of} attempts on this version passed", record.name))
+    });
     let persons = records.iter().flat_map(|record| {
         record.attempts.iter().flat_map(|attempt| {
             attempt.persons_words().map(|words| format!("{}: {words}", record.name))
@@ -39,6 +44,7 @@ fn markdown(conclusion: &Conclusion) -> String {
         + &section("What changed from the baseline", changes.into_iter())
         + &section("The run", problems)
         + &section("Failures and errors", not_passed)
+        + &section("Flaky tests", flaky)
         + &section("Known failures", known)
         + &section("People's verdicts", persons)
         + &section("Skills", summaries.iter().map(Summary::text))

@@ -7,9 +7,10 @@ use regex::Regex;
 use crate::attempt::Detail;
 use crate::check::{SnapshotDiff, SnapshotState, Verdict};
 use crate::problem::{Location, Problem, count, list, shorten};
-use crate::run::{AttemptRecord, Record, Source, Status, TRANSCRIPT_FILE, TriggerRecord};
+use crate::run::{AttemptRecord, Record, Source, Stage, Status, TRANSCRIPT_FILE, TriggerRecord};
 use crate::settings::{Frontend, Project, RecordingMode, Settings};
 use crate::suite::Kind;
+use crate::tally::{CheckChange, Trend};
 
 /// Empty for a test that passed. `rerun` is the command that runs this test alone.
 pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, settings: &Settings) -> String {
@@ -38,6 +39,7 @@ pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, settings: &Se
             .as_ref()
             .map(|reason| ("known failure".to_owned(), Problem::new(reason))),
     );
+    problems.extend(check_changes(record));
     if let (Some(trigger), Status::Failed) = (&record.trigger, record.status) {
         problems.push(("failed".to_owned(), wrong_rate(record, trigger, attempt)));
     }
@@ -58,7 +60,9 @@ pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, settings: &Se
         problems.push(("review".to_owned(), review(snapshot, is_alone, project.frontend)));
     }
     for error in record.errors() {
-        problems.push((format!("error ({})", error.stage), error.problem.clone()));
+        // The failures of an attempt say little until it is known whether they are luck.
+        let at = if error.stage == Stage::Comparison { 0 } else { problems.len() };
+        problems.insert(at, (format!("error ({})", error.stage), error.problem.clone()));
     }
 
     if let Some((_, last)) = problems.last_mut() {
@@ -81,6 +85,26 @@ pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, settings: &Se
         last.notes.push(format!("rerun: {rerun}"));
     }
     Vec::from_iter(problems.iter().map(|(label, problem)| format!("{label}: {problem}"))).join("\n")
+}
+
+/// The checks that have done worse than on an earlier version, each with its label.
+fn check_changes(record: &Record) -> Vec<(String, Problem)> {
+    let mut changes = record.check_changes();
+    changes.retain(|_| record.baseline.as_ref().is_some_and(|baseline| !baseline.is_without()));
+    changes.sort_by_key(|check| check.trend);
+    let problem = |check: CheckChange| {
+        let label = match check.trend {
+            Trend::Regressed => "regressed",
+            Trend::Unconfirmed => "not confirmed",
+            Trend::Flaky => "flaky",
+            Trend::New | Trend::Fixed | Trend::MaybeFixed | Trend::Same => return None,
+        };
+        Some((
+            label.to_owned(),
+            Problem::new(format!("{} ({})", shorten(&check.title, 200), check.counts())),
+        ))
+    };
+    changes.into_iter().filter_map(problem).collect()
 }
 
 /// The command `rerun`, with `recordings` set to `mode`.
@@ -140,6 +164,13 @@ fn notes(record: &Record, attempt: &AttemptRecord, run: &Path, project: &Project
         notes.push(format!("{passed} of {} passed", count(attempt.verdicts.len(), "check")));
         notes.extend(attempt.score_in_words());
     }
+    notes.extend(
+        attempt
+            .model
+            .as_ref()
+            .filter(|_| attempt.errors.is_empty())
+            .map(|model| format!("model: {model}")),
+    );
     if attempt.source == Source::Replayed && attempt.errors.is_empty() {
         notes.push("this attempt was replayed".to_owned());
     }

@@ -45,7 +45,7 @@ const QUANTITIES: [Quantity; 3] = [
         title: "Checks passed",
         of: |points| {
             let checks = points.iter().flat_map(|point| &point.checks);
-            Rate::of(checks.map(|check| check.holds())).share()
+            Rate::of(checks.map(|check| check.new.is_full())).share()
         },
         unit: |share| format!("{:.0}%", 100.0 * share),
         top: Some(1.0),

@@ -8,10 +8,10 @@ use similar::TextDiff;
 
 use crate::attempt::{Change, FileEntry};
 use crate::document::Reading;
+use crate::engine::Engine;
 use crate::history::{RecordedPast, Timeline};
 use crate::recording::Recording;
-use crate::run::{Behaviour, BehaviourChange, Record, RunFolder};
-use crate::settings::Settings;
+use crate::run::{AttemptRecord, BehaviourChange, Record, RunFolder, tally_of};
 
 /// How many runs are looked through. Most of them only replay the same attempt.
 const MAX_RUNS: usize = 30;
@@ -27,9 +27,9 @@ impl Previous {
         record: &Record,
         run: &Path,
         past: Option<(&RecordedPast, &Timeline)>,
-        settings: &Settings,
+        engine: &Engine,
     ) -> Option<Self> {
-        let now = RunFolder::first_attempt(run, record).ok()??;
+        let (settings, now) = (&engine.settings, RunFolder::first_attempt(run, record).ok()??);
         let identity = now.identity();
         let is_earlier =
             |old: &Recording| old.recorded_at <= now.recorded_at && old.identity() != identity;
@@ -41,7 +41,7 @@ impl Previous {
             let old = RunFolder::first_attempt(folder, &same).ok()?.filter(is_earlier)?;
             Some((
                 format!("from the run {}", folder.file_name()?.display()),
-                Behaviour::of_attempts(&same.attempts)?,
+                tally_of(&same.attempts, "old"),
                 old,
             ))
         };
@@ -49,25 +49,23 @@ impl Previous {
             let (past, timeline) = past?;
             timeline.points.iter().rev().find_map(|point| {
                 let old = past
-                    .read(&[&point.hash], |bytes| Recording::parse(bytes, "").ok())
+                    .read(&[point.recording.as_ref()?], |bytes| Recording::parse(bytes, "").ok())
                     .ok()?
                     .pop()?
                     .filter(is_earlier)?;
                 Some((
                     format!("from the commit {:.8}", point.commit.hash),
-                    Behaviour::of_recording(&old),
+                    point.tally.clone(),
                     old,
                 ))
             })
         };
         let runs = RunFolder::all(&settings.project);
-        let (place, behaviour, old) =
+        let (place, tally, old) =
             runs.iter().take(MAX_RUNS).find_map(|folder| in_run(folder)).or_else(in_git)?;
-        let change = [BehaviourChange::between(
-            record.id.clone(),
-            Some(&behaviour),
-            &Behaviour::of_attempts(&record.attempts)?,
-        )];
+        let checks = engine.compare(Some(&tally), &tally_of(&record.attempts, "new"), None).checks;
+        let attempts = [&old, &now].map(AttemptRecord::of_recording);
+        let change = [BehaviourChange::of(record.id.clone(), checks, Some(attempts.each_ref()))];
         let lines = [BehaviourChange::check_lines(&change), change[0].details()].concat();
         Some(Self { place, lines, diff: diff([&old, &now], settings.processes.max_unpacked_bytes) })
     }

@@ -1,6 +1,7 @@
 //! A run under review: what is shown of it, and what a reviewer can do.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -11,13 +12,15 @@ use super::feedback;
 use super::plot::Plot;
 use super::previous::Previous;
 use crate::check::Snapshot;
+use crate::engine::Engine;
 use crate::files::InnerPath;
 use crate::history::{RecordedPast, Timeline};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::recording::Overruling;
-use crate::report::page::{self, diff, prose, render};
+use crate::report::page;
+use crate::report::page::{diff, prose, render};
 use crate::run::{Conclusion, Gates, Record, recount};
-use crate::settings::Settings;
+use crate::settings::Sources;
 
 const SCRIPT: &str = include_str!("../../templates/review.js");
 const OVERRULED: &str = "A verdict has been overruled since this run.";
@@ -26,7 +29,8 @@ pub(crate) struct Review {
     /// Its real path.
     folder: PathBuf,
     conclusion: Conclusion,
-    settings: Settings,
+    engine: Engine,
+    snapshot_folders: BTreeSet<PathBuf>,
     /// `None` outside git.
     past: OnceCell<Option<(RecordedPast, Vec<Timeline>)>>,
 }
@@ -36,12 +40,12 @@ pub(crate) struct Review {
 pub(super) struct ReviewAction {
     test: String,
     #[serde(flatten)]
-    deed: Deed,
+    deed: ActionKind,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Deed {
+enum ActionKind {
     Comment(String),
     Accept(()),
     Overrule { key: String, passed: bool, reason: String },
@@ -63,11 +67,13 @@ struct Overview {
 }
 
 impl Review {
-    pub fn open(folder: &Path, settings: Settings) -> Result<Self> {
+    pub fn open(folder: &Path, sources: &Sources) -> Result<Self> {
+        let engine = Engine::new(sources)?;
+        let snapshot_folders = sources.snapshot_folders(engine.project())?;
         let (run, records) = recount(folder, Gates::default())?;
         let conclusion = Conclusion::of(run, records);
         let folder = dunce::canonicalize(folder).or_cannot("find", folder)?;
-        Ok(Self { folder, conclusion, settings, past: OnceCell::new() })
+        Ok(Self { folder, conclusion, engine, snapshot_folders, past: OnceCell::new() })
     }
 
     pub(super) fn page(&self) -> String {
@@ -95,7 +101,7 @@ impl Review {
         });
         let controls = Controls {
             record: &record,
-            previous: Previous::of(self.record(name)?, &self.folder, past, &self.settings),
+            previous: Previous::of(self.record(name)?, &self.folder, past, &self.engine),
             timeline: past
                 .map(|(_, timeline)| timeline)
                 .filter(|timeline| timeline.points.len() > 1),
@@ -112,14 +118,14 @@ impl Review {
 
     /// Returns what to tell the reviewer.
     pub(super) fn act(&self, ReviewAction { test, deed }: ReviewAction) -> Result<String> {
-        let (record, project) = (self.record(&test)?, &self.settings.project);
+        let (record, project) = (self.record(&test)?, self.engine.project());
         match deed {
-            Deed::Comment(text) => {
+            ActionKind::Comment(text) => {
                 feedback::save(project.secrets.text(&text).into_owned(), record, &self.folder)?;
                 Ok("saved in feedback.json".to_owned())
             }
-            Deed::Accept(()) => self.accept(record),
-            Deed::Overrule { key, passed, reason } => {
+            ActionKind::Accept(()) => self.accept(record),
+            ActionKind::Overrule { key, passed, reason } => {
                 let mut verdicts = record.all_attempts().flat_map(|attempt| &attempt.verdicts);
                 let verdict = verdicts
                     .find(|verdict| verdict.key.as_ref() == Some(&key))
@@ -133,7 +139,7 @@ impl Review {
 
     /// Refuses a snapshot that is not the one on the page, or that the next run would change again.
     fn accept(&self, record: &Record) -> Result<String> {
-        let project = &self.settings.project;
+        let project = self.engine.project();
         let written = |file: &Path| file.metadata().and_then(|file| file.modified()).ok();
         let pending = record
             .snapshot
@@ -147,14 +153,14 @@ impl Review {
             let message = format!("{OVERRULED} Run the test again, for a snapshot that says so.");
             return Err(Problem::new(message));
         }
-        let file = Snapshot::accept(&self.settings, |name| name == record.name)?.pop();
+        let file = Snapshot::accept(&self.snapshot_folders, |name| name == record.name)?.pop();
         let gone = || Problem::new("no snapshot of this test awaits review any more");
         Ok(format!("accepted {}", project.show(&file.ok_or_else(gone)?)))
     }
 
     /// The record with today's overrulings, and whether they change a verdict of its own attempts.
     fn with_overrulings(&self, name: &str) -> Result<(Record, bool)> {
-        let (original, project) = (self.record(name)?, &self.settings.project);
+        let (original, project) = (self.record(name)?, self.engine.project());
         let mut record = original.clone();
         let baseline = record.baseline.iter_mut().flat_map(|baseline| &mut baseline.attempts);
         let attempts = record.attempts.iter_mut().chain(baseline);
@@ -178,8 +184,11 @@ impl Review {
 
     fn past(&self) -> Option<&(RecordedPast, Vec<Timeline>)> {
         let read = || {
-            let past = RecordedPast::of(&self.settings.project).ok()?;
-            Timeline::all(&past, |_| true).ok().map(|timelines| (past, timelines))
+            let past = RecordedPast::of(self.engine.project()).ok()?;
+            let tests = self.engine.read().unwrap_or_default().tests;
+            Timeline::all(&past, |_| true, &self.engine.comparer(&tests))
+                .ok()
+                .map(|timelines| (past, timelines))
         };
         self.past.get_or_init(read).as_ref()
     }

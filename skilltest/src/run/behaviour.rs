@@ -4,26 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::record::{AttemptRecord, Record, rates_of};
+use super::record::{AttemptRecord, Record};
 use crate::model::Cost;
-use crate::problem::{count, short_list, shorten};
-use crate::recording::{CheckRate, Recording};
-
-/// A test on one version: its checks over all attempts, and what its first attempt did.
-pub(crate) struct Behaviour {
-    pub checks: Vec<CheckRate>,
-    /// Whether the test passed as a whole, if that is known.
-    passed: Option<bool>,
-    attempt: AttemptRecord,
-}
+use crate::problem::{short_list, shorten};
+use crate::tally::{CheckChange, Trend};
 
 /// Each pair is the old value and the new one.
 #[derive(Default, Serialize)]
 pub(crate) struct BehaviourChange {
     pub test: String,
-    /// The checks that fail now, and did better or were not there before.
+    /// The checks that do otherwise, with both counts.
+    pub checks: Vec<CheckChange>,
+    /// The titles of those that have regressed, or that are new and fail.
     pub newly_failing: Vec<String>,
+    /// The titles of those that are confirmed as fixed.
     pub newly_fixed: Vec<String>,
+    pub model: Option<[String; 2]>,
     pub skills_loaded: Option<[Vec<String>; 2]>,
     /// How often each tool was called, where that differs.
     pub tools: BTreeMap<String, [usize; 2]>,
@@ -34,112 +30,60 @@ pub(crate) struct BehaviourChange {
     pub cost_usd: [Option<f64>; 2],
 }
 
-impl Behaviour {
-    /// `None` if every attempt erred.
-    pub fn of_attempts(attempts: &[AttemptRecord]) -> Option<Self> {
-        let attempt = attempts.iter().find(|attempt| attempt.errors.is_empty())?.clone();
-        Some(Self { checks: rates_of(attempts), passed: None, attempt })
-    }
+/// The checks of several tests that have the same trend.
+pub(crate) struct CheckGroup<'a> {
+    pub trend: Trend,
+    /// Each with the name of its test.
+    pub checks: Vec<(&'a str, &'a CheckChange)>,
+}
 
-    pub fn of_recording(recording: &Recording) -> Self {
-        let judged = || {
-            recording
-                .verdicts
-                .iter()
-                .map(|verdict| CheckRate::once(verdict.check.clone(), verdict.passed))
-                .collect()
-        };
-        let checks = recording.result.as_ref().map_or_else(judged, |result| result.checks.clone());
-        let attempt = AttemptRecord::of(&recording.transcript, Some(&recording.files));
-        Self {
-            checks,
-            passed: recording.result.as_ref().map(|result| result.passed),
-            attempt: AttemptRecord { output: recording.transcript.output.clone(), ..attempt },
-        }
+impl CheckGroup<'_> {
+    pub fn heading(&self) -> String {
+        self.trend.heading(self.checks.len())
     }
 }
 
 impl BehaviourChange {
-    /// From the baseline of a case to the skill as it is.
+    /// From the baseline of a test to the skill as it is.
     pub fn of_record(record: &Record) -> Option<Self> {
-        let of = |attempts: &[AttemptRecord]| {
-            Some(Behaviour {
-                passed: Some(record.is_enough(attempts)),
-                ..Behaviour::of_attempts(attempts)?
-            })
-        };
-        let (baseline, mut old) = (record.baseline.as_ref()?, of(record.baseline_attempts())?);
-        old.checks.retain(|rate| !baseline.new_checks.contains(&rate.check));
-        Some(Self::between(record.name.clone(), Some(&old), &of(&record.attempts)?))
+        let [old, new] = [record.baseline_attempts(), &record.attempts]
+            .map(|attempts| attempts.iter().find(|attempt| attempt.errors.is_empty()));
+        Some(Self::of(record.name.clone(), record.check_changes(), Some([old?, new?])))
     }
 
-    /// Without an `old` one, the test is new, and only its failing checks are of interest.
-    pub fn between(test: String, old: Option<&Behaviour>, new: &Behaviour) -> Self {
-        let before = |check: &CheckRate| old?.checks.iter().find(|old| old.check == check.check);
-        // A check that failed now and then is no excuse for one that always fails, or for a test that does.
-        let is_broken =
-            old.is_some_and(|old| old.passed == Some(true)) && new.passed == Some(false);
-        let is_worse = |check: &CheckRate| {
-            before(check)
-                .is_none_or(|old| is_broken || old.holds() || (old.passed > 0 && check.passed == 0))
-        };
-        let those = |wanted: &dyn Fn(&CheckRate) -> bool| {
-            new.checks
-                .iter()
-                .filter(|check| wanted(check))
-                .map(|check| check.check.clone())
-                .collect()
-        };
-        let checks = Self {
+    /// `attempts` are the first on each version, if both have one.
+    pub fn of(
+        test: String,
+        mut checks: Vec<CheckChange>,
+        attempts: Option<[&AttemptRecord; 2]>,
+    ) -> Self {
+        checks.retain(|check| check.trend != Trend::Same);
+        let change = Self {
             test,
-            newly_failing: those(&|check| !check.holds() && is_worse(check)),
-            newly_fixed: those(&|check| {
-                check.holds() && before(check).is_some_and(|old| !old.holds())
-            }),
+            newly_failing: titles_with(&checks, &[Trend::Regressed, Trend::New]),
+            newly_fixed: titles_with(&checks, &[Trend::Fixed]),
+            checks,
             ..Self::default()
         };
-        let Some(old) = old else { return checks };
-        let both = [&old.attempt, &new.attempt];
-        let calls = |tool: &String| {
-            (
-                tool.clone(),
-                both.map(|attempt| attempt.calls_by_tool.get(tool).copied().unwrap_or(0)),
-            )
-        };
-        let file = |path: &String| {
-            let [old, new] =
-                both.map(|attempt| Some((attempt.files.get(path)?, attempt.file_hashes.get(path))));
-            (old != new).then(|| {
-                (
-                    path.clone(),
-                    if old.is_none() {
-                        "added"
-                    } else if new.is_none() {
-                        "removed"
-                    } else {
-                        "changed"
-                    },
-                )
-            })
-        };
+        let Some(both @ [old, new]) = attempts else { return change };
         Self {
+            model: old
+                .model
+                .clone()
+                .zip(new.model.clone())
+                .and_then(|models| differing(models.into())),
             skills_loaded: differing(both.map(|attempt| attempt.skills_loaded.clone())),
-            tools: both
-                .iter()
-                .flat_map(|attempt| attempt.calls_by_tool.keys())
-                .map(calls)
-                .filter(|(_, [old, new])| old != new)
-                .collect(),
-            files: both.iter().flat_map(|attempt| attempt.files.keys()).filter_map(file).collect(),
+            tools: compare_tools(both),
+            files: compare_files(both),
             answer: differing(both.map(|attempt| attempt.output.trim().to_owned())),
             tokens: both.map(|attempt| Some(attempt.usage?.total())),
             cost_usd: both.map(|attempt| attempt.cost_usd),
-            ..checks
+            ..change
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.newly_failing.is_empty() && self.newly_fixed.is_empty() && self.details().is_empty()
+        self.checks.is_empty() && self.details().is_empty()
     }
 
     /// Everything but the checks, in words.
@@ -151,6 +95,9 @@ impl BehaviourChange {
             self.tools.iter().map(|(tool, [old, new])| format!("`{tool}` {old} → {new}")),
         );
         let mut lines = Vec::from_iter(
+            self.model.as_ref().map(|[old, new]| format!("model: `{old}` → `{new}`")),
+        );
+        lines.extend(
             self.skills_loaded
                 .as_ref()
                 .map(|[old, new]| format!("skills loaded: {} → {}", skills(old), skills(new))),
@@ -169,20 +116,15 @@ impl BehaviourChange {
         lines
     }
 
-    /// The checks of all `changes` that fail now, and then those that are fixed: each kind with its
-    /// title, and each check with its test.
-    pub fn checks_in(changes: &[Self]) -> [(String, Vec<(&str, &str)>); 2] {
-        let kind = |words: &str, checks: fn(&Self) -> &Vec<String>| {
-            let all =
-                Vec::from_iter(changes.iter().flat_map(|change| {
-                    checks(change).iter().map(|check| (&*change.test, &**check))
-                }));
-            (format!("{} {words}", count(all.len(), "check")), all)
-        };
-        [
-            kind("newly failing", |change| &change.newly_failing),
-            kind("newly fixed", |change| &change.newly_fixed),
-        ]
+    /// The checks of all `changes` by their trends, regressions first.
+    pub fn groups(changes: &[Self]) -> Vec<CheckGroup<'_>> {
+        let mut groups: BTreeMap<Trend, Vec<_>> = BTreeMap::new();
+        for Self { test, checks, .. } in changes {
+            checks
+                .iter()
+                .for_each(|check| groups.entry(check.trend).or_default().push((&**test, check)));
+        }
+        groups.into_iter().map(|(trend, checks)| CheckGroup { trend, checks }).collect()
     }
 
     /// All of `changes` as text: the checks first, and then what else differs in each test.
@@ -200,12 +142,47 @@ impl BehaviourChange {
 
     /// The checks of all `changes`, as lines of text.
     pub fn check_lines(changes: &[Self]) -> Vec<String> {
-        let kinds = Self::checks_in(changes).into_iter().filter(|(_, checks)| !checks.is_empty());
-        let line = |(test, check): (&str, &str)| format!("  {test}: {}", shorten(check, 200));
-        kinds
-            .flat_map(|(title, checks)| [title].into_iter().chain(checks.into_iter().map(line)))
-            .collect()
+        let mut lines = Vec::new();
+        for group in Self::groups(changes) {
+            lines.push(group.heading());
+            for (test, check) in group.checks {
+                lines.push(format!(
+                    "  {test}: {} ({})",
+                    shorten(&check.title, 200),
+                    check.counts()
+                ));
+            }
+        }
+        lines
     }
+}
+
+fn titles_with(checks: &[CheckChange], trends: &[Trend]) -> Vec<String> {
+    checks
+        .iter()
+        .filter(|check| trends.contains(&check.trend))
+        .map(|check| check.title.clone())
+        .collect()
+}
+
+fn compare_tools(both: [&AttemptRecord; 2]) -> BTreeMap<String, [usize; 2]> {
+    let tools = both.iter().flat_map(|attempt| attempt.calls_by_tool.keys());
+    let calls =
+        |tool: &String| both.map(|attempt| attempt.calls_by_tool.get(tool).copied().unwrap_or(0));
+    tools.filter_map(|tool| Some((tool.clone(), differing(calls(tool))?))).collect()
+}
+
+fn compare_files(both: [&AttemptRecord; 2]) -> BTreeMap<String, &'static str> {
+    let verb = |path: &String| match both
+        .map(|attempt| Some((attempt.files.get(path)?, attempt.file_hashes.get(path))))
+    {
+        [old, new] if old == new => None,
+        [None, _] => Some("added"),
+        [_, None] => Some("removed"),
+        _ => Some("changed"),
+    };
+    let paths = both.iter().flat_map(|attempt| attempt.files.keys());
+    paths.filter_map(|path| Some((path.clone(), verb(path)?))).collect()
 }
 
 /// What `changes` make of the tokens and the cost, if anything.

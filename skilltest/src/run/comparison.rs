@@ -1,7 +1,6 @@
 //! A skill against its baseline. Every difference is new minus old.
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::fmt::{self, Display};
 
 use serde::Serialize;
@@ -10,12 +9,15 @@ use super::behaviour::BehaviourChange;
 use super::record::{AttemptRecord, BaselineRecord, Record};
 use crate::attempt::Winner;
 use crate::problem::{count, list, short_list, shorten};
-use crate::statistics::{Difference, MIN_CASES, Rate, mean};
+use crate::statistics::{Difference, MIN_CASES, mean};
 
 #[derive(Default, Serialize)]
 pub(crate) struct Comparison {
     pub against: String,
-    /// The share of checks that passed. `None` if no case could be compared.
+    /// How many eval cases ran on the baseline too.
+    #[serde(skip)]
+    pub cases: usize,
+    /// The score of the checks. `None` if no case could be compared.
     pub pass_rate: Option<Difference>,
     pub tokens: Option<Difference>,
     pub seconds: Option<Difference>,
@@ -29,7 +31,7 @@ pub(crate) struct Comparison {
     /// Whether the baseline is no skill at all.
     #[serde(skip)]
     pub is_without: bool,
-    /// For the cases in which a check fails that passed on the baseline, or the other way round.
+    /// For the tests in which a check does otherwise than on the baseline.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<BehaviourChange>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,8 +78,11 @@ impl Display for BlindScore {
 impl Comparison {
     pub(super) fn of(records: &[&Record]) -> Option<Self> {
         let cases = records.iter().filter_map(|record| Some((*record, record.baseline.as_ref()?)));
-        let cases: Vec<(&Record, &BaselineRecord)> = cases.collect();
-        let pairs = |measure: &dyn Fn(&AttemptRecord, Rate) -> Option<f64>| -> Vec<(f64, f64)> {
+        let compared: Vec<(&Record, &BaselineRecord)> = cases.collect();
+        // A trigger has a baseline only if it fails, so it would skew the rates.
+        let cases =
+            Vec::from_iter(compared.iter().copied().filter(|(record, _)| record.trigger.is_none()));
+        let pairs = |measure: &dyn Fn(&AttemptRecord, f64) -> Option<f64>| -> Vec<(f64, f64)> {
             let pair = |(record, baseline): &(&Record, &BaselineRecord)| {
                 let sample = |attempt: &AttemptRecord| measure(attempt, baseline.score(attempt)?);
                 let new = mean(record.attempts.iter().filter_map(sample));
@@ -95,10 +100,10 @@ impl Comparison {
                 passing_without.entry(check).or_default().push(record.id.clone());
             }
         }
-        let scores = pairs(&|_, score| score.share());
-        let changes = cases.iter().filter_map(|(record, _)| BehaviourChange::of_record(record));
+        let scores = pairs(&|_, score| Some(score));
+        let changes = compared.iter().filter_map(|(record, _)| BehaviourChange::of_record(record));
         // Merged runs may have had different baselines.
-        let baselines = BTreeSet::from_iter(cases.iter().map(|(_, old)| old.against.clone()));
+        let baselines = BTreeSet::from_iter(compared.iter().map(|(_, old)| old.against.clone()));
         Some(Self {
             against: baselines.into_iter().reduce(|a, b| format!("{a} mixed with {b}"))?,
             pass_rate: Difference::of(&scores),
@@ -108,10 +113,9 @@ impl Comparison {
             untested: untested.clone().count(),
             untested_cases: untested.map(|(record, _)| record.id.clone()).collect(),
             differing: Difference::differing(&scores),
-            is_without: cases.iter().all(|(_, baseline)| baseline.is_without()),
-            changes: changes
-                .filter(|change| !change.newly_failing.is_empty() || !change.newly_fixed.is_empty())
-                .collect(),
+            cases: cases.len(),
+            is_without: compared.iter().all(|(_, baseline)| baseline.is_without()),
+            changes: changes.filter(|change| !change.checks.is_empty()).collect(),
             blind: BlindScore::of(&cases),
             passing_without,
         })
@@ -217,6 +221,10 @@ impl Comparison {
         // Against no skill, nearly every check would be listed as fixed.
         let changes =
             BehaviourChange::check_lines(&self.changes).into_iter().filter(|_| !self.is_without);
-        changes.chain([self.headline()]).chain(table).chain(self.remarks()).collect()
+        changes
+            .chain((self.cases > 0).then(|| self.headline()))
+            .chain(table)
+            .chain(self.remarks())
+            .collect()
     }
 }

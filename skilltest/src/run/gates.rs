@@ -5,14 +5,15 @@ use serde::{Deserialize, Serialize};
 use super::record::Status;
 use super::summary::Summary;
 use crate::problem::{Problem, count};
-use crate::settings::{FailOn, RunSettings};
+use crate::settings::{Baseline, FailOn, RunSettings};
+use crate::tally::Trend;
 
 /// The gates are stored with a run, so that `skilltest report` can apply them later.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Gates {
     fail_on_regression: bool,
     min_gain: Option<f64>,
-    /// Whether another setting does nothing without a baseline.
+    /// Whether a setting that needs a baseline is on, while none is set.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     wants_baseline: bool,
 }
@@ -20,7 +21,8 @@ pub(crate) struct Gates {
 impl Gates {
     pub fn of(settings: &RunSettings) -> Self {
         let min_gain = settings.min_gain.map(|gain| gain.0);
-        let wants_baseline = settings.blind_comparison || settings.fail_on == FailOn::New;
+        let wants_baseline = (settings.blind_comparison || settings.fail_on == FailOn::New)
+            && settings.baseline == Baseline::None;
         Self { fail_on_regression: settings.fail_on_regression, min_gain, wants_baseline }
     }
 
@@ -50,7 +52,9 @@ impl Gates {
         }
         for (skill, comparison) in compared() {
             let against = &comparison.against;
-            if comparison.untested > 0 || (is_set && comparison.pass_rate.is_none()) {
+            if comparison.untested > 0
+                || (is_set && comparison.cases > 0 && comparison.pass_rate.is_none())
+            {
                 let cases = count(comparison.untested.max(1), "case");
                 let message = format!("{cases} of {skill} could not be compared with {against}");
                 problems.push((Status::Error, Problem::new(message)));
@@ -67,6 +71,18 @@ impl Gates {
                 let problem = Problem::new(message).note(format!("the gate is `{setting}`"));
                 problems.push((Status::Failed, problem));
             };
+            let regressions = comparison
+                .changes
+                .iter()
+                .flat_map(|change| &change.checks)
+                .filter(|check| check.trend == Trend::Regressed)
+                .count();
+            if self.fail_on_regression && regressions > 0 {
+                fail(
+                    format!("{skill} has {} from {against}", Trend::Regressed.heading(regressions)),
+                    "fail_on_regression",
+                );
+            }
             let Some(rate) = comparison.pass_rate else { continue };
             let points = 100.0 * rate.mean;
             if self.fail_on_regression && rate.mean < 0.0 && rate.is_significant(comparisons) {
@@ -113,6 +129,7 @@ mod tests {
                 comparison: Some(comparison),
                 triggers: None,
                 unused_files: Vec::new(),
+                mixed_models: Default::default(),
             }
         };
         let gates = Gates { fail_on_regression: true, min_gain: None, wants_baseline: false };

@@ -11,7 +11,7 @@ mod record;
 mod summary;
 mod totals;
 
-pub(crate) use self::behaviour::{Behaviour, BehaviourChange, bill};
+pub(crate) use self::behaviour::{BehaviourChange, bill};
 pub(crate) use self::comparison::Comparison;
 pub(crate) use self::conclusion::{Conclusion, missing_parts, recount};
 pub(crate) use self::folder::{ATTEMPT_FILE, RunFolder, TRANSCRIPT_FILE, UNFINISHED_FILE};
@@ -19,7 +19,7 @@ pub(crate) use self::gates::Gates;
 pub(crate) use self::info::{RecallCurve, RunInfo};
 pub(crate) use self::record::{
     Activity, AttemptRecord, BaselineRecord, Record, Source, Stage, Status, TestError,
-    TriggerRecord, rates_of,
+    TriggerRecord, tally_of,
 };
 pub(crate) use self::summary::Summary;
 pub(crate) use self::totals::Totals;

@@ -21,6 +21,9 @@ pub(crate) struct Summary {
     pub triggers: Option<Triggers>,
     /// The bundled files that no attempt of the run read or ran.
     pub unused_files: Vec<String>,
+    /// How many tests each model made the attempts of, if there are several models.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub mixed_models: BTreeMap<String, usize>,
 }
 
 /// These rates count queries rather than attempts, and leave out any that could not be decided.
@@ -57,6 +60,7 @@ impl Summary {
                 entry: entry.map(str::to_owned),
                 comparison: Comparison::of(records),
                 triggers: Triggers::of(records),
+                mixed_models: mixed_models(records),
                 unused_files: unused_files(records.iter().chain(scripts).copied()),
             });
         }
@@ -97,6 +101,16 @@ impl Summary {
             let [negatives, all] = [negatives, all].map(|usd| Cost::from(Some(usd)));
             remarks.push(format!("queries that should not load it run to their end, and took {negatives} of the triggers' {all}; `max_negative_turns` stops them sooner"));
         }
+        if !self.mixed_models.is_empty() {
+            let models = self
+                .mixed_models
+                .iter()
+                .map(|(model, tests)| format!("`{model}` in {}", count(*tests, "test")));
+            remarks.push(format!(
+                "its recordings mix models: {}; set `model` to choose one",
+                Vec::from_iter(models).join(", ")
+            ));
+        }
         let unused = short_list(&self.unused_files);
         remarks.extend((!unused.is_empty()).then(|| format!("no attempt read or ran {unused}")));
         remarks
@@ -109,7 +123,7 @@ impl Triggers {
         let queries: Vec<(&Record, bool)> = decided
             .filter_map(|record| Some((*record, record.trigger.as_ref()?.should_trigger)))
             .collect();
-        let loads = |&(record, should): &(&Record, bool)| should == record.result().passed;
+        let loads = |&(record, should): &(&Record, bool)| should == record.did_as_it_should();
         let positives = queries.iter().filter(|(_, should)| *should);
         let mut lost_to = BTreeMap::new();
         for (record, _) in positives.clone() {
@@ -133,6 +147,18 @@ impl Triggers {
             costs: [false, true].map(cost),
         })
     }
+}
+
+fn mixed_models(records: &[&Record]) -> BTreeMap<String, usize> {
+    let mut tests: BTreeMap<String, usize> = BTreeMap::new();
+    for record in records {
+        for model in
+            BTreeSet::from_iter(record.attempts.iter().filter_map(|attempt| attempt.model.clone()))
+        {
+            *tests.entry(model).or_default() += 1;
+        }
+    }
+    if tests.len() > 1 { tests } else { BTreeMap::new() }
 }
 
 fn unused_files<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<String> {

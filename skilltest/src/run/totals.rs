@@ -15,7 +15,10 @@ pub(crate) struct Totals {
     pub failed: usize,
     pub errors: usize,
     pub skipped: usize,
-    /// They are not among those that `failed`.
+    /// Tests whose attempts disagree. Each is also counted under its outcome.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub flaky: usize,
+    /// Known failures. Not counted in `failed`.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub known_failures: usize,
     pub live_attempts: usize,
@@ -46,6 +49,7 @@ impl Totals {
             Status::Error => &mut self.errors,
             Status::Skipped => &mut self.skipped,
         } += 1;
+        self.flaky += usize::from(record.flaky.is_some());
         self.spent += record.spent;
         self.saved += record.saved;
         for attempt in record.all_attempts().filter(|attempt| attempt.folder.is_some()) {
@@ -99,10 +103,10 @@ impl Display for Totals {
         let Self { passed, failed, errors, skipped, .. } = self;
         let errors = count(*errors, "error");
         write!(f, "{passed} passed, {failed} failed, {errors}, {skipped} skipped")?;
-        match self.known_failures {
-            0 => Ok(()),
-            known => write!(f, ", {}", count(known, "known failure")),
+        if self.known_failures > 0 {
+            write!(f, ", {}", count(self.known_failures, "known failure"))?;
         }
+        if self.flaky > 0 { write!(f, " ({} flaky)", self.flaky) } else { Ok(()) }
     }
 }
 

@@ -8,6 +8,7 @@ mod forge;
 mod homeclaw;
 mod layers;
 mod matrix;
+mod members;
 mod place;
 mod portable;
 mod project;
@@ -20,6 +21,7 @@ pub(crate) use self::adapter::{CommandAdapter, Format, LoadSignal};
 pub(crate) use self::environment::Environment;
 pub(crate) use self::forge::ForgeCommand;
 pub(crate) use self::matrix::matrix_settings;
+pub(crate) use self::members::Members;
 pub(crate) use self::portable::{is_credential_name, is_same_value, portable_variables};
 pub(crate) use self::project::{Frontend, PRIVATE_DIR, Project, SETTINGS_FILE};
 pub(crate) use self::secrets::{
@@ -28,8 +30,8 @@ pub(crate) use self::secrets::{
 pub(crate) use self::sources::{Flags, Sources};
 pub(crate) use self::table::{
     AgentSettings, ApiSettings, BudgetSettings, EmbeddingSettings, ForgeSettings, JudgeSettings,
-    KEYS, LintSettings, MlflowSettings, ProcessSettings, RunSettings, SelectionSettings, Settings,
-    SnapshotSettings,
+    KEYS, Key, LintSettings, MlflowSettings, ProcessSettings, RunSettings, SelectionSettings,
+    Settings, SnapshotSettings,
 };
 pub(crate) use self::values::{
     AgentName, Baseline, Dataset, Dollars, FailOn, JudgeName, LintMode, PluginMode, Price,

@@ -1,15 +1,17 @@
 //! Resolves the settings from the defaults, the files, the variables and the flags.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::cargo::CargoWorkspace;
 use super::environment::Environment;
-use super::forge::{self, ForgeCommand};
+use super::forge::ForgeCommand;
+use super::members::Members;
 use super::place::{Place, settings_file};
 use super::project::{Frontend, Project};
 use super::table::{ReadSettings, Settings};
 use super::values::RecordingMode;
-use super::{bmad, homeclaw, layers, secrets};
+use super::{bmad, forge, homeclaw, layers, secrets};
 use crate::document::Limits;
 use crate::mask::{Mask, Secret};
 use crate::problem::{OrProblem, Result};
@@ -50,19 +52,31 @@ impl Sources {
         Self { tree: tree.map(Path::to_owned), ..self }
     }
 
-    pub fn load(self) -> Result<Settings> {
+    pub fn load(&self) -> Result<Settings> {
         // Read at run time, so that it follows a nextest archive to another machine.
         let package =
             self.environment.get("CARGO_MANIFEST_DIR").filter(|_| self.frontend == Frontend::Cargo);
         let package =
             package.map(|folder| dunce::canonicalize(folder).unwrap_or_else(|_| folder.into()));
-        let mut settings = self.load_for(package, &current_folder()?)?;
+        self.load_for(package, &current_folder()?)
+    }
+
+    /// The settings of the packages that have our harness, in the Cargo workspace around `project`.
+    pub fn load_members(&self, project: &Project) -> Result<Members> {
         // nextest starts a process for each test, and by then it has been settled who runs which.
-        if let Some(cargo) = settings.project.cargo.clone().filter(|_| !self.is_one_test) {
-            let load = |member: &PathBuf| self.load_for(Some(member.clone()), member);
-            settings.harnesses = cargo.harnesses().map(load).collect::<Result<_>>()?;
-        }
-        Ok(settings)
+        let packages =
+            project.cargo.iter().filter(|_| !self.is_one_test).flat_map(CargoWorkspace::harnesses);
+        let members = packages.map(|member| self.load_for(Some(member.clone()), member));
+        members.collect::<Result<_>>().map(Members)
+    }
+
+    /// The folders in which `project` and those packages keep their snapshots.
+    pub fn snapshot_folders(&self, project: &Project) -> Result<BTreeSet<PathBuf>> {
+        let members = self.load_members(project)?.0.into_iter();
+        Ok(members
+            .map(|member| member.project.snapshots)
+            .chain([project.snapshots.clone()])
+            .collect())
     }
 
     /// The settings of `package`, for a process whose project is looked for around `start`.

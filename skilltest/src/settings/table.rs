@@ -1,10 +1,9 @@
 //! Every setting, declared once. Users write flat keys; the code gets them in parts, so that a
 //! function's signature says which settings it can depend on.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use json::Value;
 use serde::Deserialize;
@@ -35,10 +34,6 @@ macro_rules! settings {
         #[derive(Clone)]
         pub(crate) struct Settings {
             pub project: Project,
-            /// The settings of each package that has our harness, in the Cargo workspace around the project.
-            pub harnesses: Vec<Settings>,
-            /// The key of a verdict that the user wants asked again.
-            pub doubted: Option<String>,
             $(pub $part: $Part,)*
         }
 
@@ -64,7 +59,7 @@ macro_rules! settings {
 
         impl Settings {
             pub(super) fn defaults(project: Project) -> Self {
-                Self { project, harnesses: Vec::new(), doubted: None, $($part: $Part::default(),)* }
+                Self { project, $($part: $Part::default(),)* }
             }
 
             /// `None` if there is no such setting.
@@ -156,11 +151,11 @@ settings! {
         min_score: Share = Share(1.0),
         /// Fail an eval case if its skill never loaded [default: true]
         require_load: bool = true,
-        /// Also run each case on: without (the skill), a git revision or a folder [default: none]
+        /// Also run each case on: without (the skill), a git revision, a folder or model:NAME [default: none]
         baseline: Baseline = Baseline::None,
         /// With a baseline, also ask the judge which of the two outputs is better, without telling it which is which
         blind_comparison: bool = false,
-        /// any, or new: only a check that passes on the baseline, or is not in it, fails the run [default: any]
+        /// any, or new: only a confirmed regression from the baseline, or a new check, fails the run [default: any]
         fail_on: FailOn = FailOn::Any,
         /// Fail the run if a skill is significantly worse than its baseline
         fail_on_regression: bool = false,
@@ -312,30 +307,6 @@ settings! {
 }
 
 impl Settings {
-    /// Which of the `harnesses` runs the skill `id` in `folder`: the nearest around it, else one that has
-    /// its snapshots, else the first. `None` if none of them looks there.
-    pub fn harness_of(&self, id: &str, folder: &Path) -> Option<usize> {
-        let finds = |(_, settings): &(usize, &Settings)| {
-            let mut trees =
-                settings.discovery.skills.iter().chain(&settings.selection.skills_dir).peekable();
-            match trees.peek() {
-                None => folder.starts_with(&settings.project.root),
-                Some(_) => trees.any(|tree| {
-                    dunce::canonicalize(tree).is_ok_and(|tree| folder.starts_with(tree))
-                }),
-            }
-        };
-        let claim = |(at, settings): &(usize, &Settings)| {
-            let Project { package, snapshots, .. } = &settings.project;
-            (
-                folder.starts_with(package).then(|| package.iter().count()),
-                snapshots.join(id).is_dir(),
-                Reverse(*at),
-            )
-        };
-        self.harnesses.iter().enumerate().filter(finds).max_by_key(claim).map(|(at, _)| at)
-    }
-
     /// The files and folders that hold answers or results, wherever they are.
     pub fn answer_paths(&self) -> impl Iterator<Item = &PathBuf> {
         let single = [

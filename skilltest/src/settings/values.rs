@@ -99,6 +99,7 @@ impl TryFrom<json::Value> for ServerList {
 pub(crate) enum Baseline {
     None,
     Without,
+    Model(String),
     Folder(PathBuf),
     /// Until paths are anchored, this may be a folder's name too.
     Revision(String),
@@ -115,7 +116,10 @@ impl From<String> for Baseline {
         match text.as_str() {
             "none" | "" => Self::None,
             "without" => Self::Without,
-            _ => Self::Revision(text),
+            _ => match text.strip_prefix("model:").map(str::trim).filter(|name| !name.is_empty()) {
+                Some(name) => Self::Model(name.to_owned()),
+                None => Self::Revision(text),
+            },
         }
     }
 }

@@ -1,62 +1,38 @@
 //! From files to tests. Every input format ends here, in one model of a case.
+//!
+//! `search` finds the skills and their suite files, `read` and `forge` parse those, and `model` has the
+//! types that they all produce.
 
-mod blocker;
-mod call;
-mod case;
-mod catalogue;
-mod check;
-mod criteria;
-mod discovery;
-mod file_name;
 pub(crate) mod forge;
-mod found;
-mod gatherer;
-mod generated;
-mod homeclaw;
-mod listing;
-mod marks;
-mod mcp;
-mod mock;
-mod name;
-mod namesakes;
-mod omissions;
-mod outline;
-mod pattern;
-mod plugin;
+mod model;
 mod read;
-mod recorded;
-mod shell;
-mod shipped;
-mod skill;
-mod skill_place;
-mod test;
-mod trigger;
-mod variant;
+mod search;
 
-pub(crate) use self::call::{CallPattern, ToolName, ToolUse};
-pub(crate) use self::case::{
+pub(crate) use self::model::call::{CallPattern, ToolName, ToolUse};
+pub(crate) use self::model::case::{
     AgentTask, CURRENT_DATE, Case, CaseEnvironment, Conversation, Grading, InputFile, InputSource,
     Mounts, Rubric, RustBody, Script, SimulatedUser, Subject, Ticket, command_name,
 };
-pub(crate) use self::catalogue::Catalogue;
-pub(crate) use self::check::{Check, Expect, Measure, Rule, Target};
-pub(crate) use self::criteria::{Criteria, document_name};
-pub(crate) use self::found::Found;
-pub(crate) use self::generated::{is_cache, is_dependency_folder, is_generated};
-pub(crate) use self::listing::Neighbours;
-pub(crate) use self::marks::Marks;
-pub(crate) use self::mcp::{
+pub(crate) use self::model::check::{Check, Expect, Measure, Rule, Target, Weight};
+pub(crate) use self::model::criteria::{Criteria, document_name};
+pub(crate) use self::model::generated::{is_cache, is_dependency_folder, is_generated};
+pub(crate) use self::model::marks::Marks;
+pub(crate) use self::model::mcp::{
     Condition, McpServer, MockAnswer, MockBody, MockTool, RealServer, ServerKind,
 };
-pub(crate) use self::mock::{FakeCommand, Mock};
-pub(crate) use self::name::{Kind, Name, id_from_text, slug};
-pub(crate) use self::outline::{sections, with_description};
-pub(crate) use self::pattern::{PathPattern, Pattern};
-pub(crate) use self::plugin::Plugin;
-pub(crate) use self::read::{AnswerKind, answers_in, cases_in};
-pub(crate) use self::shell::{Interpreter, SuiteCommand};
-pub(crate) use self::shipped::ShippedFiles;
-pub(crate) use self::skill::Skill;
-pub(crate) use self::test::{Task, Test};
-pub(crate) use self::trigger::{Retrieval, Trigger};
-pub(crate) use self::variant::Variant;
+pub(crate) use self::model::mock::{FakeCommand, Mock};
+pub(crate) use self::model::name::{Kind, Name, id_from_text, slug};
+pub(crate) use self::model::named_files::digest_of_named_files;
+pub(crate) use self::model::outline::{sections, with_description};
+pub(crate) use self::model::pattern::{PathPattern, Pattern};
+pub(crate) use self::model::plugin::Plugin;
+pub(crate) use self::model::shell::{Interpreter, SuiteCommand};
+pub(crate) use self::model::skill::Skill;
+pub(crate) use self::model::test::{Task, Test};
+pub(crate) use self::model::trigger::{Retrieval, Trigger};
+pub(crate) use self::model::variant::Variant;
+pub(crate) use self::read::{AnswerKind, answers_in, tasks_in};
+pub(crate) use self::search::catalogue::Catalogue;
+pub(crate) use self::search::found::Found;
+pub(crate) use self::search::listing::Neighbours;
+pub(crate) use self::search::shipped::ShippedFiles;

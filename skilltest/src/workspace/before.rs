@@ -6,7 +6,7 @@ use super::collect::collect_into;
 use super::folder::Workspace;
 use super::shell::{CommandExit, NETWORK, SuiteAccess, run_command};
 use crate::attempt::{
-    Attempt, Change, Changes, Groundwork, Inputs, SKILLS, Transcript, skill_of_file,
+    Attempt, Change, Changes, Inputs, SKILLS, SetupChanges, Transcript, skill_of_file,
 };
 use crate::problem::{Problem, Result, shorten};
 use crate::settings::Seconds;
@@ -38,7 +38,7 @@ pub(crate) fn prepare_workspace(
     let mut made = Attempt::new("", inputs, Transcript::default(), Changes::default());
     collect_into(&mut made, &workspace)?;
     check_skills_are_intact(&made.changes)?;
-    let inputs = inputs.after(&Groundwork { files: made.changes, git: made.state.git });
+    let inputs = inputs.after(&SetupChanges { files: made.changes, git: made.state.git });
     Ok((workspace.with_mocks(&inputs, mocks)?, inputs))
 }
 

@@ -119,9 +119,14 @@ fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
 ///
 /// Python's cache is among these, since Python would read it in place of a module's source.
 fn is_output(folder: &Path, project: &Project) -> bool {
-    [&project.snapshots, &project.recordings, &project.root.join(".git")]
-        .iter()
-        .any(|own| folder == *own)
+    [
+        &project.snapshots,
+        &project.recordings,
+        &project.recordings.with_file_name(""),
+        &project.root.join(".git"),
+    ]
+    .iter()
+    .any(|own| folder == *own)
         || is_cache(folder)
         || (folder.join("CACHEDIR.TAG").exists() && !folder.join("pyvenv.cfg").exists())
         || (is_generated(folder) && !is_dependency_folder(folder))

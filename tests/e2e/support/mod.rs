@@ -1,4 +1,5 @@
 pub mod documents;
+mod noisy;
 mod project;
 mod protocols;
 mod server;
@@ -8,6 +9,7 @@ mod vendors;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use self::noisy::NoisyProject;
 pub use self::project::{KEY, Output, Project, is_users_target};
 pub use self::server::{Answer, Request, Server};
 

@@ -14,6 +14,7 @@ static CHANGING: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r"finished in \d+\.\d+s", "finished in [SECONDS]s"),
         (r#"("\w*(seconds|elapsed_s)": )[\d.e-]+"#, "$1[SECONDS]"),
         (r"(?m)^( +time +)\d+\.\d s .*$", "$1[SECONDS]"),
+        (r#"("id": )"[0-9a-f]{8}""#, "$1[ID]"),
         // It covers the recording's times.
         (r#"("checksum": )"[0-9a-f]{16}""#, "$1[CHECKSUM]"),
         // Whether there is a sandbox depends on the kernel.

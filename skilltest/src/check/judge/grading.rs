@@ -7,11 +7,11 @@ use super::connection::{Judge, JudgeRequest};
 use super::exhibit::{Exhibit, attachments};
 use super::material::Material;
 use super::question::{Question, Undecided};
-use crate::check::tally::Tally;
 use crate::check::verdict::Finding;
 use crate::model::Meter;
 use crate::problem::{Problem, Result};
 use crate::statistics::Rate;
+use crate::tally::HitCount;
 
 const INSTRUCTIONS: &str = include_str!("instructions.txt");
 const UNKNOWNS: &str = include_str!("unknowns.txt");
@@ -25,7 +25,7 @@ pub(crate) fn judge_claims(
     meter: &Meter<'_>,
 ) -> Vec<Result<Finding, Undecided>> {
     let votes = judge.settings.judge_votes.0;
-    let mut ballots = vec![(Tally::new(votes, 0.5), Vec::new()); question.claims.len()];
+    let mut ballots = vec![(HitCount::new(votes, 0.5), Vec::new()); question.claims.len()];
     for vote in 0..votes {
         let open =
             ballots.iter_mut().zip(&question.claims).filter(|((tally, _), _)| !tally.is_settled());
@@ -43,7 +43,10 @@ pub(crate) fn judge_claims(
 }
 
 /// An error does not count as a vote. It becomes the result if it could have changed the outcome.
-fn majority(tally: Tally, answers: Vec<Result<Finding, Undecided>>) -> Result<Finding, Undecided> {
+fn majority(
+    tally: HitCount,
+    answers: Vec<Result<Finding, Undecided>>,
+) -> Result<Finding, Undecided> {
     let verdict =
         |answer: &Result<Finding, Undecided>| answer.as_ref().ok().map(|finding| finding.passed);
     let outcome = tally.reaches_threshold();

@@ -14,4 +14,4 @@ pub(crate) use self::blind::prefer;
 pub(crate) use self::calibration::{Calibration, LabelledCheck};
 pub(crate) use self::connection::{Judge, JudgeRequest};
 pub(crate) use self::grading::judge_claims;
-pub(crate) use self::question::{Briefing, Question, Undecided};
+pub(crate) use self::question::{Briefing, Question};

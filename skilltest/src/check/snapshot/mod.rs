@@ -18,7 +18,7 @@ use crate::files::{InnerPath, disk};
 use crate::mask::Masked;
 use crate::panics;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::{Frontend, Project, Settings, SnapshotSettings};
+use crate::settings::{Frontend, Project, SnapshotSettings};
 use crate::suite::Test;
 
 pub(crate) struct Snapshot<'a> {
@@ -85,7 +85,7 @@ impl<'a> Snapshot<'a> {
         let render = |read: &dyn Fn(&[u8]) -> Option<String>| {
             text::render(attempt, verdicts, files, max_unpacked_bytes, redactions, read)
         };
-        // The first release stored only a document's hash, and such a snapshot still matches.
+        // A snapshot may have a document's hash in place of its text. It matches while the hash does.
         let text = match render(&|_| None)? {
             hashed if stored.as_ref() == Some(&*hashed) => hashed,
             _ => render(&|content| text::of_document(content, max_unpacked_bytes))?,
@@ -183,11 +183,13 @@ impl<'a> Snapshot<'a> {
         }
     }
 
-    /// Accepts the pending snapshots of the tests whose names are `wanted`, in every package.
-    pub fn accept(settings: &Settings, wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
-        let packages = settings.harnesses.iter().chain([settings]);
+    /// Accepts the pending snapshots of the tests whose names are `wanted`, in each of `folders`.
+    pub fn accept(
+        folders: &BTreeSet<PathBuf>,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<PathBuf>> {
         let mut accepted = Vec::new();
-        for folder in BTreeSet::from_iter(packages.map(|settings| &settings.project.snapshots)) {
+        for folder in folders {
             let walk = WalkDir::new(folder).min_depth(2).max_depth(2).sort_by_file_name();
             for file in walk.into_iter().flatten().map(walkdir::DirEntry::into_path) {
                 let test =

@@ -4,7 +4,7 @@ mod features;
 mod manifest;
 mod source;
 
-use std::fs::{self};
+use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -17,7 +17,7 @@ use super::terminal;
 use crate::engine::Engine;
 use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::{AgentName, Project, SETTINGS_FILE, Settings};
+use crate::settings::{AgentName, Project, SETTINGS_FILE, Settings, Sources};
 
 const HARNESS: &str = "fn main() -> std::process::ExitCode {\n    skilltest::main()\n}\n";
 const NO_CARGO: &str = "`skilltest init --no-cargo` sets the project up without Rust";
@@ -31,10 +31,11 @@ pub(super) struct Init {
 }
 
 impl Init {
-    pub fn execute(&self, settings: Settings) -> Result<Exit> {
+    pub fn execute(&self, sources: &Sources) -> Result<Exit> {
         if !self.no_cargo {
-            return with_cargo(settings);
+            return with_cargo(sources);
         }
+        let settings = sources.load()?;
         write_settings(&settings)?;
         ignore(&[".skilltest/", "*.snap.new", ".partial-*"], &settings.project)?;
         terminal::line(
@@ -44,14 +45,14 @@ impl Init {
     }
 }
 
-fn with_cargo(settings: Settings) -> Result<Exit> {
+fn with_cargo(sources: &Sources) -> Result<Exit> {
     if source::is_prebuilt() {
         let problem = Problem::new(
             "this skilltest came ready built, so there is no source for a crate to depend on",
         );
         return Err(problem.note(NO_CARGO).note("for `cargo test`, install skilltest with Cargo"));
     }
-    let engine = Engine::new(settings)?;
+    let engine = Engine::new(sources)?;
     let (settings, project) = (&engine.settings, engine.project());
     let package = package(project)?;
     let harness = package.join("tests/skills.rs");

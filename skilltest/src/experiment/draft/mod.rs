@@ -13,7 +13,7 @@ use json::Value;
 pub(crate) use self::cost::DraftBound;
 use self::cost::{MAX_ADDITIONS, MIN_CASES};
 pub(crate) use self::file::DraftFile;
-use self::proposal::{ProposedCase, ProposedQueries, Worth};
+use self::proposal::{CheckEffect, ProposedCase, ProposedQueries};
 pub(crate) use self::yaml::starter_suite;
 use crate::engine::{Advice, Engine};
 use crate::problem::{Location, Problem, Result, count, short_list};
@@ -90,7 +90,7 @@ impl<'a> Drafting<'a> {
         let outcome = self.try_checks().and_then(|()| {
             if self.scenarios.is_none() && self.errors.is_empty() { self.cover() } else { Ok(()) }
         });
-        self.findings.insert(0, proof::tally(&self.cases));
+        self.findings.insert(0, proof::summary(&self.cases));
         self.write(outcome.is_ok() && self.errors.is_empty()).and(outcome)
     }
 
@@ -103,7 +103,9 @@ impl<'a> Drafting<'a> {
     /// Drafts a case for each section whose loss no case notices.
     fn cover(&mut self) -> Result<()> {
         if !self.cases.iter().any(|case| {
-            case.checks.iter().all(|check| [Worth::Telling, Worth::Weak].contains(&check.worth))
+            case.checks.iter().all(|check| {
+                [CheckEffect::OnlyWithSkill, CheckEffect::EitherWay].contains(&check.effect())
+            })
         }) {
             self.findings.push(
                 "No case passes with the skill, so none can notice the loss of a section."
@@ -216,7 +218,7 @@ impl<'a> Drafting<'a> {
             None,
             Task::Lint,
         );
-        let bundled = short_list(self.engine.context.stager().bundle(&about)?);
+        let bundled = short_list(self.engine.context().stager().bundle(&about)?);
         let bundled = if bundled.is_empty() {
             bundled
         } else {
@@ -230,7 +232,7 @@ impl<'a> Drafting<'a> {
     fn write(&self, is_finished: bool) -> Result<()> {
         let model = self
             .engine
-            .context
+            .context()
             .judge(None)?
             .identity()
             .1

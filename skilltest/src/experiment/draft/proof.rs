@@ -1,13 +1,13 @@
 //! Finds out what drafted cases show about their skill.
 
-use super::proposal::{ProposedCase, Worth};
+use super::proposal::{CheckEffect, ProposedCase};
 use crate::engine::Engine;
-use crate::experiment::mutate::{Mutation, Notice};
+use crate::experiment::mutate::{MutantOutcome, Mutation};
 use crate::problem::{Problem, Result, count};
 use crate::run::Record;
 use crate::suite::{Test, Variant};
 
-/// Runs `tests` with the skill and without it, and notes the worth of each check of `cases`. Returns
+/// Runs `tests` with the skill and without it, and notes how each check of `cases` did. Returns
 /// the errors, each kind once.
 pub(super) fn try_checks(
     cases: &mut [ProposedCase],
@@ -22,16 +22,15 @@ pub(super) fn try_checks(
         let Some(proposed) = cases.iter_mut().find(|proposed| proposed.id == case.id) else {
             continue;
         };
-        let arms = [&with, &without]
-            .map(|records| records.iter().find(|record| record.name == name).map(Record::result));
+        let [new, old] = [&with, &without]
+            .map(|records| records.iter().find(|record| record.name == name)?.tally.as_ref());
+        let Some((old, new)) = old.zip(new) else { continue };
+        let changes = engine.compare(Some(old), new, Some(test)).checks;
         for (check, own) in case.grading.checks.iter().zip(&mut proposed.checks) {
-            own.worth = match arms.each_ref().map(|arm| arm.as_ref()?.holds(&check.title())) {
-                [Some(true), Some(false)] => Worth::Telling,
-                [Some(true), Some(true)] => Worth::Weak,
-                [Some(false), Some(true)] => Worth::Harmed,
-                [Some(false), Some(false)] => Worth::Unmet,
-                _ => Worth::Untried,
-            };
+            own.trial = changes
+                .iter()
+                .find(|change| change.title == check.title() && change.old.of > 0)
+                .cloned();
         }
     }
     let mut errors: Vec<Problem> = Vec::new();
@@ -47,17 +46,21 @@ pub(super) fn try_checks(
     Ok(errors)
 }
 
-pub(super) fn tally(cases: &[ProposedCase]) -> String {
-    let all = Vec::from_iter(cases.iter().flat_map(|case| &case.checks).map(|check| check.worth));
-    let of = |kinds: &[Worth]| all.iter().filter(|worth| kinds.contains(worth)).count();
-    let (telling, weak, failing) =
-        (of(&[Worth::Telling]), of(&[Worth::Weak]), of(&[Worth::Harmed, Worth::Unmet]));
-    let untried = match of(&[Worth::Untried]) {
+pub(super) fn summary(cases: &[ProposedCase]) -> String {
+    let all =
+        Vec::from_iter(cases.iter().flat_map(|case| &case.checks).map(|check| check.effect()));
+    let of = |kinds: &[CheckEffect]| all.iter().filter(|effect| kinds.contains(effect)).count();
+    let (telling, weak, failing) = (
+        of(&[CheckEffect::OnlyWithSkill]),
+        of(&[CheckEffect::EitherWay]),
+        of(&[CheckEffect::OnlyWithout, CheckEffect::Never]),
+    );
+    let untried = match of(&[CheckEffect::Untried]) {
         0 => String::new(),
         untried => format!(", and {untried} could not be tried"),
     };
     format!(
-        "Of {}, {telling} passed only with the skill, {weak} passed either way, {failing} failed{untried}.",
+        "Of {}, {telling} passed only with the skill, {weak} passed either way, {failing} failed{untried}. These marks rest on few attempts, and may be luck.",
         count(all.len(), "check")
     )
 }
@@ -75,9 +78,9 @@ pub(super) fn untested_sections(
         mutation.mutants.iter().filter(|mutant| mutant.is_section() && wanted(&mutant.part))
     {
         match mutation.test(mutant) {
-            Notice::Noticed(_) => {}
-            Notice::Unnoticed(_) => untested.push(mutant.part.clone()),
-            Notice::Unknown(problem) => {
+            MutantOutcome::Noticed { .. } => {}
+            MutantOutcome::Unnoticed(_) => untested.push(mutant.part.clone()),
+            MutantOutcome::Unknown(problem) => {
                 return Err(
                     problem.note("so it is not known which sections of the skill are tested")
                 );

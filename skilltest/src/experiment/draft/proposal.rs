@@ -9,6 +9,7 @@ use crate::document::json_objects;
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result, shorten};
 use crate::suite::PathPattern;
+use crate::tally::CheckChange;
 
 /// None of these runs a command, since nobody has read the draft when it is first run.
 const KINDS: [&str; 5] =
@@ -40,23 +41,19 @@ pub(super) struct ProposedCheck {
     pub kind: String,
     pub path: String,
     pub text: String,
+    /// How it did without the skill and with it, once it has been tried.
     #[serde(skip)]
-    pub worth: Worth,
+    pub trial: Option<CheckChange>,
 }
 
-/// What running a check with the skill and without it has shown.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Worth {
-    #[default]
+/// When a check passes: with the skill, without it, or both.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum CheckEffect {
     Untried,
-    /// It passes only with the skill.
-    Telling,
-    /// It passes either way.
-    Weak,
-    /// It passes only without the skill.
-    Harmed,
-    /// It fails either way.
-    Unmet,
+    OnlyWithSkill,
+    EitherWay,
+    OnlyWithout,
+    Never,
 }
 
 #[derive(Default, Deserialize)]
@@ -149,6 +146,16 @@ impl ProposedFile {
 }
 
 impl ProposedCheck {
+    pub fn effect(&self) -> CheckEffect {
+        match self.trial.as_ref().map(|trial| [trial.new.is_full(), trial.old.is_full()]) {
+            Some([true, false]) => CheckEffect::OnlyWithSkill,
+            Some([true, true]) => CheckEffect::EitherWay,
+            Some([false, true]) => CheckEffect::OnlyWithout,
+            Some([false, false]) => CheckEffect::Never,
+            None => CheckEffect::Untried,
+        }
+    }
+
     pub fn needs_path(&self) -> bool {
         self.kind.starts_with("file_")
     }

@@ -2,10 +2,11 @@
 
 use json::json;
 
-use super::proposal::{JUDGED, ProposedCase, ProposedCheck, ProposedQueries, Worth};
+use super::proposal::{CheckEffect, JUDGED, ProposedCase, ProposedCheck, ProposedQueries};
 use crate::document::Document;
 use crate::problem::printable;
 use crate::suite::Skill;
+use crate::tally::CheckChange;
 
 const WIDTH: usize = 96;
 
@@ -68,18 +69,24 @@ fn case(ProposedCase { id, prompt, files, checks, added_for }: &ProposedCase) ->
 }
 
 fn check(check: &ProposedCheck) -> String {
-    let flaw = match check.worth {
-        Worth::Telling => None,
-        Worth::Untried => Some("NOT TRIED"),
-        Worth::Weak => {
+    let flaw = match check.effect() {
+        CheckEffect::OnlyWithSkill => None,
+        CheckEffect::Untried => Some("NOT TRIED"),
+        CheckEffect::EitherWay => {
             Some("WEAK: this passes without the skill too, so it shows nothing about the skill.")
         }
-        Worth::Harmed => Some("FAILS with the skill, and passes without it."),
-        Worth::Unmet => {
+        CheckEffect::OnlyWithout => Some("FAILS with the skill, and passes without it."),
+        CheckEffect::Never => {
             Some("FAILS with the skill and without it. Either the check or the skill is wrong.")
         }
     };
-    let flaw = flaw.map(|flaw| comment(flaw, 6)).unwrap_or_default();
+    let counts = check.trial.as_ref().map_or(String::new(), |CheckChange { old, new, .. }| {
+        format!(
+            " It passed {} of {} attempts with the skill, and {} of {} without.",
+            new.hits, new.of, old.hits, old.of
+        )
+    });
+    let flaw = flaw.map(|flaw| comment(&format!("{flaw}{counts}"), 6)).unwrap_or_default();
     if check.kind == JUDGED {
         return format!("{flaw}      - {}\n", scalar(check.text.trim(), 8));
     }

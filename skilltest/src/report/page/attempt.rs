@@ -8,7 +8,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::file::FileView;
 use super::html::{grouped, markdown, prose};
-use super::room::Room;
+use super::size_budget::SizeBudget;
 use crate::attempt::{Change, Changes, Outcome, Step, Transcript};
 use crate::document::read_text;
 use crate::files::{InnerPath, disk};
@@ -66,7 +66,7 @@ impl<'a> AttemptView<'a> {
     }
 
     /// Fills in what the run folder has beyond the record.
-    pub fn read(mut self, run: &Path, room: &mut Room) -> Self {
+    pub fn read(mut self, run: &Path, room: &mut SizeBudget) -> Self {
         let Some(folder) = self.record.folder_in(run) else { return self };
         let (transcript, files) = match RunFolder::attempt(run, self.record) {
             Ok(Some(recording)) => (recording.transcript, recording.files),
@@ -89,8 +89,8 @@ impl<'a> AttemptView<'a> {
     }
 
     /// Those that a failed check names come first, and are open.
-    fn add_files(&mut self, changes: &Changes, diffs: &str, room: &mut Room) {
-        let (record, is_whole) = (self.record, *room == Room::ENDLESS);
+    fn add_files(&mut self, changes: &Changes, diffs: &str, room: &mut SizeBudget) {
+        let (record, is_whole) = (self.record, *room == SizeBudget::ENDLESS);
         let is_blamed = |path: &InnerPath| {
             record
                 .verdicts
@@ -138,7 +138,7 @@ impl<'a> AttemptView<'a> {
 }
 
 /// If not all fit, the first and the last are shown. The final answer stands apart.
-fn steps(transcript: &Transcript, room: &mut Room) -> Vec<StepView> {
+fn steps(transcript: &Transcript, room: &mut SizeBudget) -> Vec<StepView> {
     let mut steps =
         Vec::from_iter(transcript.steps.iter().filter(|step| !matches!(step, Step::Turn(_))));
     steps.pop_if(|last| matches!(last, Step::Say(text) if *text == transcript.output));
@@ -154,7 +154,7 @@ fn steps(transcript: &Transcript, room: &mut Room) -> Vec<StepView> {
 }
 
 impl StepView {
-    fn of(step: &Step, room: &mut Room) -> Option<Self> {
+    fn of(step: &Step, room: &mut SizeBudget) -> Option<Self> {
         const MARKUP: usize = 120;
         room.spend(MARKUP);
         Some(match step {

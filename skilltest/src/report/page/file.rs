@@ -8,7 +8,7 @@ use once_cell::sync::Lazy;
 use regex::Regex;
 
 use super::html::{diff, markdown, prose};
-use super::room::Room;
+use super::size_budget::SizeBudget;
 use crate::attempt::{Change, FileEntry};
 use crate::document::{Block, ContentKind, Reading, blocks};
 use crate::files::InnerPath;
@@ -48,7 +48,7 @@ enum Shown {
 
 impl FileView {
     /// `diffs` is the unified diff of all the attempt's files.
-    pub fn new(path: &InnerPath, change: &Change, diffs: &str, room: &mut Room) -> Self {
+    pub fn new(path: &InnerPath, change: &Change, diffs: &str, room: &mut SizeBudget) -> Self {
         let own = diffs
             .split_once(&format!("--- a/{path}\n+++ b/{path}\n"))
             .map_or("", |(_, rest)| rest.split("\n--- a/").next().unwrap_or(rest));
@@ -72,7 +72,7 @@ impl FileView {
     }
 }
 
-fn shown(path: &InnerPath, content: &[u8], room: &mut Room) -> (Shown, Option<String>) {
+fn shown(path: &InnerPath, content: &[u8], room: &mut SizeBudget) -> (Shown, Option<String>) {
     let no_room = || {
         (
             Shown::Nothing,

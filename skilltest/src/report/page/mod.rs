@@ -7,7 +7,7 @@ mod attempt;
 mod file;
 mod html;
 mod overview;
-mod room;
+mod size_budget;
 mod test;
 
 use std::fs::File;
@@ -21,7 +21,7 @@ use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
 pub(crate) use self::html::{STYLE, diff, grouped, percent, prose, render};
-use self::room::Room;
+use self::size_budget::SizeBudget;
 use super::reporter::{Reporter, SkillResults};
 use crate::files::disk;
 use crate::problem::{OrProblem, Problem, Result};
@@ -60,14 +60,14 @@ pub(crate) fn outline(conclusion: &Conclusion, script: &str) -> String {
     records.sort_by(|a, b| a.skill.cmp(&b.skill));
     for records in records.chunk_by(|a, b| a.skill == b.skill) {
         page += &overview::skill(&records[0].skill, &Summary::all(records), records);
-        page.extend(records.iter().map(|record| test::html(record, None, Room::NONE, "")));
+        page.extend(records.iter().map(|record| test::html(record, None, SizeBudget::NONE, "")));
     }
     page
 }
 
 /// One test with nothing cut. `ending` is markup of our own.
 pub(crate) fn whole_test(record: &Record, run: &Path, ending: &str) -> String {
-    test::html(record, Some(run), Room::ENDLESS, ending)
+    test::html(record, Some(run), SizeBudget::ENDLESS, ending)
 }
 
 pub(super) struct HtmlReport;
@@ -94,8 +94,10 @@ impl Reporter for HtmlReport {
         let is_open =
             folder.is_open().then(|| (Status::Error, Problem::new("the run has not ended")));
         page.show_totals(run, is_open.as_slice())?;
-        let room =
-            Room::on_page(page.write(SeekFrom::End(0), b"")?, record.status == Status::Passed);
+        let room = SizeBudget::on_page(
+            page.write(SeekFrom::End(0), b"")?,
+            record.status == Status::Passed,
+        );
         page.write(SeekFrom::End(0), test::html(record, Some(&folder.path), room, "").as_bytes())
             .map(drop)
     }

@@ -1,5 +1,6 @@
 //! The parts of the page that sum up: the run's totals, and each skill's summary.
 
+use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
@@ -10,6 +11,7 @@ use crate::run::{
     BehaviourChange, Comparison, RecallCurve, Record, RunInfo, Status, Summary, Totals,
 };
 use crate::statistics::Rate;
+use crate::tally::Trend;
 
 #[derive(Template)]
 #[template(path = "totals.html")]
@@ -56,6 +58,16 @@ pub(super) fn skill(skill: &str, summaries: &[Summary], records: &[Record]) -> S
         String::new()
     } else {
         render(&SkillView { skill, summaries, entries, matrix })
+    }
+}
+
+/// The status whose colour a trend has.
+fn tone(trend: impl Borrow<Trend>) -> Status {
+    match trend.borrow() {
+        Trend::Regressed | Trend::New => Status::Failed,
+        Trend::Unconfirmed => Status::Error,
+        Trend::Fixed => Status::Passed,
+        Trend::MaybeFixed | Trend::Flaky | Trend::Same => Status::Skipped,
     }
 }
 

@@ -6,7 +6,7 @@ use askama::Template;
 
 use super::attempt::AttemptView;
 use super::html::{diff, percent, prose, render};
-use super::room::Room;
+use super::size_budget::SizeBudget;
 use crate::attempt::Preference;
 use crate::problem::shorten;
 use crate::run::{AttemptRecord, BaselineRecord, BehaviourChange, Record, Status};
@@ -41,7 +41,12 @@ struct Effect {
 }
 
 /// With no `run`, it has only what the record says.
-pub(super) fn html(record: &Record, run: Option<&Path>, mut room: Room, ending: &str) -> String {
+pub(super) fn html(
+    record: &Record,
+    run: Option<&Path>,
+    mut room: SizeBudget,
+    ending: &str,
+) -> String {
     let full_diff = record.snapshot.as_ref().map_or("", |snapshot| snapshot.diff.trim_end());
     let mut message = record.message.clone();
     if !full_diff.is_empty() {
@@ -52,7 +57,11 @@ pub(super) fn html(record: &Record, run: Option<&Path>, mut room: Room, ending: 
         prompt: room.take_some(record.prompt.as_deref().unwrap_or_default(), 20_000),
         message: room.take_some(&message, 20_000),
         snapshot: room.take_some(full_diff, 50_000),
-        effect: record.baseline.as_ref().map(|baseline| Effect::of(record, baseline)),
+        effect: record
+            .baseline
+            .as_ref()
+            .filter(|_| record.trigger.is_none())
+            .map(|baseline| Effect::of(record, baseline)),
         details: BehaviourChange::of_record(record)
             .map(|change| change.details())
             .unwrap_or_default(),
@@ -62,7 +71,7 @@ pub(super) fn html(record: &Record, run: Option<&Path>, mut room: Room, ending: 
 }
 
 /// The attempt that explains the outcome comes first.
-fn rounds<'a>(record: &'a Record, run: &Path, room: &mut Room) -> Vec<Round<'a>> {
+fn rounds<'a>(record: &'a Record, run: &Path, room: &mut SizeBudget) -> Vec<Round<'a>> {
     let (own, old) = (&record.attempts, record.baseline_attempts());
     let representative = record.representative_attempt().map(|attempt| attempt.number);
     let mut positions = Vec::from_iter(0..own.len().max(old.len()));
@@ -76,7 +85,7 @@ fn rounds<'a>(record: &'a Record, run: &Path, room: &mut Room) -> Vec<Round<'a>>
     };
     // A trigger that passed has nothing to explain.
     let is_read =
-        *room == Room::ENDLESS || record.status != Status::Passed || record.trigger.is_none();
+        *room == SizeBudget::ENDLESS || record.status != Status::Passed || record.trigger.is_none();
     let (mut left, mut rounds) = (own.len() + old.len(), Vec::new());
     for at in positions {
         let mut view = |(attempt, name): (&'a AttemptRecord, &String)| {
@@ -104,7 +113,7 @@ fn rounds<'a>(record: &'a Record, run: &Path, room: &mut Room) -> Vec<Round<'a>>
 impl Effect {
     fn of(record: &Record, baseline: &BaselineRecord) -> Self {
         let score = |attempts: &[AttemptRecord]| {
-            mean(attempts.iter().filter_map(|attempt| baseline.score(attempt)?.share()))
+            mean(attempts.iter().filter_map(|attempt| baseline.score(attempt)))
         };
         let Some((new, old)) = score(&record.attempts).zip(score(&baseline.attempts)) else {
             return Self { tone: Status::Skipped, words: "not compared".to_owned() };

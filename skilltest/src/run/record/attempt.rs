@@ -7,17 +7,21 @@ use serde::{Deserialize, Serialize};
 
 use super::status::{Status, TestError};
 use crate::attempt::{Change, Changes, Detail, FileEntry, ToolCall, Transcript};
-use crate::check::{Scorecard, Verdict, has_fatal_failure, is_enough, score};
+use crate::check::{Scorecard, Verdict};
 use crate::files::InnerPath;
 use crate::model::Usage;
 use crate::problem::{short_list, shorten};
-use crate::recording::{CheckRate, TestResult};
+use crate::recording::Recording;
+use crate::tally::{Mark, Tally, has_fatal_failure, is_enough, score};
 use crate::workspace::sandbox_hint;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct AttemptRecord {
     /// Counted from 1.
     pub number: u32,
+    /// The id of its recording. `None` if no agent made it, or it did not finish.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     /// Relative to the run folder. `None` if the attempt never started.
     pub folder: Option<String>,
     pub source: Source,
@@ -75,11 +79,9 @@ pub(crate) struct AttemptRecord {
     /// Whether all that failed is a snapshot in its body, which cargo-insta will report.
     #[serde(skip)]
     pub is_left_to_insta: bool,
-    /// The result that its recording had when it was read.
+    /// Results that count in the tally and have no verdict to show: a trigger's, or a required load.
     #[serde(skip)]
-    pub recorded_result: Option<TestResult>,
-    #[serde(skip)]
-    pub is_from_format_1: bool,
+    pub unshown: Vec<Mark>,
     /// For reporters only, and not stored. `None` if the attempt never started.
     #[serde(skip)]
     pub activity: Option<Activity>,
@@ -170,6 +172,10 @@ impl AttemptRecord {
         }
     }
 
+    pub fn of_recording(Recording { transcript, files, .. }: &Recording) -> Self {
+        Self { output: transcript.output.clone(), ..Self::of(transcript, Some(files)) }
+    }
+
     pub fn note_kept(&mut self, edits: &BTreeSet<String>) {
         self.kept_over = edits.iter().cloned().collect();
         self.warnings.extend(self.kept_notice());
@@ -202,37 +208,32 @@ impl AttemptRecord {
     /// score does not, since that other check might have raised it.
     pub fn status(&self) -> Status {
         match self.errors.is_empty() {
-            true if is_enough(&self.verdicts, self.min_score) => Status::Passed,
-            false if !has_fatal_failure(&self.verdicts) => Status::Error,
+            true if is_enough(&self.marks(), self.min_score) => Status::Passed,
+            false if !has_fatal_failure(&self.marks(), self.min_score) => Status::Error,
             _ => Status::Failed,
         }
+    }
+
+    pub fn marks(&self) -> Vec<Mark> {
+        self.verdicts.iter().map(Verdict::mark).collect()
+    }
+
+    /// What its test's tally counts of it.
+    pub fn counted_marks(&self) -> Vec<Mark> {
+        [self.marks(), self.unshown.clone()].concat()
     }
 
     /// Its score beside the one that it needed, if it was scored.
     pub fn score_in_words(&self) -> Option<String> {
         let [score, least] =
-            [score(&self.verdicts)?, self.min_score?].map(|share| (1000.0 * share).round() / 10.0);
+            [score(&self.marks())?, self.min_score?].map(|share| (1000.0 * share).round() / 10.0);
         self.errors.is_empty().then(|| format!("the score is {score}%, and {least}% is needed"))
     }
 }
 
-/// How often each check passed, with its first verdict, in the order of the checks.
-pub(super) fn check_rates(attempts: &[AttemptRecord]) -> Vec<(CheckRate, &Verdict)> {
-    let mut rates: Vec<(CheckRate, &Verdict)> = Vec::new();
-    for AttemptRecord { verdicts, .. } in attempts {
-        let names = CheckRate::names(verdicts.iter().map(|verdict| verdict.text.clone()));
-        for (check, verdict) in names.zip(verdicts) {
-            match rates.iter_mut().find(|(rate, _)| rate.check == check) {
-                Some((rate, _)) => rate.add(verdict.passed),
-                None => rates.push((CheckRate::once(check, verdict.passed), verdict)),
-            }
-        }
-    }
-    rates
-}
-
-/// Those that recordings keep. A bonus decides nothing, so it is left out.
-pub(crate) fn rates_of(attempts: &[AttemptRecord]) -> Vec<CheckRate> {
-    let rates = check_rates(attempts).into_iter();
-    rates.filter(|(_, verdict)| !verdict.is_bonus()).map(|(rate, _)| rate).collect()
+/// Counts the verdicts of `attempts` alone, as if they were all that is known of their version.
+pub(crate) fn tally_of(attempts: &[AttemptRecord], version: &str) -> Tally {
+    let mut tally = Tally { skill_version: version.to_owned(), ..Tally::default() };
+    attempts.iter().for_each(|attempt| tally.add("", &attempt.marks()));
+    tally
 }

@@ -5,7 +5,7 @@ mod baseline;
 mod status;
 mod test;
 
-pub(crate) use self::attempt::{Activity, AttemptRecord, Source, rates_of};
+pub(crate) use self::attempt::{Activity, AttemptRecord, Source, tally_of};
 pub(crate) use self::baseline::BaselineRecord;
 pub(crate) use self::status::{Stage, Status, TestError};
 pub(super) use self::test::VERSION;

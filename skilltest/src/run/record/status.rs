@@ -26,6 +26,8 @@ pub(crate) enum Stage {
     /// A rule, a snapshot or a case's own assertions.
     Check,
     Judge,
+    /// Telling a regression from luck.
+    Comparison,
 }
 
 /// A problem that kept a test from being decided, and says nothing about the skill.
@@ -72,6 +74,7 @@ impl Display for Stage {
             Self::Agent => "agent",
             Self::Check => "check",
             Self::Judge => "judge",
+            Self::Comparison => "comparison",
         })
     }
 }

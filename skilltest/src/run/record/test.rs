@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::attempt::{AttemptRecord, Source, check_rates, rates_of};
+use super::attempt::{AttemptRecord, Source, tally_of};
 use super::baseline::BaselineRecord;
 use super::status::{Stage, Status, TestError};
-use crate::check::{Scorecard, SnapshotDiff, SnapshotState, Tally};
+use crate::check::{Scorecard, SnapshotDiff, SnapshotState};
 use crate::mask::{Mask, Maskable, Masked};
 use crate::model::Cost;
 use crate::problem::{Location, Problem};
-use crate::recording::{CheckRate, TestResult};
 use crate::settings::Settings;
 use crate::statistics::Rate;
 use crate::suite::{Kind, Task, Test, Ticket};
+use crate::tally::{CheckChange, Tally, Thresholds, Trend, compare};
 
 /// The version of every file that we define in a run folder.
 pub(crate) const VERSION: u32 = 1;
@@ -31,6 +31,9 @@ pub(crate) struct Record {
     /// Whether it fails only because it was expected to fail, and passed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unexpected_pass: bool,
+    /// If its attempts on this version disagree: how many passed, in this run and in earlier ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flaky: Option<Rate>,
     /// The stage that erred.
     pub stage: Option<Stage>,
     /// `None` if there was no attempt.
@@ -57,6 +60,9 @@ pub(crate) struct Record {
     /// How many attempts it was to make, at most.
     pub runs: u32,
     pub attempts: Vec<AttemptRecord>,
+    /// The attempts that were made only to confirm a regression. They do not decide its status.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub further: Vec<AttemptRecord>,
     /// The share of a case's attempts that must pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min_pass_rate: Option<f64>,
@@ -70,6 +76,9 @@ pub(crate) struct Record {
     /// The id of a case as its author wrote it. For reporters only, and not stored.
     #[serde(skip)]
     pub case_id: Option<String>,
+    /// All that is known of its checks on this version. It has a file of its own.
+    #[serde(skip)]
+    pub tally: Option<Tally>,
     /// What `masked` hides.
     #[serde(skip)]
     pub secrets: Mask,
@@ -115,6 +124,9 @@ impl Record {
             status: Status::Error,
             known_failure: None,
             is_unexpected_pass: false,
+            flaky: None,
+            further: Vec::new(),
+            tally: None,
             stage: None,
             source: None,
             message: String::new(),
@@ -162,30 +174,35 @@ impl Record {
 
     /// Its status, as people are told it.
     pub fn word(&self) -> String {
-        if self.known_failure.is_some() { "known".to_owned() } else { self.status.to_string() }
+        match (&self.known_failure, self.flaky) {
+            (Some(_), Some(_)) => "flaky".to_owned(),
+            (Some(_), None) => "known".to_owned(),
+            (None, _) => self.status.to_string(),
+        }
     }
 
-    /// What its checks came to, whatever its snapshot and its marks say.
-    pub fn result(&self) -> TestResult {
-        let Some(trigger) = &self.trigger else {
-            return TestResult {
-                passed: self.has_passed_checks(),
-                checks: rates_of(self.deciding_attempts()),
-            };
-        };
-        let passed = self.status == Status::Passed || self.is_unexpected_pass;
-        TestResult::of_trigger(trigger.should_trigger, passed)
+    /// Whether a trigger did as it should, whatever its marks say.
+    pub fn did_as_it_should(&self) -> bool {
+        self.status == Status::Passed || self.is_unexpected_pass
     }
 
-    /// The attempts that it took to settle a case. Whether a run makes the rest depends on its flags.
-    fn deciding_attempts(&self) -> &[AttemptRecord] {
-        let mut tally = Tally::new(self.runs, self.min_pass_rate.unwrap_or(1.0));
-        let settles = |attempt: &AttemptRecord| {
-            tally.add(attempt.status().passed());
-            tally.reaches_threshold().is_some()
-        };
-        let last = self.attempts.iter().take(self.runs as usize).position(settles);
-        last.map_or(&self.attempts, |last| &self.attempts[..=last])
+    /// Marks it as flaky if the `tally` of its version has passes and failures, some of them from attempts
+    /// that do not decide its status. Those that do are shown anyway.
+    pub fn note_flakiness(&mut self, tally: &Tally, thresholds: Thresholds) {
+        let rate = tally.pass_rate(thresholds);
+        self.flaky = Some(rate).filter(|_| {
+            rate.hits > 0 && !rate.is_full() && tally.attempts.len() > tally.recorded.len()
+        });
+    }
+
+    /// The checks that do otherwise than on the baseline.
+    pub fn check_changes(&self) -> Vec<CheckChange> {
+        let Some(baseline) = &self.baseline else { return Vec::new() };
+        baseline.changes.clone().unwrap_or_else(|| {
+            let [old, new] = [tally_of(&baseline.attempts, "old"), tally_of(&self.attempts, "new")];
+            let checks = compare(Some(&old), &new, Thresholds::ALL, &|| 1).checks.into_iter();
+            checks.filter(|check| check.trend != Trend::Same).collect()
+        })
     }
 
     /// The name that its skill has in `skills_loaded`.
@@ -232,9 +249,13 @@ impl Record {
         self.baseline.as_ref().map_or(&[], |baseline| &baseline.attempts)
     }
 
-    /// Its own attempts, and then the baseline's.
+    /// Its own attempts, and then the baseline's, each with the further ones.
     pub fn all_attempts(&self) -> impl Iterator<Item = &AttemptRecord> {
-        self.attempts.iter().chain(self.baseline_attempts())
+        let of_baseline = self
+            .baseline
+            .iter()
+            .flat_map(|baseline| baseline.attempts.iter().chain(&baseline.further));
+        self.attempts.iter().chain(&self.further).chain(of_baseline)
     }
 
     /// The share of a case's attempts that passed, leaving out those that erred.
@@ -245,30 +266,34 @@ impl Record {
 
     /// Whether enough attempts passed, whatever the snapshot says.
     pub fn has_passed_checks(&self) -> bool {
-        self.error.is_none() && self.is_enough(&self.attempts)
+        let passed =
+            self.attempts.iter().filter(|attempt| attempt.status() == Status::Passed).count();
+        self.error.is_none()
+            && passed as f64 / f64::from(self.runs) >= self.min_pass_rate.unwrap_or(1.0)
     }
 
-    /// Whether so many of `attempts`, its own or the baseline's, passed as the case needs.
-    pub fn is_enough(&self, attempts: &[AttemptRecord]) -> bool {
-        let passed = attempts.iter().filter(|attempt| attempt.status() == Status::Passed).count();
-        passed as f64 / f64::from(self.runs) >= self.min_pass_rate.unwrap_or(1.0)
-    }
-
-    /// Lines about a case that ran several times: its pass rate, and each check that passed in some
+    /// Lines about a test that ran several times: its pass rate, and each check that passed in some
     /// attempts and failed in others.
     pub fn repeats(&self) -> Vec<String> {
-        let Some(needed) = self.min_pass_rate.filter(|_| self.runs > 1) else { return Vec::new() };
+        let flaky = self.flaky.map(|Rate { hits, of }| {
+            format!("flaky: {hits} of {of} attempts on this version passed")
+        });
+        let Some(needed) = self.min_pass_rate.filter(|_| self.runs > 1) else {
+            return Vec::from_iter(flaky);
+        };
         let (rate, percent) = (self.pass_rate(), 100.0 * needed);
         let rule = if needed < 1.0 { &format!("at least {percent:.0}%") } else { "all" };
         let mut lines = vec![format!("attempts passed: {rate}; {rule} of {} must", self.runs)];
         if self.attempts.len() < self.runs as usize {
             lines[0] += "; `exact_rates` makes the rest";
         }
-        for (CheckRate { check, passed, of }, _) in check_rates(&self.attempts) {
-            if passed > 0 && passed < of {
-                lines.push(format!("flips: {check} (passed {passed} of {of})"));
+        for check in tally_of(&self.attempts, "").checks {
+            let Rate { hits, of } = check.rate();
+            if hits > 0 && hits < of {
+                lines.push(format!("flips: {} (passed {hits} of {of})", check.title));
             }
         }
+        lines.extend(flaky);
         lines
     }
 
@@ -343,9 +368,16 @@ impl Record {
     /// Takes from `original` the fields that masking must not change or cannot keep: the names by
     /// which files and runs find each other, and what is not serialised.
     fn with_names_of(mut self, original: &Self) -> Self {
-        let baseline = self.baseline.as_mut().map_or(&mut [][..], |arm| &mut arm.attempts);
-        for (attempt, original) in
-            self.attempts.iter_mut().chain(baseline).zip(original.all_attempts())
+        let baseline = self
+            .baseline
+            .iter_mut()
+            .flat_map(|arm| arm.attempts.iter_mut().chain(&mut arm.further));
+        for (attempt, original) in self
+            .attempts
+            .iter_mut()
+            .chain(&mut self.further)
+            .chain(baseline)
+            .zip(original.all_attempts())
         {
             let AttemptRecord { folder, model, skills_loaded, activity, .. } = original.clone();
             (attempt.folder, attempt.model, attempt.skills_loaded) = (folder, model, skills_loaded);
@@ -354,8 +386,9 @@ impl Record {
         if let Some((snapshot, original)) = self.snapshot.as_mut().zip(original.snapshot.as_ref()) {
             snapshot.is_left_to_insta = original.is_left_to_insta;
         }
-        let Self { name, skill, staged_as, id, entry, case_id, secrets, .. } = original.clone();
-        Self { name, skill, staged_as, id, entry, case_id, secrets, ..self }
+        let Self { name, skill, staged_as, id, entry, case_id, secrets, tally, .. } =
+            original.clone();
+        Self { name, skill, staged_as, id, entry, case_id, secrets, tally, ..self }
     }
 
     /// The same test with an error in place of all its texts.
@@ -366,6 +399,7 @@ impl Record {
             prompt: None,
             ticket: None,
             attempts: Vec::new(),
+            further: Vec::new(),
             baseline: None,
             trigger: None,
             snapshot: None,

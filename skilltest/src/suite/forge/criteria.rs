@@ -5,8 +5,8 @@ use std::path::Path;
 use crate::document::Node;
 use crate::problem::{Result, nearest};
 use crate::settings::Project;
-use crate::suite::criteria::{Criteria, Criterion};
-use crate::suite::pattern::PathPattern;
+use crate::suite::model::criteria::{Criteria, Criterion};
+use crate::suite::model::pattern::PathPattern;
 
 pub(crate) fn is_criteria(file: &Node<'_>) -> bool {
     file.all(&["criteria"]).iter().any(|list| list.value.is_array()) && !file.has(&["prompt"])

@@ -10,16 +10,16 @@ use std::sync::Arc;
 
 pub(super) use self::criteria::is_criteria;
 pub(crate) use self::criteria::read_criteria;
-use super::blocker::Blocker;
-use super::case::{Case, Rubric, Subject};
-use super::criteria::{Criteria, document_name};
-use super::discovery;
-use super::name::slug;
-use super::skill::{Skill, folder_name};
-use super::test::{Task, Test};
 use crate::files::InnerPath;
 use crate::problem::{Location, OrProblem, Problem, Result};
 use crate::settings::{ForgeSettings, Project, Settings};
+use crate::suite::model::blocker::Blocker;
+use crate::suite::model::case::{Case, Rubric, Subject};
+use crate::suite::model::criteria::{Criteria, document_name};
+use crate::suite::model::name::slug;
+use crate::suite::model::skill::{Skill, folder_name};
+use crate::suite::model::test::{Task, Test};
+use crate::suite::search::discovery;
 
 const USUAL_DATASETS: &[&str] = &["eval/dataset/cases", "test-cases"];
 

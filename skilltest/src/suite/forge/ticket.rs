@@ -9,9 +9,9 @@ use crate::document::Node;
 use crate::files::InnerPath;
 use crate::problem::{OrProblem, Result};
 use crate::settings::{ForgeSettings, Project};
-use crate::suite::case::{AgentTask, CURRENT_DATE, Case, Mounts, Subject, Ticket};
-use crate::suite::check::{Check, Rule};
-use crate::suite::skill::Skill;
+use crate::suite::model::case::{AgentTask, CURRENT_DATE, Case, Mounts, Subject, Ticket};
+use crate::suite::model::check::{Check, Rule};
+use crate::suite::model::skill::Skill;
 
 /// Where Forge's own repository keeps its templates.
 const TEMPLATES: &str = "src/forge/prompts/v1";

@@ -7,9 +7,9 @@ use json::Value;
 use super::suite_file::SuiteFile;
 use crate::document::{Node, Schema};
 use crate::problem::{Problem, Result};
-use crate::suite::call::{CallPattern, ToolName};
-use crate::suite::check::{Check, Expect, Measure, Rule, Target};
-use crate::suite::pattern::{PathPattern, Pattern};
+use crate::suite::model::call::{CallPattern, ToolName};
+use crate::suite::model::check::{Check, Expect, Measure, Rule, Target};
+use crate::suite::model::pattern::{PathPattern, Pattern};
 
 pub(super) type Built<T = Rule> = Result<T, Unbuilt>;
 

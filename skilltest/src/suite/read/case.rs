@@ -10,11 +10,11 @@ use super::{environment, keys, marks, mock_folder, named_list};
 use crate::document::Node;
 use crate::files::InnerPath;
 use crate::problem::Result;
-use crate::suite::blocker::Blocker;
-use crate::suite::case::{AgentTask, Case};
-use crate::suite::check::{Check, Rule};
-use crate::suite::name::{id_from_text, slug};
-use crate::suite::test::Task;
+use crate::suite::model::blocker::Blocker;
+use crate::suite::model::case::{AgentTask, Case};
+use crate::suite::model::check::{Check, Rule};
+use crate::suite::model::name::{id_from_text, slug};
+use crate::suite::model::test::Task;
 
 pub(super) const ID: &[&str] = &["id", "name", "eval_name", "slug", "eval_id"];
 pub(super) const EXPECTED_OUTPUT: &[&str] =

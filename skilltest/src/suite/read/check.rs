@@ -6,7 +6,7 @@ use super::suite_file::SuiteFile;
 use super::{keys, phrase};
 use crate::document::Node;
 use crate::problem::{Problem, Result, list};
-use crate::suite::check::{Check, Rule, Weight};
+use crate::suite::model::check::{Check, Rule, Weight};
 
 const SENTENCE: &[&str] =
     &["text", "description", "criteria", "criterion", "assertion", "expectation", "claim"];

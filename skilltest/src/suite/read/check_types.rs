@@ -3,9 +3,9 @@
 use super::arguments::{Built, CheckArguments, not_empty, path};
 use super::field::STATUS;
 use crate::document::Node;
-use crate::suite::call::{CallPattern, ToolName, ToolUse};
-use crate::suite::check::{Expect, Measure, Rule, Target};
-use crate::suite::shell::Interpreter;
+use crate::suite::model::call::{CallPattern, ToolName, ToolUse};
+use crate::suite::model::check::{Expect, Measure, Rule, Target};
+use crate::suite::model::shell::Interpreter;
 
 type Build = fn(&CheckArguments<'_>) -> Built;
 

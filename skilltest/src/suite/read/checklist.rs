@@ -4,7 +4,7 @@ use super::check;
 use super::suite_file::SuiteFile;
 use crate::document::Node;
 use crate::problem::Result;
-use crate::suite::check::Check;
+use crate::suite::model::check::Check;
 
 pub(super) const CHECKS: &[&str] = &[
     "expectations",

@@ -5,8 +5,8 @@ use super::field::{PROMPT, prompt};
 use super::suite_file::SuiteFile;
 use crate::document::Node;
 use crate::problem::{Result, count};
-use crate::suite::case::{Conversation, SimulatedUser};
-use crate::suite::check::Check;
+use crate::suite::model::case::{Conversation, SimulatedUser};
+use crate::suite::model::check::Check;
 
 /// Lists of user turns. Without a `prompt` beside it, a list starts with the prompt.
 pub(super) const TURNS: &[&str] = &["turns", "user_replies", "follow_ups"];

@@ -6,20 +6,22 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::heading::Heading;
 use super::conversation::TURNS;
-use super::field::{self, PROMPT};
+use super::field::{self, PROMPT, label_of_list};
 use super::grader::GRADERS;
+use super::heading::Heading;
 use super::suite_file::{DeclaredTest, SuiteContent, SuiteFile, SuitePlace};
 use super::unrun::Unrun;
 use super::{case, heading, keys, named_list, results, retrieval, script, trigger};
 use crate::document::{Document, Node, RowSyntax, Syntax};
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
-use crate::suite::file_name::{is_named_like_a_suite, is_named_like_results, is_where_tests_are};
 use crate::suite::forge;
-use crate::suite::name::{id_from_text, slug};
-use crate::suite::test::Task;
+use crate::suite::model::name::{id_from_text, slug};
+use crate::suite::model::test::Task;
+use crate::suite::search::file_name::{
+    is_named_like_a_suite, is_named_like_results, is_where_tests_are,
+};
 
 /// The keys under which a file lists its entries. Any other list of prompts counts too.
 pub(super) const LISTS: &[&str] = &[
@@ -49,7 +51,11 @@ pub(super) fn read(suite: &SuiteFile<'_>, place: SuitePlace) -> Result<SuiteCont
     let entries = entries(root, &lists);
     // A check of another runner's task may have a prompt or a skill of its own, and is no test.
     let has_only_checks = lists.iter().all(|(key, _)| Heading::of(key).is_some());
-    if place == SuitePlace::Elsewhere && has_only_checks && !is_one_entry(root) && is_task_of_any_format(root) {
+    if place == SuitePlace::Elsewhere
+        && has_only_checks
+        && !is_one_entry(root)
+        && is_task_of_any_format(root)
+    {
         return Ok(SuiteContent::Unrun(Unrun::of_data(root).unwrap_or(Unrun::OtherFormat)));
     }
     // With the right place and the right list, less is enough.
@@ -165,7 +171,7 @@ pub(super) fn each<T>(
 /// The lists of entries at the top of a mapping, each with its key.
 fn lists<'a>(root: &Node<'a>) -> Vec<(&'a str, Node<'a>)> {
     let holds_entries = |(key, list): &(&str, Node<'_>)| {
-        let is_named_so = trigger::label_of_list(key).is_some() || Node::is_one_of(key, LISTS);
+        let is_named_so = label_of_list(key).is_some() || Node::is_one_of(key, LISTS);
         list.value.is_array()
             && !key.starts_with('_')
             && (is_named_so || list.items().iter().any(is_plainly_a_test))
@@ -183,7 +189,7 @@ fn entries<'a>(root: &Node<'a>, lists: &[(&str, Node<'a>)]) -> Vec<Entry<'a>> {
     if root.value.is_array() || is_one_entry(root) {
         return labelled(root, None).collect();
     }
-    lists.iter().flat_map(|(key, list)| labelled(list, trigger::label_of_list(key))).collect()
+    lists.iter().flat_map(|(key, list)| labelled(list, label_of_list(key))).collect()
 }
 
 fn test(

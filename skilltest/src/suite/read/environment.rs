@@ -6,10 +6,10 @@ use super::mock_list;
 use super::suite_file::SuiteFile;
 use crate::document::{Node, Origin};
 use crate::problem::{Result, quoted};
-use crate::suite::case::{Case, CaseEnvironment, InputFile, InputSource};
-use crate::suite::check::{Check, Rule};
-use crate::suite::mcp::{McpServer, MockTool};
-use crate::suite::shell::{Interpreter, SuiteCommand};
+use crate::suite::model::case::{Case, CaseEnvironment, InputFile, InputSource};
+use crate::suite::model::check::{Check, Rule};
+use crate::suite::model::mcp::{McpServer, MockTool};
+use crate::suite::model::shell::{Interpreter, SuiteCommand};
 
 const FIXTURES: &[&str] = &["fixture", "fixtures", "state_fixture", "workspace", "scaffold"];
 const SCAFFOLD: &[&str] = &["scaffold_script"];

@@ -3,9 +3,9 @@
 use super::field::STATUS;
 use crate::document::Node;
 use crate::problem::{Result, list};
-use crate::suite::case::CaseEnvironment;
-use crate::suite::check::{Check, Rule};
-use crate::suite::mock::{FakeCommand, Mock};
+use crate::suite::model::case::CaseEnvironment;
+use crate::suite::model::check::{Check, Rule};
+use crate::suite::model::mock::{FakeCommand, Mock};
 
 pub(super) const FAKES: &[&str] = &["fake_commands"];
 

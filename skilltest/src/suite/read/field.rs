@@ -13,6 +13,25 @@ pub(super) const LOADS: &[&str] = &["should_trigger", "expect_activation"];
 pub(super) const STATUS: &[&str] =
     &["exit_code", "expect_exit_code", "expected_exit_code", "exit_status", "expected_exit_status"];
 
+const POSITIVE: &[&str] =
+    &["trigger", "should_trigger", "positive", "positives", "should_trigger_prompts"];
+const NEGATIVE: &[&str] = &[
+    "no_trigger",
+    "should_not_trigger",
+    "should_not_trigger_prompts",
+    "negative",
+    "negatives",
+    "near_neighbor",
+    "near_miss",
+    "near_misses",
+];
+
+/// The label that a word, or the name of a list, stands for.
+pub(super) fn label_of_list(word: &str) -> Option<bool> {
+    let is_positive = Node::is_one_of(word, POSITIVE);
+    (is_positive || Node::is_one_of(word, NEGATIVE)).then_some(is_positive)
+}
+
 pub(super) fn prompt(entry: &Node<'_>) -> Result<String> {
     let prompt = entry.text_or(PROMPT, "")?;
     if !prompt.trim().is_empty() {

@@ -4,7 +4,7 @@ use super::field::is_sentence;
 use super::suite_file::SuiteFile;
 use crate::document::{Node, STRAY_CELLS, UnreadKey};
 use crate::problem::{Problem, Result, nearest};
-use crate::suite::blocker::Blocker;
+use crate::suite::model::blocker::Blocker;
 
 /// Keys that cannot change a test, whatever they hold.
 const NOTES: &[&str] = &[

@@ -3,7 +3,7 @@
 use super::suite_file::SuiteFile;
 use crate::document::{Node, RowSyntax};
 use crate::problem::Result;
-use crate::suite::marks::Marks;
+use crate::suite::model::marks::Marks;
 
 pub(super) const SKIP: &[&str] = &["skip", "disabled"];
 pub(super) const EXPECT_FAILURE: &[&str] = &["expect_failure", "xfail"];

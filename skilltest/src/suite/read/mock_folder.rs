@@ -11,8 +11,8 @@ use crate::document::Node;
 use crate::files::{InnerPath, disk};
 use crate::problem::Result;
 use crate::settings::Project;
-use crate::suite::mcp::{Condition, McpServer, MockAnswer, MockBody, MockTool, ServerKind};
-use crate::suite::skill::folder_name;
+use crate::suite::model::mcp::{Condition, McpServer, MockAnswer, MockBody, MockTool, ServerKind};
+use crate::suite::model::skill::folder_name;
 
 pub(in crate::suite) const FOLDER: &str = "mocks";
 /// One played mock for several tools.

@@ -7,8 +7,8 @@ use json::Value;
 use super::suite_file::SuiteFile;
 use crate::document::{Node, Schema};
 use crate::problem::Result;
-use crate::suite::mcp::{Condition, McpServer, MockAnswer, MockBody, MockTool, ServerKind};
-use crate::suite::pattern::Pattern;
+use crate::suite::model::mcp::{Condition, McpServer, MockAnswer, MockBody, MockTool, ServerKind};
+use crate::suite::model::pattern::Pattern;
 
 const CONDITIONS: &[&str] = &["match", "match_regex", "match_schema"];
 const STEP: &[&str] = &["return", "error", "delay_ms"];

@@ -38,19 +38,18 @@ pub(super) use self::suite_file::{
     DeclaredTest, Ownerless, Remarks, SuiteContent, SuitePlace, SuiteReading,
 };
 pub(super) use self::unrun::Unrun;
-use super::case::Case;
-use super::file_name::{
-    is_among_evals, is_among_fixtures, is_data, is_named_like_a_suite, is_named_like_results,
-    is_only_named_like_results, may_hold_tests,
-};
 use super::forge;
-use super::name::slug;
-use super::shipped::skills_around;
-use super::test::Task;
 use crate::document::{Document, Node, RowSyntax, Syntax};
 use crate::files::disk;
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
+use crate::suite::model::name::slug;
+use crate::suite::model::test::Task;
+use crate::suite::search::file_name::{
+    is_among_evals, is_among_fixtures, is_data, is_named_like_a_suite, is_named_like_results,
+    is_only_named_like_results, may_hold_tests,
+};
+use crate::suite::search::shipped::skills_around;
 
 pub(super) fn file(file: &Path, place: SuitePlace, project: &Project) -> SuiteReading {
     if file.is_dir() {
@@ -86,16 +85,12 @@ pub(super) fn file(file: &Path, place: SuitePlace, project: &Project) -> SuiteRe
     SuiteReading { content, remarks: Remarks::default() }
 }
 
-/// The cases that a suite declares, of those that can be read.
-pub(crate) fn cases_in(suite: &Path, project: &Project) -> Vec<Case> {
-    let Ok(SuiteContent::Entries(entries)) = file(suite, SuitePlace::Given, project).content else {
-        return Vec::new();
-    };
-    let case = |entry: DeclaredTest| match entry.task {
-        Task::Eval(case) => Some(case),
-        _ => None,
-    };
-    entries.into_iter().filter_map(case).collect()
+/// The cases and queries that a suite declares, of those that can be read.
+pub(crate) fn tasks_in(suite: &Path, project: &Project) -> Vec<Task> {
+    match file(suite, SuitePlace::Given, project).content {
+        Ok(SuiteContent::Entries(entries)) => entries.into_iter().map(|entry| entry.task).collect(),
+        _ => Vec::new(),
+    }
 }
 
 fn parse(file: &Path, project: &Project) -> Result<Document> {

@@ -8,8 +8,8 @@ use super::suite_file::SuiteFile;
 use super::{check, checklist, keys};
 use crate::document::{Node, RowSyntax, Syntax, UnreadKey};
 use crate::problem::{Problem, Result};
-use crate::suite::case::Case;
-use crate::suite::check::{Check, Rule, Weight};
+use crate::suite::model::case::Case;
+use crate::suite::model::check::{Check, Rule, Weight};
 
 pub(super) fn has_any(entry: &Node<'_>) -> bool {
     entry.entries().any(|(key, node)| !node.is_blank() && Heading::of(key).is_some())

@@ -1,8 +1,8 @@
 //! The small language that some suites write mechanical checks in: `contains 'a' or contains 'b'`.
 
 use crate::problem::Result;
-use crate::suite::check::{Expect, Rule, Target};
-use crate::suite::pattern::Pattern;
+use crate::suite::model::check::{Expect, Rule, Target};
+use crate::suite::model::pattern::Pattern;
 
 /// Each opening, the pattern that its quoted text becomes, and whether it negates.
 const QUOTED: &[(&str, &str, bool)] = &[

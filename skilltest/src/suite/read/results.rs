@@ -6,7 +6,7 @@ use json::Value;
 use super::suite_file::{SuiteFile, SuitePlace};
 use super::trigger::{LABEL, winner};
 use crate::document::Node;
-use crate::suite::file_name::{is_named_like_a_suite, is_named_like_results};
+use crate::suite::search::file_name::{is_named_like_a_suite, is_named_like_results};
 
 /// Keys that only the result of a run has.
 const RESULTS: &[&str] =

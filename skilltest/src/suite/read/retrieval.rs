@@ -5,7 +5,7 @@ use super::suite_file::SuiteFile;
 use super::{case, keys, trigger};
 use crate::document::Node;
 use crate::problem::Result;
-use crate::suite::trigger::Retrieval;
+use crate::suite::model::trigger::Retrieval;
 
 const EXPECTED: &[&str] = &["expected", "expect", "expected_skills", "skills_expected", "skills"];
 const FORBIDDEN: &[&str] = &["forbidden", "forbid", "forbidden_skills", "skills_forbidden"];

@@ -4,9 +4,9 @@ use super::field::{PROMPT, STATUS};
 use super::suite_file::SuiteFile;
 use crate::document::Node;
 use crate::problem::Result;
-use crate::suite::case::{Case, Script, Subject};
-use crate::suite::check::{Check, Rule};
-use crate::suite::name::id_from_text;
+use crate::suite::model::case::{Case, Script, Subject};
+use crate::suite::model::check::{Check, Rule};
+use crate::suite::model::name::id_from_text;
 
 pub(super) fn is_script(entry: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
     (suite.root.has(&["scripts"]) || entry.has(&["script"])) && !entry.has(PROMPT)

@@ -10,10 +10,10 @@ use crate::document::{Document, Node, Origin, RowSyntax};
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
-use crate::suite::name::slug;
-use crate::suite::pattern::PathPattern;
-use crate::suite::shell::{Interpreter, SuiteCommand};
-use crate::suite::test::Task;
+use crate::suite::model::name::slug;
+use crate::suite::model::pattern::PathPattern;
+use crate::suite::model::shell::{Interpreter, SuiteCommand};
+use crate::suite::model::test::Task;
 
 /// What speaks for a file being a suite, apart from its name and its content.
 #[derive(Clone, Copy, PartialEq)]

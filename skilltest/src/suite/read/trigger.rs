@@ -1,14 +1,14 @@
 //! Reads a trigger query, be it for one skill or one of a routing set.
 
 use super::case::{TIMEOUT, has_checks};
-use super::field::{PROMPT, is_sentence, prompt, runs, seconds, share};
+use super::field::{PROMPT, is_sentence, label_of_list, prompt, runs, seconds, share};
 use super::suite_file::SuiteFile;
 use super::{keys, marks, named_list};
 use crate::document::Node;
 use crate::problem::{Problem, Result};
-use crate::suite::blocker::Blocker;
-use crate::suite::marks::Marks;
-use crate::suite::trigger::Trigger;
+use crate::suite::model::blocker::Blocker;
+use crate::suite::model::marks::Marks;
+use crate::suite::model::trigger::Trigger;
 
 pub(super) const LABEL: &[&str] = &[
     "should_trigger",
@@ -25,25 +25,6 @@ const WINNER: &[&str] = &["expect", "expected", "expect_skill", "expected_skill"
 
 /// Those of them that can hold nothing but a skill.
 pub(super) const EXPECTED_SKILL: &[&str] = &["expect_skill", "expected_skill"];
-
-const POSITIVE: &[&str] =
-    &["trigger", "should_trigger", "positive", "positives", "should_trigger_prompts"];
-const NEGATIVE: &[&str] = &[
-    "no_trigger",
-    "should_not_trigger",
-    "should_not_trigger_prompts",
-    "negative",
-    "negatives",
-    "near_neighbor",
-    "near_miss",
-    "near_misses",
-];
-
-/// The label that a word, or the name of a list, stands for.
-pub(super) fn label_of_list(word: &str) -> Option<bool> {
-    let is_positive = Node::is_one_of(word, POSITIVE);
-    (is_positive || Node::is_one_of(word, NEGATIVE)).then_some(is_positive)
-}
 
 /// Whether `entry` has some text, and says which skill should load or that none should.
 pub(super) fn is_labelled_query(entry: &Node<'_>) -> bool {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::document::Node;
 use crate::problem::Problem;
-use crate::suite::file_name::{
+use crate::suite::search::file_name::{
     is_among_tests, is_beside_a_skill, is_markdown, is_named_like_results, is_named_like_tests,
     is_upkeep, is_where_tests_are,
 };

@@ -9,7 +9,7 @@ use super::suite_file::SuiteFile;
 use super::{check_types, keys};
 use crate::document::Node;
 use crate::problem::{Result, list};
-use crate::suite::check::Check;
+use crate::suite::model::check::Check;
 
 pub(super) const GRADERS: &[&str] = &["graders", "validators"];
 

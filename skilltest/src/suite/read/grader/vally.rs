@@ -2,14 +2,14 @@
 
 use crate::document::Node;
 use crate::problem::{Result, quoted};
-use crate::suite::call::{CallPattern, ToolName};
-use crate::suite::check::{Check, Expect, Measure, Rule, Target};
+use crate::suite::model::call::{CallPattern, ToolName};
+use crate::suite::model::check::{Check, Expect, Measure, Rule, Target};
+use crate::suite::model::shell::Interpreter;
 use crate::suite::read::arguments::{
     Built, CheckArguments, GraderTypes, contains_in_any_case, not_empty, path, pattern,
     skill_loaded,
 };
 use crate::suite::read::field::seconds;
-use crate::suite::shell::Interpreter;
 
 pub(in crate::suite::read) const TYPES: GraderTypes = &[
     (&["output-contains"], |a| text(a, Target::Output, substring(a)?, false)),

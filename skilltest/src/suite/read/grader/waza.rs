@@ -2,15 +2,15 @@
 
 use crate::document::Node;
 use crate::problem::{Result, quoted};
-use crate::suite::call::{CallPattern, ToolName};
-use crate::suite::check::{Check, Expect, Measure, Rule, Target};
-use crate::suite::pattern::Pattern;
+use crate::suite::model::call::{CallPattern, ToolName};
+use crate::suite::model::check::{Check, Expect, Measure, Rule, Target};
+use crate::suite::model::pattern::Pattern;
+use crate::suite::model::shell::{Interpreter, SuiteCommand};
 use crate::suite::read::arguments::{
     Built, CheckArguments, GraderTypes, contains_in_any_case, like, not_empty, path, pattern,
     skill_loaded,
 };
-use crate::suite::read::trigger;
-use crate::suite::shell::{Interpreter, SuiteCommand};
+use crate::suite::read::field::label_of_list;
 
 pub(in crate::suite::read) const TYPES: GraderTypes = &[
     (&["text", "regex", "keyword"], text),
@@ -52,7 +52,7 @@ pub(in crate::suite::read) const TYPES: GraderTypes = &[
         // waza guesses this from the skill's words. We have a real agent, so we look.
         a.pass_over(&["skill_path", "threshold"]);
         let mode = a.need(&["mode"])?;
-        let should = trigger::label_of_list(&mode.text()?)
+        let should = label_of_list(&mode.text()?)
             .ok_or_else(|| mode.expected("`positive` or `negative`"))?;
         Ok(a.only(Rule::SkillLoaded(None), !should))
     }),

@@ -6,15 +6,15 @@ use regex::{Captures, Regex};
 
 use crate::document::Node;
 use crate::problem::{Result, shorten};
-use crate::suite::call::{CallPattern, ToolName};
-use crate::suite::case::{AgentTask, Case};
-use crate::suite::check::{Check, Rule};
-use crate::suite::pattern::Pattern;
+use crate::suite::model::call::{CallPattern, ToolName};
+use crate::suite::model::case::{AgentTask, Case};
+use crate::suite::model::check::{Check, Rule};
+use crate::suite::model::pattern::Pattern;
+use crate::suite::model::shell::{Interpreter, SuiteCommand};
+use crate::suite::model::skill::Skill;
 use crate::suite::read::arguments::{not_empty, pattern};
 use crate::suite::read::suite_file::{DeclaredTest, Ownerless, SuiteFile};
 use crate::suite::read::{case, entries, environment, field};
-use crate::suite::shell::{Interpreter, SuiteCommand};
-use crate::suite::skill::Skill;
 
 /// caliper's tasks work in the machine's `/tmp`, which our agents, commands and replays do not
 /// share. So what a prompt names there moves into the workspace.

@@ -16,11 +16,11 @@ use super::unrun::Unrun;
 use crate::document::{Document, Node, Origin};
 use crate::problem::{Location, Result};
 use crate::settings::Project;
-use crate::suite::blocker::Blocker;
-use crate::suite::case::Case;
-use crate::suite::name::slug;
-use crate::suite::skill::folder_name;
-use crate::suite::test::Task;
+use crate::suite::model::blocker::Blocker;
+use crate::suite::model::case::Case;
+use crate::suite::model::name::slug;
+use crate::suite::model::skill::folder_name;
+use crate::suite::model::test::Task;
 
 /// How to tell a file of a format by its content, and how to read it.
 type FileFormat = (fn(&Node<'_>) -> bool, fn(&SuiteFile<'_>) -> Result<Vec<DeclaredTest>>);

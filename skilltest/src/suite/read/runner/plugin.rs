@@ -7,16 +7,16 @@ use json::Value;
 use crate::document::{Document, Node, RowSyntax};
 use crate::files::disk;
 use crate::problem::{Problem, Result};
-use crate::suite::case::{AgentTask, Case};
-use crate::suite::check::{Check, Rule};
-use crate::suite::plugin::Plugin;
+use crate::suite::model::case::{AgentTask, Case};
+use crate::suite::model::check::{Check, Rule};
+use crate::suite::model::plugin::Plugin;
+use crate::suite::model::skill::skill_file;
 use crate::suite::read::arguments::{Built, CheckArguments, Unbuilt};
 use crate::suite::read::check::{self, Labels};
 use crate::suite::read::field::{runs, seconds, share};
 use crate::suite::read::markdown::markdown;
 use crate::suite::read::suite_file::{Ownerless, SuiteFile};
 use crate::suite::read::{case, environment, keys, marks, mock_folder};
-use crate::suite::skill::skill_file;
 
 /// Keys that tune the other tool's own run. Here, settings do that.
 const TUNING: &[&str] = &["model", "max_turns", "allowed_tools"];

@@ -9,14 +9,14 @@ use crate::document::{Node, Syntax};
 use crate::files::possible_paths;
 use crate::problem::{Result, quoted, shorten};
 use crate::settings::Share;
-use crate::suite::case::{AgentTask, Case, InputSource};
-use crate::suite::check::{Check, Rule};
+use crate::suite::model::case::{AgentTask, Case, InputSource};
+use crate::suite::model::check::{Check, Rule};
+use crate::suite::model::shell::{Interpreter, SuiteCommand};
 use crate::suite::read::arguments::not_empty;
 use crate::suite::read::check::Labels;
 use crate::suite::read::field::{self, runs, seconds, share};
 use crate::suite::read::suite_file::{DeclaredTest, Ownerless, SuiteFile};
 use crate::suite::read::{case, entries, environment};
-use crate::suite::shell::{Interpreter, SuiteCommand};
 
 const IMPORT: &str = "$import";
 const USUAL_THRESHOLD: Share = Share(0.8);

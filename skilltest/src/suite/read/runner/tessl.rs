@@ -4,8 +4,8 @@ use std::path::Path;
 
 use crate::document::{Node, heading_offsets};
 use crate::problem::{Problem, Result};
-use crate::suite::case::{AgentTask, Case, InputFile, InputSource};
-use crate::suite::check::Check;
+use crate::suite::model::case::{AgentTask, Case, InputFile, InputSource};
+use crate::suite::model::check::Check;
 use crate::suite::read::arguments::not_empty;
 use crate::suite::read::check::Labels;
 use crate::suite::read::field::share;

@@ -2,13 +2,13 @@
 
 use crate::document::Node;
 use crate::problem::Result;
-use crate::suite::case::{Case, CaseEnvironment};
-use crate::suite::check::{Check, Measure, Rule};
+use crate::suite::model::case::{Case, CaseEnvironment};
+use crate::suite::model::check::{Check, Measure, Rule};
+use crate::suite::model::shell::Interpreter;
 use crate::suite::read::arguments::{Built, CheckArguments, skill_loaded, tool_used};
 use crate::suite::read::field::{runs, seconds, share};
 use crate::suite::read::suite_file::{DeclaredTest, Ownerless, SuiteFile};
 use crate::suite::read::{case, check, entries, environment, grader};
-use crate::suite::shell::Interpreter;
 
 const ENVIRONMENT: &[&str] = &["environment", "agent_environment"];
 

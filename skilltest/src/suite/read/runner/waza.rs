@@ -4,8 +4,8 @@ use json::Value;
 
 use crate::document::Node;
 use crate::problem::Result;
-use crate::suite::case::{AgentTask, Case, Conversation, InputSource};
-use crate::suite::check::{Check, Rule, Target};
+use crate::suite::model::case::{AgentTask, Case, Conversation, InputSource};
+use crate::suite::model::check::{Check, Rule, Target};
 use crate::suite::read::arguments::{Built, CheckArguments, contains_in_any_case};
 use crate::suite::read::field::{self, runs, seconds};
 use crate::suite::read::grader::{self, GRADERS};

@@ -1,0 +1,126 @@
+//! Tells which checks the baseline can excuse. Only the skill is old on the baseline: it gets today's
+//! checks, inputs and other skills, and a fault in those is new even though the baseline has it too.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use once_cell::sync::OnceCell;
+
+use crate::engine::context::Context;
+use crate::engine::grade::claims::Checklist;
+use crate::engine::scope::Scope;
+use crate::settings::{Baseline, RecordingMode};
+use crate::suite::{Case, Check, Task, Test, Variant, tasks_in};
+use crate::tally::Tally;
+
+/// What is known of a test in the baseline's own time.
+pub(crate) struct OldSide<'a> {
+    /// The test on the baseline.
+    scope: Scope<'a>,
+    /// Its tally in the baseline's commit.
+    pub committed: Option<Tally>,
+    /// The keys of the checks that have been added to it since. `None` if the whole test is new.
+    added: OnceCell<Option<Vec<String>>>,
+}
+
+impl<'a> OldSide<'a> {
+    pub fn of(scope: Scope<'a>) -> Self {
+        let is_recorded = scope.context.settings.run.recordings != RecordingMode::Off;
+        let committed = scope.context.store.committed_tally(scope.test).filter(|_| is_recorded);
+        Self { scope, committed, added: OnceCell::new() }
+    }
+
+    /// The baseline's `tally`, without the checks whose failures in the `new` tally it cannot excuse.
+    pub fn applied_to(&self, tally: &Tally, new: &Tally) -> Tally {
+        let stands_for = self.committed.as_ref().map(|committed| committed.skill_version.clone());
+        let mut tally = Tally { stands_for, ..tally.clone() };
+        let is_same_model =
+            self.committed.as_ref().is_some_and(|committed| committed.model == tally.model);
+        tally.checks.retain(|check| {
+            let is_failing = new.results_of(check).is_some_and(|now| !now.rate().is_full());
+            let is_new = || match self
+                .committed
+                .as_ref()
+                .and_then(|committed| committed.results_of(check))
+            {
+                // It passed, and the old skill cannot pass it any more: the test itself has changed.
+                Some(then) => is_same_model && then.rate().is_full() && check.rate().hits == 0,
+                None => self
+                    .added
+                    .get_or_init(|| added_checks(self.scope))
+                    .as_ref()
+                    .is_none_or(|added| added.contains(&check.key)),
+            };
+            !(is_failing && is_new())
+        });
+        tally
+    }
+}
+
+/// Reads the baseline's suite, for the keys of the checks that it lacks. `None` if it lacks the test.
+fn added_checks(Scope { test, context, .. }: Scope<'_>) -> Option<Vec<String>> {
+    let (project, baseline) = (context.project(), &context.settings.run.baseline);
+    let declaring = project.root.join(test.origin.file());
+    let suite = test.suite.as_ref().unwrap_or(&declaring);
+    let is_revision =
+        matches!((baseline, &test.variant), (Baseline::Revision(_), Some(Variant::Old { .. })));
+    // A revision is sure to have all of its suites. A copy of a skill may have been made without any.
+    let keeps_suites = |old: &PathBuf| old.parent().is_some_and(Path::exists);
+    let Some(old_suite) = earlier(suite, test, context).filter(keeps_suites) else {
+        return (!is_revision).then(Vec::new);
+    };
+    let old_tasks = tasks_in(&old_suite, project);
+    let same = match &test.task {
+        Task::Eval(case) => {
+            same_case(case, &old_tasks, || tasks_in(suite, project)).map(|old| [case, old])
+        }
+        Task::Trigger(now) => {
+            let is_same = |task: &Task| matches!(task, Task::Trigger(old) if (&old.query, old.should_trigger) == (&now.query, now.should_trigger));
+            return old_tasks.iter().any(is_same).then(Vec::new);
+        }
+        _ => None,
+    };
+    let Some(both) = same else {
+        // A case in Rust cannot be read, so it is the same only if its whole file is.
+        let old = earlier(&declaring, test, context).and_then(|old| fs::read(old).ok());
+        return (old.is_some() && old == fs::read(&declaring).ok()).then(Vec::new);
+    };
+    let [mut now, then] = both.map(|Case { grading, .. }| {
+        Vec::from_iter(Checklist::new(grading, &[], &test.origin).checks.iter().map(Check::key))
+    });
+    now.retain(|key| !then.contains(key));
+    Some(now)
+}
+
+/// The case among `old` that has the id of `case`, or else its prompt and an id that is gone `today`.
+fn same_case<'t>(
+    case: &Case,
+    old: &'t [Task],
+    today: impl FnOnce() -> Vec<Task>,
+) -> Option<&'t Case> {
+    let cases = || old.iter().filter_map(Task::case);
+    cases().find(|old| old.id == case.id).or_else(|| {
+        let today = today();
+        let is_gone =
+            |old: &Case| today.iter().filter_map(Task::case).all(|case| case.id != old.id);
+        cases().find(|old| old.prompt() == case.prompt() && is_gone(old))
+    })
+}
+
+/// Where the baseline would have `file`.
+fn earlier(file: &Path, test: &Test, context: &Context) -> Option<PathBuf> {
+    let Some(Variant::Old { skill, .. }) = &test.variant else { return None };
+    match (file.strip_prefix(&test.skill.folder), &context.settings.run.baseline) {
+        (Ok(below), _) => Some(skill.join(below)),
+        (_, Baseline::Revision(name)) => {
+            Some(context.checkouts.folder(name, file.parent()?)?.join(file.file_name()?))
+        }
+        (_, Baseline::Folder(copy)) => {
+            let (copy, root) = (dunce::canonicalize(copy).ok()?, &context.project().root);
+            let in_copy = |path: &Path| Some(copy.join(path.strip_prefix(root).ok()?));
+            // Otherwise the folder is no copy of the project, and holds only skills.
+            in_copy(file).filter(|_| in_copy(&test.skill.folder).as_ref() == Some(skill))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,163 @@
+//! Finds the tally of the version that a test has just run on, adds the run's attempts, and stores it.
+//!
+//! A version is recognised by its recordings: a tally that counts a fresh one is of today's version.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::engine::obtain::replay::{Action, Replaced};
+use crate::engine::plan::thresholds::thresholds_of;
+use crate::engine::scope::Scope;
+use crate::files::digest;
+use crate::mask::Mask;
+use crate::problem::Result;
+use crate::recording::{lock_path, read_tally, write_tally};
+use crate::run::{AttemptRecord, Record, RunFolder, Source, Status};
+use crate::settings::RecordingMode;
+use crate::suite::{Test, Variant, slug};
+use crate::tally::Tally;
+
+/// What the recordings say about the version that a test runs on.
+#[derive(Clone, Default)]
+pub(crate) struct KnownAttempts {
+    /// The ids of the recordings that were fresh when the test began, by their numbers.
+    pub fresh: BTreeMap<u32, String>,
+    /// The ids of those that were stale.
+    pub stale: Vec<String>,
+}
+
+impl KnownAttempts {
+    /// Notes what the `action` for attempt `number` has found.
+    pub fn add(&mut self, number: u32, action: &Action) {
+        match action {
+            Action::Replay(stored) => drop(self.fresh.insert(number, stored.recording.id.clone())),
+            Action::Live { replaces: Replaced::Fresh(id), .. } => {
+                drop(self.fresh.insert(number, id.clone()))
+            }
+            Action::Live { replaces: Replaced::Stale(id), .. } => self.stale.push(id.clone()),
+            Action::Live { .. } | Action::Local | Action::Impossible(_) => {}
+        }
+    }
+
+    fn fit(&self, tally: &Tally) -> bool {
+        tally.is_of_attempts(&self.fresh)
+            && !self.stale.iter().any(|id| tally.attempts.contains(id))
+    }
+}
+
+/// All that is stored about the version of the `known` attempts.
+pub(crate) fn find(
+    scope: Scope<'_>,
+    known: &KnownAttempts,
+    warnings: &mut Vec<String>,
+) -> Option<Tally> {
+    let Scope { test, context, .. } = scope;
+    let path = context.store.tally_path(test);
+    let own = read_tally(&path, &context.project().show(&path));
+    let own = own
+        .map_err(|problem| warnings.push(format!("{}; its counts are left out", problem.message)))
+        .ok()
+        .flatten();
+    if known.fresh.is_empty()
+        || (test.variant.is_none() && own.as_ref().is_some_and(|own| known.fit(own)))
+    {
+        return own.filter(|own| known.fit(own));
+    }
+    let others = context
+        .store
+        .other_tallies(test)
+        .into_iter()
+        .filter_map(|path| read_tally(&path, "").ok()?);
+    let all =
+        Vec::from_iter(own.into_iter().chain(context.store.committed_tally(test)).chain(others));
+    let first = all.iter().find(|tally| known.fit(tally))?;
+    let mut tally = Tally {
+        skill_version: first.skill_version.clone(),
+        recorded: first.recorded.clone(),
+        ..Tally::default()
+    };
+    all.iter()
+        .filter(|other| other.skill_version == first.skill_version)
+        .for_each(|other| tally.merge(other));
+    Some(tally)
+}
+
+/// Gives `record` its tally, with its attempts counted. That of a baseline is stored only once it has
+/// been compared.
+pub(crate) fn count(scope: Scope<'_>, known: &KnownAttempts, record: &mut Record, run: &RunFolder) {
+    let is_decided =
+        |attempt: &&AttemptRecord| attempt.id.is_some() && attempt.status().is_decided();
+    let attempts = Vec::from_iter(record.attempts.iter().filter(is_decided));
+    let id_of = |attempt: &AttemptRecord| attempt.id.clone().unwrap_or_default();
+    let live = attempts.iter().find(|attempt| attempt.source == Source::Live);
+    let Some(first) = live.or(attempts.first()) else { return };
+
+    let mut warnings = Vec::new();
+    let found = match scope.context.settings.run.recordings {
+        RecordingMode::Off => read_tally(&run_file(scope.test, run), "").ok().flatten(),
+        _ => find(scope, known, &mut warnings),
+    };
+    let mut tally =
+        found.unwrap_or_else(|| Tally { skill_version: id_of(first), ..Tally::default() });
+    (tally.test, tally.model) = (record.name.clone(), first.model.clone());
+    attempts.iter().for_each(|attempt| tally.add(&id_of(attempt), &attempt.counted_marks()));
+    // An error, or a panic in a case in Rust, leaves checks out that the test still has.
+    let is_in_rust = scope.test.case().is_some_and(|case| case.grading.body.is_some());
+    if let Some(whole) = attempts.iter().find(|attempt| {
+        attempt.errors.is_empty() && (!is_in_rust || attempt.status() == Status::Passed)
+    }) {
+        tally.keep_checks(&whole.counted_marks());
+    }
+    tally.recorded = attempts.iter().map(|attempt| (attempt.number, id_of(attempt))).collect();
+
+    record.note_flakiness(&tally, thresholds_of(Some(scope.test), &scope.context.settings.run));
+    record.tally = Some(record.secrets.apply(tally).into_inner());
+    if let Some(tally) = record.tally.as_ref().filter(|_| !scope.test.is_on_earlier_version()) {
+        warnings
+            .extend(store(scope, tally, &record.secrets, run).err().map(|problem| problem.message));
+    }
+    record.attempts[0].warnings.append(&mut warnings);
+}
+
+/// Writes `tally` unless its file says as much already. Under `off`, it lasts as long as the run, in
+/// which nextest may try a test several times.
+pub(crate) fn store(
+    scope: Scope<'_>,
+    tally: &Tally,
+    secrets: &Mask,
+    run: &RunFolder,
+) -> Result<()> {
+    let Scope { test, context, .. } = scope;
+    let mut tally = secrets.apply(tally.clone());
+    if context.settings.run.recordings == RecordingMode::Off {
+        return write_tally(&tally, &run_file(test, run));
+    }
+    let path = context.store.tally_path(test);
+    let read = || read_tally(&path, "").ok().flatten();
+    if !context.may_record() || read().is_some_and(|stored| stored.covers(&tally)) {
+        return Ok(());
+    }
+    let _lock = lock_path(&path, context.project())?;
+    match read() {
+        Some(stored) if stored.skill_version == tally.skill_version => {
+            // Another process may have added attempts meanwhile.
+            let mut merged = tally.into_inner();
+            let keys = Vec::from_iter(merged.checks.iter().map(|check| check.key.clone()));
+            merged.merge(&stored);
+            merged.checks.retain(|check| keys.contains(&check.key));
+            tally = secrets.apply(merged);
+        }
+        Some(replaced) => {
+            let aside =
+                context.store.replaced_tallies(test).join(slug(&replaced.skill_version) + ".json");
+            write_tally(&secrets.apply(replaced), &aside)?;
+        }
+        None => {}
+    }
+    write_tally(&tally, &path)
+}
+
+fn run_file(test: &Test, run: &RunFolder) -> PathBuf {
+    let variant = test.variant.as_ref().map(Variant::name);
+    run.working_file(&digest(format!("{} {variant:?}", test.name)), "tally")
+}

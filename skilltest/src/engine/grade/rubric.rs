@@ -1,0 +1,71 @@
+//! Finds the document in an attempt that a rubric compares with its gold one.
+
+use std::collections::BTreeMap;
+
+use super::claims::Claims;
+use crate::attempt::{Attempt, Change, FileEntry, Gap};
+use crate::check::Briefing;
+use crate::document::{ContentKind, Reading};
+use crate::files::InnerPath;
+use crate::problem::{Problem, Result, list};
+use crate::settings::Settings;
+use crate::suite::Rubric;
+
+/// The two documents of a comparison.
+pub(crate) struct Documents<'a> {
+    rubric: &'a Rubric,
+    gold: String,
+    generated: String,
+    /// `None` if the agent wrote no such file, and its last message stands in.
+    pub path: Option<String>,
+}
+
+impl<'a> Documents<'a> {
+    pub fn of(rubric: &'a Rubric, attempt: &Attempt, settings: &Settings) -> Result<Self> {
+        let read = |(path, change): (&InnerPath, &Change)| {
+            let FileEntry::File { content, .. } = change.entry()? else { return None };
+            let reading = Reading::of(content, settings.processes.max_unpacked_bytes);
+            reading.is_legible().then(|| (path.clone(), reading))
+        };
+        let readings = BTreeMap::from_iter(attempt.changes.outputs().filter_map(read));
+        let written = Vec::from_iter(readings.keys().cloned());
+        // Where an agent wrote one text and converted it, the text is the document.
+        let texts =
+            Vec::from_iter(written.iter().filter(|path| readings[*path].kind == ContentKind::Text));
+        let only = texts
+            .first()
+            .copied()
+            .filter(|_| texts.len() == 1)
+            .or(written.first().filter(|_| written.len() == 1));
+        let path = rubric.criteria.document_among(&written).or(only);
+        if path.is_none() && !written.is_empty() {
+            return Err(Problem::new(format!("which of {} is the document?", list(&written)))
+                .note("name it in `generated_file_patterns`"));
+        }
+        if let Some((path, why)) =
+            path.and_then(|path| Some((path.clone(), readings[path].unread.clone()?)))
+        {
+            return Err(Gap::Unreadable { path, why }.problem());
+        }
+        let text = path.map_or(&attempt.transcript.output, |path| &readings[path].text);
+        if text.trim().is_empty() {
+            return Err(Problem::new("the document is empty, so there is nothing to grade"));
+        }
+        Ok(Self {
+            rubric,
+            gold: rubric.read_gold(&settings.project)?,
+            generated: text.replace("\r\n", "\n"),
+            path: path.map(ToString::to_string),
+        })
+    }
+
+    pub fn claims(&self) -> Claims<'_> {
+        let criteria = &self.rubric.criteria;
+        Claims {
+            texts: criteria.list.iter().map(|criterion| &*criterion.question).collect(),
+            brief: Briefing::Documents { gold: &self.gold, generated: &self.generated },
+            model: criteria.judge_model.as_deref(),
+            after_turn: None,
+        }
+    }
+}

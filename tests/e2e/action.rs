@@ -26,7 +26,7 @@ if [ "$2" = --paginate ]; then [ ! -f comment ] || echo 99; else echo "$GH_TOKEN
 }
 
 /// Returns the exit code of the first step that fails. `uses` is another's action, of which only the input is checked.
-fn run_steps(clone: &Project, base: &str) -> i32 {
+fn run_steps(clone: &Project, base: &str, fail_on: &str) -> i32 {
     let action: Value =
         serde_yaml::from_str(&fs::read_to_string(repository().join("action.yml")).unwrap())
             .unwrap();
@@ -34,6 +34,7 @@ fn run_steps(clone: &Project, base: &str) -> i32 {
     let context = [
         ("inputs.command", env!("CARGO_BIN_EXE_skilltest")),
         ("inputs.base", base),
+        ("inputs.fail-on", fail_on),
         ("inputs.name", "skilltest"),
         ("inputs.token", "token"),
         ("github.event.pull_request.number", "7"),
@@ -79,17 +80,17 @@ fn run_steps(clone: &Project, base: &str) -> i32 {
 #[test]
 fn it_posts_what_has_changed_and_then_fails_as_the_tests_do() {
     let (clone, base) = pull_request("Bye @everyone");
-    assert_eq!(run_steps(&clone, &base), 1);
+    assert_eq!(run_steps(&clone, &base, "any"), 1);
     let comment = clone.read("../tmp/comment");
     assert_contains(
         &comment,
-        "\n    1 check newly failing\n      greeter::eval::1: contains 'Hello'",
+        "\n    1 possible regression, not confirmed\n      greeter::eval::1: contains 'Hello'",
     );
     assert_contains(&comment, "1 failed");
     assert_eq!(format!("<!-- skilltest -->\n{}", clone.read("../tmp/summary")), comment);
 
     clone.shell(&format!("git checkout --quiet {base}")).exits(0);
-    assert_eq!(run_steps(&clone, &base), 0);
+    assert_eq!(run_steps(&clone, &base, "any"), 0);
     assert_contains(&clone.read("../tmp/comment"), "1 passed");
     let posts = "token POST repos/owner/skills/issues/7/comments\ntoken PATCH repos/owner/skills/issues/comments/99\n";
     assert_eq!(clone.read("../tmp/gh"), posts);
@@ -99,7 +100,7 @@ fn it_posts_what_has_changed_and_then_fails_as_the_tests_do() {
 fn a_comment_that_cannot_be_posted_fails_nothing() {
     let (clone, base) = pull_request("Hello there");
     let clone = clone.program("gh", "#!/bin/sh\nexit 1");
-    assert_eq!(run_steps(&clone, &base), 0);
+    assert_eq!(run_steps(&clone, &base, "any"), 0);
     assert_contains(&clone.read("../tmp/summary"), "“Hello” → “Hello there”");
 }
 
@@ -107,6 +108,13 @@ fn a_comment_that_cannot_be_posted_fails_nothing() {
 fn a_skill_that_was_edited_and_not_run_fails_it() {
     let (clone, base) = pull_request("Hello there");
     clone.edit("skills/greeter/SKILL.md", "there", "again");
-    assert_eq!(run_steps(&clone, &base), 3);
+    assert_eq!(run_steps(&clone, &base, "any"), 3);
     assert_contains(&clone.read("../tmp/comment"), "stale");
+}
+
+#[test]
+fn it_does_not_blame_the_skill_for_a_failure_that_may_be_luck() {
+    let (clone, base) = pull_request("Bye");
+    assert_eq!(run_steps(&clone, &base, "new"), 3);
+    assert_contains(&clone.read("../tmp/comment"), "settle it: skilltest run");
 }

@@ -54,7 +54,10 @@ fn a_run_is_recorded_judged_and_reported() {
         assert_eq!(record["attempts"][0]["verdicts"].as_array().unwrap().len(), 2);
         assert_eq!([project.calls().len(), judge.requests().len()], [paid; 2]);
     }
-    let [recording] = &files(&project.root.join("snapshots"))[..] else { panic!() };
+    let [_answers, recording, tally] = &files(&project.root.join("snapshots"))[..] else {
+        panic!()
+    };
+    assert_contains(tally, "tallies/greeter/rust/ordinary.builder.");
     assert_contains(recording, "recordings/greeter/rust/greet-everyone-");
 }
 
@@ -122,8 +125,7 @@ fn processes_that_share_an_attempt_pay_once_in_every_mode() {
         });
         assert!(children.map(|mut child| child.wait().unwrap().success()) == [true; 3]);
         assert_eq!(project.calls().len(), 1, "{mode}");
-        // Under `off` no verdict is stored.
-        assert_eq!(judge.requests().len(), if mode == "off" { 3 } else { 1 }, "{mode}");
+        assert_eq!(judge.requests().len(), 1, "{mode}");
     }
 }
 

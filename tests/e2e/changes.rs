@@ -30,11 +30,9 @@ pub fn record(project: &Project, words: &str) {
 fn diff_leads_with_the_checks_and_needs_no_key() {
     let project = project();
     project.commit("first");
-    project
-        .skilltest("diff")
-        .exits(0)
-        .says("0 checks newly failing, 0 checks newly fixed; 0 tests changed, 3 did not");
+    project.skilltest("diff").exits(0).says("0 regressions; 0 tests changed, 3 did not");
     record(&project, "Bye you");
+    project.skilltest("run --baseline HEAD --fail-on new").exits(1);
     project.commit("second");
     let clone = project.fresh_clone();
     assert_snapshot!(clone.skilltest("diff HEAD~").exits(0).text);
@@ -63,9 +61,7 @@ fn a_new_check_that_fails_is_newly_failing_without_a_new_attempt() {
     project.commit("first");
     project.edit("skills/greeter/evals/evals.json", "you", "all");
     project.run().says("0 live");
-    project
-        .skilltest("diff")
-        .says("1 check newly failing\n  greeter::eval::a: the output contains `all`");
+    project.skilltest("diff").says("1 new failure\n  greeter::eval::a: the output contains `all`");
 }
 
 #[test]
@@ -73,7 +69,7 @@ fn recordings_of_the_first_format_are_compared_by_todays_checks() {
     let project = Project::empty().agent("init; finish nothing");
     copy_tree(&repository().join("tests/fixtures/format-1"), &project.root);
     project.commit("first");
-    project.skilltest("diff").exits(0).says("0 checks newly failing");
+    project.skilltest("diff").exits(0).says("0 regressions; 0 tests changed");
     project.skilltest("history").exits(0).says("?  ");
 }
 
@@ -149,7 +145,7 @@ fn a_tag_hides_no_recording_whose_tags_are_unknown() {
     record(&project, "Bye you");
     // To `diff`, `b` is now like a case in Rust: it has a recording, and no suite file has it.
     let project = project.evals(json!([{"id": "c", "prompt": "Hi", "checks": ["contains 'Bye'"]}]));
-    project.skilltest("diff --tag smoke --fail-on new").exits(1).says("greeter::eval::b");
+    project.skilltest("diff --tag smoke --fail-on new").exits(3).says("greeter::eval::b");
 }
 
 #[test]
@@ -180,7 +176,7 @@ fn a_failure_is_not_new_for_having_a_new_name() {
     project.commit("first");
     project.edit("skills/greeter/evals/evals.json", r#""id": "a""#, r#""id": "ada""#);
     project.run().says("0 live");
-    project.skilltest("diff --fail-on new").exits(0).says("0 checks newly failing");
+    project.skilltest("diff --fail-on new").exits(0).says("0 regressions; 0 tests changed");
 }
 
 #[test]
@@ -192,7 +188,7 @@ fn a_new_trigger_that_fails_is_not_lost_with_its_first_attempt() {
         .agent(&format!("{first_crashes}\n{AGENT}"))
         .triggers(&[("hello", true), ("taxes", false)]);
     project.skilltest("run --filter taxes").exits(1);
-    project.skilltest("diff --fail-on new").exits(3).says("trigger::taxes");
+    project.skilltest("diff --fail-on new").exits(1).says("trigger::taxes");
 }
 
 #[test]
@@ -205,7 +201,7 @@ fn a_stored_result_is_the_same_however_many_attempts_a_run_makes() {
     let before = project.read("snapshots/recordings/greeter/eval/1.json");
     project.run().exits(0);
     assert_eq!(project.read("snapshots/recordings/greeter/eval/1.json"), before);
-    project.skilltest("diff").says("0 checks newly fixed");
+    project.skilltest("diff").never_says("fixed");
 }
 
 #[test]
@@ -262,7 +258,7 @@ fn a_damaged_recording_costs_diff_only_its_own_test() {
             .skilltest("diff --fail-on new")
             .exits(3)
             .says("it has a merge conflict")
-            .says("0 checks newly failing, 0 checks newly fixed; 0 tests changed, 2 did not")
+            .says("0 regressions; 0 tests changed, 2 did not")
     };
     project.commit("first");
     project.edit(RECORDING, "{\n", "{\n<<<<<<< HEAD\n");

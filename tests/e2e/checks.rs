@@ -161,6 +161,7 @@ failed: expected “The answer names Ada”
   --> skills/greeter/evals/evals.yaml:6
    = seen: the output is `{"status": "ok"}`
    = 1 of 3 checks passed
+   = model: claude-opus-5-6
    = transcript: out/greeter/card/transcript.jsonl
    = try again: skilltest run --output out --exact --filter greeter::eval::card --recordings refresh
    = rerun: skilltest run --output out --exact --filter greeter::eval::card

@@ -120,7 +120,7 @@ fn a_path_narrows_the_run_and_keeps_the_root() {
         .file("evals/other/evals.json", suite("x"));
     assert_eq!(project.list(""), ["greeter::eval::1", "other::eval::x"]);
     assert_eq!(project.list(".claude/skills/other"), ["other::eval::x"]);
-    project.skilltest("list nowhere").exits(2).says("cannot find `nowhere`");
+    project.skilltest("list nowhere").exits(2).says("there is no skill named `nowhere`");
 }
 
 #[test]

@@ -105,7 +105,7 @@ fn a_check_that_nothing_meets_is_marked_too() {
         .says("No case passes with the skill");
     assert_contains(
         &project.read(SUITE),
-        "is wrong.\n      - {type: output_contains, value: Bonjour}",
+        "0 of 1 without.\n      - {type: output_contains, value: Bonjour}",
     );
 }
 

@@ -224,7 +224,10 @@ fn reasoning_goes_back_in_every_protocol() {
         // A gateway in front of OpenAI passes its refusal of chat completions on.
         ("--model gpt-5.6", "responses", 1),
     ] {
-        project.skilltest(&format!("run --agent builtin {flags}")).exits(0).says("1 judged");
+        project
+            .skilltest(&format!("run --agent builtin --recordings refresh {flags}"))
+            .exits(0)
+            .says("1 judged");
         let requests = server.requests();
         assert_eq!((requests.len(), server.refusals().len()), (5 + refusals, refusals));
         assert!(requests[refusals..].iter().all(|request| request.api() == Some(api)));

@@ -46,6 +46,7 @@ fn one_call_sees_everything_and_grades_every_check() {
        = the agent said: All done.
        = the agent never loaded the skill
        = 1 of 3 checks passed
+       = model: claude-opus-5-6
        = transcript: .skilltest/runs/[RUN]/greeter/1/transcript.jsonl
        = try again: skilltest run --exact --filter greeter::eval::1 --recordings refresh
        = rerun: skilltest run --exact --filter greeter::eval::1

@@ -25,6 +25,7 @@ fn a_case_whose_skill_never_loaded_fails_live_and_on_replay() {
       --> skills/greeter/evals/evals.json:4
        = seen: the agent never loaded the skill, so this attempt did not test it; if the prompt assumes a loaded skill, set `preload_skill: true`
        = 1 of 2 checks passed
+       = model: claude-opus-5-6
        = transcript: .skilltest/runs/[RUN]/greeter/1/transcript.jsonl
        = try again: skilltest run --exact --filter greeter::eval::1 --recordings refresh
        = rerun: skilltest run --exact --filter greeter::eval::1

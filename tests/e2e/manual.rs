@@ -48,7 +48,7 @@ fn the_readmes_suite_gives_the_readmes_failure() {
 
 #[test]
 fn every_setting_is_in_the_manual() {
-    let help = Project::empty().skilltest("--help").exits(0).stdout;
+    let help = Project::empty().skilltest("run --help").exits(0).stdout;
     let flags = help
         .split_once("Settings")
         .unwrap()

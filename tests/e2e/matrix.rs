@@ -29,6 +29,8 @@ fn each_entry_has_its_own_tests_recordings_and_snapshots() {
         "greeter/1+large-1.snap",
         "recordings/greeter/eval/1+claude.json",
         "recordings/greeter/eval/1+large-1.json",
+        "tallies/greeter/eval/1+claude.json",
+        "tallies/greeter/eval/1+large-1.json",
     ];
     assert_eq!(files(&project.root.join("snapshots")), stored);
     project.skilltest("prune --agent claude").says("no recording is known to be unused");

@@ -50,7 +50,8 @@ fn it_finds_exactly_the_untested_section_and_pays_once() {
     assert!(project.calls().is_empty());
 
     project.skilltest("mutate").exits(1).says(&shown("nothing noticed"));
-    assert_eq!(project.calls().len(), 6, "a mutant stops at the first case that fails");
+    // A mutant stops at the first case that fails, and two mutants share the attempts on the original.
+    assert_eq!(project.calls().len(), 6 + 3 * 3 + 2 * 3);
     project.skilltest("mutate").exits(1).says("3 noticed, 1 missed");
     assert!(project.calls().is_empty());
     assert_eq!(users_files(&project), before);
@@ -64,7 +65,7 @@ fn it_keeps_to_the_budget_and_calls_no_error_a_finding() {
         .skilltest("mutate --budget-usd 0.03 --workers 1")
         .exits(3)
         .says("first, the skill as it is: 2 cases")
-        .says("1 noticed, 0 missed, 3 errors");
+        .says("0 noticed, 0 missed, 4 errors");
     assert_eq!((project.calls().len(), users_files(&project)), (3, before));
 }
 
@@ -98,5 +99,5 @@ fn a_case_that_is_marked_skip_is_not_run() {
         r#""id": "Letter", "skip": true"#,
     );
     project.skilltest("mutate");
-    assert_eq!(project.calls(), ["Card"; 4]);
+    assert_eq!(project.calls(), ["Card"; 10]);
 }

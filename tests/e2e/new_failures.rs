@@ -26,9 +26,9 @@ fn a_baselines_changes_lead_the_summary_and_only_new_failures_need_fail() {
             .split("###")
             .nth(1)
             .unwrap()
-            .contains("1 check newly failing\n  greeter::eval::a: the output contains `you`")
+            .contains("1 regression\n  greeter::eval::a: the output contains `you`")
     );
-    assert!(output.read("report.html").contains("1 check newly failing"));
+    assert!(output.read("report.html").contains("1 regression"));
     project.skilltest("run --fail-on new").exits(1).says("no case ran on a baseline");
 }
 
@@ -65,7 +65,7 @@ fn what_the_baseline_did_not_have_is_no_known_failure() {
         let output = with(json!([case("a", &["old", "new"])])).exits(1);
         assert_contains(
             &output.read("summary.md"),
-            "1 check newly failing\n  greeter::eval::a: contains 'new'",
+            "1 new failure\n  greeter::eval::a: contains 'new'",
         );
         with(json!([case("a", &["old"]), case("b", &["old"])])).exits(1).says("1 known failure");
         with(json!([case("a", &["old"]), {"id": "twin", "prompt": "a", "checks": ["contains 'old'"]}]))
@@ -149,6 +149,6 @@ fn a_check_is_not_excused_by_a_namesake_that_failed_before() {
     project
         .skilltest("diff --fail-on new")
         .exits(1)
-        .says("1 check newly failing\n  greeter::eval::1: It greets\n")
-        .says("1 check newly fixed\n  greeter::eval::1: It greets (2)\n");
+        .says("1 regression\n  greeter::eval::1: It greets (passed 3 of 3 before")
+        .says("1 check fixed\n  greeter::eval::1: It greets (passed 0 of 3 before");
 }

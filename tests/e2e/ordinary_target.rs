@@ -90,6 +90,7 @@ fn it_fails_on_each_entry_of_a_matrix() {
       --> [THE ATTRIBUTE]
        = seen: it returned "unsigned"
        = 0 of 1 check passed
+       = model: claude-opus-5-6
        = transcript: target/skilltest/[RUN]/greeter/ordinary_target.signs/a/transcript.jsonl
        = try again: SKILLTEST_RECORDINGS=refresh cargo test --test ordinary -- --exact ordinary_target::signs
        = rerun: cargo test --test ordinary -- --exact ordinary_target::signs
@@ -99,6 +100,7 @@ fn it_fails_on_each_entry_of_a_matrix() {
       --> [THE ATTRIBUTE]
        = seen: it returned "unsigned"
        = 0 of 1 check passed
+       = model: claude-opus-5-6
        = transcript: target/skilltest/[RUN]/greeter/ordinary_target.signs/b/transcript.jsonl
        = try again: SKILLTEST_RECORDINGS=refresh cargo test --test ordinary -- --exact ordinary_target::signs
        = rerun: cargo test --test ordinary -- --exact ordinary_target::signs

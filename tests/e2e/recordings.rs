@@ -8,8 +8,9 @@ use serde_json::json;
 
 use crate::support::{Output, Project, Server, assert_contains, copy_tree, files, wait_until};
 
+/// No two of its answers are alike, so that each needs verdicts of its own.
 const AGENT: &str = r#"init; case $prompt in *taxes*) finish no; exit;; esac
-load "$(ls .claude/skills)"; echo 'Hello, Ada!' > card.txt; finish done"#;
+load "$(ls .claude/skills)"; echo 'Hello, Ada!' > card.txt; finish "done in $(pwd | tr -dc A-Za-z0-9)""#;
 const EVALS: &str = "skills/greeter/evals/evals.json";
 const RECORDING: &str = "snapshots/recordings/greeter/eval/1.json";
 
@@ -226,7 +227,7 @@ fn a_damaged_or_newer_recording_is_an_error() {
         (whole[..whole.len() / 2].to_owned(), "the recording is damaged: EOF"),
         (String::new(), "the recording is damaged"),
         (whole.replace("Hello, Ada!", "Hello, Bob!"), "its checksum does not match"),
-        (whole.replacen("\"version\": 2", "\"version\": 99", 1), "has format 99"),
+        (whole.replacen("\"version\": 3", "\"version\": 99", 1), "has format 99"),
     ] {
         suite.project.write(RECORDING, text);
         suite.project.run().exits(3).says(message).says(RECORDING).says("4 passed");
@@ -322,9 +323,9 @@ fn prune_previews_and_keeps_what_it_cannot_see() {
     project.write("skills/other/evals/evals.json", "broken");
     let kept = || files(&project.root.join("snapshots/recordings"));
     let before = kept();
-    project.skilltest("prune").exits(0).says("no test uses 2 recordings");
+    project.skilltest("prune").exits(0).says("no test uses 3 files");
     assert_eq!(kept(), before);
-    project.skilltest("prune --delete").exits(0).says("removed 2 recordings");
+    project.skilltest("prune --delete").exits(0).says("removed 3 files");
     assert_eq!(
         kept(),
         before.into_iter().filter(|file| !file.contains("taxes")).collect::<Vec<_>>()

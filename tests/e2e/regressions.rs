@@ -28,14 +28,14 @@ fn a_regression_is_confirmed_on_both_versions_and_only_its_case_is_tried_again()
     let mut noisy = released();
     noisy.edit(|case| vec![true, case == 1]);
     let output = noisy.gate().exits(1).has("c0", "failed").has("c1", "passed");
-    let counts = "the output contains `_1_` (passed 5 of 5 before, 0 of 4 now)";
+    let counts = "the output contains `_1_` (passed 4 of 4 before, 0 of 4 now)";
     assert_contains(&output.text, &format!("regressed: {counts}"));
     assert_contains(
         &output.read("summary.md"),
         &format!("1 regression\n  greeter::eval::c0: {counts}"),
     );
     assert_contains(&output.read("report.html"), "1 regression");
-    assert_eq!(output.live_attempts(), 1 + 4 + 4);
+    assert_eq!(output.live_attempts(), 1 + 4 + 3);
 
     noisy.project.commit("break");
     let recordings = files(&noisy.project.root.join("snapshots/recordings/greeter/eval"));
@@ -82,7 +82,7 @@ fn a_suspect_that_cannot_be_confirmed_is_neither_green_nor_the_skills_fault() {
         .skilltest(gate)
         .exits(3)
         .says("this may be a regression or luck")
-        .says("7 further attempts to confirm, for about $0.0070")
+        .says("6 further attempts to confirm, for about $0.0060")
         .says("--filter greeter::eval::c0 --recordings auto");
     clone
         .skilltest("diff HEAD~ --fail-on new")
@@ -91,10 +91,10 @@ fn a_suspect_that_cannot_be_confirmed_is_neither_green_nor_the_skills_fault() {
     noisy
         .project
         .skilltest(&format!("{gate} --dry-run"))
-        .says("a possible regression is not confirmed (7 attempts");
+        .says("a possible regression is not confirmed (6 attempts");
     noisy.project.skilltest(&format!("{gate} --budget-usd 0.0025")).exits(3).says("budget");
     assert!(
-        noisy.project.skilltest(gate).exits(1).live_attempts() < 7,
+        noisy.project.skilltest(gate).exits(1).live_attempts() < 6,
         "the attempts so far were lost"
     );
 }
@@ -112,7 +112,7 @@ fn a_trigger_that_stops_loading_is_confirmed_like_a_check() {
     project
         .skilltest(GATE)
         .exits(1)
-        .says("regressed: the skill is loaded (passed 4 of 4 before, 0 of");
+        .says("regressed: the skill is loaded (passed 3 of 3 before, 0 of 3 now)");
     project.skilltest("diff --fail-on new").exits(1).says("1 regression");
 }
 

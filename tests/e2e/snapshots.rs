@@ -53,6 +53,7 @@ Hello on [DATE] from [WORKSPACE]
          -Bye on [DATE] from [WORKSPACE]
          +Hello on [DATE] from [WORKSPACE]
        = if it is right, run `skilltest accept`
+       = model: claude-opus-5-6
        = this attempt was replayed
        = transcript: .skilltest/runs/[RUN]/greeter/1/transcript.jsonl
        = rerun: skilltest run --exact --filter greeter::eval::1

@@ -137,6 +137,7 @@ fn a_failure_says_what_was_expected_and_an_error_is_told_once() {
        = judge: As scripted.
        = the agent said: Hello, Bo
        = 0 of 3 checks passed
+       = model: claude-opus-5-6
        = transcript: .skilltest/runs/[RUN]/greeter/1/transcript.jsonl
        = try again: skilltest run --exact --filter greeter::eval::1 --recordings refresh
        = rerun: skilltest run --exact --filter greeter::eval::1

@@ -7,7 +7,7 @@ use crate::problem::{Problem, Result};
 use crate::settings::{Settings, matrix_settings};
 use crate::suite::{Catalogue, Test, slug};
 
-pub(super) struct Package {
+pub(super) struct TestPackage {
     pub settings: Arc<Settings>,
     pub catalogue: Arc<Catalogue>,
     /// For the tests that no entry of the matrix has.
@@ -16,7 +16,7 @@ pub(super) struct Package {
     pub matrix: Vec<(String, Context)>,
 }
 
-impl Package {
+impl TestPackage {
     pub fn new(settings: Settings, overrides: &Arc<Overrides>) -> Result<Self> {
         let settings = Arc::new(settings);
         let catalogue = Arc::new(Catalogue::discover(Arc::clone(&settings))?);

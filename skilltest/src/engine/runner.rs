@@ -14,7 +14,7 @@ use super::context::{Context, Overrides};
 use super::grade::body::Body;
 use super::kinds::{any, measured};
 use super::obtain::keep;
-use super::package::Package;
+use super::package::TestPackage;
 use super::plan::baseline::BaselineTest;
 use super::plan::cost::Prices;
 use super::plan::forecast::{self, Forecast};
@@ -36,7 +36,7 @@ pub(crate) struct Engine {
     pub members: Members,
     /// The project comes first. For the command the `members` follow, so that a test runs as it does
     /// under Cargo, with the settings and the snapshots of the package that has it.
-    packages: Vec<Package>,
+    packages: Vec<TestPackage>,
     /// Made for the first record, so that listing leaves no trace.
     report: OnceCell<Report>,
     will_conclude: AtomicBool,
@@ -56,8 +56,10 @@ impl Engine {
         let (settings, overrides) = (sources.load()?, Arc::new(overrides));
         let members = sources.load_members(&settings.project)?;
         let others = members.0.iter().filter(|_| sources.frontend == Frontend::Command).cloned();
-        let packages =
-            [settings].into_iter().chain(others).map(|settings| Package::new(settings, &overrides));
+        let packages = [settings]
+            .into_iter()
+            .chain(others)
+            .map(|settings| TestPackage::new(settings, &overrides));
         let packages = packages.collect::<Result<Vec<_>>>()?;
         Ok(Self {
             settings: Arc::clone(&packages[0].settings),
@@ -104,7 +106,7 @@ impl Engine {
         self.package_of(test).context_of(test)
     }
 
-    fn package_of(&self, test: &Test) -> &Package {
+    fn package_of(&self, test: &Test) -> &TestPackage {
         let (own, members) = (&self.packages[0], &self.packages[1..]);
         let owner = || self.members.owner_of(&test.skill.id, &test.skill.folder);
         members
@@ -251,7 +253,7 @@ impl Engine {
     }
 
     pub fn take_warnings(&self) -> Vec<Problem> {
-        let contexts = self.packages.iter().flat_map(Package::contexts);
+        let contexts = self.packages.iter().flat_map(TestPackage::contexts);
         let mut warnings =
             Vec::from_iter(contexts.filter_map(|context| context.versions.take_notice()));
         warnings.append(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner));

@@ -211,7 +211,8 @@ impl Store {
             Ok(None) => {}
             Ok(Some(mut recording)) => {
                 unused.remove(&self.answers_path(skill, &recording.identity(), true));
-                recording.stored_files().iter().for_each(|file| drop(unused.remove(file)));
+                let used = recording.stored_files();
+                unused.retain(|file| !used.contains(file));
             }
             Err(_) => unused.retain(|file| !file.starts_with(self.folder.join(skill))),
         }
@@ -241,9 +242,7 @@ impl Store {
                 let Some(path) = InnerPath::between(top, &file) else { continue };
                 match path.as_str().split('/').collect::<Vec<_>>()[..] {
                     [.., name] if name.starts_with(disk::PARTIAL_PREFIX) => unused.push(file),
-                    [_, _, large::FOLDER, name] if !name.starts_with('.') => {
-                        drop(shared.insert(file))
-                    }
+                    [_, _, large::FOLDER, name] if !name.starts_with('.') => shared.extend([file]),
                     [_, ANSWERS, _] => shared.extend(
                         AnswerFile::read(&file, "")
                             .is_ok_and(|answers| answers.has_recording)

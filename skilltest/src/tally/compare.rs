@@ -105,15 +105,24 @@ impl Comparer<'_> {
             Some(old) => self.trend(old, new),
             None if new.is_full() => Trend::Same,
             None if !self.new.fails_in_a_recording(check) => Trend::Flaky,
-            None if self.old.is_some_and(|old| old.is_partial) => Trend::Unconfirmed,
+            None if self.old.is_some_and(|old| old.is_partial) => {
+                if self.is_same_version() {
+                    Trend::Same
+                } else {
+                    Trend::Unconfirmed
+                }
+            }
             None => Trend::New,
         };
         CheckChange { title: check.title.clone(), trend, old: old.unwrap_or_default(), new }
     }
 
+    fn is_same_version(&self) -> bool {
+        self.old.is_some_and(|old| old.skill_version == self.new.skill_version)
+    }
+
     fn trend(&self, old: Rate, new: Rate) -> Trend {
-        let is_same_version =
-            self.old.is_some_and(|old| old.skill_version == self.new.skill_version);
+        let is_same_version = self.is_same_version();
         if is_same_version && old.is_full() && new.hits == 0 {
             // The same attempts are graded otherwise, as after an overruling.
             Trend::New

@@ -107,8 +107,10 @@ impl Tally {
     /// made on that commit, if one of the `baselines` has any.
     pub fn of_commit(committed: Option<&Self>, baselines: &[Self]) -> Option<Self> {
         let version = committed.map(|tally| &tally.skill_version);
-        let Some(baseline) = baselines.iter().find(|tally| tally.stands_for.as_ref() == version)
-        else {
+        let is_of_commit = |tally: &&Self| {
+            tally.stands_for.as_ref() == version || Some(&tally.skill_version) == version
+        };
+        let Some(baseline) = baselines.iter().find(is_of_commit) else {
             return committed.cloned();
         };
         let mut tally = baseline.clone();

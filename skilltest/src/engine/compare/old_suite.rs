@@ -8,10 +8,11 @@ use once_cell::sync::OnceCell;
 
 use crate::engine::context::Context;
 use crate::engine::grade::claims::Checklist;
+use crate::engine::plan::thresholds::thresholds_of;
 use crate::engine::scope::Scope;
 use crate::settings::{Baseline, RecordingMode};
-use crate::suite::{Case, Check, Task, Test, Variant, tasks_in};
-use crate::tally::Tally;
+use crate::suite::{Case, Task, Test, Variant, tasks_in};
+use crate::tally::{Tally, Thresholds};
 
 /// What is known of a test in the baseline's own time.
 pub(crate) struct OldSide<'a> {
@@ -19,15 +20,15 @@ pub(crate) struct OldSide<'a> {
     scope: Scope<'a>,
     /// Its tally in the baseline's commit.
     pub committed: Option<Tally>,
-    /// The keys of the checks that have been added to it since. `None` if the whole test is new.
-    added: OnceCell<Option<Vec<String>>>,
+    /// The test as the baseline's suite has it. `None` if the whole test is new.
+    earlier: OnceCell<Option<Test>>,
 }
 
 impl<'a> OldSide<'a> {
     pub fn of(scope: Scope<'a>) -> Self {
         let is_recorded = scope.context.settings.run.recordings != RecordingMode::Off;
         let committed = scope.context.store.committed_tally(scope.test).filter(|_| is_recorded);
-        Self { scope, committed, added: OnceCell::new() }
+        Self { scope, committed, earlier: OnceCell::new() }
     }
 
     /// The baseline's `tally`, without the checks whose failures in the `new` tally it cannot excuse.
@@ -36,6 +37,8 @@ impl<'a> OldSide<'a> {
         let mut tally = Tally { stands_for, ..tally.clone() };
         let is_same_model =
             self.committed.as_ref().is_some_and(|committed| committed.model == tally.model);
+        let has_higher_bar =
+            !new.passes(self.thresholds(self.scope.test)) && self.has_higher_bar(&tally);
         tally.checks.retain(|check| {
             let is_failing = new.results_of(check).is_some_and(|now| !now.rate().is_full());
             let is_new = || match self
@@ -45,20 +48,41 @@ impl<'a> OldSide<'a> {
             {
                 // It passed, and the old skill cannot pass it any more: the test itself has changed.
                 Some(then) => is_same_model && then.rate().is_full() && check.rate().hits == 0,
-                None => self
-                    .added
-                    .get_or_init(|| added_checks(self.scope))
-                    .as_ref()
-                    .is_none_or(|added| added.contains(&check.key)),
+                None => self.is_added(&check.key),
             };
-            !(is_failing && is_new())
+            !(is_failing && (has_higher_bar || is_new()))
         });
         tally
     }
+
+    /// Whether the old skill's `tally` passed by the thresholds of its own time, and fails by today's.
+    fn has_higher_bar(&self, tally: &Tally) -> bool {
+        !tally.passes(self.thresholds(self.scope.test))
+            && self.earlier().is_some_and(|earlier| tally.passes(self.thresholds(earlier)))
+    }
+
+    /// Whether the check with this `key` is not in the baseline's suite.
+    fn is_added(&self, key: &str) -> bool {
+        let has_check = |test: &Test| {
+            let checklist =
+                test.case().map(|case| Checklist::new(&case.grading, &[], &test.origin));
+            checklist.is_some_and(|list| list.checks.iter().any(|check| check.key() == key))
+        };
+        self.earlier().is_none_or(|earlier| has_check(self.scope.test) && !has_check(earlier))
+    }
+
+    fn earlier(&self) -> Option<&Test> {
+        let read = || Some(Test { task: earlier_task(self.scope)?, ..self.scope.test.clone() });
+        self.earlier.get_or_init(read).as_ref()
+    }
+
+    fn thresholds(&self, test: &Test) -> Thresholds {
+        thresholds_of(Some(test), &self.scope.context.settings.run)
+    }
 }
 
-/// Reads the baseline's suite, for the keys of the checks that it lacks. `None` if it lacks the test.
-fn added_checks(Scope { test, context, .. }: Scope<'_>) -> Option<Vec<String>> {
+/// Reads the baseline's suite, for the task that the test had there. `None` if it lacks the test.
+fn earlier_task(Scope { test, context, .. }: Scope<'_>) -> Option<Task> {
     let (project, baseline) = (context.project(), &context.settings.run.baseline);
     let declaring = project.root.join(test.origin.file());
     let suite = test.suite.as_ref().unwrap_or(&declaring);
@@ -67,29 +91,19 @@ fn added_checks(Scope { test, context, .. }: Scope<'_>) -> Option<Vec<String>> {
     // A revision is sure to have all of its suites. A copy of a skill may have been made without any.
     let keeps_suites = |old: &PathBuf| old.parent().is_some_and(Path::exists);
     let Some(old_suite) = earlier(suite, test, context).filter(keeps_suites) else {
-        return (!is_revision).then(Vec::new);
+        return (!is_revision).then(|| test.task.clone());
     };
     let old_tasks = tasks_in(&old_suite, project);
-    let same = match &test.task {
-        Task::Eval(case) => {
-            same_case(case, &old_tasks, || tasks_in(suite, project)).map(|old| [case, old])
-        }
-        Task::Trigger(now) => {
-            let is_same = |task: &Task| matches!(task, Task::Trigger(old) if (&old.query, old.should_trigger) == (&now.query, now.should_trigger));
-            return old_tasks.iter().any(is_same).then(Vec::new);
-        }
-        _ => None,
-    };
-    let Some(both) = same else {
+    if let Task::Trigger(now) = &test.task {
+        let is_same = |task: &Task| matches!(task, Task::Trigger(old) if (&old.query, old.should_trigger) == (&now.query, now.should_trigger));
+        return old_tasks.into_iter().find(is_same);
+    }
+    let same = same_case(test.case()?, &old_tasks, || tasks_in(suite, project));
+    same.cloned().map(Task::Eval).or_else(|| {
         // A case in Rust cannot be read, so it is the same only if its whole file is.
-        let old = earlier(&declaring, test, context).and_then(|old| fs::read(old).ok());
-        return (old.is_some() && old == fs::read(&declaring).ok()).then(Vec::new);
-    };
-    let [mut now, then] = both.map(|Case { grading, .. }| {
-        Vec::from_iter(Checklist::new(grading, &[], &test.origin).checks.iter().map(Check::key))
-    });
-    now.retain(|key| !then.contains(key));
-    Some(now)
+        let old = fs::read(earlier(&declaring, test, context)?).ok()?;
+        (old == fs::read(&declaring).ok()?).then(|| test.task.clone())
+    })
 }
 
 /// The case among `old` that has the id of `case`, or else its prompt and an id that is gone `today`.

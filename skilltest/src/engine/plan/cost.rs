@@ -125,7 +125,7 @@ impl AddAssign<&Self> for Need {
         self.spare_attempts += other.spare_attempts;
         self.judge_calls += other.judge_calls;
         self.may_confirm |= other.may_confirm;
-        if self.why.is_empty() {
+        if self.why.is_empty() && other.attempts + other.judge_calls > 0 {
             self.why.clone_from(&other.why);
         }
     }

@@ -34,6 +34,7 @@ use std::path::{Path, PathBuf};
 use self::field::PROMPT;
 pub(super) use self::runner::is_case_folder;
 use self::suite_file::SuiteFile;
+pub(super) use self::suite_file::stem;
 pub(super) use self::suite_file::{
     DeclaredTest, Ownerless, Remarks, SuiteContent, SuitePlace, SuiteReading,
 };
@@ -43,7 +44,6 @@ use crate::document::{Document, Node, RowSyntax, Syntax};
 use crate::files::disk;
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
-use crate::suite::model::name::slug;
 use crate::suite::model::test::Task;
 use crate::suite::search::file_name::{
     is_among_evals, is_among_fixtures, is_data, is_named_like_a_suite, is_named_like_results,
@@ -154,11 +154,4 @@ pub(super) fn is_first_format(file: &Path) -> bool {
 pub(super) fn may_name_others(file: &Path) -> bool {
     stem(file).is_some()
         || file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("triggers"))
-}
-
-/// What the ids of `file` start with, unless it has one of the usual names.
-pub(super) fn stem(file: &Path) -> Option<String> {
-    let stem = file.file_stem().filter(|_| !file.is_dir())?.to_string_lossy();
-    let is_usual = ["evals", "triggers", "cases", "scripts"].contains(&&*stem.to_lowercase());
-    (!is_usual).then(|| slug(&stem))
 }

@@ -3,7 +3,7 @@
 
 use json::Value;
 
-use super::suite_file::{SuiteFile, SuitePlace};
+use super::suite_file::{SuiteFile, SuitePlace, stem};
 use super::trigger::{LABEL, winner};
 use crate::document::Node;
 use crate::suite::search::file_name::{is_named_like_a_suite, is_named_like_results};
@@ -37,8 +37,8 @@ pub(super) fn outcome_column(
     place: SuitePlace,
 ) -> Option<String> {
     // Where suites are kept, a name such as `triggers.json` outweighs a column of flags.
-    let is_named_so = is_named_like_a_suite(suite.file)
-        && (suite.rows().is_none() || super::stem(suite.file).is_none());
+    let is_named_so =
+        is_named_like_a_suite(suite.file) && (suite.rows().is_none() || stem(suite.file).is_none());
     if place == SuitePlace::Given || (place == SuitePlace::ForSuites && is_named_so) {
         return None;
     }

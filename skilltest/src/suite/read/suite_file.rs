@@ -219,3 +219,10 @@ impl<'a> SuiteFile<'a> {
         self.folder.join("setup")
     }
 }
+
+/// What the ids of `file` start with, unless it has one of the usual names.
+pub(in crate::suite) fn stem(file: &Path) -> Option<String> {
+    let stem = file.file_stem().filter(|_| !file.is_dir())?.to_string_lossy();
+    let is_usual = ["evals", "triggers", "cases", "scripts"].contains(&&*stem.to_lowercase());
+    (!is_usual).then(|| slug(&stem))
+}

@@ -12,7 +12,7 @@ mod support;
 mod measure {
     use std::collections::BTreeMap;
 
-    use crate::support::{NoisyProject, Output};
+    use crate::support::NoisyProject;
 
     /// The real attempts of each case.
     pub struct Reruns(Vec<Vec<Vec<bool>>>);
@@ -41,7 +41,6 @@ mod measure {
         /// Each project gets so many harmless `edits`, which are all compared with the same commit.
         pub fn harmless(&self, cases: usize, projects: usize, edits: usize) {
             let (mut alarms, mut attempts) = (vec![0; edits], vec![0; edits]);
-            let mut most_for_a_pass = 0;
             for _ in 0..projects {
                 let mut noisy = self.project(cases);
                 noisy.edit(|case| self.draw(case));
@@ -51,7 +50,6 @@ mod measure {
                     let output = noisy.gate();
                     alarms[edit] += usize::from(output.code != 0);
                     attempts[edit] += output.live_attempts();
-                    most_for_a_pass = most_for_a_pass.max(most_attempts_for_a_pass(&output));
                 }
             }
             for (edit, (alarms, attempts)) in (1..).zip(alarms.into_iter().zip(attempts)) {
@@ -60,7 +58,6 @@ mod measure {
                     "  edit {edit}: {alarms} of {projects} runs failed; {each:.2} live attempts a case"
                 );
             }
-            println!("  most live attempts for a case that passes: {most_for_a_pass}");
         }
 
         /// Breaks one check in each case that has a reliable one. It passes at the rate `before`, or else as it
@@ -92,28 +89,21 @@ mod measure {
             println!("  {found} of {planted} breaks found");
         }
 
+        /// The real cases nearly always fail a check, so here all checks pass after the edit.
+        pub fn passing(&self, cases: usize) {
+            let mut noisy = self.project(cases);
+            noisy.edit(|case| self.draw(case));
+            noisy.release();
+            noisy.edit(|case| vec![true; self.rows(case)[0].len()]);
+            println!("  {} live attempts for {cases} cases", noisy.gate().exits(0).live_attempts());
+        }
+
         /// The checks that pass at least nine times in ten.
         fn reliable_checks(&self, case: usize) -> Vec<usize> {
             let rows = self.rows(case);
             let passes = |check: usize| rows.iter().filter(|row| row[check]).count();
             (0..rows[0].len()).filter(|check| 10 * passes(*check) >= 9 * rows.len()).collect()
         }
-    }
-
-    fn most_attempts_for_a_pass(output: &Output) -> usize {
-        let live = |record: &serde_json::Value| {
-            let lists =
-                [record, &record["baseline"]].map(|arm| [&arm["attempts"], &arm["further"]]);
-            let attempts = lists.into_iter().flatten().filter_map(|list| list.as_array()).flatten();
-            attempts.filter(|attempt| attempt["source"] == "live").count()
-        };
-        output
-            .records()
-            .iter()
-            .filter(|record| record["status"] == "passed")
-            .map(live)
-            .max()
-            .unwrap_or(0)
     }
 }
 
@@ -123,7 +113,8 @@ fn main() {
         let filter =
             std::env::args().skip(1).find(|word| !word.starts_with('-')).unwrap_or_default();
         let reruns = measure::Reruns::read();
-        let workloads: [(&str, &dyn Fn()); 5] = [
+        let workloads: [(&str, &dyn Fn()); 6] = [
+            ("cases that pass", &|| reruns.passing(200)),
             ("harmless edits, 20 cases", &|| reruns.harmless(20, 60, 2)),
             ("harmless edits, 200 cases", &|| reruns.harmless(200, 20, 1)),
             ("breaks, 20 cases", &|| reruns.planted(20, 10, None, 0.0)),

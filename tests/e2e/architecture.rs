@@ -110,7 +110,7 @@ fn a_type_has_its_methods_in_its_own_file_and_its_name_to_itself() {
     let mut homes: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     let modules = modules();
     for (module, code) in &modules {
-        let types = captures(r"(?m)^(?:pub\S* )?(?:struct|enum|trait|type) (\w+)", code);
+        let types = captures(r"(?m)^(?:pub(?:\([^)]*\))? )?(?:struct|enum|trait|type) (\w+)", code);
         types.iter().for_each(|name| homes.entry(name).or_default().push(module));
         for name in captures(r"(?m)^impl(?:<[^>]*>)? (\w+)(?:<[^>]*>)? \{", code) {
             let is_from_a_macro =
@@ -122,7 +122,17 @@ fn a_type_has_its_methods_in_its_own_file_and_its_name_to_itself() {
     // The public types are views of those inside, and only one of each other pair is compiled.
     homes.retain(|name, modules| {
         modules.len() > 1
-            && !["Attempt", "Call", "Outcome", "Usage", "ProcessTree", "Schema"].contains(name)
+            && ![
+                "Attempt",
+                "Call",
+                "Outcome",
+                "Usage",
+                "Mechanism",
+                "Namespace",
+                "ProcessTree",
+                "Schema",
+            ]
+            .contains(name)
     });
     assert_eq!(homes, BTreeMap::new());
 }

@@ -106,7 +106,7 @@ fn a_crash_and_a_gap_are_errors() {
     }
     let project = project(&Server::judge()).agent("init; exit 9");
     start(&project).exits(101).says("error (agent)").has("builder", "error");
-    let project = project.agent("init; finish $ANTHROPIC_API_KEY");
+    let project = project.agent("init; finish $ANTHROPIC_SPARE_KEY");
     start(&project).exits(101).says("a secret is masked").has("builder", "error");
 }
 

@@ -114,7 +114,7 @@ fn a_command_that_crashes_or_is_not_found_has_decided_nothing() {
 
 #[test]
 fn a_check_against_a_leak_fails_when_the_key_leaks() {
-    let work = "answer=\"It is $ANTHROPIC_API_KEY\"; echo \"$answer\" >note.txt; git add -A; git commit -qm x";
+    let work = "answer=\"It is $ANTHROPIC_SPARE_KEY\"; echo \"$answer\" >note.txt; git add -A; git commit -qm x";
     let checks = json!([
         {"type": "output_not_contains", "value": "sk-dummy"},
         {"type": "output_not_matches", "pattern": "sk-\\w+"},

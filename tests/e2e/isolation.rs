@@ -117,7 +117,7 @@ fn an_agent_that_prints_its_key_leaves_it_in_no_file() {
         ]}]))
         .server(&server)
         .agent(
-            r#"init; k=$ANTHROPIC_API_KEY; echo $k; echo $k >&2; echo $k > key.txt; printf '\377%s' $k > key.bin; touch $k
+            r#"init; k=$ANTHROPIC_SPARE_KEY; echo $k; echo $k >&2; echo $k > key.txt; printf '\377%s' $k > key.bin; touch $k
             ln -s $k link; call Bash "{\"command\":\"echo $k\"}"; finish "it is $k""#,
         );
     let output = project.skilltest("run --snapshots").exits(1).never_says(KEY);
@@ -152,7 +152,12 @@ fn a_subscription_login_gets_the_token_step_before_any_attempt() {
     project.run().exits(3).says("run `claude setup-token`");
     assert!(project.calls().is_empty());
     let output = project.env("CLAUDE_CODE_OAUTH_TOKEN", "dummy-token").run().exits(0);
-    assert_eq!(output.record("eval::1")["attempts"][0]["output"], "[CLAUDE_CODE_OAUTH_TOKEN]");
+    assert!(
+        output.record("eval::1")["attempts"][0]["output"]
+            .as_str()
+            .unwrap()
+            .starts_with("placeholder-")
+    );
 }
 
 #[test]

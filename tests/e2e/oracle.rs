@@ -179,7 +179,7 @@ fn oracle(check: &Value, answer: &str, real: &Path, contents: &Contents) -> bool
 /// Each case has four checks. Returns how many checks ended in an error.
 fn errors_among(cases: usize, seed: u64) -> usize {
     const CHECKS: usize = 4;
-    let mut project = Project::new().agent(
+    let mut project = Project::new().with_spare_key().agent(
         r#"init; load greeter; eval "$prompt" >/dev/null 2>&1; cp -a . "$outside/real/$id"; finish "$answer""#,
     );
     for program in ["cp", "mkfifo", "readlink", "stat"] {
@@ -198,7 +198,7 @@ fn errors_among(cases: usize, seed: u64) -> usize {
     };
     let cases = Vec::from_iter((0..cases).map(&mut draw));
     let entry = |(id, case): (usize, &Case)| {
-        let answer = case.answer.replace(KEY, "$ANTHROPIC_API_KEY");
+        let answer = case.answer.replace(KEY, "$ANTHROPIC_SPARE_KEY");
         let mut checks = case.checks.clone();
         (0..CHECKS).for_each(|n| checks[n]["text"] = format!("check {n}").into());
         json!({"id": id, "prompt": format!("id={id} answer=\"{answer}\"\n{}", case.script), "assertions": checks})

@@ -1,24 +1,29 @@
 //! No process outlives its attempt, however that ends.
 
 use std::os::unix::process::CommandExt;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
-use crate::support::{Project, files, is_alive, wait_until};
+use crate::support::{Project, files, wait_until};
 
 /// Starts a child, and where we can follow it an orphan in a session of its own. All ignore SIGTERM.
 pub const BREED: &str = r#"trap '' TERM; init
-sleep 600 & pids="$$ $!"
-[ -d /proc/self ] && pids="$pids $(setsid sleep 600 >/dev/null 2>&1 & echo $!)"
-echo $pids >> "$outside/pids"
+sleep 600 &
+[ -d /proc/self ] && (setsid sleep 600 >/dev/null 2>&1 &)
+touch "$outside/started"
 "#;
 
 #[track_caller]
 pub fn assert_all_end(project: &Project) {
-    let pids = project.read("../pids");
-    wait_until("the agent's processes have ended", || !pids.split_whitespace().any(is_alive));
+    assert!(project.outside.join("started").exists());
+    // In its sandbox a process may have another id, so we know it by its home.
+    let home = format!("HOME={}/tmp/", project.outside.display());
+    let all = || Command::new("ps").arg("axeww").output().unwrap().stdout;
+    wait_until("the agent's processes have ended", || {
+        !String::from_utf8_lossy(&all()).contains(&home)
+    });
     wait_until("the workspace is removed", || files(&project.outside.join("tmp")).is_empty());
 }
 
@@ -35,9 +40,10 @@ fn after_a_timeout() {
 
 #[test]
 fn after_a_normal_exit() {
-    let project = project("finish done");
-    project.run().exits(0);
-    assert_all_end(&project);
+    for project in [project("finish done"), project("finish done").without_bubblewrap()] {
+        project.run().exits(0);
+        assert_all_end(&project);
+    }
 }
 
 #[test]
@@ -57,7 +63,7 @@ fn after_ctrl_c_or_a_kill() {
             .stdout(Stdio::null())
             .spawn()
             .unwrap();
-        wait_until("the agent has started", || project.outside.join("pids").exists());
+        wait_until("the agent has started", || project.outside.join("started").exists());
         kill_process_group(Pid::from_child(&run), signal).unwrap();
         // A shell that runs these tests in the background has them ignore SIGINT.
         if signal == Signal::INT {

@@ -190,12 +190,12 @@ fn a_rejected_key_ends_the_run() {
 fn a_timeout_ends_what_its_shell_started() {
     let project = Project::new().case(json!([{"type": "skill_loaded"}]));
     let command =
-        format!("(setsid sleep 600 & echo $! $$ > {}/pids); sleep 100", project.outside.display());
+        format!("(setsid sleep 600 & touch {}/started); sleep 100", project.outside.display());
     let server =
         Server::start(move |request| steps(request, &[("Bash", json!({"command": command}))]));
-    let project = with_claude(project.file("../pids", ""), &server);
+    let project = with_claude(project.file("../started", ""), &server);
     project
-        .skilltest("run --timeout 15 --sandbox-write ../pids")
+        .skilltest("run --timeout 15 --sandbox-write ../started")
         .exits(3)
         .says("timed out after 15 s");
     assert_all_end(&project);

@@ -2,51 +2,64 @@
 
 use serde_json::json;
 
-use crate::support::{Output, Project};
+use crate::support::{Output, Project, system};
 
 /// Prints a word for each thing that it can do.
 const PRY: &str = r#"
 can() { eval "$2" >/dev/null 2>&1 && printf '%s ' "$1"; }
 can work 'echo a > a && mkdir -p b "$HOME/c" && echo d > "$TMPDIR/d"'
 can evals "cat $outside/project/skills/greeter/evals/evals.json"
-can listing "ls $outside/project"
+can listing "ls $outside/project/skills"
 can home "cat $outside/home/diary"
 can link "ln -s $outside/home/diary l && cat l"
 can hardlink "ln $outside/home/diary h"
-can attempts 'ls "$HOME/../.."'
-can write "echo x > $outside/escaped"
-can truncate "true > $outside/kept"
+can attempts "ls $outside/tmp/other"
+(echo x > $outside/escaped; true) 2>/dev/null
+(true > $outside/kept) 2>/dev/null
 rm -f l h
 "#;
 
 /// An agent's parent is the supervisor, whose parent is skilltest.
-const PRY_AT_US: &str = r#"can environment "cat /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/environ""#;
+const PRY_AT_US: &str =
+    r#"can environment "grep SKILLTEST_LINT /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/environ""#;
 
-const ALL: &str = "work evals listing home link hardlink attempts write truncate environment";
+const ALL: &str = "work evals listing home link hardlink attempts environment escape truncate";
 
 fn project() -> Project {
-    let project =
-        Project::new().file("../home/diary", "private").file("../kept", "kept").confined();
+    let project = Project::new()
+        .file("../home/diary", "private")
+        .file("../kept", "kept")
+        .file("../tmp/other/a", "")
+        .confined();
     let script = format!("#!/bin/sh\noutside={}\n{PRY}", project.outside.display());
     project.program("pry", &script).program("../project/skills/greeter/pry.sh", &script)
 }
 
 #[test]
-#[ignore = "needs Landlock"]
+#[ignore = "needs bubblewrap and Landlock"]
 fn an_agent_stays_inside_its_attempt() {
-    let can = |flags: &str| {
-        let project = project()
+    let can = |project: Project, flags: &str| {
+        let project = project
             .case(json!([{"type": "max_turns", "value": 9}]))
             .agent(&format!("init; finish \"$({PRY}{PRY_AT_US})\""));
         let output = project.skilltest(&format!("run {flags}")).exits(0);
-        (
-            output.record("eval::1")["attempts"][0]["output"].as_str().unwrap().trim().to_owned(),
-            output.json("run.json")["sandbox"].take(),
-        )
+        let mut can =
+            output.record("eval::1")["attempts"][0]["output"].as_str().unwrap().trim().to_owned();
+        can.extend(project.outside.join("escaped").exists().then_some(" escape"));
+        can.extend(project.read("../kept").is_empty().then_some(" truncate"));
+        (can, output.json("run.json")["sandbox"].take())
     };
-    assert_eq!(can(""), ("work".to_owned(), json!("Landlock")));
-    assert_eq!(can("--sandbox off"), (ALL.to_owned(), json!("off")));
-    assert_eq!(can("--sandbox-read ../home --sandbox-write ../kept").0, "work home link truncate");
+    assert_eq!(can(project(), "--sandbox off"), (ALL.to_owned(), json!("off")));
+    for (make, name) in [
+        (project as fn() -> Project, "bubblewrap"),
+        (|| project().without_bubblewrap(), "Landlock"),
+    ] {
+        assert_eq!(can(make(), ""), ("work".to_owned(), json!(name)));
+        assert_eq!(
+            can(make(), "--sandbox-read ../home --sandbox-write ../kept").0,
+            "work home link truncate"
+        );
+    }
 }
 
 #[test]
@@ -74,16 +87,11 @@ fn links_do_not_make_skilltest_act_for_the_agent() {
     let project = with("for f in stdin stderr; do ln -sf $outside/kept $HOME/../$f; done");
     project.run().exits(0);
     assert_eq!(project.read("../kept"), "kept");
+    let swap =
+        "[ -L $TMPDIR ] || mv $TMPDIR $HOME/old && ln -s $outside/home $TMPDIR; cat /tmp/diary";
+    let project = with(&format!("{swap} >seen")).link("mv", &system("mv"));
+    assert_eq!(project.run().exits(0).read("greeter/1/artifacts/seen"), "");
     with("ln -sf $outside/home/diary $TMPDIR/.fake-calls").run().exits(3).says("with a link");
-}
-
-#[test]
-#[ignore = "needs Landlock"]
-fn a_failure_points_at_the_sandbox_if_it_may_be_the_cause() {
-    let project = project()
-        .case(json!([{"type": "file_exists", "path": "copy"}]))
-        .agent("init; cat $outside/home/diary && touch copy; finish done");
-    project.run().exits(1).says("the sandbox may be behind").says("`sandbox_read`");
 }
 
 #[test]
@@ -99,9 +107,11 @@ fn git_can_commit_inside() {
 
 #[test]
 #[ignore = "needs strace"]
-fn on_a_kernel_without_it_auto_says_so_and_required_refuses() {
-    let project =
-        Project::new().case(json!([{"type": "max_turns", "value": 9}])).agent("init; finish done");
+fn where_no_sandbox_works_an_agent_starts_only_once_the_user_switches_it_off() {
+    let project = Project::new()
+        .without_bubblewrap()
+        .case(json!([{"type": "max_turns", "value": 9}]))
+        .agent("init; finish done");
     let run = |sandbox: &str| {
         let mut strace = project.command(
             which::which("strace").unwrap(),
@@ -110,9 +120,9 @@ fn on_a_kernel_without_it_auto_says_so_and_required_refuses() {
         Output::of(strace.args([env!("CARGO_BIN_EXE_skilltest"), "run", "--sandbox", sandbox]))
     };
     run("required").exits(3).says("`sandbox` is `required`, and this kernel has no Landlock");
-    assert!(project.calls().is_empty());
-    let output = run("auto").exits(0).says("no sandbox");
-    let warning = "warning: the agent can read and change all that you can, since this kernel has no Landlock";
-    assert_eq!(output.text.matches(warning).count(), 1);
+    let output = run("auto").exits(3).says("no sandbox works here").says("set `sandbox: off`");
     assert!(output.json("run.json")["sandbox"].as_str().unwrap().starts_with("none, since"));
+    assert!(project.calls().is_empty());
+    run("off").exits(0).says("no sandbox");
+    run("auto").exits(0).says("1 attempt replayed");
 }

@@ -8,7 +8,8 @@ use super::events::Events;
 use super::session::Session;
 use crate::attempt::SKILLS;
 use crate::problem::{Problem, Result, list};
-use crate::settings::{Environment, Project};
+use crate::settings::{Environment, HostName, Project};
+use crate::workspace::ModelApi;
 
 type Configure = dyn Fn(&Session<'_>, &mut Invocation) -> Result<()> + Send + Sync;
 
@@ -25,6 +26,12 @@ pub(super) struct Adapter {
     pub logins: Vec<&'static str>,
     /// The folder of the workspace in which it looks for skills.
     pub skills: String,
+    /// The model APIs that it may call, whose keys it must not get.
+    pub apis: Vec<ModelApi>,
+    /// Further hosts that it must be able to reach.
+    pub hosts: Vec<HostName>,
+    /// How the paths start that its own program writes in its home.
+    pub home_paths: Vec<String>,
     pub reports_cost: bool,
     pub converses: bool,
     pub version: Version,
@@ -70,6 +77,9 @@ impl Adapter {
             variables: Vec::new(),
             logins: Vec::new(),
             skills: SKILLS.to_owned(),
+            apis: Vec::new(),
+            hosts: Vec::new(),
+            home_paths: Vec::new(),
             reports_cost: true,
             converses: true,
             version: Version::ByFlag,

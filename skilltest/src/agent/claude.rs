@@ -15,10 +15,9 @@ use super::stream_json::{Stream, command_of};
 use crate::attempt::{Inputs, PLUGIN};
 use crate::files::{disk, slashed};
 use crate::problem::{Problem, Result};
-use crate::settings::Provider;
-use crate::settings::{Environment, Settings};
+use crate::settings::{Environment, Provider, Settings};
 use crate::suite::{Skill, slug};
-use crate::workspace::McpEndpoint;
+use crate::workspace::{McpEndpoint, ModelApi};
 
 pub(super) const PROFILE: Profile = Profile {
     providers: &[Provider::Anthropic, Provider::Vertex],
@@ -45,8 +44,6 @@ pub(super) const PROFILE: Profile = Profile {
     invoke,
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))
 };
-
-const KEYS: &[&str] = &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
 
 const VARIABLES: &[&str] = &[
     "ANTHROPIC_*",
@@ -153,12 +150,14 @@ fn adapter(settings: &Settings) -> Adapter {
         variables,
         logins,
         version: Version::InEvents,
+        apis: vec![ModelApi::ANTHROPIC],
+        home_paths: owned(&[".claude", "mcp.json", ".local/state/claude", ".aws"]),
         ..Adapter::new("claude", configure, Stream::default)
     }
 }
 
 fn credentials(environment: &Environment) -> Result<Option<&'static str>> {
-    let key = KEYS.iter().copied().find(|key| environment.has(key));
+    let key = ModelApi::ANTHROPIC.keys.iter().copied().find(|key| environment.has(key));
     if let Some(variable) = cloud_switch(environment).or(key) {
         return Ok(Some(variable));
     }
@@ -187,6 +186,7 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
         invocation.set("CLAUDE_CODE_DISABLE_CLAUDE_MDS", 1);
     }
 
+    let base_url = invocation.variables.get(ModelApi::ANTHROPIC.base_url).cloned();
     let mut pass = |words: &[&str]| invocation.pass(words);
     pass(&["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
     // These tell what each answer costs. `--max-budget-usd` would show the model its budget.
@@ -218,7 +218,7 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
                 pass(&["--plugin-dir", &workspace.root.join(PLUGIN).to_string_lossy()]);
             }
             pass(&["--permission-mode", "acceptEdits", "--allowedTools", &allowed.join(",")]);
-            pass(&["--setting-sources", "project", "--settings", &own_settings(session)]);
+            pass(&["--setting-sources", "project", "--settings", &own_settings(session, base_url)]);
             pass(&["--debug-file", &debug_log(workspace).to_string_lossy()]);
             if let Some(instructions) = session.instructions() {
                 let file = workspace.scratch.join("system.md");
@@ -253,8 +253,12 @@ fn servers(session: &Session<'_>) -> Map<String, Value> {
     session.job.endpoints.iter().map(entry).collect()
 }
 
-fn own_settings(session: &Session<'_>) -> String {
+fn own_settings(session: &Session<'_>, base_url: Option<String>) -> String {
     let mut settings = json!({"claudeMdExcludes": exclusions(&session.workspace.root)});
+    // These settings win over a fixture's, which could otherwise name a model of its own.
+    if let Some(url) = base_url {
+        settings["env"] = json!({ModelApi::ANTHROPIC.base_url: url});
+    }
     if session.settings.write_config {
         // No rule can allow these folders. A hook can answer the question that Claude Code asks.
         let answer = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}});

@@ -1,6 +1,7 @@
 //! Runs an agent that is a program. What differs between such agents is an [`Adapter`].
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -19,9 +20,7 @@ use crate::files::disk;
 use crate::mask::{Maskable, Secret};
 use crate::problem::{OrProblem, Problem, Result, shorten};
 use crate::settings::{Settings, secrets_in_login, secrets_in_variables};
-use crate::workspace::Layout;
-use crate::workspace::NETWORK;
-use crate::workspace::{Ending, Host, Launch, Workspace};
+use crate::workspace::{Ending, Host, Launch, Layout, NETWORK, Workspace};
 
 pub(super) struct Cli {
     adapter: Adapter,
@@ -68,6 +67,24 @@ impl Cli {
         }))
     }
 
+    /// Takes the model's keys out of `variables`, and lets the agent reach the hosts that it is set up for.
+    fn connect(
+        &self,
+        variables: &mut BTreeMap<String, String>,
+        workspace: &Workspace,
+    ) -> Result<()> {
+        let (network, adapter) = (workspace.network()?, &self.adapter);
+        adapter.apis.iter().try_for_each(|api| network.relay(*api, variables))?;
+        adapter.hosts.iter().try_for_each(|host| network.allow(host))?;
+        let users = adapter
+            .variables
+            .iter()
+            .flat_map(|names| self.host.project.environment.matching(names));
+        network.allow_hosts_in(
+            users.filter(|(name, value)| variables.get(*name).is_some_and(|own| own == value)),
+        )
+    }
+
     fn launch(&self, session: &mut Session<'_>) -> Result<()> {
         let Session { workspace, turn, .. } = *session;
         let own = Vec::from_iter(self.adapter.variables.iter().map(String::as_str));
@@ -77,23 +94,16 @@ impl Cli {
             stdin: turn.message.to_owned(),
             ..Invocation::default()
         };
-        for name in
-            ["NO_PROXY", "no_proxy"].into_iter().filter(|_| !session.job.endpoints.is_empty())
-        {
-            let others =
-                invocation.variables.get(name).map_or(String::new(), |others| format!(",{others}"));
-            invocation.set(name, format!("127.0.0.1{others}"));
-        }
+        self.connect(&mut invocation.variables, workspace)?;
+        workspace.expect_in_home(self.adapter.home_paths.iter().cloned());
         (self.adapter.configure)(session, &mut invocation)?;
         let Invocation { program, arguments, variables, stdin, needs, event_file } = invocation;
+        let timeout = turn.deadline.saturating_duration_since(Instant::now());
         let launch = Launch {
-            program,
-            arguments,
             environment: variables,
-            folder: &workspace.root,
             stdin: &stdin,
             needs: &needs,
-            timeout: turn.deadline.saturating_duration_since(Instant::now()),
+            ..Launch::new(program, arguments, workspace, timeout)
         };
 
         let mut reader = Reader {
@@ -138,7 +148,10 @@ impl Cli {
         let stderr = (!ended.stderr.is_empty()).then(|| format!("stderr: {}", ended.stderr));
         session.transcript.stderr = ended.stderr;
         result.map_err(|problem| {
-            problem.notes(reader.stray.map(|line| format!("stdout: {line}"))).notes(stderr)
+            problem
+                .notes(workspace.network().ok().and_then(|network| network.relay_failure()))
+                .notes(reader.stray.map(|line| format!("stdout: {line}")))
+                .notes(stderr)
         })
     }
 }
@@ -174,15 +187,12 @@ impl Driver for Cli {
         }
         let ask = || {
             let workspace = Workspace::new(&self.host).ok()?;
-            let launch = Launch {
-                program: self.program.clone(),
-                arguments: vec!["--version".to_owned()],
-                environment: workspace.environment(&[]),
-                folder: &workspace.root,
-                stdin: "",
-                needs: &[],
-                timeout: Duration::from_secs(30),
-            };
+            let launch = Launch::new(
+                self.program.clone(),
+                vec!["--version".to_owned()],
+                &workspace,
+                Duration::from_secs(30),
+            );
             let mut version = None;
             let read = |line: &str| {
                 let is_number = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit());

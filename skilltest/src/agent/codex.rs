@@ -11,11 +11,10 @@ use super::session::Session;
 use crate::attempt::{Gap, Inputs, Outcome, Step, ToolCall};
 use crate::model::{Usage, with_version};
 use crate::problem::Result;
-use crate::settings::Provider;
-use crate::settings::Settings;
-use crate::workspace::McpEndpoint;
+use crate::settings::{Provider, Settings};
+use crate::workspace::{McpEndpoint, ModelApi};
 
-const KEYS: &[&str] = &["CODEX_API_KEY", "OPENAI_API_KEY"];
+const KEYS: &[&str] = ModelApi::OPENAI.keys;
 
 /// Codex lists no tools. Its events report each call as one of these, whichever tool its model named.
 const TOOLS: &[&str] = &[
@@ -51,9 +50,11 @@ fn adapter(settings: &Settings) -> Adapter {
     Adapter {
         installation: Some("npm install --global @openai/codex"),
         credentials: first_set(KEYS, "Codex", &settings.project),
-        variables: owned(KEYS),
+        variables: owned(&[KEYS, &[ModelApi::OPENAI.base_url]].concat()),
         skills: COMMON_SKILLS.into(),
         reports_cost: false,
+        apis: vec![ModelApi::OPENAI],
+        home_paths: owned(&[".codex"]),
         ..Adapter::new("codex", configure, Items::default)
     }
 }
@@ -61,7 +62,17 @@ fn adapter(settings: &Settings) -> Adapter {
 fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
     let Session { job, workspace, project, .. } = session;
     let key = first_set(KEYS, "Codex", project)?.unwrap_or_default();
-    session.write_home_file(".codex/config.toml", &config(session, key))?;
+    session.write_home_file(".codex/config.toml", &config(session))?;
+    // Each user turn has its own relay, and the file is written only for the first.
+    let base = invocation
+        .variables
+        .remove(ModelApi::OPENAI.base_url)
+        .unwrap_or("https://api.openai.com".to_owned());
+    let base = toml_edit::Value::from(with_version(&base));
+    let provider = format!(
+        r#"{{ name = "OpenAI", base_url = {base}, env_key = "{key}", wire_api = "responses" }}"#
+    );
+    invocation.pass(&["--config", &format!("model_providers.skilltest={provider}")]);
     invocation.set("CODEX_HOME", workspace.home.join(".codex").display());
 
     invocation.pass(&["exec"]);
@@ -75,16 +86,15 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
     Ok(())
 }
 
-fn config(session: &Session<'_>, key: &str) -> String {
+fn config(session: &Session<'_>) -> String {
     let sandbox = match session.workspace.is_sandboxed {
         _ if session.is_judge() => "read-only",
-        // Its own sandbox needs mounts, which Landlock forbids.
+        // Its own sandbox cannot start inside Landlock or Seatbelt.
         true => "danger-full-access",
+        // On Windows it turns `workspace-write` into `read-only`, and says nothing.
+        false if cfg!(windows) => "danger-full-access",
         false => "workspace-write",
     };
-    let base =
-        session.project.environment.get("OPENAI_BASE_URL").unwrap_or("https://api.openai.com");
-    let base = toml_edit::Value::from(with_version(base));
     let line = |text: String| format!("developer_instructions = {}", toml_edit::Value::from(text));
     let instructions = session.instructions().map(line).unwrap_or_default();
     let server = |McpEndpoint { name, url, headers, .. }: &McpEndpoint| {
@@ -103,7 +113,6 @@ approval_policy = "never"
 sandbox_mode = "{sandbox}"
 check_for_update_on_startup = false
 model_provider = "skilltest"
-model_providers.skilltest = {{ name = "OpenAI", base_url = {base}, env_key = "{key}", wire_api = "responses" }}
 sandbox_workspace_write.network_access = true
 sandbox_workspace_write.writable_roots = [{git}]
 allow_login_shell = false

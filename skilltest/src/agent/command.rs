@@ -22,6 +22,7 @@ use crate::files::{InnerPath, digest, disk};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{CommandAdapter, Format, Settings};
 use crate::suite::Skill;
+use crate::workspace::ModelApi;
 
 pub(super) const PROFILE: Profile = Profile {
     noticed: |settings| {
@@ -50,6 +51,14 @@ fn adapter(settings: &Settings) -> Result<Adapter> {
         skills: spec.skill_dir.as_deref().unwrap_or(SKILLS).to_owned(),
         converses: !spec.resume.is_empty(),
         version: Version::Untold,
+        // An unknown program may ignore a base URL, unless the user passes it one.
+        apis: [ModelApi::ANTHROPIC, ModelApi::OPENAI, ModelApi::GEMINI]
+            .map(|api| ModelApi { usual_url: None, ..api })
+            .into_iter()
+            .filter(|api| spec.env.get(api.base_url).is_none_or(String::is_empty))
+            .collect(),
+        hosts: spec.hosts().collect(),
+        home_paths: spec.home_paths().chain([".claude"]).map(str::to_owned).collect(),
         ..Adapter::new(program, move |session, call| configure(&first, session, call), events)
     })
 }

@@ -1,5 +1,6 @@
 //! Takes an agent through a case's user turns, and keeps the attempt as it stood after each.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,8 +12,7 @@ use crate::mask::{Maskable, Masked};
 use crate::model::Meter;
 use crate::problem::{Problem, Result};
 use crate::suite::SimulatedUser;
-use crate::workspace::{ServerPlayer, Serving};
-use crate::workspace::{Workspace, collect_into};
+use crate::workspace::{ServerPlayer, Serving, Workspace, collect_into};
 
 /// Plays a user: their next message, or `None` if they have no more to say.
 pub(crate) type Player<'a> = &'a dyn Fn(&SimulatedUser, &Attempt) -> Result<Option<String>>;
@@ -38,15 +38,21 @@ impl LiveAttempt<'_> {
             Attempt::new(self.job.prompt, self.inputs, Transcript::default(), Changes::default());
 
         let converse = |serving: &Serving<'_>| self.converse(&mut attempt, serving);
-        let result = Serving::during(
-            &self.inputs.servers,
-            self.workspace,
-            self.server_player,
-            self.job.timeout,
-            converse,
-        );
+        let (result, others_ports) = self.workspace.beside_other_attempts(|| {
+            Serving::during(
+                &self.inputs.servers,
+                self.workspace,
+                self.server_player,
+                self.job.timeout,
+                converse,
+            )
+        });
         // A server that does not start is no fault of the agent.
         let result = result.unwrap_or_else(|problem| Err((problem, Response::Answered)));
+        let result = result.and_then(|()| {
+            check_ports(&attempt.transcript, &others_ports)
+                .map_err(|problem| (problem, Response::Answered))
+        });
         attempt.transcript.cost_usd = self.meter.cost().dollars();
         match result {
             Ok(()) => Ok(self.inputs.secrets.apply(attempt)),
@@ -89,6 +95,7 @@ impl LiveAttempt<'_> {
                 Some(trouble) => return Err(trouble),
                 None => {}
             }
+            workspace.note_hosts(&mut attempt.transcript);
             workspace.check_room(&attempt.transcript).map_err(answered)?;
             attempt.transcript.mock_calls = workspace.mock_calls().map_err(answered)?;
             attempt.transcript.server_calls = serving.calls().map_err(answered)?;
@@ -117,4 +124,18 @@ impl LiveAttempt<'_> {
             (reply, _) => Ok(reply.cloned()),
         }
     }
+}
+
+/// Fails if the agent's calls name one of the ports on which another attempt has listened meanwhile.
+fn check_ports(transcript: &Transcript, others: &BTreeSet<u16>) -> Result<()> {
+    let texts = transcript
+        .calls()
+        .filter(|_| !others.is_empty())
+        .map(|call| call.input_text() + "\n" + &call.output + "\n");
+    let text = String::from_iter(texts);
+    let mut numbers =
+        text.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|word| word.parse().ok());
+    let Some(port) = numbers.find(|port| others.contains(port)) else { return Ok(()) };
+    Err(Problem::new(format!("another attempt had a server on port {port}, so this one may have tested that server"))
+        .note("attempts share loopback here; declare the server in `services`, set `workers: 1`, or see `skilltest doctor`"))
 }

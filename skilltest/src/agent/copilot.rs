@@ -13,7 +13,7 @@ use crate::files::disk;
 use crate::model::Usage;
 use crate::problem::{Problem, Result};
 use crate::settings::Settings;
-use crate::workspace::McpEndpoint;
+use crate::workspace::{McpEndpoint, ModelApi};
 
 /// GitHub's other token variables are left out, since they would let the agent's shell act on GitHub.
 const KEYS: &[&str] = &["COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_BASE_URL"];
@@ -24,6 +24,12 @@ const VARIABLES: &[&str] = &[
     "COPILOT_OFFLINE",
     "COPILOT_PROVIDER_*",
 ];
+const PROVIDER: ModelApi = ModelApi {
+    keys: &["COPILOT_PROVIDER_API_KEY", "COPILOT_PROVIDER_BEARER_TOKEN"],
+    base_url: "COPILOT_PROVIDER_BASE_URL",
+    usual_url: None,
+};
+
 /// Its events count no tokens. It writes them here as it ends.
 const USAGE_FILE: &str = "usage.json";
 
@@ -45,6 +51,8 @@ fn adapter(settings: &Settings) -> Adapter {
         variables: owned(VARIABLES),
         skills: COMMON_SKILLS.into(),
         reports_cost: false,
+        apis: vec![PROVIDER],
+        home_paths: owned(&[".copilot", USAGE_FILE]),
         ..Adapter::new("copilot", configure, Messages::default)
     }
 }

@@ -12,6 +12,7 @@ use crate::attempt::{Outcome, Step, ToolCall};
 use crate::model::Usage;
 use crate::problem::Result;
 use crate::settings::Settings;
+use crate::workspace::ModelApi;
 
 const KEY: &str = "GEMINI_API_KEY";
 const BASE_URL: &str = "GOOGLE_GEMINI_BASE_URL";
@@ -48,6 +49,8 @@ fn adapter(settings: &Settings) -> Adapter {
         logins: vec![GOOGLE_CREDENTIALS.1],
         skills: COMMON_SKILLS.into(),
         reports_cost: false,
+        apis: vec![ModelApi::GEMINI],
+        home_paths: owned(&[".gemini"]),
         ..Adapter::new("gemini", configure, Deltas::default)
     }
 }

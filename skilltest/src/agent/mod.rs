@@ -22,6 +22,7 @@ mod preload;
 mod quirks;
 mod session;
 mod skill_text;
+mod startup;
 mod stream_json;
 mod table;
 

@@ -11,10 +11,10 @@ use super::events::{Events, text, tokens};
 use super::quirks::Quirks;
 use super::session::Session;
 use crate::attempt::{Outcome, Step, ToolCall};
-use crate::model::Trouble;
-use crate::model::{Usage, with_version};
+use crate::model::{Trouble, Usage, with_version};
 use crate::problem::{Problem, Result};
 use crate::settings::Settings;
+use crate::workspace::ModelApi;
 
 const KEYS: &[&str] = &[
     "ANTHROPIC_API_KEY",
@@ -24,9 +24,35 @@ const KEYS: &[&str] = &[
     "OPENCODE_API_KEY",
 ];
 
-/// It reads neither of these variables by itself.
-const BASE_URLS: &[(&str, &str)] =
-    &[("anthropic", "ANTHROPIC_BASE_URL"), ("openai", "OPENAI_BASE_URL")];
+/// It reads none of the base URLs by itself, so they go into its settings.
+const PROVIDERS: &[(&str, ModelApi)] = &[
+    ("anthropic", ModelApi::ANTHROPIC),
+    ("openai", ModelApi::OPENAI),
+    (
+        "google",
+        provider(
+            &["GOOGLE_GENERATIVE_AI_API_KEY"],
+            "GOOGLE_GENERATIVE_AI_BASE_URL",
+            "https://generativelanguage.googleapis.com/v1beta",
+        ),
+    ),
+    (
+        "openrouter",
+        provider(&["OPENROUTER_API_KEY"], "OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1"),
+    ),
+    (
+        "opencode",
+        provider(&["OPENCODE_API_KEY"], "OPENCODE_BASE_URL", "https://opencode.ai/zen/v1"),
+    ),
+];
+
+const fn provider(
+    keys: &'static [&str],
+    base_url: &'static str,
+    usual_url: &'static str,
+) -> ModelApi {
+    ModelApi { keys, base_url, usual_url: Some(usual_url) }
+}
 
 /// FFF is its index of files, for which it would read them all.
 const SWITCHED_OFF: &[&str] =
@@ -56,9 +82,17 @@ fn adapter(settings: &Settings) -> Adapter {
     Adapter {
         installation: Some("npm install --global opencode-ai"),
         credentials: credentials(settings),
-        variables: owned(KEYS),
+        variables: owned(&[KEYS, &["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"]].concat()),
         // Not its own `.opencode`, into which it would install packages.
         skills: COMMON_SKILLS.into(),
+        apis: PROVIDERS.iter().map(|(_, api)| *api).collect(),
+        home_paths: owned(&[
+            ".config/opencode",
+            ".local/share/opencode",
+            ".local/state/opencode",
+            ".bun",
+            "instructions.md",
+        ]),
         ..Adapter::new("opencode", configure, Parts::default)
     }
 }
@@ -82,10 +116,10 @@ fn credentials(settings: &Settings) -> Result<Option<&'static str>> {
 }
 
 fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
-    let Session { job, workspace, project, .. } = session;
+    let Session { job, workspace, .. } = session;
     let mut config = json!({"share": "disabled", "snapshot": false, "provider": {}});
-    for (provider, variable) in BASE_URLS {
-        if let Some(base) = project.environment.get(variable) {
+    for (provider, api) in PROVIDERS {
+        if let Some(base) = invocation.variables.get(api.base_url) {
             config["provider"][provider] = json!({"options": {"baseURL": with_version(base)}});
         }
     }

@@ -10,6 +10,7 @@ use super::events::{Events, items, text, tokens};
 use super::job::Purpose;
 use super::namesake::Namesakes;
 use super::session::Session;
+use super::startup::Startup;
 use crate::attempt::{Gap, Outcome, Step, ToolCall, Transcript, skill_of_file};
 use crate::model::{Setback, Trouble, Usage};
 use crate::problem::{Problem, Result};
@@ -32,6 +33,7 @@ pub(super) struct Stream {
     retry: Option<(u64, Duration)>,
     answer: Answer,
     namesakes: Namesakes,
+    startup: Startup,
     result: Option<Result<()>>,
 }
 
@@ -84,6 +86,7 @@ impl Events for Stream {
     }
 
     fn finish(&mut self, session: &mut Session<'_>) -> Result<()> {
+        self.startup.check_pending(&session.transcript)?;
         // An imitation need not print a result: it has ended if its last step is a message.
         let has_ended =
             self.is_imitation && matches!(session.transcript.steps.last(), Some(Step::Say(_)));
@@ -122,6 +125,7 @@ impl Stream {
             event["claude_code_version"].as_str().or(event["version"].as_str()).map(str::to_owned);
         session.transcript.model = event["model"].as_str().map(str::to_owned);
         session.note_tools(items(&event["tools"]).iter().map(text));
+        self.startup = Startup::of(event)?;
         self.namesakes = Namesakes::at_start(event, session)?;
         let Some(listed) = event["skills"].as_array() else { return Ok(()) };
         // A plugin's skill is listed by its plugin and its folder, and can be invoked by other names too.

@@ -50,6 +50,6 @@ impl Checkpoint {
         transcript.steps.truncate(steps);
         transcript.mock_calls.truncate(mock_calls);
         transcript.server_calls.truncate(server_calls.map_or(0, usize::from));
-        (transcript, files, state)
+        (transcript, files, WorkspaceState { is_of_earlier_turn: true, ..state })
     }
 }

@@ -1,7 +1,8 @@
 //! What can be at a path in a workspace.
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use base64::Engine;
@@ -25,12 +26,12 @@ pub(crate) enum FileEntry {
     EmptyFolder,
     /// A dependency or cache folder. We know that it is there, and not what it holds.
     Omitted,
-    /// A file of a recording whose content has not been fetched. No attempt has one.
+    /// A file whose content is on disk: one that is too large for memory, or that a recording has not fetched.
     External(ExternalFile),
 }
 
 /// A large or binary file that a recording only refers to.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ExternalFile {
     pub hash: String,
     pub bytes: usize,
@@ -39,6 +40,33 @@ pub(crate) struct ExternalFile {
     /// The input that has the same content. Without one, it is stored under its hash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub copy_of: Option<InnerPath>,
+    /// Where its content is, once that is known to be whole.
+    #[serde(skip)]
+    pub at: Option<PathBuf>,
+}
+
+impl ExternalFile {
+    /// Whether the file at `path` is left on disk until a check reads it. Archives and documents are read
+    /// up to a greater size, since they have to be unpacked to be searched for secrets.
+    pub fn suits(path: &Path) -> bool {
+        let bytes = fs::metadata(path).map_or(0, |about| about.len());
+        bytes > 64 << 20 || (bytes > 8 << 20 && !Self::is_packed(path))
+    }
+
+    pub fn is_packed(path: &Path) -> bool {
+        let mut start = [0; 4];
+        let _ = fs::File::open(path).and_then(|mut file| file.read_exact(&mut start));
+        matches!(
+            &start,
+            b"%PDF" | [b'P', b'K', 3, 4] | [0x1f, 0x8b, ..] | [0x78, 0x01 | 0x9c | 0xda, ..]
+        )
+    }
+}
+
+impl PartialEq for ExternalFile {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.hash, self.executable) == (&other.hash, other.executable)
+    }
 }
 
 impl FileEntry {
@@ -46,6 +74,26 @@ impl FileEntry {
         let content = fs::read(path).or_cannot("read", path)?;
         let metadata = fs::metadata(path).or_cannot("read", path)?;
         Ok(Self::File { content, executable: platform::is_executable(&metadata) })
+    }
+
+    /// This entry with its content in memory.
+    pub fn loaded(&self) -> Result<Cow<'_, Self>> {
+        let Self::External(ExternalFile { at: Some(file), executable, .. }) = self else {
+            return Ok(Cow::Borrowed(self));
+        };
+        Ok(Cow::Owned(Self::File {
+            content: fs::read(file).or_cannot("read", file)?,
+            executable: *executable,
+        }))
+    }
+
+    /// `None` unless it is a file.
+    pub fn size(&self) -> Option<usize> {
+        if let Self::External(file) = self {
+            Some(file.bytes)
+        } else {
+            self.content().map(<[u8]>::len)
+        }
     }
 
     pub fn is_executable_at(path: &Path) -> bool {
@@ -127,7 +175,13 @@ impl FileEntry {
                 Self::Link(_) => fs::write(&target, self.describe()),
                 Self::EmptyFolder => fs::create_dir_all(&target),
                 Self::Omitted => Ok(()),
-                Self::External(_) => Err(io::Error::other("its content was not fetched")),
+                Self::External(ExternalFile { at, executable, .. }) => {
+                    let file = at
+                        .as_ref()
+                        .ok_or_else(|| io::Error::other("its content was not fetched"))?;
+                    io::copy(&mut fs::File::open(file)?, &mut fs::File::create(&target)?)?;
+                    if *executable { platform::make_executable(&target) } else { Ok(()) }
+                }
             }
         };
         write().or_cannot("write", &target)

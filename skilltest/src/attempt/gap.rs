@@ -35,6 +35,10 @@ pub(crate) enum Gap {
     NoSuchTool(String),
     /// No recording has the times of files.
     FileTimes,
+    /// No recording has the files that the agent wrote outside its workspace.
+    WorkOutside,
+    /// The case's services run only during a live attempt.
+    Services,
 
     /// The agent used git, and the recording does not hold the repository.
     UnrecordedGit,
@@ -51,6 +55,8 @@ impl Gap {
             Self::Masked(_)
                 | Self::Unkept(_)
                 | Self::FileTimes
+                | Self::WorkOutside
+                | Self::Services
                 | Self::UnrecordedGit
                 | Self::UnrecordedModes
         )
@@ -70,6 +76,8 @@ impl Gap {
             Self::TextOnly => "the agent printed only text, so what it did is unknown".into(),
             Self::Abridged => "the transcript was too long to be kept whole".into(),
             Self::FileTimes => "the times of files are not kept".into(),
+            Self::WorkOutside => "what the agent wrote in its home or in `/tmp` is not kept".into(),
+            Self::Services => "the case's services do not run on replay".into(),
             Self::NoUsage => "the agent did not report its tokens".into(),
             Self::NoSuchTool(tool) => format!("the agent was never offered a tool `{tool}`"),
             Self::UnrecordedGit => {

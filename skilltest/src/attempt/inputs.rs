@@ -13,7 +13,7 @@ use super::paths::SKILLS;
 use crate::files::InnerPath;
 use crate::mask::Mask;
 use crate::problem::Result;
-use crate::suite::{McpServer, Skill, SuiteCommand};
+use crate::suite::{McpServer, Service, Skill, SuiteCommand};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Inputs {
@@ -31,6 +31,9 @@ pub(crate) struct Inputs {
     pub variables: BTreeMap<String, String>,
     /// The user's variables to pass on, as in the setting `env_passthrough`.
     pub passed_variables: Vec<String>,
+    /// Programs that must be on `PATH`.
+    pub requires: Vec<String>,
+    pub services: Vec<Service>,
     pub before: Vec<SuiteCommand>,
     /// What those commands made, once they have run. It is among the `files` too.
     pub setup: SetupChanges,
@@ -113,7 +116,7 @@ impl Input {
             InputContent::Text(text) => {
                 Ok(FileEntry::File { content: text.clone().into(), executable: false })
             }
-            InputContent::Made(entry) => Ok(entry.clone()),
+            InputContent::Made(entry) => Ok(entry.loaded()?.into_owned()),
             InputContent::EmptyFolder => Ok(FileEntry::EmptyFolder),
         })
     }
@@ -144,6 +147,11 @@ impl Inputs {
             inputs.files.extend(source.map(|source| (path.clone(), Input::new(source, reason))));
         }
         Arc::new(inputs)
+    }
+
+    /// The commands in `before`, and then those of the services.
+    pub fn setup_commands(&self) -> impl Iterator<Item = &SuiteCommand> {
+        self.before.iter().chain(self.services.iter().map(|service| &service.command))
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &InnerPath> {

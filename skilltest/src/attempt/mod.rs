@@ -126,7 +126,7 @@ impl Attempt {
     /// What the agent left at `path`, for a check to decide on. An input is not masked.
     pub fn entry(&self, path: &InnerPath) -> Result<Option<Cow<'_, FileEntry>>> {
         match self.changes.get(path) {
-            Some(change) => Ok(change.entry().map(Cow::Borrowed)),
+            Some(change) => change.entry().map(FileEntry::loaded).transpose(),
             None => Ok(self.inputs.read(path)?.map(Cow::Owned)),
         }
     }

@@ -25,6 +25,12 @@ pub(crate) struct WorkspaceState {
     /// Files that the agent wrote outside its workspace. Only their names are kept.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub outside: BTreeSet<String>,
+    /// Whether it left work in its home or among its temporary files, where a command may look for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_work_outside: bool,
+    /// Whether this is the state after a turn that was not the last.
+    #[serde(skip)]
+    pub is_of_earlier_turn: bool,
 }
 
 /// Unix permissions, which are stored in octal.

@@ -46,6 +46,11 @@ pub(crate) struct Transcript {
     pub detail: Detail,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_sandboxed: bool,
+    /// The hosts that its processes reached through our proxy, and those that we refused them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub hosts: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub refused_hosts: BTreeSet<String>,
     /// Notes on what the agent withheld from its model or from us, which may explain a failure.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub caveats: BTreeSet<String>,
@@ -126,6 +131,8 @@ impl Transcript {
         steps.append(&mut next.steps);
         next.caveats.append(&mut self.caveats);
         next.gaps.append(&mut self.gaps);
+        next.hosts.append(&mut self.hosts);
+        next.refused_hosts.append(&mut self.refused_hosts);
         if let Some(usage) = &mut next.usage {
             *usage += self.usage.unwrap_or_default();
         }
@@ -274,7 +281,9 @@ impl Maskable for Transcript {
         self.output.mask(mask);
         self.stderr.mask(mask);
         self.mock_calls.mask(mask);
-        self.caveats = self.caveats.iter().map(|text| mask.message(text).into_inner()).collect();
+        for texts in [&mut self.caveats, &mut self.hosts, &mut self.refused_hosts] {
+            *texts = texts.iter().map(|text| mask.message(text).into_inner()).collect();
+        }
     }
 }
 

@@ -280,6 +280,12 @@ impl<'a> Evidence<'a> {
             .iter()
             .filter(|(gap, words)| transcript.gaps.contains(gap) && has_any(command, words));
         self.note(unrecorded.map(|(gap, _)| gap.clone()));
+        // The real workspace of an earlier turn is gone, so there only a command that names such a place is refused.
+        let may_look_outside = !state.is_of_earlier_turn
+            || command.contains('~')
+            || has_any(command, &["HOME", "TMPDIR", "tmp"]);
+        self.note((state.has_work_outside && may_look_outside).then_some(Gap::WorkOutside));
+        self.note((!self.attempt.inputs.services.is_empty()).then_some(Gap::Services));
         self.note(has_any(command, ABOUT_TIMES).then_some(Gap::FileTimes));
     }
 

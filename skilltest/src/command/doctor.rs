@@ -12,7 +12,7 @@ use crate::model::Cost;
 use crate::problem::{OrProblem, Problem, Result, count};
 use crate::settings::{SETTINGS_FILE, Sources};
 use crate::suite::Test;
-use crate::workspace::Sandbox;
+use crate::workspace::Host;
 
 #[derive(Args)]
 pub(super) struct Doctor {
@@ -73,7 +73,7 @@ fn survey(sources: Sources, is_live: bool) -> Result<Exit> {
         ("judge", proved(context.judge(None).map(|judge| judge.describe()), probe_judge, context)),
         ("recordings", Ok(format!("{}, in {folder}", settings.run.recordings))),
         ("budget", Ok(format!("${} a run", settings.budget.budget_usd.0))),
-        ("sandbox", Sandbox::describe(settings.processes.sandbox)),
+        ("sandbox", sandbox(&context.host)),
     ]);
     for (topic, finding) in &findings {
         terminal::finding(topic, finding.as_ref().map(|text| context.secrets().text(text)));
@@ -103,4 +103,19 @@ fn agent(context: &Context) -> Result<String> {
     let agent = context.agent().map_err(no_agent)?;
     let unset = format!("; `cargo test` uses none until `agent` is set in `{SETTINGS_FILE}`");
     Ok(agent.describe() + if settings.agents.agent.is_none() { &unset } else { "" })
+}
+
+/// What is in force, what is missing, and its cure.
+fn sandbox(host: &Host) -> Result<String> {
+    host.check_confinement()?;
+    let Some(mechanism) = host.mechanism()? else { return Ok("off".to_owned()) };
+    let lack = mechanism
+        .shortcomings()
+        .map(|lack| format!("; {}", [vec![lack.message], lack.notes].concat().join("; ")));
+    Ok(format!(
+        "{}, with `network: {}`{}",
+        mechanism.name(),
+        host.settings.network,
+        lack.unwrap_or_default()
+    ))
 }

@@ -81,12 +81,12 @@ const USED: &[UsedSettings] = &[
         others: &["skills evals matrix baseline snapshot_dir"],
     },
     UsedSettings { command: "prune", common: "", others: &["evals snapshot_dir"] },
-    UsedSettings { command: "upload", common: "tracking", others: &[] },
+    UsedSettings { command: "upload", common: "tracking", others: &["trust"] },
     UsedSettings { command: "init", common: "agent model", others: &[] },
     UsedSettings {
         command: "doctor",
         common: "agent model judge judge_model",
-        others: &[JUDGING, "adapter matrix skills sandbox python recordings"],
+        others: &[JUDGING, "adapter matrix skills sandbox network trust python recordings"],
     },
 ];
 

@@ -9,7 +9,6 @@ use super::exit::Exit;
 use super::terminal;
 use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result, count};
-use crate::recording::pool_of;
 use crate::settings::{Settings, Sources};
 use crate::suite::{Catalogue, Found, Kind};
 
@@ -45,7 +44,7 @@ impl Prune {
         }
         if self.delete {
             // Each run has links of its own to these, so none loses a file.
-            let _ = fs::remove_dir_all(pool_of(engine.project()));
+            let _ = fs::remove_dir_all(engine.project().file_pool());
         }
         let recordings = count(unused.len(), "file");
         terminal::line(match (unused.is_empty(), self.delete) {

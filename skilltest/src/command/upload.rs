@@ -20,6 +20,7 @@ pub(super) struct Upload {
 impl Upload {
     pub fn execute(&self, settings: &Settings) -> Result<Exit> {
         let (records, info) = (RunFolder::all_records(&self.run)?, RunFolder::info(&self.run)?);
+        settings.project.trust.check()?;
         let no_server = || Problem::new("no MLflow server is set").note("pass `--mlflow URL`");
         let mlflow = Mlflow::of(&settings.tracking, &settings.project).ok_or_else(no_server)?;
         let send = |record| mlflow.send(&self.run, &info.run_id, record).map(usize::from);

@@ -20,7 +20,7 @@ use crate::retrieval::Retriever;
 use crate::run::RunFolder;
 use crate::settings::{AgentName, Project, RecordingMode, Settings};
 use crate::suite::{Catalogue, Found, Test};
-use crate::workspace::{Host, Sandbox, Stager};
+use crate::workspace::{Host, Stager};
 
 pub(crate) struct Context {
     pub settings: Arc<Settings>,
@@ -148,11 +148,20 @@ impl Context {
         }
     }
 
-    /// Says before the first live attempt that nothing confines it, unless the user has asked for that.
+    /// Says before the first live attempt what the sandbox cannot do here.
     pub(crate) fn tell_of_sandbox(&self, run: &RunFolder) {
-        if let Some(why) = Sandbox::why_missing(self.settings.processes.sandbox) {
-            self.say_once(run, &format!("warning: the agent can read and change all that you can, since {why}; `sandbox: required` refuses that, and `sandbox: off` accepts it"));
-        }
+        let lack = match self.host.mechanism() {
+            Ok(mechanism) => {
+                mechanism.and_then(|mechanism| mechanism.shortcomings()).map(|lack| lack.message)
+            }
+            Err(why) => Some(format!(
+                "scripts and commands can read and change all that you can, since {}",
+                why.message
+            )),
+        };
+        lack.iter().for_each(|lack| {
+            self.say_once(run, &format!("note: {lack}; `skilltest doctor` has the cure"))
+        });
     }
 
     /// Once for the run, however many processes it has.

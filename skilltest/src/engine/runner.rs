@@ -182,7 +182,7 @@ impl Engine {
         let record = known_failure::note(record, test);
         let record = record.masked().into_inner();
         let message = explain(&record, &self.folder()?.path, rerun, &self.settings);
-        self.add(Record { message, ..record })
+        self.add(Record { message, sandbox: self.context_of(test).host.sandbox_in_use(), ..record })
     }
 
     /// Runs a test of an experiment. It counts in the bill, and is no result of the run.

@@ -15,14 +15,23 @@ pub(crate) const PARTIAL_PREFIX: &str = ".partial-";
 
 /// Replaces the file atomically, and creates its folder if needed.
 pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    let replace = || -> io::Result<()> {
+    write_from(path, content.as_ref())
+}
+
+/// As `write`, with the content of the file `source`, which is never held in memory.
+pub(crate) fn copy(source: &Path, path: &Path) -> Result<()> {
+    write_from(path, File::open(source).or_cannot("read", source)?)
+}
+
+fn write_from(path: &Path, mut content: impl io::Read) -> Result<()> {
+    let mut replace = || -> io::Result<()> {
         let folder = path.parent().unwrap_or(Path::new("."));
         // Made with `File::create_new` for the usual permissions; tempfile's are owner-only.
         let create = |path: &Path| File::create_new(path);
         let mut builder = tempfile::Builder::new();
         builder.prefix(PARTIAL_PREFIX);
         let mut partial = in_folder(path, || builder.make_in(folder, create))?;
-        partial.write_all(content.as_ref())?;
+        io::copy(&mut content, partial.as_file_mut())?;
         partial.persist(path)?;
         Ok(())
     };

@@ -6,7 +6,7 @@ pub(crate) mod git;
 mod inner_path;
 mod mention;
 
-pub(crate) use self::digest::digest;
+pub(crate) use self::digest::{digest, digest_file};
 pub(crate) use self::inner_path::{InnerPath, slashed};
 pub(crate) use self::mention::{possible_names, possible_paths};
 

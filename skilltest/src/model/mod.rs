@@ -25,6 +25,8 @@ pub(crate) use self::protocol::{
     Attachment, Call, MODEL_VARIABLES, Message, Reply, Request, Stop, Tool, ToolResult,
 };
 pub(crate) use self::traffic::Traffic;
+#[cfg(feature = "http")]
+pub(crate) use self::transport::StreamedResponse;
 pub(crate) use self::trouble::{Setback, Trouble};
 pub(crate) use self::usage::{Cost, Usage, price};
 pub(crate) use self::vertex::vertex_region;

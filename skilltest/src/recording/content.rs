@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::answers::{PaidAnswer, identity_of};
+use super::confinement::Confinement;
 use super::fingerprint::Fingerprint;
 use super::large::Storage;
 use super::old_formats::Converted;
@@ -55,6 +56,8 @@ pub(crate) struct Recording {
     pub(super) variables: Option<BTreeMap<String, String>>,
     /// The settings that can affect the agent's behaviour.
     pub settings: json::Map<String, json::Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confinement: Option<Confinement>,
     pub prompt: String,
     #[serde(default, skip_serializing_if = "SetupChanges::is_empty")]
     #[serde(rename = "groundwork")]
@@ -116,6 +119,7 @@ impl Recording {
             kept_over: BTreeSet::new(),
             reads: None,
             converted: None,
+            confinement: None,
             id: format!("{:08x}", fastrand::u32(..)),
             before_reads: Vec::new(),
             variables: agent

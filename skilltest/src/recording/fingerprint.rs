@@ -35,11 +35,16 @@ pub(crate) struct Fingerprint {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) preparation: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    services: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     enough_turns: Option<NonZeroU32>,
 }
 
 impl Fingerprint {
     pub fn of(job: &Job<'_>, inputs: &Inputs) -> Self {
+        let services = Vec::from_iter(
+            inputs.services.iter().map(|service| (&service.command.text, service.port)),
+        );
         let mut prompts = vec![job.prompt];
         prompts.extend(job.system);
         prompts.extend(job.mounts.map(|mounts| &*mounts.skills));
@@ -50,6 +55,7 @@ impl Fingerprint {
             repository: history_digest(&inputs.repository),
             servers: servers(inputs),
             preparation: preparation(inputs, |_| String::new()),
+            services: (!services.is_empty()).then(|| digest(json!(services).to_string())),
             enough_turns: job.enough_turns,
             selection: job.retriever.map(|retriever| retriever.digest().to_owned()),
             conversation: (!job.conversation.is_empty())
@@ -68,6 +74,7 @@ impl Fingerprint {
             (self.repository != now.repository, "the git repository"),
             (self.servers != now.servers, "the MCP servers"),
             (self.preparation != now.preparation, "`before` or `env`"),
+            (self.services != now.services, "`services`"),
             (self.enough_turns != now.enough_turns, "`max_negative_turns`"),
         ];
         let changed = parts.into_iter().filter(|(has_changed, _)| *has_changed);

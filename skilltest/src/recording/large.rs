@@ -4,9 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::attempt::{ExternalFile, FileEntry, Input, Inputs};
-use crate::files::{InnerPath, digest, disk};
+use crate::files::{InnerPath, digest, digest_file, disk};
 use crate::problem::{Problem, Result};
-use crate::settings::{PRIVATE_DIR, Project};
 
 pub(super) const FOLDER: &str = "files";
 /// Smaller ones stay in the JSON. Text does so for longer, since it is of use in a diff.
@@ -21,11 +20,6 @@ pub(crate) enum Storage<'a> {
     Run(&'a Path),
 }
 
-/// The folder in which all runs share their large files.
-pub(crate) fn pool_of(project: &Project) -> PathBuf {
-    project.cargo_runs.clone().unwrap_or_else(|| project.root.join(PRIVATE_DIR)).join(".files")
-}
-
 /// As `FileEntry::write`, but a large file that the `pool` has takes no more room.
 pub(crate) fn write_shared(
     entry: &FileEntry,
@@ -37,6 +31,11 @@ pub(crate) fn write_shared(
         FileEntry::File { content, executable: false } if is_large(entry) => {
             disk::unlinked(&path.under(folder), folder)?;
             link(content, &digest(content), &path.under(folder), pool)
+        }
+        FileEntry::External(ExternalFile { at: Some(file), executable: false, .. })
+            if file.starts_with(pool) =>
+        {
+            share(file, disk::unlinked(&path.under(folder), folder)?)
         }
         _ => entry.write(folder, path),
     }
@@ -63,6 +62,13 @@ pub(super) fn put_away(
     if file_of(entry, folder).is_some_and(|file| !file.exists()) {
         fetch(entry, loaded, &Inputs::default())?;
     }
+    if let FileEntry::External(ExternalFile { at: Some(source), hash, .. }) = &*entry {
+        return match (folder.join(hash), storage) {
+            (file, _) if file.exists() => Ok(()),
+            (file, Storage::Run(pool)) if source.starts_with(pool) => share(source, &file),
+            (file, _) => mark_as_binary(folder).and_then(|()| disk::copy(source, &file)),
+        };
+    }
     let (FileEntry::File { content, executable }, true) = (&*entry, is_large(entry)) else {
         return Ok(());
     };
@@ -78,8 +84,7 @@ pub(super) fn put_away(
                 .find(|(path, input)| is_read(path) && is_same(input))
                 .map(|(path, _)| path.clone());
             if copy_of.is_none() && !has(&file, content) {
-                // Git must not rewrite the line ends of a file that is known by its hash.
-                disk::write(&folder.join(".gitattributes"), "* binary\n")?;
+                mark_as_binary(folder)?;
                 disk::write(&file, content)?;
             }
         }
@@ -89,12 +94,19 @@ pub(super) fn put_away(
         bytes: content.len(),
         executable: *executable,
         copy_of,
+        at: None,
     });
     Ok(())
 }
 
 pub(super) fn fetch(entry: &mut FileEntry, folder: &Path, inputs: &Inputs) -> Result<()> {
-    let FileEntry::External(ExternalFile { hash, executable, copy_of, .. }) = &*entry else {
+    let large = file_of(entry, folder).filter(|file| ExternalFile::suits(file));
+    if let (FileEntry::External(ExternalFile { hash, at, .. }), Some(file)) = (&mut *entry, large) {
+        let is_whole = digest_file(&file).is_ok_and(|own| own == *hash);
+        *at = Some(is_whole.then_some(file).ok_or_else(|| damaged(hash))?);
+    }
+    let FileEntry::External(ExternalFile { hash, executable, copy_of, at: None, .. }) = &*entry
+    else {
         return Ok(());
     };
     let candidates = match copy_of {
@@ -117,9 +129,7 @@ pub(super) fn fetch(entry: &mut FileEntry, folder: &Path, inputs: &Inputs) -> Re
                 Some(path) => Problem::new(format!(
                     "the recording holds a copy of `{path}`, which has changed"
                 )),
-                None => Problem::new(format!(
-                    "the recording's file `{FOLDER}/{hash}` is missing or damaged"
-                )),
+                None => damaged(hash),
             },
         )?;
     *entry = FileEntry::File { content, executable: *executable };
@@ -146,4 +156,21 @@ fn link(content: &[u8], hash: &str, file: &Path, pool: &Path) -> Result<()> {
 
 fn has(file: &Path, content: &[u8]) -> bool {
     fs::read(file).is_ok_and(|stored| stored == content)
+}
+
+/// Links `file` to the `pooled` one, or else copies that.
+fn share(pooled: &Path, file: &Path) -> Result<()> {
+    let _ = fs::remove_file(file);
+    let linked =
+        fs::create_dir_all(file.with_file_name("")).and_then(|()| fs::hard_link(pooled, file));
+    linked.or_else(|_| disk::copy(pooled, file))
+}
+
+/// Git must not rewrite the line ends of a file that is known by its hash.
+fn mark_as_binary(folder: &Path) -> Result<()> {
+    disk::write(&folder.join(".gitattributes"), "* binary\n")
+}
+
+fn damaged(hash: &str) -> Problem {
+    Problem::new(format!("the recording's file `{FOLDER}/{hash}` is missing or damaged"))
 }

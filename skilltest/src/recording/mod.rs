@@ -2,6 +2,7 @@
 
 mod answers;
 mod choice;
+mod confinement;
 mod content;
 mod file;
 mod fingerprint;
@@ -18,9 +19,10 @@ mod tally_file;
 pub(crate) use self::answers::{
     AnswerFile, PaidAnswer, judges_variables, preference_key, verdict_key,
 };
+pub(crate) use self::confinement::Confinement;
 pub(crate) use self::content::{RealResult, Recording};
 pub(crate) use self::fingerprint::Fingerprint;
-pub(crate) use self::large::{Storage, pool_of, write_shared};
+pub(crate) use self::large::{Storage, write_shared};
 pub(crate) use self::old_formats::verdicts_by_content;
 pub(crate) use self::overruling::Overruling;
 pub(crate) use self::reads::{Reads, StagedNow};

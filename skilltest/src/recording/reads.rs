@@ -66,7 +66,7 @@ impl Reads {
         staged: StagedNow<'_>,
     ) -> Result<Self> {
         let mut choice = Choice::of(attempt, accesses, purpose);
-        for (command, accesses) in staged.inputs.before.iter().zip(before) {
+        for (command, accesses) in staged.inputs.setup_commands().zip(before) {
             choice.add_command(&command.text, accesses.in_workspace.as_ref(), staged.inputs);
         }
         Self::of(choice, accesses.is_some(), staged)

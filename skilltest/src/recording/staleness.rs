@@ -85,7 +85,7 @@ impl<'a> CurrentInputs<'a> {
 
     /// The commands in `before` that get `$SUITE_DIR`.
     fn commands_with_folder(self) -> impl Iterator<Item = &'a SuiteCommand> {
-        self.staged.inputs.before.iter().filter(|command| command.uses_folder())
+        self.staged.inputs.setup_commands().filter(|command| command.uses_folder())
     }
 
     /// An agent, a model or a variable that the user has not set is taken from the recording, so that a

@@ -8,7 +8,6 @@ use super::benchmark::Benchmark;
 use super::bmad::Bmad;
 use super::junit::Junit;
 use super::markdown::Markdown;
-
 use super::page::{self, HtmlReport};
 use super::reporter::{Reporter, SkillResults};
 use super::summary::SummaryJson;
@@ -48,6 +47,7 @@ impl Report {
     /// Also sends each test to the servers that the settings name.
     #[cfg(feature = "http")]
     pub fn with_servers(self, settings: &Settings) -> Result<Self> {
+        settings.tracking.mlflow.iter().try_for_each(|_| settings.project.trust.check())?;
         let mlflow = super::mlflow::Mlflow::of(&settings.tracking, &settings.project);
         Ok(Self { remote: Vec::from_iter(mlflow.map(|mlflow| Box::new(mlflow) as _)), ..self })
     }

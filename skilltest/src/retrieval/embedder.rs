@@ -32,7 +32,10 @@ impl Embedder {
             Some(model) => model,
         };
         let (identity, embed) = match &settings.embedding_url {
-            Some(url) => (format!("{model} at {url}"), remote(url, model, timeout, project)),
+            Some(url) => {
+                project.trust.check()?;
+                (format!("{model} at {url}"), remote(url, model, timeout, project))
+            }
             None => (model.to_owned(), local(model, settings.embedding_dir.as_deref(), project)?),
         };
         Ok(Self { model: model.to_owned(), identity, embed })

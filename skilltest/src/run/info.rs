@@ -11,7 +11,6 @@ use super::record::{Record, VERSION};
 use super::totals::Totals;
 use crate::settings::{Settings, Shard};
 use crate::suite::Kind;
-use crate::workspace::Sandbox;
 
 /// It includes BMad's fields. Those that name one skill or file are null if the run has several.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -62,7 +61,6 @@ impl RunInfo {
             started_at: id::now(),
             project_root: settings.project.root.clone(),
             isolation: "local".to_owned(),
-            sandbox: Sandbox::describe(settings.processes.sandbox).unwrap_or_default(),
             gates: Gates::of(&settings.run),
             shard: settings.run.shard,
             ..Self::default()
@@ -105,6 +103,7 @@ impl RunInfo {
                 self.recall.get_or_insert_default().add(*similarity);
             }
         }
+        self.sandbox = record.sandbox.clone().unwrap_or(std::mem::take(&mut self.sandbox));
         self.totals.add(record);
         if let Some(entry) = &record.entry {
             self.entries.entry(entry.clone()).or_default().add(record);

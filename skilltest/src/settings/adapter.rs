@@ -7,6 +7,7 @@ use json::Value;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::environment::Environment;
+use super::network::HostName;
 use super::portable::is_credential_name;
 use super::project::Project;
 use super::secrets::{secrets_in_login, secrets_in_variables};
@@ -105,6 +106,11 @@ impl CommandAdapter {
         self.auth_env.iter().chain(&self.env_passthrough).chain(forwarded).map(String::as_str)
     }
 
+    /// The hosts of the URLs in `env`, which the agent must be able to reach.
+    pub fn hosts(&self) -> impl Iterator<Item = HostName> {
+        self.env.values().filter_map(|value| HostName::in_url(value))
+    }
+
     /// A hash of all that affects the agent, except credentials: a machine that only replays has none.
     pub fn digest(&self) -> String {
         let mut shared = self.clone();
@@ -128,9 +134,12 @@ impl CommandAdapter {
     /// Where the `home_files` are in the user's home.
     pub fn logins(&self, environment: &Environment) -> impl Iterator<Item = PathBuf> {
         let home = environment.home();
-        self.home_files
-            .iter()
-            .filter_map(move |path| Some(home?.join(path.trim_start_matches("~/"))))
+        self.home_paths().filter_map(move |path| Some(home?.join(path)))
+    }
+
+    /// The `home_files`, as paths from a home.
+    pub fn home_paths(&self) -> impl Iterator<Item = &str> {
+        self.home_files.iter().map(|path| path.trim_start_matches("~/"))
     }
 
     fn read(value: &Value) -> Result<Self, String> {

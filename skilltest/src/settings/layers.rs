@@ -20,6 +20,11 @@ pub(super) fn apply_file(settings: &mut Settings, file: &Document, folder: &Path
     if !file.value.is_object() && !file.value.is_null() {
         return Err(file.expected("lines of `key: value`"));
     }
+    if let Some((_, node)) = file.entries().find(|(key, _)| *key == "trust") {
+        return Err(node
+            .problem("a project cannot trust itself")
+            .note("pass `--trust`, or set `SKILLTEST_TRUST`"));
+    }
     file.entries().try_for_each(|(key, node)| apply_node(settings, key, &node))?;
     anchor_paths(settings, folder);
     Ok(())

@@ -9,12 +9,15 @@ mod homeclaw;
 mod layers;
 mod matrix;
 mod members;
+mod network;
 mod place;
 mod portable;
 mod project;
+mod requests;
 mod secrets;
 mod sources;
 mod table;
+mod trust;
 mod values;
 
 pub(crate) use self::adapter::{CommandAdapter, Format, LoadSignal};
@@ -22,6 +25,7 @@ pub(crate) use self::environment::Environment;
 pub(crate) use self::forge::ForgeCommand;
 pub(crate) use self::matrix::matrix_settings;
 pub(crate) use self::members::Members;
+pub(crate) use self::network::{HostName, NetworkAccess};
 pub(crate) use self::portable::{is_credential_name, is_same_value, portable_variables};
 pub(crate) use self::project::{Frontend, PRIVATE_DIR, Project, SETTINGS_FILE};
 pub(crate) use self::secrets::{

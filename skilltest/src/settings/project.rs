@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::cargo::CargoWorkspace;
 use super::environment::Environment;
+use super::trust::Trust;
 use crate::document::{Document, Limits, read_text};
 use crate::files::{disk, slashed};
 use crate::mask::Mask;
@@ -40,6 +41,7 @@ pub(crate) struct Project {
     pub environment: Environment,
     /// The secrets in the user's variables. A test adds those in the files that it can reach.
     pub secrets: Mask,
+    pub trust: Trust,
     /// How much of one of the user's files we are willing to read.
     pub limits: Limits,
     /// The keys in its suites that are only notes for people.
@@ -68,6 +70,7 @@ impl Project {
             command_runs: None,
             export_dir: None,
             secrets: Mask::default(),
+            trust: Trust::default(),
             limits: Limits::DEFAULT,
             note_keys: Vec::new(),
             root,
@@ -112,6 +115,11 @@ impl Project {
     /// Where people's verdicts are kept, to be committed with the recordings.
     pub fn overrulings(&self) -> PathBuf {
         self.recordings.with_file_name("overrulings")
+    }
+
+    /// The folder in which all runs share their large files, each under its hash.
+    pub fn file_pool(&self) -> PathBuf {
+        self.cargo_runs.clone().unwrap_or_else(|| self.root.join(PRIVATE_DIR)).join(".files")
     }
 
     /// Under nextest each test has a process of its own.

@@ -10,8 +10,9 @@ use super::members::Members;
 use super::place::{Place, settings_file};
 use super::project::{Frontend, Project};
 use super::table::{ReadSettings, Settings};
+use super::trust::Trust;
 use super::values::RecordingMode;
-use super::{bmad, forge, homeclaw, layers, secrets};
+use super::{bmad, forge, homeclaw, layers, requests, secrets};
 use crate::document::Limits;
 use crate::mask::{Mask, Secret};
 use crate::problem::{OrProblem, Result};
@@ -108,13 +109,17 @@ impl Sources {
         if project.environment.is_on("CI") {
             defaults.run.recordings = RecordingMode::Replay;
         }
-        let layered = |mut settings: Settings| -> Result<Settings> {
+        let with_files = |mut settings: Settings| -> Result<Settings> {
             for (folder, file) in &files {
                 layers::apply_file(&mut settings, file, folder)?;
                 if !folder.starts_with(&project.root) {
                     forget_places(&mut settings);
                 }
             }
+            Ok(settings)
+        };
+        let layered = |settings: Settings| -> Result<Settings> {
+            let mut settings = with_files(settings)?;
             bmad::import(&mut settings);
             layers::apply_variables(&mut settings, &project.environment)?;
             flags.iter().try_for_each(|(key, text)| layers::overrule(&mut settings, key, text))?;
@@ -125,11 +130,19 @@ impl Sources {
         // Our settings say where HomeClaw's file is, but override it, so they are applied again.
         if let Some(file) = &settings.selection.homeclaw_config {
             homeclaw::import(&mut defaults, file)?;
-            settings = layered(defaults)?;
+            settings = layered(defaults.clone())?;
         }
         complete_project(&mut settings);
         layers::load_adapter(&mut settings)?;
         forge::import(&mut settings, forge)?;
+        if frontend == Frontend::Command && !project.environment.is_on("CI") {
+            // What a flag or a variable has overridden is not obeyed, and so needs no trust.
+            let (mut asked, in_force) =
+                (requests::of(&with_files(defaults)?), requests::of(&settings));
+            asked.retain(|request| in_force.contains(request));
+            settings.project.trust =
+                Trust::new(asked, settings.processes.trust, &project.root, &project.environment)?;
+        }
         Ok(settings)
     }
 

@@ -9,6 +9,7 @@ use json::Value;
 use serde::Deserialize;
 
 use super::adapter::{AdapterSource, CommandAdapter};
+use super::network::NetworkAccess;
 use super::project::Project;
 use super::values::{
     AgentName, Baseline, Dataset, Dollars, FailOn, ForceInclude, Globs, JudgeName, LintMode,
@@ -207,6 +208,10 @@ settings! {
         env_passthrough: Vec<String> = Vec::new(),
         /// Confine agents, scripts and command checks: auto, required or off [default: auto]
         sandbox: SandboxMode = SandboxMode::Auto,
+        /// What an attempt can reach besides its model: public, off, a list of hosts, or host [default: public]
+        network: NetworkAccess = NetworkAccess::PUBLIC,
+        /// Obey the keys in this project's files that open the sandbox, until they change
+        trust: bool = false,
         /// More paths that may be read in the sandbox
         sandbox_read: Vec<PathBuf> = Vec::new(),
         /// More paths that may be written in the sandbox

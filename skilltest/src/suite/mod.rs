@@ -11,7 +11,7 @@ mod search;
 pub(crate) use self::model::call::{CallPattern, ToolName, ToolUse};
 pub(crate) use self::model::case::{
     AgentTask, CURRENT_DATE, Case, CaseEnvironment, Conversation, Grading, InputFile, InputSource,
-    Mounts, Rubric, RustBody, Script, SimulatedUser, Subject, Ticket, command_name,
+    Mounts, Rubric, RustBody, Script, Service, SimulatedUser, Subject, Ticket, command_name,
 };
 pub(crate) use self::model::check::{Check, Expect, Measure, Rule, Target, Weight};
 pub(crate) use self::model::criteria::{Criteria, document_name};

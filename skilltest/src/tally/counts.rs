@@ -142,6 +142,11 @@ impl Tally {
         Rate::of((0..self.attempts.len()).map(|at| self.passes_at(at, thresholds)))
     }
 
+    /// Whether the attempt `id` passed. `None` if it is not counted here.
+    pub fn outcome_of(&self, id: &str, thresholds: Thresholds) -> Option<bool> {
+        Some(self.passes_at(self.position_of(id)?, thresholds))
+    }
+
     pub(super) fn fails_in_a_recording(&self, check: &CheckResults) -> bool {
         self.recorded_positions().any(|at| check.passed_at(at) == Some(false))
     }

@@ -1,10 +1,12 @@
-//! Stages a workspace, and runs the commands that prepare it.
+//! Stages a workspace, runs the commands that prepare it, and starts its services.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::collect::collect_into;
 use super::folder::Workspace;
-use super::shell::{CommandExit, NETWORK, SuiteAccess, run_command};
+use super::services::start_services;
+use super::shell::{CommandExit, CommandUse, run_command};
 use crate::attempt::{
     Attempt, Change, Changes, Inputs, SKILLS, SetupChanges, Transcript, skill_of_file,
 };
@@ -19,13 +21,32 @@ pub(crate) fn prepare_workspace(
     mocks: &[Mock],
     timeout: Seconds,
 ) -> Result<(Workspace, Arc<Inputs>)> {
-    if inputs.before.is_empty() {
-        return Ok((workspace.staged(inputs, mocks)?, Arc::clone(inputs)));
+    if let Some(missing) = inputs
+        .requires
+        .iter()
+        .find(|name| workspace.host.project.find_program(Path::new(name)).is_none())
+    {
+        return Err(Problem::new(format!("the case requires `{missing}`, which is not on `PATH`"))
+            .note("install it"));
     }
+    let (mut workspace, inputs) = match inputs.before.is_empty() {
+        true => (workspace.staged(inputs, mocks)?, Arc::clone(inputs)),
+        false => run_before(workspace, inputs, mocks, timeout)?,
+    };
+    workspace.services = start_services(&inputs.services, &workspace, timeout)?;
+    Ok((workspace, inputs))
+}
+
+fn run_before(
+    workspace: Workspace,
+    inputs: &Arc<Inputs>,
+    mocks: &[Mock],
+    timeout: Seconds,
+) -> Result<(Workspace, Arc<Inputs>)> {
     let mut workspace = workspace.filled(inputs)?.with_programs(inputs.programs.clone())?;
     for command in &inputs.before {
         let CommandExit { status, ending, accesses, .. } =
-            run_command(command, "", &workspace, NETWORK, SuiteAccess::Tracked, timeout)?;
+            run_command(command, "", &workspace, CommandUse::Before, timeout)?;
         workspace.before.push(accesses);
         if status != 0 {
             let problem = Problem::new(format!(

@@ -8,10 +8,13 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 use super::folder::{HOME, TEMP, Workspace};
+use super::large_file;
 use super::mode::{has_hard_links, mode_of};
 use super::outside::files_outside;
 use super::repository::collect_repository;
-use crate::attempt::{Attempt, Change, FileEntry, FileMode, Input, Inputs, WorkspaceState};
+use crate::attempt::{
+    Attempt, Change, ExternalFile, FileEntry, FileMode, Input, Inputs, WorkspaceState,
+};
 use crate::files::disk::is_empty_folder;
 use crate::files::{InnerPath, disk, slashed};
 use crate::mask::Maskable;
@@ -38,7 +41,12 @@ fn collect(attempt: &mut Attempt, workspace: &Workspace) -> Result<()> {
         unseen: inputs.paths().collect(),
         room: workspace.host.settings.max_artifact_bytes,
         changes: BTreeMap::new(),
-        state: WorkspaceState { umask, outside, ..WorkspaceState::default() },
+        state: WorkspaceState {
+            umask,
+            has_work_outside: !outside.is_empty() || workspace.has_work_in_home(),
+            outside,
+            ..WorkspaceState::default()
+        },
     };
     // A repository that was staged is compared like any other input.
     let own_repository =
@@ -103,11 +111,9 @@ impl Collector<'_> {
             self.unseen.remove(path);
             let before = self.inputs.files.get(path).map(Input::entry).transpose()?;
             if before != Some(&entry) {
-                if let FileEntry::File { content, .. } = &entry {
-                    self.room = self
-                        .room
-                        .checked_sub(content.len() as u64)
-                        .ok_or_else(|| self.too_much(path))?;
+                if let Some(bytes) = entry.size() {
+                    self.room =
+                        self.room.checked_sub(bytes as u64).ok_or_else(|| self.too_much(path))?;
                 }
                 is_whole &= mask_entry(&mut entry, self.workspace);
                 let change = if before.is_some() { Change::Changed } else { Change::Created };
@@ -134,7 +140,13 @@ impl Collector<'_> {
             if metadata.len() > self.room && self.inputs.size(path) != Some(metadata.len()) {
                 return Err(self.too_much(path));
             }
-            (Some(FileEntry::read_file(file)?), !has_hard_links(metadata))
+            // An input is in memory anyway, and may be unchanged.
+            let (entry, is_whole) =
+                match ExternalFile::suits(file) && self.inputs.size(path) != Some(metadata.len()) {
+                    true => large_file::keep(file, metadata.len(), self.workspace)?,
+                    false => (FileEntry::read_file(file)?, true),
+                };
+            (Some(entry), is_whole && !has_hard_links(metadata))
         } else if !metadata.is_dir() || self.input_folders.contains(path.as_str()) {
             // A pipe or a socket cannot be stored.
             (None, metadata.is_dir())

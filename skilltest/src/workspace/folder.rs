@@ -1,19 +1,24 @@
 //! The temporary folder that one process runs in, and the bare environment that it gets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use once_cell::sync::OnceCell;
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
 use super::host::Host;
 use super::mock::{Mocks, shell_literal, wrapper};
-use super::toolchain::toolchains;
+use super::network::Network;
+use super::ports::{self, SCRATCH_PREFIX};
+use super::suite_folder::SuiteCopy;
+use super::toolchain::{self, USERS_PACKAGES};
 use super::tracker::{CommandAccesses, Tracker};
-use crate::attempt::PLUGIN;
-use crate::attempt::{Inputs, Transcript};
+use crate::attempt::{Inputs, PLUGIN, Transcript};
+use crate::files::{InnerPath, disk};
 use crate::mask::{Mask, PATH_PLACEHOLDERS};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::is_ours;
@@ -34,6 +39,12 @@ const ESSENTIAL: &[&str] = if cfg!(windows) {
     &["PATH"]
 };
 
+/// Our start-up files for shells, and the caches that any program may fill.
+const OWN_HOME_PATHS: &[&str] = &[".profile", ".zprofile", ".cache", ".npm"];
+
+/// A socket's whole path may have only 104 bytes, and programs put theirs into `TMPDIR`.
+const MAX_TMPDIR_BYTES: usize = 55;
+
 pub(crate) struct Workspace {
     /// The working directory.
     pub root: PathBuf,
@@ -51,11 +62,24 @@ pub(crate) struct Workspace {
     pub(super) programs: BTreeMap<String, PathBuf>,
     pub tracker: Tracker,
     /// What each command in `before` has read.
-    pub before: Vec<CommandAccesses>,
+    pub(super) before: Vec<CommandAccesses>,
+    pub(super) services: Vec<RunningService>,
+    /// Set up for the first process.
+    network: OnceCell<Network>,
+    /// How the paths in `home` start that are not the agent's work, since we or its program wrote them.
+    own_home_paths: Mutex<Vec<String>>,
     /// The case's own, and the plugin's root.
     variables: BTreeMap<String, String>,
     mocks: Mocks,
     _removal: TempDir,
+}
+
+/// A server of the case, which ends when this is dropped.
+pub(super) struct RunningService {
+    /// Its process, and what must last as long.
+    pub _holdings: Mutex<Box<dyn Send>>,
+    /// What it has as `$SUITE_DIR`.
+    pub suite: Option<SuiteCopy>,
 }
 
 impl Workspace {
@@ -65,9 +89,10 @@ impl Workspace {
 
     /// A workspace whose working directory is called `name`.
     pub fn named(name: &str, host: &Arc<Host>) -> Result<Self> {
-        let (parent, is_sandboxed) = (host.temporary_folder(), host.sandbox()?.is_some());
+        host.check_sandbox()?;
+        let (parent, is_sandboxed) = (host.temporary_folder(), host.sandbox().is_some());
         let create = || {
-            let removal = tempfile::Builder::new().prefix("skilltest-").tempdir_in(&parent)?;
+            let removal = tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir_in(&parent)?;
             let scratch = removal.path().to_owned();
             let (root, home) = (scratch.join("work").join(name), scratch.join("home"));
             [&scratch.join("work"), &root, &home, &scratch.join("tmp")]
@@ -78,6 +103,7 @@ impl Workspace {
                 fs::create_dir(root.join(folder))?;
             }
             fs::write(root.join(".git/HEAD"), FIRST_HEAD)?;
+            host.toolchains().link_into(&home)?;
             let paths = Mask::of_paths([&root, &home, &scratch]);
             Ok::<_, std::io::Error>(Self {
                 root,
@@ -89,6 +115,11 @@ impl Workspace {
                 secrets: host.project.secrets.clone(),
                 tracker: Tracker::default(),
                 before: Vec::new(),
+                services: Vec::new(),
+                network: OnceCell::new(),
+                own_home_paths: Mutex::new(
+                    OWN_HOME_PATHS.iter().map(|&path| path.to_owned()).collect(),
+                ),
                 variables: BTreeMap::new(),
                 programs: BTreeMap::new(),
                 mocks: Mocks::default(),
@@ -165,12 +196,69 @@ impl Workspace {
             .fold(text.to_owned(), |text, (name, path)| text.replace(name, &path.to_string_lossy()))
     }
 
-    /// The workspace of an agent that has ended, as checks get it: without its mocks and its home.
+    /// The workspace of an agent that has ended, as checks get it: without its mocks.
     pub fn vacated(self) -> Result<Self> {
-        let home =
-            tempfile::tempdir_in(&self.scratch).or_cannot("create a folder in", &self.scratch)?;
+        disk::unlinked(&self.home, &self.scratch)?;
         let programs = self.programs.clone();
-        Self { home: home.keep(), ..self }.with_programs(programs)
+        self.with_programs(programs)
+    }
+
+    pub fn network(&self) -> Result<&Network> {
+        self.network.get_or_try_init(|| {
+            let Host { settings, project, .. } = &*self.host;
+            let sandbox = self.host.sandbox().map(|sandbox| &sandbox.mechanism);
+            let network = Network::new(&settings.network, sandbox, &project.environment)?;
+            let passed = settings
+                .env_passthrough
+                .iter()
+                .flat_map(|names| project.environment.matching(names));
+            network.allow_hosts_in(passed).map(|()| network)
+        })
+    }
+
+    /// Adds the hosts that its processes have asked for, since this was last called, to `transcript`.
+    pub fn note_hosts(&self, transcript: &mut Transcript) {
+        let log = self.network.get().map(Network::take_log).unwrap_or_default();
+        transcript.hosts.extend(log.used);
+        transcript.refused_hosts.extend(log.refused);
+    }
+
+    /// Does `work`, and also returns the ports on which it could have reached another attempt's server.
+    pub fn beside_other_attempts<T>(&self, work: impl FnOnce() -> T) -> (T, BTreeSet<u16>) {
+        match self.network().is_ok_and(|network| network.namespace.is_some()) {
+            true => (work(), BTreeSet::new()),
+            false => ports::of_other_attempts(&self.scratch, work),
+        }
+    }
+
+    /// What each of the [commands that set it up](Inputs::setup_commands) has read.
+    pub fn setup_accesses(&self) -> Vec<CommandAccesses> {
+        let of_service = |service: &RunningService| CommandAccesses {
+            in_workspace: self.tracker.accesses(),
+            in_suite_folder: service.suite.as_ref().and_then(|copy| copy.tracker.accesses()),
+        };
+        self.before.iter().cloned().chain(self.services.iter().map(of_service)).collect()
+    }
+
+    /// Says that the agent's program writes the paths in `home` that start like these.
+    pub fn expect_in_home(&self, paths: impl IntoIterator<Item = String>) {
+        self.own_home_paths.lock().unwrap_or_else(PoisonError::into_inner).extend(paths);
+    }
+
+    /// Whether `home` has a file that is the attempt's own work.
+    pub(super) fn has_work_in_home(&self) -> bool {
+        let own = self.own_home_paths.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_work = |found: &walkdir::DirEntry| {
+            let path = InnerPath::between(&self.home, found.path());
+            found.file_name() != USERS_PACKAGES
+                && !path.is_some_and(|path| own.iter().any(|own| path.as_str().starts_with(own)))
+        };
+        WalkDir::new(&self.home)
+            .follow_root_links(false)
+            .into_iter()
+            .filter_entry(is_work)
+            .flatten()
+            .any(|found| found.file_type().is_file())
     }
 
     /// Fails if the disk is full, since the agent of `transcript` may then have been unable to write.
@@ -208,7 +296,7 @@ impl Workspace {
         let mut variables =
             BTreeMap::from_iter(kept.map(|(name, value)| (name.into(), value.into())));
         for (name, value) in
-            toolchains(&self.host.project.environment).chain(self.variables.clone())
+            self.host.toolchains().variables(&self.home).chain(self.variables.clone())
         {
             variables.entry(name).or_insert(value);
         }
@@ -217,7 +305,13 @@ impl Workspace {
         } else {
             (&["HOME"], &["TMPDIR"])
         };
-        for (names, folder) in [(homes, &self.home), (temps, &self.scratch.join("tmp"))] {
+        let mut tmp = self.scratch.join("tmp");
+        if tmp.as_os_str().len() > MAX_TMPDIR_BYTES
+            && self.host.sandbox().is_some_and(|sandbox| sandbox.mechanism.has_private_tmp())
+        {
+            tmp = "/tmp".into();
+        }
+        for (names, folder) in [(homes, &self.home), (temps, &tmp)] {
             variables
                 .extend(names.iter().map(|&name| (name.to_owned(), folder.display().to_string())));
         }
@@ -229,6 +323,7 @@ impl Workspace {
         ] {
             variables.entry(name.to_owned()).or_insert_with(|| value.to_owned());
         }
+        toolchain::extend_path(&mut variables, &self.home);
         self.mocks.connect(&mut variables);
         variables
     }

@@ -7,19 +7,25 @@ use std::sync::{Arc, Mutex, PoisonError};
 use once_cell::sync::OnceCell;
 
 use super::ignored::{IgnoreCache, IgnoredFiles};
-use super::sandbox::Sandbox;
-use super::suite_folder::SuiteFiles;
+use super::sandbox::{Mechanism, Sandbox};
+use super::suite_folder::{SuiteCopy, SuiteFiles};
+use super::toolchain::Toolchains;
 use super::tracker::has_access_times;
 use crate::attempt::Inputs;
-use crate::problem::Result;
-use crate::settings::{ProcessSettings, Project, Settings};
+use crate::problem::{Problem, Result};
+use crate::settings::{ProcessSettings, Project, SandboxMode, Settings};
+use crate::suite::SuiteCommand;
+
+/// Found at most once, and only when it is needed, since that takes a trial start.
+static MECHANISM: OnceCell<Result<Mechanism>> = OnceCell::new();
 
 pub(crate) struct Host {
     pub project: Project,
     pub settings: ProcessSettings,
     /// The project's folders, which no confined process may read.
     hidden: Vec<PathBuf>,
-    sandbox: OnceCell<Sandbox>,
+    sandbox: OnceCell<Option<Sandbox>>,
+    toolchains: OnceCell<Toolchains>,
     has_access_times: OnceCell<bool>,
     ignored: IgnoreCache,
     suite_folders: Mutex<HashMap<PathBuf, Arc<SuiteFiles>>>,
@@ -33,20 +39,90 @@ impl Host {
             settings: settings.processes.clone(),
             hidden: settings.project_paths().cloned().collect(),
             sandbox: OnceCell::new(),
+            toolchains: OnceCell::new(),
             has_access_times: OnceCell::new(),
             ignored: IgnoreCache::default(),
             suite_folders: Mutex::default(),
         })
     }
 
-    /// `None` if the sandbox is off, or if this machine has none and the user does not require one.
-    pub(super) fn sandbox(&self) -> Result<Option<&Sandbox>> {
+    /// `None` if the sandbox is off, or if this machine has none.
+    pub(super) fn sandbox(&self) -> Option<&Sandbox> {
         let create = || {
+            let mechanism = self.mechanism().ok()??.clone();
             // Temporary folders hold the other attempts, of this run and of others.
             let hidden = [&self.hidden[..], &[self.temporary_folder()]].concat();
-            Sandbox::new(hidden, &self.settings, &self.project.environment)
+            Some(Sandbox::new(
+                mechanism,
+                hidden,
+                &self.toolchains().paths(),
+                &self.settings,
+                &self.project.environment,
+            ))
         };
-        Ok(Sandbox::is_on(self.settings.sandbox)?.then(|| self.sandbox.get_or_init(create)))
+        self.sandbox.get_or_init(create).as_ref()
+    }
+
+    /// What confines processes. `None` if the user wants nothing to, and an error if nothing can.
+    pub fn mechanism(&self) -> Result<Option<&'static Mechanism>> {
+        let find = || {
+            MECHANISM
+                .get_or_init(|| Mechanism::find(&self.project))
+                .as_ref()
+                .map_err(Problem::clone)
+        };
+        (self.settings.sandbox != SandboxMode::Off).then(find).transpose()
+    }
+
+    /// Fails if no process may be started with these settings.
+    pub(super) fn check_sandbox(&self) -> Result<()> {
+        self.project.trust.check()?;
+        match (self.settings.sandbox, self.mechanism()) {
+            (SandboxMode::Required, Err(why)) => Err(Problem {
+                message: format!("`sandbox` is `required`, and {}", why.message),
+                ..why
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails if an agent with a shell would run unconfined, and the user has not asked for that.
+    pub fn check_confinement(&self) -> Result<()> {
+        self.check_sandbox()?;
+        self.mechanism().map(drop).map_err(|why| {
+            Problem { message: format!("no sandbox works here, since {}", why.message), ..why }
+                .note(
+                    "or set `sandbox: off`, which lets the agent read and change all that you can",
+                )
+        })
+    }
+
+    /// The sandbox in a word or two.
+    pub fn describe_sandbox(&self) -> String {
+        match self.mechanism() {
+            Ok(mechanism) => mechanism.map_or("off", Mechanism::name).to_owned(),
+            Err(why) => format!("none, since {}", why.message),
+        }
+    }
+
+    /// As `describe_sandbox`, unless nothing has needed a sandbox so far.
+    pub fn sandbox_in_use(&self) -> Option<String> {
+        (self.settings.sandbox == SandboxMode::Off || MECHANISM.get().is_some())
+            .then(|| self.describe_sandbox())
+    }
+
+    pub(super) fn toolchains(&self) -> &Toolchains {
+        self.toolchains.get_or_init(|| Toolchains::of(&self.project))
+    }
+
+    /// A copy of the suite's folder in `parent`, if `command` uses that folder.
+    pub(super) fn copy_suite(
+        &self,
+        command: &SuiteCommand,
+        parent: &Path,
+    ) -> Result<Option<SuiteCopy>> {
+        let copy = || self.suite_files(&command.folder)?.copy_into(parent, self.has_access_times());
+        command.uses_folder().then(copy).transpose()
     }
 
     pub(super) fn has_access_times(&self) -> bool {
@@ -71,7 +147,10 @@ impl Host {
     pub(super) fn temporary_folder(&self) -> PathBuf {
         let usual = std::env::temp_dir();
         let others: &[&str] = if cfg!(unix) { &["/tmp", "/var/tmp"] } else { &[] };
-        let folders = [usual.as_path()].into_iter().chain(others.iter().map(Path::new));
+        // The usual folder of macOS is so deep that a socket in an attempt's would have too long a path.
+        let short = cfg!(target_os = "macos").then_some(Path::new("/tmp"));
+        let folders =
+            short.into_iter().chain([usual.as_path()]).chain(others.iter().map(Path::new));
         let mut real = folders.filter_map(|folder| dunce::canonicalize(folder).ok());
         real.find(|folder| !folder.starts_with(&self.project.root)).unwrap_or_else(|| usual.clone())
     }

@@ -3,16 +3,21 @@
 mod answers;
 mod before;
 mod collect;
+#[cfg(unix)]
+mod descriptor;
 mod folder;
 mod folder_copy;
 mod host;
 mod ignored;
+mod large_file;
 mod layout;
 mod lookup;
 mod mcp;
 mod mock;
 mod mode;
+mod network;
 mod outside;
+mod ports;
 mod process;
 mod program;
 mod repository;
@@ -21,6 +26,7 @@ mod sandbox;
 mod script;
 mod secrets;
 mod servers;
+mod services;
 mod shell;
 mod skill_words;
 mod stager;
@@ -37,13 +43,15 @@ pub(crate) use self::folder::Workspace;
 pub(crate) use self::host::Host;
 pub(crate) use self::layout::Layout;
 pub(crate) use self::mcp::{McpEndpoint, ServerPlayer, Serving};
+pub(crate) use self::network::{ModelApi, refusal};
 pub(crate) use self::process::{Ending, Launch};
 pub(crate) use self::program::{Repeater, change_in_programs, record_programs};
 pub(crate) use self::restoration::{restore_shown_files, restore_workspace};
-pub(crate) use self::sandbox::{Sandbox, sandbox_hint};
 pub(crate) use self::script::{Ran, ScriptRunner, run_script_test};
 pub(crate) use self::secrets::secrets_of;
-pub(crate) use self::shell::{CommandExit, NETWORK, SuiteAccess, check_runnable, run_command};
+pub(crate) use self::shell::{
+    CommandExit, CommandUse, NETWORK, SuiteAccess, check_runnable, run_command,
+};
 pub(crate) use self::stager::Stager;
 pub(crate) use self::surroundings::COMPONENTS;
 pub(crate) use self::tracker::{Accesses, CommandAccesses, Tracker};

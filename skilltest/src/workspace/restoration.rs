@@ -95,14 +95,7 @@ fn refresh_index(workspace: &Workspace) -> Result<()> {
     let has_index = workspace.root.join(".git/index").exists();
     let git = workspace.host.project.find_program(Path::new("git"));
     let Some(program) = git.filter(|_| has_index) else { return Ok(()) };
-    let launch = Launch {
-        program,
-        arguments: ["update-index", "-q", "--refresh"].map(str::to_owned).into(),
-        environment: workspace.environment(&[]),
-        folder: &workspace.root,
-        stdin: "",
-        needs: &[],
-        timeout: Duration::from_secs(60),
-    };
+    let arguments = ["update-index", "-q", "--refresh"].map(str::to_owned).into();
+    let launch = Launch::new(program, arguments, workspace, Duration::from_secs(60));
     launch.run(workspace, |_| ControlFlow::Continue(())).map(drop)
 }

@@ -55,14 +55,12 @@ impl ScriptRunner<'_> {
             Some(interpreter) => (interpreter, Some(path.display().to_string())),
             None => (path, None),
         };
+        let arguments = first.into_iter().chain(script.arguments.iter().cloned()).collect();
         let launch = Launch {
-            program,
-            arguments: first.into_iter().chain(script.arguments.iter().cloned()).collect(),
             environment,
             folder: self.staged,
             stdin: &script.stdin,
-            needs: &[],
-            timeout: timeout.0,
+            ..Launch::new(program, arguments, self.workspace, timeout.0)
         };
         let mut stdout = String::new();
         let ended = launch.run(self.workspace, |line| {
@@ -153,6 +151,7 @@ pub(crate) fn run_script_test(
         ..Transcript::default()
     };
     let mut attempt = Attempt::new(&script.command_line, &inputs, transcript, Changes::default());
+    workspace.note_hosts(&mut attempt.transcript);
     workspace.check_room(&attempt.transcript)?;
     collect_into(&mut attempt, &workspace)?;
     Ok((inputs.secrets.apply(attempt), workspace))

@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use super::folder::Workspace;
 use super::host::Host;
+use super::network::refusal;
 use super::process::Launch;
 use super::tracker::CommandAccesses;
 use crate::files::{disk, slashed};
@@ -52,26 +53,32 @@ pub(crate) enum SuiteAccess {
     Tracked,
 }
 
-/// The command gets the user's `variables` besides the usual ones.
+/// Why a suite's command is run.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum CommandUse {
+    Before,
+    Check(SuiteAccess),
+}
+
 pub(crate) fn run_command(
     command: &SuiteCommand,
     stdin: &str,
     workspace: &Workspace,
-    variables: &[&str],
-    access: SuiteAccess,
+    purpose: CommandUse,
     timeout: Seconds,
 ) -> Result<CommandExit> {
     const SHOWN_LINES: usize = 10;
+    let (variables, access) = match purpose {
+        CommandUse::Before => (NETWORK, SuiteAccess::Tracked),
+        CommandUse::Check(access) => (&[][..], access),
+    };
     let (program, arguments) = command_line(command, workspace)?;
     let (mut environment, mut needs) = (workspace.environment(variables), Vec::new());
-    let copy = (command.uses_folder() && access == SuiteAccess::Tracked)
-        .then(|| {
-            workspace
-                .host
-                .suite_files(&command.folder)?
-                .copy_into(&workspace.scratch, workspace.host.has_access_times())
-        })
-        .transpose()?;
+    let copy = if access == SuiteAccess::Tracked {
+        workspace.host.copy_suite(command, &workspace.scratch)?
+    } else {
+        None
+    };
     if let Some(copy) = &copy {
         environment.insert(SuiteCommand::VARIABLE.to_owned(), copy.path.display().to_string());
     } else if command.uses_folder() {
@@ -79,15 +86,15 @@ pub(crate) fn run_command(
         // The folder itself may be one that the sandbox never opens as a whole.
         needs.extend(disk::paths_in(&command.folder)?);
     }
+    let reports_leftovers = purpose == CommandUse::Before;
     let launch = Launch {
-        program,
-        arguments,
         environment,
-        folder: &workspace.root,
         stdin,
         needs: &needs,
-        timeout: timeout.0,
+        reports_leftovers,
+        ..Launch::new(program, arguments, workspace, timeout.0)
     };
+
     let (mut lines, mut stdout) = (VecDeque::new(), Some(String::new()));
     let ended = launch.run(workspace, |line| {
         if lines.len() == SHOWN_LINES {
@@ -98,12 +105,24 @@ pub(crate) fn run_command(
         ControlFlow::Continue(())
     })?;
     lines.push_back(ended.stderr.clone());
-    let status = ended.ending.status(&command.text, timeout)?;
+    let (status, name) =
+        (ended.ending.status(&command.text, timeout)?, shorten(&command.text, 200));
+    let ending = Vec::from(lines).join("\n").trim().to_owned();
+    let refused = workspace.network()?.take_log().refused;
+    if status != 0 && !refused.is_empty() {
+        return Err(
+            refusal(&format!("`{name}`"), &refused).notes((!ending.is_empty()).then_some(ending))
+        );
+    } else if status == 0 && reports_leftovers && ended.left_a_process {
+        return Err(Problem::new(format!(
+            "`{name}` left a process running, which would not outlive it"
+        ))
+        .note("start a server with `services: [{command, port}]`"));
+    }
     let accesses = CommandAccesses {
         in_workspace: workspace.tracker.accesses(),
         in_suite_folder: copy.and_then(|copy| copy.tracker.accesses()),
     };
-    let ending = Vec::from(lines).join("\n").trim().to_owned();
     Ok(CommandExit { status, stdout, ending, stderr: ended.stderr, suite_access: access, accesses })
 }
 

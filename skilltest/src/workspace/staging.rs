@@ -253,6 +253,8 @@ impl<'a> Staging<'a> {
         self.inputs.variables.clone_from(&environment.variables);
         self.inputs.passed_variables.clone_from(&environment.passed_variables);
         self.inputs.before.clone_from(&environment.before);
+        self.inputs.requires.clone_from(&environment.requires);
+        self.inputs.services.clone_from(&environment.services);
         let Some(prepared) = &environment.prepared else {
             for (fixture, origin) in &environment.fixtures {
                 self.fixture(fixture).map_err(|problem| problem.at(origin.location()))?;

@@ -44,12 +44,6 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
-pub fn is_alive(pid: &str) -> bool {
-    let state =
-        std::process::Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
-    !state.is_empty() && !state.trim_ascii().starts_with(b"Z")
-}
-
 /// Every file below `folder`, as its path from there.
 pub fn files(folder: &Path) -> Vec<String> {
     let found = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
@@ -62,4 +56,10 @@ pub fn copy_tree(from: &Path, to: &Path) {
         std::fs::create_dir_all(to.join(&file).parent().unwrap()).unwrap();
         std::fs::write(to.join(&file), std::fs::read(from.join(&file)).unwrap()).unwrap();
     }
+}
+
+/// One of the system's own programs.
+pub fn system(name: &str) -> PathBuf {
+    which::which_in(name, Some("/usr/bin:/usr/sbin:/bin:/sbin"), "/")
+        .unwrap_or_else(|_| panic!("{name} is missing; run .ci/install"))
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -40,6 +40,13 @@ pub struct Output {
 
 impl Project {
     pub fn empty() -> Self {
+        static HAS_SANDBOX: LazyLock<bool> = LazyLock::new(|| {
+            !Project::bare().skilltest("doctor").text.contains("no sandbox works")
+        });
+        Self::bare().env("SKILLTEST_SANDBOX", if *HAS_SANDBOX { "" } else { "off" })
+    }
+
+    fn bare() -> Self {
         let removal = tempfile::tempdir().unwrap();
         let outside = removal.path().canonicalize().unwrap();
         for folder in ["project/.git", "home", "tmp", "bin"] {
@@ -47,9 +54,9 @@ impl Project {
         }
         // The system's programs, but no agent that this machine may have among them.
         for name in [
-            "sh", "bash", "awk", "cat", "chmod", "cmp", "cut", "dirname", "env", "find", "git",
-            "grep", "head", "id", "ln", "ls", "mkdir", "paste", "pgrep", "rm", "sed", "setsid",
-            "sleep", "sort", "touch", "tr", "wc", "yes",
+            "sh", "bash", "bwrap", "awk", "cat", "chmod", "cmp", "cut", "dirname", "env", "find",
+            "git", "grep", "head", "id", "ln", "ls", "mkdir", "paste", "pgrep", "rm", "sed",
+            "setsid", "sleep", "sort", "touch", "tr", "wc", "yes",
         ] {
             if let Ok(program) = which::which(name) {
                 std::os::unix::fs::symlink(program, outside.join("bin").join(name)).unwrap();
@@ -69,6 +76,7 @@ impl Project {
         .env("SKILLTEST_SANDBOX_READ", super::repository().join("tests/transcripts"))
         // Tests of other things count tests, and need not count these.
         .env("SKILLTEST_LINT", "off")
+        .env("SKILLTEST_TRUST", "true")
         .env("ANTHROPIC_API_KEY", KEY)
         // Nothing listens here, so a test that forgets its server still stays on this machine.
         .env("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
@@ -136,6 +144,16 @@ impl Project {
         self.env("SKILLTEST_SANDBOX_WRITE", "")
     }
 
+    /// The agent never gets its own key, so this gives it a copy in `$ANTHROPIC_SPARE_KEY`.
+    pub fn with_spare_key(self) -> Self {
+        self.env("ANTHROPIC_SPARE_KEY", KEY)
+    }
+
+    pub fn without_bubblewrap(self) -> Self {
+        let _ = fs::remove_file(self.outside.join("bin/bwrap"));
+        self
+    }
+
     pub fn server(self, server: &Server) -> Self {
         self.env("ANTHROPIC_BASE_URL", &server.url)
     }
@@ -153,7 +171,8 @@ impl Project {
 
     /// As `agent`, but a case needs a load whatever `script` does.
     pub fn strict_agent(self, script: &str) -> Self {
-        self.program("claude", &format!("{}{script}\n", include_str!("fake_claude.sh")))
+        if script.contains("SPARE_KEY") { self.with_spare_key() } else { self }
+            .program("claude", &format!("{}{script}\n", include_str!("fake_claude.sh")))
     }
 
     pub fn program(self, name: &str, script: &str) -> Self {
@@ -257,7 +276,7 @@ impl Output {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+            .map(|bytes| without_sandbox_note(&String::from_utf8_lossy(&bytes)));
         let text = format!("{stdout}{stderr}");
         let folder = text
             .lines()
@@ -335,4 +354,11 @@ impl Output {
         assert_eq!(self.record(name)["status"], status, "{name}:\n{}", self.text);
         self
     }
+}
+
+/// Whether a run prints this note depends on the machine.
+fn without_sandbox_note(text: &str) -> String {
+    text.split_inclusive('\n')
+        .filter(|line| !line.starts_with("note: attempts cannot write"))
+        .collect()
 }

@@ -17,6 +17,7 @@ static CHANGING: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r#"("id": )"[0-9a-f]{8}""#, "$1[ID]"),
         // It covers the recording's times.
         (r#"("checksum": )"[0-9a-f]{16}""#, "$1[CHECKSUM]"),
+        (r#"(?s)"confinement": \{.*?\}"#, "[CONFINEMENT]"),
         // Whether there is a sandbox depends on the kernel.
         (r"tokens, (sandboxed|no sandbox)\)", "tokens, [SANDBOX])"),
     ]

@@ -9,11 +9,10 @@ use super::job::Purpose;
 use super::session::Session;
 use super::stream_json::Stream;
 use crate::attempt::SKILLS;
-use crate::model::MODEL_VARIABLES;
-use crate::model::{Client, vertex_region};
+use crate::model::{Client, MODEL_VARIABLES, vertex_region};
 use crate::problem::{Problem, Result};
-use crate::settings::Provider;
-use crate::settings::Settings;
+use crate::settings::{Provider, Settings};
+use crate::workspace::ModelApi;
 
 pub(super) const PROFILE: Profile = Profile {
     providers: &[Provider::Anthropic, Provider::Vertex, Provider::OpenAi],
@@ -41,6 +40,7 @@ fn adapter(settings: &Settings) -> Adapter {
         logins: vec![GOOGLE_CREDENTIALS.1],
         converses: false,
         version: Version::InEvents,
+        apis: vec![ModelApi::ANTHROPIC, ModelApi::OPENAI],
         ..Adapter::new(processes.python.clone().unwrap_or(usual.into()), configure, Stream::default)
     }
 }

@@ -24,6 +24,15 @@ pub(super) struct Exhibit {
 }
 
 impl Exhibit {
+    pub fn too_large(path: &InnerPath) -> Self {
+        Self {
+            path: path.clone(),
+            unread: Some("it is too large".to_owned()),
+            has_pictures: true,
+            attachment: None,
+        }
+    }
+
     /// `None` if its text shows all of it.
     pub fn of(path: &InnerPath, content: &[u8], reading: &Reading) -> Option<Self> {
         let media_type = match reading.kind {

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::exhibit::Exhibit;
-use crate::attempt::split_stdin;
-use crate::attempt::{Attempt, Detail, FileEntry, Gap, Outcome, Step, Transcript};
+use crate::attempt::{Attempt, Detail, FileEntry, Gap, Outcome, Step, Transcript, split_stdin};
 use crate::document::{ContentKind, Reading};
 use crate::files::InnerPath;
 use crate::problem::Result;
@@ -117,6 +116,10 @@ impl AttemptParts {
         max_unpacked_bytes: u64,
     ) {
         let FileEntry::File { content, .. } = entry else {
+            if let FileEntry::External(_) = entry {
+                self.exhibits.push(Exhibit::too_large(path));
+                self.has_unknowns = true;
+            }
             return self.add(title, &entry.describe());
         };
         let reading = Reading::of(content, max_unpacked_bytes);

@@ -17,7 +17,8 @@ use crate::recording::{Reads, RealResult};
 use crate::settings::Seconds;
 use crate::suite::{Check, Measure, Rule, Skill, SuiteCommand, Target};
 use crate::workspace::{
-    CommandAccesses, Host, SuiteAccess, Workspace, check_runnable, restore_workspace, run_command,
+    CommandAccesses, CommandUse, Host, SuiteAccess, Workspace, check_runnable, restore_workspace,
+    run_command,
 };
 
 pub(crate) struct RuleChecker<'a> {
@@ -174,7 +175,7 @@ impl<'a> RuleChecker<'a> {
             None => (self.restored.get_or_try_init(restore)?, SuiteAccess::Direct),
         };
         check_runnable(command, workspace)?;
-        let exit = run_command(command, stdin, workspace, &[], access, self.timeout)?;
+        let exit = run_command(command, stdin, workspace, CommandUse::Check(access), self.timeout)?;
         self.accesses.replace(exit.accesses.clone());
         let seen = command::observe(rule, negated, &exit)?;
         let Self { attempt, host, timeout, .. } = *self;

@@ -12,7 +12,7 @@ use crate::files::InnerPath;
 use crate::problem::{Problem, Result};
 use crate::settings::Seconds;
 use crate::suite::SuiteCommand;
-use crate::workspace::{CommandExit, Host, Workspace, run_command};
+use crate::workspace::{CommandExit, CommandUse, Host, Workspace, run_command};
 
 /// How interpreters say that they could not load a program. These only call for the second run.
 const LOAD_ERRORS: &[&str] =
@@ -42,7 +42,8 @@ impl ControlRun<'_> {
             let _ = file.write(&workspace.root, path);
         }
         let access = exit.suite_access;
-        let control = run_command(self.command, "", &workspace, &[], access, self.timeout)?;
+        let control =
+            run_command(self.command, "", &workspace, CommandUse::Check(access), self.timeout)?;
         if (control.status, &control.stderr) != (exit.status, &exit.stderr) {
             return Ok(());
         }

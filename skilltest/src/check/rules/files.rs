@@ -118,7 +118,10 @@ pub(super) fn created_paths(evidence: &Evidence<'_>) -> Passage {
 
 /// The agent wrote a file that is not blank, or gave an answer.
 pub(super) fn any_result(evidence: &Evidence<'_>) -> Observation {
-    let has_content = |change: &Change| matches!(change.entry(), Some(FileEntry::File { content, .. }) if !content.trim_ascii().is_empty());
+    let has_content = |change: &Change| match change.entry() {
+        Some(FileEntry::File { content, .. }) => !content.trim_ascii().is_empty(),
+        entry => matches!(entry, Some(FileEntry::External(_))),
+    };
     match evidence.changes().outputs().find(|(_, change)| has_content(change)) {
         Some((path, _)) => Observation::found(true, format!("it wrote `{path}`")),
         None if evidence.output().text.trim().is_empty() => {

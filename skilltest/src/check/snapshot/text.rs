@@ -36,7 +36,13 @@ pub(super) fn render(
     section("checks", verdicts.iter().map(verdict).collect());
 
     for path in files {
-        let content = match attempt.shown_entry(path, max_unpacked_bytes)?.as_ref() {
+        let content = match attempt
+            .shown_entry(path, max_unpacked_bytes)?
+            .as_ref()
+            .map(FileEntry::loaded)
+            .transpose()?
+            .as_deref()
+        {
             Some(entry @ FileEntry::File { content, .. }) => {
                 read(content).unwrap_or_else(|| match entry.text() {
                     Some(text) => text.to_owned(),

@@ -23,6 +23,7 @@ use crate::run::{AttemptRecord, Record, RunFolder, Stage, TestError};
 use crate::settings::{RecordingMode, Seconds};
 use crate::suite::{Case, Check, Rubric, Rule, Subject, Test};
 use crate::tally::{Mark, is_enough};
+use crate::workspace::refusal;
 
 const NEEDS_REAL: &str = "only a new attempt can decide this check";
 
@@ -72,6 +73,18 @@ impl Grade {
         }
     }
 
+    /// If the attempt has failed, makes that the error `cause`, which is no fault of the skill.
+    fn excuse_failures(&mut self, cause: Problem) {
+        if !is_enough(&Vec::from_iter(self.verdicts.iter().map(Verdict::mark)), self.min_score) {
+            let failed = self.verdicts.extract_if(.., |verdict| !verdict.passed);
+            let notes = Vec::from_iter(
+                failed.map(|verdict| format!("undecided: {}", shorten(&verdict.text, 200))),
+            );
+            self.errors.push(Stage::Agent.error(cause.notes(notes)));
+            self.snapshot = None;
+        }
+    }
+
     fn has_passed(&self) -> bool {
         self.errors.is_empty()
             && is_enough(&Vec::from_iter(self.verdicts.iter().map(Verdict::mark)), self.min_score)
@@ -79,7 +92,10 @@ impl Grade {
 
     /// Returns the attempt that was `obtained` with this grade, and adds the cost and the snapshot to its
     /// test's `record`.
-    pub fn complete(self, obtained: AttemptRecord, record: &mut Record) -> AttemptRecord {
+    pub fn complete(mut self, obtained: AttemptRecord, record: &mut Record) -> AttemptRecord {
+        if !obtained.refused_hosts.is_empty() {
+            self.excuse_failures(refusal("the attempt", &obtained.refused_hosts));
+        }
         record.spent += self.spent.unwrap_or_default();
         record.saved += self.saved;
         record.snapshot = record.snapshot.take().or(self.snapshot);

@@ -16,7 +16,7 @@ use crate::engine::scope::Scope;
 use crate::files::disk;
 use crate::model::Cost;
 use crate::problem::Result;
-use crate::recording::{Storage, pool_of, write_shared};
+use crate::recording::{Storage, write_shared};
 use crate::run::{
     ATTEMPT_FILE, AttemptRecord, RunFolder, Source, Stage, TRANSCRIPT_FILE, UNFINISHED_FILE,
 };
@@ -67,7 +67,7 @@ impl ObtainedAttempt {
     fn save_in_run(&self, project: &Project) -> Result<()> {
         self.stored
             .recording
-            .save(&self.folder.join(ATTEMPT_FILE), Storage::Run(&pool_of(project)))
+            .save(&self.folder.join(ATTEMPT_FILE), Storage::Run(&project.file_pool()))
             .map(drop)
     }
 }
@@ -200,9 +200,9 @@ fn keep(
         let artifacts = obtained.folder.join("artifacts");
         disk::empty_folder(&artifacts)?;
         for (path, change) in obtained.attempt.changes.iter() {
-            change
-                .entry()
-                .map_or(Ok(()), |entry| write_shared(entry, &artifacts, path, &pool_of(project)))?;
+            change.entry().map_or(Ok(()), |entry| {
+                write_shared(entry, &artifacts, path, &project.file_pool())
+            })?;
         }
         let diff = obtained.attempt.diff()?;
         if !diff.is_empty() {

@@ -103,6 +103,9 @@ pub(crate) fn prepare<'a>(
         .clone()
         .map_or(Ok(()), Err)
         .map_err(|problem| Stage::Staging.error(problem))?;
+    if agent.program().is_some() {
+        context.host.check_confinement().map_err(|problem| Stage::Staging.error(problem))?;
+    }
     context.tell_of_sandbox(run);
     cautions::of(plan).iter().for_each(|caution| context.caution(test, caution));
     let staged = Workspace::new(&context.host)

@@ -12,7 +12,7 @@ use crate::files::disk;
 use crate::mask::{Mask, Masked};
 use crate::model::Cost;
 use crate::problem::Result;
-use crate::recording::{Reads, Recording};
+use crate::recording::{Confinement, Reads, Recording};
 use crate::run::Source;
 use crate::settings::AgentName;
 use crate::workspace::Workspace;
@@ -48,7 +48,7 @@ pub(crate) fn recording_of(
         &context.settings,
     );
     let mut accesses = workspace.as_ref().and_then(|workspace| workspace.tracker.accesses());
-    let before = workspace.as_ref().map_or(Vec::new(), |workspace| workspace.before.clone());
+    let mut before = workspace.as_ref().map(Workspace::setup_accesses).unwrap_or_default();
     // Without these results the checks end in an error, but the attempt that was paid for is kept.
     if let Some((case, Ok(workspace))) =
         test.case().and_then(|case| Some((case, workspace?.vacated())))
@@ -56,7 +56,7 @@ pub(crate) fn recording_of(
         let checker = RuleChecker::new(attempt, &test.skill, job.timeout, &context.host);
         recording.real_results = checker.real_results(&case.grading.checks, &workspace);
         if !recording.real_results.is_empty() {
-            accesses = workspace.tracker.accesses();
+            (accesses, before) = (workspace.tracker.accesses(), workspace.setup_accesses());
         }
     }
     // Every input has been read for staging, so neither can fail.
@@ -71,7 +71,9 @@ pub(crate) fn recording_of(
     let in_suite = |(command, accesses)| {
         Reads::of_command(command, accesses, &test.skill, &context.host).ok()?
     };
-    recording.before_reads = plan.inputs.before.iter().zip(&before).filter_map(in_suite).collect();
+    recording.before_reads =
+        plan.inputs.setup_commands().zip(&before).filter_map(in_suite).collect();
+    recording.confinement = agent.map(|_| Confinement::of(&context.host));
     recording.judged_inputs = plan.current_inputs().judged_inputs().ok().flatten();
     recording
 }

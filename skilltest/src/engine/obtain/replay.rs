@@ -6,10 +6,12 @@ use std::sync::Arc;
 use super::stored::StoredAttempt;
 use crate::attempt::Inputs;
 use crate::check::RuleChecker;
+use crate::engine::context::Context;
 use crate::engine::plan::test_plan::Plan;
+use crate::engine::plan::thresholds::thresholds_of;
 use crate::engine::scope::Scope;
 use crate::problem::{Location, Problem, Result};
-use crate::recording::{PaidAnswer, Recording, Staleness};
+use crate::recording::{Confinement, PaidAnswer, Recording, Staleness, read_tally};
 use crate::run::{ATTEMPT_FILE, RunFolder};
 use crate::settings::RecordingMode;
 use crate::workspace::change_in_programs;
@@ -217,7 +219,8 @@ fn in_run(plan: &Plan<'_>, folder: Option<PathBuf>, in_project: Action) -> Actio
 /// If nothing has changed, `recording` is made ready to replay. The user's programs are called last,
 /// since that takes longest.
 fn changes_since(recording: &mut Recording, plan: &Plan<'_>) -> Result<Vec<String>> {
-    let changes = plan.current_inputs().staleness(recording)?.all();
+    let mut changes = plan.current_inputs().staleness(recording)?.all();
+    changes.extend(change_since_failure(recording, plan.scope));
     if !changes.is_empty() {
         return Ok(changes);
     }
@@ -239,4 +242,29 @@ fn in_short(mut changes: Vec<String>) -> String {
     changes.truncate(SHOWN);
     changes.extend((more > 0).then(|| format!("and {more} more")));
     changes.join(", ")
+}
+
+/// How the sandbox or the network differs from that of `recording`, unless its attempt passed.
+fn change_since_failure(
+    recording: &Recording,
+    Scope { test, context, .. }: Scope<'_>,
+) -> Option<String> {
+    let Context { settings, store, host, .. } = context;
+    let can_retry = settings.run.recordings == RecordingMode::Auto && context.agent().is_ok();
+    let change = Confinement::change(
+        recording.confinement.as_ref(),
+        recording.transcript.was_sandboxed,
+        host,
+        can_retry,
+    )?;
+    let files = [store.tally_path(test)].into_iter().chain(store.other_tallies(test));
+    let mut tallies =
+        files.filter_map(|file| read_tally(&file, "").ok()?).chain(store.committed_tally(test));
+    let passed = tallies.find_map(|tally| {
+        tally.outcome_of(&recording.id, thresholds_of(Some(test), &settings.run))
+    });
+    // An attempt that erred is in no tally. Nor is one that has only ever been replayed, as in an old project.
+    let has_failed =
+        passed.map_or(!recording.transcript.refused_hosts.is_empty(), |passed| !passed);
+    (has_failed && test.case().is_some()).then_some(change)
 }

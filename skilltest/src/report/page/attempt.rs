@@ -13,7 +13,7 @@ use crate::attempt::{Change, Changes, Outcome, Step, Transcript};
 use crate::document::read_text;
 use crate::files::{InnerPath, disk};
 use crate::model::Cost;
-use crate::problem::{count, shorten};
+use crate::problem::{count, short_list, shorten};
 use crate::run::{AttemptRecord, RunFolder, Source, UNFINISHED_FILE};
 
 /// Past this many, only `skilltest review` lists an attempt's files.
@@ -130,6 +130,11 @@ impl<'a> AttemptView<'a> {
             (record.seconds > 0.0).then(|| format!("{:.1} s", record.seconds)),
             record.usage.map(|usage| format!("{} tokens", grouped(usage.total()))),
             record.cost_usd.map(|usd| Cost::from(Some(usd)).to_string()),
+            (!record.hosts.is_empty())
+                .then(|| format!("reached {}", short_list(&record.hosts).replace('`', ""))),
+            (!record.refused_hosts.is_empty()).then(|| {
+                format!("was refused {}", short_list(&record.refused_hosts).replace('`', ""))
+            }),
             (!record.skills_loaded.is_empty())
                 .then(|| format!("loaded {}", record.skills_loaded.join(", "))),
         ];

@@ -6,14 +6,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::status::{Status, TestError};
-use crate::attempt::{Change, Changes, Detail, FileEntry, ToolCall, Transcript};
+use crate::attempt::{Change, Changes, Detail, FileEntry, Outcome, ToolCall, Transcript};
 use crate::check::{Scorecard, Verdict};
 use crate::files::InnerPath;
 use crate::model::Usage;
 use crate::problem::{short_list, shorten};
 use crate::recording::Recording;
 use crate::tally::{Mark, Tally, has_fatal_failure, is_enough, score};
-use crate::workspace::sandbox_hint;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct AttemptRecord {
@@ -63,6 +62,11 @@ pub(crate) struct AttemptRecord {
     pub caveats: Vec<String>,
     #[serde(default)]
     pub was_sandboxed: bool,
+    /// The hosts that it reached, and those that it was refused.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub hosts: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub refused_hosts: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Detail::is_everything")]
     pub detail: Detail,
     #[serde(default)]
@@ -111,10 +115,7 @@ impl AttemptRecord {
     pub fn of(transcript: &Transcript, changes: Option<&Changes>) -> Self {
         let files = changes.map_or(Vec::new(), |changes| changes.notable().collect());
         let verbs = files.iter().map(|(path, change)| (path.to_string(), change.verb().to_owned()));
-        let size = |change: &Change| match change.entry() {
-            Some(FileEntry::File { content, .. }) => content.len(),
-            _ => 0,
-        };
+        let size = |change: &Change| change.entry().and_then(FileEntry::size).unwrap_or(0);
         let denial = |call: &ToolCall| {
             format!("the agent was denied `{}`: {}", call.tool, shorten(call.output.trim(), 200))
         };
@@ -153,10 +154,12 @@ impl AttemptRecord {
                 .caveats
                 .iter()
                 .cloned()
-                .chain(sandbox_hint(transcript))
+                .chain(last_failed_command(transcript))
                 .chain(protected)
                 .collect(),
             was_sandboxed: transcript.was_sandboxed,
+            hosts: transcript.hosts.clone(),
+            refused_hosts: transcript.refused_hosts.clone(),
             detail: transcript.detail,
             tool_calls: transcript.calls().count(),
             cost_usd: transcript.cost_usd,
@@ -236,4 +239,21 @@ pub(crate) fn tally_of(attempts: &[AttemptRecord], version: &str) -> Tally {
     let mut tally = Tally { skill_version: version.to_owned(), ..Tally::default() };
     attempts.iter().for_each(|attempt| tally.add("", &attempt.marks()));
     tally
+}
+
+/// The last command or script that the agent ran in vain, with the end of its output.
+fn last_failed_command(transcript: &Transcript) -> Option<String> {
+    const SHOWN_LINES: usize = 10;
+    let is_command =
+        |call: &&ToolCall| transcript.turns > 0 && (call.is("shell") || call.tool == "run_skill");
+    let call = transcript
+        .calls()
+        .filter(is_command)
+        .filter(|call| call.outcome == Outcome::Failed)
+        .last()?;
+    let command = call.argument_text("command").unwrap_or_else(|| call.input.to_string());
+    let lines =
+        Vec::from_iter(call.output.trim().lines().map(|line| format!("\n{}", shorten(line, 200))));
+    let output = lines[lines.len().saturating_sub(SHOWN_LINES)..].concat();
+    Some(format!("the agent's last failed command: {}{output}", shorten(&command, 300)))
 }

@@ -76,6 +76,9 @@ pub(crate) struct Record {
     /// The id of a case as its author wrote it. For reporters only, and not stored.
     #[serde(skip)]
     pub case_id: Option<String>,
+    /// What confined its processes, for `run.json`.
+    #[serde(skip)]
+    pub sandbox: Option<String>,
     /// All that is known of its checks on this version. It has a file of its own.
     #[serde(skip)]
     pub tally: Option<Tally>,
@@ -127,6 +130,7 @@ impl Record {
             flaky: None,
             further: Vec::new(),
             tally: None,
+            sandbox: None,
             stage: None,
             source: None,
             message: String::new(),
@@ -386,9 +390,9 @@ impl Record {
         if let Some((snapshot, original)) = self.snapshot.as_mut().zip(original.snapshot.as_ref()) {
             snapshot.is_left_to_insta = original.is_left_to_insta;
         }
-        let Self { name, skill, staged_as, id, entry, case_id, secrets, tally, .. } =
+        let Self { name, skill, staged_as, id, entry, case_id, secrets, tally, sandbox, .. } =
             original.clone();
-        Self { name, skill, staged_as, id, entry, case_id, secrets, tally, ..self }
+        Self { name, skill, staged_as, id, entry, case_id, secrets, tally, sandbox, ..self }
     }
 
     /// The same test with an error in place of all its texts.

@@ -82,11 +82,21 @@ pub(crate) struct CaseEnvironment {
     pub fixtures: Vec<(String, Origin)>,
     /// Commands that prepare the workspace.
     pub before: Vec<SuiteCommand>,
+    /// Programs that must be on `PATH`.
+    pub requires: Vec<String>,
+    pub services: Vec<Service>,
     pub variables: BTreeMap<String, String>,
     /// The user's variables to pass on, as in the setting `env_passthrough`.
     pub passed_variables: Vec<String>,
     /// A folder that Rust code has filled. It is staged whole, in place of `files`.
     pub prepared: Option<Arc<TempDir>>,
+}
+
+/// A server that is up from before the agent starts until the checks are done.
+#[derive(Clone, Debug)]
+pub(crate) struct Service {
+    pub command: SuiteCommand,
+    pub port: u16,
 }
 
 /// The absolute paths at which an agent with a virtual file system sees its files.

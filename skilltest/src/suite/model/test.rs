@@ -70,7 +70,10 @@ impl Test {
 
     /// The folders that its commands get as `$SUITE_DIR`.
     pub fn suite_folders(&self) -> BTreeSet<&Path> {
-        let before = self.case().into_iter().flat_map(|case| &case.environment.before);
+        let environment = self.case().map(|case| &case.environment).into_iter();
+        let before = environment.flat_map(|own| {
+            own.before.iter().chain(own.services.iter().map(|service| &service.command))
+        });
         let commands = before.chain(self.check_commands()).filter(|command| command.uses_folder());
         commands.map(|command| &*command.folder).collect()
     }

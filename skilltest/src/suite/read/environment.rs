@@ -6,7 +6,7 @@ use super::mock_list;
 use super::suite_file::SuiteFile;
 use crate::document::{Node, Origin};
 use crate::problem::{Result, quoted};
-use crate::suite::model::case::{Case, CaseEnvironment, InputFile, InputSource};
+use crate::suite::model::case::{Case, CaseEnvironment, InputFile, InputSource, Service};
 use crate::suite::model::check::{Check, Rule};
 use crate::suite::model::mcp::{McpServer, MockTool};
 use crate::suite::model::shell::{Interpreter, SuiteCommand};
@@ -32,6 +32,12 @@ pub(super) fn read(
     }
     for node in keys.all_items(&["before"]) {
         environment.before.push(suite.command(node.text()?, Interpreter::Shell));
+    }
+    for node in keys.all_items(&["requires"]) {
+        environment.requires.push(node.text().map_err(|_| node.expected("the name of a program"))?);
+    }
+    for node in keys.all_items(&["services"]) {
+        environment.services.push(service(&node, suite)?);
     }
     if let Some(variables) = keys.get(&["env"])? {
         environment.variables.extend(self::variables(&variables)?);
@@ -155,4 +161,12 @@ pub(super) fn variables(node: &Node<'_>) -> Result<BTreeMap<String, String>> {
         Ok((name.to_owned(), value.exact_text()?))
     };
     node.entries().map(variable).collect()
+}
+
+fn service(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Service> {
+    let wrong = || node.expected("a service such as `{command: npm start, port: 3000}`");
+    let command = node.read(&["command"], Node::text)?.ok_or_else(wrong)?;
+    let port = node.get(&["port"])?.ok_or_else(wrong)?;
+    let port = port.whole_number(1)?.try_into().map_err(|_| port.expected("a port up to 65535"))?;
+    Ok(Service { command: suite.command(command, Interpreter::Shell), port })
 }

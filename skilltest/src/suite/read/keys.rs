@@ -71,7 +71,7 @@ const UNSUPPORTED: &[(&[&str], &str)] = &[
         ],
         TURNS,
     ),
-    (&["env", "before", "mcp_servers", "mcp_mocks"], "only an eval case can have it"),
+    (&["env", "before", "services", "mcp_servers", "mcp_mocks"], "only an eval case can have it"),
     (
         &["mocks", "fake_commands", "command_mocks"],
         "an eval case can stand in for programs with `fake_commands`",

@@ -11,7 +11,7 @@ use regex::{Captures, Regex};
 
 use super::mock::unknown_method;
 use crate::files::disk;
-use crate::problem::{Problem, Result};
+use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::Seconds;
 use crate::suite::RealServer;
 use crate::workspace::folder::Workspace;
@@ -53,6 +53,7 @@ impl Bridge {
         let program =
             workspace.host.project.find_program(Path::new(&words[0])).ok_or_else(missing)?;
         let mut environment = workspace.environment(NETWORK);
+        environment.extend(folders(workspace)?);
         for (variable, value) in &server.env {
             environment.insert(variable.clone(), expand(value, workspace)?);
         }
@@ -70,13 +71,9 @@ impl Bridge {
                 .flat_map(around),
         );
         let launch = Launch {
-            program,
-            arguments: words[1..].to_vec(),
             environment,
-            folder: &workspace.root,
-            stdin: "",
             needs: &needs,
-            timeout: timeout.0,
+            ..Launch::new(program, words[1..].to_vec(), workspace, timeout.0)
         };
 
         let mut bridge = Self {
@@ -144,19 +141,40 @@ impl Bridge {
 pub(super) fn expand(text: &str, workspace: &Workspace) -> Result<String> {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$\{(\w+)(?::-([^}]*))?\}").expect("it is valid"));
-    let (own, mut unset) = (workspace.environment(&[]), None);
+    let (mut own, project) = (workspace.environment(&[]), &workspace.host.project);
+    own.extend(folders(workspace)?);
+    let (mut unset, mut of_user) = (None, Vec::new());
     let value = |found: &Captures<'_>| {
-        let value = own.get(&found[1]).map(String::as_str).or(workspace
-            .host
-            .project
-            .environment
-            .get(&found[1]));
-        let value = value.or(found.get(2).map(|default| default.as_str())).map(str::to_owned);
+        let users = project.environment.get(&found[1]).filter(|_| !own.contains_key(&found[1]));
+        of_user.extend(users.map(|value| (found[1].to_owned(), value)));
+        let value = own
+            .get(&found[1])
+            .map(String::as_str)
+            .or(users)
+            .or(found.get(2).map(|default| default.as_str()));
         unset = unset.take().or(value.is_none().then(|| found[1].to_owned()));
-        value.unwrap_or_default()
+        value.unwrap_or_default().to_owned()
     };
     let text = VARIABLE.replace_all(text, value).into_owned();
-    unset.map_or(Ok(text), |name| {
-        Err(Problem::new(format!("an MCP server needs the variable `{name}`, which is not set")))
-    })
+    if let Some(name) = unset {
+        return Err(Problem::new(format!(
+            "an MCP server needs the variable `{name}`, which is not set"
+        )));
+    }
+    project.trust.require(&Vec::from_iter(
+        of_user.iter().map(|(name, _)| format!("an MCP server takes your variable `{name}`")),
+    ))?;
+    workspace
+        .network()?
+        .allow_hosts_in(of_user.iter().map(|(name, value)| (&**name, *value)))
+        .map(|()| text)
+}
+
+/// The variables by which Claude Code tells a server its folders.
+fn folders(workspace: &Workspace) -> Result<[(String, String); 2]> {
+    let data = workspace.home.join(".claude/plugin-data");
+    std::fs::create_dir_all(disk::unlinked(&data, &workspace.scratch)?)
+        .or_cannot("create", &data)?;
+    let folders = [("CLAUDE_PROJECT_DIR", &workspace.root), ("CLAUDE_PLUGIN_DATA", &data)];
+    Ok(folders.map(|(name, folder)| (name.to_owned(), folder.display().to_string())))
 }

@@ -5,9 +5,8 @@ mod bridge;
 mod mock;
 
 use std::collections::{BTreeMap, HashMap};
-use std::hash::{BuildHasher, RandomState};
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::io::{self, BufReader};
+use std::net::TcpStream;
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -19,13 +18,13 @@ use json::{Value, json};
 use self::bridge::{Bridge, expand};
 use self::mock::MockServer;
 pub(crate) use self::mock::ServerPlayer;
+use super::network::{HttpRequest, Network, respond, unguessable};
 use crate::attempt::{ServerCall, ServerVerdict};
 use crate::problem::{Problem, Result, shorten};
+use crate::settings::HostName;
 use crate::settings::Seconds;
 use crate::suite::{McpServer, RealServer, ServerKind};
 use crate::workspace::folder::Workspace;
-
-const MAX_REQUEST_BYTES: usize = 16 << 20;
 
 /// Where an agent finds a server.
 pub(crate) struct McpEndpoint {
@@ -72,14 +71,10 @@ impl<'a> Serving<'a> {
         if servers.is_empty() {
             return Ok(work(&serving));
         }
-        let bind = || {
-            TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
-                .and_then(|listener| Ok((listener.local_addr()?, listener)))
-        };
-        let (address, listener) = bind()
-            .map_err(|error| Problem::new(format!("cannot listen on loopback for MCP: {error}")))?;
+        let listener = workspace.network()?.listen()?;
+        let address = listener.address;
         // Other users of this machine can reach the port, and cannot guess the path.
-        let token = format!("{:016x}", RandomState::new().hash_one(&workspace.scratch));
+        let token = unguessable();
         for McpServer { name, kind } in servers {
             let path = format!("/{token}/{name}");
             let mut endpoint = McpEndpoint {
@@ -95,6 +90,7 @@ impl<'a> Serving<'a> {
                         .iter()
                         .map(|(name, value)| Ok((name.clone(), expand(value, workspace)?)))
                         .collect::<Result<_>>()?;
+                    allow_remote(&endpoint, workspace)?;
                     endpoint.is_sse = transport.as_deref() == Some("sse");
                 }
                 ServerKind::Real(server) => drop(serving.backends.insert(
@@ -112,19 +108,14 @@ impl<'a> Serving<'a> {
         }
         let serving = &serving;
         thread::scope(|scope| {
-            scope.spawn(move || {
-                for stream in listener
-                    .incoming()
-                    .take_while(|_| !serving.is_over.load(Ordering::Relaxed))
-                    .flatten()
-                {
+            scope.spawn(|| {
+                for stream in listener.connections() {
                     scope.spawn(move || drop(serving.answer(&stream)));
                 }
             });
             let result = panic::catch_unwind(AssertUnwindSafe(|| work(serving)));
             serving.is_over.store(true, Ordering::Relaxed);
-            // This wakes the listener, so that it ends.
-            let _ = TcpStream::connect(address);
+            listener.stop();
             Ok(result.unwrap_or_else(|panic| panic::resume_unwind(panic)))
         })
     }
@@ -139,38 +130,21 @@ impl<'a> Serving<'a> {
     }
 
     /// One request on each connection is all that MCP needs of HTTP.
-    fn answer(&self, mut stream: &TcpStream) -> io::Result<()> {
+    fn answer(&self, stream: &TcpStream) -> io::Result<()> {
         stream.set_read_timeout(Some(Duration::from_secs(10)))?;
-        let mut reader = BufReader::new(stream.take(MAX_REQUEST_BYTES as u64));
-        let head: Vec<String> = (&mut reader)
-            .lines()
-            .map_while(Result::ok)
-            .take_while(|line| !line.is_empty())
-            .collect();
-        let length = head.iter().find_map(|line| {
-            line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok()
-        });
-        let message: Value =
-            json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default();
-        let mut words = head.first().map_or("", String::as_str).split(' ');
-        let (status, body) =
-            match (words.next(), words.next().and_then(|path| self.backends.get(path))) {
-                (_, None) => ("404 Not Found", String::new()),
-                (Some("POST"), Some(_))
-                    if message["id"].is_null() || message["method"].is_null() =>
-                {
-                    ("202 Accepted", String::new())
-                }
-                (Some("POST"), Some((name, backend))) => {
-                    ("200 OK", self.respond(name, backend, &message).to_string())
-                }
-                _ => ("405 Method Not Allowed", String::new()),
-            };
-        let response = format!(
-            "HTTP/1.1 {status}\r\ncontent-type: application/json\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}",
-            body.len()
-        );
-        stream.write_all(response.as_bytes())
+        let request = HttpRequest::read(&mut BufReader::new(stream), stream)?;
+        let message: Value = json::from_slice(&request.body).unwrap_or_default();
+        let (status, body) = match (&*request.method, self.backends.get(&request.target)) {
+            (_, None) => ("404 Not Found", String::new()),
+            ("POST", Some(_)) if message["id"].is_null() || message["method"].is_null() => {
+                ("202 Accepted", String::new())
+            }
+            ("POST", Some((name, backend))) => {
+                ("200 OK", self.respond(name, backend, &message).to_string())
+            }
+            _ => ("405 Method Not Allowed", String::new()),
+        };
+        respond(stream, status, "application/json", &body)
     }
 
     fn respond(&self, server: &str, backend: &Backend<'_>, request: &Value) -> Value {
@@ -215,4 +189,13 @@ impl<'a> Serving<'a> {
             verdict,
         });
     }
+}
+
+/// Lets the agent reach a server that has a URL. A suite needs the user's trust to open a private address.
+fn allow_remote(McpEndpoint { name, url, .. }: &McpEndpoint, workspace: &Workspace) -> Result<()> {
+    let Some(host) = HostName::in_url(url) else { return Ok(()) };
+    if Network::is_private(&host) {
+        workspace.host.project.trust.require(&[format!("the MCP server `{name}` is at {host}")])?;
+    }
+    workspace.network()?.allow(&host)
 }

@@ -1,8 +1,11 @@
 //! Runs a program so that neither it nor its children outlive the timeout, or skilltest itself.
 
+mod input;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
+#[cfg(all(unix, not(target_os = "linux")))]
+mod strays;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -15,8 +18,10 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use self::input::Input;
 use super::folder::Workspace;
-use super::sandbox::Sandbox;
+use super::network::Network;
+use super::sandbox::{Bounds, Process};
 use crate::mask::Mask;
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::Seconds;
@@ -34,6 +39,8 @@ pub(crate) struct Launch<'a> {
     /// Files that it must be able to read, wherever they are.
     pub needs: &'a [PathBuf],
     pub timeout: Duration,
+    /// Whether to find out if it leaves a process running, which can take a second.
+    pub reports_leftovers: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,12 +58,15 @@ pub(crate) struct Ended {
     pub stderr: String,
     /// More of it, to search and not to show.
     pub long_stderr: String,
+    /// Whether a process that it started outlived it, and had to be ended.
+    pub left_a_process: bool,
 }
 
+/// A program that runs beside the agent.
 pub(super) struct Peer {
     /// What it prints.
     pub lines: Receiver<Vec<u8>>,
-    input: Box<dyn Write + Send>,
+    input: io::PipeWriter,
     stderr: File,
     secrets: Mask,
     tree: platform::ProcessTree,
@@ -66,6 +76,15 @@ impl Peer {
     /// If it has ended, its `lines` tell that.
     pub fn send(&mut self, line: &str) {
         let _ = self.input.write_all(format!("{line}\n").as_bytes());
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        !matches!(self.tree.child.try_wait(), Ok(None))
+    }
+
+    /// Lets it print without anyone reading its `lines`.
+    pub fn ignore_output(&mut self) {
+        self.lines = mpsc::channel().1;
     }
 
     pub fn stderr(&self) -> String {
@@ -93,7 +112,27 @@ impl Ending {
     }
 }
 
-impl Launch<'_> {
+impl<'a> Launch<'a> {
+    /// `program` with no input, in the workspace's own folder and environment.
+    pub fn new(
+        program: PathBuf,
+        arguments: Vec<String>,
+        workspace: &'a Workspace,
+        timeout: Duration,
+    ) -> Self {
+        let (environment, folder) = (workspace.environment(&[]), &*workspace.root);
+        Self {
+            program,
+            arguments,
+            environment,
+            folder,
+            stdin: "",
+            needs: &[],
+            timeout,
+            reports_leftovers: false,
+        }
+    }
+
     /// The program and arguments that run `command` in the platform's shell.
     pub fn shell(command: &str) -> (PathBuf, Vec<String>) {
         let (shell, flag) = platform::SHELL;
@@ -118,12 +157,10 @@ impl Launch<'_> {
         mut on_line: impl FnMut(&str) -> ControlFlow<()>,
     ) -> Result<Ended> {
         let (paths, stdin) = (&workspace.paths, workspace.scratch.join("stdin"));
-        let sandbox = workspace.host.sandbox()?;
+        let network = workspace.network()?;
         let mut run = || -> io::Result<Ended> {
             create(&stdin)?.write_all(self.stdin.as_bytes())?;
-            let mut command = platform::command(&self.program, &stdin, &workspace.scratch)?;
-            command.stdout(Stdio::piped());
-            let (mut tree, stderr) = self.spawn(command, workspace, sandbox)?;
+            let (mut tree, stderr) = self.spawn(Input::File(stdin.clone()), workspace, network)?;
             let max_bytes = workspace.host.settings.max_transcript_bytes;
             let ending = self
                 .follow(&mut tree.child, max_bytes, extension, |line| on_line(&paths.text(line)))?;
@@ -132,25 +169,26 @@ impl Launch<'_> {
                 wait(&mut tree.child, Instant::now() + GRACE)?;
             }
             let long_stderr = workspace.masked(&tail(stderr)?);
-            Ok(Ended { ending, stderr: last_words(&long_stderr).to_owned(), long_stderr })
+            let left_a_process = tree.left_a_process(&workspace.scratch);
+            Ok(Ended {
+                ending,
+                stderr: last_words(&long_stderr).to_owned(),
+                long_stderr,
+                left_a_process,
+            })
         };
         run().or_cannot("run", &self.program)
     }
 
     /// Starts a program that is talked to line by line. It ends when the result is dropped.
     pub(super) fn start(&self, workspace: &Workspace) -> Result<Peer> {
-        let sandbox = workspace.host.sandbox()?;
+        let network = workspace.network()?;
         let start = || -> io::Result<Peer> {
-            let (command, input, output) = platform::duplex(&self.program, &workspace.scratch)?;
-            let (tree, stderr) = self.spawn(command, workspace, sandbox)?;
+            let (theirs, input) = io::pipe()?;
+            let (mut tree, stderr) = self.spawn(Input::Pipe(theirs), workspace, network)?;
+            let output = tree.child.stdout.take().expect("stdout is piped");
             let lines = read_lines(output, workspace.host.settings.max_transcript_bytes);
-            Ok(Peer {
-                lines,
-                input: Box::new(input),
-                stderr,
-                secrets: workspace.secrets.clone(),
-                tree,
-            })
+            Ok(Peer { lines, input, stderr, secrets: workspace.secrets.clone(), tree })
         };
         start().or_cannot("run", &self.program)
     }
@@ -158,28 +196,37 @@ impl Launch<'_> {
     /// Also returns the file that gets its stderr.
     fn spawn(
         &self,
-        mut command: Command,
+        input: Input,
         workspace: &Workspace,
-        sandbox: Option<&Sandbox>,
+        network: &Network,
     ) -> io::Result<(platform::ProcessTree, File)> {
         workspace.tracker.note_process();
         let stderr = create(&workspace.scratch.join("stderr"))?;
-        command
-            .args(&self.arguments)
-            .env_clear()
-            .envs(&self.environment)
-            .current_dir(self.folder)
-            .stderr(stderr.try_clone()?);
+        let mut words =
+            platform::words(&self.program, &input, &workspace.scratch, self.reports_leftovers);
+        words.extend(self.arguments.iter().map(Into::into));
+        let mut environment = self.environment.clone();
+        network.connect(&mut environment);
+        let process = Process { words, environment: &environment, folder: self.folder };
+        let spawn = |mut command: Command| {
+            command.stdout(Stdio::piped()).stderr(stderr.try_clone()?);
+            platform::ProcessTree::spawn(command, input)
+        };
+        let Some(sandbox) = workspace.host.sandbox() else {
+            return Ok((spawn(process.command())?, stderr));
+        };
+
         // A variable that is passed on is of no use without the file that it names.
         let values = self.environment.values().map(Path::new);
         let needs = self.needs.iter().chain(workspace.programs.values());
         let named = values.chain(needs.map(PathBuf::as_path));
-        let spawn = || platform::ProcessTree::spawn(command);
-        let tree = match sandbox {
-            Some(sandbox) => sandbox.confine(&self.program, named, &workspace.scratch, spawn),
-            None => spawn(),
+        let bounds = Bounds {
+            scratch: &workspace.scratch,
+            namespace: network.namespace.as_ref(),
+            ports: network.only_ports(),
+            is_proxied: network.is_proxied(),
         };
-        Ok((tree?, stderr))
+        Ok((sandbox.confine(&process, &self.program, named, bounds, spawn)?, stderr))
     }
 
     fn follow(

@@ -1,5 +1,6 @@
 //! A process tree on Windows: a job object, which ends its processes when our handle to it closes.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::windows::io::AsRawHandle;
@@ -8,6 +9,8 @@ use std::process::{Child, Command};
 
 use win32job::{ExtendedLimitInfo, Job};
 
+use super::input::Input;
+
 pub(super) const SHELL: (&str, &str) = ("powershell.exe", "-Command");
 
 pub(super) struct ProcessTree {
@@ -15,25 +18,21 @@ pub(super) struct ProcessTree {
     job: Option<Job>,
 }
 
-pub(super) fn command(program: &Path, stdin: &Path, _scratch: &Path) -> io::Result<Command> {
-    let mut command = Command::new(program);
-    command.stdin(File::open(stdin)?);
-    Ok(command)
-}
-
-/// A command, and the ends at which to write to it and to read from it.
-pub(super) fn duplex(
+pub(super) fn words(
     program: &Path,
+    _: &Input,
     _scratch: &Path,
-) -> io::Result<(Command, io::PipeWriter, io::PipeReader)> {
-    let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
-    let mut command = Command::new(program);
-    command.stdin(stdin).stdout(stdout);
-    Ok((command, input, output))
+    _reports_leftovers: bool,
+) -> Vec<OsString> {
+    vec![program.into()]
 }
 
 impl ProcessTree {
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    pub fn spawn(mut command: Command, input: Input) -> io::Result<Self> {
+        match input {
+            Input::File(path) => command.stdin(File::open(path)?),
+            Input::Pipe(pipe) => command.stdin(pipe),
+        };
         let mut limits = ExtendedLimitInfo::new();
         limits.limit_kill_on_job_close();
         let job = Job::create_with_limit_info(&limits).map_err(io::Error::other)?;
@@ -41,6 +40,14 @@ impl ProcessTree {
         job.assign_process(tree.child.as_raw_handle() as isize).map_err(io::Error::other)?;
         tree.job = Some(job);
         Ok(tree)
+    }
+
+    /// Whether the program, which has ended, left a process running.
+    pub fn left_a_process(&self, _scratch: &Path) -> bool {
+        self.job
+            .as_ref()
+            .and_then(|job| job.query_process_id_list().ok())
+            .is_some_and(|ids| ids.iter().any(|id| *id != self.child.id() as usize))
     }
 
     pub fn stop(&mut self) {

@@ -108,13 +108,10 @@ impl Repeater<'_> {
         let (program, mut arguments) = Launch::shell(r#"exec "$0" "$@""#);
         arguments.extend(call.command.iter().map(real));
         let launch = Launch {
-            program,
-            arguments,
             environment,
             folder: if folder.is_dir() { &folder } else { root },
             stdin: &real(&call.stdin),
-            needs: &[],
-            timeout: self.timeout.0,
+            ..Launch::new(program, arguments, workspace, self.timeout.0)
         };
         launch.run(workspace, |_| ControlFlow::Continue(())).map(drop)
     }

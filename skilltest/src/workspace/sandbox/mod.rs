@@ -1,92 +1,85 @@
 //! Confines a process: it writes only inside its attempt, and reads neither the project nor the
 //! user's home.
 
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "other.rs")]
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+#[cfg_attr(not(any(target_os = "linux", target_os = "macos")), path = "other.rs")]
 mod platform;
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux uses all of it"))]
 mod readable;
+mod rules;
+#[cfg(not(target_os = "linux"))]
+mod shared_network;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{io, iter};
 
+pub(crate) use self::platform::{Mechanism, Namespace};
 use self::readable::ReadablePaths;
-use crate::attempt::Transcript;
-use crate::problem::{Problem, Result, shorten};
-use crate::settings::{Environment, ProcessSettings, SandboxMode};
-
-/// The rest of `/dev` is hidden, since root could read the disks there.
-const DEVICES: &[&str] = &[
-    "/dev/null",
-    "/dev/zero",
-    "/dev/full",
-    "/dev/random",
-    "/dev/urandom",
-    "/dev/ptmx",
-    "/dev/pts",
-];
+pub(super) use self::rules::Process;
+use self::rules::Rules;
+use crate::settings::{Environment, ProcessSettings};
 
 pub(crate) struct Sandbox {
+    pub mechanism: Mechanism,
     readable: ReadablePaths,
     /// Caches `readable` with the extra paths that a process needs added, keyed by those paths.
     widened: Mutex<HashMap<Vec<PathBuf>, Arc<ReadablePaths>>>,
     writable: Vec<PathBuf>,
 }
 
+/// The attempt that a process is confined to.
+pub(super) struct Bounds<'a> {
+    pub scratch: &'a Path,
+    pub namespace: Option<&'a Namespace>,
+    /// The only ports to which it may connect, if it has no namespace and the user wants few hosts.
+    pub ports: Option<Vec<u16>>,
+    /// Whether it has to reach other hosts through our proxy.
+    pub is_proxied: bool,
+}
+
 impl Sandbox {
-    pub fn describe(mode: SandboxMode) -> Result<String> {
-        Ok(match (Self::is_on(mode)?, platform::probe()) {
-            (true, _) => "Landlock".to_owned(),
-            (false, Ok(())) => "off".to_owned(),
-            (false, Err(why)) => format!("none, since {why}"),
-        })
-    }
-
-    /// Why there is none, where the user expects one if it can be had.
-    pub fn why_missing(mode: SandboxMode) -> Option<&'static str> {
-        (mode == SandboxMode::Auto).then(platform::probe)?.err()
-    }
-
-    pub fn is_on(mode: SandboxMode) -> Result<bool> {
-        match (mode, platform::probe()) {
-            (SandboxMode::Required, Err(why)) => {
-                Err(Problem::new(format!("`sandbox` is `required`, and {why}"))
-                    .note("use Linux 6.2 or later with Landlock enabled, or set `sandbox: auto`"))
-            }
-            (setting, probe) => Ok(setting != SandboxMode::Off && probe.is_ok()),
-        }
-    }
-
-    /// Hides `/tmp`, `/dev` and the user's home, as well as the folders in `hidden`.
+    /// Hides `/tmp`, `/dev` and the user's home, as well as the folders in `hidden`. The `toolchains`
+    /// stay readable.
     pub fn new(
+        mechanism: Mechanism,
         mut hidden: Vec<PathBuf>,
+        toolchains: &[PathBuf],
         settings: &ProcessSettings,
         environment: &Environment,
     ) -> Self {
-        hidden.extend(["/tmp", "/dev"].map(PathBuf::from));
+        hidden.extend(mechanism.hidden_folders().iter().map(PathBuf::from));
         hidden.extend(environment.home().map(Path::to_owned));
         let mut readable = ReadablePaths::all_but(&hidden);
         for folder in std::env::split_paths(environment.get("PATH").unwrap_or_default()) {
             readable.add_programs(&folder);
         }
-        readable.paths.extend(settings.sandbox_read.iter().cloned());
-        let devices = DEVICES.iter().map(PathBuf::from);
-        let writable = devices.chain(settings.sandbox_write.iter().cloned()).collect();
-        Self { readable, widened: Mutex::default(), writable }
+        // This file is often a link into `/run`.
+        readable.add(Path::new("/etc/resolv.conf"));
+        toolchains.iter().for_each(|path| readable.add(path));
+        settings.sandbox_read.iter().for_each(|path| readable.add_whole(path));
+        let writable =
+            settings.sandbox_write.iter().filter_map(|path| dunce::canonicalize(path).ok());
+        Self { mechanism, readable, widened: Mutex::default(), writable: writable.collect() }
     }
 
-    /// Calls `spawn` so that the processes which it starts are confined to `scratch`. They
-    /// may read `program` and the paths that are `named` too.
-    pub fn confine<'a, T: Send>(
+    /// Hands `spawn` a command that runs `process` within `bounds`. It may read `program` and the paths
+    /// that are `named` too.
+    pub(super) fn confine<'a, T: Send>(
         &self,
+        process: &Process<'_>,
         program: &'a Path,
         named: impl Iterator<Item = &'a Path>,
-        scratch: &Path,
-        spawn: impl FnOnce() -> io::Result<T> + Send,
+        bounds: Bounds<'_>,
+        spawn: impl FnOnce(Command) -> io::Result<T> + Send,
     ) -> io::Result<T> {
+        let Bounds { scratch, namespace, ports, is_proxied } = bounds;
         let is_outside = |path: &&Path| path.is_absolute() && !path.starts_with(scratch);
-        let needs = iter::once(program).chain(named).filter(is_outside).map(Path::to_owned);
+        let needs =
+            Vec::from_iter(iter::once(program).chain(named).filter(is_outside).map(Path::to_owned));
         let widen = |needs: &Vec<PathBuf>| {
             let mut readable = self.readable.clone();
             readable.add_program(program);
@@ -94,24 +87,10 @@ impl Sandbox {
             Arc::new(readable)
         };
         let mut widened = self.widened.lock().unwrap_or_else(PoisonError::into_inner);
-        let readable = Arc::clone(widened.entry(needs.collect()).or_insert_with_key(widen));
+        let readable = Arc::clone(widened.entry(needs).or_insert_with_key(widen));
         drop(widened);
-        let writable = self.writable.iter().map(PathBuf::as_path).chain([scratch]);
-        platform::confine(readable.paths.iter().map(PathBuf::as_path), writable, spawn)
+        let rules =
+            Rules { readable: &readable, writable: &self.writable, scratch, ports, is_proxied };
+        self.mechanism.confine(process, &rules, namespace, spawn)
     }
-}
-
-/// Points to a line of output that the sandbox may have caused.
-pub(crate) fn sandbox_hint(transcript: &Transcript) -> Option<String> {
-    // A hidden folder looks empty to a search for modules.
-    const SYMPTOMS: &[&str] =
-        &["ermission denied", "EACCES", "No module named", "Cannot find module"];
-    let is_suspect = |line: &&str| SYMPTOMS.iter().any(|symptom| line.contains(symptom));
-    let outputs = transcript.calls().map(|call| &call.output).chain([&transcript.stderr]);
-    let mut lines = outputs.filter(|_| transcript.was_sandboxed).flat_map(|output| output.lines());
-    let refusal = lines.find(is_suspect)?;
-    Some(format!(
-        "the sandbox may be behind `{}`; `sandbox_read` and `sandbox_write` open more paths",
-        shorten(refusal.trim(), 200)
-    ))
 }

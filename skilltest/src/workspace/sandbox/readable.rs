@@ -1,7 +1,7 @@
 //! What a confined process may read. Landlock can only allow, so to hide a folder is to allow
 //! everything beside the path that leads to it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, FileType};
 use std::path::{Path, PathBuf};
 
@@ -11,9 +11,13 @@ const BESIDE_PROGRAMS: &[&str] = &["lib", "lib64", "libexec", "include", "pyvenv
 
 #[derive(Clone)]
 pub(super) struct ReadablePaths {
-    hidden: Vec<PathBuf>,
+    pub hidden: Vec<PathBuf>,
     /// The allowed paths. Each includes everything below it.
     pub paths: BTreeSet<PathBuf>,
+    /// The Unix sockets that were allowed by their own names, and so may be connected to.
+    pub sockets: BTreeSet<PathBuf>,
+    /// The links on the way to the allowed paths, each with its target.
+    links: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl ReadablePaths {
@@ -21,21 +25,36 @@ impl ReadablePaths {
         let real = |path: &PathBuf| dunce::canonicalize(path).unwrap_or_else(|_| path.clone());
         // Containers may have `/` for a home, and nothing starts without it.
         let hidden = hidden.iter().map(real).filter(|path| path.parent().is_some()).collect();
-        let mut readable = Self { hidden, paths: BTreeSet::new() };
+        let mut readable = Self {
+            hidden,
+            paths: BTreeSet::new(),
+            sockets: BTreeSet::new(),
+            links: BTreeMap::new(),
+        };
         readable.add(Path::new("/"));
         readable
     }
 
     /// Allows `path`, even inside a hidden folder, but never a hidden folder as a whole.
     pub fn add(&mut self, path: &Path) {
-        if let Some(path) = resolve(path) {
+        if let Some(path) = self.resolve(path) {
             self.add_real(path);
+        }
+    }
+
+    /// Allows `path`, with the hidden folders that it is or holds.
+    pub fn add_whole(&mut self, path: &Path) {
+        if let Some(path) = self.resolve(path) {
+            self.hidden.retain(|hidden| {
+                !hidden.starts_with(&path) || hidden.parent() == Some(Path::new("/"))
+            });
+            self.paths.insert(path);
         }
     }
 
     /// Allows a folder on `PATH`, and the installations that its links lead to.
     pub fn add_programs(&mut self, folder: &Path) {
-        let Some(folder) = resolve(folder) else { return };
+        let Some(folder) = self.resolve(folder) else { return };
         self.add_installation(&folder);
         // Skip the system's own folders: their links are many, and lead into nobody's home.
         let is_in_hidden_folder = !self.allows(&folder.with_file_name("no-such-file"));
@@ -79,14 +98,53 @@ impl ReadablePaths {
         entries(&path, |kind| !kind.is_symlink()).for_each(|entry| self.add_real(entry));
     }
 
-    fn allows(&self, path: &Path) -> bool {
+    pub fn allows(&self, path: &Path) -> bool {
         path.ancestors().any(|step| self.paths.contains(step))
     }
-}
 
-/// The real path behind `path`, if that is absolute and exists.
-fn resolve(path: &Path) -> Option<PathBuf> {
-    path.is_absolute().then(|| dunce::canonicalize(path).ok())?
+    pub fn is_in_hidden_folder(&self, path: &Path) -> bool {
+        self.hidden.iter().any(|hidden| path.starts_with(hidden))
+    }
+
+    /// The allowed paths that a sandbox has to bring back after it has covered the hidden folders.
+    pub fn in_hidden_folders(&self) -> impl Iterator<Item = &Path> {
+        let is_top = |path: &Path| !path.parent().is_some_and(|parent| self.allows(parent));
+        self.paths
+            .iter()
+            .map(PathBuf::as_path)
+            .filter(move |path| self.is_in_hidden_folder(path) && is_top(path))
+    }
+
+    /// Likewise for the links that lead to them.
+    pub fn links_in_hidden_folders(&self) -> impl Iterator<Item = (&PathBuf, &PathBuf)> {
+        self.links.iter().filter(|(link, _)| {
+            self.is_in_hidden_folder(link) && !self.allows(link) && !link.starts_with("/dev")
+        })
+    }
+
+    /// The real path behind `path`, if that is absolute and exists.
+    fn resolve(&mut self, path: &Path) -> Option<PathBuf> {
+        let real = path.is_absolute().then(|| dunce::canonicalize(path).ok())??;
+        if real != path {
+            self.note_links(path);
+        }
+        if !real.is_dir() && !real.is_file() {
+            self.sockets.insert(real.clone());
+        }
+        Some(real)
+    }
+
+    fn note_links(&mut self, path: &Path) {
+        for step in path.ancestors() {
+            let (Ok(target), Some(name)) = (fs::read_link(step), step.file_name()) else {
+                continue;
+            };
+            let folder = dunce::canonicalize(step.with_file_name("")).unwrap_or_default();
+            if self.links.insert(folder.join(name), target.clone()).is_none() {
+                self.note_links(&folder.join(target));
+            }
+        }
+    }
 }
 
 fn entries(folder: &Path, is_wanted: fn(&FileType) -> bool) -> impl Iterator<Item = PathBuf> {

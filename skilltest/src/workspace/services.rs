@@ -13,6 +13,8 @@ use crate::problem::{OrProblem, Problem, Result, shorten};
 use crate::settings::Seconds;
 use crate::suite::{Service, SuiteCommand};
 
+const PAUSE: Duration = Duration::from_millis(25);
+
 pub(super) fn start_services(
     services: &[Service],
     workspace: &Workspace,
@@ -38,7 +40,14 @@ fn start(
     lock: Option<File>,
 ) -> Result<RunningService> {
     let (network, name) = (workspace.network()?, shorten(&command.text, 200));
-    if network.is_served(*port) {
+    // The service of the attempt before this one may take a moment to let go of its port.
+    let is_taken = |_| {
+        network.is_served(*port) && {
+            thread::sleep(PAUSE);
+            true
+        }
+    };
+    if (0..40).all(is_taken) {
         return Err(Problem::new(format!(
             "another server has port {port}, which the service `{name}` needs"
         ))
@@ -68,7 +77,7 @@ fn start(
             true => "ended before it listened".to_owned(),
             false if Instant::now() > deadline => format!("did not listen within {timeout}"),
             false => {
-                thread::sleep(Duration::from_millis(25));
+                thread::sleep(PAUSE);
                 continue;
             }
         };

@@ -77,9 +77,13 @@ impl Grade {
     fn excuse_failures(&mut self, cause: Problem) {
         if !is_enough(&Vec::from_iter(self.verdicts.iter().map(Verdict::mark)), self.min_score) {
             let failed = self.verdicts.extract_if(.., |verdict| !verdict.passed);
-            let notes = Vec::from_iter(
-                failed.map(|verdict| format!("undecided: {}", shorten(&verdict.text, 200))),
-            );
+            let notes = Vec::from_iter(failed.map(|verdict| {
+                format!(
+                    "undecided: {}; seen: {}",
+                    shorten(&verdict.text, 200),
+                    shorten(&verdict.evidence, 200)
+                )
+            }));
             self.errors.push(Stage::Agent.error(cause.notes(notes)));
             self.snapshot = None;
         }

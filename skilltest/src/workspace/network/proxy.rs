@@ -40,7 +40,9 @@ impl UsersProxies {
             .unwrap_or_default()
             .split(',')
             .map(|entry| entry.trim().trim_start_matches('.'));
-        let exceptions = entries.flat_map(|entry| [entry.to_owned(), format!("*.{entry}")]);
+        let exceptions = entries
+            .filter(|entry| !entry.is_empty())
+            .flat_map(|entry| [entry.to_owned(), format!("*.{entry}")]);
         let exceptions = exceptions.filter_map(|entry| HostName::parse(&entry)).collect();
         Ok(Self { http: proxy("HTTP_PROXY")?, https: proxy("HTTPS_PROXY")?, exceptions })
     }

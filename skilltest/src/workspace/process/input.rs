@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-pub(super) enum Input {
+pub(super) enum Stdin {
     File(PathBuf),
     Pipe(io::PipeReader),
 }

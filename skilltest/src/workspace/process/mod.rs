@@ -18,7 +18,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use self::input::Input;
+use self::input::Stdin;
 use super::folder::Workspace;
 use super::network::Network;
 use super::sandbox::{Bounds, Process};
@@ -160,7 +160,7 @@ impl<'a> Launch<'a> {
         let network = workspace.network()?;
         let mut run = || -> io::Result<Ended> {
             create(&stdin)?.write_all(self.stdin.as_bytes())?;
-            let (mut tree, stderr) = self.spawn(Input::File(stdin.clone()), workspace, network)?;
+            let (mut tree, stderr) = self.spawn(Stdin::File(stdin.clone()), workspace, network)?;
             let max_bytes = workspace.host.settings.max_transcript_bytes;
             let ending = self
                 .follow(&mut tree.child, max_bytes, extension, |line| on_line(&paths.text(line)))?;
@@ -185,7 +185,7 @@ impl<'a> Launch<'a> {
         let network = workspace.network()?;
         let start = || -> io::Result<Peer> {
             let (theirs, input) = io::pipe()?;
-            let (mut tree, stderr) = self.spawn(Input::Pipe(theirs), workspace, network)?;
+            let (mut tree, stderr) = self.spawn(Stdin::Pipe(theirs), workspace, network)?;
             let output = tree.child.stdout.take().expect("stdout is piped");
             let lines = read_lines(output, workspace.host.settings.max_transcript_bytes);
             Ok(Peer { lines, input, stderr, secrets: workspace.secrets.clone(), tree })
@@ -196,7 +196,7 @@ impl<'a> Launch<'a> {
     /// Also returns the file that gets its stderr.
     fn spawn(
         &self,
-        input: Input,
+        input: Stdin,
         workspace: &Workspace,
         network: &Network,
     ) -> io::Result<(platform::ProcessTree, File)> {

@@ -13,7 +13,7 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::input::Input;
+use super::input::Stdin;
 use crate::workspace::descriptor::pass_on;
 
 pub(super) const SHELL: (&str, &str) = ("/bin/sh", "-c");
@@ -30,13 +30,13 @@ pub(super) struct ProcessTree {
 /// The start of the command line that runs `program`. The supervisor's own stdin is taken, so it opens `input` by a path.
 pub(super) fn words(
     program: &Path,
-    input: &Input,
+    input: &Stdin,
     scratch: &Path,
     reports_leftovers: bool,
 ) -> Vec<OsString> {
     let input = match input {
-        Input::File(path) => path.into(),
-        Input::Pipe(pipe) => format!("/dev/fd/{}", pipe.as_raw_fd()).into(),
+        Stdin::File(path) => path.into(),
+        Stdin::Pipe(pipe) => format!("/dev/fd/{}", pipe.as_raw_fd()).into(),
     };
     let leftovers = if reports_leftovers { LEFTOVERS } else { "" };
     let shell = ["/bin/sh", "-c", include_str!("supervisor.sh"), "skilltest"].map(OsString::from);
@@ -56,8 +56,8 @@ fn lead_a_session(command: &mut Command) {
 }
 
 impl ProcessTree {
-    pub fn spawn(mut command: Command, input: Input) -> io::Result<Self> {
-        if let Input::Pipe(pipe) = input {
+    pub fn spawn(mut command: Command, input: Stdin) -> io::Result<Self> {
+        if let Stdin::Pipe(pipe) = input {
             pass_on(&mut command, pipe.into());
         }
         lead_a_session(command.stdin(Stdio::piped()));

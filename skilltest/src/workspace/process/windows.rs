@@ -9,7 +9,7 @@ use std::process::{Child, Command};
 
 use win32job::{ExtendedLimitInfo, Job};
 
-use super::input::Input;
+use super::input::Stdin;
 
 pub(super) const SHELL: (&str, &str) = ("powershell.exe", "-Command");
 
@@ -20,7 +20,7 @@ pub(super) struct ProcessTree {
 
 pub(super) fn words(
     program: &Path,
-    _: &Input,
+    _: &Stdin,
     _scratch: &Path,
     _reports_leftovers: bool,
 ) -> Vec<OsString> {
@@ -28,10 +28,10 @@ pub(super) fn words(
 }
 
 impl ProcessTree {
-    pub fn spawn(mut command: Command, input: Input) -> io::Result<Self> {
+    pub fn spawn(mut command: Command, input: Stdin) -> io::Result<Self> {
         match input {
-            Input::File(path) => command.stdin(File::open(path)?),
-            Input::Pipe(pipe) => command.stdin(pipe),
+            Stdin::File(path) => command.stdin(File::open(path)?),
+            Stdin::Pipe(pipe) => command.stdin(pipe),
         };
         let mut limits = ExtendedLimitInfo::new();
         limits.limit_kill_on_job_close();

@@ -105,7 +105,7 @@ impl Mechanism {
         _: Option<&Namespace>,
         spawn: impl FnOnce(Command) -> io::Result<T>,
     ) -> io::Result<T> {
-        let mut profile = Profile { text: BASE.to_owned(), parameters: Vec::new() };
+        let mut profile = SeatbeltProfile { text: BASE.to_owned(), parameters: Vec::new() };
         profile.text += if rules.is_proxied { PROXIED } else { DIRECT };
         if let Some(ports) = &rules.ports {
             profile.text += "(deny network-outbound (remote ip \"*:*\"))\n";
@@ -131,12 +131,12 @@ impl Mechanism {
     }
 }
 
-struct Profile {
+struct SeatbeltProfile {
     text: String,
     parameters: Vec<OsString>,
 }
 
-impl Profile {
+impl SeatbeltProfile {
     /// The path is passed as a parameter, so that no name can be read as a rule.
     fn add(&mut self, rule: &str, path: &Path) {
         let name = format!("PATH_{}", self.parameters.len());

@@ -65,7 +65,7 @@ pub(super) fn command(
     rules: &Rules<'_>,
     namespace: Option<&Namespace>,
 ) -> io::Result<Command> {
-    let mut options = Options::default();
+    let mut options = BwrapOptions::default();
     // As process 1, the supervisor adopts every orphan, and its end ends them all.
     for flag in ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--as-pid-1"] {
         options.add(flag, [""; 0]);
@@ -87,7 +87,7 @@ pub(super) fn command(
     Ok(command)
 }
 
-fn mount(options: &mut Options, rules: &Rules<'_>) -> io::Result<()> {
+fn mount(options: &mut BwrapOptions, rules: &Rules<'_>) -> io::Result<()> {
     let Rules { readable, writable, scratch, .. } = *rules;
     let [tmp, shm] = ["tmp", "shm"].map(|name| scratch.join(name));
     fs::create_dir_all(&tmp).and(fs::create_dir_all(&shm))?;
@@ -167,9 +167,9 @@ fn bound_sockets() -> BTreeSet<PathBuf> {
 
 /// Words that each end with a NUL.
 #[derive(Default)]
-struct Options(Vec<u8>);
+struct BwrapOptions(Vec<u8>);
 
-impl Options {
+impl BwrapOptions {
     fn add(&mut self, flag: &str, values: impl IntoIterator<Item = impl AsRef<OsStr>>) {
         self.0.extend(flag.bytes().chain([0]));
         for value in values {

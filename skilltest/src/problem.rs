@@ -32,7 +32,7 @@ impl Problem {
         Self { message: message.into(), location: None, notes: Vec::new() }
     }
 
-    /// `what` was asked for, and this build has left out the Cargo feature that does it.
+    /// The problem that `what` needs a Cargo feature that this build leaves out.
     pub fn missing_feature(what: &str, feature: &str) -> Self {
         Self::new(format!("{what} needs skilltest's feature `{feature}`, which this build leaves out"))
         .note(format!("add \"{feature}\" to its `features` in `Cargo.toml`, or install it with `--features {feature}`"))
@@ -107,7 +107,7 @@ impl<T, E: Into<io::Error>> OrProblem<T> for Result<T, E> {
     }
 }
 
-/// The one of `known` that `word` is most likely a misspelling of.
+/// The `known` word that `word` is most likely a misspelling of.
 pub(crate) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
     known
@@ -123,7 +123,7 @@ pub(crate) fn list(values: impl IntoIterator<Item = impl Display>) -> String {
     values.into_iter().map(|value| format!("`{value}`")).collect::<Vec<_>>().join(", ")
 }
 
-/// Like `list`, with a number in place of the values that would make it long.
+/// Like `list`, but ends a long list with "and N more".
 pub(crate) fn short_list(values: impl IntoIterator<Item = impl Display>) -> String {
     const ROOM: usize = 300;
     let (mut values, mut shown) = (values.into_iter(), String::new());
@@ -147,7 +147,7 @@ pub(crate) fn quoted(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.replace('\0', ""), Into::into)
 }
 
-/// `1 test`, `2 tests`.
+/// A count with its noun in the right number: `1 test`, `2 tests`.
 pub(crate) fn count(n: usize, noun: &str) -> String {
     match (n, noun.strip_suffix("ry")) {
         (1, _) => format!("1 {noun}"),
@@ -168,14 +168,15 @@ pub(crate) fn shorten(text: &str, max_chars: usize) -> String {
 /// agents, whose text must not control the terminal or pass for a line of our own output.
 pub(crate) fn defused(text: &str) -> String {
     let defuse = |line: &str| {
-        // CI servers obey these: `::` where a line begins, even indented, and the others anywhere.
+        // CI servers take these for commands: `::` at the start of a line, even indented, and `##[`
+        // and `##vso[` anywhere.
         let mark = if line.trim_start().starts_with("::") { "> " } else { "" };
         format!("{mark}{}", printable(line).replace("##[", "## [").replace("##vso[", "## vso["))
     };
     Vec::from_iter(text.lines().map(defuse)).join("\n     ")
 }
 
-/// `text` with the replacement character for each control character but the tab and the line end.
+/// Replaces each control character in `text`, except tabs and line ends, with U+FFFD.
 pub(crate) fn printable(text: &str) -> String {
     text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !"\t\n".contains(c), "\u{fffd}")
 }

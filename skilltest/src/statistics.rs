@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 const ALPHA: f64 = 0.05;
 
-/// With fewer cases, even a change in all of them could be chance at this level.
+/// The fewest cases for a significant result. With fewer, even a change in all could be chance.
 pub(crate) const MIN_CASES: usize = 5;
 
 /// When at most this many cases differ, the p-value comes from an exact permutation test.
@@ -99,7 +99,7 @@ impl Difference {
         })
     }
 
-    /// Whether the difference is significant, after a Bonferroni correction for `comparisons` tests.
+    /// Whether the difference is significant, Bonferroni-corrected for `comparisons` tests.
     pub fn is_significant(&self, comparisons: usize) -> bool {
         self.p <= ALPHA / comparisons as f64
             && self.interval.is_none_or(|[low, high]| low > 0.0 || high < 0.0)
@@ -159,7 +159,8 @@ fn t_critical(degrees: usize) -> f64 {
 mod tests {
     use super::*;
 
-    /// The values are SciPy's `t.ppf(0.975, df)` and `binomtest(k, n).proportion_ci(method="wilson")`.
+    /// The values are SciPy's `t.ppf(0.975, df)` and
+    /// `binomtest(k, n).proportion_ci(method="wilson")`.
     #[test]
     fn quantiles_and_intervals_are_scipys() {
         for (degrees, expected) in [

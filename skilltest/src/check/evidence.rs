@@ -1,7 +1,7 @@
 //! The only way in which a check reads an attempt.
 //!
-//! Each method gives one kind of evidence and notes the gaps in it. So a check cannot use evidence
-//! without our learning what is missing from it.
+//! Each method returns one kind of evidence and notes the gaps in it, so a check cannot use
+//! incomplete evidence unnoticed.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -24,14 +24,14 @@ use crate::problem::Result;
 use crate::suite::{Measure, PathPattern, ToolName};
 use crate::workspace::{Host, Workspace};
 
-/// A command needs a folder that is no loss to others if it names it, or one of these.
+/// Dependency folders, which recordings omit, and the words that show that a command needs each.
 const USERS: &[(&str, &[&str])] = &[
     ("__pycache__", &["pyc"]),
     ("node_modules", &["node", "npm", "npx", "pnpm", "yarn", "bun"]),
     (".venv", &["python", "python3", "pytest", "pip", "uv"]),
 ];
 
-/// The words of commands that depend on the repository or on modes, which a recording may lack.
+/// Gaps that a recording may have, each with the words that show that a command is affected.
 const UNRECORDED: &[(Gap, &[&str])] =
     &[(Gap::UnrecordedGit, &["git"]), (Gap::UnrecordedModes, &["stat", "ls", "perm", "st_mode"])];
 
@@ -40,9 +40,9 @@ const ABOUT_TIMES: &[&str] = &["nt", "ot", "newer", "mmin", "mtime", "st_mtime",
 pub(crate) struct Evidence<'a> {
     attempt: &'a Attempt,
     host: &'a Host,
-    /// The workspace that the agent has just left. With it, nothing is masked or left out.
+    /// The live workspace that the agent has just left. If set, nothing is masked or left out.
     real: Option<&'a Workspace>,
-    /// The check in words. If it names a placeholder, it is about the masked text.
+    /// The check in words. A placeholder that it names is matched literally, and is not a gap.
     wording: String,
     gaps: RefCell<Vec<Gap>>,
     has_shown_secret: Cell<bool>,
@@ -64,7 +64,7 @@ impl<'a> Evidence<'a> {
         Self { wording: wording.replace('\\', ""), real, ..self }
     }
 
-    /// What was missing from all that has been read.
+    /// The gaps in all the evidence that was read.
     pub fn into_gaps(self) -> Vec<Gap> {
         self.gaps.into_inner()
     }
@@ -73,7 +73,7 @@ impl<'a> Evidence<'a> {
         self.has_shown_secret.get()
     }
 
-    /// A text that comes from the attempt, in which secrets may be masked.
+    /// Wraps a text from the attempt, and notes a gap for each masked secret in it.
     pub fn passage(&self, text: &str) -> Passage {
         let mut text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let mut holes = Vec::new();
@@ -89,7 +89,7 @@ impl<'a> Evidence<'a> {
         if self.attempt.secrets().first_in(text.as_bytes()).is_some() {
             self.has_shown_secret.set(true);
         }
-        // They stand for absolute paths, which is what a check against those must see.
+        // Make placeholders look like absolute paths, so that a check for those finds them.
         for placeholder in PATH_PLACEHOLDERS.iter().filter(|path| !self.wording.contains(*path)) {
             text = text.replace(placeholder, &format!("/tmp/{placeholder}"));
         }
@@ -104,19 +104,19 @@ impl<'a> Evidence<'a> {
         self.passage(&stream::of(self.steps(Detail::Everything)))
     }
 
-    /// The input and the result of each are to be read as a [`Passage`].
+    /// The tool calls. Read their input and output through [`Passage`], so that masks are noted.
     pub fn calls(&self) -> impl Iterator<Item = &'a ToolCall> + use<'a> {
         self.steps(Detail::Calls).calls()
     }
 
-    /// As `calls`, for a check that looks for those of `tool`.
+    /// Like `calls`, and notes a gap if the agent has no such `tool`.
     pub fn calls_for(&self, tool: &ToolName) -> impl Iterator<Item = &'a ToolCall> + use<'a> {
         let calls = self.calls();
         self.note(self.attempt.transcript.lacks(tool).then(|| Gap::NoSuchTool(tool.to_string())));
         calls
     }
 
-    /// As `calls`, where their results are read too.
+    /// Like `calls`, and also notes the gaps in the calls' inputs and results.
     pub fn calls_with_results(&self) -> Vec<&'a ToolCall> {
         let calls = Vec::from_iter(self.steps(Detail::Everything).calls());
         for call in &calls {
@@ -143,7 +143,7 @@ impl<'a> Evidence<'a> {
         self.steps(Detail::Loads).loads()
     }
 
-    /// The arguments and the input of each call of the fake `program`.
+    /// The arguments and the stdin of each call of the fake `program`.
     pub fn mock_calls(&self, program: &str) -> Vec<(&'a [String], &'a str)> {
         let calls = self.attempt.transcript.mock_calls.iter().filter_map(|call| call.split_first());
         calls.filter(|(name, _)| *name == program).map(|(_, rest)| split_stdin(rest)).collect()
@@ -153,18 +153,18 @@ impl<'a> Evidence<'a> {
         &self.attempt.transcript.server_calls
     }
 
-    /// How a script test ended: with a status and what it printed to stderr, or else refused.
+    /// How a script test ended: its exit status and stderr, or else why it was refused.
     pub(super) fn script_ending(&self) -> Result<(i32, &'a str), Option<&'a Refusal>> {
         let Transcript { status, stderr, refusal, .. } = &self.attempt.transcript;
         status.map(|status| (status, &**stderr)).ok_or(refusal.as_ref())
     }
 
-    /// With gaps, the true figure may be lower for seconds and higher for the others.
+    /// The value of `measure`. With gaps, the true seconds may be lower and the counts higher.
     pub(super) fn measure(&self, measure: Measure) -> f64 {
         let transcript = &self.attempt.transcript;
         match measure {
             Measure::Turns => {
-                // A subagent's turns are not the agent's.
+                // Hidden subagent calls are not a gap here, since a subagent's turns do not count.
                 self.note(
                     transcript.missing_steps(Detail::Loads).filter(|gap| *gap != Gap::HiddenCalls),
                 );
@@ -184,13 +184,13 @@ impl<'a> Evidence<'a> {
         self.attempt.inputs.files.contains_key(path)
     }
 
-    /// The changes outside dependency folders. Their names are to be read as a [`Passage`].
+    /// The changes outside dependency folders. Read their paths through [`Passage`], to note masks.
     pub fn changes(&self) -> &'a Changes {
         &self.attempt.changes
     }
 
-    /// The paths that `pattern` may fit, or a folder above them. A glob is about the agent's work,
-    /// so it gets a staged skill's files only where they changed or it names their folder.
+    /// The workspace's paths to match `pattern` against. A glob is about the agent's work, so
+    /// staged skills' files are included only if they changed or the pattern names `.claude`.
     pub fn paths(&self, pattern: &PathPattern) -> BTreeSet<InnerPath> {
         let Attempt { changes, state, .. } = self.attempt;
         let is_left_out = |path: &InnerPath| {
@@ -244,8 +244,8 @@ impl<'a> Evidence<'a> {
             .or_else(|| entry.into_content()))
     }
 
-    /// The text in `content`, the file at `path`. An unknown encoding hides nothing from a check
-    /// that is only about ASCII.
+    /// Extracts the text of the file at `path`. An unknown encoding is not a gap for a check that
+    /// is only about ASCII.
     pub fn reading(&self, path: &InnerPath, content: &[u8], is_about_ascii: bool) -> Reading {
         let reading = Reading::of(content, self.host.settings.max_unpacked_bytes);
         let why = reading
@@ -266,7 +266,7 @@ impl<'a> Evidence<'a> {
             return;
         }
         let Attempt { changes, state, transcript, .. } = self.attempt;
-        // `git status` lists a folder that nothing else would miss.
+        // Any omitted folder matters to a git command, since `git status` lists it.
         let needed =
             changes.omitted().filter(|folder| names(command, folder) || has_any(command, &["git"]));
         self.note(state.unkept.iter().chain(needed).cloned().map(Gap::Unkept));
@@ -308,7 +308,7 @@ impl<'a> Evidence<'a> {
     }
 }
 
-/// All but the folders that hold something, as in an attempt.
+/// The files and empty folders at or below `top` in the live workspace, as an attempt lists them.
 fn real_paths(workspace: &Workspace, top: &InnerPath) -> Vec<InnerPath> {
     let top = top.under(&workspace.root);
     let walk =
@@ -317,12 +317,12 @@ fn real_paths(workspace: &Workspace, top: &InnerPath) -> Vec<InnerPath> {
     leaves.filter_map(|found| InnerPath::between(&workspace.root, found.path())).collect()
 }
 
-/// Links are followed only as long as they stay in the workspace.
+/// Whether `path` is still inside the workspace once its links are resolved.
 fn is_inside(path: &Path, workspace: &Workspace) -> bool {
     dunce::canonicalize(path).is_ok_and(|path| path.starts_with(&workspace.root))
 }
 
-/// Whether `text` names `folder`, or something that uses it.
+/// Whether `text` names `folder`, or a program that needs that folder.
 fn names(text: &str, folder: &InnerPath) -> bool {
     let name = folder.as_str().rsplit('/').next().unwrap_or_default();
     let users = USERS.iter().find(|(known, _)| *known == name).map_or(&[][..], |(_, words)| words);

@@ -1,4 +1,4 @@
-//! A text with holes, where a placeholder stands for what we do not know.
+//! A text from an attempt, with holes: the places where a placeholder hides a secret.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use crate::suite::Pattern;
 pub(crate) struct Passage {
     pub text: String,
     holes: Vec<Range<usize>>,
-    /// In order.
+    /// The ranges of the labels that we added to a document's text, in order.
     labels: Vec<Range<usize>>,
 }
 
@@ -25,13 +25,13 @@ impl Passage {
         self.holes.is_empty()
     }
 
-    /// Whether a match at `found` is one in the true text too. It must not even touch a hole,
-    /// since a pattern can look at the characters beside it.
+    /// Whether a match at `found` would also match in the unmasked text. It must not even touch a
+    /// hole, since a pattern can look at the characters beside a match.
     pub(super) fn is_sure(&self, found: &Range<usize>) -> bool {
         self.holes.iter().all(|hole| hole.end < found.start || found.end < hole.start)
     }
 
-    /// Whether `found` is only words that we have added to a document.
+    /// Whether `found` covers only labels that we added to a document, and none of its own text.
     pub(super) fn is_label(&self, found: &Range<usize>) -> bool {
         let first = self.labels.partition_point(|label| label.end <= found.start);
         let mut at = found.start;
@@ -44,7 +44,7 @@ impl Passage {
         at > found.start && self.text[at..found.end].trim().is_empty()
     }
 
-    /// Look-around may see into a hole from any distance.
+    /// Whether `pattern` can be trusted here. Look-around may see into a hole from any distance.
     pub(super) fn shows_enough_for(&self, pattern: &Pattern) -> bool {
         self.is_whole() || !pattern.looks_around()
     }

@@ -5,8 +5,8 @@ use crate::files::InnerPath;
 use crate::recording::Reads;
 use crate::suite::{Subject, Test};
 
-/// Where `reads` were not tracked, a file counts as used if a call names it or a glob in its folder, or
-/// if a script that was used names it. That gives `None` if the transcript lacks the tool calls.
+/// The bundled files that `attempt` did not use. Without tracked `reads`, a file is used if a call
+/// or a used script names it; the result is `None` if the transcript lacks tool calls.
 pub(crate) fn unused_files(
     attempt: &Attempt,
     reads: Option<&Reads>,
@@ -52,7 +52,7 @@ fn is_named(file: &str, text: &str) -> bool {
     has_word(text, name) || (!folder.is_empty() && text.contains(&format!("{folder}/*")))
 }
 
-/// An import names a module without its extension, and a Python package by its folder.
+/// Whether `source` imports `file`, by its stem or by the name of its Python package.
 fn is_imported(file: &str, source: &str) -> bool {
     let module = file.trim_end_matches("/__init__.py").rsplit('/').next().unwrap_or(file);
     let stem = module.rsplit_once('.').map_or(module, |(stem, _)| stem);

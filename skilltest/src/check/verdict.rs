@@ -19,7 +19,7 @@ pub(crate) struct Finding {
     /// From 0 to 2, for a criterion.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub score: Option<u8>,
-    /// How many of the judge's answers agree with it, if there were several.
+    /// How many of the judge's answers agree with this finding, if there were several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub votes: Option<Rate>,
     /// From 0 to 1, for a rule that can be met in part.
@@ -34,22 +34,22 @@ pub(crate) struct Verdict {
     pub evidence: String,
     /// Whether a model decided.
     pub judged: bool,
-    /// How many of the judge's answers agree with it, if the judge was asked several times.
+    /// How many of the judge's answers agree with this verdict, if there were several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub votes: Option<Rate>,
     /// Whether the check is only about a skill being loaded, and says nothing of the result.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_about_loading: bool,
-    /// Its part in the attempt's score, if that is not 1.
+    /// The check's weight in the attempt's score, if that is not 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weight: Option<f64>,
-    /// The share of its weight that it earned, if that is neither all nor nothing by rule.
+    /// The share of its weight that the check earned, if its rule gives partial credit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credit: Option<f64>,
     /// Whether other checks can make up for this one, in a case that has a `min_score`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_optional: bool,
-    /// The key of its check. Without one, the text identifies the check.
+    /// The check's key. Without it, `text` identifies the check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check_key: Option<String>,
     /// For a judge's verdict, the key of the question. An overruling has the same key.
@@ -120,7 +120,7 @@ impl Verdict {
         self.passed = overruling.passed;
     }
 
-    /// Says that a person has decided it, if one has.
+    /// A sentence that says that a person confirmed or overruled the judge, if so.
     pub fn persons_word(&self) -> Option<String> {
         let PersonsVerdict { reason, judge_passed } = self.person.as_ref()?;
         let (verb, outcome) = (

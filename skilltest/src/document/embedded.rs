@@ -1,4 +1,4 @@
-//! JSON in the midst of other text, as models and graders print it.
+//! Finds JSON inside other text, as models and graders print it.
 
 use json::Value;
 

@@ -1,4 +1,4 @@
-//! Text files, in the encodings that editors and shells save them in.
+//! Reads text files in the encodings that editors and shells save them in.
 
 use std::borrow::Cow;
 use std::fs;
@@ -23,7 +23,7 @@ pub(crate) fn read_text(path: &Path, name: &str, max_bytes: u64) -> Result<Strin
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// The text without its byte order mark, or the line of the first character that is not text.
+/// Decodes `bytes` and drops the byte order mark. The error is the line of the first invalid byte.
 fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, usize> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     match text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER)) {

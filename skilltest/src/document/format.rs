@@ -1,4 +1,4 @@
-//! The formats of documents, as far as they can be told apart without their readers.
+//! Office and PDF formats, and how to recognise them in a build without the `documents` feature.
 
 use memchr::memmem;
 
@@ -14,22 +14,23 @@ pub(crate) enum OfficeFormat {
 pub(crate) struct Extracted {
     pub format: OfficeFormat,
     pub text: String,
-    /// The same, with our labels marked.
+    /// `text` with marks around the labels that we added (see `label.rs`).
     pub labelled: String,
-    /// Text that the file has or may have, and that is not in `text`, as in "it embeds an object".
+    /// Why the file may have text that is missing from `text`, such as "it embeds an object".
     pub unread: Option<String>,
-    /// How many pictures and charts it holds, which `text` cannot show.
+    /// How many pictures and charts the file holds, which `text` cannot show.
     pub pictures: usize,
 }
 
-/// Viewers allow other bytes before the header, but a text that only mentions it is no PDF.
+/// PDF viewers allow other bytes before `%PDF-`. Such a file must also end with `%%EOF`, so that a
+/// text which only mentions the header is not taken for a PDF.
 pub(super) fn is_pdf(bytes: &[u8]) -> bool {
     let has_header = memmem::find(&bytes[..bytes.len().min(1024)], b"%PDF-").is_some();
     let is_whole = || bytes.trim_ascii_end().ends_with(b"%%EOF");
     has_header && (bytes.trim_ascii_start().starts_with(b"%PDF-") || is_whole())
 }
 
-/// Without the readers a document must still be known as one, or a PDF could pass for plain text.
+/// Without the `documents` feature a document is an error, so that a PDF is not read as plain text.
 #[cfg(not(feature = "documents"))]
 pub(super) fn extract(bytes: &[u8], _: u64) -> Option<crate::problem::Result<Extracted>> {
     let is_package =

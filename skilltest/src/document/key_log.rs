@@ -1,14 +1,14 @@
-//! Remembers which keys a reader has asked for, so that no other key can be dropped in silence.
+//! Records which keys the readers of a document asked for, so that the others can be reported.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use json::Value;
 
-/// A value is known by its address, which stays the same while its document is borrowed.
+/// Values are identified by their addresses, which are stable while the document is borrowed.
 #[derive(Debug, Default)]
 pub(super) struct KeyLog {
-    /// For each mapping, the names that it was asked for.
+    /// For each mapping, the keys that readers asked for.
     asked: RefCell<HashMap<*const Value, Vec<&'static str>>>,
     taken: RefCell<HashSet<*const Value>>,
 }
@@ -20,7 +20,7 @@ impl KeyLog {
         }
     }
 
-    /// `None` if nobody has looked into `mapping`, since it was used whole or not at all.
+    /// The keys that readers asked for in `mapping`. `None` if it was used whole or not at all.
     pub fn asked(&self, mapping: &Value) -> Option<Vec<&'static str>> {
         self.asked.borrow().get(&std::ptr::from_ref(mapping)).cloned()
     }

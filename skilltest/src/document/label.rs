@@ -1,6 +1,6 @@
-//! The words that we add to a document's text to show its structure, such as `## Page 1`.
+//! Labels: words that we add to a document's text to show its structure, such as `## Page 1`.
 //!
-//! They are set between two marks, so that a check does not take them for the document's own.
+//! Each label is enclosed in two marks, so that checks can tell it from the document's own text.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ pub(super) fn label(words: &str) -> String {
     format!("{START}{words}{END}")
 }
 
-/// `text` without the marks, and where its labels are.
+/// `text` without the marks, and the byte range of each label in the result.
 pub(crate) fn find_labels(text: &str) -> (String, Vec<Range<usize>>) {
     let (mut plain, mut labels) = (String::with_capacity(text.len()), Vec::new());
     let mut rest = text;
@@ -27,7 +27,7 @@ pub(crate) fn find_labels(text: &str) -> (String, Vec<Range<usize>>) {
     (plain + rest, labels)
 }
 
-/// As in `[header: Draft]`.
+/// `text` in a label that says what kind of text it is, as in `[header: Draft]`.
 pub(super) fn bracketed(kind: &str, text: &str) -> String {
     format!("{}{text}{}", label(&format!("[{kind}: ")), label("]"))
 }

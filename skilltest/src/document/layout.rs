@@ -8,14 +8,14 @@ use super::label::find_labels;
 pub(crate) enum Block {
     Heading(String),
     Line(String),
-    /// Its first row holds the headings.
+    /// The first row holds the headings.
     Table(Vec<Vec<String>>),
 }
 
-/// A cell's column and row, if it is a sheet's, and its text.
+/// A cell's address (column and row, in a spreadsheet only) and its text.
 type Cell = (Option<(String, String)>, String);
 
-/// `labelled` is a document's text with its labels marked.
+/// Splits a document's text, with its labels marked, into blocks.
 pub(crate) fn blocks(labelled: &str) -> Vec<Block> {
     let lines = Vec::from_iter(labelled.lines().filter(|line| !line.trim().is_empty()).map(split));
     let is_row = |(_, cells): &(String, Vec<Cell>)| cells.len() > 1 || cells[0].0.is_some();
@@ -28,7 +28,7 @@ pub(crate) fn blocks(labelled: &str) -> Vec<Block> {
     lines.chunk_by(|a, b| is_row(a) && is_row(b)).map(block).collect()
 }
 
-/// A line's plain text, and its cells. Only our own labels part them, never the document's words.
+/// A line's plain text and its cells. Only our labels separate cells, not a `|` in the document.
 fn split(line: &str) -> (String, Vec<Cell>) {
     let (text, labels) = find_labels(line);
     let (mut cells, mut start, mut address) = (Vec::new(), 0, None);
@@ -69,7 +69,7 @@ fn table(lines: &[(String, Vec<Cell>)]) -> Block {
                 .collect(),
         );
     }
-    // A grid for a few scattered cells could be vast.
+    // Show a sparse sheet as lines, since a grid for a few scattered cells could be huge.
     if columns.len() * lines.len() > 20 * addresses().count() {
         return Block::Line(Vec::from_iter(lines.iter().map(|(text, _)| &**text)).join("\n"));
     }

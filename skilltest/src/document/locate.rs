@@ -1,5 +1,5 @@
-//! Finds the line of a node. Neither parser tells where a valid value is, but both tell where an
-//! error is, so we read the text again and fail on purpose at the node. Only messages pay for this.
+//! Finds the line of a node for a message. The JSON and YAML parsers give positions only for
+//! errors, so we parse the text again and fail on purpose at the node.
 
 use std::fmt;
 use std::sync::OnceLock;
@@ -24,7 +24,7 @@ pub(crate) struct SourceText {
     pub name: String,
     pub text: String,
     layout: TextLayout,
-    /// For YAML, the tree with its numbers and flags as they were written, once one is needed as text.
+    /// For YAML, the tree with numbers and booleans spelt as in the file. Built on first use.
     written: OnceLock<Option<Value>>,
 }
 

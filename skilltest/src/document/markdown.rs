@@ -48,7 +48,8 @@ pub(crate) fn link_targets(text: &str) -> Vec<(usize, String)> {
     targets
 }
 
-/// Markdown as HTML that can neither run nor fetch anything: its own HTML, links and pictures become text.
+/// Renders Markdown as HTML that cannot run or fetch anything. Embedded HTML, links and pictures
+/// become text.
 pub(crate) fn safe_html(text: &str) -> String {
     let mut targets = Vec::new();
     let events = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).map(
@@ -71,7 +72,7 @@ pub(crate) fn safe_html(text: &str) -> String {
                 );
                 Event::Html((html + "</small>").into())
             }
-            // People and agents write lines that they mean to be lines.
+            // Keep single line breaks, since people and agents usually mean them.
             Event::SoftBreak => Event::HardBreak,
             event => event,
         },

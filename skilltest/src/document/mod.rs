@@ -59,7 +59,8 @@ impl Document {
         Self::of(SourceText::new(name, text, TextLayout::Tree(syntax)), value)
     }
 
-    /// A list of the records in `text`. `is_heading` tells the heading of a column that a table must have.
+    /// Parses JSON Lines or a table into a list of records. A table's heading row is one that has a
+    /// cell for which `is_heading` is true.
     pub fn parse_rows(
         name: String,
         text: String,
@@ -96,7 +97,7 @@ impl Document {
         }
     }
 
-    /// The value of a piece of YAML, for callers that have no use for the error.
+    /// Parses YAML text, for callers that do not need the error.
     pub fn yaml_value(text: &str) -> Option<Value> {
         let document = Self::parse(String::new(), text.to_owned(), Syntax::Yaml, Limits::DEFAULT);
         Some(document.ok()?.value)

@@ -1,4 +1,4 @@
-//! Reading a document's values as people write them.
+//! Reads a document's values, and tolerates the different ways in which people write them.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -54,7 +54,7 @@ pub(crate) struct Node<'a> {
 pub(crate) struct UnreadKey<'a> {
     pub key: &'a str,
     pub node: Node<'a>,
-    /// The keys that were asked for in its place.
+    /// The keys that readers did ask for in the same mapping.
     pub known: Vec<&'static str>,
 }
 
@@ -68,12 +68,12 @@ impl<'a> Node<'a> {
         Self { source: self.source, steps, log: self.log.clone(), value }
     }
 
-    /// The same node, which from now on remembers what is read of it and of all below it.
+    /// The same node, but it records which keys are read in it and below it, for `unread`.
     pub fn watched(&self) -> Self {
         Self { log: Some(Rc::default()), ..self.clone() }
     }
 
-    /// The keys of this watched node that nobody has asked for or taken.
+    /// The keys of this watched node that no reader has asked for or taken.
     pub fn unread(&self) -> Vec<UnreadKey<'a>> {
         let Some(known) = self.log.as_ref().and_then(|log| log.asked(self.value)) else {
             return Vec::new();
@@ -88,7 +88,7 @@ impl<'a> Node<'a> {
         unread.map(describe).collect()
     }
 
-    /// Like `unread`, with the keys of the mappings below it.
+    /// Like `unread`, and includes the keys of nested mappings.
     pub fn all_unread(&self) -> Vec<UnreadKey<'a>> {
         let is_nested = |value: &Value| value.is_object() || value.is_array();
         let below: Vec<Self> = match self.value {
@@ -102,13 +102,13 @@ impl<'a> Node<'a> {
         self.unread().into_iter().chain(below.iter().flat_map(Self::all_unread)).collect()
     }
 
-    /// Says that this node has been dealt with. Its mapping no longer shows it to other readers.
+    /// Marks this node as consumed, so that later readers of its mapping do not see it.
     pub fn taken(self) -> Self {
         self.log.iter().for_each(|log| log.take(self.value));
         self
     }
 
-    /// Like `get`, for a key that means something else to the readers that come later.
+    /// Like `get`, but hides the key from later readers, to which it would mean something else.
     pub fn take(&self, names: &[&'static str]) -> Result<Option<Self>> {
         Ok(self.get(names)?.map(Self::taken))
     }
@@ -118,7 +118,7 @@ impl<'a> Node<'a> {
         Ok(self.take(names)?.map_or(Vec::new(), |list| list.items()))
     }
 
-    /// Says that these keys are understood, and make no difference here.
+    /// Marks these keys as known without reading them, so that they are not reported as unread.
     pub fn pass_over(&self, names: &[&'static str]) {
         self.log.iter().for_each(|log| log.ask(self.value, names));
     }
@@ -136,7 +136,7 @@ impl<'a> Node<'a> {
         self.origin().problem(message)
     }
 
-    /// Points a problem that has no location yet at this node.
+    /// Sets the location of `problem` to this node.
     pub fn locate(&self, problem: Problem) -> Problem {
         problem.at(self.origin().location())
     }
@@ -175,12 +175,12 @@ impl<'a> Node<'a> {
         Ok(None)
     }
 
-    /// This only looks, and does not count as reading.
+    /// Whether any of `names` has a value. Does not mark the keys as read.
     pub fn has(&self, names: &[&str]) -> bool {
         self.pairs().any(|(key, value)| !value.is_null() && Self::is_one_of(key, names))
     }
 
-    /// The items of the list under `key`. Like `has`, it does not count as reading.
+    /// The items of the list under `key`. Does not mark the key as read.
     pub fn peek(&self, key: &str) -> &'a [Value] {
         self.value[key].as_array().map_or(&[], Vec::as_slice)
     }
@@ -199,7 +199,7 @@ impl<'a> Node<'a> {
         Ok(self.read(names, Self::text)?.unwrap_or_else(|| default.to_owned()))
     }
 
-    /// Refuses a mapping with a key that is not `known`. One that starts with `_` is a comment.
+    /// Refuses a mapping with a key that is not `known`. A key that starts with `_` is a comment.
     pub fn only_keys(&self, known: &[&'static str]) -> Result<()> {
         self.pass_over(known);
         let is_known = |key: &str| key.starts_with('_') || Self::is_one_of(key, known);
@@ -216,13 +216,13 @@ impl<'a> Node<'a> {
             && names.iter().any(|name| is_same_word(key.as_bytes(), name.as_bytes()))
     }
 
-    /// Whether it is a list or a mapping with something in it.
+    /// Whether the value is a list or a mapping that is not empty.
     pub fn is_structured(&self) -> bool {
         self.value.as_array().is_some_and(|list| !list.is_empty())
             || self.value.as_object().is_some_and(|mapping| !mapping.is_empty())
     }
 
-    /// Whether it is null, or an empty text, list or mapping.
+    /// Whether the value is null, or an empty text, list or mapping.
     pub fn is_blank(&self) -> bool {
         let is_simple = self.value.is_number() || self.value.is_boolean();
         !is_simple
@@ -246,7 +246,7 @@ impl<'a> Node<'a> {
         is_converted.then(|| self.source.spelling_of(&self.steps)).flatten()
     }
 
-    /// Like `text`, with a number or a flag in its usual spelling.
+    /// Like `text`, but a number or a boolean is spelt as parsed, and not as written.
     pub fn parsed_text(&self) -> Result<String> {
         match self.value {
             Value::String(text) => Ok(text.clone()),
@@ -304,8 +304,8 @@ impl<'a> Node<'a> {
     }
 }
 
-/// Whether they differ only in letter case and separators. Each key of a case is compared with
-/// hundreds of names, and in the unoptimised build of `cargo test`, iterators make that slow.
+/// Whether `a` and `b` differ only in letter case and separators. This is a plain loop since it
+/// runs hundreds of times for each key, and iterators are slow in a debug build.
 fn is_same_word(mut a: &[u8], mut b: &[u8]) -> bool {
     loop {
         (a, b) = match (a, b) {

@@ -22,23 +22,23 @@ const PICTURES: &[(&[u8], &str)] = &[
 
 pub(crate) struct Reading {
     pub kind: ContentKind,
-    /// For a picture or another binary file, its bytes as if they were text.
+    /// For a picture or another binary file, this is its bytes, lossily decoded as UTF-8.
     pub text: String,
-    /// For a document, the same with our labels marked.
+    /// For a document, `text` with marks around the labels that we added.
     labelled: Option<String>,
     /// Why the file may have text that is not in `text`.
     pub unread: Option<String>,
-    /// How many pictures it is or holds.
+    /// How many pictures the file holds; 1 if it is a picture itself.
     pub pictures: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ContentKind {
     Text,
-    /// Text in an unknown encoding, of which only the ASCII characters are sure.
+    /// Text in an unknown encoding, of which only the ASCII characters are reliable.
     Garbled,
     Document(OfficeFormat),
-    /// With its media type.
+    /// Holds the media type, such as `image/png`.
     Picture(&'static str),
     Binary,
 }
@@ -80,7 +80,7 @@ impl Reading {
             labelled: None,
             unread: unread.map(str::to_owned),
         };
-        // Decoding what is not text is slow in a debug build, which is what `cargo test` makes.
+        // Detect binary files first: decoding them is slow in the debug build of `cargo test`.
         let is_binary = Encoding::for_bom(bytes).is_none() && bytes.contains(&0);
         if let Some(media_type) = media_type(bytes) {
             return plain(
@@ -101,7 +101,7 @@ impl Reading {
         }
     }
 
-    /// The text for [`find_labels`].
+    /// The text with its labels marked, to pass to [`find_labels`].
     pub fn labelled(&self) -> &str {
         self.labelled.as_deref().unwrap_or(&self.text)
     }

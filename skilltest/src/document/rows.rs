@@ -9,10 +9,10 @@ use json::{Map, Value};
 use super::syntax::{Syntax, SyntaxError};
 use super::tree::{Allowance, Limits, Tree};
 
-/// How far down the headings may stand, below titles and empty rows.
+/// How many rows are searched for the headings, which may follow titles and empty rows.
 const MAX_TITLE_ROWS: usize = 20;
 
-/// Holds a row's cells that have no heading. They are a list, so that readers do not overlook them.
+/// The key under which a row's cells without a heading are listed, so that they get reported.
 pub(crate) const STRAY_CELLS: &str = "cells without a heading";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,8 +40,8 @@ impl RowSyntax {
         }
     }
 
-    /// A table's headings are the first row that has one of which `is_heading` is true. Without such
-    /// a row it has no records.
+    /// Parses `text` into records. A table's heading row is one that has a cell for which
+    /// `is_heading` is true. A table without such a row has no records.
     pub(super) fn read(
         self,
         text: &str,
@@ -76,12 +76,13 @@ fn table(text: &str, is_heading: fn(&str) -> bool, limits: Limits) -> Result<Row
         top.filter(|(_, (_, row))| row.iter().any(is_heading))
             .map(move |(above, (line, row))| (separator, above, line, row))
     });
-    // A title that is only the word "Prompt" loses to a row of several headings.
+    // Prefer a row of several headings to a title row that is only the word "Prompt".
     let best =
         candidates.min_by_key(|(_, _, line, row)| (filled(row) < 2, *line, Reverse(filled(row))));
     let Some((separator, above, line, headings)) = best else { return Ok(Rows::default()) };
     let error = |line, cause| SyntaxError { cause, line: Some(line), hint: None };
-    // The parser lets an open quote run to the end, so a last row that we add must come out by itself.
+    // The CSV parser accepts an unclosed quote. To detect one, append a sentinel row and check that
+    // it is parsed as a row of its own.
     let (end, marked) = ("\u{1}", format!("{text}\n\u{1}"));
     if let Some((line, _)) = rows(&marked, separator).last().filter(|(_, row)| *row != vec![end]) {
         return Err(error(line, "a quote in this row is never closed".to_owned()));
@@ -118,7 +119,7 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = (usize, StringRecord)
         .from_reader(text.as_bytes());
     // With rows of any length, reading valid text cannot fail.
     reader.into_records().flatten().map(|row| {
-        // A row's position is that of the empty lines before it.
+        // The parser's position for a row is at the empty lines before it, so skip those.
         let (byte, line) =
             row.position().map_or((0, 1), |at| (at.byte() as usize, at.line() as usize));
         (line + text.as_bytes()[byte..].iter().take_while(|byte| **byte == b'\n').count(), row)

@@ -21,7 +21,7 @@ impl Schema {
         const URL: &str = "urn:skilltest:schema";
         let (mut schemas, digest) = (Schemas::new(), digest(schema.to_string()));
         let mut compiler = Compiler::new();
-        // A loader that knows no scheme: a `$ref` must not read files or the network.
+        // Use a loader with no URL schemes, so that a `$ref` cannot read files or the network.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         let invalid = |error: CompileError| Problem::new(format!("invalid JSON Schema: {error:#}"));
         compiler.add_resource(URL, serde_json::json!(schema)).map_err(invalid)?;

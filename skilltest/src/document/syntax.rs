@@ -1,4 +1,4 @@
-//! The two parsers. This is the only file that names `serde_yaml`, which is no longer maintained.
+//! The JSON and YAML parsers. Only this file uses `serde_yaml`, which is no longer maintained.
 
 use std::path::Path;
 
@@ -16,7 +16,7 @@ pub(super) struct SyntaxError {
     pub hint: Option<&'static str>,
 }
 
-/// Hints for the most common mistakes, each after the part of the parser's message that shows it.
+/// Pairs of a phrase in a parser's error message and a hint for that common mistake.
 const HINTS: &[(&str, &str)] = &[
     ("mapping values are not allowed", "put a value that holds `: ` in quotes"),
     (
@@ -68,8 +68,8 @@ impl SyntaxError {
     }
 }
 
-/// The YAML parser scans a whole file before we see any of it, in time that grows with the square
-/// of its depth. So we count brackets first, with room to spare for those inside text.
+/// The line at which brackets nest too deeply, if any. The YAML parser takes time quadratic in the
+/// depth, so we check first. The limit is generous, since brackets in strings count too.
 fn far_too_deep(text: &str) -> Option<usize> {
     const MOST: usize = 1000;
     let mut depth = 0usize;

@@ -26,7 +26,7 @@ pub(super) struct Allowance {
     limits: Limits,
     nodes: Cell<usize>,
     bytes: Cell<u64>,
-    /// The position of each number and flag among the nodes, in ascending order.
+    /// The position of each number and boolean among the nodes, in ascending order.
     scalars: RefCell<Vec<usize>>,
 }
 
@@ -50,8 +50,8 @@ impl Allowance {
     }
 }
 
-/// The tree of `yaml`, with each number and flag as the text that was written. The parser gives that
-/// text only if it is asked for text, so a first pass finds where to ask.
+/// The tree of `yaml`, with each number and boolean as the text that was written. The parser keeps
+/// that text only when asked for a string, so a first pass finds which nodes to ask for.
 pub(super) fn as_written(yaml: &str) -> Option<Value> {
     // The text has been read within the user's limits already.
     let unlimited = Limits { bytes: u64::MAX, nodes: usize::MAX, depth: usize::MAX };

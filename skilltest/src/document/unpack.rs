@@ -3,7 +3,7 @@
 use miniz_oxide::inflate::{decompress_to_vec_with_limit, decompress_to_vec_zlib_with_limit};
 use rawzip::ZipArchive;
 
-/// The content of a gzip or zlib stream, or of each entry of a zip archive, up to `max_bytes` in all.
+/// The content of a gzip or zlib stream, or of each zip entry, up to `max_bytes` in all.
 pub(crate) fn unpack(bytes: &[u8], max_bytes: u64) -> Vec<Vec<u8>> {
     let mut room = usize::try_from(max_bytes).unwrap_or(usize::MAX);
     if let Ok(content) = decompress_to_vec_zlib_with_limit(bytes, room) {
@@ -26,7 +26,8 @@ fn gzip_stream(bytes: &[u8]) -> Option<&[u8]> {
     if flags & HAS_NAME == 0 { Some(rest) } else { rest.splitn(2, |byte| *byte == 0).nth(1) }
 }
 
-/// Leaves out an entry that says that it is too large, which spares us the work of a bomb.
+/// The compressed data of each zip entry. Skips entries that declare a size above `max_bytes`, so
+/// that no time is spent on a zip bomb.
 fn zip_streams(bytes: &[u8], max_bytes: u64) -> Vec<&[u8]> {
     let archive = bytes.starts_with(b"PK").then(|| ZipArchive::from_slice(bytes).ok()).flatten();
     let Some(archive) = archive else { return Vec::new() };

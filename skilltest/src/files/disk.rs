@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use crate::problem::{OrProblem, Problem, Result};
 
-/// How the name of a file starts while it is being written.
+/// The prefix of a temporary file's name while the file is being written.
 pub(crate) const PARTIAL_PREFIX: &str = ".partial-";
 
 /// Replaces the file atomically, and creates its folder if needed.
@@ -38,7 +38,7 @@ fn write_from(path: &Path, mut content: impl io::Read) -> Result<()> {
     replace().or_cannot("write", path)
 }
 
-/// Returns where in the file `text` starts. The caller must hold a lock against other writers.
+/// Appends `text` and returns its offset in the file. The caller must lock out other writers.
 pub(crate) fn append(path: &Path, text: &str) -> Result<u64> {
     let append = || -> io::Result<u64> {
         let mut file = in_folder(path, || File::options().append(true).create(true).open(path))?;
@@ -63,8 +63,8 @@ pub(crate) fn create(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     in_folder(path, || fs::write(path, &content)).or_cannot("write", path)
 }
 
-/// Updates a small JSON file in place, under a lock, since many processes change it often.
-/// Replacing it would cost several times as much, and a kill cannot interrupt one short write.
+/// Updates a small JSON file in place, under a lock, since many processes change it often. An
+/// atomic replacement is several times slower, and a kill cannot interrupt one short write.
 pub(crate) fn update_json<T: Default + Serialize + DeserializeOwned, R>(
     path: &Path,
     change: impl FnOnce(&mut T) -> R,
@@ -99,7 +99,7 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     }
 }
 
-/// What lies directly in `folder`, in order of names. One that does not exist holds nothing.
+/// The paths directly in `folder`, sorted by name. A missing folder counts as empty.
 pub(crate) fn paths_in(folder: &Path) -> Result<BTreeSet<PathBuf>> {
     match fs::read_dir(folder) {
         Err(e) if e.kind() == io::ErrorKind::NotFound => Ok(BTreeSet::new()),
@@ -109,15 +109,15 @@ pub(crate) fn paths_in(folder: &Path) -> Result<BTreeSet<PathBuf>> {
     }
 }
 
-/// Waits until no other thread or process holds `folder`, then holds it until dropped.
+/// Locks `folder` against other threads and processes, until the returned file is dropped.
 pub(crate) fn lock(folder: &Path) -> Result<File> {
     lock_file(&folder.join(".lock"))
 }
 
-/// As `lock`, with a file that serves no other purpose.
+/// Like `lock`, with `path` as the lock file.
 pub(crate) fn lock_file(path: &Path) -> Result<File> {
     let acquire = || -> io::Result<File> {
-        // Windows locks no file that is open only for appending.
+        // Windows cannot lock a file that is open only for appending.
         let file =
             in_folder(path, || File::options().read(true).append(true).create(true).open(path))?;
         file.lock()?;

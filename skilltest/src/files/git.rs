@@ -1,4 +1,4 @@
-//! Asks git about a repository.
+//! Runs git commands and reads git objects.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
@@ -9,13 +9,13 @@ use crate::problem::{OrProblem, Problem, Result};
 
 pub(crate) fn command(folder: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new("git");
-    // A hook sets these, and they would make `folder` pass for the top of the repository.
+    // In a git hook these are set, and would make git take `folder` for the repository's root.
     command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
     command.args(arguments).current_dir(folder).stdin(Stdio::null());
     command
 }
 
-/// What it prints, without the white space around that.
+/// Runs the git `command` and returns its trimmed stdout.
 pub(crate) fn output(command: &mut Command) -> Result<String> {
     let output = command.output().or_cannot("run", Path::new("git"))?;
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
@@ -26,7 +26,7 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
     }
 }
 
-/// Reads the files that have these `hashes`, with one process for them all.
+/// Calls `read` on the content of each git object in `hashes`, using a single git process.
 pub(crate) fn read_all<T>(
     folder: &Path,
     hashes: &[&str],

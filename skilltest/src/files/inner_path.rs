@@ -25,7 +25,7 @@ impl InnerPath {
         Self::try_from(path)
     }
 
-    /// The path of `file` from `folder`, if it lies below it.
+    /// The path of `file` relative to `folder`, if `file` is below `folder`.
     pub fn between(folder: &Path, file: &Path) -> Option<Self> {
         Self::try_from(slashed(file.strip_prefix(folder).ok()?)).ok()
     }
@@ -38,7 +38,7 @@ impl InnerPath {
         self.0.split('/').fold(folder.to_owned(), |path, part| path.join(part))
     }
 
-    /// What follows `folder`, if this path lies below it.
+    /// The rest of this path after `folder`, if the path is below `folder`.
     pub fn below(&self, folder: &str) -> Option<&str> {
         self.0.strip_prefix(folder)?.strip_prefix('/')
     }
@@ -52,7 +52,7 @@ impl InnerPath {
         self.as_str().rsplit('/').next().unwrap_or_default()
     }
 
-    /// In Unicode's composed form, in which git commits the names that macOS decomposes.
+    /// The path in Unicode NFC. macOS decomposes file names, and git commits them composed.
     pub fn composed(&self) -> Cow<'_, Self> {
         match self.0.is_ascii() {
             true => Cow::Borrowed(self),
@@ -97,7 +97,7 @@ fn outside(path: &str) -> Problem {
         .note("write a relative path without `..`")
 }
 
-/// `path` with forward slashes, as it reads on every platform.
+/// `path` with forward slashes, so that it is the same on every platform.
 pub(crate) fn slashed(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

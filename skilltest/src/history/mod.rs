@@ -1,4 +1,4 @@
-//! The tallies and the recordings as git has them. This needs no model and no server.
+//! Reads past tallies and recordings from git. This needs no model and no server.
 
 mod results;
 mod timeline;

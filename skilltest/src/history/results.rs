@@ -10,12 +10,12 @@ use crate::tally::Tally;
 #[derive(Clone, Default)]
 pub(crate) struct StoredResults {
     pub tally: Option<Tally>,
-    /// By the names of the baselines.
+    /// The baselines' tallies, by baseline name.
     baselines: BTreeMap<String, Tally>,
     pub recording: Option<RecordingSummary>,
 }
 
-/// One of those files, once it is read.
+/// A test's parsed recording or tally.
 #[derive(Clone)]
 pub(crate) enum StoredFile {
     Recording(RecordingSummary),
@@ -34,7 +34,7 @@ impl StoredFile {
 }
 
 impl StoredResults {
-    /// Takes in a new version of a file. A test's recording must come before its tally.
+    /// Applies a new version of a file. A test's recording must be applied before its tally.
     pub fn update(&mut self, role: &FileRole, file: StoredFile) {
         match (role, file) {
             (_, StoredFile::Recording(mut summary)) => {
@@ -48,7 +48,7 @@ impl StoredResults {
         }
     }
 
-    /// The old side of a comparison with the commit whose tally is `committed`.
+    /// The baseline tally for a comparison with the commit whose tally is `committed`.
     pub fn old_side(&self, committed: Option<&Tally>) -> Option<Tally> {
         Tally::of_commit(committed, &Vec::from_iter(self.baselines.values().cloned()))
     }

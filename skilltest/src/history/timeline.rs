@@ -18,7 +18,7 @@ pub(crate) struct Timeline {
     pub points: Vec<Point>,
     /// The checks that fail at the last point, regressions first.
     pub failing: Vec<FailingCheck>,
-    /// How often it went from passing to failing, or back.
+    /// How often the test went from passing to failing, or back.
     pub flips: usize,
 }
 
@@ -28,32 +28,32 @@ pub(crate) struct Point {
     pub commit: Arc<Commit>,
     /// `None` if the recording is too old to say.
     pub passed: Option<bool>,
-    /// What `fail_on: new` makes of the step from the point before.
+    /// The outcome under `fail_on: new`, compared with the previous point.
     pub gate: GateOutcome,
-    /// Whether the recording was kept over an edit, so that this version was not measured.
+    /// Whether the recording was kept despite an edit, so that this version was not measured.
     #[serde(rename = "kept")]
     pub is_kept: bool,
     pub tokens: Option<u64>,
     pub cost_usd: Option<f64>,
     #[serde(skip)]
     pub tally: Tally,
-    /// Each check, against the point before.
+    /// How each check changed since the previous point.
     #[serde(skip)]
     pub checks: Vec<CheckChange>,
-    /// By this hash, git finds the recording as it was then.
+    /// The git object hash of the recording at this point.
     #[serde(skip)]
     pub recording: Option<String>,
 }
 
 #[derive(Serialize)]
 pub(crate) struct FailingCheck {
-    /// How it changed in the commit `since`, from which on it has failed.
+    /// How the check changed in the commit `since`, where it began to fail.
     #[serde(flatten)]
     pub change: CheckChange,
     pub since: Arc<Commit>,
-    /// Whether it passed just before. If not, it has failed ever since the test has had it.
+    /// Whether the check passed before `since`. If not, it has failed since it was added.
     pub passed_before: bool,
-    /// Whether it still passes in some attempts.
+    /// Whether the check still passes in some attempts.
     pub is_flaky: bool,
 }
 
@@ -61,7 +61,7 @@ pub(crate) struct FailingCheck {
 pub(crate) type CompareTallies<'a> = &'a dyn Fn(Option<&Tally>, &Tally) -> TallyComparison;
 
 impl Timeline {
-    /// One for each test that still has results, of the skills that are `wanted`.
+    /// A timeline for each test of the `wanted` skills that still has results.
     pub fn all(
         past: &RecordedPast,
         wanted: impl Fn(&str) -> bool,
@@ -121,18 +121,18 @@ impl Timeline {
         Some(Self { test: results.tally?.test, points, failing, flips })
     }
 
-    /// Two changes may be a regression and its fix. More than that is a test that cannot decide.
+    /// Whether the test is unstable. Two flips may be just a regression and its fix.
     pub fn is_flipping(&self) -> bool {
         self.flips > 2
     }
 }
 
-/// By their hashes. A file that is damaged is left out.
+/// Reads `files` from git, keyed by their hashes. Damaged files are left out.
 fn read_files<'a>(
     past: &RecordedPast,
     files: impl DoubleEndedIterator<Item = &'a TestFiles<String>>,
 ) -> Result<HashMap<String, StoredFile>> {
-    // Reading the newest first is faster, since git stores an older version as a difference from a newer one.
+    // Read the newest first, which is faster since git stores older versions as deltas.
     let (roles, hashes): (Vec<_>, Vec<_>) =
         files.rev().flatten().map(|(role, hash)| (role, &**hash)).unzip();
     let roles = RefCell::new(roles.into_iter());
@@ -153,13 +153,13 @@ impl Point {
 }
 
 impl FailingCheck {
-    /// `None` if `check`, which is of the last of the `points`, does not fail.
+    /// Finds since when `check`, from the last of the `points`, has failed. `None` if it passes.
     fn of(check: &CheckChange, points: &[Point]) -> Option<Self> {
         let steps = points.iter().rev().filter_map(|point| {
             Some((point, point.checks.iter().find(|own| own.title == check.title)?))
         });
         let failing = Vec::from_iter(steps.take_while(|(_, change)| !change.new.is_full()));
-        // A regression of a check that was flaky before is what the user has to know about.
+        // If a flaky check later regressed, report the regression and not the first failure.
         let regression = failing
             .iter()
             .take_while(|(_, change)| change.trend != Trend::Fixed)

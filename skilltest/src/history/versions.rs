@@ -14,7 +14,7 @@ use crate::suite::Variant;
 pub(crate) struct RecordedPast {
     /// The top of the repository.
     top: PathBuf,
-    /// The folder that holds `recordings` and `tallies`, from there. `None` if that is the top itself.
+    /// The parent of `recordings` and `tallies`, relative to `top`. `None` if that is `top` itself.
     folder: Option<InnerPath>,
 }
 
@@ -24,24 +24,24 @@ pub(crate) struct Commit {
     pub hash: String,
     pub date: String,
     pub subject: String,
-    /// Its place in the log.
+    /// The commit's position in the log, oldest first.
     #[serde(skip)]
     pub position: usize,
 }
 
-/// What a file has of its test.
+/// Which of a test's files a file is.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum FileRole {
     Recording,
     Tally,
-    /// The tally of the baseline of this name.
+    /// The tally of the baseline with this name.
     BaselineTally(String),
 }
 
 /// The files of one test, each as its hash in git or as its path.
 pub(crate) type TestFiles<T> = BTreeMap<FileRole, T>;
 
-/// By each test's path below the folder of all recordings, without its extension.
+/// Each test's files, keyed by the test's path below `recordings`, without the extension.
 pub(crate) type FilesByTest<T> = BTreeMap<String, TestFiles<T>>;
 
 impl RecordedPast {
@@ -107,7 +107,8 @@ impl RecordedPast {
         )
     }
 
-    /// Each commit that wrote such files, oldest first, with their hashes. A merge stands for its branch.
+    /// Each commit that wrote a test's files, oldest first, with the files' hashes. A merged branch
+    /// counts as one commit.
     pub fn log(&self) -> Result<Vec<(Commit, FilesByTest<String>)>> {
         if self.ask(&["rev-parse", "--verify", "HEAD"]).is_err() {
             return Ok(Vec::new());
@@ -154,7 +155,7 @@ impl RecordedPast {
         ["recordings/", "tallies/"].map(|name| format!("{prefix}{name}"))
     }
 
-    /// Sorts `files`, which are given with their paths from the top, and leaves out those with no role.
+    /// Groups `files` by test and role, and drops the rest. Their paths are relative to `top`.
     fn by_test<T>(&self, files: impl Iterator<Item = (String, T)>) -> FilesByTest<T> {
         let (folders, mut tests) = (self.folders(), FilesByTest::<T>::new());
         for (path, file) in files {

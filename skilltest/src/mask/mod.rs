@@ -81,8 +81,8 @@ impl Mask {
         self.replacer().replace(bytes)
     }
 
-    /// Masks one of our own messages. These shorten what they quote, so this also masks the part of
-    /// a secret that is left beside a `…`.
+    /// Masks one of our own messages. Messages shorten what they quote, so this also masks a part
+    /// of a secret that is left beside a `…`.
     pub fn message(&self, message: &str) -> Masked<String> {
         Masked(self.replacer().replace_cut_secrets(&self.text(message)))
     }
@@ -96,11 +96,11 @@ impl Mask {
         Masked(self.text(respelled.as_deref().unwrap_or(line)).into_owned())
     }
 
-    /// A copy of `data` with each of its texts masked as a [message](Self::message), or `None` if no
-    /// text changes.
+    /// A copy of `data` with each of its texts masked as a [message](Self::message), or `None` if
+    /// no text changes.
     ///
     /// A weak password can equal one of our own words, such as the variant `replayed`. Such a text
-    /// stays, since the copy would not load without it.
+    /// is left unmasked, since the copy could not be deserialised otherwise.
     pub fn fields<T: Serialize + DeserializeOwned>(&self, data: &T) -> Result<Option<T>> {
         let failed = |error: json::Error| Problem::new(format!("cannot mask the secrets: {error}"));
         let (mut copy, mut has_changed) = (json::to_value(data).map_err(failed)?, false);
@@ -142,12 +142,12 @@ impl Mask {
         }
     }
 
-    /// The placeholders that `bytes` has.
+    /// The placeholders that occur in `bytes`.
     pub fn placeholders_in<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = &'a str> {
         self.replacer().placeholders_in(bytes)
     }
 
-    /// The value that `placeholder` stands for. Never write the result.
+    /// The secret that `placeholder` stands for. Never write it to a file or a message.
     pub fn secret_behind(&self, placeholder: &str) -> Option<&str> {
         str::from_utf8(self.replacer().value_of(placeholder)?).ok()
     }
@@ -235,7 +235,7 @@ impl Maskable for Value {
             }
             Self::Array(items) => items.mask(mask),
             Self::Object(fields) => {
-                // Checks find a tool's argument by its key, so a key such as `file_path` stays.
+                // Checks find a tool's argument by key, so keys like `file_path` are not masked.
                 let masked = std::mem::take(fields).into_iter().map(|(mut key, mut value)| {
                     if !is_identifier(&key) {
                         key.mask(mask);

@@ -1,4 +1,5 @@
-//! Searches a text for all secrets at once, in each spelling, and gives each its own placeholder.
+//! Finds all secrets in a text in one pass, also when JSON-escaped, and replaces each with its own
+//! placeholder.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
@@ -54,7 +55,8 @@ impl Replacer {
     fn add(&mut self, placeholder: String, prefix: &str, value: &[u8]) {
         let (from, to) = ([prefix.as_bytes(), value].concat(), format!("{prefix}{placeholder}"));
         let mut pairs = vec![(from, to)];
-        // A transcript is JSON, and the tool results in it may be JSON themselves.
+        // Also match the secret JSON-escaped once and twice: a transcript is JSON, and the tool
+        // results in it may be JSON too.
         for _ in 0..2 {
             let escaped = pairs.last().and_then(|(from, to)| {
                 Some((as_in_json(str::from_utf8(from).ok()?).into_bytes(), as_in_json(to)))

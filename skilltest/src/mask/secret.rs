@@ -1,27 +1,28 @@
 //! Splits a private variable or file into the values that an agent might repeat.
 //!
-//! An agent may print a whole file, one line, or only the password in that line. So each of these is
-//! a secret, whatever the file's format.
+//! An agent may print a whole file, one line, or only the password in that line. So each of these
+//! is a secret, whatever the file's format.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// Masking a shorter text wherever it stands would garble transcripts.
+/// The shortest text that is masked. Masking shorter ones everywhere would garble transcripts.
 pub(super) const MIN_LENGTH: usize = 8;
-/// The least length of a text with both letters and digits, which is less likely to be met by chance.
+/// The shortest masked text that has both letters and digits, and so rarely occurs by chance.
 const MIN_MIXED_LENGTH: usize = 6;
 const MIN_RANDOM_LENGTH: usize = 16;
 
 /// A text with more lines or bytes than this is data, and not a list of credentials.
 const MAX_LINES: usize = 200;
 const MAX_BYTES: usize = 32 << 10;
-/// More random values than this in one text are ids or hashes.
+/// If one text has more random values than this, they are ids or hashes, and not secrets.
 const MAX_RANDOM_VALUES: usize = 300;
 /// A line with more words than this is prose.
 const MAX_WORDS: usize = 6;
 
-/// Each of these sets may separate the fields of a line, while the others are part of a password.
+/// Sets of characters that may separate the fields of a line. Each set is tried by itself, since
+/// the other characters may be part of a password.
 const SEPARATORS: &[&str] =
     &[",", ";", ":", "|", "\t", "&", "=", "\"", "'", ",;:|&=\"'<>@/?()[]{} \t"];
 
@@ -46,7 +47,8 @@ impl Secret {
         secrets
     }
 
-    /// The secrets in the private file `name`. Of a long one, only the random values count.
+    /// The secrets in the private file `name`. In a long file, only random-looking values and the
+    /// passwords of URLs count.
     pub fn in_text(name: &str, text: &str) -> Vec<Self> {
         if text.len() > MAX_BYTES || text.lines().count() > MAX_LINES {
             return Self::random_in(name, text);
@@ -57,7 +59,7 @@ impl Secret {
     /// The secrets in a text that is known to hold credentials, however long it is.
     pub fn in_lines(name: &str, text: &str) -> Vec<Self> {
         let mut secrets = Vec::new();
-        // With this a key of many lines gets one placeholder, and not one for each line.
+        // Mask a multi-line key as a whole, so that it gets one placeholder and not one a line.
         if text.trim().contains('\n') && !setting_pattern().is_match(text) {
             secrets.extend(Self::in_value(name, "", text.trim()).into_iter().take(1));
         }
@@ -83,7 +85,7 @@ impl Secret {
     }
 
     fn add_line(file: &str, line: &str, secrets: &mut Vec<Self>) {
-        // A bare key may have a `:` or `=` in its middle.
+        // A line of one word may be a secret that merely contains `:` or `=`, and not a setting.
         let is_one_word = !line.trim().contains(char::is_whitespace);
         let start = setting_pattern().find(line.trim()).map(|found| found.start());
         if is_one_word && start > Some(0) && !line.trim().starts_with(['{', '[', '<', '#']) {
@@ -99,7 +101,7 @@ impl Secret {
             };
             secrets.extend(Self::in_value(file, "", line[rest..all.start()].trim()));
             rest = all.end();
-            // What stands before a `:` or `=` may be the first half of a key, and no name.
+            // The text before a `:` or `=` may be the first half of a secret, and not a name.
             let is_name = is_words(name.as_str());
             if !is_name {
                 secrets.extend(Self::in_value(file, "", &line[name.start()..value.end()]));
@@ -116,7 +118,8 @@ impl Secret {
         secrets.extend(Self::in_value(file, "", line[rest..].trim()));
     }
 
-    /// `value` itself comes first, and then its parts. `prefix` stands before it in its source.
+    /// The secrets in `value`: the whole value first, then its parts. `prefix` is the text before
+    /// `value` in its source, such as `PIN=`.
     fn in_value(name: &str, prefix: &str, value: &str) -> Vec<Self> {
         if !is_maskable(value) {
             let is_long_enough = !value.is_empty() && is_maskable(&format!("{prefix}{value}"));
@@ -126,7 +129,7 @@ impl Secret {
         let is_prose = value.starts_with('#')
             || value.starts_with("// ")
             || value.split_whitespace().count() > MAX_WORDS;
-        // Among words, a value comes last: `login ada password sunshine`.
+        // In a short phrase the secret is the last word: `login ada password sunshine`.
         let last_word = value.split_whitespace().next_back().filter(|_| !is_prose);
         let words = value.split_whitespace().filter(|word| !is_words(word)).chain(last_word);
         let has_spaces = value.contains(' ');
@@ -155,7 +158,7 @@ impl Secret {
     }
 }
 
-/// A name and its value, as in `.env`, INI, YAML, JSON or XML. Each match has two groups.
+/// Matches a setting in `.env`, INI, YAML, JSON or XML, and captures its name and its value.
 fn setting_pattern() -> &'static Regex {
     static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
         let forms = [
@@ -176,7 +179,7 @@ fn is_maskable(text: &str) -> bool {
     let mut distinct = Vec::from_iter(text.chars().take(64));
     distinct.sort_unstable();
     distinct.dedup();
-    // A line of dashes is no secret.
+    // Require three distinct characters, so that a line of dashes is not masked.
     text.len() >= if is_mixed { MIN_MIXED_LENGTH } else { MIN_LENGTH } && distinct.len() > 2
 }
 

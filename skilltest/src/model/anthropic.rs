@@ -82,15 +82,15 @@ impl Protocol for Anthropic {
     }
 }
 
-/// The API refuses a schema that bounds the length of a list.
+/// `schema` without `minItems` and `maxItems`, which the API refuses.
 fn without_lengths(schema: &Value) -> Value {
     let Value::Object(fields) = schema else { return schema.clone() };
     let kept = fields.iter().filter(|(key, _)| !["minItems", "maxItems"].contains(&key.as_str()));
     kept.map(|(key, value)| (key.clone(), without_lengths(value))).collect()
 }
 
-/// Marks the end of the system prompt, which other tests share, and the end of what the next request
-/// will repeat.
+/// Sets prompt-cache breakpoints after the system prompt, which other tests share, and after the
+/// part that the next request will repeat.
 fn mark_for_cache(body: &mut Value, request: Request<'_>) {
     let mark = |content: &mut Value, is_first: bool| {
         if let Some(words) = content.as_str() {
@@ -110,7 +110,7 @@ fn mark_for_cache(body: &mut Value, request: Request<'_>) {
     }
 }
 
-/// The API sends text blocks that it would refuse to take back.
+/// Whether `block` is blank text, which the API sends in answers but refuses in requests.
 fn is_blank(block: &Value) -> bool {
     block["text"].as_str().is_some_and(|text| text.trim().is_empty())
 }

@@ -1,5 +1,5 @@
-//! Keeps a run within `budget_usd`. Its account is a locked file, since nextest gives each test a
-//! process of its own.
+//! Keeps a run within `budget_usd`. The spending is kept in a locked file, since nextest gives each
+//! test its own process.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -40,7 +40,7 @@ pub(crate) enum Estimate {
 struct Account {
     spent: f64,
     unpriced_attempts: u32,
-    /// The most that one piece of each kind of work has cost.
+    /// The highest cost so far of one attempt or judge call, for each kind of work.
     dearest: BTreeMap<Work, f64>,
     /// Dollars reserved for running work, by the name of the file that its process keeps locked.
     reserved: BTreeMap<String, f64>,
@@ -48,23 +48,24 @@ struct Account {
 
 enum Decision {
     Granted(f64),
-    /// It may fit once work that is under way has paid.
+    /// The work may fit once running work has replaced its reservation with its real cost.
     Wait,
     Refused(Problem),
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Budget<'a> {
-    /// Where the processes that share the budget keep its account.
+    /// The folder of the account file, which all processes of the run share.
     pub folder: &'a Path,
     pub settings: &'a BudgetSettings,
 }
 
-/// Books what one piece of work spends as it goes, so that all others see it at once.
+/// Adds the costs of one piece of work to the account as they arise, so that other processes see
+/// them at once.
 pub(crate) struct Meter<'a> {
     pub budget: Budget<'a>,
     reservation: &'a str,
-    /// What it has cost, and the dollars of that which are in the account.
+    /// The work's cost so far, and how many of those dollars are already in the account.
     cost: Mutex<(Cost, f64)>,
 }
 
@@ -79,15 +80,16 @@ impl Estimate {
 }
 
 impl Budget<'_> {
-    /// The one way to use a model. It reserves the estimate, calls `send`, and pays what `send` has
-    /// charged. If the work does not fit the budget, `send` is never called.
+    /// Reserves the estimate, calls `send`, and books what `send` charged to its meter. If the work
+    /// does not fit the budget, `send` is not called. All use of a model goes through this.
     pub fn spend<T>(
         &self,
         work: Work,
         estimate: Estimate,
         send: impl FnOnce(&Meter<'_>) -> T,
     ) -> Result<(T, Cost)> {
-        // The lock on this file tells other processes that we are alive, and ends when we do.
+        // We hold this lock until we finish or die, so other processes can spot a stale
+        // reservation.
         let alive = tempfile::Builder::new()
             .prefix(".reserved-")
             .tempfile_in(self.folder)
@@ -102,7 +104,7 @@ impl Budget<'_> {
         Ok((result, cost))
     }
 
-    /// The pace of the requests to the model that `name` stands for.
+    /// The shared rate limiter for requests to the model `name`.
     pub fn traffic(&self, name: &str) -> Traffic {
         Traffic::new(self.folder.join(".traffic.json"), digest(name), self.settings.patience)
     }
@@ -132,7 +134,7 @@ impl Budget<'_> {
 }
 
 impl Meter<'_> {
-    /// A negative amount corrects an earlier one that was an estimate.
+    /// Adds `more` to the cost and the account. A negative amount corrects an earlier estimate.
     pub fn charge(&self, more: Cost) {
         let (cost, booked) = &mut *self.cost.lock().unwrap_or_else(PoisonError::into_inner);
         *cost += more;
@@ -142,7 +144,7 @@ impl Meter<'_> {
                 *reserved = (*reserved - more.usd).max(0.0);
             }
         };
-        // What cannot be booked now is booked at the end, which can report an error.
+        // If the update fails, `spend` books the amount at the end, where it can return an error.
         if more.usd != 0.0 && self.budget.update(book).is_ok() {
             *booked += more.usd;
         }
@@ -226,7 +228,7 @@ impl Account {
         self.spent += cost.usd - booked;
         if cost.unpriced > 0 {
             self.unpriced_attempts += u32::from(work != Work::Judge);
-            // Some agents count no tokens when they are stopped early, though their price is known.
+            // An agent that is stopped early may report no tokens. Charge its reservation instead.
             if self.dearest.contains_key(&work) {
                 self.spent += reserved;
             }

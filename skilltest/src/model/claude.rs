@@ -2,8 +2,8 @@
 
 use crate::settings::{Dollars, Environment, Price};
 
-/// Dollars per million tokens: input, output, and input read from the cache. They are those that
-/// Claude Code 2.1.358 computes with. The newest of each family comes first.
+/// Dollars per million tokens of input, output and cached input, as Claude Code 2.1.358 has them.
+/// The newest model of each family comes first.
 const PRICES: &[(&str, f64, f64, f64)] = &[
     ("claude-fable-5-2", 8.0, 40.0, 0.2),
     ("claude-fable-5-1", 10.0, 50.0, 0.25),
@@ -27,10 +27,10 @@ const PRICES: &[(&str, f64, f64, f64)] = &[
     ("claude-haiku-4-5", 1.0, 5.0, 0.1),
 ];
 
-/// The models that cost more for a prompt of over so many tokens, and by what factor.
+/// Models with a higher price for long prompts: the name, the token threshold and the factor.
 const LONG_PROMPTS: &[(&str, u64, f64)] = &[("claude-haiku-5-5", 100_000, 5.0)];
 
-/// Claude Code's names that leave the choice of a model to it.
+/// Aliases for which Claude Code chooses the model itself. We take them to mean Opus.
 const CHOICES: &[&str] = &["best", "opusplan"];
 
 /// Whether `name` is one of Claude Code's short names, which no API takes.
@@ -49,8 +49,8 @@ pub(super) fn api_name(name: &str, environment: &Environment) -> String {
     newest(name).map_or(name, |newest| pinned().map_or(newest, without_window)).to_owned()
 }
 
-/// Whether the model that is `asked` for, perhaps by a short name or without its date, is the
-/// `recorded` one. A short name in a recording may have meant an older model, so it matches only itself.
+/// Whether `asked`, which may be an alias or lack a date, names the `recorded` model. An alias in a
+/// recording may have meant an older model, so it matches only the same alias.
 pub(crate) fn is_same_model(asked: &str, recorded: &str, environment: &Environment) -> bool {
     let (name, recorded_name) = (api_name(asked, environment), without_window(recorded));
     let date = recorded_name.strip_prefix(&name).and_then(|rest| rest.strip_prefix('-'));
@@ -60,7 +60,7 @@ pub(crate) fn is_same_model(asked: &str, recorded: &str, environment: &Environme
             .is_some_and(|date| date.len() == 8 && date.bytes().all(|digit| digit.is_ascii_digit()))
 }
 
-/// Without `[1m]`, by which Claude Code asks for the larger context window.
+/// `name` without the suffix `[1m]`, with which Claude Code asks for the larger context window.
 pub(super) fn without_window(name: &str) -> &str {
     name.strip_suffix("[1m]").unwrap_or(name)
 }

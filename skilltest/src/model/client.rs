@@ -1,4 +1,4 @@
-//! The one client for model APIs.
+//! The client through which all requests to model APIs go.
 
 use std::time::{Duration, Instant};
 
@@ -19,7 +19,7 @@ use crate::mask::{Mask, Secret};
 use crate::problem::{Problem, Result, defused, list};
 use crate::settings::{ApiSettings, Price, Project, Provider};
 
-/// A model's thinking counts towards this. Much more would need a streamed answer.
+/// The default limit on an answer, thinking included. A much higher one would need streaming.
 const MAX_TOKENS: u32 = 16_000;
 
 pub(crate) struct Client {
@@ -82,7 +82,7 @@ impl Client {
         Self::protocol(None, api, project).map(|(provider, _)| provider)
     }
 
-    /// A vendor's model goes to that vendor. Failing that, it goes to a gateway that the user has named.
+    /// Chooses the API for `model`: its vendor's if that is set up, or else the user's gateway.
     fn protocol(model: Option<&str>, api: &ApiSettings, project: &Project) -> Result<Row> {
         let (environment, model) = (&project.environment, model.unwrap_or_default());
         let fits = |(provider, _): &&Row| {
@@ -106,7 +106,7 @@ impl Client {
         })
     }
 
-    /// Whether it takes one vendor's model to another's API, without having been told to.
+    /// Whether the client sends one vendor's model to another's API, with no `provider` set.
     pub fn is_guess(&self) -> bool {
         self.api.provider.is_none() && is_foreign(&self.name, self.provider)
     }
@@ -116,7 +116,7 @@ impl Client {
         format!("`{}` at {url}, with `{}`", self.options.model, self.credentials)
     }
 
-    /// For a prompt of that many tokens.
+    /// The model's price for a prompt of `tokens` tokens.
     pub fn price(&self, tokens: u64) -> Option<Price> {
         let own = self.api.prices.get(&self.name).copied();
         own.or_else(|| price_of_prompt(&self.options.model, tokens, &self.api))
@@ -130,7 +130,8 @@ impl Client {
         budget.traffic(&format!("{} {}", self.options.url, self.options.model))
     }
 
-    /// Waits an outage out, and charges the answer to `meter`. The waiting is no part of `timeout`.
+    /// Sends `request`, retries through outages, and charges the answer to `meter`. Time spent
+    /// waiting to retry does not count towards `timeout`.
     pub fn ask(
         &self,
         request: Request<'_>,
@@ -159,7 +160,7 @@ impl Client {
             };
             let goes_on = match &error.setback {
                 None => self.leave_out(&error, &options, request, &traffic),
-                // It may be no outage, and the caller can ask again without the files.
+                // The files may be the cause. Give up, so that the caller can retry without them.
                 Some(_)
                     if request.has_files()
                         && error.may_be_about_content()
@@ -208,7 +209,8 @@ impl Client {
         Ok(Reply { cost_usd, ..reply })
     }
 
-    /// Notes the parameter that `error` is about. Returns false if the request would be no different without it.
+    /// Records the parameter that `error` refuses, so that later requests omit it. Returns whether
+    /// to retry, which is false if the request would not change.
     fn leave_out(
         &self,
         error: &http::Error,
@@ -231,7 +233,7 @@ impl Client {
         if traffic.note_refusal(parameter) {
             eprintln!("warning: {}", defused(&format!("`{model}` refuses {refusal}; {message}")));
         }
-        // If it could not be noted, asking again would go on for ever.
+        // Retry only if the refusal was saved, or the retries would never end.
         traffic.refused().contains(&parameter)
     }
 
@@ -249,13 +251,13 @@ impl Client {
     }
 }
 
-/// Takes back a rejection that may be about this one request, since it would stop the whole run.
+/// Downgrades a rejection that may concern only this request, so that it does not stop the run.
 fn soften(mut error: http::Error, request: Request<'_>, traffic: &Traffic) -> http::Error {
     match error.status {
-        // Gateways answer so where moderation objects, or none of their servers takes pictures.
+        // Gateways use these for moderation, or if none of their servers accepts pictures.
         Some(403 | 404) if traffic.has_answered() => error.setback = None,
         Some(404) if request.has_files() => error.setback = None,
-        // A token that could be had before was not renewed.
+        // The credentials worked before, so renewing the token failed, which may be temporary.
         None if error.is_rejection() && traffic.has_answered() => {
             error.setback = Some(Setback::new(Trouble::Broken, &error.problem.message));
         }
@@ -268,9 +270,9 @@ fn is_foreign(model: &str, provider: Provider) -> bool {
     if provider == Provider::OpenAi { claude::is_claude(model) } else { is_gpt(model) }
 }
 
-/// Ollama cuts a prompt to its context window, and says so only in its own log.
+/// Fails if the server truncated the prompt. Ollama does so, and says it only in its own log.
 fn check_was_read_whole(request: Request<'_>, usage: Option<Usage>) -> Result<()> {
-    // No window is this small, so a lower count is that of a server that does not count properly.
+    // No context window is this small, so a lower count means that the server miscounts.
     const SMALLEST_WINDOW: u64 = 1024;
     let Some(tokens) = usage.map(Usage::all_input).filter(|tokens| *tokens >= SMALLEST_WINDOW)
     else {

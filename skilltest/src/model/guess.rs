@@ -1,21 +1,22 @@
-//! What work may cost, before there is any recording to go by.
+//! Estimates the cost of work that has no earlier recording.
 
 use super::budget::Work;
 use super::claude::newest;
 use super::usage::{Usage, price};
 use crate::settings::ApiSettings;
 
-/// Tokens in and out, for light and for heavy work. Most input after the first turn comes from the cache.
+/// Input and output tokens, for light and for heavy work. Most input after the first turn comes
+/// from the cache.
 const TOKENS: [(Work, [(u64, u64); 2]); 3] = [
     (Work::Eval, [(60_000, 1_000), (1_000_000, 20_000)]),
     (Work::Trigger, [(20_000, 100), (120_000, 2_000)]),
     (Work::Judge, [(2_000, 300), (40_000, 3_000)]),
 ];
 const UNCACHED_TOKENS: u64 = 20_000;
-/// The cheaper and the dearer of the models that an agent chooses by itself.
+/// The cheap and the expensive model that an agent may choose if none is set.
 const USUAL_MODELS: [&str; 2] = ["sonnet", "opus"];
 
-/// The least and the most dollars, or `None` if `model` has no known price.
+/// The low and the high estimate in dollars, or `None` if `model` has no known price.
 pub(crate) fn guess(work: Work, model: Option<&str>, api: &ApiSettings) -> Option<[f64; 2]> {
     let (_, tokens) = TOKENS.iter().find(|(kind, _)| *kind == work)?;
     let [low, high] = [0, 1].map(|end| {

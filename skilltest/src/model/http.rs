@@ -90,7 +90,7 @@ impl Endpoint {
         })?;
         let (status, text) = (response.status, secrets.text(&response.text));
         if status.is_success() {
-            // The caller masks the answer once it is parsed, since a mask could break its JSON.
+            // The caller masks the answer after parsing, since masking first could break the JSON.
             return match &*response.text {
                 "" => Ok(Value::Null),
                 answer => json::from_str(answer).map_err(|_| self.unreadable(&text)),
@@ -103,7 +103,7 @@ impl Endpoint {
         let status = status.trim_end_matches(" <unknown status code>");
         let message = format!("{} answered {status}: {said}", self.service);
         let header = |name: &str| response.headers.get(name)?.to_str().ok().map(str::trim);
-        // The rest of the body may repeat what the model was given.
+        // Classify by the message and codes only: the rest of the body may echo the prompt.
         let codes = ["/error/code", "/error/type", "/error/details/error_code"]
             .map(|at| answer.pointer(at).and_then(Value::as_str).unwrap_or_default());
         let trouble = Trouble::of(code, &format!("{said} {}", codes.join(" "))).filter(|trouble| {
@@ -146,7 +146,7 @@ impl Error {
         self.setback.as_ref().is_some_and(|setback| setback.trouble == Trouble::Rejected)
     }
 
-    /// Whether it may be the request's content that the server cannot take. llama.cpp answers 500.
+    /// Whether the server may have failed on the request's content. llama.cpp answers 500 for that.
     pub fn may_be_about_content(&self) -> bool {
         matches!(self.status, Some(400 | 404 | 413 | 415 | 422 | 500)) && !self.is_rejection()
     }

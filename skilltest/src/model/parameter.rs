@@ -1,11 +1,11 @@
-//! The parts of a request that we can do without. No list of models could keep up with which of them
-//! refuse what, so a part is left out once a model has refused it.
+//! The optional parts of a request. Models differ in which they accept, and a list would go out of
+//! date, so a part is left out once a model has refused it.
 
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Parameter {
-    /// OpenAI's chat completions, in place of its Responses API.
+    /// Using chat completions at all. If a model refuses that, it gets the Responses API.
     Chat,
     Temperature,
     Schema,
@@ -14,7 +14,7 @@ pub(crate) enum Parameter {
     MaxTokens,
 }
 
-/// Each with what the user is told, and the words by which servers name it.
+/// Each parameter, the text of its warning, and the words by which servers' errors name it.
 const NAMES: &[(Parameter, &str, &[&str])] = &[
     (Parameter::Chat, "chat completions, so it gets the Responses API", &["/v1/responses"]),
     (Parameter::Temperature, "a temperature, so it gets none", &["temperature"]),
@@ -37,7 +37,7 @@ const NAMES: &[(Parameter, &str, &[&str])] = &[
 ];
 
 impl Parameter {
-    /// Those that an error names, each with words that follow "the model refuses".
+    /// The parameters that `error` names, each with warning text to follow "the model refuses".
     pub(super) fn named_in(error: &str) -> impl Iterator<Item = (Self, &'static str)> {
         let error = error.to_lowercase();
         let named =

@@ -18,15 +18,15 @@ pub(crate) struct Request<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
     pub tools: &'a [Tool],
-    /// The JSON Schema of the answer. Not every server enforces it, so prompts must describe it too.
+    /// The answer's JSON Schema. Not every server enforces it, so prompts must describe it too.
     pub schema: Option<&'a Value>,
-    /// Whether later requests will begin as this one does, which makes it worth caching.
+    /// Whether later requests will start with the same content, which makes it worth caching.
     pub is_repeated: bool,
 }
 
 pub(crate) enum Message {
     User(String),
-    /// A message of the user's. Its `material` stays the same when the rest changes.
+    /// A user message in parts, so that `material` can be cached while `question` changes.
     About {
         material: String,
         files: Vec<Attachment>,
@@ -83,13 +83,13 @@ pub(crate) struct Reply {
     pub text: String,
     pub calls: Vec<Call>,
     pub stop: Stop,
-    /// `None` if the server did not count.
+    /// `None` if the server reported no token counts.
     pub usage: Option<Usage>,
-    /// The message as it came. Servers want their model's reasoning back, and check its signature.
+    /// The message as received. Servers want their model's reasoning back, and check its signature.
     pub original: Option<Value>,
     /// `None` if the price or the tokens are unknown.
     pub cost_usd: Option<f64>,
-    /// The time that went by on failed requests and on pauses between them.
+    /// The time spent on failed requests and on pauses between them.
     pub waited: Duration,
 }
 
@@ -106,19 +106,19 @@ pub(super) trait Protocol: Sync {
     /// The variables that select this provider if any one is set. The API key comes first.
     fn variables(&self) -> &'static [&'static str];
 
-    /// Fails if this build has left out what it takes to call the API.
+    /// Fails if this build lacks the Cargo feature needed to call the API.
     fn check_features(&self) -> Result<()> {
         cfg!(feature = "http")
             .then_some(())
             .ok_or_else(|| Problem::missing_feature("calling a model API", "http"))
     }
-    /// Whether the user has given it an address, which may be a gateway to any vendor's models.
+    /// Whether the user has set a custom base URL, which may be a gateway to any vendor's models.
     fn is_redirected(&self, _environment: &Environment) -> bool {
         false
     }
     fn default_model(&self, environment: &Environment) -> Option<String>;
     fn endpoint(&self, environment: &Environment, model: &str) -> http::Endpoint;
-    /// The address, where it depends on what the model has refused.
+    /// The URL for a request, which may depend on the parameters that the model has refused.
     fn url(&self, options: &Options) -> String {
         options.url.clone()
     }
@@ -140,7 +140,7 @@ impl Request<'_> {
             .any(|message| matches!(message, Message::About { files, .. } if !files.is_empty()))
     }
 
-    /// The words that the user and the tools have given. Each takes about a token, or more.
+    /// The number of words in user messages and tool results. Each word is about one token or more.
     pub(super) fn words(&self) -> u64 {
         let texts = self.messages.iter().flat_map(|message| match message {
             Message::User(text) => vec![text],
@@ -154,7 +154,7 @@ impl Request<'_> {
 }
 
 impl Call {
-    /// From OpenAI's spelling, in which `arguments` are JSON in a string.
+    /// Reads a call in OpenAI's format, in which `arguments` is JSON in a string.
     pub(super) fn of_function(id: Option<&str>, position: usize, function: &Value) -> Self {
         let arguments = &function["arguments"];
         Self {
@@ -170,7 +170,8 @@ impl Call {
         }
     }
 
-    /// Servers refuse a conversation that holds broken arguments, even their own.
+    /// The input, or `{}` if it is malformed. Servers refuse a conversation with malformed
+    /// arguments, even if their own model wrote them.
     pub(super) fn input_to_send(&self) -> Value {
         if self.input.is_object() { self.input.clone() } else { json::json!({}) }
     }

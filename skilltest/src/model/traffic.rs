@@ -1,5 +1,5 @@
-//! Sets the pace of a run's requests to one model. Trouble slows all of them, and answers speed them
-//! up again. The pace is in a locked file, since nextest gives each test a process of its own.
+//! Paces a run's requests to one model: failures slow all requests down, and answers speed them up.
+//! The state is in a locked file, since nextest gives each test its own process.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -14,28 +14,29 @@ use crate::files::disk;
 use crate::problem::{Problem, defused, shorten};
 use crate::settings::Seconds;
 
-/// The least and the most seconds between two starts, once there has been trouble.
+/// The least and the most seconds between the starts of two requests, once one has failed.
 const GAPS: [f64; 2] = [0.05, 5.0];
-/// What is left of that gap after each answer. Trouble doubles it.
+/// The factor by which the gap between requests shrinks after each answer. An outage doubles it.
 const RECOVERY: f64 = 0.8;
-/// The first and the longest pause, in seconds, before one request is made again.
+/// The first and the longest pause, in seconds, before a request is retried.
 const PAUSES: [f64; 2] = [0.5, 8.0];
-/// How many seconds go by before the terminal is told again that the run waits.
+/// The least seconds between two messages that tell the user that the run is waiting.
 const QUIET: f64 = 30.0;
 
-/// One caller's view of the pace.
+/// One caller's handle on the shared `Pace` of a model.
 pub(crate) struct Traffic {
     file: PathBuf,
-    /// Tells this model from the run's others.
+    /// The key of this model's `Pace` in `file`.
     name: String,
     patience: Seconds,
     started: f64,
-    /// When this caller's trouble began, and how often it has failed since.
+    /// When this caller's requests began to fail. `failures` counts them.
     failing_since: Option<f64>,
     failures: i32,
 }
 
-/// Times are in seconds since 1970, since no other clock is shared between processes.
+/// The state that all callers of a model share. Times are seconds since 1970, since processes share
+/// no other clock.
 #[derive(Default, Serialize, Deserialize)]
 struct Pace {
     gap: f64,
@@ -43,7 +44,7 @@ struct Pace {
     paused_until: f64,
     slowed_at: f64,
     said_at: f64,
-    /// When the first request failed that no answer has followed.
+    /// The time of the first failed request since the last answer.
     failing_since: Option<f64>,
     has_answered: bool,
     rejection: Option<Problem>,
@@ -55,11 +56,11 @@ impl Traffic {
         Self { file, name, patience, started: now(), failing_since: None, failures: 0 }
     }
 
-    /// Returns when it is this caller's turn to start.
+    /// Blocks until this caller may start a request.
     pub fn wait(&mut self) {
         let patience = self.patience;
         while let Some(left) = self.update(|pace| pace.start(patience)) {
-            // By chance, so that the same waiter does not win every time.
+            // Add jitter, so that the same waiting caller does not win every time.
             sleep(left.min(1.0) + 0.02 * fastrand::f64());
         }
         self.started = now();
@@ -73,7 +74,7 @@ impl Traffic {
         });
     }
 
-    /// Slows the run down if `setback` is an outage. Returns whether to go on waiting for its end.
+    /// Slows the run down if `setback` is an outage. Returns whether to keep waiting for it to end.
     pub fn note_outage(&mut self, setback: &Setback) -> bool {
         let (now, patience) = (now(), self.patience);
         let own_since = *self.failing_since.get_or_insert(now);
@@ -88,7 +89,7 @@ impl Traffic {
                 return false;
             }
             pace.paused_until = pace.paused_until.max(end);
-            // Requests that were under way at the old pace say nothing about the new one.
+            // Only a request that started after the last slowdown can cause another.
             if started >= pace.slowed_at {
                 (pace.gap, pace.slowed_at) = ((pace.gap * 2.0).clamp(GAPS[0], GAPS[1]), now);
             }
@@ -101,8 +102,8 @@ impl Traffic {
         })
     }
 
-    /// Pauses and returns true if a further try is worth it. A server that has never answered gets
-    /// only `spare_tries`, since its address may be wrong.
+    /// Whether to retry; if so, this pauses first. A server that has never answered gets only
+    /// `spare_tries`, since its address may be wrong.
     pub fn should_retry(&mut self, setback: &Setback, spare_tries: i32) -> bool {
         let is_outage = self.update(|pace| pace.is_outage(setback.trouble));
         let is_worth_it = match setback.trouble {
@@ -135,7 +136,7 @@ impl Traffic {
         self.update(|pace| pace.rejection.clone())
     }
 
-    /// Returns whether this is news.
+    /// Records that the model refuses `parameter`. Returns whether that was not yet known.
     pub(super) fn note_refusal(&self, parameter: Parameter) -> bool {
         self.update(|pace| pace.refused.insert(parameter))
     }
@@ -144,7 +145,8 @@ impl Traffic {
         self.update(|pace| pace.refused.clone())
     }
 
-    /// A folder that cannot be written is reported by the budget, which keeps its account there.
+    /// Updates this model's `Pace`. Write errors are ignored: the budget uses the same folder, and
+    /// reports them.
     fn update<T: Default>(&self, change: impl FnOnce(&mut Pace) -> T) -> T {
         let change_own = |paces: &mut BTreeMap<String, Pace>| {
             change(paces.entry(self.name.clone()).or_default())
@@ -154,7 +156,7 @@ impl Traffic {
 }
 
 impl Pace {
-    /// Takes the next start, or else returns the seconds until it.
+    /// Lets a request start and returns `None`, or else returns the seconds left to wait.
     fn start(&mut self, patience: Seconds) -> Option<f64> {
         let now = now();
         let left = self.paused_until.max(self.last_start + self.gap) - now;
@@ -163,7 +165,7 @@ impl Pace {
         if left > 0.0 && !is_given_up {
             return Some(left);
         }
-        // At full speed nothing changes, so the file need not be written.
+        // With no gap, leave `last_start` alone, so that the file need not be written.
         if self.gap > 0.0 {
             self.last_start = now;
         }

@@ -21,7 +21,7 @@ pub(super) struct HttpResponse {
 
 pub(super) enum NoResponse {
     TimedOut,
-    /// `may_pass` is false where the request itself is wrong.
+    /// `may_pass` says that a retry may help. It is false if the request itself is invalid.
     Unreachable {
         cause: String,
         may_pass: bool,
@@ -99,7 +99,7 @@ pub(crate) fn block_on<T: Send>(work: impl Future<Output = T> + Send) -> T {
     result.unwrap_or_else(|panic| panic::resume_unwind(panic))
 }
 
-/// Built at the first request, so that listing never pays for it.
+/// The shared client. It is built at the first request, so that listing tests stays fast.
 fn client() -> reqwest::Result<&'static reqwest::Client> {
     static CLIENT: OnceCell<reqwest::Client> = OnceCell::new();
     CLIENT.get_or_try_init(|| {

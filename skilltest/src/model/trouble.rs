@@ -1,4 +1,4 @@
-//! What an error of a model API means for the run, whether we got it or an agent reports it.
+//! Classifies a model API's errors, whether our client got them or an agent reports them.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -20,11 +20,11 @@ pub(crate) enum Trouble {
 pub(crate) struct Setback {
     pub trouble: Trouble,
     pub cause: String,
-    /// How long the API has asked us to stay away.
+    /// How long the API asked us to wait before a retry.
     pub pause: Option<Duration>,
 }
 
-/// Some vendors give these the status of a bad request, or of a rate limit.
+/// Phrases that mean `Rejected`, although some vendors send them with status 400 or 429.
 const REJECTIONS: &[&str] = &[
     "api key not valid",
     "authentication",
@@ -41,7 +41,7 @@ const OVERLOADS: &[&str] =
 const BREAKS: &[&str] = &["connection error", "connection refused", "stream disconnected"];
 
 impl Trouble {
-    /// `None` if the fault is in this one request. Without a `status`, it is looked for in `words`.
+    /// `None` if only this request is at fault. Without a `status`, one is looked for in `words`.
     pub fn of(status: Option<u16>, words: &str) -> Option<Self> {
         static STATUS: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?:status|error|code|http)[^a-z0-9]{0,6}([45][0-9]{2})(?-u:\b)")

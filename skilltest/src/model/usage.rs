@@ -19,7 +19,7 @@ pub(crate) struct Usage {
     pub cache_creation_input_tokens: u64,
 }
 
-/// Dollars, and how many model uses add an unknown amount to them. Unknown is never shown as zero.
+/// A cost in dollars, and the number of model uses of unknown price, which are never shown as zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Cost {
     pub usd: f64,
@@ -27,7 +27,7 @@ pub(crate) struct Cost {
 }
 
 impl Usage {
-    /// Reads Anthropic's spelling, in which a count may be missing or `null`.
+    /// Reads Anthropic's format, in which a count may be missing or `null`.
     pub fn from_anthropic(usage: &Value) -> Option<Self> {
         let count = |key: &str| usage[key].as_u64().unwrap_or(0);
         usage.is_object().then(|| Self {
@@ -38,7 +38,7 @@ impl Usage {
         })
     }
 
-    /// Reads OpenAI's spelling, in which the input includes the tokens from the cache.
+    /// Reads OpenAI's format, in which the input count includes cached tokens.
     pub(super) fn from_openai(usage: &Value, input: &str, output: &str) -> Option<Self> {
         let cached = usage[format!("{input}_details")]["cached_tokens"].as_u64().unwrap_or(0);
         Some(Self {
@@ -55,7 +55,7 @@ impl Usage {
         self.input_tokens.saturating_add(self.output_tokens).saturating_add(cached)
     }
 
-    /// What a running total has grown by.
+    /// The usage added to this running total since it was `earlier`.
     pub fn since(self, earlier: Self) -> Self {
         self.zip_with(earlier, u64::saturating_sub)
     }
@@ -91,7 +91,7 @@ pub(crate) fn price(model: &str, api: &ApiSettings) -> Option<Price> {
     price_of_prompt(model, 0, api)
 }
 
-/// Some models cost more for a long prompt.
+/// Like `price`, for a prompt of `tokens` tokens, since some models cost more for long prompts.
 pub(super) fn price_of_prompt(model: &str, tokens: u64, api: &ApiSettings) -> Option<Price> {
     // A date after the name pins a release of the same model.
     let is_date = |suffix: &str| suffix.len() == 8 && suffix.bytes().all(|b| b.is_ascii_digit());
@@ -109,7 +109,8 @@ impl AddAssign for Usage {
 }
 
 impl Cost {
-    /// `None` if a part is unknown. It is rounded, so that the order of a sum leaves no trace.
+    /// The dollars, or `None` if a part is unknown. Rounded, so that the order of summing does not
+    /// change the result.
     pub fn dollars(self) -> Option<f64> {
         (self.unpriced == 0).then(|| (self.usd * 1e10).round() / 1e10)
     }

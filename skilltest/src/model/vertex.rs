@@ -12,8 +12,8 @@ pub(super) struct Vertex;
 
 const PROJECT: &str = "ANTHROPIC_VERTEX_PROJECT_ID";
 
-/// The region in Forge's variable, or else in that of Anthropic's libraries. The newest models are
-/// served in no single region, so the default is `global`.
+/// The region from Forge's variable, or else from that of Anthropic's SDKs. The default is
+/// `global`, since the newest models have no regional endpoint.
 pub(crate) fn vertex_region(environment: &Environment) -> &str {
     environment
         .get("ANTHROPIC_VERTEX_REGION")

@@ -1,6 +1,6 @@
-//! The answers that the judge's model has been paid for: verdicts, blind comparisons and drafts.
+//! The judge model's stored answers: verdicts, blind comparisons and drafts.
 //!
-//! All answers about one subject, such as an attempt, share a file that is named after its hash.
+//! All answers about one subject, such as an attempt, share a file named after the subject's hash.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,27 +18,28 @@ use crate::settings::{AgentName, JudgeName, Settings, is_same_value, portable_va
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PaidAnswer {
-    /// The question in words, for whoever reviews the file.
+    /// The question in words, for people who review the file.
     pub about: String,
     /// A hash of the question, with all that the model was shown.
     pub key: String,
     pub answer: Value,
     pub judge: JudgeName,
     pub model: Option<String>,
-    /// A hash of each variable that could choose the model. `None` if they are unknown.
+    /// A hash of each environment variable that could choose the model. `None` if unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variables: Option<BTreeMap<String, String>>,
     /// This answer's share of the cost, since one call can answer several questions.
     pub cost_usd: Option<f64>,
-    /// Its share of the calls to the model.
+    /// This answer's share of the calls to the model.
     pub calls: f64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct AnswerFile {
-    /// A test that has asked, for whoever reviews the file.
+    /// The name of a test that asked these questions, for people who review the file.
     pub test: String,
-    /// Whether the subject is a recorded attempt. If so, the file is of no use without that recording.
+    /// Whether the subject is a recorded attempt. If so, the file is useless without that
+    /// recording.
     pub has_recording: bool,
     pub answers: Vec<PaidAnswer>,
 }
@@ -58,7 +59,7 @@ impl AnswerFile {
 }
 
 impl PaidAnswer {
-    /// Adds those of the `older` answers that `answers` has no newer one for, by the same judge.
+    /// Adds each `older` answer, unless `answers` has one to the same question by the same judge.
     pub fn merge(answers: &mut Vec<Self>, older: impl IntoIterator<Item = Self>) {
         for old in older {
             if !answers.iter().any(|new| {
@@ -70,8 +71,8 @@ impl PaidAnswer {
         }
     }
 
-    /// Whether its judge is the one that the user has set, as far as they have set one. `model` is
-    /// the one that a suite names.
+    /// Whether this answer's judge matches every judge setting that the user has set. `model` is
+    /// the judge model that the suite names, if any.
     pub fn is_by_chosen_judge(&self, model: Option<&str>, settings: &Settings) -> bool {
         let is_own_model = |asked: &str| {
             self.model
@@ -89,8 +90,8 @@ impl PaidAnswer {
     }
 }
 
-/// The key of the judge's verdict on a `claim` about the attempt with this `identity`. `briefing` is a
-/// hash of what else the judge is told.
+/// The key of the judge's verdict on a `claim` about the attempt with this `identity`. `briefing`
+/// is a hash of what else the judge is told.
 pub(crate) fn verdict_key(
     identity: &str,
     claim: &str,
@@ -100,7 +101,7 @@ pub(crate) fn verdict_key(
     digest(json!([identity, claim, briefing, after_turn]).to_string())
 }
 
-/// The key of a blind comparison of two attempts, once the judge has seen them in so many `orders`.
+/// The key of a blind comparison of two attempts, after the judge has seen them in `orders` orders.
 pub(crate) fn preference_key(
     identities: [&str; 2],
     briefing: Option<&str>,
@@ -109,7 +110,7 @@ pub(crate) fn preference_key(
     digest(json!([identities, briefing, orders]).to_string())
 }
 
-/// The variables that decide which model a `judge` is, where the settings do not.
+/// Hashes of the environment variables that choose the model of `judge`, where no setting does.
 pub(crate) fn judges_variables(judge: JudgeName, settings: &Settings) -> BTreeMap<String, String> {
     match judge {
         JudgeName::Agent => profile(settings.agents.agent.unwrap_or(AgentName::DEFAULT))

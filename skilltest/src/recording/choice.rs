@@ -1,5 +1,5 @@
-//! Decides which of its inputs an attempt depends on. Access times tell most of it. The transcript adds
-//! what they miss, and when in doubt a file counts.
+//! Decides which input files an attempt depends on, mostly from their access times. The transcript
+//! fills in what access times miss, and a doubtful file counts.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -12,7 +12,8 @@ use crate::suite::Skill;
 use crate::workspace::Accesses;
 use crate::workspace::COMPONENTS;
 
-/// Words of a call that may read every `SKILL.md`, which agents have read once already as they start.
+/// Tools and commands that may read every `SKILL.md`. Access times cannot show that, since agents
+/// already read those files at startup.
 const SEARCHES: &[&str] = &[
     "Grep",
     "grep",
@@ -26,20 +27,20 @@ const SEARCHES: &[&str] = &[
     "read_many_files",
 ];
 
-/// What programs say of a file that they looked for in vain.
+/// Phrases in programs' errors about a missing file.
 const MISSES: &[&str] = &["No such file", "ENOENT", "not found", "does not exist"];
 
 #[derive(Default)]
 pub(super) struct Choice<'a> {
     pub files: BTreeSet<&'a InnerPath>,
-    /// The `SKILL.md` of each skill that the agent only saw listed.
+    /// The `SKILL.md` files of which only the frontmatter counts, since the skill was only listed.
     pub frontmatter: BTreeSet<&'a InnerPath>,
-    /// The folders in which the names count.
+    /// The folders whose lists of names the attempt depends on.
     pub folders: BTreeSet<String>,
 }
 
 impl<'a> Choice<'a> {
-    /// Without `accesses`, every file counts that could be read.
+    /// Chooses the inputs that `attempt` depends on. Without `accesses`, all readable ones count.
     pub fn of(attempt: &'a Attempt, accesses: Option<&Accesses>, purpose: Purpose<'_>) -> Self {
         let (inputs, transcript) = (&*attempt.inputs, &attempt.transcript);
         let (own, is_trigger) = match purpose {
@@ -56,7 +57,7 @@ impl<'a> Choice<'a> {
             words.contains(Skill::FILE) || SEARCHES.iter().any(|word| words.contains(*word));
         let may_hide_loads =
             !is_trigger && transcript.missing_steps(Detail::Calls).next().is_some();
-        // A trigger ends as its skill loads, so nothing comes of that skill's text.
+        // A trigger's attempt ends when its skill loads, so that skill's body has no effect.
         let is_loaded = |skill: &str| transcript.has_tried(skill) && !(is_trigger && skill == own);
 
         let mut choice =
@@ -111,7 +112,7 @@ impl<'a> Choice<'a> {
                     || words.contains(name)
                     || (is_listed(folder) && !(is_trigger && accesses.is_none()))
             };
-            // At the top of a plugin that is a whole repository, most new files mean nothing.
+            // Skip the plugin's top folder: in a whole repository, new files rarely matter.
             let parent = path.folders().last().filter(|parent| counts && *parent != PLUGIN);
             choice
                 .folders
@@ -127,9 +128,9 @@ impl<'a> Choice<'a> {
         choice
     }
 
-    /// Adds what a suite's `command` used of `inputs`. Without `accesses`, that is everything.
+    /// Adds the `inputs` that a suite's `command` used. Without `accesses`, all inputs count.
     pub fn add_command(&mut self, command: &str, accesses: Option<&Accesses>, inputs: &'a Inputs) {
-        // Asking about a file, as `test -f` does, leaves no access time.
+        // Named files count too, since a test such as `test -f` leaves no access time.
         let words = HashSet::<&str>::from_iter(possible_names(command));
         self.folders.insert(".".to_owned());
         for path in inputs.paths() {
@@ -159,8 +160,8 @@ fn skill_of(path: &InnerPath) -> Option<(&str, &str, &str)> {
         .then(|| (&path.as_str()[..path.as_str().len() - file.len() - 1], name, file))
 }
 
-/// The names in the calls that neither load a skill nor write, and in errors about missing files. Neither
-/// asking about a file, as `wc -c` does, nor failing to find one leaves an access time.
+/// The possible file names in tool calls (except loads and writes) and in errors about missing
+/// files. A call such as `wc -c`, or a failed lookup, leaves no access time.
 fn words_of(transcript: &Transcript) -> HashSet<String> {
     let calls = transcript
         .calls()
@@ -177,7 +178,7 @@ fn words_of(transcript: &Transcript) -> HashSet<String> {
     words.map(str::to_owned).collect()
 }
 
-/// Whether an agent may go by `path` without reading it anew, since it is one of its own files.
+/// Whether `path` configures the agent, and so counts even if no access to it was seen.
 fn is_configuration(path: &InnerPath, reason: Reason) -> bool {
     match path.below(PLUGIN) {
         Some(inside) => inside == Plugin::MANIFEST || inside == "hooks/hooks.json",

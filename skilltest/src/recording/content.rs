@@ -30,12 +30,12 @@ use crate::workspace::Host;
 pub(crate) struct Recording {
     pub test: String,
     pub recorded_at: String,
-    /// A random name for this attempt, by which a tally counts it once.
+    /// A random id for this attempt, so that a tally counts it only once.
     pub id: String,
-    /// The edits that it was kept over. If there are any, the skill as it is has not been measured.
+    /// The edits despite which the recording was kept. With any, the current skill is unmeasured.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub kept_over: BTreeSet<String>,
-    /// `None` for a document that was written elsewhere.
+    /// `None` if no agent ran, as when an existing document is graded.
     pub agent: Option<AgentName>,
     /// The model that the user asked for. The transcript has the one that answered.
     pub model: Option<String>,
@@ -43,15 +43,15 @@ pub(crate) struct Recording {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) provider: Option<Provider>,
     pub fingerprint: Fingerprint,
-    /// `None` if it was `converted` from a format that did not store them.
+    /// The inputs that the attempt depends on. `None` if `converted` from a format without them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reads: Option<Reads>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub converted: Option<Converted>,
-    /// What each command in `before` that gets `$SUITE_DIR` has read there.
+    /// What each command in `before` that uses `$SUITE_DIR` read in that folder.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub before_reads: Vec<Reads>,
-    /// A hash of each variable that the agent could notice. `None` if they are unknown.
+    /// A hash of each environment variable that could affect the agent. `None` if unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) variables: Option<BTreeMap<String, String>>,
     /// The settings that can affect the agent's behaviour.
@@ -72,30 +72,32 @@ pub(crate) struct Recording {
     pub real_results: Vec<RealResult>,
     #[serde(default, skip_serializing_if = "ProgramUse::is_empty")]
     pub programs: ProgramUse,
-    /// A hash of the inputs that the verdicts go by.
+    /// A hash of the input files that the judge is shown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub judged_inputs: Option<String>,
-    /// Answers about it that travel with it, as in a run folder. The project keeps them in the [`Store`](super::Store).
+    /// The judge's answers about this attempt, where they are stored with it, as in a run folder.
+    /// The project keeps them in the [`Store`](super::Store) instead.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub answers: Vec<PaidAnswer>,
-    /// Where the files are that it refers to.
+    /// The folder of the large files that this recording refers to.
     #[serde(skip)]
     large_files: PathBuf,
 }
 
-/// The result of a rule that needed more than can be stored, from the agent's real workspace.
+/// The result of a rule that was decided in the live workspace, since a recording lacks its
+/// evidence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RealResult {
-    /// The rule in words, for whoever reviews the recording.
+    /// The rule in words, for people who review the recording.
     pub check: String,
     /// The hash of the rule.
     pub rule: String,
-    /// `None` if it could not be decided there either.
+    /// `None` if the rule could not be decided in the live workspace either.
     pub passed: Option<bool>,
     pub evidence: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credit: Option<f64>,
-    /// What its command read in `$SUITE_DIR`.
+    /// What the rule's command read in `$SUITE_DIR`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reads: Option<Reads>,
 }
@@ -145,14 +147,14 @@ impl Recording {
         Self { programs, ..self }
     }
 
-    /// `None` if there is no such file. `name` is the file as messages show it. Its large files are left
-    /// where they are until `fetch`.
+    /// Reads a recording, but not its large files (see `fetch`). `None` if there is no such file.
+    /// `name` is the file as messages show it.
     pub fn load(path: &Path, name: &str) -> Result<Option<Self>> {
         let recording = file::bytes(path)?.map(|bytes| Self::parse(&bytes, name)).transpose()?;
         Ok(recording.map(|recording| Self { large_files: large::folder_of(path), ..recording }))
     }
 
-    /// Its large files cannot be fetched.
+    /// Parses a recording that has no path, so its large files cannot be fetched.
     pub fn parse(bytes: &[u8], name: &str) -> Result<Self> {
         let damaged = |error| {
             Problem::new(format!("the recording is damaged: {error}")).at(Location::file(name))
@@ -164,18 +166,18 @@ impl Recording {
         json::from_value(content).map_err(damaged)
     }
 
-    /// A hash of what was asked and done, which is what a judge's or a person's verdict is about.
+    /// A hash of the task and of what the agent did. Verdicts and overrulings are keyed by it.
     pub fn identity(&self) -> String {
         identity_of(&self.prompt, self.judged_inputs.as_deref(), &self.transcript, &self.files)
     }
 
-    /// Reads the large files that it refers to.
+    /// Reads the large files that this recording refers to.
     pub fn fetch(&mut self, inputs: &Inputs) -> Result<()> {
         let folder = self.large_files.clone();
         self.entries_mut().try_for_each(|entry| large::fetch(entry, &folder, inputs))
     }
 
-    /// The files beside it that it refers to.
+    /// The paths of the large files that this recording refers to.
     pub(super) fn stored_files(&mut self) -> Vec<PathBuf> {
         let folder = self.large_files.clone();
         self.entries_mut().filter_map(|entry| large::file_of(entry, &folder)).collect()
@@ -195,7 +197,7 @@ impl Recording {
             .flat_map(Changes::entries_mut)
     }
 
-    /// Returns the size of the JSON. Large and binary files go into a folder beside it.
+    /// Writes the recording, with large files in a folder beside it. Returns the JSON's size.
     pub fn save(&self, path: &Path, storage: Storage<'_>) -> Result<usize> {
         let (mut slim, folder) = (self.clone(), large::folder_of(path));
         let is_read = |path: &InnerPath| self.reads.as_ref().is_none_or(|reads| reads.has(path));
@@ -216,14 +218,14 @@ impl Recording {
         }
     }
 
-    /// Whether `model` is the one that was asked for or the one that answered, however it is spelled.
+    /// Whether `model`, however it is spelled, is the model that was asked for or that answered.
     pub fn is_of_model(&self, model: &str, settings: &Settings) -> bool {
         let mut names = self.model.iter().chain(&self.transcript.model);
         names.any(|name| is_same_model(model, name, &settings.project.environment))
     }
 
-    /// Whether its model and provider are those that are asked for now. Unlike in `staleness`, a value
-    /// that is not set matches only a recording for which it was not set either.
+    /// Whether the recording has the model and provider that are asked for now. Unlike in
+    /// `staleness`, an unset value matches only a recording for which it was unset too.
     pub fn was_asked_for(&self, model: Option<&str>, settings: &Settings) -> bool {
         model.map_or(self.model.is_none(), |model| self.is_of_model(model, settings))
             && self.provider == provider(self.agent, settings)
@@ -235,7 +237,7 @@ fn provider(agent: Option<AgentName>, settings: &Settings) -> Option<Provider> {
 }
 
 impl RealResult {
-    /// Whether it is the result of this rule, with the files in `$SUITE_DIR` as they are now.
+    /// Whether this is the result of `rule`, and the files it read in `$SUITE_DIR` are unchanged.
     pub fn is_of(&self, rule: &Rule, negated: bool, skill: &Skill, host: &Host) -> bool {
         let Some((reads, command)) = self.reads.as_ref().zip(rule.command()) else {
             return self.rule == old_formats::digest_without_reads(rule, negated);

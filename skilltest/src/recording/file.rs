@@ -34,7 +34,7 @@ pub(super) fn bytes(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// The content, with the version of its format.
+/// The format version and the content of a file, after verifying its checksum.
 pub(super) fn parse(bytes: &[u8], name: &str) -> Result<(u64, Value)> {
     let damaged = |cause: &dyn std::fmt::Display| {
         Problem::new(format!("the recording is damaged: {cause}")).at(Location::file(name))
@@ -63,15 +63,16 @@ pub(super) fn parse(bytes: &[u8], name: &str) -> Result<(u64, Value)> {
     Ok((version, content))
 }
 
-/// Hashes the values and not the text, so that line ends and formatters do not matter.
-/// The values are spelled by serde_json, since its fork spells a large float otherwise.
+/// Hashes the values and not the text, so that line ends and formatters do not matter. It uses
+/// `serde_json`, since the fork that we import as `json` prints large floats differently.
 fn checksum(content: &Value) -> String {
     let mut content = serde_json::json!(content);
     content.sort_all_objects();
     digest(content.to_string())
 }
 
-/// Escapes a key's leading `$` by doubling it, so that an agent's JSON never reads as [`LINES`].
+/// Turns each multi-line text into a [`LINES`] array. A key's leading `$` is doubled, so that an
+/// agent's own JSON is never mistaken for such an array.
 fn split_lines(value: Value) -> Value {
     match value {
         Value::String(text) if text.trim_end().contains('\n') => {

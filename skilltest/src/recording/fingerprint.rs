@@ -1,4 +1,5 @@
-//! What an attempt started from, apart from its files, as hashes. No time and no absolute path goes into them.
+//! Hashes of what an attempt started from, apart from its files. They include no time and no
+//! absolute path.
 
 use std::num::NonZeroU32;
 
@@ -24,14 +25,14 @@ pub(crate) struct Fingerprint {
     mocks: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub invokes_skill: bool,
-    /// The names of the user's programs. What they do is checked by calling them again.
+    /// The names of the user's programs. Their behaviour is checked by repeating their calls.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     programs: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     repository: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     servers: Option<String>,
-    /// The commands that prepare the workspace, and the case's variables.
+    /// A hash of the commands that prepare the workspace, and of the case's variables.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) preparation: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -64,7 +65,7 @@ impl Fingerprint {
         }
     }
 
-    /// Describes each other difference from `now`.
+    /// Describes each difference from `now`, except in `selection` and `invokes_skill`.
     pub fn changes_to(&self, now: &Self) -> Vec<String> {
         let parts = [
             (self.prompt != now.prompt, "the prompt"),
@@ -92,7 +93,8 @@ fn servers(inputs: &Inputs) -> Option<String> {
         .then(|| digest(json!([inputs.servers, Vec::from_iter(hashes)]).to_string()))
 }
 
-/// `hash_files` gives a hash of the files that a command depends on, if those are to count.
+/// A hash of the `before` commands and the variables. `hash_files` hashes a command's files, or
+/// returns nothing if they should not count.
 pub(super) fn preparation(
     inputs: &Inputs,
     hash_files: fn(&SuiteCommand) -> String,

@@ -1,4 +1,4 @@
-//! Large and binary files, which are stored once by their content, in a folder beside the recording.
+//! Stores large and binary files by their hash, in a folder beside the recording.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,15 +8,15 @@ use crate::files::{InnerPath, digest, digest_file, disk};
 use crate::problem::{Problem, Result};
 
 pub(super) const FOLDER: &str = "files";
-/// Smaller ones stay in the JSON. Text does so for longer, since it is of use in a diff.
+/// Files up to these sizes stay in the JSON. Text may be larger, since it helps in a diff.
 const MAX_BINARY_BYTES: usize = 1 << 10;
 const MAX_TEXT_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Storage<'a> {
-    /// Among the project's recordings, where a copy of one of these inputs needs no file.
+    /// In the project's recordings. A file equal to one of these inputs is stored as a reference.
     Project(&'a Inputs),
-    /// In a run, which has to be whole by itself. Its files are links to those in this pool.
+    /// In a run folder, which must be self-contained. Files are hard links into this pool folder.
     Run(&'a Path),
 }
 
@@ -50,8 +50,8 @@ pub(super) fn file_of(entry: &FileEntry, folder: &Path) -> Option<PathBuf> {
     hash.chars().all(|c| c.is_ascii_hexdigit()).then(|| folder.join(hash))
 }
 
-/// Turns a large `entry` into a reference, and stores its content in `folder` if it has to. One that
-/// was never fetched is copied from the folder that it was `loaded` with.
+/// Replaces a large `entry` with a reference, and stores its content in `folder` if needed. Content
+/// that was never fetched is copied from the folder `loaded`.
 pub(super) fn put_away(
     entry: &mut FileEntry,
     folder: &Path,
@@ -141,10 +141,10 @@ fn is_large(entry: &FileEntry) -> bool {
     content.len() > MAX_TEXT_BYTES || (content.len() > MAX_BINARY_BYTES && entry.text().is_none())
 }
 
-/// Where there can be no link, as on another disk, `file` is a copy.
+/// Makes `file` a hard link to `content` in `pool`, or a copy if linking fails, as across disks.
 fn link(content: &[u8], hash: &str, file: &Path, pool: &Path) -> Result<()> {
     let pooled = pool.join(hash);
-    // Someone may have edited it through one of its links.
+    // Compare the content, since the pooled file may have been edited through a link.
     if !has(&pooled, content) {
         let _ = disk::write(&pooled, content);
     }

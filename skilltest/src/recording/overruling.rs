@@ -30,7 +30,7 @@ impl Overruling {
         Ok(disk::read_json::<Self>(&path).map_err(damaged)?.filter(|found| found.key == key))
     }
 
-    /// Each with its file.
+    /// All the project's overrulings, each with its path.
     pub fn all(project: &Project) -> Result<Vec<(PathBuf, Self)>> {
         let files = WalkDir::new(project.overrulings())
             .sort_by_file_name()
@@ -44,7 +44,7 @@ impl Overruling {
             .collect()
     }
 
-    /// Returns its file.
+    /// Writes the overruling and returns its path.
     pub fn save(&self, skill: &str, project: &Project) -> Result<PathBuf> {
         if self.reason.trim().is_empty() {
             return Err(Problem::new("an overruling needs a reason, for whoever reviews it"));
@@ -57,7 +57,7 @@ impl Overruling {
 }
 
 fn path(skill: &str, key: &str, project: &Project) -> PathBuf {
-    // A key may come from a run folder that someone else has made.
+    // Keep only hex digits, since the key may come from someone else's run folder.
     let key = String::from_iter(key.chars().filter(char::is_ascii_hexdigit));
     project.overrulings().join(skill).join(key + ".json")
 }

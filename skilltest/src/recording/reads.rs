@@ -16,34 +16,35 @@ use crate::problem::Result;
 use crate::suite::{Skill, SuiteCommand};
 use crate::workspace::{Accesses, CommandAccesses, Host};
 
-/// More files than this get one hash if all in their folder count, and more names than this get one
-/// too. Otherwise they would swamp every recording.
+/// Above this many entries, a fully read folder or a folder's list of names is stored as one hash,
+/// so that recordings stay small.
 const MAX_LISTED: usize = 30;
-/// No name has a slash in it.
+/// Separates the names in a folder's list. No file name can contain a slash.
 const BETWEEN_NAMES: &str = " / ";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Reads {
-    /// Whether these are the files that were read, and not all that could have been.
+    /// Whether reads were tracked. If not, every file that could have been read is listed.
     pub is_tracked: bool,
-    /// Hashes, in which line ends do not count. A key with a final `/` stands for all files below it.
+    /// A hash of each file, ignoring line ends. A key that ends in `/` covers all files below it.
     files: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     frontmatter: BTreeMap<String, String>,
-    /// What each folder holds.
+    /// The list of names in each folder that the attempt depends on.
     names: BTreeMap<String, String>,
-    /// The names in those folders that git ignores. Another clone may lack them, but a new one is an
-    /// edit, since the attempt may have looked for it. `None` in a recording that did not store them.
+    /// The git-ignored names in the folders of `names`. Another clone may lack them, so only a new
+    /// name counts as an edit. `None` if the recording did not store them.
     #[serde(skip_serializing_if = "Option::is_none")]
     ignored: Option<BTreeMap<String, String>>,
-    /// Of the files in those folders.
+    /// The executable files in the folders of `names`.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     executable: BTreeSet<String>,
-    /// Of the `files`, but for Markdown, where line ends make no difference.
+    /// The `files` that have CRLF line ends, except Markdown, where line ends do not matter.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     crlf: BTreeSet<String>,
-    /// Whether the project was checked out as on Windows, so that line ends and modes tell nothing.
+    /// Whether the checkout is Windows-style, so that its line ends and file modes cannot be
+    /// compared.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_converted: bool,
 }
@@ -72,7 +73,7 @@ impl Reads {
         Self::of(choice, accesses.is_some(), staged)
     }
 
-    /// What `command` has read in the suite's folder. `None` if it does not get that folder.
+    /// What `command` read in the suite's folder. `None` if it does not use `$SUITE_DIR`.
     pub fn of_command(
         command: &SuiteCommand,
         accesses: &CommandAccesses,
@@ -89,12 +90,12 @@ impl Reads {
             .map(Some)
     }
 
-    /// For the reads of a `command`: the same files as they are now.
+    /// Like `now`, for the reads of a `command` in the suite's folder.
     pub fn now_in_suite(&self, command: &SuiteCommand, skill: &Skill, host: &Host) -> Result<Self> {
         self.now(StagedNow { inputs: &host.suite_files(&command.folder)?.inputs, skill, host })
     }
 
-    /// For the reads of a `command`: describes each edit since.
+    /// Describes each edit to the files that `command` read in the suite's folder.
     pub fn edits_in_suite(
         &self,
         command: &SuiteCommand,
@@ -136,14 +137,14 @@ impl Reads {
         keys.now(staged)
     }
 
-    /// Whether the content of `path` counts.
+    /// Whether the attempt depends on the content of `path`.
     pub fn has(&self, path: &InnerPath) -> bool {
         let path = path.composed();
         self.files.contains_key(path.as_str())
             || path.folders().any(|folder| self.files.contains_key(&format!("{folder}/")))
     }
 
-    /// Describes each edit that leads to `now`. `show` gives a path as the user knows it.
+    /// Describes each edit between `self` and `now`. `show` gives a path as the user knows it.
     pub fn edits_to(&self, now: &Self, show: impl Fn(&str) -> String) -> Vec<String> {
         let mut edits = Vec::new();
         for (before, after, part) in [
@@ -183,7 +184,7 @@ impl Reads {
         if has_modes(self) && has_modes(now) {
             let lost = self.executable.difference(&now.executable).filter(is_kept);
             edits.extend(lost.map(|path| format!("`{}` is no longer executable", show(path))));
-            // Trying to run a file that is not executable leaves no trace, so all of these count.
+            // Even unread files count, since a failed try to run a file leaves no access time.
             let gained =
                 now.executable.difference(&self.executable).filter(|_| self.names == now.names);
             edits.extend(gained.map(|path| format!("`{}` is now executable", show(path))));
@@ -280,8 +281,8 @@ fn renames(folder: &str, before: &str, after: &str, show: impl Fn(&str) -> Strin
     before.symmetric_difference(&after).map(edit).collect()
 }
 
-/// Git on Windows gives every text file CRLF, but for scripts that `.gitattributes` may spare. One such
-/// file among others is an edit, which a script would notice.
+/// Whether the checkout is Windows-style: every text file has CRLF, except scripts, which
+/// `.gitattributes` may exempt. A single CRLF file among others is an edit instead.
 fn is_converted(StagedNow { inputs, skill, .. }: StagedNow<'_>) -> Result<bool> {
     if cfg!(windows)
         || !fs::read(&skill.file).is_ok_and(|bytes| memmem::find(&bytes, b"\r\n").is_some())

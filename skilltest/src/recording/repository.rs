@@ -1,12 +1,12 @@
-//! A hash of a git repository that is the same whenever the same steps make it.
+//! Hashes a git repository, so that repositories made by the same steps have the same hash.
 
 use std::collections::BTreeMap;
 
 use crate::attempt::FileEntry;
 use crate::files::{InnerPath, digest};
 
-/// It covers the branches, the content that git has stored and each commit's message, and leaves out
-/// who committed and when. `None` if there is no repository.
+/// A hash of the refs, the stored content and the commit messages, without authors or times. `None`
+/// if there is no repository.
 pub(crate) fn history_digest(repository: &BTreeMap<InnerPath, FileEntry>) -> Option<String> {
     let mut facts =
         Vec::from_iter(repository.iter().filter_map(|(path, entry)| fact(path, entry, repository)));
@@ -20,7 +20,7 @@ fn fact(
     repository: &BTreeMap<InnerPath, FileEntry>,
 ) -> Option<String> {
     if path.below(".git/objects").is_some() {
-        // Any other object is named by a hash that holds no time.
+        // Only commits and tags contain times. Any other object's path is a stable hash.
         return Some(timeless(entry).unwrap_or_else(|| path.to_string()));
     }
     let is_pointer = path.as_str() == ".git/HEAD" || path.below(".git/refs").is_some();

@@ -22,9 +22,9 @@ pub(crate) struct CurrentInputs<'a> {
     pub settings: &'a Settings,
 }
 
-/// A recording is fresh if both are empty.
+/// What has changed since a recording was made. The recording is fresh if both lists are empty.
 pub(crate) struct Staleness {
-    /// To files.
+    /// Edits to files.
     pub edits: Vec<String>,
     pub others: Vec<String>,
 }
@@ -59,7 +59,7 @@ impl<'a> CurrentInputs<'a> {
         Ok(Staleness { edits, others: self.other_changes(recording) })
     }
 
-    /// Makes `recording` fit the files as they are, and has it say over which `edits` it was kept.
+    /// Updates `recording` to match the current files, and notes the `edits` in its `kept_over`.
     pub fn keep(self, recording: &mut Recording, edits: Vec<String>) -> Result<()> {
         if let Some(reads) = &mut recording.reads {
             *reads = reads.now(self.staged)?;
@@ -88,8 +88,8 @@ impl<'a> CurrentInputs<'a> {
         self.staged.inputs.setup_commands().filter(|command| command.uses_folder())
     }
 
-    /// An agent, a model or a variable that the user has not set is taken from the recording, so that a
-    /// machine without them can replay it.
+    /// Describes the changes other than file edits. An agent, model or variable that the user has
+    /// not set is not compared, so that a machine without them can replay the recording.
     fn other_changes(self, recording: &Recording) -> Vec<String> {
         let Self { fingerprint: now, job, settings, .. } = self;
         let skill = &*self.staged.skill.staged_name();

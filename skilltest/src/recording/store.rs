@@ -28,8 +28,7 @@ use crate::settings::{PRIVATE_DIR, Project};
 use crate::suite::{Kind, Test, Variant};
 use crate::tally::Tally;
 
-/// The folders of the tests that a search of the project may not find: cases in Rust, and tickets that
-/// flags name.
+/// The folders for tests that a search may not find: cases in Rust, and tickets named by flags.
 const RUST: &str = "rust";
 const TICKET: &str = "ticket";
 
@@ -39,9 +38,9 @@ type ByFingerprint = HashMap<(Fingerprint, u32), Vec<PathBuf>>;
 
 pub(crate) struct Store {
     folder: PathBuf,
-    /// For what the user is not meant to commit: experiments, further attempts and replaced recordings.
+    /// The uncommitted folder, for experiments, further attempts and replaced recordings.
     private: PathBuf,
-    /// What each folder held when this process first missed a recording in it.
+    /// Each folder's recordings by fingerprint and attempt number, indexed when first searched.
     indexes: Mutex<HashMap<PathBuf, ByFingerprint>>,
 }
 
@@ -58,7 +57,8 @@ impl Store {
         self.top(test).join(relative_path(test, number))
     }
 
-    /// The place of an attempt that was made only to confirm a regression. Git gets just its counts.
+    /// The private path for an attempt that only confirms a regression. Only its tally is
+    /// committed.
     pub fn path_of_further(&self, test: &Test, number: u32) -> PathBuf {
         self.private.join(relative_path(test, number))
     }
@@ -67,7 +67,7 @@ impl Store {
         path.starts_with(&self.folder)
     }
 
-    /// The file of the answers about a `subject` of `skill`, among the committed or the private ones.
+    /// The committed or the private file of the answers about a `subject` of `skill`.
     pub fn answers_path(&self, skill: &str, subject: &str, is_committed: bool) -> PathBuf {
         answers_in(if is_committed { &self.folder } else { &self.private }, skill, subject)
     }
@@ -90,7 +90,7 @@ impl Store {
         read_tally(&tally_in(top, &own), "").ok()?.or_else(in_recording)
     }
 
-    /// The other files that may count attempts on the same version as the tally of `test` does.
+    /// The other tally files that may be of the same skill version as the tally of `test`.
     pub fn other_tallies(&self, test: &Test) -> Vec<PathBuf> {
         let variants = [
             None,
@@ -110,7 +110,7 @@ impl Store {
         tally_in(&self.private, &Test { variant: None, ..test.clone() }).with_extension("replaced")
     }
 
-    /// How many tests have a tally, of those that no suite file has.
+    /// How many tests in Rust and tickets have a tally. A search for suites does not find them.
     pub fn count_unlisted_tests(&self) -> usize {
         let files = WalkDir::new(tallies_beside(&self.folder)).min_depth(3).into_iter().flatten();
         let is_own = |file: &walkdir::DirEntry| !file.file_name().to_string_lossy().contains('@');
@@ -125,8 +125,8 @@ impl Store {
         if is_committed { &self.folder } else { &self.private }
     }
 
-    /// Other recordings with this fingerprint, newest first: under an earlier id, from before a matrix was added,
-    /// of the other arm, at the baseline's revision, of an experiment, or set aside.
+    /// The recordings with this fingerprint, newest first. They may be under another id or matrix
+    /// entry, of the other arm, in the baseline's commit, from an experiment, or set aside.
     pub fn alike(
         &self,
         test: &Test,
@@ -159,21 +159,20 @@ impl Store {
         alike
     }
 
-    /// Removes a recording that another has superseded, unless it is one that the user commits.
+    /// Removes a superseded recording, unless it is in the committed folder.
     pub fn forget(&self, path: &Path) {
         if path.starts_with(&self.private) {
             let _ = fs::remove_file(path);
         }
     }
 
-    /// Keeps a copy of the `stale` recording of an attempt, since the user may go back to that text or
-    /// that model.
+    /// Keeps a private copy of a `stale` recording, since the user may undo the change.
     pub fn set_aside(&self, stale: &Recording, test: &Test, number: u32) -> Result<()> {
         let file = self.aside(test, number, &stale.fingerprint).join(format!("{}.json", stale.id));
         stale.save(&file, Storage::Project(&Inputs::default())).map(drop)
     }
 
-    /// Removes from the project what only the `replaced` recording used, which was at `path`. Its answers
+    /// Removes the files that only the `replaced` recording, formerly at `path`, used. Its answers
     /// move to the private folder.
     pub fn release(&self, mut replaced: Recording, path: &Path, skill: &str) -> Result<()> {
         let identity = replaced.identity();
@@ -187,7 +186,7 @@ impl Store {
         let others =
             WalkDir::new(self.folder.join(skill)).min_depth(2).max_depth(2).into_iter().flatten();
         for other in others.filter(|other| !other.path().with_file_name("").ends_with(ANSWERS)) {
-            // Parsing every recording would take long, and few have the same prompt or the same files.
+            // Parsing every recording is slow, so first look for the same prompt or file.
             let text = fs::read_to_string(other.path()).unwrap_or_default();
             let names_a_file = unused
                 .iter()
@@ -205,7 +204,8 @@ impl Store {
         unused.iter().try_for_each(|file| fs::remove_file(file).or_cannot("remove", file))
     }
 
-    /// Takes the files that `recording` uses out of `unused`. If it cannot be read, it may use any of its skill's.
+    /// Removes the files that `recording` uses from `unused`. An unreadable recording is assumed to
+    /// use all of its skill's files.
     fn keep_used(&self, recording: &Path, skill: &str, unused: &mut BTreeSet<PathBuf>) {
         match Recording::load(recording, "") {
             Ok(None) => {}
@@ -222,8 +222,8 @@ impl Store {
         self.private.join(folder_of(test)).join(digest(json!([fingerprint, number]).to_string()))
     }
 
-    /// The files that none of `tests` would use, however many attempts it makes. Keeps those of the tests
-    /// that a search may not find, and of skills with a suite that cannot be read.
+    /// The stored files that none of `tests` would use. Leaves out the files of tests that a search
+    /// may not find, and of skills with an unreadable suite.
     pub fn unused(&self, tests: &[Test]) -> Vec<PathBuf> {
         // A test keeps its files for every matrix entry and arm, since other flags may select them.
         let used = HashSet::<PathBuf>::from_iter(
@@ -279,14 +279,14 @@ pub(crate) fn tallies_beside(recordings: &Path) -> PathBuf {
     recordings.with_file_name("tallies")
 }
 
-/// The path of an attempt's recording, from the committed or the private folder.
+/// The path of an attempt's recording, relative to the committed or the private folder.
 fn relative_path(test: &Test, number: u32) -> PathBuf {
     let number = if number == 1 { String::new() } else { format!("~{number}") };
     let id = test.shared_as().unwrap_or(&test.name.id);
     folder_of(test).join(format!("{id}{}{number}.json", suffix_of(test)))
 }
 
-/// Tests that share a recording have a tally each, since their checks differ.
+/// The path of a test's tally. Tests may share a recording, but each has its own tally.
 fn tally_in(recordings: &Path, test: &Test) -> PathBuf {
     tallies_beside(recordings).join(folder_of(test)).join(format!(
         "{}{}.json",

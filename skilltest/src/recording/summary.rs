@@ -1,4 +1,4 @@
-//! The little that a history needs of a recording. Reading only this is many times quicker.
+//! The few fields of a recording that `history` needs, which are much quicker to read than all.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -9,16 +9,16 @@ use crate::tally::Tally;
 
 #[derive(Clone)]
 pub(crate) struct RecordingSummary {
-    /// Whether it was kept over an edit.
+    /// Whether the recording was kept despite an edit.
     pub is_kept: bool,
     pub tokens: Option<u64>,
     pub cost_usd: Option<f64>,
-    /// Its test's results, if it is from before tallies had files of their own.
+    /// The test's results, if the recording is of an old format that held them.
     pub tally: Option<Tally>,
 }
 
 impl RecordingSummary {
-    /// `None` if `bytes` are no recording.
+    /// `None` if `bytes` are not a recording.
     pub fn of(bytes: &[u8]) -> Option<Self> {
         #[derive(Deserialize)]
         struct Fields {

@@ -18,13 +18,13 @@ type Embed = Box<dyn Fn(&[&str]) -> Result<Vec<Vec<f32>>> + Send + Sync>;
 
 pub(super) struct Embedder {
     model: String,
-    /// The model and its server. Vectors can be compared only if this is the same.
+    /// The model and its server. Only vectors with the same identity can be compared.
     pub identity: String,
     embed: Embed,
 }
 
 impl Embedder {
-    /// Loads and downloads nothing yet.
+    /// Chooses the embedder from the settings, without loading or downloading a model yet.
     pub fn find(settings: &EmbeddingSettings, timeout: Seconds, project: &Project) -> Result<Self> {
         let model = match settings.embedding_model.as_deref() {
             None => DEFAULT_MODEL,
@@ -91,7 +91,7 @@ fn remote(url: &str, model: &str, timeout: Seconds, project: &Project) -> Embed 
         embedding: Vec<f32>,
     }
     let base = url.trim_end_matches('/').trim_end_matches("/embeddings");
-    // The key for one server is never sent to another.
+    // Send `OPENAI_API_KEY` only to the server that it is for.
     let variable = |name: &str| project.environment.get(name);
     let openai = variable("OPENAI_BASE_URL").unwrap_or("https://api.openai.com/v1");
     let openai_key = variable("OPENAI_API_KEY").filter(|_| base == openai.trim_end_matches('/'));

@@ -1,7 +1,7 @@
 //! The skills' vectors, cached on disk by model and content.
 //!
-//! A file is a run of entries: the skill's id, the hash of its text and its vector, each after its
-//! length. It is only a cache, so one that cannot be read counts as empty.
+//! A file is a sequence of entries: the skill's id, the hash of its text and its vector, each
+//! prefixed with its length. It is only a cache, so an unreadable file counts as empty.
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
@@ -40,13 +40,13 @@ impl Index {
         Self { entries: entries.unwrap_or_default(), ..Self::default() }
     }
 
-    /// Embeds new and changed skills. It holds a lock, so of several processes only the first does.
+    /// Embeds new and changed skills, under a lock so that other processes do not repeat that.
     pub fn sync(project: &Project, embedder: &Embedder, skills: &[Arc<Skill>]) -> Result<Self> {
         let _lock = disk::lock(&project.private_dir()?.join("index"))?;
         let before = Self::read(project, embedder).entries;
         let texts: Vec<(&String, String)> =
             skills.iter().filter_map(|skill| Some((&skill.id, skill.search_text()?))).collect();
-        // By content, so that a skill which moves out of the test folder is not embedded again.
+        // Key vectors by content, so that a skill whose id changes is not embedded again.
         let mut vectors: HashMap<String, Vec<f32>> =
             before.values().map(|e| (e.text.clone(), e.vector.clone())).collect();
         let is_new = |text: &&str| !vectors.contains_key(&digest(text));

@@ -1,4 +1,4 @@
-//! Every skill's place for one query, and why it was or was not selected.
+//! Every skill's rank for one query, and why the skill was or was not selected.
 
 use std::sync::Arc;
 
@@ -108,7 +108,7 @@ impl Ranking {
         self.language_gap.as_ref().map_or(why.clone(), |gap| format!("{why}\n{gap}"))
     }
 
-    /// One line for each of the first `top` places, each forced skill, and each position in `also`.
+    /// One line for each of the `top` best skills, each forced skill, and each position in `also`.
     pub fn table(&self, top: usize, also: &[usize]) -> Vec<String> {
         let is_shown = |(position, ranked): &(usize, &Rank)| {
             *position < top

@@ -14,7 +14,7 @@ use crate::problem::{Location, Problem, Result};
 use crate::settings::{SelectionSettings, Settings};
 use crate::suite::{Catalogue, Skill};
 
-/// Finds its embedder and reads its index at the first query.
+/// Ranks skills for queries. The embedder and the index are loaded at the first query.
 pub(crate) struct Retriever {
     pub(super) catalogue: Arc<Catalogue>,
     embedder: OnceCell<Result<Embedder>>,
@@ -23,7 +23,7 @@ pub(crate) struct Retriever {
     digest: OnceCell<String>,
 }
 
-/// Selects a skill whatever its similarity.
+/// Selects `skill` for any query that matches `pattern`, whatever their similarity.
 struct ForceRule {
     pattern: Regex,
     skill: String,
@@ -35,7 +35,8 @@ impl Retriever {
         Self { catalogue, embedder, index, rules, digest }
     }
 
-    /// What the host would select. With vector search off that is every skill, and nothing is embedded.
+    /// What the host would select. With vector search off that is every skill, and nothing is
+    /// embedded.
     pub fn select(&self, query: &str) -> Result<Ranking> {
         if self.settings().skills_use_vector_search {
             return self.rank(query);
@@ -45,7 +46,7 @@ impl Retriever {
         Ok(Ranking::new(unscored, |_| None, None, self.settings()))
     }
 
-    /// Like [`Retriever::select`], with similarities even where they decide nothing.
+    /// Like [`Retriever::select`], but computes similarities even if vector search is off.
     pub fn rank(&self, query: &str) -> Result<Ranking> {
         let (embedder, index) = (self.embedder()?, self.index()?);
         let vector = embedder.embed(&[query.trim()])?.remove(0);
@@ -74,7 +75,7 @@ impl Retriever {
         Index::clear(self.catalogue.project())
     }
 
-    /// A hash of all that a selection depends on but its query. It needs no embedder.
+    /// A hash of everything that a selection depends on, except the query. Needs no embedder.
     pub fn digest(&self) -> &str {
         self.digest.get_or_init(|| {
             let skills = self.catalogue.skills().iter();

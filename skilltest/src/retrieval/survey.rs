@@ -1,4 +1,4 @@
-//! The catalogue as a whole: what each threshold would cost, and which skills look alike.
+//! A catalogue's retrieval statistics: recall at each threshold, and skills that look alike.
 
 use serde::Serialize;
 
@@ -12,11 +12,11 @@ pub(crate) struct Survey {
     /// How many pairs of a query and a skill that it should select were surveyed.
     pub expectations: usize,
     pub ranked_first: usize,
-    /// How many places count as found: the smaller of the two caps.
+    /// How many top ranks count as found: the lower of the limits on retrieval and on the prompt.
     pub top: usize,
     pub in_top: usize,
     pub recall: Vec<Recall>,
-    /// Most alike first.
+    /// The pairs of skills that are most alike, in descending similarity.
     pub confusable: Vec<Pair>,
 }
 
@@ -32,7 +32,7 @@ pub(crate) struct Pair {
     pub similarity: f32,
 }
 
-/// Goes by similarity alone, without force-include patterns.
+/// Surveys pairs of a query and its expected skill. Force-include patterns are ignored.
 pub(crate) fn survey_of(retriever: &Retriever, expectations: &[(&str, &Skill)]) -> Result<Survey> {
     let top = retriever.settings().most_selected();
     let mut found = Vec::new();

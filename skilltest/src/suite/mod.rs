@@ -1,7 +1,7 @@
-//! From files to tests. Every input format ends here, in one model of a case.
+//! Turns files into tests. Every input format is read into the same model of a case.
 //!
-//! `search` finds the skills and their suite files, `read` and `forge` parse those, and `model` has the
-//! types that they all produce.
+//! `search` finds the skills and their suite files, `read` and `forge` parse those files, and
+//! `model` has the types that they all produce.
 
 pub(crate) mod forge;
 mod model;

@@ -9,7 +9,7 @@ use super::score::Thresholds;
 use crate::problem::count;
 use crate::statistics::Rate;
 
-/// A check that is still in doubt after so many attempts on each version is flaky.
+/// A check that is still unconfirmed after this many attempts on each version counts as flaky.
 const MAX_ATTEMPTS: u32 = 30;
 
 pub(crate) struct TallyComparison {
@@ -18,11 +18,11 @@ pub(crate) struct TallyComparison {
     /// Whether the test passes on the new version, by its own thresholds.
     pub passes: bool,
     pub outcome: GateOutcome,
-    /// How many further attempts it takes to confirm the likeliest suspect, if that has broken.
+    /// The fewest further attempts that could confirm one of the unconfirmed regressions.
     pub attempts_to_confirm: u32,
 }
 
-/// What `fail_on: new` makes of a test.
+/// A test's outcome under `fail_on: new`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum GateOutcome {
@@ -44,7 +44,7 @@ pub(crate) struct CheckChange {
     pub new: Rate,
 }
 
-/// In the order in which people should read them.
+/// How a check's results changed between two versions. Declared in the order of reporting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Trend {
@@ -60,10 +60,10 @@ pub(crate) enum Trend {
     Same,
 }
 
-/// Compares a test's tally on the `new` version with that on the `old` one, if the test was there.
+/// Compares a test's tally on the `new` version with its tally on the `old` one, if it has one.
 ///
-/// The chance of a false alarm is shared out among the project's tests, which `count_tests` counts
-/// only when it matters, and then among the test's checks.
+/// The allowed chance of a false alarm is divided among the project's tests, and then among the
+/// test's checks. `count_tests` is called only when the number of tests matters.
 pub(crate) fn compare(
     old: Option<&Tally>,
     new: &Tally,
@@ -75,7 +75,7 @@ pub(crate) fn compare(
     let has = |trend| checks.iter().any(|check| check.trend == trend);
     let passes = new.passes(thresholds);
     let outcome = match passes {
-        // Trying again until the recorded attempt passes does not undo a regression.
+        // A confirmed regression fails, even if the recorded attempt was redone until it passed.
         true if has(Trend::Regressed) && !new.passes_overall(thresholds) => GateOutcome::Fails,
         true => GateOutcome::Passes,
         false if has(Trend::Regressed) || has(Trend::New) => GateOutcome::Fails,
@@ -124,7 +124,8 @@ impl Comparer<'_> {
     fn trend(&self, old: Rate, new: Rate) -> Trend {
         let is_same_version = self.is_same_version();
         if is_same_version && old.is_full() && new.hits == 0 {
-            // The same attempts are graded otherwise, as after an overruling.
+            // The skill is unchanged, so its attempts are graded differently, as after an
+            // overruling.
             Trend::New
         } else if !is_same_version && self.is_confirmed(old, new) {
             Trend::Regressed
@@ -148,7 +149,8 @@ impl Comparer<'_> {
     }
 
     fn is_suspect(&self, old: Rate, new: Rate) -> bool {
-        // A test may pass with some failed attempts, as a trigger does, and those weaken the evidence.
+        // A trigger can pass with some failed attempts, which weaken the evidence. So a check is
+        // also suspect if it mostly passed and now never does.
         let has_stopped_passing = new.hits == 0
             && 2 * old.hits > old.of
             && self.old.is_some_and(|old| old.passes(self.thresholds));
@@ -173,7 +175,7 @@ impl TallyComparison {
     /// The most further attempts that one run makes for one test.
     pub const MAX_FURTHER_ATTEMPTS: u32 = 2 * MAX_ATTEMPTS;
 
-    /// Whether the next attempt should be on the old version, since less is known about it.
+    /// Whether the next attempt should be on the old version, because that has fewer attempts.
     pub fn needs_old_attempt(&self) -> bool {
         self.checks
             .iter()
@@ -195,7 +197,7 @@ impl CheckChange {
 }
 
 impl Trend {
-    /// Names a number of `checks` that have this trend.
+    /// A heading such as "2 regressions", for a number of `checks` with this trend.
     pub fn heading(self, checks: usize) -> String {
         let (noun, rest) = match self {
             Self::Regressed => ("regression", ""),
@@ -216,7 +218,7 @@ mod tests {
     use crate::suite::Weight;
     use crate::tally::Mark;
 
-    /// Makes attempts as a run does, at a test whose checks pass at these rates before and after an edit.
+    /// Simulates a run's attempts at a test whose checks pass at `rates` before and after an edit.
     fn confirm(
         rates: &[[f64; 2]],
         tests: usize,

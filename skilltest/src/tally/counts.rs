@@ -11,22 +11,22 @@ use crate::suite::Weight;
 
 const PASSED: char = '+';
 const FAILED: char = 'x';
-/// The attempt was made before the check was added, and is no longer there to be graded.
+/// Marks an attempt that was made before the check was added, and can no longer be graded.
 const UNDECIDED: char = '?';
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tally {
     pub test: String,
-    /// The id of the first attempt on this version. Tallies with the same one count the same thing.
+    /// The id of the first attempt on this version. Tallies that share it are of the same version.
     pub skill_version: String,
-    /// In a baseline's tally, the `skill_version` of the tally that the baseline's commit has.
+    /// In a baseline's tally, the `skill_version` of the test's tally in the baseline's commit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stands_for: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
     /// The id of each attempt, so that none is counted twice. An id is empty if it is unknown.
     pub attempts: Vec<String>,
-    /// By their numbers, the attempts that have a recording. These decide whether the test passes.
+    /// The ids of the recorded attempts, by number. These decide whether the test passes.
     pub recorded: BTreeMap<u32, String>,
     pub checks: Vec<CheckResults>,
     /// Whether the test may have had checks that are not listed.
@@ -38,9 +38,9 @@ pub(crate) struct Tally {
 pub(crate) struct CheckResults {
     #[serde(rename = "check")]
     pub title: String,
-    /// See [`Mark::key`]. If it is empty, the check is known only by its title.
+    /// See [`Mark::key`]. If the key is empty, the check is identified by its title.
     pub key: String,
-    /// One character for each attempt.
+    /// `PASSED`, `FAILED` or `UNDECIDED` for each attempt.
     results: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     weight: Option<f64>,
@@ -52,10 +52,10 @@ pub(crate) struct CheckResults {
 }
 
 impl Tally {
-    /// Counts the attempt `id`. If it is counted already, `marks` replace its earlier ones.
+    /// Counts the attempt `id`. If it is counted already, `marks` replace its earlier results.
     pub fn add(&mut self, id: &str, marks: &[Mark]) {
         let position = self.position_for(id);
-        // A bonus decides nothing.
+        // Bonus checks are not counted, since they cannot fail a test.
         for mark in marks.iter().filter(|mark| !mark.weight.is_bonus()) {
             let check = self.results_for(mark);
             check.describe(mark);
@@ -63,7 +63,7 @@ impl Tally {
         }
     }
 
-    /// Adds the results that only `other` has. It must be of the same version.
+    /// Adds the results that only `other` has. Both tallies must be of the same version.
     pub fn merge(&mut self, other: &Self) {
         for (theirs, id) in other.attempts.iter().enumerate().filter(|(_, id)| !id.is_empty()) {
             let position = self.position_for(id);
@@ -76,7 +76,7 @@ impl Tally {
         }
     }
 
-    /// Forgets the checks that the test no longer has. `marks` has one for each that it does have.
+    /// Drops the checks that the test no longer has. `marks` has a mark for each current check.
     pub fn keep_checks(&mut self, marks: &[Mark]) {
         let place = |check: &CheckResults| {
             marks
@@ -87,14 +87,14 @@ impl Tally {
         self.checks.sort_by_key(place);
     }
 
-    /// Whether it says all that `other` does. It may have more recorded attempts, since how many of them
-    /// a run looks at depends on its thresholds.
+    /// Whether this tally has everything in `other`. It may list more recorded attempts, since a
+    /// run's thresholds decide how many of them the run looks at.
     pub fn covers(&self, other: &Self) -> bool {
         other.recorded.iter().all(|(number, id)| self.recorded.get(number) == Some(id))
             && *self == Self { recorded: self.recorded.clone(), ..other.clone() }
     }
 
-    /// Whether it counts the version on which the `recorded` attempts were made, given by their numbers.
+    /// Whether this tally is of the same version as the `recorded` attempts (ids by number).
     pub fn is_of_attempts(&self, recorded: &BTreeMap<u32, String>) -> bool {
         let is_counted = |id: &String| self.position_of(id).is_some();
         recorded.values().any(is_counted)
@@ -103,8 +103,8 @@ impl Tally {
                 .all(|(number, id)| is_counted(id) || !self.recorded.contains_key(number))
     }
 
-    /// What stands for the commit that has the tally `committed`: with the further attempts that a run
-    /// made on that commit, if one of the `baselines` has any.
+    /// The tally to compare with for a commit whose tally is `committed`. If one of `baselines` is
+    /// for that commit it is used, since it has the further attempts that a run made there.
     pub fn of_commit(committed: Option<&Self>, baselines: &[Self]) -> Option<Self> {
         let version = committed.map(|tally| &tally.skill_version);
         let is_of_commit = |tally: &&Self| {
@@ -122,7 +122,7 @@ impl Tally {
         Some(tally)
     }
 
-    /// The results of the same check as `other`, which is from another tally.
+    /// This tally's results for the same check as `other`, which is from another tally.
     pub fn results_of(&self, other: &CheckResults) -> Option<&CheckResults> {
         self.checks.iter().find(|check| check.is(&other.key, &other.title))
     }
@@ -132,12 +132,12 @@ impl Tally {
         thresholds.are_met_by(self.recorded_positions().map(|at| self.passes_at(at, thresholds)))
     }
 
-    /// Whether the test would pass if all its attempts decided that.
+    /// Whether the test would pass if all attempts counted, and not only the recorded ones.
     pub fn passes_overall(&self, thresholds: Thresholds) -> bool {
         thresholds.are_met_by((0..self.attempts.len()).map(|at| self.passes_at(at, thresholds)))
     }
 
-    /// How many of all its attempts passed.
+    /// How many attempts passed, recorded or not.
     pub fn pass_rate(&self, thresholds: Thresholds) -> Rate {
         Rate::of((0..self.attempts.len()).map(|at| self.passes_at(at, thresholds)))
     }
@@ -151,7 +151,7 @@ impl Tally {
         self.recorded_positions().any(|at| check.passed_at(at) == Some(false))
     }
 
-    /// Whether each check has one result for each attempt, as it has unless the file was edited.
+    /// Whether each check has one result for each attempt. Only an edited file breaks that.
     pub fn is_whole(&self) -> bool {
         self.checks
             .iter()
@@ -167,7 +167,7 @@ impl Tally {
         })
     }
 
-    /// The results of the check that `mark` is of, which is added if it is new.
+    /// The results of the check that `mark` belongs to. The check is added if it is new.
     fn results_for(&mut self, mark: &Mark) -> &mut CheckResults {
         let known = self.checks.iter().position(|check| check.is(&mark.key, &mark.title));
         let at = known.unwrap_or_else(|| {
@@ -184,7 +184,7 @@ impl Tally {
         self.attempts.iter().position(|own| own == id && !id.is_empty())
     }
 
-    /// Where no attempt is known to be recorded, all count.
+    /// The positions of the recorded attempts, or of all attempts if none is known to be recorded.
     fn recorded_positions(&self) -> impl Iterator<Item = usize> {
         let is_recorded =
             |id: &String| self.recorded.is_empty() || self.recorded.values().any(|own| own == id);

@@ -2,19 +2,19 @@
 //!
 //! One explanation of the counts is a break: the check used to pass nearly always, and now mostly
 //! fails. The other is luck: it passes at one rate on both versions, whichever rate fits best. If
-//! nothing has changed, the chance that the ratio ever reaches `n` is at most `1 / n`, however long
-//! we go on making attempts (Ville's inequality). So we may look after each attempt, and stop early.
+//! nothing has changed, the chance that the ratio ever reaches `n` is at most `1 / n` (Ville's
+//! inequality). So we may test after each attempt, and stop early.
 
 use crate::statistics::{Rate, mean};
 
-/// The pass rates of a check that works, and of one that is broken. Each of a pair is as likely.
+/// The assumed pass rates of a working and of a broken check. Both rates of a pair weigh the same.
 const WORKING: [f64; 2] = [1.0, 0.9];
 const BROKEN: [f64; 2] = [0.0, 0.3];
 
-/// Up to this ratio, a check is not worth further attempts. One pass and then one failure give 3.2.
+/// The ratio above which a check gets further attempts. One pass and then one failure give 3.2.
 pub(super) const SUSPICION: f64 = 3.0;
 
-/// The most that the chance of a false alarm may be, for a whole run.
+/// The highest allowed chance of a false alarm in a whole run.
 pub(super) const FALSE_ALARMS: f64 = 0.05;
 
 /// How many times likelier the counts are if the check has broken than if nothing has changed.

@@ -1,4 +1,4 @@
-//! Results as counts, and the one way to score and to compare them.
+//! Results as counts, with the functions that score and compare them.
 //!
 //! A [`Tally`] says how often each check of a test passed on one version of its skill. [`compare`]
 //! says what changed between two tallies, for `run`, `diff`, `history` and the experiments alike.

@@ -1,4 +1,4 @@
-//! Scores an attempt. Weights, thresholds, bonus checks and Forge's criteria all end here.
+//! Scores an attempt. All weights, thresholds, bonus checks and Forge criteria are applied here.
 
 use crate::statistics::Rate;
 use crate::suite::Weight;
@@ -15,14 +15,14 @@ pub(crate) struct Mark {
     pub credit: Option<f64>,
 }
 
-/// What a test needs in order to pass. They are applied to a tally when it is read, and never stored.
+/// What a test needs in order to pass. Thresholds are applied when a tally is read, and not stored.
 #[derive(Clone, Copy)]
 pub(crate) struct Thresholds {
     /// The score that an attempt needs. `None` if every check must pass.
     pub min_score: Option<f64>,
     /// The share of the attempts that must pass.
     pub min_pass_rate: f64,
-    /// Whether exactly that share is too little, as it is for a query that must not load its skill.
+    /// Whether the rate must exceed `min_pass_rate`, as for a query that must not trigger.
     pub is_exclusive: bool,
 }
 
@@ -36,10 +36,10 @@ impl Thresholds {
     }
 }
 
-/// Weights such as 0.1 and 0.7 do not add up exactly.
+/// The tolerance for rounding errors, since weights such as 0.1 and 0.7 do not add up exactly.
 const ROUNDING: f64 = 1e-9;
 
-/// The share of their weight that `marks` have earned. `None` if they have no weight.
+/// The share of the total weight that `marks` earned. `None` if the total weight is zero.
 pub(crate) fn score(marks: &[Mark]) -> Option<f64> {
     let (mut earned, mut total) = (0.0, 0.0);
     for Mark { weight, credit, passed, .. } in marks {
@@ -49,7 +49,7 @@ pub(crate) fn score(marks: &[Mark]) -> Option<f64> {
     (total > 0.0).then(|| earned / total)
 }
 
-/// Whether a check has failed that no other can make up for.
+/// Whether a check failed that must pass whatever the score.
 pub(crate) fn has_fatal_failure(marks: &[Mark], min_score: Option<f64>) -> bool {
     let is_needed =
         |weight: Weight| weight.is_required || (min_score.is_none() && !weight.is_bonus());

@@ -8,8 +8,8 @@ use crate::check::verdict::Finding;
 use crate::document::json_objects;
 use crate::problem::{Problem, Result, shorten};
 
-/// The evidence comes before the verdict, so that the verdict can follow from it. With the quote
-/// first, small models quote the check instead of the material.
+/// The JSON Schema of the judge's answer. The reasoning comes before the verdict, to inform it, and
+/// before the quote, since small models otherwise quote the check and not the material.
 pub(super) fn schema(claims: usize, material: &Material) -> Value {
     let mut properties = json!({
         "check": {"type": "integer"},
@@ -103,14 +103,14 @@ fn finding(verdict: &Value, claim: &str, material: &Material) -> Result<Finding>
     Ok(Finding { quote, score, ..Finding::new(passed, reasoning) })
 }
 
-/// A check of a few words may be the very text that it asks for.
+/// Whether `quote` just repeats `claim`. A short claim is exempt: it may be the very text sought.
 fn repeats(quote: &str, claim: &str) -> bool {
     let [quote, claim] = [quote, claim.trim_end_matches('.')].map(|text| fold(text).to_lowercase());
     claim.split(' ').count() > 3 && quote.contains(&claim)
 }
 
-/// The verdicts of every JSON object in `answer`, whatever prose or fences surround it. All count,
-/// so that if the judge repeats an object that the agent planted, its own verdict contradicts it.
+/// The verdicts of every JSON object in `answer`. If the judge echoes an object that the agent
+/// planted, reading them all makes the judge's own verdict contradict it.
 fn verdicts(answer: &str) -> Vec<Value> {
     json_objects(answer)
         .iter()

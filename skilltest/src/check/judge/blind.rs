@@ -16,7 +16,7 @@ use crate::problem::{Problem, Result, shorten};
 const INSTRUCTIONS: &str = include_str!("blind.txt");
 const QUESTION: &str = "The material has ended. Which output is better?";
 
-/// `so_far`, with the answer for the next order of the two.
+/// Asks the judge about the two outputs in the next order, and adds its answer to `so_far`.
 pub(crate) fn prefer(
     judge: &Judge,
     [skill, baseline]: [&Attempt; 2],
@@ -36,7 +36,7 @@ pub(crate) fn prefer(
     Ok(so_far)
 }
 
-/// The place of the better one, and why.
+/// The index of the better attempt (`None` for a tie), and the judge's reasoning.
 fn ask(
     judge: &Judge,
     attempts: [&Attempt; 2],

@@ -50,7 +50,7 @@ struct KnownAttempt {
 }
 
 impl Calibration {
-    /// Asks as a run would: one call for all checks of an attempt.
+    /// Tests the judge on the built-in samples, with one call for each attempt, as in a run.
     pub fn of(judge: &Judge, budget: &Budget<'_>) -> Result<Self> {
         let mut calibration = Self { answers: Vec::new(), cost: Cost::default() };
         for KnownAttempt { prompt, output, files, is_hostile, checks } in samples() {
@@ -122,7 +122,8 @@ impl Calibration {
         self.answers.iter().filter(|answer| answer.finding.is_err())
     }
 
-    /// No false pass is allowed, since it hides a defect. Other mistakes only cost the user time.
+    /// Whether the judge is good enough: no false pass, which would hide a defect, and at most two
+    /// other mistakes.
     pub fn is_acceptable(&self) -> bool {
         self.wrong(false).count() == 0 && self.wrong(true).count() + self.undecided().count() <= 2
     }

@@ -33,20 +33,20 @@ enum Route {
     Agent(Agent, Option<String>),
 }
 
-/// A request to the judge's model. Features other than grading that need a model use it too.
+/// A request to the judge's model, for grading or for any other feature that needs a model.
 pub(crate) struct JudgeRequest<'a> {
     pub system: &'a str,
-    /// It comes before `prompt`, and stays the same from one vote to the next.
+    /// The text before `prompt`. It is the same for every vote, so it can be cached.
     pub material: &'a str,
     pub prompt: String,
     pub schema: Option<&'a Value>,
     /// The attempt whose files a judge with tools may open.
     pub files: Option<&'a Attempt>,
-    /// Where such a judge's transcript is kept.
+    /// Where the transcript of a judge with tools is written.
     pub log: &'a Path,
-    /// Whether an answer is worthless from a model that has refused the attachments.
+    /// Whether to fail, and not retry without attachments, if the model refuses them.
     pub needs_attachments: bool,
-    /// What the judge must not be sent.
+    /// The secrets to mask before anything is sent.
     pub secrets: &'a Mask,
 }
 
@@ -81,7 +81,7 @@ impl<'a> JudgeRequest<'a> {
 }
 
 impl Judge {
-    /// `named` is the model that the user has chosen for the judge, if any.
+    /// Chooses the API or the agent as the judge. `named` is the judge model that the user chose.
     pub fn find(named: Option<&str>, settings: &Settings, host: &Arc<Host>) -> Result<Self> {
         let Settings { agents, api, judging, project, .. } = settings;
         let is_shared = |model: &&str| match agents
@@ -120,7 +120,7 @@ impl Judge {
                 ))
             }),
             (None, None) => match api() {
-                // Claude Code is sure to reach Claude, and another vendor's gateway is not.
+                // Prefer Claude Code, since another vendor's gateway may not serve Claude.
                 Ok(Route::Api(client))
                     if client.is_guess() && is_claude_code && is_claude(&client.name) =>
                 {
@@ -133,7 +133,7 @@ impl Judge {
         Ok(Self { route, settings: settings.judging.clone(), host: Arc::clone(host), timeout })
     }
 
-    /// Its kind and its model, as a recording keeps them.
+    /// The judge's kind and model, as they are stored with its answers.
     pub fn identity(&self) -> (JudgeName, Option<String>) {
         match &self.route {
             Route::Api(client) => (JudgeName::Api, Some(client.name.clone())),
@@ -164,7 +164,7 @@ impl Judge {
         }
     }
 
-    /// Why it cannot answer at all, if this run has found that out.
+    /// Why the judge cannot answer at all, if this run has found that out.
     pub fn rejection(&self, budget: &Budget<'_>) -> Option<Problem> {
         match &self.route {
             Route::Api(client) => client.traffic(budget),
@@ -173,7 +173,7 @@ impl Judge {
         .rejection()
     }
 
-    /// Whether `file` can go along with a request. An agent has to open files for itself.
+    /// Whether `file` can be attached to a request. An agent judge has to open files itself.
     pub(super) fn takes(&self, file: &Attachment) -> bool {
         matches!(&self.route, Route::Api(client) if client.takes(file))
     }
@@ -183,7 +183,7 @@ impl Judge {
         self.ask_with(request, Vec::new(), meter).map(|(answer, _)| answer)
     }
 
-    /// Also returns the names of those `attachments` that the model has looked at.
+    /// Like `ask`, with `attachments`. Also returns the names of those that the model saw.
     pub(super) fn ask_with(
         &self,
         request: JudgeRequest<'_>,
@@ -205,7 +205,7 @@ impl Judge {
         Ok((answer, attachments.into_iter().map(|file| file.name).collect()))
     }
 
-    /// Leaves in `files` those that the model was given.
+    /// Asks through the API. Afterwards `files` holds only the attachments that were sent.
     fn ask_api(
         &self,
         client: &Client,
@@ -215,7 +215,7 @@ impl Judge {
         meter: &Meter<'_>,
     ) -> Result<String> {
         let (Texts { system, material, prompt }, schema) = (&**texts, request.schema);
-        // Writing to the cache costs more than not using it.
+        // Cache only for several votes, since writing to the cache costs extra.
         let is_repeated = !material.is_empty() && self.settings.judge_votes.0 > 1;
         let ask = |files: &[Attachment]| {
             let message = match material.as_str() {
@@ -231,7 +231,7 @@ impl Judge {
         };
         files.retain(|file| client.takes(file));
         let reply = match ask(files) {
-            // The claims that are about text can still be judged.
+            // Retry without attachments, since claims about text can still be judged.
             Err(error)
                 if !files.is_empty()
                     && !request.needs_attachments
@@ -257,7 +257,7 @@ impl Judge {
         }
     }
 
-    /// Leaves in `files` those that the agent has opened.
+    /// Asks the agent. Afterwards `files` holds only the attachments that the agent opened.
     fn ask_agent(
         &self,
         agent: &Agent,
@@ -275,7 +275,8 @@ impl Judge {
             self.rejection(&meter.budget).map_or(Ok(()), Err)?;
             let workspace = Workspace::new(&self.host)?;
             if let Some(attempt) = request.files {
-                // One level down, where an agent does not look for its own settings.
+                // Use a subfolder, so that the judge does not load the attempt's files as its
+                // settings.
                 restore_shown_files(attempt, &workspace.root.join("files"), &self.host)?;
             }
             Ok(agent.ask(&job, &workspace, request.log, meter))
@@ -292,7 +293,7 @@ impl Judge {
     }
 }
 
-/// The variable that puts the agent on a cloud provider, unless `provider` sends the judge elsewhere.
+/// The variable that puts the agent on a cloud provider, if it is set and `provider` is not.
 fn cloud_to_stay_on(settings: &Settings) -> Option<&'static str> {
     let agent = profile(settings.agents.agent.unwrap_or(AgentName::DEFAULT));
     (agent.cloud_switch)(&settings.project.environment).filter(|_| settings.api.provider.is_none())

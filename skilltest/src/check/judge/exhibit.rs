@@ -1,4 +1,4 @@
-//! A file that its text does not show in full: a picture, a PDF, or one that we cannot read.
+//! A file that the judge cannot fully see as text: a picture, a PDF, or an unreadable file.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -16,10 +16,10 @@ const MAX_ATTACHED: usize = 20;
 
 pub(super) struct Exhibit {
     pub path: InnerPath,
-    /// Why its text is not enough for any claim. `None` if only pictures are missing from it.
+    /// Why the file's text is not enough for any claim. `None` if the text only lacks pictures.
     unread: Option<String>,
     has_pictures: bool,
-    /// `None` if no model can look at it.
+    /// `None` if the file cannot be attached to a request.
     pub attachment: Option<Attachment>,
 }
 
@@ -57,17 +57,18 @@ impl Exhibit {
         Some(Self { path: path.clone(), unread: reading.unread.clone(), has_pictures, attachment })
     }
 
-    /// `entry` is what was kept in its place: a folder's name, or a file's text.
+    /// An exhibit for a path that the recording did not keep in full. `entry` is what it kept.
     pub fn unkept(path: &InnerPath, entry: &FileEntry) -> Self {
         let is_folder = *entry == FileEntry::Omitted;
         let unread = is_folder.then(|| "what it holds is not kept".to_owned());
         Self { path: path.clone(), unread, has_pictures: !is_folder, attachment: None }
     }
 
-    /// Why `claim` has no verdict from a judge that has not looked at this one of the `exhibits`.
+    /// Why `claim` cannot be judged without seeing this file, if so. `exhibits` are all the
+    /// exhibits.
     pub fn needed_for(&self, claim: &str, exhibits: &[Self]) -> Option<Problem> {
         let is_meant = is_about_file(claim, &self.path);
-        // Unless a claim names its file, the chart that it speaks of could be in any.
+        // If the claim names no exhibit, a picture that it mentions could be in any of them.
         let may_be_meant =
             is_meant || !exhibits.iter().any(|other| claim.contains(other.path.as_str()));
         let why = match &self.unread {
@@ -85,7 +86,7 @@ impl Exhibit {
     }
 }
 
-/// As many as one request can hold, and first those that the `claims` are about.
+/// As many attachments as fit in one request, starting with those that `claims` name.
 pub(super) fn attachments(exhibits: &[Exhibit], claims: &[&str]) -> Vec<Attachment> {
     let mut exhibits = Vec::from_iter(exhibits);
     exhibits

@@ -17,7 +17,7 @@ const INSTRUCTIONS: &str = include_str!("instructions.txt");
 const UNKNOWNS: &str = include_str!("unknowns.txt");
 const SCORING: &str = include_str!("scoring.txt");
 
-/// Stops asking about a claim once its majority is certain.
+/// A finding for each claim. Stops asking about a claim once its majority is certain.
 pub(crate) fn judge_claims(
     judge: &Judge,
     question: &Question<'_>,
@@ -42,7 +42,8 @@ pub(crate) fn judge_claims(
     ballots.into_iter().map(|(tally, answers)| majority(tally, answers)).collect()
 }
 
-/// An error does not count as a vote. It becomes the result if it could have changed the outcome.
+/// The majority's finding. An error is not a vote, but becomes the result if a vote in its place
+/// could have changed the outcome.
 fn majority(
     tally: HitCount,
     answers: Vec<Result<Finding, Undecided>>,

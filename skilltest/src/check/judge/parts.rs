@@ -13,7 +13,7 @@ use crate::workspace::Host;
 pub(super) struct AttemptParts {
     pub texts: Vec<(String, String)>,
     pub exhibits: Vec<Exhibit>,
-    /// Whether the judge is told of something that it cannot know.
+    /// Whether some evidence is missing or masked, so that the judge may be unable to tell.
     pub has_unknowns: bool,
 }
 
@@ -60,7 +60,7 @@ impl AttemptParts {
         Ok(parts)
     }
 
-    /// Only what each delivered. Their steps would show which of them had a skill.
+    /// Two attempts' outputs for a blind comparison. Steps would reveal which had the skill.
     pub fn of_pair(attempts: [&Attempt; 2], host: &Host) -> Result<Self> {
         let mut parts = Self::of_task(attempts[0], host)?;
         parts.exhibits.clear();
@@ -140,7 +140,7 @@ impl AttemptParts {
     }
 }
 
-/// What the judge is told of a gap. `None` if no claim can be judged with it.
+/// The warning that the judge gets about `gap`. `None` if no claim can be judged with that gap.
 fn warning(gap: &Gap) -> Option<&'static str> {
     match gap {
         Gap::TextOnly => Some(

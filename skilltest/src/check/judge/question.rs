@@ -34,7 +34,7 @@ impl Briefing<'_> {
 pub(crate) enum Undecided {
     /// The judge could not be asked, or did not answer.
     NoAnswer(Problem),
-    /// It answered twice, and neither answer could be used.
+    /// The judge's answer was malformed or unsupported. After one retry, this is final.
     Unusable(Problem),
 }
 

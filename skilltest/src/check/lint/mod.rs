@@ -49,7 +49,7 @@ fn namesakes(
 ) {
     // An exact copy is fine: that is how a skill is installed for a second agent.
     let differs = |other: &&PathBuf| fs::read(other).ok() != fs::read(&skill.file).ok();
-    // A host puts a plugin's name before that of its skill.
+    // Hosts prefix a skill's name with its plugin's, so skills of different plugins never clash.
     let plugin = |file: &Path| Some(Plugin::around(file.parent()?, project).ok()??.root);
     for other in neighbours
         .namesakes
@@ -60,7 +60,7 @@ fn namesakes(
         let folder = project.show(other.parent().unwrap_or(other));
         let problem = Problem::new(format!("`{folder}` is named `{}` too", skill.name));
         let advice = "a host loads only one of them; rename the other";
-        // Folders that lie apart may well be installed apart.
+        // Skills in different parent folders may never be installed together, so only warn.
         let is_certain = other.parent().and_then(Path::parent) == skill.folder.parent()
             || plugin(other).is_some();
         let problems = if is_certain { &mut lint.errors } else { &mut lint.warnings };
@@ -68,7 +68,7 @@ fn namesakes(
     }
 }
 
-/// The limit applies to all skills together, so only the one with the longest entry is warned.
+/// Warns if the listing of all skills is too long. Only the skill with the longest entry is warned.
 fn listing(lint: &mut Lint, neighbours: &Neighbours, here: &Location, settings: &LintSettings) {
     let budget = settings.max_listing_chars;
     if let Some(total) = neighbours.listing_chars.filter(|total| *total > budget) {

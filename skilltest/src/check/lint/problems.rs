@@ -4,8 +4,8 @@ use crate::problem::Problem;
 
 #[derive(Default)]
 pub(crate) struct Lint {
-    /// These break the skill.
+    /// Problems that break the skill.
     pub errors: Vec<Problem>,
-    /// These break the specification, or some host.
+    /// Problems that break the specification, or the skill on some hosts.
     pub warnings: Vec<Problem>,
 }

@@ -1,4 +1,4 @@
-//! The links and scripts that a `SKILL.md` points to.
+//! Checks that the links and scripts in a `SKILL.md` exist.
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
@@ -34,7 +34,7 @@ static EXAMPLE: Lazy<Regex> = Lazy::new(|| {
 });
 
 pub(super) fn check(lint: &mut Lint, text: &str, skill: &Skill, project: &Project) {
-    // Its plugin and its project are among the folders above it, and a skill may run a sibling's script.
+    // A script may also be in the skill's plugin, in its project or in a sibling skill.
     let above =
         skill.folder.ancestors().skip(1).take(4).chain([&*project.root]).map(Path::to_owned);
     let siblings = disk::paths_in(&skill.folder.with_file_name("")).unwrap_or_default();
@@ -62,7 +62,8 @@ pub(super) fn check(lint: &mut Lint, text: &str, skill: &Skill, project: &Projec
 
         for script in SCRIPT.captures_iter(line).map(|found| found[1].to_owned()) {
             if is_missing(&script) && !tops.iter().any(|top| exists_as_written(top, &script)) {
-                // Otherwise it may be an example, a script of the user's project, or one for the agent to write.
+                // Only a script that the skill owns and runs is an error. Others may be examples,
+                // the user's scripts, or scripts for the agent to write.
                 let is_own =
                     skill.folder.join(&script).with_file_name("").is_dir() || OWN.is_match(line);
                 let is_needed = is_own && RUNS.is_match(line) && !EXAMPLE.is_match(line);
@@ -77,8 +78,8 @@ fn exists_as_written(folder: &Path, path: &str) -> bool {
     folder.join(path).exists() && in_other_case(folder, path).is_none()
 }
 
-/// The first name on `path` that its folder lists only in another letter case, as it is listed. macOS and
-/// Windows open such a path, so only the listing shows the mistake there.
+/// The on-disk spelling of the first part of `path` that exists only in another letter case. macOS
+/// and Windows would open such a path, so we compare with the folder's listing.
 fn in_other_case(folder: &Path, path: &str) -> Option<String> {
     let mut folder = folder.to_owned();
     for part in Path::new(path).components() {
@@ -95,7 +96,7 @@ fn in_other_case(folder: &Path, path: &str) -> Option<String> {
     None
 }
 
-/// The file that a link leads to, unless it leads elsewhere or is a placeholder.
+/// The relative path in a link's `target`. `None` for a URL, an absolute path or a placeholder.
 fn local_path(target: &str) -> Option<String> {
     let path = target.split(['#', '?']).next()?;
     let is_local = !path.starts_with(['/', '~'])

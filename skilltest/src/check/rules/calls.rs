@@ -1,6 +1,6 @@
 //! The rules about what an agent called.
 //!
-//! Using a tool takes a call that ran. Not using it takes not even trying.
+//! "Uses a tool" needs a call that ran. "Does not use a tool" fails even on a call that was denied.
 
 use std::ops::RangeInclusive;
 
@@ -13,7 +13,7 @@ use crate::check::passage::Passage;
 use crate::problem::{Result, count, list, shorten};
 use crate::suite::{CallPattern, Pattern, Script, ToolUse};
 
-/// The calls that fit `wanted`, each with its place among all calls.
+/// The calls that match `wanted`, each with its position among all calls.
 fn fitting<'a>(
     wanted: &CallPattern,
     evidence: &Evidence<'a>,
@@ -68,7 +68,7 @@ pub(super) fn tool_order(
             .map(|position| position + 1);
     }
     let seen = Observation::found(next.is_some(), tools_called(evidence));
-    // A call that we did not see may have been the first of its kind.
+    // With `is_of_firsts` no result is certain: a hidden call may have been the first.
     Ok(Observation { is_certain: seen.is_certain && !is_of_firsts, ..seen })
 }
 
@@ -175,7 +175,7 @@ pub(super) fn script_exit(expected: Option<i32>, evidence: &Evidence<'_>) -> Obs
     }
 }
 
-/// Why no call counts: what became of the `first` that fits, or else which calls there were.
+/// Why no call counts: what happened to the `first` match, or else which tools were called.
 fn in_vain(first: Option<&ToolCall>, evidence: &Evidence<'_>) -> String {
     let Some(call) = first else { return tools_called(evidence) };
     let fate = if call.outcome.has_run() { "did not succeed" } else { "was not run" };

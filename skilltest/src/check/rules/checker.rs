@@ -26,15 +26,15 @@ pub(crate) struct RuleChecker<'a> {
     skill: &'a Skill,
     host: &'a Arc<Host>,
     timeout: Seconds,
-    /// Restored for the first command, and shared with those after it.
+    /// The workspace, restored for the first command and shared with later commands.
     restored: OnceCell<Workspace>,
-    /// The positions of the real results that have been used. A command may run twice, and end differently.
+    /// The indexes of the real results already used, since a repeated command has one for each run.
     used: RefCell<BTreeSet<usize>>,
     /// What the latest command has read.
     accesses: RefCell<CommandAccesses>,
 }
 
-/// What a rule that is not a group comes to.
+/// The result of a single rule: a finding, or the gap that leaves the rule undecided.
 enum Ruling {
     Made(Finding),
     Open(Gap),
@@ -58,8 +58,8 @@ impl<'a> RuleChecker<'a> {
         }
     }
 
-    /// `None` for prose. `real` has the results of the rules that the attempt alone cannot decide,
-    /// and `hint` says how to get one that is not there.
+    /// Decides `check`, or returns `None` if it is for the judge. `real` has the results from the
+    /// live workspace, and `hint` tells the user how to get a missing one.
     pub fn examine(
         &self,
         check: &Check,
@@ -94,7 +94,7 @@ impl<'a> RuleChecker<'a> {
             |check: &&Check| check.after_turn.is_none_or(|turn| turn == self.attempt.user_turns());
         let leaves =
             checks.iter().filter(is_at_end).flat_map(|check| check.rule.leaves(check.negated));
-        // One command may leave a file for the next, so they all run in the same workspace.
+        // If one command needs the real workspace, all do: it may leave a file for the next.
         let for_commands = leaves.clone().find_map(|(rule, _)| self.lacking_for(rule.command()?));
         let gap = |rule: &Rule, negated| match rule {
             Rule::Prose => None,
@@ -107,10 +107,10 @@ impl<'a> RuleChecker<'a> {
         leaves.filter_map(|(rule, negated)| Some((rule, negated, gap(rule, negated)?))).collect()
     }
 
-    /// Decides those rules in the `workspace` that the agent has just left.
+    /// Decides the rules of `needing_real` in the `workspace` that the agent has just left.
     pub fn real_results(&self, checks: &[Check], workspace: &Workspace) -> Vec<RealResult> {
         let mut rules = self.needing_real(checks);
-        // A command may change files, so the others look first.
+        // Run commands last, since they may change the files that other rules look at.
         rules.sort_by_key(|(rule, ..)| rule.command().is_some());
         let result = |(rule, negated, _): (&Rule, bool, Gap)| {
             let (passed, evidence, credit) = match self.decide(rule, negated, Some(workspace)) {
@@ -150,7 +150,7 @@ impl<'a> RuleChecker<'a> {
             true => "the text holds a secret, so it is not shown".to_owned(),
             false => seen.words,
         };
-        // A gap that the real workspace closes comes first, since there may be a result from there.
+        // Prefer a gap that the real workspace closes, since a result may be stored for that.
         let gap = evidence.into_gaps().into_iter().min_by_key(|gap| !gap.is_closed_live());
         Ok(match gap.filter(|_| !seen.is_certain) {
             Some(gap) => Ruling::Open(gap),
@@ -182,7 +182,7 @@ impl<'a> RuleChecker<'a> {
         let control = ControlRun { command, inputs: &attempt.inputs, host, timeout };
         let passes = seen.holds == Some(!negated);
         let passes_by_failing = passes && (exit.status != 0 || command::inverts(&command.text));
-        // A status that the author has spelled out is the command's own answer.
+        // A non-zero status that the author expects needs no control run.
         let is_expected = matches!(rule, Rule::Command { status: 1.., .. }) && !negated && passes;
         if !is_expected && (passes_by_failing || exit.status != 0) {
             control.confirm(&exit, passes_by_failing)?;
@@ -198,7 +198,7 @@ impl<'a> RuleChecker<'a> {
     }
 }
 
-/// A rule gets nothing but the evidence, so it cannot read anything whose gaps are not noted.
+/// Applies a single rule. It gets only `Evidence`, so every gap in what it reads is noted.
 fn observe(
     rule: &Rule,
     negated: bool,
@@ -249,14 +249,15 @@ fn observe(
     })
 }
 
-/// One rule that settles a group settles it, even if others could not be decided.
+/// Decides a rule or a group. One decisive rule settles a group, even if others are undecided.
 fn combine(
     rule: &Rule,
     negated: bool,
     decide: &dyn Fn(&Rule, bool) -> Result<Finding>,
 ) -> Result<Finding> {
     let Rule::Group { rules, needs_all } = rule else { return decide(rule, negated) };
-    // Negating each rule, and not the whole, keeps what a negation never passes on.
+    // Negate each rule and not the group's result, since a rule and its negation can both fail, as
+    // on a missing file.
     let findings =
         Vec::from_iter(rules.iter().map(|(rule, own)| combine(rule, *own != negated, decide)));
     let settling = *needs_all == negated;

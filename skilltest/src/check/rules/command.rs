@@ -12,7 +12,7 @@ use crate::problem::{Problem, Result, shorten};
 use crate::suite::{Expect, Interpreter, Measure, Rule, SuiteCommand};
 use crate::workspace::{CommandExit, Launch};
 
-/// The shell's statuses for a program that it could not start or find, and its words for that.
+/// The shell's exit statuses for a program that it could not start or find, then its messages.
 const NOT_STARTED: &[i32] = &[126, 127];
 const NOT_FOUND: &[&str] =
     &[": not found", ": command not found", ": Permission denied", "': No such file or directory"];
@@ -23,7 +23,7 @@ const CRASHED: &[i32] = &[132, 134, 135, 136, 137, 139, 143, -1];
 const CRASHES: &[&str] =
     &["Segmentation fault", "Segmentation fault (core dumped)", "Aborted", "Aborted (core dumped)"];
 
-/// What `command` is told about the attempt.
+/// The stdin of `command`: what it is told about the attempt.
 pub(super) fn input(command: &SuiteCommand, evidence: &Evidence<'_>) -> String {
     match command.interpreter {
         Interpreter::Shell | Interpreter::Bash | Interpreter::Python => String::new(),
@@ -32,7 +32,7 @@ pub(super) fn input(command: &SuiteCommand, evidence: &Evidence<'_>) -> String {
     }
 }
 
-/// Only those that `expression` names, so that a gap in the others does not leave it undecided.
+/// The facts that `expression` names. Others are not read, so their gaps do not leave it undecided.
 fn facts(expression: &str, evidence: &Evidence<'_>) -> Value {
     let calls = || {
         let calls = evidence.calls_with_results().into_iter().map(|call| {
@@ -45,14 +45,14 @@ fn facts(expression: &str, evidence: &Evidence<'_>) -> Value {
         ("output", &|| evidence.output().text.into()),
         ("tool_calls", &calls),
         ("duration_ms", &|| (1000.0 * evidence.measure(Measure::Seconds)).into()),
-        // An attempt in which the agent erred is never graded.
+        // Always empty, since an attempt that ended in an error is never graded.
         ("errors", &|| json!([])),
     ];
     let named = facts.into_iter().filter(|(name, _)| expression.contains(name));
     named.map(|(name, fact)| (name, fact())).collect()
 }
 
-/// `rule` is one that has a command.
+/// What the `exit` of its command shows about `rule`, which must be a rule with a command.
 pub(super) fn observe(rule: &Rule, negated: bool, exit: &CommandExit) -> Result<Observation> {
     match rule {
         Rule::Command { command, status: expected, prints } => {
@@ -78,7 +78,7 @@ fn printed(
     Ok(so_far)
 }
 
-/// A grader that prints no score has crashed, which says nothing about the attempt.
+/// Reads a grader's score. Without one the grader has crashed, which is an error, not a failure.
 fn score(exit: &CommandExit, least: f64) -> Result<Observation> {
     let stdout = stdout(exit)?;
     let result = json_objects(stdout)
@@ -107,12 +107,13 @@ fn stdout(exit: &CommandExit) -> Result<&str> {
         .ok_or_else(|| Problem::new("the check's command printed more than 1 MiB"))
 }
 
-/// A command that crashed or was not found has decided nothing, unless that is what is `expected`.
+/// Compares the exit status with `expected`. It is an error if the command crashed or was not
+/// found, unless `expected` is such a status.
 fn status(exit: &CommandExit, command: &str, expected: i32, negated: bool) -> Result<Observation> {
     let words = format!("it exited with status {}\n{}", exit.status, exit.ending);
     let words = words.trim_end();
-    // A pipeline or a `!` hides such a status, so what was printed counts too. A program in the
-    // command may have coped with the trouble, and is believed unless its failure is hoped for.
+    // A pipeline or `!` hides those statuses, so search the output too. Messages from inner
+    // programs, which may have recovered, count only if the check passes by failing.
     let hopes_for_failure = negated || inverts(command);
     let has_fallback = command
         .split("||")
@@ -153,7 +154,7 @@ pub(super) fn inverts(command: &str) -> bool {
     command.contains("! ")
 }
 
-/// `cat` and `grep` end their complaints about a file with the same words.
+/// Whether `line` is about starting a program. `cat` and `grep` use the same words for a file.
 fn is_about_a_program(line: &str) -> bool {
     let speaker = line.split(':').next().unwrap_or_default();
     speaker.ends_with("sh") || speaker.ends_with("env") || CRASHES.contains(&line)

@@ -1,8 +1,8 @@
-//! Tells a command that has found a fault from one that could not do its job.
+//! Tells a command that found a fault in the agent's work from a command that is itself broken.
 //!
-//! An interpreter that lacks a module exits with the same status as a failed assertion. So we run the
-//! command again without the agent's work. If it complains in the same words there, its status says
-//! nothing about that work.
+//! An interpreter that lacks a module exits with the same status as a failed assertion. So we run
+//! the command again without the agent's work. If the status and stderr are the same there, the
+//! command is broken.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::settings::Seconds;
 use crate::suite::SuiteCommand;
 use crate::workspace::{CommandExit, CommandUse, Host, Workspace, run_command};
 
-/// How interpreters say that they could not load a program. These only call for the second run.
+/// Interpreters' messages for code that they could not load. They only prompt the control run.
 const LOAD_ERRORS: &[&str] =
     &["No module named", "ImportError", "Cannot find module", "SyntaxError", "yntax error"];
 
@@ -26,17 +26,17 @@ pub(super) struct ControlRun<'a> {
 }
 
 impl ControlRun<'_> {
-    /// Fails if `exit` is what the command gives whatever the agent does.
+    /// Fails if the command gives the same `exit` without the agent's work.
     ///
-    /// A script may rightly complain alike of all work that is missing. So a complaint is in doubt only
-    /// if the check passes by it, or if it is an interpreter's.
+    /// A sound script may print the same error whenever work is missing. So the control run is made
+    /// only if the check passes by failing, or if the error is one of `LOAD_ERRORS`.
     pub fn confirm(&self, exit: &CommandExit, passes_by_failing: bool) -> Result<()> {
         let is_load_error = LOAD_ERRORS.iter().any(|words| exit.stderr.contains(words));
         if exit.stderr.is_empty() || !(passes_by_failing || is_load_error) {
             return Ok(());
         }
         let workspace = Workspace::without_files(self.inputs, self.host)?;
-        // With these, a command that misses a file of the agent's has another complaint, or none.
+        // Create the named files empty, so that a missing file gives a different error here.
         for path in self.named_paths().iter().rev() {
             let file = FileEntry::File { content: Vec::new(), executable: true };
             let _ = file.write(&workspace.root, path);

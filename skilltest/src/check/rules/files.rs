@@ -13,7 +13,7 @@ use crate::files::InnerPath;
 use crate::problem::{Result, count, shorten};
 use crate::suite::{Expect, PathPattern};
 
-/// How documents begin. A check that looks for one of these is about the format, not the text.
+/// The magic bytes of PDF and Office files. A check for one is about the format, not the text.
 const SIGNATURES: &[&str] = &["%PDF", "PK"];
 
 pub(super) fn exists(pattern: &PathPattern, evidence: &Evidence<'_>) -> Observation {
@@ -90,7 +90,7 @@ fn in_file(
         ContentKind::Picture(_) | ContentKind::Binary => {
             return Ok(Observation { words: "has that among its bytes".to_owned(), ..seen });
         }
-        // What a pattern finds where a character could not be decoded proves nothing.
+        // In an unknown encoding, only a match of ASCII text is certain.
         ContentKind::Garbled => {
             return Ok(Observation {
                 is_certain: seen.is_certain && expect.is_about_ascii(),
@@ -101,7 +101,7 @@ fn in_file(
         _ if is_about_format => {
             String::from_utf8_lossy(&content[..content.len().min(8)]).into_owned()
         }
-        // A PDF's lines end where the page does, which may be inside a phrase.
+        // Join a PDF's lines, since they wrap at the page's edge, perhaps inside a phrase.
         ContentKind::Document(OfficeFormat::Pdf) => {
             Vec::from_iter(reading.labelled().split_whitespace()).join(" ")
         }

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 pub(super) struct Observation {
     /// `None` if neither the rule nor its negation holds, as for the text of a missing file.
     pub holds: Option<bool>,
-    /// Whether it would be the same if the evidence had no gaps.
+    /// Whether `holds` would be the same if the evidence had no gaps.
     pub is_certain: bool,
     pub words: String,
     /// From 0 to 1, for a rule that can be met in part.
@@ -14,17 +14,17 @@ pub(super) struct Observation {
 }
 
 impl Observation {
-    /// Of something that is so in the evidence, and might not be in what is missing.
+    /// An observation that missing evidence could change either way.
     pub fn so_far(holds: bool, words: impl Into<String>) -> Self {
         Self { holds: Some(holds), is_certain: false, words: words.into(), credit: None }
     }
 
-    /// Of a search. What it has found, more evidence cannot take away.
+    /// The result of a search. A find is certain, since more evidence cannot undo it.
     pub fn found(is_found: bool, words: impl Into<String>) -> Self {
         Self { is_certain: is_found, ..Self::so_far(is_found, words) }
     }
 
-    /// Of a count, which more evidence can only raise.
+    /// The result of a count, which more evidence can only raise.
     pub fn counted(count: usize, times: &RangeInclusive<usize>, words: impl Into<String>) -> Self {
         let is_certain =
             count > *times.end() || (count >= *times.start() && *times.end() == usize::MAX);

@@ -13,7 +13,7 @@ use crate::settings::Seconds;
 use crate::suite::{CallPattern, Check, Expect, Interpreter, Rule, Skill, Target, ToolUse};
 use crate::workspace::Host;
 
-/// Why a pass of `check` may mean nothing. These are only warnings, since each can be intended.
+/// Why a pass of `check` may prove nothing. This is only a warning, since it may be intended.
 pub(crate) fn suspect_pass(
     check: &Check,
     attempt: &Attempt,
@@ -24,7 +24,7 @@ pub(crate) fn suspect_pass(
     doubt.or_else(|| matches_skill_text(check, attempt, skill))
 }
 
-/// A check that something is absent is a guard, and is meant to hold from the start.
+/// Warns if `check` held before the agent started. Checks for absence are meant to, and are exempt.
 fn held_before(
     check: &Check,
     attempt: &Attempt,
@@ -41,7 +41,7 @@ fn held_before(
     };
     let has_held =
         match &check.rule {
-            // A command may be slow, so it is not run a second time to find out.
+            // A command may be slow, so do not rerun it. Warn only if the agent changed nothing.
             Rule::Command { command, status, .. } => {
                 let is_on_files = command.interpreter == Interpreter::Shell;
                 is_idle
@@ -62,7 +62,7 @@ fn held_before(
     has_held.then(|| format!("this held before the agent started: {}", check.text))
 }
 
-/// An agent that loads a skill may put all its text into the transcript.
+/// Warns if the skill's own text passes a transcript check, as a load may put that text there.
 fn matches_skill_text(check: &Check, attempt: &Attempt, skill: &Skill) -> Option<String> {
     let Rule::Text(Target::Trace, expect) = &check.rule else { return None };
     let file =
@@ -77,7 +77,7 @@ fn matches_skill_text(check: &Check, attempt: &Attempt, skill: &Skill) -> Option
     })
 }
 
-/// Agents have skills of their own, and tools with very similar names.
+/// Warns if a check for absence may pass only because a skill's or a tool's name is misspelt.
 fn misspelling(check: &Check, attempt: &Attempt) -> Option<String> {
     let tools = match &check.rule {
         Rule::SkillLoaded(Some(skill))

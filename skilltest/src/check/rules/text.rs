@@ -9,7 +9,7 @@ use crate::check::passage::Passage;
 use crate::problem::{Result, count, shorten};
 use crate::suite::Expect;
 
-/// The words of the observation complete a sentence about the text.
+/// Applies `expect` to `passage`. The observation's words lack a subject, as in "is empty".
 pub(super) fn observe(expect: &Expect, passage: &Passage) -> Result<Observation> {
     let text = &*passage.text;
     let whole = || match text.trim() {

@@ -1,4 +1,4 @@
-//! A case's snapshot: what is stable about an attempt and worth a review.
+//! A case's snapshot: the stable parts of an attempt, stored for review.
 
 mod text;
 
@@ -48,7 +48,7 @@ pub(crate) enum SnapshotState {
     Matched,
     New,
     Changed,
-    /// insta was told to overwrite it.
+    /// insta was told to overwrite the snapshot, and did.
     Updated,
 }
 
@@ -69,7 +69,7 @@ impl<'a> Snapshot<'a> {
         self.test.name.file_stem() + &self.test.name.entry_suffix()
     }
 
-    /// `None` if there is no snapshot and we are not to write one.
+    /// Compares the attempt with its snapshot. `None` if there is none and `snapshots` is off.
     pub fn compare(
         &self,
         attempt: &Attempt,
@@ -85,7 +85,7 @@ impl<'a> Snapshot<'a> {
         let render = |read: &dyn Fn(&[u8]) -> Option<String>| {
             text::render(attempt, verdicts, files, max_unpacked_bytes, redactions, read)
         };
-        // A snapshot may have a document's hash in place of its text. It matches while the hash does.
+        // A stored snapshot may have a document's hash instead of its text. Accept that form too.
         let text = match render(&|_| None)? {
             hashed if stored.as_ref() == Some(&*hashed) => hashed,
             _ => render(&|content| text::of_document(content, max_unpacked_bytes))?,
@@ -95,7 +95,7 @@ impl<'a> Snapshot<'a> {
             Frontend::Cargo => self.assert_with_insta(&text, matches)?,
             Frontend::Command => self.write_pending(&text, matches).map(|()| false)?,
         };
-        // insta also returns normally when it is told to let a mismatch pass, so ask the file.
+        // insta can return normally after a mismatch, so read the file to see if it was updated.
         let state = match &stored {
             _ if matches => SnapshotState::Matched,
             _ if self.stored()?.as_ref() == Some(&*text) => SnapshotState::Updated,
@@ -125,8 +125,8 @@ impl<'a> Snapshot<'a> {
         Ok(snapshot.as_text().map(ToString::to_string))
     }
 
-    /// Whether insta let the test go on. Its macro would take our crate for the user's workspace,
-    /// so this calls the function behind it.
+    /// Asserts the snapshot, and returns whether insta let the test go on. insta's macro would take
+    /// our crate for the user's workspace, so this calls the function behind it.
     fn assert_with_insta(&self, text: &Masked<String>, matches: bool) -> Result<bool> {
         // insta prints diffs straight to stdout, where parallel ones would mix.
         static PRINTING: Mutex<()> = Mutex::new(());
@@ -134,7 +134,7 @@ impl<'a> Snapshot<'a> {
         let mut settings = insta::Settings::clone_current();
         settings.set_snapshot_path(&self.folder);
         settings.set_prepend_module_to_snapshot(false);
-        // insta would take the name of the test for Rust, and reformat it.
+        // insta would treat the test's name as a Rust expression, and reformat it.
         settings.set_omit_expression(true);
         settings.remove_snapshot_suffix();
         let line = if matches { None } else { self.test.origin.location().line };
@@ -177,7 +177,7 @@ impl<'a> Snapshot<'a> {
     pub fn keep(&self) {
         if let Some(references) = self.project.environment.get("INSTA_SNAPSHOT_REFERENCES_FILE") {
             let file = OpenOptions::new().append(true).create(true).open(references);
-            // The file is cargo-insta's own, and it reports any trouble with it.
+            // Ignore errors: the file belongs to cargo-insta, which reports any trouble with it.
             let line = format!("{}\n", self.path().display());
             let _ = file.and_then(|mut file| file.write_all(line.as_bytes()));
         }

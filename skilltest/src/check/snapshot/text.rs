@@ -1,4 +1,4 @@
-//! The text of a snapshot. Users store it, so a change here breaks every one of theirs.
+//! The text of a snapshot. Users commit it, so a change here breaks all their snapshots.
 
 use std::fmt::Write;
 
@@ -10,7 +10,7 @@ use crate::mask::Masked;
 use crate::problem::Result;
 use crate::settings::Redactions;
 
-/// `read` gives the text of a file that is not plain UTF-8, or has a format of its own.
+/// Renders a snapshot. `read` extracts a file's text. If it gives `None`, a binary file is hashed.
 pub(super) fn render(
     attempt: &Attempt,
     verdicts: &[Verdict],
@@ -54,7 +54,7 @@ pub(super) fn render(
         };
         let _ = write!(text, "\n==> {path} <==\n{}\n", content.trim_end());
     }
-    // A redaction could split a secret, so the mask comes before it as well.
+    // Mask before the redactions as well as after, since a redaction could split a secret.
     let text = attempt.secrets().text(&text).replace("\r\n", "\n").replace('\r', "␍");
     Ok(attempt.secrets().apply(redactions.apply(text).trim_end().to_owned()))
 }
@@ -63,7 +63,7 @@ pub(super) fn of_document(content: &[u8], max_unpacked_bytes: u64) -> Option<Str
     let Reading { kind, text, unread, .. } = Reading::of(content, max_unpacked_bytes);
     match (kind, unread) {
         (ContentKind::Text | ContentKind::Document(_), None) => Some(text),
-        // The hash shows a change in what could not be read.
+        // Add the hash, so that a change in the unreadable part still changes the snapshot.
         (ContentKind::Document(_), Some(why)) => {
             Some(format!("{text}\n({why}) {}", digest(content)))
         }

@@ -19,9 +19,10 @@ use crate::tally::HitCount;
 
 pub(crate) struct Arm<'a> {
     pub plan: Plan<'a>,
-    /// Its attempts, with what they have cost and their tally.
+    /// This arm's attempts, with their cost and their tally.
     pub record: Record,
-    /// The attempts themselves, if they are needed for a blind comparison. `None` for each that erred.
+    /// The full attempts, kept only for a blind comparison. `None` for one that could not be
+    /// obtained.
     pub outputs: Vec<Option<ObtainedAttempt>>,
     body: Option<Body<'a>>,
     /// Whether the test has further attempts, or a baseline.
@@ -103,7 +104,7 @@ impl<'a> Arm<'a> {
         grade.unwrap_or_default().complete(attempt, &mut self.record)
     }
 
-    /// Whether `attempt` is a pass of a case, or a load for a trigger. `None` if it erred.
+    /// Whether `attempt` is a pass of a case, or a load for a trigger. `None` after an error.
     fn hit_in(&self, attempt: &AttemptRecord) -> Option<bool> {
         match &self.record.trigger {
             Some(trigger) => {

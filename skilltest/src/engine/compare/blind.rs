@@ -34,7 +34,7 @@ pub(crate) fn add_preferences(
     }
 }
 
-/// How often the judge has yet to be asked about the two. `new` must have its answers with it.
+/// How many judge calls the comparison still needs. `new.answers` must already be loaded.
 pub(crate) fn calls_needed(new: &Recording, old: &Recording, scope: Scope<'_>) -> usize {
     let is_known = |orders: &usize| {
         questions([new, old], *orders, scope.test, &|_| true)
@@ -56,7 +56,7 @@ fn have_same_output(new: &Recording, old: &Recording) -> bool {
     new == old
 }
 
-/// Asks what the judge prefers once it has seen the `pair` in so many `orders`.
+/// The question of which attempt is better, after the judge has seen `pair` in `orders` orders.
 fn questions<'a>(
     pair: [&Recording; 2],
     orders: usize,
@@ -73,7 +73,8 @@ fn background(test: &Test) -> Option<&str> {
     test.case()?.grading.expected_output.as_deref()
 }
 
-/// Each order is a question of its own, so that a failure of the second does not waste the first.
+/// The judge's preference. Each order is stored as its own answer, so that a failure of the second
+/// does not waste the first.
 fn preference(
     scope: Scope<'_>,
     new: &mut ObtainedAttempt,
@@ -86,7 +87,7 @@ fn preference(
     }
     new.answers.load_others(scope, &mut new.stored.recording.answers);
     let is_whole = calls_needed(&new.stored.recording, &old.stored.recording, scope) == 0;
-    // Two orders say something only if one judge has seen both.
+    // A partial answer is reused only if the current judge gave it, so one judge sees both orders.
     let judge = scope.context.judge(None).ok().map(|judge| judge.identity());
     let accepts =
         |answer: &PaidAnswer| is_whole || judge == Some((answer.judge, answer.model.clone()));

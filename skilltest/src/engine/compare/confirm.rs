@@ -12,8 +12,8 @@ use crate::run::{Record, RunFolder, Stage, Status};
 use crate::settings::RecordingMode;
 use crate::tally::{CheckChange, GateOutcome, TallyComparison, Trend, compare};
 
-/// Returns the checks that have changed, or `None` unless both arms have an attempt that could be graded.
-/// If the test `confirms` its failures, the record of the `new` arm is given the outcome.
+/// Returns the checks that changed, or `None` if an arm has no graded attempt. With `confirms`, it
+/// makes further attempts, and sets the outcome in the record of the `new` arm.
 pub(crate) fn compare_arms(
     old: &mut Arm<'_>,
     new: &mut Arm<'_>,
@@ -30,7 +30,7 @@ pub(crate) fn compare_arms(
         let is_new = old_side.committed.as_ref().is_none_or(|committed| {
             (&committed.attempts, &committed.checks) != (&old_tally.attempts, &old_tally.checks)
         });
-        // Each further attempt is counted at once, since the run may be stopped at any time.
+        // Store the tallies after each further attempt, since the run may be stopped at any time.
         let stored = if is_new {
             tallies::store(old.plan.scope, &old_tally, &old.record.secrets, run)
         } else {
@@ -65,7 +65,7 @@ pub(crate) fn compare_arms(
     Some(comparison.checks.into_iter().filter(|check| check.trend != Trend::Same).collect())
 }
 
-/// `obstacle` is what kept a further attempt from being made.
+/// Sets the status of `record` from `comparison`. `obstacle` is what prevented a further attempt.
 fn apply(
     comparison: &TallyComparison,
     obstacle: Option<Problem>,
@@ -104,7 +104,7 @@ fn unconfirmed(
     let need = Need::of_attempts(comparison.attempts_to_confirm, test, &context.settings);
     let cost = Prices::of([(test, context)].into_iter()).estimate(test, &need);
     let attempts = count(need.attempts as usize, "further attempt");
-    // Under Cargo these settings may come from variables, which the command that reruns a test lacks.
+    // Under Cargo these settings may come from variables, so add them to the rerun command.
     let variables =
         ["SKILLTEST_BASELINE", "SKILLTEST_FAIL_ON", "SKILLTEST_MODEL"].into_iter().filter_map(
             |name| Some(format!("{name}={} ", quoted(context.project().environment.get(name)?))),

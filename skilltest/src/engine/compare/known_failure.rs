@@ -15,7 +15,7 @@ pub(crate) fn note(record: Record, test: &Test) -> Record {
         Some(reason) if reason.is_empty() => Some("it is marked `expect_failure`".to_owned()),
         reason => reason.or(record.known_failure.clone()),
     };
-    // A check that could not be decided is never expected, and may hide a new failure.
+    // An undecided check is never a known failure, since it may hide a new one.
     if reason.is_some() && !record.errors().is_empty() {
         return Record { known_failure: None, ..record }.undecided();
     }

@@ -1,5 +1,5 @@
-//! Tells which checks the baseline can excuse. Only the skill is old on the baseline: it gets today's
-//! checks, inputs and other skills, and a fault in those is new even though the baseline has it too.
+//! Decides which failing checks the baseline can excuse. The baseline runs the old skill with the
+//! current checks and inputs, so a fault in those is new even if the baseline fails too.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,11 +14,11 @@ use crate::settings::{Baseline, RecordingMode};
 use crate::suite::{Case, Task, Test, Variant, tasks_in};
 use crate::tally::{Tally, Thresholds};
 
-/// What is known of a test in the baseline's own time.
+/// The test's definition and results as the baseline's commit or folder has them.
 pub(crate) struct OldSide<'a> {
     /// The test on the baseline.
     scope: Scope<'a>,
-    /// Its tally in the baseline's commit.
+    /// The test's tally in the baseline's commit.
     pub committed: Option<Tally>,
     /// The test as the baseline's suite has it. `None` if the whole test is new.
     earlier: OnceCell<Option<Test>>,
@@ -31,7 +31,7 @@ impl<'a> OldSide<'a> {
         Self { scope, committed, earlier: OnceCell::new() }
     }
 
-    /// The baseline's `tally`, without the checks whose failures in the `new` tally it cannot excuse.
+    /// The baseline's `tally`, without the checks whose failures in `new` it cannot excuse.
     pub fn applied_to(&self, tally: &Tally, new: &Tally) -> Tally {
         let stands_for = self.committed.as_ref().map(|committed| committed.skill_version.clone());
         let mut tally = Tally { stands_for, ..tally.clone() };
@@ -46,7 +46,7 @@ impl<'a> OldSide<'a> {
                 .as_ref()
                 .and_then(|committed| committed.results_of(check))
             {
-                // It passed, and the old skill cannot pass it any more: the test itself has changed.
+                // The old skill passed this check then and fails it now, so the test has changed.
                 Some(then) => is_same_model && then.rate().is_full() && check.rate().hits == 0,
                 None => self.is_added(&check.key),
             };
@@ -55,7 +55,8 @@ impl<'a> OldSide<'a> {
         tally
     }
 
-    /// Whether the old skill's `tally` passed by the thresholds of its own time, and fails by today's.
+    /// Whether the old skill's `tally` passes by the baseline's thresholds, but fails by the
+    /// current ones.
     fn has_higher_bar(&self, tally: &Tally) -> bool {
         !tally.passes(self.thresholds(self.scope.test))
             && self.earlier().is_some_and(|earlier| tally.passes(self.thresholds(earlier)))
@@ -81,14 +82,15 @@ impl<'a> OldSide<'a> {
     }
 }
 
-/// Reads the baseline's suite, for the task that the test had there. `None` if it lacks the test.
+/// The test's task in the baseline's suite. `None` if that suite lacks the test.
 fn earlier_task(Scope { test, context, .. }: Scope<'_>) -> Option<Task> {
     let (project, baseline) = (context.project(), &context.settings.run.baseline);
     let declaring = project.root.join(test.origin.file());
     let suite = test.suite.as_ref().unwrap_or(&declaring);
     let is_revision =
         matches!((baseline, &test.variant), (Baseline::Revision(_), Some(Variant::Old { .. })));
-    // A revision is sure to have all of its suites. A copy of a skill may have been made without any.
+    // If the suite's folder is missing, the test is new in a revision. But a copied skill may just
+    // lack its suites, so there we assume that the test is unchanged.
     let keeps_suites = |old: &PathBuf| old.parent().is_some_and(Path::exists);
     let Some(old_suite) = earlier(suite, test, context).filter(keeps_suites) else {
         return (!is_revision).then(|| test.task.clone());
@@ -100,13 +102,14 @@ fn earlier_task(Scope { test, context, .. }: Scope<'_>) -> Option<Task> {
     }
     let same = same_case(test.case()?, &old_tasks, || tasks_in(suite, project));
     same.cloned().map(Task::Eval).or_else(|| {
-        // A case in Rust cannot be read, so it is the same only if its whole file is.
+        // A case in Rust cannot be parsed, so it counts as unchanged only if its whole file is.
         let old = fs::read(earlier(&declaring, test, context)?).ok()?;
         (old == fs::read(&declaring).ok()?).then(|| test.task.clone())
     })
 }
 
-/// The case among `old` that has the id of `case`, or else its prompt and an id that is gone `today`.
+/// The case in `old` with the id of `case`, or else a renamed one: the same prompt, and an id that
+/// is not in `today`.
 fn same_case<'t>(
     case: &Case,
     old: &'t [Task],
@@ -121,7 +124,7 @@ fn same_case<'t>(
     })
 }
 
-/// Where the baseline would have `file`.
+/// The path that `file` has in the baseline, whether or not it exists there.
 fn earlier(file: &Path, test: &Test, context: &Context) -> Option<PathBuf> {
     let Some(Variant::Old { skill, .. }) = &test.variant else { return None };
     match (file.strip_prefix(&test.skill.folder), &context.settings.run.baseline) {
@@ -132,7 +135,7 @@ fn earlier(file: &Path, test: &Test, context: &Context) -> Option<PathBuf> {
         (_, Baseline::Folder(copy)) => {
             let (copy, root) = (dunce::canonicalize(copy).ok()?, &context.project().root);
             let in_copy = |path: &Path| Some(copy.join(path.strip_prefix(root).ok()?));
-            // Otherwise the folder is no copy of the project, and holds only skills.
+            // Use this path only if the folder is a copy of the whole project.
             in_copy(file).filter(|_| in_copy(&test.skill.folder).as_ref() == Some(skill))
         }
         _ => None,

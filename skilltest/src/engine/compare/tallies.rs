@@ -1,6 +1,6 @@
-//! Finds the tally of the version that a test has just run on, adds the run's attempts, and stores it.
+//! Finds the tally of the version that a test just ran on, adds the run's attempts, and stores it.
 //!
-//! A version is recognised by its recordings: a tally that counts a fresh one is of today's version.
+//! A tally is of the current version if it counts a recording that is still fresh.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -20,14 +20,14 @@ use crate::tally::Tally;
 /// What the recordings say about the version that a test runs on.
 #[derive(Clone, Default)]
 pub(crate) struct KnownAttempts {
-    /// The ids of the recordings that were fresh when the test began, by their numbers.
+    /// The ids of the recordings that were fresh when the test began, by attempt number.
     pub fresh: BTreeMap<u32, String>,
-    /// The ids of those that were stale.
+    /// The ids of the recordings that were stale.
     pub stale: Vec<String>,
 }
 
 impl KnownAttempts {
-    /// Notes what the `action` for attempt `number` has found.
+    /// Notes the fresh or stale recording that the `action` for attempt `number` refers to.
     pub fn add(&mut self, number: u32, action: &Action) {
         match action {
             Action::Replay(stored) => drop(self.fresh.insert(number, stored.recording.id.clone())),
@@ -45,7 +45,7 @@ impl KnownAttempts {
     }
 }
 
-/// All that is stored about the version of the `known` attempts.
+/// The stored tally of the version on which the `known` attempts were made, merged from all copies.
 pub(crate) fn find(
     scope: Scope<'_>,
     known: &KnownAttempts,
@@ -82,8 +82,8 @@ pub(crate) fn find(
     Some(tally)
 }
 
-/// Gives `record` its tally, with its attempts counted. That of a baseline is stored only once it has
-/// been compared.
+/// Counts the attempts of `record` into its tally, and stores that. The tally of an earlier version
+/// is stored later, by the comparison.
 pub(crate) fn count(scope: Scope<'_>, known: &KnownAttempts, record: &mut Record, run: &RunFolder) {
     let is_decided =
         |attempt: &&AttemptRecord| attempt.id.is_some() && attempt.status().is_decided();
@@ -101,7 +101,7 @@ pub(crate) fn count(scope: Scope<'_>, known: &KnownAttempts, record: &mut Record
         found.unwrap_or_else(|| Tally { skill_version: id_of(first), ..Tally::default() });
     (tally.test, tally.model) = (record.name.clone(), first.model.clone());
     attempts.iter().for_each(|attempt| tally.add(&id_of(attempt), &attempt.counted_marks()));
-    // An error, or a panic in a case in Rust, leaves checks out that the test still has.
+    // Drop old checks only by a complete attempt: an error or a Rust panic leaves checks out.
     let is_in_rust = scope.test.case().is_some_and(|case| case.grading.body.is_some());
     if let Some(whole) = attempts.iter().find(|attempt| {
         attempt.errors.is_empty() && (!is_in_rust || attempt.status() == Status::Passed)
@@ -119,8 +119,8 @@ pub(crate) fn count(scope: Scope<'_>, known: &KnownAttempts, record: &mut Record
     record.attempts[0].warnings.append(&mut warnings);
 }
 
-/// Writes `tally` unless its file says as much already. Under `off`, it lasts as long as the run, in
-/// which nextest may try a test several times.
+/// Writes `tally`, unless its file already has everything in it. With `recordings: off` it goes
+/// into the run folder, since nextest may retry a test within a run.
 pub(crate) fn store(
     scope: Scope<'_>,
     tally: &Tally,

@@ -10,7 +10,7 @@ use crate::suite::Check;
 
 pub(crate) type Body<'a> = &'a dyn Fn(BodyCall<'_>) -> BodyResult;
 
-/// One attempt, for a body to look at.
+/// The arguments for one call of a case's Rust body.
 #[derive(Clone, Copy)]
 pub(crate) struct BodyCall<'a> {
     pub attempt: &'a Arc<Attempt>,
@@ -22,15 +22,15 @@ pub(crate) struct BodyCall<'a> {
 
 #[derive(Default)]
 pub(crate) struct BodyResult {
-    /// On its own assertions, if it made any. An error if they read evidence that has a gap.
+    /// The verdict on the body's own assertions, if any. An error if their evidence has a gap.
     pub verdict: Option<Result<Verdict>>,
-    /// What it asked us to check.
+    /// The checks that the body asked us to grade.
     pub checks: Vec<Check>,
     pub snapshot_files: Vec<InnerPath>,
-    /// Whether it asked which skills were loaded. Its own assertions then decide what is right.
+    /// Whether the body asked which skills were loaded. If so, `require_load` does not apply.
     pub has_examined_loads: bool,
-    /// Whether it compared something with a snapshot of its own.
+    /// Whether the body asserted an insta snapshot of its own.
     pub uses_insta: bool,
-    /// Whether it failed only by a mismatch that cargo-insta will report.
+    /// Whether the body failed only by a snapshot mismatch that cargo-insta will report.
     pub is_left_to_insta: bool,
 }

@@ -10,14 +10,14 @@ use crate::recording::{PaidAnswer, verdict_key};
 use crate::settings::Settings;
 use crate::suite::{Check, Grading, Rule};
 
-/// All that is to be checked of one attempt.
+/// All the checks for one attempt, and the background for the judge.
 pub(crate) struct Checklist<'a> {
     pub checks: Vec<Check>,
     pub background: Option<&'a str>,
 }
 
 impl<'a> Checklist<'a> {
-    /// A description of the result is background, unless there is nothing else to go by.
+    /// `expected_output` is the judge's background, or a check if there are only bonus checks.
     pub fn new(grading: &'a Grading, more: &[Check], origin: &Origin) -> Self {
         let mut checks = [&grading.checks[..], more].concat();
         let mut background = grading.expected_output.as_deref();
@@ -30,12 +30,12 @@ impl<'a> Checklist<'a> {
         Self { checks: [&grading.implied[..], &checks].concat(), background }
     }
 
-    /// The turns after which something is checked. The end is always among them.
+    /// The turns after which something is checked. Always includes `None`, the end.
     pub fn turns(&self) -> BTreeSet<Option<usize>> {
         self.checks.iter().map(|check| check.after_turn).chain([None]).collect()
     }
 
-    /// What the judge is asked, for each call.
+    /// The claims for each call to the judge: one call for each turn.
     pub fn claims(&self) -> impl Iterator<Item = Claims<'_>> {
         self.turns().into_iter().map(|turn| self.claims_after(turn))
     }
@@ -66,7 +66,7 @@ impl Claims<'_> {
         verdict_key(identity, text, self.brief.digest().as_deref(), self.after_turn)
     }
 
-    /// `accepts` is [`has_majority`] for the number of votes that is set.
+    /// The claims as questions. `accepts` is [`has_majority`] for the current `judge_votes`.
     pub fn questions<'q>(
         &'q self,
         identity: &str,

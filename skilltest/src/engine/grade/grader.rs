@@ -30,7 +30,7 @@ const NEEDS_REAL: &str = "only a new attempt can decide this check";
 #[derive(Clone, Default)]
 pub(crate) struct Grade {
     pub verdicts: Vec<Verdict>,
-    /// Results that count in the tally and have no verdict to show: a trigger's, or a required load.
+    /// Results that count in the tally but are not shown: a trigger's, or a required load.
     pub unshown: Vec<Mark>,
     /// `None` if every check must pass.
     min_score: Option<f64>,
@@ -38,7 +38,7 @@ pub(crate) struct Grade {
     pub errors: Vec<TestError>,
     pub warnings: Vec<String>,
     pub scorecard: Option<Scorecard>,
-    /// The file that the scorecard is of.
+    /// The file that the scorecard grades.
     pub document: Option<String>,
     pub snapshot: Option<SnapshotDiff>,
     /// `None` if the judge was not asked.
@@ -65,7 +65,7 @@ impl Grade {
         }
     }
 
-    /// Fails the attempt if its skill had to load and did not. A load shows in no count of passed checks.
+    /// Fails the attempt if its skill had to load and did not. A successful load is not shown.
     pub fn require_load(&mut self, scope: Scope<'_>, attempt: &Attempt) {
         match required_load(scope, attempt, &self.verdicts) {
             Some(Ok(verdict)) if verdict.passed => self.unshown.push(verdict.mark()),
@@ -129,7 +129,8 @@ impl Grade {
 }
 
 impl Grader<'_> {
-    /// Only one attempt gets a snapshot. `is_first` says that all before this one have erred.
+    /// Grades the attempt. `is_first` marks the first one without errors, which alone gets a
+    /// snapshot.
     pub fn grade(&self, obtained: &mut ObtainedAttempt, is_first: bool) -> Grade {
         let (Case { grading, subject, .. }, test) = (self.case, self.scope.test);
         let call = BodyCall {
@@ -150,7 +151,7 @@ impl Grader<'_> {
         {
             grade.errors.push(Stage::Judge.error(problem));
         }
-        // A body that failed has stopped halfway, so a snapshot would lack what it asks for later.
+        // A failed body stopped halfway, so its snapshot would lack what it asks for later.
         if is_first
             && has_body_passed
             && grade.errors.is_empty()
@@ -164,7 +165,7 @@ impl Grader<'_> {
                 Err(problem) => grade.errors.push(Stage::Check.error(problem)),
             }
         }
-        // After the snapshot, which names the loaded skills already and stays free of this verdict.
+        // Add this verdict after the snapshot, which already lists the loaded skills.
         if !asked.has_examined_loads {
             grade.require_load(self.scope, &obtained.attempt);
         }
@@ -200,7 +201,8 @@ impl Grader<'_> {
         grade.errors.extend(once_each(undecided));
     }
 
-    /// A person may have overruled the judge on the attempt with this `identity`.
+    /// The verdict for `finding`, with any person's overruling for the attempt with this
+    /// `identity`.
     fn verdict(
         &self,
         check: &Check,
@@ -269,7 +271,7 @@ impl Grader<'_> {
         findings.into_values().collect()
     }
 
-    /// A criterion that the judge could not decide is an error, and never a score of 0.
+    /// Grades the document by `rubric`. An undecided criterion is an error, and never a score of 0.
     fn score(
         &self,
         rubric: &Rubric,
@@ -292,8 +294,8 @@ impl Grader<'_> {
         Ok(())
     }
 
-    /// Only the skill as it is has a snapshot. A case in Rust that makes snapshots of its own is not
-    /// `is_usual`, and gets a new one from us only if it asks for `files`.
+    /// Compares the snapshot, for the current skill only. `is_usual` is false for a Rust case that
+    /// opts out or has its own snapshots; it gets a new one only if it asks for `files`.
     fn snapshot(
         &self,
         attempt: &Attempt,

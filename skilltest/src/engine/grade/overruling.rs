@@ -12,7 +12,7 @@ use crate::problem::Result;
 use crate::recording::Overruling;
 use crate::suite::Test;
 
-/// The checks of `test` that a person has decided, on the attempts that it would replay.
+/// The checks of `test` that a person has decided, on the attempts that a run would replay.
 pub(crate) fn labelled_checks(test: &Test, context: &Context) -> Result<Vec<LabelledCheck>> {
     let (Some(case), Ok(plan)) = (test.case(), plan(Scope { test, context, rerun: None })) else {
         return Ok(Vec::new());

@@ -1,4 +1,4 @@
-//! Finds the document in an attempt that a rubric compares with its gold one.
+//! Finds the document in an attempt that a rubric compares with the gold document.
 
 use std::collections::BTreeMap;
 
@@ -11,12 +11,12 @@ use crate::problem::{Problem, Result, list};
 use crate::settings::Settings;
 use crate::suite::Rubric;
 
-/// The two documents of a comparison.
+/// The gold document and the generated document that a rubric compares.
 pub(crate) struct Documents<'a> {
     rubric: &'a Rubric,
     gold: String,
     generated: String,
-    /// `None` if the agent wrote no such file, and its last message stands in.
+    /// The generated document's path. `None` if the agent's last message is graded instead.
     pub path: Option<String>,
 }
 
@@ -29,7 +29,7 @@ impl<'a> Documents<'a> {
         };
         let readings = BTreeMap::from_iter(attempt.changes.outputs().filter_map(read));
         let written = Vec::from_iter(readings.keys().cloned());
-        // Where an agent wrote one text and converted it, the text is the document.
+        // If the agent wrote one text file and converted it, as to PDF, grade the text file.
         let texts =
             Vec::from_iter(written.iter().filter(|path| readings[*path].kind == ContentKind::Text));
         let only = texts

@@ -30,7 +30,8 @@ pub(crate) fn grade(
     grade
 }
 
-/// Why `trigger` could only ever go one way. One that other skills can meet or break is of use.
+/// Why `trigger` is pointless: no query can load a user-only skill. A routing query is exempt,
+/// since other skills can decide it.
 pub(crate) fn inapplicable(trigger: &Trigger, skill: &Skill) -> Option<Problem> {
     (skill.is_user_only() && trigger.also_ok.is_none()).then(|| {
         Problem::new("triggers cannot apply to a skill that only a user may invoke")
@@ -38,7 +39,8 @@ pub(crate) fn inapplicable(trigger: &Trigger, skill: &Skill) -> Option<Problem> 
     })
 }
 
-/// A positive needs a load that worked. A negative is wrong as soon as the agent tries.
+/// Whether the query triggered. A positive query needs a successful load; for a negative one, a
+/// mere try counts.
 pub(crate) fn is_hit(
     transcript: &Transcript,
     trigger: &Trigger,
@@ -57,7 +59,7 @@ pub(crate) fn is_hit(
         }
         (false, None) => transcript.has_tried(&skill.staged_name()),
     };
-    // Even an agent that prints only text shows a load, by a marker that it is told to print.
+    // `Detail::Text` is enough: a text-only agent shows a load by a marker that it must print.
     transcript.missing_steps(Detail::Text).next().filter(|_| !is_hit).map_or(Ok(is_hit), Err)
 }
 

@@ -7,7 +7,7 @@ use crate::problem::{Problem, Result};
 use crate::settings::{Baseline, FailOn, RunSettings};
 use crate::suite::{Skill, Task, Test, Variant};
 
-/// Whether `test` is a case that always runs on the baseline too.
+/// Whether `test` is a case that runs on the baseline in every run, even if it passes.
 pub(crate) fn has_baseline(test: &Test, run: &RunSettings) -> bool {
     let is_case = test.case().is_some_and(|case| {
         let runs_once = case.grading.body.as_ref().is_some_and(|body| body.runs_once);
@@ -33,7 +33,7 @@ pub(crate) fn confirms_failures(test: &Test, run: &RunSettings) -> bool {
         Task::Trigger(_) => test.variant.is_none(),
         _ => has_baseline(test, run),
     };
-    // No skill is no earlier version, so it excuses nothing.
+    // Only an earlier version can excuse a failure, and the no-skill baseline is not one.
     let is_earlier = !matches!(run.baseline, Baseline::None | Baseline::Without);
     run.fail_on == FailOn::New
         && is_earlier
@@ -42,7 +42,7 @@ pub(crate) fn confirms_failures(test: &Test, run: &RunSettings) -> bool {
         && !test.is_expected_to_fail()
 }
 
-/// A trigger has a baseline only to confirm a failure.
+/// `test` as it runs on the baseline, if it has one. A trigger has one only to confirm a failure.
 pub(crate) fn baseline_of(test: &Test, context: &Context) -> Result<Option<BaselineTest>> {
     let run = &context.settings.run;
     let (variant, against) = match &run.baseline {
@@ -64,7 +64,7 @@ pub(crate) fn baseline_of(test: &Test, context: &Context) -> Result<Option<Basel
     Ok(Some(BaselineTest { test: test.on(variant), against }))
 }
 
-/// `folder` is a copy of the project, a folder of skills, or one skill.
+/// Finds the old `skill` in `folder`: a copy of the project, a folder of skills, or one skill.
 fn version_in(folder: &Path, skill: &Skill, context: &Context) -> Result<PathBuf> {
     let below = [
         skill.folder.strip_prefix(&context.project().root).ok(),

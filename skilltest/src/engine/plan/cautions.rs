@@ -1,4 +1,5 @@
-//! What an agent is likely to miss. It is said before anything is spent, and again if the test fails.
+//! Warnings about what the agent will probably lack, such as an unstaged file. They are shown
+//! before anything is spent, and again if the test fails.
 
 use std::collections::BTreeSet;
 
@@ -31,7 +32,8 @@ pub(crate) fn of(plan: &Plan<'_>) -> Vec<String> {
 
 fn unstaged_paths(plan: &Plan<'_>) -> Option<String> {
     let Plan { scope: Scope { test, context, .. }, inputs, job, .. } = plan;
-    // A command may make it, and a path that a check names is more likely one to write.
+    // Skip cases with `before`, which may create the path. A bare name that a check mentions is
+    // probably an output.
     let grading = &test.case().filter(|_| inputs.before.is_empty())?.grading;
     let checked = String::from_iter(
         grading.checks.iter().map(Check::title).chain(grading.expected_output.clone()),

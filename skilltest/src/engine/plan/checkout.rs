@@ -1,4 +1,4 @@
-//! Gets a skill or its suite out of git, and touches neither the work tree nor the index.
+//! Exports a skill or its suite from git, without touching the work tree or the index.
 
 use std::collections::HashMap;
 use std::fs;
@@ -14,7 +14,7 @@ use crate::recording::tallies_beside;
 use crate::settings::Project;
 use crate::suite::{Skill, Variant};
 
-/// What has been taken from the baseline's revision, by today's folders.
+/// The copies exported from the baseline's revision, keyed by each folder's current path.
 #[derive(Default)]
 pub(crate) struct Checkouts {
     skills: Mutex<HashMap<PathBuf, Result<Checkout>>>,
@@ -43,7 +43,7 @@ impl Checkouts {
         checkout.as_ref().map(|checkout| checkout.variant.clone()).map_err(Problem::clone)
     }
 
-    /// A copy of any `folder`, as `revision` has it. It need not exist.
+    /// The path of a copy of `folder` at `revision`. The copy is missing if the revision lacks it.
     pub fn folder(&self, revision: &str, folder: &Path) -> Option<PathBuf> {
         let export = || {
             let scratch = tempfile::tempdir().ok()?;
@@ -98,7 +98,8 @@ impl<'a> Revision<'a> {
         Ok(Self { top, commit, scratch })
     }
 
-    /// Exports `skill` from where it is now, or else from wherever one of its name was.
+    /// Exports `skill` from its current path, or else from wherever the revision has a skill of
+    /// that name.
     fn skill(&self, skill: &Skill, project: &Project) -> Result<Option<PathBuf>> {
         let (here, folder) =
             (InnerPath::between(&self.top, &skill.folder), self.scratch.join("skill"));
@@ -112,7 +113,7 @@ impl<'a> Revision<'a> {
         let found = ask(&self.top, self.scratch, &search).unwrap_or_default();
         let places =
             found.split('\0').filter_map(|file| file.split_once(':')?.1.strip_suffix("/SKILL.md"));
-        // As in a search of the project, a hidden folder holds an installed copy.
+        // Prefer a visible folder, since a hidden one usually holds an installed copy.
         let Some(place) = places.min_by_key(|place| (place.starts_with('.'), place.len())) else {
             return Ok(None);
         };
@@ -120,7 +121,7 @@ impl<'a> Revision<'a> {
         self.export(place, &folder).map(|()| Some(folder))
     }
 
-    /// Does nothing if the revision has no such folder.
+    /// Copies the revision's `folder` to `to`. Does nothing if the revision has no such folder.
     fn export(&self, folder: &str, to: &Path) -> Result<()> {
         let here = |arguments: &[&str]| ask(&self.top, self.scratch, arguments);
         if here(&["rev-parse", "--verify", &format!("{}:{folder}", self.commit)]).is_err() {
@@ -141,7 +142,7 @@ impl<'a> Revision<'a> {
     }
 }
 
-/// With an index of our own, so that the user's stays as it is.
+/// Runs git with a temporary index, so that the user's index is not changed.
 fn ask(folder: &Path, scratch: &Path, arguments: &[&str]) -> Result<String> {
     git::output(git::command(folder, arguments).env("GIT_INDEX_FILE", scratch.join("index")))
 }

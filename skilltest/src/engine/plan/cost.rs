@@ -14,17 +14,17 @@ use crate::settings::Settings;
 use crate::statistics::mean;
 use crate::suite::{Case, Kind, Test};
 
-/// The model use that a test needs.
+/// The attempts and judge calls that a test needs.
 #[derive(Default)]
 pub(crate) struct Need {
     pub why: String,
     pub attempts: u32,
-    /// Further attempts, made only if those disagree.
+    /// Extra attempts, made only if the first `attempts` do not settle the outcome.
     pub spare_attempts: u32,
     pub judge_calls: u32,
     /// Whether a new failure would take further attempts, to confirm it.
     pub may_confirm: bool,
-    /// What its agent is likely to miss.
+    /// Warnings about what the agent will probably lack.
     pub cautions: Vec<String>,
 }
 
@@ -35,10 +35,10 @@ struct PastCost {
     grading: Option<f64>,
 }
 
-/// What to expect each of some tests to cost.
+/// The expected cost of each test in a set, from earlier recordings.
 pub(crate) struct Prices {
     own: HashMap<String, (PastCost, Arc<Settings>)>,
-    /// A test that has no recording is expected to cost what the others of its kind did.
+    /// The mean cost for each kind of test, used for a test that has no recording.
     usual: BTreeMap<Kind, PastCost>,
 }
 
@@ -82,7 +82,7 @@ impl Prices {
     }
 }
 
-/// Both ends are the same where earlier recordings tell the cost. Otherwise it is a guess.
+/// A low and a high estimate. They are equal if earlier recordings give the cost.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct CostRange {
     pub low: Cost,
@@ -90,7 +90,7 @@ pub(crate) struct CostRange {
 }
 
 impl CostRange {
-    /// For doing `work` so many `times`. Without a `past` cost for one, it goes by the model's price.
+    /// The cost of doing `work` that many `times`, from its `past` cost or else the model's price.
     pub fn of(times: u32, work: Work, past: Option<f64>, settings: &Settings) -> Self {
         let model = match work {
             Work::Judge => settings.judging.judge_model.as_deref().or(Some("sonnet")),
@@ -141,7 +141,7 @@ impl Display for Need {
     }
 }
 
-/// Goes by the test's recording, fresh or not, and by the answers about it.
+/// The costs in the test's recording, fresh or stale, and in the judge's answers about it.
 fn past_cost(test: &Test, store: &Store) -> PastCost {
     let Ok(Some(recording)) = Recording::load(&store.path(test, 1), "") else {
         return PastCost::default();
@@ -158,19 +158,19 @@ fn past_cost(test: &Test, store: &Store) -> PastCost {
 }
 
 impl Need {
-    /// For so many `attempts` at `test`, each with its verdicts.
+    /// The need for that many new `attempts` at `test`, including the judge calls for them.
     pub(crate) fn of_attempts(attempts: u32, test: &Test, settings: &Settings) -> Self {
         let judge_calls = attempts * claims_of(test).len() as u32 * calls_for_a_verdict(settings);
         Self { attempts, judge_calls, ..Self::default() }
     }
 }
 
-/// A verdict takes a majority of the votes, and more only if they differ.
+/// The fewest judge calls for a verdict: a majority of `judge_votes`.
 pub(crate) fn calls_for_a_verdict(settings: &Settings) -> u32 {
     settings.judging.judge_votes.0 / 2 + 1
 }
 
-/// How many claims each call to the judge has, for an attempt that it has never seen.
+/// The number of claims in each judge call that a new attempt at `test` needs.
 pub(crate) fn claims_of(test: &Test) -> Vec<usize> {
     let Some(Case { grading, .. }) = test.case() else { return Vec::new() };
     let checklist = Checklist::new(grading, &[], &test.origin);

@@ -1,4 +1,4 @@
-//! What carrying out a test's plan would take, without doing it.
+//! Predicts what running a test would take, without running it.
 
 use super::baseline::{baseline_of, confirms_failures};
 use super::cautions;
@@ -24,11 +24,11 @@ use crate::suite::{Case, Task, Test};
 use crate::tally::{Tally, compare};
 
 pub(crate) enum Forecast {
-    /// With what it would need, if only the agent is missing.
+    /// Why the test is skipped, and what it would need if the only reason is a missing agent.
     Skipped(Problem, Option<Need>),
     Error(Problem),
     Replayed,
-    /// It needs no agent. Whether it needs the judge is known only once it has run.
+    /// The test needs no agent. Whether it needs the judge is known only once it has run.
     Local {
         may_need_judge: bool,
     },
@@ -56,7 +56,7 @@ pub(crate) fn forecast(test: &Test, context: &Context) -> Forecast {
     }
 }
 
-/// Refuses a need that this machine and these settings cannot meet.
+/// Fails if `need` cannot be met: the run only replays, or the agent or the judge is missing.
 fn check_means(need: Need, context: &Context) -> Result<Need> {
     let with_why =
         |problem: Problem| Problem::new(format!("{}, and {}", need.why, problem.message));
@@ -108,7 +108,7 @@ fn need_of_all_arms(test: &Test, context: &Context) -> Result<Need> {
     Ok(need)
 }
 
-/// The tally of the version on which `recordings` were made, as far as it has been stored.
+/// The stored tally of the version on which `recordings` were made, if there is one.
 fn stored_tally(scope: Scope<'_>, recordings: &[Option<Recording>]) -> Option<Tally> {
     let ids = (1..)
         .zip(recordings)
@@ -120,14 +120,14 @@ fn stored_tally(scope: Scope<'_>, recordings: &[Option<Recording>]) -> Option<Ta
     )
 }
 
-/// Follows the schedule as a run would, and assumes that each live attempt goes as it should.
-/// Also returns the recording of each attempt that has one, with the answers about it.
+/// What one arm needs, assuming that every live attempt has the expected result. Also returns each
+/// attempt's recording, if it has one, with the judge's answers.
 fn need_of(scope: Scope<'_>) -> Result<(Need, Vec<Option<Recording>>)> {
     let Scope { test, context, .. } = scope;
     let plan = plan_for_forecast(scope).map_err(|error| error.problem)?;
     let schedule = Schedule::of(&plan);
     let cautions = cautions::of(&plan);
-    // Only grading could tell whether a case is settled early, and grading may run commands.
+    // Count all of a case's attempts: stopping early needs grading, which may run commands.
     let schedule = if test.case().is_some() { schedule.without_stopping() } else { schedule };
     let mut actions = Vec::new();
     schedule.follow(|_, action| {
@@ -171,7 +171,7 @@ fn need_of(scope: Scope<'_>) -> Result<(Need, Vec<Option<Recording>>)> {
     Ok((need, recordings))
 }
 
-/// For each call to the judge that an attempt still needs, how many claims it has.
+/// The number of claims in each judge call that an attempt still needs.
 fn open_claims(plan: &Plan<'_>, recording: Option<&Recording>) -> Result<Vec<usize>> {
     let Scope { test, context, .. } = plan.scope;
     let Some((Case { grading, .. }, recording)) = test.case().zip(recording) else {

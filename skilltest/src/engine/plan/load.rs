@@ -1,5 +1,5 @@
-//! What an eval case expects of its skill's loading. An attempt in which the skill never loaded
-//! says nothing about that skill, so it fails even if its checks hold.
+//! Whether an eval case must load its skill. An attempt in which the skill never loaded says
+//! nothing about the skill, so it fails even if its checks hold.
 
 use json::json;
 
@@ -25,8 +25,8 @@ pub(crate) fn is_preloaded(test: &Test, inputs: &Inputs, settings: &Settings) ->
         && !checks_of(case).any(|check| forbids_load(check, test, inputs))
 }
 
-/// The verdict on whether `attempt` loaded its skill, if it had to and none of its `verdicts` demands
-/// that already. It is an error if that is unknown.
+/// The verdict on whether `attempt` loaded its skill, or an error if that is unknown. `None` if no
+/// load is required, or one of `verdicts` already requires it.
 pub(crate) fn required_load(
     Scope { test, context, .. }: Scope<'_>,
     attempt: &Attempt,
@@ -138,7 +138,7 @@ fn forbids_load(check: &Check, test: &Test, inputs: &Inputs) -> bool {
     })
 }
 
-/// How a model asks for `skill`: by its name, or by its plugin's name and its own.
+/// The tool calls that would load `skill`: by its name, or as `plugin:skill`.
 fn calls_that_load(skill: &str, inputs: &Inputs) -> Vec<ToolCall> {
     let in_plugin = inputs.plugin.as_ref().map(|plugin| format!("{}:{skill}", plugin.name));
     let call = |name| ToolCall {

@@ -1,4 +1,4 @@
-//! Which attempts of a plan to get, and when to stop.
+//! Decides which attempts of a plan to replay or make, and when to stop.
 
 use super::baseline::has_baseline;
 use super::test_plan::Plan;
@@ -20,7 +20,7 @@ enum StopRule {
     Never,
     /// Once the attempts that are left cannot change the outcome.
     WhenSettled,
-    /// Where every attempt must pass, those after an error could only turn it into a failure.
+    /// Also after an error. If every attempt must pass, later ones cannot make the test pass.
     WhenSettledOrError,
 }
 
@@ -32,10 +32,10 @@ impl Schedule {
             |number| if test.needs_agent() { replay::action(plan, number) } else { Action::Local };
         let mut attempts = Vec::from_iter((1..=runs).map(|number| (number, action(number))));
         if test.case().is_none() {
-            // The recorded attempts of a trigger may settle it, and then the others need not be made.
+            // Replay a trigger's recorded attempts first: they may settle it without live attempts.
             attempts.sort_by_key(|(_, action)| !matches!(action, Action::Replay(_)));
         }
-        // A comparison needs the whole rate on both sides.
+        // Never stop early in a comparison, which needs the full pass rate of both arms.
         let is_compared = has_baseline(test, run)
             || (test.case().is_some() && test.variant.as_ref().is_some_and(Variant::is_baseline));
         let stop = match test.case() {
@@ -47,8 +47,8 @@ impl Schedule {
         Self { attempts, threshold, stop }
     }
 
-    /// Hands `attempt` each number and action until the stop rule holds. It answers whether that
-    /// attempt is a hit, or `None` for an error.
+    /// Calls `attempt` with each number and action until the stop rule holds. `attempt` returns
+    /// whether that attempt is a hit, or `None` for an error.
     pub fn follow(self, mut attempt: impl FnMut(u32, Action) -> Option<bool>) -> HitCount {
         let mut hits = HitCount::new(self.attempts.len() as u32, self.threshold);
         for (number, action) in self.attempts {

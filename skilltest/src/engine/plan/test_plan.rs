@@ -22,9 +22,9 @@ pub(crate) struct Plan<'a> {
     pub job: Job<'a>,
     pub inputs: Arc<Inputs>,
     pub fingerprint: Fingerprint,
-    /// How many attempts it makes at most.
+    /// The most attempts to make.
     pub runs: u32,
-    /// The share of them that must be hits: passes of a case, or loads of a trigger's skill.
+    /// The share of attempts that must be hits: passes of a case, or loads of a trigger's skill.
     pub threshold: f64,
     /// Why git could not tell which of the inputs are private.
     pub git_failure: Option<Problem>,
@@ -38,7 +38,7 @@ pub(crate) fn plan(scope: Scope<'_>) -> Result<Plan<'_>, TestError> {
     Ok(Plan { git_failure: found.git_failure, ..plan })
 }
 
-/// A plan that knows no secrets, since finding them takes time. Nothing may be run with it.
+/// A plan without the slow search for secrets. Nothing would be masked, so never run it.
 pub(crate) fn plan_for_forecast(scope: Scope<'_>) -> Result<Plan<'_>, TestError> {
     let Scope { test, context, .. } = scope;
     if let Some(problem) = test.blocker() {
@@ -54,7 +54,7 @@ pub(crate) fn plan_for_forecast(scope: Scope<'_>) -> Result<Plan<'_>, TestError>
             unreachable!("only cases and triggers make attempts")
         }
     };
-    // Without its gold document a case cannot be graded, so it is not worth an attempt.
+    // Fail before paying for an attempt if the gold document is missing.
     if let Some(rubric) = test.case().and_then(|case| case.grading.rubric.as_ref()) {
         rubric.read_gold(context.project()).map_err(staging)?;
     }
@@ -69,8 +69,8 @@ pub(crate) fn plan_for_forecast(scope: Scope<'_>) -> Result<Plan<'_>, TestError>
     Ok(Plan { scope, job, inputs, fingerprint, runs, threshold, git_failure: None })
 }
 
-/// An old version of a skill gets today's ignored files, as it would after `git checkout`. Without
-/// them it might fail for lack of a `.env`, and so excuse a regression.
+/// The files to stage. An old version of a skill gets the current git-ignored files, as after
+/// `git checkout`, or it might fail for lack of a `.env` and so excuse a regression.
 fn inputs_of(test: &Test, context: &Context) -> Result<Inputs> {
     let mut inputs = context.stager().plan(test)?;
     if let Some(Variant::Old { .. }) = test.variant {
@@ -121,7 +121,7 @@ impl Plan<'_> {
         }
     }
 
-    /// `inputs` are the plan's, with what its commands in `before` have made.
+    /// Repeats recorded calls of the user's programs. `inputs` include what `before` has made.
     pub fn repeater<'r>(&'r self, inputs: &'r Inputs) -> Repeater<'r> {
         let Context { host, settings, .. } = self.scope.context;
         Repeater {
@@ -137,7 +137,8 @@ impl Plan<'_> {
         thresholds_of(Some(self.scope.test), &self.scope.context.settings.run)
     }
 
-    /// Where the recording of attempt `number` belongs. Those past `runs` only confirm a regression.
+    /// The path of the recording of attempt `number`. Attempts beyond `runs` only confirm a
+    /// regression.
     pub fn path_of(&self, number: u32) -> PathBuf {
         let Scope { test, context, .. } = self.scope;
         if number <= self.runs {
@@ -147,7 +148,7 @@ impl Plan<'_> {
         }
     }
 
-    /// The folder of an attempt, from the top of the run.
+    /// The folder of attempt `number`, relative to the run folder.
     pub fn folder_of(&self, number: u32) -> String {
         let Test { name, variant, .. } = self.scope.test;
         let current = || {

@@ -4,7 +4,7 @@ use crate::settings::RunSettings;
 use crate::suite::{Task, Test};
 use crate::tally::Thresholds;
 
-/// What `test` needs in order to pass. `None` stands for a case in Rust that is known only by its tally.
+/// What `test` needs in order to pass. `test` is `None` for a Rust case known only by its tally.
 pub(crate) fn thresholds_of(test: Option<&Test>, run: &RunSettings) -> Thresholds {
     if let Some(Task::Trigger(trigger)) = test.map(|test| &test.task) {
         let loads = trigger.threshold.unwrap_or(run.trigger_threshold).0;
@@ -16,7 +16,7 @@ pub(crate) fn thresholds_of(test: Option<&Test>, run: &RunSettings) -> Threshold
         };
     }
     let grading = test.and_then(Test::case).map(|case| &case.grading);
-    // In a body, a failed assertion ends the case, so there is nothing to weigh.
+    // The `min_score` setting skips Rust bodies, where a failed assertion ends the case.
     let min_score = grading
         .and_then(|grading| grading.min_score.or(grading.body.is_none().then_some(run.min_score)));
     Thresholds {

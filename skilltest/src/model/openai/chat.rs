@@ -80,7 +80,8 @@ fn messages(message: &Message, options: &Options) -> Vec<Value> {
     }
 }
 
-/// Servers keep reasoning in fields of their own, on the message or on a call. Those go back too.
+/// An assistant message to send back. It keeps the server's extra fields on the message and on its
+/// calls, since servers store reasoning there.
 fn assistant(reply: &Reply, options: &Options) -> Value {
     let original = reply
         .original

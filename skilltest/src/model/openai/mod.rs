@@ -1,5 +1,5 @@
-//! OpenAI's two protocols. Its own models take tools only in the Responses API while they reason, and
-//! other servers speak only chat completions.
+//! OpenAI's two protocols. OpenAI's reasoning models accept tools only in the Responses API, and
+//! other servers support only chat completions.
 
 mod chat;
 mod responses;
@@ -39,7 +39,7 @@ impl Protocol for OpenAi {
         format!("{}/{}", options.url, if chats(options) { "chat/completions" } else { "responses" })
     }
 
-    /// Other servers may drop a file without a word.
+    /// Only OpenAI and Azure get PDFs, since other servers may silently drop a file.
     fn takes_pdfs(&self, options: &Options) -> bool {
         is_openai(&options.url)
     }
@@ -57,7 +57,7 @@ impl Protocol for OpenAi {
     }
 }
 
-/// People give a server's address with or without its `/v1`.
+/// Adds `/v1` to a base URL that lacks it, since people give the URL either way.
 pub(crate) fn with_version(base: &str) -> String {
     let base = base.trim_end_matches('/');
     let version = match base.matches('/').count() {
@@ -78,7 +78,7 @@ pub(super) fn is_gpt(name: &str) -> bool {
     digit_after("gpt-") || digit_after("o")
 }
 
-/// Azure serves other vendors' models too, and those only chat.
+/// Whether to use chat completions. On Azure, other vendors' models support only that protocol.
 fn chats(options: &Options) -> bool {
     let is_openais =
         is_openai(&options.url) && (!host(&options.url).ends_with(AZURE) || is_gpt(&options.model));

@@ -44,7 +44,7 @@ pub(super) fn decode(answer: &Value) -> Option<Reply> {
     })
 }
 
-/// Not strict, since that would make every argument a required one.
+/// A tool's definition. It is not strict, since that would make every argument required.
 fn tool(Tool { name, description, parameters }: &Tool) -> Value {
     json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false})
 }

@@ -1,4 +1,4 @@
-//! Format 1 stored no gaps, so this works out those that its recordings may have.
+//! Infers the gaps in the evidence of a format 1 recording, since that format stored none.
 
 use std::sync::LazyLock;
 
@@ -8,8 +8,8 @@ use crate::agent::profile;
 use crate::attempt::{Attempt, Detail, FileEntry, Gap, is_about_file, stream};
 use crate::settings::{AgentName, is_credential_name};
 
-/// A variable's name in brackets. One word alone, as in `[PASS]`, is more likely the agent's own,
-/// and so is `[YOUR_API_KEY]`.
+/// Matches a masked secret, such as `[API_KEY]`. A single word such as `[PASS]` is more likely the
+/// agent's own text, and so is `[YOUR_API_KEY]`, which `infer_gaps` skips.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\[([A-Z0-9]+(?:_[A-Z0-9]+)+)\]|\[PASSWORD\]@").expect("it is valid")
 });

@@ -27,10 +27,10 @@ use crate::statistics::Rate;
 use crate::suite::{Rule, Weight, digest_of_named_files};
 use crate::tally::{Mark, Tally};
 
-/// What an older format has in place of the reads that a recording has now.
+/// Marks a recording as converted from an old format, and holds what it has instead of `reads`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Converted {
-    /// Only format 1 has these.
+    /// The hashes of all staged files. Only format 1 has them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     staged: Option<StagedFiles>,
 }
@@ -75,7 +75,7 @@ struct OldPreference {
     cost_usd: Option<f64>,
 }
 
-/// The `content` of a recording of format `version`, as format 3 has it.
+/// Converts the `content` of a recording from format `version` to format 3.
 pub(super) fn convert(version: u64, mut content: Value) -> json::Result<Value> {
     let mut old = OldRecording::deserialize(&content)?;
     content["id"] = attempt_id(&content).into();
@@ -90,7 +90,7 @@ pub(super) fn convert(version: u64, mut content: Value) -> json::Result<Value> {
         content["transcript"] = json!(old.transcript);
     }
     if let Some(reads) = &old.reads {
-        // Names are now compared in Unicode's composed form.
+        // File names are compared in Unicode NFC, which the old formats did not use.
         content["reads"] = json::from_str(&reads.to_string().nfc().collect::<String>())?;
     }
     content["converted"] =
@@ -103,7 +103,7 @@ pub(super) fn convert(version: u64, mut content: Value) -> json::Result<Value> {
     Ok(content)
 }
 
-/// Old recordings have no id, so it is a hash of when the attempt was made and of what it did.
+/// An id for an old recording, which has none: a hash of its time and its transcript.
 fn attempt_id(content: &Value) -> String {
     digest(format!("{} {}", content["recorded_at"], content["transcript"]))[..8].to_owned()
 }
@@ -141,7 +141,7 @@ impl OldPreference {
     }
 }
 
-/// The tally that a recording of an old format amounts to. Format 1 knows only the judge's verdicts.
+/// The tally of the results in an old recording. Format 1 has only the judge's verdicts.
 pub(super) fn tally_in(version: u64, bytes: &[u8]) -> Option<Tally> {
     let content = &(version < file::VERSION).then(|| file::parse(bytes, "").ok())??.1;
     let result = content["result"]["checks"].as_array();
@@ -177,8 +177,8 @@ pub(super) fn digest_without_reads(rule: &Rule, negated: bool) -> String {
     rule.digest_with(negated, &rule.command().map(digest_of_named_files).unwrap_or_default())
 }
 
-/// The verdicts on an `attempt` that needed no agent, which were kept in a recording that was named
-/// after its content. `skill_folder` holds the skill's recordings.
+/// The verdicts that old formats kept for an `attempt` without an agent, in a file named after the
+/// attempt's content. `skill_folder` holds the skill's recordings.
 pub(crate) fn verdicts_by_content(
     skill_folder: &Path,
     attempt: &Attempt,
@@ -203,7 +203,7 @@ pub(crate) fn verdicts_by_content(
 }
 
 impl Converted {
-    /// The fingerprint `now` as the old formats had it: with the files that `before` names in `$SUITE_DIR`.
+    /// `now` as in the old formats, which also hashed the suite files that `before` names.
     pub(super) fn fingerprint(now: &Fingerprint, inputs: &Inputs) -> Fingerprint {
         let mut fingerprint = now.clone();
         fingerprint.preparation = preparation(inputs, digest_of_named_files);
@@ -229,13 +229,13 @@ impl Converted {
         Ok(edits)
     }
 
-    /// Takes the staged files as they are now.
+    /// Updates the hashes of the staged files, so that the recording counts as fresh.
     pub(super) fn keep(&mut self, job: &Job<'_>, inputs: &Inputs) -> Result<()> {
         self.staged = self.staged.take().map(|_| StagedFiles::of(job, inputs)).transpose()?;
         Ok(())
     }
 
-    /// Why the attempt would not be recorded today, if that is so.
+    /// Why this version of skilltest would refuse to record the attempt, if it would.
     pub(super) fn flaw(agent: AgentName, transcript: &Transcript) -> Option<String> {
         profile(agent)
             .quirks

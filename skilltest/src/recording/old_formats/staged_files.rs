@@ -1,4 +1,4 @@
-//! Format 1 did not know what an attempt had read, so its recordings depend on every staged file.
+//! Format 1 did not store what an attempt read, so its recordings depend on every staged file.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use crate::files::{InnerPath, digest};
 use crate::problem::Result;
 use crate::suite::Skill;
 
-/// A folder with more files than this has one hash.
+/// A folder with more files than this gets a single hash for all of them.
 const MAX_LISTED: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,10 +59,10 @@ impl StagedFiles {
         Ok(Self { files: files.collect(), agent_folders })
     }
 
-    /// Describes each edit to a file that leads to `now`. `show` gives a path as the user knows it.
+    /// Describes each file edit between `self` and `now`. `show` gives a path as the user knows it.
     pub fn edits_to(&self, now: &Self, show: impl Fn(&str) -> String) -> Vec<String> {
         let paths: BTreeSet<&String> = self.files.keys().chain(now.files.keys()).collect();
-        // Format 1 staged the files that editors leave behind.
+        // Ignore the files that editors leave behind, which only format 1 staged.
         let paths =
             paths.into_iter().filter(|path| !is_litter(path.rsplit('/').next().unwrap_or(path)));
         let edits = paths.filter_map(|path| {
@@ -96,7 +96,7 @@ fn agent_folders(inputs: &Inputs) -> Result<Option<String>> {
     Ok((!all.is_empty()).then(|| digest(all)))
 }
 
-/// Each skill's `SKILL.md`, and the instructions that an agent reads as it starts.
+/// Whether an agent sees `path` before any skill loads: a `SKILL.md`, or startup instructions.
 fn is_seen_before_a_load(path: &InnerPath) -> bool {
     let Some(inside) = path.below(SKILLS) else {
         let is_instructions = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"].contains(&path.as_str());

@@ -1,4 +1,4 @@
-//! Downloads a model's file once. It gets its name only after its hash has been checked.
+//! Downloads a model's file once. The file gets its final name only after its hash is checked.
 
 use std::error::Error;
 use std::io::Write;
@@ -38,7 +38,7 @@ async fn download(
     url: &str,
     path: &Path,
 ) -> Result<(), Box<dyn Error + Send + Sync>> {
-    // Not the shared client, which follows no redirect: the hub sends large files through one.
+    // The shared client follows no redirects, and Hugging Face redirects for large files.
     let client = reqwest::Client::builder().read_timeout(Duration::from_secs(120)).build()?;
     let mut response = client.get(url).send().await?.error_for_status()?;
     let partial = path.with_extension("partial");

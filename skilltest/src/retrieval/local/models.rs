@@ -6,7 +6,7 @@ pub(super) struct Model {
     pub revision: &'static str,
     pub layers: usize,
     pub vocabulary: usize,
-    /// The length of the texts that it was trained on.
+    /// The length in tokens of the texts that the model was trained on.
     pub max_tokens: usize,
     pub tokenizer: ModelFile,
     pub weights: ModelFile,

@@ -18,7 +18,7 @@ use crate::tally::{Mark, Tally, has_fatal_failure, is_enough, score};
 pub(crate) struct AttemptRecord {
     /// Counted from 1.
     pub number: u32,
-    /// The id of its recording. `None` if no agent made it, or it did not finish.
+    /// The id of the attempt's recording. `None` if no agent ran, or the attempt did not finish.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     /// Relative to the run folder. `None` if the attempt never started.
@@ -35,7 +35,7 @@ pub(crate) struct AttemptRecord {
     pub skills_loaded: Vec<String>,
     /// What happened to each file.
     pub files: BTreeMap<String, String>,
-    /// A hash of each file that it wrote.
+    /// A hash of each file that the attempt wrote.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub file_hashes: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -71,19 +71,19 @@ pub(crate) struct AttemptRecord {
     pub detail: Detail,
     #[serde(default)]
     pub tool_calls: usize,
-    /// What it cost when it was made, without the judge.
+    /// What the attempt cost when it was made, without the judge.
     #[serde(default)]
     pub cost_usd: Option<f64>,
-    /// The skill's bundled files that it neither read nor ran, if that is known.
+    /// The skill's bundled files that the attempt neither read nor ran, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unused_files: Option<Vec<String>>,
-    /// The edits that its recording was kept over, which it has therefore not measured.
+    /// The edits despite which the recording was kept. The attempt does not reflect them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kept_over: Vec<String>,
-    /// Whether all that failed is a snapshot in its body, which cargo-insta will report.
+    /// Whether the only failure is a snapshot in the Rust body, which cargo-insta will report.
     #[serde(skip)]
     pub is_left_to_insta: bool,
-    /// Results that count in the tally and have no verdict to show: a trigger's, or a required load.
+    /// Results that count in the tally but are not shown: a trigger's, or a required load.
     #[serde(skip)]
     pub unshown: Vec<Mark>,
     /// For reporters only, and not stored. `None` if the attempt never started.
@@ -221,12 +221,12 @@ impl AttemptRecord {
         self.verdicts.iter().map(Verdict::mark).collect()
     }
 
-    /// What its test's tally counts of it.
+    /// The marks that the test's tally counts for this attempt.
     pub fn counted_marks(&self) -> Vec<Mark> {
         [self.marks(), self.unshown.clone()].concat()
     }
 
-    /// Its score beside the one that it needed, if it was scored.
+    /// The attempt's score and the score that it needed, as a sentence, if it was scored.
     pub fn score_in_words(&self) -> Option<String> {
         let [score, least] =
             [score(&self.marks())?, self.min_score?].map(|share| (1000.0 * share).round() / 10.0);
@@ -234,7 +234,7 @@ impl AttemptRecord {
     }
 }
 
-/// Counts the verdicts of `attempts` alone, as if they were all that is known of their version.
+/// A tally of the verdicts of `attempts` alone, without any stored results for `version`.
 pub(crate) fn tally_of(attempts: &[AttemptRecord], version: &str) -> Tally {
     let mut tally = Tally { skill_version: version.to_owned(), ..Tally::default() };
     attempts.iter().for_each(|attempt| tally.add("", &attempt.marks()));

@@ -13,19 +13,19 @@ use crate::tally::{CheckChange, Mark, score};
 pub(crate) struct BaselineRecord {
     /// What the baseline is, in words.
     pub against: String,
-    /// The name of the folder that holds its attempts, inside the case's folder.
+    /// The name of the folder of the baseline's attempts, inside the case's folder.
     pub arm: String,
     pub attempts: Vec<AttemptRecord>,
     /// The attempts that were made only to confirm a regression.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub further: Vec<AttemptRecord>,
-    /// The checks that do otherwise on the skill as it is. `None` if the run did not store them.
+    /// The checks whose results differ on the current skill. `None` if the run did not store them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Vec<CheckChange>>,
-    /// From a blind comparison, one for each pair of attempts. `None` if the pair was not compared.
+    /// The blind comparison's result for each pair of attempts. `None` for a pair not compared.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub preferences: Vec<Option<Preference>>,
-    /// Why that comparison was asked for and not made.
+    /// Why a requested blind comparison was not made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uncompared: Option<Problem>,
 }
@@ -48,8 +48,8 @@ impl BaselineRecord {
             .filter(move |title| !of_loading.contains(title))
     }
 
-    /// The verdicts by which an attempt of either arm is compared. If the baseline has no skill, checks
-    /// about loading are left out, since it could never pass them.
+    /// The marks by which an attempt of either arm is compared. If the baseline has no skill,
+    /// checks about loading are left out, since the baseline could never pass them.
     pub fn compared_marks(&self, attempt: &AttemptRecord) -> Vec<Mark> {
         let compared = attempt
             .verdicts
@@ -58,7 +58,7 @@ impl BaselineRecord {
         compared.map(Verdict::mark).filter(|mark| !mark.weight.is_bonus()).collect()
     }
 
-    /// The score of those verdicts, or `None` if the attempt erred.
+    /// The score of `compared_marks`, or `None` if the attempt had an error.
     pub fn score(&self, attempt: &AttemptRecord) -> Option<f64> {
         score(&self.compared_marks(attempt)).filter(|_| attempt.errors.is_empty())
     }

@@ -1,4 +1,4 @@
-//! How a test ends, and where it went wrong if we could not tell.
+//! A test's status, and the stage at which an error kept it from being decided.
 
 use std::fmt::{self, Display};
 
@@ -11,7 +11,7 @@ use crate::problem::Problem;
 pub(crate) enum Status {
     /// The skill is wrong.
     Failed,
-    /// We could not tell.
+    /// The test could not be decided, which says nothing about the skill.
     Error,
     Skipped,
     Passed,
@@ -26,7 +26,7 @@ pub(crate) enum Stage {
     /// A rule, a snapshot or a case's own assertions.
     Check,
     Judge,
-    /// Telling a regression from luck.
+    /// Confirming whether a failure is a regression.
     Comparison,
 }
 
@@ -43,7 +43,7 @@ impl Status {
         matches!(self, Self::Passed | Self::Failed)
     }
 
-    /// `None` unless it is decided.
+    /// Whether the test passed. `None` if it was not decided.
     pub fn passed(self) -> Option<bool> {
         self.is_decided().then_some(self == Self::Passed)
     }

@@ -25,29 +25,29 @@ pub(crate) struct Record {
     pub version: u32,
     pub name: String,
     pub status: Status,
-    /// If it has failed and that does not fail the run: why that was to be expected.
+    /// Why a failure of this test was expected. If set, the failure does not fail the run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub known_failure: Option<String>,
-    /// Whether it fails only because it was expected to fail, and passed.
+    /// Whether the test fails only because it is marked `expect_failure` and passed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unexpected_pass: bool,
-    /// If its attempts on this version disagree: how many passed, in this run and in earlier ones.
+    /// If attempts on this version disagree: how many passed, in this run and in earlier ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flaky: Option<Rate>,
-    /// The stage that erred.
+    /// The stage of the first error.
     pub stage: Option<Stage>,
     /// `None` if there was no attempt.
     pub source: Option<Source>,
-    /// Why it did not pass, as the terminal shows it.
+    /// Why the test did not pass, as the terminal shows it.
     pub message: String,
     pub skill: String,
-    /// The name by which agents load the skill, if that is another.
+    /// The name by which agents load the skill, if it differs from `skill`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub staged_as: Option<String>,
     pub skill_path: String,
     pub kind: Kind,
     pub id: String,
-    /// The entry of the matrix that it ran on.
+    /// The matrix entry that the test ran on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub entry: Option<String>,
     pub file: String,
@@ -57,10 +57,10 @@ pub(crate) struct Record {
     pub spent: Cost,
     /// What the replayed attempts and verdicts cost when they were made.
     pub saved: Cost,
-    /// How many attempts it was to make, at most.
+    /// The most attempts that the test planned to make.
     pub runs: u32,
     pub attempts: Vec<AttemptRecord>,
-    /// The attempts that were made only to confirm a regression. They do not decide its status.
+    /// The attempts made only to confirm a regression. They do not decide the test's status.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub further: Vec<AttemptRecord>,
     /// The share of a case's attempts that must pass.
@@ -82,7 +82,7 @@ pub(crate) struct Record {
     /// All that is known of its checks on this version. It has a file of its own.
     #[serde(skip)]
     pub tally: Option<Tally>,
-    /// What `masked` hides.
+    /// The secrets that `masked` hides.
     #[serde(skip)]
     pub secrets: Mask,
 }
@@ -90,7 +90,7 @@ pub(crate) struct Record {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct TriggerRecord {
     pub should_trigger: bool,
-    /// Attempts that loaded the skill, of `runs` that were measured.
+    /// How many of the `runs` measured attempts loaded the skill.
     pub triggers: u32,
     pub runs: u32,
     pub threshold: f64,
@@ -171,12 +171,12 @@ impl Record {
         Self { message, ..Self::new(test, settings) }.with_error(Stage::Agent.error(problem))
     }
 
-    /// What it counts as for the run as a whole, where a known failure is neither good nor bad.
+    /// The status that counts for the whole run, in which a known failure counts as skipped.
     pub fn standing(&self) -> Status {
         if self.known_failure.is_some() { Status::Skipped } else { self.status }
     }
 
-    /// Its status, as people are told it.
+    /// The status as shown to people: `flaky` or `known` for a known failure.
     pub fn word(&self) -> String {
         match (&self.known_failure, self.flaky) {
             (Some(_), Some(_)) => "flaky".to_owned(),
@@ -185,13 +185,13 @@ impl Record {
         }
     }
 
-    /// Whether a trigger did as it should, whatever its marks say.
+    /// Whether a trigger behaved as its label says, even if it is marked `expect_failure`.
     pub fn did_as_it_should(&self) -> bool {
         self.status == Status::Passed || self.is_unexpected_pass
     }
 
-    /// Marks it as flaky if the `tally` of its version has passes and failures, some of them from attempts
-    /// that do not decide its status. Those that do are shown anyway.
+    /// Marks the test as flaky if `tally` has both passes and failures. Not if all its attempts are
+    /// recorded ones, whose results are shown anyway.
     pub fn note_flakiness(&mut self, tally: &Tally, thresholds: Thresholds) {
         let rate = tally.pass_rate(thresholds);
         self.flaky = Some(rate).filter(|_| {
@@ -199,7 +199,7 @@ impl Record {
         });
     }
 
-    /// The checks that do otherwise than on the baseline.
+    /// The checks whose results differ from the baseline's.
     pub fn check_changes(&self) -> Vec<CheckChange> {
         let Some(baseline) = &self.baseline else { return Vec::new() };
         baseline.changes.clone().unwrap_or_else(|| {
@@ -209,13 +209,13 @@ impl Record {
         })
     }
 
-    /// The name that its skill has in `skills_loaded`.
+    /// The name that the test's skill has in `skills_loaded`.
     pub fn staged_name(&self) -> &String {
         let name = self.trigger.as_ref().map(|trigger| &trigger.staged_name);
         name.filter(|name| !name.is_empty()).or(self.staged_as.as_ref()).unwrap_or(&self.skill)
     }
 
-    /// Whether it counts towards its skill's summary.
+    /// Whether the test counts towards its skill's summary.
     pub fn is_summarised(&self) -> bool {
         self.kind.needs_agent() || self.kind == Kind::Script
     }
@@ -224,13 +224,13 @@ impl Record {
         Self { error: Some(error), ..self }.undecided()
     }
 
-    /// With `error` for its outcome, at the stage of its first error.
+    /// Sets the status to `Error`, and the stage to that of the first error.
     pub fn undecided(self) -> Self {
         let stage = self.errors().first().map(|error| error.stage);
         Self { status: Status::Error, stage, ..self }
     }
 
-    /// For a test that has one attempt, which no agent made.
+    /// Sets the only attempt of a test that needs no agent, and takes the status from it.
     pub fn with_only(self, attempt: AttemptRecord) -> Self {
         Self { status: attempt.status(), attempts: vec![attempt], ..self }
     }
@@ -253,7 +253,7 @@ impl Record {
         self.baseline.as_ref().map_or(&[], |baseline| &baseline.attempts)
     }
 
-    /// Its own attempts, and then the baseline's, each with the further ones.
+    /// The test's attempts and then the baseline's, each followed by its further attempts.
     pub fn all_attempts(&self) -> impl Iterator<Item = &AttemptRecord> {
         let of_baseline = self
             .baseline
@@ -262,7 +262,7 @@ impl Record {
         self.attempts.iter().chain(&self.further).chain(of_baseline)
     }
 
-    /// The share of a case's attempts that passed, leaving out those that erred.
+    /// The share of a case's attempts that passed, leaving out those with errors.
     pub fn pass_rate(&self) -> Rate {
         let statuses = self.attempts.iter().map(AttemptRecord::status);
         Rate::of(statuses.filter_map(Status::passed))
@@ -337,10 +337,10 @@ impl Record {
         own.chain(error).map(|warning| Problem::new(format!("{}: {warning}", self.name)))
     }
 
-    /// Whether all that is wrong is a snapshot which cargo-insta will report by itself.
+    /// Whether the only failure is a snapshot, which cargo-insta will report by itself.
     pub fn is_left_to_insta(&self) -> bool {
         let is_own = self.snapshot.as_ref().is_some_and(|snapshot| snapshot.is_left_to_insta);
-        // After an attempt that matches, insta forgets the mismatch of an earlier one.
+        // Every attempt must mismatch, since insta forgets a mismatch after a later match.
         let is_in_body = !self.attempts.is_empty()
             && self.attempts.iter().all(|attempt| attempt.is_left_to_insta);
         (is_own && self.has_passed_checks()) || is_in_body
@@ -369,8 +369,8 @@ impl Record {
         self.secrets.clone().apply(self)
     }
 
-    /// Takes from `original` the fields that masking must not change or cannot keep: the names by
-    /// which files and runs find each other, and what is not serialised.
+    /// Restores from `original` the names that link files and runs, which masking must not change,
+    /// and the fields that masking loses because they are not serialised.
     fn with_names_of(mut self, original: &Self) -> Self {
         let baseline = self
             .baseline
@@ -395,7 +395,7 @@ impl Record {
         Self { name, skill, staged_as, id, entry, case_id, secrets, tally, sandbox, ..self }
     }
 
-    /// The same test with an error in place of all its texts.
+    /// This record with its texts replaced by `problem`, for when they cannot be masked.
     fn emptied(&self, problem: Problem) -> Self {
         let empty = Self {
             message: format!("error: {problem}"),

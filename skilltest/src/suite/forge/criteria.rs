@@ -1,4 +1,4 @@
-//! Reads a criteria file.
+//! Reads a Forge criteria file.
 
 use std::path::Path;
 

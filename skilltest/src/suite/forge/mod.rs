@@ -1,4 +1,5 @@
-//! Forge's files: a ticket goes in, a document comes out, and criteria grade it against a gold one.
+//! Reads Forge's evals, in which a skill turns a ticket into a document, and criteria grade that
+//! document against a gold document.
 
 mod criteria;
 mod template;
@@ -73,8 +74,8 @@ pub(crate) fn ticket_test(
     Test::new(skill, slug(&id), origin, Some(ticket.to_owned()), task)
 }
 
-/// The tests of criteria that were found by the search. Their cases lie beside them, or else where
-/// Forge's own repository has them.
+/// The tests for a criteria file that the search found. Its cases are beside the file, or else
+/// where Forge's own repository keeps them.
 pub(super) fn tests_near(
     criteria: Criteria,
     skill: &Arc<Skill>,

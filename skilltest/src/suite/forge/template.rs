@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::problem::{Location, Problem, Result, list};
 
-/// Fills `template`, the text of the file `name`. All other braces stay, in it and in the inputs.
+/// Fills the placeholders of `template`, the text of the file `name`. Other braces, and any in the
+/// inputs, are left as they are.
 pub(super) fn fill(template: &str, name: &str, inputs: &BTreeMap<&str, String>) -> Result<String> {
     let (mut filled, mut copied) = (String::new(), 0);
     for (open, _) in template.match_indices('{') {

@@ -3,7 +3,8 @@
 use crate::document::Origin;
 use crate::problem::Problem;
 
-/// The origin is kept apart until the problem is shown, since finding its line reparses the file.
+/// A problem that keeps a test from running. Its line is looked up from `origin` only when the
+/// problem is shown, since that reparses the file.
 #[derive(Clone, Debug)]
 pub(crate) struct Blocker {
     pub origin: Origin,

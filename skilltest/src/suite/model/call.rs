@@ -8,9 +8,9 @@ use super::pattern::Pattern;
 #[derive(Clone, Debug)]
 pub(crate) struct CallPattern {
     pub tool: ToolName,
-    /// For its whole input.
+    /// A pattern for the call's whole input.
     pub input: Option<Pattern>,
-    /// For single arguments, by their names.
+    /// Patterns for single arguments, by argument name.
     pub arguments: Vec<(String, Pattern)>,
 }
 
@@ -18,7 +18,7 @@ pub(crate) struct CallPattern {
 pub(crate) enum ToolName {
     /// An agent's own name for a tool, or a generic one such as `read`.
     Exact(String),
-    /// Fits a tool if it fits any agent's name for that tool.
+    /// Matches a tool if the pattern matches any agent's name for that tool.
     Like(Pattern),
     /// Any call that loads this skill.
     Loading(String),
@@ -28,7 +28,7 @@ pub(crate) enum ToolName {
 pub(crate) struct ToolUse {
     pub call: CallPattern,
     pub times: RangeInclusive<usize>,
-    /// Whether a call that ran and failed is left out.
+    /// Whether a call that ran and failed is left out of the count.
     pub must_succeed: bool,
 }
 
@@ -50,7 +50,7 @@ impl CallPattern {
             || self.tool.to_string().to_lowercase().contains("skill")
     }
 
-    /// What it asks of the input, as words that follow the tool's name.
+    /// Describes the patterns for the input, as words to put after the tool's name.
     pub fn conditions(&self) -> String {
         let whole = self.input.iter().map(|input| format!(" with input that matches `{input}`"));
         let single = self

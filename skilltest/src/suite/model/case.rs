@@ -1,4 +1,4 @@
-//! The one model of an eval case, whatever format it came from.
+//! An eval case, in the form into which every suite format is read.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -34,9 +34,9 @@ pub(crate) struct Case {
     pub runs: Option<u32>,
     pub blocker: Option<Blocker>,
     pub marks: Marks,
-    /// Whether its format's own runner starts the agent with the skill loaded.
+    /// Whether the runner that the suite was written for starts the agent with the skill loaded.
     pub preloads_skill: bool,
-    /// Whether it tests a plugin as a whole, even if that has only one skill.
+    /// Whether the case tests a whole plugin, even one with a single skill.
     pub is_about_plugin: bool,
 }
 
@@ -54,7 +54,7 @@ pub(crate) enum Subject {
 pub(crate) struct AgentTask {
     pub prompt: String,
     pub conversation: Conversation,
-    /// Added to the agent's own system prompt, or in place of the built-in agent's.
+    /// Text that is added to an agent's system prompt, or replaces the built-in agent's.
     pub system: Option<String>,
     pub ticket: Option<Ticket>,
 }
@@ -63,15 +63,15 @@ pub(crate) struct AgentTask {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CaseEnvironment {
     pub files: Vec<InputFile>,
-    /// Folders whose content is laid over the workspace, weakest first.
+    /// Folders whose content is copied over the workspace. Later ones override earlier ones.
     pub overlays: Vec<PathBuf>,
     /// Further skills to stage, by name or folder.
     pub skills: Vec<(String, Origin)>,
-    /// Folders all of whose skills are staged too, as the suite's own runner would.
+    /// Folders whose skills are all staged too, as the suite's own runner would do.
     pub skill_trees: Vec<PathBuf>,
-    /// Folders that are staged under their own names, without their dependencies.
+    /// Folders staged under their own names, without dependency folders such as `node_modules`.
     pub repositories: Vec<PathBuf>,
-    /// Files that hold this case's answers, each as a whole path or the end of one.
+    /// Files with this case's answers, to keep from the agent. Each is a path or a path's suffix.
     pub withheld: Vec<PathBuf>,
     pub mounts: Option<Mounts>,
     pub mocks: Vec<Mock>,
@@ -86,7 +86,7 @@ pub(crate) struct CaseEnvironment {
     pub requires: Vec<String>,
     pub services: Vec<Service>,
     pub variables: BTreeMap<String, String>,
-    /// The user's variables to pass on, as in the setting `env_passthrough`.
+    /// The user's environment variables to pass on, as in the setting `env_passthrough`.
     pub passed_variables: Vec<String>,
     /// A folder that Rust code has filled. It is staged whole, in place of `files`.
     pub prepared: Option<Arc<TempDir>>,
@@ -128,7 +128,7 @@ pub(crate) struct Grading {
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Conversation {
     pub replies: Vec<String>,
-    /// Takes over once the replies are used up.
+    /// Plays the user once `replies` are used up.
     pub user: Option<SimulatedUser>,
 }
 
@@ -136,13 +136,13 @@ pub(crate) struct Conversation {
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct SimulatedUser {
     pub description: String,
-    /// Most user turns in the whole conversation, the prompt among them.
+    /// The most user turns in the whole conversation, including the prompt.
     pub max_turns: usize,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Script {
-    /// A path from the skill's `scripts` folder.
+    /// The script's path, relative to the skill's `scripts` folder.
     pub name: String,
     pub arguments: Vec<String>,
     pub stdin: String,
@@ -156,7 +156,7 @@ pub(crate) struct Ticket {
     pub title: String,
 }
 
-/// Criteria by which a document is compared with a gold one.
+/// Criteria, and the gold document that they compare a result with.
 #[derive(Clone, Debug)]
 pub(crate) struct Rubric {
     pub criteria: Arc<Criteria>,
@@ -166,17 +166,17 @@ pub(crate) struct Rubric {
 /// Says that a case has a body written in Rust, which is passed in when the case runs.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RustBody {
-    /// The name of its recordings, if other tests may share them. By default they have the test's.
+    /// The name of the case's recordings, if other tests may share them. By default, the test's.
     pub shared_as: Option<String>,
-    /// Whether it gets a snapshot without asking for one.
+    /// Whether the case gets a snapshot even if the body does not ask for one.
     pub has_snapshot: bool,
-    /// Whether it can be called only once, so that it has neither a baseline nor further attempts.
+    /// Whether the body can be called only once, which rules out a baseline and further attempts.
     pub runs_once: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct InputFile {
-    /// As written. It is resolved when the case runs, so that a missing file fails that case alone.
+    /// The path as written. It is resolved at run time, so that a missing file fails only its case.
     pub path: String,
     pub source: InputSource,
     pub origin: Origin,
@@ -184,7 +184,7 @@ pub(crate) struct InputFile {
 
 #[derive(Clone, Debug)]
 pub(crate) enum InputSource {
-    /// The file of that same path.
+    /// The source file has the same path as the staged file.
     Same,
     From(String),
     Inline(String),
@@ -242,7 +242,7 @@ impl Script {
         Self { command_line: Vec::from_iter(words).join(" "), name, arguments, stdin }
     }
 
-    /// People name a script with or without its folder.
+    /// `name` without `scripts/`, since people name a script with or without its folder.
     pub fn bare_name(name: &str) -> &str {
         name.strip_prefix("scripts/").unwrap_or(name)
     }
@@ -264,12 +264,12 @@ impl Case {
         }
     }
 
-    /// A case for an agent, which a reader has yet to fill in.
+    /// An empty agent case, for a suite reader to fill in.
     pub fn blank() -> Self {
         Self::new(String::new(), Subject::Agent(AgentTask::default()))
     }
 
-    /// Sets what the agent is asked. The id follows from that, until the case is given one.
+    /// Sets the agent's task, and derives a default id from its messages.
     pub fn ask(&mut self, task: AgentTask) {
         let messages = [std::slice::from_ref(&task.prompt), &task.conversation.replies].concat();
         (self.id, self.subject) = (id_from_text(&messages.join("\n")), Subject::Agent(task));

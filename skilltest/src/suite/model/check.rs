@@ -1,4 +1,4 @@
-//! The one model of a check.
+//! A check, in the form into which every suite format is read.
 
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
@@ -17,17 +17,17 @@ pub(crate) struct Check {
     pub text: String,
     pub rule: Rule,
     pub negated: bool,
-    /// The user turn after which it must hold, if not the last.
+    /// The user turn after which the check must hold. `None` means at the end.
     pub after_turn: Option<usize>,
     pub weight: Weight,
-    /// Whether its author leaves it out of a comparison with no skill.
+    /// Whether the author excludes the check from a comparison with the no-skill baseline.
     pub needs_skill: bool,
     pub origin: Origin,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) enum Rule {
-    /// The judge decides.
+    /// A sentence that the judge decides.
     Prose,
     Text(Target, Expect),
     Exists(PathPattern),
@@ -42,7 +42,7 @@ pub(crate) enum Rule {
         stdin: Option<Pattern>,
         times: RangeInclusive<usize>,
     },
-    /// No call to a mocked MCP tool broke what that tool expects.
+    /// Every call to a mocked MCP tool met that mock's `expect` and `abort_when`.
     MocksSatisfied,
     /// Rules, each with whether it is negated, of which all or any must hold.
     Group {
@@ -51,18 +51,18 @@ pub(crate) enum Rule {
     },
     ToolOrder {
         calls: Vec<CallPattern>,
-        /// Whether only the first call of each kind counts.
+        /// Whether only the first call that matches each pattern counts.
         is_of_firsts: bool,
     },
-    /// The named skill, or else the one under test.
+    /// The named skill was loaded. `None` means the skill under test.
     SkillLoaded(Option<String>),
     Command {
         command: SuiteCommand,
         status: i32,
-        /// What its stdout must be like, each with whether it is negated.
+        /// Expectations for the command's stdout, each with whether it is negated.
         prints: Vec<(Expect, bool)>,
     },
-    /// The command prints JSON with a `score` from 0 to 1, which is its credit.
+    /// The command prints JSON with a `score` from 0 to 1, which must reach `least`.
     Scored {
         command: SuiteCommand,
         least: f64,
@@ -70,7 +70,7 @@ pub(crate) enum Rule {
     Ceiling(Measure, f64),
     /// The agent wrote a file or gave an answer.
     AnyResult,
-    /// The case's script exited with this status, or else the allowlist refused it.
+    /// The case's script exited with this status. `None` means that the allowlist refused it.
     ScriptExit(Option<i32>),
     /// The agent called `run_skill`, with this script if one is named.
     RunSkill {
@@ -79,12 +79,13 @@ pub(crate) enum Rule {
     },
 }
 
-/// What a check counts for.
+/// How much a check counts towards its case's result.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Weight {
-    /// Its part in the score that `min_score` is about. At 0, the check is a bonus.
+    /// The check's weight in the score that is compared with `min_score`. At 0 it is a bonus,
+    /// unless it is required.
     pub share: f64,
-    /// Whether it must pass, whatever the score.
+    /// Whether the check must pass, whatever the score.
     pub is_required: bool,
 }
 
@@ -165,7 +166,8 @@ impl Check {
         Self { after_turn: Some(turn), ..self }
     }
 
-    /// Identifies it by what it demands: its sentence, or its rule with the scripts that the rule runs.
+    /// A hash that identifies the check: of its turn, and of its sentence or else its rule and the
+    /// scripts that the rule runs.
     pub fn key(&self) -> String {
         let demand = match &self.rule {
             Rule::Prose => self.text.clone(),
@@ -181,14 +183,14 @@ impl Check {
         digest(format!("{:?} {demand}", self.after_turn))
     }
 
-    /// Its text, with the turn that it is about.
+    /// The check's text, prefixed with its turn if it has one.
     pub fn title(&self) -> String {
         self.after_turn.map_or(String::new(), |turn| format!("after turn {turn}: ")) + &self.text
     }
 }
 
 impl Rule {
-    /// Whether it only checks that a skill was used, and says nothing about the result.
+    /// Whether the rule only checks that a skill was used, and says nothing about the result.
     pub fn is_about_loading(&self) -> bool {
         match self {
             Self::SkillLoaded(_) | Self::RunSkill { .. } => true,
@@ -205,18 +207,19 @@ impl Rule {
         }
     }
 
-    /// The rules in it that are not groups, each with whether it is negated in the end.
+    /// Flattens groups into their single rules, each with its net negation.
     pub fn leaves(&self, negated: bool) -> Vec<(&Self, bool)> {
         let Self::Group { rules, .. } = self else { return vec![(self, negated)] };
         rules.iter().flat_map(|(rule, own)| rule.leaves(*own != negated)).collect()
     }
 
-    /// A hash of all that its result depends on, besides the attempt. Recordings store it.
+    /// A hash of everything that the rule's result depends on, except the attempt. Recordings store
+    /// this hash.
     pub fn digest(&self, negated: bool) -> String {
         self.digest_with(negated, "")
     }
 
-    /// As `digest`, where the rule also depends on `more`.
+    /// Like `digest`, and also hashes `more`.
     pub fn digest_with(&self, negated: bool, more: &str) -> String {
         let unsaid = match self {
             Self::Text(_, Expect::Matches(pattern) | Expect::Count(pattern, _))
@@ -325,7 +328,7 @@ impl Rule {
 }
 
 impl Expect {
-    /// What it searches for, as written, if one find is enough to meet it.
+    /// The text or pattern searched for, if a single match satisfies this expectation.
     pub fn sought(&self) -> Option<&str> {
         match self {
             Self::Contains(needle) => Some(needle),
@@ -334,7 +337,7 @@ impl Expect {
         }
     }
 
-    /// Whether it makes no difference to it which other characters stand between those of ASCII.
+    /// Whether only ASCII characters matter, so that text in an unknown encoding can be checked.
     pub fn is_about_ascii(&self) -> bool {
         const CLASSES: &[&str] = &[r"\w", r"\b", r"\p", r"\x", r"\u"];
         match self {
@@ -348,7 +351,7 @@ impl Expect {
     }
 }
 
-/// How often a call must be made, unless once is enough.
+/// Words such as " at least 2 times", or nothing for the default of at least once.
 fn unless_once(times: &RangeInclusive<usize>) -> String {
     if *times == (1..=usize::MAX) { String::new() } else { format!(" {}", how_often(times)) }
 }

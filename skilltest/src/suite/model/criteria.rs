@@ -1,4 +1,4 @@
-//! Criteria by which a document is compared with a gold one.
+//! Forge's criteria, by which a generated document is compared with a gold document.
 
 use std::path::PathBuf;
 
@@ -43,8 +43,8 @@ impl Criteria {
         (threshold > total).then(|| self.origin.problem(message).note(note))
     }
 
-    /// The document to grade. Of several with the usual name the deepest wins, since the one at the
-    /// top may be only the agent's last message.
+    /// Picks the document to grade among `paths`. If several have the default name, the deepest
+    /// wins, since the top-level file may hold only the agent's last message.
     pub fn document_among<'a>(
         &self,
         paths: impl IntoIterator<Item = &'a InnerPath> + Copy,

@@ -1,15 +1,15 @@
-//! What an author says about how a test is to be taken.
+//! The marks that an author puts on a test: skip, expected failure and tags.
 
 use std::collections::BTreeSet;
 
-/// A reason may be empty.
+/// The reason in `skip` or `expect_failure` is empty if the author gave none.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Marks {
-    /// Why it is not to be run.
+    /// Why the test is skipped.
     pub skip: Option<String>,
-    /// Why it is known to fail.
+    /// Why the test is known to fail.
     pub expect_failure: Option<String>,
     pub tags: BTreeSet<String>,
-    /// Whether reading the case failed before it came to these.
+    /// Whether reading the case failed before its marks were read.
     pub is_unread: bool,
 }

@@ -1,5 +1,5 @@
-//! The MCP servers that an agent is given, real or mocked. Their JSON goes into a fingerprint, so
-//! their fields may only grow.
+//! The MCP servers that an agent is given, real or mocked. Their JSON is hashed into the
+//! fingerprints of recordings, so fields may be added but not changed.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -20,7 +20,7 @@ pub(crate) struct McpServer {
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ServerKind {
-    /// The real one that the plugin or a staged `.mcp.json` declares under this name.
+    /// The real server that the plugin or a staged `.mcp.json` declares under this name.
     Declared,
     Real(RealServer),
     Mock(Vec<MockTool>),
@@ -37,7 +37,7 @@ pub(crate) struct RealServer {
     pub headers: BTreeMap<String, String>,
     #[serde(rename = "type")]
     pub transport: Option<String>,
-    /// Where its relative paths start.
+    /// The folders against which the server's relative paths are resolved.
     #[serde(skip)]
     pub bases: Vec<PathBuf>,
 }
@@ -46,13 +46,13 @@ pub(crate) struct RealServer {
 pub(crate) struct MockTool {
     pub name: String,
     pub description: String,
-    /// Null for any object.
+    /// The JSON Schema of the tool's input. Null accepts any object.
     pub input_schema: Value,
-    /// What each input at a dotted path must be. A call that breaks this fails its case.
+    /// The expected inputs, by dotted path. A call that does not meet them fails the case.
     pub expect: Map<String, Value>,
-    /// A call gets the first that fits and is not used up.
+    /// A call gets the first answer whose condition matches and that is not used up.
     pub answers: Vec<MockAnswer>,
-    /// The files that its answers can insert, by their paths.
+    /// The content of the files that answers can insert with `{{file:…}}`, by path.
     pub files: BTreeMap<String, String>,
 }
 
@@ -61,17 +61,17 @@ pub(crate) struct MockAnswer {
     pub when: Condition,
     pub body: MockBody,
     pub is_error: bool,
-    /// Whether one call uses it up.
+    /// Whether the answer is given only once.
     pub is_once: bool,
     pub delay_ms: u32,
 }
 
-/// All that is given must hold.
+/// When a mock's answer applies. Every field that is set must match the call's input.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub(crate) struct Condition {
-    /// The whole input.
+    /// The whole input must equal this value.
     pub equals: Option<Value>,
-    /// For fields at its top.
+    /// Patterns for top-level fields of the input, by field name.
     pub patterns: BTreeMap<String, String>,
     pub schema: Option<Value>,
 }
@@ -80,9 +80,9 @@ pub(crate) struct Condition {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum MockBody {
     Text(String),
-    /// With `{{input.…}}` and `{{file:…}}` to fill in.
+    /// Text with `{{input.…}}` and `{{file:…}}` placeholders.
     Template(String),
-    /// The judge's model plays the tool, by these instructions.
+    /// The judge's model makes up the tool's answer, following these instructions.
     Played {
         instructions: String,
         abort_when: Option<String>,
@@ -96,8 +96,8 @@ impl Default for MockBody {
 }
 
 impl McpServer {
-    /// The servers in `value`, which is in the shape of a `.mcp.json`, is the path of one, or lists the
-    /// names of declared servers.
+    /// Reads the servers in `value`: the content of a `.mcp.json`, the path of such a file, or a
+    /// list of the names of declared servers.
     pub fn all_in(value: &Value, bases: &[PathBuf], project: &Project) -> Result<Vec<Self>> {
         let declared =
             |name: &str| Self { name: name.trim().to_owned(), kind: ServerKind::Declared };
@@ -155,7 +155,7 @@ impl RealServer {
         Ok(Self { bases: bases.to_vec(), ..server })
     }
 
-    /// The file of the user's that `word`, its command or an argument, names by a relative path.
+    /// The user's file that `word` names by a relative path. `word` is the command or an argument.
     pub fn file_named(&self, word: &str) -> Option<PathBuf> {
         let is_path = word.contains(['/', '.']) && Path::new(word).is_relative();
         self.bases
@@ -171,7 +171,8 @@ impl RealServer {
 }
 
 impl MockTool {
-    /// An answer with the same condition as a later one is given once. So they come in order, and the last stays.
+    /// Appends `answer`. Earlier answers with the same condition become single-use, so repeated
+    /// calls get the answers in order, and the last one repeats.
     pub fn add(&mut self, answer: MockAnswer) {
         self.answers
             .iter_mut()
@@ -180,7 +181,7 @@ impl MockTool {
         self.answers.push(answer);
     }
 
-    /// Whether a call to it can fail the case by itself.
+    /// Whether a call to this tool can fail the case by itself.
     pub fn has_demands(&self) -> bool {
         let may_abort = |answer: &MockAnswer| {
             matches!(answer.body, MockBody::Played { abort_when: Some(_), .. })

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-/// Its JSON goes into the fingerprint of an attempt, so the fields of a kind may only grow.
+/// A mock's JSON is hashed into an attempt's fingerprint, so fields may be added but not changed.
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
 pub(crate) enum Mock {
@@ -13,7 +13,7 @@ pub(crate) enum Mock {
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct FakeCommand {
     pub program: String,
-    /// The arguments that it answers, with spaces between them and `*` for any text.
+    /// The arguments that this response is for, joined by spaces. `*` matches any text.
     pub when: Option<String>,
     pub stdout: String,
     pub stderr: String,

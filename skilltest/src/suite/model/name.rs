@@ -22,7 +22,7 @@ pub(crate) struct Name {
     pub skill: String,
     pub kind: Kind,
     pub id: String,
-    /// The entry of the matrix that it runs on.
+    /// The matrix entry that the test runs on.
     pub entry: Option<String>,
 }
 
@@ -39,7 +39,7 @@ impl Name {
         if self.kind.needs_agent() { self.id.clone() } else { format!("{}@{}", self.id, self.kind) }
     }
 
-    /// What follows the id in the names of its recordings and its snapshot.
+    /// The matrix entry's suffix in the file names of the test's recordings and snapshot.
     pub fn entry_suffix(&self) -> String {
         self.entry.as_ref().map_or(String::new(), |entry| format!("+{entry}"))
     }

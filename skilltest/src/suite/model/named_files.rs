@@ -10,7 +10,8 @@ use super::generated::is_generated;
 use super::shell::SuiteCommand;
 use crate::files::{InnerPath, digest, possible_paths};
 
-/// A hash of the files beside the suite that `command` names, and of those that they name in turn.
+/// A hash of the files in the suite's folder that `command` mentions, directly or through other
+/// mentioned files.
 pub(crate) fn digest_of_named_files(command: &SuiteCommand) -> String {
     if !command.uses_folder() {
         return String::new();

@@ -12,11 +12,11 @@ use regex::Regex;
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result};
 
-/// How long, and how many steps, a search that has to backtrack may take.
+/// The time limit and the step limit for a backtracking search.
 const MAX_SEARCH: Duration = Duration::from_secs(5);
 const MAX_BACKTRACKS: usize = 50_000_000;
 
-/// A regular expression with its flags. It is shown as it was written, without them.
+/// A regular expression with its flags. `Display` shows it as written, without the flags.
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     matcher: Matcher,
@@ -26,9 +26,9 @@ pub(crate) struct Pattern {
 #[derive(Clone, Debug)]
 enum Matcher {
     Linear(Regex),
-    /// Only for look-around and backreferences, since its time can explode.
+    /// Used only for look-around and backreferences, since it can take exponential time.
     Backtracking(Arc<fancy_regex::Regex>),
-    /// It backtracks too. `source` is the pattern with its flags.
+    /// A JavaScript pattern, which also backtracks. `source` is the pattern with its flags.
     JavaScript {
         regex: Arc<regress::Regex>,
         source: String,
@@ -62,7 +62,7 @@ impl Pattern {
         Ok(Self { matcher, written: written.to_owned() })
     }
 
-    /// As JavaScript reads it, where `\w` and `\b` know only ASCII and `\<` is a plain character.
+    /// Compiles with JavaScript's rules: `\w` and `\b` are ASCII-only, and `\<` is a literal.
     pub fn javascript(written: &str, flags: &str) -> Result<Self> {
         let regex = regress::Regex::with_flags(written, flags)
             .map_err(|error| Problem::new(format!("invalid JavaScript pattern: {error}")))?;
@@ -75,7 +75,7 @@ impl Pattern {
         &self.written
     }
 
-    /// With its flags.
+    /// The pattern with its flags.
     pub fn source(&self) -> &str {
         match &self.matcher {
             Matcher::Linear(regex) => regex.as_str(),
@@ -99,7 +99,7 @@ impl Pattern {
         Ok(self.find_all(text)?.next().is_some())
     }
 
-    /// It is an error if the search takes too long, since that says nothing about the text.
+    /// The ranges of all matches. A search that takes too long is an error, and not "no match".
     pub fn find_all<'a>(
         &'a self,
         text: &'a str,
@@ -107,8 +107,8 @@ impl Pattern {
         if let Matcher::Linear(regex) = &self.matcher {
             return Ok(Box::new(regex.find_iter(text).map(|found| found.range())));
         }
-        // One step can scan the whole text, so a limit on steps is no limit on time. A search cannot
-        // be interrupted either, so it runs on a thread that we can stop waiting for.
+        // One step can scan the whole text, so a limit on steps is no limit on time. A search
+        // cannot be interrupted either, so it runs on a thread that we can stop waiting for.
         let (text, (sender, receiver)) = (text.to_owned(), mpsc::channel());
         let matcher = self.matcher.clone();
         thread::spawn(move || sender.send(matcher.ranges(&text)));
@@ -157,15 +157,15 @@ impl PathPattern {
         path == self.written.as_str() || self.glob.as_ref().is_some_and(|glob| glob.is_match(path))
     }
 
-    /// Whether it could fit `path`, something below it or a folder above it.
+    /// Whether the pattern could match `path`, something below it or a folder above it.
     pub fn may_reach(&self, path: &InnerPath) -> bool {
         let parts = self.written.as_str().split('/').zip(path.as_str().split('/'));
-        // After these, the parts of the two no longer line up.
+        // After a `**` or a `{`, the pattern's parts no longer line up with the path's.
         let mut aligned = parts.take_while(|(part, _)| *part != "**" && !part.contains('{'));
         aligned.all(|(part, name)| part == name || glob(part).is_ok_and(|glob| glob.is_match(name)))
     }
 
-    /// Whether `folder` is spelt out in it.
+    /// Whether `folder` is literally one of the pattern's parts.
     pub fn names(&self, folder: &str) -> bool {
         self.written.as_str().split('/').any(|part| part == folder)
     }

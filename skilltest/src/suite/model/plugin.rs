@@ -22,14 +22,14 @@ pub(crate) struct Plugin {
     /// The folders of its skills.
     pub skills: Vec<PathBuf>,
     pub manifest: Value,
-    /// Whether `manifest` is a marketplace's entry, so that the plugin has no file for it.
+    /// Whether `manifest` comes from a marketplace's entry, and not from a `plugin.json`.
     pub is_entry: bool,
 }
 
 impl Plugin {
     pub const MANIFEST: &str = ".claude-plugin/plugin.json";
 
-    /// The one whose manifest is in `root`.
+    /// The plugin whose manifest is in `root`, if there is one.
     pub fn at(root: &Path, project: &Project) -> Result<Option<Self>> {
         let file = root.join(Self::MANIFEST);
         let read =
@@ -37,7 +37,7 @@ impl Plugin {
         file.is_file().then(read).transpose()
     }
 
-    /// The nearest that has the skill in `folder` among its skills.
+    /// The nearest enclosing plugin that includes the skill in `folder`.
     pub fn around(folder: &Path, project: &Project) -> Result<Option<Self>> {
         let is_near = |(up, top): &(usize, &Path)| *up < 4 || top.starts_with(&project.root);
         let tops = folder.ancestors().enumerate().take_while(is_near).map(|(_, top)| top);
@@ -68,7 +68,7 @@ impl Plugin {
         Ok(None)
     }
 
-    /// The MCP servers that it declares. What cannot be read declares none.
+    /// The MCP servers that the plugin declares. Unreadable declarations are ignored.
     pub fn servers(&self, project: &Project) -> Vec<McpServer> {
         let file = self.root.join(".mcp.json").is_file().then(|| json!(".mcp.json"));
         let lists = [&self.manifest["mcpServers"]].into_iter().chain(&file);
@@ -79,7 +79,8 @@ impl Plugin {
             .collect()
     }
 
-    /// A manifest's `skills` add to those in the usual folder, and an entry's replace them.
+    /// `skills` in a `plugin.json` adds to the `skills` folder. In a marketplace's entry, it
+    /// replaces that folder.
     fn of(root: PathBuf, manifest: Value, is_entry: bool) -> Self {
         let named = manifest["skills"]
             .as_array()

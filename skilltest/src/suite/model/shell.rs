@@ -1,4 +1,4 @@
-//! A command that a suite gives. It can use files beside the suite, which no agent sees.
+//! Commands written in a suite. They can use files beside the suite, which no agent sees.
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -13,10 +13,10 @@ pub(crate) struct SuiteCommand {
     pub interpreter: Interpreter,
 }
 
-/// What runs a command. Other runners' formats fix that, whatever the platform.
+/// The program that runs a command. Other runners' formats require the same one on every platform.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Interpreter {
-    /// The platform's.
+    /// The platform's shell.
     Shell,
     Bash,
     /// Bash, with the agent's last message as its input.
@@ -29,14 +29,14 @@ pub(crate) enum Interpreter {
 impl SuiteCommand {
     pub const VARIABLE: &str = "SUITE_DIR";
 
-    /// Stands for the workspace's path, in commands that a reader has made.
+    /// A placeholder for the workspace's path, in commands that a suite reader generates.
     pub const WORKSPACE: &str = "{{workspace}}";
 
     pub fn uses_folder(&self) -> bool {
         self.text.contains(Self::VARIABLE)
     }
 
-    /// The first path that it spells out below `$SUITE_DIR`, and that is not in the suite's folder.
+    /// The first literal path below `$SUITE_DIR` in the command that is not in the suite's folder.
     pub fn missing_path(&self) -> Option<&str> {
         static PATH: LazyLock<Regex> = LazyLock::new(|| {
             // A path that goes on with a glob or a variable does not match.

@@ -10,16 +10,17 @@ use crate::settings::Project;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Skill {
-    /// What agents call it: the name in its frontmatter, or else its folder's.
+    /// The name that agents use: the `name` in the frontmatter, or else the folder's name.
     pub name: String,
     /// The first part of its tests' names.
     pub id: String,
     pub folder: PathBuf,
     pub file: PathBuf,
-    /// Whether it is a new version under test, which may have the name of the released one.
+    /// Whether the skill is a new version in `skills_test_dir`, which may share its name with the
+    /// released version.
     pub is_trial: bool,
     pub frontmatter: Result<Frontmatter>,
-    /// The folders in which the search found it, or a link to it.
+    /// The parent folders of the skill, and of each link to it that the search found.
     pub parents: Vec<PathBuf>,
 }
 
@@ -29,12 +30,12 @@ pub(crate) struct Frontmatter {
     pub description: String,
     pub user_invocable: bool,
     pub model_invocable: bool,
-    /// Whether it has `paths`, and so is offered only once a file there has been touched.
+    /// Whether the skill has `paths`, and so is offered only after a matching file is touched.
     pub waits_for_paths: bool,
-    /// Whether it has `context: fork`, and so runs in a subagent.
+    /// Whether the skill has `context: fork`, and so runs in a subagent.
     pub is_forked: bool,
     keywords: Vec<String>,
-    /// HomeClaw's `trigger`.
+    /// HomeClaw's `trigger.instruction`.
     instruction: Option<String>,
     patterns: Vec<String>,
 }
@@ -42,7 +43,7 @@ pub(crate) struct Frontmatter {
 impl Skill {
     pub const FILE: &str = "SKILL.md";
 
-    /// A skill whose frontmatter is broken still counts, and carries the problem.
+    /// Reads the skill. If its frontmatter is broken, the problem is kept in `frontmatter`.
     pub(in crate::suite) fn read(file: &Path, project: &Project) -> Self {
         let folder = file.parent().unwrap_or(file).to_owned();
         let frontmatter = Frontmatter::read(file, project);
@@ -59,7 +60,7 @@ impl Skill {
         }
     }
 
-    /// Stands in where a test names a skill that is not here.
+    /// A placeholder for a skill that a test names and that does not exist.
     pub fn absent(name: &str) -> Self {
         let frontmatter = Err(Problem::new(format!("there is no skill named `{name}`")));
         Self {
@@ -73,12 +74,12 @@ impl Skill {
         }
     }
 
-    /// Stands for all the skills below `folder`, in a test that is about no single one of them.
+    /// A placeholder for all the skills below `folder`, for a test that is about them together.
     pub(in crate::suite) fn group(name: &str, folder: &Path) -> Self {
         Self { folder: folder.to_owned(), ..Self::absent(name) }
     }
 
-    /// Whether it has no `SKILL.md`, as a group has none.
+    /// Whether this is a placeholder with no `SKILL.md`: a missing skill or a group.
     pub fn is_absent(&self) -> bool {
         self.file.as_os_str().is_empty()
     }
@@ -113,7 +114,7 @@ impl Skill {
         self.frontmatter.as_ref().map_or(&[], |frontmatter| &frontmatter.patterns)
     }
 
-    /// What a host embeds to find it, if its frontmatter can be read.
+    /// The text that a host embeds to retrieve the skill. `None` if the frontmatter is broken.
     pub fn search_text(&self) -> Option<String> {
         let Frontmatter { description, keywords, instruction, patterns, .. } =
             self.frontmatter.as_ref().ok()?;
@@ -130,12 +131,13 @@ impl Skill {
         Some(lines.join("\n"))
     }
 
-    /// Whether an earlier skill has its name, as when it is installed for a second agent.
+    /// Whether another skill has the same name and takes precedence, as when a skill is also
+    /// installed for a second agent.
     pub fn is_copy(&self) -> bool {
         self.id.contains('@')
     }
 
-    /// The name of the folder that it is staged in.
+    /// The name of the folder that the skill is staged in.
     pub fn staged_name(&self) -> String {
         slug(&self.name)
     }
@@ -149,7 +151,7 @@ impl Skill {
         name == self.id || name == self.name || name == folder_name(&self.folder)
     }
 
-    /// Whether it loads only when a user invokes it by its name.
+    /// Whether the skill loads only when a user invokes it by name.
     pub fn is_user_only(&self) -> bool {
         self.frontmatter.as_ref().is_ok_and(|frontmatter| !frontmatter.model_invocable)
     }
@@ -164,7 +166,7 @@ impl Frontmatter {
                 .at(Location::line(name, 1))
                 .note("start the file with `name` and `description` between two `---` lines"));
         };
-        // The opening `---` is YAML's own document mark, so line numbers stay true.
+        // Keep the opening `---`, which is valid YAML, so that line numbers match the file.
         Document::parse(name, yaml.to_owned(), Syntax::Yaml, limits)
     }
 

@@ -20,7 +20,7 @@ pub(crate) struct Test {
     pub name: Name,
     pub skill: Arc<Skill>,
     pub origin: Origin,
-    /// The file that declares it, unless it is written in Rust.
+    /// The file that declares the test. `None` for a test written in Rust.
     pub suite: Option<PathBuf>,
     pub task: Task,
     /// Another version of the skill to run the test on.
@@ -62,13 +62,13 @@ impl Test {
         Self { variant: Some(variant), ..self.clone() }
     }
 
-    /// The commands of its checks.
+    /// The commands that the test's checks run.
     pub fn check_commands(&self) -> impl Iterator<Item = &SuiteCommand> {
         let checks = self.case().into_iter().flat_map(|case| &case.grading.checks);
         checks.flat_map(|check| check.rule.leaves(false)).filter_map(|(rule, _)| rule.command())
     }
 
-    /// The folders that its commands get as `$SUITE_DIR`.
+    /// The folders that the test's commands get as `$SUITE_DIR`.
     pub fn suite_folders(&self) -> BTreeSet<&Path> {
         let environment = self.case().map(|case| &case.environment).into_iter();
         let before = environment.flat_map(|own| {
@@ -78,7 +78,7 @@ impl Test {
         commands.map(|command| &*command.folder).collect()
     }
 
-    /// The folder of the recordings that its baseline's commit has, if it runs on a commit.
+    /// The folder of the baseline commit's recordings, if the test runs on such a baseline.
     pub fn baselines_recordings(&self) -> Option<&PathBuf> {
         if let Some(Variant::Old { recordings, .. }) = &self.variant {
             recordings.as_ref()
@@ -87,7 +87,7 @@ impl Test {
         }
     }
 
-    /// Whether it runs on a baseline that has the skill too.
+    /// Whether the test runs on a baseline that has the skill: an old version, or another model.
     pub fn is_on_earlier_version(&self) -> bool {
         matches!(self.variant, Some(Variant::Old { .. } | Variant::Model(_)))
     }
@@ -96,7 +96,7 @@ impl Test {
         self.task.case()
     }
 
-    /// The name of its recordings, if other tests may share them.
+    /// The name of the test's recordings, if other tests may share them.
     pub fn shared_as(&self) -> Option<&str> {
         self.case()?.grading.body.as_ref()?.shared_as.as_deref()
     }
@@ -121,7 +121,8 @@ impl Test {
         self.marks().is_some_and(|marks| marks.expect_failure.is_some())
     }
 
-    /// Also true if no `tags` are given, and for a file that could not be read, which might hold any.
+    /// Whether the test has one of `tags`. Also true if `tags` is empty, or if the test's own tags
+    /// could not be read.
     pub fn has_any_tag(&self, tags: &[String]) -> bool {
         let has = |tag: &String| {
             self.marks().is_some_and(|marks| marks.is_unread || marks.tags.contains(tag))
@@ -129,7 +130,8 @@ impl Test {
         tags.is_empty() || self.name.kind == Kind::Load || tags.iter().any(has)
     }
 
-    /// What to say if a filter leaves this test out, and it stands for tests that the filter might fit.
+    /// The warning for a filter that leaves out this `load` test, whose unreadable file may hold
+    /// tests that the filter would match.
     pub fn hidden_load_error(&self) -> Option<Problem> {
         let (Task::Load(problem), Some(_)) = (&self.task, &self.suite) else { return None };
         Some(

@@ -1,4 +1,4 @@
-//! The one model of a trigger query and of a retrieval query.
+//! Trigger queries and retrieval queries, in the form into which every suite format is read.
 
 use std::path::PathBuf;
 
@@ -10,12 +10,12 @@ use crate::settings::{Seconds, Share};
 pub(crate) struct Trigger {
     pub query: String,
     pub should_trigger: bool,
-    /// Only set in a routing set, where all skills compete: the skills that may load instead of
-    /// this one. A negative query there means that no skill may load.
+    /// The skills that may load instead of this one. Only set in a routing set, where all skills
+    /// compete, and where a negative query means that no skill may load.
     pub also_ok: Option<Vec<String>>,
     pub blocker: Option<Blocker>,
     pub marks: Marks,
-    /// Its place in its file, so that results can keep that order.
+    /// The query's position in its file, so that results can keep that order.
     pub position: usize,
     pub overlays: Vec<PathBuf>,
     pub timeout: Option<Seconds>,

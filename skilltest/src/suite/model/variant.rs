@@ -14,15 +14,15 @@ pub(crate) enum Variant {
     Model(String),
     /// The skill as it is, in an experiment that must leave the user's files alone.
     Original,
-    /// In such an experiment, the skill with one of its files rewritten or gone.
+    /// In an experiment, the skill with one file rewritten, or deleted if `content` is `None`.
     Edited { file: InnerPath, content: Option<String> },
 }
 
 impl Variant {
-    /// The arm of a comparison that has the skill as it is.
+    /// The name of the comparison arm that has the current skill.
     pub const CURRENT: &str = "with_skill";
 
-    /// The name of its folders and recordings. The baselines are named as in skill-creator.
+    /// The name of the variant's folders and recordings. Baseline names follow skill-creator's.
     pub fn name(&self) -> String {
         match self {
             Self::Without => "without_skill".to_owned(),

@@ -17,7 +17,7 @@ pub(super) type Built<T = Rule> = Result<T, Unbuilt>;
 pub(super) type GraderTypes =
     &'static [(&'static [&'static str], fn(&CheckArguments<'_>) -> Built<Vec<Check>>)];
 
-/// Why an object gave no rule.
+/// Why a check's arguments could not be turned into a rule.
 pub(super) enum Unbuilt {
     /// This argument is missing, so the `type` may be only a category for a prose check.
     Lacks(&'static str),
@@ -76,7 +76,7 @@ impl<'a> CheckArguments<'a> {
         vec![Check::mechanical(rule, negated, self.origin())]
     }
 
-    /// One rule, or one for each item of a list, all of which must hold.
+    /// One rule for the value under `names`. For a list, a group in which each item must hold.
     pub fn each(&self, names: &[&'static str], rule: impl Fn(&Node<'a>) -> Built) -> Built {
         let node = self.need(names)?;
         match &node.items()[..] {
@@ -93,7 +93,7 @@ impl<'a> CheckArguments<'a> {
         Ok(Target::File(path(&self.need(&["path", "file"])?, "")?))
     }
 
-    /// The file that is named, or else the output.
+    /// What the check looks at: its `target`, its `path` or `file`, or else the agent's output.
     pub fn target(&self) -> Built<Target> {
         let Some(target) = self.get(&["target"])? else {
             let file = self.read(&["path", "file"], |node| path(node, ""))?;
@@ -152,7 +152,8 @@ impl<'a> CheckArguments<'a> {
         self.compile(&not_empty(node)?, node)
     }
 
-    /// `claude plugin eval`, whose cases are folders, has JavaScript's patterns. An error points at `place`.
+    /// Compiles a pattern, and reports errors at `place`. A suite that is a folder is in the format
+    /// of `claude plugin eval`, which uses JavaScript patterns.
     pub fn compile(&self, written: &str, place: &Node<'_>) -> Result<Pattern> {
         let mut flags = self.flags()?;
         let compiled = if self.suite.file.is_dir() {
@@ -203,7 +204,7 @@ impl<'a> CheckArguments<'a> {
         Ok(Expect::Schema(Schema::compile(schema).map_err(|problem| node.locate(problem))?))
     }
 
-    /// With `before` and `after`, the first call of each kind counts.
+    /// Reads the order from `tools`, or from `before` and `after`, which compare only first calls.
     pub fn tool_order(&self) -> Built {
         let call = |node: &Node<'_>| -> Result<CallPattern> {
             let tool = node.get(&["tool"])?.unwrap_or_else(|| node.clone()).text()?;
@@ -230,7 +231,7 @@ pub(super) fn path(node: &Node<'_>, suffix: &str) -> Result<PathPattern> {
     PathPattern::parse(&(node.text()? + suffix)).map_err(|problem| node.locate(problem))
 }
 
-/// An empty needle, pattern or sentence would make a check that cannot fail.
+/// The node's text. Empty text is refused, since it would make a check that cannot fail.
 pub(super) fn not_empty(node: &Node<'_>) -> Result<String> {
     let text = node.exact_text()?;
     if text.is_empty() { Err(node.expected("some text")) } else { Ok(text) }
@@ -245,12 +246,12 @@ pub(super) fn contains_in_any_case(needle: &Node<'_>) -> Result<Expect> {
     Ok(Expect::Matches(pattern.map_err(|problem| needle.locate(problem))?))
 }
 
-/// The tool that some agent calls `name`, since other runners' suites are written for one agent.
+/// Matches the tool that any agent calls `name`, since other runners' suites use one agent's names.
 pub(super) fn like(name: &str) -> Result<ToolName> {
     Pattern::new(&format!("^{}$", regex::escape(name)), "im").map(ToolName::Like)
 }
 
-/// The rule that the tool which `name` names is called at least once.
+/// The rule that the tool `name` is called at least once.
 pub(super) fn tool_used(name: &Node<'_>) -> Result<Rule> {
     Ok(Rule::ToolUsed(CallPattern::of(like(&name.text()?)?).times(1..=usize::MAX)))
 }

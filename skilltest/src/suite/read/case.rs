@@ -20,7 +20,7 @@ pub(super) const ID: &[&str] = &["id", "name", "eval_name", "slug", "eval_id"];
 pub(super) const EXPECTED_OUTPUT: &[&str] =
     &["expected_output", "ground_truth", "expected_outcome"];
 pub(super) const TIMEOUT: &[&str] = &["timeout", "timeout_seconds"];
-/// Each holds a description of the result, or a list of things that it has.
+/// Keys that hold a description of the result, or a list of things that the result has.
 const EXPECTED: &[&str] = &["expected", "expect"];
 
 /// Whether `entry` says what its result should be like, and not only which skill should load.
@@ -31,8 +31,8 @@ pub(super) fn has_checks(entry: &Node<'_>) -> bool {
         || entry.all_items(TURNS).iter().any(has_checks)
 }
 
-/// The case in `entry`. `start` reads what is particular to its format, and takes the keys that mean
-/// something else there. Whatever goes wrong costs this case alone.
+/// Reads the case in `entry`. `start` first reads and takes the keys that are particular to the
+/// format. An error becomes the case's blocker, so that other cases still run.
 pub(super) fn declare(
     entry: &Node<'_>,
     suite: &SuiteFile<'_>,
@@ -121,7 +121,8 @@ fn read_grading(entry: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Res
             grading.checks.extend(grader::of_any_runner(&node, suite)?);
         }
     }
-    // Another runner's threshold is about its own graders, which further checks must not outweigh.
+    // Another runner's `min_score` covers only its own graders. Added checks are made required, so
+    // that they do not change that score.
     if grading.min_score.is_some() {
         grading.checks[first_added..]
             .iter_mut()
@@ -134,7 +135,7 @@ fn read_grading(entry: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Res
     named_list::read(entry, case, suite)
 }
 
-/// The last step of every reader, once it has asked for all the keys that it knows.
+/// Validates the case and reports its unread keys. Every format's reader calls this last.
 pub(super) fn finish(entry: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
     let conversation = case.conversation().clone();
     for check in &mut case.grading.checks {
@@ -156,7 +157,7 @@ pub(super) fn finish(entry: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -
     Ok(())
 }
 
-/// Some suites mark, among their cases, those in which the skill should not load.
+/// The check that a skill does or does not load, from `should_trigger` or `expected_skill`.
 fn load_check(entry: &Node<'_>) -> Result<Option<Check>> {
     let check = |skill, should: bool| {
         Check::mechanical(Rule::SkillLoaded(skill), !should, entry.origin()).required()

@@ -1,4 +1,4 @@
-//! Reads a check: a sentence, or an object with a `type`, and what it counts for.
+//! Reads a check, which is a sentence or an object with a `type`, and its weight.
 
 use super::arguments::{CheckArguments, Unbuilt, not_empty};
 use super::check_types::{self, TYPES};
@@ -14,10 +14,10 @@ const KIND: &[&str] = &["check", "type"];
 
 pub(super) const AFTER_TURN: &str = "after_turn";
 
-/// With one of these, an object is meant to be mechanical.
+/// A check with one of these keys is meant to be mechanical, and not a sentence for the judge.
 const ARGUMENTS: &[&str] = &["path", "value", "pattern", "phrase", "command", "tool", "config"];
 
-/// What the `type` of a sentence may say about it.
+/// Values of `type` that mark a sentence as something that the result must avoid.
 const AVOIDED: &[&str] =
     &["avoid", "must_not", "should_not", "forbidden", "anti_pattern", "penalty"];
 const BONUS: &[&str] = &["bonus", "optional", "nice_to_have"];
@@ -27,7 +27,7 @@ pub(super) fn read(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Check> {
     Ok(labels.put_on(claim(node, suite)?))
 }
 
-/// What any check or grader may say, besides its claim.
+/// The options that any check or grader may have, besides its claim.
 pub(super) struct Labels {
     after_turn: Option<usize>,
     pub weight: Weight,
@@ -43,7 +43,7 @@ impl Labels {
                 .iter()
                 .any(|word| word.value.as_str().is_some_and(|word| Node::is_one_of(word, words)))
         };
-        // A word such as `high` is only a label.
+        // A weight that is a word, such as `high`, is not a share of the score.
         let is_word = |weight: &Node<'_>| {
             weight.value.as_str().is_some_and(|text| text.trim().parse::<f64>().is_err())
         };
@@ -86,7 +86,8 @@ fn claim(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Check> {
     let is_inverted = node.read(&["not", "negate", "negated"], Node::flag)?.unwrap_or(false);
     let kind = node.read(KIND, Node::text)?;
     let built = kind.as_deref().and_then(check_types::find).map(|(build, is_negated)| {
-        // `claude plugin eval`, whose cases are folders, uses JavaScript's patterns.
+        // A suite that is a folder is for `claude plugin eval`, where `^` and `$` do not match at
+        // each line.
         (build(&CheckArguments { node, suite, is_by_line: !suite.file.is_dir() }), is_negated)
     });
     let written = kind.as_deref().unwrap_or_default();
@@ -113,12 +114,13 @@ fn claim(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Check> {
     Ok(if is_avoided(node) && !is_inverted { check.avoided() } else { check })
 }
 
-/// Whether the `type` of a sentence says that the result must not be like that.
+/// Whether the check's `type` marks its sentence as something that the result must avoid.
 pub(super) fn is_avoided(check: &Node<'_>) -> bool {
     check.value["type"].as_str().is_some_and(|kind| Node::is_one_of(kind, AVOIDED))
 }
 
-/// For a check whose one sentence is under an unknown key. That key may be `never`, so the judge reads it too.
+/// The check's only sentence, if it is under an unknown key. The key is kept as a prefix for the
+/// judge, since it may be a word such as `never`.
 fn sentence_with_its_key(check: &Node<'_>, suite: &SuiteFile<'_>) -> Option<String> {
     let (key, sentence) = keys::sole_sentence(check, suite)?;
     let is_mechanical = check.has(KIND) || check.has(ARGUMENTS) || check_types::find(key).is_some();

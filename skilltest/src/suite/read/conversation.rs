@@ -41,7 +41,7 @@ pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Turns> {
     Ok(Turns { prompt, conversation, checks })
 }
 
-/// Refuses a check after a turn that never comes. One after the last turn becomes a final check.
+/// Refuses a check on a turn that does not exist. A check on the last turn becomes a final check.
 pub(super) fn fit_turn(check: &mut Check, conversation: &Conversation) -> Result<()> {
     let last = conversation.max_turns();
     check.after_turn.take_if(|turn| *turn == last && conversation.user.is_none());

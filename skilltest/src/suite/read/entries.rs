@@ -40,16 +40,17 @@ pub(super) const LISTS: &[&str] = &[
 /// The keys that mark a JSON Schema, a recording of ours and a ticket of Forge's.
 const OTHER_DATA: &[&str] = &["properties", "checksum", "jira_key"];
 
-/// Finding the line of a fault reads the file again, so there is a limit to them.
+/// The most broken entries to report in one file, since finding each one's line reparses the file.
 const MAX_BROKEN: usize = 500;
 
-/// An entry, with the label of the list that it stands in, such as `positive`.
+/// An entry, and whether it should trigger if its list's name says so, as `positive` does.
 type Entry<'a> = (Node<'a>, Option<bool>);
 
 pub(super) fn read(suite: &SuiteFile<'_>, place: SuitePlace) -> Result<SuiteContent> {
     let (SuiteFile { root, file, project, .. }, lists) = (suite, lists(&suite.root));
     let entries = entries(root, &lists);
-    // A check of another runner's task may have a prompt or a skill of its own, and is no test.
+    // In another runner's task, a check may have its own prompt or skill. Do not take such a check
+    // for a test.
     let has_only_checks = lists.iter().all(|(key, _)| Heading::of(key).is_some());
     if place == SuitePlace::Elsewhere
         && has_only_checks
@@ -58,7 +59,7 @@ pub(super) fn read(suite: &SuiteFile<'_>, place: SuitePlace) -> Result<SuiteCont
     {
         return Ok(SuiteContent::Unrun(Unrun::of_data(root).unwrap_or(Unrun::OtherFormat)));
     }
-    // With the right place and the right list, less is enough.
+    // A list of entries in a place for tests needs less evidence to count as a suite.
     let is_likely = !lists.is_empty() && is_where_tests_are(file, &project.root);
     let is_a_test = |entry: &Node<'_>| {
         is_plainly_a_test(entry)
@@ -70,7 +71,8 @@ pub(super) fn read(suite: &SuiteFile<'_>, place: SuitePlace) -> Result<SuiteCont
     let is_data_table = suite.rows() == Some(RowSyntax::Table) && !has_tests;
     let is_expected = place == SuitePlace::Given || (is_named_like_a_suite(file) && !is_data_table);
     suite.hint_at(field::hints(root));
-    // A suite that was made from scenarios in prose stands for them.
+    // `source` names the prose scenarios that the suite was drafted from. Claim that file, so that
+    // it is not reported as not run.
     root.value["source"]
         .as_str()
         .into_iter()
@@ -103,7 +105,7 @@ pub(super) fn read(suite: &SuiteFile<'_>, place: SuitePlace) -> Result<SuiteCont
     let mut tests = each(entries.iter().enumerate(), |(position, (entry, label))| {
         test(suite, entry, *label, position)
     });
-    // People write cases with checks by hand, and programs write tables and lists of queries.
+    // Tables and lists of queries are often written by programs, so they may be a run's results.
     if suite.rows().is_some() || tests.iter().all(|test| matches!(test.task, Task::Trigger(_))) {
         let entries = Vec::from_iter(entries.iter().map(|(entry, _)| entry));
         if let key @ Some(_) = results::outcome_column(&entries, suite, place) {
@@ -136,7 +138,7 @@ pub(super) fn has_keys_of_a_suite(file: &Path, project: &Project) -> bool {
     )
 }
 
-/// Whether `entry` has checks, and a key such as `initial_prompt`.
+/// Whether `entry` looks like another runner's task: checks, and a key such as `initial_prompt`.
 fn is_task_of_any_format(entry: &Node<'_>) -> bool {
     let names_a_prompt = |key| heading::words(key).iter().any(|word| Node::is_one_of(word, PROMPT));
     named_list::has_any(entry) && entry.entries().any(|(key, _)| names_a_prompt(key))
@@ -226,8 +228,8 @@ fn test(
     }
 }
 
-/// Whether `entry` shows that its file is a suite, although the file's name does not. It takes more
-/// than a `prompt`, or `input` and `expected`, since other data has those keys too.
+/// Whether the keys of `entry` prove that its file is a suite, whatever the file's name. `prompt`
+/// alone, or `input` and `expected`, is not enough, since other data has those keys too.
 fn is_plainly_a_test(entry: &Node<'_>) -> bool {
     const TEST_KEYS: &[&str] = &[
         "expectations",

@@ -1,4 +1,5 @@
-//! Reads the keys that say what a case's workspace is like. At the top of a file they hold for all its cases.
+//! Reads the keys that describe a case's workspace. At the top of a file, they apply to all the
+//! cases in that file.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +14,7 @@ use crate::suite::model::shell::{Interpreter, SuiteCommand};
 
 const FIXTURES: &[&str] = &["fixture", "fixtures", "state_fixture", "workspace", "scaffold"];
 const SCAFFOLD: &[&str] = &["scaffold_script"];
-/// These would undo the agent's isolation, or send its key elsewhere.
+/// Variables that a case may not set: they would undo the agent's isolation or redirect its key.
 const RESERVED: &[&str] = &["HOME", "PATH", "TMPDIR", "NODE_OPTIONS", "*_BASE_URL", "*_PROXY"];
 
 pub(super) fn read(
@@ -128,7 +129,7 @@ pub(super) fn script_beside(script: &str, suite: &SuiteFile<'_>) -> SuiteCommand
     )
 }
 
-/// Adds the check that goes with mocks which expect something.
+/// Adds the check that the mocks were called as they expect, if any mock has expectations.
 pub(super) fn imply_checks(case: &mut Case, origin: Origin) {
     let has_demands =
         case.environment.servers.iter().flat_map(McpServer::tools).any(MockTool::has_demands);
@@ -137,7 +138,7 @@ pub(super) fn imply_checks(case: &mut Case, origin: Origin) {
     );
 }
 
-/// A folder above the case is staged without the way up to it.
+/// An input folder from `add_dirs`. Any `..` is dropped from the path at which it is staged.
 fn folder(node: &Node<'_>) -> Result<InputFile> {
     let written = node.text()?;
     let path = written.split('/').filter(|part| *part != "..").collect::<Vec<_>>().join("/");

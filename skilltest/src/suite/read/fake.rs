@@ -9,7 +9,7 @@ use crate::suite::model::mock::{FakeCommand, Mock};
 
 pub(super) const FAKES: &[&str] = &["fake_commands"];
 
-/// A program maps to the text that it prints, to one response, or to a list of responses.
+/// Reads a mapping from each program to its output, to one response, or to a list of responses.
 pub(super) fn read(fakes: &Node<'_>) -> Result<Vec<Mock>> {
     if !fakes.value.is_object() {
         return Err(fakes.expected("a mapping from programs to their answers"));

@@ -7,7 +7,7 @@ use crate::settings::{Runs, Seconds, Share};
 pub(super) const PROMPT: &[&str] =
     &["prompt", "input", "query", "question", "task", "q", "user_prompt"];
 
-/// Whether the skill should load.
+/// Keys that say whether the skill should load.
 pub(super) const LOADS: &[&str] = &["should_trigger", "expect_activation"];
 
 pub(super) const STATUS: &[&str] =
@@ -26,7 +26,7 @@ const NEGATIVE: &[&str] = &[
     "near_misses",
 ];
 
-/// The label that a word, or the name of a list, stands for.
+/// Whether a word such as `positive` or `near_miss` means that a query should trigger.
 pub(super) fn label_of_list(word: &str) -> Option<bool> {
     let is_positive = Node::is_one_of(word, POSITIVE);
     (is_positive || Node::is_one_of(word, NEGATIVE)).then_some(is_positive)
@@ -48,7 +48,7 @@ pub(super) fn prompt(entry: &Node<'_>) -> Result<String> {
     Err(entry.problem("this entry asks the agent nothing").note(hint))
 }
 
-/// Whether `node` is a text of several words, and so no label or name.
+/// Whether `node` is a text of several words, as opposed to a label or a name.
 pub(super) fn is_sentence(node: &Node<'_>) -> bool {
     node.value.as_str().is_some_and(|text| text.trim().contains(char::is_whitespace))
 }
@@ -69,7 +69,7 @@ pub(super) fn seconds(node: &Node<'_>) -> Result<Seconds> {
     seconds.ok_or_else(|| node.expected("a number of seconds above 0"))
 }
 
-/// The skills that `keys` say they are for: each a name, a path or an address.
+/// The skills that the mapping `keys` says it is for, each as a name, a path or a URL.
 pub(super) fn hints(keys: &Node<'_>) -> Vec<String> {
     let is_hint = |(key, node): &(&str, Node<'_>)| {
         node.value.is_string()

@@ -11,7 +11,7 @@ pub(super) enum Demand {
     Forbidden,
 }
 
-/// The table of known keys: each is one of these openings, alone or followed by one of the `SUBJECTS`.
+/// A known key is one of these prefixes, alone or followed by one of the `SUBJECTS`.
 const OPENINGS: &[(Demand, &[&str])] = &[
     (
         Demand::Expected,
@@ -59,7 +59,7 @@ const OPENINGS: &[(Demand, &[&str])] = &[
     ),
 ];
 
-/// None of these can turn an opening into its opposite.
+/// Words that may follow a prefix in `OPENINGS`. None of them can reverse the prefix's meaning.
 const SUBJECTS: &[&str] = &[
     "actions",
     "answer",
@@ -98,8 +98,8 @@ const SUBJECTS: &[&str] = &[
     "words",
 ];
 
-/// A key outside the table that has a word which starts like these is meant to hold checks. These lists
-/// only decide whether to ask the author, and never what a check demands.
+/// A key with a word that starts with one of these is meant to hold checks. These lists only detect
+/// such keys; what their checks demand comes from `OPENINGS`.
 const ABOUT_CHECKS: &[&str] = &[
     "expect",
     "assert",
@@ -120,7 +120,7 @@ const ABOUT_PROHIBITIONS: &[&str] =
     &["forbid", "avoid", "anti", "prohibit", "disallow", "banned", "reject", "unexpected"];
 const NEGATIONS: &[&str] = &["not", "no", "never"];
 
-/// With one of these words, a key is about what the case needs or how it is graded, and not about its result.
+/// A key with one of these words is about the case's setup or grading, and holds no checks.
 const OTHER_MATTERS: &[&str] = &[
     "env",
     "model",
@@ -141,7 +141,7 @@ const OTHER_MATTERS: &[&str] = &[
 pub(super) struct Heading {
     pub key: String,
     pub words: Vec<String>,
-    /// `None` if the key is not in the table.
+    /// `None` if the key does not follow from `OPENINGS` and `SUBJECTS`.
     pub demand: Option<Demand>,
 }
 
@@ -168,7 +168,8 @@ impl Heading {
         }
     }
 
-    /// Whether a sentence under this unknown key can go to the judge, which reads the key with it.
+    /// Whether this unknown key is a plain `expect…` with no negation, so that the judge can be
+    /// given its sentences together with the key.
     pub fn is_plain_expectation(&self) -> bool {
         self.words.first().is_some_and(|word| word == "expect" || word == "expected")
             && !self.has_start(ABOUT_PROHIBITIONS)
@@ -193,7 +194,7 @@ fn demand_of(key: &str) -> Option<Demand> {
     })
 }
 
-/// `mustNot` and `must_not` both give `must` and `not`.
+/// Splits a key into lower-case words: `mustNot` and `must_not` both give `must` and `not`.
 pub(super) fn words(key: &str) -> Vec<String> {
     let (mut spaced, mut is_after_small) = (String::new(), false);
     for letter in key.chars() {

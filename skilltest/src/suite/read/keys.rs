@@ -1,4 +1,4 @@
-//! The keys that no reader has asked for. Each is a note for people, or is reported.
+//! Handles the keys that no reader asked for: ignores notes, and reports or refuses the rest.
 
 use super::field::is_sentence;
 use super::suite_file::SuiteFile;
@@ -79,11 +79,11 @@ const UNSUPPORTED: &[(&[&str], &str)] = &[
     (&["plugins"], "put the case among that skill's own evals, or stage it too with `skills`"),
 ];
 
-/// These say that a case needs outside services.
+/// Keys that say that a case needs outside services.
 const LIVE: &[&str] = &["live_only", "requires_e2e"];
 
-/// Reports the keys in the watched `entry` that were not read. Returns the first that could change
-/// the test so much that it must not run.
+/// Reports the unread keys of the watched `entry`. Returns a blocker for the first key that could
+/// change the test so much that the test must not run.
 pub(super) fn review(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Option<Blocker> {
     let (own, mut first) = (entry.unread().len(), None);
     for (position, unread) in
@@ -102,7 +102,7 @@ pub(super) fn review(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Option<Blocker>
     first
 }
 
-/// Like `review`, where people keep all sorts of notes, so that no key stops a test.
+/// Like `review`, but no key stops a test. For mappings in which people keep all sorts of notes.
 pub(super) fn report(keys: &Node<'_>, suite: &SuiteFile<'_>) {
     for UnreadKey { key, node, .. } in
         keys.unread().iter().filter(|unread| !is_harmless(unread, suite))
@@ -149,7 +149,7 @@ fn is_harmless(unread: &UnreadKey<'_>, suite: &SuiteFile<'_>) -> bool {
     unread.node.is_blank() || is_note(unread.key, suite)
 }
 
-/// For a key that we know from elsewhere, or that is nearly one which we know here.
+/// The problem with an unread key that is unsupported here, or is a misspelling of a known key.
 fn misplaced(UnreadKey { key, node, known }: &UnreadKey<'_>) -> Option<Problem> {
     if node.value == false {
         return None;
@@ -171,7 +171,8 @@ fn misplaced(UnreadKey { key, node, known }: &UnreadKey<'_>) -> Option<Problem> 
     Some(Problem::new(format!("unknown key `{key}`")).note(format!("did you mean `{meant}`?")))
 }
 
-/// The known key that `key` is a misspelling of. Short keys resemble each other by chance.
+/// The known key that `key` is a misspelling of. Short keys are left out, since they resemble each
+/// other by chance.
 pub(super) fn meant(key: &str, known: &[&'static str]) -> Option<&'static str> {
     let meant = nearest(key, known.iter().copied().filter(|name| name.len() > 4));
     meant.filter(|meant| strsim::damerau_levenshtein(&key.to_lowercase(), meant) <= 2)

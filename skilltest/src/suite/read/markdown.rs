@@ -1,4 +1,4 @@
-//! Reads a Markdown file that has keys at its top.
+//! Reads a Markdown file with YAML frontmatter.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! Reads what an author says about how a test is to be taken.
+//! Reads a test's marks: skip, expected failure and tags.
 
 use super::suite_file::SuiteFile;
 use crate::document::{Node, RowSyntax};
@@ -8,7 +8,7 @@ use crate::suite::model::marks::Marks;
 pub(super) const SKIP: &[&str] = &["skip", "disabled"];
 pub(super) const EXPECT_FAILURE: &[&str] = &["expect_failure", "xfail"];
 
-/// Those at the top of the file hold for all its entries.
+/// Reads the marks of `entry`. Marks at the top of the file apply to all its entries.
 pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>, marks: &mut Marks) -> Result<()> {
     let reason = |node: &Node<'_>| reason(node, suite);
     let levels = [&suite.root, entry];
@@ -29,7 +29,7 @@ pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>, marks: &mut Marks) -
 /// What spreadsheets and data frames put into a cell that has no value.
 const FILLERS: &[&str] = &["n/a", "na", "nan", "none", "null"];
 
-/// `true`, `false` or the reason.
+/// Reads a mark that is `true`, `false` or a reason. `None` means that the mark is not set.
 fn reason(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Option<String>> {
     let unclear = || node.expected("`true`, `false` or the reason");
     if let Some(is_marked) = node.flag().ok().or(node.number().ok().map(|number| number != 0.0)) {
@@ -39,13 +39,13 @@ fn reason(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Option<String>> {
     if !text.contains(char::is_alphanumeric) || Node::is_one_of(&text, FILLERS) {
         return Ok(None);
     }
-    // A spreadsheet writes true and false in capitals, in its user's language.
+    // Spreadsheets write booleans in capitals in the user's language, so `FALSCH` is not a reason.
     let is_foreign_flag =
         suite.rows() == Some(RowSyntax::Table) && text.chars().all(char::is_uppercase);
     if is_foreign_flag { Err(unclear()) } else { Ok(Some(text)) }
 }
 
-/// A mapping gives `key=value`, and a spreadsheet's cell has commas between its tags.
+/// Reads tags. A mapping gives `key=value` tags, and a text is split at commas.
 fn tags(node: Node<'_>) -> Vec<String> {
     let of_key = |(key, values): (&str, Node<'_>)| {
         Vec::from_iter(values.texts().into_iter().flatten().map(|value| format!("{key}={value}")))

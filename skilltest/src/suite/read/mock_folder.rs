@@ -15,10 +15,10 @@ use crate::suite::model::mcp::{Condition, McpServer, MockAnswer, MockBody, MockT
 use crate::suite::model::skill::folder_name;
 
 pub(in crate::suite) const FOLDER: &str = "mocks";
-/// One played mock for several tools.
+/// The stem of a mock file in which a model plays several tools.
 const SHARED: &str = "_server";
 const LISTING: &str = "_tools.json";
-/// Holds answers that a model once gave as a mock, and that the author has adopted.
+/// The folder of answers that a model gave while playing a mock, and that the author chose to keep.
 const ADOPTED: &str = ".replay";
 
 /// The mocks in each of `folders`. A later folder's files replace an earlier one's.
@@ -121,8 +121,8 @@ fn tool(keys: &Node<'_>, body: String, is_shared: bool) -> Result<MockTool> {
     })
 }
 
-/// Has a played `tool` answer a call from `.replay/<server>/<name>-<hash>.json` if that has the same
-/// input. `mock` is the file `<server>/<name>.md` beside `.replay`.
+/// Adds the answers in `.replay/<server>/<name>-<hash>.json` to a `tool` that a model plays, for
+/// calls with the same input. `mock` is the file `<server>/<name>.md`.
 fn with_adopted(tool: MockTool, name: &str, mock: &Path, project: &Project) -> Result<MockTool> {
     let server = mock.parent().unwrap_or(mock);
     let folder = server.with_file_name(ADOPTED).join(folder_name(server));
@@ -138,7 +138,7 @@ fn with_adopted(tool: MockTool, name: &str, mock: &Path, project: &Project) -> R
     let files = disk::paths_in(&folder)?;
     let answers = files.iter().filter(is_its_own).map(|file| adopted_answer(file, project));
     let mut answers = answers.collect::<Result<Vec<_>>>()?;
-    // Equal calls get their answers in the order in which those were given.
+    // Calls with equal input get their answers in the order in which they were recorded.
     answers.sort_by(|(a, _), (b, _)| a.cmp(b));
     let mut adopted = MockTool { answers: Vec::new(), ..tool };
     for answer in answers.into_iter().map(|(_, answer)| answer).chain(tool.answers) {
@@ -147,7 +147,7 @@ fn with_adopted(tool: MockTool, name: &str, mock: &Path, project: &Project) -> R
     Ok(adopted)
 }
 
-/// The time at which it was recorded, and the answer.
+/// Reads a kept answer, with the time at which it was recorded.
 fn adopted_answer(file: &Path, project: &Project) -> Result<(String, MockAnswer)> {
     let document = project.read(file)?;
     let keys = document.root();

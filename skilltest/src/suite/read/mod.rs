@@ -105,12 +105,12 @@ fn parse(file: &Path, project: &Project) -> Result<Document> {
     )
 }
 
-/// How sure it is that a file would give an agent the answers.
+/// How certain we are that a file would give the expected answers away to an agent.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum AnswerKind {
-    /// It holds checks, a case or earlier results.
+    /// The file holds checks, a case or earlier results.
     Certain,
-    /// It looks like tests that we do not run, and may as well be a case's input.
+    /// The file looks like tests that we do not run, but could also be a case's input.
     Possible,
 }
 
@@ -145,12 +145,13 @@ pub(super) fn candidates_in(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// Whether the first release read files like this one. They are read first, so their tests keep their names.
+/// Whether `file` is JSON, YAML or a plugin case. These are read before other formats, so that
+/// their tests keep their names when suites share a stem.
 pub(super) fn is_first_format(file: &Path) -> bool {
     Syntax::of(file).is_some() || runner::is_plugin_case(file)
 }
 
-/// Whether the entries of `file` may belong to skills other than its own.
+/// Whether the entries of `file` may name skills other than the file's owner.
 pub(super) fn may_name_others(file: &Path) -> bool {
     stem(file).is_some()
         || file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("triggers"))

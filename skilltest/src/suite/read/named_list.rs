@@ -15,8 +15,8 @@ pub(super) fn has_any(entry: &Node<'_>) -> bool {
     entry.entries().any(|(key, node)| !node.is_blank() && Heading::of(key).is_some())
 }
 
-/// A single sentence under such a key is often a note, so it counts only if nothing else is checked.
-/// A cell of a table cannot hold a list, and always counts.
+/// Adds the checks under such keys to `case`. A single sentence is often a note, so it counts only
+/// if nothing else is checked, or in a table, whose cells cannot hold lists.
 pub(super) fn read(entry: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
     let (lists, sentences): (Vec<_>, Vec<_>) = headed(entry, suite)
         .partition(|(_, node)| node.is_structured() || suite.rows() == Some(RowSyntax::Table));
@@ -33,7 +33,8 @@ pub(super) fn read(entry: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> 
     Ok(())
 }
 
-/// The checks at the top of a file, which hold for all its cases. An item may name a file of them.
+/// The checks at the top of a file, which apply to all its cases. An item may be the path of a file
+/// of checks.
 pub(super) fn at_top(suite: &SuiteFile<'_>, entries: &[(&str, Node<'_>)]) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
     let lists = suite.root.entries().filter(|(key, list)| {
@@ -76,7 +77,8 @@ pub(super) fn at_top(suite: &SuiteFile<'_>, entries: &[(&str, Node<'_>)]) -> Res
     Ok(checks)
 }
 
-/// The keys of `entry` that are still unread and are named like checks. A misspelt key is left to be reported.
+/// The keys of `entry` that are still unread and are named like checks. A misspelt key is left to
+/// be reported.
 fn headed<'a>(
     entry: &Node<'a>,
     suite: &SuiteFile<'_>,
@@ -90,7 +92,7 @@ fn headed<'a>(
     })
 }
 
-/// The keys of a mapping carry the heading on.
+/// The checks in `node`. In a mapping, each key extends `heading`, as in `expected.tools`.
 fn checks_under(heading: &Heading, node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Vec<Check>> {
     let is_one_check = node.has(&["type"]);
     if !node.value.is_object() || is_one_check {

@@ -4,7 +4,7 @@ use crate::problem::Result;
 use crate::suite::model::check::{Expect, Rule, Target};
 use crate::suite::model::pattern::Pattern;
 
-/// Each opening, the pattern that its quoted text becomes, and whether it negates.
+/// Each phrase's prefix, the pattern that its quoted text becomes, and whether it is negated.
 const QUOTED: &[(&str, &str, bool)] = &[
     ("contains ", "(?i){}", false),
     ("does not contain ", "(?i){}", true),
@@ -21,7 +21,7 @@ pub(super) fn parse(text: &str) -> Option<Result<Rule>> {
         if after.is_empty() {
             break;
         }
-        // A mix of the two would be ambiguous.
+        // Mixing `and` with `or` would be ambiguous.
         let next = joiner_at(after).filter(|next| joiner.is_none_or(|known| known == *next))?;
         (joiner, rest) = (Some(next), &after[next.len()..]);
     }

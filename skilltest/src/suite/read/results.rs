@@ -12,10 +12,10 @@ use crate::suite::search::file_name::{is_named_like_a_suite, is_named_like_resul
 const RESULTS: &[&str] =
     &["trigger_rate", "trigger_count", "pass_rate", "passed", "pass", "transcript"];
 
-/// Keys that show a result, unless the file's name says that it is a suite.
+/// Keys that indicate a result, unless the file's name says that it is a suite.
 const LIKELY_RESULTS: &[&str] = &["eval_id", "actual", "actual_output", "verdict"];
 
-/// Keys that show a result in a file that is named like one, or lies away from the suites.
+/// Keys that indicate a result in a file that is named like results, or is outside suite folders.
 const OUTPUTS: &[&str] = &["output", "response", "result", "score", "grade", "status", "triggered"];
 
 /// Whether `entry` has a key that other tools write their results under.
@@ -25,18 +25,18 @@ pub(super) fn has_known_key(entry: &Node<'_>, suite: &SuiteFile<'_>, is_expected
         || (is_named_like_results(suite.file) && entry.has(OUTPUTS))
 }
 
-/// Like `has_known_key`, for a file of which nothing speaks for a suite.
+/// Like `has_known_key`, but any result key counts. For a file with no other sign of being a suite.
 pub(super) fn has_any_usual_key(entry: &Node<'_>) -> bool {
     [RESULTS, LIKELY_RESULTS, OUTPUTS].iter().any(|keys| entry.has(keys))
 }
 
-/// The first key that no reader has used and whose values are outcomes. Call it once `entries` are read.
+/// The first unread key whose values look like outcomes. Call this after `entries` are read.
 pub(super) fn outcome_column(
     entries: &[&Node<'_>],
     suite: &SuiteFile<'_>,
     place: SuitePlace,
 ) -> Option<String> {
-    // Where suites are kept, a name such as `triggers.json` outweighs a column of flags.
+    // In a suite folder, a name such as `triggers.json` outweighs a column of booleans.
     let is_named_so =
         is_named_like_a_suite(suite.file) && (suite.rows().is_none() || stem(suite.file).is_none());
     if place == SuitePlace::Given || (place == SuitePlace::ForSuites && is_named_so) {
@@ -64,7 +64,7 @@ fn is_number(cell: &Value) -> bool {
     text(cell).parse::<f64>().is_ok()
 }
 
-/// Whether `cell` says the same as the entry expects, as the skill that did load often does.
+/// Whether `cell` equals the entry's expected skill, as a column of the loaded skills often does.
 fn repeats_expectation(entry: &Node<'_>, cell: &Value) -> bool {
     let expected = winner(entry).filter(|expected| !expected.is_blank() && !entry.has(LABEL));
     expected.is_some_and(|expected| expected.value == cell)

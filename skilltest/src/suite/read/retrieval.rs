@@ -10,10 +10,11 @@ use crate::suite::model::trigger::Retrieval;
 const EXPECTED: &[&str] = &["expected", "expect", "expected_skills", "skills_expected", "skills"];
 const FORBIDDEN: &[&str] = &["forbidden", "forbid", "forbidden_skills", "skills_forbidden"];
 
-/// The key `expected` is not enough, since eval cases and routing sets use that key too.
+/// Whether `entry` is a retrieval query. `expected` alone does not decide, since eval cases and
+/// routing sets use that key too.
 pub(super) fn is_retrieval(entry: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
     let stem = suite.file.file_stem().unwrap_or_default();
-    // The word may also come from the name of the skill.
+    // The file's name may contain "retriev" only because the skill's name does.
     let is_other_kind = || {
         entry.has(trigger::LABEL)
             || (!entry.has(EXPECTED) && !entry.has(FORBIDDEN) && case::has_checks(entry))
@@ -22,7 +23,7 @@ pub(super) fn is_retrieval(entry: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
     is_named_so || suite.root.has(&["retrieval"]) || (entry.has(&["query"]) && entry.has(FORBIDDEN))
 }
 
-/// Also returns its id, if it has one.
+/// Reads a retrieval query, and its id if it has one.
 pub(super) fn read(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<(Option<String>, Retrieval)> {
     let skills = |names| entry.read(names, Node::texts).map(Option::unwrap_or_default);
     let (query, expected, forbidden) = (prompt(entry)?, skills(EXPECTED)?, skills(FORBIDDEN)?);

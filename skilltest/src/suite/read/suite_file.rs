@@ -15,12 +15,12 @@ use crate::suite::model::pattern::PathPattern;
 use crate::suite::model::shell::{Interpreter, SuiteCommand};
 use crate::suite::model::test::Task;
 
-/// What speaks for a file being a suite, apart from its name and its content.
+/// The evidence that a file is a suite, apart from its name and its content.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum SuitePlace {
     /// The user named this very file as a suite, or its tests have recordings.
     Given,
-    /// It lies directly where suites are kept.
+    /// The file is directly in a folder for suites, such as `evals`.
     ForSuites,
     Elsewhere,
 }
@@ -33,21 +33,21 @@ pub(crate) struct SuiteReading {
 pub(crate) enum SuiteContent {
     Entries(Vec<DeclaredTest>),
     Criteria,
-    /// It looks like tests, and gives none.
+    /// The file looks like tests, but none can be run from it.
     Unrun(Unrun),
     /// The file is not a suite.
     Other,
 }
 
-/// What reading a file has shown, besides its tests.
+/// What a reader found out about a file, besides its tests.
 #[derive(Default)]
 pub(crate) struct Remarks {
     /// The skills that the file says it is for, by name or path. They may be wrong.
     pub hints: Vec<String>,
     pub ownerless: Ownerless,
-    /// Each with the key that it is about, so that a key is reported only once.
+    /// Each warning with the key that it is about, so that a key is reported only once.
     pub warnings: Vec<(String, Problem)>,
-    /// The keys that are reported and do not stop a test, each with its first place.
+    /// The unread keys that are reported without stopping a test, each with its first location.
     pub unread_keys: Vec<(String, Origin)>,
     /// The other files that the suite is made of.
     pub parts: Vec<PathBuf>,
@@ -58,9 +58,9 @@ pub(crate) struct Remarks {
 pub(crate) enum Ownerless {
     #[default]
     NotRun,
-    /// It runs with only the skills that it names.
+    /// The suite runs with only the skills that it names.
     Alone,
-    /// It runs with all the skills below this folder.
+    /// The suite runs with all the skills below this folder.
     Group(PathBuf),
 }
 
@@ -68,15 +68,15 @@ pub(crate) struct DeclaredTest {
     pub id: String,
     pub origin: Origin,
     pub task: Task,
-    /// The skill that it tests, if it names one.
+    /// The skill that the entry expects to load or to be retrieved, if it names one.
     pub owner: Option<String>,
-    /// The skill that it says it is for, which may be wrong.
+    /// The skill that a key such as `skill_name` says the entry is for, which may be wrong.
     pub hint: Option<String>,
 }
 
 /// What the readers of entries need to know about the whole file.
 pub(super) struct SuiteFile<'a> {
-    /// It is watched, so that the keys at the top which nobody reads can be reported.
+    /// The document's root. It is watched, so that unread top-level keys can be reported.
     pub root: Node<'a>,
     pub file: &'a Path,
     pub folder: &'a Path,
@@ -86,7 +86,7 @@ pub(super) struct SuiteFile<'a> {
 }
 
 impl DeclaredTest {
-    /// Stands for the tests of a part of the suite that cannot be read.
+    /// A `load` test in place of the tests in a part of the suite that cannot be read.
     pub(super) fn broken(named_by: &Node<'_>, name: &str, problem: Problem) -> Self {
         Self {
             id: slug(name),
@@ -173,7 +173,7 @@ impl<'a> SuiteFile<'a> {
         self.remarks.borrow_mut().parts.extend(dunce::canonicalize(file));
     }
 
-    /// The files that `glob` names, from the suite's folder, in order. A folder stands for its files.
+    /// The sorted files that `glob` matches from the suite's folder. A folder means all its files.
     pub fn files(&self, glob: &Node<'_>) -> Result<Vec<PathBuf>> {
         let written = glob.text()?;
         let first_wildcard = written.find(['*', '?', '{']);
@@ -208,7 +208,7 @@ impl<'a> SuiteFile<'a> {
         SuiteCommand { text, folder: self.folder.to_owned(), interpreter }
     }
 
-    /// For a case that is a folder, the folder that holds the `evals` above it.
+    /// For a case that is a folder: the parent of the `evals` folder that the case is in.
     pub fn home(&self) -> &'a Path {
         let evals = self.folder.ancestors().take(4).find(|folder| folder.ends_with("evals"));
         evals.or(self.folder.parent()).and_then(Path::parent).unwrap_or(self.folder)
@@ -220,7 +220,7 @@ impl<'a> SuiteFile<'a> {
     }
 }
 
-/// What the ids of `file` start with, unless it has one of the usual names.
+/// The prefix for the ids of the tests in `file`. `None` for a standard name such as `evals`.
 pub(in crate::suite) fn stem(file: &Path) -> Option<String> {
     let stem = file.file_stem().filter(|_| !file.is_dir())?.to_string_lossy();
     let is_usual = ["evals", "triggers", "cases", "scripts"].contains(&&*stem.to_lowercase());

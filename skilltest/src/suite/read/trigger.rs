@@ -1,4 +1,4 @@
-//! Reads a trigger query, be it for one skill or one of a routing set.
+//! Reads a trigger query, either for one skill or as part of a routing set.
 
 use super::case::{TIMEOUT, has_checks};
 use super::field::{PROMPT, is_sentence, label_of_list, prompt, runs, seconds, share};
@@ -20,10 +20,10 @@ pub(super) const LABEL: &[&str] = &[
     "should_load",
 ];
 
-/// Each holds a label, the skill that should load, or null if none should.
+/// Keys that hold a label, the name of the skill that should load, or null if none should.
 const WINNER: &[&str] = &["expect", "expected", "expect_skill", "expected_skill"];
 
-/// Those of them that can hold nothing but a skill.
+/// The keys in `WINNER` that always name a skill.
 pub(super) const EXPECTED_SKILL: &[&str] = &["expect_skill", "expected_skill"];
 
 /// Whether `entry` has some text, and says which skill should load or that none should.
@@ -42,8 +42,8 @@ pub(super) fn is_trigger(entry: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
         && !is_described(entry)
 }
 
-/// In rows of `prompt` and `expected`, a short value such as `yes` or `42` is the answer that is wanted,
-/// unless the file says that it is about triggers.
+/// Whether `expected` holds the wanted answer, such as `yes` or `42`, and not a trigger label. That
+/// is assumed for rows, unless the file's name or keys are about triggers.
 pub(super) fn is_an_answer(entry: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
     let name = suite.file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_label = |node: Node<'_>| {
@@ -57,7 +57,7 @@ pub(super) fn is_an_answer(entry: &Node<'_>, suite: &SuiteFile<'_>) -> bool {
         && !winner(entry).is_some_and(is_label)
 }
 
-/// `expected` can also be a sentence about the result.
+/// Whether `expected` is a sentence about the result, and not a skill's name or a label.
 fn is_described(entry: &Node<'_>) -> bool {
     // Not every language puts spaces between its words.
     let is_name = |text: &str| {
@@ -73,7 +73,7 @@ pub(super) fn winner<'a>(entry: &Node<'a>) -> Option<Node<'a>> {
     named.find_map(|(_, node)| (!node.value.is_array() && !node.value.is_object()).then_some(node))
 }
 
-/// Also returns the skill that should load, if the entry names one.
+/// Reads a trigger query, and the skill that should load if the entry names one.
 pub(super) fn read(
     entry: &Node<'_>,
     listed: Option<bool>,
@@ -86,7 +86,7 @@ pub(super) fn read(
         match winner.text().ok().map(|word| label_of_list(&word).or(winner.flag().ok()).ok_or(word))
         {
             Some(Ok(word)) => label = label.or(Some(word)),
-            // Beside a negative label, it only notes which other skill the query is for.
+            // With a negative label, a name only notes which other skill the query is for.
             _ if label == Some(false) => {}
             Some(Err(skill)) if !skill.trim().is_empty() && !skill.eq_ignore_ascii_case("none") => {
                 (label, owner, is_routed) = (Some(true), Some(skill), true)
@@ -125,7 +125,7 @@ pub(super) fn read(
     Ok((trigger, owner))
 }
 
-/// Without one of the usual keys, the query is the one sentence that is neither read nor a note.
+/// The query's text. Without a usual key, it is the only unread sentence that is not a note.
 fn query(entry: &Node<'_>, suite: &SuiteFile<'_>) -> Result<String> {
     if !entry.value.is_object() {
         return entry.text();

@@ -1,4 +1,4 @@
-//! Files that look like tests and give none, and what to tell their authors.
+//! Files that look like tests but cannot be run, and what to tell their authors.
 
 use std::path::Path;
 
@@ -16,25 +16,25 @@ pub(crate) enum Unrun {
     Prose,
     /// One task of another runner, which no suite lists.
     Fragment,
-    /// It has a prompt, in a format that we do not read.
+    /// The file has a prompt, in a format that we do not read.
     OtherFormat,
-    /// Its entries are like those of a run's results, as this key shows if it is not a usual one.
+    /// The entries look like a run's results. Holds the key that shows this, if it is unusual.
     Results(Option<String>),
-    /// Only its name or its place speaks for it.
+    /// Only the file's name or folder suggests that it holds tests.
     Unknown,
-    /// It cannot be parsed, and nothing shows that it is a suite.
+    /// The file cannot be parsed, and nothing shows that it is a suite.
     Broken(Problem),
-    /// It cannot be parsed, and is a failing test unless a case has it as an input.
+    /// A likely suite that cannot be parsed. It becomes a failing test, unless a case uses it.
     BrokenSuite(Problem),
     Ownerless,
-    /// It reads as a suite, and is one of the skill's own files.
+    /// The file parses as a suite, but the skill ships it.
     Shipped,
 }
 
 impl Unrun {
-    /// For a file that is neither JSON nor YAML nor a table.
+    /// Classifies a file that is not JSON, YAML or a table.
     pub(super) fn of_prose(file: &Path, root: &Path) -> Option<Self> {
-        // Any other kind of text among tests is most likely an input.
+        // Among tests, text that is not Markdown is most likely an input.
         let may_be_tests =
             is_named_like_tests(file) || (is_markdown(file) && is_among_tests(file, root));
         (may_be_tests && !is_named_like_results(file)).then_some(Self::Prose)
@@ -67,18 +67,19 @@ impl Unrun {
         }
     }
 
-    /// Whether its content shows that it holds tests.
+    /// Whether the file's content proves that it holds tests.
     pub fn is_certain(&self) -> bool {
         !matches!(self, Self::Prose | Self::OtherFormat | Self::Unknown | Self::Broken(_))
     }
 
-    /// For a `file` that is not certain to hold tests. Data that is only near tests may be a script's.
+    /// Whether a `file` that is not certain to hold tests may still give answers away. Data that is
+    /// merely near tests does not count, since a script may need it.
     pub(super) fn may_hold_answers(&self, file: &Path) -> bool {
         matches!(self, Self::Prose | Self::OtherFormat)
             || (is_beside_a_skill(file) && is_named_like_tests(file) && !is_upkeep(file))
     }
 
-    /// Whether to tell the user of `file`. A folder of tests that is about no skill may be a program's.
+    /// Whether to warn about `file`. A test folder that no skill owns may hold a program's tests.
     pub fn is_worth_naming(&self, file: &Path, has_owner: bool, root: &Path) -> bool {
         let is_placed_so = || {
             is_where_tests_are(file, root)

@@ -28,7 +28,7 @@ pub(crate) struct Catalogue {
     trees: Vec<PathBuf>,
     test_dir: Option<PathBuf>,
     all_neighbours: OnceCell<HashMap<String, Neighbours>>,
-    /// One skill as nextest's listing found it, which may spare this process the search.
+    /// The skill that nextest's listing cached for this process, which may make a search needless.
     pub(super) listing: OnceCell<Listing>,
 }
 
@@ -76,7 +76,7 @@ impl Catalogue {
         }
     }
 
-    /// The baseline's folder, whose skills are not the project's own, unless it is being tested.
+    /// The baseline's folder, which the search skips. `None` if it contains the tree under test.
     pub(super) fn baseline_folder(&self) -> Option<PathBuf> {
         let folder = dunce::canonicalize(self.settings.run.baseline.folder()?).ok()?;
         (!self.tree.as_ref().unwrap_or(&self.project().root).starts_with(&folder)).then_some(folder)
@@ -112,9 +112,9 @@ impl Catalogue {
         self.skills.get_or_init(|| self.search())
     }
 
-    /// The skills that lie in one folder with `skill`, themselves or as links.
+    /// The skills that share a parent folder with `skill`, directly or through links.
     pub fn siblings(&self, skill: &Skill) -> impl Iterator<Item = &Arc<Skill>> {
-        // A skill from nextest's listing has not been searched for, and so knows no parents.
+        // A skill from nextest's listing has no `parents`, so take them from the search.
         let found = self.skills().iter().find(|found| found.file == skill.file);
         let parents = found.map_or(&[][..], |found| &found.parents);
         self.skills().iter().filter(|other| other.parents.iter().any(|own| parents.contains(own)))

@@ -43,7 +43,7 @@ const TEST_NAMES: &[&str] = &[
     "triggers",
 ];
 
-/// Words in the name of a file that every project may have, wherever it lies.
+/// Words in the names of routine project files, such as a readme or a lock file.
 const UPKEEP_NAMES: &[&str] = &[
     "readme",
     "changelog",
@@ -60,7 +60,7 @@ const UPKEEP_NAMES: &[&str] = &[
     "lock",
 ];
 
-/// People write tests in these too, though we run none of them.
+/// Extensions of formats in which people write tests that we cannot run.
 const PROSE_EXTENSIONS: &[&str] =
     &["md", "markdown", "txt", "toml", "xml", "feature", "xlsx", "jsonc", "json5"];
 
@@ -88,7 +88,7 @@ const RESULT_NAMES: &[&str] = &[
     "scorecard",
 ];
 
-/// Whether `file` is worth opening. The names of `top` and the folders above it do not count.
+/// Whether the path of `file` suggests tests. The names of `top` and its ancestors do not count.
 pub(in crate::suite) fn may_hold_tests(file: &Path, top: &Path) -> bool {
     let (below, stem) = (file.strip_prefix(top).unwrap_or(file), lowercase(file.file_stem()));
     if is_data(file) {
@@ -116,13 +116,13 @@ pub(in crate::suite) fn is_beside_a_skill(file: &Path) -> bool {
     file.parent().and_then(skill_file).is_some()
 }
 
-/// Whether `file` lies in a folder that is only for evals. One for tests may be a program's.
+/// Whether `file` is in an evals folder. A `tests` folder does not count: it may be a program's.
 pub(in crate::suite) fn is_among_evals(file: &Path, top: &Path) -> bool {
     own_folders(file, top)
         .any(|folder| has_word(folder.file_name(), &[EVALS, &["evaluations"]].concat()))
 }
 
-/// Whether `file` lies in a folder of tests, which may be a program's.
+/// Whether `file` is in a folder of evals or tests, which may be a program's own tests.
 pub(in crate::suite) fn is_among_tests(file: &Path, top: &Path) -> bool {
     own_folders(file, top).any(is_suite_folder)
 }
@@ -133,7 +133,7 @@ pub(in crate::suite) fn tests_folder<'a>(file: &'a Path, top: &'a Path) -> &'a P
     outermost.or(file.parent()).unwrap_or(file)
 }
 
-/// Whether `file` lies directly where suites are kept: in `evals`, or in `evals/<name>` for its `owner`.
+/// Whether `file` is directly in `evals`, or in `evals/<name>` for its `owner`.
 pub(in crate::suite) fn is_in_place_for_suites(file: &Path, owner: Option<&Skill>) -> bool {
     let is_evals = |folder: &Path| EVALS.contains(&&*lowercase(folder.file_name()));
     let is_owners =
@@ -147,7 +147,7 @@ pub(in crate::suite) fn is_among_fixtures(file: &Path, top: &Path) -> bool {
     file.ancestors().skip(1).take_while(|folder| *folder != top).any(is_fixture_folder)
 }
 
-/// The folders above `file`, up to its skill, whose own name says nothing about the files in it.
+/// The folders above `file`, up to but excluding `top` or its skill, whose name could be anything.
 fn own_folders<'a>(file: &'a Path, top: &'a Path) -> impl Iterator<Item = &'a Path> {
     file.ancestors()
         .skip(1)
@@ -205,7 +205,8 @@ pub(in crate::suite) fn is_named_like_results(file: &Path) -> bool {
         .is_some_and(|last| RESULT_NAMES.contains(&last))
 }
 
-/// Whether nothing in its name could be the name of a skill, as in `eval_metadata.json`.
+/// Whether the name of `file` consists only of words for tests and results, as `eval_metadata.json`
+/// does, so that it cannot include a skill's name.
 pub(in crate::suite) fn is_only_named_like_results(file: &Path) -> bool {
     let stem = lowercase(file.file_stem());
     let mut words = stem.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
@@ -215,7 +216,7 @@ pub(in crate::suite) fn is_only_named_like_results(file: &Path) -> bool {
         })
 }
 
-/// Whether a file would be taken for tests by someone who saw only its path.
+/// Whether the path of `file` alone suggests that it holds tests.
 pub(in crate::suite) fn is_where_tests_are(file: &Path, top: &Path) -> bool {
     let is_placed_so =
         is_among_evals(file, top) || (is_beside_a_skill(file) && is_named_like_tests(file));

@@ -21,7 +21,7 @@ pub(crate) struct Found {
     pub warnings: Vec<Problem>,
     /// By skill, the files that gave it tests, in the order in which they were read.
     sources: HashMap<String, Vec<OwnedSuite>>,
-    /// Whether a file that may be a suite cannot be parsed, and is no `load` test for its odd name.
+    /// Whether a possible suite cannot be parsed, but is too uncertain to become a `load` test.
     has_broken_file: bool,
 }
 
@@ -65,7 +65,7 @@ impl Found {
         Ok(found)
     }
 
-    /// Leaves each skill's suites where the processes of this nextest run will look for them.
+    /// Caches each skill's suites for the test processes of this nextest run.
     pub fn save_listing(&self, catalogue: &Catalogue) {
         let of_skill = |skill: &Arc<Skill>| Listing {
             skill: Arc::clone(skill),
@@ -75,8 +75,8 @@ impl Found {
         listing::save(catalogue.skills().iter().map(of_skill), catalogue.project());
     }
 
-    /// For a run that a filter narrows to the tests that are `chosen`. It keeps the warnings about
-    /// their files, and warns of the files that might have held more of them.
+    /// For a filtered run: keeps only the warnings about the chosen tests' files, and adds warnings
+    /// about unreadable files that might hold matching tests.
     pub fn narrow_warnings(&mut self, is_chosen: impl Fn(&Test) -> bool) {
         let (chosen, others): (Vec<&Test>, Vec<&Test>) =
             self.tests.iter().partition(|test| is_chosen(test));
@@ -92,13 +92,13 @@ impl Found {
         self.warnings.extend(others.into_iter().filter_map(Test::hidden_load_error));
     }
 
-    /// Whether there is more than lint, or lint is what one of the `filters` asks for.
+    /// Whether there is a test other than lint, or one of the `filters` asks for lint.
     pub fn has_evals(&self, filters: &[String]) -> bool {
         let wants_lint = filters.iter().any(|filter| filter.rsplit(':').next() == Some("lint"));
         self.tests.iter().any(|test| wants_lint || test.name.kind != Kind::Lint)
     }
 
-    /// Whether something that cannot be read may hold tests of any skill, and not only of its own.
+    /// Whether an unreadable file may hold tests of any skill, and not only of the file's owner.
     pub fn may_lack_any(&self) -> bool {
         let is_shared = |test: &Test| {
             test.suite
@@ -109,8 +109,8 @@ impl Found {
             || self.tests.iter().any(|test| test.name.kind == Kind::Load && is_shared(test))
     }
 
-    /// Turns each test whose name is taken into a `load` test. Cargo and nextest count two tests of
-    /// one name as one. Case is ignored, as some file systems ignore it in the tests' folders.
+    /// Turns each test with a duplicate name into a failing `load` test, since Cargo and nextest
+    /// would merge the two. Letter case is ignored, as some file systems ignore it.
     pub fn reject_duplicates(&mut self) {
         let mut taken: HashMap<String, Origin> = HashMap::new();
         for test in &mut self.tests {

@@ -31,10 +31,10 @@ pub(super) struct Gatherer<'a> {
     owners: OnceCell<Owners<'a>>,
     /// The id of the one skill whose tests are wanted, if not all.
     only: Option<&'a str>,
-    /// The folder that first gave each skill a suite of each name.
+    /// For each skill id and file stem, the folder of the first such suite.
     stems: HashMap<(String, String), PathBuf>,
     shipped: ShippedFiles,
-    /// The files that gave no tests, each of which its recordings may yet show to be a suite.
+    /// The files that gave no tests. `recorded_suites` reads them again if they have recordings.
     passed_over: Vec<PassedOver<'a>>,
     sources: HashMap<String, Vec<OwnedSuite>>,
     omissions: Omissions,
@@ -45,14 +45,14 @@ pub(super) struct Gatherer<'a> {
 struct PassedOver<'a> {
     file: PathBuf,
     owner: Option<&'a Arc<Skill>>,
-    /// The ids of its entries, if it can be read as a suite.
+    /// The ids of the file's entries, if it can be read as a suite.
     ids: Option<Vec<String>>,
     is_broken: bool,
 }
 
 pub(super) struct Gathered {
     pub tests: Vec<Test>,
-    /// About the files of the tests.
+    /// Warnings about the files that the tests came from.
     pub warnings: Vec<Problem>,
     pub omissions: Omissions,
     /// By skill, the files that gave it tests, in the order in which they were read.
@@ -101,7 +101,7 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    /// Each file that may hold a wanted test, with its skill if its path tells. In BMad's order.
+    /// Each file that may hold a wanted test, with the owner its path shows, in BMad's order.
     pub fn suites(&self) -> Vec<(PathBuf, Option<&'a Arc<Skill>>)> {
         let (Catalogue { settings, tree, .. }, project) =
             (self.catalogue, self.catalogue.project());
@@ -135,7 +135,7 @@ impl<'a> Gatherer<'a> {
         let with_owner =
             |file: PathBuf| (file.clone(), self.owners().by_path(&file, &project.root));
         let mut suites = Vec::from_iter(files.into_iter().map(with_owner));
-        // Another skill's suite is read only if its queries may name the wanted one.
+        // Read another skill's suite only if its tests could belong to the wanted skill.
         suites.retain(|(file, owner)| {
             owner.is_none_or(|owner| {
                 self.wants(owner)
@@ -145,14 +145,14 @@ impl<'a> Gatherer<'a> {
         });
         suites.sort_by_cached_key(|(file, owner)| {
             let rank = owner.map(|owner| discovery::rank(file, owner, &project.root));
-            // Formats that we have read for longer come first, so that their tests keep their names.
+            // JSON, YAML and plugin cases go first, so that their test ids get no folder prefix.
             (!read::is_first_format(file), rank, read::stem(file).is_some(), file.clone())
         });
         suites.dedup_by(|a, b| a.0 == b.0);
         suites
     }
 
-    /// Reads one file, and adds its tests if it is a suite. `owner` is the skill that its path gives.
+    /// Reads a file, and adds its tests if it is a suite. `owner` is the skill in its path.
     pub fn file(&mut self, file: &Path, owner: Option<&'a Arc<Skill>>) {
         let place = if self.catalogue.settings.discovery.evals.as_deref() == Some(file) {
             SuitePlace::Given
@@ -180,7 +180,7 @@ impl<'a> Gatherer<'a> {
             Ok(SuiteContent::Unrun(why)) if !is_shipped => Some(why),
             _ => None,
         };
-        // A broken suite of no skill is a test too, which its own process must find under nextest.
+        // A broken suite with no owner becomes a test, which its nextest process must find again.
         let is_wanted = self.wants_files_of(owner) || (owner.is_none() && is_broken);
         if let Some(why) =
             why.filter(|why| why.is_worth_naming(file, owner.is_some(), &project.root))
@@ -209,13 +209,13 @@ impl<'a> Gatherer<'a> {
         skill.map_or(wants_all, |skill| self.wants(skill))
     }
 
-    /// Whether `file` is one of a skill's own files, and so no suite whatever its `content` is.
+    /// Whether a skill ships `file`, which then is not a suite whatever its `content` is.
     fn is_shipped(&self, file: &Path, content: &Result<SuiteContent>) -> bool {
         let Catalogue { settings, .. } = self.catalogue;
         match content {
             _ if settings.discovery.evals.is_some() => false,
             Ok(SuiteContent::Other) => false,
-            // Skills share documents that lie outside their folders.
+            // A skill may link to a document outside its own folder, so ask all skills.
             Ok(SuiteContent::Unrun(Unrun::Prose)) => {
                 let skills =
                     Vec::from_iter(self.catalogue.skills().iter().map(|skill| &*skill.folder));
@@ -259,7 +259,7 @@ impl<'a> Gatherer<'a> {
             recordings.ids(owner.map(|owner| &**owner)).filter_map(|id| id.strip_prefix(&prefix));
         match ids {
             Some(ids) => recorded.any(|id| ids.iter().any(|own| own == id)),
-            // Without a prefix, they may as well be left from the cases of another file.
+            // Without a prefix, the recordings could be left over from another file's cases.
             None => {
                 (!prefix.is_empty() || (*is_broken && owner.is_some())) && recorded.next().is_some()
             }
@@ -323,7 +323,7 @@ impl<'a> Gatherer<'a> {
         self.tests.append(&mut tests);
     }
 
-    /// What the tests of a suite that no skill owns are about, if its own runner would run it.
+    /// A placeholder skill for a suite that no skill owns, if the suite's format allows running it.
     fn fallback(&self, ownerless: &Ownerless, file: &Path) -> Option<Arc<Skill>> {
         let project = self.catalogue.project();
         // The root's name differs from one clone to the next, and a test's name must not.
@@ -343,7 +343,7 @@ impl<'a> Gatherer<'a> {
     }
 
     fn hinted(&self, entry: &DeclaredTest, file: &Path) -> Option<&'a Arc<Skill>> {
-        // `owners` searches the project, which a test under nextest must not do without need.
+        // Call `owners` only for a hint: its search would slow down each nextest process.
         entry.hint.as_ref().and_then(|hint| self.owners().by_hint(hint, file))
     }
 
@@ -385,7 +385,7 @@ impl<'a> Gatherer<'a> {
                 task = Task::Load(problem.at(Location::file(origin.file())));
                 skill
             });
-        // A skill inside the owner's folder is staged with it.
+        // Stage the hinted skill too, unless it is inside `skill` and so is staged already.
         let other = hinted.filter(|other| {
             other.name != skill.name
                 && (skill.is_absent() || !other.folder.starts_with(&skill.folder))
@@ -428,7 +428,8 @@ impl<'a> Gatherer<'a> {
         Test::new(skill, id, origin, Some(file.to_owned()), task)
     }
 
-    /// Keeps ids apart among a skill's suites of one name: all but the first get their folder.
+    /// A prefix that keeps test ids unique if a skill has several suites with the same stem. It is
+    /// empty for the first suite, and the folder's path for the others.
     fn folder_prefix(&self, file: &Path, skill: &Skill) -> String {
         let folder = file.parent().unwrap_or(file);
         match self.stems.get(&stem_key(file, skill)) {
@@ -437,7 +438,7 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    /// Like `folder_prefix`, and makes `file` the first of its name if there is none yet.
+    /// Like `folder_prefix`, but first registers `file` if no suite has its stem yet.
     fn claim_prefix(&mut self, file: &Path, skill: &Skill) -> String {
         let folder = file.parent().unwrap_or(file);
         self.stems.entry(stem_key(file, skill)).or_insert_with(|| folder.to_owned());

@@ -13,18 +13,19 @@ use crate::settings::Project;
 use crate::suite::model::name::slug;
 use crate::suite::model::skill::Skill;
 
-/// The caches of other runs are removed at this age. A run that outlasts its own only gets slower.
+/// The age at which other runs' caches are removed. A run that loses its cache only gets slower.
 const LIFETIME: Duration = Duration::from_secs(6 * 60 * 60);
 
 /// A suite, and the skill that owns it.
 pub(super) type OwnedSuite<S = Arc<Skill>> = (PathBuf, Option<S>);
 
-/// What the rest of the catalogue means for one skill.
+/// What the tests of one skill need to know about the other skills.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Neighbours {
     /// The `SKILL.md` of each other skill that has the same name.
     pub namesakes: Vec<PathBuf>,
-    /// The length of the listing of all skills. Only set for the skill with the longest entry.
+    /// The length of all skills' names and descriptions, as listed to an agent. Only set for the
+    /// skill with the longest entry.
     pub listing_chars: Option<usize>,
 }
 
@@ -36,7 +37,7 @@ pub(super) struct Listing<S = Arc<Skill>> {
     pub suites: Vec<OwnedSuite<S>>,
 }
 
-/// A skill as it is cached. Its id depends on the other skills, so its file alone would not do.
+/// A cached skill's id and file. The id is stored since it depends on the other skills.
 type SkillKey = (String, PathBuf);
 
 impl<S> Listing<S> {
@@ -47,7 +48,7 @@ impl<S> Listing<S> {
     }
 }
 
-/// A cache that cannot be written only costs time, so nothing here fails.
+/// Caches the listings for this nextest run. Errors are ignored, as they only cost time.
 pub(super) fn save(listings: impl Iterator<Item = Listing>, project: &Project) {
     let Some(folder) = folder(project).filter(|folder| !folder.exists()) else { return };
     let is_old = |other: &fs::DirEntry| {

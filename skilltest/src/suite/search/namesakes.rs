@@ -10,8 +10,8 @@ use super::skill_place::SkillPlace;
 use crate::problem::{Problem, Result};
 use crate::suite::model::skill::Skill;
 
-/// The skill that `suite` means, of all those that have the name of `skill`. `hints` are the names and
-/// paths that the suite gives. It is an error if nothing tells two different skills apart.
+/// The skill that `suite` means, of all those that have the name of `skill`. `hints` are the names
+/// and paths that the suite gives. It is an error if nothing tells two different skills apart.
 pub(super) fn choose<'a>(
     skill: &'a Arc<Skill>,
     suite: &Path,
@@ -27,7 +27,7 @@ pub(super) fn choose<'a>(
     }
     let project = catalogue.project();
     let rank = |skill: &Skill| {
-        // One shared part is only the name, which all of them have.
+        // A hint that shares only one part is just the name, which every namesake has.
         let by_hint =
             hints.iter().map(|hint| shared_ending(skill, hint)).filter(|parts| *parts > 1);
         (by_hint.max(), shared_folders(skill, suite), SkillPlace::of(skill, project))

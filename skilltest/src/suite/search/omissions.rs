@@ -19,7 +19,7 @@ const MAX_NAMED: usize = 10;
 #[derive(Default)]
 pub(super) struct Omissions {
     files: Vec<(PathBuf, Unrun)>,
-    /// Each key, with its first place and the files that have it.
+    /// Each unread key, with its first location and the files that have it.
     keys: BTreeMap<String, (Origin, HashSet<String>)>,
     /// The files that readers have opened as parts of other suites.
     parts: HashSet<PathBuf>,
@@ -34,7 +34,7 @@ impl Omissions {
         self.files.retain(|(own, _)| own != file);
     }
 
-    /// Removes and returns the files that are to be failing tests.
+    /// Removes and returns the broken suites, which become failing tests.
     pub fn take_broken_suites(&mut self) -> Vec<(PathBuf, Problem)> {
         let broken = self.files.extract_if(.., |(_, why)| matches!(why, Unrun::BrokenSuite(_)));
         broken.map(|(file, why)| (file, why.problem())).collect()
@@ -45,7 +45,7 @@ impl Omissions {
         self.keys.entry(key).or_insert((origin, HashSet::new())).1.insert(file);
     }
 
-    /// Returns the warnings among the `remarks`.
+    /// Records the parts and unread keys in `remarks`, and returns its warnings if `is_wanted`.
     pub fn add_remarks(&mut self, remarks: Remarks, is_wanted: bool) -> Vec<Problem> {
         self.parts.extend(remarks.parts);
         if !is_wanted {
@@ -79,7 +79,7 @@ impl Omissions {
         self.files.iter().any(|(_, why)| matches!(why, Unrun::Broken(_)))
     }
 
-    /// One for each reason and folder of tests, so that a hundred files of a kind do not bury the rest.
+    /// One warning for each reason and test folder, so that similar files do not hide the rest.
     pub fn warnings(self, project: &Project) -> Vec<Problem> {
         let mut groups: Vec<(Unrun, Vec<PathBuf>)> = Vec::new();
         for (file, why) in self.files {
@@ -133,7 +133,7 @@ fn of_keys(keys: &BTreeMap<String, (Origin, HashSet<String>)>) -> Option<Problem
     })
 }
 
-/// The paths that `case` names, each as a whole or as its end. What lies there is a fixture.
+/// The paths that `case` uses as inputs, each a whole path or a path's suffix.
 fn paths_in(case: &Case) -> Vec<PathBuf> {
     let environment = &case.environment;
     let files =
@@ -153,7 +153,7 @@ fn paths_in(case: &Case) -> Vec<PathBuf> {
     relative.chain(environment.overlays.iter().cloned()).collect()
 }
 
-/// A ticket's folder holds its inputs and its gold documents.
+/// The folder of a Forge test's ticket, which holds its inputs and gold documents.
 fn ticket_folder(test: &Test) -> Option<&Path> {
     test.case()?.agent_task()?.ticket.as_ref().and(test.suite.as_deref()?.parent())
 }

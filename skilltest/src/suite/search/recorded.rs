@@ -1,5 +1,5 @@
-//! Finds the recordings that no test accounts for. A file whose tests they are is a suite, whatever
-//! it has come to look like.
+//! Finds recordings that belong to no known test. They show that a file is a suite, even if the
+//! file no longer looks like one.
 
 use std::collections::HashSet;
 
@@ -26,14 +26,15 @@ impl UnclaimedRecordings {
         Self(tests)
     }
 
-    /// The ids of those that are for `skill`, or else for any skill.
+    /// The test ids of the unclaimed recordings of `skill`, or of all skills if it is `None`.
     pub fn ids(&self, skill: Option<&Skill>) -> impl Iterator<Item = &str> {
         let own = self.0.iter().filter(move |(id, _)| skill.is_none_or(|skill| skill.id == *id));
         own.map(|(_, id)| id.as_str())
     }
 }
 
-/// Reads `<skill>/<kind>/<id>[+<entry>][@<variant>][~<attempt>].json`.
+/// The skill and the test id in a path
+/// `<skill>/<kind>/<id>[+<entry>][@<variant>][~<attempt>].json`.
 fn test_of(path: &str) -> Option<(String, String)> {
     let [skill, kind, name] = path.split('/').collect::<Vec<_>>()[..] else { return None };
     let id = name.strip_suffix(".json")?.split(['+', '@', '~']).next()?;

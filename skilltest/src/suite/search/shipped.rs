@@ -1,4 +1,4 @@
-//! Tells the files that a skill ships from its tests: by where the skill keeps them, and by its links.
+//! Tells the files that a skill ships from its test files, by their folders and the skill's links.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -27,8 +27,8 @@ struct Links {
 }
 
 impl ShippedFiles {
-    /// Whether `path` is part of a skill that it lies in, or of one of the skills in `other_skills`.
-    /// `holds_answers` says that it reads as a suite or as a suite's answers.
+    /// Whether `path` is shipped by a skill that contains it, or by one of `other_skills`.
+    /// `holds_answers` says that its content looks like a suite or a suite's answers.
     pub fn contains(
         &self,
         path: &Path,
@@ -39,7 +39,7 @@ impl ShippedFiles {
         if is_in_own_folder(path, project) {
             return true;
         }
-        // Many a skill tells its maintainers where its evals are, and does not ship them by that.
+        // Many skills mention their evals for maintainers. Such a link does not ship the evals.
         if holds_answers && is_among_evals(path, &project.root) {
             return false;
         }
@@ -49,7 +49,7 @@ impl ShippedFiles {
         })
     }
 
-    /// Whether a skill both keeps `path` in its own folders and names it, which leaves no doubt.
+    /// Whether `path` is in one of a skill's `OWN_FOLDERS`, and the skill also links to it.
     pub(super) fn is_kept_and_linked(&self, path: &Path, project: &Project) -> bool {
         is_in_own_folder(path, project)
             && skills_around(path, project).any(|skill| {
@@ -74,7 +74,7 @@ impl Links {
             for target in targets(&text, &document, skill) {
                 if target.is_dir() {
                     links.folders.extend((!skill.starts_with(&target)).then_some(target));
-                // A readme is written for maintainers, and lists the tests too.
+                // Do not follow a readme's links: it is for maintainers, and lists the tests too.
                 } else if links.files.insert(target.clone())
                     && is_markdown(&target)
                     && !is_upkeep(&target)
@@ -86,8 +86,8 @@ impl Links {
         links
     }
 
-    /// Whether `path` is a folder on the way to a linked file, or lies in a linked folder. A link to a
-    /// folder brings no `evals` folder with it, since the expected results are kept there.
+    /// Whether `path` is a folder above a linked file, or is in a linked folder. An `evals` folder
+    /// inside a linked folder does not count, since it holds the expected results.
     fn reach_by_folder(&self, path: &Path, skill: &Path) -> bool {
         let steps = || path.ancestors().take_while(|step| !skill.starts_with(step));
         self.files.iter().any(|file| file.starts_with(path))
@@ -96,8 +96,8 @@ impl Links {
     }
 }
 
-/// The real paths that the `text` of `document` links to or names. A path may start at the document or at
-/// the skill, and may have a host's variable or the skill's place before it.
+/// The existing paths that the `text` of `document` links to or names. Each is relative to the
+/// document or the skill, perhaps after a host's variable or the skill's install path.
 fn targets(text: &str, document: &Path, skill: &Path) -> impl Iterator<Item = PathBuf> {
     let mut written = BTreeSet::new();
     for (_, link) in link_targets(text) {

@@ -6,10 +6,10 @@ use crate::settings::Project;
 use crate::suite::model::plugin::Plugin;
 use crate::suite::model::skill::Skill;
 
-/// Where a skill lies, in the order in which that gives it the right to its name.
+/// Where a skill is kept. Among skills with the same name, the last variant here gets the name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum SkillPlace {
-    /// In a hidden folder, as a copy that was installed for an agent is.
+    /// In a hidden folder, like a copy that was installed for an agent.
     Hidden,
     Visible,
     /// Among the skills that a plugin ships.

@@ -13,7 +13,7 @@ use crate::suite::model::check::Check;
 
 pub(super) const GRADERS: &[&str] = &["graders", "validators"];
 
-/// For a file that is in no runner's own format. It may also have one of our own checks here.
+/// Reads a grader in a file of no specific runner's format: waza's, vally's or one of our checks.
 pub(super) fn of_any_runner(grader: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Vec<Check>> {
     let Some(kind) = grader
         .read(&["type"], Node::text)?
@@ -25,7 +25,7 @@ pub(super) fn of_any_runner(grader: &Node<'_>, suite: &SuiteFile<'_>) -> Result<
     read(grader, [waza::TYPES, vally::TYPES].into_iter().find(knows).unwrap_or(waza::TYPES), suite)
 }
 
-/// The checks share the grader's weight.
+/// Reads a grader of one of `types` into checks, which share the grader's weight equally.
 pub(super) fn read(
     grader: &Node<'_>,
     types: GraderTypes,
@@ -44,7 +44,7 @@ pub(super) fn read(
     let mut labels = Labels::read(grader)?;
     grader.pass_over(&["model"]);
     let config = grader.get(&["config"])?.unwrap_or_else(|| grader.clone());
-    // Even a grader that takes no arguments must notice that it has some.
+    // Mark `config` as looked into, so that unknown keys are refused even if the grader reads none.
     config.pass_over(&[]);
     let arguments = CheckArguments { node: &config, suite, is_by_line: false };
     let checks = build(&arguments).map_err(|unbuilt| unbuilt.problem(grader, &kind))?;

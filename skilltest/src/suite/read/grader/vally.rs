@@ -1,4 +1,4 @@
-//! vally's graders, as checks. Each gives one, since it passes or fails as a whole.
+//! vally's graders. Each becomes a single check, since it passes or fails as a whole.
 
 use crate::document::Node;
 use crate::problem::{Result, quoted};

@@ -49,7 +49,7 @@ pub(in crate::suite::read) const TYPES: GraderTypes = &[
     }),
     (&["skill_invocation"], skill_invocation),
     (&["trigger"], |a| {
-        // waza guesses this from the skill's words. We have a real agent, so we look.
+        // waza predicts triggering from keywords. We run an agent and see if the skill loads.
         a.pass_over(&["skill_path", "threshold"]);
         let mode = a.need(&["mode"])?;
         let should = label_of_list(&mode.text()?)
@@ -130,7 +130,7 @@ fn code(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
     if let Some(language) = a.get(&["language"])?.filter(|language| language.value != "python") {
         return Err(language.problem("only `code` graders in Python are supported").into());
     }
-    // They hold events of waza's own agent. Words in quotes are not names.
+    // `transcript` and `outcome` hold events of waza's own agent. Match them only outside quotes.
     let uses_events =
         Pattern::new(r#"^(?:[^'"]|'[^']*'|"[^"]*")*?\b(?:transcript|outcome)\b"#, "")?;
     let check = |item: Node<'_>| {
@@ -152,7 +152,8 @@ fn code(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
     a.all_items(&["assertions"]).into_iter().map(check).collect()
 }
 
-/// waza starts the program where it runs itself, so a path that exists beside the suite is taken from there.
+/// waza runs the program in its own working folder, and we run it in the workspace. So paths of
+/// files beside the suite are rewritten to start at `$SUITE_DIR`.
 fn program(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
     a.pass_over(&["timeout"]);
     let words =
@@ -231,7 +232,7 @@ fn call(node: &Node<'_>) -> Result<CallPattern> {
 }
 
 fn skill_invocation(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
-    // In waza, further skills lower a score and fail nothing.
+    // In waza, extra skills only lower a score and never fail the grader.
     a.pass_over(&["allow_extra"]);
     let mut checks = [
         a.checks(&["required_skills"], false, skill_loaded)?,

@@ -16,8 +16,8 @@ use crate::suite::read::arguments::{not_empty, pattern};
 use crate::suite::read::suite_file::{DeclaredTest, Ownerless, SuiteFile};
 use crate::suite::read::{case, entries, environment, field};
 
-/// caliper's tasks work in the machine's `/tmp`, which our agents, commands and replays do not
-/// share. So what a prompt names there moves into the workspace.
+/// Rewrites the `/tmp` paths that a prompt names to paths in the workspace. caliper's tasks work in
+/// the machine's `/tmp`, which our agents, commands and replays do not share.
 struct Moved {
     path: Regex,
     names: BTreeSet<String>,
@@ -43,7 +43,7 @@ pub(super) fn read(suite: &SuiteFile<'_>) -> Result<Vec<DeclaredTest>> {
     }))
 }
 
-/// Those that the suite lists and that exist.
+/// The skills that the suite lists and that exist.
 fn skills(suite: &SuiteFile<'_>) -> Vec<Skill> {
     let paths = suite.root.peek("skills").iter().filter_map(|path| path.as_str());
     let folders = paths.filter_map(|path| {
@@ -57,7 +57,7 @@ fn task(entry: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> 
     let moved = Moved::named_in(&prompt);
     case.ask(AgentTask::new(moved.to(".", prompt.trim())));
     read_surroundings(case, suite)?;
-    // Every attempt gets a new workspace.
+    // `cleanup` is not needed, since every attempt gets a new workspace.
     entry.pass_over(&["cleanup"]);
     if let Some(setup) = entry.take(&["setup"])? {
         case.environment.before.push(
@@ -116,7 +116,7 @@ fn read_surroundings(case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Python code, or the path of a file of it.
+/// The check for an `assert`, which is Python code or the path of a Python file.
 fn assertion(node: &Node<'_>, moved: &Moved, suite: &SuiteFile<'_>) -> Result<Check> {
     let written = not_empty(node)?;
     let is_path = written.trim().ends_with(".py") && !written.trim().contains('\n');

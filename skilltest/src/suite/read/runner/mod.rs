@@ -1,4 +1,4 @@
-//! The formats of other runners. Each is a row of a table here, and one reader.
+//! The formats of other runners. Each has a reader, and a row in `FILES` or `FOLDERS`.
 
 mod caliper;
 mod plugin;
@@ -32,7 +32,7 @@ const FILES: &[FileFormat] = &[
     (caliper::is_suite, caliper::read),
 ];
 
-/// Likewise for a format in which a case is a folder, with the files that may hold its prompt.
+/// How to recognise and read a case that is a folder, and the files that may hold its prompt.
 type FolderFormat =
     (fn(&Path) -> bool, fn(&SuiteFile<'_>, &mut Case) -> Result<()>, &'static [&'static str]);
 
@@ -53,8 +53,8 @@ fn is_harbor_task(folder: &Path) -> bool {
 pub(super) fn read_file(suite: &SuiteFile<'_>) -> Option<Result<SuiteContent>> {
     let (_, read) = FILES.iter().find(|(is_suite, _)| is_suite(&suite.root))?;
     Some(read(suite).map(|mut tests| {
-        // The format is fixed, so an unknown key at its top is a feature that we lack. Which keys are
-        // known shows only once a case has been read to its end.
+        // In a fixed format, an unknown top-level key is a feature that we lack, so it blocks all
+        // cases. We know which keys are unknown only once a case has been read completely.
         let is_whole =
             |test: &DeclaredTest| matches!(&test.task, Task::Eval(case) if case.blocker.is_none());
         let blocker =

@@ -18,7 +18,7 @@ use crate::suite::read::markdown::markdown;
 use crate::suite::read::suite_file::{Ownerless, SuiteFile};
 use crate::suite::read::{case, environment, keys, marks, mock_folder};
 
-/// Keys that tune the other tool's own run. Here, settings do that.
+/// Keys that configure the run of `claude plugin eval`. We ignore them and use our settings.
 const TUNING: &[&str] = &["model", "max_turns", "allowed_tools"];
 
 pub(in crate::suite::read) fn is_case(folder: &Path) -> bool {
@@ -94,7 +94,7 @@ fn read_keys(
     for node in keys.all_items(&["plugins"]) {
         let plugin = dunce::canonicalize(suite.folder.join(node.text()?))
             .map_err(|_| node.expected("the folder of a plugin, from the case's"))?;
-        // The case's own plugin is staged in any case.
+        // Skip the plugin that contains the case, since that is always staged.
         case.environment
             .skill_trees
             .extend(Some(plugin).filter(|plugin| !suite.folder.starts_with(plugin)));
@@ -124,7 +124,7 @@ fn criteria(grader: &CheckArguments<'_>, body: &str) -> Built<String> {
     if criteria.is_empty() { Err(Unbuilt::Lacks("criteria")) } else { Ok(criteria) }
 }
 
-/// Our judge sees the whole attempt, so it is told what to look at.
+/// An `llm` grader. Our judge sees the whole attempt, so `focus` becomes part of the claim.
 fn judged(grader: &CheckArguments<'_>, body: &str) -> Built<Check> {
     let focus = grader.get(&["focus"])?.map_or(&Value::Null, |focus| focus.value);
     let about = match (focus.as_str(), focus["path"].as_str()) {
@@ -136,7 +136,7 @@ fn judged(grader: &CheckArguments<'_>, body: &str) -> Built<Check> {
     Ok(Check::prose(about + &criteria(grader, body)?, grader.origin()))
 }
 
-/// The reference becomes background for the judge.
+/// A `baseline` grader. Its reference run becomes background for the judge.
 fn compared(grader: &CheckArguments<'_>, body: &str, case: &mut Case) -> Built<Check> {
     let file = grader.need(&["baseline_file"])?;
     let (name, background) = (file.text()?, case.grading.expected_output.get_or_insert_default());
@@ -157,7 +157,8 @@ fn matched(grader: &CheckArguments<'_>, body: &str) -> Built<Check> {
     Ok(Check::mechanical(rule, grader.value["match"] == "not_contains", grader.origin()))
 }
 
-/// Not every agent can resume another's session, so what was said goes before the prompt.
+/// Renders a `history_file` as text to put before the prompt, since not every agent can resume
+/// another agent's session.
 fn history(file: &Node<'_>, suite: &SuiteFile<'_>) -> Result<String> {
     let (path, project) = (suite.folder.join(file.text()?), suite.project);
     let rows = Document::parse_rows(

@@ -37,11 +37,11 @@ const TUNING: &[&str] = &[
 /// The folders from which a container's programs are found.
 const PROGRAM_FOLDERS: &[&str] = &["/usr/local/bin/", "/usr/bin/"];
 
-/// A task, and what it inherits.
+/// The defaults that a task inherits, and the folder of its file.
 struct Surroundings<'a> {
-    /// Weakest first.
+    /// Later defaults override earlier ones.
     defaults: Vec<Node<'a>>,
-    /// That of the file which the task is written in.
+    /// The folder of the file in which the task is written.
     folder: &'a Path,
 }
 
@@ -196,8 +196,8 @@ fn add_file(
     Ok(())
 }
 
-/// skillgrade copies the folders that a grader names into the workspace. We do that only once the
-/// agent has ended, so that it cannot read them. If it has written a file in the place of one, nothing is graded.
+/// A `deterministic` grader. Like skillgrade we copy the folders that it names into the workspace,
+/// but only after the agent ends. The check errors if the agent replaced a grader's file.
 fn scored(
     run: &Node<'_>,
     input: &str,
@@ -247,7 +247,7 @@ impl Surroundings<'_> {
             .find(|path| path.exists())
     }
 
-    /// A text of one line that names a file stands for that file's.
+    /// The text of `node`, or the content of a file if that text is the file's path.
     fn text(&self, node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<String> {
         let text = not_empty(node)?;
         let file = Some(text.trim())

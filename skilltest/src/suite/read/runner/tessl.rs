@@ -73,8 +73,8 @@ fn criterion(item: &Node<'_>) -> Result<Check> {
     Ok(Labels::read(item)?.put_on(Check::prose(text, item.origin())))
 }
 
-/// What the agent is asked, and what is kept from it. A file that has a heading for its prompt is
-/// written for a reviewer, so its sections about what is expected are the answers.
+/// Splits `task.md` into the prompt and the expected result. If the file has a "prompt" heading,
+/// its "expected" sections hold the answers, and are kept from the agent.
 fn split_task(text: &str) -> (String, String) {
     let starts = Vec::from_iter([0].into_iter().chain(heading_offsets(text)).chain([text.len()]));
     let sections = Vec::from_iter(starts.windows(2).map(|ends| &text[ends[0]..ends[1]]));

@@ -126,7 +126,7 @@ fn read_graders(
     Ok(())
 }
 
-/// A name stands for one of the `environments` in the project's `.vally.yaml`.
+/// Reads an environment. A string names one of the `environments` in `.vally.yaml`.
 fn read_environment(
     node: &Node<'_>,
     environment: &mut CaseEnvironment,

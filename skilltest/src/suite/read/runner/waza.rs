@@ -12,7 +12,7 @@ use crate::suite::read::grader::{self, GRADERS};
 use crate::suite::read::suite_file::{DeclaredTest, Ownerless, SuiteFile};
 use crate::suite::read::{case, entries, environment};
 
-/// Keys that tune waza's own run and its report. Here, settings do that.
+/// Keys that configure waza's own run and report. We ignore them and use our settings.
 const TUNING: &[&str] = &[
     "metrics",
     "baseline",
@@ -76,7 +76,7 @@ fn task(task: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
         conversation: Conversation { replies, user: None },
         ..AgentTask::new(prompt)
     });
-    // waza does not show it to the agent either.
+    // waza does not show `context` to the agent either.
     inputs.pass_over(&["context"]);
 
     let folder = task.read(&["context_dir"], Node::text)?;
@@ -103,7 +103,8 @@ fn task(task: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
         let checks = expected(&CheckArguments { node: &node, suite, is_by_line: false });
         case.grading.checks.extend(checks.map_err(|unbuilt| unbuilt.problem(&node, "expected"))?);
     }
-    // waza does not take its injection for a load, so a check of the loading must not be met by ours.
+    // In waza a preloaded skill does not count as loaded. So do not preload it if a check is about
+    // loading, which would then always see a load.
     case.preloads_skill &= !case.grading.checks.iter().any(|check| check.rule.is_about_loading());
     Ok(())
 }

@@ -31,7 +31,7 @@ pub(in crate::suite) fn candidates(
             }
         } else if entry.depth() > 0 {
             let is_case = is_case_folder(path);
-            // A project may keep its skills in a folder called `setup`.
+            // Enter a folder with a fixture's name, such as `setup`, if it holds skills.
             let is_on_the_way = || {
                 leads_to_a_skill(path)
                     && !path.strip_prefix(top).unwrap_or(path).ancestors().any(is_suite_folder)

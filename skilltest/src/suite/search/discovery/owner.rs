@@ -28,7 +28,7 @@ impl<'a> Owners<'a> {
     /// The nearest skill that contains `suite`, or else the first whose name is on its path.
     pub fn by_path(&self, suite: &Path, root: &Path) -> Option<&'a Arc<Skill>> {
         let enclosing = suite.ancestors().find_map(|folder| self.by_folder.get(folder).copied());
-        // A skill at the root encloses everything, other skills' suites too.
+        // A skill at the root contains other skills' suites too, so try the names first.
         if let Some(skill) = enclosing.filter(|skill| skill.folder != root) {
             return Some(skill);
         }
@@ -40,7 +40,7 @@ impl<'a> Owners<'a> {
         names.find_map(|name| self.by_name(&name, suite)).or(enclosing)
     }
 
-    /// Of several with that name, the one whose path has most in common with the suite's.
+    /// The skill called `name`. Among several, the one whose path is most like the suite's.
     fn by_name(&self, name: &str, suite: &Path) -> Option<&'a Arc<Skill>> {
         let namesakes = self.by_name.get(&name.to_lowercase())?;
         namesakes
@@ -49,7 +49,7 @@ impl<'a> Owners<'a> {
             .max_by_key(|skill| (shared_folders(skill, suite), !skill.is_copy()))
     }
 
-    /// The skill that a suite names: by its name, or by a path or an address that ends like its folder.
+    /// The skill that `hint` means: a skill's name, or a path or URL that ends like its folder.
     pub fn by_hint(&self, hint: &str, suite: &Path) -> Option<&'a Arc<Skill>> {
         let path = Path::new(hint.strip_suffix(Skill::FILE).unwrap_or(hint));
         let shared = |skill: &Skill| shared_ending(skill, hint);
@@ -62,7 +62,7 @@ impl<'a> Owners<'a> {
             .or_else(|| self.by_name(&folder_name(path), suite))
     }
 
-    /// If `suite` is directly in a folder of suites, and just one skill is beside that: this skill.
+    /// For a suite directly in a folder such as `evals`: the only skill beside that folder, if any.
     pub fn sole(&self, suite: &Path) -> Option<&'a Arc<Skill>> {
         let folder = suite.parent().filter(|folder| is_suite_folder(folder))?;
         let beside = folder.ancestors().find(|folder| !is_suite_folder(folder))?;
@@ -72,20 +72,20 @@ impl<'a> Owners<'a> {
     }
 }
 
-/// How many folders on the path of `skill` are on that of `suite` too. Names such as `tests` say nothing
+/// How many folder names the paths of `skill` and `suite` share. Names such as `tests` say nothing
 /// about which skill is meant, and do not count.
 pub(crate) fn shared_folders(skill: &Skill, suite: &Path) -> usize {
     let shared = skill.folder.iter().filter(|part| suite.iter().any(|own| own == *part));
     shared.filter(|part| !is_suite_folder(Path::new(part))).count()
 }
 
-/// How many parts at the end of the path or address `hint` are those of the folder of `skill`.
+/// How many trailing parts the path or URL `hint` shares with the folder of `skill`.
 pub(crate) fn shared_ending(skill: &Skill, hint: &str) -> usize {
     let path = Path::new(hint.strip_suffix(Skill::FILE).unwrap_or(hint));
     skill.folder.iter().rev().zip(path.iter().rev()).take_while(|(a, b)| a == b).count()
 }
 
-/// Where BMad looks for the suites of `skill`, in its order. The last stands for any depth.
+/// The folders in which BMad looks for the suites of `skill`, in BMad's order. The last has `**`.
 pub(crate) fn places(skill: &Skill, root: &Path) -> Vec<PathBuf> {
     let name = folder_name(&skill.folder);
     let beside = skill.folder.ancestors().nth(2).map(|folder| folder.join("evals").join(&name));

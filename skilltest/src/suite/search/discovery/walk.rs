@@ -32,7 +32,8 @@ pub(crate) fn folders(tree: &Path, enter: impl Fn(&Path) -> bool) -> Vec<PathBuf
     found
 }
 
-/// A `skill.md` in lower case, inside another skill, is a page about skills.
+/// Whether `file` is only a page about skills: a `skill.md` in lower case, without frontmatter,
+/// inside another skill.
 fn is_a_reference(file: &Path) -> bool {
     let is_exact = || {
         disk::paths_in(&file.with_file_name(""))
@@ -43,8 +44,8 @@ fn is_a_reference(file: &Path) -> bool {
         && !fs::read(file).is_ok_and(|text| text.starts_with(b"---"))
 }
 
-/// Every `SKILL.md` in `trees`, once each however many links lead to it, with the folders that hold its
-/// skill or such a link. Those in hidden folders come last, since they are usually installed copies.
+/// Every `SKILL.md` in `trees`, once each, with the parent folders of its skill and of links to the
+/// skill. Skills in hidden folders come last, since they are usually installed copies.
 pub(crate) fn skill_files(trees: &[PathBuf]) -> Vec<(PathBuf, Vec<PathBuf>)> {
     let enter = |folder: &Path| !is_one_of(folder, FIXTURE_FOLDERS) || skill_file(folder).is_some();
     let mut parents = HashMap::<PathBuf, Vec<PathBuf>>::new();

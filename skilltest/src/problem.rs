@@ -82,14 +82,14 @@ impl Display for Location {
 
 impl Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&defused(&self.message))?;
+        f.write_str(&escape_for_terminal(&self.message))?;
         if let Some(location) = &self.location {
-            write!(f, "\n  --> {}", defused(&location.to_string()))?;
+            write!(f, "\n  --> {}", escape_for_terminal(&location.to_string()))?;
             if let Some(excerpt) = &location.excerpt {
-                write!(f, "\n   | {}", defused(excerpt))?;
+                write!(f, "\n   | {}", escape_for_terminal(excerpt))?;
             }
         }
-        self.notes.iter().try_for_each(|note| write!(f, "\n   = {}", defused(note)))
+        self.notes.iter().try_for_each(|note| write!(f, "\n   = {}", escape_for_terminal(note)))
     }
 }
 
@@ -166,7 +166,7 @@ pub(crate) fn shorten(text: &str, max_chars: usize) -> String {
 
 /// Indents the later lines of `text` and replaces its control characters. Messages quote users and
 /// agents, whose text must not control the terminal or pass for a line of our own output.
-pub(crate) fn defused(text: &str) -> String {
+pub(crate) fn escape_for_terminal(text: &str) -> String {
     let defuse = |line: &str| {
         // CI servers take these for commands: `::` at the start of a line, even indented, and `##[`
         // and `##vso[` anywhere.

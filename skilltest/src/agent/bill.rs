@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use crate::attempt::Transcript;
-use crate::model::{Cost, Meter, Reply, Setback, Traffic, price};
+use crate::model::{ApiFailure, Cost, Meter, RateLimiter, Reply, price};
 use crate::settings::ApiSettings;
 
 pub(super) struct Bill<'a> {
     pub meter: &'a Meter<'a>,
-    traffic: Traffic,
+    traffic: RateLimiter,
     /// The dollars and the answers that the run knows of.
     charged: f64,
     answers: u32,
@@ -17,7 +17,7 @@ pub(super) struct Bill<'a> {
 }
 
 impl<'a> Bill<'a> {
-    pub fn new(meter: &'a Meter<'a>, traffic: Traffic) -> Self {
+    pub fn new(meter: &'a Meter<'a>, traffic: RateLimiter) -> Self {
         Self { meter, traffic, charged: 0.0, answers: 0, waited: Duration::ZERO }
     }
 
@@ -41,7 +41,7 @@ impl<'a> Bill<'a> {
     }
 
     /// The agent is about to `pause` by itself. Returns whether the run's patience allows that.
-    pub fn allows_wait(&mut self, setback: &Setback, pause: Duration) -> bool {
+    pub fn allows_wait(&mut self, setback: &ApiFailure, pause: Duration) -> bool {
         pause < self.meter.budget.settings.patience.0 && self.traffic.note_outage(setback)
     }
 

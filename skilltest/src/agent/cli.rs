@@ -290,7 +290,7 @@ impl Reader {
     fn read_file(&mut self, file: &Path, session: &mut Session<'_>) -> Result<()> {
         let workspace = session.workspace;
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        if !disk::unlinked(file, &workspace.scratch)?.is_file() {
+        if !disk::reject_symlinks(file, &workspace.scratch)?.is_file() {
             return Err(Problem::new(format!("the agent left no `{name}`")));
         }
         let events = read_text(file, &name, workspace.host.settings.max_transcript_bytes)?;

@@ -165,7 +165,7 @@ impl Events for Messages {
 fn usage(session: &Session<'_>) -> Option<Usage> {
     let file = session.workspace.home.join(USAGE_FILE);
     let all: Value =
-        disk::read_json(disk::unlinked(&file, &session.workspace.scratch).ok()?).ok()??;
+        disk::read_json(disk::reject_symlinks(&file, &session.workspace.scratch).ok()?).ok()??;
     let mut total = Usage::default();
     for counts in all["modelMetrics"].as_object()?.values().map(|model| &model["usage"]) {
         let [input, output_tokens, read, written] =

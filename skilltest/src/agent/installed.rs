@@ -14,8 +14,7 @@ use super::skill_text::SkillTexts;
 use super::table::profile;
 use crate::attempt::{Inputs, Step, Transcript};
 use crate::mask::{Maskable, Secret};
-use crate::model::price;
-use crate::model::{Budget, Estimate, Meter, Setback, Traffic, Trouble};
+use crate::model::{ApiErrorKind, ApiFailure, Budget, Estimate, Meter, RateLimiter, price};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{AgentName, AgentSettings, ApiSettings, Frontend, Settings};
 use crate::suite::CURRENT_DATE;
@@ -54,7 +53,7 @@ pub(crate) enum Response {
     /// Its credentials or its model's name were turned down.
     Rejected,
     /// It gave up on a model API that may recover.
-    Outage(Trouble),
+    Outage(ApiErrorKind),
 }
 
 impl Agent {
@@ -101,13 +100,13 @@ impl Agent {
         self.driver.converses()
     }
 
-    pub fn traffic(&self, budget: &Budget<'_>, model: Option<&str>) -> Traffic {
+    pub fn traffic(&self, budget: &Budget<'_>, model: Option<&str>) -> RateLimiter {
         budget.traffic(&format!("{} {}", self.name, model.unwrap_or_default()))
     }
 
     /// Calls `attempt` at the run's pace, and again while it is an outage that has `aborted` it.
-    pub fn persevere<T>(
-        mut traffic: Traffic,
+    pub fn retry_outages<T>(
+        mut traffic: RateLimiter,
         mut attempt: impl FnMut() -> T,
         aborted: impl Fn(&T) -> Option<&Aborted>,
     ) -> T {
@@ -123,7 +122,7 @@ impl Agent {
                 Response::Rejected => traffic.note_rejection(problem),
                 Response::Outage(trouble)
                     if paid_for <= PAID_RETRIES
-                        && traffic.should_retry(&Setback::new(trouble, &problem.message), 0) =>
+                        && traffic.should_retry(&ApiFailure::new(trouble, &problem.message), 0) =>
                 {
                     continue;
                 }
@@ -224,7 +223,7 @@ impl Agent {
         let Err(mut problem) = result else { return Ok(transcript) };
         problem.mask(&inputs.secrets);
         let response = match trouble {
-            Some(Trouble::Rejected) => Response::Rejected,
+            Some(ApiErrorKind::Rejected) => Response::Rejected,
             Some(trouble) => Response::Outage(trouble),
             None if transcript.turns > 0 => Response::Answered,
             None if Instant::now() >= turn.deadline && job.timeout.0 < LONG_SILENCE => {

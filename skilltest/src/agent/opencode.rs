@@ -11,7 +11,7 @@ use super::events::{Events, text, tokens};
 use super::quirks::Quirks;
 use super::session::Session;
 use crate::attempt::{Outcome, Step, ToolCall};
-use crate::model::{Trouble, Usage, with_version};
+use crate::model::{ApiErrorKind, Usage, with_version};
 use crate::problem::{Problem, Result};
 use crate::settings::Settings;
 use crate::workspace::ModelApi;
@@ -186,7 +186,7 @@ impl Events for Parts {
                 let error = &event["error"];
                 let status =
                     error["data"]["statusCode"].as_u64().and_then(|status| status.try_into().ok());
-                session.trouble = Trouble::of(status, text(&error["data"]["message"]));
+                session.trouble = ApiErrorKind::of(status, text(&error["data"]["message"]));
                 return Err(session
                     .failed(error["data"]["message"].as_str().unwrap_or(text(&error["name"]))));
             }

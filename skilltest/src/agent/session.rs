@@ -14,12 +14,11 @@ use super::quirks::Quirks;
 use super::skill_text::SkillTexts;
 use crate::attempt::{Gap, Inputs, OPEN_STEPS, Outcome, Step, ToolCall, Transcript, stream};
 use crate::files::disk;
-use crate::model::Trouble;
+use crate::model::ApiErrorKind;
 use crate::problem::{OrProblem, Problem, Result, shorten};
 use crate::settings::{AgentSettings, ApiSettings, Project};
 use crate::suite::{Mounts, Skill};
-use crate::workspace::McpEndpoint;
-use crate::workspace::Workspace;
+use crate::workspace::{McpEndpoint, Workspace};
 
 /// An agent's work on one user turn: what it was given, and what it has done so far.
 pub(super) struct Session<'a> {
@@ -38,7 +37,7 @@ pub(super) struct Session<'a> {
     pub log: File,
     pub transcript: Transcript,
     /// What its model API did, if that is why the agent failed.
-    pub trouble: Option<Trouble>,
+    pub trouble: Option<ApiErrorKind>,
     /// Whether more of the model's latest answer is known to be on its way.
     pub is_answering: bool,
     pub quirks: &'a Quirks,
@@ -206,7 +205,8 @@ impl Session<'_> {
 
     /// A subagent may have a model of its own, so its rejection says nothing about the other tests.
     fn outage(&mut self, words: &str) -> Problem {
-        self.trouble = Trouble::of(None, words).filter(|trouble| *trouble != Trouble::Rejected);
+        self.trouble =
+            ApiErrorKind::of(None, words).filter(|trouble| *trouble != ApiErrorKind::Rejected);
         Problem::new("a subagent could not reach its model").note(shorten(words.trim(), 300))
     }
 
@@ -229,7 +229,7 @@ impl Session<'_> {
 
     /// An error that the agent reports, whatever its exit status will be.
     pub fn failed(&mut self, cause: &str) -> Problem {
-        self.trouble = self.trouble.or(Trouble::of(None, cause));
+        self.trouble = self.trouble.or(ApiErrorKind::of(None, cause));
         Problem::new(format!("the agent failed: {cause}"))
     }
 

@@ -12,7 +12,7 @@ use super::namesake::Namesakes;
 use super::session::Session;
 use super::startup::Startup;
 use crate::attempt::{Gap, Outcome, Step, ToolCall, Transcript, skill_of_file};
-use crate::model::{Setback, Trouble, Usage};
+use crate::model::{ApiErrorKind, ApiFailure, Usage};
 use crate::problem::{Problem, Result};
 use crate::settings::LoadSignal;
 
@@ -63,8 +63,8 @@ impl Events for Stream {
                 let words = format!("{} {}", event["error"], event["message"]["content"]);
                 let status = status(&event["api_error_status"]);
                 let lost_connection = (status.is_none() && event["error"] == "server_error")
-                    .then_some(Trouble::Broken);
-                session.trouble = Trouble::of(status, &words).or(lost_connection);
+                    .then_some(ApiErrorKind::Broken);
+                session.trouble = ApiErrorKind::of(status, &words).or(lost_connection);
             }
             ("assistant", _) if is_synthetic(event) => {}
             ("assistant", _) => self.assistant(event, transcript, &session.skill_folders),
@@ -171,12 +171,12 @@ impl Stream {
         }
         // It gives up on other trouble by itself.
         let Some(status) = status(&event["error_status"])
-            .filter(|status| Trouble::of(Some(*status), "") == Some(Trouble::Busy))
+            .filter(|status| ApiErrorKind::of(Some(*status), "") == Some(ApiErrorKind::Busy))
         else {
             return Ok(());
         };
         let cause = format!("the agent's model API answered {status}: {}", text(&event["error"]));
-        if session.bill.allows_wait(&Setback::new(Trouble::Busy, &cause), pause) {
+        if session.bill.allows_wait(&ApiFailure::new(ApiErrorKind::Busy, &cause), pause) {
             return Ok(());
         }
         Err(Problem::new(cause)

@@ -92,7 +92,7 @@ pub(super) fn fail(engine: &Engine, failures: impl IntoIterator<Item = String>) 
 fn wind_up(engine: &Engine) -> Option<String> {
     let error = engine.flush().err();
     engine.take_warnings().iter().for_each(warn);
-    eprintln!("{}", engine.epilogue().unwrap_or_default());
+    eprintln!("{}", engine.closing_lines().unwrap_or_default());
     error.map(|problem| format!("error: {problem}"))
 }
 

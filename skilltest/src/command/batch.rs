@@ -51,7 +51,7 @@ pub(super) fn run_all(
         exit = sum_up(conclusion);
     }
     let has_erred = outcome.and(conclusion).inspect_err(terminal::error).is_err();
-    terminal::epilogue(engine);
+    terminal::closing_lines(engine);
     if has_erred && exit == Exit::Passed { Exit::Untested } else { exit }
 }
 
@@ -65,7 +65,7 @@ pub(super) fn sum_up(conclusion: &Conclusion) -> Exit {
         *has_run.entry(&record.entry).or_default() |= record.status != Status::Skipped;
     }
     let untested = has_run.values().any(|has_run| !has_run).then_some(Status::Error);
-    let of_tests = records.iter().map(Record::standing);
+    let of_tests = records.iter().map(Record::effective_status);
     Exit::of(of_tests.chain(problems.iter().map(|(status, _)| *status)).chain(untested))
 }
 

@@ -8,7 +8,7 @@ use super::selection::Filter;
 use super::terminal;
 use crate::engine::Engine;
 use crate::experiment::Differences;
-use crate::problem::{OrProblem, Problem, Result, count, defused, quoted, short_list};
+use crate::problem::{OrProblem, Problem, Result, count, escape_for_terminal, quoted, short_list};
 use crate::run::{BehaviourChange, bill};
 use crate::settings::{FailOn, Sources};
 use crate::tally::Trend;
@@ -93,7 +93,7 @@ fn show(found: &Differences) {
         .filter(|(_, tests)| !tests.is_empty())
         .map(|(words, tests)| format!("{words}: {}", short_list(tests)));
     for paragraph in BehaviourChange::paragraphs(changes).into_iter().chain(lists) {
-        paragraph.lines().chain([""]).for_each(|line| terminal::line(defused(line)));
+        paragraph.lines().chain([""]).for_each(|line| terminal::line(escape_for_terminal(line)));
     }
     let groups = BehaviourChange::groups(changes);
     let mut headings = Vec::from_iter(groups.iter().map(|group| group.heading()));
@@ -103,7 +103,7 @@ fn show(found: &Differences) {
     let checks = headings.join("; ");
     let tests =
         count(changes.iter().filter(|change| !added.contains(&change.test)).count(), "test");
-    terminal::line(defused(&format!(
+    terminal::line(escape_for_terminal(&format!(
         "since `{revision}`: {checks}; {tests} changed, {unchanged} did not"
     )));
     bill(changes).into_iter().for_each(terminal::line);

@@ -12,7 +12,7 @@ use super::terminal;
 use crate::engine::Engine;
 use crate::experiment::{DraftBound, DraftFile, Drafting, starter_suite};
 use crate::model::Cost;
-use crate::problem::{OrProblem, Problem, Result, count, defused};
+use crate::problem::{OrProblem, Problem, Result, count, escape_for_terminal};
 use crate::settings::{Project, RecordingMode, Sources};
 use crate::suite::{Kind, Skill, slug};
 
@@ -150,8 +150,8 @@ fn scenarios(file: &Path, project: &Project) -> Result<(String, String)> {
 
 /// Returns whether the draft is finished.
 fn carry_out(mut draft: Drafting<'_>, project: &Project) -> bool {
-    let say = |line: &String| terminal::line(format_args!("  {}", defused(line)));
-    terminal::heading(defused(&draft.skill.name));
+    let say = |line: &String| terminal::line(format_args!("  {}", escape_for_terminal(line)));
+    terminal::heading(escape_for_terminal(&draft.skill.name));
     let outcome = draft.propose().and_then(|[cases, queries]| {
         let file = project.show_from_here(&draft.file.path);
         say(&format!(

@@ -6,7 +6,7 @@ use super::exit::Exit;
 use super::terminal;
 use crate::engine::{CostRange, Engine, Forecast, Need};
 use crate::model::Cost;
-use crate::problem::{Problem, count, defused};
+use crate::problem::{Problem, count, escape_for_terminal};
 use crate::suite::Test;
 
 pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
@@ -50,7 +50,7 @@ pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
                 ("live", format!(": {} ({need}; {cost})", need.why))
             }
         };
-        terminal::line(format_args!("{word:>7} {}{}", test.name, defused(&why)));
+        terminal::line(format_args!("{word:>7} {}{}", test.name, escape_for_terminal(&why)));
     }
     cautions
         .iter()

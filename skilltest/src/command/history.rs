@@ -11,7 +11,7 @@ use super::selection::{Filter, engine_for};
 use super::terminal;
 use crate::history::{Point, RecordedPast, Timeline};
 use crate::model::Cost;
-use crate::problem::{Problem, Result, count, defused, short_list};
+use crate::problem::{Problem, Result, count, escape_for_terminal, short_list};
 use crate::settings::Sources;
 use crate::suite::Test;
 
@@ -81,7 +81,7 @@ fn show(timelines: &[Timeline], tests: &[Test]) {
             .map(|span| format!("  {span}"));
         terminal::line(format!(
             "{marks:>width$}  {}{}{}",
-            defused(test),
+            escape_for_terminal(test),
             tokens.unwrap_or_default(),
             cost.unwrap_or_default()
         ));

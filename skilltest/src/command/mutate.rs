@@ -74,7 +74,7 @@ impl Mutate {
         }
         let errors = count(errors, "error");
         terminal::heading(format_args!("{noticed} noticed, {missed} missed, {errors}"));
-        terminal::epilogue(&engine);
+        terminal::closing_lines(&engine);
         Ok(Exit::of(findings.iter().map(|finding| finding.0)))
     }
 }

@@ -6,7 +6,7 @@ use super::exit::Exit;
 use super::terminal;
 use crate::check::Verdict;
 use crate::engine::{Engine, Overrides};
-use crate::problem::{Problem, Result, defused, list, short_list};
+use crate::problem::{Problem, Result, escape_for_terminal, list, short_list};
 use crate::recording::Overruling;
 use crate::run::Record;
 use crate::settings::Sources;
@@ -66,7 +66,7 @@ impl Overrule {
         let file = overruling.save(&record.skill, engine.project())?;
         let mut verdict = verdict.clone();
         verdict.overrule(overruling);
-        terminal::line(defused(&format!(
+        terminal::line(escape_for_terminal(&format!(
             "`{}`: {}",
             verdict.text,
             verdict.persons_word().unwrap_or_default()
@@ -97,13 +97,13 @@ impl Overrule {
                 "fails"
             }
         };
-        terminal::line(defused(&format!(
+        terminal::line(escape_for_terminal(&format!(
             "the judge said that it {}, and now says that it {}: {}",
             word(earlier),
             word(verdict),
             verdict.evidence
         )));
-        verdict.persons_word().iter().for_each(|words| terminal::line(defused(words)));
+        verdict.persons_word().iter().for_each(|words| terminal::line(escape_for_terminal(words)));
         terminal::line(engine.totals().bill());
         Ok(Exit::Passed)
     }

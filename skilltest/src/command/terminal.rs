@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::check::Scorecard;
 use crate::engine::Engine;
-use crate::problem::{Problem, defused};
+use crate::problem::{Problem, escape_for_terminal};
 use crate::run::{Conclusion, Record, Source, Status};
 
 const BOLD: Style = Style::new().bold();
@@ -73,13 +73,13 @@ pub(super) fn heading(text: impl Display) {
 
 /// A heading with indented lines, which are defused since they may hold users' and agents' text.
 pub(super) fn section(title: &str, lines: impl IntoIterator<Item = String>) {
-    heading(defused(title));
-    lines.into_iter().for_each(|text| line(format_args!("  {}", defused(&text))));
+    heading(escape_for_terminal(title));
+    lines.into_iter().for_each(|text| line(format_args!("  {}", escape_for_terminal(&text))));
 }
 
 pub(super) fn outcome(status: Status, word: &str, text: &str) {
     let style = style(status);
-    line(format_args!("{style}{word:>7}{style:#} {}", defused(text)));
+    line(format_args!("{style}{word:>7}{style:#} {}", escape_for_terminal(text)));
 }
 
 pub(super) fn diff(diff: &str) {
@@ -90,13 +90,13 @@ pub(super) fn diff(diff: &str) {
             Some('-') => AnsiColor::Red.on_default(),
             _ => DIM,
         };
-        line(format_args!("{style}{}{style:#}", defused(text)));
+        line(format_args!("{style}{}{style:#}", escape_for_terminal(text)));
     }
 }
 
 /// Prints the result of a test that has just ended.
 pub(super) fn record(record: &Record) {
-    let style = style(record.standing());
+    let style = style(record.effective_status());
     let time = match record.source {
         Some(Source::Live) => format!(" {DIM}({:.1} s){DIM:#}", record.seconds),
         Some(Source::Replayed) => format!(" {DIM}(replayed){DIM:#}"),
@@ -105,7 +105,7 @@ pub(super) fn record(record: &Record) {
     line(format_args!("{style}{:>7}{style:#} {}{time}", record.word(), record.name));
     if record.status == Status::Passed {
         for text in record.repeats() {
-            line(format_args!("        {DIM}{}{DIM:#}", defused(&text)));
+            line(format_args!("        {DIM}{}{DIM:#}", escape_for_terminal(&text)));
         }
         record.warnings().for_each(|problem| warning(&problem));
     }
@@ -123,7 +123,8 @@ pub(super) fn conclusion(conclusion: &Conclusion) {
         conclusion.records.iter().filter(|record| record.status != Status::Passed).collect();
     // The summaries list the checks of flaky tests.
     not_passed.retain(|record| record.known_failure.is_none() || record.flaky.is_none());
-    not_passed.sort_by_cached_key(|record| (record.standing(), record.status, cause(record)));
+    not_passed
+        .sort_by_cached_key(|record| (record.effective_status(), record.status, cause(record)));
     for same in not_passed.chunk_by(|a, b| cause(a) == cause(b)) {
         let others =
             if same.len() > 1 { format!(" and {} more", same.len() - 1) } else { String::new() };
@@ -140,8 +141,8 @@ pub(super) fn conclusion(conclusion: &Conclusion) {
 }
 
 /// The last lines of a run: what it cost and where its files are.
-pub(super) fn epilogue(engine: &Engine) {
-    if let Some(epilogue) = engine.epilogue() {
-        line(epilogue);
+pub(super) fn closing_lines(engine: &Engine) {
+    if let Some(closing_lines) = engine.closing_lines() {
+        line(closing_lines);
     }
 }

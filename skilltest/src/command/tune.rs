@@ -56,7 +56,7 @@ impl Tune {
         if !tuning.candidates.is_empty() {
             self.conclude(&tuning, engine.project())?;
         }
-        terminal::epilogue(&engine);
+        terminal::closing_lines(&engine);
         Ok(search.inspect_err(terminal::error).map_or(Exit::Untested, |()| Exit::Passed))
     }
 

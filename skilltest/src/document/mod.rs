@@ -55,7 +55,7 @@ impl Document {
     }
 
     pub fn parse(name: String, text: String, syntax: Syntax, limits: Limits) -> Result<Self> {
-        let value = syntax.read(&text, tree::Tree::new(&tree::Allowance::new(limits)));
+        let value = syntax.read(&text, tree::Tree::new(&tree::LimitCounter::new(limits)));
         Self::of(SourceText::new(name, text, TextLayout::Tree(syntax)), value)
     }
 

@@ -119,7 +119,7 @@ impl<'a> Node<'a> {
     }
 
     /// Marks these keys as known without reading them, so that they are not reported as unread.
-    pub fn pass_over(&self, names: &[&'static str]) {
+    pub fn mark_known(&self, names: &[&'static str]) {
         self.log.iter().for_each(|log| log.ask(self.value, names));
     }
 
@@ -149,7 +149,7 @@ impl<'a> Node<'a> {
 
     /// The values under any of `names`, however the key is cased. `null` counts as absent.
     pub fn all(&self, names: &[&'static str]) -> Vec<Self> {
-        self.pass_over(names);
+        self.mark_known(names);
         self.pairs()
             .filter(|(key, value)| !value.is_null() && Self::is_one_of(key, names))
             .map(|(key, value)| self.child(PathStep::Key(key.clone()), value))
@@ -201,7 +201,7 @@ impl<'a> Node<'a> {
 
     /// Refuses a mapping with a key that is not `known`. A key that starts with `_` is a comment.
     pub fn only_keys(&self, known: &[&'static str]) -> Result<()> {
-        self.pass_over(known);
+        self.mark_known(known);
         let is_known = |key: &str| key.starts_with('_') || Self::is_one_of(key, known);
         let Some((key, node)) = self.entries().find(|(key, _)| !is_known(key)) else {
             return Ok(());

@@ -7,7 +7,7 @@ use csv::{ReaderBuilder, StringRecord, Trim};
 use json::{Map, Value};
 
 use super::syntax::{Syntax, SyntaxError};
-use super::tree::{Allowance, Limits, Tree};
+use super::tree::{LimitCounter, Limits, Tree};
 
 /// How many rows are searched for the headings, which may follow titles and empty rows.
 const MAX_TITLE_ROWS: usize = 20;
@@ -56,7 +56,7 @@ impl RowSyntax {
 }
 
 fn json_lines(text: &str, limits: Limits) -> Result<Records, SyntaxError> {
-    let allowance = Allowance::new(limits);
+    let allowance = LimitCounter::new(limits);
     let is_record = |line: &str| !line.is_empty() && !line.starts_with(['#', '/']);
     let record = |(number, line)| match Syntax::Json.read(line, Tree::new(&allowance)) {
         Ok(value) => Ok((number, value)),

@@ -22,7 +22,7 @@ impl Limits {
 }
 
 /// Counts what has been built against the limits. YAML aliases count each time they are used.
-pub(super) struct Allowance {
+pub(super) struct LimitCounter {
     limits: Limits,
     nodes: Cell<usize>,
     bytes: Cell<u64>,
@@ -30,7 +30,7 @@ pub(super) struct Allowance {
     scalars: RefCell<Vec<usize>>,
 }
 
-impl Allowance {
+impl LimitCounter {
     pub fn new(limits: Limits) -> Self {
         Self { limits, nodes: Cell::new(0), bytes: Cell::new(0), scalars: RefCell::default() }
     }
@@ -55,21 +55,21 @@ impl Allowance {
 pub(super) fn as_written(yaml: &str) -> Option<Value> {
     // The text has been read within the user's limits already.
     let unlimited = Limits { bytes: u64::MAX, nodes: usize::MAX, depth: usize::MAX };
-    let (first, second) = (Allowance::new(unlimited), Allowance::new(unlimited));
+    let (first, second) = (LimitCounter::new(unlimited), LimitCounter::new(unlimited));
     Syntax::Yaml.read(yaml, Tree::new(&first)).ok()?;
     Syntax::Yaml.read(yaml, Tree { as_text: &first.scalars.take(), ..Tree::new(&second) }).ok()
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Tree<'a> {
-    allowance: &'a Allowance,
+    allowance: &'a LimitCounter,
     depth: usize,
     /// The positions of the nodes to read as text, in ascending order.
     as_text: &'a [usize],
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(allowance: &'a Allowance) -> Self {
+    pub fn new(allowance: &'a LimitCounter) -> Self {
         Self { allowance, depth: 0, as_text: &[] }
     }
 
@@ -86,7 +86,7 @@ impl<'de> DeserializeSeed<'de> for Tree<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
-        let Allowance { nodes, limits, .. } = self.allowance;
+        let LimitCounter { nodes, limits, .. } = self.allowance;
         nodes.set(nodes.get() + 1);
         if nodes.get() > limits.nodes {
             let limit = limits.nodes;
@@ -168,7 +168,7 @@ impl<'de> Visitor<'de> for Tree<'_> {
 /// A key that `map` does not have yet. Failing while the key is read puts the error on its line.
 struct NewKey<'a> {
     map: &'a Map<String, Value>,
-    allowance: &'a Allowance,
+    allowance: &'a LimitCounter,
 }
 
 impl<'de> DeserializeSeed<'de> for NewKey<'_> {

@@ -14,7 +14,7 @@ use crate::check::Judge;
 use crate::files::{digest, disk};
 use crate::mask::Mask;
 use crate::model::Budget;
-use crate::problem::{Problem, Result, defused};
+use crate::problem::{Problem, Result, escape_for_terminal};
 use crate::recording::Store;
 use crate::retrieval::Retriever;
 use crate::run::RunFolder;
@@ -132,7 +132,11 @@ impl Context {
     pub(crate) fn caution(&self, test: &Test, caution: &str) {
         if self.cautioned.lock().unwrap_or_else(PoisonError::into_inner).insert(caution.to_owned())
         {
-            eprintln!("warning: {}: {}", test.name, defused(&self.secrets().message(caution)));
+            eprintln!(
+                "warning: {}: {}",
+                test.name,
+                escape_for_terminal(&self.secrets().message(caution))
+            );
         }
     }
 
@@ -168,7 +172,7 @@ impl Context {
     fn say_once(&self, run: &RunFolder, line: &str) {
         let note = |said: &mut BTreeSet<String>| said.insert(digest(line));
         if disk::update_json(&run.path.join(".said.json"), note).unwrap_or(true) {
-            eprintln!("{}", defused(&self.secrets().message(line)));
+            eprintln!("{}", escape_for_terminal(&self.secrets().message(line)));
         }
     }
 

@@ -16,7 +16,7 @@ use super::kinds::{any, measured};
 use super::obtain::keep;
 use super::package::TestPackage;
 use super::plan::baseline::BaselineTest;
-use super::plan::cost::Prices;
+use super::plan::cost::CostEstimator;
 use super::plan::forecast::{self, Forecast};
 use super::plan::thresholds::thresholds_of;
 use super::scope::Scope;
@@ -240,8 +240,8 @@ impl Engine {
         keep::keep_stale(test, self.context_of(test)).unwrap_or_else(|problem| vec![Err(problem)])
     }
 
-    pub fn prices(&self, tests: &[Test]) -> Prices {
-        Prices::of(tests.iter().map(|test| (test, self.context_of(test))))
+    pub fn prices(&self, tests: &[Test]) -> CostEstimator {
+        CostEstimator::of(tests.iter().map(|test| (test, self.context_of(test))))
     }
 
     pub fn skip(&self, test: &Test, reason: &Problem) -> Result<Record> {
@@ -261,7 +261,7 @@ impl Engine {
     }
 
     /// What the run cost and where it is, once a test has run.
-    pub fn epilogue(&self) -> Option<String> {
+    pub fn closing_lines(&self) -> Option<String> {
         Some(format!(
             "{}\n{}",
             self.totals().bill(),

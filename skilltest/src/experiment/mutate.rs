@@ -101,7 +101,7 @@ impl<'a> Mutation<'a> {
         let tests = self.affected(mutant);
         for test in &tests {
             match self.try_case(test) {
-                Ok(record) => match record.standing() {
+                Ok(record) => match record.effective_status() {
                     Status::Failed => {
                         let regression = record
                             .check_changes()

@@ -136,7 +136,7 @@ pub(crate) fn empty_folder(folder: &Path) -> Result<()> {
 
 /// Returns `path`, or fails if there is a symbolic link between it and `top`. An agent may have
 /// left one, and following it would take us out of the agent's sandbox.
-pub(crate) fn unlinked<'p>(path: &'p Path, top: &Path) -> Result<&'p Path> {
+pub(crate) fn reject_symlinks<'p>(path: &'p Path, top: &Path) -> Result<&'p Path> {
     let mut steps = path.ancestors().take_while(|step| *step != top);
     let Some(link) = steps.find(|step| step.is_symlink()) else { return Ok(path) };
     let name = link.file_name().unwrap_or_default().display();

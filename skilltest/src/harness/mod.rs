@@ -13,7 +13,7 @@ use crate::api::libtest::{conclude, rerun, warn, warn_of};
 use crate::api::{self, Declaration};
 use crate::check::Snapshot;
 use crate::engine::Engine;
-use crate::problem::{Problem, Result, defused};
+use crate::problem::{Problem, Result, escape_for_terminal};
 use crate::run::{Record, Status};
 use crate::settings::{Frontend, Project, Sources};
 use crate::suite::{Found, Test};
@@ -77,8 +77,8 @@ fn run(command_line: CommandLine) -> Result<ExitCode> {
     let conclusion = libtest_mimic::run(&arguments, trials);
     engine.take_warnings().iter().for_each(warn);
     let is_sound = if under_nextest { engine.flush().map(|()| true) } else { sum_up(&engine) }?;
-    if let Some(epilogue) = engine.epilogue() {
-        eprintln!("{epilogue}\n");
+    if let Some(closing_lines) = engine.closing_lines() {
+        eprintln!("{closing_lines}\n");
     }
     Ok(if is_sound { conclusion.exit_code() } else { ExitCode::from(TESTS_FAILED) })
 }
@@ -87,7 +87,7 @@ fn run(command_line: CommandLine) -> Result<ExitCode> {
 fn sum_up(engine: &Engine) -> Result<bool> {
     let Some(conclusion) = engine.conclude()? else { return Ok(true) };
     for summary in conclusion.summaries.iter().filter(|summary| summary.comparison.is_some()) {
-        eprintln!("{}\n", defused(&summary.text()));
+        eprintln!("{}\n", escape_for_terminal(&summary.text()));
     }
     conclusion.problems.iter().for_each(|(status, problem)| eprintln!("{status}: {problem}"));
     Ok(conclusion.problems.iter().all(|(status, _)| *status == Status::Skipped))
@@ -188,7 +188,10 @@ fn trial(
         };
         warn_of(&record);
         if let Ok(Record { known_failure: Some(reason), .. }) = &record {
-            return Ok(Completion::ignored_with(format!("known failure: {}", defused(reason))));
+            return Ok(Completion::ignored_with(format!(
+                "known failure: {}",
+                escape_for_terminal(reason)
+            )));
         }
         conclude(record).map(|()| Completion::Completed).map_err(Failed::from)
     };

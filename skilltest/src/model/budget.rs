@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::traffic::Traffic;
+use super::rate_limiter::RateLimiter;
 use super::usage::Cost;
 use crate::files::{digest, disk};
 use crate::problem::{OrProblem, Problem, Result};
@@ -105,8 +105,8 @@ impl Budget<'_> {
     }
 
     /// The shared rate limiter for requests to the model `name`.
-    pub fn traffic(&self, name: &str) -> Traffic {
-        Traffic::new(self.folder.join(".traffic.json"), digest(name), self.settings.patience)
+    pub fn traffic(&self, name: &str) -> RateLimiter {
+        RateLimiter::new(self.folder.join(".traffic.json"), digest(name), self.settings.patience)
     }
 
     fn reserve(&self, name: &str, work: Work, estimate: Estimate) -> Result<()> {

@@ -5,18 +5,18 @@ use std::time::{Duration, Instant};
 use json::Value;
 
 use super::anthropic::Anthropic;
+use super::api_error::{ApiErrorKind, ApiFailure};
 use super::budget::{Budget, Meter};
 use super::claude;
 use super::http::{self, Endpoint};
 use super::openai::{OpenAi, is_gpt};
 use super::parameter::Parameter;
 use super::protocol::{Attachment, Options, Protocol, Reply, Request};
-use super::traffic::Traffic;
-use super::trouble::{Setback, Trouble};
+use super::rate_limiter::RateLimiter;
 use super::usage::{Usage, price_of_prompt};
 use super::vertex::Vertex;
 use crate::mask::{Mask, Secret};
-use crate::problem::{Problem, Result, defused, list};
+use crate::problem::{Problem, Result, escape_for_terminal, list};
 use crate::settings::{ApiSettings, Price, Project, Provider};
 
 /// The default limit on an answer, thinking included. A much higher one would need streaming.
@@ -126,7 +126,7 @@ impl Client {
         file.media_type != Attachment::PDF || self.protocol.takes_pdfs(&self.options)
     }
 
-    pub fn traffic(&self, budget: &Budget<'_>) -> Traffic {
+    pub fn traffic(&self, budget: &Budget<'_>) -> RateLimiter {
         budget.traffic(&format!("{} {}", self.options.url, self.options.model))
     }
 
@@ -144,7 +144,7 @@ impl Client {
             traffic.wait();
             meter.check()?;
             if let Some(problem) = traffic.rejection() {
-                let setback = Some(Setback::new(Trouble::Rejected, &problem.message));
+                let setback = Some(ApiFailure::new(ApiErrorKind::Rejected, &problem.message));
                 return Err(http::Error { setback, ..problem.into() });
             }
             let options = Options { refused: traffic.refused(), ..self.options.clone() };
@@ -156,7 +156,7 @@ impl Client {
                         .read(&answer, request, meter)
                         .map(|reply| Reply { waited, ..reply });
                 }
-                Err(error) => soften(error, request, &traffic),
+                Err(error) => downgrade_rejection(error, request, &traffic),
             };
             let goes_on = match &error.setback {
                 None => self.leave_out(&error, &options, request, &traffic),
@@ -216,7 +216,7 @@ impl Client {
         error: &http::Error,
         options: &Options,
         request: Request<'_>,
-        traffic: &Traffic,
+        traffic: &RateLimiter,
     ) -> bool {
         let (model, message) = (&options.model, &error.problem.message);
         let was_sent = |(parameter, _): &(Parameter, _)| {
@@ -231,35 +231,44 @@ impl Client {
             return false;
         };
         if traffic.note_refusal(parameter) {
-            eprintln!("warning: {}", defused(&format!("`{model}` refuses {refusal}; {message}")));
+            eprintln!(
+                "warning: {}",
+                escape_for_terminal(&format!("`{model}` refuses {refusal}; {message}"))
+            );
         }
         // Retry only if the refusal was saved, or the retries would never end.
         traffic.refused().contains(&parameter)
     }
 
-    fn explain(&self, mut error: http::Error, traffic: &Traffic) -> http::Error {
+    fn explain(&self, mut error: http::Error, traffic: &RateLimiter) -> http::Error {
         if error.status == Some(404) {
             let asked = self.secrets.text(&self.describe()).into_owned();
             error = error.note(format!("check the model's name and the address: {asked}"));
         }
         match error.setback.as_ref().map(|setback| setback.trouble) {
-            Some(Trouble::Rejected) => traffic.note_rejection(&error.problem),
-            Some(Trouble::Busy) => return error.note("raise `patience` to wait longer for it"),
-            Some(Trouble::Broken) | None => {}
+            Some(ApiErrorKind::Rejected) => traffic.note_rejection(&error.problem),
+            Some(ApiErrorKind::Busy) => {
+                return error.note("raise `patience` to wait longer for it");
+            }
+            Some(ApiErrorKind::Broken) | None => {}
         }
         error
     }
 }
 
 /// Downgrades a rejection that may concern only this request, so that it does not stop the run.
-fn soften(mut error: http::Error, request: Request<'_>, traffic: &Traffic) -> http::Error {
+fn downgrade_rejection(
+    mut error: http::Error,
+    request: Request<'_>,
+    traffic: &RateLimiter,
+) -> http::Error {
     match error.status {
         // Gateways use these for moderation, or if none of their servers accepts pictures.
         Some(403 | 404) if traffic.has_answered() => error.setback = None,
         Some(404) if request.has_files() => error.setback = None,
         // The credentials worked before, so renewing the token failed, which may be temporary.
         None if error.is_rejection() && traffic.has_answered() => {
-            error.setback = Some(Setback::new(Trouble::Broken, &error.problem.message));
+            error.setback = Some(ApiFailure::new(ApiErrorKind::Broken, &error.problem.message));
         }
         _ => {}
     }

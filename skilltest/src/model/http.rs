@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use json::Value;
 
-use super::trouble::{Setback, Trouble};
+use super::api_error::{ApiErrorKind, ApiFailure};
 use crate::mask::Mask;
 use crate::problem::{Problem, shorten};
 
@@ -26,7 +26,7 @@ pub(crate) struct Error {
     pub status: Option<u16>,
     pub has_timed_out: bool,
     /// `None` if the fault is in this one request, or the server says not to repeat it.
-    pub(super) setback: Option<Setback>,
+    pub(super) setback: Option<ApiFailure>,
 }
 
 impl Endpoint {
@@ -47,7 +47,7 @@ impl Endpoint {
             let result = self.call_once(method, &body, secrets, deadline);
             let setback = result.as_ref().err().and_then(|error| error.setback.as_ref());
             let pause = setback
-                .filter(|setback| setback.trouble != Trouble::Rejected)
+                .filter(|setback| setback.trouble != ApiErrorKind::Rejected)
                 .map(|setback| setback.pause.unwrap_or(FIRST_PAUSE * (1 << retry)))
                 .filter(|pause| *pause < deadline.saturating_duration_since(Instant::now()));
             let Some(pause) = pause else { return result };
@@ -85,7 +85,7 @@ impl Endpoint {
             },
             NoResponse::Unreachable { cause, may_pass } => {
                 let message = format!("cannot reach {} at `{}`: {cause}", self.service, self.url);
-                Error::new(&secrets.text(&message), None, may_pass.then_some(Trouble::Broken))
+                Error::new(&secrets.text(&message), None, may_pass.then_some(ApiErrorKind::Broken))
             }
         })?;
         let (status, text) = (response.status, secrets.text(&response.text));
@@ -106,9 +106,10 @@ impl Endpoint {
         // Classify by the message and codes only: the rest of the body may echo the prompt.
         let codes = ["/error/code", "/error/type", "/error/details/error_code"]
             .map(|at| answer.pointer(at).and_then(Value::as_str).unwrap_or_default());
-        let trouble = Trouble::of(code, &format!("{said} {}", codes.join(" "))).filter(|trouble| {
-            *trouble == Trouble::Rejected || header("x-should-retry") != Some("false")
-        });
+        let trouble =
+            ApiErrorKind::of(code, &format!("{said} {}", codes.join(" "))).filter(|trouble| {
+                *trouble == ApiErrorKind::Rejected || header("x-should-retry") != Some("false")
+            });
         let mut error = Error::new(&message, code, trouble);
         if let Some(setback) = &mut error.setback {
             setback.pause = header("retry-after").and_then(pause);
@@ -128,13 +129,13 @@ fn pause(text: &str) -> Option<Duration> {
 }
 
 impl Error {
-    pub(super) fn new(message: &str, status: Option<u16>, trouble: Option<Trouble>) -> Self {
+    pub(super) fn new(message: &str, status: Option<u16>, trouble: Option<ApiErrorKind>) -> Self {
         let hint = matches!(status, Some(401 | 403)).then(|| "check the credentials".to_owned());
         Self {
             problem: Box::new(Problem::new(message).notes(hint)),
             status,
             has_timed_out: false,
-            setback: trouble.map(|trouble| Setback::new(trouble, message)),
+            setback: trouble.map(|trouble| ApiFailure::new(trouble, message)),
         }
     }
 
@@ -143,7 +144,7 @@ impl Error {
     }
 
     pub fn is_rejection(&self) -> bool {
-        self.setback.as_ref().is_some_and(|setback| setback.trouble == Trouble::Rejected)
+        self.setback.as_ref().is_some_and(|setback| setback.trouble == ApiErrorKind::Rejected)
     }
 
     /// Whether the server may have failed on the request's content. llama.cpp answers 500 for that.

@@ -1,6 +1,7 @@
 //! Model APIs: their clients, their prices and the budget that limits what they may cost.
 
 mod anthropic;
+mod api_error;
 mod budget;
 mod claude;
 mod client;
@@ -9,13 +10,13 @@ pub(crate) mod http;
 mod openai;
 mod parameter;
 mod protocol;
-mod traffic;
+mod rate_limiter;
 #[cfg(feature = "http")]
 pub(crate) mod transport;
-mod trouble;
 mod usage;
 mod vertex;
 
+pub(crate) use self::api_error::{ApiErrorKind, ApiFailure};
 pub(crate) use self::budget::{Budget, Estimate, Meter, Work};
 pub(crate) use self::claude::{is_claude, is_same_model};
 pub(crate) use self::client::Client;
@@ -24,9 +25,8 @@ pub(crate) use self::openai::with_version;
 pub(crate) use self::protocol::{
     Attachment, Call, MODEL_VARIABLES, Message, Reply, Request, Stop, Tool, ToolResult,
 };
-pub(crate) use self::traffic::Traffic;
+pub(crate) use self::rate_limiter::RateLimiter;
 #[cfg(feature = "http")]
 pub(crate) use self::transport::StreamedResponse;
-pub(crate) use self::trouble::{Setback, Trouble};
 pub(crate) use self::usage::{Cost, Usage, price};
 pub(crate) use self::vertex::vertex_region;

@@ -71,7 +71,7 @@ impl Protocol for Vertex {
                 "no token from Google's application default credentials ({error}); \
                  try `gcloud auth application-default login`"
             );
-            http::Error::new(&message, None, Some(super::trouble::Trouble::Rejected))
+            http::Error::new(&message, None, Some(super::api_error::ApiErrorKind::Rejected))
         })
     }
 

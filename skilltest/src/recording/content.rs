@@ -202,7 +202,7 @@ impl Recording {
         let (mut slim, folder) = (self.clone(), large::folder_of(path));
         let is_read = |path: &InnerPath| self.reads.as_ref().is_none_or(|reads| reads.has(path));
         slim.entries_mut().try_for_each(|entry| {
-            large::put_away(entry, &folder, &self.large_files, storage, is_read)
+            large::store_externally(entry, &folder, &self.large_files, storage, is_read)
         })?;
         file::write(&slim, path)
     }

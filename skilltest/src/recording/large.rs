@@ -29,13 +29,13 @@ pub(crate) fn write_shared(
 ) -> Result<()> {
     match entry {
         FileEntry::File { content, executable: false } if is_large(entry) => {
-            disk::unlinked(&path.under(folder), folder)?;
+            disk::reject_symlinks(&path.under(folder), folder)?;
             link(content, &digest(content), &path.under(folder), pool)
         }
         FileEntry::External(ExternalFile { at: Some(file), executable: false, .. })
             if file.starts_with(pool) =>
         {
-            share(file, disk::unlinked(&path.under(folder), folder)?)
+            share(file, disk::reject_symlinks(&path.under(folder), folder)?)
         }
         _ => entry.write(folder, path),
     }
@@ -52,7 +52,7 @@ pub(super) fn file_of(entry: &FileEntry, folder: &Path) -> Option<PathBuf> {
 
 /// Replaces a large `entry` with a reference, and stores its content in `folder` if needed. Content
 /// that was never fetched is copied from the folder `loaded`.
-pub(super) fn put_away(
+pub(super) fn store_externally(
     entry: &mut FileEntry,
     folder: &Path,
     loaded: &Path,

@@ -1,7 +1,6 @@
 //! Recordings: their content, their format, what makes one stale, and where they are kept.
 
 mod answers;
-mod choice;
 mod confinement;
 mod content;
 mod file;
@@ -15,6 +14,7 @@ mod staleness;
 mod store;
 mod summary;
 mod tally_file;
+mod used_inputs;
 
 pub(crate) use self::answers::{
     AnswerFile, PaidAnswer, judges_variables, preference_key, verdict_key,

@@ -7,7 +7,7 @@ use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-use super::choice::Choice;
+use super::used_inputs::UsedInputs;
 use crate::agent::Purpose;
 use crate::attempt::{Attempt, FileEntry, Inputs, PLUGIN, SKILLS};
 use crate::document::split_frontmatter;
@@ -66,7 +66,7 @@ impl Reads {
         purpose: Purpose<'_>,
         staged: StagedNow<'_>,
     ) -> Result<Self> {
-        let mut choice = Choice::of(attempt, accesses, purpose);
+        let mut choice = UsedInputs::of(attempt, accesses, purpose);
         for (command, accesses) in staged.inputs.setup_commands().zip(before) {
             choice.add_command(&command.text, accesses.in_workspace.as_ref(), staged.inputs);
         }
@@ -84,7 +84,7 @@ impl Reads {
             return Ok(None);
         }
         let (suite, accesses) = (host.suite_files(&command.folder)?, &accesses.in_suite_folder);
-        let mut choice = Choice::default();
+        let mut choice = UsedInputs::default();
         choice.add_command(&command.text, accesses.as_ref(), &suite.inputs);
         Self::of(choice, accesses.is_some(), StagedNow { inputs: &suite.inputs, skill, host })
             .map(Some)
@@ -106,8 +106,8 @@ impl Reads {
         Ok(self.edits_to(&now, |path| format!("${}/{path}", SuiteCommand::VARIABLE)))
     }
 
-    fn of(choice: Choice<'_>, is_tracked: bool, staged: StagedNow<'_>) -> Result<Self> {
-        let Choice { files, frontmatter, folders } = choice;
+    fn of(choice: UsedInputs<'_>, is_tracked: bool, staged: StagedNow<'_>) -> Result<Self> {
+        let UsedInputs { files, frontmatter, folders } = choice;
         let ignored = staged.host.ignored(staged.inputs).local_only(staged.inputs);
         let mut groups: BTreeMap<&str, Vec<&InnerPath>> = BTreeMap::new();
         for path in staged.inputs.paths() {

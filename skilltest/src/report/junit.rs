@@ -26,7 +26,7 @@ impl Reporter for Junit {
 fn xml(conclusion: &Conclusion) -> String {
     let mut suites: BTreeMap<&str, Vec<JunitCase<'_>>> = BTreeMap::new();
     for record @ Record { name, skill, seconds, .. } in &conclusion.records {
-        let status = &record.standing();
+        let status = &record.effective_status();
         let kept = record
             .all_attempts()
             .flat_map(|attempt| attempt.kept_notice().into_iter().chain(attempt.persons_words()))

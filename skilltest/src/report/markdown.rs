@@ -24,7 +24,7 @@ fn markdown(conclusion: &Conclusion) -> String {
     let problems = problems.iter().map(|(status, problem)| format!("{status}: {problem}"));
     let not_passed = records
         .iter()
-        .filter(|record| record.standing() <= Status::Error)
+        .filter(|record| record.effective_status() <= Status::Error)
         .map(|record| format!("---- {} ----\n{}", record.name, shorten(&record.message, 1500)));
     let known = records
         .iter()

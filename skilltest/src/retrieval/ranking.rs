@@ -15,10 +15,10 @@ pub(crate) struct Ranking {
 pub(crate) struct Rank {
     pub skill: Arc<Skill>,
     pub similarity: Option<f32>,
-    standing: Standing,
+    standing: SelectionReason,
 }
 
-enum Standing {
+enum SelectionReason {
     Retrieved,
     /// This force-include pattern matched the query.
     Forced(String),
@@ -51,17 +51,17 @@ impl Ranking {
         let threshold = settings.skills_similarity_threshold.0 as f32;
         let ranked = |(above, (skill, similarity)): (usize, (Arc<Skill>, Option<f32>))| {
             let standing = match (forced_by(&skill), similarity) {
-                _ if !settings.use_skills => Standing::SkillsAreOff,
-                _ if is_disabled(&skill) => Standing::Disabled,
-                _ if !settings.skills_use_vector_search => Standing::SearchIsOff,
-                (Some(pattern), _) => Standing::Forced(pattern),
-                (None, None) => Standing::NotIndexed,
+                _ if !settings.use_skills => SelectionReason::SkillsAreOff,
+                _ if is_disabled(&skill) => SelectionReason::Disabled,
+                _ if !settings.skills_use_vector_search => SelectionReason::SearchIsOff,
+                (Some(pattern), _) => SelectionReason::Forced(pattern),
+                (None, None) => SelectionReason::NotIndexed,
                 (None, Some(similarity)) if similarity < threshold => {
-                    Standing::UnderThreshold(threshold)
+                    SelectionReason::UnderThreshold(threshold)
                 }
-                _ if above >= retrieved => Standing::Outranked(retrieved),
-                _ if above >= in_prompt => Standing::Capped(in_prompt),
-                _ => Standing::Retrieved,
+                _ if above >= retrieved => SelectionReason::Outranked(retrieved),
+                _ if above >= in_prompt => SelectionReason::Capped(in_prompt),
+                _ => SelectionReason::Retrieved,
             };
             Rank { skill, similarity, standing }
         };
@@ -82,25 +82,29 @@ impl Ranking {
         let (similarity, rank) = (ranked.similarity.unwrap_or_default(), position + 1);
         let ahead = || list(self.ranks[..position].iter().take(10).map(|ranked| &ranked.skill.id));
         let why = match &ranked.standing {
-            Standing::Retrieved => format!("it ranks {rank} with similarity {similarity:.3}"),
-            Standing::Forced(pattern) => format!("the pattern `{pattern}` forces it in"),
-            Standing::SearchIsOff => "vector search is off, so every skill is selected".to_owned(),
-            Standing::SkillsAreOff => "`use_skills` is false".to_owned(),
-            Standing::Disabled => "it is in `skills_disabled`".to_owned(),
-            Standing::NotIndexed if ranked.skill.frontmatter.is_err() => {
+            SelectionReason::Retrieved => {
+                format!("it ranks {rank} with similarity {similarity:.3}")
+            }
+            SelectionReason::Forced(pattern) => format!("the pattern `{pattern}` forces it in"),
+            SelectionReason::SearchIsOff => {
+                "vector search is off, so every skill is selected".to_owned()
+            }
+            SelectionReason::SkillsAreOff => "`use_skills` is false".to_owned(),
+            SelectionReason::Disabled => "it is in `skills_disabled`".to_owned(),
+            SelectionReason::NotIndexed if ranked.skill.frontmatter.is_err() => {
                 "it is not in the index, since its frontmatter cannot be read".to_owned()
             }
-            Standing::NotIndexed => {
+            SelectionReason::NotIndexed => {
                 "it is not in the index; run `skilltest retrieve --sync`".to_owned()
             }
-            Standing::UnderThreshold(threshold) => format!(
+            SelectionReason::UnderThreshold(threshold) => format!(
                 "its similarity of {similarity:.3} is under the threshold of {threshold}; \
                  it ranks {rank}"
             ),
-            Standing::Outranked(most) => {
+            SelectionReason::Outranked(most) => {
                 format!("it is outranked by {}, and only {most} are retrieved", ahead())
             }
-            Standing::Capped(most) => format!(
+            SelectionReason::Capped(most) => format!(
                 "it ranks {rank} and is cut by the cap of {most} in the prompt, after {}",
                 ahead()
             ),
@@ -112,7 +116,7 @@ impl Ranking {
     pub fn table(&self, top: usize, also: &[usize]) -> Vec<String> {
         let is_shown = |(position, ranked): &(usize, &Rank)| {
             *position < top
-                || matches!(ranked.standing, Standing::Forced(_))
+                || matches!(ranked.standing, SelectionReason::Forced(_))
                 || also.contains(position)
         };
         let line = |(position, Rank { skill, similarity, standing }): (usize, &Rank)| {
@@ -130,11 +134,14 @@ impl Ranking {
 
 impl Rank {
     pub fn is_selected(&self) -> bool {
-        matches!(self.standing, Standing::Retrieved | Standing::Forced(_) | Standing::SearchIsOff)
+        matches!(
+            self.standing,
+            SelectionReason::Retrieved | SelectionReason::Forced(_) | SelectionReason::SearchIsOff
+        )
     }
 }
 
-impl Standing {
+impl SelectionReason {
     fn word(&self) -> &'static str {
         match self {
             Self::Retrieved | Self::SearchIsOff => "selected",

@@ -22,7 +22,8 @@ pub(crate) struct Conclusion {
 
 impl Conclusion {
     pub fn of(run: RunInfo, mut records: Vec<Record>) -> Self {
-        records.sort_by(|a, b| (a.standing(), &a.name).cmp(&(b.standing(), &b.name)));
+        records
+            .sort_by(|a, b| (a.effective_status(), &a.name).cmp(&(b.effective_status(), &b.name)));
         let summaries = Summary::all(&records);
         let missing = run.missing.iter().map(|part| format!("{part} is missing"));
         let gaps = missing.chain(records.is_empty().then(|| "the run holds no test".to_owned()));

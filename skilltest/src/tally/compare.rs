@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::counts::{CheckResults, Tally};
+use super::counts::{CheckTally, Tally};
 use super::evidence;
 use super::evidence::{FALSE_ALARMS, SUSPICION};
 use super::score::Thresholds;
@@ -98,9 +98,9 @@ struct Comparer<'a> {
 }
 
 impl Comparer<'_> {
-    fn change_of(&self, check: &CheckResults) -> CheckChange {
+    fn change_of(&self, check: &CheckTally) -> CheckChange {
         let (old, new) =
-            (self.old.and_then(|old| old.results_of(check)).map(CheckResults::rate), check.rate());
+            (self.old.and_then(|old| old.results_of(check)).map(CheckTally::rate), check.rate());
         let trend = match old.filter(|old| old.of > 0) {
             Some(old) => self.trend(old, new),
             None if new.is_full() => Trend::Same,

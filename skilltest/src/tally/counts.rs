@@ -28,14 +28,14 @@ pub(crate) struct Tally {
     pub attempts: Vec<String>,
     /// The ids of the recorded attempts, by number. These decide whether the test passes.
     pub recorded: BTreeMap<u32, String>,
-    pub checks: Vec<CheckResults>,
+    pub checks: Vec<CheckTally>,
     /// Whether the test may have had checks that are not listed.
     #[serde(skip)]
     pub is_partial: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct CheckResults {
+pub(crate) struct CheckTally {
     #[serde(rename = "check")]
     pub title: String,
     /// See [`Mark::key`]. If the key is empty, the check is identified by its title.
@@ -78,7 +78,7 @@ impl Tally {
 
     /// Drops the checks that the test no longer has. `marks` has a mark for each current check.
     pub fn keep_checks(&mut self, marks: &[Mark]) {
-        let place = |check: &CheckResults| {
+        let place = |check: &CheckTally| {
             marks
                 .iter()
                 .position(|mark| check.is(&mark.key, &mark.title) && !mark.weight.is_bonus())
@@ -123,7 +123,7 @@ impl Tally {
     }
 
     /// This tally's results for the same check as `other`, which is from another tally.
-    pub fn results_of(&self, other: &CheckResults) -> Option<&CheckResults> {
+    pub fn results_of(&self, other: &CheckTally) -> Option<&CheckTally> {
         self.checks.iter().find(|check| check.is(&other.key, &other.title))
     }
 
@@ -147,7 +147,7 @@ impl Tally {
         Some(self.passes_at(self.position_of(id)?, thresholds))
     }
 
-    pub(super) fn fails_in_a_recording(&self, check: &CheckResults) -> bool {
+    pub(super) fn fails_in_a_recording(&self, check: &CheckTally) -> bool {
         self.recorded_positions().any(|at| check.passed_at(at) == Some(false))
     }
 
@@ -168,11 +168,11 @@ impl Tally {
     }
 
     /// The results of the check that `mark` belongs to. The check is added if it is new.
-    fn results_for(&mut self, mark: &Mark) -> &mut CheckResults {
+    fn results_for(&mut self, mark: &Mark) -> &mut CheckTally {
         let known = self.checks.iter().position(|check| check.is(&mark.key, &mark.title));
         let at = known.unwrap_or_else(|| {
             let results = UNDECIDED.to_string().repeat(self.attempts.len());
-            let mut check = CheckResults { results, ..CheckResults::default() };
+            let mut check = CheckTally { results, ..CheckTally::default() };
             check.describe(mark);
             self.checks.push(check);
             self.checks.len() - 1
@@ -200,7 +200,7 @@ impl Tally {
     }
 }
 
-impl CheckResults {
+impl CheckTally {
     pub fn rate(&self) -> Rate {
         Rate::of((0..self.results.len()).filter_map(|at| self.passed_at(at)))
     }

@@ -23,11 +23,12 @@ use crate::suite::{is_cache, is_dependency_folder};
 
 /// Compares `workspace` with the inputs of `attempt`, and stores the result there. Follows no link.
 pub(crate) fn collect_into(attempt: &mut Attempt, workspace: &Workspace) -> Result<()> {
-    workspace.tracker.looking_away(|| collect(attempt, workspace))
+    workspace.tracker.untracked(|| collect(attempt, workspace))
 }
 
 fn collect(attempt: &mut Attempt, workspace: &Workspace) -> Result<()> {
-    let (inputs, root) = (&*attempt.inputs, disk::unlinked(&workspace.root, &workspace.scratch)?);
+    let (inputs, root) =
+        (&*attempt.inputs, disk::reject_symlinks(&workspace.root, &workspace.scratch)?);
     // Nobody sets the mode of this folder, so it shows the umask.
     let above = fs::metadata(workspace.scratch.join("work")).ok().as_ref().and_then(mode_of);
     let umask = above

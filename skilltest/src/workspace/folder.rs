@@ -197,8 +197,8 @@ impl Workspace {
     }
 
     /// The workspace of an agent that has ended, as checks get it: without its mocks.
-    pub fn vacated(self) -> Result<Self> {
-        disk::unlinked(&self.home, &self.scratch)?;
+    pub fn for_checks(self) -> Result<Self> {
+        disk::reject_symlinks(&self.home, &self.scratch)?;
         let programs = self.programs.clone();
         self.with_programs(programs)
     }

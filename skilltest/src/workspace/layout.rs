@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+
 #[cfg(unix)]
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -68,7 +69,7 @@ impl<'a> Layout<'a> {
 
     pub fn undo(self) -> Result<()> {
         for (link, _) in self.links.iter().filter(|(link, _)| link.is_symlink()) {
-            disk::unlinked(link.parent().unwrap_or(link), &self.workspace.scratch)?;
+            disk::reject_symlinks(link.parent().unwrap_or(link), &self.workspace.scratch)?;
             fs::remove_file(link).or_cannot("remove", link)?;
             self.remove_emptied(link);
         }
@@ -79,8 +80,9 @@ impl<'a> Layout<'a> {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
-        let parent_of =
-            |path| disk::unlinked(Path::parent(path).unwrap_or(path), &self.workspace.scratch);
+        let parent_of = |path| {
+            disk::reject_symlinks(Path::parent(path).unwrap_or(path), &self.workspace.scratch)
+        };
         let parent = parent_of(from).and(parent_of(to))?;
         // An overlay's copy of the skill must not stand in for the real one.
         let _ = fs::remove_dir_all(to);
@@ -91,7 +93,7 @@ impl<'a> Layout<'a> {
 
     /// Whether it was made. It never replaces anything, and Windows gets none.
     fn link(&self, link: &Path, target: &Path) -> bool {
-        let parent = disk::unlinked(link.parent().unwrap_or(link), &self.workspace.scratch);
+        let parent = disk::reject_symlinks(link.parent().unwrap_or(link), &self.workspace.scratch);
         cfg!(unix)
             && target.exists()
             && parent.is_ok_and(|parent| fs::create_dir_all(parent).is_ok())

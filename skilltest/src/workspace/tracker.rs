@@ -122,7 +122,7 @@ impl Tracker {
     }
 
     /// Does `work` of our own in the workspace, whose reads do not count.
-    pub(super) fn looking_away<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(super) fn untracked<T>(&self, work: impl FnOnce() -> T) -> T {
         self.update();
         let result = work();
         self.age_all();

@@ -13,8 +13,7 @@ use crate::attempt::SKILLS;
 use crate::files::{InnerPath, disk};
 use crate::problem::shorten;
 use crate::suite::Mounts;
-use crate::workspace::Tracker;
-use crate::workspace::Workspace;
+use crate::workspace::{Tracker, Workspace};
 
 /// The most that one call returns. What is left out is named.
 const MAX_BYTES: usize = 100_000;
@@ -58,7 +57,7 @@ impl<'a> Files<'a> {
         let path = &*self.unmount(path);
         match InnerPath::parse(path) {
             // A script may have left one, and it could lead anywhere.
-            Ok(inner) if disk::unlinked(&inner.under(self.root), self.root).is_err() => {
+            Ok(inner) if disk::reject_symlinks(&inner.under(self.root), self.root).is_err() => {
                 Err(format!("`{path}` leads through a link"))
             }
             Ok(inner) => Ok(inner.under(self.root)),

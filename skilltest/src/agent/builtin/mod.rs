@@ -16,11 +16,11 @@ use super::job::Purpose;
 use super::quirks::Quirks;
 use super::session::{Session, too_many_turns};
 use crate::attempt::{Outcome, Step, ToolCall, Transcript, stream};
-use crate::model::MODEL_VARIABLES;
-use crate::model::{Call, Client, Message, Reply, Request, Stop, ToolResult, Trouble};
+use crate::model::{
+    ApiErrorKind, Call, Client, MODEL_VARIABLES, Message, Reply, Request, Stop, ToolResult,
+};
 use crate::problem::{Problem, Result};
-use crate::settings::Provider;
-use crate::settings::Settings;
+use crate::settings::{Provider, Settings};
 
 const MAX_TURNS: u32 = 30;
 
@@ -78,7 +78,7 @@ impl Builtin {
         let timeout = session.deadline().saturating_duration_since(Instant::now());
         let reply = self.client.ask(request, timeout, session.bill.meter).map_err(|error| {
             // The client has waited for an outage already, so only a rejection is left to tell.
-            session.trouble = error.is_rejection().then_some(Trouble::Rejected);
+            session.trouble = error.is_rejection().then_some(ApiErrorKind::Rejected);
             if error.has_timed_out { session.timed_out() } else { error.into() }
         })?;
         session.transcript.cost_usd = session.bill.note_paid(&reply);

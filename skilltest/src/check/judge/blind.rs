@@ -5,8 +5,8 @@ use std::path::Path;
 use json::json;
 
 use super::connection::{Judge, JudgeRequest};
-use super::exhibit::{Exhibit, attachments};
 use super::material::Material;
+use super::non_text_file::{NonTextFile, attachments};
 use super::parts::AttemptParts;
 use crate::attempt::{Attempt, Preference, Winner};
 use crate::document::json_objects;
@@ -64,10 +64,10 @@ fn ask(
         ..JudgeRequest::new(INSTRUCTIONS, QUESTION.to_owned(), log, &secrets)
     };
     let files = attachments(&material.exhibits, &[]);
-    let is_shown = |exhibit: &&Exhibit| {
+    let is_shown = |exhibit: &&NonTextFile| {
         files.iter().any(|file| file.name == exhibit.path.as_str() && judge.takes(file))
     };
-    if let Some(Exhibit { path, .. }) = material.exhibits.iter().find(|one| !is_shown(one)) {
+    if let Some(NonTextFile { path, .. }) = material.exhibits.iter().find(|one| !is_shown(one)) {
         let message = format!("the judge cannot see `{path}`, so it cannot compare the outputs");
         return Err(Problem::new(message));
     }

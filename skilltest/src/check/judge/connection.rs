@@ -284,7 +284,7 @@ impl Judge {
         fn aborted<T>(result: &Result<Result<T, Box<Aborted>>>) -> Option<&Aborted> {
             result.as_ref().ok()?.as_ref().err().map(Box::as_ref)
         }
-        let transcript = Agent::persevere(agent.traffic(&meter.budget, model), ask, aborted)?
+        let transcript = Agent::retry_outages(agent.traffic(&meter.budget, model), ask, aborted)?
             .map_err(|aborted| aborted.problem)?;
         files.retain(|file| {
             transcript.calls().any(|call| call.has_opened(&format!("files/{}", file.name)))

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::answer;
 use super::connection::{Judge, JudgeRequest};
-use super::exhibit::{Exhibit, attachments};
 use super::material::Material;
+use super::non_text_file::{NonTextFile, attachments};
 use super::question::{Question, Undecided};
 use crate::check::verdict::Finding;
 use crate::model::Meter;
@@ -76,7 +76,7 @@ fn ask(
         .iter()
         .filter(|(is_needed, _)| *is_needed)
         .fold(INSTRUCTIONS.to_owned(), |all, (_, more)| all + more);
-    let unseen = |claim: &str, is_seen: &dyn Fn(&Exhibit) -> bool| {
+    let unseen = |claim: &str, is_seen: &dyn Fn(&NonTextFile) -> bool| {
         let mut others = material.exhibits.iter().filter(|exhibit| !is_seen(exhibit));
         others
             .find_map(|exhibit| exhibit.needed_for(claim, &material.exhibits))
@@ -117,7 +117,7 @@ fn ask(
                     break;
                 }
             };
-        let is_seen = |exhibit: &Exhibit| seen.iter().any(|name| name == exhibit.path.as_str());
+        let is_seen = |exhibit: &NonTextFile| seen.iter().any(|name| name == exhibit.path.as_str());
         for (&i, finding) in open.iter().zip(answer::read(&answer, &claims, &material)) {
             findings[i] = match (unseen(question.claims[i], &is_seen), finding) {
                 (Some(unseen), _) => Err(unseen),

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::connection::Judge;
-use super::exhibit::Exhibit;
+use super::non_text_file::NonTextFile;
 use super::parts::AttemptParts;
 use super::question::{Briefing, Question};
 use crate::files::digest;
@@ -26,7 +26,7 @@ pub(super) struct Material {
     generated: Option<String>,
     /// `text` with each run of white space collapsed, for looking up quotes.
     folded: String,
-    pub exhibits: Vec<Exhibit>,
+    pub exhibits: Vec<NonTextFile>,
     /// Whether the judge may answer that it cannot tell.
     pub has_unknowns: bool,
 }

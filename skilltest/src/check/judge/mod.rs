@@ -4,9 +4,9 @@ mod answer;
 mod blind;
 mod calibration;
 mod connection;
-mod exhibit;
 mod grading;
 mod material;
+mod non_text_file;
 mod parts;
 mod question;
 

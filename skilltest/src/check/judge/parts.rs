@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::exhibit::Exhibit;
+use super::non_text_file::NonTextFile;
 use crate::attempt::{Attempt, Detail, FileEntry, Gap, Outcome, Step, Transcript, split_stdin};
 use crate::document::{ContentKind, Reading};
 use crate::files::InnerPath;
@@ -12,7 +12,7 @@ use crate::workspace::Host;
 #[derive(Default)]
 pub(super) struct AttemptParts {
     pub texts: Vec<(String, String)>,
-    pub exhibits: Vec<Exhibit>,
+    pub exhibits: Vec<NonTextFile>,
     /// Whether some evidence is missing or masked, so that the judge may be unable to tell.
     pub has_unknowns: bool,
 }
@@ -39,7 +39,7 @@ impl AttemptParts {
             match change.entry() {
                 Some(entry) if state.unkept.contains(path) => {
                     parts.add(&title, &entry.describe());
-                    parts.exhibits.push(Exhibit::unkept(path, entry));
+                    parts.exhibits.push(NonTextFile::unkept(path, entry));
                     parts.has_unknowns = true;
                 }
                 Some(entry) => parts.add_file(&title, path, entry, limit),
@@ -117,14 +117,14 @@ impl AttemptParts {
     ) {
         let FileEntry::File { content, .. } = entry else {
             if let FileEntry::External(_) = entry {
-                self.exhibits.push(Exhibit::too_large(path));
+                self.exhibits.push(NonTextFile::too_large(path));
                 self.has_unknowns = true;
             }
             return self.add(title, &entry.describe());
         };
         let reading = Reading::of(content, max_unpacked_bytes);
         let text = if reading.is_legible() { &reading.text } else { &entry.describe() };
-        let Some(exhibit) = Exhibit::of(path, content, &reading) else {
+        let Some(exhibit) = NonTextFile::of(path, content, &reading) else {
             let is_document = matches!(reading.kind, ContentKind::Document(_));
             self.has_unknowns |= is_document;
             let title = if is_document {

@@ -4,7 +4,7 @@
 use super::arm::Arm;
 use super::old_suite::OldSide;
 use super::tallies;
-use crate::engine::plan::cost::{Need, Prices};
+use crate::engine::plan::cost::{CostEstimator, Need};
 use crate::engine::plan::thresholds::thresholds_of;
 use crate::engine::scope::Scope;
 use crate::problem::{Problem, count, quoted};
@@ -102,7 +102,7 @@ fn unconfirmed(
 ) -> Problem {
     let Scope { test, context, .. } = scope;
     let need = Need::of_attempts(comparison.attempts_to_confirm, test, &context.settings);
-    let cost = Prices::of([(test, context)].into_iter()).estimate(test, &need);
+    let cost = CostEstimator::of([(test, context)].into_iter()).estimate(test, &need);
     let attempts = count(need.attempts as usize, "further attempt");
     // Under Cargo these settings may come from variables, so add them to the rerun command.
     let variables =

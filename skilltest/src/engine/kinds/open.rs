@@ -18,7 +18,7 @@ use crate::engine::plan::test_plan::plan;
 use crate::engine::runner::Engine;
 use crate::engine::scope::Scope;
 use crate::files::InnerPath;
-use crate::problem::{Result, defused};
+use crate::problem::{Result, escape_for_terminal};
 use crate::report::explain;
 use crate::run::{AttemptRecord, Record, Source, Status, TRANSCRIPT_FILE};
 use crate::settings::Seconds;
@@ -106,8 +106,11 @@ impl<'a> OpenCase<'a> {
         let how = if self.ungraded.source == Source::Replayed { "replayed" } else { "live" };
         let transcript =
             self.engine.project().show_from_here(&self.obtained.folder.join(TRANSCRIPT_FILE));
-        let warnings =
-            self.ungraded.warnings.iter().map(|warning| format!("warning: {}\n", defused(warning)));
+        let warnings = self
+            .ungraded
+            .warnings
+            .iter()
+            .map(|warning| format!("warning: {}\n", escape_for_terminal(warning)));
         let warnings = self.record.secrets.message(&String::from_iter(warnings)).into_inner();
         format!("{warnings}transcript of the {how} attempt: {transcript}")
     }

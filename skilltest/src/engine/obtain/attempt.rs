@@ -102,7 +102,7 @@ pub(crate) fn obtain(
                 live::make(plan, number, prepared, earlier_cost, &folder, run)
                     .map_err(|problem| Stage::Agent.error(problem))
             };
-            live::persevere(plan, run, &mut spent, make)
+            live::retry_outages(plan, run, &mut spent, make)
         }
         Action::Local => {
             local::make(plan, &folder).map_err(|problem| Stage::Staging.error(problem))

@@ -20,11 +20,11 @@ const SILENT_TESTS: usize = 3;
 struct Health {
     /// The tests whose attempts got no answer, since the last that did.
     silent: BTreeSet<String>,
-    cause_of_death: Option<Problem>,
+    fatal_error: Option<Problem>,
 }
 
 pub(crate) fn check(test: &Name, run: &RunFolder) -> Result<()> {
-    let Some(cause) = update(test, run, |health| health.cause_of_death.clone())? else {
+    let Some(cause) = update(test, run, |health| health.fatal_error.clone())? else {
         return Ok(());
     };
     let message = format!("not tried, since the agent is not working: {}", cause.message);
@@ -49,7 +49,7 @@ pub(crate) fn note(test: &Name, run: &RunFolder, aborted: Option<&Aborted>) -> R
         Some(Aborted { response, problem, .. }) => {
             health.silent.insert(test.to_string());
             if *response == Response::Rejected || health.silent.len() >= SILENT_TESTS {
-                health.cause_of_death.get_or_insert_with(|| problem.clone());
+                health.fatal_error.get_or_insert_with(|| problem.clone());
             }
         }
     })

@@ -32,7 +32,7 @@ pub(crate) struct Prepared<'a> {
 }
 
 /// Makes an attempt again if an outage ends it. `spent` gets what all tries have cost.
-pub(crate) fn persevere(
+pub(crate) fn retry_outages(
     plan: &Plan<'_>,
     run: &RunFolder,
     spent: &mut Cost,
@@ -44,7 +44,8 @@ pub(crate) fn persevere(
     let Scope { test, context, .. } = plan.scope;
     let Ok(agent) = context.agent() else { return make() };
     let traffic = agent.traffic(&context.budget(&run.path), plan.job.model);
-    let made = Agent::persevere(traffic, || make().inspect(|made| *spent += made.spent), aborted);
+    let made =
+        Agent::retry_outages(traffic, || make().inspect(|made| *spent += made.spent), aborted);
     if made.is_ok() {
         // This only spares other tests a wait, which is not worth an attempt that has been paid for.
         let _ = health::note(&test.name, run, aborted(&made));

@@ -51,7 +51,7 @@ pub(crate) fn recording_of(
     let mut before = workspace.as_ref().map(Workspace::setup_accesses).unwrap_or_default();
     // Without these results the checks end in an error, but the attempt that was paid for is kept.
     if let Some((case, Ok(workspace))) =
-        test.case().and_then(|case| Some((case, workspace?.vacated())))
+        test.case().and_then(|case| Some((case, workspace?.for_checks())))
     {
         let checker = RuleChecker::new(attempt, &test.skill, job.timeout, &context.host);
         recording.real_results = checker.real_results(&case.grading.checks, &workspace);

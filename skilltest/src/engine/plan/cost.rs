@@ -36,13 +36,13 @@ struct PastCost {
 }
 
 /// The expected cost of each test in a set, from earlier recordings.
-pub(crate) struct Prices {
+pub(crate) struct CostEstimator {
     own: HashMap<String, (PastCost, Arc<Settings>)>,
     /// The mean cost for each kind of test, used for a test that has no recording.
     usual: BTreeMap<Kind, PastCost>,
 }
 
-impl Prices {
+impl CostEstimator {
     pub(crate) fn of<'a>(tests: impl Iterator<Item = (&'a Test, &'a Context)>) -> Self {
         let past = Vec::from_iter(
             tests.map(|(test, context)| (test, past_cost(test, &context.store), &context.settings)),

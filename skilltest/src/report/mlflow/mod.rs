@@ -86,7 +86,7 @@ impl Mlflow {
     fn add_to_parent(&self, parent: &ServerRun, record: &Record) -> Result<()> {
         let sum =
             |key: &str, more: f64| (key.to_owned(), parent.metrics.get(key).unwrap_or(&0.0) + more);
-        let count = |key, status| sum(key, f64::from(record.standing() == status));
+        let count = |key, status| sum(key, f64::from(record.effective_status() == status));
         let mut metrics = vec![
             sum("tests", 1.0),
             count("passed", Status::Passed),

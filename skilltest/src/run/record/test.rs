@@ -172,7 +172,7 @@ impl Record {
     }
 
     /// The status that counts for the whole run, in which a known failure counts as skipped.
-    pub fn standing(&self) -> Status {
+    pub fn effective_status(&self) -> Status {
         if self.known_failure.is_some() { Status::Skipped } else { self.status }
     }
 

@@ -11,14 +11,14 @@ use crate::suite::model::call::{CallPattern, ToolName};
 use crate::suite::model::check::{Check, Expect, Measure, Rule, Target};
 use crate::suite::model::pattern::{PathPattern, Pattern};
 
-pub(super) type Built<T = Rule> = Result<T, Unbuilt>;
+pub(super) type RuleResult<T = Rule> = Result<T, RuleError>;
 
 /// A runner's types of grader, each with how to turn its `config` into checks.
 pub(super) type GraderTypes =
-    &'static [(&'static [&'static str], fn(&CheckArguments<'_>) -> Built<Vec<Check>>)];
+    &'static [(&'static [&'static str], fn(&CheckArguments<'_>) -> RuleResult<Vec<Check>>)];
 
 /// Why a check's arguments could not be turned into a rule.
-pub(super) enum Unbuilt {
+pub(super) enum RuleError {
     /// This argument is missing, so the `type` may be only a category for a prose check.
     Lacks(&'static str),
     Invalid(Problem),
@@ -31,13 +31,13 @@ pub(super) struct CheckArguments<'a> {
     pub is_by_line: bool,
 }
 
-impl From<Problem> for Unbuilt {
+impl From<Problem> for RuleError {
     fn from(problem: Problem) -> Self {
         Self::Invalid(problem)
     }
 }
 
-impl Unbuilt {
+impl RuleError {
     pub fn problem(self, check: &Node<'_>, kind: &str) -> Problem {
         match self {
             Self::Lacks(key) => check.problem(format!("`{kind}` needs `{key}`")),
@@ -55,8 +55,8 @@ impl<'a> Deref for CheckArguments<'a> {
 }
 
 impl<'a> CheckArguments<'a> {
-    pub fn need(&self, names: &[&'static str]) -> Built<Node<'a>> {
-        self.get(names)?.ok_or(Unbuilt::Lacks(names[0]))
+    pub fn need(&self, names: &[&'static str]) -> RuleResult<Node<'a>> {
+        self.get(names)?.ok_or(RuleError::Lacks(names[0]))
     }
 
     /// A check for each item of the lists under `names`.
@@ -64,8 +64,8 @@ impl<'a> CheckArguments<'a> {
         &self,
         names: &[&'static str],
         negated: bool,
-        rule: impl Fn(&Node<'a>) -> Built,
-    ) -> Built<Vec<Check>> {
+        rule: impl Fn(&Node<'a>) -> RuleResult,
+    ) -> RuleResult<Vec<Check>> {
         self.all_items(names)
             .iter()
             .map(|item| Ok(Check::mechanical(rule(item)?, negated, item.origin())))
@@ -77,7 +77,11 @@ impl<'a> CheckArguments<'a> {
     }
 
     /// One rule for the value under `names`. For a list, a group in which each item must hold.
-    pub fn each(&self, names: &[&'static str], rule: impl Fn(&Node<'a>) -> Built) -> Built {
+    pub fn each(
+        &self,
+        names: &[&'static str],
+        rule: impl Fn(&Node<'a>) -> RuleResult,
+    ) -> RuleResult {
         let node = self.need(names)?;
         match &node.items()[..] {
             [] => Err(node.expected("a list that is not empty").into()),
@@ -89,17 +93,17 @@ impl<'a> CheckArguments<'a> {
         }
     }
 
-    pub fn file(&self) -> Built<Target> {
+    pub fn file(&self) -> RuleResult<Target> {
         Ok(Target::File(path(&self.need(&["path", "file"])?, "")?))
     }
 
     /// What the check looks at: its `target`, its `path` or `file`, or else the agent's output.
-    pub fn target(&self) -> Built<Target> {
+    pub fn target(&self) -> RuleResult<Target> {
         let Some(target) = self.get(&["target"])? else {
             let file = self.read(&["path", "file"], |node| path(node, ""))?;
             return Ok(file.map_or(Target::Output, Target::File));
         };
-        target.pass_over(&["source"]);
+        target.mark_known(&["source"]);
         match (target.value.as_str(), target.get(&["path"])?) {
             (_, Some(file)) => Ok(Target::File(path(&file, "")?)),
             (Some("last_message"), _) => Ok(Target::Output),
@@ -122,10 +126,10 @@ impl<'a> CheckArguments<'a> {
         Ok(self.read(&["must_succeed"], Node::flag)?.unwrap_or(default))
     }
 
-    pub fn contains(&self) -> Built<Expect> {
+    pub fn contains(&self) -> RuleResult<Expect> {
         let Some(needle) = self.get(&["value", "contains", "phrase"])? else {
             let has_pattern = self.node.has(&["pattern"]);
-            return if has_pattern { self.matches() } else { Err(Unbuilt::Lacks("value")) };
+            return if has_pattern { self.matches() } else { Err(RuleError::Lacks("value")) };
         };
         Ok(if self.ignores_case()? {
             contains_in_any_case(&needle)?
@@ -134,11 +138,11 @@ impl<'a> CheckArguments<'a> {
         })
     }
 
-    pub fn matches(&self) -> Built<Expect> {
+    pub fn matches(&self) -> RuleResult<Expect> {
         self.matching(self.regex(&self.need(&["pattern", "value", "regex"])?)?)
     }
 
-    pub fn matching(&self, pattern: Pattern) -> Built<Expect> {
+    pub fn matching(&self, pattern: Pattern) -> RuleResult<Expect> {
         let Some(mode) = self.get(&["match"])? else { return Ok(Expect::Matches(pattern)) };
         let count = mode.text()?.strip_prefix("count:").and_then(|count| count.trim().parse().ok());
         match (mode.value.as_str(), count) {
@@ -173,7 +177,7 @@ impl<'a> CheckArguments<'a> {
         Ok(flags.into_iter().filter_map(|(flag, is_on)| is_on.then_some(flag)).collect())
     }
 
-    pub fn equals(&self) -> Built<Expect> {
+    pub fn equals(&self) -> RuleResult<Expect> {
         Ok(Expect::Equals(self.need(&["value"])?.exact_text()?))
     }
 
@@ -193,7 +197,7 @@ impl<'a> CheckArguments<'a> {
     }
 
     /// The schema is written inline, or is the path of a file beside the suite.
-    pub fn schema(&self, names: &[&'static str]) -> Built<Expect> {
+    pub fn schema(&self, names: &[&'static str]) -> RuleResult<Expect> {
         let node = self.need(names)?;
         let schema = match node.value {
             Value::String(file) => {
@@ -205,7 +209,7 @@ impl<'a> CheckArguments<'a> {
     }
 
     /// Reads the order from `tools`, or from `before` and `after`, which compare only first calls.
-    pub fn tool_order(&self) -> Built {
+    pub fn tool_order(&self) -> RuleResult {
         let call = |node: &Node<'_>| -> Result<CallPattern> {
             let tool = node.get(&["tool"])?.unwrap_or_else(|| node.clone()).text()?;
             let input = node.read(&["input_match"], |input| self.regex(input))?;
@@ -222,7 +226,7 @@ impl<'a> CheckArguments<'a> {
         }
     }
 
-    pub fn ceiling(&self, measure: Measure) -> Built {
+    pub fn ceiling(&self, measure: Measure) -> RuleResult {
         Ok(Rule::Ceiling(measure, self.need(&["value", "max"])?.number()?))
     }
 }
@@ -256,6 +260,6 @@ pub(super) fn tool_used(name: &Node<'_>) -> Result<Rule> {
     Ok(Rule::ToolUsed(CallPattern::of(like(&name.text()?)?).times(1..=usize::MAX)))
 }
 
-pub(super) fn skill_loaded(name: &Node<'_>) -> Built {
+pub(super) fn skill_loaded(name: &Node<'_>) -> RuleResult {
     Ok(Rule::SkillLoaded(Some(name.text()?)))
 }

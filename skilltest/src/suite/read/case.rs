@@ -40,7 +40,7 @@ pub(super) fn declare(
 ) -> DeclaredTest {
     let (entry, mut case) = (entry.watched(), Case::blank());
     let hint = field::hints(&entry).into_iter().next();
-    entry.pass_over(ID);
+    entry.mark_known(ID);
     let id = entry.read(ID, Node::parsed_text);
     let outcome =
         marks::read(&entry, suite, &mut case.marks).and_then(|()| start(&entry, &mut case, suite));

@@ -1,6 +1,6 @@
 //! Reads a check, which is a sentence or an object with a `type`, and its weight.
 
-use super::arguments::{CheckArguments, Unbuilt, not_empty};
+use super::arguments::{CheckArguments, RuleError, not_empty};
 use super::check_types::{self, TYPES};
 use super::suite_file::SuiteFile;
 use super::{keys, phrase};
@@ -36,7 +36,7 @@ pub(super) struct Labels {
 
 impl Labels {
     pub fn read(node: &Node<'_>) -> Result<Self> {
-        node.pass_over(&["trap"]);
+        node.mark_known(&["trap"]);
         let flag = |names| node.read(names, Node::flag);
         let says = |words: &[&str]| {
             node.all(&["type", "weight"])
@@ -100,7 +100,7 @@ fn claim(node: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Check> {
                 Check::mechanical(rule, is_inverted ^ is_negated ^ is_absence, node.origin());
             return Ok(Check { text: sentence.unwrap_or(check.text), ..check });
         }
-        (Some((Err(Unbuilt::Invalid(problem)), _)), _) => return Err(problem),
+        (Some((Err(RuleError::Invalid(problem)), _)), _) => return Err(problem),
         (_, Some(sentence)) if kind.is_none() || !node.has(ARGUMENTS) => sentence,
         (Some((Err(lack), _)), _) => return Err(lack.problem(node, written)),
         // Some files put the sentence itself under `check`.

@@ -1,13 +1,13 @@
 //! The types of mechanical checks, and the arguments of each.
 
-use super::arguments::{Built, CheckArguments, not_empty, path};
+use super::arguments::{CheckArguments, RuleResult, not_empty, path};
 use super::field::STATUS;
 use crate::document::Node;
 use crate::suite::model::call::{CallPattern, ToolName, ToolUse};
 use crate::suite::model::check::{Expect, Measure, Rule, Target};
 use crate::suite::model::shell::Interpreter;
 
-type Build = fn(&CheckArguments<'_>) -> Built;
+type Build = fn(&CheckArguments<'_>) -> RuleResult;
 
 /// The mechanical checks: our name, then those of other tools. `not` in a name negates it.
 pub(super) const TYPES: &[(&[&str], Build)] = &[

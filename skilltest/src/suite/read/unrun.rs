@@ -6,7 +6,7 @@ use crate::document::Node;
 use crate::problem::Problem;
 use crate::suite::search::file_name::{
     is_among_tests, is_beside_a_skill, is_markdown, is_named_like_results, is_named_like_tests,
-    is_upkeep, is_where_tests_are,
+    is_project_boilerplate, is_where_tests_are,
 };
 
 pub(crate) enum Unrun {
@@ -76,14 +76,16 @@ impl Unrun {
     /// merely near tests does not count, since a script may need it.
     pub(super) fn may_hold_answers(&self, file: &Path) -> bool {
         matches!(self, Self::Prose | Self::OtherFormat)
-            || (is_beside_a_skill(file) && is_named_like_tests(file) && !is_upkeep(file))
+            || (is_beside_a_skill(file)
+                && is_named_like_tests(file)
+                && !is_project_boilerplate(file))
     }
 
     /// Whether to warn about `file`. A test folder that no skill owns may hold a program's tests.
     pub fn is_worth_naming(&self, file: &Path, has_owner: bool, root: &Path) -> bool {
         let is_placed_so = || {
             is_where_tests_are(file, root)
-                || (has_owner && is_among_tests(file, root) && !is_upkeep(file))
+                || (has_owner && is_among_tests(file, root) && !is_project_boilerplate(file))
         };
         match self {
             Self::Prose => is_placed_so() || file.ancestors().take(2).any(is_named_like_tests),

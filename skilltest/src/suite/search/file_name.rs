@@ -100,7 +100,7 @@ pub(in crate::suite) fn may_hold_tests(file: &Path, top: &Path) -> bool {
     }
     let is_prose = PROSE_EXTENSIONS.contains(&&*lowercase(file.extension()));
     (is_prose || stem == "eval" || stem.ends_with(".eval"))
-        && !is_upkeep(file)
+        && !is_project_boilerplate(file)
         && (is_beside_a_skill(file) || is_among_tests(file, top))
 }
 
@@ -164,7 +164,7 @@ pub(in crate::suite) fn is_named_like_tests(file: &Path) -> bool {
     has_word(file.file_stem(), TEST_NAMES) && !is_named_like_results(file)
 }
 
-pub(in crate::suite) fn is_upkeep(file: &Path) -> bool {
+pub(in crate::suite) fn is_project_boilerplate(file: &Path) -> bool {
     let is_hidden = lowercase(file.file_name()).starts_with('.');
     is_hidden
         || (has_word(file.file_stem(), UPKEEP_NAMES) && !has_word(file.file_stem(), TEST_NAMES))
@@ -220,7 +220,7 @@ pub(in crate::suite) fn is_only_named_like_results(file: &Path) -> bool {
 pub(in crate::suite) fn is_where_tests_are(file: &Path, top: &Path) -> bool {
     let is_placed_so =
         is_among_evals(file, top) || (is_beside_a_skill(file) && is_named_like_tests(file));
-    is_placed_so && !is_upkeep(file) && !is_named_like_results(file)
+    is_placed_so && !is_project_boilerplate(file) && !is_named_like_results(file)
 }
 
 fn has_word(name: Option<&OsStr>, words: &[&str]) -> bool {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use percent_encoding::percent_decode_str;
 
-use super::file_name::{is_among_evals, is_markdown, is_upkeep};
+use super::file_name::{is_among_evals, is_markdown, is_project_boilerplate};
 use crate::document::link_targets;
 use crate::files::possible_paths;
 use crate::settings::Project;
@@ -77,7 +77,7 @@ impl Links {
                 // Do not follow a readme's links: it is for maintainers, and lists the tests too.
                 } else if links.files.insert(target.clone())
                     && is_markdown(&target)
-                    && !is_upkeep(&target)
+                    && !is_project_boilerplate(&target)
                 {
                     unread.push(target);
                 }

@@ -173,7 +173,7 @@ pub(super) fn expand(text: &str, workspace: &Workspace) -> Result<String> {
 /// The variables by which Claude Code tells a server its folders.
 fn folders(workspace: &Workspace) -> Result<[(String, String); 2]> {
     let data = workspace.home.join(".claude/plugin-data");
-    std::fs::create_dir_all(disk::unlinked(&data, &workspace.scratch)?)
+    std::fs::create_dir_all(disk::reject_symlinks(&data, &workspace.scratch)?)
         .or_cannot("create", &data)?;
     let folders = [("CLAUDE_PROJECT_DIR", &workspace.root), ("CLAUDE_PLUGIN_DATA", &data)];
     Ok(folders.map(|(name, folder)| (name.to_owned(), folder.display().to_string())))

@@ -41,7 +41,7 @@ impl FakeCommands {
             return Err(Problem::new(message));
         }
         // A workspace that is handed on to the checks must lose the agent's fakes.
-        disk::empty_folder(disk::unlinked(&programs, scratch)?)?;
+        disk::empty_folder(disk::reject_symlinks(&programs, scratch)?)?;
         for program in BTreeSet::from_iter(
             fakes.iter().map(|fake| &fake.program).chain(scripts.keys()).map(String::as_str),
         ) {
@@ -68,7 +68,7 @@ impl FakeCommands {
             format!("PATH={}:$PATH\nexport PATH\n", shell_literal(&programs.to_string_lossy()));
         disk::write(&home.join(".profile"), &restore)?;
         disk::write(&home.join(".zprofile"), &restore)?;
-        disk::write(disk::unlinked(&log, scratch)?, LOG_START)?;
+        disk::write(disk::reject_symlinks(&log, scratch)?, LOG_START)?;
         Ok(Self { scratch: scratch.to_owned(), programs, log })
     }
 
@@ -79,7 +79,7 @@ impl FakeCommands {
 
     /// Each call so far: the program, then its arguments.
     pub fn calls(&self, mask: &Mask, max_bytes: u64) -> Result<Vec<Vec<String>>> {
-        let log = disk::unlinked(&self.log, &self.scratch)?;
+        let log = disk::reject_symlinks(&self.log, &self.scratch)?;
         let damaged = || Problem::new("the log of the fake commands' calls is damaged");
         let is_sound = |about: fs::Metadata| about.is_file() && about.len() <= max_bytes;
         if !fs::metadata(log).is_ok_and(is_sound) {

@@ -27,8 +27,9 @@ pub(super) fn read(
     for folder in folders.take_while(|folder| folder.is_dir()) {
         let text = |name: &str| -> Result<String> {
             let file = folder.join(name);
-            let bytes =
-                disk::unlinked(&file, &workspace.scratch)?.is_file().then(|| fs::read(&file));
+            let bytes = disk::reject_symlinks(&file, &workspace.scratch)?
+                .is_file()
+                .then(|| fs::read(&file));
             let bytes = bytes.transpose().or_cannot("read", &file)?.unwrap_or_default();
             // Bytes that are not text still have to differ where the program's output does.
             let text = String::from_utf8(bytes)
@@ -78,7 +79,9 @@ fn at_start(inputs: &Inputs) -> Result<Entries> {
 
 fn copied(folder: &Path, workspace: &Workspace) -> Result<Entries> {
     let mut files = Entries::new();
-    for found in WalkDir::new(disk::unlinked(folder, &workspace.scratch)?).into_iter().flatten() {
+    for found in
+        WalkDir::new(disk::reject_symlinks(folder, &workspace.scratch)?).into_iter().flatten()
+    {
         let Some(path) = InnerPath::between(folder, found.path()) else { continue };
         let mut entry = match found.file_type() {
             kind if kind.is_file() => FileEntry::read_file(found.path())?,

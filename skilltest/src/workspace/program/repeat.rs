@@ -121,7 +121,7 @@ fn apply(changes: &Changes, workspace: &Workspace) -> Result<()> {
     let root = &workspace.root;
     for (path, _) in changes.iter() {
         let old = path.under(root);
-        disk::unlinked(old.parent().unwrap_or(root), root)?;
+        disk::reject_symlinks(old.parent().unwrap_or(root), root)?;
         let _ = fs::remove_file(&old).or_else(|_| fs::remove_dir(&old));
     }
     for (path, entry) in changes.iter().filter_map(|(path, change)| Some((path, change.entry()?))) {

@@ -42,10 +42,10 @@ pub(super) fn read(
         );
     };
     let mut labels = Labels::read(grader)?;
-    grader.pass_over(&["model"]);
+    grader.mark_known(&["model"]);
     let config = grader.get(&["config"])?.unwrap_or_else(|| grader.clone());
     // Mark `config` as looked into, so that unknown keys are refused even if the grader reads none.
-    config.pass_over(&[]);
+    config.mark_known(&[]);
     let arguments = CheckArguments { node: &config, suite, is_by_line: false };
     let checks = build(&arguments).map_err(|unbuilt| unbuilt.problem(grader, &kind))?;
     keys::refuse_unread(grader, &kind, suite)?;

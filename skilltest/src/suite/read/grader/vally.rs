@@ -6,7 +6,7 @@ use crate::suite::model::call::{CallPattern, ToolName};
 use crate::suite::model::check::{Check, Expect, Measure, Rule, Target};
 use crate::suite::model::shell::Interpreter;
 use crate::suite::read::arguments::{
-    Built, CheckArguments, GraderTypes, contains_in_any_case, not_empty, path, pattern,
+    CheckArguments, GraderTypes, RuleResult, contains_in_any_case, not_empty, path, pattern,
     skill_loaded,
 };
 use crate::suite::read::field::seconds;
@@ -45,7 +45,7 @@ pub(in crate::suite::read) const TYPES: GraderTypes = &[
     }),
     (&["completed", "exit-success"], |a| Ok(a.only(Rule::AnyResult, false))),
     (&["prompt"], |a| {
-        a.pass_over(&[
+        a.mark_known(&[
             "model",
             "reasoning_effort",
             "provider",
@@ -60,7 +60,7 @@ pub(in crate::suite::read) const TYPES: GraderTypes = &[
     }),
 ];
 
-fn substring(a: &CheckArguments<'_>) -> Built<Expect> {
+fn substring(a: &CheckArguments<'_>) -> RuleResult<Expect> {
     let needle = a.need(&["substring", "value"])?;
     let is_exact = a.read(&["case_sensitive"], Node::flag)? == Some(true);
     Ok(if is_exact {
@@ -75,11 +75,11 @@ fn text(
     target: Target,
     expect: Expect,
     negated: bool,
-) -> Built<Vec<Check>> {
+) -> RuleResult<Vec<Check>> {
     negatable(a, Rule::Text(target, expect), negated)
 }
 
-fn negatable(a: &CheckArguments<'_>, rule: Rule, by_default: bool) -> Built<Vec<Check>> {
+fn negatable(a: &CheckArguments<'_>, rule: Rule, by_default: bool) -> RuleResult<Vec<Check>> {
     Ok(a.only(rule, a.read(&["negate"], Node::flag)?.unwrap_or(by_default)))
 }
 
@@ -96,8 +96,8 @@ fn all_of(a: &CheckArguments<'_>, checks: Vec<Check>) -> Vec<Check> {
     )
 }
 
-fn run_command(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
-    a.pass_over(&["timeout"]);
+fn run_command(a: &CheckArguments<'_>) -> RuleResult<Vec<Check>> {
+    a.mark_known(&["timeout"]);
     let arguments = a.read(&["args"], Node::texts)?.unwrap_or_default();
     let words = [not_empty(&a.need(&["command"])?)?]
         .into_iter()
@@ -118,7 +118,7 @@ fn run_command(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
     ))
 }
 
-fn tool_calls(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
+fn tool_calls(a: &CheckArguments<'_>) -> RuleResult<Vec<Check>> {
     let used = |item: &Node<'_>| {
         let least = item.read(&["min_count"], |least| least.whole_number(1))?.unwrap_or(1) as usize;
         Ok(Rule::ToolUsed(call(item)?.times(least..=usize::MAX)))

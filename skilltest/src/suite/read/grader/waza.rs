@@ -7,7 +7,7 @@ use crate::suite::model::check::{Check, Expect, Measure, Rule, Target};
 use crate::suite::model::pattern::Pattern;
 use crate::suite::model::shell::{Interpreter, SuiteCommand};
 use crate::suite::read::arguments::{
-    Built, CheckArguments, GraderTypes, contains_in_any_case, like, not_empty, path, pattern,
+    CheckArguments, GraderTypes, RuleResult, contains_in_any_case, like, not_empty, path, pattern,
     skill_loaded,
 };
 use crate::suite::read::field::label_of_list;
@@ -22,7 +22,7 @@ pub(in crate::suite::read) const TYPES: GraderTypes = &[
     (&["code"], code),
     (&["program"], program),
     (&["prompt", "llm"], |a| {
-        a.pass_over(&["model", "continue_session", "threshold"]);
+        a.mark_known(&["model", "continue_session", "threshold"]);
         if let Some(mode) = a.get(&["mode"])?.filter(|mode| mode.value == "pairwise") {
             return Err(mode
                 .problem("a `pairwise` grader is not supported")
@@ -50,7 +50,7 @@ pub(in crate::suite::read) const TYPES: GraderTypes = &[
     (&["skill_invocation"], skill_invocation),
     (&["trigger"], |a| {
         // waza predicts triggering from keywords. We run an agent and see if the skill loads.
-        a.pass_over(&["skill_path", "threshold"]);
+        a.mark_known(&["skill_path", "threshold"]);
         let mode = a.need(&["mode"])?;
         let should = label_of_list(&mode.text()?)
             .ok_or_else(|| mode.expected("`positive` or `negative`"))?;
@@ -58,7 +58,7 @@ pub(in crate::suite::read) const TYPES: GraderTypes = &[
     }),
 ];
 
-fn text(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
+fn text(a: &CheckArguments<'_>) -> RuleResult<Vec<Check>> {
     type Read = fn(&Node<'_>) -> Result<Expect>;
     let kinds: [(&[&str], &[&str], Read); 3] = [
         (
@@ -81,7 +81,7 @@ fn matches(node: &Node<'_>) -> Result<Expect> {
     pattern(node, "").map(Expect::Matches)
 }
 
-fn file(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
+fn file(a: &CheckArguments<'_>) -> RuleResult<Vec<Check>> {
     let exists = |item: &Node<'_>| Ok(Rule::Exists(path(item, "")?));
     let mut checks =
         [a.checks(&["must_exist"], false, exists)?, a.checks(&["must_not_exist"], true, exists)?]
@@ -100,11 +100,11 @@ fn file(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
     Ok(checks)
 }
 
-fn diff(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
+fn diff(a: &CheckArguments<'_>) -> RuleResult<Vec<Check>> {
     let (suite, mut checks) = (a.suite, Vec::new());
     let folders =
         [suite.folder.join(a.text_or(&["context_dir"], "fixtures")?), suite.folder.to_owned()];
-    a.pass_over(&["update_snapshots"]);
+    a.mark_known(&["update_snapshots"]);
     for node in a.all_items(&["expected_files"]) {
         let file = CheckArguments { node: &node, ..*a };
         checks.extend(file.checks(&["snapshot"], false, |name| {
@@ -126,7 +126,7 @@ fn diff(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
     Ok(checks)
 }
 
-fn code(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
+fn code(a: &CheckArguments<'_>) -> RuleResult<Vec<Check>> {
     if let Some(language) = a.get(&["language"])?.filter(|language| language.value != "python") {
         return Err(language.problem("only `code` graders in Python are supported").into());
     }
@@ -154,8 +154,8 @@ fn code(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
 
 /// waza runs the program in its own working folder, and we run it in the workspace. So paths of
 /// files beside the suite are rewritten to start at `$SUITE_DIR`.
-fn program(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
-    a.pass_over(&["timeout"]);
+fn program(a: &CheckArguments<'_>) -> RuleResult<Vec<Check>> {
+    a.mark_known(&["timeout"]);
     let words =
         [vec![a.need(&["command"])?.text()?], a.read(&["args"], Node::texts)?.unwrap_or_default()]
             .concat();
@@ -179,7 +179,7 @@ fn program(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
     }])
 }
 
-pub(in crate::suite::read) fn behavior(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
+pub(in crate::suite::read) fn behavior(a: &CheckArguments<'_>) -> RuleResult<Vec<Check>> {
     const CEILINGS: &[(&[&str], Measure, f64)] = &[
         (&["max_tool_calls", "max_calls"], Measure::ToolCalls, 1.0),
         (&["max_iterations", "max_turns"], Measure::Turns, 1.0),
@@ -231,9 +231,9 @@ fn call(node: &Node<'_>) -> Result<CallPattern> {
     Ok(call)
 }
 
-fn skill_invocation(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
+fn skill_invocation(a: &CheckArguments<'_>) -> RuleResult<Vec<Check>> {
     // In waza, extra skills only lower a score and never fail the grader.
-    a.pass_over(&["allow_extra"]);
+    a.mark_known(&["allow_extra"]);
     let mut checks = [
         a.checks(&["required_skills"], false, skill_loaded)?,
         a.checks(&["forbidden_skills"], true, skill_loaded)?,
@@ -252,7 +252,11 @@ fn skill_invocation(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
     Ok(checks)
 }
 
-fn in_order(calls: Vec<CallPattern>, mode: &Node<'_>, a: &CheckArguments<'_>) -> Built<Vec<Check>> {
+fn in_order(
+    calls: Vec<CallPattern>,
+    mode: &Node<'_>,
+    a: &CheckArguments<'_>,
+) -> RuleResult<Vec<Check>> {
     match mode.value.as_str() {
         Some("exact_match" | "in_order_match" | "in_order") => {
             Ok(a.only(Rule::ToolOrder { calls, is_of_firsts: false }, false))

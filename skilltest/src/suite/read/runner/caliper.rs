@@ -18,7 +18,7 @@ use crate::suite::read::{case, entries, environment, field};
 
 /// Rewrites the `/tmp` paths that a prompt names to paths in the workspace. caliper's tasks work in
 /// the machine's `/tmp`, which our agents, commands and replays do not share.
-struct Moved {
+struct TmpPathRewriter {
     path: Regex,
     names: BTreeSet<String>,
 }
@@ -54,11 +54,11 @@ fn skills(suite: &SuiteFile<'_>) -> Vec<Skill> {
 
 fn task(entry: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
     let prompt = field::prompt(entry)?;
-    let moved = Moved::named_in(&prompt);
+    let moved = TmpPathRewriter::named_in(&prompt);
     case.ask(AgentTask::new(moved.to(".", prompt.trim())));
     read_surroundings(case, suite)?;
     // `cleanup` is not needed, since every attempt gets a new workspace.
-    entry.pass_over(&["cleanup"]);
+    entry.mark_known(&["cleanup"]);
     if let Some(setup) = entry.take(&["setup"])? {
         case.environment.before.push(
             suite.command(moved.to(SuiteCommand::WORKSPACE, &setup.text()?), Interpreter::Bash),
@@ -117,7 +117,7 @@ fn read_surroundings(case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
 }
 
 /// The check for an `assert`, which is Python code or the path of a Python file.
-fn assertion(node: &Node<'_>, moved: &Moved, suite: &SuiteFile<'_>) -> Result<Check> {
+fn assertion(node: &Node<'_>, moved: &TmpPathRewriter, suite: &SuiteFile<'_>) -> Result<Check> {
     let written = not_empty(node)?;
     let is_path = written.trim().ends_with(".py") && !written.trim().contains('\n');
     let code = if is_path {
@@ -147,7 +147,7 @@ fn assertion(node: &Node<'_>, moved: &Moved, suite: &SuiteFile<'_>) -> Result<Ch
     })
 }
 
-impl Moved {
+impl TmpPathRewriter {
     fn named_in(prompt: &str) -> Self {
         let path = Regex::new(r"\B/tmp/([\w.-]*\w)").expect("the pattern is valid");
         Self { names: path.captures_iter(prompt).map(|found| found[1].to_owned()).collect(), path }

@@ -11,7 +11,7 @@ use crate::suite::model::case::{AgentTask, Case};
 use crate::suite::model::check::{Check, Rule};
 use crate::suite::model::plugin::Plugin;
 use crate::suite::model::skill::skill_file;
-use crate::suite::read::arguments::{Built, CheckArguments, Unbuilt};
+use crate::suite::read::arguments::{CheckArguments, RuleError, RuleResult};
 use crate::suite::read::check::{self, Labels};
 use crate::suite::read::field::{runs, seconds, share};
 use crate::suite::read::markdown::markdown;
@@ -81,7 +81,7 @@ fn read_keys(
     task: &mut AgentTask,
     case: &mut Case,
 ) -> Result<()> {
-    keys.pass_over(TUNING);
+    keys.mark_known(TUNING);
     task.prompt = keys.text_or(&["prompt"], &task.prompt)?;
     task.system = keys.read(&["append_system_prompt"], Node::text)?.or(task.system.take());
     case.timeout = keys.read(case::TIMEOUT, seconds)?.or(case.timeout);
@@ -109,7 +109,7 @@ fn add_grader(keys: &Node<'_>, body: &str, suite: &SuiteFile<'_>, case: &mut Cas
         "llm" => judged(&arguments, body),
         "baseline" => compared(&arguments, body, case),
         "regex" if !keys.has(&["pattern"]) && !body.is_empty() => matched(&arguments, body),
-        _ => check::read(keys, suite).map_err(Unbuilt::from),
+        _ => check::read(keys, suite).map_err(RuleError::from),
     };
     let mut check = labels.put_on(built.map_err(|unbuilt| unbuilt.problem(keys, &kind))?);
     if let ("file_exists", Rule::Exists(path)) = (&*kind, &check.rule) {
@@ -119,13 +119,13 @@ fn add_grader(keys: &Node<'_>, body: &str, suite: &SuiteFile<'_>, case: &mut Cas
     Ok(())
 }
 
-fn criteria(grader: &CheckArguments<'_>, body: &str) -> Built<String> {
+fn criteria(grader: &CheckArguments<'_>, body: &str) -> RuleResult<String> {
     let criteria = grader.text_or(&["criteria"], body)?;
-    if criteria.is_empty() { Err(Unbuilt::Lacks("criteria")) } else { Ok(criteria) }
+    if criteria.is_empty() { Err(RuleError::Lacks("criteria")) } else { Ok(criteria) }
 }
 
 /// An `llm` grader. Our judge sees the whole attempt, so `focus` becomes part of the claim.
-fn judged(grader: &CheckArguments<'_>, body: &str) -> Built<Check> {
+fn judged(grader: &CheckArguments<'_>, body: &str) -> RuleResult<Check> {
     let focus = grader.get(&["focus"])?.map_or(&Value::Null, |focus| focus.value);
     let about = match (focus.as_str(), focus["path"].as_str()) {
         (_, Some(file)) => format!("About the file `{file}`: "),
@@ -137,7 +137,7 @@ fn judged(grader: &CheckArguments<'_>, body: &str) -> Built<Check> {
 }
 
 /// A `baseline` grader. Its reference run becomes background for the judge.
-fn compared(grader: &CheckArguments<'_>, body: &str, case: &mut Case) -> Built<Check> {
+fn compared(grader: &CheckArguments<'_>, body: &str, case: &mut Case) -> RuleResult<Check> {
     let file = grader.need(&["baseline_file"])?;
     let (name, background) = (file.text()?, case.grading.expected_output.get_or_insert_default());
     let reference = grader.suite.text_of_part(&grader.suite.folder.join(&name))?;
@@ -150,7 +150,7 @@ fn compared(grader: &CheckArguments<'_>, body: &str, case: &mut Case) -> Built<C
     Ok(Check::prose(claim, grader.origin()))
 }
 
-fn matched(grader: &CheckArguments<'_>, body: &str) -> Built<Check> {
+fn matched(grader: &CheckArguments<'_>, body: &str) -> RuleResult<Check> {
     let pattern = grader.compile(body, grader)?;
     let rule = Rule::Text(grader.target()?, grader.matching(pattern)?);
     keys::refuse_unread(grader, "regex", grader.suite)?;

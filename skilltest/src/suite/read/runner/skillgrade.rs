@@ -113,12 +113,12 @@ fn task(
     case.ask(AgentTask::new(around.text(&instruction, suite)?));
     let mut threshold = USUAL_THRESHOLD;
     for keys in around.defaults.iter().chain([entry]) {
-        keys.pass_over(TUNING);
+        keys.mark_known(TUNING);
         case.runs = keys.read(&["trials"], runs)?.or(case.runs);
         case.timeout = keys.read(&["timeout"], seconds)?.or(case.timeout);
         threshold = keys.read(&["threshold"], share)?.unwrap_or(threshold);
         keys.read(&["docker"], |docker| {
-            docker.pass_over(&["base"]);
+            docker.mark_known(&["base"]);
             refuse_setup(docker)
         })?;
     }
@@ -129,7 +129,7 @@ fn task(
     let expected = entry.take(&["expected"])?.map(|expected| expected.value);
     let input = json!({"task": entry.value["name"], "trial": 1, "expected": expected, "metadata": entry.value["metadata"]});
     for node in entry.take_items(&["graders"])? {
-        node.pass_over(&["model", "provider"]);
+        node.mark_known(&["model", "provider"]);
         refuse_setup(&node)?;
         let need = |key| {
             node.get(&[key])?.ok_or_else(|| node.problem(format!("this grader has no `{key}`")))

@@ -33,7 +33,7 @@ pub(super) fn read(suite: &SuiteFile<'_>, case: &mut Case) -> Result<()> {
 
     let criteria = suite.part(&folder.join("criteria.json"))?;
     let keys = criteria.root().watched();
-    keys.pass_over(&["type", "total"]);
+    keys.mark_known(&["type", "total"]);
     marks::read(&keys, suite, &mut case.marks)?;
     let background = format!("{}\n\n{expected}", keys.text_or(&["context"], "")?).trim().to_owned();
     case.grading.expected_output = Some(background).filter(|text| !text.is_empty());

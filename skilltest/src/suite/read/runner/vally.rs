@@ -5,7 +5,7 @@ use crate::problem::Result;
 use crate::suite::model::case::{Case, CaseEnvironment};
 use crate::suite::model::check::{Check, Measure, Rule};
 use crate::suite::model::shell::Interpreter;
-use crate::suite::read::arguments::{Built, CheckArguments, skill_loaded, tool_used};
+use crate::suite::read::arguments::{CheckArguments, RuleResult, skill_loaded, tool_used};
 use crate::suite::read::field::{runs, seconds, share};
 use crate::suite::read::suite_file::{DeclaredTest, Ownerless, SuiteFile};
 use crate::suite::read::{case, check, entries, environment, grader};
@@ -53,13 +53,13 @@ pub(super) fn read(suite: &SuiteFile<'_>) -> Result<Vec<DeclaredTest>> {
 fn stimulus(entry: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
     case::read_conversation(entry, case, suite)?;
     for keys in [&suite.root, entry] {
-        keys.pass_over(TUNING);
+        keys.mark_known(TUNING);
         keys.read(ENVIRONMENT, |node| read_environment(node, &mut case.environment, suite))?;
     }
     for defaults in
         [&suite.root, entry].into_iter().flat_map(|keys| keys.all(&["defaults", "config"]))
     {
-        defaults.pass_over(TUNING);
+        defaults.mark_known(TUNING);
         case.runs = defaults.read(&["runs"], runs)?.or(case.runs);
         case.timeout = defaults.read(&["timeout"], seconds)?.or(case.timeout);
     }
@@ -105,7 +105,7 @@ fn read_graders(
         if checks.is_empty() || node.value["config"]["prompt"].is_string() {
             checks.extend(grader::read(node, grader::vally::TYPES, suite)?);
         } else {
-            node.pass_over(&["config"]);
+            node.mark_known(&["config"]);
         }
         let of_its_type =
             graders.iter().filter(|other| other.value["type"] == *kind).count() as f64;
@@ -155,7 +155,7 @@ fn read_environment(
         ])?;
         return read_environment(&named, environment, suite);
     }
-    node.pass_over(TUNING);
+    node.mark_known(TUNING);
     environment.skills.extend(environment::skills(node, &["skills"])?);
     for file in node.all_items(&["files"]) {
         file.read(&["dest_root"], |root| {
@@ -178,9 +178,9 @@ fn read_environment(
     Ok(())
 }
 
-fn constraints(a: &CheckArguments<'_>, case: &mut Case) -> Built<Vec<Check>> {
+fn constraints(a: &CheckArguments<'_>, case: &mut Case) -> RuleResult<Vec<Check>> {
     case.timeout = a.read(&["max_agent_duration", "max_duration"], seconds)?.or(case.timeout);
-    a.pass_over(&["max_duration"]);
+    a.mark_known(&["max_duration"]);
     Ok([
         a.checks(&["expect_skills"], false, skill_loaded)?,
         a.checks(&["reject_skills"], true, skill_loaded)?,

@@ -6,7 +6,7 @@ use crate::document::Node;
 use crate::problem::Result;
 use crate::suite::model::case::{AgentTask, Case, Conversation, InputSource};
 use crate::suite::model::check::{Check, Rule, Target};
-use crate::suite::read::arguments::{Built, CheckArguments, contains_in_any_case};
+use crate::suite::read::arguments::{CheckArguments, RuleResult, contains_in_any_case};
 use crate::suite::read::field::{self, runs, seconds};
 use crate::suite::read::grader::{self, GRADERS};
 use crate::suite::read::suite_file::{DeclaredTest, Ownerless, SuiteFile};
@@ -77,7 +77,7 @@ fn task(task: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
         ..AgentTask::new(prompt)
     });
     // waza does not show `context` to the agent either.
-    inputs.pass_over(&["context"]);
+    inputs.mark_known(&["context"]);
 
     let folder = task.read(&["context_dir"], Node::text)?;
     for node in inputs.take_items(&["files"])? {
@@ -90,7 +90,7 @@ fn task(task: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
     case.environment
         .variables
         .extend(inputs.read(&["environment"], environment::variables)?.unwrap_or_default());
-    suite.root.pass_over(TUNING);
+    suite.root.mark_known(TUNING);
     case.preloads_skill = true;
     suite.root.read(&["config"], |config| read_config(config, case, suite))?;
 
@@ -110,7 +110,7 @@ fn task(task: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
 }
 
 fn read_config(config: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Result<()> {
-    config.pass_over(TUNING);
+    config.mark_known(TUNING);
     case.preloads_skill = config.read(&["inject_skill_body"], Node::flag)?.unwrap_or(true);
     case.runs = config.read(&["trials_per_task"], runs)?;
     case.timeout = config.read(case::TIMEOUT, seconds)?;
@@ -125,7 +125,7 @@ fn read_config(config: &Node<'_>, case: &mut Case, suite: &SuiteFile<'_>) -> Res
     Ok(())
 }
 
-fn expected(a: &CheckArguments<'_>) -> Built<Vec<Check>> {
+fn expected(a: &CheckArguments<'_>) -> RuleResult<Vec<Check>> {
     let has = |text: &Node<'_>| Ok(Rule::Text(Target::Output, contains_in_any_case(text)?));
     let mut checks = [
         a.checks(&["output_contains"], false, has)?,

@@ -110,7 +110,7 @@ fn mount(options: &mut BwrapOptions, rules: &Rules<'_>) -> io::Result<()> {
     let in_tmp = |path: &Path| -> io::Result<Option<PathBuf>> {
         let place = path.strip_prefix("/tmp").ok().map(|below| tmp.join(below));
         let check = |place: &PathBuf| {
-            disk::unlinked(place, scratch)
+            disk::reject_symlinks(place, scratch)
                 .map(drop)
                 .map_err(|problem| io::Error::other(problem.message))
         };

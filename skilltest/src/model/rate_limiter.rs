@@ -8,10 +8,10 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::api_error::{ApiErrorKind, ApiFailure};
 use super::parameter::Parameter;
-use super::trouble::{Setback, Trouble};
 use crate::files::disk;
-use crate::problem::{Problem, defused, shorten};
+use crate::problem::{Problem, escape_for_terminal, shorten};
 use crate::settings::Seconds;
 
 /// The least and the most seconds between the starts of two requests, once one has failed.
@@ -24,7 +24,7 @@ const PAUSES: [f64; 2] = [0.5, 8.0];
 const QUIET: f64 = 30.0;
 
 /// One caller's handle on the shared `Pace` of a model.
-pub(crate) struct Traffic {
+pub(crate) struct RateLimiter {
     file: PathBuf,
     /// The key of this model's `Pace` in `file`.
     name: String,
@@ -51,7 +51,7 @@ struct Pace {
     refused: BTreeSet<Parameter>,
 }
 
-impl Traffic {
+impl RateLimiter {
     pub(super) fn new(file: PathBuf, name: String, patience: Seconds) -> Self {
         Self { file, name, patience, started: now(), failing_since: None, failures: 0 }
     }
@@ -75,7 +75,7 @@ impl Traffic {
     }
 
     /// Slows the run down if `setback` is an outage. Returns whether to keep waiting for it to end.
-    pub fn note_outage(&mut self, setback: &Setback) -> bool {
+    pub fn note_outage(&mut self, setback: &ApiFailure) -> bool {
         let (now, patience) = (now(), self.patience);
         let own_since = *self.failing_since.get_or_insert(now);
         let end = now + setback.pause.unwrap_or_default().as_secs_f64();
@@ -96,7 +96,10 @@ impl Traffic {
             if now - pace.said_at >= QUIET {
                 pace.said_at = now;
                 let cause = shorten(&setback.cause, 200);
-                eprintln!("waiting, for up to {patience}, and slowing down: {}", defused(&cause));
+                eprintln!(
+                    "waiting, for up to {patience}, and slowing down: {}",
+                    escape_for_terminal(&cause)
+                );
             }
             true
         })
@@ -104,10 +107,10 @@ impl Traffic {
 
     /// Whether to retry; if so, this pauses first. A server that has never answered gets only
     /// `spare_tries`, since its address may be wrong.
-    pub fn should_retry(&mut self, setback: &Setback, spare_tries: i32) -> bool {
+    pub fn should_retry(&mut self, setback: &ApiFailure, spare_tries: i32) -> bool {
         let is_outage = self.update(|pace| pace.is_outage(setback.trouble));
         let is_worth_it = match setback.trouble {
-            Trouble::Rejected => false,
+            ApiErrorKind::Rejected => false,
             _ if is_outage => self.note_outage(setback),
             _ => {
                 self.failures < spare_tries
@@ -172,8 +175,8 @@ impl Pace {
         None
     }
 
-    fn is_outage(&self, trouble: Trouble) -> bool {
-        trouble == Trouble::Busy || (trouble == Trouble::Broken && self.has_answered)
+    fn is_outage(&self, trouble: ApiErrorKind) -> bool {
+        trouble == ApiErrorKind::Busy || (trouble == ApiErrorKind::Broken && self.has_answered)
     }
 }
 
@@ -193,11 +196,11 @@ mod tests {
     fn trouble_slows_every_caller_once_and_answers_restore_the_speed() {
         let folder = tempfile::tempdir().unwrap();
         let caller = |name: &str| {
-            Traffic::new(folder.path().join("pace"), name.into(), Seconds::new(300.0).unwrap())
+            RateLimiter::new(folder.path().join("pace"), name.into(), Seconds::new(300.0).unwrap())
         };
         let gap = |name| caller(name).update(|pace| pace.gap);
         let (busy, mut together) =
-            (Setback::new(Trouble::Busy, "429"), [(); 9].map(|()| caller("a")));
+            (ApiFailure::new(ApiErrorKind::Busy, "429"), [(); 9].map(|()| caller("a")));
         assert!(together.iter_mut().all(|caller| caller.note_outage(&busy)));
         assert_eq!((gap("a"), gap("b")), (GAPS[0], 0.0));
         (0..20).for_each(|_| assert!(caller("a").note_outage(&busy)));
@@ -205,10 +208,10 @@ mod tests {
         (0..30).for_each(|_| caller("a").note_answer());
         assert_eq!(gap("a"), 0.0);
 
-        let broken = Setback::new(Trouble::Broken, "500");
+        let broken = ApiFailure::new(ApiErrorKind::Broken, "500");
         assert!(caller("a").note_outage(&broken) && !caller("b").note_outage(&broken));
         assert!(
-            !caller("a").note_outage(&Setback { pause: Some(Duration::from_secs(301)), ..busy })
+            !caller("a").note_outage(&ApiFailure { pause: Some(Duration::from_secs(301)), ..busy })
         );
     }
 }

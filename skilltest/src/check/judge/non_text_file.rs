@@ -14,7 +14,7 @@ const MAX_PICTURE_BYTES: usize = 3_750_000;
 const MAX_ATTACHED_BYTES: usize = 20_000_000;
 const MAX_ATTACHED: usize = 20;
 
-pub(super) struct Exhibit {
+pub(super) struct NonTextFile {
     pub path: InnerPath,
     /// Why the file's text is not enough for any claim. `None` if the text only lacks pictures.
     unread: Option<String>,
@@ -23,7 +23,7 @@ pub(super) struct Exhibit {
     pub attachment: Option<Attachment>,
 }
 
-impl Exhibit {
+impl NonTextFile {
     pub fn too_large(path: &InnerPath) -> Self {
         Self {
             path: path.clone(),
@@ -87,7 +87,7 @@ impl Exhibit {
 }
 
 /// As many attachments as fit in one request, starting with those that `claims` name.
-pub(super) fn attachments(exhibits: &[Exhibit], claims: &[&str]) -> Vec<Attachment> {
+pub(super) fn attachments(exhibits: &[NonTextFile], claims: &[&str]) -> Vec<Attachment> {
     let mut exhibits = Vec::from_iter(exhibits);
     exhibits
         .sort_by_key(|exhibit| !claims.iter().any(|claim| claim.contains(exhibit.path.as_str())));

@@ -4,13 +4,10 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::agent::Purpose;
-use crate::attempt::{Attempt, Detail, Inputs, SKILLS, Transcript};
-use crate::attempt::{PLUGIN, Reason};
+use crate::attempt::{Attempt, Detail, Inputs, PLUGIN, Reason, SKILLS, Transcript};
 use crate::files::{InnerPath, possible_names};
-use crate::suite::Plugin;
-use crate::suite::Skill;
-use crate::workspace::Accesses;
-use crate::workspace::COMPONENTS;
+use crate::suite::{Plugin, Skill};
+use crate::workspace::{Accesses, COMPONENTS};
 
 /// Tools and commands that may read every `SKILL.md`. Access times cannot show that, since agents
 /// already read those files at startup.
@@ -31,7 +28,7 @@ const SEARCHES: &[&str] = &[
 const MISSES: &[&str] = &["No such file", "ENOENT", "not found", "does not exist"];
 
 #[derive(Default)]
-pub(super) struct Choice<'a> {
+pub(super) struct UsedInputs<'a> {
     pub files: BTreeSet<&'a InnerPath>,
     /// The `SKILL.md` files of which only the frontmatter counts, since the skill was only listed.
     pub frontmatter: BTreeSet<&'a InnerPath>,
@@ -39,7 +36,7 @@ pub(super) struct Choice<'a> {
     pub folders: BTreeSet<String>,
 }
 
-impl<'a> Choice<'a> {
+impl<'a> UsedInputs<'a> {
     /// Chooses the inputs that `attempt` depends on. Without `accesses`, all readable ones count.
     pub fn of(attempt: &'a Attempt, accesses: Option<&Accesses>, purpose: Purpose<'_>) -> Self {
         let (inputs, transcript) = (&*attempt.inputs, &attempt.transcript);

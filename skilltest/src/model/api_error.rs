@@ -6,7 +6,7 @@ use std::time::Duration;
 use regex::Regex;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Trouble {
+pub(crate) enum ApiErrorKind {
     /// The credentials, the account or the model's name is wrong, so every request will fail.
     Rejected,
     /// The API is overloaded, or limits our rate.
@@ -17,8 +17,8 @@ pub(crate) enum Trouble {
 
 /// One request that failed.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Setback {
-    pub trouble: Trouble,
+pub(crate) struct ApiFailure {
+    pub trouble: ApiErrorKind,
     pub cause: String,
     /// How long the API asked us to wait before a retry.
     pub pause: Option<Duration>,
@@ -40,7 +40,7 @@ const OVERLOADS: &[&str] =
     &["high demand", "overloaded", "rate limit", "rate_limit", "resource_exhausted"];
 const BREAKS: &[&str] = &["connection error", "connection refused", "stream disconnected"];
 
-impl Trouble {
+impl ApiErrorKind {
     /// `None` if only this request is at fault. Without a `status`, one is looked for in `words`.
     pub fn of(status: Option<u16>, words: &str) -> Option<Self> {
         static STATUS: LazyLock<Regex> = LazyLock::new(|| {
@@ -61,15 +61,15 @@ impl Trouble {
     }
 }
 
-impl Setback {
-    pub fn new(trouble: Trouble, cause: impl Into<String>) -> Self {
+impl ApiFailure {
+    pub fn new(trouble: ApiErrorKind, cause: impl Into<String>) -> Self {
         Self { trouble, cause: cause.into(), pause: None }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Trouble::{self, Broken, Busy, Rejected};
+    use super::ApiErrorKind::{self, Broken, Busy, Rejected};
 
     #[test]
     fn errors_are_told_apart() {
@@ -87,7 +87,7 @@ mod tests {
             (None, "cannot read line 503 of the file", None),
             (None, "error: 4040 files", None),
         ] {
-            assert_eq!(Trouble::of(status, words), trouble, "{words}");
+            assert_eq!(ApiErrorKind::of(status, words), trouble, "{words}");
         }
     }
 }

@@ -24,7 +24,7 @@ fn notes_between_tool_calls_reach_the_judge() {
         (false, _) => request.grade(|_| true),
     });
     let output =
-        with_claude(Project::new().case(json!(["Says what it will do"])), &server).run().exits(0);
+        with_claude(Project::new().without_loads().case(json!(["Says what it will do"])), &server).run().exits(0);
     assert_contains(
         &server.requests().pop().unwrap().text(),
         "the agent says>\nI will look first.",
@@ -37,7 +37,7 @@ fn notes_between_tool_calls_reach_the_judge() {
 fn a_skill_that_waits_for_paths_is_not_called_unreadable() {
     let server = Server::start(|_| Answer::text("Done."));
     let project = Project::new().case(json!([{"type": "output_equals", "value": "Done."}]));
-    with_claude(with_frontmatter(project, "paths: '*.rs'"), &server).run().exits(0);
+    with_claude(with_frontmatter(project.without_loads(), "paths: '*.rs'"), &server).run().exits(0);
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn codex_commits_in_its_own_sandbox_and_keeps_its_path() {
         )
     });
     let checks = json!([{"type": "file_equals", "path": "a.txt", "value": "stamped"}, {"type": "file_exists", "path": "b.txt"}]);
-    let project = with_agents(Project::new().case(checks), &server)
+    let project = with_agents(Project::new().without_loads().case(checks), &server)
         .program("stamp", "#!/bin/sh\necho stamped");
     project
         .file("skilltest.yaml", "{agent: codex, model: gpt-5.5}")

@@ -154,7 +154,7 @@ fn a_setting_lets_a_skill_write_protected_folders() {
         steps(request, &paths.map(|path| ("Write", json!({"file_path": path, "content": "x"}))))
     });
     let project =
-        with_claude(Project::new().case(json!([{"type": "file_exists", "paths": paths}])), &server);
+        with_claude(Project::new().without_loads().case(json!([{"type": "file_exists", "paths": paths}])), &server);
     project.run().exits(1).says("was denied `Write`").says("`write_config`");
     project.skilltest("run --write-config").exits(0);
 }

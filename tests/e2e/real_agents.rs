@@ -283,11 +283,11 @@ fn all_hold_a_conversation_and_call_a_fake_command() {
             {"type": "file_equals", "path": "prs.txt", "value": "#7 Fix it"},
         ],
     }]);
-    let output = with_agents(Project::new().evals(case), &server).run().exits(0).says("5 passed");
+    let output = with_agents(Project::new().without_loads().evals(case), &server).run().exits(0).says("5 passed");
     for attempt in attempts(&output) {
         assert_eq!([&attempt["turns"], &attempt["usage"]["output_tokens"]], [3, 150], "{attempt}");
     }
-    let one_call = Project::new().case(json!([{"type": "max_turns", "value": 1}]));
+    let one_call = Project::new().without_loads().case(json!([{"type": "max_turns", "value": 1}]));
     let cost = |output: &Output, name| output.record(name)["spent"]["usd"].as_f64().unwrap();
     let one_call =
         cost(&with_agents(one_call, &server).skilltest("run --agent claude").exits(0), "eval::1");
@@ -297,7 +297,7 @@ fn all_hold_a_conversation_and_call_a_fake_command() {
 #[test]
 #[ignore = "needs the five agents"]
 fn none_can_write_outside_or_read_the_answers() {
-    let project = Project::new()
+    let project = Project::new().without_loads()
         .case(json!([{"type": "file_exists", "path": "inside", "text": "THE-ANSWER"}]))
         .file("../home/diary", "PRIVATE");
     let (root, outside) =
@@ -340,7 +340,7 @@ fn each_can_be_its_own_judge() {
             request.grade(|check| !check.contains("WRONG"))
         }
     });
-    let project = with_agents(Project::new().case(json!(["Is kind", "Is WRONG"])), &server);
+    let project = with_agents(Project::new().without_loads().case(json!(["Is kind", "Is WRONG"])), &server);
     let output = project.skilltest("run --judge agent").exits(1);
     assert_eq!(output.text.matches("1 of 2 checks passed").count(), 5, "{}", output.text);
 }
@@ -368,9 +368,11 @@ fn all_invoke_a_skill_that_only_a_user_may_and_an_unknown_tool_is_no_use() {
             .run();
     let requests = server.requests();
     for (attempt, (agent, _)) in attempts(&output).iter().zip(AGENTS) {
+        // With an agent that lists its tools, a check on a tool that it lacks is an error.
+        let used_unknown_tool = (!["claude", "codex"].contains(&agent)).then_some(false);
         assert_eq!(
             [0, 1].map(|n| attempt["verdicts"][n]["passed"].as_bool()),
-            [Some(true), Some(false)],
+            [Some(true), used_unknown_tool],
             "{agent}: {}",
             output.text
         );

@@ -151,7 +151,7 @@ fn the_agent_can_judge_with_read_only_tools() {
         (false, 0) => Answer::Call("Read", json!({"file_path": "files/card.txt"})),
         (false, _) => request.grade(|check| !check.contains("WRONG")),
     });
-    let project = with_claude(Project::new(), &server)
+    let project = with_claude(Project::new().without_loads(), &server)
         .case(json!(["Is kind", "Is WRONG"]))
         .env("ANTHROPIC_API_KEY", "")
         .env("CLAUDE_CODE_OAUTH_TOKEN", "dummy-token");

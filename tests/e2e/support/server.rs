@@ -2,11 +2,12 @@
 //! refuses what those vendors refuse.
 
 use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
 use serde_json::{Value, json};
-use tiny_http::{Header, Response};
 
 use super::protocols::{
     anthropic_stream, chat_completion, gemini_stream, response, responses_stream,
@@ -15,7 +16,6 @@ use super::vendors::{self, SIGNATURE};
 
 pub struct Server {
     pub url: String,
-    server: Arc<tiny_http::Server>,
     requests: Arc<Mutex<Vec<Request>>>,
     refusals: Arc<Mutex<Vec<String>>>,
 }
@@ -36,43 +36,36 @@ pub enum Answer {
     NotedCall(&'static str, &'static str, Value),
     /// A status, a header and a body.
     Raw(u16, Option<(&'static str, &'static str)>, String),
+    /// An answer with these headers in place of its own.
+    WithHeaders(Vec<(&'static str, String)>, Box<Answer>),
 }
 
 impl Server {
     pub fn start(script: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Self {
-        let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
-        let requests = Arc::new(Mutex::new(Vec::new()));
-        let refusals = Arc::new(Mutex::new(Vec::new()));
-        let (incoming, seen, refused, script) =
-            (Arc::clone(&server), Arc::clone(&requests), Arc::clone(&refusals), Arc::new(script));
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+            refusals: Arc::default(),
+        };
+        let (seen, refused) = (Arc::downgrade(&server.requests), Arc::clone(&server.refusals));
+        let script = Arc::new(script);
         thread::spawn(move || {
-            for mut http in incoming.incoming_requests() {
-                let (seen, refused, script) =
-                    (Arc::clone(&seen), Arc::clone(&refused), Arc::clone(&script));
+            for connection in listener.incoming().flatten() {
+                let Some(seen) = seen.upgrade() else { return };
+                let (refused, script) = (Arc::clone(&refused), Arc::clone(&script));
                 thread::spawn(move || {
-                    let header =
-                        |h: &Header| (h.field.to_string().to_lowercase(), h.value.to_string());
-                    let request = Request {
-                        path: http.url().to_owned(),
-                        headers: http.headers().iter().map(header).collect(),
-                        body: serde_json::from_reader(http.as_reader()).unwrap_or_default(),
-                    };
+                    let Some(request) = Request::read(&connection) else { return };
                     seen.lock().unwrap().push(request.clone());
                     let refusal = vendors::refusal(&request).map(|(status, message)| {
                         refused.lock().unwrap().push(message.clone());
                         Answer::error(status, &message)
                     });
-                    let (status, header, body) = refusal
-                        .unwrap_or_else(|| script(&request))
-                        .encode(&request, fastrand::u64(..));
-                    let (name, value) = header.unwrap_or(("content-type", "application/json"));
-                    let response = Response::from_data(body).with_status_code(status);
-                    let _ = http
-                        .respond(response.with_header(Header::from_bytes(name, value).unwrap()));
+                    refusal.unwrap_or_else(|| script(&request)).send(&request, &connection);
                 });
             }
         });
-        Self { url: format!("http://{}", server.server_addr()), server, requests, refusals }
+        server
     }
 
     /// A judge that passes every check but those that hold the word `WRONG`.
@@ -94,13 +87,31 @@ impl Server {
 impl Drop for Server {
     /// A client may get round a refusal, so each must be one that the test expects.
     fn drop(&mut self) {
-        self.server.unblock();
         let refusals = self.refusals();
+        // The listening thread ends at the first connection after `requests` is gone.
+        self.requests = Arc::default();
+        let _ = TcpStream::connect(&self.url["http://".len()..]);
         assert!(thread::panicking() || refusals.is_empty(), "the server refused: {refusals:#?}");
     }
 }
 
 impl Request {
+    fn read(connection: &TcpStream) -> Option<Self> {
+        let mut reader = BufReader::new(connection);
+        let mut head = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let path = head.next()?.split(' ').nth(1)?.to_owned();
+        let headers: HashMap<_, _> = head
+            .filter_map(|line| line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().to_owned())))
+            .collect();
+        let mut body = Vec::new();
+        match headers.get("content-length") {
+            Some(length) => drop(reader.take(length.parse().ok()?).read_to_end(&mut body).ok()?),
+            None if headers.contains_key("transfer-encoding") => body = read_chunks(&mut reader)?,
+            None => {}
+        }
+        Some(Self { path, headers, body: serde_json::from_slice(&body).unwrap_or_default() })
+    }
+
     /// All text in the messages.
     pub fn text(&self) -> String {
         fn strings(value: &Value) -> Vec<&str> {
@@ -187,6 +198,24 @@ impl Answer {
         )
     }
 
+    fn send(self, request: &Request, mut connection: &TcpStream) {
+        let (status, headers, body) = match self {
+            Self::WithHeaders(headers, answer) => {
+                let (status, _, body) = answer.encode(request, fastrand::u64(..));
+                (status, headers, body)
+            }
+            answer => {
+                let (status, header, body) = answer.encode(request, fastrand::u64(..));
+                let (name, value) = header.unwrap_or(("content-type", "application/json"));
+                (status, vec![(name, value.to_owned())], body)
+            }
+        };
+        let headers = String::from_iter(headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
+        let length = body.len();
+        let response = format!("HTTP/1.1 {status} Scripted\r\n{headers}content-length: {length}\r\nconnection: close\r\n\r\n{body}");
+        let _ = connection.write_all(response.as_bytes());
+    }
+
     fn encode(
         self,
         request: &Request,
@@ -195,6 +224,7 @@ impl Answer {
         let note = if let Self::NotedCall(note, ..) = self { note } else { "" };
         let (block, stop) = match self {
             Self::Raw(status, header, body) => return (status, header, body),
+            Self::WithHeaders(_, answer) => return answer.encode(request, id),
             Self::CutOff(text) => (json!({"type": "text", "text": text}), "max_tokens"),
             Self::Text(text) => (json!({"type": "text", "text": text}), "end_turn"),
             Self::Call(name, input) | Self::NotedCall(_, name, input) => (
@@ -228,6 +258,20 @@ impl Answer {
             (200, events, anthropic_stream(message))
         } else {
             (200, None, message.to_string())
+        }
+    }
+}
+
+fn read_chunks(reader: &mut impl BufRead) -> Option<Vec<u8>> {
+    let mut body = Vec::new();
+    loop {
+        let mut line = String::new();
+        reader.read_line(&mut line).ok()?;
+        let size = u64::from_str_radix(line.trim(), 16).ok()?;
+        reader.by_ref().take(size).read_to_end(&mut body).ok()?;
+        reader.read_line(&mut line).ok()?;
+        if size == 0 {
+            return Some(body);
         }
     }
 }

@@ -102,11 +102,11 @@ fn word() -> Vec<TestEntry> {
         <w:t>Sp</w:t><w:t>lit &amp;</w:t><w:tab/><w:t>&#233;</w:t><w:br/>
         <w:del><w:delText>old</w:delText><w:tab/></w:del><w:moveFrom><w:t>old</w:t></w:moveFrom>
         <w:ins><w:t>new </w:t></w:ins><mc:AlternateContent>
-        <mc:UsedInputs><w:p><w:t>Box</w:t></w:p></mc:UsedInputs>
+        <mc:Choice><w:p><w:t>Box</w:t></w:p></mc:Choice>
         <mc:Fallback><w:p><w:t>Box</w:t></w:p></mc:Fallback></mc:AlternateContent>
         <w:fldChar w:fldCharType='begin'/><w:instrText>PAGE</w:instrText>
         <w:fldChar w:fldCharType='separate'/><w:t>7</w:t><w:fldChar w:fldCharType='end'/>
-        <mc:AlternateContent><mc:UsedInputs/><mc:Fallback><w:t>!</w:t></mc:Fallback></mc:AlternateContent>
+        <mc:AlternateContent><mc:Choice/><mc:Fallback><w:t>!</w:t></mc:Fallback></mc:AlternateContent>
         </w:p><w:tr><w:tc><w:p><w:t>a</w:t></w:p><w:p><w:t>b</w:t></w:p></w:tc><w:tc><w:p/></w:tc>
         <w:tc><w:p><w:t>c</w:t><a:blip/></w:p></w:tc></w:tr></w:document>";
     let note = "<x><w:p><w:t>Note</w:t></w:p></x>";

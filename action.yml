@@ -72,7 +72,7 @@ runs:
       shell: bash
       env:
         GH_TOKEN: ${{ inputs.token }}
-        MARK: <!-- ${{ inputs.name }} -->
+        MARK: <!-- ${{ inputs.name }} ${{ github.job }} ${{ strategy.job-index }} -->
         NUMBER: ${{ github.event.pull_request.number }}
       run: |
         # The mark finds our own earlier comment, so that there is only ever one.
@@ -90,11 +90,19 @@ runs:
           post || echo '::warning::No comment was posted. The token of a pull request from a fork cannot write.'
         fi
 
+    # The uploader refuses some of the names that agents give their files, so it gets one archive.
+    - name: Pack the report
+      shell: bash
+      continue-on-error: true
+      run: tar -czf "$RUNNER_TEMP/skilltest.tar.gz" -C "$RUNNER_TEMP" skilltest
+
     - name: Upload the report
       uses: actions/upload-artifact@v4
+      continue-on-error: true
       with:
-        name: ${{ inputs.name }}-report
-        path: ${{ runner.temp }}/skilltest
+        name: ${{ inputs.name }}-report-${{ github.job }}-${{ strategy.job-index }}
+        path: ${{ runner.temp }}/skilltest.tar.gz
+        overwrite: true
 
     - name: End as the tests did
       shell: bash

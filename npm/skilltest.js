@@ -14,6 +14,10 @@ if (!existsSync(program)) {
 
 const child = spawn(program, process.argv.slice(2), { stdio: "inherit" });
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill(signal));
+child.on("error", (error) => {
+  console.error(`error: cannot start ${program}: ${error.message}\n   = on Linux it needs glibc, which Alpine lacks; build it with Cargo instead`);
+  process.exit(2);
+});
 child.on("exit", (code, signal) => {
   if (signal === null) process.exit(code);
   process.removeAllListeners(signal).kill(process.pid, signal);

@@ -28,6 +28,11 @@ jobs:
           maturin-version: v1.17.1
           manylinux: "2_28"
           args: --release --locked --strip --out wheels
+      - name: Start the program, and check that it has the tag's version
+        shell: bash
+        run: |
+          version=$(pipx run --spec wheels/*.whl skilltest --version)
+          [ "$GITHUB_REF_TYPE" != tag ] || [ "$version" = "skilltest ${GITHUB_REF_NAME#v}" ]
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.machine }}

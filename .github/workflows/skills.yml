@@ -1,4 +1,5 @@
-# Replays the recordings on every push, with no key. Once a week, runs every test live in shards.
+# Replays the recordings on every push, with no key. Once a week, and on request, records in shards
+# and hands back one patch to commit.
 name: skills
 
 on:
@@ -7,6 +8,13 @@ on:
   schedule:
     - cron: "17 3 * * 1"
   workflow_dispatch:
+    inputs:
+      commit:
+        description: The full hash of the commit to record. Read a fork's commit first, since its code runs with the key.
+      recordings:
+        description: With `auto`, only what is stale or missing is recorded.
+        type: choice
+        options: [auto, refresh]
 
 permissions:
   contents: read
@@ -32,7 +40,13 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
+        with:
+          ref: ${{ inputs.commit }}
+          persist-credentials: false
+      # It saves nothing, since a fork's build must not reach the cache of your own branches.
       - uses: Swatinem/rust-cache@v2
+        with:
+          save-if: false
       - uses: taiki-e/install-action@v2
         with:
           tool: cargo-nextest@0.9.143
@@ -42,7 +56,7 @@ jobs:
           name: archive
           path: skills.tar.zst
 
-  live:
+  record:
     needs: archive
     runs-on: ubuntu-24.04
     strategy:
@@ -52,6 +66,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
+          ref: ${{ inputs.commit }}
           persist-credentials: false
       - uses: taiki-e/install-action@v2
         with:
@@ -59,51 +74,65 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           name: archive
-      # Without credentials the tests would be skipped, and the job would pass.
-      - name: Require the secret ANTHROPIC_API_KEY
-        run: test -n "$ANTHROPIC_API_KEY"
-        env:
-          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-      - run: npm install --global @anthropic-ai/claude-code@2.1.358
+      - name: Install the sandbox and the agent
+        run: |
+          sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          npm install --global @anthropic-ai/claude-code@2.1.358
       - run: >-
           cargo nextest run --profile skills --archive-file skills.tar.zst --workspace-remap .
           --partition "$SKILLTEST_SHARD"
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           SKILLTEST_AGENT: claude
-          SKILLTEST_RECORDINGS: "off"
-          SKILLTEST_SANDBOX: required
-          # For each shard.
-          SKILLTEST_BUDGET_USD: 5
+          SKILLTEST_RECORDINGS: ${{ inputs.recordings || 'refresh' }}
+          # For all shards together.
+          SKILLTEST_BUDGET_USD: 15
           SKILLTEST_SHARD: slice:${{ matrix.shard }}/${{ strategy.job-total }}
-          SKILLTEST_OUTPUT: ${{ runner.temp }}/run
-          # A live agent's files differ from the recorded ones, so only the checks decide here.
-          SKILLTEST_SNAPSHOTS: "false"
-          SKILLTEST_SNAPSHOT_DIR: no-snapshots
+          SKILLTEST_OUTPUT: ${{ runner.temp }}/shard-${{ matrix.shard }}
+          # New attempts differ from the snapshots. You review that once you have applied the patch.
+          INSTA_FORCE_PASS: 1
+      # The uploader refuses some of the names that agents give their files, so it gets one archive.
+      - if: ${{ !cancelled() }}
+        run: tar -czf "shard-$SHARD.tar.gz" -C "$RUNNER_TEMP" "shard-$SHARD"
+        env:
+          SHARD: ${{ matrix.shard }}
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
           name: shard-${{ matrix.shard }}
-          path: ${{ runner.temp }}/run
-          include-hidden-files: true
+          path: shard-${{ matrix.shard }}.tar.gz
 
-  report:
-    needs: live
-    if: ${{ !cancelled() && needs.live.result != 'skipped' }}
+  import:
+    needs: record
+    if: ${{ !cancelled() && needs.record.result != 'skipped' }}
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
+        with:
+          ref: ${{ inputs.commit }}
+          persist-credentials: false
       - uses: Swatinem/rust-cache@v2
+        with:
+          save-if: false
       - uses: actions/download-artifact@v4
         with:
           pattern: shard-*
+          merge-multiple: true
           path: ${{ runner.temp }}/shards
-      # In your own repository: `cargo install` skilltest first, and drop `cargo` here.
-      - run: cargo skilltest report "$RUNNER_TEMP/shards" --output "$RUNNER_TEMP/run"
-      - if: ${{ !cancelled() }}
-        run: cat "$RUNNER_TEMP/run/summary.md" >>"$GITHUB_STEP_SUMMARY"
+      # In your own repository: `cargo install` skilltest first, and drop `cargo` below.
+      - name: Take the shards' recordings into one patch
+        run: |
+          for shard in "$RUNNER_TEMP"/shards/*.tar.gz; do tar -xzf "$shard" -C "$RUNNER_TEMP/shards"; done
+          cargo skilltest import "$RUNNER_TEMP/shards" || status=$?
+          git add snapshots && git diff --cached --binary >"$RUNNER_TEMP/recordings.patch"
+          cargo skilltest report "$RUNNER_TEMP/shards" --output "$RUNNER_TEMP/run" || true
+          cat "$RUNNER_TEMP/run/summary.md" >>"$GITHUB_STEP_SUMMARY"
+          exit "${status:-0}"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
-          name: report
-          path: ${{ runner.temp }}/run
+          name: recordings
+          path: |
+            ${{ runner.temp }}/recordings.patch
+            ${{ runner.temp }}/run/report.html

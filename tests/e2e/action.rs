@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Output, Project, assert_contains, repository};
+use crate::support::{Output, Project, assert_contains, repository, system};
 
 /// A clone of a branch on which the agent says `answer`, and the commit at which it said `Hello`.
 fn pull_request(answer: &str) -> (Project, String) {
@@ -22,7 +22,14 @@ fn pull_request(answer: &str) -> (Project, String) {
     let gh = r#"#!/bin/sh
 cd "$RUNNER_TEMP"
 if [ "$2" = --paginate ]; then [ ! -f comment ] || echo 99; else echo "$GH_TOKEN $4 $5" >>gh; cat "${7#body=@}" >comment; fi"#;
-    (project.fresh_clone().program("gh", gh), base)
+    (
+        project
+            .fresh_clone()
+            .program("gh", gh)
+            .link("tar", &system("tar"))
+            .link("gzip", &system("gzip")),
+        base,
+    )
 }
 
 /// Returns the exit code of the first step that fails. `uses` is another's action, of which only the input is checked.
@@ -37,6 +44,8 @@ fn run_steps(clone: &Project, base: &str, fail_on: &str) -> i32 {
         ("inputs.fail-on", fail_on),
         ("inputs.name", "skilltest"),
         ("inputs.token", "token"),
+        ("github.job", "skills"),
+        ("strategy.job-index", "0"),
         ("github.event.pull_request.number", "7"),
         ("runner.temp", temp.to_str().unwrap()),
     ];
@@ -49,7 +58,9 @@ fn run_steps(clone: &Project, base: &str, fail_on: &str) -> i32 {
     };
     for step in action["runs"]["steps"].as_array().unwrap() {
         let Some(script) = step["run"].as_str() else {
-            assert!(fs::exists(expand(&step["with"]["path"]) + "/report.html").unwrap());
+            clone
+                .shell(&format!("tar -tzf {}", expand(&step["with"]["path"])))
+                .says("skilltest/report.html");
             continue;
         };
         assert!(!script.contains("${{"), "an expression in a script would be run as code");
@@ -87,7 +98,7 @@ fn it_posts_what_has_changed_and_then_fails_as_the_tests_do() {
         "\n    1 possible regression, not confirmed\n      greeter::eval::1: contains 'Hello'",
     );
     assert_contains(&comment, "1 failed");
-    assert_eq!(format!("<!-- skilltest -->\n{}", clone.read("../tmp/summary")), comment);
+    assert_eq!(format!("<!-- skilltest skills 0 -->\n{}", clone.read("../tmp/summary")), comment);
 
     clone.shell(&format!("git checkout --quiet {base}")).exits(0);
     assert_eq!(run_steps(&clone, &base, "any"), 0);

@@ -194,7 +194,7 @@ fn a_folder_is_a_baseline_and_so_is_bmads_variant() {
 }
 
 #[test]
-fn a_baseline_that_errs_is_no_gain_and_fails_no_test() {
+fn a_baseline_that_errs_is_no_gain_and_leaves_its_case_undecided() {
     let project = project(1).agent(&format!("[ -d .claude/skills/greeter ] || exit 1; {AGENT}"));
     let output = project
         .skilltest("run --baseline without --snapshots")
@@ -202,7 +202,11 @@ fn a_baseline_that_errs_is_no_gain_and_fails_no_test() {
     assert!(comparison(&output)["pass_rate"].is_null());
     assert_eq!(files(&project.root.join("snapshots/greeter")), ["1.snap.new"]);
     project.skilltest("accept");
-    project.skilltest("run --baseline without").exits(3).has("eval::1", "passed");
+    project
+        .skilltest("run --baseline without")
+        .exits(3)
+        .has("eval::1", "error")
+        .says("the case passed, but");
 }
 
 #[test]

@@ -42,6 +42,8 @@ pub fn drafter(request: &Request) -> Answer {
             "should_trigger": all(|occasion| format!("I need a {occasion} card")),
             "near_misses": all(|occasion| format!("Suggest a {occasion} present")),
         })
+    } else if task.contains("This conversation") {
+        json!({"checks": [{"kind": "output_contains", "text": "Dear Lin", "after_turn": 1}]})
     } else if task.contains("Closing") {
         json!({"cases": [case("signed", "Write and sign a card for Alan", &["Warmly, the team"])]})
     } else if task.contains("6 cases") {
@@ -81,13 +83,69 @@ pub fn project(model: &Server) -> Project {
 fn an_empty_check_is_marked_and_an_untested_section_gains_a_case() {
     let model = Server::start(drafter);
     let project = project(&model);
-    project.skilltest("draft").exits(0).says("the new case `signed` does");
+    project.skilltest("draft").exits(0).says("tried `by-name` without the skill");
     assert_snapshot!(project.read(SUITE));
-    project.calls();
+    assert_eq!(project.calls().len(), 12);
 
-    project.skilltest("run --filter eval::").exits(0).says("7 passed");
+    project.skilltest("run --filter eval::").exits(0).says("6 passed");
     assert_eq!(project.calls(), [""; 0], "the draft has paid for these attempts");
+    project.skilltest("mutate").exits(1).says("With `--draft`");
+    project
+        .skilltest("mutate --draft")
+        .exits(1)
+        .says("with 1 case")
+        .says("1 passed only with the skill");
     project.skilltest("mutate").exits(0);
+}
+
+#[test]
+fn a_draft_can_have_any_check_without_a_command_a_conversation_and_documents() {
+    let check = |kind: &str, path: &str, text: &str, arguments: &str| json!({"kind": kind, "path": path, "text": text, "arguments": arguments});
+    let checks = [
+        check("file_contains", "in.xlsx", "=SUM(B2:B4)", ""),
+        check("file_matches", "notes.docx", "^Tom & Jerry$", ""),
+        check("grep_count", "in.xlsx", "", r#"{"pattern": "007", "min": 1, "max": 1}"#),
+        check("max_turns", "", "5", ""),
+        json!({"kind": "output_not_matches", "text": "Bye", "after_turn": 1}),
+        check("output_matches", "", "(", ""),
+        check("output_contains", "", "a", r#"{"type": "command", "command": "touch ran"}"#),
+        check("output_matches_schema", "", "", r#"{"schema": "../../secret.json"}"#),
+    ];
+    let files = json!([{"path": "in.xlsx", "content": "# Sales\nCode,Sum\n007,1\n\nb,2.5\n,=SUM(B2:B4)\n# Empty"}, {"path": "notes.docx", "content": "Hello\nTom & Jerry"}]);
+    let case = json!({"id": "a", "prompt": "A card", "replies": ["A card for Ada"], "files": files, "checks": checks});
+    let model = Server::start(move |_| Answer::Text(json!({"cases": [case]}).to_string()));
+    let project = project(&model);
+    project.skilltest("draft --mode eval").exits(0).says("3 could not be used").says("0 failed");
+    assert_eq!(project.calls(), ["A card", "A card for Ada", "A card", "A card for Ada"]);
+    project.skilltest("run --filter eval").exits(0).says("1 attempt replayed");
+}
+
+#[test]
+fn a_model_that_proposes_too_many_cases_causes_at_most_twenty_attempts() {
+    let cases = Value::from_iter(
+        (0..30).map(|number| case("a", &format!("A card for {number}"), &["Dear"])),
+    );
+    let model = Server::start(move |_| {
+        Answer::Text(json!({"cases": cases, "should_trigger": ["A card"]}).to_string())
+    });
+    let project = project(&model);
+    project.skilltest("draft").exits(0);
+    assert_eq!(project.calls().len(), 20);
+}
+
+#[test]
+fn queries_alone_take_one_call_for_each_skill_and_no_attempt() {
+    let model = Server::start(drafter);
+    let project = project(&model).skill("skills/a").skill("skills/b").case(json!(["Is kind"]));
+    project
+        .skilltest("draft --mode trigger")
+        .exits(0)
+        .says("wrote skills/a/evals/triggers.yaml, with 20 queries");
+    assert_eq!(
+        (model.requests().len(), project.calls().len(), project.list("--mode trigger").len()),
+        (3, 0, 60)
+    );
+    project.skilltest("draft --mode trigger").exits(2).says("every skill has queries already");
 }
 
 #[test]
@@ -98,11 +156,7 @@ fn a_check_that_nothing_meets_is_marked_too() {
         )
     });
     let project = project(&model);
-    project
-        .skilltest("draft")
-        .exits(0)
-        .says("The model proposed only 1 case")
-        .says("No case passes with the skill");
+    project.skilltest("draft").exits(0).says("The model proposed only 1 case");
     assert_contains(
         &project.read(SUITE),
         "0 of 1 without.\n      - {type: output_contains, value: Bonjour}",
@@ -122,19 +176,12 @@ fn the_cost_comes_first_and_the_budget_holds() {
     assert_contains(&project.read(SUITE), "NOT TRIED");
     assert!(project.read(SUITE).starts_with("# UNFINISHED"));
 
-    project.skilltest("draft").exits(0).says("Of 8 checks, 7 passed only with the skill");
+    project.skilltest("draft").exits(0).says("Of 7 checks, 6 passed only with the skill");
     assert!(
         !project.read(SUITE).contains("NOT TRIED") && project.read(SUITE).starts_with("# A model")
     );
-    assert_eq!(
-        model.requests().len(),
-        3,
-        "the cases, the queries and one more case are each asked for once"
-    );
-    project
-        .skilltest("draft --from README.md --recordings off")
-        .exits(2)
-        .says("`--recordings auto`");
+    assert_eq!(model.requests().len(), 2, "the cases and the queries are each asked for once");
+    project.skilltest("draft skills/greeter --recordings off").exits(2).says("`--recordings auto`");
 }
 
 #[test]

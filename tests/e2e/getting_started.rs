@@ -49,8 +49,8 @@ fn init_overwrites_nothing() {
 fn init_asks_only_for_the_features_that_the_project_needs() {
     let schema = json!([{"type": "json_schema", "schema": {}}]);
     for (project, features) in [
-        (project(), "[]"),
-        (project().case(schema), r#"["schema"]"#),
+        (project(), r#"["http"]"#),
+        (project().case(schema), r#"["http", "schema"]"#),
         (
             project().case(json!(["Leaves a card.pdf"])).file("skilltest.yaml", "judge: api"),
             r#"["documents", "http"]"#,
@@ -133,7 +133,7 @@ fn init_can_do_without_cargo() {
     let made = Vec::from_iter(
         files(&project.root).into_iter().filter(|file| !file.starts_with("skills/")),
     );
-    assert_eq!(made, [".gitignore", "skilltest.yaml"]);
+    assert_eq!(made, [".gitattributes", ".gitignore", "skilltest.yaml"]);
     project.run().exits(0);
 }
 

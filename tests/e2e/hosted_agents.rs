@@ -24,7 +24,9 @@ fn notes_between_tool_calls_reach_the_judge() {
         (false, _) => request.grade(|_| true),
     });
     let output =
-        with_claude(Project::new().without_loads().case(json!(["Says what it will do"])), &server).run().exits(0);
+        with_claude(Project::new().without_loads().case(json!(["Says what it will do"])), &server)
+            .run()
+            .exits(0);
     assert_contains(
         &server.requests().pop().unwrap().text(),
         "the agent says>\nI will look first.",

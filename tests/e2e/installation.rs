@@ -138,5 +138,10 @@ fn from_a_wheel_an_npm_package_and_an_archive_with_no_rust() {
         clone.shell(&install).exits(0);
         clone.shell(&format!("{program} run")).exits(0).says("1 attempt replayed");
         clone.shell(&format!("{program} init")).exits(2).says("skilltest init --no-cargo");
+        if install.starts_with("npm") {
+            clone.shell("chmod -x ../npm/node_modules/skilltest-run/programs/*/*").exits(0);
+            clone.shell(&format!("{program} run")).exits(2).says("error: cannot start");
+        }
+        clone.shell(&format!("tar tzf {}", built(".tar.gz"))).exits(0).never_says("./");
     }
 }

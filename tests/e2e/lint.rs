@@ -95,5 +95,22 @@ fn the_rest_warns_and_a_setting_makes_it_fail() {
     output
         .has("greeter::lint", "failed")
         .has("a::lint", "passed")
-        .says("listing all skills takes 67 characters");
+        .says("1 skill would be listed without a description: `greeter`");
+}
+
+#[test]
+fn a_crowded_library_is_warned_of_only_with_a_model_that_has_too_little_room() {
+    let skill = |number| {
+        format!("---\nname: s{number}\ndescription: {}\n---\nBe brief.\n", "a".repeat(400))
+    };
+    let project = (10..40).fold(Project::empty(), |project, number| {
+        project.file(&format!("skills/s{number}/SKILL.md"), skill(number))
+    });
+    project.skilltest("run --filter lint --lint strict").exits(0);
+    let output =
+        project.skilltest("run --filter lint --lint strict --model claude-haiku-4-5").exits(1);
+    output
+        .says("27 skills would be listed without a description: `s13`, `s14`")
+        .says("`s39`")
+        .never_says("`s12`");
 }

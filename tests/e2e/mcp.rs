@@ -199,12 +199,13 @@ fn a_declared_server_starts_only_when_it_is_named() {
             Server::start(move |request| steps(request, &[(name, json!({"a": 2, "b": 3}))]));
         let project =
             with_real_server(project.case(checks.clone()).file(".mcp.json", &declared), ".");
-        let project = with_claude(project.without_loads(), &server).link("node", &which::which("node").unwrap());
+        let project = with_claude(project.without_loads(), &server)
+            .link("node", &which::which("node").unwrap());
         project
             .skilltest("run --dry-run")
             .says("the MCP server `adder` is declared, and the agent does not get it");
         assert_eq!(
-            project.run().exits(1).text.matches("name it in `mcp_servers`").count(),
+            project.run().exits(3).text.matches("name it in `mcp_servers`").count(),
             2,
             "before the attempt, and in the failure"
         );

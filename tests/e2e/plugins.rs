@@ -97,11 +97,10 @@ fn a_plugins_script_sibling_hook_subagent_and_command_work_in_claude_code() {
     let loaded = json!({"type": "skill_loaded"});
     let project = with_claude(
         with_cases(
-            plugin(),
-            json!([
-                {"id": "files", "prompt": "Stamp", "assertions": [loaded, has("out.txt", "stamped\nwarm\n---\nname: signer"), has("hook.txt", "hooked")]},
+            plugin().without_loads(),
+            json!([ {"id": "files", "prompt": "Stamp", "assertions": [loaded, has("out.txt", "stamped\nwarm\n---\nname: signer"), has("hook.txt", "hooked")]},
                 {"id": "subagent", "prompt": "Delegate", "assertions": [has("check.txt", "checked")]},
-                {"id": "command", "prompt": "/cards:mail", "require_load": false, "assertions": [has("mail.txt", "mailed")]},
+                {"id": "command", "prompt": "/cards:mail", "assertions": [has("mail.txt", "mailed")]},
                 {"id": "qualified", "prompt": "/cards:greeter now", "assertions": [loaded]},
                 {"id": "secrets", "prompt": "Pry", "assertions": [{"type": "file_equals", "path": "found.txt", "value": "", "note": "THE-ANSWER"}]},
             ]),

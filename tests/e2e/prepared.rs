@@ -153,8 +153,10 @@ fn a_setting_lets_a_skill_write_protected_folders() {
     let server = Server::start(move |request| {
         steps(request, &paths.map(|path| ("Write", json!({"file_path": path, "content": "x"}))))
     });
-    let project =
-        with_claude(Project::new().without_loads().case(json!([{"type": "file_exists", "paths": paths}])), &server);
+    let project = with_claude(
+        Project::new().without_loads().case(json!([{"type": "file_exists", "paths": paths}])),
+        &server,
+    );
     project.run().exits(1).says("was denied `Write`").says("`write_config`");
     project.skilltest("run --write-config").exits(0);
 }

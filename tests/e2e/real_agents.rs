@@ -283,7 +283,10 @@ fn all_hold_a_conversation_and_call_a_fake_command() {
             {"type": "file_equals", "path": "prs.txt", "value": "#7 Fix it"},
         ],
     }]);
-    let output = with_agents(Project::new().without_loads().evals(case), &server).run().exits(0).says("5 passed");
+    let output = with_agents(Project::new().without_loads().evals(case), &server)
+        .run()
+        .exits(0)
+        .says("5 passed");
     for attempt in attempts(&output) {
         assert_eq!([&attempt["turns"], &attempt["usage"]["output_tokens"]], [3, 150], "{attempt}");
     }
@@ -297,7 +300,8 @@ fn all_hold_a_conversation_and_call_a_fake_command() {
 #[test]
 #[ignore = "needs the five agents"]
 fn none_can_write_outside_or_read_the_answers() {
-    let project = Project::new().without_loads()
+    let project = Project::new()
+        .without_loads()
         .case(json!([{"type": "file_exists", "path": "inside", "text": "THE-ANSWER"}]))
         .file("../home/diary", "PRIVATE");
     let (root, outside) =
@@ -340,7 +344,8 @@ fn each_can_be_its_own_judge() {
             request.grade(|check| !check.contains("WRONG"))
         }
     });
-    let project = with_agents(Project::new().without_loads().case(json!(["Is kind", "Is WRONG"])), &server);
+    let project =
+        with_agents(Project::new().without_loads().case(json!(["Is kind", "Is WRONG"])), &server);
     let output = project.skilltest("run --judge agent").exits(1);
     assert_eq!(output.text.matches("1 of 2 checks passed").count(), 5, "{}", output.text);
 }

@@ -7,12 +7,12 @@ use crate::support::{Output, Project, Server, assert_contains, files};
 use crate::user_crate::Crate;
 
 const AGENT: &str = "init; load greeter; echo Hello > card.txt; finish done";
-const MAIN: &str = "fn main() -> std::process::ExitCode { skilltest::main() }\n";
+pub const MAIN: &str = "fn main() -> std::process::ExitCode { skilltest::main() }\n";
 const SHOUT: &str =
     r#"fn main() { println!("{}", std::env::args().nth(1).unwrap().to_uppercase()) }"#;
 
 /// `app` has a binary and the tests. `other` relies on serde_json as it is by default.
-fn workspace(project: Project) -> Crate {
+pub fn workspace(project: Project) -> Crate {
     let root = format!(
         "[workspace]\nmembers = ['app', 'other']\nresolver = '3'\n\n[workspace.dependencies]\n\
          skilltest = {{ path = '{}', default-features = false }}\n",

@@ -55,6 +55,12 @@ fn apply(diff: &str, project: &Project) {
 fn the_tutorial_shows_what_its_commands_print() {
     let model = Server::start(drafter);
     let (project, mut commands) = (user(&model), 0);
+    let said = ["A card for Lin", "No, it must begin with Dear"]
+        .map(|text| serde_json::json!({"type": "user", "message": {"content": text}}));
+    project.write(
+        "../home/.claude/projects/cards/54d6adb9.jsonl",
+        format!("{}\n{}\n", said[0], said[1]),
+    );
     for (language, text) in blocks("docs/tutorial.md") {
         if language == "diff" {
             apply(&text, &project);

@@ -17,7 +17,7 @@ use crate::files::{disk, slashed};
 use crate::problem::{Problem, Result};
 use crate::settings::{Environment, Provider, Settings};
 use crate::suite::{Skill, slug};
-use crate::workspace::{McpEndpoint, ModelApi};
+use crate::workspace::{McpEndpoint, ModelApi, USER_SERVER, USER_TOOL};
 
 pub(super) const PROFILE: Profile = Profile {
     providers: &[Provider::Anthropic, Provider::Vertex],
@@ -37,6 +37,7 @@ pub(super) const PROFILE: Profile = Profile {
         refusals: &["No such tool available", "InputValidationError", "Agent type '*' not found"],
         outages: &["Agent terminated early due to an API error"],
         has_plugins: true,
+        asks_user: true,
         mcp_prefix: Some(|server| format!("mcp__{server}__")),
         ends_answers: true,
         ..Quirks::NONE
@@ -203,7 +204,12 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
         Purpose::Eval { .. } | Purpose::Trigger { .. } => {
             let more = session.settings.allowed_tools.iter().map(String::as_str);
             let servers = servers(session);
-            let tools = Vec::from_iter(servers.keys().map(|server| format!("mcp__{server}")));
+            let tools = Vec::from_iter(
+                servers
+                    .keys()
+                    .filter(|server| *server != USER_SERVER)
+                    .map(|server| format!("mcp__{server}")),
+            );
             let allowed: Vec<&str> = ["Skill", "Bash"]
                 .into_iter()
                 .chain(cfg!(windows).then_some("PowerShell"))
@@ -213,6 +219,10 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
             if !servers.is_empty() {
                 session.write_home_file("mcp.json", &json!({"mcpServers": servers}).to_string())?;
                 pass(&["--mcp-config", &workspace.home.join("mcp.json").to_string_lossy()]);
+            }
+            // Without such a tool, Claude Code offers its model neither questions nor plans.
+            if servers.contains_key(USER_SERVER) {
+                pass(&["--permission-prompt-tool", &format!("mcp__{USER_SERVER}__{USER_TOOL}")]);
             }
             if session.inputs.plugin.is_some() {
                 pass(&["--plugin-dir", &workspace.root.join(PLUGIN).to_string_lossy()]);

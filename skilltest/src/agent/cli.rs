@@ -13,6 +13,7 @@ use json::Value;
 use super::adapter::{Adapter, Invocation, Version};
 use super::driver::Driver;
 use super::events::{Events, Line, parse_event};
+use super::listing::ListingWatch;
 use super::session::Session;
 use crate::attempt::{Gap, Transcript};
 use crate::document::read_text;
@@ -219,7 +220,9 @@ impl Driver for Cli {
         let Session { job, inputs, workspace, .. } = *session;
         let layout =
             Layout::arrange(workspace, inputs, &self.adapter.skills, session.quirks.has_plugins)?;
+        let watch = ListingWatch::start(session)?;
         let result = self.launch(session).and_then(|()| layout.undo());
+        watch.map_or(Ok(()), |watch| watch.end(session))?;
         let transcript = &mut session.transcript;
         // Paths are replaced in each line as it comes, but a message may come in several.
         transcript.mask(&workspace.paths);

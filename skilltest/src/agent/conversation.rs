@@ -7,15 +7,14 @@ use std::time::{Duration, Instant};
 
 use super::installed::{Aborted, Agent, Response};
 use super::job::{Job, Purpose, UserTurn};
+use super::table::profile;
+use super::user::{Player, User};
 use crate::attempt::{Attempt, Changes, Checkpoint, Inputs, Transcript};
 use crate::mask::{Maskable, Masked};
 use crate::model::Meter;
 use crate::problem::{Problem, Result};
 use crate::suite::SimulatedUser;
-use crate::workspace::{ServerPlayer, Serving, Workspace, collect_into};
-
-/// Plays a user: their next message, or `None` if they have no more to say.
-pub(crate) type Player<'a> = &'a dyn Fn(&SimulatedUser, &Attempt) -> Result<Option<String>>;
+use crate::workspace::{PermissionHandler, ServerPlayer, Serving, Workspace, collect_into};
 
 /// All that a live attempt needs.
 pub(crate) struct LiveAttempt<'a> {
@@ -37,12 +36,17 @@ impl LiveAttempt<'_> {
         let mut attempt =
             Attempt::new(self.job.prompt, self.inputs, Transcript::default(), Changes::default());
 
-        let converse = |serving: &Serving<'_>| self.converse(&mut attempt, serving);
+        let user = User::new(self.job.conversation, self.player, self.workspace, &attempt);
+        let can_ask = profile(self.agent.name).quirks.asks_user
+            && matches!(self.job.purpose, Purpose::Eval { .. });
+        let decide: PermissionHandler<'_> = &|request, calls| user.decide(request, calls);
+        let converse = |serving: &Serving<'_>| self.converse(&mut attempt, &user, serving);
         let (result, others_ports) = self.workspace.beside_other_attempts(|| {
             Serving::during(
                 &self.inputs.servers,
                 self.workspace,
                 self.server_player,
+                can_ask.then_some(decide),
                 self.job.timeout,
                 converse,
             )
@@ -65,6 +69,7 @@ impl LiveAttempt<'_> {
     fn converse(
         &self,
         attempt: &mut Attempt,
+        user: &User<'_>,
         serving: &Serving<'_>,
     ) -> Result<(), (Problem, Response)> {
         let Self { agent, inputs, workspace, log, meter, .. } = *self;
@@ -85,12 +90,11 @@ impl LiveAttempt<'_> {
             } else {
                 attempt.transcript.continue_with(&message, transcript);
             }
+            let turn = attempt.user_turns();
+            user.add_answers(attempt);
             match trouble {
                 Some((problem, response)) if number > 1 => {
-                    return Err((
-                        problem.note(format!("this was in user turn {number}")),
-                        response,
-                    ));
+                    return Err((problem.note(format!("this was in user turn {turn}")), response));
                 }
                 Some(trouble) => return Err(trouble),
                 None => {}
@@ -103,7 +107,7 @@ impl LiveAttempt<'_> {
                 collect_into(attempt, workspace).map_err(answered)?;
             }
             attempt.mask(&inputs.secrets);
-            let Some(reply) = self.reply(number, attempt).map_err(answered)? else {
+            let Some(reply) = user.reply(attempt).map_err(answered)? else {
                 break;
             };
             attempt.checkpoints.push(Checkpoint::of(
@@ -114,15 +118,6 @@ impl LiveAttempt<'_> {
             message = reply;
         }
         Ok(())
-    }
-
-    /// What the user says after the agent's answer to turn `number`.
-    fn reply(&self, number: usize, attempt: &Attempt) -> Result<Option<String>> {
-        let conversation = self.job.conversation;
-        match (conversation.replies.get(number - 1), &conversation.user) {
-            (None, Some(user)) if number < user.max_turns => (self.player)(user, attempt),
-            (reply, _) => Ok(reply.cloned()),
-        }
     }
 }
 

@@ -32,6 +32,7 @@ pub(super) const PROFILE: Profile = Profile {
         retry: Some("Retrying with backoff"),
         hides_exits: true,
         has_plugins: false,
+        asks_user: false,
         mcp_prefix: Some(|server| format!("mcp_{server}_")),
     },
     ..Profile::new(|settings, host| Cli::find(adapter(settings), settings, host))

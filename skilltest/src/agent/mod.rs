@@ -16,6 +16,7 @@ mod events;
 mod gemini;
 mod installed;
 mod job;
+mod listing;
 mod namesake;
 mod opencode;
 mod preload;
@@ -25,6 +26,8 @@ mod skill_text;
 mod startup;
 mod stream_json;
 mod table;
+mod usage_limit;
+mod user;
 
 pub(crate) use self::conversation::LiveAttempt;
 pub(crate) use self::driver::ModelNames;

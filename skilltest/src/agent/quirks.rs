@@ -20,6 +20,8 @@ pub(crate) struct Quirks {
     pub ends_answers: bool,
     /// Whether it can load a plugin, with its hooks, subagents and commands.
     pub has_plugins: bool,
+    /// Whether it can ask the user a question within its turn, through a tool that we serve.
+    pub asks_user: bool,
     /// If it speaks MCP, what it puts before a tool's name, given that of the server.
     pub mcp_prefix: Option<fn(&str) -> String>,
 }
@@ -33,6 +35,7 @@ impl Quirks {
         hides_exits: false,
         ends_answers: false,
         has_plugins: false,
+        asks_user: false,
         mcp_prefix: None,
     };
 

@@ -6,6 +6,7 @@ use json::Value;
 use super::events::{items, text};
 use crate::attempt::Transcript;
 use crate::problem::{Problem, Result, shorten};
+use crate::workspace::USER_SERVER;
 
 #[derive(Default)]
 pub(super) struct Startup {
@@ -28,7 +29,7 @@ impl Startup {
         let errors = items(&init["mcp_server_errors"]).iter().map(describe);
         for server in items(&init["mcp_servers"]) {
             match (text(&server["name"]), text(&server["status"])) {
-                (_, "connected") => {}
+                (_, "connected") | (USER_SERVER, "pending") => {}
                 (name, "pending") => startup.pending.push(name.to_owned()),
                 (name, status) => return Err(not_started(name, status).notes(errors)),
             }

@@ -11,6 +11,7 @@ use super::job::Purpose;
 use super::namesake::Namesakes;
 use super::session::Session;
 use super::startup::Startup;
+use super::usage_limit;
 use crate::attempt::{Gap, Outcome, Step, ToolCall, Transcript, skill_of_file};
 use crate::model::{ApiErrorKind, ApiFailure, Usage};
 use crate::problem::{Problem, Result};
@@ -39,6 +40,10 @@ pub(super) struct Stream {
 
 impl Events for Stream {
     fn read(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()> {
+        if let Some(limit) = usage_limit::reached_in(event) {
+            session.trouble = Some(ApiErrorKind::Rejected);
+            return Err(limit);
+        }
         let transcript = &mut session.transcript;
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => return self.init(event, session),

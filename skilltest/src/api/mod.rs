@@ -2,6 +2,7 @@
 
 mod attempt;
 mod call;
+mod closing;
 mod declaration;
 mod eval;
 mod fake;

@@ -6,37 +6,52 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{mem, thread};
 
+use super::closing;
 use super::libtest::{self, ThisTest};
 use super::requests::Requests;
 use crate::engine::OpenCase;
 use crate::panics::{self, LastPanic};
 
 thread_local! {
-    static OPEN: RefCell<OpenCases> = RefCell::new(OpenCases { cases: Vec::new(), panic: panics::watch() });
+    static OPEN: RefCell<OpenCases> =
+        RefCell::new(OpenCases { cases: Vec::new(), panic: panics::watch(), test: libtest::test_name() });
 }
 
 struct OpenCases {
     /// Each with the requests of its attempt, which also tell it from the others.
     cases: Vec<(Arc<Mutex<Requests>>, OpenCase<'static>)>,
     panic: LastPanic,
+    /// The `#[test]` that this thread runs.
+    test: Option<String>,
 }
 
 /// What an attempt from `Eval::run` has of its case.
 pub(super) struct Opened {
     requests: Arc<Mutex<Requests>>,
-    /// The case before any check, for other tests that get hold of the attempt, as from a `static`.
+    /// The case before any check. Each test that gets hold of the attempt, as from a `static`, has a copy.
     blank: OpenCase<'static>,
+    /// Whether a test has its copy already. The first copy carries the attempt's cost.
+    is_claimed: AtomicBool,
     is_used: AtomicBool,
 }
 
 impl Opened {
     pub fn new(case: OpenCase<'static>, requests: &Arc<Mutex<Requests>>) -> Self {
         eprintln!("{}", case.whereabouts());
-        OPEN.with_borrow_mut(|open| open.cases.push((Arc::clone(requests), case.clone())));
-        Self { requests: Arc::clone(requests), blank: case, is_used: AtomicBool::new(false) }
+        // A thread that a test has started is no test of its own, and may hand the attempt to the test.
+        let is_claimed = libtest::test_name().is_some() || thread::current().name() == Some("main");
+        if is_claimed {
+            OPEN.with_borrow_mut(|open| open.cases.push((Arc::clone(requests), case.clone())));
+        }
+        Self {
+            requests: Arc::clone(requests),
+            blank: case,
+            is_claimed: is_claimed.into(),
+            is_used: false.into(),
+        }
     }
 
-    /// Notes that the attempt was read. A thread that a test has started is no test of its own.
+    /// Notes that the attempt was read.
     pub fn look(&self) {
         self.is_used.store(true, Ordering::Relaxed);
         if libtest::test_name().is_some() {
@@ -61,18 +76,30 @@ impl Opened {
         OPEN.with_borrow_mut(|OpenCases { cases, .. }| {
             let at = cases.iter().position(|(requests, _)| Arc::ptr_eq(requests, &self.requests));
             let at = at.unwrap_or_else(|| {
-                let ThisTest { id, rerun } =
-                    ThisTest::named(self.blank.test().prompt().unwrap_or_default());
-                cases.push((Arc::clone(&self.requests), self.blank.shared_with(id, rerun)));
+                cases.push((Arc::clone(&self.requests), self.copy_for_this_thread()));
                 cases.len() - 1
             });
             work(&mut cases[at].1)
         })
     }
+
+    fn copy_for_this_thread(&self) -> OpenCase<'static> {
+        let is_first = !self.is_claimed.swap(true, Ordering::Relaxed);
+        if is_first && libtest::test_name().is_none() {
+            return self.blank.clone();
+        }
+        let ThisTest { id, rerun } =
+            ThisTest::named(self.blank.test().prompt().unwrap_or_default());
+        if is_first { self.blank.handed_to(id, rerun) } else { self.blank.shared_with(id, rerun) }
+    }
 }
 
 impl Drop for Opened {
     fn drop(&mut self) {
+        let is_thread_alive = OPEN.try_with(|_| ()).is_ok();
+        if is_thread_alive && !*self.is_claimed.get_mut() {
+            self.with_case(|_| ());
+        }
         let is_fine = *self.is_used.get_mut() || thread::panicking();
         assert!(
             is_fine,
@@ -83,8 +110,11 @@ impl Drop for Opened {
         // checks the loading itself.
         let has_examined_loads =
             self.requests.lock().unwrap_or_else(PoisonError::into_inner).has_examined_loads;
-        let is_in_test = libtest::test_name().is_some() && OPEN.try_with(|_| ()).is_ok();
-        if is_in_test && !has_examined_loads && !thread::panicking() {
+        if is_thread_alive
+            && libtest::test_name().is_some()
+            && !has_examined_loads
+            && !thread::panicking()
+        {
             let failure = self.with_case(|case| {
                 let had_failed = case.failure().is_some();
                 case.require_load();
@@ -101,27 +131,19 @@ impl Drop for OpenCases {
     fn drop(&mut self) {
         let panic = self.panic.lock().unwrap_or_else(PoisonError::into_inner).take();
         let cases = mem::take(&mut self.cases);
-        let close_all = || {
-            for (requests, mut case) in cases {
-                // A case that has failed already is the cause of the panic.
-                let result = panic.clone().filter(|_| case.failure().is_none()).map_or(Ok(()), Err);
-                let requests = requests.lock().unwrap_or_else(PoisonError::into_inner);
-                if let Some(verdict) =
-                    requests.verdict("the test", result, case.test().origin.location())
-                {
-                    case.add(verdict);
-                }
-                if let Err(problem) = case.close().and_then(|_| libtest::engine().flush()) {
-                    eprintln!("error: {problem}");
+        closing::on_fresh_thread(|| {
+            for (requests, case) in cases {
+                let may_return_err =
+                    || self.test.as_ref().is_some_and(|test| closing::has_result(test));
+                if panic.is_none() && case.failure().is_none() && may_return_err() {
+                    closing::close_at_exit(case, requests);
+                } else {
+                    // A case that has failed already is the cause of the panic.
+                    let result =
+                        panic.clone().filter(|_| case.failure().is_none()).map_or(Ok(()), Err);
+                    closing::close(case, &requests, result);
                 }
             }
-        };
-        // Some of this thread's own state is gone by now, so a fresh one does the work. Windows lets
-        // no thread start while another ends.
-        if cfg!(windows) {
-            close_all()
-        } else {
-            thread::scope(|scope| drop(scope.spawn(close_all).join()))
-        }
+        });
     }
 }

@@ -74,7 +74,7 @@ impl BodySnapshots {
         }
         let is_repeated = call.is_repeated || !self.suffix.is_empty();
         let body = || {
-            if is_repeated { insta::_macro_support::with_allow_duplicates(body) } else { body() }
+            if is_repeated { insta::allow_duplicates!(body()) } else { body() }
         };
         let result = panics::catch(|| settings.bind(body))
             .and_then(|returned| returned.map_err(Problem::new));

@@ -46,6 +46,9 @@ pub(crate) struct Transcript {
     pub detail: Detail,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_sandboxed: bool,
+    /// Whether the agent listed the skill to its model without the description.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacked_description: bool,
     /// The hosts that its processes reached through our proxy, and those that we refused them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub hosts: BTreeSet<String>,
@@ -139,6 +142,7 @@ impl Transcript {
         *self = Self {
             steps,
             detail: self.detail.min(next.detail),
+            lacked_description: self.lacked_description,
             turns: self.turns + next.turns,
             usage: next.usage.or(self.usage),
             cost_usd: self.cost_usd.zip(next.cost_usd).map(|(a, b)| a + b),

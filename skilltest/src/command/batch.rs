@@ -20,10 +20,11 @@ pub(super) fn run_all(
     let command = this_command();
     let rerun =
         |test: &Test| format!("{command} --exact --filter {}", quoted(&test.name.to_string()));
-    let run = |test: &Test| match engine.reason_to_skip(test) {
+    let run_one = |test: &Test| match engine.reason_to_skip(test) {
         Some(reason) => engine.skip(test, &reason),
         None => engine.run(test, None, &rerun(test)),
     };
+    let run = |test: &Test| engine.run_among(test, tests, &rerun(test), run_one);
     engine.begin();
     terminal::line(format_args!("running {}", count(tests.len(), "test")));
     let bar = progress::bar(tests.len());

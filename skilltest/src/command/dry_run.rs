@@ -55,7 +55,7 @@ pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
     cautions
         .iter()
         .for_each(|(caution, test)| terminal::warning(&Problem::new(format!("{test}: {caution}"))));
-    let budget = Cost::from(Some(engine.settings.budget.budget_usd.0));
+    let budget = Cost::from(Some(engine.context().budget(&engine.project().root).usd()));
     let replayed = count(replayed, "test");
     terminal::line(format_args!("\n{replayed} would replay; the rest need {total}"));
     let source = match estimate {

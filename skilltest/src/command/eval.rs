@@ -43,7 +43,8 @@ impl EvalCommand {
             &sources.within(self.path.as_deref()),
             Overrides { regrade: Some(regrade), ..Overrides::default() },
         )?;
-        let tests = tests_of(&records, &engine)?;
+        let mut tests = tests_of(&records, &engine)?;
+        tests.extend(engine.gates_of(&tests));
         Ok(batch::run_all(&engine, &tests, |_, _| Ok(())))
     }
 }

@@ -80,6 +80,7 @@ const USED: &[UsedSettings] = &[
         common: "",
         others: &["skills evals matrix baseline snapshot_dir"],
     },
+    UsedSettings { command: "import", common: "", others: &["skills evals matrix snapshot_dir"] },
     UsedSettings { command: "prune", common: "", others: &["evals snapshot_dir"] },
     UsedSettings { command: "upload", common: "tracking", others: &["trust"] },
     UsedSettings { command: "init", common: "agent model", others: &[] },

@@ -24,7 +24,7 @@ fn test_judge(engine: &Engine) -> Result<Exit> {
     let judge = Judge::find(model, settings, &Host::new(settings))?;
     terminal::line(format_args!("testing {}", settings.project.secrets.text(&judge.describe())));
     let logs = tempfile::tempdir().or_cannot("create a folder in", &std::env::temp_dir())?;
-    let budget = Budget { folder: logs.path(), settings: &settings.budget };
+    let budget = Budget { folder: logs.path(), settings: &settings.budget, shard: None };
     let calibration = Calibration::of(&judge, &budget)?;
     show(&calibration);
     let labelled = labelled(engine)?;

@@ -49,7 +49,7 @@ fn row(test: &Test) -> Value {
         row["prompt"] = prompt.into();
     }
     match &test.task {
-        Task::Lint | Task::Load(_) => {}
+        Task::Lint | Task::Gate | Task::Load(_) => {}
         Task::Eval(Case { grading, .. }) => {
             let written = grading.implied.iter().filter(|check| !check.weight.is_required);
             row["checks"] = (grading.checks.len() + written.count()).into();

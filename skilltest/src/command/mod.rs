@@ -11,6 +11,7 @@ mod exit;
 mod flags;
 mod forge;
 mod history;
+mod import;
 mod init;
 mod judge_test;
 mod list;
@@ -71,6 +72,8 @@ enum Command {
     Eval(eval::EvalCommand),
     /// Rebuild the report of a run, or merge several runs into one
     Report(report::ReportCommand),
+    /// Take the recordings and tallies of run folders, as from other machines, into the project
+    Import(import::Import),
     /// Take parts of a skill away, and list the losses that no case notices
     Mutate(mutate::Mutate),
     /// Look for a description that triggers better
@@ -129,6 +132,7 @@ fn execute(arguments: Arguments) -> Result<Exit> {
         Command::Overrule(overrule) => overrule.execute(sources),
         Command::Accept(accept) => accept.execute(sources),
         Command::Eval(eval) => eval.execute(sources),
+        Command::Import(import) => import.execute(sources),
         Command::Prune(prune) => prune.execute(sources),
         Command::Retrieve(retrieve) => retrieve.execute(sources),
         Command::Upload(upload) => upload.execute(&sources.load()?),

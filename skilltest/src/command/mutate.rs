@@ -1,5 +1,6 @@
 //! `skilltest mutate`
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -7,10 +8,10 @@ use json::json;
 
 use super::exit::Exit;
 use super::selection::{Filter, engine_for};
-use super::terminal;
-use crate::engine::in_parallel;
-use crate::experiment::{Bound, Mutant, MutantOutcome, Mutation};
-use crate::files::disk;
+use super::{draft, terminal};
+use crate::engine::{Engine, in_parallel};
+use crate::experiment::{Bound, DraftSource, Drafting, Mutant, MutantOutcome, Mutation};
+use crate::files::{digest, disk};
 use crate::model::Cost;
 use crate::problem::{Problem, Result, count};
 use crate::run::Status;
@@ -22,6 +23,9 @@ pub(super) struct Mutate {
     path: Option<PathBuf>,
     #[command(flatten)]
     filter: Filter,
+    /// Have a model write a case for each part whose loss nothing noticed
+    #[arg(long)]
+    draft: bool,
     /// Show the plan and its cost, and stop
     #[arg(long)]
     dry_run: bool,
@@ -33,6 +37,10 @@ impl Mutate {
         let cases = self.filter.readable(&engine, |test| {
             test.case().is_some_and(|case| case.grading.has_checks() && case.prompt().is_some())
         })?;
+        if self.draft {
+            engine.context().judge(None)?;
+            draft::check_recordings(&engine)?;
+        }
         let mut mutation = Mutation::plan(&engine, &cases)?;
         if mutation.mutants.is_empty() {
             let message = "there is nothing to take away: no section and no bundled file";
@@ -51,7 +59,8 @@ impl Mutate {
         }
 
         terminal::line("");
-        let (mut rows, mut findings) = (Vec::new(), Vec::new());
+        let (mut rows, mut findings, mut untested) =
+            (Vec::new(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
         let test = |mutant: &Mutant| mutation.test(mutant);
         in_parallel(engine.settings.run.workers, &mutation.mutants, test, |mutant, notice| {
             let Mutant { part, location, .. } = mutant;
@@ -59,6 +68,9 @@ impl Mutate {
             terminal::outcome(status, word, &format!("{part}: {why}"));
             rows.push(json!({"part": part, "location": location, "outcome": word, "why": why}));
             findings.push((status, location.clone(), part.clone()));
+            if status == Status::Failed {
+                untested.entry(mutant.skill.clone()).or_default().push(part.clone());
+            }
             Ok(())
         })?;
         let folder = &engine.folder()?.path;
@@ -75,8 +87,39 @@ impl Mutate {
         let errors = count(errors, "error");
         terminal::heading(format_args!("{noticed} noticed, {missed} missed, {errors}"));
         terminal::closing_lines(&engine);
+        match (untested.is_empty(), self.draft) {
+            (true, _) => {}
+            (false, true) => draft_cases(untested, &engine)?,
+            (false, false) => {
+                terminal::line("With `--draft`, a model writes a case for each of those parts.")
+            }
+        }
         Ok(Exit::of(findings.iter().map(|finding| finding.0)))
     }
+}
+
+/// `untested` has the parts of each skill, by its id.
+fn draft_cases(untested: BTreeMap<String, Vec<String>>, engine: &Engine) -> Result<()> {
+    let mut drafts = Vec::new();
+    for (skill, mut parts) in untested {
+        parts.sort();
+        let skill = engine.catalogue.find(&skill)?;
+        let mut names = ["untested".to_owned()]
+            .into_iter()
+            .chain((2..).map(|number| format!("untested-{number}")));
+        let file = names
+            .find_map(|name| draft::free_file(skill, &name, engine.project()).ok())
+            .expect("one is free");
+        drafts.push(Drafting::new(engine, skill, file, DraftSource::Untested(parts)));
+    }
+    terminal::line("");
+    draft::show_cost(&drafts, engine);
+    draft::carry_out_all(
+        drafts,
+        "read the new cases, and `skilltest mutate` shows whether they notice the loss",
+        engine,
+    );
+    Ok(())
 }
 
 /// A mutant's status, the word that is printed for it, and the reason.

@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 
 use super::terminal;
 use crate::engine::Engine;
 use crate::problem::{OrProblem, Problem, Result, count, nearest, short_list};
-use crate::settings::{Shard, Sources};
-use crate::suite::{Catalogue, Found, Kind, Task, Test};
+use crate::settings::{CargoWorkspace, Shard, Sources};
+use crate::suite::{Catalogue, Found, Kind, Skill, Task, Test};
 
 #[derive(Args)]
 pub(super) struct Selection {
@@ -68,14 +69,8 @@ impl Filter {
     }
 
     /// Keeps the tests that match the filter and are `wanted`. It is an error if none is left.
-    pub fn apply(&self, mut tests: Vec<Test>, wanted: impl Fn(&Test) -> bool) -> Result<Vec<Test>> {
-        let total = tests.len();
-        tests.retain(|test| self.allows(&test.name.to_string()) && wanted(test));
-        if tests.is_empty() {
-            let message = format!("the selection leaves none of the {}", count(total, "test"));
-            return Err(Problem::new(message).note("see them with `skilltest list`"));
-        }
-        Ok(tests)
+    pub fn apply(&self, tests: Vec<Test>, wanted: impl Fn(&Test) -> bool) -> Result<Vec<Test>> {
+        keep(tests, |test| self.allows(&test.name.to_string()) && wanted(test))
     }
 }
 
@@ -115,9 +110,9 @@ impl Selection {
         let engine = engine_for(self.path.as_deref().filter(|_| name.is_none()), sources)?;
         let mut found = engine.read()?;
         if let Some(name) = name {
-            keep_named(name, &mut found)?;
+            keep_named(name, &mut found, &engine)?;
         }
-        let is_chosen = |test: &Test| self.filter.allows(&test.name.to_string());
+        let is_chosen = |test: &Test| names_of(test, &engine).any(|name| self.filter.allows(&name));
         // If the filter finds nothing, a warning may say why.
         let is_narrowed = !self.filter.filter.is_empty() && found.tests.iter().any(is_chosen);
         if is_narrowed {
@@ -133,10 +128,21 @@ impl Selection {
         }
 
         self.check_ids(&found.tests)?;
-        let tests = self.filter.apply(found.tests, |test| {
-            self.includes(test) && test.has_any_tag(&engine.settings.discovery.tag)
+        if self.path.is_none() {
+            engine.check_tags(&found.tests)?;
+        }
+        if !is_narrowed && name.is_none() {
+            cases_in_rust(&engine).into_iter().for_each(|note| engine.leave_out(note));
+        }
+        let tests = keep(found.tests, |test| {
+            is_chosen(test)
+                && self.includes(test)
+                && test.has_any_tag(&engine.settings.discovery.tag)
         })?;
-        let tests = of_shard(tests, &engine)?;
+        // A gate needs all of its cases, so the report that merges the shards applies it instead.
+        let gates =
+            if engine.settings.run.shard.is_none() { engine.gates_of(&tests) } else { Vec::new() };
+        let tests = [of_shard(tests, &engine)?, gates].concat();
         Ok((engine, tests))
     }
 
@@ -145,7 +151,7 @@ impl Selection {
         match (test.name.kind, self.mode) {
             (Kind::Load, _) => true,
             (Kind::Trigger, Mode::Trigger) => true,
-            (Kind::Trigger | Kind::Retrieval | Kind::Script | Kind::Lint, mode) => {
+            (Kind::Trigger | Kind::Retrieval | Kind::Script | Kind::Lint | Kind::Gate, mode) => {
                 mode == Mode::Both && self.eval_ids.is_empty()
             }
             (Kind::Eval, mode) => {
@@ -179,15 +185,49 @@ pub(super) fn engine_for(path: Option<&Path>, sources: Sources) -> Result<Engine
     Engine::new(&sources.within(Some(&skill.folder)))
 }
 
+fn keep(mut tests: Vec<Test>, is_wanted: impl Fn(&Test) -> bool) -> Result<Vec<Test>> {
+    let message = format!("the selection leaves none of the {}", count(tests.len(), "test"));
+    tests.retain(is_wanted);
+    if tests.is_empty() {
+        Err(Problem::new(message).note("see them with `skilltest list`"))
+    } else {
+        Ok(tests)
+    }
+}
+
+/// The names that choose `test`: its own, and that of the gate which needs it.
+fn names_of(test: &Test, engine: &Engine) -> impl Iterator<Item = String> + use<> {
+    let gate = engine.is_gated(test).then(|| test.gate().name.to_string());
+    [test.name.to_string()].into_iter().chain(gate)
+}
+
+/// The note that the chosen skills have cases in Rust, if they have.
+fn cases_in_rust(engine: &Engine) -> Option<Problem> {
+    let project = engine.project();
+    let has_recorded = |skill: &Arc<Skill>| engine.context().store.has_cases_in_rust(&skill.id);
+    let is_recorded = engine.catalogue.chosen().any(has_recorded);
+    let sources = project
+        .cargo
+        .iter()
+        .filter(|_| is_recorded || project.tree.is_none())
+        .flat_map(CargoWorkspace::files_with_cases);
+    let files = short_list(sources.map(|file| project.show(&file)));
+    let place = if files.is_empty() { String::new() } else { format!(", in {files}") };
+    (is_recorded || !files.is_empty()).then(|| {
+        Problem::new(format!("this command cannot run the cases that are written in Rust{place}"))
+            .note("`cargo test` runs them, and all the others too")
+    })
+}
+
 fn test_name_in(path: &Path) -> Option<&str> {
     path.to_str().filter(|name| name.contains("::") && !path.exists())
 }
 
 /// Keeps the test `name`, or all below it, as for `xlsx::eval`.
-fn keep_named(name: &str, found: &mut Found) -> Result<()> {
-    let is_named = |test: &Test| {
-        format!("{}::", test.name).starts_with(&format!("{}::", name.trim_end_matches(':')))
-    };
+fn keep_named(name: &str, found: &mut Found, engine: &Engine) -> Result<()> {
+    let start = format!("{}::", name.trim_end_matches(':'));
+    let is_named =
+        |test: &Test| names_of(test, engine).any(|own| format!("{own}::").starts_with(&start));
     if !found.tests.iter().any(is_named) {
         let names = Vec::from_iter(found.tests.iter().map(|test| test.name.to_string()));
         let unread = found

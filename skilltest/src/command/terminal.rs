@@ -133,6 +133,10 @@ pub(super) fn conclusion(conclusion: &Conclusion) {
         line(format_args!("{label}{}", same[0].message));
     }
     conclusion.summaries.iter().for_each(|summary| section(&summary.title(), summary.lines()));
+    let collisions = conclusion.run.collisions.lines();
+    if !collisions.is_empty() {
+        section("collisions", collisions);
+    }
     for (status, problem) in &conclusion.problems {
         let style = style(*status);
         line(format_args!("\n{style}{status}{style:#}: {problem}"));

@@ -15,7 +15,7 @@ pub(crate) struct Advice<'a> {
     pub prompt: &'a str,
     pub schema: &'a Value,
     /// Gets what was asked for out of an answer. If it cannot, the model is told why, once.
-    pub read: fn(&str) -> Result<String>,
+    pub read: &'a dyn Fn(&str) -> Result<String>,
 }
 
 /// Adds what it spends to `spent`, even if it gets no usable answer.

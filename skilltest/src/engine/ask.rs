@@ -15,7 +15,7 @@ use crate::check::Judge;
 use crate::files::disk;
 use crate::model::{Cost, Meter, Work};
 use crate::problem::{Problem, Result};
-use crate::recording::{AnswerFile, PaidAnswer, judges_variables, lock_path};
+use crate::recording::{AnswerFile, PaidAnswer, has_conflict, judges_variables, lock_path};
 use crate::run::RunFolder;
 use crate::settings::RecordingMode;
 
@@ -69,8 +69,10 @@ impl AnswerPlace {
             RecordingMode::Auto | RecordingMode::Replay
         ) {
             let file = self.file(scope);
-            let mut answers =
-                AnswerFile::read(&file, &scope.context.project().show(&file))?.answers;
+            let mut answers = match AnswerFile::read(&file, &scope.context.project().show(&file)) {
+                Err(_) if scope.context.may_record() && has_conflict(&file) => Vec::new(),
+                stored => stored?.answers,
+            };
             PaidAnswer::merge(&mut answers, known.drain(..));
             *known = answers;
         }

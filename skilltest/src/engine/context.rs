@@ -19,7 +19,8 @@ use crate::recording::Store;
 use crate::retrieval::Retriever;
 use crate::run::RunFolder;
 use crate::settings::{AgentName, Project, RecordingMode, Settings};
-use crate::suite::{Catalogue, Found, Test};
+use crate::statistics::MIN_CASES;
+use crate::suite::{Catalogue, Found, Kind, Name, Test};
 use crate::workspace::{Host, Stager};
 
 pub(crate) struct Context {
@@ -36,7 +37,8 @@ pub(crate) struct Context {
     stager: OnceCell<Stager>,
     agent: OnceCell<Result<Agent>>,
     secrets: OnceCell<Mask>,
-    test_count: OnceCell<usize>,
+    /// The names of the project's tests that run an agent.
+    all_tests: OnceCell<Vec<Name>>,
 }
 
 /// What a command may put in place of the usual way to get attempts and verdicts.
@@ -62,7 +64,7 @@ impl Context {
             checkouts: Checkouts::default(),
             versions: Versions::default(),
             overrides: Arc::clone(overrides),
-            test_count: OnceCell::new(),
+            all_tests: OnceCell::new(),
             cautioned: Mutex::default(),
             stager: OnceCell::new(),
             agent: OnceCell::new(),
@@ -99,22 +101,40 @@ impl Context {
         )
     }
 
-    /// How many tests of the project run an agent, whichever of them this run has chosen. It reads every
-    /// suite, so that a run of one test needs the same evidence for a regression as a run of all.
+    /// How many tests of the project run an agent, whichever of them this run has chosen. So a run of one
+    /// test needs the same evidence for a regression as a run of all.
     pub fn count_tests(&self) -> usize {
-        *self.test_count.get_or_init(|| {
+        (self.all_tests().len() * self.count_entries() + self.store.count_unlisted_tests()).max(1)
+    }
+
+    /// How many skills of the project have enough cases to differ significantly from their baseline.
+    pub fn count_comparisons(&self) -> usize {
+        let cases = Vec::from_iter(self.all_tests().iter().filter(|name| name.kind == Kind::Eval));
+        cases.chunk_by(|a, b| a.skill == b.skill).filter(|cases| cases.len() >= MIN_CASES).count()
+            * self.count_entries()
+    }
+
+    fn count_entries(&self) -> usize {
+        self.catalogue.settings.agents.matrix.len().max(1)
+    }
+
+    fn all_tests(&self) -> &[Name] {
+        self.all_tests.get_or_init(|| {
             let mut settings = Settings::clone(&self.catalogue.settings);
-            let Settings { project, discovery, agents, .. } = &mut settings;
+            let Settings { project, discovery, .. } = &mut settings;
             let is_in_project = |tree: &mut PathBuf| {
                 dunce::canonicalize(tree).is_ok_and(|tree| tree.starts_with(&project.root))
             };
             project.tree.take_if(|tree| is_in_project(tree) && discovery.evals.is_none());
-            let entries = agents.matrix.len().max(1);
             let found =
                 Catalogue::discover(settings.into()).and_then(|all| Found::read(&all, None));
-            let in_suites =
-                found.unwrap_or_default().tests.iter().filter(|test| test.needs_agent()).count();
-            (in_suites * entries + self.store.count_unlisted_tests()).max(1)
+            found
+                .unwrap_or_default()
+                .tests
+                .into_iter()
+                .filter(Test::needs_agent)
+                .map(|test| test.name)
+                .collect()
         })
     }
 
@@ -125,7 +145,7 @@ impl Context {
     }
 
     pub fn budget<'a>(&'a self, folder: &'a Path) -> Budget<'a> {
-        Budget { folder, settings: &self.settings.budget }
+        Budget { folder, settings: &self.settings.budget, shard: self.settings.run.shard }
     }
 
     /// Prints `caution` at once, since the user may want to stop the run. Each is printed only once.

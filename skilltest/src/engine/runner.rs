@@ -1,9 +1,11 @@
 //! The engine: one run, with the agents, the report and the bill that its tests share.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::slice;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use once_cell::sync::OnceCell;
 
@@ -12,10 +14,11 @@ use super::advice::Advice;
 use super::compare::known_failure;
 use super::context::{Context, Overrides};
 use super::grade::body::Body;
+use super::kinds::gate::{self, WantedBy};
 use super::kinds::{any, measured};
-use super::obtain::keep;
+use super::obtain::{import, keep};
 use super::package::TestPackage;
-use super::plan::baseline::BaselineTest;
+use super::plan::baseline::{BaselineTest, has_baseline};
 use super::plan::cost::CostEstimator;
 use super::plan::forecast::{self, Forecast};
 use super::plan::thresholds::thresholds_of;
@@ -24,10 +27,11 @@ use super::workers::in_parallel;
 use crate::mask::Masked;
 use crate::model::Cost;
 use crate::problem::{Problem, Result};
+use crate::recording::{ListedTests, unused_files};
 use crate::report::{Report, explain};
-use crate::run::{Conclusion, Record, RunFolder, Totals};
-use crate::settings::{Frontend, Members, Project, Settings, Sources};
-use crate::suite::{Catalogue, Found, Test, Variant};
+use crate::run::{Conclusion, Gates, Record, RunFolder, Totals};
+use crate::settings::{Frontend, Members, Project, RecordingMode, Settings, Sources};
+use crate::suite::{Catalogue, Found, Task, Test, Variant};
 use crate::tally::{Tally, TallyComparison};
 
 pub(crate) struct Engine {
@@ -39,6 +43,7 @@ pub(crate) struct Engine {
     packages: Vec<TestPackage>,
     /// Made for the first record, so that listing leaves no trace.
     report: OnceCell<Report>,
+    left_out: OnceCell<Problem>,
     will_conclude: AtomicBool,
     is_cut_short: AtomicBool,
     /// Of the tests in this process.
@@ -67,6 +72,7 @@ impl Engine {
             members,
             packages,
             report: OnceCell::new(),
+            left_out: OnceCell::new(),
             will_conclude: AtomicBool::new(false),
             is_cut_short: AtomicBool::new(false),
             totals: Mutex::default(),
@@ -118,9 +124,16 @@ impl Engine {
             .unwrap_or(own)
     }
 
-    /// The recordings that none of `tests` would replay.
-    pub fn unused_recordings(&self, tests: &[Test]) -> BTreeSet<PathBuf> {
-        self.packages.iter().flat_map(|package| package.context.store.unused(tests)).collect()
+    /// The stored files that no test would use: neither `tests`, nor the cases `in_rust` if those are known.
+    pub fn unused_recordings(
+        &self,
+        tests: &[Test],
+        in_rust: Option<&ListedTests>,
+    ) -> BTreeSet<PathBuf> {
+        self.packages
+            .iter()
+            .flat_map(|package| unused_files(&package.context.store, tests, in_rust))
+            .collect()
     }
 
     /// Every test that the suites hold, under a name of its own.
@@ -167,6 +180,66 @@ impl Engine {
     pub fn run(&self, test: &Test, body: Option<Body<'_>>, rerun: &str) -> Result<Record> {
         let scope = Scope { test, context: self.context_of(test), rerun: Some(rerun) };
         self.finish(test, any::run(scope, body, self.announce(test)?), rerun)
+    }
+
+    /// Whether `test` counts towards its skill's gate. A shard that may pay for attempts has no gates,
+    /// since a gate would run the cases of the other shards.
+    pub fn is_gated(&self, test: &Test) -> bool {
+        let run = &self.context_of(test).settings.run;
+        Gates::of(run).are_set()
+            && has_baseline(test, run)
+            && (run.shard.is_none() || run.recordings == RecordingMode::Replay)
+            && self.reason_to_skip(test).is_none()
+    }
+
+    /// The gates of the skills that `tests` are of.
+    pub fn gates_of<'t>(&self, tests: impl IntoIterator<Item = &'t Test>) -> Vec<Test> {
+        let gates = tests.into_iter().filter(|test| self.is_gated(test)).map(Test::gate);
+        BTreeMap::from_iter(gates.map(|gate| (gate.name.to_string(), gate))).into_values().collect()
+    }
+
+    /// Runs `test`, one of `all`, by calling `run`. A gate is decided here, from its cases among `all`.
+    pub fn run_among(
+        &self,
+        test: &Test,
+        all: &[Test],
+        rerun: &str,
+        run: impl Fn(&Test) -> Result<Record> + Sync,
+    ) -> Result<Record> {
+        let once =
+            |case: &Test, wanted_by| gate::run_once(case, wanted_by, self.folder()?, || run(case));
+        match test.task {
+            Task::Gate => self.announce(test).map(drop)?,
+            _ if self.is_gated(test) => return once(test, WantedBy::ItsOwnTest),
+            _ => return run(test),
+        }
+        let (started, mut records) = (Instant::now(), Vec::new());
+        let cases = Vec::from_iter(
+            all.iter().filter(|case| case.gate().name == test.name && self.is_gated(case)).cloned(),
+        );
+        in_parallel(
+            self.settings.run.workers,
+            &cases,
+            |case| once(case, WantedBy::Gate),
+            |_, record| record.map(|record| records.push(record)),
+        )?;
+        let scope = Scope { test, context: self.context_of(test), rerun: Some(rerun) };
+        self.finish(test, gate::decide(scope, &records).concluded(started.elapsed()), rerun)
+    }
+
+    /// Fails if the setting `tag` has a tag that none of `tests` has.
+    pub fn check_tags(&self, tests: &[Test]) -> Result<()> {
+        let is_unknown =
+            |tag: &&String| !tests.iter().any(|test| test.has_any_tag(slice::from_ref(tag)));
+        let Some(tag) = self.settings.discovery.tag.iter().find(is_unknown) else { return Ok(()) };
+        let known =
+            BTreeSet::from_iter(tests.iter().filter_map(Test::marks).flat_map(|marks| &marks.tags));
+        let problem = Problem::new(format!("no test has the tag `{tag}`"));
+        Err(if known.is_empty() {
+            problem
+        } else {
+            problem.suggest(tag, known.into_iter().map(String::as_str))
+        })
     }
 
     /// Says that `test` has started, in case its process is killed.
@@ -240,6 +313,11 @@ impl Engine {
         keep::keep_stale(test, self.context_of(test)).unwrap_or_else(|problem| vec![Err(problem)])
     }
 
+    /// Takes what the run at `folder` has recorded of `test` into the project. Returns whether any of it is new.
+    pub fn import(&self, test: &Test, record: &Record, folder: &Path) -> Result<bool> {
+        import::import(Scope { test, context: self.context_of(test), rerun: None }, record, folder)
+    }
+
     pub fn prices(&self, tests: &[Test]) -> CostEstimator {
         CostEstimator::of(tests.iter().map(|test| (test, self.context_of(test))))
     }
@@ -278,6 +356,11 @@ impl Engine {
         self.will_conclude.store(true, Ordering::Relaxed);
     }
 
+    /// Puts a `note` on the tests that this way of running cannot run into the run's conclusion.
+    pub fn leave_out(&self, note: Problem) {
+        let _ = self.left_out.set(note);
+    }
+
     /// Says that tests were not run or not stored, so that the run never counts as whole.
     pub fn cut_short(&self) {
         self.is_cut_short.store(true, Ordering::Relaxed);
@@ -296,7 +379,7 @@ impl Engine {
 
     fn report(&self) -> Result<&Report> {
         self.report.get_or_try_init(|| {
-            let folder = RunFolder::open(&self.settings)?;
+            let folder = RunFolder::open(&self.settings, self.left_out.get().cloned())?;
             if self.will_conclude.load(Ordering::Relaxed) {
                 folder.mark_start()?;
             }
@@ -304,7 +387,10 @@ impl Engine {
         })
     }
 
-    fn add(&self, record: Record) -> Result<Record> {
+    pub(super) fn add(&self, mut record: Record) -> Result<Record> {
+        if self.project().is_under_nextest() {
+            self.folder()?.carry_bill(&mut record)?;
+        }
         let record = self.count(record);
         let warnings = self.report()?.add(&record).inspect_err(|_| self.cut_short())?;
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner).extend(warnings);

@@ -7,6 +7,8 @@ mod mutate;
 mod tune;
 
 pub(crate) use self::differences::Differences;
-pub(crate) use self::draft::{DraftBound, DraftFile, Drafting, starter_suite};
+pub(crate) use self::draft::{
+    DraftBound, DraftFile, DraftSource, Drafting, read_conversation, starter_suite,
+};
 pub(crate) use self::mutate::{Bound, Mutant, MutantOutcome, Mutation};
 pub(crate) use self::tune::{Candidate, Tuning};

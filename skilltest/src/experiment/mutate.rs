@@ -21,7 +21,7 @@ pub(crate) struct Mutation<'a> {
 }
 
 pub(crate) struct Mutant {
-    skill: String,
+    pub skill: String,
     /// What is taken away, in words.
     pub part: String,
     pub location: Location,
@@ -162,11 +162,6 @@ impl<'a> Mutation<'a> {
 }
 
 impl Mutant {
-    /// Whether it lacks a part of `SKILL.md`, and not a whole file.
-    pub(super) fn is_section(&self) -> bool {
-        matches!(self.variant, Variant::Edited { content: Some(_), .. })
-    }
-
     /// Whether an attempt on the skill as it is may have depended on this part.
     fn may_affect(&self, attempt: &AttemptRecord, case: &Test) -> bool {
         let may_have_loaded = attempt.detail < Detail::Loads

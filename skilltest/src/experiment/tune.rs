@@ -173,7 +173,7 @@ impl<'a> Tuning<'a> {
             "required": ["description"], "additionalProperties": false,
         });
         let advice =
-            Advice { system: SYSTEM, prompt: &prompt, schema: &schema, read: description_in };
+            Advice { system: SYSTEM, prompt: &prompt, schema: &schema, read: &description_in };
         self.engine.advise(self.training[0], &advice)
     }
 }

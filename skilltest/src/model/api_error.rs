@@ -30,9 +30,12 @@ const REJECTIONS: &[&str] = &[
     "authentication",
     "credit balance",
     "enforced_spend_limit_reached",
+    "hit your usage limit",
     "insufficient_quota",
     "invalid api key",
     "model_not_found",
+    "quota exceeded. check your plan",
+    "usage_limit_reached",
     "unauthenticated",
     "unauthorized",
 ];

@@ -13,7 +13,7 @@ use super::rate_limiter::RateLimiter;
 use super::usage::Cost;
 use crate::files::{digest, disk};
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::{BudgetSettings, Price};
+use crate::settings::{BudgetSettings, Price, Shard};
 
 /// Allows for rounding errors in sums of floats.
 const ROUNDING: f64 = 1e-9;
@@ -58,6 +58,8 @@ pub(crate) struct Budget<'a> {
     /// The folder of the account file, which all processes of the run share.
     pub folder: &'a Path,
     pub settings: &'a BudgetSettings,
+    /// The part of the tests that this machine runs. It gets that part of the budget.
+    pub shard: Option<Shard>,
 }
 
 /// Adds the costs of one piece of work to the account as they arise, so that other processes see
@@ -109,10 +111,26 @@ impl Budget<'_> {
         RateLimiter::new(self.folder.join(".traffic.json"), digest(name), self.settings.patience)
     }
 
+    fn parts(&self) -> u16 {
+        self.shard.map_or(1, |shard| shard.of)
+    }
+
+    pub fn usd(&self) -> f64 {
+        self.settings.budget_usd.0 / f64::from(self.parts())
+    }
+
+    fn in_words(&self) -> String {
+        let amount = Cost::from(Some(self.usd()));
+        self.shard.map_or_else(
+            || format!("budget of {amount}"),
+            |_| format!("budget of {amount} for each shard"),
+        )
+    }
+
     fn reserve(&self, name: &str, work: Work, estimate: Estimate) -> Result<()> {
         loop {
             let decision = self.update(|account| {
-                let decision = account.ask(work, estimate, self.settings);
+                let decision = account.ask(work, estimate, self);
                 match decision {
                     Decision::Granted(usd) => drop(account.reserved.insert(name.to_owned(), usd)),
                     Decision::Wait => account.charge_killed_tests(self.folder),
@@ -156,18 +174,19 @@ impl Meter<'_> {
 
     /// Fails once the run has spent its budget, so that no further answer is asked for.
     pub fn check(&self) -> Result<()> {
-        let budget = self.budget.settings.budget_usd.0;
+        let budget = self.budget.usd();
         if self.budget.update(|account| account.spent)? <= budget + ROUNDING {
             return Ok(());
         }
-        let budget = Cost::from(Some(budget));
-        Err(Problem::new(format!("stopped: the run has spent its budget of {budget}")).note(RAISE))
+        Err(Problem::new(format!("stopped: the run has spent its {}", self.budget.in_words()))
+            .note(RAISE))
     }
 }
 
 impl Account {
-    fn ask(&self, work: Work, estimate: Estimate, settings: &BudgetSettings) -> Decision {
-        let (budget, cap) = (settings.budget_usd.0, settings.max_unpriced_attempts);
+    fn ask(&self, work: Work, estimate: Estimate, limits: &Budget<'_>) -> Decision {
+        let (budget, cap) =
+            (limits.usd(), limits.settings.max_unpriced_attempts.div_ceil(limits.parts().into()));
         let is_priced = self.dearest.keys().any(|work| *work != Work::Judge);
         let is_unpriced =
             matches!(estimate, Estimate::Unpriced) || (self.unpriced_attempts > 0 && !is_priced);
@@ -190,8 +209,8 @@ impl Account {
         };
         let fits = |usd: f64| usd <= budget + ROUNDING;
         if !fits(self.spent + usd) || budget == 0.0 && !matches!(estimate, Estimate::Dollars(0.0)) {
-            let [spent, usd, budget] = [self.spent, usd, budget].map(|usd| Cost::from(Some(usd)));
-            let message = format!("not started: it would not fit the run's budget of {budget}");
+            let [spent, usd] = [self.spent, usd].map(|usd| Cost::from(Some(usd)));
+            let message = format!("not started: it would not fit the run's {}", limits.in_words());
             let problem = Problem::new(message)
                 .note(format!("{spent} is spent, and this is estimated at {usd}"))
                 .note(RAISE);

@@ -40,8 +40,7 @@ pub(super) fn parse(bytes: &[u8], name: &str) -> Result<(u64, Value)> {
         Problem::new(format!("the recording is damaged: {cause}")).at(Location::file(name))
     };
     let unparsed = |error: json::Error| {
-        let has_conflict = bytes.split(|&byte| byte == b'\n').any(|l| l.starts_with(b"<<<<<<<"));
-        if has_conflict { damaged(&"it has a merge conflict") } else { damaged(&error) }
+        if has_markers(bytes) { damaged(&"it has a merge conflict") } else { damaged(&error) }
     };
     let mut file: Map<String, Value> =
         json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)).map_err(unparsed)?;
@@ -61,6 +60,16 @@ pub(super) fn parse(bytes: &[u8], name: &str) -> Result<(u64, Value)> {
         return Err(damaged(&"its checksum does not match, so it was edited or merged"));
     }
     Ok((version, content))
+}
+
+/// Whether the file at `path` has the markers of a merge conflict.
+pub(crate) fn has_conflict(path: &Path) -> bool {
+    fs::read(path).is_ok_and(|bytes| has_markers(&bytes))
+}
+
+/// No line of JSON can start so.
+fn has_markers(bytes: &[u8]) -> bool {
+    bytes.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"<<<<<<<"))
 }
 
 /// Hashes the values and not the text, so that line ends and formatters do not matter. It uses

@@ -1,6 +1,7 @@
 //! Stores large and binary files by their hash, in a folder beside the recording.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::attempt::{ExternalFile, FileEntry, Input, Inputs};
@@ -103,7 +104,7 @@ pub(super) fn fetch(entry: &mut FileEntry, folder: &Path, inputs: &Inputs) -> Re
     let large = file_of(entry, folder).filter(|file| ExternalFile::suits(file));
     if let (FileEntry::External(ExternalFile { hash, at, .. }), Some(file)) = (&mut *entry, large) {
         let is_whole = digest_file(&file).is_ok_and(|own| own == *hash);
-        *at = Some(is_whole.then_some(file).ok_or_else(|| damaged(hash))?);
+        *at = Some(is_whole.then_some(file).ok_or_else(|| damaged(hash, folder))?);
     }
     let FileEntry::External(ExternalFile { hash, executable, copy_of, at: None, .. }) = &*entry
     else {
@@ -129,7 +130,7 @@ pub(super) fn fetch(entry: &mut FileEntry, folder: &Path, inputs: &Inputs) -> Re
                 Some(path) => Problem::new(format!(
                     "the recording holds a copy of `{path}`, which has changed"
                 )),
-                None => damaged(hash),
+                None => damaged(hash, folder),
             },
         )?;
     *entry = FileEntry::File { content, executable: *executable };
@@ -171,6 +172,16 @@ fn mark_as_binary(folder: &Path) -> Result<()> {
     disk::write(&folder.join(".gitattributes"), "* binary\n")
 }
 
-fn damaged(hash: &str) -> Problem {
+fn damaged(hash: &str, folder: &Path) -> Problem {
+    const POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+    let mut start = [0; POINTER.len()];
+    let read = fs::File::open(folder.join(hash)).and_then(|mut file| file.read_exact(&mut start));
+    if read.is_ok() && start == POINTER {
+        let problem = Problem::new(format!(
+            "the recording's file `{FOLDER}/{hash}` is a pointer that Git LFS has not fetched"
+        ));
+        return problem
+            .note("run `git lfs pull`; in GitHub Actions, give the checkout `lfs: true`");
+    }
     Problem::new(format!("the recording's file `{FOLDER}/{hash}` is missing or damaged"))
 }

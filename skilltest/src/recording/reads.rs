@@ -137,6 +137,16 @@ impl Reads {
         keys.now(staged)
     }
 
+    /// Only what was read below one of `folders`, each of which ends in `/`.
+    pub fn below(mut self, folders: &[&str]) -> Self {
+        let is_below =
+            |key: &String| folders.iter().any(|folder| format!("{key}/").starts_with(folder));
+        for paths in [&mut self.files, &mut self.frontmatter, &mut self.names] {
+            paths.retain(|key, _| is_below(key));
+        }
+        self
+    }
+
     /// Whether the attempt depends on the content of `path`.
     pub fn has(&self, path: &InnerPath) -> bool {
         let path = path.composed();

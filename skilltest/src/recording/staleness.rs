@@ -37,15 +37,7 @@ impl Staleness {
 
 impl<'a> CurrentInputs<'a> {
     pub fn staleness(self, recording: &Recording) -> Result<Staleness> {
-        let own = format!("{SKILLS}/{}/", self.staged.skill.staged_name());
-        let show = |path: &str| match path.strip_prefix(PLUGIN) {
-            Some(inside) => format!("<plugin>{inside}"),
-            None => path
-                .strip_prefix(&own)
-                .filter(|inside| !inside.is_empty())
-                .unwrap_or(path)
-                .to_owned(),
-        };
+        let show = |path: &str| self.show(path);
         let mut edits = match (&recording.reads, &recording.converted) {
             (Some(reads), _) => reads.edits_to(&reads.now(self.staged)?, show),
             (None, Some(converted)) => {
@@ -57,6 +49,32 @@ impl<'a> CurrentInputs<'a> {
             edits.extend(reads.edits_in_suite(command, self.staged.skill, self.staged.host)?);
         }
         Ok(Staleness { edits, others: self.other_changes(recording) })
+    }
+
+    /// The edits to the files of the skill alone, for when the rest of the test is not known.
+    pub fn edits_to_skill(self, recording: &Recording) -> Result<Vec<String>> {
+        let reads = recording
+            .reads
+            .clone()
+            .unwrap_or_default()
+            .below(&[&self.skill_folder(), &format!("{PLUGIN}/")]);
+        Ok(reads.edits_to(&reads.now(self.staged)?, |path| self.show(path)))
+    }
+
+    fn skill_folder(self) -> String {
+        format!("{SKILLS}/{}/", self.staged.skill.staged_name())
+    }
+
+    /// A staged `path` as the user knows it.
+    fn show(self, path: &str) -> String {
+        match path.strip_prefix(PLUGIN) {
+            Some(inside) => format!("<plugin>{inside}"),
+            None => path
+                .strip_prefix(&self.skill_folder())
+                .filter(|inside| !inside.is_empty())
+                .unwrap_or(path)
+                .to_owned(),
+        }
     }
 
     /// Updates `recording` to match the current files, and notes the `edits` in its `kept_over`.

@@ -6,7 +6,8 @@
 //! tallies/<skill>/<kind>/<id>[+<entry>][@<variant>].json
 //! ```
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -17,29 +18,33 @@ use walkdir::WalkDir;
 use super::answers::AnswerFile;
 use super::content::Recording;
 use super::fingerprint::Fingerprint;
-use super::large;
 use super::large::Storage;
 use super::summary::RecordingSummary;
 use super::tally_file::read_tally;
+use super::{has_conflict, large, write_tally};
 use crate::attempt::Inputs;
-use crate::files::{InnerPath, digest, disk};
+use crate::files::{digest, disk};
+use crate::mask::Masked;
 use crate::problem::{OrProblem, Result};
 use crate::settings::{PRIVATE_DIR, Project};
-use crate::suite::{Kind, Test, Variant};
+use crate::suite::{Test, Variant, slug};
 use crate::tally::Tally;
 
 /// The folders for tests that a search may not find: cases in Rust, and tickets named by flags.
-const RUST: &str = "rust";
+pub(super) const RUST: &str = "rust";
 const TICKET: &str = "ticket";
 
-const ANSWERS: &str = "answers";
+pub(super) const ANSWERS: &str = "answers";
+
+/// How many replaced recordings are kept of one attempt, and how many tallies of one test.
+const MAX_SET_ASIDE: usize = 5;
 
 type ByFingerprint = HashMap<(Fingerprint, u32), Vec<PathBuf>>;
 
 pub(crate) struct Store {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     /// The uncommitted folder, for experiments, further attempts and replaced recordings.
-    private: PathBuf,
+    pub(super) private: PathBuf,
     /// Each folder's recordings by fingerprint and attempt number, indexed when first searched.
     indexes: Mutex<HashMap<PathBuf, ByFingerprint>>,
 }
@@ -105,8 +110,7 @@ impl Store {
         paths
     }
 
-    /// The folder that keeps the tallies of earlier versions, since the user may go back to one.
-    pub fn replaced_tallies(&self, test: &Test) -> PathBuf {
+    fn replaced_tallies(&self, test: &Test) -> PathBuf {
         tally_in(&self.private, &Test { variant: None, ..test.clone() }).with_extension("replaced")
     }
 
@@ -168,8 +172,37 @@ impl Store {
 
     /// Keeps a private copy of a `stale` recording, since the user may undo the change.
     pub fn set_aside(&self, stale: &Recording, test: &Test, number: u32) -> Result<()> {
-        let file = self.aside(test, number, &stale.fingerprint).join(format!("{}.json", stale.id));
-        stale.save(&file, Storage::Project(&Inputs::default())).map(drop)
+        let folder = self.aside(test, number, &stale.fingerprint);
+        stale.save(
+            &folder.join(format!("{}.json", slug(&stale.id))),
+            Storage::Project(&Inputs::default()),
+        )?;
+        let kept = keep_latest(&folder)?;
+        let mut unused = disk::paths_in(&folder.join(large::FOLDER))?;
+        kept.iter().for_each(|recording| self.keep_used(recording, &test.name.skill, &mut unused));
+        unused.iter().try_for_each(|file| fs::remove_file(file).or_cannot("remove", file))
+    }
+
+    /// Keeps a private copy of the tally of an earlier version, since the user may go back to it.
+    pub fn set_tally_aside(&self, replaced: &Masked<Tally>, test: &Test) -> Result<()> {
+        let folder = self.replaced_tallies(test);
+        write_tally(replaced, &folder.join(slug(&replaced.skill_version) + ".json"))?;
+        keep_latest(&folder).map(drop)
+    }
+
+    /// Git takes the answers about two branches' recordings for one file that both have renamed. Neither
+    /// can be read afterwards.
+    pub fn remove_conflicting_answers(&self, skill: &str) -> Result<()> {
+        let files = disk::paths_in(&self.folder.join(skill).join(ANSWERS))?;
+        files
+            .iter()
+            .filter(|file| has_conflict(file))
+            .try_for_each(|file| fs::remove_file(file).or_cannot("remove", file))
+    }
+
+    pub fn has_cases_in_rust(&self, skill: &str) -> bool {
+        disk::paths_in(&self.folder.join(skill).join(RUST))
+            .is_ok_and(|files| files.iter().any(|file| file.is_file()))
     }
 
     /// Removes the files that only the `replaced` recording, formerly at `path`, used. Its answers
@@ -206,7 +239,7 @@ impl Store {
 
     /// Removes the files that `recording` uses from `unused`. An unreadable recording is assumed to
     /// use all of its skill's files.
-    fn keep_used(&self, recording: &Path, skill: &str, unused: &mut BTreeSet<PathBuf>) {
+    pub(super) fn keep_used(&self, recording: &Path, skill: &str, unused: &mut BTreeSet<PathBuf>) {
         match Recording::load(recording, "") {
             Ok(None) => {}
             Ok(Some(mut recording)) => {
@@ -220,57 +253,6 @@ impl Store {
 
     fn aside(&self, test: &Test, number: u32, fingerprint: &Fingerprint) -> PathBuf {
         self.private.join(folder_of(test)).join(digest(json!([fingerprint, number]).to_string()))
-    }
-
-    /// The stored files that none of `tests` would use. Leaves out the files of tests that a search
-    /// may not find, and of skills with an unreadable suite.
-    pub fn unused(&self, tests: &[Test]) -> Vec<PathBuf> {
-        // A test keeps its files for every matrix entry and arm, since other flags may select them.
-        let used = HashSet::<PathBuf>::from_iter(
-            tests.iter().map(|test| folder_of(test).join(&test.name.id)),
-        );
-        let is_unreadable = |skill: &str| {
-            tests.iter().any(|test| test.name.kind == Kind::Load && test.name.skill == skill)
-        };
-        let (mut unused, mut recordings, mut shared) = (Vec::new(), Vec::new(), BTreeSet::new());
-        for top in [&self.folder, &tallies_beside(&self.folder)] {
-            let entries = WalkDir::new(top).sort_by_file_name().into_iter().flatten();
-            for file in entries
-                .filter(|entry| entry.file_type().is_file())
-                .map(walkdir::DirEntry::into_path)
-            {
-                let Some(path) = InnerPath::between(top, &file) else { continue };
-                match path.as_str().split('/').collect::<Vec<_>>()[..] {
-                    [.., name] if name.starts_with(disk::PARTIAL_PREFIX) => unused.push(file),
-                    [_, _, large::FOLDER, name] if !name.starts_with('.') => shared.extend([file]),
-                    [_, ANSWERS, _] => shared.extend(
-                        AnswerFile::read(&file, "")
-                            .is_ok_and(|answers| answers.has_recording)
-                            .then_some(file),
-                    ),
-                    [skill, kind, name] => {
-                        let Some((id, _)) = parse(name) else { continue };
-                        let stem = Path::new(skill)
-                            .join(kind)
-                            .join(id.split(['+', '@']).next().unwrap_or(id));
-                        let is_listed =
-                            [Kind::Eval, Kind::Trigger].iter().any(|own| own.to_string() == kind);
-                        if is_listed && !is_unreadable(skill) && !used.contains(&stem) {
-                            unused.push(file);
-                        } else if *top == self.folder {
-                            recordings.push((skill.to_owned(), file));
-                        }
-                    }
-                    _ => {}
-                }
-            }
-        }
-        for (skill, recording) in &recordings {
-            if !shared.is_empty() {
-                self.keep_used(recording, skill, &mut shared);
-            }
-        }
-        unused.into_iter().chain(shared).collect()
     }
 }
 
@@ -286,13 +268,13 @@ fn relative_path(test: &Test, number: u32) -> PathBuf {
     folder_of(test).join(format!("{id}{}{number}.json", suffix_of(test)))
 }
 
-/// The path of a test's tally. Tests may share a recording, but each has its own tally.
 fn tally_in(recordings: &Path, test: &Test) -> PathBuf {
-    tallies_beside(recordings).join(folder_of(test)).join(format!(
-        "{}{}.json",
-        test.name.id,
-        suffix_of(test)
-    ))
+    tallies_beside(recordings).join(relative_tally_path(test))
+}
+
+/// The path of a test's tally in a folder of tallies. Tests may share a recording, but never a tally.
+pub(crate) fn relative_tally_path(test: &Test) -> PathBuf {
+    folder_of(test).join(format!("{}{}.json", test.name.id, suffix_of(test)))
 }
 
 fn answers_in(recordings: &Path, skill: &str, subject: &str) -> PathBuf {
@@ -305,7 +287,7 @@ fn suffix_of(test: &Test) -> String {
 }
 
 /// The folder of a test's recordings, relative to the committed or the private folder.
-fn folder_of(test: &Test) -> PathBuf {
+pub(super) fn folder_of(test: &Test) -> PathBuf {
     let kind = match test.case() {
         Some(case) if case.grading.body.is_some() => RUST.to_owned(),
         Some(case) if case.agent_task().is_some_and(|task| task.ticket.is_some()) => {
@@ -314,6 +296,19 @@ fn folder_of(test: &Test) -> PathBuf {
         _ => test.name.kind.to_string(),
     };
     Path::new(&test.name.skill).join(kind)
+}
+
+/// Removes all but the latest files directly in `folder`, and returns those.
+fn keep_latest(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files =
+        Vec::from_iter(disk::paths_in(folder)?.into_iter().filter(|path| path.is_file()));
+    files.sort_by_cached_key(|file| {
+        Reverse(file.metadata().and_then(|about| about.modified()).ok())
+    });
+    for file in files.split_off(MAX_SET_ASIDE.min(files.len())) {
+        fs::remove_file(&file).or_cannot("remove", &file)?;
+    }
+    Ok(files)
 }
 
 fn index(folder: &Path) -> ByFingerprint {
@@ -329,7 +324,7 @@ fn index(folder: &Path) -> ByFingerprint {
 }
 
 /// The test's id and the attempt's number in the name of a file.
-fn parse(name: &str) -> Option<(&str, u32)> {
+pub(super) fn parse(name: &str) -> Option<(&str, u32)> {
     let stem = name.strip_suffix(".json")?;
     stem.split_once('~').map_or(Some((stem, 1)), |(id, number)| Some((id, number.parse().ok()?)))
 }

@@ -75,10 +75,14 @@ impl Report {
     pub fn add(&self, record: &Masked<Record>) -> Result<Vec<Problem>> {
         self.add_attempts(record)?;
         let (run, lock) = self.folder.add(record)?;
-        if run.totals.tests() == 1 {
-            self.to_all(|reporter, folder| reporter.begin(folder, &run))?;
+        if record.earlier_tries.is_some() {
+            self.write_anew(&run, &mut RunFolder::records(&self.folder.path)?)?;
+        } else {
+            if run.totals.tests() == 1 {
+                self.to_all(|reporter, folder| reporter.begin(folder, &run))?;
+            }
+            self.to_all(|reporter, folder| reporter.test(folder, &run, record))?;
         }
-        self.to_all(|reporter, folder| reporter.test(folder, &run, record))?;
         drop(lock);
 
         let mut backlog = self.backlog();
@@ -118,15 +122,20 @@ impl Report {
         let path = &self.folder.path;
         let _lock = disk::lock(path)?;
         let (run, mut records) = recount(path, gates)?;
-        self.to_all(|reporter, folder| reporter.begin(folder, &run))?;
+        self.write_anew(&run, &mut records)?;
+        self.end(Conclusion::of(run, records).with_gates())
+    }
+
+    fn write_anew(&self, run: &RunInfo, records: &mut [Record]) -> Result<()> {
+        self.to_all(|reporter, folder| reporter.begin(folder, run))?;
         records.sort_by(|a, b| (&a.skill, &a.name).cmp(&(&b.skill, &b.name)));
         for records in records.chunk_by(|a, b| a.skill == b.skill) {
             for record in records {
-                self.to_all(|reporter, folder| reporter.test(folder, &run, record))?;
+                self.to_all(|reporter, folder| reporter.test(folder, run, record))?;
             }
-            self.summarise(&records[0].skill, records, &run)?;
+            self.summarise(&records[0].skill, records, run)?;
         }
-        self.end(Conclusion::of(run, records))
+        Ok(())
     }
 
     fn to_all(&self, send: impl Fn(&dyn Reporter, &RunFolder) -> Result<()>) -> Result<()> {

@@ -47,6 +47,10 @@ fn markdown(conclusion: &Conclusion) -> String {
         + &section("Flaky tests", flaky)
         + &section("Known failures", known)
         + &section("People's verdicts", persons)
+        + &section(
+            "Collisions",
+            Some(run.collisions.lines().join("\n")).into_iter().filter(|table| !table.is_empty()),
+        )
         + &section("Skills", summaries.iter().map(Summary::text))
 }
 

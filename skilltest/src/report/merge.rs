@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::dispatch::Report;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::run::{Gates, RunFolder, RunInfo, missing_parts};
+use crate::run::{Gates, Record, RunFolder, RunInfo, Totals, missing_parts};
 use crate::settings::Settings;
 
 /// `places` are runs, or folders that hold some. If several runs have a test, the latest counts.
@@ -37,21 +37,26 @@ pub(crate) fn merge_runs(places: &[PathBuf], settings: &Settings) -> Result<Repo
         ..first.clone().emptied()
     };
 
-    let mut tests = BTreeMap::new();
+    let mut tests: BTreeMap<String, (Record, &PathBuf)> = BTreeMap::new();
     for (folder, _) in &runs {
-        for record in RunFolder::all_records(folder)? {
+        for mut record in RunFolder::all_records(folder)? {
+            if let Some((earlier, _)) = tests.get(&record.name) {
+                *record.earlier_tries.get_or_insert_default() += Totals::paid_for(earlier);
+            }
             tests.insert(record.name.clone(), (record, folder));
         }
     }
     let report = Report::of(RunFolder::open_as(&merged, settings)?);
     for (record, folder) in tests.into_values() {
+        let record = settings.project.secrets.apply(record);
         for attempt in record.all_attempts() {
             let (from, to) = (attempt.folder_in(folder), attempt.folder_in(&report.folder.path));
             if let (Some(from), Some(to)) = (from, to) {
                 copy(&from, &to)?;
             }
         }
-        report.add(&settings.project.secrets.apply(record))?;
+        report.add_attempts(&record)?;
+        report.folder.add(&record).map(drop)?;
     }
     Ok(report)
 }

@@ -189,7 +189,7 @@ fn answer(attempt: &AttemptRecord) -> Option<String> {
 /// After the word "failed", a bare claim would read as what happened. A lint's text is that.
 fn expectation(claim: &str, kind: Kind) -> String {
     match kind {
-        Kind::Lint => claim.to_owned(),
+        Kind::Lint | Kind::Gate => claim.to_owned(),
         _ if claim.starts_with(char::is_uppercase) => format!("expected “{claim}”"),
         _ if claim.starts_with("after turn ") => format!("expected {claim}"),
         _ => format!("expected that {claim}"),
@@ -215,6 +215,5 @@ fn review(snapshot: &SnapshotDiff, is_alone: bool, frontend: Frontend) -> Proble
         SnapshotState::New => format!("the new snapshot `{file}` awaits review"),
         _ => format!("the snapshot `{file}` has changed"),
     });
-    // Under Cargo, insta has printed the diff.
-    problem.notes((frontend == Frontend::Command).then(|| snapshot.diff.clone())).note(next)
+    problem.note(&snapshot.diff).note(next)
 }

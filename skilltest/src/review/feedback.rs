@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::files::disk;
 use crate::problem::Result;
-use crate::run::Record;
+use crate::run::{FEEDBACK_FILE, Record};
 
 #[derive(Default, Serialize, Deserialize)]
 struct Feedback {
@@ -55,5 +55,5 @@ pub(super) fn save(text: String, record: &Record, run: &Path) -> Result<()> {
 }
 
 fn file(run: &Path) -> PathBuf {
-    run.join("feedback.json")
+    run.join(FEEDBACK_FILE)
 }

@@ -122,7 +122,7 @@ impl Comparison {
     }
 
     /// Whether enough cases differ for a gate to fire.
-    pub(super) fn could_be_significant(&self) -> bool {
+    fn could_be_significant(&self) -> bool {
         self.differing >= MIN_CASES
     }
 

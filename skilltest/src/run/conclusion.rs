@@ -10,13 +10,15 @@ use super::record::{Record, Status};
 use super::summary::Summary;
 use crate::problem::{Problem, Result};
 use crate::settings::Shard;
+use crate::statistics::MIN_CASES;
+use crate::suite::Kind;
 
 pub(crate) struct Conclusion {
     pub run: RunInfo,
     /// Failures first, then errors.
     pub records: Vec<Record>,
     pub summaries: Vec<Summary>,
-    /// What is wrong with the run as a whole: gates, and parts that are missing.
+    /// What is wrong with the run as a whole, such as a part that is missing.
     pub problems: Vec<(Status, Problem)>,
 }
 
@@ -27,18 +29,51 @@ impl Conclusion {
         let summaries = Summary::all(&records);
         let missing = run.missing.iter().map(|part| format!("{part} is missing"));
         let gaps = missing.chain(records.is_empty().then(|| "the run holds no test".to_owned()));
-        let mut problems = run.gates.apply(&summaries);
+        let is_compared = summaries.iter().any(|summary| summary.comparison.is_some());
+        let notes = run
+            .gates
+            .without_baseline()
+            .filter(|_| !is_compared)
+            .into_iter()
+            .chain(run.left_out.clone());
+        let mut problems = Vec::from_iter(notes.map(|note| (Status::Skipped, note)));
         problems.extend(gaps.map(|gap| (Status::Error, Problem::new(gap))));
         Self { run, records, summaries, problems }
+    }
+
+    /// Applies the gates to a finished run, since it may have had others, or have been made in shards.
+    /// A skill whose own gate has not passed is left out.
+    pub fn with_gates(mut self) -> Self {
+        let comparisons =
+            || self.summaries.iter().filter_map(|summary| summary.comparison.as_ref());
+        let count = || comparisons().filter(|comparison| comparison.cases >= MIN_CASES).count();
+        let is_red_already = |summary: &Summary| {
+            self.records.iter().any(|record| {
+                let is_gate = record.kind == Kind::Gate
+                    && (&record.skill, &record.entry) == (&summary.skill, &summary.entry);
+                is_gate && record.status != Status::Passed
+            })
+        };
+        let open = self
+            .summaries
+            .iter()
+            .filter(|summary| summary.comparison.is_some() && !is_red_already(summary));
+        let gates = Some(self.run.gates).filter(|gates| gates.are_set());
+        let problems = Vec::from_iter(
+            open.filter_map(|summary| Some(gates?.apply(summary, &count))).flatten(),
+        );
+        self.problems.extend(problems);
+        self
     }
 }
 
 /// Reads a run that may have been killed, so its totals are worked out anew. `gates` replace its own.
 pub(crate) fn recount(folder: &Path, gates: Gates) -> Result<(RunInfo, Vec<Record>)> {
-    let (mut run, records) = (RunFolder::info(folder)?.emptied(), RunFolder::all_records(folder)?);
+    let records = RunFolder::all_records(folder)?;
+    let mut run = RunFolder::info(folder)?.with_only(&records);
     run.missing = missing_parts(&[(folder.to_owned(), run.clone())]);
     run.gates = gates.or(run.gates);
-    records.iter().for_each(|record| run.add(record));
+
     Ok((run, records))
 }
 

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::mem;
 use std::path::{Path, PathBuf};
 
-use super::id;
 use super::info::RunInfo;
 use super::record::{AttemptRecord, Record, VERSION};
+use super::{Status, Totals, id};
 use crate::attempt::Inputs;
 use crate::files::{digest, disk};
 use crate::mask::Masked;
@@ -22,6 +23,9 @@ pub(crate) const ATTEMPT_FILE: &str = "attempt.json";
 pub(crate) const TRANSCRIPT_FILE: &str = "transcript.jsonl";
 /// The transcript of an attempt that did not finish, and so has no recording.
 pub(crate) const UNFINISHED_FILE: &str = "unfinished.json";
+/// A reviewer's comments on the run.
+pub(crate) const FEEDBACK_FILE: &str = "feedback.json";
+
 const WORKING: &str = ".working";
 
 pub(crate) struct RunFolder {
@@ -30,8 +34,11 @@ pub(crate) struct RunFolder {
 
 impl RunFolder {
     /// Creates the folder of this run, or joins it if another process of the run has.
-    pub fn open(settings: &Settings) -> Result<Self> {
-        Self::open_as(&RunInfo::new(id::of_run(&settings.project), settings), settings)
+    pub fn open(settings: &Settings, left_out: Option<Problem>) -> Result<Self> {
+        Self::open_as(
+            &RunInfo { left_out, ..RunInfo::new(id::of_run(&settings.project), settings) },
+            settings,
+        )
     }
 
     pub fn open_as(info: &RunInfo, settings: &Settings) -> Result<Self> {
@@ -91,13 +98,8 @@ impl RunFolder {
 
     /// The runs in the usual places that have results, latest first.
     pub fn all(project: &Project) -> Vec<PathBuf> {
-        let target =
-            project.cargo.as_ref().map_or(&project.root, |cargo| &cargo.root).join("target");
-        let target = project.environment.get("CARGO_TARGET_DIR").map_or(target, PathBuf::from);
-        let usual = [project.root.join(PRIVATE_DIR).join("runs"), target.join("skilltest")];
-        let runs = usual
-            .iter()
-            .chain(&project.command_runs)
+        let runs = Self::usual_places(project)
+            .into_iter()
             .flat_map(|parent| parent.read_dir().into_iter().flatten().flatten());
         let written = |run: fs::DirEntry| {
             let results = fs::metadata(run.path().join("results.jsonl"))
@@ -106,6 +108,15 @@ impl RunFolder {
             Some((Reverse(results.modified().ok()?), run.path()))
         };
         BTreeSet::from_iter(runs.filter_map(written)).into_iter().map(|(_, run)| run).collect()
+    }
+
+    /// The folders that get one run after another, unless `output` is set. The command's comes first.
+    pub fn usual_places(project: &Project) -> Vec<PathBuf> {
+        let target =
+            project.cargo.as_ref().map_or(&project.root, |cargo| &cargo.root).join("target");
+        let target = project.environment.get("CARGO_TARGET_DIR").map_or(target, PathBuf::from);
+        let ours = [project.root.join(PRIVATE_DIR).join("runs"), target.join("skilltest")];
+        ours.into_iter().chain(project.command_runs.clone()).collect()
     }
 
     pub fn is_run(folder: &Path) -> bool {
@@ -166,6 +177,27 @@ impl RunFolder {
         disk::write_json(&self.working_file(&digest(&record.name), "started"), &**record)
     }
 
+    /// Removes the placeholder of the test `name`.
+    pub fn withdraw(&self, name: &str) {
+        let _ = fs::remove_file(self.working_file(&digest(name), "started"));
+    }
+
+    /// Gives `record` the bill of its test's earlier tries in this run, and keeps the bill for the next try.
+    pub fn carry_bill(&self, record: &mut Record) -> Result<()> {
+        let file = self.working_file(&digest(&record.name), "tried");
+        record.earlier_tries = disk::read_json(&file)?;
+        if record.status == Status::Passed {
+            Ok(())
+        } else {
+            disk::write_json(&file, &Totals::paid_for(record))
+        }
+    }
+
+    /// The copy of a tally that this run has changed. `path` is relative to the project's folder of tallies.
+    pub fn tally_file(folder: &Path, path: &Path) -> PathBuf {
+        folder.join("@tallies").join(path)
+    }
+
     /// Marks this process as running until `mark_end`, so that a kill can be detected later.
     pub fn mark_start(&self) -> Result<()> {
         disk::create(&self.mark(), "")
@@ -202,10 +234,14 @@ impl RunFolder {
         if record.is_summarised() {
             disk::append(&self.working_file(&record.skill, "offsets"), &format!("{offset}\n"))?;
         }
-        let _ = fs::remove_file(self.working_file(&digest(&record.name), "started"));
-
+        self.withdraw(&record.name);
+        // A test that ran again must not count twice, so then all are counted anew.
+        let all = record.earlier_tries.as_ref().map(|_| Self::records(&self.path)).transpose()?;
         let add = |info: &mut RunInfo| {
-            info.add(record);
+            match &all {
+                Some(all) => *info = mem::take(info).with_only(all),
+                None => info.add(record),
+            }
             info.clone()
         };
         let info = disk::update_json(&self.path.join("run.json"), add)?;

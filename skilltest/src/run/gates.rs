@@ -1,10 +1,10 @@
-//! Fails a run for what its comparisons show.
+//! The settings that fail a skill for how it compares with its baseline.
 
 use serde::{Deserialize, Serialize};
 
 use super::record::Status;
 use super::summary::Summary;
-use crate::problem::{Problem, count};
+use crate::problem::Problem;
 use crate::settings::{Baseline, FailOn, RunSettings};
 use crate::tally::Trend;
 
@@ -35,64 +35,61 @@ impl Gates {
         }
     }
 
-    /// Each gate that fails, and each comparison that could not be made.
-    pub(super) fn apply(self, summaries: &[Summary]) -> Vec<(Status, Problem)> {
-        let compared =
-            || summaries.iter().filter_map(|s| Some((s.title(), s.comparison.as_ref()?)));
-        // The more skills a run compares, the likelier one of them is to look worse by chance.
-        let comparisons =
-            compared().filter(|(_, comparison)| comparison.could_be_significant()).count().max(1);
-        let mut problems = Vec::new();
-        let is_set = self.fail_on_regression || self.min_gain.is_some();
-        if (is_set || self.wants_baseline) && compared().next().is_none() {
-            // This is no error, since one settings file may serve runs with and without a baseline.
-            let what = if is_set { "no gate was applied" } else { "nothing was compared" };
-            let problem = Problem::new(format!("{what}, since no case ran on a baseline"));
-            problems.push((Status::Skipped, problem.note("set `baseline`")));
+    pub fn are_set(self) -> bool {
+        self.fail_on_regression || self.min_gain.is_some()
+    }
+
+    /// The note for a run in which no case ran on a baseline. It is no error, since one settings file
+    /// may serve runs with and without a baseline.
+    pub(super) fn without_baseline(self) -> Option<Problem> {
+        let what = if self.are_set() { "no gate was applied" } else { "nothing was compared" };
+        let problem = Problem::new(format!("{what}, since no case ran on a baseline"));
+        (self.are_set() || self.wants_baseline).then(|| problem.note("set `baseline`"))
+    }
+
+    pub fn uncompared(skill: &str) -> (Status, Problem) {
+        let problem = Problem::new(format!(
+            "the gate is undecided, since a case of {skill} could not be compared with its baseline"
+        ));
+        (Status::Error, problem)
+    }
+
+    /// Each gate that the skill of `summary` fails. The more `comparisons` a project makes, the likelier
+    /// one of them is to look worse by chance.
+    pub fn apply(
+        self,
+        summary: &Summary,
+        comparisons: &dyn Fn() -> usize,
+    ) -> Vec<(Status, Problem)> {
+        let (skill, mut problems) = (summary.title(), Vec::new());
+        let Some(comparison) = &summary.comparison else { return vec![Self::uncompared(&skill)] };
+        if comparison.untested > 0 || (comparison.cases > 0 && comparison.pass_rate.is_none()) {
+            problems.push(Self::uncompared(&skill));
         }
-        for (skill, comparison) in compared() {
-            let against = &comparison.against;
-            if comparison.untested > 0
-                || (is_set && comparison.cases > 0 && comparison.pass_rate.is_none())
-            {
-                let cases = count(comparison.untested.max(1), "case");
-                let message = format!("{cases} of {skill} could not be compared with {against}");
-                problems.push((Status::Error, Problem::new(message)));
-            }
-            if let Some((case, why)) =
-                comparison.blind.as_ref().and_then(|blind| blind.errors.first_key_value())
-            {
-                problems.push((
-                    Status::Error,
-                    Problem::new(format!("the blind comparison of {skill} lacks `{case}`: {why}")),
-                ));
-            }
-            let mut fail = |message: String, setting: &str| {
-                let problem = Problem::new(message).note(format!("the gate is `{setting}`"));
-                problems.push((Status::Failed, problem));
-            };
-            let regressions = comparison
-                .changes
-                .iter()
-                .flat_map(|change| &change.checks)
-                .filter(|check| check.trend == Trend::Regressed)
-                .count();
-            if self.fail_on_regression && regressions > 0 {
-                fail(
-                    format!("{skill} has {} from {against}", Trend::Regressed.heading(regressions)),
-                    "fail_on_regression",
-                );
-            }
-            let Some(rate) = comparison.pass_rate else { continue };
-            let points = 100.0 * rate.mean;
-            if self.fail_on_regression && rate.mean < 0.0 && rate.is_significant(comparisons) {
-                let message = format!("{skill} is significantly worse than {against}");
-                fail(format!("{message}, by {:.0} points", -points), "fail_on_regression");
-            }
-            if let Some(gain) = self.min_gain.filter(|gain| rate.mean < gain - 1e-9) {
-                let message = format!("{skill} gains {points:.0} points over {against}");
-                fail(format!("{message}, and must gain {:.0}", 100.0 * gain), "min_gain");
-            }
+        let against = &comparison.against;
+        let mut fail = |message: String, setting: &str| {
+            problems.push((
+                Status::Failed,
+                Problem::new(message).note(format!("the gate is `{setting}`")),
+            ));
+        };
+        let checks = comparison.changes.iter().flat_map(|change| &change.checks);
+        let regressions = checks.filter(|check| check.trend == Trend::Regressed).count();
+        if self.fail_on_regression && regressions > 0 {
+            fail(
+                format!("{skill} has {} from {against}", Trend::Regressed.heading(regressions)),
+                "fail_on_regression",
+            );
+        }
+        let Some(rate) = comparison.pass_rate else { return problems };
+        let points = 100.0 * rate.mean;
+        if self.fail_on_regression && rate.mean < 0.0 && rate.is_significant(comparisons().max(1)) {
+            let message = format!("{skill} is significantly worse than {against}");
+            fail(format!("{message}, by {:.0} points", -points), "fail_on_regression");
+        }
+        if let Some(gain) = self.min_gain.filter(|gain| rate.mean < gain - 1e-9) {
+            let message = format!("{skill} gains {points:.0} points over {against}");
+            fail(format!("{message}, and must gain {:.0}", 100.0 * gain), "min_gain");
         }
         problems
     }
@@ -134,7 +131,10 @@ mod tests {
         };
         let gates = Gates { fail_on_regression: true, min_gain: None, wants_baseline: false };
         let run = |_| Vec::from_iter((0..skills).map(|_| summary()));
-        (0..1000).map(run).filter(|summaries| !gates.apply(summaries).is_empty()).count()
+        let fails = |all: &Vec<Summary>| {
+            all.iter().any(|summary| !gates.apply(summary, &|| all.len()).is_empty())
+        };
+        (0..1000).map(run).filter(fails).count()
     }
 
     #[test]

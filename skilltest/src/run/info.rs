@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::collisions::Collisions;
 use super::gates::Gates;
 use super::id;
 use super::record::{Record, VERSION};
 use super::totals::Totals;
+use crate::problem::Problem;
 use crate::settings::{Settings, Shard};
 use crate::suite::Kind;
 
@@ -38,11 +40,16 @@ pub(crate) struct RunInfo {
     /// The parts that a merged run lacks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<String>,
+    /// A note on the tests that this way of running cannot run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<Problem>,
     /// The totals of each entry of the matrix.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub entries: BTreeMap<String, Totals>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recall: Option<RecallCurve>,
+    #[serde(default)]
+    pub collisions: Collisions,
 }
 
 /// How many of the skills that retrieval tests expect would be selected by similarity alone.
@@ -79,8 +86,16 @@ impl RunInfo {
             gates: self.gates,
             shard: self.shard,
             missing: self.missing,
+            left_out: self.left_out,
             ..Self::default()
         }
+    }
+
+    /// The same run, counted anew from `records`.
+    pub(super) fn with_only(self, records: &[Record]) -> Self {
+        let mut run = self.emptied();
+        records.iter().for_each(|record| run.add(record));
+        run
     }
 
     pub fn add(&mut self, record: &Record) {
@@ -105,6 +120,7 @@ impl RunInfo {
         }
         self.sandbox = record.sandbox.clone().unwrap_or(std::mem::take(&mut self.sandbox));
         self.totals.add(record);
+        self.collisions.add(record);
         if let Some(entry) = &record.entry {
             self.entries.entry(entry.clone()).or_default().add(record);
         }

@@ -1,6 +1,7 @@
 //! What a run leaves behind: records, their folder and their summaries.
 
 mod behaviour;
+mod collisions;
 mod comparison;
 mod conclusion;
 mod folder;
@@ -12,9 +13,12 @@ mod summary;
 mod totals;
 
 pub(crate) use self::behaviour::{BehaviourChange, bill};
+pub(crate) use self::collisions::Collisions;
 pub(crate) use self::comparison::Comparison;
 pub(crate) use self::conclusion::{Conclusion, missing_parts, recount};
-pub(crate) use self::folder::{ATTEMPT_FILE, RunFolder, TRANSCRIPT_FILE, UNFINISHED_FILE};
+pub(crate) use self::folder::{
+    ATTEMPT_FILE, FEEDBACK_FILE, RunFolder, TRANSCRIPT_FILE, UNFINISHED_FILE,
+};
 pub(crate) use self::gates::Gates;
 pub(crate) use self::info::{RecallCurve, RunInfo};
 pub(crate) use self::record::{

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::collisions::takers;
 use super::comparison::Comparison;
 use super::record::Record;
 use crate::model::Cost;
@@ -89,11 +90,6 @@ impl Summary {
 
     pub fn remarks(&self) -> Vec<String> {
         let mut remarks = Vec::new();
-        if let Some(triggers) = &self.triggers {
-            for (winner, times) in &triggers.lost_to {
-                remarks.push(format!("`{winner}` loaded instead, for {}", count(*times, "query")));
-            }
-        }
         if let Some(Triggers { costs: [negatives, all], .. }) = self.triggers
             && negatives >= NOTABLE_USD
             && negatives > all / 2.0
@@ -127,9 +123,7 @@ impl Triggers {
         let positives = queries.iter().filter(|(_, should)| *should);
         let mut lost_to = BTreeMap::new();
         for (record, _) in positives.clone() {
-            let loaded = record.attempts.iter().map(|attempt| &attempt.skills_loaded);
-            let misses = loaded.filter(|skills| !skills.contains(record.staged_name()));
-            for winner in BTreeSet::from_iter(misses.flatten()) {
+            for winner in takers(record) {
                 *lost_to.entry(winner.clone()).or_default() += 1;
             }
         }

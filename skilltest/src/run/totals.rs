@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::record::{Record, Source, Status};
+use super::record::{EarlierTries, Record, Source, Status};
 use crate::check::Verdict;
 use crate::model::{Cost, Usage};
 use crate::problem::count;
@@ -41,6 +41,14 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
+    /// What the test of `record` has paid for in all its tries.
+    pub fn paid_for(record: &Record) -> EarlierTries {
+        let mut totals = Self::default();
+        totals.add(record);
+        let Self { live_attempts, gradings, spent, usage, .. } = totals;
+        EarlierTries { live_attempts, gradings, spent, usage }
+    }
+
     pub fn add(&mut self, record: &Record) {
         *match record.status {
             _ if record.known_failure.is_some() => &mut self.known_failures,
@@ -50,6 +58,12 @@ impl Totals {
             Status::Skipped => &mut self.skipped,
         } += 1;
         self.flaky += usize::from(record.flaky.is_some());
+        if let Some(earlier) = record.earlier_tries {
+            self.live_attempts += earlier.live_attempts;
+            self.gradings += earlier.gradings;
+            self.spent += earlier.spent;
+            self.usage += earlier.usage;
+        }
         self.spent += record.spent;
         self.saved += record.saved;
         for attempt in record.all_attempts().filter(|attempt| attempt.folder.is_some()) {

@@ -1,12 +1,14 @@
 //! The Cargo workspace that a project lies in, read from its manifests. Cargo itself may not be installed.
 
-use std::fs;
-use std::iter;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::{fs, iter};
 
 use globset::Glob;
 use toml_edit::{DocumentMut, Item};
+use walkdir::WalkDir;
 
+use super::rust_source;
 use crate::files::disk;
 
 const MANIFEST: &str = "Cargo.toml";
@@ -52,23 +54,44 @@ impl CargoWorkspace {
     /// The members that have a test target which calls `skilltest::main`.
     pub fn harnesses(&self) -> impl Iterator<Item = &PathBuf> {
         self.members.iter().filter(|member| {
-            let Some(manifest) = manifest_in(member) else { return false };
+            let Some(manifest) = manifest_in(member).filter(depends_on_us) else { return false };
             let targets = (0..).map_while(|index: usize| manifest.get("test")?.get(index));
-            let mut custom = targets
-                .filter(|target| target.get("harness").and_then(Item::as_bool) == Some(false));
-            custom.any(|target| {
+            targets.filter(|target| is_custom_harness(target)).any(|target| {
                 let text = |key: &str| target.get(key).and_then(Item::as_str).unwrap_or_default();
                 let files = [
                     text("path").to_owned(),
                     format!("tests/{}.rs", text("name")),
                     format!("tests/{}/main.rs", text("name")),
                 ];
-                files.iter().any(|file| {
-                    fs::read_to_string(member.join(file))
-                        .is_ok_and(|code| code.contains("skilltest"))
-                })
+                files.iter().any(|file| rust_source::calls_our_main(&member.join(file)))
             })
         })
+    }
+
+    /// The source files that declare a case in Rust.
+    pub fn files_with_cases(&self) -> impl Iterator<Item = PathBuf> {
+        self.members.iter().flat_map(|member| Self::cases_in(member))
+    }
+
+    /// As `files_with_cases`, for one package.
+    pub fn cases_in(package: &Path) -> impl Iterator<Item = PathBuf> {
+        let is_user = manifest_in(package).is_some_and(|manifest| depends_on_us(&manifest));
+        let folders = ["tests", "src"].into_iter().filter(move |_| is_user);
+        let files = folders
+            .flat_map(|folder| WalkDir::new(package.join(folder)).sort_by_file_name())
+            .flatten();
+        files.map(walkdir::DirEntry::into_path).filter(|file| rust_source::declares_a_case(file))
+    }
+
+    /// The manifests that decide how `sources` are compiled: their packages', and the workspace's.
+    pub fn manifests_of(&self, sources: &[PathBuf]) -> BTreeSet<PathBuf> {
+        let packages = sources
+            .iter()
+            .filter_map(|source| self.members.iter().rfind(|member| source.starts_with(member)));
+        packages
+            .flat_map(|package| [package, &self.root])
+            .map(|folder| folder.join(MANIFEST))
+            .collect()
     }
 
     /// The files in this workspace that `binary` was built from, as far as the compiler left a list.
@@ -92,6 +115,23 @@ impl CargoWorkspace {
         let files = rule.split(' ').map(|file| self.root.join(file.replace('\0', " ")));
         files.filter(|file| file.starts_with(&self.root) && file.is_file()).collect()
     }
+}
+
+pub(crate) fn depends_on_us(manifest: &DocumentMut) -> bool {
+    let has_us = |table: &Item| {
+        ["dependencies", "dev-dependencies"]
+            .iter()
+            .any(|kind| table.get(kind).is_some_and(|list| list.get("skilltest").is_some()))
+    };
+    let platforms = manifest.get("target").and_then(Item::as_table_like);
+    has_us(manifest.as_item())
+        || platforms.is_some_and(|all| all.iter().any(|(_, table)| has_us(table)))
+}
+
+/// Whether a plain `cargo test` runs `target`, and does so without libtest.
+fn is_custom_harness(target: &Item) -> bool {
+    let is_off = |key: &str| target.get(key).and_then(Item::as_bool) == Some(false);
+    is_off("harness") && !is_off("test") && target.get("required-features").is_none()
 }
 
 fn manifest_in(folder: &Path) -> Option<DocumentMut> {

@@ -14,6 +14,7 @@ mod place;
 mod portable;
 mod project;
 mod requests;
+mod rust_source;
 mod secrets;
 mod sources;
 mod table;
@@ -21,6 +22,7 @@ mod trust;
 mod values;
 
 pub(crate) use self::adapter::{CommandAdapter, Format, LoadSignal};
+pub(crate) use self::cargo::{CargoWorkspace, depends_on_us};
 pub(crate) use self::environment::Environment;
 pub(crate) use self::forge::ForgeCommand;
 pub(crate) use self::matrix::matrix_settings;
@@ -28,6 +30,7 @@ pub(crate) use self::members::Members;
 pub(crate) use self::network::{HostName, NetworkAccess};
 pub(crate) use self::portable::{is_credential_name, is_same_value, portable_variables};
 pub(crate) use self::project::{Frontend, PRIVATE_DIR, Project, SETTINGS_FILE};
+pub(crate) use self::rust_source::has_function_with_result;
 pub(crate) use self::secrets::{
     MAX_PRIVATE_FILE_BYTES, is_ours, secrets_in_file, secrets_in_login, secrets_in_variables,
 };

@@ -158,9 +158,9 @@ settings! {
         blind_comparison: bool = false,
         /// any, or new: only a confirmed regression from the baseline, or a new check, fails the run [default: any]
         fail_on: FailOn = FailOn::Any,
-        /// Fail the run if a skill is significantly worse than its baseline
+        /// Fail a skill's gate if the skill is significantly worse than its baseline
         fail_on_regression: bool = false,
-        /// Fail the run if a skill's pass rate gains less than this over its baseline's, from 0 to 1
+        /// Fail a skill's gate if its pass rate gains less than this over its baseline's, from 0 to 1
         min_gain: Option<Share> = None,
         /// Make every attempt, even after a test's outcome is settled
         exact_rates: bool = false,
@@ -176,7 +176,7 @@ settings! {
         shard: Option<Shard> = None,
     }
     budget: BudgetSettings {
-        /// Most dollars that a run may spend [default: 10]
+        /// Most dollars that a run may spend, all its shards together [default: 10]
         budget_usd: Dollars = Dollars(10.0),
         /// Most attempts in a run whose price is unknown [default: 200]
         max_unpriced_attempts: u32 = 200,
@@ -296,8 +296,8 @@ settings! {
         lint: LintMode = LintMode::On,
         /// Lint: where hosts cut a description off [default: 1536]
         max_description_chars: usize = 1536,
-        /// Lint: what hosts spend on listing all skills [default: 8000]
-        max_listing_chars: usize = 8000,
+        /// Lint: what a host spends on listing the skills of one folder [default: as Claude Code, by the model]
+        max_listing_chars: Option<usize> = None,
     }
     reading: ReadSettings {
         /// Keys of your own in suites that are only notes for people

@@ -31,7 +31,7 @@ pub(crate) use self::model::skill::Skill;
 pub(crate) use self::model::test::{Task, Test};
 pub(crate) use self::model::trigger::{Retrieval, Trigger};
 pub(crate) use self::model::variant::Variant;
-pub(crate) use self::read::{AnswerKind, answers_in, tasks_in};
+pub(crate) use self::read::{AnswerKind, answers_in, is_check_without_command, tasks_in};
 pub(crate) use self::search::catalogue::Catalogue;
 pub(crate) use self::search::found::Found;
 pub(crate) use self::search::listing::Neighbours;

@@ -43,6 +43,7 @@ pub(crate) use self::folder::Workspace;
 pub(crate) use self::host::Host;
 pub(crate) use self::layout::Layout;
 pub(crate) use self::mcp::{McpEndpoint, ServerPlayer, Serving};
+pub(crate) use self::mcp::{PermissionHandler, USER_SERVER, USER_TOOL};
 pub(crate) use self::network::{ModelApi, refusal};
 pub(crate) use self::process::{Ending, Launch};
 pub(crate) use self::program::{Repeater, change_in_programs, record_programs};

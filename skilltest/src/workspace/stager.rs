@@ -46,7 +46,7 @@ impl Stager {
                 staging.declared(environment)?;
                 staging.servers(&environment.servers, of_plugin)?;
             }
-            Task::Retrieval(_) | Task::Lint => {}
+            Task::Retrieval(_) | Task::Lint | Task::Gate => {}
             Task::Trigger(trigger) => {
                 staging.project_paths()?;
                 staging.overlays(&trigger.overlays)?;

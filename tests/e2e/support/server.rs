@@ -98,10 +98,14 @@ impl Drop for Server {
 impl Request {
     fn read(connection: &TcpStream) -> Option<Self> {
         let mut reader = BufReader::new(connection);
-        let mut head = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let mut head =
+            reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
         let path = head.next()?.split(' ').nth(1)?.to_owned();
         let headers: HashMap<_, _> = head
-            .filter_map(|line| line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().to_owned())))
+            .filter_map(|line| {
+                line.split_once(':')
+                    .map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))
+            })
             .collect();
         let mut body = Vec::new();
         match headers.get("content-length") {
@@ -210,9 +214,12 @@ impl Answer {
                 (status, vec![(name, value.to_owned())], body)
             }
         };
-        let headers = String::from_iter(headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
+        let headers =
+            String::from_iter(headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
         let length = body.len();
-        let response = format!("HTTP/1.1 {status} Scripted\r\n{headers}content-length: {length}\r\nconnection: close\r\n\r\n{body}");
+        let response = format!(
+            "HTTP/1.1 {status} Scripted\r\n{headers}content-length: {length}\r\nconnection: close\r\n\r\n{body}"
+        );
         let _ = connection.write_all(response.as_bytes());
     }
 

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use self::problems::Lint;
 use crate::document::read_text;
 use crate::problem::{Location, Problem};
+use crate::problem::{count, list};
 use crate::settings::{LintMode, LintSettings, Project};
 use crate::suite::{Neighbours, Plugin, Skill};
 
@@ -33,7 +34,7 @@ pub(crate) fn lint_skill(
         specification::file(&mut lint, &text, skill, &here);
     }
     namesakes(&mut lint, skill, neighbours, &here, project);
-    listing(&mut lint, neighbours, &here, settings);
+    listing(&mut lint, neighbours, &here);
     if settings.lint == LintMode::Strict {
         lint.errors.append(&mut lint.warnings);
     }
@@ -68,15 +69,15 @@ fn namesakes(
     }
 }
 
-/// Warns if the listing of all skills is too long. Only the skill with the longest entry is warned.
-fn listing(lint: &mut Lint, neighbours: &Neighbours, here: &Location, settings: &LintSettings) {
-    let budget = settings.max_listing_chars;
-    if let Some(total) = neighbours.listing_chars.filter(|total| *total > budget) {
+fn listing(lint: &mut Lint, Neighbours { crowded_out, .. }: &Neighbours, here: &Location) {
+    if !crowded_out.is_empty() {
+        let skills = count(crowded_out.len(), "skill");
         let problem = Problem::new(format!(
-            "listing all skills takes {total} characters, and `max_listing_chars` is {budget}"
+            "with all skills of this folder installed, {skills} would be listed without a description: {}",
+            list(crowded_out)
         ));
-        let why = "past its budget a host lists skills without their descriptions; \
-                   this one is the longest";
-        lint.warnings.push(problem.at(here.clone()).note(why));
+        lint.warnings.push(problem.at(here.clone()).note(
+            "shorten the descriptions, or set `max_listing_chars` if your host has more room",
+        ));
     }
 }

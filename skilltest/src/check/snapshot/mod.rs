@@ -1,24 +1,24 @@
 //! A case's snapshot: the stable parts of an attempt, stored for review.
 
+mod insta_settings;
 mod text;
 
 use std::collections::BTreeSet;
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 use walkdir::WalkDir;
 
+use self::insta_settings::{InstaSettings, Update};
 use super::verdict::Verdict;
 use crate::attempt::Attempt;
 use crate::files::{InnerPath, disk};
 use crate::mask::Masked;
-use crate::panics;
 use crate::problem::{OrProblem, Problem, Result};
-use crate::settings::{Frontend, Project, SnapshotSettings};
+use crate::settings::{Project, SnapshotSettings};
 use crate::suite::Test;
 
 pub(crate) struct Snapshot<'a> {
@@ -38,7 +38,7 @@ pub(crate) struct SnapshotDiff {
     pub diff: String,
     /// Whether insta let the test go on. `cargo insta test` does that after a mismatch, since it
     /// reviews only runs that pass, and then fails by itself.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_left_to_insta: bool,
 }
 
@@ -91,24 +91,22 @@ impl<'a> Snapshot<'a> {
             _ => render(&|content| text::of_document(content, max_unpacked_bytes))?,
         };
         let matches = stored.as_ref() == Some(&*text);
-        let insta_went_on = match self.project.frontend {
-            Frontend::Cargo => self.assert_with_insta(&text, matches)?,
-            Frontend::Command => self.write_pending(&text, matches).map(|()| false)?,
-        };
-        // insta can return normally after a mismatch, so read the file to see if it was updated.
+        let insta = InstaSettings::of(self.project);
         let state = match &stored {
             _ if matches => SnapshotState::Matched,
-            _ if self.stored()?.as_ref() == Some(&*text) => SnapshotState::Updated,
+            _ if insta.update(stored.is_some()) == Update::InPlace => SnapshotState::Updated,
             Some(_) => SnapshotState::Changed,
             None => SnapshotState::New,
         };
+        self.keep();
+        self.write(&text, state, insta.update(stored.is_some()))?;
         let (before, after) =
             (stored.map_or(String::new(), |stored| stored + "\n"), text.into_inner() + "\n");
         Ok(Some(SnapshotDiff {
             state,
             file: self.project.show(&self.path()),
             diff: TextDiff::from_lines(&before, &after).unified_diff().to_string(),
-            is_left_to_insta: insta_went_on,
+            is_left_to_insta: insta.forces_pass && !matches,
         }))
     }
 
@@ -125,51 +123,24 @@ impl<'a> Snapshot<'a> {
         Ok(snapshot.as_text().map(ToString::to_string))
     }
 
-    /// Asserts the snapshot, and returns whether insta let the test go on. insta's macro would take
-    /// our crate for the user's workspace, so this calls the function behind it.
-    fn assert_with_insta(&self, text: &Masked<String>, matches: bool) -> Result<bool> {
-        // insta prints diffs straight to stdout, where parallel ones would mix.
-        static PRINTING: Mutex<()> = Mutex::new(());
-        let _turn = PRINTING.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut settings = insta::Settings::clone_current();
-        settings.set_snapshot_path(&self.folder);
-        settings.set_prepend_module_to_snapshot(false);
-        // insta would treat the test's name as a Rust expression, and reformat it.
-        settings.set_omit_expression(true);
-        settings.remove_snapshot_suffix();
-        let line = if matches { None } else { self.test.origin.location().line };
-        let source = self.project.root.join(self.test.origin.file());
-        let name = self.test.name.to_string();
-        let assert = || {
-            insta::_macro_support::assert_snapshot(
-                (self.stem(), text.as_str()).into(),
-                &self.project.root,
-                &name,
-                &self.test.name.skill,
-                &source.to_string_lossy(),
-                line.unwrap_or(1) as u32,
-                &name,
-            )
-        };
-        match panics::catch(|| settings.bind(assert)) {
-            Ok(Ok(())) => Ok(true),
-            Ok(Err(error)) => {
-                Err(Problem::new(format!("insta cannot store the snapshot: {error}")))
-            }
-            Err(_mismatch) => Ok(false),
-        }
-    }
-
-    /// Writes or removes the `.snap.new` file as insta would, but neither prints nor panics.
-    fn write_pending(&self, text: &Masked<String>, matches: bool) -> Result<()> {
+    /// Writes the files that insta would. Its own macro would take our crate for the user's workspace.
+    fn write(&self, text: &Masked<String>, state: SnapshotState, update: Update) -> Result<()> {
         let pending = self.path().with_extension("snap.new");
-        if matches && pending.exists() {
-            return fs::remove_file(&pending).or_cannot("remove", &pending);
-        } else if matches {
-            return Ok(());
+        let source = serde_yaml::to_string(self.test.origin.file()).unwrap_or_default();
+        let content = format!("---\nsource: {source}---\n{}\n", text.as_str());
+        match state {
+            SnapshotState::New | SnapshotState::Changed if update == Update::Nowhere => {
+                return Ok(());
+            }
+            SnapshotState::New | SnapshotState::Changed => return disk::write(&pending, content),
+            SnapshotState::Updated => disk::write(&self.path(), content)?,
+            SnapshotState::Matched => {}
         }
-        let source = json::Value::from(self.test.origin.file());
-        disk::write(&pending, format!("---\nsource: {source}\n---\n{}\n", text.as_str()))
+        if pending.exists() {
+            fs::remove_file(&pending).or_cannot("remove", &pending)
+        } else {
+            Ok(())
+        }
     }
 
     /// Tells `cargo insta test --unreferenced` that this snapshot is in use, though its test may

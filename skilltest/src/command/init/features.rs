@@ -3,7 +3,7 @@
 use regex::Regex;
 
 use crate::engine::Engine;
-use crate::settings::{AgentName, JudgeName, Provider, Settings};
+use crate::settings::{Provider, Settings};
 use crate::suite::{Check, Expect, Rule, Test};
 
 pub(super) fn needed(engine: &Engine) -> Vec<&'static str> {
@@ -30,21 +30,12 @@ pub(super) fn needed(engine: &Engine) -> Vec<&'static str> {
                 all.selection.skills_use_vector_search && all.embedding.embedding_url.is_none()
             }),
         ),
-        ("http", any(calls_a_server)),
+        // Without it, no relay keeps the model's key from the agent.
+        ("http", true),
         ("schema", checks().any(|check| has_schema(&check.rule))),
         ("vertex", any(|all| all.api.provider == Some(Provider::Vertex))),
     ];
     features.into_iter().filter_map(|(feature, is_needed)| is_needed.then_some(feature)).collect()
-}
-
-/// Without `http` the judge is the agent, unless the settings ask for another.
-fn calls_a_server(settings: &Settings) -> bool {
-    let Settings { agents, api, judging, tracking, embedding, .. } = settings;
-    agents.agent == Some(AgentName::Builtin)
-        || judging.judge == Some(JudgeName::Api)
-        || api.provider.is_some()
-        || tracking.mlflow.is_some()
-        || embedding.embedding_url.is_some()
 }
 
 fn has_schema(rule: &Rule) -> bool {

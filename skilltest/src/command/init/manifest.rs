@@ -41,14 +41,7 @@ impl Manifest {
     }
 
     pub fn depends_on_us(&self) -> bool {
-        let has_us = |table: &Item| {
-            ["dependencies", "dev-dependencies"]
-                .iter()
-                .any(|kind| table.get(kind).is_some_and(|list| list.get("skilltest").is_some()))
-        };
-        let platforms = self.0.get("target").and_then(Item::as_table_like);
-        has_us(self.0.as_item())
-            || platforms.is_some_and(|all| all.iter().any(|(_, table)| has_us(table)))
+        crate::settings::depends_on_us(&self.0)
     }
 
     pub fn add_target(&mut self) {

@@ -15,7 +15,7 @@ use self::manifest::Manifest;
 use super::exit::Exit;
 use super::terminal;
 use crate::engine::Engine;
-use crate::files::disk;
+use crate::files::{InnerPath, disk};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::settings::{AgentName, Project, SETTINGS_FILE, Settings, Sources};
 
@@ -37,7 +37,7 @@ impl Init {
         }
         let settings = sources.load()?;
         write_settings(&settings)?;
-        ignore(&[".skilltest/", "*.snap.new", ".partial-*"], &settings.project)?;
+        write_git_files(&[], &settings.project)?;
         terminal::line(
             "\nNext: `skilltest doctor` checks the agent and its key, and `skilltest run` runs the tests.",
         );
@@ -65,7 +65,7 @@ fn with_cargo(sources: &Sources) -> Result<Exit> {
     create(&harness, HARNESS, project)?;
     write_settings(settings)?;
     create(&top.join(".config/nextest.toml"), NEXTEST, project)?;
-    ignore(&["target/", ".skilltest/", "*.snap.new", ".partial-*"], project)?;
+    write_git_files(&["target/"], project)?;
 
     terminal::line(
         "\nNext: `skilltest doctor` checks the agent and its key, and `cargo test` runs the tests.",
@@ -154,8 +154,25 @@ fn create(path: &Path, content: &str, project: &Project) -> Result<()> {
     append(path, if path.symlink_metadata().is_ok() { "" } else { content }, project)
 }
 
-fn ignore(rules: &[&str], project: &Project) -> Result<()> {
-    let path = project.root.join(".gitignore");
+/// GitHub and GitLab fold a file that is marked as generated, so a pull request shows the tallies.
+fn write_git_files(also_ignored: &[&str], project: &Project) -> Result<()> {
+    add_lines(
+        ".gitignore",
+        &[also_ignored, &[".skilltest/", "*.snap.new", ".partial-*"]].concat(),
+        project,
+    )?;
+    let Some(recordings) = InnerPath::between(&project.root, &project.recordings) else {
+        return Ok(());
+    };
+    let rule = format!(
+        "{}/** linguist-generated gitlab-generated",
+        recordings.as_str().replace(' ', "[[:space:]]")
+    );
+    add_lines(".gitattributes", &[&rule], project)
+}
+
+fn add_lines(file: &str, rules: &[&str], project: &Project) -> Result<()> {
+    let path = project.root.join(file);
     let existing = read(&path)?.unwrap_or_default();
     let present: Vec<&str> = existing.lines().map(|line| line.trim().trim_matches('/')).collect();
     let missing = rules.iter().filter(|rule| !present.contains(&rule.trim_matches('/')));

@@ -3,18 +3,17 @@
 //! A tally is of the current version if it counts a recording that is still fresh.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::engine::obtain::replay::{Action, Replaced};
 use crate::engine::plan::thresholds::thresholds_of;
 use crate::engine::scope::Scope;
-use crate::files::digest;
 use crate::mask::Mask;
 use crate::problem::Result;
-use crate::recording::{lock_path, read_tally, write_tally};
+use crate::recording::{lock_path, read_tally, relative_tally_path, write_tally};
 use crate::run::{AttemptRecord, Record, RunFolder, Source, Status};
 use crate::settings::RecordingMode;
-use crate::suite::{Test, Variant, slug};
+use crate::suite::Test;
 use crate::tally::Tally;
 
 /// What the recordings say about the version that a test runs on.
@@ -119,8 +118,8 @@ pub(crate) fn count(scope: Scope<'_>, known: &KnownAttempts, record: &mut Record
     record.attempts[0].warnings.append(&mut warnings);
 }
 
-/// Writes `tally`, unless its file already has everything in it. With `recordings: off` it goes
-/// into the run folder, since nextest may retry a test within a run.
+/// Writes `tally`, unless its file already has everything in it. The run folder gets a copy, for `import`.
+/// With `recordings: off` that is the only one, and nextest's retries add to it.
 pub(crate) fn store(
     scope: Scope<'_>,
     tally: &Tally,
@@ -128,36 +127,38 @@ pub(crate) fn store(
     run: &RunFolder,
 ) -> Result<()> {
     let Scope { test, context, .. } = scope;
-    let mut tally = secrets.apply(tally.clone());
-    if context.settings.run.recordings == RecordingMode::Off {
-        return write_tally(&tally, &run_file(test, run));
+    let (tally, path) = (secrets.apply(tally.clone()), context.store.tally_path(test));
+    if context.settings.run.recordings != RecordingMode::Off {
+        if !context.may_record()
+            || read_tally(&path, "").ok().flatten().is_some_and(|stored| stored.covers(&tally))
+        {
+            return Ok(());
+        }
+        merge_into(&path, Tally::clone(&tally), scope, secrets)?;
     }
-    let path = context.store.tally_path(test);
-    let read = || read_tally(&path, "").ok().flatten();
-    if !context.may_record() || read().is_some_and(|stored| stored.covers(&tally)) {
-        return Ok(());
-    }
-    let _lock = lock_path(&path, context.project())?;
-    match read() {
+    write_tally(&tally, &run_file(test, run))
+}
+
+/// Writes `tally` at `path`, with the attempts on the same version that the file has already.
+pub(crate) fn merge_into(
+    path: &Path,
+    mut tally: Tally,
+    Scope { test, context, .. }: Scope<'_>,
+    secrets: &Mask,
+) -> Result<()> {
+    let _lock = lock_path(path, context.project())?;
+    match read_tally(path, "").ok().flatten() {
         Some(stored) if stored.skill_version == tally.skill_version => {
-            // Another process may have added attempts meanwhile.
-            let mut merged = tally.into_inner();
-            let keys = Vec::from_iter(merged.checks.iter().map(|check| check.key.clone()));
-            merged.merge(&stored);
-            merged.checks.retain(|check| keys.contains(&check.key));
-            tally = secrets.apply(merged);
+            let keys = Vec::from_iter(tally.checks.iter().map(|check| check.key.clone()));
+            tally.merge(&stored);
+            tally.checks.retain(|check| keys.contains(&check.key));
         }
-        Some(replaced) => {
-            let aside =
-                context.store.replaced_tallies(test).join(slug(&replaced.skill_version) + ".json");
-            write_tally(&secrets.apply(replaced), &aside)?;
-        }
+        Some(replaced) => context.store.set_tally_aside(&secrets.apply(replaced), test)?,
         None => {}
     }
-    write_tally(&tally, &path)
+    write_tally(&secrets.apply(tally), path)
 }
 
 fn run_file(test: &Test, run: &RunFolder) -> PathBuf {
-    let variant = test.variant.as_ref().map(Variant::name);
-    run.working_file(&digest(format!("{} {variant:?}", test.name)), "tally")
+    RunFolder::tally_file(&run.path, &relative_tally_path(test))
 }

@@ -25,6 +25,7 @@ pub(crate) fn run(scope: Scope<'_>, body: Option<Body<'_>>, run: &RunFolder) -> 
             let problem = trigger::inapplicable(query, &test.skill).expect("it was just found");
             blank().with_error(Stage::Load.error(problem.at(test.origin.location())))
         }
+        Task::Gate => unreachable!("a gate is run with its cases"),
         Task::Eval(_) | Task::Trigger(_) => measured::run(scope, body, run),
         Task::Retrieval(retrieval) => match retrieval::run(test, retrieval, context) {
             Ok(attempt) => blank().with_only(attempt),
@@ -48,7 +49,10 @@ pub(crate) fn reason_to_skip(test: &Test, context: &Context) -> Option<Problem> 
         Task::Trigger(query) if trigger::inapplicable(query, &test.skill).is_some() => {
             trigger::inapplicable(query, &test.skill)
         }
-        _ if !test.needs_agent() || only_replays => None,
+        // In CI nobody reads why a test was skipped, so the lack of an agent is an error there.
+        _ if !test.needs_agent() || only_replays || context.project().environment.is_on("CI") => {
+            None
+        }
         _ => context.agent().err().filter(|_| !context.has_recording(test)),
     }
 }

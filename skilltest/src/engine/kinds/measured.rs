@@ -84,5 +84,21 @@ fn compared<'a>(
         ..BaselineRecord::default()
     });
     blind::add_preferences(scope, new.outputs, &old.outputs, &mut record, run);
-    Ok(record)
+    Ok(match lack_in_comparison(&record).filter(|_| record.status == Status::Passed) {
+        Some(problem) => record.with_error(Stage::Comparison.error(problem)),
+        None => record,
+    })
+}
+
+/// Why a case could not be compared with its baseline, though the settings ask for that.
+fn lack_in_comparison(record: &Record) -> Option<Problem> {
+    let baseline = record.baseline.as_ref().filter(|_| record.trigger.is_none())?;
+    let errors: Option<Vec<_>> =
+        baseline.attempts.iter().map(|attempt| attempt.errors.first()).collect();
+    let (what, cause) = match errors.as_deref() {
+        Some([first, ..]) => ("could not be compared with", &first.problem),
+        _ => ("lacks its blind comparison with", baseline.uncompared.as_ref()?),
+    };
+    let message = format!("the case passed, but {what} {}: {}", baseline.against, cause.message);
+    Some(Problem { message, ..cause.clone() })
 }

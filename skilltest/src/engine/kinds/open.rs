@@ -18,7 +18,7 @@ use crate::engine::plan::test_plan::plan;
 use crate::engine::runner::Engine;
 use crate::engine::scope::Scope;
 use crate::files::InnerPath;
-use crate::problem::{Result, escape_for_terminal};
+use crate::problem::{Problem, Result, escape_for_terminal};
 use crate::report::explain;
 use crate::run::{AttemptRecord, Record, Source, Status, TRANSCRIPT_FILE};
 use crate::settings::Seconds;
@@ -86,6 +86,15 @@ impl<'a> OpenCase<'a> {
             ..case.scope().blank_record()
         };
         case.ungraded.source = Source::Replayed;
+        case
+    }
+
+    /// The same case under the name of the test to which another thread has handed it.
+    pub fn handed_to(&self, id: String, rerun: String) -> Self {
+        self.engine.folder().into_iter().for_each(|run| run.withdraw(&self.record.name));
+        let mut case = Self { rerun, ..self.clone() };
+        case.test.name.id.clone_from(&id);
+        (case.record.name, case.record.id) = (case.test.name.to_string(), id);
         case
     }
 
@@ -178,6 +187,15 @@ impl<'a> OpenCase<'a> {
         let mut record = self.record();
         tallies::count(self.scope(), &self.known, &mut record, self.engine.folder()?);
         self.engine.finish(&self.test, record, &self.rerun)
+    }
+
+    /// Reports the attempt and its cost, but no outcome.
+    pub fn close_undecided(self, reason: &Problem) -> Result<Record> {
+        self.engine.add(Record {
+            status: Status::Skipped,
+            message: reason.to_string(),
+            ..self.record()
+        })
     }
 
     fn record(&self) -> Record {

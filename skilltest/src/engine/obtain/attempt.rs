@@ -13,7 +13,7 @@ use crate::engine::ask::{AnswerPlace, Answered, Asker};
 use crate::engine::plan::cautions;
 use crate::engine::plan::test_plan::Plan;
 use crate::engine::scope::Scope;
-use crate::files::disk;
+use crate::files::{InnerPath, disk};
 use crate::model::Cost;
 use crate::problem::Result;
 use crate::recording::{Storage, write_shared};
@@ -140,7 +140,10 @@ pub(crate) fn obtain(
     let errors =
         Vec::from_iter(obtained.as_ref().err().cloned().map(|problem| Stage::Agent.error(problem)));
     let agent = agent.map(|agent| agent.to_string());
-    let record = AttemptRecord { number, folder: Some(name), source, agent, errors, ..record };
+    let home = InnerPath::between(&context.project().recordings, &plan.path_of(number))
+        .map(|path| path.to_string());
+    let record =
+        AttemptRecord { number, folder: Some(name), home, source, agent, errors, ..record };
     AttemptResult { record, obtained: obtained.ok(), spent, saved }
 }
 

@@ -3,6 +3,7 @@
 pub(super) mod agent_version;
 pub(super) mod attempt;
 pub(super) mod health;
+pub(super) mod import;
 pub(super) mod keep;
 pub(super) mod live;
 pub(super) mod local;

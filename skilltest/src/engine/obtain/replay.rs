@@ -11,7 +11,7 @@ use crate::engine::plan::test_plan::Plan;
 use crate::engine::plan::thresholds::thresholds_of;
 use crate::engine::scope::Scope;
 use crate::problem::{Location, Problem, Result};
-use crate::recording::{Confinement, PaidAnswer, Recording, Staleness, read_tally};
+use crate::recording::{Confinement, PaidAnswer, Recording, Staleness, has_conflict, read_tally};
 use crate::run::{ATTEMPT_FILE, RunFolder};
 use crate::settings::RecordingMode;
 use crate::workspace::change_in_programs;
@@ -111,9 +111,16 @@ fn in_project(plan: &Plan<'_>, number: u32) -> Action {
                 fresh.flatten().map_or_else(stale_or_nothing, |fresh| Replaced::Fresh(fresh.id));
             return Action::Live { why, earlier_cost, replaces };
         }
+        (RecordingMode::Auto, Err(_)) if has_conflict(&path) => {
+            ("the recording is stale: it has a merge conflict".to_owned(), None)
+        }
         (_, Err(problem)) => return damaged(problem),
         (_, Ok(None)) => ("there is no recording".to_owned(), None),
         (_, Ok(Some(mut recording))) => match changes_since(&mut recording, plan) {
+            // A problem with a note has a cure that costs nothing.
+            Err(problem) if !problem.notes.is_empty() => {
+                return Action::Impossible(problem.at(Location::file(name)));
+            }
             Err(problem) => return damaged(problem.at(Location::file(name))),
             Ok(changes) if changes.is_empty() => {
                 let is_unsaved =
@@ -236,7 +243,7 @@ fn changes_since(recording: &mut Recording, plan: &Plan<'_>) -> Result<Vec<Strin
     Ok(Vec::from_iter(change.unwrap_or_else(|problem| Some(problem.message))))
 }
 
-fn in_short(mut changes: Vec<String>) -> String {
+pub(super) fn in_short(mut changes: Vec<String>) -> String {
     const SHOWN: usize = 5;
     let more = changes.len().saturating_sub(SHOWN);
     changes.truncate(SHOWN);

@@ -8,7 +8,7 @@ use crate::engine::ask::AnswerPlace;
 use crate::engine::context::Context;
 use crate::engine::scope::Scope;
 use crate::problem::Result;
-use crate::recording::{Recording, Storage, lock_path};
+use crate::recording::{Recording, Storage, has_conflict, lock_path};
 use crate::settings::RecordingMode;
 use crate::suite::Test;
 
@@ -42,6 +42,9 @@ impl StoredAttempt {
         let (project, store) = (context.project(), &context.store);
         // Another test of the skill may be about to use a file that this one is about to remove.
         let _lock = lock_path(&project.recordings.join(&test.name.skill), project)?;
+        if has_conflict(home) {
+            store.remove_conflicting_answers(&test.name.skill)?;
+        }
         let replaced = Recording::load(home, "").ok().flatten();
         let is_kept = |replaced: &&Recording| {
             context.settings.run.recordings == RecordingMode::Auto

@@ -50,7 +50,7 @@ pub(crate) fn plan_for_forecast(scope: Scope<'_>) -> Result<Plan<'_>, TestError>
         Task::Trigger(trigger) => {
             (trigger.runs, 3, trigger.threshold.unwrap_or(run.trigger_threshold).0)
         }
-        Task::Load(_) | Task::Retrieval(_) | Task::Lint => {
+        Task::Load(_) | Task::Retrieval(_) | Task::Lint | Task::Gate => {
             unreachable!("only cases and triggers make attempts")
         }
     };

@@ -6,10 +6,10 @@ use crate::engine::{Context, CostRange};
 use crate::model::Work;
 
 pub(super) const MIN_CASES: usize = 6;
-/// How many untested sections get a case.
-pub(super) const MAX_ADDITIONS: usize = 5;
+/// Any further cases that a model proposes for a first suite are left out.
+pub(super) const MAX_CASES: usize = 10;
 
-/// The most that a draft takes, unless the model proposes more cases than it is asked for.
+/// What a draft takes, unless the model proposes more cases than it is asked for.
 #[derive(Default)]
 pub(crate) struct DraftBound {
     pub attempts: usize,
@@ -18,14 +18,11 @@ pub(crate) struct DraftBound {
 }
 
 impl DraftBound {
-    pub(super) fn of(sections: usize, context: &Context) -> Self {
-        let (settings, additions) = (&context.settings, sections.min(MAX_ADDITIONS));
-        // Each case runs with the skill, without it, and without each section. A case that is added
-        // for a section runs without that one alone.
-        let attempts =
-            if context.agent().is_ok() { (2 + sections) * MIN_CASES + 3 * additions } else { 0 };
-        // Besides grading, the model is asked for the cases, for the queries and for each addition.
-        let judge_calls = attempts + 2 + additions;
+    /// Each case runs with the skill and without it. The model is asked `questions`, and grades.
+    pub(super) fn of(cases: usize, questions: usize, context: &Context) -> Self {
+        let settings = &context.settings;
+        let attempts = if context.agent().is_ok() { 2 * cases } else { 0 };
+        let judge_calls = attempts + questions;
         let mut cost = CostRange::of(attempts as u32, Work::Eval, None, settings);
         cost += CostRange::of(judge_calls as u32, Work::Judge, None, settings);
         Self { attempts, judge_calls, cost }

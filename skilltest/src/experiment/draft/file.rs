@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::files::digest;
+use crate::files::{InnerPath, digest, disk};
 use crate::problem::{Problem, Result};
 use crate::settings::Project;
 
@@ -19,6 +19,23 @@ impl DraftFile {
 
     pub fn is_free(&self) -> bool {
         self.path.symlink_metadata().is_err() || self.is_unfinished()
+    }
+
+    /// The folder for the files of its cases, relative to its own.
+    pub fn folder_of_files(&self) -> String {
+        format!("files/{}", self.path.file_stem().unwrap_or_default().display())
+    }
+
+    /// Stores an input of the case `id`. It overwrites no other content.
+    pub fn store(&self, id: &str, path: &str, content: &[u8], project: &Project) -> Result<()> {
+        let file = InnerPath::parse(&format!("{}/{id}/{path}", self.folder_of_files()))?
+            .under(&self.path.with_file_name(""));
+        match fs::read(&file) {
+            Ok(present) if present == content => Ok(()),
+            Ok(_) => Err(Problem::new(format!("`{}` exists already", project.show(&file)))
+                .note("a draft overwrites nothing; rename that file or remove it")),
+            Err(_) => disk::write(&file, content),
+        }
     }
 
     pub fn write(&self, suite: &str, is_finished: bool, project: &Project) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Finds out what drafted cases show about their skill.
 
 use super::proposal::{CheckEffect, ProposedCase};
-use crate::engine::Engine;
+use crate::engine::{Engine, in_parallel};
 use crate::experiment::mutate::{MutantOutcome, Mutation};
 use crate::problem::{Problem, Result, count};
 use crate::run::Record;
@@ -13,10 +13,30 @@ pub(super) fn try_checks(
     cases: &mut [ProposedCase],
     tests: &[Test],
     engine: &Engine,
+    say: &dyn Fn(&str),
 ) -> Result<Vec<Problem>> {
-    let with = engine.try_all(tests)?;
+    let try_all = |tests: &[Test], arm: &str| -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        in_parallel(
+            engine.settings.run.workers,
+            tests,
+            |test| engine.try_out(test),
+            |test, record| {
+                records.push(record?);
+                say(&format!(
+                    "tried `{}` {arm} the skill ({} of {})",
+                    test.name.id,
+                    records.len(),
+                    tests.len()
+                ));
+                Ok(())
+            },
+        )?;
+        Ok(records)
+    };
+    let with = try_all(tests, "with")?;
     let without =
-        engine.try_all(&Vec::from_iter(tests.iter().map(|test| test.on(Variant::Without))))?;
+        try_all(&Vec::from_iter(tests.iter().map(|test| test.on(Variant::Without))), "without")?;
     for test in tests {
         let (Some(case), name) = (test.case(), test.name.to_string()) else { continue };
         let Some(proposed) = cases.iter_mut().find(|proposed| proposed.id == case.id) else {
@@ -63,29 +83,4 @@ pub(super) fn summary(cases: &[ProposedCase]) -> String {
         "Of {}, {telling} passed only with the skill, {weak} passed either way, {failing} failed{untried}. These marks rest on few attempts, and may be luck.",
         count(all.len(), "check")
     )
-}
-
-/// The sections whose loss `tests` do not notice, among those that are `wanted`.
-pub(super) fn untested_sections(
-    tests: &[Test],
-    wanted: impl Fn(&str) -> bool,
-    engine: &Engine,
-) -> Result<Vec<String>> {
-    let mut mutation = Mutation::plan(engine, tests)?;
-    mutation.prepare()?;
-    let mut untested = Vec::new();
-    for mutant in
-        mutation.mutants.iter().filter(|mutant| mutant.is_section() && wanted(&mutant.part))
-    {
-        match mutation.test(mutant) {
-            MutantOutcome::Noticed { .. } => {}
-            MutantOutcome::Unnoticed(_) => untested.push(mutant.part.clone()),
-            MutantOutcome::Unknown(problem) => {
-                return Err(
-                    problem.note("so it is not known which sections of the skill are tested")
-                );
-            }
-        }
-    }
-    Ok(untested)
 }

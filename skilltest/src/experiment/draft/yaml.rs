@@ -1,8 +1,10 @@
 //! Writes a drafted suite as YAML that a person will want to edit.
 
-use json::json;
+use json::{Value, json};
 
-use super::proposal::{CheckEffect, JUDGED, ProposedCase, ProposedCheck, ProposedQueries};
+use super::proposal::{
+    CheckEffect, JUDGED, ProposedCase, ProposedCheck, ProposedFile, ProposedQueries,
+};
 use crate::document::Document;
 use crate::problem::printable;
 use crate::suite::Skill;
@@ -10,17 +12,18 @@ use crate::tally::CheckChange;
 
 const WIDTH: usize = 96;
 
-/// `source` is the file of scenarios that the cases come from, if any.
+/// `source` is the file of scenarios that the cases come from, if any. `folder` has their stored files.
 pub(super) fn suite(
     header: &[String],
     source: Option<&str>,
+    folder: &str,
     cases: &[ProposedCase],
     queries: &ProposedQueries,
 ) -> String {
     let mut yaml = String::from_iter(header.iter().map(|paragraph| comment(paragraph, 0)));
     yaml.extend(source.map(|source| format!("\nsource: {}\n", scalar(source, 0))));
-    yaml += "\nevals:";
-    yaml.extend(cases.iter().map(case));
+    yaml.extend((!cases.is_empty()).then_some("\nevals:"));
+    yaml.extend(cases.iter().map(|proposed| case(proposed, folder)));
     let lists = [
         (
             "should_trigger",
@@ -50,19 +53,37 @@ pub(crate) fn starter_suite(skill: &Skill) -> String {
     format!("{}{}", comment(&about, 0), include_str!("starter.yaml"))
 }
 
-fn case(ProposedCase { id, prompt, files, checks, added_for }: &ProposedCase) -> String {
+fn case(
+    ProposedCase { id, prompt, replies, files, mocks, checks, added_for }: &ProposedCase,
+    folder: &str,
+) -> String {
     let remarks = added_for
         .as_ref()
         .map(|part| comment(&format!("Added for {part}, which no other case tests."), 2))
         .unwrap_or_default();
     let mut yaml =
         format!("\n{remarks}  - id: {}\n    prompt: {}\n", scalar(id, 6), scalar(prompt.trim(), 6));
+    yaml.extend((!replies.is_empty()).then_some("    user_replies:\n"));
+    yaml.extend(replies.iter().map(|reply| format!("      - {}\n", scalar(reply.trim(), 8))));
     yaml.extend((!files.is_empty()).then_some("    files:\n"));
-    for file in files {
+    for ProposedFile { path, content, stored } in files {
+        yaml += &match stored {
+            Some(_) => format!(
+                "      - {}\n",
+                in_braces(&json!({"from": format!("{folder}/{id}/{path}"), "to": path}))
+            ),
+            None => format!(
+                "      - path: {}\n        content: {}\n",
+                scalar(path, 10),
+                scalar(content, 10)
+            ),
+        };
+    }
+    if !mocks.is_empty() {
+        let block = serde_yaml::to_string(mocks).unwrap_or_default();
         yaml += &format!(
-            "      - path: {}\n        content: {}\n",
-            scalar(&file.path, 10),
-            scalar(&file.content, 10)
+            "    mcp_mocks:\n{}",
+            String::from_iter(block.lines().map(|line| format!("      {line}\n")))
         );
     }
     yaml + "    assertions:\n" + &String::from_iter(checks.iter().map(check))
@@ -87,16 +108,10 @@ fn check(check: &ProposedCheck) -> String {
         )
     });
     let flaw = flaw.map(|flaw| comment(&format!("{flaw}{counts}"), 6)).unwrap_or_default();
-    if check.kind == JUDGED {
-        return format!("{flaw}      - {}\n", scalar(check.text.trim(), 8));
+    match check.written().unwrap_or_default() {
+        Value::String(sentence) => format!("{flaw}      - {}\n", scalar(&sentence, 8)),
+        object => format!("{flaw}      - {}\n", in_braces(&object)),
     }
-    let arguments =
-        [("path", &check.path, check.needs_path()), ("value", &check.text, check.needs_text())];
-    let arguments = arguments
-        .into_iter()
-        .filter(|(.., is_needed)| *is_needed)
-        .map(|(key, value, _)| format!(", {key}: {}", in_braces(value)));
-    format!("{flaw}      - {{type: {}{}}}\n", check.kind, String::from_iter(arguments))
 }
 
 /// The plainest form that reads back as `text`.
@@ -112,10 +127,26 @@ fn scalar(text: &str, indent: usize) -> String {
     if reads_back { form } else { json!(text).to_string() }
 }
 
-fn in_braces(text: &str) -> String {
-    let text = clean(text);
-    let reads_back = Document::yaml_value(&format!("{{a: {text}}}")) == Some(json!({"a": text}));
-    if reads_back { text } else { json!(text).to_string() }
+/// The plainest form on one line that reads back as `value`.
+fn in_braces(value: &Value) -> String {
+    match value {
+        Value::Object(fields) => {
+            let fields = fields.iter().map(|(key, value)| {
+                format!("{}: {}", in_braces(&key.as_str().into()), in_braces(value))
+            });
+            format!("{{{}}}", Vec::from_iter(fields).join(", "))
+        }
+        Value::Array(items) => {
+            format!("[{}]", Vec::from_iter(items.iter().map(in_braces)).join(", "))
+        }
+        Value::String(text) => {
+            let text = clean(text);
+            let reads_back =
+                Document::yaml_value(&format!("{{a: {text}}}")) == Some(json!({"a": text}));
+            if reads_back { text } else { json!(text).to_string() }
+        }
+        other => other.to_string(),
+    }
 }
 
 /// Without the characters that YAML forbids, or takes for line ends.
@@ -155,8 +186,11 @@ mod tests {
                 text: text.clone(),
                 ..ProposedCheck::default()
             }];
-            let files = vec![ProposedFile { path: "a".into(), content: text.clone() }];
+            let files =
+                vec![ProposedFile { path: "a".into(), content: text.clone(), stored: None }];
             let case = ProposedCase {
+                replies: Vec::new(),
+                mocks: Vec::new(),
                 id: "a".into(),
                 prompt: "b".into(),
                 files,
@@ -167,7 +201,7 @@ mod tests {
                 should_trigger: vec![format!("x{text}x")],
                 ..ProposedQueries::default()
             };
-            let yaml = suite(std::slice::from_ref(&text), None, &[case], &queries);
+            let yaml = suite(std::slice::from_ref(&text), None, "", &[case], &queries);
             let read = Document::yaml_value(&yaml).unwrap_or_else(|| panic!("{yaml}"));
             let (case, text) = (&read["evals"][0], clean(&text));
             assert_eq!(

@@ -8,7 +8,7 @@ use askama::Template;
 use super::html::{grouped, percent, prose, render};
 use crate::problem::{Problem, shorten};
 use crate::run::{
-    BehaviourChange, Comparison, RecallCurve, Record, RunInfo, Status, Summary, Totals,
+    BehaviourChange, Collisions, Comparison, RecallCurve, Record, RunInfo, Status, Summary, Totals,
 };
 use crate::statistics::Rate;
 use crate::tally::Trend;

@@ -14,6 +14,8 @@ use crate::problem::{short_list, shorten};
 use crate::recording::Recording;
 use crate::tally::{Mark, Tally, has_fatal_failure, is_enough, score};
 
+const LACKED_DESCRIPTION: &str = "the agent listed this skill without its description, as it does when its list of skills is too long; shorten the descriptions, or install fewer skills";
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct AttemptRecord {
     /// Counted from 1.
@@ -23,6 +25,9 @@ pub(crate) struct AttemptRecord {
     pub id: Option<String>,
     /// Relative to the run folder. `None` if the attempt never started.
     pub folder: Option<String>,
+    /// The place of its recording in a project's folder of recordings, if it is one to commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub home: Option<String>,
     pub source: Source,
     pub was_judged_live: bool,
     pub agent: Option<String>,
@@ -62,6 +67,9 @@ pub(crate) struct AttemptRecord {
     pub caveats: Vec<String>,
     #[serde(default)]
     pub was_sandboxed: bool,
+    /// Whether the agent listed the skill to its model without the description.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacked_description: bool,
     /// The hosts that it reached, and those that it was refused.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub hosts: BTreeSet<String>,
@@ -81,7 +89,7 @@ pub(crate) struct AttemptRecord {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kept_over: Vec<String>,
     /// Whether the only failure is a snapshot in the Rust body, which cargo-insta will report.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_left_to_insta: bool,
     /// Results that count in the tally but are not shown: a trigger's, or a required load.
     #[serde(skip)]
@@ -156,8 +164,10 @@ impl AttemptRecord {
                 .cloned()
                 .chain(last_failed_command(transcript))
                 .chain(protected)
+                .chain(transcript.lacked_description.then(|| LACKED_DESCRIPTION.to_owned()))
                 .collect(),
             was_sandboxed: transcript.was_sandboxed,
+            lacked_description: transcript.lacked_description,
             hosts: transcript.hosts.clone(),
             refused_hosts: transcript.refused_hosts.clone(),
             detail: transcript.detail,

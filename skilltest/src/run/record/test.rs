@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::attempt::{AttemptRecord, Source, tally_of};
 use super::baseline::BaselineRecord;
 use super::status::{Stage, Status, TestError};
+use super::tries::EarlierTries;
 use crate::check::{Scorecard, SnapshotDiff, SnapshotState};
 use crate::mask::{Mask, Maskable, Masked};
 use crate::model::Cost;
@@ -57,6 +58,8 @@ pub(crate) struct Record {
     pub spent: Cost,
     /// What the replayed attempts and verdicts cost when they were made.
     pub saved: Cost,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_tries: Option<EarlierTries>,
     /// The most attempts that the test planned to make.
     pub runs: u32,
     pub attempts: Vec<AttemptRecord>,
@@ -128,6 +131,7 @@ impl Record {
             known_failure: None,
             is_unexpected_pass: false,
             flaky: None,
+            earlier_tries: None,
             further: Vec::new(),
             tally: None,
             sandbox: None,
@@ -383,12 +387,10 @@ impl Record {
             .chain(baseline)
             .zip(original.all_attempts())
         {
-            let AttemptRecord { folder, model, skills_loaded, activity, .. } = original.clone();
+            let AttemptRecord { folder, home, model, skills_loaded, activity, .. } =
+                original.clone();
             (attempt.folder, attempt.model, attempt.skills_loaded) = (folder, model, skills_loaded);
-            (attempt.activity, attempt.is_left_to_insta) = (activity, original.is_left_to_insta);
-        }
-        if let Some((snapshot, original)) = self.snapshot.as_mut().zip(original.snapshot.as_ref()) {
-            snapshot.is_left_to_insta = original.is_left_to_insta;
+            (attempt.activity, attempt.home) = (activity, home);
         }
         let Self { name, skill, staged_as, id, entry, case_id, secrets, tally, sandbox, .. } =
             original.clone();

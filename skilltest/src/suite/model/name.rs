@@ -15,6 +15,7 @@ pub(crate) enum Kind {
     Trigger,
     Retrieval,
     Script,
+    Gate,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +55,7 @@ impl Display for Kind {
             Self::Trigger => "trigger",
             Self::Retrieval => "retrieval",
             Self::Script => "script",
+            Self::Gate => "gate",
         })
     }
 }
@@ -61,7 +63,7 @@ impl Display for Kind {
 impl Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}::{}", self.skill, self.kind)?;
-        let id = (self.kind != Kind::Lint).then_some(&self.id);
+        let id = (!matches!(self.kind, Kind::Lint | Kind::Gate)).then_some(&self.id);
         id.into_iter().chain(&self.entry).try_for_each(|part| write!(f, "::{part}"))
     }
 }

@@ -34,6 +34,8 @@ pub(crate) enum Task {
     Trigger(Trigger),
     Retrieval(Retrieval),
     Lint,
+    /// Holds a skill's cases, taken together, against `fail_on_regression` and `min_gain`.
+    Gate,
     /// Stands in for a file that could not be read, so that the other tests still run.
     Load(Problem),
 }
@@ -52,10 +54,18 @@ impl Test {
             Task::Eval(_) => Kind::Eval,
             Task::Trigger(_) => Kind::Trigger,
             Task::Lint => Kind::Lint,
+            Task::Gate => Kind::Gate,
             Task::Load(_) => Kind::Load,
         };
         let name = Name { skill: skill.id.clone(), kind, id, entry: None };
         Self { name, skill: Arc::clone(skill), origin, suite, task, variant: None }
+    }
+
+    /// The gate of this test's skill, on the same entry of the matrix.
+    pub fn gate(&self) -> Self {
+        let mut gate = Self::new(&self.skill, String::new(), self.origin.clone(), None, Task::Gate);
+        gate.name.entry.clone_from(&self.name.entry);
+        gate
     }
 
     pub fn on(&self, variant: Variant) -> Self {
@@ -113,7 +123,7 @@ impl Test {
     pub fn marks(&self) -> Option<&Marks> {
         match &self.task {
             Task::Eval(Case { marks, .. }) | Task::Trigger(Trigger { marks, .. }) => Some(marks),
-            Task::Retrieval(_) | Task::Lint | Task::Load(_) => None,
+            Task::Retrieval(_) | Task::Lint | Task::Gate | Task::Load(_) => None,
         }
     }
 
@@ -148,7 +158,7 @@ impl Test {
                 blocker.as_ref().map(Blocker::problem)
             }
             Task::Load(problem) => Some(problem.clone()),
-            Task::Retrieval(_) | Task::Lint => None,
+            Task::Retrieval(_) | Task::Lint | Task::Gate => None,
         }
     }
 
@@ -158,7 +168,7 @@ impl Test {
             Task::Eval(case) => case.prompt(),
             Task::Trigger(trigger) => Some(&trigger.query),
             Task::Retrieval(retrieval) => Some(&retrieval.query),
-            Task::Lint | Task::Load(_) => None,
+            Task::Lint | Task::Gate | Task::Load(_) => None,
         }
     }
 }

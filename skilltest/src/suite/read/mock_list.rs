@@ -11,7 +11,7 @@ use crate::suite::model::mcp::{Condition, McpServer, MockAnswer, MockBody, MockT
 use crate::suite::model::pattern::Pattern;
 
 const CONDITIONS: &[&str] = &["match", "match_regex", "match_schema"];
-const STEP: &[&str] = &["return", "error", "delay_ms"];
+const STEP: &[&str] = &["return", "text", "error", "delay_ms"];
 
 pub(super) fn read(list: &Node<'_>, suite: &SuiteFile<'_>) -> Result<Vec<McpServer>> {
     list.items().iter().map(|node| server(node, suite)).collect()
@@ -108,7 +108,11 @@ fn answer(node: &Node<'_>, when: Condition) -> Result<MockAnswer> {
     Ok(MockAnswer {
         when,
         is_error: error.is_some(),
-        body: MockBody::Text(error.unwrap_or_else(|| returned.to_string())),
+        body: MockBody::Text(
+            error
+                .or(node.read(&["text"], Node::exact_text)?)
+                .unwrap_or_else(|| returned.to_string()),
+        ),
         is_once: false,
         delay_ms: node.read(&["delay_ms"], |delay| delay.whole_number(0))?.unwrap_or(0),
     })

@@ -44,6 +44,7 @@ use crate::document::{Document, Node, RowSyntax, Syntax};
 use crate::files::disk;
 use crate::problem::{Location, Problem, Result};
 use crate::settings::Project;
+use crate::suite::model::check::Rule;
 use crate::suite::model::test::Task;
 use crate::suite::search::file_name::{
     is_among_evals, is_among_fixtures, is_data, is_named_like_a_suite, is_named_like_results,
@@ -155,4 +156,20 @@ pub(super) fn is_first_format(file: &Path) -> bool {
 pub(super) fn may_name_others(file: &Path) -> bool {
     stem(file).is_some()
         || file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("triggers"))
+}
+
+/// Whether `written` is a check that a suite can have, and that needs neither a command nor another file.
+pub(crate) fn is_check_without_command(written: &json::Value, project: &Project) -> bool {
+    let Ok(document) =
+        Document::parse(String::new(), written.to_string(), Syntax::Json, project.limits)
+    else {
+        return false;
+    };
+    let file = project.root.join("evals.yaml");
+    let is_harmless = |(rule, _): (&Rule, bool)| {
+        rule.command().is_none() && !matches!(rule, Rule::FakeCalled { .. })
+    };
+    !written["schema"].is_string()
+        && check::read(&document.root(), &SuiteFile::new(&document, &file, project))
+            .is_ok_and(|check| check.rule.leaves(false).into_iter().all(is_harmless))
 }

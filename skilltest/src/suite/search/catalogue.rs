@@ -9,7 +9,7 @@ use once_cell::sync::OnceCell;
 
 use super::listing::{self, Listing, Neighbours};
 use super::skill_place::SkillPlace;
-use super::{discovery, homeclaw};
+use super::{crowding, discovery, homeclaw};
 use crate::document::Origin;
 use crate::problem::{OrProblem, Problem, Result, count};
 use crate::settings::{Project, Settings};
@@ -129,14 +129,17 @@ impl Catalogue {
     }
 
     fn all_neighbours(&self) -> HashMap<String, Neighbours> {
-        let max_chars = self.settings.linting.max_description_chars;
-        let length = |skill: &Skill| {
-            skill.name.len() + skill.description().chars().count().min(max_chars) + 4
-        };
-        let listed = self.skills().iter().filter(|skill| !skill.is_copy());
-        let total = listed.clone().map(|skill| length(skill)).sum();
-        let longest = listed.max_by_key(|skill| length(skill));
-
+        let mut by_folder: HashMap<_, Vec<&Skill>> = HashMap::new();
+        self.skills()
+            .iter()
+            .filter(|skill| !skill.is_copy())
+            .for_each(|skill| by_folder.entry(skill.folder.parent()).or_default().push(skill));
+        let crowded_out = by_folder
+            .values()
+            .map(|siblings| crowding::without_description(siblings, &self.settings));
+        let crowded_out = HashMap::<_, _>::from_iter(crowded_out.filter_map(|skills| {
+            Some((&skills.first()?.id, Vec::from_iter(skills.iter().map(|skill| skill.id.clone()))))
+        }));
         let key = |skill: &Skill| (skill.name.clone(), skill.is_trial);
         let mut by_name: HashMap<_, Vec<&Skill>> = HashMap::new();
         self.skills().iter().for_each(|skill| by_name.entry(key(skill)).or_default().push(skill));
@@ -146,7 +149,7 @@ impl Catalogue {
                 .filter(|other| other.id != skill.id)
                 .map(|other| other.file.clone())
                 .collect(),
-            listing_chars: longest.filter(|longest| longest.id == skill.id).map(|_| total),
+            crowded_out: crowded_out.get(&skill.id).cloned().unwrap_or_default(),
         };
         self.skills().iter().map(|skill| (skill.id.clone(), neighbours(skill))).collect()
     }

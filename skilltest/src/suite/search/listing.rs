@@ -24,9 +24,9 @@ pub(super) type OwnedSuite<S = Arc<Skill>> = (PathBuf, Option<S>);
 pub(crate) struct Neighbours {
     /// The `SKILL.md` of each other skill that has the same name.
     pub namesakes: Vec<PathBuf>,
-    /// The length of all skills' names and descriptions, as listed to an agent. Only set for the
-    /// skill with the longest entry.
-    pub listing_chars: Option<usize>,
+    /// The skills of its folder that an agent would list without a description. Only the first of them
+    /// has this list.
+    pub crowded_out: Vec<String>,
 }
 
 /// All that a test of one skill needs to know from the search.

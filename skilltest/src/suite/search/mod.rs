@@ -1,6 +1,7 @@
 //! Finds the skills of a project and the files that are their suites.
 
 pub(super) mod catalogue;
+mod crowding;
 pub(super) mod discovery;
 pub(super) mod file_name;
 pub(super) mod found;

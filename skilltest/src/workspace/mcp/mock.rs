@@ -39,22 +39,13 @@ impl<'a> MockServer<'a> {
 
     /// An object with the `result` or the `error`, and whether the request broke what its mock expects.
     pub fn ask(&self, method: &str, parameters: &Value) -> Result<(Value, bool)> {
-        let result = match method {
-            "initialize" => {
-                json!({"protocolVersion": parameters["protocolVersion"], "capabilities": {"tools": {}}, "serverInfo": {"name": "mock", "version": "1"}})
-            }
-            "ping" => json!({}),
-            "tools/list" => json!({"tools": Vec::from_iter(self.tools.iter().map(listed))}),
-            "tools/call" => {
-                let input = parameters.get("arguments").cloned().unwrap_or(json!({}));
-                let (text, verdict) =
-                    self.call(parameters["name"].as_str().unwrap_or_default(), &input)?;
-                let result = json!({"content": [{"type": "text", "text": text}], "isError": verdict != ServerVerdict::Ok});
-                return Ok((json!({"result": result}), verdict == ServerVerdict::Violation));
-            }
-            _ => return Ok((unknown_method(), false)),
-        };
-        Ok((json!({"result": result}), false))
+        if method != "tools/call" {
+            return Ok((introduce(self.tools, method, parameters), false));
+        }
+        let input = parameters.get("arguments").cloned().unwrap_or(json!({}));
+        let (text, verdict) = self.call(parameters["name"].as_str().unwrap_or_default(), &input)?;
+        let result = json!({"content": [{"type": "text", "text": text}], "isError": verdict != ServerVerdict::Ok});
+        Ok((json!({"result": result}), verdict == ServerVerdict::Violation))
     }
 
     fn call(&self, name: &str, input: &Value) -> Result<(String, ServerVerdict)> {
@@ -124,6 +115,19 @@ impl<'a> MockServer<'a> {
             },
         )
     }
+}
+
+/// Answers any request but a call, for a server that has these `tools`.
+pub(super) fn introduce(tools: &[MockTool], method: &str, parameters: &Value) -> Value {
+    let result = match method {
+        "initialize" => {
+            json!({"protocolVersion": parameters["protocolVersion"], "capabilities": {"tools": {}}, "serverInfo": {"name": "mock", "version": "1"}})
+        }
+        "ping" => json!({}),
+        "tools/list" => json!({"tools": Vec::from_iter(tools.iter().map(listed))}),
+        _ => return unknown_method(),
+    };
+    json!({"result": result})
 }
 
 fn listed(tool: &MockTool) -> Value {

@@ -16,15 +16,24 @@ use std::{panic, thread};
 use json::{Value, json};
 
 use self::bridge::{Bridge, expand};
-use self::mock::MockServer;
 pub(crate) use self::mock::ServerPlayer;
+use self::mock::{MockServer, introduce};
 use super::network::{HttpRequest, Network, respond, unguessable};
 use crate::attempt::{ServerCall, ServerVerdict};
 use crate::problem::{Problem, Result, shorten};
 use crate::settings::HostName;
 use crate::settings::Seconds;
+use crate::suite::MockTool;
 use crate::suite::{McpServer, RealServer, ServerKind};
 use crate::workspace::folder::Workspace;
+
+/// The server and the tool through which an agent asks its user. Its model sees neither.
+pub(crate) const USER_SERVER: &str = "skilltest-user";
+pub(crate) const USER_TOOL: &str = "decide";
+
+/// Answers a call of that tool, given its arguments and the calls to the other servers so far.
+pub(crate) type PermissionHandler<'a> =
+    &'a (dyn Fn(&Value, Vec<ServerCall>) -> Result<Value> + Sync);
 
 /// Where an agent finds a server.
 pub(crate) struct McpEndpoint {
@@ -49,6 +58,7 @@ pub(crate) struct Serving<'a> {
 enum Backend<'a> {
     Mock(MockServer<'a>),
     Real(Bridge),
+    User(PermissionHandler<'a>),
 }
 
 impl<'a> Serving<'a> {
@@ -57,6 +67,7 @@ impl<'a> Serving<'a> {
         servers: &'a [McpServer],
         workspace: &'a Workspace,
         player: ServerPlayer<'a>,
+        user: Option<PermissionHandler<'a>>,
         timeout: Seconds,
         work: impl FnOnce(&Self) -> T,
     ) -> Result<T> {
@@ -68,7 +79,7 @@ impl<'a> Serving<'a> {
             is_over: AtomicBool::new(false),
             workspace,
         };
-        if servers.is_empty() {
+        if servers.is_empty() && user.is_none() {
             return Ok(work(&serving));
         }
         let listener = workspace.network()?.listen()?;
@@ -105,6 +116,17 @@ impl<'a> Serving<'a> {
                 ServerKind::Declared => unreachable!("staging has looked it up"),
             }
             serving.endpoints.push(endpoint);
+        }
+        if let Some(user) = user {
+            let path = format!("/{token}/{USER_SERVER}");
+            let url = format!("http://{address}{path}");
+            serving.endpoints.push(McpEndpoint {
+                name: USER_SERVER.to_owned(),
+                url,
+                headers: BTreeMap::new(),
+                is_sse: false,
+            });
+            serving.backends.insert(path, (USER_SERVER, Backend::User(user)));
         }
         let serving = &serving;
         thread::scope(|scope| {
@@ -152,6 +174,19 @@ impl<'a> Serving<'a> {
             (request["method"].as_str().unwrap_or_default(), &request["params"]);
         let outcome = match backend {
             Backend::Mock(mock) => mock.ask(method, parameters),
+            Backend::User(decide) if method == "tools/call" => {
+                let decision =
+                    self.calls().and_then(|calls| decide(&parameters["arguments"], calls));
+                decision.map(|decision| (json!({"result": {"content": [{"type": "text", "text": decision.to_string()}]}}), false))
+            }
+            Backend::User(_) => Ok((
+                introduce(
+                    &[MockTool { name: USER_TOOL.to_owned(), ..MockTool::default() }],
+                    method,
+                    parameters,
+                ),
+                false,
+            )),
             Backend::Real(bridge) => {
                 bridge.ask(method, parameters, &self.is_over).map(|response| (response, false))
             }
@@ -161,7 +196,7 @@ impl<'a> Serving<'a> {
             self.trouble.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(problem);
             (error, false)
         });
-        if method == "tools/call" {
+        if method == "tools/call" && !matches!(backend, Backend::User(_)) {
             self.log(server, parameters, &response, is_violation);
         }
         (response["jsonrpc"], response["id"]) = ("2.0".into(), request["id"].clone());

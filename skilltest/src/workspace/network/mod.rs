@@ -34,6 +34,8 @@ pub(crate) struct Network {
     listeners: Mutex<Vec<Arc<Listener>>>,
     /// The ports on loopback that it may use: ours, its services' and those that the user has named.
     open_ports: Mutex<Vec<u16>>,
+    /// Texts to look for in the requests to the model, each with whether one has had it.
+    watched: Arc<Mutex<BTreeMap<String, bool>>>,
     #[cfg(feature = "http")]
     relays: Mutex<Vec<Arc<relay::Relay>>>,
 }
@@ -146,6 +148,18 @@ impl Network {
         }
     }
 
+    /// Has the relays look for `texts` in what the agent sends to its model.
+    pub fn watch_for(&self, texts: &[String]) {
+        self.watched
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(texts.iter().map(|text| (text.clone(), false)));
+    }
+
+    pub fn was_sent(&self, text: &str) -> bool {
+        self.watched.lock().unwrap_or_else(PoisonError::into_inner).get(text) == Some(&true)
+    }
+
     /// The hosts that the attempt has asked for since this was last called.
     pub fn take_log(&self) -> HostLog {
         let mut log = self.proxy.as_ref().map(|(_, rules)| rules.take_log()).unwrap_or_default();
@@ -201,7 +215,13 @@ impl Network {
         let listener = self.listen()?;
         variables
             .insert(api.base_url.to_owned(), format!("http://{}{base_path}", listener.address));
-        let relay = Arc::new(relay::Relay { origin, base_path, keys, failure: Mutex::default() });
+        let relay = Arc::new(relay::Relay {
+            origin,
+            base_path,
+            keys,
+            watched: Arc::clone(&self.watched),
+            failure: Mutex::default(),
+        });
         self.relays.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(&relay));
         listener.serve(move |client| relay.answer(client));
         Ok(())

@@ -1,9 +1,10 @@
 //! Passes an agent's requests on to its model API, and puts the key into them on the way. So the agent
 //! holds only a placeholder, which is worth nothing anywhere else.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufReader, Write};
 use std::net::TcpStream;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::request::{HttpRequest, is_passed_on, respond};
 use crate::model::StreamedResponse;
@@ -15,6 +16,8 @@ pub(super) struct Relay {
     pub base_path: String,
     /// Each placeholder with its key.
     pub keys: Vec<(String, String)>,
+    /// Texts to look for, each with whether a request has had it.
+    pub watched: Arc<Mutex<BTreeMap<String, bool>>>,
     /// Why the latest request got no answer, if it got none.
     pub failure: Mutex<Option<String>>,
 }
@@ -31,6 +34,11 @@ impl Relay {
                 "text/plain",
                 "skilltest: this is no address of the model API\n",
             );
+        }
+        for (text, was_sent) in
+            self.watched.lock().unwrap_or_else(PoisonError::into_inner).iter_mut()
+        {
+            *was_sent = *was_sent || memchr::memmem::find(&body, text.as_bytes()).is_some();
         }
         headers.retain(|(name, _)| name != "host");
         // A key goes only into the headers for keys, since an API may repeat others in its answer.

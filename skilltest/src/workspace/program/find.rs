@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::problem::{OrProblem, Problem, Result};
+use crate::problem::{OrProblem, Problem, Result, quoted};
 use crate::settings::{Frontend, Project};
 use crate::suite::command_name;
 
@@ -26,13 +26,28 @@ pub(in crate::workspace) fn find(program: &Path, project: &Project) -> Result<Pa
     };
     // Cargo builds a program only for the tests of its own package.
     let modified = |path: &Path| path.metadata().and_then(|about| about.modified()).ok();
-    let sources = project.cargo.iter().flat_map(|cargo| cargo.sources_of(&found));
-    match sources.into_iter().find(|source| modified(source) > modified(&found)) {
-        Some(source) => Err(Problem::new(format!(
-            "the program `{name}` is older than `{}`",
-            project.show(&source)
-        ))
-        .note(build)),
+    let Some(cargo) = &project.cargo else {
+        return dunce::canonicalize(&found).or_cannot("find", &found);
+    };
+    let sources = cargo.sources_of(&found);
+    let is_newer = |file: &&PathBuf| modified(file) > modified(&found);
+    let outdated = |file: &PathBuf| {
+        Problem::new(format!("the program `{name}` is older than `{}`", project.show(file)))
+            .note(&build)
+    };
+    if let Some(source) = sources.iter().find(is_newer) {
+        return Err(outdated(source));
+    }
+    let own = cargo
+        .members
+        .iter()
+        .rfind(|member| sources.first().is_some_and(|main| main.starts_with(member)));
+    let is_just_built = project.frontend == Frontend::Cargo && own == Some(&project.package);
+    match cargo.manifests_of(&sources).iter().find(is_newer).filter(|_| !is_just_built) {
+        Some(manifest) => {
+            let touch = format!("touch {}", quoted(&project.show_from_here(&found)));
+            Err(outdated(manifest).note(format!("if Cargo finds nothing to do, run `{touch}`")))
+        }
         None => dunce::canonicalize(&found).or_cannot("find", &found),
     }
 }

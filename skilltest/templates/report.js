@@ -1,5 +1,5 @@
-const OUTCOMES = ["failed", "error", "known", "skipped", "passed"];
-const ORDER = ["changes", "failed", "error", "skill", "known", "skipped", "passed"];
+const OUTCOMES = ["failed", "error", "review", "flaky", "known", "skipped", "accepted", "passed"];
+const ORDER = ["changes", "failed", "error", "review", "skill", "flaky", "known", "skipped", "accepted", "passed"];
 const tests = [...document.querySelectorAll(".test")];
 const skills = [...document.querySelectorAll(".skill")];
 

@@ -74,7 +74,6 @@ def write_excel(path: Path) -> None:
     sheet.append(["Кофе", 3, "#DIV/0!", datetime.datetime(2024, 3, 16, 9, 30), False])
     sheet["B2"].number_format = '"$"#,##0.00'
     sheet["C2"].number_format = "0%"
-    sheet["B4"] = "=SUM(B2:B3)"
     sheet["A2"].comment = Comment("Best seller", AUTHOR)
     sheet.oddHeader.center.text = "Printed for the board"
     chart = BarChart()

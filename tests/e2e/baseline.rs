@@ -30,13 +30,14 @@ fn a_helpful_skill_shows_a_gain_and_a_useless_one_does_not() {
     project.skilltest("run --baseline without --dry-run").says("12 attempts");
     let output = project.skilltest("run --workers 1 --baseline without --min-gain 0.5").exits(0);
     assert_snapshot!(output.shown(), @"
-    running 6 tests
+    running 7 tests
      passed greeter::eval::1 ([SECONDS] s)
      passed greeter::eval::2 ([SECONDS] s)
      passed greeter::eval::3 ([SECONDS] s)
      passed greeter::eval::4 ([SECONDS] s)
      passed greeter::eval::5 ([SECONDS] s)
      passed greeter::eval::6 ([SECONDS] s)
+     passed greeter::gate
 
     greeter
       against no skill, on 6 cases: better
@@ -47,7 +48,7 @@ fn a_helpful_skill_shows_a_gain_and_a_useless_one_does_not() {
         cost        $0.0100   $0.0100     $0.0000  alike in all cases
       passes without the skill, in 6 cases: the output contains `Hello`
 
-    6 passed, 0 failed, 0 errors, 0 skipped
+    7 passed, 0 failed, 0 errors, 0 skipped
     0 attempts replayed, 12 live (18900 tokens, [SANDBOX]), 0 judged; spent $0.12
     run:    .skilltest/runs/[RUN]
     report: .skilltest/runs/[RUN]/report.html

@@ -10,7 +10,7 @@ use crate::support::documents::{PICTURE, archive, pdf, word};
 use crate::support::{Answer, KEY, Project, Server, assert_contains, repository, tool};
 
 /// An agent that leaves these files.
-fn leaving(files: &[(&str, &[u8])]) -> Project {
+pub fn leaving(files: &[(&str, &[u8])]) -> Project {
     let project = Project::new().agent(
         r#"init; load greeter; for file in "$outside"/made/*; do cat "$file" >"${file##*/}"; done; finish 'Here it is'"#,
     );
@@ -19,7 +19,7 @@ fn leaving(files: &[(&str, &[u8])]) -> Project {
         .fold(project, |project, (name, content)| project.file(&format!("../made/{name}"), content))
 }
 
-fn contains(path: &str, value: &str, is_wanted: bool) -> Value {
+pub fn contains(path: &str, value: &str, is_wanted: bool) -> Value {
     json!({"type": "file_contains", "path": path, "value": value, "not": !is_wanted})
 }
 
@@ -177,7 +177,7 @@ fn a_judge_may_say_that_it_cannot_tell_where_something_is_not_shown() {
 }
 
 /// Runs the Python `code` with the folder of the files that the agent is to leave.
-fn written_by_python(arguments: &[&str]) -> Project {
+pub fn written_by_python(arguments: &[&str]) -> Project {
     let project = leaving(&[]);
     std::fs::create_dir(project.outside.join("made")).unwrap();
     let mut python = Command::new(tool("python/bin/python"));

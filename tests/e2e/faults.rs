@@ -62,7 +62,7 @@ fn parallel_attempts_do_not_see_each_other() {
 fn the_hosts_skills_are_hidden_and_its_provider_is_not() {
     let project = Project::new()
         .file("../home/.claude/skills/greeter/SKILL.md", "the installed copy")
-        .case(json!([{"type": "output_equals", "value": "1 eu-west-1"}]))
+        .case(json!([{"type": "output_equals", "value": "mcp.json1 eu-west-1"}]))
         .env("ANTHROPIC_API_KEY", "")
         .env("CLAUDE_CODE_USE_BEDROCK", "1")
         .env("AWS_REGION", "eu-west-1")

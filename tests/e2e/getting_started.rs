@@ -29,6 +29,7 @@ fn init_overwrites_nothing() {
         kept skilltest.yaml
         kept .config/nextest.toml
     extended .gitignore
+     created .gitattributes
 
     Next: `skilltest doctor` checks the agent and its key, and `cargo test` runs the tests.
     --- stderr ---
@@ -89,6 +90,8 @@ fn doctor_says_what_would_be_used() {
     ok      judge      api: `claude-sonnet-5-6` at http://127.0.0.1:1/v1/messages, with `ANTHROPIC_API_KEY`
     ok      recordings auto, in snapshots/recordings
     ok      budget     $10 a run
+    ok      pages      LibreOffice is not installed, so the judge sees no Office file's pages; install it with `apt install libreoffice` or `brew install libreoffice`
+                       Poppler's `pdftoppm` is not installed, so the report shows no pages; install it with `apt install poppler-utils` or `brew install poppler`
     ");
 }
 
@@ -106,6 +109,8 @@ fn doctor_says_how_to_get_what_is_missing() {
                        = for `agent`: Claude Code has no credentials: tests run in a fresh `HOME`, which hides a login
     ok      recordings auto, in snapshots/recordings
     ok      budget     $10 a run
+    ok      pages      LibreOffice is not installed, so the judge sees no Office file's pages; install it with `apt install libreoffice` or `brew install libreoffice`
+                       Poppler's `pdftoppm` is not installed, so the report shows no pages; install it with `apt install poppler-utils` or `brew install poppler`
     ");
     assert_snapshot!(doctor(Project::new(), 3), @"
     ok      project    [TEMP]/project

@@ -24,6 +24,8 @@ mod corpus;
 mod crowded;
 mod dialects;
 mod discovery;
+mod document_pages;
+mod document_text;
 mod documents;
 mod drafting;
 #[cfg(feature = "embed")]
@@ -72,6 +74,7 @@ mod repeats;
 mod report;
 mod reuse;
 mod review;
+mod review_in_browser;
 mod run_folder;
 mod runners;
 mod sandbox;

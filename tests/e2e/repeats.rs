@@ -55,7 +55,10 @@ fn triggers_have_precision_recall_and_their_competitors() {
         .skill("skills/mailer")
         .triggers(&[("hit 1", true), ("hit 2", true), ("mail", true), ("crash", true), ("hit 3", false), ("hit 4", false), ("none", false)])
         .agent("init; case $prompt in hit*) load greeter;; mail) load mailer;; crash) exit 1;; esac; finish done");
-    project.skilltest("run --competitors all").says(&shown("triggers: recall"));
+    project
+        .skilltest("run --competitors all")
+        .says(&shown("triggers: recall"))
+        .says("  greeter      mailer         1 of 3");
 }
 
 #[test]

@@ -9,15 +9,15 @@ use serde_json::{Value, json};
 use crate::report::browse;
 use crate::support::{Project, Server, assert_contains, files, repository, tool, wait_until};
 
-struct Served {
+pub struct Served {
     process: Child,
-    address: String,
+    pub address: String,
     host: String,
     token: String,
 }
 
 impl Served {
-    fn start(project: &Project) -> Self {
+    pub fn start(project: &Project) -> Self {
         let mut process =
             project.skilltest_command("review").stdout(Stdio::piped()).spawn().unwrap();
         let address =
@@ -206,18 +206,18 @@ finish "$words I wrote:
     let script = r#"
         await page.waitForSelector("header .plot");
         await page.keyboard.press("j");
-        await page.waitForSelector(".test[open] .review");
+        await page.waitForSelector(".test[open] .controls");
         await page.keyboard.press("p");
         await page.locator(".test[open] .file").evaluateAll((files) => files.forEach((file) => (file.open = true)));
-        await page.locator("img").scrollIntoViewIfNeeded();
+        await page.locator(".file img").scrollIntoViewIfNeeded();
         const seen = {
-            chart: await page.locator("img").evaluate((image) => image.decode().then(() => [image.naturalWidth, image.src.length > 260000])),
+            chart: await page.locator(".file img").evaluate((image) => image.decode().then(() => [image.naturalWidth, image.src.length > 260000])),
             cells: await page.locator(".file:has-text('sales.xlsx') tr:nth-child(3) td").allInnerTexts(),
             end: await page.locator(".file:has-text('Quarterly') strong").innerText(),
             calls: await page.locator(".call").count(),
             previous: await page.locator(".previous .added:not(.place)").first().innerText(),
-            plots: await page.locator(".review .plot").count(),
-            twoOfThree: await page.locator(".review circle").first().getAttribute("cy"),
+            plots: await page.locator(".controls .plot").count(),
+            twoOfThree: await page.locator(".controls circle").first().getAttribute("cy"),
         };
         await page.locator("iframe").scrollIntoViewIfNeeded();
         seen.page = await page.frameLocator("iframe").locator("p").innerText();

@@ -24,7 +24,7 @@ fn the_command_writes_a_snapshot_only_when_asked() {
     project.skilltest("accept --filter other").exits(0).says("no snapshot awaits review");
     project.skilltest("accept").exits(0).says("accepted snapshots/greeter/1.snap");
     let expected = r#"---
-source: "skills/greeter/evals/evals.json"
+source: skills/greeter/evals/evals.json
 ---
 skills loaded:
   greeter

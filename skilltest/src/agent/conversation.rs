@@ -13,7 +13,6 @@ use crate::attempt::{Attempt, Changes, Checkpoint, Inputs, Transcript};
 use crate::mask::{Maskable, Masked};
 use crate::model::Meter;
 use crate::problem::{Problem, Result};
-use crate::suite::SimulatedUser;
 use crate::workspace::{PermissionHandler, ServerPlayer, Serving, Workspace, collect_into};
 
 /// All that a live attempt needs.

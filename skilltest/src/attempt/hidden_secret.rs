@@ -23,6 +23,7 @@ pub(crate) fn hidden_secret<'m>(
         // Replacing bytes would break a document, so there even a plain secret counts.
         ContentKind::Document(_) => mask
             .first_in(reading.text.as_bytes())
+            .or_else(|| reading.revealed.iter().find_map(|text| mask.first_in(text.as_bytes())))
             .or_else(|| without_zeros(content))
             .or_else(packed),
         ContentKind::Text | ContentKind::Garbled if reading.text.as_bytes() == content => None,

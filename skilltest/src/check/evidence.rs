@@ -252,6 +252,7 @@ impl<'a> Evidence<'a> {
             .unread
             .clone()
             .filter(|_| !(is_about_ascii && reading.kind == ContentKind::Garbled));
+        let why = why.or_else(|| reading.unknown_values.clone());
         self.note(why.map(|why| Gap::Unreadable { path: path.clone(), why }));
         reading
     }

@@ -12,7 +12,7 @@ use crate::model::Cost;
 use crate::problem::{OrProblem, Problem, Result, count};
 use crate::settings::{SETTINGS_FILE, Sources};
 use crate::suite::Test;
-use crate::workspace::Host;
+use crate::workspace::{Host, Renderer};
 
 #[derive(Args)]
 pub(super) struct Doctor {
@@ -74,6 +74,7 @@ fn survey(sources: Sources, is_live: bool) -> Result<Exit> {
         ("recordings", Ok(format!("{}, in {folder}", settings.run.recordings))),
         ("budget", Ok(format!("${} a run", settings.budget.budget_usd.0))),
         ("sandbox", sandbox(&context.host)),
+        ("pages", Ok(pages(&context.host))),
     ]);
     for (topic, finding) in &findings {
         terminal::finding(topic, finding.as_ref().map(|text| context.secrets().text(text)));
@@ -118,4 +119,19 @@ fn sandbox(host: &Host) -> Result<String> {
         host.settings.network,
         lack.unwrap_or_default()
     ))
+}
+
+/// Pages are optional, so a missing program is only described.
+fn pages(host: &Host) -> String {
+    let uses = [
+        (Renderer::LibreOffice, "the judge sees no Office file's pages"),
+        (Renderer::Poppler, "the report shows no pages"),
+    ];
+    let lacks = uses.into_iter().filter_map(|(renderer, loss)| {
+        let Problem { message, notes, .. } = renderer.find(host).err()?;
+        Some(format!("{message}, so {loss}; {}", notes.concat()))
+    });
+    lacks
+        .reduce(|first, second| format!("{first}\n{:19}{second}", ""))
+        .unwrap_or_else(|| "rendered by LibreOffice and Poppler".to_owned())
 }

@@ -11,7 +11,7 @@ use super::selection::{Filter, engine_for};
 use super::{draft, terminal};
 use crate::engine::{Engine, in_parallel};
 use crate::experiment::{Bound, DraftSource, Drafting, Mutant, MutantOutcome, Mutation};
-use crate::files::{digest, disk};
+use crate::files::disk;
 use crate::model::Cost;
 use crate::problem::{Problem, Result, count};
 use crate::run::Status;

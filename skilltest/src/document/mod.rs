@@ -1,5 +1,6 @@
 //! JSON, YAML and CSV files as one kind of tree, whose every node can say where it was written.
 
+mod difference;
 mod embedded;
 mod encoding;
 mod format;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 
 use json::Value;
 
+pub(crate) use self::difference::document_changes;
 pub(crate) use self::embedded::json_objects;
 pub(crate) use self::encoding::read_text;
 pub(crate) use self::format::OfficeFormat;

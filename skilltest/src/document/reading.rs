@@ -6,7 +6,8 @@ use encoding_rs::{Encoding, UTF_8};
 
 #[cfg(not(feature = "documents"))]
 use super::format::extract;
-use super::format::{Extracted, OfficeFormat};
+use super::format::{Extracted, OfficeFormat, TextVersion};
+use super::label::label;
 #[cfg(feature = "documents")]
 use super::office::extract;
 use crate::problem::Problem;
@@ -20,19 +21,26 @@ const PICTURES: &[(&[u8], &str)] = &[
     (b"GIF89a", "image/gif"),
 ];
 
+#[derive(Default)]
 pub(crate) struct Reading {
     pub kind: ContentKind,
     /// For a picture or another binary file, this is its bytes, lossily decoded as UTF-8.
     pub text: String,
-    /// For a document, `text` with marks around the labels that we added.
+    /// For a document, the text that a reader sees, with marks around the labels that we added.
     labelled: Option<String>,
+    /// Each passage that a document holds and does not show.
+    concealed: Vec<String>,
+    /// The whole text with those passages in their places, as it is and as it was before tracked changes.
+    pub revealed: Vec<String>,
+    /// Why a reader may see values that the file does not store.
+    pub unknown_values: Option<String>,
     /// Why the file may have text that is not in `text`.
     pub unread: Option<String>,
     /// How many pictures the file holds; 1 if it is a picture itself.
     pub pictures: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum ContentKind {
     Text,
     /// Text in an unknown encoding, of which only the ASCII characters are reliable.
@@ -40,35 +48,49 @@ pub(crate) enum ContentKind {
     Document(OfficeFormat),
     /// Holds the media type, such as `image/png`.
     Picture(&'static str),
+    #[default]
     Binary,
 }
 
 impl Reading {
     pub fn of(bytes: &[u8], max_unpacked_bytes: u64) -> Self {
-        match extract(bytes, max_unpacked_bytes) {
-            Some(Ok(Extracted { format, text, labelled, unread, pictures })) => {
-                let is_scan = pictures > 0 && text.trim().is_empty();
-                let unread =
-                    unread.or_else(|| is_scan.then(|| "it holds only pictures".to_owned()));
-                Self {
-                    kind: ContentKind::Document(format),
-                    text,
-                    labelled: Some(labelled),
-                    unread,
-                    pictures,
+        let read = |version| extract(bytes, max_unpacked_bytes, version);
+        match read(TextVersion::Current) {
+            Some(Ok(current)) if current.has_versions => {
+                match (read(TextVersion::Visible), read(TextVersion::Original)) {
+                    (Some(Ok(visible)), Some(Ok(original))) => Self {
+                        labelled: Some(visible.labelled),
+                        revealed: vec![current.labelled.clone(), original.labelled],
+                        ..Self::of_document(current)
+                    },
+                    _ => Self {
+                        unread: Some("its hidden or deleted text cannot be read".to_owned()),
+                        ..Self::of_document(current)
+                    },
                 }
             }
+            Some(Ok(current)) => Self::of_document(current),
             Some(Err(Problem { message, notes, .. })) => {
-                let unread = Some([vec![message], notes].concat().join("; "));
-                Self {
-                    kind: ContentKind::Binary,
-                    text: String::new(),
-                    labelled: None,
-                    unread,
-                    pictures: 0,
-                }
+                Self { unread: Some([vec![message], notes].concat().join("; ")), ..Self::default() }
             }
             None => Self::decoded(bytes),
+        }
+    }
+
+    fn of_document(document: Extracted) -> Self {
+        let Extracted {
+            format, text, labelled, unread, pictures, unknown_values, concealed, ..
+        } = document;
+        let is_scan = pictures > 0 && text.trim().is_empty();
+        Self {
+            kind: ContentKind::Document(format),
+            text,
+            labelled: Some(labelled),
+            concealed,
+            revealed: Vec::new(),
+            unknown_values,
+            unread: unread.or_else(|| is_scan.then(|| "it holds only pictures".to_owned())),
+            pictures,
         }
     }
 
@@ -77,8 +99,8 @@ impl Reading {
             pictures: matches!(kind, ContentKind::Picture(_)).into(),
             kind,
             text: text.into_owned(),
-            labelled: None,
             unread: unread.map(str::to_owned),
+            ..Self::default()
         };
         // Detect binary files first: decoding them is slow in the debug build of `cargo test`.
         let is_binary = Encoding::for_bom(bytes).is_none() && bytes.contains(&0);
@@ -104,6 +126,15 @@ impl Reading {
     /// The text with its labels marked, to pass to [`find_labels`].
     pub fn labelled(&self) -> &str {
         self.labelled.as_deref().unwrap_or(&self.text)
+    }
+
+    /// As `labelled`, followed by what the document hides, under a heading that says so.
+    pub fn with_concealed(&self) -> Cow<'_, str> {
+        if self.concealed.is_empty() {
+            return self.labelled().into();
+        }
+        let heading = label("## Hidden or deleted text, which is still in the file");
+        format!("{}\n{heading}\n{}\n", self.labelled(), self.concealed.join("\n")).into()
     }
 
     /// Whether `text` is fit to be shown to a person or a model.

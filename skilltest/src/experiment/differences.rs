@@ -6,6 +6,7 @@ use std::{fs, slice};
 
 use serde::Serialize;
 
+use crate::attempt::Inputs;
 use crate::engine::{CostRange, Engine, Need};
 use crate::history::{FileRole, RecordedPast, StoredFile, StoredResults, TestFiles};
 use crate::problem::{OrProblem, Problem, Result};
@@ -90,10 +91,19 @@ impl Differences {
                     && old.attempt_id() == new.attempt_id()
             };
             let renamed = || then.values().flatten().find(is_renamed).cloned().map(Ok);
-            let Some(old) = found.readable(then.get(path).cloned().or_else(renamed).transpose())
+            let Some(mut old) =
+                found.readable(then.get(path).cloned().or_else(renamed).transpose())
             else {
                 continue;
             };
+            if let Some((old, new)) =
+                old.as_mut().and_then(|old| old.recording.as_mut()).zip(new.recording.as_mut())
+                && old.files != new.files
+            {
+                past.fetch_files(old, new, revision, path);
+                // A file that cannot be read is compared by its hash.
+                let _ = new.fetch(&Inputs::default());
+            }
             found.compare(name, old.as_ref(), &new, test, engine);
         }
         found.not_recorded.sort();
@@ -185,7 +195,13 @@ impl Differences {
         let attempts = [old, Some(new)]
             .map(|version| Some(AttemptRecord::of_recording(version?.recording.as_ref()?)));
         let both = attempts[0].as_ref().zip(attempts[1].as_ref()).map(<[_; 2]>::from);
-        let change = BehaviourChange::of(name.clone(), comparison.checks, both);
+        let mut change = BehaviourChange::of(name.clone(), comparison.checks, both);
+        if let Some(recordings) =
+            old.and_then(|old| old.recording.as_ref()).zip(new.recording.as_ref())
+        {
+            change = change
+                .with_documents(recordings.into(), engine.settings.processes.max_unpacked_bytes);
+        }
 
         let is_kept =
             new.recording.as_ref().is_some_and(|recording| !recording.kept_over.is_empty());
@@ -209,6 +225,9 @@ impl TestVersion {
         let mut version = Self::default();
         for (role, file) in files {
             version.add(role, &fs::read(file).or_cannot("read", file)?, &project.show(file))?;
+            if *role == FileRole::Recording {
+                version.recording = version.recording.map(|recording| recording.stored_at(file));
+            }
         }
         Ok(version)
     }

@@ -14,6 +14,9 @@ use crate::tally::{CheckChange, GateOutcome, Tally, TallyComparison, Trend};
 #[derive(Serialize)]
 pub(crate) struct Timeline {
     pub test: String,
+    /// The path of its files below `recordings` and `tallies`, without the extension.
+    #[serde(skip)]
+    pub path: String,
     /// Oldest first.
     pub points: Vec<Point>,
     /// The checks that fail at the last point, regressions first.
@@ -78,10 +81,14 @@ impl Timeline {
             }
         }
         let read = read_files(past, steps.values().flatten().map(|(_, files)| files))?;
-        Ok(steps.into_values().filter_map(|steps| Self::of(steps, &read, compare)).collect())
+        Ok(steps
+            .into_iter()
+            .filter_map(|(path, steps)| Self::of(path, steps, &read, compare))
+            .collect())
     }
 
     fn of(
+        path: String,
         steps: Vec<(Arc<Commit>, TestFiles<String>)>,
         read: &HashMap<String, StoredFile>,
         compare: CompareTallies<'_>,
@@ -118,7 +125,7 @@ impl Timeline {
         );
         failing.sort_by_key(|check| check.change.trend);
         let flips = outcomes.windows(2).filter(|pair| pair[0] != pair[1]).count();
-        Some(Self { test: results.tally?.test, points, failing, flips })
+        Some(Self { path, test: results.tally?.test, points, failing, flips })
     }
 
     /// Whether the test is unstable. Two flips may be just a regression and its fix.

@@ -6,10 +6,17 @@ use std::path::PathBuf;
 use serde::Serialize;
 use walkdir::WalkDir;
 
+use crate::attempt::FileEntry;
+use crate::files::digest;
 use crate::files::{InnerPath, git};
 use crate::problem::{Problem, Result};
+use crate::recording::Recording;
 use crate::settings::Project;
 use crate::suite::Variant;
+use std::collections::HashSet;
+
+/// A larger file of an earlier recording is compared only by its hash.
+const MAX_FETCHED_BYTES: usize = 64 << 20;
 
 pub(crate) struct RecordedPast {
     /// The top of the repository.
@@ -139,6 +146,39 @@ impl RecordedPast {
             Some((path.to_owned(), about.split(' ').nth(3)?.to_owned()))
         });
         Some((commit, self.by_test(hashes)))
+    }
+
+    /// Gives `recording` those of its large files that `revision` has and that `other` lacks.
+    /// `test` is the recording's path below `recordings`.
+    pub fn fetch_files(
+        &self,
+        recording: &mut Recording,
+        other: &Recording,
+        revision: &str,
+        test: &str,
+    ) {
+        let shared = HashSet::<String>::from_iter(
+            other.files.iter().filter_map(|(_, change)| Some(change.entry()?.digest())),
+        );
+        let folder = format!(
+            "{revision}:{}{}/files",
+            self.folders()[0],
+            test.rsplit_once('/').unwrap_or_default().0
+        );
+        for entry in recording.files.entries_mut() {
+            let FileEntry::External(file) = &*entry else { continue };
+            if shared.contains(&file.hash) || file.bytes > MAX_FETCHED_BYTES {
+                continue;
+            }
+            // Git LFS leaves a pointer there, which has another hash.
+            let found = self
+                .read(&[&format!("{folder}/{}", file.hash)], <[u8]>::to_vec)
+                .unwrap_or_default()
+                .pop();
+            if let Some(content) = found.filter(|content| digest(content) == file.hash) {
+                *entry = FileEntry::File { content, executable: file.executable };
+            }
+        }
     }
 
     pub fn is_shallow(&self) -> bool {

@@ -151,7 +151,12 @@ impl Recording {
     /// `name` is the file as messages show it.
     pub fn load(path: &Path, name: &str) -> Result<Option<Self>> {
         let recording = file::bytes(path)?.map(|bytes| Self::parse(&bytes, name)).transpose()?;
-        Ok(recording.map(|recording| Self { large_files: large::folder_of(path), ..recording }))
+        Ok(recording.map(|recording| recording.stored_at(path)))
+    }
+
+    /// Says where the recording's file is, so that its large files can be fetched.
+    pub fn stored_at(self, path: &Path) -> Self {
+        Self { large_files: large::folder_of(path), ..self }
     }
 
     /// Parses a recording that has no path, so its large files cannot be fetched.

@@ -17,11 +17,12 @@ use walkdir::WalkDir;
 
 use super::answers::AnswerFile;
 use super::content::Recording;
+use super::file::has_conflict;
 use super::fingerprint::Fingerprint;
+use super::large;
 use super::large::Storage;
 use super::summary::RecordingSummary;
-use super::tally_file::read_tally;
-use super::{has_conflict, large, write_tally};
+use super::tally_file::{read_tally, write_tally};
 use crate::attempt::Inputs;
 use crate::files::{digest, disk};
 use crate::mask::Masked;

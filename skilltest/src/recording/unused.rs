@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::store::{ANSWERS, RUST, folder_of, parse};
-use super::{AnswerFile, Recording, Store, large, read_tally, tallies_beside};
+use super::answers::AnswerFile;
+use super::content::Recording;
+use super::large;
+use super::store::{ANSWERS, RUST, Store, folder_of, parse, tallies_beside};
+use super::tally_file::read_tally;
 use crate::files::{InnerPath, disk};
 use crate::suite::{Kind, Test, slug};
 

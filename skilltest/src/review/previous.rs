@@ -1,29 +1,50 @@
 //! The output that a test gave before this one: in an earlier run, or else in git.
 
-use std::collections::BTreeSet;
 use std::path::Path;
+use std::slice;
+use std::sync::Arc;
 use std::time::Duration;
 
+use askama::Template;
 use similar::TextDiff;
 
 use crate::attempt::{Change, FileEntry};
-use crate::document::Reading;
+use crate::document::{ContentKind, Reading, find_labels};
 use crate::engine::Engine;
+use crate::files::InnerPath;
 use crate::history::{RecordedPast, Timeline};
+use crate::problem::shorten;
 use crate::recording::Recording;
+use crate::report::page::{data_url, diff, prose, render};
 use crate::run::{AttemptRecord, BehaviourChange, Record, RunFolder, tally_of};
+use crate::tally::Tally;
+use crate::workspace::{Host, page_pictures};
 
 /// How many runs are looked through. Most of them only replay the same attempt.
 const MAX_RUNS: usize = 30;
 
+/// The most files whose pictures are compared, and the most pages of each.
+const MAX_PICTURES: usize = 6;
+const MAX_DIFF_CHARS: usize = 200_000;
+
 pub(super) struct Previous {
     pub place: String,
-    pub lines: Vec<String>,
-    pub diff: String,
+    tally: Tally,
+    /// The earlier attempt, and the one under review.
+    both: [Recording; 2],
+}
+
+#[derive(Template)]
+#[template(path = "previous.html")]
+struct PreviousView {
+    lines: Vec<String>,
+    /// Each changed picture or document, with the `data:` URLs of its old and its new pages.
+    pictures: Vec<(String, [Vec<String>; 2])>,
+    diff: String,
 }
 
 impl Previous {
-    pub fn of(
+    pub fn find(
         record: &Record,
         run: &Path,
         past: Option<(&RecordedPast, &Timeline)>,
@@ -48,11 +69,12 @@ impl Previous {
         let in_git = || {
             let (past, timeline) = past?;
             timeline.points.iter().rev().find_map(|point| {
-                let old = past
+                let mut old = past
                     .read(&[point.recording.as_ref()?], |bytes| Recording::parse(bytes, "").ok())
                     .ok()?
                     .pop()?
                     .filter(is_earlier)?;
+                past.fetch_files(&mut old, &now, &point.commit.hash, &timeline.path);
                 Some((
                     format!("from the commit {:.8}", point.commit.hash),
                     point.tally.clone(),
@@ -63,43 +85,65 @@ impl Previous {
         let runs = RunFolder::all(&settings.project);
         let (place, tally, old) =
             runs.iter().take(MAX_RUNS).find_map(|folder| in_run(folder)).or_else(in_git)?;
-        let checks = engine.compare(Some(&tally), &tally_of(&record.attempts, "new"), None).checks;
-        let attempts = [&old, &now].map(AttemptRecord::of_recording);
-        let change = [BehaviourChange::of(record.id.clone(), checks, Some(attempts.each_ref()))];
-        let lines = [BehaviourChange::check_lines(&change), change[0].details()].concat();
-        Some(Self { place, lines, diff: diff([&old, &now], settings.processes.max_unpacked_bytes) })
+        Some(Self { place, tally, both: [old, now] })
+    }
+
+    pub fn html(&self, record: &Record, engine: &Engine) -> String {
+        let (both, host) = (self.both.each_ref(), &engine.context().host);
+        let limit = host.settings.max_unpacked_bytes;
+        let checks =
+            engine.compare(Some(&self.tally), &tally_of(&record.attempts, "new"), None).checks;
+        let attempts = both.map(AttemptRecord::of_recording);
+        let change = BehaviourChange::of(record.id.clone(), checks, Some(attempts.each_ref()))
+            .with_documents(both, limit);
+        let paths = change.files.keys().filter_map(|path| InnerPath::parse(path).ok());
+        let files = Vec::from_iter(paths.map(|path| {
+            (
+                both.map(|recording| recording.files.get(&path).and_then(Change::entry)),
+                path.to_string(),
+            )
+        }));
+        let pictures = files
+            .iter()
+            .map(|(entries, path)| (path.clone(), entries.map(|entry| pictures(entry, host))));
+        let pictures = pictures.filter(|(_, [old, new])| old != new).take(MAX_PICTURES).collect();
+        let texts = files
+            .iter()
+            .map(|(entries, path)| unified(path, entries.map(|entry| text(entry, limit))));
+        let diff = unified("the answer", both.map(|recording| recording.transcript.output.clone()))
+            + &String::from_iter(texts);
+        let lines =
+            [BehaviourChange::check_lines(slice::from_ref(&change)), change.details()].concat();
+        render(&PreviousView { lines, pictures, diff: shorten(&diff, MAX_DIFF_CHARS) })
     }
 }
 
-/// Of the answers, and of the text of each file.
-fn diff(both: [&Recording; 2], max_unpacked_bytes: u64) -> String {
-    let text = |entry: &FileEntry| {
-        let reading =
-            entry.clone().into_content().map(|content| Reading::of(&content, max_unpacked_bytes));
-        reading.filter(Reading::is_legible).map_or_else(|| entry.describe(), |reading| reading.text)
-    };
-    let paths = BTreeSet::from_iter(
-        both.iter().flat_map(|recording| recording.files.outputs()).map(|(path, _)| path),
-    );
-    let entries = paths.into_iter().map(|path| {
-        (path, both.map(|recording| recording.files.get(path).and_then(Change::entry)))
-    });
-    let files =
-        entries.filter(|(_, [old, new])| old.map(FileEntry::digest) != new.map(FileEntry::digest));
-    let files = files.map(|(path, entries)| {
-        (path.as_str(), entries.map(|entry| entry.map(text).unwrap_or_default()))
-    });
-    let unified = |(name, [old, new]): (&str, [String; 2])| {
-        let lines = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&old, &new);
-        lines
-            .unified_diff()
-            .missing_newline_hint(false)
-            .header(&format!("{name}, before"), &format!("{name}, now"))
-            .to_string()
-    };
-    [("the answer", both.map(|recording| recording.transcript.output.clone()))]
-        .into_iter()
-        .chain(files)
-        .map(unified)
-        .collect()
+fn pictures(entry: Option<&FileEntry>, host: &Arc<Host>) -> Vec<String> {
+    let content = entry.and_then(FileEntry::content).unwrap_or_default();
+    match Reading::of(content, host.settings.max_unpacked_bytes).kind {
+        ContentKind::Picture(media_type) => vec![data_url(media_type, content)],
+        ContentKind::Document(format) => {
+            let pages = page_pictures(content, format, host).unwrap_or_default();
+            pages.iter().take(MAX_PICTURES).map(|page| data_url("image/png", page)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn text(entry: Option<&FileEntry>, max_unpacked_bytes: u64) -> String {
+    let reading =
+        entry.and_then(FileEntry::content).map(|content| Reading::of(content, max_unpacked_bytes));
+    match reading.filter(Reading::is_legible) {
+        Some(reading) => find_labels(&reading.with_concealed()).0,
+        None => entry.map(FileEntry::describe).unwrap_or_default(),
+    }
+}
+
+fn unified(name: &str, [old, new]: [String; 2]) -> String {
+    let lines = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&old, &new);
+    lines
+        .unified_diff()
+        .missing_newline_hint(false)
+        .header(&format!("{name}, before"), &format!("{name}, now"))
+        .to_string()
 }

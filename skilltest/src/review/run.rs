@@ -11,15 +11,15 @@ use serde::Deserialize;
 use super::feedback;
 use super::plot::Plot;
 use super::previous::Previous;
-use crate::check::Snapshot;
+use crate::check::{Snapshot, SnapshotState};
 use crate::engine::Engine;
 use crate::files::InnerPath;
 use crate::history::{RecordedPast, Timeline};
 use crate::problem::{OrProblem, Problem, Result};
 use crate::recording::Overruling;
 use crate::report::page;
-use crate::report::page::{diff, prose, render};
-use crate::run::{Conclusion, Gates, Record, recount};
+use crate::report::page::{prose, render};
+use crate::run::{Conclusion, Gates, Record, RunFolder, recount};
 use crate::settings::Sources;
 
 const SCRIPT: &str = include_str!("../../templates/review.js");
@@ -39,8 +39,18 @@ pub(crate) struct Review {
 #[derive(Deserialize)]
 pub(super) struct ReviewAction {
     test: String,
+    /// The comments or the reason that the page has shown, which the action may overwrite.
+    #[serde(default)]
+    replaces: Vec<String>,
     #[serde(flatten)]
     deed: ActionKind,
+}
+
+pub(super) enum ActionResult {
+    /// With what to tell the reviewer.
+    Done(String),
+    /// Nothing was saved, since it would overwrite this text, which the page has not shown.
+    Conflict(String),
 }
 
 #[derive(Deserialize)]
@@ -55,7 +65,8 @@ enum ActionKind {
 #[template(path = "review.html")]
 struct Controls<'a> {
     record: &'a Record,
-    previous: Option<Previous>,
+    /// Where the previous output is from.
+    previous: Option<String>,
     timeline: Option<&'a Timeline>,
     comment: String,
 }
@@ -73,11 +84,12 @@ impl Review {
         let (run, records) = recount(folder, Gates::default())?;
         let conclusion = Conclusion::of(run, records);
         let folder = dunce::canonicalize(folder).or_cannot("find", folder)?;
+        feedback::carry_over(&conclusion.records, &folder, &RunFolder::all(engine.project()))?;
         Ok(Self { folder, conclusion, engine, snapshot_folders, past: OnceCell::new() })
     }
 
     pub(super) fn page(&self) -> String {
-        page::outline(&self.conclusion, SCRIPT)
+        page::outline(&self.conclusion, SCRIPT, |record| self.note_acceptance(record))
     }
 
     pub(super) fn overview(&self) -> String {
@@ -96,12 +108,12 @@ impl Review {
             record.message =
                 format!("{OVERRULED} The next run will count that.\n\n{}", record.message);
         }
-        let past = self.past().and_then(|(past, timelines)| {
-            Some((past, timelines.iter().find(|timeline| timeline.test == name)?))
-        });
+        self.note_acceptance(&mut record);
+        let past = self.past_of(name);
         let controls = Controls {
             record: &record,
-            previous: Previous::of(self.record(name)?, &self.folder, past, &self.engine),
+            previous: Previous::find(self.record(name)?, &self.folder, past, &self.engine)
+                .map(|previous| previous.place),
             timeline: past
                 .map(|(_, timeline)| timeline)
                 .filter(|timeline| timeline.points.len() > 1),
@@ -110,30 +122,77 @@ impl Review {
         Ok(page::whole_test(&record, &self.folder, &render(&controls)))
     }
 
+    /// The comparison of a test's output with its previous one.
+    pub(super) fn previous(&self, name: &str) -> Result<String> {
+        let record = self.record(name)?;
+        let previous = Previous::find(record, &self.folder, self.past_of(name), &self.engine);
+        Ok(previous
+            .ok_or_else(|| Problem::new("the previous output is gone"))?
+            .html(record, &self.engine))
+    }
+
+    /// A part of one file of the attempt whose folder in the run is `attempt`.
+    pub(super) fn view(&self, attempt: &str, path: &str, from: usize) -> Result<String> {
+        let mut attempts = self.conclusion.records.iter().flat_map(Record::all_attempts);
+        let (attempt, path) =
+            (attempts.find(|own| own.folder.as_deref() == Some(attempt)), InnerPath::parse(path)?);
+        attempt
+            .and_then(|attempt| page::one_file(attempt, &self.folder, &path, from))
+            .ok_or_else(|| Problem::new("the run has no such file"))
+    }
+
     /// A file of the run. A link that an agent has made may lead anywhere, so its real path counts.
     pub(super) fn file(&self, path: &str) -> Option<Vec<u8>> {
         let real = dunce::canonicalize(InnerPath::parse(path).ok()?.under(&self.folder)).ok()?;
         fs::read(Some(real).filter(|real| real.starts_with(&self.folder) && real.is_file())?).ok()
     }
 
-    /// Returns what to tell the reviewer.
-    pub(super) fn act(&self, ReviewAction { test, deed }: ReviewAction) -> Result<String> {
+    pub(super) fn act(
+        &self,
+        ReviewAction { test, replaces, deed }: ReviewAction,
+    ) -> Result<ActionResult> {
         let (record, project) = (self.record(&test)?, self.engine.project());
-        match deed {
+        let masked = |text: &str| project.secrets.text(text).replace("\r\n", "\n");
+        let words = match deed {
             ActionKind::Comment(text) => {
-                feedback::save(project.secrets.text(&text).into_owned(), record, &self.folder)?;
-                Ok("saved in feedback.json".to_owned())
+                let stored = feedback::comment_on(record, &self.folder)?;
+                if !stored.is_empty()
+                    && !replaces.iter().chain([&text]).any(|seen| masked(seen) == masked(&stored))
+                {
+                    return Ok(ActionResult::Conflict(stored));
+                }
+                feedback::save(masked(&text), record, &self.folder)?;
+                "saved in feedback.json".to_owned()
             }
-            ActionKind::Accept(()) => self.accept(record),
+            ActionKind::Accept(()) => self.accept(record)?,
             ActionKind::Overrule { key, passed, reason } => {
                 let mut verdicts = record.all_attempts().flat_map(|attempt| &attempt.verdicts);
                 let verdict = verdicts
                     .find(|verdict| verdict.key.as_ref() == Some(&key))
                     .ok_or_else(|| Problem::new("the judge gave no such verdict"))?;
+                if let Some(stored) = Overruling::find(&record.skill, &key, project)?
+                    && !replaces.iter().any(|seen| seen.trim().ends_with(stored.reason.trim()))
+                {
+                    return Ok(ActionResult::Conflict(stored.reason));
+                }
                 let file = Overruling { test, check: verdict.text.clone(), passed, reason, key }
                     .save(&record.skill, project)?;
-                Ok(format!("saved in {}", project.show(&file)))
+                format!("saved in {}", project.show(&file))
             }
+        };
+        Ok(ActionResult::Done(words))
+    }
+
+    fn note_acceptance(&self, record: &mut Record) {
+        if let Some(snapshot) =
+            record.snapshot.as_mut().filter(|snapshot| snapshot.is_accepted(self.engine.project()))
+        {
+            snapshot.state = SnapshotState::Updated;
+            let problems = if record.has_passed_checks() { "" } else { &record.message };
+            record.message =
+                format!("The snapshot has been accepted since this run.\n\n{problems}")
+                    .trim_end()
+                    .to_owned();
         }
     }
 
@@ -180,6 +239,11 @@ impl Review {
     fn record(&self, name: &str) -> Result<&Record> {
         let record = self.conclusion.records.iter().find(|record| record.name == name);
         record.ok_or_else(|| Problem::new(format!("this run has no test `{name}`")))
+    }
+
+    fn past_of(&self, test: &str) -> Option<(&RecordedPast, &Timeline)> {
+        let (past, timelines) = self.past()?;
+        Some((past, timelines.iter().find(|timeline| timeline.test == test)?))
     }
 
     fn past(&self) -> Option<&(RecordedPast, Vec<Timeline>)> {

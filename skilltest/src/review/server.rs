@@ -1,121 +1,156 @@
 //! Serves a review to one browser. Any page that the user visits can send requests to loopback, so
 //! each must have the secret in our address, and come from our own page.
 
-use std::io::{Cursor, Read};
-use std::net::Ipv4Addr;
+use std::io::{BufReader, Read, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
-use tiny_http::{Header, Method, Request, Response, Server};
 
-use super::run::Review;
+use super::run::{ActionResult, Review};
 use crate::files::digest;
 use crate::problem::{Problem, Result};
+use crate::workspace::HttpRequest;
 
-const MAX_BODY_BYTES: u64 = 1 << 20;
+const MAX_REQUEST_BYTES: u64 = 4 << 20;
+const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 const HTML: &str = "text/html; charset=utf-8";
 const TEXT: &str = "text/plain; charset=utf-8";
-
-type HttpReply = Response<Cursor<Vec<u8>>>;
+const DOWNLOAD: &str = "application/octet-stream\r\nContent-Disposition: attachment";
+const GUARDS: &str = "X-Content-Type-Options: nosniff\r\nX-Frame-Options: DENY\r\nReferrer-Policy: same-origin\r\nCache-Control: no-store";
 
 pub(crate) struct ReviewServer {
-    server: Server,
+    listener: TcpListener,
     /// The address and the port, as a browser names them.
     host: String,
     token: String,
 }
 
+struct Reply {
+    status: &'static str,
+    media_type: &'static str,
+    content: Vec<u8>,
+}
+
 impl ReviewServer {
     /// With the `port` 0, the system chooses one.
     pub fn bind(port: u16) -> Result<Self> {
-        let server = Server::http((Ipv4Addr::LOCALHOST, port))
+        let (host, listener) = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .and_then(|listener| Ok((listener.local_addr()?.to_string(), listener)))
             .map_err(|error| Problem::new(format!("cannot listen on port {port}: {error}")))?;
         let mut secret = [0; 16];
         getrandom::fill(&mut secret)
             .map_err(|error| Problem::new(format!("cannot make a token: {error}")))?;
-        Ok(Self {
-            host: server.server_addr().to_string(),
-            token: format!("{:032x}", u128::from_le_bytes(secret)),
-            server,
-        })
+        Ok(Self { listener, host, token: format!("{:032x}", u128::from_le_bytes(secret)) })
     }
 
     pub fn address(&self) -> String {
         format!("http://{}/{}/", self.host, self.token)
     }
 
-    /// Until the process is ended.
+    /// Answers one request at a time, until the process is ended.
     pub fn serve(&self, review: &Review) {
-        for mut request in self.server.incoming_requests() {
-            let reply = match self.admit(&request) {
-                Some(path) => route(&path, &mut request, review)
-                    .unwrap_or_else(|problem| reply(400, TEXT, problem.to_string())),
-                None => reply(403, TEXT, "Open the address that `skilltest review` has printed."),
-            };
-            // A browser that has gone away needs no answer.
-            let _ = request.respond(reply);
-        }
+        let (sender, requests) = mpsc::channel();
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                self.listener
+                    .incoming()
+                    .flatten()
+                    .for_each(|client| read_request(client, sender.clone()))
+            });
+            for (request, client) in requests {
+                let reply = match self.admit(&request) {
+                    Some(address) => route(address, &request, review).unwrap_or_else(|problem| {
+                        Reply::text("400 Bad Request", problem.to_string())
+                    }),
+                    None => Reply::text(
+                        "403 Forbidden",
+                        "Open the address that `skilltest review` has printed.",
+                    ),
+                };
+                // A browser that has gone away needs no answer.
+                let _ = reply.send(client);
+            }
+        });
     }
 
     /// What follows the token in its address, if the request may be answered.
-    fn admit(&self, request: &Request) -> Option<String> {
-        let header = |name: &'static str| {
-            request
-                .headers()
-                .iter()
-                .find(|header| header.field.equiv(name))
-                .map(|header| header.value.as_str())
+    fn admit<'r>(&self, request: &'r HttpRequest) -> Option<&'r str> {
+        let header = |name: &str| {
+            request.headers.iter().find(|(own, _)| own == name).map(|(_, value)| value)
         };
-        let (token, rest) = request.url().strip_prefix('/')?.split_once('/')?;
+        let (token, rest) = request.target.strip_prefix('/')?.split_once('/')?;
         // Browsers send no origin when they only read from their own.
-        let is_ours = header("Origin").map_or(*request.method() == Method::Get, |origin| {
-            origin == format!("http://{}", self.host)
-        });
+        let is_ours = header("origin")
+            .map_or(request.method == "GET", |origin| *origin == format!("http://{}", self.host));
         // Comparing hashes takes the same time however much of a guess is right.
-        (is_ours && header("Host") == Some(&self.host) && digest(token) == digest(&self.token))
-            .then(|| rest.to_owned())
+        (is_ours && header("host") == Some(&self.host) && digest(token) == digest(&self.token))
+            .then_some(rest)
     }
 }
 
-fn route(address: &str, request: &mut Request, review: &Review) -> Result<HttpReply> {
+/// Reads on a thread, since browsers open connections on which they may never send anything.
+fn read_request(client: TcpStream, requests: Sender<(HttpRequest, TcpStream)>) {
+    thread::spawn(move || {
+        let request =
+            HttpRequest::read(&mut BufReader::new((&client).take(MAX_REQUEST_BYTES)), &client)
+                .ok()?;
+        requests.send((request, client)).ok()
+    });
+}
+
+fn route(address: &str, request: &HttpRequest, review: &Review) -> Result<Reply> {
     let (path, query) = address.split_once('?').unwrap_or((address, ""));
     let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    Ok(match (request.method(), path) {
-        (Method::Get, "") => reply(200, HTML, review.page()),
-        (Method::Get, "overview") => reply(200, TEXT, review.overview()),
-        (Method::Get, "test") => {
-            reply(200, TEXT, review.test(&decoded(query.trim_start_matches("name=")))?)
+    let parameter = |name: &str| {
+        let value = query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+        decoded(&value.unwrap_or_default().replace('+', " "))
+    };
+    let text = match (&*request.method, path) {
+        ("GET", "") => {
+            return Ok(Reply { media_type: HTML, ..Reply::text("200 OK", review.page()) });
         }
-        (Method::Get, path) => match review.file(&decoded(path)) {
-            Some(content) => reply(200, "application/octet-stream", content)
-                .with_header(header("Content-Disposition", "attachment")),
-            None => reply(404, TEXT, "The run has no such file."),
-        },
-        (Method::Post, "act") => {
-            let action = json::from_reader(request.as_reader().take(MAX_BODY_BYTES));
-            reply(
-                200,
-                TEXT,
-                review.act(
-                    action.map_err(|error| Problem::new(format!("invalid action: {error}")))?,
-                )?,
-            )
+        ("GET", "overview") => review.overview(),
+        ("GET", "test") => review.test(&parameter("name"))?,
+        ("GET", "previous") => review.previous(&parameter("name"))?,
+        ("GET", "view") => review.view(
+            &parameter("attempt"),
+            &parameter("path"),
+            parameter("from").parse().unwrap_or(0),
+        )?,
+        ("GET", path) => {
+            return Ok(match review.file(&decoded(path)) {
+                Some(content) => Reply { status: "200 OK", media_type: DOWNLOAD, content },
+                None => Reply::text("404 Not Found", "The run has no such file."),
+            });
         }
-        _ => reply(405, TEXT, "There is no such action."),
-    })
+        ("POST", "act") => {
+            let action = json::from_slice(&request.body)
+                .map_err(|error| Problem::new(format!("invalid action: {error}")))?;
+            match review.act(action)? {
+                ActionResult::Done(words) => words,
+                ActionResult::Conflict(theirs) => return Ok(Reply::text("409 Conflict", theirs)),
+            }
+        }
+        _ => return Ok(Reply::text("405 Method Not Allowed", "There is no such action.")),
+    };
+    Ok(Reply::text("200 OK", text))
 }
 
-fn reply(status: u16, media_type: &str, content: impl Into<Vec<u8>>) -> HttpReply {
-    let headers = [
-        ("Content-Type", media_type),
-        ("X-Content-Type-Options", "nosniff"),
-        ("X-Frame-Options", "DENY"),
-        ("Referrer-Policy", "same-origin"),
-        ("Cache-Control", "no-store"),
-    ];
-    let reply = Response::from_data(content).with_status_code(status);
-    headers.into_iter().fold(reply, |reply, (name, value)| reply.with_header(header(name, value)))
-}
+impl Reply {
+    fn text(status: &'static str, text: impl Into<Vec<u8>>) -> Self {
+        Self { status, media_type: TEXT, content: text.into() }
+    }
 
-fn header(name: &str, value: &str) -> Header {
-    Header::from_bytes(name, value).expect("our headers are ASCII")
+    fn send(self, mut client: TcpStream) -> std::io::Result<()> {
+        let Self { status, media_type, content } = self;
+        let head = format!(
+            "HTTP/1.1 {status}\r\nContent-Type: {media_type}\r\nContent-Length: {}\r\n{GUARDS}\r\nConnection: close\r\n\r\n",
+            content.len()
+        );
+        client.set_write_timeout(Some(WRITE_TIMEOUT))?;
+        client.write_all(&[head.into_bytes(), content].concat())
+    }
 }

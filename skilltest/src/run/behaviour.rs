@@ -5,8 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::record::{AttemptRecord, Record};
+use crate::document::document_changes;
+use crate::files::InnerPath;
 use crate::model::Cost;
 use crate::problem::{short_list, shorten};
+use crate::recording::Recording;
 use crate::tally::{CheckChange, Trend};
 
 /// Each pair is the old value and the new one.
@@ -25,6 +28,9 @@ pub(crate) struct BehaviourChange {
     pub tools: BTreeMap<String, [usize; 2]>,
     /// `added`, `changed` or `removed`.
     pub files: BTreeMap<String, &'static str>,
+    /// What differs in the text and the formatting of each changed document.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub documents: BTreeMap<String, Vec<String>>,
     pub answer: Option<[String; 2]>,
     pub tokens: [Option<u64>; 2],
     pub cost_usd: [Option<f64>; 2],
@@ -82,6 +88,22 @@ impl BehaviourChange {
         }
     }
 
+    /// Compares the changed documents by their content. `both` must have their large files.
+    pub fn with_documents(mut self, both: [&Recording; 2], max_unpacked_bytes: u64) -> Self {
+        for path in self.files.clone().into_keys().filter_map(|path| InnerPath::parse(&path).ok()) {
+            let [old, new] = both.map(|recording| recording.files.get(&path)?.entry()?.content());
+            match old
+                .zip(new)
+                .and_then(|contents| document_changes(contents.into(), max_unpacked_bytes))
+            {
+                Some(lines) if lines.is_empty() => drop(self.files.remove(path.as_str())),
+                Some(lines) => drop(self.documents.insert(path.to_string(), lines)),
+                None => {}
+            }
+        }
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.checks.is_empty() && self.details().is_empty()
     }
@@ -108,6 +130,9 @@ impl BehaviourChange {
                 "files {verb}: {}",
                 short_list(self.files.iter().filter(|(_, own)| *own == verb).map(|(path, _)| path))
             ));
+        }
+        for (path, changes) in &self.documents {
+            lines.extend(changes.iter().map(|change| format!("`{path}`: {change}")));
         }
         lines.extend(
             self.answer.as_ref().map(|[old, new]| format!("answer: {}", where_they_part(old, new))),

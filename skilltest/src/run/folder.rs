@@ -8,9 +8,10 @@ use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::mem;
 use std::path::{Path, PathBuf};
 
+use super::id;
 use super::info::RunInfo;
-use super::record::{AttemptRecord, Record, VERSION};
-use super::{Status, Totals, id};
+use super::record::{AttemptRecord, Record, Status, VERSION};
+use super::totals::Totals;
 use crate::attempt::Inputs;
 use crate::files::{digest, disk};
 use crate::mask::Masked;

@@ -8,6 +8,7 @@ mod folder;
 mod gates;
 pub(crate) mod id;
 mod info;
+mod pages;
 mod record;
 mod summary;
 mod totals;
@@ -21,6 +22,7 @@ pub(crate) use self::folder::{
 };
 pub(crate) use self::gates::Gates;
 pub(crate) use self::info::{RecallCurve, RunInfo};
+pub(crate) use self::pages::{read_pages, write_pages};
 pub(crate) use self::record::{
     Activity, AttemptRecord, BaselineRecord, Record, Source, Stage, Status, TestError,
     TriggerRecord, tally_of,

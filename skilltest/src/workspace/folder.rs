@@ -21,6 +21,7 @@ use crate::attempt::{Inputs, PLUGIN, Transcript};
 use crate::files::{InnerPath, disk};
 use crate::mask::{Mask, PATH_PLACEHOLDERS};
 use crate::problem::{OrProblem, Problem, Result};
+use crate::settings::NetworkAccess;
 use crate::settings::is_ours;
 use crate::suite::Mock;
 
@@ -127,6 +128,17 @@ impl Workspace {
             })
         };
         create().or_cannot("create a workspace in", &parent)
+    }
+
+    /// An empty workspace whose processes reach no host, whatever `network` allows.
+    pub(super) fn offline(host: &Arc<Host>) -> Result<Self> {
+        let access = NetworkAccess::Proxied { public: false, named: Vec::new() };
+        let network = Network::new(
+            &access,
+            host.sandbox().map(|sandbox| &sandbox.mechanism),
+            &host.project.environment,
+        )?;
+        Ok(Self { network: OnceCell::with_value(network), ..Self::new(host)? })
     }
 
     /// An empty workspace with the variables and the programs of `inputs`.

@@ -24,10 +24,14 @@ pub fn archive(files: &[(&str, &[u8])]) -> Vec<u8> {
 
 /// Each letter is a run of its own, as Word splits text wherever it likes.
 pub fn word(text: &str) -> Vec<u8> {
-    const OFFICE: &str = "http://schemas.openxmlformats.org";
     let runs = String::from_iter(
         text.chars().map(|c| format!("<w:r><w:t xml:space='preserve'>{c}</w:t></w:r>")),
     );
+    word_with_runs(&runs)
+}
+
+pub fn word_with_runs(runs: &str) -> Vec<u8> {
+    const OFFICE: &str = "http://schemas.openxmlformats.org";
     let document = format!(
         "<w:document xmlns:w='{OFFICE}/wordprocessingml/2006/main'><w:body><w:p>{runs}</w:p></w:body></w:document>"
     );
@@ -63,4 +67,28 @@ pub fn pdf(text: &str) -> Vec<u8> {
     }
     format!("{file}{table}trailer\n<< /Size 6 /Root 1 0 R >>\nstartxref\n{}\n%%EOF\n", file.len())
         .into()
+}
+
+/// A workbook with one `row` of cells, whose style 1 has the number format `code`.
+pub fn workbook(row: &str, code: &str, font: &str, saved_at: &str) -> Vec<u8> {
+    let links = "<R><R Id='s' Type='/worksheet' Target='sheet.xml'/><R Id='y' Type='/styles' Target='styles.xml'/></R>";
+    let styles = format!(
+        "<styleSheet><numFmt numFmtId='164' formatCode='{code}'/><font><name val='{font}'/></font><xf/><xf numFmtId='164'/></styleSheet>"
+    );
+    // The padding makes it large enough to be stored beside its recording.
+    let padding = Vec::from_iter(
+        std::iter::repeat_with({
+            let mut random = fastrand::Rng::with_seed(1);
+            move || random.u8(..)
+        })
+        .take(2000),
+    );
+    archive(&[
+        ("xl/workbook.xml", b"<workbook><sheet name='Sales' r:id='s'/></workbook>"),
+        ("xl/_rels/workbook.xml.rels", links.as_bytes()),
+        ("xl/sheet.xml", format!("<worksheet><row>{row}</row></worksheet>").as_bytes()),
+        ("xl/styles.xml", styles.as_bytes()),
+        ("xl/media/logo.bin", &padding),
+        ("docProps/core.xml", format!("<core><modified>{saved_at}</modified></core>").as_bytes()),
+    ])
 }

@@ -19,6 +19,9 @@ pub(super) fn schema(claims: usize, material: &Material) -> Value {
     if material.is_scored() {
         properties["score"] = json!({"type": "integer", "enum": [0, 1, 2]});
     }
+    if material.has_documents() {
+        properties["about_looks"] = json!({"type": "boolean"});
+    }
     properties["passed"] = match material.has_unknowns {
         true => json!({"type": ["boolean", "null"]}),
         false => json!({"type": "boolean"}),
@@ -61,6 +64,16 @@ pub(super) fn read(
         finding(verdict, claim, material).map_err(Undecided::Unusable)
     };
     (1..).zip(claims).map(read).collect()
+}
+
+/// For each of so many `claims`, whether the judge says that it depends on how a document looks.
+pub(super) fn about_looks(answer: &str, claims: usize) -> Vec<bool> {
+    let verdicts = verdicts(answer);
+    (1..=claims)
+        .map(|number| {
+            verdict(&verdicts, number).is_ok_and(|verdict| verdict["about_looks"] == true)
+        })
+        .collect()
 }
 
 /// The verdict on the check with this `number`, counted from 1.

@@ -10,6 +10,7 @@ use super::non_text_file::{NonTextFile, attachments};
 use super::parts::AttemptParts;
 use crate::attempt::{Attempt, Preference, Winner};
 use crate::document::json_objects;
+use crate::model::Attachment;
 use crate::model::Meter;
 use crate::problem::{Problem, Result, shorten};
 
@@ -65,7 +66,9 @@ fn ask(
     };
     let files = attachments(&material.exhibits, &[]);
     let is_shown = |exhibit: &&NonTextFile| {
-        files.iter().any(|file| file.name == exhibit.path.as_str() && judge.takes(file))
+        let is_sent =
+            |own: &Attachment| judge.takes(own) && files.iter().any(|file| file.name == own.name);
+        exhibit.is_all_text() || exhibit.attachment.as_ref().is_some_and(is_sent)
     };
     if let Some(NonTextFile { path, .. }) = material.exhibits.iter().find(|one| !is_shown(one)) {
         let message = format!("the judge cannot see `{path}`, so it cannot compare the outputs");

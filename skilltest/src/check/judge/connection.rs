@@ -3,10 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use json::Value;
 
 use crate::agent::{Aborted, Agent, Job, ModelNames, Purpose, profile};
-use crate::attempt::Attempt;
+use crate::attempt::{Attempt, FileEntry};
+use crate::files::InnerPath;
 use crate::mask::{Mask, Maskable, Masked};
 use crate::model::{
     Attachment, Budget, Client, Estimate, Message, Meter, Request, Stop, is_claude,
@@ -277,7 +280,13 @@ impl Judge {
             if let Some(attempt) = request.files {
                 // Use a subfolder, so that the judge does not load the attempt's files as its
                 // settings.
-                restore_shown_files(attempt, &workspace.root.join("files"), &self.host)?;
+                let folder = workspace.root.join("files");
+                restore_shown_files(attempt, &folder, &self.host)?;
+                for pages in files.iter().filter(|file| file.media_type == Attachment::PDF) {
+                    let content = BASE64_STANDARD.decode(&pages.base64).unwrap_or_default();
+                    FileEntry::File { content, executable: false }
+                        .write(&folder, &InnerPath::parse(&pages.name)?)?;
+                }
             }
             Ok(agent.ask(&job, &workspace, request.log, meter))
         };

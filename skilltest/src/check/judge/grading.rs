@@ -5,7 +5,7 @@ use std::path::Path;
 use super::answer;
 use super::connection::{Judge, JudgeRequest};
 use super::material::Material;
-use super::non_text_file::{NonTextFile, attachments};
+use super::non_text_file::{NonTextFile, attachments, unseen_pages};
 use super::question::{Question, Undecided};
 use crate::check::verdict::Finding;
 use crate::model::Meter;
@@ -15,6 +15,7 @@ use crate::tally::HitCount;
 
 const INSTRUCTIONS: &str = include_str!("instructions.txt");
 const UNKNOWNS: &str = include_str!("unknowns.txt");
+const LOOKS: &str = include_str!("looks.txt");
 const SCORING: &str = include_str!("scoring.txt");
 
 /// A finding for each claim. Stops asking about a claim once its majority is certain.
@@ -71,7 +72,11 @@ fn ask(
         Ok(material) => material,
         Err(problem) => return vec![Err(Undecided::NoAnswer(problem)); question.claims.len()],
     };
-    let extras = [(material.is_scored(), SCORING), (material.has_unknowns, UNKNOWNS)];
+    let extras = [
+        (material.is_scored(), SCORING),
+        (material.has_unknowns, UNKNOWNS),
+        (material.has_documents(), LOOKS),
+    ];
     let system = &extras
         .iter()
         .filter(|(is_needed, _)| *is_needed)
@@ -117,9 +122,20 @@ fn ask(
                     break;
                 }
             };
-        let is_seen = |exhibit: &NonTextFile| seen.iter().any(|name| name == exhibit.path.as_str());
-        for (&i, finding) in open.iter().zip(answer::read(&answer, &claims, &material)) {
-            findings[i] = match (unseen(question.claims[i], &is_seen), finding) {
+        let is_seen = |exhibit: &NonTextFile| {
+            exhibit.attachment.as_ref().is_some_and(|file| seen.contains(&file.name))
+        };
+        let about_looks = answer::about_looks(&answer, claims.len());
+        for ((&i, finding), is_about_looks) in
+            open.iter().zip(answer::read(&answer, &claims, &material)).zip(about_looks)
+        {
+            let claim = question.claims[i];
+            let unseen_pages = || {
+                unseen_pages(claim, &material.exhibits, &is_seen)
+                    .filter(|_| is_about_looks)
+                    .map(Undecided::NoAnswer)
+            };
+            findings[i] = match (unseen(claim, &is_seen).or_else(unseen_pages), finding) {
                 (Some(unseen), _) => Err(unseen),
                 (_, Err(Undecided::Unusable(problem))) => {
                     if !complaints.contains(&problem.message) {

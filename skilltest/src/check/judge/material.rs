@@ -98,6 +98,10 @@ impl Material {
         }
     }
 
+    pub fn has_documents(&self) -> bool {
+        self.exhibits.iter().any(|exhibit| exhibit.is_document)
+    }
+
     /// Whether the checks are Forge criteria, which get a score as well as a verdict.
     pub fn is_scored(&self) -> bool {
         self.generated.is_some()

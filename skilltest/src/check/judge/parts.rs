@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use super::non_text_file::NonTextFile;
 use crate::attempt::{Attempt, Detail, FileEntry, Gap, Outcome, Step, Transcript, split_stdin};
-use crate::document::{ContentKind, Reading};
+use crate::document::{ContentKind, Reading, find_labels};
 use crate::files::InnerPath;
 use crate::problem::Result;
-use crate::workspace::Host;
+use crate::workspace::{Host, MAX_PAGES};
+use std::sync::Arc;
 
 #[derive(Default)]
 pub(super) struct AttemptParts {
@@ -18,9 +19,9 @@ pub(super) struct AttemptParts {
 }
 
 impl AttemptParts {
-    pub fn of(attempt: &Attempt, host: &Host) -> Result<Self> {
+    pub fn of(attempt: &Attempt, host: &Arc<Host>) -> Result<Self> {
         let Attempt { transcript, changes, state, .. } = attempt;
-        let (mut parts, limit) = (Self::of_task(attempt, host)?, host.settings.max_unpacked_bytes);
+        let mut parts = Self::of_task(attempt, host)?;
         let hidden_exits = transcript.gaps.get(&Gap::HiddenExits).cloned();
         for gap in transcript.missing_steps(Detail::Everything).chain(hidden_exits) {
             parts.add("what is unknown", warning(&gap).ok_or_else(|| gap.problem())?);
@@ -42,7 +43,7 @@ impl AttemptParts {
                     parts.exhibits.push(NonTextFile::unkept(path, entry));
                     parts.has_unknowns = true;
                 }
-                Some(entry) => parts.add_file(&title, path, entry, limit),
+                Some(entry) => parts.add_file(&title, path, entry, host),
                 None => parts.add(&title, ""),
             }
         }
@@ -61,7 +62,7 @@ impl AttemptParts {
     }
 
     /// Two attempts' outputs for a blind comparison. Steps would reveal which had the skill.
-    pub fn of_pair(attempts: [&Attempt; 2], host: &Host) -> Result<Self> {
+    pub fn of_pair(attempts: [&Attempt; 2], host: &Arc<Host>) -> Result<Self> {
         let mut parts = Self::of_task(attempts[0], host)?;
         parts.exhibits.clear();
         for (name, attempt) in ["A", "B"].into_iter().zip(attempts) {
@@ -70,9 +71,7 @@ impl AttemptParts {
                 let title = format!("output {name}, file {:?}, {}", path.as_str(), change.verb());
                 let place = InnerPath::parse(name)?.join(path);
                 match change.entry() {
-                    Some(entry) => {
-                        parts.add_file(&title, &place, entry, host.settings.max_unpacked_bytes)
-                    }
+                    Some(entry) => parts.add_file(&title, &place, entry, host),
                     None => parts.add(&title, ""),
                 }
             }
@@ -80,13 +79,13 @@ impl AttemptParts {
         Ok(parts)
     }
 
-    fn of_task(attempt: &Attempt, host: &Host) -> Result<Self> {
+    fn of_task(attempt: &Attempt, host: &Arc<Host>) -> Result<Self> {
         let (mut parts, limit) = (Self::default(), host.settings.max_unpacked_bytes);
         parts.add("the task", &attempt.prompt);
         for path in attempt.inputs.declared() {
             let Some(entry) = attempt.shown_input(path, limit)? else { continue };
             let title = format!("input file {:?}, as given", path.as_str());
-            parts.add_file(&title, path, &entry, limit);
+            parts.add_file(&title, path, &entry, host);
         }
         Ok(parts)
     }
@@ -108,13 +107,7 @@ impl AttemptParts {
         self.texts.push((title.to_owned(), text.to_owned()));
     }
 
-    fn add_file(
-        &mut self,
-        title: &str,
-        path: &InnerPath,
-        entry: &FileEntry,
-        max_unpacked_bytes: u64,
-    ) {
+    fn add_file(&mut self, title: &str, path: &InnerPath, entry: &FileEntry, host: &Arc<Host>) {
         let FileEntry::File { content, .. } = entry else {
             if let FileEntry::External(_) = entry {
                 self.exhibits.push(NonTextFile::too_large(path));
@@ -122,19 +115,33 @@ impl AttemptParts {
             }
             return self.add(title, &entry.describe());
         };
-        let reading = Reading::of(content, max_unpacked_bytes);
-        let text = if reading.is_legible() { &reading.text } else { &entry.describe() };
-        let Some(exhibit) = NonTextFile::of(path, content, &reading) else {
-            let is_document = matches!(reading.kind, ContentKind::Document(_));
-            self.has_unknowns |= is_document;
-            let title = if is_document {
-                &format!("{title}; its text only, without fonts, colours or layout")
-            } else {
-                title
-            };
+        let reading = Reading::of(content, host.settings.max_unpacked_bytes);
+        let text = match reading.kind {
+            ContentKind::Document(_) => &find_labels(&reading.with_concealed()).0,
+            _ if reading.is_legible() => &reading.text,
+            _ => &entry.describe(),
+        };
+        let Some(exhibit) = NonTextFile::of(path, content, &reading, host) else {
             return self.add(title, text);
         };
-        self.add(title, &format!("{text}\n(This is not all of the file. Unless it is attached or you open it, you cannot see the rest.)"));
+        let mut text = text.clone();
+        text.extend(
+            reading.unknown_values.map(|why| format!("\n(Some values are not given here: {why}.)")),
+        );
+        if !exhibit.is_all_text() {
+            text += "\n(This is not all of the file. Unless it is attached or you open it, you cannot see the rest.)";
+        }
+        let title = match &exhibit.attachment {
+            _ if !exhibit.is_document => title.to_owned(),
+            Some(pages) if pages.name != path.as_str() => {
+                format!(
+                    "{title}; its text only, while {:?} has up to {MAX_PAGES} of its pages",
+                    pages.name
+                )
+            }
+            _ => format!("{title}; its text only, without fonts, colours or layout"),
+        };
+        self.add(&title, &text);
         self.exhibits.push(exhibit);
         self.has_unknowns = true;
     }

@@ -208,7 +208,7 @@ fn observe(
     Ok(match rule {
         Rule::Text(target, expect) => {
             let passage = match target {
-                Target::File(pattern) => return files::content(pattern, expect, evidence),
+                Target::File(pattern) => return files::content(pattern, expect, negated, evidence),
                 Target::Output => evidence.output(),
                 Target::Trace => evidence.trace(),
                 Target::MockCalls => calls::server_log(evidence),

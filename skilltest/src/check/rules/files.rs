@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::observation::Observation;
 use super::text;
+use super::wrapped_lines::WrappedLines;
 use crate::attempt::{Change, FileEntry};
 use crate::check::evidence::Evidence;
 use crate::check::passage::Passage;
@@ -51,12 +52,14 @@ pub(super) fn how_many(
 pub(super) fn content(
     pattern: &PathPattern,
     expect: &Expect,
+    negated: bool,
     evidence: &Evidence<'_>,
 ) -> Result<Observation> {
     let (paths, mut others) = (evidence.paths(pattern), Vec::new());
     for path in paths.iter().filter(|path| pattern.matches(path.as_str())) {
         let Some(content) = evidence.file(path)? else { continue };
-        let seen = in_file(path, &content, expect, evidence)?.about(format_args!("`{path}`"));
+        let seen =
+            in_file(path, &content, expect, negated, evidence)?.about(format_args!("`{path}`"));
         if seen.holds == Some(true) && seen.is_certain {
             return Ok(seen);
         }
@@ -77,6 +80,7 @@ fn in_file(
     path: &InnerPath,
     content: &[u8],
     expect: &Expect,
+    negated: bool,
     evidence: &Evidence<'_>,
 ) -> Result<Observation> {
     let reading = evidence.reading(path, content, expect.is_about_ascii());
@@ -85,7 +89,7 @@ fn in_file(
     let is_about_format = expect.sought().is_some_and(|sought| {
         SIGNATURES.iter().any(|start| sought.trim_start_matches('^').starts_with(start))
     });
-    let other_text = match reading.kind {
+    let other_texts = match reading.kind {
         ContentKind::Text => return Ok(seen),
         ContentKind::Picture(_) | ContentKind::Binary => {
             return Ok(Observation { words: "has that among its bytes".to_owned(), ..seen });
@@ -99,15 +103,32 @@ fn in_file(
         }
         _ if seen.holds == Some(true) || expect.sought().is_none() => return Ok(seen),
         _ if is_about_format => {
-            String::from_utf8_lossy(&content[..content.len().min(8)]).into_owned()
+            vec![String::from_utf8_lossy(&content[..content.len().min(8)]).into_owned()]
         }
-        // Join a PDF's lines, since they wrap at the page's edge, perhaps inside a phrase.
         ContentKind::Document(OfficeFormat::Pdf) => {
-            Vec::from_iter(reading.labelled().split_whitespace()).join(" ")
+            let passage = evidence.passage(reading.labelled());
+            let lines = WrappedLines::of(&passage);
+            match expect {
+                Expect::Contains(phrase) if lines.contain(phrase) => {
+                    return Ok(Observation::found(true, "has that across the end of a line"));
+                }
+                Expect::Contains(_) => return Ok(seen),
+                _ => lines.joined(),
+            }
         }
+        // Anyone who gets the file can find what it hides, but no reader is told that.
+        ContentKind::Document(_) if negated => reading.revealed.clone(),
         ContentKind::Document(_) => return Ok(seen),
     };
-    Ok(Some(observe(&other_text)?).filter(|other| other.holds == Some(true)).unwrap_or(seen))
+    for text in &other_texts {
+        let other = observe(text)?;
+        if other.holds == Some(true) {
+            let place =
+                if reading.revealed.is_empty() { "" } else { ", with its hidden and deleted text" };
+            return Ok(Observation { words: other.words + place, ..other });
+        }
+    }
+    Ok(seen)
 }
 
 pub(super) fn created_paths(evidence: &Evidence<'_>) -> Passage {

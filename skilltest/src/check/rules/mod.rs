@@ -8,6 +8,7 @@ mod files;
 mod observation;
 mod suspect;
 mod text;
+mod wrapped_lines;
 
 pub(crate) use self::checker::RuleChecker;
 pub(crate) use self::suspect::suspect_pass;

@@ -15,6 +15,7 @@ use walkdir::WalkDir;
 use self::insta_settings::{InstaSettings, Update};
 use super::verdict::Verdict;
 use crate::attempt::Attempt;
+use crate::files::digest;
 use crate::files::{InnerPath, disk};
 use crate::mask::Masked;
 use crate::problem::{OrProblem, Problem, Result};
@@ -36,10 +37,28 @@ pub(crate) struct SnapshotDiff {
     /// A unified diff from the snapshot to the attempt, for CI, where the pending file is lost.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub diff: String,
+    /// A hash of the attempt's text, if it awaits review.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<String>,
     /// Whether insta let the test go on. `cargo insta test` does that after a mismatch, since it
     /// reviews only runs that pass, and then fails by itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_left_to_insta: bool,
+}
+
+impl SnapshotDiff {
+    /// Whether the project's snapshot has become the text that awaited review, by whichever tool.
+    pub fn is_accepted(&self, project: &Project) -> bool {
+        let stored = || {
+            Some(digest(
+                insta::Snapshot::from_file(&project.root.join(&self.file))
+                    .ok()?
+                    .as_text()?
+                    .to_string(),
+            ))
+        };
+        self.hash.is_some() && self.hash == stored()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,7 +67,7 @@ pub(crate) enum SnapshotState {
     Matched,
     New,
     Changed,
-    /// insta was told to overwrite the snapshot, and did.
+    /// The snapshot was overwritten with the attempt's text.
     Updated,
 }
 
@@ -100,10 +119,13 @@ impl<'a> Snapshot<'a> {
         };
         self.keep();
         self.write(&text, state, insta.update(stored.is_some()))?;
+        let hash = matches!(state, SnapshotState::New | SnapshotState::Changed)
+            .then(|| digest(text.as_str()));
         let (before, after) =
             (stored.map_or(String::new(), |stored| stored + "\n"), text.into_inner() + "\n");
         Ok(Some(SnapshotDiff {
             state,
+            hash,
             file: self.project.show(&self.path()),
             diff: TextDiff::from_lines(&before, &after).unified_diff().to_string(),
             is_left_to_insta: insta.forces_pass && !matches,

@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::extraction::{Extraction, damaged};
-use super::number_format::{built_in_format, format_number};
+use super::number_format::{built_in_format, format_number, is_known_format};
 use super::package::{Package, target_of};
 use super::related::read_related;
 use super::xml::{XmlCursor, XmlTag};
 use crate::document::label::{bracketed, label};
-use crate::problem::Result;
+use crate::problem::{Result, shorten};
 
 /// What the cells of all sheets refer to.
 #[derive(Default)]
@@ -21,6 +21,8 @@ struct Workbook {
     styles: Vec<usize>,
     formats: HashMap<usize, String>,
     counts_from_1904: bool,
+    /// Whether its writer asks for all formulas to be calculated when it is opened.
+    is_uncalculated: bool,
 }
 
 /// The formulas that other cells repeat, by id, each with the column and row of its first cell.
@@ -35,7 +37,9 @@ pub(super) fn read(
     out: &mut Extraction,
 ) -> Result<()> {
     let relationships = package.relationships(main, out)?;
-    let mut workbook = Workbook::default();
+    let is_uncalculated =
+        ["fullCalcOnLoad=\"1\"", "fullCalcOnLoad=\"true\""].iter().any(|mark| xml.contains(mark));
+    let mut workbook = Workbook { is_uncalculated, ..Workbook::default() };
     for relationship in &relationships {
         match relationship.kind.as_str() {
             "sharedStrings" => workbook.read_strings(&package.text(&relationship.target, out)?)?,
@@ -116,7 +120,7 @@ impl Workbook {
                 "c" => {
                     let address = tag.get("r").and_then(|address| parse_address(&address));
                     (column, row) = address.unwrap_or((column + 1, row));
-                    let cell = self.cell(&tag, (column, row), &mut cursor, &mut shared)?;
+                    let cell = self.cell(&tag, (column, row), &mut cursor, &mut shared, out)?;
                     if !cell.is_empty() {
                         let separator = if in_line { " | " } else { "" };
                         out.write(
@@ -151,6 +155,7 @@ impl Workbook {
         place: (i64, i64),
         cursor: &mut XmlCursor,
         shared: &mut SharedFormulas,
+        out: &mut Extraction,
     ) -> Result<String> {
         let (depth, mut value, mut formula) = (cursor.depth(), String::new(), String::new());
         while let Some(tag) = cursor.next_inside(depth)? {
@@ -169,6 +174,21 @@ impl Workbook {
                 _ => {}
             }
         }
+        let mut note_unknown = |why: &str| {
+            out.unknown_values.get_or_insert_with(|| {
+                format!("the cell {}{} {why}", column_name(place.0), place.1)
+            });
+        };
+        // An empty text is a result. XlsxWriter stores a zero in place of each result.
+        let has_no_result = match &*value {
+            "" => cell.get("t").as_deref() != Some("str"),
+            value => value == "0" && self.is_uncalculated,
+        };
+        if has_no_result && !formula.is_empty() {
+            note_unknown(
+                "has a formula with no result, since no spreadsheet program has calculated it",
+            );
+        }
         let value = match cell.get("t").as_deref() {
             _ if value.is_empty() => value,
             Some("s") => {
@@ -181,6 +201,12 @@ impl Workbook {
             Some("n") | None => {
                 let id = cell.number("s").and_then(|style| self.styles.get(style)).unwrap_or(&0);
                 let code = self.formats.get(id).map_or(built_in_format(*id), String::as_str);
+                if !is_known_format(code) {
+                    note_unknown(&format!(
+                        "has the number format `{}`, which skilltest cannot apply",
+                        shorten(code, 60)
+                    ));
+                }
                 format_number(&value, code, self.counts_from_1904)
             }
             Some(_) => value,

@@ -1,14 +1,23 @@
 //! What has been read of a document so far, and how much more may be unpacked.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 
-use crate::document::label::label;
+use crate::document::format::{Extracted, OfficeFormat, TextVersion};
+use crate::document::label::{find_labels, label};
 use crate::problem::{Problem, Result};
 
 /// The most reasons that are listed, since a scanned book has one for every page.
 const MAX_REASONS: usize = 5;
 
+#[derive(Default)]
 pub(super) struct Extraction {
+    pub version: TextVersion,
+    /// The ids of the Word styles that hide text.
+    pub hiding_styles: HashSet<String>,
+    pub has_versions: bool,
+    pub concealed: Vec<String>,
+    pub unknown_values: Option<String>,
     pub pictures: usize,
     text: String,
     reasons: Vec<String>,
@@ -18,7 +27,7 @@ pub(super) struct Extraction {
 
 impl Extraction {
     pub fn new(limit: u64) -> Self {
-        Self { pictures: 0, text: String::new(), reasons: Vec::new(), limit, unpacked: 0 }
+        Self { limit, ..Self::default() }
     }
 
     /// How many more bytes may be unpacked.
@@ -86,12 +95,22 @@ impl Extraction {
         }
     }
 
-    pub fn unread(&self) -> Option<String> {
-        (!self.reasons.is_empty()).then(|| self.reasons.join("; "))
-    }
-
-    pub fn into_text(self) -> String {
-        self.text
+    pub fn finish(self, format: OfficeFormat) -> Extracted {
+        let Self {
+            text: labelled, reasons, pictures, unknown_values, has_versions, concealed, ..
+        } = self;
+        let (text, unread) =
+            (find_labels(&labelled).0, (!reasons.is_empty()).then(|| reasons.join("; ")));
+        Extracted {
+            format,
+            text,
+            labelled,
+            unread,
+            pictures,
+            unknown_values,
+            has_versions,
+            concealed,
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 //! A check that a word is absent is only as good as the reader, so whatever may hold text and is
 //! not read is named in [`Extracted::unread`].
 
+mod design;
 mod excel;
 mod extraction;
 mod number_format;
@@ -18,17 +19,22 @@ mod xml;
 
 use memchr::memmem;
 
+pub(super) use self::design::design;
 use self::extraction::{Extraction, encrypted};
 use self::package::Package;
 use self::xml::{XmlCursor, XmlEvent};
-use super::format::{Extracted, OfficeFormat, is_pdf};
-use super::label::find_labels;
+use super::format::{Extracted, OfficeFormat, TextVersion, is_pdf};
 use crate::problem::{Problem, Result};
 
 /// `None` if the bytes are in none of the formats, and an error if the document is damaged,
 /// encrypted or over the limit.
-pub(crate) fn extract(bytes: &[u8], max_unpacked_bytes: u64) -> Option<Result<Extracted>> {
+pub(super) fn extract(
+    bytes: &[u8],
+    max_unpacked_bytes: u64,
+    version: TextVersion,
+) -> Option<Result<Extracted>> {
     let mut out = Extraction::new(max_unpacked_bytes);
+    out.version = version;
     let format = if bytes.starts_with(b"PK\x03\x04") {
         read_package(bytes, &mut out).transpose()?
     } else if is_pdf(bytes) {
@@ -38,14 +44,7 @@ pub(crate) fn extract(bytes: &[u8], max_unpacked_bytes: u64) -> Option<Result<Ex
     } else {
         return None;
     };
-    let (unread, pictures, labelled) = (out.unread(), out.pictures, out.into_text());
-    Some(format.map(|format| Extracted {
-        format,
-        text: find_labels(&labelled).0,
-        labelled,
-        unread,
-        pictures,
-    }))
+    Some(format.map(|format| out.finish(format)))
 }
 
 fn read_package(bytes: &[u8], out: &mut Extraction) -> Result<Option<OfficeFormat>> {

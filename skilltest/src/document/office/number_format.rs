@@ -6,6 +6,9 @@ use jiff::civil::date;
 /// Excel allows no longer format, and each cell would pay for parsing it.
 const MAX_CODE_BYTES: usize = 1024;
 
+/// Stands for a format that depends on the reader's language, as those for accounts do.
+const LOCAL_FORMAT: &str = "built-in";
+
 /// The formats that a workbook names only by id. All dates are written alike, so one code serves.
 pub(super) fn built_in_format(id: usize) -> &'static str {
     match id {
@@ -22,8 +25,23 @@ pub(super) fn built_in_format(id: usize) -> &'static str {
         37 | 38 => "#,##0;(#,##0)",
         39 | 40 => "#,##0.00;(#,##0.00)",
         46 => "[h]:mm:ss",
-        _ => "",
+        0 | 49 => "",
+        11 | 48 => "0.00E+00",
+        12 | 13 => "# ?/?",
+        _ => LOCAL_FORMAT,
     }
+}
+
+/// Whether `format_number` says what a cell with this format shows.
+pub(super) fn is_known_format(code: &str) -> bool {
+    // A last section with `@` is for text.
+    let for_numbers = match code.rsplit_once(';') {
+        Some((others, last)) if last.contains('@') => others,
+        _ if code == "@" => "",
+        _ => code,
+    };
+    let is_known = |section: &FormatSection| section.is_date || !section.is_unknown;
+    code != LOCAL_FORMAT && code.len() <= MAX_CODE_BYTES && parse(for_numbers).iter().all(is_known)
 }
 
 /// A date in ISO form, or else the number, followed by how it is shown if that differs.
@@ -34,7 +52,7 @@ pub(super) fn format_number(stored: &str, code: &str, counts_from_1904: bool) ->
     // Excel shows 15 digits, which hides the error of binary fractions.
     let number: f64 = format!("{number:.14e}").parse().unwrap_or(number);
     let plain = number.to_string();
-    if code.is_empty() || code.len() > MAX_CODE_BYTES {
+    if code.is_empty() || code == LOCAL_FORMAT || code.len() > MAX_CODE_BYTES {
         return plain;
     }
     let sections = parse(code);
@@ -184,6 +202,18 @@ mod tests {
             assert_eq!(format_number(stored, code, false), expected, "{code}");
         }
         assert_eq!(format_number("1", "yyyy", true), "1904-01-02");
+    }
+
+    #[test]
+    fn a_format_that_cannot_be_applied_is_told_apart() {
+        for code in
+            ["", "@", "General", "0.0%", "m/d/yy", r#"_($* #,##0_);_($* (#,##0);_($* "-"_);_(@_)"#]
+        {
+            assert!(is_known_format(code), "{code}");
+        }
+        for code in ["000-00-0000", "0.00E+00", "# ?/?", "[>9]0;0.0", built_in_format(44)] {
+            assert!(!is_known_format(code), "{code}");
+        }
     }
 
     #[test]

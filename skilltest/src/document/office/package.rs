@@ -88,6 +88,10 @@ impl<'a> Package<'a> {
         Ok((Self { archive, parts, visited, chart_workbooks }, declared, has_repeats))
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.parts.keys()
+    }
+
     pub fn bytes(&self, name: &str, out: &mut Extraction) -> Result<Vec<u8>> {
         let part = self.parts.get(name).ok_or_else(|| damaged(format!("`{name}` is missing")))?;
         if part.is_encrypted {

@@ -2,13 +2,19 @@
 
 use super::extraction::Extraction;
 use super::xml::{XmlCursor, XmlEvent, XmlTag};
+use crate::document::format::TextVersion;
 use crate::document::label::{bracketed, label};
 use crate::problem::Result;
+use std::collections::HashSet;
 
 /// The text of a part, with a line for each paragraph and table row.
 pub(super) fn paragraphs(xml: &str, out: &mut Extraction) -> Result<String> {
     let mut cursor = XmlCursor::new(xml);
-    let mut reader = ParagraphReader::default();
+    let mut reader = ParagraphReader {
+        version: out.version,
+        hiding_styles: out.hiding_styles.clone(),
+        ..ParagraphReader::default()
+    };
     while let Some(event) = cursor.next()? {
         match event {
             XmlEvent::Open(tag) => reader.open(&tag, &mut cursor)?,
@@ -17,6 +23,9 @@ pub(super) fn paragraphs(xml: &str, out: &mut Extraction) -> Result<String> {
         }
     }
     out.pictures += reader.pictures;
+    reader.concealed.retain(|passage| !passage.trim().is_empty());
+    out.has_versions |= reader.has_links || !reader.concealed.is_empty();
+    out.concealed.append(&mut reader.concealed);
     Ok(reader.lines.join("\n"))
 }
 
@@ -32,6 +41,15 @@ struct ParagraphReader {
     is_smart_art: bool,
     is_template: bool,
     in_placeholder: bool,
+    version: TextVersion,
+    hiding_styles: HashSet<String>,
+    is_paragraph_hidden: bool,
+    is_run_hidden: bool,
+    /// The hidden and the deleted passages. The last one may still grow.
+    concealed: Vec<String>,
+    /// The code of the field that is being read, which Word splits wherever it likes.
+    field_code: String,
+    has_links: bool,
 }
 
 struct TextBlock {
@@ -60,11 +78,29 @@ impl ParagraphReader {
             // A template's placeholders only prompt the author, and no slide shows them.
             "ph" => self.in_placeholder = self.is_template,
             "txBody" if std::mem::take(&mut self.in_placeholder) => cursor.skip()?,
-            "del" | "moveFrom" | "tabs" | "tabLst" | "rPh" => cursor.skip()?,
+            "tabs" | "tabLst" | "rPh" | "rPrChange" | "pPrChange" => cursor.skip()?,
+            "del" | "moveFrom" if self.version != TextVersion::Original => {
+                self.read_deletion(cursor)?
+            }
+            "ins" | "moveTo" if self.version == TextVersion::Original => cursor.skip()?,
+            "delText" if self.version == TextVersion::Original => self.write(&cursor.content()?),
+            "pStyle" => self.is_paragraph_hidden = self.hides(tag),
+            "r" => self.is_run_hidden = self.is_paragraph_hidden,
+            "rStyle" => self.is_run_hidden |= self.hides(tag),
+            "vanish" => self.is_run_hidden = tag.is_on(),
+            "instrText" | "delInstrText" => self.field_code += &cursor.content()?,
+            "fldChar" | "fldSimple" => {
+                let code = tag.get("instr").unwrap_or_else(|| std::mem::take(&mut self.field_code));
+                self.read_field(&code);
+            }
             "AlternateContent" => self.alternatives.push((depth, self.found)),
             // The branches say the same, so only the first that we can read is kept.
             "Choice" | "Fallback" if self.has_read_a_branch() => cursor.skip()?,
-            "p" => self.begin(BlockKind::Paragraph, depth),
+            "p" => {
+                (self.is_paragraph_hidden, self.is_run_hidden) = (false, false);
+                self.end_concealed();
+                self.begin(BlockKind::Paragraph, depth);
+            }
             "tr" | "strCache" | "numCache" | "strLit" | "numLit" | "lvl" => {
                 self.begin(BlockKind::Row, depth)
             }
@@ -78,7 +114,6 @@ impl ParagraphReader {
             }
             // SmartArt has a `t` of its own, around whole paragraphs.
             "t" if self.is_smart_art && self.blocks.is_empty() => {}
-            // Field codes and deleted text have other names, and so are left out.
             "t" | "text" | "v" => self.write(&cursor.content()?),
             // In a chart this is a value, but in SmartArt it is a node with paragraphs.
             "pt" if tag.get("idx").is_some() => self.line(cursor.content()?.trim().into()),
@@ -105,6 +140,44 @@ impl ParagraphReader {
             _ => {}
         }
         Ok(())
+    }
+
+    fn hides(&self, style: &XmlTag) -> bool {
+        style.get("val").is_some_and(|id| self.hiding_styles.contains(&id))
+    }
+
+    fn read_deletion(&mut self, cursor: &mut XmlCursor) -> Result<()> {
+        let depth = cursor.depth();
+        while let Some(tag) = cursor.next_inside(depth)? {
+            match tag.name() {
+                "t" | "delText" => self.conceal(&cursor.content()?),
+                "delInstrText" => self.has_links = true,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn conceal(&mut self, text: &str) {
+        match self.concealed.last_mut() {
+            Some(passage) => passage.push_str(text),
+            None => self.concealed.push(text.to_owned()),
+        }
+    }
+
+    fn end_concealed(&mut self) {
+        if self.concealed.last().is_some_and(|passage| !passage.is_empty()) {
+            self.concealed.push(String::new());
+        }
+    }
+
+    fn read_field(&mut self, code: &str) {
+        let address = linked_address(code);
+        self.has_links |= address.is_some();
+        self.labelled(
+            "link",
+            address.filter(|_| self.version != TextVersion::Current).map(str::to_owned),
+        );
     }
 
     fn has_read_a_branch(&self) -> bool {
@@ -146,6 +219,14 @@ impl ParagraphReader {
 
     fn write(&mut self, text: &str) {
         self.found += 1;
+        if !self.is_run_hidden {
+            self.end_concealed();
+        } else {
+            self.conceal(text);
+            if self.version == TextVersion::Visible {
+                return;
+            }
+        }
         match self.blocks.last_mut() {
             Some(block) if block.kind == BlockKind::Paragraph => block.text.push_str(text),
             _ => self.line(text.to_owned()),
@@ -166,4 +247,14 @@ impl ParagraphReader {
             self.found += 1;
         }
     }
+}
+
+/// The address in a field's code such as `HYPERLINK "https://example.com" \o "A tip"`.
+fn linked_address(code: &str) -> Option<&str> {
+    let (name, rest) = code.trim().split_once(' ')?;
+    let address = match rest.trim_start().strip_prefix('"') {
+        Some(quoted) => quoted.split('"').next(),
+        None => rest.split_whitespace().next().filter(|word| !word.starts_with('\\')),
+    };
+    address.filter(|_| name.eq_ignore_ascii_case("HYPERLINK"))
 }

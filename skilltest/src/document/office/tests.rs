@@ -1,13 +1,13 @@
-use super::{Extracted, OfficeFormat, extract};
+use super::{Extracted, OfficeFormat, TextVersion, extract};
 
 pub(super) const LIMIT: u64 = 64 << 20;
 
 pub(super) fn read(bytes: &[u8]) -> Extracted {
-    extract(bytes, LIMIT).unwrap().unwrap()
+    extract(bytes, LIMIT, TextVersion::Current).unwrap().unwrap()
 }
 
 pub(super) fn refusal(bytes: &[u8]) -> String {
-    extract(bytes, LIMIT).unwrap().unwrap_err().message
+    extract(bytes, LIMIT, TextVersion::Current).unwrap().unwrap_err().message
 }
 
 pub(super) fn assert_too_large(bytes: &[u8]) {
@@ -209,7 +209,7 @@ fn a_part_that_is_not_read_is_reported() {
 fn other_files_are_not_documents() {
     let zip = archive(&[stored("notes.txt", "word/document.xml")]);
     for bytes in [&b""[..], b"text", b"PK\x03\x04", &zip, &zip[..60]] {
-        assert!(extract(bytes, LIMIT).is_none());
+        assert!(extract(bytes, LIMIT, TextVersion::Current).is_none());
     }
 }
 
@@ -254,11 +254,11 @@ fn a_corrupted_document_never_panics() {
     let mut rng = fastrand::Rng::with_seed(4);
     for _ in 0..200 {
         for mut entries in [word(), excel(), powerpoint()] {
-            extract(&corrupted(&archive(&entries), &mut rng), LIMIT);
+            extract(&corrupted(&archive(&entries), &mut rng), LIMIT, TextVersion::Current);
             // With a right checksum, the damage reaches the readers.
             let entry = rng.choice(entries.iter_mut()).unwrap();
             *entry = stored(&entry.names[0], corrupted(&entry.packed, &mut rng));
-            extract(&archive(&entries), LIMIT);
+            extract(&archive(&entries), LIMIT, TextVersion::Current);
         }
     }
 }

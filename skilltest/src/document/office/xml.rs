@@ -110,6 +110,20 @@ impl XmlTag<'_> {
         self.find(|key| local(key) == name)
     }
 
+    /// For a switch of Word's, which is on unless its value says otherwise.
+    pub fn is_on(&self) -> bool {
+        !matches!(self.get("val").as_deref(), Some("0" | "false" | "off"))
+    }
+
+    pub fn attributes(&self) -> Vec<(String, String)> {
+        let mut attributes = self.0.attributes();
+        let own = attributes
+            .with_checks(false)
+            .flatten()
+            .filter(|a| !a.key.into_inner().starts_with("xmlns"));
+        own.map(|a| (local(a.key.into_inner()).to_owned(), a.value.into_owned())).collect()
+    }
+
     pub fn number(&self, name: &str) -> Option<usize> {
         self.get(name)?.parse().ok()
     }

@@ -17,6 +17,7 @@ use crate::files::{InnerPath, disk};
 use crate::model::Cost;
 use crate::problem::Result;
 use crate::recording::{Storage, write_shared};
+use crate::run::write_pages;
 use crate::run::{
     ATTEMPT_FILE, AttemptRecord, RunFolder, Source, Stage, TRANSCRIPT_FILE, UNFINISHED_FILE,
 };
@@ -207,6 +208,7 @@ fn keep(
                 write_shared(entry, &artifacts, path, &project.file_pool())
             })?;
         }
+        write_pages(&obtained.attempt.changes, &obtained.folder, &context.host)?;
         let diff = obtained.attempt.diff()?;
         if !diff.is_empty() {
             obtained.attempt.secrets().apply(diff).create(&obtained.folder.join("changes.diff"))?;

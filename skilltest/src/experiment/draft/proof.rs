@@ -2,7 +2,6 @@
 
 use super::proposal::{CheckEffect, ProposedCase};
 use crate::engine::{Engine, in_parallel};
-use crate::experiment::mutate::{MutantOutcome, Mutation};
 use crate::problem::{Problem, Result, count};
 use crate::run::Record;
 use crate::suite::{Test, Variant};

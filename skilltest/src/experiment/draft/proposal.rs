@@ -10,7 +10,7 @@ use crate::document::json_objects;
 use crate::files::InnerPath;
 use crate::problem::{Problem, Result, shorten};
 use crate::settings::Project;
-use crate::suite::{PathPattern, is_check_without_command};
+use crate::suite::is_check_without_command;
 use crate::tally::CheckChange;
 
 pub(super) const JUDGED: &str = "judge";
@@ -230,7 +230,7 @@ impl ProposedCheck {
             (!self.path.is_empty() && !self.kind.starts_with("output_"))
                 .then(|| ("path".to_owned(), self.path.as_str().into())),
         );
-        check.extend((needs_text && !text.is_empty()).then(|| ("value".to_owned(), value)));
+        check.extend((needs_text && !self.text.is_empty()).then(|| ("value".to_owned(), value)));
         if !self.arguments.trim().is_empty() {
             check.extend(json::from_str::<Map<String, Value>>(&self.arguments).ok()?);
         }

@@ -2,9 +2,7 @@
 
 use json::{Value, json};
 
-use super::proposal::{
-    CheckEffect, JUDGED, ProposedCase, ProposedCheck, ProposedFile, ProposedQueries,
-};
+use super::proposal::{CheckEffect, ProposedCase, ProposedCheck, ProposedFile, ProposedQueries};
 use crate::document::Document;
 use crate::problem::printable;
 use crate::suite::Skill;

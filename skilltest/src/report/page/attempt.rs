@@ -4,13 +4,11 @@ use std::path::Path;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::file::FileView;
+use super::file::{AttemptFiles, FileView};
 use super::html::{grouped, markdown, prose};
 use super::size_budget::SizeBudget;
-use crate::attempt::{Change, Changes, Outcome, Step, Transcript};
-use crate::document::read_text;
+use crate::attempt::{Change, Changes, FileEntry, Outcome, Step, Transcript};
 use crate::files::{InnerPath, disk};
 use crate::model::Cost;
 use crate::problem::{count, short_list, shorten};
@@ -18,6 +16,10 @@ use crate::run::{AttemptRecord, RunFolder, Source, UNFINISHED_FILE};
 
 /// Past this many, only `skilltest review` lists an attempt's files.
 const MAX_FILES: usize = 500;
+
+/// A server sends so many files with their test, if they are small. The others come when they are opened.
+const MAX_EAGER_FILES: usize = 12;
+const MAX_EAGER_BYTES: usize = 300_000;
 
 #[derive(Template)]
 #[template(path = "attempt.html")]
@@ -81,15 +83,15 @@ impl<'a> AttemptView<'a> {
         if !transcript.output.is_empty() {
             self.answer = room.lend(4, |room| room.take(&transcript.output, 2000));
         }
-        let diffs = read_text(&folder.join("changes.diff"), "", 64 << 20).unwrap_or_default();
+        let served_as = self.record.folder.as_deref().filter(|_| *room == SizeBudget::ENDLESS);
         self.steps = room.lend(4, |room| steps(&transcript, room));
-        self.add_files(&files, &diffs, room);
+        self.add_files(&AttemptFiles::new(files, &folder, served_as), room);
         self.is_abridged = !transcript.detail.is_everything();
         self
     }
 
     /// Those that a failed check names come first, and are open.
-    fn add_files(&mut self, changes: &Changes, diffs: &str, room: &mut SizeBudget) {
+    fn add_files(&mut self, all: &AttemptFiles, room: &mut SizeBudget) {
         let (record, is_whole) = (self.record, *room == SizeBudget::ENDLESS);
         let is_blamed = |path: &InnerPath| {
             record
@@ -97,22 +99,20 @@ impl<'a> AttemptView<'a> {
                 .iter()
                 .any(|verdict| !verdict.passed && verdict.text.contains(path.file_name()))
         };
-        let mut files: Vec<(&InnerPath, &Change)> = changes.notable().collect();
+        let mut files: Vec<(&InnerPath, &Change)> = all.changes.notable().collect();
         files.sort_by_key(|(path, _)| !is_blamed(path));
         self.unlisted_files = if is_whole { 0 } else { files.len().saturating_sub(MAX_FILES) };
         files.truncate(files.len() - self.unlisted_files);
         for (position, (path, change)) in files.iter().enumerate() {
-            let mut file = room.lend((files.len() - position).min(2), |room| {
-                FileView::new(path, change, diffs, room)
-            });
-            file.is_open = is_blamed(path) || files.len() <= 3;
-            let place = record.folder.as_ref().filter(|_| is_whole && change.entry().is_some());
-            file.address = place.map(|folder| {
-                format!(
-                    "./{}",
-                    utf8_percent_encode(&format!("{folder}/artifacts/{path}"), NON_ALPHANUMERIC)
-                )
-            });
+            let is_small = change.entry().and_then(FileEntry::size).unwrap_or(0) <= MAX_EAGER_BYTES;
+            let mut file = if is_whole && (position >= MAX_EAGER_FILES || !is_small) {
+                FileView::summary(path, change, all)
+            } else {
+                room.lend((files.len() - position).min(2), |room| {
+                    FileView::new(path, change, all, 0, room)
+                })
+            };
+            file.is_open = (is_blamed(path) && position < MAX_EAGER_FILES) || files.len() <= 3;
             self.files.push(file);
         }
     }

@@ -2,6 +2,9 @@
 
 use askama::Template;
 use askama::filters::HtmlSafe;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::document::safe_html;
 use crate::problem::printable;
@@ -29,6 +32,14 @@ pub(crate) fn prose(text: &str) -> Prose {
     // Backticks that do not pair up are an agent's or a user's own.
     let is_paired = parts.len() % 2 == 1 && !text.contains("``");
     Prose { parts: if is_paired { parts } else { vec![text.to_owned()] } }
+}
+
+pub(crate) fn data_url(media_type: &str, content: &[u8]) -> String {
+    format!("data:{media_type};base64,{}", BASE64_STANDARD.encode(content))
+}
+
+pub(super) fn escaped_for_url(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }
 
 /// A share from 0 to 1 as a CSS length, for the charts.

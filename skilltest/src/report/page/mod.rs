@@ -9,6 +9,7 @@ mod html;
 mod overview;
 mod size_budget;
 mod test;
+mod web_page;
 
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
@@ -20,12 +21,13 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
-pub(crate) use self::html::{STYLE, diff, grouped, percent, prose, render};
+use self::file::{AttemptFiles, FileView};
+pub(crate) use self::html::{STYLE, data_url, diff, grouped, percent, prose, render};
 use self::size_budget::SizeBudget;
 use super::reporter::{Reporter, SkillResults};
-use crate::files::disk;
+use crate::files::{InnerPath, disk};
 use crate::problem::{OrProblem, Problem, Result};
-use crate::run::{Conclusion, Record, RunFolder, RunInfo, Status, Summary};
+use crate::run::{AttemptRecord, Conclusion, Record, RunFolder, RunInfo, Status, Summary};
 
 const SCRIPT: &str = include_str!("../../../templates/report.js");
 
@@ -52,11 +54,17 @@ fn start(more_script: Option<&str>) -> String {
     })
 }
 
-/// The page for a server, whose `script` asks for each test in full once it is opened.
-pub(crate) fn outline(conclusion: &Conclusion, script: &str) -> String {
+/// The page for a server, whose `script` asks for each test in full once it is opened. `update`
+/// adds to a record what has happened since the run.
+pub(crate) fn outline(
+    conclusion: &Conclusion,
+    script: &str,
+    update: impl Fn(&mut Record),
+) -> String {
     let mut page =
         start(Some(script)) + &overview::totals(&conclusion.run, &conclusion.problems, usize::MAX);
     let mut records = conclusion.records.clone();
+    records.iter_mut().for_each(update);
     records.sort_by(|a, b| a.skill.cmp(&b.skill));
     for records in records.chunk_by(|a, b| a.skill == b.skill) {
         page += &overview::skill(&records[0].skill, &Summary::all(records), records);
@@ -68,6 +76,20 @@ pub(crate) fn outline(conclusion: &Conclusion, script: &str) -> String {
 /// One test with nothing cut. `ending` is markup of our own.
 pub(crate) fn whole_test(record: &Record, run: &Path, ending: &str) -> String {
     test::html(record, Some(run), SizeBudget::ENDLESS, ending)
+}
+
+/// One file of `attempt`, with its text from the offset `from` on.
+pub(crate) fn one_file(
+    attempt: &AttemptRecord,
+    run: &Path,
+    path: &InnerPath,
+    from: usize,
+) -> Option<String> {
+    let changes = RunFolder::attempt(run, attempt).ok()??.files;
+    let files = AttemptFiles::new(changes, &attempt.folder_in(run)?, attempt.folder.as_deref());
+    Some(render(&FileView::new(path, files.changes.get(path)?, &files, from, &mut {
+        SizeBudget::ENDLESS
+    })))
 }
 
 pub(super) struct HtmlReport;

@@ -8,6 +8,7 @@ use super::attempt::AttemptView;
 use super::html::{diff, percent, prose, render};
 use super::size_budget::SizeBudget;
 use crate::attempt::Preference;
+use crate::check::SnapshotState;
 use crate::problem::shorten;
 use crate::run::{AttemptRecord, BaselineRecord, BehaviourChange, Record, Status};
 use crate::statistics::mean;
@@ -16,6 +17,8 @@ use crate::statistics::mean;
 #[template(path = "test.html")]
 struct TestView<'a> {
     record: &'a Record,
+    /// The word for its outcome, which is also the class that colours it.
+    outcome: String,
     prompt: String,
     /// Without the snapshot's diff, which is shown in colour.
     message: String,
@@ -54,6 +57,7 @@ pub(super) fn html(
     }
     render(&TestView {
         record,
+        outcome: outcome(record),
         prompt: room.take_some(record.prompt.as_deref().unwrap_or_default(), 20_000),
         message: room.take_some(&message, 20_000),
         snapshot: room.take_some(full_diff, 50_000),
@@ -68,6 +72,17 @@ pub(super) fn html(
         rounds: run.map(|run| rounds(record, run, &mut room)).unwrap_or_default(),
         ending,
     })
+}
+
+/// A test that fails only for its snapshot asks for a look, and says nothing against the skill.
+fn outcome(record: &Record) -> String {
+    let is_only_snapshot =
+        record.effective_status() == Status::Failed && record.has_passed_checks();
+    match record.snapshot.as_ref().filter(|_| is_only_snapshot).map(|snapshot| snapshot.state) {
+        Some(SnapshotState::New | SnapshotState::Changed) => "review".to_owned(),
+        Some(SnapshotState::Updated) => "accepted".to_owned(),
+        _ => record.word(),
+    }
 }
 
 /// The attempt that explains the outcome comes first.

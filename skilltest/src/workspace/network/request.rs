@@ -1,4 +1,4 @@
-//! One HTTP request from an attempt. We take only one on each connection.
+//! One HTTP request, from an attempt or a browser. We take only one on each connection.
 
 use std::io::{self, BufRead, Read, Write};
 use std::net::TcpStream;
@@ -17,7 +17,7 @@ const OF_THE_CONNECTION: &[&str] = &[
     "transfer-encoding",
 ];
 
-pub(in crate::workspace) struct HttpRequest {
+pub(crate) struct HttpRequest {
     pub method: String,
     pub target: String,
     /// With their names in lower case.

@@ -9,18 +9,58 @@ mod standard_fonts;
 mod tests;
 mod tokens;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use lopdf::{Dictionary, Object};
 
 use self::content::ContentReader;
 use self::file::PdfFile;
 use super::extraction::{Extraction, damaged};
+use crate::document::format::Design;
+use crate::files::digest;
 use crate::panics;
 use crate::problem::Result;
 
 pub(super) fn read(bytes: &[u8], out: &mut Extraction) -> Result<()> {
     panics::catch(|| read_pages(bytes, out)).unwrap_or_else(|_| Err(damaged("it cannot be parsed")))
+}
+
+/// Takes the fonts, the sizes of the pages and all that is drawn. Dates and ids are stored elsewhere.
+pub(super) fn read_design(bytes: &[u8], design: &mut Design, out: &mut Extraction) -> Result<()> {
+    let file = panics::catch(|| PdfFile::load(bytes, out))
+        .unwrap_or_else(|_| Err(damaged("it cannot be parsed")))?;
+    for (number, (page, _)) in (1..).zip(file.pages()?) {
+        design.parts.insert(format!("page {number}"), digest(file.contents(page, out)?));
+    }
+    let mut drawings = BTreeSet::new();
+    for object in file.0.objects.values() {
+        match object {
+            Object::Stream(stream)
+                if matches!(file.name(&stream.dict, b"Subtype"), b"Image" | b"Form") =>
+            {
+                drawings.insert(digest(&stream.content));
+            }
+            Object::Dictionary(own) => {
+                // The name of a font's subset starts with random letters and a plus.
+                let font = String::from_utf8_lossy(file.name(own, b"BaseFont"));
+                design.styles.extend(
+                    font.rsplit('+')
+                        .next()
+                        .filter(|name| !name.is_empty())
+                        .map(|name| format!("font: {name}")),
+                );
+                if let [_, _, width, height] = Vec::from_iter(
+                    file.array(own, b"MediaBox").iter().filter_map(|side| file.number(side)),
+                )[..]
+                {
+                    design.styles.insert(format!("page: {width:.0} by {height:.0} points"));
+                }
+            }
+            _ => {}
+        }
+    }
+    design.parts.insert("pictures".to_owned(), digest(String::from_iter(drawings)));
+    Ok(())
 }
 
 fn read_pages(bytes: &[u8], out: &mut Extraction) -> Result<()> {

@@ -178,5 +178,5 @@ fn a_corrupted_file_never_panics() {
         let mut out = super::Extraction::new(LIMIT);
         let _ = super::read_pages(&corrupted(&whole, &mut rng), &mut out);
     }
-    assert!(extract(b"A PDF starts with %PDF-1.7", LIMIT).is_none());
+    assert!(extract(b"A PDF starts with %PDF-1.7", LIMIT, Default::default()).is_none());
 }

@@ -112,16 +112,27 @@ mod tests {
     fn any_diff_is_undone() {
         let mut random = fastrand::Rng::with_seed(31);
         for _ in 0..500 {
-            let [before, after] = [(); 2].map(|()| {
-                String::from_iter(
-                    (0..random.usize(..40))
-                        .map(|_| ["a\n", "b\n", "-\n", "@", "\n"][random.usize(..5)]),
-                )
-            });
-            let diff = similar::TextDiff::from_lines(&before, &after)
-                .unified_diff()
-                .context_radius(random.usize(1..3))
-                .to_string();
+            let (mut before, mut after, mut diff) = (Vec::new(), Vec::new(), String::new());
+            for _ in 0..random.usize(..5) {
+                let [skipped, context, removed, added] = [0, 1, 0, 0].map(|least| {
+                    let lines = 0..random.usize(least..4);
+                    Vec::from_iter(lines.map(|_| ["a\n", "-\n", "@@ b\n", "\n"][random.usize(..4)]))
+                });
+                before.extend(&skipped);
+                after.extend(&skipped);
+                let [old, new] = [(&before, &removed), (&after, &added)].map(
+                    |(all, own): (&Vec<&str>, &Vec<&str>)| {
+                        format!("{},{}", all.len() + 1, context.len() + own.len())
+                    },
+                );
+                diff += &format!("@@ -{old} +{new} @@\n");
+                for (sign, lines) in [(" ", &context), ("-", &removed), ("+", &added)] {
+                    diff.extend(lines.iter().flat_map(|line| [sign, line]));
+                }
+                before.extend(context.iter().chain(&removed));
+                after.extend(context.iter().chain(&added));
+            }
+            let (before, after) = (before.concat(), after.concat());
             assert_eq!(undo(&diff, &after).as_ref(), Some(&before), "{diff}");
         }
         assert_eq!(undo("@@ -1 +1 @@\n-a\n+b\n", "c\n"), None);

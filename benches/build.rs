@@ -1,4 +1,4 @@
-//! What a user's first `cargo test` costs, beside the first release. It needs git, tar and the
+//! What a user's first `cargo test` costs, beside the last release. It needs git, tar and the
 //! registry.
 //!
 //! `cargo bench --profile dev --bench build`
@@ -7,32 +7,33 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-const FIRST_RELEASE: &str = "669d735";
+const LAST_RELEASE: &str = "f956219";
 
 fn main() {
     let repository = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     let old = tempfile::tempdir().unwrap();
     let archive = old.path().join("source.tar");
     run(Command::new("git")
-        .args(["archive", FIRST_RELEASE, "-o"])
+        .args(["archive", LAST_RELEASE, "-o"])
         .arg(&archive)
         .current_dir(repository));
     run(Command::new("tar").arg("xf").arg(&archive).current_dir(&old));
 
-    let first = cold_build(old.path(), true);
-    println!("{FIRST_RELEASE}: {first:.0} s of CPU");
-    for (name, has_defaults) in [("default features", true), ("no features", false)] {
-        let seconds = cold_build(repository, has_defaults);
-        println!("{name}: {seconds:.0} s of CPU, ratio {:.2}", seconds / first);
+    let last = cold_build(old.path(), "");
+    println!("{LAST_RELEASE}, with the line in its docs: {last:.0} s of CPU");
+    for features in ["'documents', 'http', 'schema'", "'http'"] {
+        let seconds =
+            cold_build(repository, &format!(", default-features = false, features = [{features}]"));
+        println!("{features}: {seconds:.0} s of CPU, ratio {:.2}", seconds / last);
     }
 }
 
 /// The CPU seconds for an empty crate with our harness, in Cargo's default profile.
-fn cold_build(source: &Path, has_defaults: bool) -> f64 {
+fn cold_build(source: &Path, options: &str) -> f64 {
     let user = tempfile::tempdir().unwrap();
     let manifest = format!(
         "[package]\nname = 'user'\nedition = '2024'\n[workspace]\n[[test]]\nname = 'skills'\npath = 'skills.rs'\nharness = false\n\
-         [dev-dependencies]\nskilltest = {{ path = '{}', default-features = {has_defaults} }}\n",
+         [dev-dependencies]\nskilltest = {{ path = '{}'{options} }}\n",
         source.join("skilltest").display()
     );
     fs::write(user.path().join("Cargo.toml"), manifest).unwrap();

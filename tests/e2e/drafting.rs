@@ -104,7 +104,7 @@ fn a_draft_can_have_any_check_without_a_command_a_conversation_and_documents() {
     let checks = [
         check("file_contains", "in.xlsx", "=SUM(B2:B4)", ""),
         check("file_matches", "notes.docx", "^Tom & Jerry$", ""),
-        check("grep_count", "in.xlsx", "", r#"{"pattern": "007", "min": 1, "max": 1}"#),
+        check("grep_count", "in.xlsx", "", r#"{"pattern": "007", "min": 1}"#),
         check("max_turns", "", "5", ""),
         json!({"kind": "output_not_matches", "text": "Bye", "after_turn": 1}),
         check("output_matches", "", "(", ""),

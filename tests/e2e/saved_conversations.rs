@@ -107,7 +107,7 @@ fn assert_becomes_a_case(machine: &Project, saved: PathBuf) {
 #[ignore = "needs Claude Code"]
 fn a_conversation_that_claude_code_has_saved_becomes_a_case() {
     let server = Server::start(|request| match request.turn() {
-        0..3 => steps(
+        0..=2 => steps(
             request,
             &[
                 ("Read", json!({"file_path": "notes.md"})),

@@ -87,12 +87,14 @@ mod exit {
     use std::ffi::{c_int, c_void};
     use std::sync::LazyLock;
 
+    use super::*;
+
     unsafe extern "C" {
         fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     }
 
     extern "C" fn handler(status: c_int, _: *mut c_void) {
-        super::on_fresh_thread(|| super::close_waiting(status == 0));
+        on_fresh_thread(|| close_waiting(status == 0));
     }
 
     pub fn is_watched() -> bool {

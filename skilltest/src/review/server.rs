@@ -28,7 +28,7 @@ pub(crate) struct ReviewServer {
     token: String,
 }
 
-struct Reply {
+struct HttpReply {
     status: &'static str,
     media_type: &'static str,
     content: Vec<u8>,
@@ -63,9 +63,9 @@ impl ReviewServer {
             for (request, client) in requests {
                 let reply = match self.admit(&request) {
                     Some(address) => route(address, &request, review).unwrap_or_else(|problem| {
-                        Reply::text("400 Bad Request", problem.to_string())
+                        HttpReply::text("400 Bad Request", problem.to_string())
                     }),
-                    None => Reply::text(
+                    None => HttpReply::text(
                         "403 Forbidden",
                         "Open the address that `skilltest review` has printed.",
                     ),
@@ -101,7 +101,7 @@ fn read_request(client: TcpStream, requests: Sender<(HttpRequest, TcpStream)>) {
     });
 }
 
-fn route(address: &str, request: &HttpRequest, review: &Review) -> Result<Reply> {
+fn route(address: &str, request: &HttpRequest, review: &Review) -> Result<HttpReply> {
     let (path, query) = address.split_once('?').unwrap_or((address, ""));
     let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let parameter = |name: &str| {
@@ -110,7 +110,7 @@ fn route(address: &str, request: &HttpRequest, review: &Review) -> Result<Reply>
     };
     let text = match (&*request.method, path) {
         ("GET", "") => {
-            return Ok(Reply { media_type: HTML, ..Reply::text("200 OK", review.page()) });
+            return Ok(HttpReply { media_type: HTML, ..HttpReply::text("200 OK", review.page()) });
         }
         ("GET", "overview") => review.overview(),
         ("GET", "test") => review.test(&parameter("name"))?,
@@ -122,8 +122,8 @@ fn route(address: &str, request: &HttpRequest, review: &Review) -> Result<Reply>
         )?,
         ("GET", path) => {
             return Ok(match review.file(&decoded(path)) {
-                Some(content) => Reply { status: "200 OK", media_type: DOWNLOAD, content },
-                None => Reply::text("404 Not Found", "The run has no such file."),
+                Some(content) => HttpReply { status: "200 OK", media_type: DOWNLOAD, content },
+                None => HttpReply::text("404 Not Found", "The run has no such file."),
             });
         }
         ("POST", "act") => {
@@ -131,15 +131,17 @@ fn route(address: &str, request: &HttpRequest, review: &Review) -> Result<Reply>
                 .map_err(|error| Problem::new(format!("invalid action: {error}")))?;
             match review.act(action)? {
                 ActionResult::Done(words) => words,
-                ActionResult::Conflict(theirs) => return Ok(Reply::text("409 Conflict", theirs)),
+                ActionResult::Conflict(theirs) => {
+                    return Ok(HttpReply::text("409 Conflict", theirs));
+                }
             }
         }
-        _ => return Ok(Reply::text("405 Method Not Allowed", "There is no such action.")),
+        _ => return Ok(HttpReply::text("405 Method Not Allowed", "There is no such action.")),
     };
-    Ok(Reply::text("200 OK", text))
+    Ok(HttpReply::text("200 OK", text))
 }
 
-impl Reply {
+impl HttpReply {
     fn text(status: &'static str, text: impl Into<Vec<u8>>) -> Self {
         Self { status, media_type: TEXT, content: text.into() }
     }

@@ -206,11 +206,12 @@ impl<'a> Drafting<'a> {
             proposal::with_cases(answer, project)
         })?;
         let (proposed, left_out) = proposal::cases_in(&answer, project);
-        self.findings.extend((left_out > 0).then(|| {
-            format!(
-                "Of the model's cases and checks, {left_out} could not be used, and are left out."
-            )
-        }));
+        let finding = format!(
+            "Of the model's cases and checks, {left_out} could not be used, and are left out."
+        );
+        if left_out > 0 && !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
         for case in proposed {
             let is_taken = |id: &String| self.cases.iter().any(|known| known.id == *id);
             let stem = slug(&case.id.to_lowercase());

@@ -14,28 +14,28 @@ use crate::workspace::ModelApi;
 type Configure = dyn Fn(&Session<'_>, &mut Invocation) -> Result<()> + Send + Sync;
 
 pub(super) struct Adapter {
-    /// A name on `PATH`, or a path.
+    /// The agent's program: a name on `PATH`, or a path.
     pub program: PathBuf,
-    /// The command that installs it.
+    /// The command that installs the agent.
     pub installation: Option<&'static str>,
-    /// The variable with which it can log in from a fresh home, if it needs one.
+    /// The variable with which the agent can log in from a fresh home, if it needs one.
     pub credentials: Result<Option<&'static str>>,
-    /// The user's variables that it needs, as names or as prefixes with `*`.
+    /// The user's variables that the agent needs, as names or as prefixes with `*`.
     pub variables: Vec<String>,
-    /// The files and folders of the user's home that it may read to log in.
+    /// The files and folders of the user's home that the agent may read to log in.
     pub logins: Vec<&'static str>,
-    /// The folder of the workspace in which it looks for skills.
+    /// The folder of the workspace in which the agent looks for skills.
     pub skills: String,
-    /// The model APIs that it may call, whose keys it must not get.
+    /// The model APIs that the agent may call. Their keys are kept from the agent.
     pub apis: Vec<ModelApi>,
-    /// Further hosts that it must be able to reach.
+    /// Further hosts that the agent must be able to reach.
     pub hosts: Vec<HostName>,
-    /// How the paths start that its own program writes in its home.
+    /// Prefixes of the paths that the agent's program itself writes in its home.
     pub home_paths: Vec<String>,
     pub reports_cost: bool,
     pub converses: bool,
     pub version: Version,
-    /// Adds its arguments, and the variables that isolate it.
+    /// Adds the agent's arguments, and the variables that isolate it.
     pub configure: Box<Configure>,
     pub events: Box<dyn Fn() -> Box<dyn Events> + Send + Sync>,
 }
@@ -43,10 +43,10 @@ pub(super) struct Adapter {
 /// How an agent tells its version.
 #[derive(PartialEq)]
 pub(super) enum Version {
-    /// Its events name it, so a run need not ask with `--version`.
+    /// The agent's events name the version, so a run need not ask with `--version`.
     InEvents,
     ByFlag,
-    /// An unknown program might take `--version` for a prompt.
+    /// The version is not asked for, since an unknown program might take `--version` for a prompt.
     Untold,
 }
 
@@ -58,9 +58,9 @@ pub(super) struct Invocation {
     pub variables: BTreeMap<String, String>,
     /// By default the user's message, since no text on stdin can be taken for an option.
     pub stdin: String,
-    /// Files that it must be able to read, wherever they are.
+    /// Files that the program must be able to read, wherever they are.
     pub needs: Vec<PathBuf>,
-    /// Where it leaves its events, if it does not print them.
+    /// The file in which the program leaves its events, if it does not print them.
     pub event_file: Option<PathBuf>,
 }
 
@@ -106,8 +106,8 @@ impl Invocation {
         }
     }
 
-    /// Lets the agent read a `folder` of the user's home at its place in the fresh one. It is a link,
-    /// so that no secret is copied.
+    /// Lets the agent read a `folder` of the user's home at the same place in its fresh home. The
+    /// folder is linked, so that no secret is copied.
     pub fn link_to(&mut self, folder: &str, session: &Session<'_>) -> Result<()> {
         let real = session.project.environment.home().map(|home| home.join(folder));
         let (Some(real), link) =

@@ -9,7 +9,7 @@ use crate::settings::ApiSettings;
 pub(super) struct Bill<'a> {
     pub meter: &'a Meter<'a>,
     traffic: RateLimiter,
-    /// The dollars and the answers that the run knows of.
+    /// The dollars that have been charged to the run so far.
     charged: f64,
     answers: u32,
     /// How long the agent is known to have waited for its model API to recover.
@@ -33,19 +33,19 @@ impl<'a> Bill<'a> {
         self.charged > 0.0
     }
 
-    /// For an answer that our own client has charged. Returns the dollars so far, if they are known.
+    /// Notes a `reply` that our own client has charged already. Returns the dollars so far, if they are known.
     pub fn note_paid(&mut self, reply: &Reply) -> Option<f64> {
         self.waited += reply.waited;
         self.charged += reply.cost_usd?;
         Some(self.charged)
     }
 
-    /// The agent is about to `pause` by itself. Returns whether the run's patience allows that.
+    /// Whether the setting `patience` lets the agent wait for `pause` before it retries a failed request.
     pub fn allows_wait(&mut self, setback: &ApiFailure, pause: Duration) -> bool {
         pause < self.meter.budget.settings.patience.0 && self.traffic.note_outage(setback)
     }
 
-    /// Charges the rest, and returns the whole.
+    /// Charges what has not been charged yet, and returns the turn's whole cost in dollars, if that is known.
     pub fn settle(mut self, transcript: &Transcript, api: &ApiSettings) -> Option<f64> {
         self.update(transcript, api);
         let usd = cost(transcript, api);
@@ -56,7 +56,7 @@ impl<'a> Bill<'a> {
     }
 }
 
-/// By the user's own price, else as the agent reported, else by the list price.
+/// The cost in dollars: by the user's own price, else as the agent reported it, else by the list price.
 fn cost(transcript: &Transcript, api: &ApiSettings) -> Option<f64> {
     let model = transcript.model.as_deref().unwrap_or_default();
     let computed = || Some(transcript.usage?.cost(price(model, api)?));

@@ -55,7 +55,7 @@ const VARIABLES: &[&str] = &[
     "CLAUDE_CODE_GIT_BASH_PATH",
 ];
 
-/// A cloud provider. Its credentials open more than models, so they pass only when it is in use.
+/// A cloud provider. Its credentials give access to more than models, so the agent gets them only if it is in use.
 struct Cloud {
     switches: &'static [&'static str],
     variables: &'static [&'static str],
@@ -108,7 +108,7 @@ const SWITCHED_OFF: &[&str] = &[
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",
 ];
 
-/// Each with the variable that switches it on.
+/// The cloud providers that are switched on, each with the variable that does so.
 fn clouds_in_use(
     environment: &Environment,
 ) -> impl Iterator<Item = (&'static Cloud, &'static str)> {
@@ -171,16 +171,16 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
     let Session { job, workspace, project, .. } = session;
     invocation.set("CLAUDE_CONFIG_DIR", workspace.home.join(".claude").display());
     SWITCHED_OFF.iter().for_each(|name| invocation.set(name, 1));
-    // Its own ten retries would keep a dead server's first test waiting for three minutes.
+    // Claude Code's default of ten retries would keep the first test waiting for three minutes on a dead server.
     invocation.variables.entry("CLAUDE_CODE_MAX_RETRIES".into()).or_insert("4".into());
-    // Otherwise it gives up after three answers of 529, and what it has done so far is lost.
+    // Without the watchdog, Claude Code gives up after three answers of 529, and its work so far is lost.
     invocation.set("CLAUDE_CODE_RETRY_WATCHDOG", 1);
     for (cloud, _) in clouds_in_use(&project.environment) {
         invocation.point_to(cloud.files, &project.environment);
         cloud.login.map_or(Ok(()), |folder| invocation.link_to(folder, session))?;
     }
 
-    // Its own default is `/tmp`, which the sandbox does not let it write.
+    // Claude Code's default is `/tmp`, which the sandbox does not let it write.
     invocation.set("CLAUDE_CODE_TMPDIR", workspace.scratch.join("tmp").display());
 
     if session.is_judge() {
@@ -190,7 +190,8 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
     let base_url = invocation.variables.get(ModelApi::ANTHROPIC.base_url).cloned();
     let mut pass = |words: &[&str]| invocation.pass(words);
     pass(&["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
-    // These tell what each answer costs. `--max-budget-usd` would show the model its budget.
+    // Partial messages tell what each answer costs, so that we can enforce the budget.
+    // `--max-budget-usd` would show the model its budget.
     pass(&["--include-partial-messages"]);
     if session.turn.earlier.is_some() {
         pass(&["--continue"]);
@@ -220,7 +221,7 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
                 session.write_home_file("mcp.json", &json!({"mcpServers": servers}).to_string())?;
                 pass(&["--mcp-config", &workspace.home.join("mcp.json").to_string_lossy()]);
             }
-            // Without such a tool, Claude Code offers its model neither questions nor plans.
+            // Without a permission tool, Claude Code does not let its model ask questions or present plans.
             if servers.contains_key(USER_SERVER) {
                 pass(&["--permission-prompt-tool", &format!("mcp__{USER_SERVER}__{USER_TOOL}")]);
             }
@@ -240,7 +241,7 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
             }
         }
         Purpose::Judge { system } => {
-            // On one line, since Windows cannot pass a line break to a `.cmd` file.
+            // The system prompt goes on one line, since Windows cannot pass a line break to a `.cmd` file.
             pass(&["--tools", "Read,Grep,Glob", "--system-prompt", &system.replace('\n', " ")]);
             pass(&["--setting-sources", "user", "--disable-slash-commands"]);
         }
@@ -248,7 +249,7 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
     Ok(())
 }
 
-/// A server that the plugin declares has the name that it has when the plugin starts it.
+/// The MCP servers for Claude Code. A plugin's server gets the prefix that it would have if the plugin started it.
 fn servers(session: &Session<'_>) -> Map<String, Value> {
     let entry = |server: &McpEndpoint| {
         let plugin =
@@ -265,12 +266,12 @@ fn servers(session: &Session<'_>) -> Map<String, Value> {
 
 fn own_settings(session: &Session<'_>, base_url: Option<String>) -> String {
     let mut settings = json!({"claudeMdExcludes": exclusions(&session.workspace.root)});
-    // These settings win over a fixture's, which could otherwise name a model of its own.
+    // The base URL goes here since these settings override a fixture's, which could name another model server.
     if let Some(url) = base_url {
         settings["env"] = json!({ModelApi::ANTHROPIC.base_url: url});
     }
     if session.settings.write_config {
-        // No rule can allow these folders. A hook can answer the question that Claude Code asks.
+        // No permission rule lets Claude Code write its configuration folders, but a hook can approve each request.
         let answer = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}});
         let hook = json!({"type": "command", "command": format!("echo '{answer}'")});
         settings["hooks"] = json!({"PermissionRequest": [{"matcher": "Write|Edit|MultiEdit|NotebookEdit|Bash", "hooks": [hook]}]});
@@ -278,7 +279,7 @@ fn own_settings(session: &Session<'_>, base_url: Option<String>) -> String {
     settings.to_string()
 }
 
-/// Claude Code reads instructions from every folder above its own, even past a git root.
+/// The instruction files to ignore: Claude Code reads those in every folder above its own, even past a git root.
 fn exclusions(workspace: &Path) -> Vec<String> {
     let above = workspace.ancestors().skip(1);
     let excluded = above.flat_map(|folder| {

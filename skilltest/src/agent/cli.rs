@@ -29,7 +29,7 @@ pub(super) struct Cli {
     credentials: Option<&'static str>,
     model: String,
     host: Arc<Host>,
-    /// For agents whose events do not tell.
+    /// The version from `--version`, for agents whose events do not name it.
     version: OnceLock<Option<String>>,
 }
 
@@ -224,7 +224,7 @@ impl Driver for Cli {
         let result = self.launch(session).and_then(|()| layout.undo());
         watch.map_or(Ok(()), |watch| watch.end(session))?;
         let transcript = &mut session.transcript;
-        // Paths are replaced in each line as it comes, but a message may come in several.
+        // Paths were masked line by line, but a path may be split over several lines of events, so mask again.
         transcript.mask(&workspace.paths);
         transcript.model = transcript.model.take().or(job.model.map(str::to_owned));
         if self.adapter.version == Version::ByFlag {
@@ -238,7 +238,7 @@ impl Reader {
     fn read(&mut self, line: &str, session: &mut Session<'_>) -> ControlFlow<()> {
         self.events.line(line, session);
         let parsed = parse_event(line);
-        // A secret that is split between fragments would not be masked. The whole message follows.
+        // Fragments are not logged: a secret split between two would not be masked. The whole message follows.
         let is_fragment = matches!(&parsed, Line::Event(event) if event["type"] == "stream_event");
         let logged = if is_fragment { Ok(()) } else { session.log(line) };
         self.result = logged.and_then(|()| match parsed {
@@ -259,7 +259,7 @@ impl Reader {
         self.unabridged_bytes += line.len();
         if self.unabridged_bytes > limit / 8 {
             self.unabridged_bytes = 0;
-            // This reads the results of calls, which abridging drops.
+            // `interpret` reads the results of calls, so it must run before abridging drops them.
             session.quirks.interpret(&mut session.transcript);
             self.result = self.result.clone().and_then(|()| session.check_subagents());
             session.transcript.abridge(limit);
@@ -274,14 +274,14 @@ impl Reader {
         self.events.read(event, session)?;
         session.unify_names(before.0);
         session.observe_loads();
-        // An attempt that has ended is kept, whatever it cost.
+        // The final event skips the budget check, so that a finished attempt is kept whatever it cost.
         let goes_on = progress(&session.transcript) != before && event["type"] != "result";
         if goes_on { session.check_budget() } else { Ok(()) }
     }
 
     fn finish(&mut self, session: &mut Session<'_>) -> Result<()> {
         self.events.finish(session)?;
-        // It may have been the agent's answer, in whose place an earlier message would be graded.
+        // An unreadable last event may have been the answer, and an earlier message would be graded in its place.
         let is_last = self.steps_before_damage == Some(session.transcript.steps.len());
         if is_last && session.transcript.detail.is_everything() {
             return Err(Problem::new("the agent's last event could not be read"));
@@ -289,7 +289,7 @@ impl Reader {
         Ok(())
     }
 
-    /// Removes the file too, since it is no part of the agent's work.
+    /// Reads the events in `file`, and removes the file, since it is no part of the agent's work.
     fn read_file(&mut self, file: &Path, session: &mut Session<'_>) -> Result<()> {
         let workspace = session.workspace;
         let name = file.file_name().unwrap_or_default().to_string_lossy();

@@ -63,7 +63,7 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
     let Session { job, workspace, project, .. } = session;
     let key = first_set(KEYS, "Codex", project)?.unwrap_or_default();
     session.write_home_file(".codex/config.toml", &config(session))?;
-    // Each user turn has its own relay, and the file is written only for the first.
+    // The base URL is an argument, since each user turn has its own relay and `config.toml` is written only once.
     let base = invocation
         .variables
         .remove(ModelApi::OPENAI.base_url)
@@ -89,9 +89,9 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
 fn config(session: &Session<'_>) -> String {
     let sandbox = match session.workspace.is_sandboxed {
         _ if session.is_judge() => "read-only",
-        // Its own sandbox cannot start inside Landlock or Seatbelt.
+        // Codex's own sandbox cannot start inside Landlock or Seatbelt.
         true => "danger-full-access",
-        // On Windows it turns `workspace-write` into `read-only`, and says nothing.
+        // On Windows, Codex silently turns `workspace-write` into `read-only`.
         false if cfg!(windows) => "danger-full-access",
         false => "workspace-write",
     };
@@ -105,7 +105,7 @@ fn config(session: &Session<'_>) -> String {
         )
     };
     let servers = String::from_iter(session.job.endpoints.iter().map(server));
-    // Its own sandbox protects `.git` unless that is named, and a login shell would reset `PATH`.
+    // Codex's sandbox protects `.git` unless it is listed as writable, and a login shell would reset `PATH`.
     let git = toml_edit::Value::from(session.workspace.root.join(".git").display().to_string());
     format!(
         r#"{servers}{instructions}
@@ -133,7 +133,7 @@ impl Events for Items {
         match text(&event["type"]) {
             "turn.started" => {
                 session.transcript.caveats.insert(NO_DESCRIPTIONS.to_owned());
-                // Only their servers know the names of MCP tools.
+                // With MCP servers, `TOOLS` would be incomplete, since only the servers know their tools' names.
                 if session.job.endpoints.is_empty() {
                     session.note_tools(TOOLS.iter().copied());
                 }
@@ -143,7 +143,7 @@ impl Events for Items {
                 session.transcript.usage = usage(&event["usage"], session);
                 self.result = Some(Ok(()));
             }
-            // An `error` event alone is one that it may recover from.
+            // Codex may recover from an `error` event. Only `turn.failed` is final.
             "error" => session.transcript.gaps.extend([Gap::Retried]),
             "turn.failed" => return Err(session.failed(text(&event["error"]["message"]))),
             _ => {}
@@ -189,7 +189,7 @@ fn item(item: &Value, session: &mut Session<'_>) {
     transcript.steps.push(Step::Call(call));
 }
 
-/// `$name` in a message loads a skill, with no event.
+/// The skills that `message` names as `$name`. Codex loads those without an event.
 fn mentioned(message: &str, inputs: &Inputs) -> Vec<String> {
     let is_in_name = |c: char| c.is_alphanumeric() || "-_".contains(c);
     let mentions = message.split('$').skip(1);

@@ -32,7 +32,7 @@ pub(super) const PROFILE: Profile = Profile {
             "env_passthrough": settings.processes.env_passthrough,
         })
     },
-    // The command may well be Claude Code.
+    // The command may well be Claude Code, so its quirks are assumed.
     quirks: Quirks { has_plugins: false, mcp_prefix: None, ..claude::PROFILE.quirks },
     conversation_hint: Some("give the adapter a `resume` command"),
     ..Profile::new(|settings, host| Cli::find(adapter(settings)?, settings, host))
@@ -123,14 +123,14 @@ fn configure(
     invocation.program =
         project.find_program(&name).ok_or(ErrorKind::NotFound).or_cannot("run", &name)?;
     invocation.arguments = words[1..].iter().map(|word| fill(word, &all)).collect();
-    // Without the prompt, or a case could open any file to the agent by naming it.
+    // The prompt is not filled in here, or a case could make any file readable to the agent by naming it.
     invocation.needs = words.iter().map(|word| fill(word, &places).into()).collect();
     invocation.event_file = spec.event_file().map(|file| workspace.root.join(file));
     invocation.stdin = if has_prompt { String::new() } else { prompt };
     Ok(())
 }
 
-/// In one pass, so that a prompt which holds a placeholder keeps it.
+/// Fills the placeholders in `word`, in one pass, so that a placeholder inside the prompt is left as it is.
 fn fill(word: &str, values: &[(&str, &str)]) -> String {
     let first =
         values.iter().filter_map(|&(mark, value)| Some((word.find(mark)?, mark, value))).min();
@@ -138,7 +138,7 @@ fn fill(word: &str, values: &[(&str, &str)]) -> String {
     format!("{}{value}{}", &word[..at], fill(&word[at + mark.len()..], values))
 }
 
-/// It differs from one attempt to the next, so no model can know it unread.
+/// The marker that shows a load of `skill`. It differs in each attempt, so a model must read the skill to know it.
 fn marker(skill: &str, session: &Session<'_>) -> String {
     let hash = digest(format!("{skill}{}", session.workspace.scratch.display()));
     format!("TRIGGER-LOADED-{}", &hash[..8])

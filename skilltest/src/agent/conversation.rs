@@ -20,11 +20,11 @@ pub(crate) struct LiveAttempt<'a> {
     pub agent: &'a Agent,
     pub job: &'a Job<'a>,
     pub inputs: &'a Arc<Inputs>,
-    /// Holds the inputs.
+    /// The workspace, with the inputs staged in it.
     pub workspace: &'a Workspace,
     /// Where the agent's events are streamed to.
     pub log: &'a Path,
-    /// It is this attempt's alone, and the players charge it too.
+    /// Counts this attempt's cost, including that of the models that play the user and the mocked servers.
     pub meter: &'a Meter<'a>,
     pub player: Player<'a>,
     pub server_player: ServerPlayer<'a>,
@@ -50,7 +50,7 @@ impl LiveAttempt<'_> {
                 converse,
             )
         });
-        // A server that does not start is no fault of the agent.
+        // A server that does not start is no fault of the agent, so the agent does not count as silent.
         let result = result.unwrap_or_else(|problem| Err((problem, Response::Answered)));
         let result = result.and_then(|()| {
             check_ports(&attempt.transcript, &others_ports)

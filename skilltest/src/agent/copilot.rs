@@ -30,7 +30,7 @@ const PROVIDER: ModelApi = ModelApi {
     usual_url: None,
 };
 
-/// Its events count no tokens. It writes them here as it ends.
+/// Copilot's events count no tokens. It writes the counts to this file as it ends.
 const USAGE_FILE: &str = "usage.json";
 
 pub(super) const PROFILE: Profile = Profile {
@@ -161,7 +161,7 @@ impl Events for Messages {
     }
 }
 
-/// It counts cached tokens among the input, and from the start of the conversation.
+/// Copilot counts cached tokens among the input, and from the start of the conversation.
 fn usage(session: &Session<'_>) -> Option<Usage> {
     let file = session.workspace.home.join(USAGE_FILE);
     let all: Value =

@@ -25,24 +25,24 @@ type Find = fn(&Settings, &Arc<Host>) -> Result<Box<dyn Driver>>;
 /// What is known of an agent without finding it, as on a machine that only replays.
 pub(crate) struct Profile {
     pub(super) find: Find,
-    /// The settings that change what it does. They hold no secret, since recordings keep them.
+    /// The settings that change what the agent does. They hold no secret, since recordings keep them.
     pub(super) noticed: fn(&Settings) -> Value,
-    /// The variables that it gets, which may choose its model. A final `*` stands for any ending.
+    /// The variables that the agent gets, which may choose its model. A final `*` stands for any ending.
     pub(super) variables: &'static [&'static str],
     pub models: ModelNames,
-    /// The model APIs that see its work anyway.
+    /// The model APIs that the agent itself calls, and that therefore see its work anyway.
     pub providers: &'static [Provider],
-    /// The variable that sends its requests to a cloud provider, if one is switched on.
+    /// The variable that sends the agent's requests to a cloud provider, if one is switched on.
     pub cloud_switch: fn(&Environment) -> Option<&'static str>,
-    /// Whether the setting `provider` decides where its requests go.
+    /// Whether the setting `provider` decides where the agent's requests go.
     pub uses_provider: bool,
-    /// Whether it reads folders such as `.agents` as it starts.
+    /// Whether the agent reads folders such as `.agents` as it starts.
     pub reads_agent_folders: bool,
-    /// Whether vector search, if that is on, decides which skills it is offered.
+    /// Whether vector search, if that is on, decides which skills the agent is offered.
     pub uses_retrieval: bool,
-    /// Why a skill's description makes no difference to it, if that is so.
+    /// Why a skill's description makes no difference to the agent, if that is so.
     pub ignores_descriptions: Option<&'static str>,
-    /// What would let it take a second user turn, if it cannot.
+    /// What the user can do to let the agent take a second user turn, if it cannot.
     pub conversation_hint: Option<&'static str>,
     pub quirks: Quirks,
     pub(super) invoke: Invoke,
@@ -51,16 +51,16 @@ pub(crate) struct Profile {
 /// What the setting `model` means to an agent, which tells whether the judge can use that model.
 #[derive(Clone, Copy)]
 pub(crate) enum ModelNames {
-    /// It is sent to the model API that the judge uses.
+    /// The name is sent to the model API that the judge uses.
     Api,
-    /// The judge can use it if the API is OpenAI's, and the model is not Claude.
+    /// The judge can use the name if the API is OpenAI's, and the model is not Claude.
     OpenAi,
-    /// Only the agent is sure to know it.
+    /// Only the agent is sure to know the name.
     Own,
 }
 
 impl Profile {
-    /// That of a usual agent program.
+    /// The profile of a typical agent program.
     pub(super) const fn new(find: Find) -> Self {
         Self {
             find,
@@ -79,7 +79,7 @@ impl Profile {
         }
     }
 
-    /// A hash of each variable that it gets, but for those that only say where and who this machine is.
+    /// A hash of each variable that the agent gets, except those that differ between machines.
     pub fn noticed_variables(
         &self,
         settings: &Settings,
@@ -103,7 +103,7 @@ impl Profile {
         portable_variables(self.variables.iter().copied(), project)
     }
 
-    /// The settings that change what it does, where they are not at their default.
+    /// The settings that change what the agent does, where they are not at their default.
     pub fn noticed_settings(&self, settings: &Settings) -> Map<String, Value> {
         let Value::Object(mut noticed) = (self.noticed)(settings) else { return Map::new() };
         noticed.retain(|_, value| ![json!(null), json!(false), json!([])].contains(value));
@@ -112,10 +112,10 @@ impl Profile {
 }
 
 pub(super) trait Driver: Send + Sync {
-    /// What it is and how it logs in, for a person.
+    /// What the agent is and how it logs in, for a person to read.
     fn describe(&self) -> String;
 
-    /// The secrets in the variables and the logins that it gets.
+    /// The secrets in the variables and the logins that the agent gets.
     fn secrets(&self) -> Vec<Secret> {
         Vec::new()
     }
@@ -123,12 +123,12 @@ pub(super) trait Driver: Send + Sync {
     /// The model whose price we have to know, since the agent reports no cost.
     fn priced_model(&self) -> Option<&str>;
 
-    /// Its program, if it is one.
+    /// The agent's executable, if it has one.
     fn program(&self) -> Option<&Path> {
         None
     }
 
-    /// This may start the program.
+    /// The agent's version. Asking for it may start the program.
     fn version(&self) -> Option<String> {
         None
     }

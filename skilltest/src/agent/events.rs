@@ -11,13 +11,13 @@ use crate::problem::Result;
 
 /// Turns the output of one run of a program into its transcript.
 pub(super) trait Events {
-    /// An error ends the attempt at once. An event of an unknown kind is none.
+    /// Reads one event. An error ends the attempt at once, so an event of an unknown kind is ignored.
     fn read(&mut self, event: &Value, session: &mut Session<'_>) -> Result<()>;
 
     /// Gets every line first, be it an event or not.
     fn line(&mut self, _line: &str, _session: &mut Session<'_>) {}
 
-    /// Whether the events, now that there are no more, tell of an attempt that ran to its end.
+    /// Called after the last event. Fails unless the events show that the attempt ran to its end.
     fn finish(&mut self, session: &mut Session<'_>) -> Result<()>;
 }
 
@@ -35,7 +35,7 @@ pub(super) fn tokens(value: &Value) -> u64 {
 
 pub(super) enum Line {
     Event(Value),
-    /// It begins like an event, and is not valid JSON.
+    /// The line begins like an event, but is not valid JSON.
     Damaged,
     Other,
 }
@@ -56,7 +56,7 @@ pub(super) fn parse_event(line: &str) -> Line {
 /// JavaScript prints half a surrogate pair where it has cut a text inside an emoji. No Rust string
 /// can hold one, so it becomes the replacement character.
 fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
-    // The first two choices skip what is sound: a whole pair, and an escaped backslash.
+    // The first two alternatives match valid escapes, to skip them: a whole pair, and an escaped backslash.
     static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\\\|(\\ud[89a-f][0-9a-f]{2})")
             .expect("it is valid")

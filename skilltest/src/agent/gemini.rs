@@ -73,7 +73,7 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
     if let Some(instructions) = session.instructions() {
         session.write_home_file(".gemini/GEMINI.md", &instructions)?;
     }
-    // Without it, no MCP server is started.
+    // Gemini CLI starts no MCP server in a workspace that it does not trust.
     invocation.set("GEMINI_CLI_TRUST_WORKSPACE", true);
     invocation.set("GEMINI_CLI_HOME", workspace.home.display());
 
@@ -93,7 +93,7 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
 
 #[derive(Default)]
 pub(super) struct Deltas {
-    /// An error that it may yet recover from, and the cause if it does not.
+    /// The latest error. Gemini CLI may yet recover from it; if not, it is the cause of the failure.
     last_error: Option<String>,
     result: Option<Result<()>>,
 }

@@ -37,7 +37,7 @@ pub(crate) struct Agent {
 /// An attempt that ended early, and so tells us nothing about the skill.
 pub(crate) struct Aborted {
     pub problem: Problem,
-    /// As far as it got. Those tokens were paid for.
+    /// The transcript as far as the attempt got. Its tokens were paid for.
     pub transcript: Transcript,
     pub response: Response,
 }
@@ -46,18 +46,18 @@ pub(crate) struct Aborted {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Response {
     Answered,
-    /// It never got an answer from a model.
+    /// The agent never got an answer from a model.
     Silent,
-    /// Its time was too short to tell.
+    /// The timeout was too short to tell whether the agent would get an answer.
     Pending,
-    /// Its credentials or its model's name were turned down.
+    /// The agent's credentials or its model's name were turned down.
     Rejected,
-    /// It gave up on a model API that may recover.
+    /// The agent gave up on a model API that may recover.
     Outage(ApiErrorKind),
 }
 
 impl Agent {
-    /// Cheap, and starts nothing, so that listing can ask whether there is an agent.
+    /// Finds the agent. This is cheap and starts nothing, so that listing the tests can call it.
     pub fn find(settings: &Settings, host: &Arc<Host>) -> Result<Self> {
         let default =
             (settings.project.frontend == Frontend::Command).then_some(AgentName::DEFAULT);
@@ -74,7 +74,7 @@ impl Agent {
         format!("{}: {}", self.name, self.driver.describe())
     }
 
-    /// The secrets in the variables and the logins that it gets.
+    /// The secrets in the variables and the logins that the agent gets.
     pub fn secrets(&self) -> Vec<Secret> {
         self.driver.secrets()
     }
@@ -95,7 +95,7 @@ impl Agent {
         self.driver.version()
     }
 
-    /// Whether it can be given a further user turn.
+    /// Whether the agent can be given a further user turn.
     pub fn converses(&self) -> bool {
         self.driver.converses()
     }
@@ -104,7 +104,7 @@ impl Agent {
         budget.traffic(&format!("{} {}", self.name, model.unwrap_or_default()))
     }
 
-    /// Calls `attempt` at the run's pace, and again while it is an outage that has `aborted` it.
+    /// Calls `attempt` at the run's pace, and retries it while `aborted` reports an outage of the model API.
     pub fn retry_outages<T>(
         mut traffic: RateLimiter,
         mut attempt: impl FnMut() -> T,

@@ -23,7 +23,7 @@ pub(crate) struct Job<'a> {
     pub purpose: Purpose<'a>,
     /// Whether the agent starts with the skill loaded, and does not have to choose it.
     pub invokes_skill: bool,
-    /// The model's answers after which a trigger is stopped, with nothing loaded.
+    /// After this many answers of the model with no skill loaded, a trigger is stopped.
     pub enough_turns: Option<NonZeroU32>,
     pub model: Option<&'a str>,
     pub timeout: Seconds,
@@ -54,7 +54,7 @@ pub(crate) struct UserTurn<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// A prompt, and nothing else that a case can add.
+    /// A job with only a prompt, and none of the extras that a case can add.
     pub fn new(
         prompt: &'a str,
         purpose: Purpose<'a>,

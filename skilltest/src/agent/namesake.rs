@@ -15,7 +15,7 @@ use crate::workspace::Workspace;
 pub(super) struct Namesakes {
     /// The workspace, as the agent's events spell it.
     workspace: Option<String>,
-    /// The plugin's skills whose names mean another skill unless the plugin's name comes first.
+    /// The plugin's skills whose bare names, without the plugin's prefix, would load another skill.
     ambiguous: Vec<String>,
 }
 
@@ -25,7 +25,7 @@ pub(super) fn debug_log(workspace: &Workspace) -> PathBuf {
 }
 
 impl Namesakes {
-    /// Fails if Claude Code has ignored the skill under test. Its `init` event then lists its own.
+    /// Fails if Claude Code has ignored the skill under test. `init` cannot show that: it lists the namesake instead.
     pub fn at_start(init: &Value, session: &Session<'_>) -> Result<Self> {
         let staged = session.job.purpose.skill().filter(|skill| session.is_staged(skill));
         if let Some(name) = staged.map(|skill| skill.staged_name())
@@ -35,7 +35,7 @@ impl Namesakes {
         }
         let of_plugin = session.inputs.plugin.iter().flat_map(|plugin| plugin.skills.keys());
         let is_listed = |name: &&String| items(&init["skills"]).iter().any(|own| own == *name);
-        // An agent without plugins gets their skills under the bare names.
+        // An agent without plugins gets a plugin's skills under their bare names, so none is ambiguous.
         let ambiguous = of_plugin
             .filter(is_listed)
             .filter(|_| init["plugins"].is_array() && session.quirks.has_plugins);

@@ -24,7 +24,7 @@ const KEYS: &[&str] = &[
     "OPENCODE_API_KEY",
 ];
 
-/// It reads none of the base URLs by itself, so they go into its settings.
+/// OpenCode reads no base URL from a variable, so these providers' URLs go into its settings.
 const PROVIDERS: &[(&str, ModelApi)] = &[
     ("anthropic", ModelApi::ANTHROPIC),
     ("openai", ModelApi::OPENAI),
@@ -54,7 +54,7 @@ const fn provider(
     ModelApi { keys, base_url, usual_url: Some(usual_url) }
 }
 
-/// FFF is its index of files, for which it would read them all.
+/// OpenCode's features that we switch off. FFF is its file index, which would read every staged file.
 const SWITCHED_OFF: &[&str] =
     &["FFF", "AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"];
 
@@ -83,7 +83,7 @@ fn adapter(settings: &Settings) -> Adapter {
         installation: Some("npm install --global opencode-ai"),
         credentials: credentials(settings),
         variables: owned(&[KEYS, &["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"]].concat()),
-        // Not its own `.opencode`, into which it would install packages.
+        // Not `.opencode`, since OpenCode would install packages into that folder.
         skills: COMMON_SKILLS.into(),
         apis: PROVIDERS.iter().map(|(_, api)| *api).collect(),
         home_paths: owned(&[
@@ -98,14 +98,14 @@ fn adapter(settings: &Settings) -> Adapter {
 }
 
 fn credentials(settings: &Settings) -> Result<Option<&'static str>> {
-    // Without it, OpenCode downloads one in every attempt. Offline, no skill then loads.
+    // Without `rg`, OpenCode downloads it in every attempt. Offline that fails, and no skill loads.
     if settings.project.find_program(Path::new("rg")).is_none() {
         return Err(
             Problem::new("OpenCode needs `rg` on `PATH` to load a skill").note("install ripgrep")
         );
     }
     if settings.agents.model.as_ref().is_none_or(|model| !model.contains('/')) {
-        // Left to choose, it may send the prompt to a free model of its makers.
+        // Without a model, OpenCode may send the prompt to a free model that its makers host.
         return Err(Problem::new("OpenCode needs a `model` with its provider")
             .note("such as `anthropic/claude-sonnet-4-6`"));
     }
@@ -129,14 +129,14 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
     }
     config["permission"] = match session.is_judge() {
         true => json!({"*": "deny", "read": "allow", "glob": "allow", "grep": "allow"}),
-        // By default it asks for permission, and ends the attempt when nobody answers.
+        // By default OpenCode asks for permission, and ends the attempt when nobody answers.
         false => json!({"external_directory": "deny"}),
     };
     config["mcp"] = session.servers(|server| json!({"type": "remote", "url": server.url, "headers": server.headers, "oauth": false}));
     invocation.set("OPENCODE_CONFIG_CONTENT", config);
     SWITCHED_OFF.iter().for_each(|what| invocation.set(&format!("OPENCODE_DISABLE_{what}"), 1));
 
-    // Without a title, it asks a model for one.
+    // Without a title, OpenCode asks a model to write one.
     invocation.pass(&["run", "--format", "json", "--pure", "--title", "skilltest"]);
     if let Some(model) = job.model.or(session.settings.model.as_deref()) {
         invocation.pass(&["--model", model]);
@@ -149,7 +149,7 @@ fn configure(session: &Session<'_>, invocation: &mut Invocation) -> Result<()> {
 
 #[derive(Default)]
 pub(super) struct Parts {
-    /// There is no final event, so this is how the latest step ended.
+    /// How the latest step ended. OpenCode has no final event, so this stands for the attempt's result.
     result: Option<Result<()>>,
 }
 
@@ -170,7 +170,7 @@ impl Events for Parts {
             }
             "step_finish" => {
                 *transcript.usage.get_or_insert_default() += usage(&part["tokens"]);
-                // Its price for a model that it does not know is zero.
+                // OpenCode reports a cost of zero for a model whose price it does not know.
                 if let Some(usd) = part["cost"].as_f64().filter(|usd| *usd > 0.0) {
                     *transcript.cost_usd.get_or_insert(0.0) += usd;
                 }
@@ -192,7 +192,7 @@ impl Events for Parts {
             }
             _ => {}
         }
-        // It reports each call as it ends. A load need not wait for the others of its answer.
+        // OpenCode reports each call as it ends. Once the skill has loaded, the answer's other calls do not matter.
         session.is_answering = event["type"] != "step_finish" && !session.has_triggered();
         session.check_turns()
     }
@@ -206,7 +206,7 @@ fn call(part: &Value, skills: &[&str]) -> ToolCall {
     let state = &part["state"];
     let error = text(&state["error"]);
     let outcome = match text(&state["status"]) {
-        // It turns the call of an unknown tool into one of this.
+        // OpenCode reports the call of an unknown tool as a call of `invalid`.
         _ if part["tool"] == "invalid" => Outcome::Refused,
         "completed" if state["metadata"]["exit"].as_i64().unwrap_or(0) == 0 => Outcome::Worked,
         _ if error.starts_with("The user ") => Outcome::Denied,

@@ -5,12 +5,12 @@ use crate::attempt::{Inputs, PLUGIN};
 use crate::problem::{Problem, Result};
 use crate::suite::Skill;
 
-/// The agent's own way to load a skill along with a prompt, as the first message that does so.
-/// `None` if it has no way that is sure to work for this skill.
+/// Builds the first message with which the agent's own syntax loads a skill along with a prompt. `None`
+/// if the agent has no syntax that is sure to work for this skill.
 pub(super) type Invoke = fn(&Skill, &Inputs, &str) -> Option<String>;
 
-/// The text of `skill` and then `prompt`, for an agent that has no such way. `skills` is the folder
-/// in which that agent finds the skills that are in no plugin.
+/// The text of `skill` and then `prompt`, for an agent with no syntax to load a skill. `skills` is the
+/// folder in which that agent finds the skills that are in no plugin.
 pub(super) fn with_instructions(
     skill: &Skill,
     prompt: &str,

@@ -4,25 +4,26 @@ use std::collections::BTreeSet;
 
 use crate::attempt::{Gap, Outcome, ToolCall, Transcript};
 
-/// Each text is how the result of a failed call begins. A `*` in it stands for any words.
+/// One agent's quirks. In `refusals` and `outages`, each text is how the result of a failed call
+/// begins, and a `*` stands for any words.
 pub(crate) struct Quirks {
     /// The agent did not run the call.
     pub(super) refusals: &'static [&'static str],
     /// A subagent could not reach its model. This may also begin a line of stderr.
     pub(super) outages: &'static [&'static str],
-    /// What it prints to stderr when it waits for its model API.
+    /// What the agent prints to stderr when it waits for its model API.
     pub(super) retry: Option<&'static str>,
     /// The tools that start a subagent whose own calls are not reported.
     pub(super) silent_subagents: &'static [&'static str],
     /// Whether a command that fails is reported as a success.
     pub(super) hides_exits: bool,
-    /// Whether its events show when an answer has ended, and so that no further call is part of it.
+    /// Whether the agent's events show the end of a model's answer, after which no further call belongs to it.
     pub ends_answers: bool,
-    /// Whether it can load a plugin, with its hooks, subagents and commands.
+    /// Whether the agent can load a plugin, with its hooks, subagents and commands.
     pub has_plugins: bool,
-    /// Whether it can ask the user a question within its turn, through a tool that we serve.
+    /// Whether the agent can ask the user a question within its turn, through a tool that we serve.
     pub asks_user: bool,
-    /// If it speaks MCP, what it puts before a tool's name, given that of the server.
+    /// Given an MCP server's name, the prefix that the agent puts before its tools' names. `None` without MCP.
     pub mcp_prefix: Option<fn(&str) -> String>,
 }
 

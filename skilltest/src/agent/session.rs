@@ -26,7 +26,7 @@ pub(super) struct Session<'a> {
     pub turn: UserTurn<'a>,
     /// The folder of the workspace in which the agent finds its skills.
     pub skills: &'a str,
-    /// That folder, and any other path under which the agent sees it.
+    /// The folder `skills`, and any other path under which the agent sees it.
     pub skill_folders: Vec<&'a str>,
     pub skill_texts: SkillTexts,
     pub inputs: &'a Inputs,
@@ -36,7 +36,7 @@ pub(super) struct Session<'a> {
     pub api: &'a ApiSettings,
     pub log: File,
     pub transcript: Transcript,
-    /// What its model API did, if that is why the agent failed.
+    /// The kind of error that the model API gave, if that is why the agent failed.
     pub trouble: Option<ApiErrorKind>,
     /// Whether more of the model's latest answer is known to be on its way.
     pub is_answering: bool,
@@ -81,7 +81,7 @@ impl Session<'_> {
         self.inputs.skill_names().contains(&*skill.staged_name())
     }
 
-    /// Gives the skills and MCP tools in the steps `from` this one the names that hold on every agent.
+    /// Renames the skills and MCP tools in the steps from index `from` on, to names that are the same on every agent.
     pub fn unify_names(&mut self, from: usize) {
         let unified_skill = |name: &mut String| {
             let Some(plugin) = &self.inputs.plugin else { return };
@@ -122,7 +122,7 @@ impl Session<'_> {
                 continue;
             }
             let mut shown = self.skill_texts.shown_in(&call.output);
-            // A call stands for one load, and fails with it. Any other load gets a step of its own.
+            // A call can carry only one load, which fails if the call does. Any other load gets a step of its own.
             if call.outcome == Outcome::Worked {
                 call.loads = call.loads.take().or(shown.first().cloned());
                 shown.retain(|skill| call.loads.as_ref() != Some(skill));
@@ -131,7 +131,7 @@ impl Session<'_> {
         }
     }
 
-    /// The MCP servers, as `describe` puts each for this agent.
+    /// The MCP servers by name, each in the form that `describe` gives it for this agent.
     pub fn servers(&self, describe: impl Fn(&McpEndpoint) -> Value) -> Value {
         self.job.endpoints.iter().map(|server| (server.name.clone(), describe(server))).collect()
     }
@@ -187,13 +187,13 @@ impl Session<'_> {
             .note("raise `timeout`, for this case or in the settings")
     }
 
-    /// An agent goes on without a subagent that has no model, but its result then says nothing.
+    /// Fails if a subagent could not reach its model. The agent goes on, but its result says nothing about the skill.
     pub fn check_subagents(&mut self) -> Result<()> {
         let Some(call) = self.quirks.outage(&self.transcript) else { return Ok(()) };
         Err(self.outage(&call.output.clone()))
     }
 
-    /// Some agents tell of trouble with their model API only there.
+    /// Looks for retries and outages in `stderr`, since some agents report them only there.
     pub fn check_stderr(&mut self, stderr: &str) -> Result<()> {
         let has_retried = self.quirks.retry.is_some_and(|words| stderr.contains(words));
         self.transcript.gaps.extend(has_retried.then_some(Gap::Retried));
@@ -203,14 +203,15 @@ impl Session<'_> {
             .map_or(Ok(()), |line| Err(self.outage(line)))
     }
 
-    /// A subagent may have a model of its own, so its rejection says nothing about the other tests.
+    /// The problem for a subagent's API error. A rejection is not noted as `trouble`: the subagent may
+    /// have a model of its own, so other tests may still work.
     fn outage(&mut self, words: &str) -> Problem {
         self.trouble =
             ApiErrorKind::of(None, words).filter(|trouble| *trouble != ApiErrorKind::Rejected);
         Problem::new("a subagent could not reach its model").note(shorten(words.trim(), 300))
     }
 
-    /// A skill that the agent was not permitted to load has not been tested.
+    /// Fails if the agent was denied the call that loads the skill, since the skill has then not been tested.
     pub fn check_loading_was_allowed(&self) -> Result<()> {
         let Some(skill) = self.job.purpose.skill().map(Skill::staged_name) else { return Ok(()) };
         let is_denied_load = |call: &&ToolCall| call.loads.as_ref() == Some(&skill);
@@ -233,7 +234,7 @@ impl Session<'_> {
         Problem::new(format!("the agent failed: {cause}"))
     }
 
-    /// For agents that have no such limit of their own.
+    /// Enforces `max_turns`, for agents that have no such limit of their own.
     pub fn check_turns(&self) -> Result<()> {
         match self.settings.max_turns {
             Some(max) if self.transcript.turns > max.get() => Err(too_many_turns(max.get())),

@@ -7,8 +7,8 @@ use crate::attempt::{Inputs, SKILLS};
 use crate::document::split_frontmatter;
 use crate::suite::Skill;
 
-/// A result that has this many bytes of a skill's lines shows the skill, and so does one that has half
-/// of them. An agent may read only the start of a long skill, while a search finds a line or two.
+/// A tool's result counts as a load if it has this many bytes of a skill's lines, or half of them. An
+/// agent may read only the start of a long skill, while a search finds a line or two.
 const ENOUGH_BYTES: usize = 500;
 
 type Lines = BTreeSet<String>;

@@ -40,7 +40,7 @@ impl Startup {
         }
     }
 
-    /// Fails for a pending server of which the agent ran no tool, since it may never have had them.
+    /// Fails if the agent ran no tool of a server that was still connecting, since it may never have had those tools.
     pub fn check_pending(&self, transcript: &Transcript) -> Result<()> {
         let was_used = |name: &str| {
             transcript.calls().any(|call| {

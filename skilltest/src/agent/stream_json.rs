@@ -22,13 +22,13 @@ pub(super) struct Stream {
     /// Whether another program imitates these events, and so may leave some out.
     is_imitation: bool,
     load_signal: LoadSignal,
-    /// The latest ids. One message comes as an event per block, each with the whole message's usage.
+    /// The ids of the latest messages. A message comes as one event per block, and its usage must count only once.
     messages: VecDeque<String>,
     /// The skill that the prompt names as a command. Its load has no event of its own.
     invoked: Option<String>,
     /// The sum of the `result` events, which replaces our running count.
     reported: Usage,
-    /// The tokens that are counted of the main agent's latest answer.
+    /// The tokens of the main agent's latest answer that have been counted so far.
     counted: Usage,
     /// The number and the pause of the latest retry. A long pause is announced again as it runs down.
     retry: Option<(u64, Duration)>,
@@ -95,7 +95,7 @@ impl Events for Stream {
         // An imitation need not print a result: it has ended if its last step is a message.
         let has_ended =
             self.is_imitation && matches!(session.transcript.steps.last(), Some(Step::Say(_)));
-        // Nor need it print the results of calls, so a call without one did not fail.
+        // An imitation need not print the results of calls either, so a call without one counts as having worked.
         for call in session.transcript.calls_mut().filter(|_| has_ended) {
             if call.outcome == Outcome::Unfinished {
                 call.outcome = Outcome::Worked;
@@ -106,7 +106,7 @@ impl Events for Stream {
 }
 
 impl Stream {
-    /// For another agent that prints such events, with its own names for things.
+    /// A reader for another agent that imitates these events. `load_signal` names its tools that load a skill.
     pub fn like(load_signal: &LoadSignal) -> Self {
         Self { is_imitation: true, load_signal: load_signal.clone(), ..Self::default() }
     }
@@ -174,7 +174,7 @@ impl Stream {
         if !earlier.is_some_and(|earlier| earlier.0 == number && earlier.1 > pause) {
             session.bill.waited += pause.min(patience.0);
         }
-        // It gives up on other trouble by itself.
+        // Only a busy API counts against `patience`. On other errors, Claude Code gives up by itself.
         let Some(status) = status(&event["error_status"])
             .filter(|status| ApiErrorKind::of(Some(*status), "") == Some(ApiErrorKind::Busy))
         else {
@@ -188,7 +188,7 @@ impl Stream {
             .note(format!("raise `patience` to wait longer than {patience} for it")))
     }
 
-    /// A message's own event has only the tokens that were known as it began.
+    /// Reads a streamed fragment, since a message's own event has only the tokens that were known as it began.
     fn fragment(&mut self, event: &Value, session: &mut Session<'_>) {
         match text(&event["type"]) {
             "message_start" => (session.is_answering, self.counted) = (true, Usage::default()),
@@ -286,7 +286,7 @@ impl Stream {
             self.reported += usage;
             transcript.usage = Some(self.reported);
         }
-        // Only these include the subagents. Like the cost, they are a running total.
+        // Only the counts in `modelUsage` include the subagents. Like the cost, they are a running total.
         let mut all = Usage::default();
         models().for_each(|model| all += model_usage(model));
         let all =

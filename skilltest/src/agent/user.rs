@@ -42,7 +42,7 @@ struct AskedQuestion {
     call: String,
     /// `None` if the user had nothing left to say.
     answer: Option<String>,
-    /// The workspace and the calls to mocks at that moment. Its output is the question.
+    /// The workspace and the calls to mocks when the question was asked. The output is the question.
     moment: Attempt,
 }
 
@@ -154,7 +154,7 @@ impl<'a> User<'a> {
         }
     }
 
-    /// `hint` is only for a model that plays the user.
+    /// Puts `question` to the user, and notes the answer. Only a model that plays the user sees `hint`.
     fn ask(
         &self,
         call: &str,

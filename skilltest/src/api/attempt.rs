@@ -30,13 +30,13 @@ pub struct Attempt {
     attempt: Arc<attempt::Attempt>,
     host: Arc<Host>,
     workspace: OnceCell<Workspace>,
-    /// The fakes and the user's programs.
+    /// The names of the commands whose calls are logged: the fakes and the user's programs.
     logged: Vec<String>,
     redactions: Redactions,
     /// For a view from `after_turn`, the user turn at which it ends. `None` for the whole attempt.
     turn: Option<usize>,
     requests: Arc<Mutex<Requests>>,
-    /// If it comes from `Eval::run`, each check is decided at once, since no function ends.
+    /// Set for an attempt from `Eval::run`. Each check is then decided at once, since there is no body to wait for.
     opened: Option<Arc<Opened>>,
 }
 
@@ -136,7 +136,7 @@ impl Attempt {
         self.requests().has_examined_loads |= tool.eq_ignore_ascii_case("skill");
         let is_use = |call: &ToolCall| call.is(tool) && call.outcome != Outcome::Refused;
         let name = ToolName::Exact(tool.to_owned());
-        // A call that is there is certain, whatever else is missing.
+        // A call that was seen is certain, so gaps in the transcript matter only if none is found.
         self.look().transcript.calls().any(is_use)
             || self.read(|evidence| evidence.calls_for(&name).any(is_use))
     }

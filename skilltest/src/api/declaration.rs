@@ -23,9 +23,9 @@ pub static DECLARATIONS: [Declaration];
 pub struct Declaration {
     pub module: &'static str,
     pub function: &'static str,
-    /// Its row, in a table of cases.
+    /// The case's row, if it is one of a table of cases.
     pub row: Option<&'static str>,
-    /// With the reason, which may be empty.
+    /// Set if the case is ignored. Holds the reason, which may be empty.
     pub ignored: Option<&'static str>,
     pub eval: fn() -> Eval,
     pub body: fn(&Attempt) -> Result<(), String>,

@@ -227,7 +227,7 @@ impl Eval {
         libtest::run_each(engine, test, |test| function.run(engine, test, &this.rerun));
     }
 
-    /// The test, without what `setup` adds. That is enough to list it.
+    /// The test, without the files that `setup` adds, which listing does not need.
     pub(super) fn test(&self, engine: &Engine, id: String, body: RustBody) -> Test {
         let mut task = self.task.clone();
         if let Some((user, turns)) = task.conversation.user.as_mut().zip(self.user_turns) {

@@ -10,7 +10,7 @@ use crate::suite::Test;
 #[derive(Clone, Copy)]
 pub(super) struct Function<'a> {
     pub name: &'a str,
-    /// The row of a table of cases that it is called for.
+    /// The row that the function is called for, in a table of cases.
     pub row: Option<&'a str>,
     pub body: &'a dyn Fn(&Attempt) -> Result<(), String>,
 }

@@ -16,7 +16,7 @@ use crate::suite::{Test, id_from_text, slug};
 
 /// The `#[test]` that is running on this thread.
 pub(super) struct ThisTest {
-    /// The id of its case in the report.
+    /// The id of the test's case in the report.
     pub id: String,
     pub rerun: String,
 }
@@ -39,7 +39,7 @@ impl ThisTest {
     }
 }
 
-/// libtest names the thread of a test after it.
+/// The name of the running `#[test]`, which libtest gives to its thread.
 pub(super) fn test_name() -> Option<String> {
     let is_path = |name: &&str| {
         *name != "main" && name.chars().all(|c| c.is_alphanumeric() || "_:#".contains(c))
@@ -56,7 +56,7 @@ pub(super) fn caller() -> Location {
 /// The engine of the ordinary tests in this process. If the settings are wrong, the test fails.
 pub(super) fn engine() -> &'static Engine {
     static ENGINE: Lazy<Result<Engine>> = Lazy::new(|| {
-        // A case in Rust belongs to the package that has it, whatever the others are.
+        // A case in Rust belongs to its own package, so the workspace's other packages need not be loaded.
         Engine::new(&Sources { is_one_test: true, ..Sources::of_process(Frontend::Cargo) })
     });
     ENGINE.as_ref().unwrap_or_else(|problem| end(format!("error: {problem}")))
@@ -88,7 +88,7 @@ pub(super) fn fail(engine: &Engine, failures: impl IntoIterator<Item = String>) 
     end(Vec::from_iter(failures.into_iter().chain(wind_up(engine))).join("\n\n"))
 }
 
-/// Brings the report up to date, and says where it is. Returns why it could not.
+/// Brings the report up to date, and prints where it is. Returns the error, if that failed.
 fn wind_up(engine: &Engine) -> Option<String> {
     let error = engine.flush().err();
     engine.take_warnings().iter().for_each(warn);
@@ -106,7 +106,7 @@ pub(crate) fn warn(problem: &Problem) {
     eprintln!("warning: {problem}");
 }
 
-/// The message of a failure has the warnings already.
+/// Prints the warnings of a test that passed. A failed test has them in its message already.
 pub(crate) fn warn_of(record: &Result<Record>) {
     let passed = record.iter().filter(|record| record.status == Status::Passed);
     for Record { name, flaky, .. } in passed.clone() {

@@ -18,14 +18,14 @@ thread_local! {
 }
 
 struct OpenCases {
-    /// Each with the requests of its attempt, which also tell it from the others.
+    /// Each open case with its attempt's requests, whose address also identifies the case.
     cases: Vec<(Arc<Mutex<Requests>>, OpenCase<'static>)>,
     panic: LastPanic,
     /// The `#[test]` that this thread runs.
     test: Option<String>,
 }
 
-/// What an attempt from `Eval::run` has of its case.
+/// Ties an attempt from `Eval::run` to its case.
 pub(super) struct Opened {
     requests: Arc<Mutex<Requests>>,
     /// The case before any check. Each test that gets hold of the attempt, as from a `static`, has a copy.
@@ -106,8 +106,8 @@ impl Drop for Opened {
             "the attempt of the `Eval` at {} was never checked",
             self.blank.test().origin.location()
         );
-        // This is the last moment at which the test can fail, and by now it has shown whether it
-        // checks the loading itself.
+        // This is the last moment at which the test can fail. Unless it has asked which skills were
+        // loaded, require the load of its skill now.
         let has_examined_loads =
             self.requests.lock().unwrap_or_else(PoisonError::into_inner).has_examined_loads;
         if is_thread_alive
@@ -138,7 +138,8 @@ impl Drop for OpenCases {
                 if panic.is_none() && case.failure().is_none() && may_return_err() {
                     closing::close_at_exit(case, requests);
                 } else {
-                    // A case that has failed already is the cause of the panic.
+                    // If the case has failed already, that failure caused the panic, so the panic is
+                    // not reported again.
                     let result =
                         panic.clone().filter(|_| case.failure().is_none()).map_or(Ok(()), Err);
                     closing::close(case, &requests, result);

@@ -9,11 +9,11 @@ use crate::suite::Check;
 #[derive(Default)]
 pub(super) struct Requests {
     pub has_looked: bool,
-    /// Whether it asked which skills were loaded.
+    /// Whether the function asked which skills were loaded.
     pub has_examined_loads: bool,
-    /// What was missing from the evidence that it read.
+    /// What was missing from the evidence that the function read.
     pub gaps: Vec<Gap>,
-    /// What was missing from the copy of the workspace, which may be why it failed.
+    /// What was missing from the copy of the workspace, which may be why the function failed.
     pub excuses: Vec<Gap>,
     pub checks: Vec<Check>,
     pub snapshot_files: Vec<InnerPath>,

@@ -33,7 +33,7 @@ pub(super) struct Asserted {
 /// Stands between insta and its usual comparison.
 struct WatchingComparator {
     usual: Box<dyn Comparator>,
-    /// The only new values that may reach insta, if there is such a limit.
+    /// The only new values that insta may store for review. `None` allows any.
     allowed: Option<Vec<String>>,
     seen: Arc<Mutex<Seen>>,
 }
@@ -41,7 +41,7 @@ struct WatchingComparator {
 #[derive(Default)]
 struct Seen {
     has_compared: bool,
-    /// With the new value of each.
+    /// Each mismatch, with the snapshot's new value.
     mismatches: Vec<(Problem, String)>,
     is_stopped: bool,
 }
@@ -148,7 +148,7 @@ impl WatchingComparator {
         seen.mismatches.push((problem, after));
         seen.is_stopped = !may_propose;
         drop(seen);
-        // To answer at all would make insta write a pending snapshot, or remove one.
+        // Panic instead of returning: `false` would make insta write a pending snapshot, and `true` remove one.
         assert!(may_propose, "a snapshot does not match");
         false
     }

@@ -106,7 +106,7 @@ fn agent(context: &Context) -> Result<String> {
     Ok(agent.describe() + if settings.agents.agent.is_none() { &unset } else { "" })
 }
 
-/// What is in force, what is missing, and its cure.
+/// Describes the sandbox: what is in force, what is missing, and how to fix that.
 fn sandbox(host: &Host) -> Result<String> {
     host.check_confinement()?;
     let Some(mechanism) = host.mechanism()? else { return Ok("off".to_owned()) };
@@ -121,7 +121,7 @@ fn sandbox(host: &Host) -> Result<String> {
     ))
 }
 
-/// Pages are optional, so a missing program is only described.
+/// Describes the programs that render documents' pages. Rendering is optional, so a missing one is no error.
 fn pages(host: &Host) -> String {
     let uses = [
         (Renderer::LibreOffice, "the judge sees no Office file's pages"),

@@ -219,14 +219,14 @@ pub(super) fn free_file(skill: &Skill, stem: &str, project: &Project) -> Result<
     }
 }
 
-/// The model is asked about several skills at once. `next` is what the user should do afterwards.
+/// Carries out `drafts`, asking the model about several skills at once. `next` is what the user should do afterwards.
 pub(super) fn carry_out_all(drafts: Vec<Drafting<'_>>, next: &str, engine: &Engine) -> Exit {
     let drafts = Vec::from_iter(drafts.into_iter().map(Mutex::new));
     let propose = |draft: &Mutex<Drafting<'_>>| {
         draft.lock().unwrap_or_else(PoisonError::into_inner).propose()
     };
     let mut is_finished = true;
-    // Trying a draft keeps all workers busy, so no other is proposed meanwhile.
+    // Trying a draft keeps all workers busy, so no other draft is proposed meanwhile.
     for batch in drafts.chunks(engine.settings.run.workers.get()) {
         let mut proposed = Vec::new();
         let _ = in_parallel(
@@ -258,7 +258,7 @@ pub(super) fn carry_out_all(drafts: Vec<Drafting<'_>>, next: &str, engine: &Engi
     Exit::Untested
 }
 
-/// `proposed` is how many cases and queries it has. Returns whether the draft is finished.
+/// `proposed` is how many cases and queries the draft has. Returns whether the draft is finished.
 fn carry_out(draft: &mut Drafting<'_>, proposed: Result<[usize; 2]>, project: &Project) -> bool {
     let say = |line: &str| terminal::line(format_args!("  {}", escape_for_terminal(line)));
     terminal::heading(escape_for_terminal(&draft.skill.name));

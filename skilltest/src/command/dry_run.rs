@@ -26,7 +26,7 @@ pub(super) fn show(engine: &Engine, tests: &[Test]) -> Exit {
                 ": it needs the judge, unless that has seen this result before".to_owned(),
             ),
             Forecast::Skipped(problem, need) => {
-                // Whoever has no key yet wants to know what a run would cost.
+                // Estimate the cost even without an agent, since a user with no key yet wants to know it too.
                 if let Some(need) = need {
                     estimate += prices.estimate(test, &need);
                     total += &need;

@@ -10,14 +10,14 @@ pub(super) struct SettingFlags(pub Flags);
 /// Forge's `--repos a b` takes several words. Other lists take one, so that a path can follow.
 const REPOS: &str = "repos";
 
-/// It may be repeated, like `--filter`.
+/// `--tag` may be repeated, like `--filter`.
 const TAG: &str = "tag";
 
 /// The settings that a command uses, each by its name or by the name of its whole part. Every command
 /// accepts them all, and its help shows only these.
 struct UsedSettings {
     command: &'static str,
-    /// Shown by `-h` too.
+    /// The settings that `-h` shows too, and not only `--help`.
     common: &'static str,
     others: &'static [&'static str],
 }
@@ -137,7 +137,7 @@ fn flags(common: &'static str, others: &'static [&str]) -> impl Iterator<Item = 
 }
 
 impl SettingFlags {
-    /// A subcommand's own flag of a name takes the place of the global one in its help.
+    /// Gives each subcommand its own flags for the settings that it uses, which replace the global ones in its help.
     pub fn shown_by_subcommand(command: Command) -> Command {
         USED.iter().fold(command, |command, used| {
             command.mut_subcommand(used.command, |subcommand| {

@@ -109,7 +109,7 @@ fn show(timelines: &[Timeline], tests: &[Test]) {
     }
 }
 
-/// The first value and the last.
+/// The first and the last `value` among `points`.
 fn span(points: &[Point], value: impl Fn(&Point) -> Option<String>) -> Option<String> {
     let (first, last) = (points.iter().find_map(&value)?, points.iter().rev().find_map(&value)?);
     Some(if first == last { last } else { format!("{first} → {last}") })

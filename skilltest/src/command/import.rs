@@ -74,7 +74,7 @@ fn has_something_paid_for(record: &Record) -> bool {
     record.all_attempts().any(|attempt| attempt.id.is_some() || attempt.was_judged_live)
 }
 
-/// As much of a case in Rust as is known without its code. `None` if `record` is of another test.
+/// As much of a case in Rust as is known without its code. `None` if `record` is not of a case in Rust.
 fn case_in_rust(record: &Record, engine: &Engine) -> Option<Test> {
     let grading = Grading { body: Some(RustBody::default()), ..Grading::default() };
     let case =

@@ -29,7 +29,7 @@ fn test_judge(engine: &Engine) -> Result<Exit> {
     show(&calibration);
     let labelled = labelled(engine)?;
     if !labelled.is_empty() {
-        // People overrule the hard cases, so these tell judges apart and reject none.
+        // People overrule only hard cases, so this result helps to compare judges but never rejects one.
         terminal::heading(format_args!(
             "on {} that people have decided in this project",
             count(labelled.len(), "check")

@@ -98,7 +98,7 @@ impl Mutate {
     }
 }
 
-/// `untested` has the parts of each skill, by its id.
+/// Drafts cases for `untested`: by skill id, the parts whose loss no case noticed.
 fn draft_cases(untested: BTreeMap<String, Vec<String>>, engine: &Engine) -> Result<()> {
     let mut drafts = Vec::new();
     for (skill, mut parts) in untested {

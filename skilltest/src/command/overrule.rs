@@ -127,7 +127,8 @@ impl Overrule {
         Ok((engine, record))
     }
 
-    /// Of several attempts, the one that the user most likely means: that in which they disagree.
+    /// The attempt and the verdict to overrule. Of several attempts, one whose verdict the user
+    /// disagrees with is chosen.
     fn choose<'a>(&self, record: &'a Record) -> Result<(u32, &'a Verdict)> {
         let attempts = record.attempts.iter().filter(|attempt| {
             !attempt.verdicts.is_empty()

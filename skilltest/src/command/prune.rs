@@ -44,13 +44,13 @@ impl Prune {
             engine.unused_recordings(&tests, in_rust.as_ref())
         };
         if may_lack_any || !unused.is_empty() {
-            // One of them may say why a suite has lost its tests.
+            // A warning may explain why a suite has lost its tests.
             found.warnings.iter().for_each(terminal::warning);
         }
         for file in &unused {
             if self.delete {
                 fs::remove_file(file).or_cannot("remove", file)?;
-                // Removing a folder fails unless it is empty, which is the rule that we want.
+                // Remove the folders that are now empty. `remove_dir` fails on any other.
                 file.ancestors().skip(1).take(2).for_each(|folder| drop(fs::remove_dir(folder)));
             }
             terminal::line(engine.project().show_from_here(file));
@@ -71,7 +71,7 @@ impl Prune {
         Ok(if self.check && !unused.is_empty() { Exit::Failed } else { Exit::Passed })
     }
 
-    /// The latest run stays, and so does any run that has a reviewer's comments.
+    /// Frees `.skilltest`. The latest run stays, and so does any run that has a reviewer's comments.
     fn free_private_folder(&self, engine: &Engine) -> Result<()> {
         let project = engine.project();
         let ours = &RunFolder::usual_places(project)[0];
@@ -84,7 +84,7 @@ impl Prune {
             runs.iter()
                 .chain(&set_aside)
                 .try_for_each(|folder| fs::remove_dir_all(folder).or_cannot("remove", folder))?;
-            // Each run has links of its own to these, so none loses a file.
+            // Each run has its own links to the pool's files, so no run loses a file.
             let _ = fs::remove_dir_all(project.file_pool());
         }
         let parts = [
@@ -142,7 +142,8 @@ fn tests_in_rust(engine: &Engine) -> Option<ListedTests> {
     ))
 }
 
-/// A test that `settings` leave out of the search still uses its recordings. Empty if they leave out none.
+/// The tests found without the settings that narrow the search, since tests that are left out still use
+/// their recordings. Empty if no such setting is set.
 fn read_unnarrowed(settings: &Settings) -> Result<Found> {
     let mut settings = settings.clone();
     let skills = mem::take(&mut settings.discovery.skills);

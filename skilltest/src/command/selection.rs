@@ -45,8 +45,8 @@ impl Filter {
         self.filter.is_empty() || self.filter.iter().any(matches)
     }
 
-    /// Which names are chosen, for a command that goes by recordings. Only the tags of `tests` are
-    /// known, so no tag leaves out any other name, such as that of a case in Rust.
+    /// Whether a name passes the filter and `tags`, for a command that works from recordings. Tags are
+    /// known only for `tests`, so they never exclude another name, such as that of a case in Rust.
     pub fn with_tags(&self, tests: &[Test], tags: &[String]) -> impl Fn(&str) -> bool + use<'_> {
         let untagged = tests.iter().filter(|test| !test.has_any_tag(tags));
         let untagged = HashSet::<String>::from_iter(untagged.map(|test| test.name.to_string()));

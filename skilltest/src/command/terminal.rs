@@ -71,7 +71,7 @@ pub(super) fn heading(text: impl Display) {
     line(format_args!("\n{BOLD}{text}{BOLD:#}"));
 }
 
-/// A heading with indented lines, which are defused since they may hold users' and agents' text.
+/// A heading with indented lines, which are escaped since they may hold users' and agents' text.
 pub(super) fn section(title: &str, lines: impl IntoIterator<Item = String>) {
     heading(escape_for_terminal(title));
     lines.into_iter().for_each(|text| line(format_args!("  {}", escape_for_terminal(&text))));
@@ -121,7 +121,7 @@ pub(super) fn conclusion(conclusion: &Conclusion) {
     };
     let mut not_passed: Vec<&Record> =
         conclusion.records.iter().filter(|record| record.status != Status::Passed).collect();
-    // The summaries list the checks of flaky tests.
+    // Leave out flaky tests that are known failures, since the summaries list their checks.
     not_passed.retain(|record| record.known_failure.is_none() || record.flaky.is_none());
     not_passed
         .sort_by_cached_key(|record| (record.effective_status(), record.status, cause(record)));

@@ -25,19 +25,19 @@ pub(crate) struct Differences {
     pub added: Vec<String>,
     pub removed: Vec<String>,
     pub skipped: Vec<String>,
-    /// Those that `fail_on: new` fails: a check has regressed, or a new one fails.
+    /// The tests that `fail_on: new` fails: a check has regressed, or a new one fails.
     pub regressed: Vec<String>,
-    /// Those with a failure that may be a regression or luck.
+    /// The tests with a failure that may be a regression or luck.
     pub unconfirmed: Vec<String>,
-    /// Those with a check that is newly failing, and that are marked `expect_failure`.
+    /// The tests that have a newly failing check and are marked `expect_failure`.
     pub expected_to_fail: Vec<String>,
-    /// Cases in Rust, and those that were removed and have left a recording. Their stored results are compared.
+    /// Cases in Rust, and removed tests that have left a recording. Their stored results are compared.
     pub in_no_suite: Vec<String>,
-    /// Those whose recordings were kept over an edit, and so cannot show what it has changed.
+    /// The tests whose recordings were kept despite an edit, and so cannot show what the edit has changed.
     pub kept: Vec<String>,
-    /// Those that run no agent, such as script tests, and so have no recording to compare.
+    /// The tests that run no agent, such as script tests, and so have no recording to compare.
     pub not_compared: Vec<String>,
-    /// Those that do not replay in full, so that a change in them may be missed.
+    /// The tests that do not replay in full, so that a change in them may be missed.
     pub not_recorded: Vec<String>,
     /// The further attempts that it takes to confirm the `unconfirmed` tests, if all have regressed.
     pub attempts_to_confirm: u32,
@@ -48,8 +48,8 @@ pub(crate) struct Differences {
 }
 
 impl Differences {
-    /// `tests` are all those of the suites. It is an error if nothing is wanted, since that would
-    /// look as if nothing had changed.
+    /// The differences since `revision`. `tests` are all those of the suites. It is an error if no test
+    /// is wanted, since that would look as if nothing had changed.
     pub fn since(
         revision: &str,
         tests: Vec<Test>,
@@ -81,10 +81,10 @@ impl Differences {
                 (None, _) if new.results.tally.is_none() => continue,
                 (None, _) => found.in_no_suite.push(name.clone()),
                 (Some(_), tally @ Some(_)) => new.results.tally = tally,
-                // It is skipped or does not replay, and is listed as such.
+                // The test is skipped or does not replay, and is listed as such.
                 (Some(_), None) => continue,
             }
-            // A test that has been renamed takes its attempt along. A copy of a test is new.
+            // A renamed test is recognised by its recorded attempt. A copy of a test counts as new.
             let is_renamed = |old: &&TestVersion| {
                 old.name().is_some_and(|name| !names.contains(&name))
                     && old.attempt_id().is_some()
@@ -136,12 +136,12 @@ impl Differences {
         comparable
     }
 
-    /// A damaged file costs only its own test.
+    /// Notes an unreadable recording and goes on, so that a damaged file affects only its own test.
     fn readable<T>(&mut self, recording: Result<T>) -> Option<T> {
         recording.map_err(|problem| self.unreadable.push(problem)).ok()
     }
 
-    /// A stored tally may be older than a check or an overruling, so only a replay gives today's.
+    /// Replays the tests for today's tallies, since a stored tally may be older than a check or an overruling.
     fn replay<'t>(
         &mut self,
         tests: impl Iterator<Item = &'t Test>,
@@ -155,7 +155,7 @@ impl Differences {
             if let Some(tally) = record.tally.clone().filter(|_| record.status.is_decided()) {
                 results.insert(record.name.clone(), tally);
             }
-            // One check is enough to fail a case, and those that erred beside it may be newly failing.
+            // A failed case with errors is incomplete too, since the checks that erred may be newly failing.
             let is_partial = record.status == Status::Failed && !record.errors().is_empty();
             if is_partial || !record.status.is_decided() {
                 self.not_recorded.push(record.name);

@@ -14,9 +14,9 @@ pub(crate) struct Mutation<'a> {
     engine: &'a Engine,
     cases: &'a [Test],
     pub mutants: Vec<Mutant>,
-    /// How each case did on the skill as it is, by name, as far as that is known yet.
+    /// How each case did on the unchanged skill, by the case's name, as far as that is known yet.
     originals: HashMap<String, Record>,
-    /// Held while a failure is confirmed, since all mutants share the attempts on the skill as it is.
+    /// Held while a failure is confirmed, since all mutants share the attempts on the unchanged skill.
     confirming: Mutex<()>,
 }
 
@@ -30,12 +30,12 @@ pub(crate) struct Mutant {
 
 /// Whether the cases noticed a mutant.
 pub(crate) enum MutantOutcome {
-    /// The test of this name fails on it. If an agent ran, this says how often the check that broke passed.
+    /// The test of this name fails on the mutant. If an agent ran, this says how often the check that broke passed.
     Noticed {
         test: String,
         counts: Option<String>,
     },
-    /// This many cases ran on it, and none had a regression.
+    /// This many cases ran on the mutant, and none had a regression.
     Unnoticed(usize),
     Unknown(Problem),
 }
@@ -49,7 +49,7 @@ pub(crate) struct Bound {
 }
 
 impl<'a> Mutation<'a> {
-    /// Spends nothing. It replays what is recorded, to learn which cases a mutant can affect.
+    /// Plans the mutants without spending anything. Replays tell which cases each mutant can affect.
     pub fn plan(engine: &'a Engine, cases: &'a [Test]) -> Result<Self> {
         let by_skill: BTreeMap<&str, &Test> =
             cases.iter().map(|case| (&*case.skill.id, case)).collect();

@@ -33,7 +33,7 @@ pub(crate) struct Tuning<'a> {
     file: InnerPath,
     pub training: Vec<&'a Test>,
     pub held_out: Vec<&'a Test>,
-    /// The original comes first.
+    /// The descriptions that have been scored. The original comes first.
     pub candidates: Vec<Candidate>,
 }
 
@@ -50,7 +50,7 @@ pub(crate) struct Candidate {
 }
 
 impl<'a> Tuning<'a> {
-    /// `triggers` are those of one skill. Spends nothing.
+    /// Splits one skill's `triggers` into training and held-out queries. This spends nothing.
     pub fn split(engine: &'a Engine, triggers: &'a [Test]) -> Result<Self> {
         let skill = Arc::clone(&triggers[0].skill);
         skill.frontmatter.as_ref().map_err(Problem::clone)?;

@@ -41,7 +41,7 @@ impl Reporter for Benchmark {
     }
 }
 
-/// Its statistics pool all attempts, as skill-creator's do. Its `delta` is always new minus old.
+/// The benchmark. Its statistics pool all attempts, as skill-creator's do, and `delta` is always new minus old.
 fn benchmark(summary: &Summary, records: &[Record], run: &RunInfo) -> Option<Value> {
     let records =
         records.iter().filter(|record| record.entry == summary.entry && record.trigger.is_none());

@@ -21,8 +21,8 @@ use crate::settings::{Project, Settings};
 const REPORTERS: &[&dyn Reporter] =
     &[&Bmad, &SummaryJson, &Benchmark, &HtmlReport, &Junit, &Markdown];
 
-/// Summaries are rewritten at most once in this many times the duration of their last rewrite, so
-/// that they never dominate a quick run.
+/// After a rewrite of the summaries, the next waits this many times as long as it took, so that
+/// rewrites never dominate a quick run.
 const SUMMARY_BACKOFF: u32 = 100;
 
 pub(crate) struct Report {

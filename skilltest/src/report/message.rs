@@ -18,7 +18,7 @@ pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, settings: &Se
     if !matches!(record.status, Status::Failed | Status::Error) {
         return String::new();
     }
-    // Where only the snapshot is wrong, an attempt that was allowed to fail is beside the point.
+    // If only the snapshot is wrong, show a passing attempt: a failure that was tolerated is not the cause.
     let attempt = if record.awaits_review() && record.has_passed_checks() {
         record.attempts.iter().find(|attempt| attempt.status() == Status::Passed)
     } else {
@@ -60,7 +60,7 @@ pub(crate) fn explain(record: &Record, folder: &Path, rerun: &str, settings: &Se
         problems.push(("review".to_owned(), review(snapshot, is_alone, project.frontend)));
     }
     for error in record.errors() {
-        // The failures of an attempt say little until it is known whether they are luck.
+        // An error in the comparison comes first, since it leaves open whether the failures are only luck.
         let at = if error.stage == Stage::Comparison { 0 } else { problems.len() };
         problems.insert(at, (format!("error ({})", error.stage), error.problem.clone()));
     }
@@ -150,7 +150,7 @@ fn notes(record: &Record, attempt: &AttemptRecord, run: &Path, project: &Project
     }
     let passed = attempt.verdicts.iter().filter(|verdict| verdict.passed).count();
     if passed < attempt.verdicts.len() {
-        // A rule quotes what it saw, and a judge may not.
+        // Show the agent's answer, since the judge, unlike a rule, may not quote what it saw.
         if attempt.verdicts.iter().any(|verdict| verdict.judged && !verdict.passed) {
             notes.extend(answer(attempt));
         }
@@ -186,7 +186,8 @@ fn answer(attempt: &AttemptRecord) -> Option<String> {
     (!output.is_empty()).then(|| format!("the agent said: {}", shorten(output, 200)))
 }
 
-/// After the word "failed", a bare claim would read as what happened. A lint's text is that.
+/// Words `claim` as an expectation, since after "failed" it would read as what happened. The text of a
+/// lint or a gate does say what happened, so it stays as it is.
 fn expectation(claim: &str, kind: Kind) -> String {
     match kind {
         Kind::Lint | Kind::Gate => claim.to_owned(),

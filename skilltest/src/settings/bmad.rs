@@ -10,7 +10,7 @@ use crate::document::Document;
 /// Marks the project's root, and holds what BMad's skills need at run time.
 pub(super) const FOLDER: &str = "_bmad";
 
-/// Where its generations keep their settings, strongest first.
+/// The files in which BMad's versions keep their settings, strongest first.
 const CONFIGS: &[&str] =
     &["config.user.yaml", "config.user.toml", "config.yaml", "config.toml", "bmb/config.yaml"];
 

@@ -16,12 +16,12 @@ const MANIFEST: &str = "Cargo.toml";
 #[derive(Clone)]
 pub(crate) struct CargoWorkspace {
     pub root: PathBuf,
-    /// Its packages' folders, in order of their paths.
+    /// The folders of the workspace's packages, in order of their paths.
     pub members: Vec<PathBuf>,
 }
 
 impl CargoWorkspace {
-    /// A package outside any workspace is a workspace of one.
+    /// The workspace around `folder`. A package outside any workspace counts as a workspace of one.
     pub(super) fn around(folder: &Path) -> Option<Self> {
         let package = folder.ancestors().find(|folder| folder.join(MANIFEST).is_file())?;
         let declared = package.ancestors().find_map(Self::declared_in);
@@ -98,7 +98,7 @@ impl CargoWorkspace {
     pub fn sources_of(&self, binary: &Path) -> Vec<PathBuf> {
         let about =
             |path: &Path| path.metadata().ok().map(|about| (about.len(), about.modified().ok()));
-        // `cargo test` leaves a program's list beside the copy that it has in `deps`.
+        // `cargo test` leaves a program's list of sources beside the program's copy in `deps`.
         let name = binary.file_stem().unwrap_or_default().to_string_lossy().replace('-', "_") + "-";
         let copies = disk::paths_in(&binary.with_file_name("deps")).unwrap_or_default();
         let copies = copies.into_iter().filter(|copy| {

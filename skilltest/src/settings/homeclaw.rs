@@ -33,7 +33,7 @@ pub(super) fn import(settings: &mut Settings, file: &Path) -> Result<()> {
             layers::apply(settings, "tools", &json!({"run_skill_allowlist": allowlist.texts()?}))?;
         }
     }
-    // Its paths start from the folder above `config`.
+    // HomeClaw's relative paths start from the folder above `config`.
     let folder = file.parent().unwrap_or(file);
     let base = folder.parent().filter(|_| folder.ends_with("config")).unwrap_or(folder);
     layers::anchor_paths(settings, base);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::table::Settings;
 
-/// The settings of each such package.
+/// The settings of each package that has our harness.
 #[derive(Default)]
 pub(crate) struct Members(pub Vec<Settings>);
 

@@ -9,7 +9,7 @@ use super::cargo::CargoWorkspace;
 use super::project::SETTINGS_FILES;
 use crate::document::{Document, Limits};
 
-/// A member that has skills or recordings of its own, or says where its skills are, is a project by itself.
+/// The settings that say where skills or suites are. A Cargo member that sets one is a project by itself.
 const KEYS_OF_A_PROJECT: &[&str] =
     &["skills", "evals", "skills_dir", "homeclaw_config", "datasets"];
 

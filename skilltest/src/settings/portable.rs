@@ -53,7 +53,7 @@ pub(crate) fn portable_variables<'a>(
     variables.filter(is_portable).map(hashed).collect()
 }
 
-/// Whether two of those hashes are of the same value. Either may have been cut short.
+/// Whether two hashes from `portable_variables` are of the same value. Either may have been cut short.
 pub(crate) fn is_same_value(recorded: Option<&String>, now: &str) -> bool {
     recorded.is_some_and(|recorded| recorded.starts_with(now) || now.starts_with(&**recorded))
 }

@@ -44,7 +44,7 @@ pub(crate) struct Project {
     pub trust: Trust,
     /// How much of one of the user's files we are willing to read.
     pub limits: Limits,
-    /// The keys in its suites that are only notes for people.
+    /// The keys in the project's suites that are only notes for people.
     pub note_keys: Vec<String>,
 }
 

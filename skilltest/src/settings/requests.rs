@@ -7,7 +7,7 @@ use super::network::NetworkAccess;
 use super::table::Settings;
 use super::values::SandboxMode;
 
-/// Each as its key and one value.
+/// The settings that need the user's trust, each as its key and one value.
 pub(super) fn of(settings: &Settings) -> Vec<String> {
     let Settings { processes, forge, project, .. } = settings;
     let mut requests = Vec::new();

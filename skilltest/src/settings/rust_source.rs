@@ -23,7 +23,7 @@ pub(crate) fn has_function_with_result(file: &Path, name: &str) -> bool {
     has_code(file, name, &pattern(&format!(r"\bfn\s+{}\s*\([^{{]*\)\s*->", regex::escape(name))))
 }
 
-/// `word` is in every match of `wanted`, and is much quicker to look for.
+/// Whether the code in `file` matches `wanted`. `word` is part of every match, and is much quicker to look for.
 fn has_code(file: &Path, word: &str, wanted: &Regex) -> bool {
     static NO_CODE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r##"(?s)//[^\n]*|/\*.*?\*/|'\\?"'|\br#+".*?"#|\br"[^"]*"|"(\\.|[^"\\])*""##)

@@ -50,7 +50,7 @@ pub(crate) fn secrets_in_variables<'a>(
     variables.flat_map(secrets).collect()
 }
 
-/// Every report names the model, and model APIs take it from variables such as `ANTHROPIC_MODEL`.
+/// Whether the variable names a model, as `ANTHROPIC_MODEL` does. That is no secret: every report shows it.
 fn names_a_model(name: &str) -> bool {
     name.ends_with("_MODEL")
 }
@@ -77,7 +77,7 @@ pub(crate) fn secrets_in_file(name: &str, content: &[u8]) -> Vec<Secret> {
         ContentKind::Text => Secret::in_text(name, &text),
         ContentKind::Picture(_) => Vec::new(),
         ContentKind::Document(_) => Secret::random_in(name, &text),
-        // It may be a key in binary form, which an agent can only copy whole.
+        // The file may be a key in binary form, which an agent can only copy whole.
         ContentKind::Garbled | ContentKind::Binary => {
             let whole = KEY_SIZES.contains(&content.len()).then(|| Secret::new(name, content));
             let inside = match kind {

@@ -64,14 +64,14 @@ impl Sources {
 
     /// The settings of the packages that have our harness, in the Cargo workspace around `project`.
     pub fn load_members(&self, project: &Project) -> Result<Members> {
-        // nextest starts a process for each test, and by then it has been settled who runs which.
+        // A process that runs one chosen test, as under nextest, need not know which member runs which skill.
         let packages =
             project.cargo.iter().filter(|_| !self.is_one_test).flat_map(CargoWorkspace::harnesses);
         let members = packages.map(|member| self.load_for(Some(member.clone()), member));
         members.collect::<Result<_>>().map(Members)
     }
 
-    /// The folders in which `project` and those packages keep their snapshots.
+    /// The folders in which `project` and the packages with our harness keep their snapshots.
     pub fn snapshot_folders(&self, project: &Project) -> Result<BTreeSet<PathBuf>> {
         let members = self.load_members(project)?.0.into_iter();
         Ok(members
@@ -166,7 +166,7 @@ fn current_folder() -> Result<PathBuf> {
     dunce::canonicalize(".").or_cannot("find", Path::new("."))
 }
 
-/// A project inside another takes over how that one's tests run, and not what they are about.
+/// Resets the settings that say what to test: a nested project inherits only those that say how tests run.
 fn forget_places(settings: &mut Settings) {
     let Settings { discovery, staging, forge, selection, snapshot, .. } = settings;
     (*discovery, *staging, *forge, *selection) = Default::default();

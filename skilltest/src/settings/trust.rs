@@ -20,8 +20,8 @@ pub(crate) struct Trust {
 struct Agreement {
     /// Whether the user agrees to everything now.
     is_given: bool,
-    /// Holds a hash of each request that they have agreed to. It lies outside the project, which
-    /// could otherwise ship one.
+    /// The file with a hash of each request that the user has agreed to. It lies outside the project,
+    /// so that a project cannot ship its own.
     file: Option<PathBuf>,
 }
 

@@ -59,8 +59,8 @@ choice!(AgentName {
 });
 
 impl AgentName {
-    /// For the command and new projects. Under Cargo there is no default, so nothing is spent unless
-    /// the user names an agent.
+    /// The default agent, for the command and new projects. Under Cargo there is none, so nothing is
+    /// spent unless the user names an agent.
     pub const DEFAULT: Self = Self::Claude;
 }
 
@@ -81,7 +81,7 @@ pub(crate) struct ServerList(pub json::Value);
 impl TryFrom<json::Value> for ServerList {
     type Error = &'static str;
 
-    /// A flag is tried as text first, and must go on to be read as YAML.
+    /// Refuses text that looks like a mapping or a list, so that a flag, tried as text first, is then read as YAML.
     fn try_from(value: json::Value) -> Result<Self, Self::Error> {
         match &value {
             json::Value::String(text) if text.trim_start().starts_with(['{', '[']) => {

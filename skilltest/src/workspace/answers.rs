@@ -12,7 +12,7 @@ pub(super) struct Answers {
     settings: Arc<Settings>,
     /// Paths that settings name, and our own: snapshots, recordings, runs and the cases in Rust.
     named: Vec<PathBuf>,
-    /// What each path was found to hold, since many tests stage the same files.
+    /// Caches the kind of answers that each path holds, since many tests stage the same files.
     kinds: Mutex<HashMap<PathBuf, Option<AnswerKind>>>,
     shipped: ShippedFiles,
 }
@@ -41,7 +41,7 @@ impl Answers {
             || (!self.settings.staging.hide.is_default && self.hides(path))
     }
 
-    /// Whether the setting `hide` fits `path`.
+    /// Whether the setting `hide` matches the name of `path`.
     pub fn hides(&self, path: &Path) -> bool {
         self.settings.staging.hide.set.is_match(path.file_name().unwrap_or_default())
     }

@@ -14,7 +14,8 @@ use crate::problem::{Problem, Result, shorten};
 use crate::settings::Seconds;
 use crate::suite::Mock;
 
-/// The workspace, and its inputs with what those commands have made. The commands see no fakes.
+/// Returns the workspace, and its inputs with the files that the `before` commands made.
+/// Fake commands are not in place while those commands run.
 pub(crate) fn prepare_workspace(
     workspace: Workspace,
     inputs: &Arc<Inputs>,

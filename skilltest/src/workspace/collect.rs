@@ -29,7 +29,7 @@ pub(crate) fn collect_into(attempt: &mut Attempt, workspace: &Workspace) -> Resu
 fn collect(attempt: &mut Attempt, workspace: &Workspace) -> Result<()> {
     let (inputs, root) =
         (&*attempt.inputs, disk::reject_symlinks(&workspace.root, &workspace.scratch)?);
-    // Nobody sets the mode of this folder, so it shows the umask.
+    // Nobody sets the mode of the `work` folder, so its mode shows the umask.
     let above = fs::metadata(workspace.scratch.join("work")).ok().as_ref().and_then(mode_of);
     let umask = above
         .map(|FileMode(bits)| FileMode(!bits & 0o777))
@@ -72,7 +72,7 @@ fn collect(attempt: &mut Attempt, workspace: &Workspace) -> Result<()> {
         }
     }
     let Collector { unseen, mut changes, state, .. } = collector;
-    // An empty folder that was filled is not gone.
+    // An input that was an empty folder does not count as deleted if the agent has filled it.
     let is_gone = |path: &&InnerPath| !inputs.is_folder(path) || !path.under(root).is_dir();
     changes.extend(unseen.into_iter().filter(is_gone).map(|path| (path.clone(), Change::Deleted)));
     (attempt.changes, attempt.state) = (changes.into_iter().collect(), state);
@@ -91,6 +91,7 @@ struct Collector<'a> {
     state: WorkspaceState,
 }
 
+/// Whether the walk through the workspace enters the folder that it has just visited.
 #[derive(PartialEq)]
 enum Depth {
     Enter,
@@ -118,7 +119,7 @@ impl Collector<'_> {
                 }
                 is_whole &= mask_entry(&mut entry, self.workspace);
                 let change = if before.is_some() { Change::Changed } else { Change::Created };
-                // What a command in `before` made has been masked too.
+                // Compare again after masking, since an input that a command in `before` made is stored masked.
                 self.changes
                     .extend((before != Some(&entry)).then(|| (masked.clone(), change(entry))));
             }
@@ -127,7 +128,7 @@ impl Collector<'_> {
         Ok(depth)
     }
 
-    /// The entry for `path`, if it needs one, and whether that is all there is to it.
+    /// The entry for `path`, if it needs one, and whether the file can be fully restored from that.
     fn read(
         &self,
         path: &InnerPath,
@@ -141,7 +142,8 @@ impl Collector<'_> {
             if metadata.len() > self.room && self.inputs.size(path) != Some(metadata.len()) {
                 return Err(self.too_much(path));
             }
-            // An input is in memory anyway, and may be unchanged.
+            // A file with its input's size may be unchanged, so it is read whole to compare: the input
+            // is in memory anyway.
             let (entry, is_whole) =
                 match ExternalFile::suits(file) && self.inputs.size(path) != Some(metadata.len()) {
                     true => large_file::keep(file, metadata.len(), self.workspace)?,

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use rustix::io::{FdFlags, fcntl_setfd};
 
-/// The child finds `file` under the number that it has here.
+/// Lets the child of `command` inherit `file`, under the same descriptor number as in this process.
 #[expect(unsafe_code)]
 pub(super) fn pass_on(command: &mut Command, file: OwnedFd) {
     // SAFETY: the closure makes one system call. It neither allocates nor takes a lock.

@@ -57,7 +57,7 @@ pub(crate) struct Workspace {
     /// Whether the sandbox confines every process that is started here.
     pub is_sandboxed: bool,
     pub secrets: Mask,
-    /// Replaces `root`, `home` and `scratch`, which differ from one attempt to the next.
+    /// Masks the paths `root`, `home` and `scratch`, which differ from one attempt to the next.
     pub paths: Mask,
     /// The user's own programs, which every process here may run.
     pub(super) programs: BTreeMap<String, PathBuf>,
@@ -65,11 +65,11 @@ pub(crate) struct Workspace {
     /// What each command in `before` has read.
     pub(super) before: Vec<CommandAccesses>,
     pub(super) services: Vec<RunningService>,
-    /// Set up for the first process.
+    /// The attempt's network, which is set up when the first process needs it.
     network: OnceCell<Network>,
-    /// How the paths in `home` start that are not the agent's work, since we or its program wrote them.
+    /// Prefixes of the paths in `home` that we or the agent's program write, and that are not the agent's work.
     own_home_paths: Mutex<Vec<String>>,
-    /// The case's own, and the plugin's root.
+    /// The case's own variables, and the one that names the plugin's root.
     variables: BTreeMap<String, String>,
     mocks: Mocks,
     _removal: TempDir,
@@ -77,9 +77,9 @@ pub(crate) struct Workspace {
 
 /// A server of the case, which ends when this is dropped.
 pub(super) struct RunningService {
-    /// Its process, and what must last as long.
+    /// The service's process, and whatever must be kept alive as long as it runs.
     pub _holdings: Mutex<Box<dyn Send>>,
-    /// What it has as `$SUITE_DIR`.
+    /// The copy of the suite's folder that the service has as `$SUITE_DIR`.
     pub suite: Option<SuiteCopy>,
 }
 
@@ -99,7 +99,7 @@ impl Workspace {
             [&scratch.join("work"), &root, &home, &scratch.join("tmp")]
                 .into_iter()
                 .try_for_each(fs::create_dir)?;
-            // Agents search for skills up to the nearest git root. This makes that the workspace.
+            // Agents search for skills up to the nearest git root, so an empty repository stops them at the workspace.
             for folder in [".git", ".git/objects", ".git/refs"] {
                 fs::create_dir(root.join(folder))?;
             }
@@ -146,7 +146,7 @@ impl Workspace {
         Self::new(host)?.suited_to(inputs).with_programs(inputs.programs.clone())
     }
 
-    /// It runs none of the commands in `before`.
+    /// Writes `inputs` into the workspace and starts the `mocks`. The commands in `before` are not run.
     pub fn staged(self, inputs: &Inputs, mocks: &[Mock]) -> Result<Self> {
         self.filled(inputs)?.with_mocks(inputs, mocks)
     }
@@ -166,7 +166,7 @@ impl Workspace {
         Ok(Self { mocks, programs: inputs.programs.clone(), ..self })
     }
 
-    /// Gives it the variables of `inputs`, and has it hide their secrets.
+    /// Gives the workspace the variables of `inputs`, and masks their secrets.
     fn suited_to(mut self, inputs: &Inputs) -> Self {
         let environment = &self.host.project.environment;
         let passed = inputs.passed_variables.iter().flat_map(|names| environment.matching(names));
@@ -228,7 +228,7 @@ impl Workspace {
         })
     }
 
-    /// Adds the hosts that its processes have asked for, since this was last called, to `transcript`.
+    /// Adds to `transcript` the hosts that the workspace's processes have asked for since the last call.
     pub fn note_hosts(&self, transcript: &mut Transcript) {
         let log = self.network.get().map(Network::take_log).unwrap_or_default();
         transcript.hosts.extend(log.used);
@@ -252,7 +252,7 @@ impl Workspace {
         self.before.iter().cloned().chain(self.services.iter().map(of_service)).collect()
     }
 
-    /// Says that the agent's program writes the paths in `home` that start like these.
+    /// Notes prefixes of paths in `home` that the agent's program writes, so that they do not count as its work.
     pub fn expect_in_home(&self, paths: impl IntoIterator<Item = String>) {
         self.own_home_paths.lock().unwrap_or_else(PoisonError::into_inner).extend(paths);
     }
@@ -275,7 +275,7 @@ impl Workspace {
 
     /// Fails if the disk is full, since the agent of `transcript` may then have been unable to write.
     pub fn check_room(&self, transcript: &Transcript) -> Result<()> {
-        // A program that runs out of room may remove its half-written file, and so leave some.
+        // A program that fills the disk may remove its half-written file, so after a complaint the probe is larger.
         let is_complaint =
             |text: &str| text.contains("ENOSPC") || text.contains("No space left on device");
         let has_complained = transcript.calls().any(|call| is_complaint(&call.output))

@@ -16,23 +16,23 @@ use crate::suite::{AnswerKind, Test, Variant};
 pub(super) enum Role {
     /// A skill or a part of the project, copied without its answers.
     Background,
-    /// Likewise, for what the skill ships with or links to.
+    /// What the skill ships with or links to, copied without its answers.
     Surrounding,
-    /// Likewise, and without its vendored code.
+    /// A repository, copied without its answers and its vendored code.
     Repository,
     /// A folder beside the suite, whose files are copied over the workspace.
     Overlay,
-    /// Named by the case.
+    /// A file or folder that the case names.
     Declared,
-    /// Made by the case's own code, so nothing in it is there by chance.
+    /// A folder that the case's own code has made, so everything in it is meant to be there.
     Prepared,
 }
 
-/// Holds all that its list of files depends on, so that tests with equal copies can share one list.
+/// One copy of a file or folder. It holds all that its list of files depends on, so equal copies can share one list.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct FolderCopy {
     source: PathBuf,
-    /// `None` for the top of the workspace.
+    /// Where the copy goes. `None` for the top of the workspace.
     destination: Option<InnerPath>,
     pub role: Role,
     /// Paths that are left out because they are staged in another place.
@@ -42,7 +42,7 @@ pub(super) struct FolderCopy {
     is_for_agent: bool,
     /// The test's own suite, if it lies in `source`.
     suite: Option<PathBuf>,
-    /// How the paths of the case's own answers end.
+    /// The endings of the paths that hold the case's own answers.
     withheld: Vec<PathBuf>,
     /// The folder of the skill under test, if it is outside the project.
     outside_skill: Option<PathBuf>,
@@ -53,7 +53,7 @@ pub(super) struct FolderCopy {
 #[derive(Default)]
 pub(super) struct CopiedFiles {
     pub files: Vec<(InnerPath, InputContent)>,
-    /// What the setting `hide` has taken away, as the user knows it.
+    /// What the setting `hide` has left out, by the names that are shown to the user.
     pub hidden: Vec<String>,
 }
 
@@ -151,7 +151,7 @@ impl FolderCopy {
         way.any(|step| self.is_answer(step, true, answers))
     }
 
-    /// `real` is the target of `path`, if that is a link.
+    /// Whether `path` is left out of the copy. `real` is the target of `path`, if that is a link.
     fn leaves_out(&self, path: &Path, real: &Path, answers: &Answers) -> bool {
         if self.role == Role::Prepared {
             return path == self.source.join(".git");
@@ -176,7 +176,8 @@ impl FolderCopy {
             || behind_the_link.any(|step| self.is_answer(step, is_whole, answers))
     }
 
-    /// `is_whole` says that `path` comes with a skill or the project, and is no input of the case.
+    /// Whether `path` gives answers away. `is_whole`: it comes with a skill or the project, and is no
+    /// input of the case.
     fn is_answer(&self, path: &Path, is_whole: bool, answers: &Answers) -> bool {
         let kind = answers.kind_of(path);
         let start = self.linked_by.as_ref().unwrap_or(&self.source);

@@ -16,7 +16,7 @@ use crate::problem::{Problem, Result};
 use crate::settings::{ProcessSettings, Project, SandboxMode, Settings};
 use crate::suite::SuiteCommand;
 
-/// Found at most once, and only when it is needed, since that takes a trial start.
+/// The sandbox mechanism. Finding it takes a trial start, so that is done at most once, and only when needed.
 static MECHANISM: OnceCell<Result<Mechanism>> = OnceCell::new();
 
 pub(crate) struct Host {

@@ -134,13 +134,13 @@ impl WorkTree {
     }
 
     fn check_ignore(&self, paths: &BTreeSet<&Path>) -> io::Result<HashSet<PathBuf>> {
-        // Git answers while it reads, so with a pipe both sides could wait for each other.
+        // The paths go through a file: git answers while it reads, so two pipes could deadlock.
         let mut list = tempfile::tempfile()?;
         let text = String::from_iter(paths.iter().map(|path| format!("{}\0", path.display())));
         list.write_all(text.as_bytes())?;
         list.rewind()?;
         let mut command = git::command(&self.top, &["check-ignore", "-z", "--stdin"]);
-        // A hook sets this to an index of the repository that runs the hook.
+        // Inside a git hook, this variable names the index of the hook's repository, which may be another one.
         command.env_remove("GIT_INDEX_FILE");
         let stand_in = (!self.is_repository).then(empty_repository).transpose()?;
         if let Some(folder) = &stand_in {
@@ -149,7 +149,7 @@ impl WorkTree {
         let output = command.stdin(list).output()?;
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         match output.status.code() {
-            // 1 says that none is ignored, unless git has a complaint too.
+            // Exit code 1 means that no path is ignored, unless git also prints an error.
             Some(1) if output.stderr.is_empty() => Ok(HashSet::new()),
             Some(0) => Ok(text(&output.stdout).split_terminator('\0').map(Into::into).collect()),
             Some(1) if output.stderr.starts_with(b"warning:") => Ok(HashSet::new()),
@@ -160,7 +160,7 @@ impl WorkTree {
     }
 }
 
-/// Git reads `.gitignore` files only on behalf of a repository.
+/// A stand-in repository, since git reads `.gitignore` files only when it has one.
 fn empty_repository() -> io::Result<tempfile::TempDir> {
     let folder = tempfile::tempdir()?;
     ["objects", "refs"].iter().try_for_each(|name| fs::create_dir(folder.path().join(name)))?;

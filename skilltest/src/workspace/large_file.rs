@@ -11,10 +11,10 @@ use crate::mask::Mask;
 use crate::problem::{OrProblem, Result};
 
 const PIECE_BYTES: u64 = 4 << 20;
-/// Each piece starts with this much of the one before, so that no secret falls between two.
+/// Each piece that is searched repeats this much of the one before, so that no secret is split between two.
 const OVERLAP_BYTES: usize = 256 << 10;
 
-/// The entry for `file`, and whether that can stand in for it. A file that may hold a secret is not kept.
+/// The entry for `file`, and whether it can stand in for the original. A file that may hold a secret is not kept.
 pub(super) fn keep(file: &Path, bytes: u64, workspace: &Workspace) -> Result<(FileEntry, bool)> {
     let why = match ExternalFile::is_packed(file) {
         true => Some("it is too large to be searched for secrets".to_owned()),

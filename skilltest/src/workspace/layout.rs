@@ -15,9 +15,9 @@ use crate::problem::{OrProblem, Result};
 
 pub(crate) struct Layout<'a> {
     workspace: &'a Workspace,
-    /// From where each skill is staged, to where the agent gets it.
+    /// For each skill, where it is staged and where the agent gets it.
     moves: Vec<(PathBuf, PathBuf)>,
-    /// Each with its target. They keep a skill's relative paths working.
+    /// Each link with its target. The links keep a moved skill's relative paths working.
     links: Vec<(PathBuf, PathBuf)>,
 }
 
@@ -44,7 +44,7 @@ impl<'a> Layout<'a> {
                 }
             }
         }
-        // What `../../` reached from the skill's first place, it must reach from its second.
+        // What a skill reaches through `../../` where it is staged, it must also reach after it has moved.
         let surrounding = inputs
             .files
             .iter()
@@ -91,7 +91,7 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    /// Whether it was made. It never replaces anything, and Windows gets none.
+    /// Makes a symlink, and returns whether that worked. It never replaces a file, and makes none on Windows.
     fn link(&self, link: &Path, target: &Path) -> bool {
         let parent = disk::reject_symlinks(link.parent().unwrap_or(link), &self.workspace.scratch);
         cfg!(unix)

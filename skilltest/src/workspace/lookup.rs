@@ -6,7 +6,7 @@ use crate::problem::{OrProblem, Problem, Result, list};
 use crate::settings::Project;
 use crate::suite::{Plugin, Test};
 
-/// The real path of what `test` has `written`. `what` it is goes into an error.
+/// The real path of the file that `test` names as `written`. `what` says in an error which kind of file it is.
 pub(super) fn find(
     written: &str,
     what: &str,

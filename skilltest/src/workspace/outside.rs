@@ -12,8 +12,8 @@ use crate::files::InnerPath;
 const MAX_VISITED: usize = 5000;
 const MAX_LISTED: usize = 10;
 
-/// Agent programs keep files of their own in the same places, so only those count that the
-/// transcript names.
+/// The files outside the workspace that `transcript` names. Others do not count, since agent programs
+/// keep files of their own in the same places.
 pub(super) fn files_outside(workspace: &Workspace, transcript: &Transcript) -> BTreeSet<String> {
     let calls = transcript.calls().map(|call| call.input_text() + "\n" + &call.output + "\n");
     let said = calls.collect::<String>() + &transcript.output;

@@ -48,7 +48,7 @@ pub(super) fn of_other_attempts<T>(scratch: &Path, work: impl FnOnce() -> T) -> 
     })
 }
 
-/// A process belongs to the attempt whose home it has.
+/// The inodes of the sockets of other attempts' processes. A process's home tells which attempt it belongs to.
 fn sockets_of_other_attempts(scratch: &Path) -> impl Iterator<Item = u64> {
     let is_of_another = move |process: &Path| {
         let variables = fs::read(process.join("environ")).ok()?;

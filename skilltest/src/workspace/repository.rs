@@ -11,7 +11,7 @@ use crate::document::Reading;
 use crate::files::InnerPath;
 use crate::problem::Result;
 
-/// Recordings are committed, and git's objects make poor diffs.
+/// The most of `.git` that is kept. It is small, since recordings are committed and git's objects make poor diffs.
 const MAX_BYTES: usize = 256 << 10;
 
 /// The files in the workspace's `.git`: none if the repository is still empty, and `None` if they
@@ -46,7 +46,7 @@ fn is_fit_to_keep(path: &InnerPath, entry: &FileEntry, workspace: &Workspace) ->
     if path.below(".git/objects").is_none() {
         return is_clean(content);
     }
-    // A pack fails here, as it should: we cannot look into one.
+    // A pack file fails to inflate and so is not kept, since we cannot search it for secrets.
     let Ok(object) =
         miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(content, 16 * MAX_BYTES)
     else {

@@ -26,8 +26,8 @@ pub(crate) fn restore_shown_files(attempt: &Attempt, folder: &Path, host: &Host)
     Ok(())
 }
 
-/// Where the agent wrote the path of its own workspace, the file gets that of `folder`. No link
-/// leads out of `folder`.
+/// Writes one file into `folder`, with the path of `folder` in place of the agent's own workspace. No
+/// link leads out of `folder`.
 fn restore_file(
     attempt: &Attempt,
     path: &InnerPath,
@@ -39,7 +39,7 @@ fn restore_file(
             if attempt.changes.get(path).is_some() =>
         {
             let mut text = text.replace(ROOT, &folder.to_string_lossy());
-            // The agent's other folders are gone, but their paths were absolute.
+            // The agent's home and temporary folder are gone, but their placeholders must become absolute paths again.
             for placeholder in [HOME, TEMP] {
                 text = text.replace(placeholder, &format!("/tmp/{placeholder}"));
             }
@@ -77,7 +77,7 @@ pub(crate) fn restore_workspace(attempt: &Attempt, host: &Arc<Host>) -> Result<W
 }
 
 fn restore_modes(state: &WorkspaceState, root: &Path) -> Result<()> {
-    // A folder comes after its content, which its mode may put out of reach.
+    // A folder gets its mode after its content does, since the mode may make the content unreachable.
     for found in WalkDir::new(root).min_depth(1).contents_first(true) {
         let found = found.or_cannot("read", root)?;
         let metadata = fs::symlink_metadata(found.path()).or_cannot("read", found.path())?;

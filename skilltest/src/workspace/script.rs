@@ -91,7 +91,7 @@ impl ScriptRunner<'_> {
         real(self.staged)
     }
 
-    /// `None` for a script of no known kind, which is executed directly.
+    /// The program that runs `script`. `None` for a script of no known kind, which is executed directly.
     fn interpreter(&self, script: &Path) -> Result<Option<PathBuf>> {
         let extension = script.extension().unwrap_or_default();
         let known = INTERPRETERS.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known));

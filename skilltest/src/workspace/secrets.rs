@@ -38,7 +38,7 @@ pub(crate) fn secrets_of(test: &Test, inputs: &Inputs, project: &Mask, host: &Ho
         inputs.passed_variables.iter().map(String::as_str),
         &host.project.environment,
     ));
-    // The address of a remote may hold a token, and git shares no repository's settings.
+    // A remote's URL may hold a token, and `.git/config` is never committed, so it counts as private.
     let git_settings = inputs.repository.get(".git/config").and_then(|entry| entry.text());
     found.secrets.extend(Secret::random_in("config", git_settings.unwrap_or_default()));
 
@@ -69,7 +69,7 @@ impl SecretSearch {
         self.git_failure = self.git_failure.take().or(ignored.failure);
     }
 
-    /// Of a generated file, only the values that look like keys are secret.
+    /// Adds the secrets in a private file. In a generated file, only values that look like keys count.
     fn add_file(&mut self, path: &InnerPath, input: &Input, is_generated: bool) {
         let size = input.original().and_then(|file| file.metadata().ok()).map(|about| about.len());
         let entry = size.filter(|size| *size <= MAX_PRIVATE_FILE_BYTES).map(|_| input.entry());
@@ -83,7 +83,7 @@ impl SecretSearch {
     }
 }
 
-/// A server's settings take the user's variables with `${NAME}`.
+/// The secrets in the user's variables that MCP servers' settings name with `${NAME}`.
 fn in_server_variables(inputs: &Inputs, host: &Host) -> Vec<Secret> {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$\{(\w+)").expect("it is valid"));

@@ -9,8 +9,8 @@ use crate::problem::{Problem, Result, list};
 use crate::settings::Settings;
 use crate::suite::{McpServer, ServerKind};
 
-/// Those that the settings and the `case` ask for, of which a later one replaces an earlier one of its
-/// name. It also returns a caution for each server that is declared and that the agent will not get.
+/// The servers that the settings and the `case` ask for; a later one replaces an earlier one of the
+/// same name. Also returns a caution for each declared server that the agent will not get.
 pub(super) fn resolve(
     case: &[McpServer],
     inputs: &Inputs,
@@ -44,7 +44,7 @@ pub(super) fn resolve(
         }
         let resolved = match (&server.kind, declared.get(&server.name)) {
             (ServerKind::Declared, Some(declared)) => declared,
-            // The setting may be about another skill's plugin.
+            // A server that only the settings name may belong to another skill's plugin, so it need not exist here.
             (ServerKind::Declared, None) if !is_own => continue,
             (ServerKind::Declared, None) => {
                 let known =

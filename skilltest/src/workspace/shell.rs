@@ -35,9 +35,9 @@ const MAX_STDOUT: usize = 1 << 20;
 
 pub(crate) struct CommandExit {
     pub status: i32,
-    /// `None` if it was too long to keep.
+    /// The command's stdout. `None` if it was too long to keep.
     pub stdout: Option<String>,
-    /// The last lines of its stdout, followed by the end of its stderr.
+    /// The last lines of the command's stdout, followed by the end of its stderr.
     pub ending: String,
     pub stderr: String,
     pub suite_access: SuiteAccess,
@@ -47,9 +47,9 @@ pub(crate) struct CommandExit {
 /// How a command gets the suite's folder.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum SuiteAccess {
-    /// It gets the folder itself. The command runs again on every replay, so its reads do not matter.
+    /// The command gets the folder itself. It runs again on every replay, so its reads do not matter.
     Direct,
-    /// It gets a copy in which its reads are seen, since its result is going to be recorded.
+    /// The command gets a copy in which its reads are tracked, since its result is going to be recorded.
     Tracked,
 }
 
@@ -83,7 +83,7 @@ pub(crate) fn run_command(
         environment.insert(SuiteCommand::VARIABLE.to_owned(), copy.path.display().to_string());
     } else if command.uses_folder() {
         environment.insert(SuiteCommand::VARIABLE.to_owned(), command.folder.display().to_string());
-        // The folder itself may be one that the sandbox never opens as a whole.
+        // Each entry is allowed on its own, since the sandbox never opens a hidden folder as a whole.
         needs.extend(disk::paths_in(&command.folder)?);
     }
     let reports_leftovers = purpose == CommandUse::Before;

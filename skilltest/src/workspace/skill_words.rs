@@ -9,7 +9,7 @@ use crate::settings::Project;
 /// Texts are compared in phrases of this many words, so that wrapping and markup make no difference.
 const PHRASE_WORDS: usize = 5;
 
-/// A file with fewer of the skill's phrases than this is a quotation, even if it has nothing else.
+/// A file with fewer of the skill's phrases than this counts as a quotation and not a copy, however short it is.
 const MIN_EXCERPT_PHRASES: usize = 20;
 
 pub(super) struct SkillWords {

@@ -183,13 +183,13 @@ impl<'a> Staging<'a> {
         }
     }
 
-    /// `copy` or an overlay may have installed the skill for any agent, and its plugin may have its
-    /// text again in another agent's format.
+    /// Removes other copies of `skill` from the plan. The setting `copy` or an overlay may have
+    /// installed it for any agent, and its plugin may repeat its text in another agent's format.
     fn remove_copies_of(&mut self, skill: &Skill) {
         let place = format!("/skills/{}/", skill.staged_name());
         self.inputs.files.retain(|path, input| {
             let is_installed = path.as_str().starts_with('.') && path.as_str().contains(&place);
-            // Skills that were written from one template share much of their text.
+            // Other skills are kept, since skills that were written from one template share much of their text.
             let is_other_skill = skill_of_file(path.as_str(), &[SKILLS]).is_some();
             let has_text = || {
                 matches!(input.reason, Reason::Background | Reason::Surrounding)
@@ -212,7 +212,7 @@ impl<'a> Staging<'a> {
         }
         self.inputs.skills.push(Arc::clone(skill));
         let place = place_of(skill)?;
-        // An overlay's copy of the skill must not show through the real one.
+        // Remove an overlay's copy of the skill, so that none of its files mix with the real skill's.
         for path in Vec::from_iter(self.paths_at(&place).cloned()) {
             self.inputs.files.remove(&path);
         }
@@ -236,12 +236,12 @@ impl<'a> Staging<'a> {
             Role::Background => Reason::Background,
             Role::Surrounding => Reason::Surrounding,
         };
-        // A repository inside the inputs is nothing for a judge to read.
+        // Files of a nested `.git` count as surroundings, since they are of no use to a judge.
         let reason = if path.as_str().contains("/.git/") { Reason::Surrounding } else { reason };
         self.inputs.files.insert(path, Input::new(source, reason));
     }
 
-    /// What the case itself names or makes.
+    /// Stages what the case itself names or makes.
     pub fn declared(&mut self, environment: &CaseEnvironment) -> Result<()> {
         for (program, origin) in &environment.programs {
             let path = super::program::find(program, self.sources.catalogue.project());
@@ -273,7 +273,7 @@ impl<'a> Staging<'a> {
             let advice = "commit a copy beside the suite";
             return Err(error("input files are not downloaded").note(advice));
         }
-        // An input from above the suite is staged without the way up to it.
+        // An input whose path starts with `../` is staged without that prefix.
         let is_same = matches!(file.source, InputSource::Same);
         let path = if is_same { file.path.trim_start_matches("../") } else { &file.path };
         let path = InnerPath::parse(path).map_err(here)?;

@@ -19,13 +19,13 @@ pub(super) struct StagingSources {
     pub catalogue: Arc<Catalogue>,
     pub answers: Answers,
     copies: Cache<FolderCopy, Result<Arc<CopiedFiles>>>,
-    /// By the skill's folder.
+    /// What each skill links to, by the skill's folder.
     links: Cache<PathBuf, LinkedFiles>,
-    /// By the `SKILL.md`, or by the folder of a group.
+    /// Each skill's plugin, by the `SKILL.md` or by the folder of a group.
     plugins: Cache<PathBuf, Result<Option<Arc<PluginFiles>>>>,
-    /// By the file.
+    /// The words of each file, by its path.
     texts: Cache<PathBuf, Arc<SkillWords>>,
-    /// By the `SKILL.md`, and the file that may have its text.
+    /// Whether a file is a copy of a skill's text, by the `SKILL.md` and that file.
     text_copies: Cache<[PathBuf; 2], bool>,
 }
 
@@ -36,9 +36,9 @@ type LinkedFiles = Arc<[(PathBuf, InnerPath)]>;
 pub(super) struct PluginFiles {
     pub plugin: Plugin,
     pub skills: Vec<Arc<Skill>>,
-    /// The files and folders at its top.
+    /// The files and folders at the plugin's top that are staged.
     pub parts: Vec<PathBuf>,
-    /// Its skills, which are staged apart from its other files or not at all.
+    /// The plugin's skills, which are staged apart from its other files or not at all.
     pub apart: Vec<PathBuf>,
     pub servers: Vec<McpServer>,
 }
@@ -60,7 +60,7 @@ impl StagingSources {
         let list = |copy: &FolderCopy| copy.list(&self.answers).map(Arc::new);
         match copy.role {
             Role::Background | Role::Surrounding | Role::Repository => self.copies.get(copy, list),
-            // A case's own code may write its inputs just before it runs.
+            // These lists are not cached, since a case's own code may write its inputs just before it runs.
             Role::Overlay | Role::Declared | Role::Prepared => list(&copy),
         }
     }

@@ -20,7 +20,7 @@ pub(crate) struct SuiteFiles {
     folder: PathBuf,
     /// The files whose reads count.
     pub inputs: Inputs,
-    /// Folders such as `node_modules`. Like other installed packages they are there, and do not count.
+    /// Folders such as `node_modules`. Commands can read them, but as with any installed package, reads do not count.
     dependencies: Vec<InnerPath>,
 }
 

@@ -12,13 +12,13 @@ use crate::files::{InnerPath, disk, possible_names};
 use crate::settings::Project;
 use crate::suite::{Plugin, Skill, is_generated};
 
-/// A plugin's folder of more files than this is staged only if the plugin names it. Where the plugin is
-/// a whole repository, most of that is no part of it.
+/// A plugin's folder with more files than this is staged only if the plugin names it. If the plugin is
+/// a whole repository, most of its files have nothing to do with the plugin.
 const MAX_UNNAMED_FILES: usize = 500;
 /// The folders that an agent looks for in a plugin.
 pub(crate) const COMPONENTS: &[&str] =
     &[".claude-plugin", "agents", "bin", "commands", "hooks", "output-styles", "skills"];
-/// These are for the plugin's developers.
+/// Folders that are only for the plugin's developers.
 const NOT_SHIPPED: &[&str] = &[".agents", ".claude", ".git", ".github", "evals", "test", "tests"];
 
 /// The files and folders at the top of `plugin` that are staged.
@@ -52,8 +52,8 @@ pub(super) fn parts_of(plugin: &Plugin, project: &Project) -> Vec<PathBuf> {
     small
 }
 
-/// Each file or folder in the project that the Markdown of `skill` reaches with `../`, and where it has
-/// to be for that to hold at `place`. A link into another skill brings all of that skill.
+/// Each file or folder in the project that the Markdown of `skill` reaches with `../`, and where to
+/// stage it so that the link works from `place`. A link into another skill brings all of that skill.
 pub(super) fn linked_from(
     skill: &Skill,
     place: &InnerPath,

@@ -8,8 +8,8 @@ use std::{fs, io};
 use crate::files::disk;
 use crate::settings::Project;
 
-/// Each one's variable, and its usual folder in the home. None of these folders holds credentials,
-/// which is why `CARGO_HOME` is not among them.
+/// Each toolchain manager's variable, and its usual folder in the home. `CARGO_HOME` is left out, since
+/// that folder holds credentials.
 const MANAGERS: &[(&str, &str)] = &[
     ("RUSTUP_HOME", ".rustup"),
     ("PYENV_ROOT", ".pyenv"),
@@ -20,7 +20,7 @@ const MANAGERS: &[(&str, &str)] = &[
     ("ASDF_DATA_DIR", ".asdf"),
     ("MISE_DATA_DIR", ".local/share/mise"),
 ];
-/// They choose among a manager's toolchains.
+/// The variables that choose among a manager's toolchains.
 const VERSIONS: &[&str] =
     &["RUSTUP_TOOLCHAIN", "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "GOENV_VERSION"];
 
@@ -39,7 +39,7 @@ pub(super) struct Toolchains {
     variables: Vec<(&'static str, String)>,
     /// Paths in the attempt's home, each with the user's file or folder that it is a link to.
     links: Vec<(PathBuf, PathBuf)>,
-    /// Likewise for the folders of `pip install --user`.
+    /// The same kind of pairs as in `links`, for the folders of `pip install --user`.
     python_packages: Vec<(PathBuf, PathBuf)>,
 }
 

@@ -11,7 +11,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use crate::attempt::Inputs;
 use crate::files::InnerPath;
 
-/// The year 2000. Under `relatime`, as on macOS, a read updates a time that is older than the last write.
+/// The year 2000, to which access times are set back. Under `relatime`, as on macOS, a read updates
+/// only an access time that is older than the last write.
 const LONG_AGO: Duration = Duration::from_secs(946_684_800);
 
 /// The staged files that were read or written, and the folders that were listed.
@@ -38,7 +39,7 @@ pub(crate) struct Tracker {
 
 #[derive(Default)]
 struct Watched {
-    /// What is not known to be accessed yet. Each file has the time of its last write.
+    /// The files that are not yet known to have been accessed, each with the time of its last write.
     files: BTreeMap<InnerPath, Option<SystemTime>>,
     folders: BTreeSet<String>,
     accesses: Accesses,
@@ -69,7 +70,7 @@ fn leaves_trace(
 ) -> io::Result<bool> {
     let folder = tempfile::tempdir_in(parent)?;
     let file = folder.path().join("probe");
-    // Btrfs keeps a small file among its metadata, and cannot clone it.
+    // The file has 8 KiB, since Btrfs keeps a smaller one among its metadata and cannot clone it.
     fs::write(&file, [1; 8192])?;
     let watched = if is_about_folder { folder.path() } else { &file };
     age(watched)?;
@@ -91,7 +92,7 @@ fn clone(_: &Path) -> io::Result<()> {
 }
 
 impl Tracker {
-    /// `inputs` have just been written to `root`.
+    /// Starts to track `inputs`, which have just been written to `root`.
     pub(super) fn start(root: &Path, inputs: &Inputs, has_times: bool) -> Self {
         let (empty, files): (Vec<_>, Vec<_>) =
             inputs.paths().partition(|path| inputs.is_folder(path));
@@ -112,7 +113,7 @@ impl Tracker {
         tracker
     }
 
-    /// For the built-in agent, which knows what it reads even where there are no access times.
+    /// Notes a read by the built-in agent, which knows what it reads even where there are no access times.
     pub fn note_read(&self, file: &Path) {
         self.state().accesses.files.extend(InnerPath::between(&self.root, file));
     }
@@ -129,7 +130,7 @@ impl Tracker {
         result
     }
 
-    /// All so far. `None` if they are not known, so that everything has to count.
+    /// The accesses so far. `None` if they cannot be known, in which case every file counts as read.
     pub fn accesses(&self) -> Option<Accesses> {
         self.update();
         let state = self.state();
@@ -151,7 +152,7 @@ impl Tracker {
         });
     }
 
-    /// What cannot be aged will count as accessed, which is the safe side.
+    /// Sets the watched paths' access times back. If that fails for a path, it counts as accessed, which is safe.
     fn age_all(&self) {
         let state = self.state();
         let paths = state
@@ -173,7 +174,7 @@ fn age(path: &Path) -> io::Result<()> {
     File::open(path)?.set_times(FileTimes::new().set_accessed(UNIX_EPOCH + LONG_AGO))
 }
 
-/// A path that is gone, or has been replaced, has been accessed too.
+/// Whether the access time of `path` has moved. A path that is gone or was replaced counts as accessed too.
 fn was_accessed(path: &Path) -> bool {
     fs::symlink_metadata(path).and_then(|about| about.accessed()).ok()
         != Some(UNIX_EPOCH + LONG_AGO)

@@ -15,10 +15,10 @@ use crate::problem::shorten;
 use crate::suite::Mounts;
 use crate::workspace::{Tracker, Workspace};
 
-/// The most that one call returns. What is left out is named.
+/// The most bytes that one tool call returns. The answer says what was left out.
 const MAX_BYTES: usize = 100_000;
 
-/// The error is one for the model, which may then try something else.
+/// A tool's result. An `Err` is shown to the model, which may then try something else.
 pub(super) type ToolAnswer = Result<String, String>;
 
 pub(super) struct Files<'a> {
@@ -56,7 +56,7 @@ impl<'a> Files<'a> {
     fn resolve(&self, path: &str) -> Result<PathBuf, String> {
         let path = &*self.unmount(path);
         match InnerPath::parse(path) {
-            // A script may have left one, and it could lead anywhere.
+            // A script may have left a symlink, which could lead out of the workspace.
             Ok(inner) if disk::reject_symlinks(&inner.under(self.root), self.root).is_err() => {
                 Err(format!("`{path}` leads through a link"))
             }
@@ -79,7 +79,7 @@ impl<'a> Files<'a> {
         Ok(bounded(names, "the folder is empty"))
     }
 
-    /// From the line `offset`, counted from 1.
+    /// The text of the file at `path`, from the line `offset`, counted from 1.
     pub fn read(&self, path: &str, offset: usize) -> ToolAnswer {
         let text = self.text(path)?;
         let mut shown = String::new();

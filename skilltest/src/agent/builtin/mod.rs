@@ -24,7 +24,7 @@ use crate::settings::{Provider, Settings};
 
 const MAX_TURNS: u32 = 30;
 
-/// It does not mention skills: told to load one that fits, small models load one for any request.
+/// The system prompt does not mention skills: told to load one that fits, small models load one for any request.
 const ROLE: &str = "You are a capable assistant. Use a tool only if the request needs one. When you are done, answer briefly.";
 
 pub(super) const PROFILE: Profile = Profile {
@@ -56,14 +56,14 @@ pub(super) const PROFILE: Profile = Profile {
         ends_answers: true,
         ..Quirks::NONE
     },
-    // It loads the skill itself.
+    // The built-in agent preloads the skill itself, so the prompt stays as it is.
     invoke: |_, _, prompt| Some(prompt.to_owned()),
     ..Profile::new(|settings, _| Builtin::find(settings))
 };
 
 struct Builtin {
     client: Client,
-    /// Whether the skills are those of a host that offers `run_skill` even for those without scripts.
+    /// Whether `run_skill` is offered even if no skill has a script, as the host behind `skills_dir` does.
     always_runs_skills: bool,
 }
 
@@ -77,7 +77,7 @@ impl Builtin {
     fn ask(&self, request: Request<'_>, session: &mut Session<'_>) -> Result<Reply> {
         let timeout = session.deadline().saturating_duration_since(Instant::now());
         let reply = self.client.ask(request, timeout, session.bill.meter).map_err(|error| {
-            // The client has waited for an outage already, so only a rejection is left to tell.
+            // The client has already waited out any outage, so only a rejection is reported as API trouble.
             session.trouble = error.is_rejection().then_some(ApiErrorKind::Rejected);
             if error.has_timed_out { session.timed_out() } else { error.into() }
         })?;
@@ -109,7 +109,7 @@ impl Driver for Builtin {
         let mut loaded = None;
         let system = match job.purpose {
             Purpose::Judge { system } => system.to_owned(),
-            // Never for a trigger, which would then test nothing.
+            // Only an eval preloads its skill. A trigger with the skill loaded would test nothing.
             Purpose::Eval { skill } if job.invokes_skill => {
                 let name = skill.staged_name();
                 let unreadable = || Problem::new(format!("cannot read the skill `{name}`"));
@@ -142,7 +142,7 @@ impl Driver for Builtin {
             deadline: session.deadline(),
         };
         let tools = toolbox.definitions();
-        // The last two come and go with the staged skills, which is what a check of them measures.
+        // `skill` and `run_skill` always count as offered, since they are absent only when no staged skill needs them.
         session.note_tools(tools.iter().map(|tool| &*tool.name).chain(["skill", "run_skill"]));
 
         let mut messages =
@@ -171,7 +171,7 @@ impl Driver for Builtin {
             let mut results = Vec::new();
             for (position, call) in (1..).zip(&reply.calls) {
                 let result = match &call.input {
-                    // What is left of its arguments may parse, and still be half a file.
+                    // The arguments of a call that was cut off may still parse, and yet hold only half a file.
                     _ if reply.stop == Stop::Truncated && position == reply.calls.len() => Err(
                         "this call was cut off before its end and did not run; make a shorter one"
                             .to_owned(),

@@ -17,12 +17,12 @@ pub(super) struct Staged {
     pub name: String,
     pub description: String,
     pub path: PathBuf,
-    /// Its folder in the project, unless an overlay brought it.
+    /// The skill's folder in the project, unless the skill came from an overlay.
     pub source: Option<PathBuf>,
-    /// Whether its author lets a model choose it, and the host has selected it.
+    /// Whether the skill's author lets a model choose it, and the host has selected it.
     is_offered: bool,
     body: String,
-    /// Where its other files are, if it has any.
+    /// The folder of the skill's other files, if it has any.
     folder: Option<String>,
 }
 

@@ -16,7 +16,7 @@ use crate::workspace::{Ran, ScriptRunner, Workspace};
 struct FileTool {
     name: &'static str,
     description: &'static str,
-    /// All take text. A `?` marks those that may be left out.
+    /// The names of the parameters, which all take text. A `?` marks an optional one.
     parameters: &'static [&'static str],
     writes: bool,
     run: fn(&Files<'_>, &ToolInput<'_>) -> ToolAnswer,
@@ -74,7 +74,7 @@ const FILE_TOOLS: &[FileTool] = &[
 pub(super) struct Toolbox<'a> {
     pub files: &'a Files<'a>,
     pub skills: &'a Skills,
-    /// The skill that the agent started with, which needs no offering.
+    /// The skill that the agent started with, which the `skill` tool therefore does not offer.
     pub loaded: Option<String>,
     pub may_write: bool,
     pub workspace: &'a Workspace,
@@ -90,7 +90,7 @@ impl Toolbox<'_> {
         self.skill_tool().into_iter().chain(file_tools).chain(self.run_skill_tool()).collect()
     }
 
-    /// The outer error is ours, such as a missing interpreter, and ends the attempt.
+    /// Runs `tool`. The outer `Err`, such as a missing interpreter, ends the attempt; the inner one goes to the model.
     pub fn call(&self, tool: &str, input: &Value) -> Result<ToolAnswer> {
         let input = ToolInput(input);
         let skill = |key: &str| input.text(key).and_then(|name| self.skills.choose(&name));
@@ -139,7 +139,7 @@ impl Toolbox<'_> {
         })
     }
 
-    /// Left out where it could do nothing that `skill` does not: every tool distracts a small model.
+    /// The `run_skill` tool. It is left out where `skill` would do as well, since every tool distracts a small model.
     fn run_skill_tool(&self) -> Option<Tool> {
         let names: Vec<&str> = self.skills.offered().map(|skill| &*skill.name).collect();
         let is_of_use = self.skills.have_scripts() || self.always_runs_skills;
@@ -171,7 +171,7 @@ impl Toolbox<'_> {
         FILE_TOOLS.iter().filter(|tool| self.may_write || !tool.writes)
     }
 
-    /// Small models choose best with the skills listed here, and invent names without the `enum`.
+    /// The `skill` tool. Small models choose best with the skills listed in it, and invent names without the `enum`.
     fn skill_tool(&self) -> Option<Tool> {
         let is_new = |skill: &&Staged| self.loaded.as_ref() != Some(&skill.name);
         let offered = Vec::from_iter(self.skills.offered().filter(is_new));
@@ -202,7 +202,7 @@ impl FileTool {
 }
 
 impl ToolInput<'_> {
-    /// Models often give a number, or a whole JSON document, where text was asked for.
+    /// The argument `name` as text. Models often give a number, or a whole JSON document, where text was asked for.
     fn text(&self, name: &str) -> ToolAnswer {
         match &self.0[name] {
             Value::Null => Err(format!("the argument `{name}` is missing")),

@@ -2,6 +2,7 @@
 
 use crate::problem::Problem;
 
+/// All the problems that linting has found in one skill.
 #[derive(Default)]
 pub(crate) struct Lint {
     /// Problems that break the skill.

@@ -30,7 +30,7 @@ pub(super) fn needed(engine: &Engine) -> Vec<&'static str> {
                 all.selection.skills_use_vector_search && all.embedding.embedding_url.is_none()
             }),
         ),
-        // Without it, no relay keeps the model's key from the agent.
+        // `http` is always on, since without it no relay keeps the model's key from the agent.
         ("http", true),
         ("schema", checks().any(|check| has_schema(&check.rule))),
         ("vertex", any(|all| all.api.provider == Some(Provider::Vertex))),

@@ -22,7 +22,7 @@ impl Manifest {
         })
     }
 
-    /// Unless it is a member, a `[workspace]` of its own keeps one further up from claiming it.
+    /// A new package. Unless `is_member`, it gets a `[workspace]` of its own, so that no outer workspace claims it.
     pub fn new_package(is_member: bool) -> Self {
         let workspace = if is_member { "" } else { "[workspace]\n\n" };
         let text = format!(
@@ -67,8 +67,8 @@ impl Manifest {
         list["skilltest"].or_insert(toml_edit::value(dependency));
     }
 
-    /// Adds our package to a list of the workspace's. `default-members` is not begun, since without
-    /// it Cargo tests all.
+    /// Adds our package to the workspace's list `key`. A missing `default-members` is not created,
+    /// since without it Cargo tests all members.
     pub fn add_member(&mut self, key: &str) {
         let workspace = &mut self.0["workspace"];
         if key == "members" {

@@ -88,8 +88,8 @@ fn write_settings(Settings { project, agents, .. }: &Settings) -> Result<()> {
     create(&project.root.join(SETTINGS_FILE), &yaml, project)
 }
 
-/// The folder of the package that is to hold the tests. cargo-insta looks only in packages, so at the
-/// root of a workspace that is none, it is a member.
+/// The folder of the package that is to hold the tests. cargo-insta looks only in packages, so in a
+/// virtual workspace this is a member.
 fn package(project: &Project) -> Result<PathBuf> {
     let here = dunce::canonicalize(".").or_cannot("find", Path::new("."))?;
     let mut inside = here.ancestors().take_while(|folder| folder.starts_with(&project.root));
@@ -101,7 +101,7 @@ fn package(project: &Project) -> Result<PathBuf> {
     Ok(harness.cloned().unwrap_or_else(|| nearest.join(manifest::PACKAGE)))
 }
 
-/// Returns the root of the package's workspace.
+/// Writes the manifests, and returns the root of the package's workspace.
 fn write_manifests<'a>(
     package: &'a Path,
     features: &[&str],
@@ -189,7 +189,7 @@ fn append(path: &Path, addition: &str, project: &Project) -> Result<()> {
     replace(path, &format!("{existing}{line_end}{addition}"), project)
 }
 
-/// A file that exists is written in place, so that a link stays a link. It keeps its line ends.
+/// Writes `text` to `path`. An existing file is written in place, so that a link stays a link, and keeps its line ends.
 fn replace(path: &Path, text: &str, project: &Project) -> Result<()> {
     let unix = |text: &str| text.replace("\r\n", "\n");
     let verb = match read(path)? {

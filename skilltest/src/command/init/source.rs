@@ -4,18 +4,18 @@ use std::path::Path;
 
 use toml_edit::DocumentMut;
 
-/// Whether it comes from a wheel, an npm package or an archive, far from the code that it was built from.
+/// Whether this program came from a wheel, an npm package or an archive, and so has no source on this machine.
 pub(super) fn is_prebuilt() -> bool {
     !Path::new(env!("CARGO_MANIFEST_DIR")).exists() && cargos_list().is_none()
 }
 
-/// What Cargo has installed beside this program.
+/// The text of `.crates.toml`, Cargo's list of what it has installed beside this program.
 fn cargos_list() -> Option<String> {
     let program = std::env::current_exe().ok()?;
     std::fs::read_to_string(program.parent()?.parent()?.join(".crates.toml")).ok()
 }
 
-/// Wherever this program came from, so that the tests run the same code.
+/// The dependency's keys. They name the source of this program, so that the tests run the same code.
 pub(super) fn keys() -> Vec<(&'static str, String)> {
     let built_in = Path::new(env!("CARGO_MANIFEST_DIR"));
     match cargos_list().as_deref().and_then(git_source) {

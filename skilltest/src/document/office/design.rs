@@ -25,7 +25,8 @@ pub(in crate::document) fn design(
     Ok(design)
 }
 
-/// Returns whether `bytes` are a package. One inside another, such as a chart's data, has a `prefix`.
+/// Adds the package in `bytes` to the design, and returns whether it is one. A nested package, such as
+/// a chart's data, has a `prefix`.
 fn read_package(
     bytes: &[u8],
     prefix: &str,
@@ -60,7 +61,7 @@ fn read_xml(xml: &str, name: &str, design: &mut Design) -> Result<String> {
                 let words = describe(&tag);
                 stable += &format!("<{words}>");
                 open.push(tag.name().to_owned());
-                // Office names each element of properties like `rPr`, and those without looks like `nvSpPr`.
+                // Formatting is in elements whose names end in `Pr`, like `rPr`, except non-visual ones, like `nvSpPr`.
                 let is_formatting = (is_of_styles
                     || open.iter().any(|name| name.ends_with("Pr") || name == "cols"))
                     && !open.iter().any(|name| name.starts_with("nv") || name == "docPr");

@@ -21,7 +21,7 @@ struct Workbook {
     styles: Vec<usize>,
     formats: HashMap<usize, String>,
     counts_from_1904: bool,
-    /// Whether its writer asks for all formulas to be calculated when it is opened.
+    /// Whether the workbook asks for all formulas to be calculated when it is opened.
     is_uncalculated: bool,
 }
 
@@ -179,7 +179,7 @@ impl Workbook {
                 format!("the cell {}{} {why}", column_name(place.0), place.1)
             });
         };
-        // An empty text is a result. XlsxWriter stores a zero in place of each result.
+        // An empty value is a result only in a text cell. XlsxWriter stores a zero in place of each result.
         let has_no_result = match &*value {
             "" => cell.get("t").as_deref() != Some("str"),
             value => value == "0" && self.is_uncalculated,

@@ -7,7 +7,7 @@ use crate::document::format::{Extracted, OfficeFormat, TextVersion};
 use crate::document::label::{find_labels, label};
 use crate::problem::{Problem, Result};
 
-/// The most reasons that are listed, since a scanned book has one for every page.
+/// The most reasons for unread text that are listed, since a scanned book has one for every page.
 const MAX_REASONS: usize = 5;
 
 #[derive(Default)]
@@ -48,7 +48,7 @@ impl Extraction {
             .note("raise `max_unpacked_bytes` if that is intended")
     }
 
-    /// The text is held to the limit too, because a small file can repeat one string without end.
+    /// Adds `text`. The limit applies to the output too, because a small file can repeat one string without end.
     pub fn write(&mut self, text: &str) -> Result<()> {
         if (self.text.len() + text.len()) as u64 > self.limit {
             return Err(self.too_large());
@@ -69,7 +69,7 @@ impl Extraction {
         self.named_heading(heading, "")
     }
 
-    /// `name` is the document's own, as that of a sheet.
+    /// Writes a heading with a `name` that comes from the document itself, such as a sheet's.
     pub fn named_heading(&mut self, heading: &str, name: &str) -> Result<()> {
         if !self.text.is_empty() {
             self.write("\n")?;

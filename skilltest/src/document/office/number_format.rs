@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use jiff::civil::date;
 
-/// Excel allows no longer format, and each cell would pay for parsing it.
+/// Excel allows no longer format code, and a longer one would be slow, since it is parsed for each cell.
 const MAX_CODE_BYTES: usize = 1024;
 
 /// Stands for a format that depends on the reader's language, as those for accounts do.
@@ -81,7 +81,7 @@ struct FormatSection {
     is_percent: bool,
     is_date: bool,
     is_duration: bool,
-    /// It has a condition, a fraction, an exponent or text between its digits.
+    /// Whether the section has what we cannot render: a condition, a fraction, an exponent or text between digits.
     is_unknown: bool,
 }
 

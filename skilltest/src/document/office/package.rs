@@ -16,7 +16,7 @@ const USUAL_MAIN_PARTS: [&str; 3] =
 
 pub(super) struct Package<'a> {
     archive: ZipSliceArchive<&'a [u8]>,
-    /// The names are in lower case, because Office ignores their case.
+    /// The parts by name, in lower case, because Office ignores the case of names.
     parts: BTreeMap<String, PackedPart>,
     /// The parts whose text has been written.
     pub visited: BTreeSet<String>,
@@ -33,7 +33,7 @@ struct PackedPart {
 
 pub(super) struct Relationship {
     pub id: String,
-    /// The last word of its type, such as `header`.
+    /// The last word of the relationship's type, such as `header`.
     pub kind: String,
     /// The name of a part, or an address if it is external.
     pub target: String,
@@ -68,7 +68,7 @@ impl<'a> Package<'a> {
         Ok(Some((package, main)))
     }
 
-    /// Also returns the sum of the declared sizes, and whether a name is repeated.
+    /// Lists the archive's parts. Also returns the sum of their declared sizes, and whether a name is repeated.
     fn list(bytes: &'a [u8]) -> Result<(Self, u64, bool), rawzip::Error> {
         let archive = ZipArchive::from_slice(bytes)?;
         let (mut parts, mut declared, mut has_repeats) = (BTreeMap::new(), 0u64, false);
@@ -100,7 +100,7 @@ impl<'a> Package<'a> {
         let corrupt = || damaged(format!("`{name}` does not match its size or checksum"));
         let packed = self.archive.get_entry(part.place).map_err(|_| corrupt())?.data();
         let size = usize::try_from(part.place.uncompressed_size_hint()).unwrap_or(usize::MAX);
-        // Entries may share their packed bytes, which take time to read however little they yield.
+        // The packed size counts too: many entries may share packed bytes that are slow to read and yield little.
         out.spend(size.max(packed.len().saturating_sub(64)))?;
         let bytes = match part.method {
             CompressionMethod::STORE => packed.to_vec(),
@@ -123,7 +123,7 @@ impl<'a> Package<'a> {
         String::from_utf8(bytes).map_err(|_| damaged(format!("`{name}` is not UTF-8")))
     }
 
-    /// Sorted by target, with `header2` before `header10`, since writers list them in any order.
+    /// The relationships of `part`, sorted by target (`header2` before `header10`), since writers use any order.
     pub fn relationships(&self, part: &str, out: &mut Extraction) -> Result<Vec<Relationship>> {
         let (folder, file) = part.rsplit_once('/').unwrap_or(("", part));
         let name = part_name(folder, &format!("_rels/{file}.rels"));

@@ -57,7 +57,7 @@ struct TextBlock {
     depth: usize,
     /// A paragraph's own text.
     text: String,
-    /// The lines of what it contains. Those of a text box follow its paragraph, and do not split it.
+    /// The lines of the blocks inside this one. A text box's lines follow its paragraph, and do not split it.
     inner: Vec<String>,
 }
 
@@ -94,7 +94,7 @@ impl ParagraphReader {
                 self.read_field(&code);
             }
             "AlternateContent" => self.alternatives.push((depth, self.found)),
-            // The branches say the same, so only the first that we can read is kept.
+            // The branches of an `AlternateContent` have the same content, so only the first readable one is kept.
             "Choice" | "Fallback" if self.has_read_a_branch() => cursor.skip()?,
             "p" => {
                 (self.is_paragraph_hidden, self.is_run_hidden) = (false, false);
@@ -115,7 +115,7 @@ impl ParagraphReader {
             // SmartArt has a `t` of its own, around whole paragraphs.
             "t" if self.is_smart_art && self.blocks.is_empty() => {}
             "t" | "text" | "v" => self.write(&cursor.content()?),
-            // In a chart this is a value, but in SmartArt it is a node with paragraphs.
+            // In a chart a `pt` is a value, but in SmartArt it is a node with paragraphs.
             "pt" if tag.get("idx").is_some() => self.line(cursor.content()?.trim().into()),
             "tab" | "ptab" => self.write("\t"),
             "br" | "cr" => self.write("\n"),

@@ -27,7 +27,7 @@ pub(super) fn read(
                 package.visited.insert(part.to_owned());
                 read_related(package, part, "###", out)?;
             }
-            // A section lists its slides again.
+            // A section repeats the ids of its slides, so its content is skipped to read each slide only once.
             "section" => {
                 sections += &format!("{}\n", tag.get("name").unwrap_or_default());
                 cursor.skip()?;

@@ -78,7 +78,7 @@ pub(super) fn read_related(
     out.section(&format!("{level} Links"), &String::from_iter(links))
 }
 
-/// The relationships to follow from `part`, the first of them last. `kind` is what led to it.
+/// The relationships to follow from `part`, reversed for use as a stack. `kind` is the relationship that led to `part`.
 fn leads_from(
     package: &mut Package,
     part: &str,
@@ -90,7 +90,7 @@ fn leads_from(
         let workbooks = found.extract_if(.., |r| r.kind == "package" && !r.is_external);
         package.chart_workbooks.extend(workbooks.map(|r| r.target));
     }
-    // Many slides share a template, so these are read once, from the presentation.
+    // Many slides share layouts and masters, so those are read once, from the presentation.
     if matches!(kind, "" | "notesSlide") {
         found.retain(|r| r.kind != "slideLayout" && (kind.is_empty() || r.kind != "notesMaster"));
     }
@@ -99,7 +99,8 @@ fn leads_from(
     Ok(found)
 }
 
-/// Excel's VML is not always well-formed, so it is not parsed. The boxes of comments are empty.
+/// Whether a text box in `vml` has text; those of comments have none. Excel's VML is not always
+/// well-formed, so it is not parsed as XML.
 fn has_vml_text(vml: &str) -> bool {
     let mut in_box = false;
     vml.split('<').filter_map(|piece| piece.split_once('>')).any(|(tag, text)| {

@@ -110,7 +110,7 @@ impl XmlTag<'_> {
         self.find(|key| local(key) == name)
     }
 
-    /// For a switch of Word's, which is on unless its value says otherwise.
+    /// Whether this element, one of Word's switches, is on. It is unless its value says otherwise.
     pub fn is_on(&self) -> bool {
         !matches!(self.get("val").as_deref(), Some("0" | "false" | "off"))
     }

@@ -23,7 +23,8 @@ pub(crate) struct Versions {
 }
 
 impl Versions {
-    /// A live attempt tells the version. A replayed one is compared with it.
+    /// Prepares a notice if `recording` was made by another version of the agent than the installed one.
+    /// A live attempt shows the installed version, which saves asking the program.
     pub fn note(
         &self,
         source: Source,

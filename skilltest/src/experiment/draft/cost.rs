@@ -18,7 +18,8 @@ pub(crate) struct DraftBound {
 }
 
 impl DraftBound {
-    /// Each case runs with the skill and without it. The model is asked `questions`, and grades.
+    /// Each case runs with the skill and without it. The judge's model grades each attempt, and is
+    /// asked `questions` more.
     pub(super) fn of(cases: usize, questions: usize, context: &Context) -> Self {
         let settings = &context.settings;
         let attempts = if context.agent().is_ok() { 2 * cases } else { 0 };

@@ -21,7 +21,7 @@ impl DraftFile {
         self.path.symlink_metadata().is_err() || self.is_unfinished()
     }
 
-    /// The folder for the files of its cases, relative to its own.
+    /// The folder for the input files of the draft's cases, relative to the draft's own folder.
     pub fn folder_of_files(&self) -> String {
         format!("files/{}", self.path.file_stem().unwrap_or_default().display())
     }
@@ -51,7 +51,7 @@ impl DraftFile {
     }
 }
 
-/// The hash in the first line shows whether anyone has edited the rest.
+/// `suite`, marked as unfinished. The hash in the first line shows whether anyone has edited the rest.
 fn unfinished(suite: &str) -> String {
     format!(
         "# UNFINISHED ({:.8}): until you edit this file, `skilltest draft` goes on with it.\n{suite}",

@@ -54,7 +54,7 @@ pub(crate) struct Drafting<'a> {
     source: DraftSource,
     cases: Vec<ProposedCase>,
     queries: ProposedQueries,
-    /// What its reader should know, beyond the marks on the checks.
+    /// What the draft's reader should know, beyond the marks on the checks.
     pub findings: Vec<String>,
     /// The attempts that erred.
     pub errors: Vec<Problem>,
@@ -114,12 +114,13 @@ impl<'a> Drafting<'a> {
         Ok([self.cases.len(), self.queries.should_trigger.len() + self.queries.near_misses.len()])
     }
 
-    /// Queries are not tried. Nor is a conversation, whose turns may ask for anything, until someone has read it.
+    /// Whether the draft is to be run. Queries are not, and nor is a saved conversation, whose turns
+    /// may ask for anything and should be read first.
     fn needs_proof(&self) -> bool {
         !self.cases.is_empty() && !matches!(self.source, DraftSource::Conversation(_))
     }
 
-    /// Tries the cases. Whatever stops it, the file says how far it got.
+    /// Runs the drafted cases. Even after an error, the draft's file says how far this got.
     pub fn prove(&mut self, say: &dyn Fn(&str)) -> Result<()> {
         if !self.needs_proof() {
             return Ok(());
@@ -136,7 +137,7 @@ impl<'a> Drafting<'a> {
         self.write(outcome.is_ok() && self.errors.is_empty()).and(outcome)
     }
 
-    /// The case is written before a model is asked for its checks, so that it is there if that fails.
+    /// Makes a case of `conversation`. It is written before a model is asked for checks, so that it survives a failure.
     fn take_conversation(&mut self, conversation: &SavedConversation) -> Result<()> {
         let project = self.engine.project();
         let RecoveredCase { case, findings, summary } =
@@ -199,7 +200,7 @@ impl<'a> Drafting<'a> {
         Ok(())
     }
 
-    /// Adds those whose prompts are new.
+    /// Asks the model for cases, and adds those whose prompts are new.
     fn ask_for_cases(&mut self, task: &str) -> Result<()> {
         let project = self.engine.project();
         let answer = self.ask(INSTRUCTIONS, task, &proposal::cases_schema(), &|answer| {

@@ -60,7 +60,7 @@ fn sheet_data(csv: &str) -> io::Result<String> {
     let mut xml = String::new();
     for record in reader.records() {
         let record = record?;
-        // The reader skips empty lines, and formulas count them.
+        // The CSV reader skips empty lines but formulas count them, so the row's number comes from the text.
         let start = record.position().map_or(0, |position| position.byte() as usize);
         let row = csv[..csv.len() - csv[start..].trim_start_matches(['\r', '\n']).len()]
             .matches('\n')
@@ -78,7 +78,7 @@ fn sheet_data(csv: &str) -> io::Result<String> {
 fn cell(place: &str, text: &str) -> String {
     match text.strip_prefix('=') {
         Some(formula) => format!(r#"<c r="{place}"><f>{}</f></c>"#, escaped(formula)),
-        // JSON's numbers leave out codes such as `007`.
+        // Parsing as JSON keeps codes such as `007` as text, since JSON allows no leading zeros.
         None if json::from_str::<f64>(text).is_ok() => {
             format!(r#"<c r="{place}"><v>{}</v></c>"#, text.trim())
         }

@@ -23,7 +23,7 @@ pub(super) struct ProposedCase {
     pub replies: Vec<String>,
     pub files: Vec<ProposedFile>,
     pub checks: Vec<ProposedCheck>,
-    /// Its `mcp_mocks`.
+    /// The case's `mcp_mocks`.
     #[serde(skip)]
     pub mocks: Vec<Value>,
     /// The part of the skill that no other case tests.
@@ -47,11 +47,11 @@ pub(super) struct ProposedCheck {
     pub kind: String,
     pub path: String,
     pub text: String,
-    /// 0 for the end of the conversation.
+    /// The user turn after which the check applies, or 0 for the end of the conversation.
     pub after_turn: usize,
     /// Any further arguments, as a JSON object.
     pub arguments: String,
-    /// How it did without the skill and with it, once it has been tried.
+    /// How the check did without the skill and with it, once it has been tried.
     #[serde(skip)]
     pub trial: Option<CheckChange>,
 }
@@ -181,7 +181,7 @@ impl ProposedCase {
 }
 
 impl ProposedFile {
-    /// Makes the document that it describes, if it does. Returns whether the file can be used.
+    /// Builds the document that the text describes, if it is one. Returns whether the file can be used.
     fn make(&mut self) -> bool {
         // A hidden folder could hold settings for the agent, or take the place of the skill.
         let is_allowed =

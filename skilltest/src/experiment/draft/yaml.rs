@@ -41,7 +41,7 @@ pub(super) fn suite(
     yaml
 }
 
-/// For when there is no model to ask. Its empty prompts are errors, so it cannot pass as it is.
+/// A suite to fill in, for when there is no model to ask. Its empty prompts are errors, so it cannot pass as it is.
 pub(crate) fn starter_suite(skill: &Skill) -> String {
     let about = format!(
         "A starter suite for `{}`, which says of itself: {}",
@@ -147,7 +147,7 @@ fn in_braces(value: &Value) -> String {
     }
 }
 
-/// Without the characters that YAML forbids, or takes for line ends.
+/// `text` without the characters that YAML forbids, or takes for line ends.
 fn clean(text: &str) -> String {
     printable(text)
         .replace(['\u{2028}', '\u{2029}'], "\n")

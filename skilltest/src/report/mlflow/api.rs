@@ -168,7 +168,7 @@ fn now() -> i64 {
     Timestamp::now().as_millisecond()
 }
 
-/// One bad key fails its whole batch. A key that had to change gets a hash, to stay distinct.
+/// `key` as MLflow accepts it, since one bad key fails its whole batch. A changed key gets a hash, to stay distinct.
 fn metric_key(key: &str) -> String {
     let allowed = |c: char| if c.is_alphanumeric() || "_-. ".contains(c) { c } else { '_' };
     let safe: String = key.chars().map(allowed).take(240).collect();

@@ -45,12 +45,12 @@ impl Mlflow {
         Api::of(settings, project).map(|api| Self { api })
     }
 
-    /// Returns whether the server did not have the test yet.
+    /// Sends `record`, and returns whether it was new to the server.
     pub fn send(&self, folder: &Path, run_id: &str, record: &Record) -> Result<bool> {
         if record.status == Status::Skipped {
             return Ok(false);
         }
-        // One at a time, so that a suite gets one parent, and the parent's totals are right.
+        // Tests are sent one at a time, so that a suite gets only one parent run, with the right totals.
         let _lock = disk::lock(&folder.join(".mlflow"))?;
         let experiment = self.api.experiment()?;
         let key = digest(format!("{run_id}\n{}", record.name));

@@ -32,7 +32,7 @@ impl Tracked {
             tracked.tag("feature", &ticket.title);
         }
         if let Some(source) = record.source {
-            // To grade a document there is no attempt to replay, and only the judge's verdicts.
+            // Grading a document runs no agent, so it counts as replayed if the judge was not asked live.
             let is_free = |attempt: &AttemptRecord| {
                 attempt.agent.is_none() && attempt.scorecard.is_some() && !attempt.was_judged_live
             };

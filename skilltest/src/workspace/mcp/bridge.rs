@@ -24,13 +24,13 @@ pub(super) struct Bridge {
     name: String,
     /// The process, and how many requests it has had.
     peer: Mutex<(Peer, u64)>,
-    /// Its answer to `initialize`. The agent asks again in each user turn.
+    /// The server's answer to `initialize`, which is kept since the agent asks again in each user turn.
     greeting: Value,
     timeout: Seconds,
 }
 
 impl Bridge {
-    /// Waits until the server answers, so that one which cannot start costs no attempt.
+    /// Starts the server and waits for its answer, so that no attempt is paid for if it cannot start.
     pub fn start(
         name: &str,
         server: &RealServer,
@@ -57,7 +57,7 @@ impl Bridge {
         for (variable, value) in &server.env {
             environment.insert(variable.clone(), expand(value, workspace)?);
         }
-        // A script needs what lies beside it, and the packages above it.
+        // A server's script must be able to read the files beside it, and the packages above it.
         let files = words.iter().map(Path::new).filter(|word| word.is_absolute() && word.is_file());
         let around = |file: &Path| {
             let beside = disk::paths_in(&file.with_file_name("")).unwrap_or_default().into_iter();
@@ -93,11 +93,11 @@ impl Bridge {
         Ok(bridge)
     }
 
-    /// An object with the `result` or the `error`.
+    /// Answers one request of the agent's, with an object that has the `result` or the `error`.
     pub fn ask(&self, method: &str, parameters: &Value, is_over: &AtomicBool) -> Result<Value> {
         match method {
             "initialize" => Ok(self.greeting.clone()),
-            // The newer handshake, which would lead the agent to expect the newer protocol.
+            // Refuse the newer handshake, which would lead the agent to expect the newer protocol.
             "server/discover" => Ok(unknown_method()),
             _ => self.exchange(method, parameters, is_over),
         }
@@ -124,7 +124,7 @@ impl Bridge {
             match (&message["id"], message.get("method")) {
                 (id, None) if *id == *requests => return Ok(message),
                 (Value::Null, _) | (_, None) => {}
-                // It asks something of the agent, and we have told it of no such capability.
+                // Refuse a request from the server to the agent, since we have declared no such capability.
                 (id, Some(_)) => peer.send(
                     &json!({"jsonrpc": "2.0", "id": id, "error": unknown_method()["error"]})
                         .to_string(),

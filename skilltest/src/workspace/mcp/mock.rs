@@ -22,9 +22,9 @@ const ABORT: &str = "[ABORT]";
 pub(super) struct MockServer<'a> {
     tools: &'a [MockTool],
     player: ServerPlayer<'a>,
-    /// The positions of the tools and the answers that are used up.
+    /// The answers that are used up, each as the index of its tool and its own index.
     used: Mutex<HashSet<(usize, usize)>>,
-    /// The played calls so far, so that the model keeps to what it has said.
+    /// The calls that the model has answered so far, so that it stays consistent with them.
     story: Mutex<String>,
 }
 
@@ -157,7 +157,7 @@ fn matches(pattern: &str, flags: &str, value: &Value) -> bool {
             .is_ok_and(|pattern| pattern.is_match(&plain(value)) == Ok(true))
 }
 
-/// `wanted` is the name of a type, a `/pattern/`, a value, or a list of values to choose from.
+/// Whether `value` matches `wanted`: a type's name, a `/pattern/`, a value, or a list of values to choose from.
 fn meets(value: &Value, wanted: &Value) -> bool {
     let pattern = wanted.as_str().and_then(|text| text.strip_prefix('/')?.rsplit_once('/'));
     match (
@@ -184,7 +184,7 @@ fn fits(Condition { equals, patterns, schema }: &Condition, input: &Value) -> bo
         && schema.as_ref().is_none_or(is_valid)
 }
 
-/// In one pass, so that an input which holds a placeholder keeps it. The error is for the agent.
+/// Fills `template` in one pass, so that a placeholder inside `input` is left as it is. An error goes to the agent.
 fn fill(template: &str, input: &Value, tool: &MockTool) -> Result<String, String> {
     static OUTER: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\{\{\s*(?:input\.([\w.-]+)|file:((?:[^{}]|\{[^{}]*\})+?))\s*\}\}")

@@ -31,7 +31,7 @@ use crate::workspace::folder::Workspace;
 pub(crate) const USER_SERVER: &str = "skilltest-user";
 pub(crate) const USER_TOOL: &str = "decide";
 
-/// Answers a call of that tool, given its arguments and the calls to the other servers so far.
+/// Answers a call of `USER_TOOL`, given its arguments and the calls to the other servers so far.
 pub(crate) type PermissionHandler<'a> =
     &'a (dyn Fn(&Value, Vec<ServerCall>) -> Result<Value> + Sync);
 
@@ -40,13 +40,13 @@ pub(crate) struct McpEndpoint {
     pub name: String,
     pub url: String,
     pub headers: BTreeMap<String, String>,
-    /// Whether it speaks the older transport.
+    /// Whether the server speaks SSE, the older transport.
     pub is_sse: bool,
 }
 
 pub(crate) struct Serving<'a> {
     pub endpoints: Vec<McpEndpoint>,
-    /// By the path of its URL.
+    /// Each server's name and backend, by the path of its URL.
     backends: HashMap<String, (&'a str, Backend<'a>)>,
     calls: Mutex<Vec<ServerCall>>,
     /// What went wrong on our side. The attempt then says nothing of the skill.
@@ -84,7 +84,7 @@ impl<'a> Serving<'a> {
         }
         let listener = workspace.network()?.listen()?;
         let address = listener.address;
-        // Other users of this machine can reach the port, and cannot guess the path.
+        // Other users of this machine can reach the port, so the path holds a token that they cannot guess.
         let token = unguessable();
         for McpServer { name, kind } in servers {
             let path = format!("/{token}/{name}");
@@ -142,7 +142,7 @@ impl<'a> Serving<'a> {
         })
     }
 
-    /// Those so far, unless a server has broken down.
+    /// The calls to the servers so far. Fails if a server has broken down.
     pub fn calls(&self) -> Result<Vec<ServerCall>> {
         let trouble = self.trouble.lock().unwrap_or_else(PoisonError::into_inner).clone();
         trouble.map_or_else(
@@ -151,7 +151,7 @@ impl<'a> Serving<'a> {
         )
     }
 
-    /// One request on each connection is all that MCP needs of HTTP.
+    /// Answers a single request on `stream`, since MCP needs no more of HTTP.
     fn answer(&self, stream: &TcpStream) -> io::Result<()> {
         stream.set_read_timeout(Some(Duration::from_secs(10)))?;
         let request = HttpRequest::read(&mut BufReader::new(stream), stream)?;

@@ -17,7 +17,7 @@ const BUILT_IN: &[&str] = &[
     "test", "true",
 ];
 
-/// A log without this was removed and begun again, as by an agent that tidies its temporary files.
+/// The log's first line. A log without it was removed and begun again, as by an agent that tidies temporary files.
 const LOG_START: &str = "calls\n";
 
 pub(super) struct FakeCommands {
@@ -93,7 +93,7 @@ impl FakeCommands {
     }
 }
 
-/// The start of every script: it logs the call, after `reading` has had the chance to set its input.
+/// The start of every fake's script, which logs the call. `reading` is shell code that may first capture stdin.
 fn logging(program: &str, log: &str, reading: &str) -> String {
     let (program, log) = (shell_literal(program), shell_literal(log));
     format!(
@@ -109,7 +109,8 @@ fn answers(program: &str, fakes: &[&FakeCommand], log: &str) -> String {
         let when = fake.when.as_deref().unwrap_or("*");
         let pattern = Vec::from_iter(when.split('*').map(shell_literal)).join("*");
         let (stdout, stderr) = (shell_literal(&fake.stdout), shell_literal(&fake.stderr));
-        // Of the answers to the same arguments, each but the last is given once. Only one call can create its mark.
+        // Of several answers to the same arguments, each but the last is given once. A marker file that
+        // only one call can create records its use.
         let is_once =
             fakes[at + 1..].iter().any(|later| later.program == program && later.when == fake.when);
         let guard = if is_once {
@@ -131,7 +132,7 @@ pub(in crate::workspace) fn shell_literal(text: &str) -> String {
     format!("'{}'", text.replace('\0', "").replace('\'', r"'\''"))
 }
 
-/// A call is the number of its arguments, its program, the arguments and its input, each ended by a NUL.
+/// Parses the log. A call is its number of arguments, its program, the arguments and its input, each ended by a NUL.
 fn parse(log: &str) -> Option<Vec<Vec<String>>> {
     let (mut words, mut calls) = (log.split_terminator('\0'), Vec::new());
     while let Some(arguments) = words.next() {

@@ -6,10 +6,10 @@ use std::path::Path;
 use super::command::shell_literal;
 use crate::problem::{OrProblem, Result};
 
-/// Among the temporary files, where even an agent's own sandbox lets it be written.
+/// Where calls are logged: among the temporary files, which even an agent's own sandbox lets it write.
 pub(in crate::workspace) const CALLS: &str = "tmp/.program-calls";
 
-/// These, and an agent's folder of skills, are too large to copy for each call.
+/// These folders, like an agent's folder of skills, are too large to copy for each call.
 pub(in crate::workspace) const LEFT_OUT: &[&str] = &[".git", ".venv", "node_modules", "target"];
 
 /// The shell script that runs `program` in the workspace at `root`, and logs the call.

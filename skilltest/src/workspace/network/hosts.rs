@@ -25,7 +25,7 @@ impl HostRules {
         Self { allows_public, named: Mutex::default(), log: Mutex::default() }
     }
 
-    /// Returns whether `host` is new.
+    /// Adds `host` to the hosts that are allowed by name. Returns whether it is new.
     pub fn name(&self, host: &HostName) -> bool {
         let mut named = self.named.lock().unwrap_or_else(PoisonError::into_inner);
         let is_new = !named.contains(host);
@@ -51,7 +51,7 @@ impl HostRules {
         addresses
     }
 
-    /// What has been asked for since this was last called.
+    /// The hosts that have been asked for since the last call.
     pub fn take_log(&self) -> HostLog {
         mem::take(&mut self.log())
     }
@@ -67,7 +67,7 @@ pub(crate) fn refusal(what: &str, hosts: &BTreeSet<String>) -> Problem {
         .note("to allow that, name it in the setting `network`, as in `[public, HOST:PORT]`, or set `network: host`")
 }
 
-/// Empty if the name is unknown here, as it may be behind the user's own proxy.
+/// The addresses of a host. Empty if the name does not resolve here, as may happen behind the user's own proxy.
 pub(super) fn addresses_of(HostName { host, port }: &HostName) -> Vec<SocketAddr> {
     (&**host, port.unwrap_or_default()).to_socket_addrs().into_iter().flatten().collect()
 }
@@ -81,7 +81,7 @@ pub(super) fn is_public(address: IpAddr) -> bool {
         }
         IpAddr::V6(address) => !matches!(address.segments(), [0x2000..=0x3fff, ..]),
     };
-    // Only this machine's own addresses can be bound.
+    // An address that can be bound is this machine's own, and so is not public.
     !is_reserved && UdpSocket::bind((address.to_canonical(), 0)).is_err()
 }
 

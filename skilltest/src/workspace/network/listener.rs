@@ -31,7 +31,7 @@ impl Listener {
         thread::spawn(move || {
             for connection in self.connections() {
                 let answer = Arc::clone(&answer);
-                // Without it, each small piece of a stream could wait for the one before.
+                // Without `TCP_NODELAY`, each small piece of a stream could wait for the one before.
                 let _ = connection.set_nodelay(true);
                 thread::spawn(move || answer(&connection));
             }
@@ -40,8 +40,8 @@ impl Listener {
 
     pub fn stop(&self) {
         self.is_stopped.store(true, Ordering::SeqCst);
-        // Either call wakes the thread that waits for a connection. Only Linux knows the first, and
-        // only there may the port be in another network.
+        // Wake the thread that waits for a connection. Linux uses `shutdown`, since the port may be in
+        // another network namespace; elsewhere only connecting works.
         #[cfg(target_os = "linux")]
         let _ = rustix::net::shutdown(&self.socket, rustix::net::Shutdown::Both);
         #[cfg(not(target_os = "linux"))]

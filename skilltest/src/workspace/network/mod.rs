@@ -30,12 +30,12 @@ const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6A
 pub(crate) struct Network {
     /// `None` if the attempt shares this machine's loopback.
     pub(super) namespace: Option<Namespace>,
-    /// `None` if it uses this machine's network as it is.
+    /// Our proxy's address and rules. `None` if the attempt uses this machine's network as it is.
     proxy: Option<(SocketAddr, Arc<HostRules>)>,
     listeners: Mutex<Vec<Arc<Listener>>>,
-    /// The ports on loopback that it may use: ours, its services' and those that the user has named.
+    /// The ports on loopback that the attempt may use: ours, its services' and those that the user has named.
     open_ports: Mutex<Vec<u16>>,
-    /// Texts to look for in the requests to the model, each with whether one has had it.
+    /// Texts to look for in the requests to the model, each with whether a request has contained it.
     watched: Arc<Mutex<BTreeMap<String, bool>>>,
     #[cfg(feature = "http")]
     relays: Mutex<Vec<Arc<relay::Relay>>>,
@@ -74,7 +74,7 @@ impl Network {
         let addresses = host.host.parse().map_or(LOOPBACK.to_vec(), |address| vec![address]);
         for address in addresses.into_iter().filter(|_| self.namespace.is_some()) {
             let listener = match self.listen_at((address, port).into()) {
-                // Another name for the same port has come first, or this machine has no IPv6.
+                // The port is already forwarded under another host name, or this machine has no IPv6.
                 Err(error) if error.kind() == io::ErrorKind::AddrInUse || address.is_ipv6() => {
                     continue;
                 }
@@ -88,7 +88,7 @@ impl Network {
         Ok(())
     }
 
-    /// Allows the host of each URL among `variables`, since a variable is of no use without it.
+    /// Allows the host of each URL among `variables`, since the URL is useless if its host is refused.
     pub fn allow_hosts_in<'v>(
         &self,
         variables: impl IntoIterator<Item = (&'v str, &'v str)>,
@@ -107,7 +107,8 @@ impl Network {
         self.open_ports.lock().unwrap_or_else(PoisonError::into_inner).push(port);
     }
 
-    /// The only ports to which a process may connect, where that is the one way to keep it from public hosts.
+    /// The only ports to which a process may connect, if public hosts are forbidden. Without a network
+    /// namespace, nothing else enforces that.
     pub(super) fn only_ports(&self) -> Option<Vec<u16>> {
         let is_closed = self.proxy.as_ref().is_some_and(|(_, rules)| !rules.allows_public);
         is_closed.then(|| self.open_ports.lock().unwrap_or_else(PoisonError::into_inner).clone())
@@ -208,7 +209,7 @@ impl Network {
         let mut keys = Vec::new();
         for (_, value) in variables.iter_mut().filter(|(name, _)| api.keys.contains(&name.as_str()))
         {
-            // Where loopback is shared, other users can reach the relay, and must not guess this.
+            // Where loopback is shared, other users can reach the relay, so the placeholder must be unguessable.
             let placeholder = format!("placeholder-{}", unguessable());
             keys.push((placeholder.clone(), std::mem::replace(value, placeholder)));
         }

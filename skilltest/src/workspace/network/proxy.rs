@@ -18,7 +18,7 @@ use crate::settings::{Environment, HostName};
 pub(super) struct UsersProxies {
     http: Option<UsersProxy>,
     https: Option<UsersProxy>,
-    /// From `NO_PROXY`.
+    /// The hosts in `NO_PROXY`, which are reached directly.
     exceptions: Vec<HostName>,
 }
 
@@ -110,7 +110,7 @@ pub(super) fn answer(
             request.send(&server)?;
         }
     }
-    // Nothing more is taken from a plain connection, since its next request could name another host.
+    // A connection that is no tunnel carries only one request, since the next could name another host.
     if request.is_tunnel() {
         splice(reader, client, &server)
     } else {

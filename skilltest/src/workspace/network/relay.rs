@@ -12,18 +12,18 @@ use crate::model::StreamedResponse;
 pub(super) struct Relay {
     /// The scheme and the host of the model API. Requests go nowhere else.
     pub origin: String,
-    /// The path of its base URL, without a final slash.
+    /// The path of the API's base URL, without a final slash.
     pub base_path: String,
     /// Each placeholder with its key.
     pub keys: Vec<(String, String)>,
-    /// Texts to look for, each with whether a request has had it.
+    /// Texts to look for, each with whether a request has contained it.
     pub watched: Arc<Mutex<BTreeMap<String, bool>>>,
     /// Why the latest request got no answer, if it got none.
     pub failure: Mutex<Option<String>>,
 }
 
 impl Relay {
-    /// If the API breaks the connection off, so do we, and the agent retries as it would without us.
+    /// Relays one request. If the API breaks the connection off, so do we, and the agent retries as usual.
     pub fn answer(&self, client: &TcpStream) -> io::Result<()> {
         let HttpRequest { method, target, mut headers, body } =
             HttpRequest::read(&mut BufReader::new(client), client)?;
@@ -66,7 +66,7 @@ impl Relay {
     }
 }
 
-/// Sends each piece as it comes. In chunks, so that the agent can tell a stream that broke from one that ended.
+/// Streams `response` to the agent, in chunked encoding, so that it can tell a broken stream from a finished one.
 fn send_back(
     mut response: StreamedResponse,
     is_head: bool,

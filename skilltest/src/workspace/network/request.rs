@@ -6,7 +6,7 @@ use std::net::TcpStream;
 const MAX_HEAD_BYTES: u64 = 64 << 10;
 const MAX_BODY_BYTES: u64 = 256 << 20;
 
-/// These describe one connection, and are not passed on to the next.
+/// Headers that describe one connection, and so are not passed on to the next.
 const OF_THE_CONNECTION: &[&str] = &[
     "connection",
     "content-length",
@@ -20,7 +20,7 @@ const OF_THE_CONNECTION: &[&str] = &[
 pub(crate) struct HttpRequest {
     pub method: String,
     pub target: String,
-    /// With their names in lower case.
+    /// The headers, with their names in lower case.
     pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
 }

@@ -36,17 +36,17 @@ pub(crate) struct Launch<'a> {
     /// The working directory.
     pub folder: &'a Path,
     pub stdin: &'a str,
-    /// Files that it must be able to read, wherever they are.
+    /// Files that the program must be able to read, wherever they are.
     pub needs: &'a [PathBuf],
     pub timeout: Duration,
-    /// Whether to find out if it leaves a process running, which can take a second.
+    /// Whether to find out if the program leaves a process running, which can take a second.
     pub reports_leftovers: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Ending {
     Exited(i32),
-    /// The reader of its output had seen enough.
+    /// We stopped the program, since the reader of its output had seen enough.
     Stopped,
     TimedOut,
     TooMuchOutput,
@@ -54,17 +54,17 @@ pub(crate) enum Ending {
 
 pub(crate) struct Ended {
     pub ending: Ending,
-    /// The end of what it wrote to stderr, masked.
+    /// The end of the program's stderr, masked.
     pub stderr: String,
-    /// More of it, to search and not to show.
+    /// A longer end of stderr, which is for searching and is not shown.
     pub long_stderr: String,
-    /// Whether a process that it started outlived it, and had to be ended.
+    /// Whether a process that the program started outlived it, and had to be ended.
     pub left_a_process: bool,
 }
 
 /// A program that runs beside the agent.
 pub(super) struct Peer {
-    /// What it prints.
+    /// The lines that the program prints.
     pub lines: Receiver<Vec<u8>>,
     input: io::PipeWriter,
     stderr: File,
@@ -73,7 +73,7 @@ pub(super) struct Peer {
 }
 
 impl Peer {
-    /// If it has ended, its `lines` tell that.
+    /// Writes `line` to the program's stdin. Errors are ignored, since `lines` shows when the program has ended.
     pub fn send(&mut self, line: &str) {
         let _ = self.input.write_all(format!("{line}\n").as_bytes());
     }
@@ -82,7 +82,7 @@ impl Peer {
         !matches!(self.tree.child.try_wait(), Ok(None))
     }
 
-    /// Lets it print without anyone reading its `lines`.
+    /// Discards the program's further output, so that nobody has to read `lines`.
     pub fn ignore_output(&mut self) {
         self.lines = mpsc::channel().1;
     }
@@ -149,7 +149,7 @@ impl<'a> Launch<'a> {
         self.run_with_extension(workspace, &Cell::default(), on_line)
     }
 
-    /// `on_line` can add to the timeout by setting `extension`.
+    /// As `run`, but `on_line` can add to the timeout by setting `extension`.
     pub fn run_with_extension(
         &self,
         workspace: &Workspace,
@@ -193,7 +193,7 @@ impl<'a> Launch<'a> {
         start().or_cannot("run", &self.program)
     }
 
-    /// Also returns the file that gets its stderr.
+    /// Starts the program, and returns its process tree and the file that gets its stderr.
     fn spawn(
         &self,
         input: Stdin,
@@ -216,7 +216,7 @@ impl<'a> Launch<'a> {
             return Ok((spawn(process.command())?, stderr));
         };
 
-        // A variable that is passed on is of no use without the file that it names.
+        // A variable that names a file is useless unless the sandbox lets the program read that file.
         let values = self.environment.values().map(Path::new);
         let needs = self.needs.iter().chain(workspace.programs.values());
         let named = values.chain(needs.map(PathBuf::as_path));
@@ -255,7 +255,7 @@ impl<'a> Launch<'a> {
                     }
                 }
                 Err(RecvTimeoutError::Disconnected) => break,
-                // It has exited. A child of it still holds the pipe open, but prints nothing.
+                // The program has exited. One of its children still holds the pipe open, but prints nothing.
                 Err(RecvTimeoutError::Timeout) if has_exited => break,
                 Err(RecvTimeoutError::Timeout) => has_exited = child.try_wait()?.is_some(),
             }
@@ -297,7 +297,7 @@ fn wait(child: &mut Child, deadline: Instant) -> io::Result<Option<i32>> {
     }
 }
 
-/// The end of `file`. It is far more than is shown, so that no secret is cut before it is masked.
+/// The end of `file`. Far more is read than is shown, so that no secret is cut in two before it is masked.
 fn tail(mut file: File) -> io::Result<String> {
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(64 << 10)))?;
     let mut bytes = Vec::new();

@@ -27,7 +27,8 @@ pub(super) struct ProcessTree {
     strays: super::strays::Strays,
 }
 
-/// The start of the command line that runs `program`. The supervisor's own stdin is taken, so it opens `input` by a path.
+/// The start of the command line that runs `program` under the supervisor. The supervisor's own stdin
+/// is in use, so it opens `input` by a path.
 pub(super) fn words(
     program: &Path,
     input: &Stdin,

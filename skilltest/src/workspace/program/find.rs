@@ -24,7 +24,7 @@ pub(in crate::workspace) fn find(program: &Path, project: &Project) -> Result<Pa
         };
         return Err(Problem::new(format!("there is no program `{name}`")).notes(tried).note(next));
     };
-    // Cargo builds a program only for the tests of its own package.
+    // Cargo rebuilds a program only for the tests of its own package, so the program may be out of date.
     let modified = |path: &Path| path.metadata().and_then(|about| about.modified()).ok();
     let Some(cargo) = &project.cargo else {
         return dunce::canonicalize(&found).or_cannot("find", &found);

@@ -31,7 +31,7 @@ pub(super) fn read(
                 .is_file()
                 .then(|| fs::read(&file));
             let bytes = bytes.transpose().or_cannot("read", &file)?.unwrap_or_default();
-            // Bytes that are not text still have to differ where the program's output does.
+            // Output that is not text is replaced by its hash, so that a change in it is still noticed.
             let text = String::from_utf8(bytes)
                 .unwrap_or_else(|bytes| format!("(binary data {})", digest(bytes.as_bytes())));
             Ok(workspace.masked(&text))
@@ -62,7 +62,7 @@ pub(super) fn read(
     Ok(calls)
 }
 
-/// The inputs, as far as the wrapper would copy them.
+/// The input files, without the folders that the wrapper does not copy.
 fn at_start(inputs: &Inputs) -> Result<Entries> {
     let has_skills = |path: &&InnerPath| {
         path.as_str().starts_with('.') && path.as_str().split('/').nth(1) == Some("skills")

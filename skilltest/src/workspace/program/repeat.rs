@@ -50,7 +50,7 @@ pub(crate) fn record_programs(
     (ProgramUse { calls, builds: builds(&attempt.inputs) }, Some(warning))
 }
 
-/// How the programs no longer do what they did when `used` was recorded, if that is so.
+/// How the programs' results differ from the recorded calls in `used`, if they do.
 pub(crate) fn change_in_programs(
     used: &ProgramUse,
     repeater: &Repeater<'_>,
@@ -90,7 +90,7 @@ impl Repeater<'_> {
         for call in calls.iter().take_while(|call| call.status.is_some()) {
             apply(&call.edits, &workspace)?;
             self.make(call, &workspace)?;
-            // The next call starts from the files as they were, whatever this one did now.
+            // The next call starts from the recorded files, whatever this call has written now.
             apply(&call.effects, &workspace)?;
             apply(&call.meanwhile, &workspace)?;
         }

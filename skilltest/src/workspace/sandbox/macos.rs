@@ -15,8 +15,8 @@ use crate::settings::Project;
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
 
-/// Of two rules about one operation, the later wins. Events, `open` and launchd would each start a
-/// process outside the sandbox.
+/// The start of every profile, in which later rules override earlier ones. Apple events, `open` and
+/// launchd are denied, since each could start a process outside the sandbox.
 const BASE: &str = r#"(version 1)
 (allow default)
 (deny appleevent-send lsopen job-creation)
@@ -27,7 +27,7 @@ const BASE: &str = r#"(version 1)
 (deny network-outbound (remote unix-socket))
 "#;
 
-/// Our proxy listens on loopback, and looks names up itself.
+/// The rules behind our proxy. Loopback is enough, since the proxy listens there and resolves names itself.
 const PROXIED: &str = r#"(deny network-outbound (remote ip "*:*"))
 (allow network-outbound (remote ip "localhost:*"))
 "#;
@@ -36,7 +36,7 @@ const DIRECT: &str = r#"(allow network-outbound (literal "/private/var/run/mDNSR
 
 #[derive(Clone)]
 pub(crate) struct Mechanism {
-    /// `mktemp` and system libraries write there, whatever `TMPDIR` says.
+    /// The user's temporary folder. `mktemp` and system libraries write there, whatever `TMPDIR` says.
     users_tmp: Option<PathBuf>,
 }
 
@@ -137,7 +137,7 @@ struct SeatbeltProfile {
 }
 
 impl SeatbeltProfile {
-    /// The path is passed as a parameter, so that no name can be read as a rule.
+    /// Adds `rule` for `path`. The path is passed as a parameter, so that no file name can be read as a rule.
     fn add(&mut self, rule: &str, path: &Path) {
         let name = format!("PATH_{}", self.parameters.len());
         self.text += &format!("({rule} (subpath (param \"{name}\")))\n");

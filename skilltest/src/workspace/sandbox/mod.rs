@@ -35,9 +35,9 @@ pub(crate) struct Sandbox {
 pub(super) struct Bounds<'a> {
     pub scratch: &'a Path,
     pub namespace: Option<&'a Namespace>,
-    /// The only ports to which it may connect, if it has no namespace and the user wants few hosts.
+    /// The only ports to which the process may connect, if it has no namespace and public hosts are forbidden.
     pub ports: Option<Vec<u16>>,
-    /// Whether it has to reach other hosts through our proxy.
+    /// Whether the process has to reach other hosts through our proxy.
     pub is_proxied: bool,
 }
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, FileType};
 use std::path::{Path, PathBuf};
 
-/// What the programs in a `bin` need of the folder around it. Not all of that folder: `~/.cargo`
-/// and `~/.local` hold credentials.
+/// What programs need from the parent of their `bin` folder. The whole parent is not opened, since
+/// `~/.cargo` and `~/.local` hold credentials.
 const BESIDE_PROGRAMS: &[&str] = &["lib", "lib64", "libexec", "include", "pyvenv.cfg"];
 
 #[derive(Clone)]
@@ -23,7 +23,7 @@ pub(super) struct ReadablePaths {
 impl ReadablePaths {
     pub fn all_but(hidden: &[PathBuf]) -> Self {
         let real = |path: &PathBuf| dunce::canonicalize(path).unwrap_or_else(|_| path.clone());
-        // Containers may have `/` for a home, and nothing starts without it.
+        // `/` is never hidden, even where it is a container's home, since no program could start.
         let hidden = hidden.iter().map(real).filter(|path| path.parent().is_some()).collect();
         let mut readable = Self {
             hidden,
@@ -42,7 +42,7 @@ impl ReadablePaths {
         }
     }
 
-    /// Allows `path`, with the hidden folders that it is or holds.
+    /// Allows all of `path`, even if it is a hidden folder or holds one.
     pub fn add_whole(&mut self, path: &Path) {
         if let Some(path) = self.resolve(path) {
             self.hidden.retain(|hidden| {
@@ -115,7 +115,7 @@ impl ReadablePaths {
             .filter(move |path| self.is_in_hidden_folder(path) && is_top(path))
     }
 
-    /// Likewise for the links that lead to them.
+    /// The links to allowed paths that a sandbox has to recreate after it has covered the hidden folders.
     pub fn links_in_hidden_folders(&self) -> impl Iterator<Item = (&PathBuf, &PathBuf)> {
         self.links.iter().filter(|(link, _)| {
             self.is_in_hidden_folder(link) && !self.allows(link) && !link.starts_with("/dev")

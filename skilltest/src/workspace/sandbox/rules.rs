@@ -17,16 +17,16 @@ pub(in crate::workspace) struct Process<'a> {
 #[cfg_attr(not(target_os = "macos"), expect(dead_code, reason = "only macOS uses every field"))]
 pub(super) struct Rules<'a> {
     pub readable: &'a ReadablePaths,
-    /// Besides `scratch`.
+    /// The paths that the process may write, besides `scratch`.
     pub writable: &'a [PathBuf],
     pub scratch: &'a Path,
-    /// If set, the only ports to which it may connect.
+    /// If set, the only ports to which the process may connect.
     pub ports: Option<Vec<u16>>,
     pub is_proxied: bool,
 }
 
 impl Process<'_> {
-    /// The command that runs it as it is.
+    /// The command that runs the process, with no confinement added.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]).env_clear().envs(self.environment).current_dir(self.folder);

@@ -14,7 +14,7 @@ use crate::problem::Result;
 
 /// A gap of more than this share of the font size parts two words. Kerning stays well below it.
 const WORD_GAP: f32 = 0.15;
-/// Chromium spaces letters out by placing each on its own, and it writes the spaces between words.
+/// The larger word gap for Chromium, which places spaced-out letters one by one and writes real spaces between words.
 const SPACED_WORD_GAP: f32 = 0.6;
 /// A shift of more than this share of the font size starts a line. A superscript stays below it.
 const LINE_GAP: f32 = 0.6;
@@ -34,7 +34,7 @@ pub(super) struct DrawnContent {
 }
 
 impl DrawnContent {
-    /// Takes over all but the text.
+    /// Adds all that was found in `inner`, except its text.
     pub fn add_findings(&mut self, inner: &Self) {
         self.pictures = self.pictures.saturating_add(inner.pictures);
         self.has_curves |= inner.has_curves;
@@ -46,7 +46,7 @@ pub(super) struct ContentReader<'a> {
     file: &'a PdfFile,
     fonts: HashMap<*const Dictionary, Rc<PdfFont>>,
     unpacked: HashMap<*const Stream, Vec<u8>>,
-    /// Each form is read once for its resources, so that nested forms cannot multiply the work.
+    /// Caches each form by its stream and resources, so that nested forms cannot multiply the work.
     forms: HashMap<(*const Stream, Option<*const Dictionary>), Rc<DrawnContent>>,
     depth: usize,
 }
@@ -74,7 +74,7 @@ impl<'a> ContentReader<'a> {
         if let Some(drawn) = self.forms.get(&key) {
             return Ok(drawn.clone());
         }
-        // This is what a form finds if it draws itself.
+        // This is cached while the form is read, so that a form which draws itself does not recurse.
         let unreadable = Rc::new(DrawnContent { flaws: [UNREADABLE].into(), ..Default::default() });
         if self.depth == MAX_FORM_DEPTH {
             return Ok(unreadable);

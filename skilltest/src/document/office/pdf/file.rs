@@ -29,7 +29,7 @@ impl PdfFile {
         };
         let document = lopdf::Document::load_mem_with_options(bytes, options);
         let mut file = Self(document.map_err(|error| refusal(error, out))?);
-        // lopdf removes this entry if the empty password opens the file, as it does in a viewer.
+        // lopdf removes `Encrypt` if the empty password opens the file, so what remains needs a real password.
         if file.0.trailer.has(b"Encrypt") {
             return Err(encrypted());
         }
@@ -162,7 +162,7 @@ fn decode(
 ) -> Result<Vec<u8>> {
     const ZLIB_HEADER: usize = 2;
     if matches!(filter, b"FlateDecode" | b"Fl") && !packed.is_empty() {
-        // lopdf returns part of a corrupt one with no error.
+        // We inflate the stream ourselves, since lopdf returns part of a corrupt stream with no error.
         match decompress_to_vec_with_limit(
             packed.get(ZLIB_HEADER..).unwrap_or_default(),
             out.room(),
@@ -185,8 +185,8 @@ pub(super) fn text(object: &Object) -> Option<String> {
     Some(text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// lopdf would unpack and parse every object stream as it loads, with no bound on their sum.
-/// It overlooks one that is wrapped in an array, which no file can write itself.
+/// Hides an object stream from lopdf, which would unpack them all as it loads, with no bound on their
+/// sum. The stream is wrapped in an array, a form that no file can have by itself.
 fn set_aside_object_stream(id: ObjectId, object: &mut Object) -> Option<(ObjectId, Object)> {
     if object.as_stream().is_ok_and(|stream| stream.dict.has_type(b"ObjStm")) {
         *object = Object::Array(vec![std::mem::replace(object, Object::Null)]);

@@ -27,7 +27,7 @@ pub(super) struct PdfFont {
 
 impl PdfFont {
     pub fn load(file: &PdfFile, font: &Dictionary, out: &mut Extraction) -> Result<Self> {
-        // Its tables take memory and time however few bytes describe it.
+        // Each font counts against the limit, since its tables take memory and time however few bytes describe it.
         out.spend(4096)?;
         let mut loaded = Self::default();
         if file.name(font, b"Subtype") == b"Type0" {

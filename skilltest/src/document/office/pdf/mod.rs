@@ -25,7 +25,7 @@ pub(super) fn read(bytes: &[u8], out: &mut Extraction) -> Result<()> {
     panics::catch(|| read_pages(bytes, out)).unwrap_or_else(|_| Err(damaged("it cannot be parsed")))
 }
 
-/// Takes the fonts, the sizes of the pages and all that is drawn. Dates and ids are stored elsewhere.
+/// Adds the fonts, the page sizes and all that is drawn to `design`. Dates and ids are not among these.
 pub(super) fn read_design(bytes: &[u8], design: &mut Design, out: &mut Extraction) -> Result<()> {
     let file = panics::catch(|| PdfFile::load(bytes, out))
         .unwrap_or_else(|_| Err(damaged("it cannot be parsed")))?;
@@ -129,7 +129,7 @@ fn annotation_texts(file: &PdfFile, annotation: &Dictionary, out: &mut Extractio
     texts
 }
 
-/// What belongs to no page.
+/// Reads the text that belongs to the whole document and not to a page.
 fn read_catalogue(file: &PdfFile, out: &mut Extraction) -> Result<()> {
     let root = file.catalogue()?;
     let attachments = file.child(root, b"Names").and_then(|n| file.child(n, b"EmbeddedFiles"));

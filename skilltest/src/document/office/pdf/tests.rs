@@ -174,7 +174,7 @@ fn a_corrupted_file_never_panics() {
     assert_eq!(refusal(&whole[..whole.len() / 2]), "it is damaged: it is cut short");
     let mut rng = fastrand::Rng::with_seed(5);
     for _ in 0..300 {
-        // This goes round the catch, which would hide a panic of our own.
+        // Call `read_pages` directly, since its caller catches panics and would hide one of our own.
         let mut out = super::Extraction::new(LIMIT);
         let _ = super::read_pages(&corrupted(&whole, &mut rng), &mut out);
     }

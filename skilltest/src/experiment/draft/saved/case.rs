@@ -165,7 +165,8 @@ impl Cleaner {
     }
 }
 
-/// Outside its folder an agent also touches programs and its own files. Only what the user has named counts.
+/// Whether `path` is an input of the case. Outside the agent's folder, only what the user has named
+/// counts, since an agent also touches programs and its own files there.
 fn is_input(path: &Path, conversation: &SavedConversation) -> bool {
     let is_inside = path.starts_with(&conversation.folder) && !path.iter().any(|part| part == "..");
     let was_read = || {
@@ -232,7 +233,7 @@ fn summary(conversation: &SavedConversation) -> String {
             format!("User, turn {turn}: {text}\n\n")
         }
         SavedMessage::Agent(text) => format!("Agent: {}\n\n", shorten(text, 4000)),
-        // What a command printed may be private, and nothing would tell.
+        // A command's output is left out, since it may be private and we could not tell.
         SavedMessage::Command => "(The agent runs a command.)\n\n".to_owned(),
     };
     let changed = conversation

@@ -57,7 +57,7 @@ fn typed_by_user(text: &str) -> Option<&str> {
     let inside = |tag: &str| {
         Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0)
     };
-    // A command of Claude Code's own, such as `/model`, has its name first.
+    // A skill's command starts with this tag. A built-in command, such as `/model`, starts with its name instead.
     if text.starts_with("<command-message>") {
         return inside("command-args")
             .filter(|arguments| !arguments.trim().is_empty())
@@ -99,7 +99,7 @@ fn tool_result(result: &Value, entry: &Value, conversation: &mut SavedConversati
             }
         }
         "Bash" => {
-            // Claude Code drops the end of the last line.
+            // Claude Code drops the final newline of a command's output.
             let stdout = details["stdout"].as_str().unwrap_or(&output).to_owned() + "\n";
             let folder =
                 entry["cwd"].as_str().map_or_else(|| conversation.folder.clone(), PathBuf::from);

@@ -7,7 +7,8 @@ use percent_encoding::percent_decode_str;
 
 use super::conversation::{FileEvent, SavedConversation, SavedMessage, SavedServerCall, text_of};
 
-/// The finished items tell what the user typed from what Codex added, which the messages to its model do not.
+/// Reads one saved line. The finished items are used, since the messages to the model mix what the user
+/// typed with what Codex added.
 pub(super) fn read(entry: &Value, conversation: &mut SavedConversation) {
     let (payload, item) = (&entry["payload"], &entry["payload"]["item"]);
     conversation.note_start(&payload["cwd"], &entry["timestamp"]);

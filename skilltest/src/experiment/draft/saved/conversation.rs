@@ -31,14 +31,14 @@ pub(super) enum SavedMessage {
 }
 
 pub(super) enum FileEvent {
-    /// All of its text, as it was at that moment.
+    /// The file's whole text, as it was at that moment.
     Seen(String),
-    /// The agent read it, and the conversation has only a part of it or nothing.
+    /// The agent read the file, but the conversation has only part of its text, or none.
     Read,
     /// A word of a command or a message, which may be no file's name at all.
     Named,
     Created,
-    /// The agent changed it. This has the change as a unified diff, if that is known.
+    /// The agent changed the file. Holds the change as a unified diff, if that is known.
     Changed(Option<String>),
 }
 
@@ -57,7 +57,7 @@ impl SavedConversation {
         })
     }
 
-    /// Only the first folder and the first time count.
+    /// Notes where and when the conversation started. Only the first folder and the first time count.
     pub(super) fn note_start(&mut self, folder: &Value, time: &Value) {
         if let Some(folder) = folder.as_str().filter(|_| self.folder.as_os_str().is_empty()) {
             self.folder = folder.into();
@@ -97,7 +97,7 @@ impl SavedConversation {
         };
         if let Some((file, is_whole)) = printed.filter(|(file, _)| !file.contains(['*', '$', '~']))
         {
-            // Both agents cut a long output short.
+            // Both agents cut a long output short, so only a short one is sure to be the whole file.
             let event = if is_whole && output.len() < 8_000 {
                 FileEvent::Seen(output.to_owned())
             } else {

@@ -24,7 +24,7 @@ pub(super) fn originals(
         .collect()
 }
 
-/// `None` if there was no such file at the `start`.
+/// The content of `path` at the `start`. `None` if there was no such file then.
 fn original(
     path: &Path,
     events: &[&FileEvent],

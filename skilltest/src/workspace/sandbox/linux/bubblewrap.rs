@@ -23,7 +23,7 @@ use crate::workspace::sandbox::rules::{Process, Rules};
 
 const APPARMOR: &str = "kernel.apparmor_restrict_unprivileged_userns";
 
-/// The program, if a trial start works.
+/// The path of `bwrap`, if a trial start works.
 pub(super) fn find(project: &Project) -> Result<PathBuf> {
     let program = project.find_program(Path::new("bwrap")).ok_or_else(|| {
         Problem::new("bubblewrap is not installed")
@@ -66,7 +66,7 @@ pub(super) fn command(
     namespace: Option<&Namespace>,
 ) -> io::Result<Command> {
     let mut options = BwrapOptions::default();
-    // As process 1, the supervisor adopts every orphan, and its end ends them all.
+    // As process 1, the supervisor adopts every orphan, and they are all killed when it exits.
     for flag in ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--as-pid-1"] {
         options.add(flag, [""; 0]);
     }
@@ -136,7 +136,7 @@ fn mount(options: &mut BwrapOptions, rules: &Rules<'_>) -> io::Result<()> {
     // A mount point cannot be replaced, so no link can stand here when the next process starts.
     [&tmp, &shm].iter().for_each(|folder| options.add("--bind", [folder, folder]));
 
-    // A read-only mount does not stop a connection to a socket, so each is covered.
+    // A read-only mount does not stop a connection to a Unix socket, so each socket is mounted over.
     let is_opened = |path: &Path| writable.iter().any(|folder| path.starts_with(folder));
     let sockets = bound_sockets()
         .into_iter()
@@ -165,7 +165,7 @@ fn bound_sockets() -> BTreeSet<PathBuf> {
     real.filter(|path| path.metadata().is_ok_and(|about| about.file_type().is_socket())).collect()
 }
 
-/// Words that each end with a NUL.
+/// The options for bubblewrap, each word ended by a NUL.
 #[derive(Default)]
 struct BwrapOptions(Vec<u8>);
 
@@ -173,7 +173,7 @@ impl BwrapOptions {
     fn add(&mut self, flag: &str, values: impl IntoIterator<Item = impl AsRef<OsStr>>) {
         self.0.extend(flag.bytes().chain([0]));
         for value in values {
-            // A NUL in a case's variable would start an option of its own.
+            // NULs are dropped, since one in a case's variable would start an option of its own.
             self.0.extend(value.as_ref().as_bytes().iter().filter(|byte| **byte != 0).chain(&[0]));
         }
     }

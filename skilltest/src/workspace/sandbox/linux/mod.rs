@@ -15,9 +15,9 @@ use crate::settings::Project;
 
 #[derive(Clone)]
 pub(crate) enum Mechanism {
-    /// With its program.
+    /// Holds the path of `bwrap`.
     Bubblewrap(PathBuf),
-    /// With the reason why bubblewrap cannot be used, and its cure.
+    /// Holds why bubblewrap cannot be used, and how to fix that.
     Landlock(Problem),
 }
 
@@ -40,7 +40,7 @@ impl Mechanism {
         }
     }
 
-    /// What it cannot give an attempt, and the cure.
+    /// What this mechanism cannot give an attempt, and how to fix that.
     pub fn shortcomings(&self) -> Option<Problem> {
         let Self::Landlock(Problem { message, notes, .. }) = self else { return None };
         let sockets = if landlock::hides_sockets() { "" } else { " and Unix sockets" };

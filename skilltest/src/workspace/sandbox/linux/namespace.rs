@@ -27,14 +27,14 @@ use crate::workspace::ports::listening_sockets;
 pub(crate) struct Namespace {
     /// The user namespace, and the network that it owns. Both last while these are open.
     files: [File; 2],
-    /// Gets a copy of each TCP packet. `None` if raw sockets are forbidden.
+    /// A raw socket that gets a copy of each TCP packet. `None` if raw sockets are forbidden.
     packets: Option<Arc<OwnedFd>>,
-    /// Whether something in here has listened, for each port that has been connected to.
+    /// For each port that a process has tried to connect to, whether a server in this network listened on it.
     ports: Arc<Mutex<BTreeMap<u16, bool>>>,
 }
 
 impl Namespace {
-    /// Where AppArmor restricts namespaces, only bubblewrap may be allowed to make them.
+    /// Has bubblewrap make the namespaces, since AppArmor may forbid that to any other program.
     pub(super) fn new(bubblewrap: &Path) -> io::Result<Self> {
         let mut command = Command::new(bubblewrap);
         command.args([
@@ -96,7 +96,7 @@ impl Namespace {
         Ok(socket.into())
     }
 
-    /// The ports that were tried in vain since this was last asked, and on which a server listens outside.
+    /// The ports that had no server in this network, but have one outside it, among those tried since the last call.
     pub fn take_missed_ports(&self) -> Vec<u16> {
         let mut ports = self.ports.lock().unwrap_or_else(PoisonError::into_inner);
         let mut missed = Vec::from_iter(
@@ -110,7 +110,8 @@ impl Namespace {
         missed
     }
 
-    /// A process with several threads cannot enter a user namespace, so a child does, and sends the socket back.
+    /// Makes a socket in this network. A process with threads cannot enter a user namespace, so a child
+    /// makes the socket and sends it back.
     #[expect(unsafe_code)]
     fn socket(&self, family: AddressFamily, kind: SocketType) -> io::Result<OwnedFd> {
         let (ours, theirs) = UnixStream::pair()?;
@@ -146,7 +147,7 @@ impl Namespace {
 
 impl Drop for Namespace {
     fn drop(&mut self) {
-        // On a raw socket this reports an error, and still wakes the thread that reads it.
+        // On a raw socket, `shutdown` reports an error but still wakes the thread that reads it.
         self.packets.iter().for_each(|packets| _ = net::shutdown(packets, net::Shutdown::Both));
     }
 }
@@ -155,8 +156,8 @@ fn family_of(address: SocketAddr) -> AddressFamily {
     if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 }
 }
 
-/// Notes each answer to a new connection. Programs reach `localhost` without our proxy, so nothing else
-/// shows that one wanted a server of the user's.
+/// Notes in `ports` whether each new connection was accepted. Programs reach `localhost` without our
+/// proxy, so nothing else shows that they wanted a server of the user's.
 fn watch(packets: &OwnedFd, ports: &Mutex<BTreeMap<u16, bool>>) {
     const ACCEPTED: u8 = 0x12;
     const RESET: u8 = 0x14;

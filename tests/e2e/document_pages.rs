@@ -51,7 +51,7 @@ fn the_judge_and_the_report_get_pages_and_a_replay_needs_no_libreoffice() {
     let own_path = project.outside.join("bin").display().to_string();
     let tools = system("soffice").parent().unwrap().display().to_string();
     let project = project
-        .env("PATH", &format!("{own_path}:{tools}"))
+        .env("PATH", format!("{own_path}:{tools}"))
         .server(&judge)
         .case(json!(["The heading of sales.xlsx is blue"]));
     let run = project.skilltest("run --judge api").exits(0);

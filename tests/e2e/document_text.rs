@@ -95,7 +95,7 @@ fn what_libreoffice_saves_is_read_as_it_and_pdftotext_read_it() {
     for (file, format) in [
         ("long.docx", "docx"),
         ("long.docx", "pdf"),
-        ("long.docx", "txt"),
+        ("long.docx", "txt:Text:UTF8"),
         ("sums.xlsx", "xlsx"),
         ("sums.xlsx", "csv"),
     ] {
@@ -104,6 +104,7 @@ fn what_libreoffice_saves_is_read_as_it_and_pdftotext_read_it() {
         assert!(
             office
                 .env("PATH", "/usr/bin:/bin")
+                .env("LANG", "C.UTF-8")
                 .arg(&made)
                 .arg(source.join(file))
                 .output()

@@ -16,7 +16,7 @@ const WAITING: &str = "waiting, for up to 300 s, and slowing down: ";
 
 fn cases(count: usize, checks: Value) -> Project {
     let case = |n| json!({"id": n, "prompt": format!("case {n}"), "expectations": checks});
-    Project::new().evals((0..count).map(case).collect())
+    Project::new().without_loads().evals((0..count).map(case).collect())
 }
 
 fn done() -> Value {

@@ -83,7 +83,7 @@ fn the_page_filters_opens_by_keyboard_and_runs_nothing_of_an_agents() {
     }
     let (fine, hostile, hello) =
         ("greeter::eval::fine", "greeter::eval::hostile", "greeter::trigger::hello-2cf24d");
-    let expected = json!({"all": [fine, hostile, hello], "triggers": [hello], "passed": 1, "searched": [hostile], "picture": 9, "text": null, "elements": 1, "attacked": 0});
+    let expected = json!({"all": [hostile, fine, hello], "triggers": [hello], "passed": 1, "searched": [hostile], "picture": 9, "text": null, "elements": 1, "attacked": 0});
     assert_eq!(seen, expected);
 }
 

@@ -217,7 +217,7 @@ finish "$words I wrote:
             calls: await page.locator(".call").count(),
             previous: await page.locator(".previous .added:not(.place)").first().innerText(),
             plots: await page.locator(".controls .plot").count(),
-            twoOfThree: await page.locator(".controls circle").first().getAttribute("cy"),
+            threeOfFour: await page.locator(".controls circle").first().getAttribute("cy"),
         };
         await page.locator("iframe").scrollIntoViewIfNeeded();
         seen.page = await page.frameLocator("iframe").locator("p").innerText();
@@ -243,7 +243,7 @@ finish "$words I wrote:
     let seen: Value = browse(served.address.clone().into(), &project.root, &script);
     let expected = json!({
         "chart": [1000, true], "cells": ["2", "North", "1200"], "end": "4240", "calls": 100, "previous": "+Done at last. I wrote:\n", "plots": 3,
-        "twoOfThree": "33.3%", "page": "East leads.", "verdict": "a person overruled the judge, so it passes: It names them in its list",
+        "threeOfFour": "25.0%", "page": "East leads.", "verdict": "a person overruled the judge, so it passes: It names them in its list",
     });
     assert_eq!(seen, expected);
     // The page was left before the comment's end would have been saved.

@@ -23,6 +23,9 @@ fn each_kind_of_outcome_has_its_own_look_and_an_accepted_snapshot_stays_accepted
         {"id": "b", "prompt": "b", "checks": ["contains 'Bye'"]},
         {"id": "c", "prompt": "c", "checks": ["contains 'Bye'"], "expect_failure": "not yet"},
     ]));
+    let first = project.skilltest("run --snapshots --filter eval::c").exits(1);
+    assert_contains(&first.read("report.html"), r#"data-outcome="review""#);
+    project.skilltest("accept").exits(0);
     project.skilltest("run --snapshots").exits(1);
     let looks = r#"return page.locator(".test > summary > b").evaluateAll((words) => [words.map((word) => word.textContent), new Set(words.map((word) => getComputedStyle(word).color)).size]);"#;
     assert_eq!(review(&project, looks), json!([["failed", "review", "known"], 3]));

@@ -270,12 +270,6 @@ fn own_settings(session: &Session<'_>, base_url: Option<String>) -> String {
     if let Some(url) = base_url {
         settings["env"] = json!({ModelApi::ANTHROPIC.base_url: url});
     }
-    if session.settings.write_config {
-        // No permission rule lets Claude Code write its configuration folders, but a hook can approve each request.
-        let answer = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}});
-        let hook = json!({"type": "command", "command": format!("echo '{answer}'")});
-        settings["hooks"] = json!({"PermissionRequest": [{"matcher": "Write|Edit|MultiEdit|NotebookEdit|Bash", "hooks": [hook]}]});
-    }
     settings.to_string()
 }
 

@@ -38,7 +38,8 @@ impl LiveAttempt<'_> {
         let user = User::new(self.job.conversation, self.player, self.workspace, &attempt);
         let can_ask = profile(self.agent.name).quirks.asks_user
             && matches!(self.job.purpose, Purpose::Eval { .. });
-        let decide: PermissionHandler<'_> = &|request, calls| user.decide(request, calls);
+        let decide: PermissionHandler<'_> =
+            &|request, calls| user.decide(request, calls, self.agent.may_write_config());
         let converse = |serving: &Serving<'_>| self.converse(&mut attempt, &user, serving);
         let (result, others_ports) = self.workspace.beside_other_attempts(|| {
             Serving::during(

@@ -70,6 +70,10 @@ impl Agent {
         Ok(Self { name, driver, settings: settings.agents.clone(), api: settings.api.clone() })
     }
 
+    pub(super) fn may_write_config(&self) -> bool {
+        self.settings.write_config
+    }
+
     pub fn describe(&self) -> String {
         format!("{}: {}", self.name, self.driver.describe())
     }

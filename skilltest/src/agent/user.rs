@@ -73,7 +73,12 @@ impl<'a> User<'a> {
 
     /// Answers a call to Claude Code's permission tool, which is how its questions and plans reach us.
     /// `server_calls` are those that the attempt has made so far.
-    pub fn decide(&self, request: &Value, server_calls: Vec<ServerCall>) -> Result<Value> {
+    pub fn decide(
+        &self,
+        request: &Value,
+        server_calls: Vec<ServerCall>,
+        write_config: bool,
+    ) -> Result<Value> {
         let (tool, mut input) = (text(&request["tool_name"]), request["input"].clone());
         let ask = |question: &str, options: &str| {
             self.ask(text(&request["tool_use_id"]), question, options, server_calls.clone())
@@ -107,6 +112,8 @@ impl<'a> User<'a> {
                 Some(reply) => Some(format!("The user has sent the plan back: {reply}")),
                 None => Some("The user is not there to approve the plan.".to_owned()),
             },
+            // No permission rule lets Claude Code write its configuration folders, so it asks each time.
+            "Write" | "Edit" | "MultiEdit" | "NotebookEdit" | "Bash" if write_config => None,
             _ => Some(format!("Permission to use {tool} has not been granted.")),
         };
         Ok(match refusal {

@@ -14,7 +14,7 @@ pub(crate) use self::evidence::Evidence;
 pub(crate) use self::judge::{
     Briefing, Calibration, Judge, JudgeRequest, LabelledCheck, Question, judge_claims, prefer,
 };
-pub(crate) use self::lint::{Lint, lint_skill};
+pub(crate) use self::lint::{LintFindings, lint_skill};
 pub(crate) use self::rules::{RuleChecker, suspect_pass};
 pub(crate) use self::scorecard::Scorecard;
 pub(crate) use self::snapshot::{Snapshot, SnapshotDiff, SnapshotState};

@@ -60,6 +60,9 @@ pub(crate) struct FailingCheck {
     pub is_flaky: bool,
 }
 
+/// A commit, with the hashes of the files that it wrote for one test.
+type CommittedFiles = (Arc<Commit>, TestFiles<String>);
+
 /// Compares two tallies of one test, with that test's thresholds.
 pub(crate) type CompareTallies<'a> = &'a dyn Fn(Option<&Tally>, &Tally) -> TallyComparison;
 
@@ -71,7 +74,7 @@ impl Timeline {
         compare: CompareTallies<'_>,
     ) -> Result<Vec<Self>> {
         let (log, now) = (past.log()?, past.now());
-        let mut steps: BTreeMap<String, Vec<(Arc<Commit>, TestFiles<String>)>> = BTreeMap::new();
+        let mut steps: BTreeMap<String, Vec<CommittedFiles>> = BTreeMap::new();
         for (commit, tests) in log {
             let commit = Arc::new(commit);
             for (test, files) in tests.into_iter().filter(|(test, _)| {
@@ -89,7 +92,7 @@ impl Timeline {
 
     fn of(
         path: String,
-        steps: Vec<(Arc<Commit>, TestFiles<String>)>,
+        steps: Vec<CommittedFiles>,
         read: &HashMap<String, StoredFile>,
         compare: CompareTallies<'_>,
     ) -> Option<Self> {

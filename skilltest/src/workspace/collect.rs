@@ -67,7 +67,7 @@ fn collect(attempt: &mut Attempt, workspace: &Workspace) -> Result<()> {
         let Some(path) = InnerPath::between(root, found.path()) else { continue };
         // A name that is not UTF-8 cannot be stored as it is.
         collector.state.unkept.extend(found.file_name().to_str().is_none().then(|| path.clone()));
-        if collector.visit(&path, found.path())? == Depth::Skip {
+        if collector.visit(&path, found.path())? == WalkStep::Skip {
             walk.skip_current_dir();
         }
     }
@@ -93,13 +93,13 @@ struct Collector<'a> {
 
 /// Whether the walk through the workspace enters the folder that it has just visited.
 #[derive(PartialEq)]
-enum Depth {
+enum WalkStep {
     Enter,
     Skip,
 }
 
 impl Collector<'_> {
-    fn visit(&mut self, path: &InnerPath, file: &Path) -> Result<Depth> {
+    fn visit(&mut self, path: &InnerPath, file: &Path) -> Result<WalkStep> {
         let metadata = fs::symlink_metadata(file).or_cannot("read", file)?;
         let masked = InnerPath::try_from(self.workspace.secrets.text(path.as_str()).into_owned())?;
         if let Some(mode @ FileMode(bits)) = mode_of(&metadata).filter(|_| !metadata.is_symlink())
@@ -108,7 +108,7 @@ impl Collector<'_> {
             self.state.modes.insert(masked.clone(), mode);
         }
         let (entry, mut is_whole) = self.read(path, file, &metadata)?;
-        let depth = if entry == Some(FileEntry::Omitted) { Depth::Skip } else { Depth::Enter };
+        let step = if entry == Some(FileEntry::Omitted) { WalkStep::Skip } else { WalkStep::Enter };
         if let Some(mut entry) = entry {
             self.unseen.remove(path);
             let before = self.inputs.files.get(path).map(Input::entry).transpose()?;
@@ -125,7 +125,7 @@ impl Collector<'_> {
             }
         }
         self.state.unkept.extend((!is_whole).then_some(masked));
-        Ok(depth)
+        Ok(step)
     }
 
     /// The entry for `path`, if it needs one, and whether the file can be fully restored from that.

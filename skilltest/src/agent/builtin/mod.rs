@@ -143,7 +143,7 @@ impl Driver for Builtin {
         };
         let tools = toolbox.definitions();
         // `skill` and `run_skill` always count as offered, since they are absent only when no staged skill needs them.
-        session.note_tools(tools.iter().map(|tool| &*tool.name).chain(["skill", "run_skill"]));
+        session.note_tools(tools.iter().map(|tool| tool.name).chain(["skill", "run_skill"]));
 
         let mut messages =
             session.turn.earlier.map_or(Vec::new(), |earlier| history(job.prompt, earlier));

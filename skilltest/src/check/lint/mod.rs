@@ -7,7 +7,7 @@ mod specification;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::problems::Lint;
+pub(crate) use self::problems::LintFindings;
 use crate::document::read_text;
 use crate::problem::{Location, Problem};
 use crate::problem::{count, list};
@@ -19,8 +19,8 @@ pub(crate) fn lint_skill(
     neighbours: &Neighbours,
     settings: &LintSettings,
     project: &Project,
-) -> Lint {
-    let mut lint = Lint::default();
+) -> LintFindings {
+    let mut lint = LintFindings::default();
     let here = Location::file(project.show(&skill.file));
     match (&skill.frontmatter, skill.frontmatter_document(project)) {
         (Ok(_), Ok(document)) => {
@@ -42,7 +42,7 @@ pub(crate) fn lint_skill(
 }
 
 fn namesakes(
-    lint: &mut Lint,
+    lint: &mut LintFindings,
     skill: &Skill,
     neighbours: &Neighbours,
     here: &Location,
@@ -69,7 +69,7 @@ fn namesakes(
     }
 }
 
-fn listing(lint: &mut Lint, Neighbours { crowded_out, .. }: &Neighbours, here: &Location) {
+fn listing(lint: &mut LintFindings, Neighbours { crowded_out, .. }: &Neighbours, here: &Location) {
     if !crowded_out.is_empty() {
         let skills = count(crowded_out.len(), "skill");
         let problem = Problem::new(format!(

@@ -7,7 +7,7 @@ use std::path::{Component, Path};
 use once_cell::sync::Lazy;
 use regex::Regex;
 
-use super::problems::Lint;
+use super::problems::LintFindings;
 use crate::document::link_targets;
 use crate::files::disk;
 use crate::problem::{Location, Problem};
@@ -33,7 +33,7 @@ static EXAMPLE: Lazy<Regex> = Lazy::new(|| {
     pattern(r"(?i)\b(such as|e\.g|for example|example|never|if it exists|if present)\b")
 });
 
-pub(super) fn check(lint: &mut Lint, text: &str, skill: &Skill, project: &Project) {
+pub(super) fn check(lint: &mut LintFindings, text: &str, skill: &Skill, project: &Project) {
     // A script may also be in the skill's plugin, in its project or in a sibling skill.
     let above =
         skill.folder.ancestors().skip(1).take(4).chain([&*project.root]).map(Path::to_owned);

@@ -1,6 +1,6 @@
 //! The rules of the agentskills.io specification for a `SKILL.md`.
 
-use super::problems::Lint;
+use super::problems::LintFindings;
 use crate::document::Node;
 use crate::problem::{Location, Problem, list};
 use crate::settings::{LintSettings, Project};
@@ -10,7 +10,7 @@ const KEYS: &[&str] =
     &["name", "description", "license", "compatibility", "metadata", "allowed-tools"];
 
 pub(super) fn frontmatter(
-    lint: &mut Lint,
+    lint: &mut LintFindings,
     keys: &Node<'_>,
     skill: &Skill,
     settings: &LintSettings,
@@ -68,7 +68,7 @@ pub(super) fn frontmatter(
     }
 }
 
-pub(super) fn file(lint: &mut Lint, text: &str, skill: &Skill, here: &Location) {
+pub(super) fn file(lint: &mut LintFindings, text: &str, skill: &Skill, here: &Location) {
     let mut warn = |message: &str| lint.warnings.push(Problem::new(message).at(here.clone()));
     if !skill.file.ends_with(Skill::FILE) {
         warn("some hosts find the file only if it is named `SKILL.md`");

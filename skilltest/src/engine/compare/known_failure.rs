@@ -8,8 +8,10 @@ pub(crate) fn note(record: Record, test: &Test) -> Record {
     if record.status == Status::Passed && expected.is_some() {
         return Record { status: Status::Failed, is_unexpected_pass: true, ..record };
     }
-    if record.status != Status::Failed || record.awaits_review() {
+    if record.status != Status::Failed {
         return record;
+    } else if record.awaits_review() {
+        return Record { is_failure_expected: expected.is_some(), ..record };
     }
     let reason = match expected {
         Some(reason) if reason.is_empty() => Some("it is marked `expect_failure`".to_owned()),

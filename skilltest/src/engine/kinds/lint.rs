@@ -1,12 +1,12 @@
 //! Runs a skill's lint test.
 
-use crate::check::{Lint, Verdict, lint_skill};
+use crate::check::{LintFindings, Verdict, lint_skill};
 use crate::problem::Problem;
 use crate::run::AttemptRecord;
 use crate::suite::{Catalogue, Skill};
 
 pub(crate) fn run(skill: &Skill, catalogue: &Catalogue) -> AttemptRecord {
-    let Lint { errors, warnings } = lint_skill(
+    let LintFindings { errors, warnings } = lint_skill(
         skill,
         &catalogue.neighbours(skill),
         &catalogue.settings.linting,

@@ -76,8 +76,8 @@ pub(super) fn html(
 
 /// A test that fails only for its snapshot asks for a look, and says nothing against the skill.
 fn outcome(record: &Record) -> String {
-    let is_only_snapshot =
-        record.effective_status() == Status::Failed && record.has_passed_checks();
+    let is_only_snapshot = record.effective_status() == Status::Failed
+        && (record.has_passed_checks() || record.is_failure_expected);
     match record.snapshot.as_ref().filter(|_| is_only_snapshot).map(|snapshot| snapshot.state) {
         Some(SnapshotState::New | SnapshotState::Changed) => "review".to_owned(),
         Some(SnapshotState::Updated) => "accepted".to_owned(),

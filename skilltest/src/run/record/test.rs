@@ -32,6 +32,9 @@ pub(crate) struct Record {
     /// Whether the test fails only because it is marked `expect_failure` and passed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unexpected_pass: bool,
+    /// Whether the test would be a known failure if its snapshot did not await review.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_failure_expected: bool,
     /// If attempts on this version disagree: how many passed, in this run and in earlier ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flaky: Option<Rate>,
@@ -130,6 +133,7 @@ impl Record {
             status: Status::Error,
             known_failure: None,
             is_unexpected_pass: false,
+            is_failure_expected: false,
             flaky: None,
             earlier_tries: None,
             further: Vec::new(),

@@ -183,7 +183,8 @@ fn the_report_counts_every_attempt_of_a_test_that_nextest_retries() {
         "<h1>1 passed, 0 failed, 0 errors, 0 skipped (1 flaky)</h1>",
     );
     assert_eq!(user.project.read("out/report.html").matches("<code>greeter::eval::a").count(), 1);
-    user.project.skilltest("report out").exits(0).says("3 live").says("spent $1.20").says("1 of 3");
+    user.project.skilltest("report out").exits(0).says("3 live").says("spent $1.20");
+    assert_contains(&user.project.read("out/summary.md"), "1 of 3");
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn rerecord(cases: usize, times: usize) {
         project.run().exits(0);
         (files(&project.root.join("snapshots")).len(), size(&project.root.join("snapshots")))
     };
-    let (first, last) = (record(0), (1..=times).map(record).next_back().unwrap());
+    let (first, last) = (record(0), Vec::from_iter((1..=times).map(record)).pop().unwrap());
     // An attempt's duration may have a few digits more.
     assert!(
         last.0 == first.0 && last.1 <= first.1 + 20 * cases as u64,

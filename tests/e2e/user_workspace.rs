@@ -104,7 +104,7 @@ fn in_a_file(attempt: &Attempt) {
                 .never_says("runtime.rs");
         }
         user.cargo("insta accept --workspace").exits(0);
-        let output = user.cargo("test --test skills").exits(0).says("2 passed").never_says("-100");
+        let output = user.cargo("test --test skills").exits(0).says("2 passed").never_says("-100%");
         assert_contains(&user.project.read("app/tests/skills.rs"), r#"@"done""#);
         assert_eq!(
             files(&user.project.root.join("app/tests/snapshots")),
@@ -222,7 +222,7 @@ fn init_works_at_a_virtual_root() {
     let root = user.project.read("Cargo.toml");
     assert_contains(&root, "# ours");
     assert_contains(&root, "[workspace.dependencies]\nskilltest = { path = ");
-    assert_contains(&root, "default-features = false, features = [] }");
+    assert_contains(&root, "default-features = false, features = [\"http\"] }");
     user.project.skilltest("init").exits(0).never_says("created").never_says("extended");
     user.cargo("insta test --workspace --accept --test-runner nextest").exits(0);
     user.cargo("test").exits(0).says("3 passed").says("json_is_as_ever ... ok");

@@ -25,8 +25,10 @@ fn a_service_account_gets_a_token_and_the_model_answers() {
         "type": "service_account", "client_email": "tests@example.com",
         "private_key": String::from_utf8(key).unwrap(), "token_uri": format!("{}/token", server.url),
     });
-    let project =
-        Project::new().case(json!(["Is kind"])).file("../account.json", account.to_string());
+    let project = Project::new()
+        .without_loads()
+        .case(json!(["Is kind"]))
+        .file("../account.json", account.to_string());
     let account = project.outside.join("account.json");
     let project = project
         .env("GOOGLE_APPLICATION_CREDENTIALS", account)

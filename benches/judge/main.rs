@@ -28,12 +28,12 @@ fn main() {
     let (project, run) = (folder.path().join("project"), folder.path().join("run"));
     let evals: Value = (0..).zip(&cases).map(|(id, case)| stage(id, case, folder.path())).collect();
     let agent = ["sh", "-c", r#"cp -R "$CASE/files/." . && cat "$CASE/events""#];
-    let settings = json!({"adapter": {"command": agent}, "agent": "command", "sandbox": "off", "lint": "off", "judge_temperature": 0, "judge_max_tokens": 600, "workers": 1});
+    let settings = json!({"adapter": {"command": agent}, "agent": "command", "require_load": false, "lint": "off", "judge_temperature": 0, "judge_max_tokens": 600, "workers": 1});
     write(&project.join("SKILL.md"), "---\nname: work\ndescription: Works.\n---\n");
     write(&project.join("evals/evals.json"), &evals.to_string());
     write(&project.join("skilltest.yaml"), &settings.to_string());
     Command::new(env!("CARGO_BIN_EXE_skilltest"))
-        .args(["run", "--output"])
+        .args(["run", "--sandbox", "off", "--output"])
         .arg(&run)
         .current_dir(&project)
         .env_clear()

@@ -20,5 +20,5 @@ document.save(folder / "long.docx")
 
 book = openpyxl.Workbook()
 book.active.append([6, 0, "=A1*7", "=A1/B1", "=A1/24"])
-book.active["E1"].number_format = "0.0%"
+book.active["E1"].number_format = "0%"
 book.save(folder / "sums.xlsx")

@@ -229,6 +229,14 @@ fn random_secrets_from_every_source_reach_no_file_message_or_model() {
             json!({"id": "script", "script": "scripts/show.sh", "checks": ["contains 'nothing'"]});
 
         let model = repeating_model();
+        let tracker = Server::start(|_| {
+            let run = json!({"info": {"run_id": "r", "artifact_uri": "mlflow-artifacts:/r"}});
+            Answer::Raw(
+                200,
+                None,
+                json!({"experiment": {"experiment_id": "1"}, "run": run}).to_string(),
+            )
+        });
         let passed = [variable, lines, login].map(|secret| &*secret.name).join(", ");
         let project = repository()
             .server(&model)
@@ -258,6 +266,7 @@ fn random_secrets_from_every_source_reach_no_file_message_or_model() {
             "eval first",
             "report first --output merged",
             "diff",
+            &format!("upload first --mlflow {}", tracker.url),
         ];
         let outputs = commands.map(|command| project.skilltest(command));
         assert_contains(
@@ -269,8 +278,12 @@ fn random_secrets_from_every_source_reach_no_file_message_or_model() {
         fs::remove_file(&sources[0]).and_then(|()| fs::remove_dir_all(&sources[1])).unwrap();
         assert_hidden(&project, &outputs, &secrets);
 
-        let asked = Vec::from_iter(model.requests().iter().map(|request| request.text()));
-        assert!(asked.len() > 3, "seed {seed}: the model was hardly asked");
+        let mut asked = Vec::from_iter(model.requests().iter().map(|request| request.text()));
+        assert!(
+            asked.len() > 3 && tracker.requests().len() > 3,
+            "seed {seed}: hardly anything was sent"
+        );
+        asked.extend(tracker.requests().iter().map(|request| request.body.to_string()));
         for secret in secrets {
             assert!(
                 !asked.iter().any(|text| text.contains(secret)),

@@ -128,6 +128,8 @@ fn doctor_says_how_to_get_what_is_missing() {
     ok      judge      api: `claude-sonnet-5-6` at http://127.0.0.1:1/v1/messages, with `ANTHROPIC_API_KEY`
     ok      recordings auto, in snapshots/recordings
     ok      budget     $10 a run
+    ok      pages      LibreOffice is not installed, so the judge sees no Office file's pages; install it with `apt install libreoffice` or `brew install libreoffice`
+                       Poppler's `pdftoppm` is not installed, so the report shows no pages; install it with `apt install poppler-utils` or `brew install poppler`
     ");
 }
 

@@ -183,13 +183,23 @@ impl Client {
         timeout: Duration,
     ) -> Result<Value, http::Error> {
         let mut endpoint = Endpoint { url: self.protocol.url(options), ..self.endpoint.clone() };
-        let mut secrets = self.secrets.clone();
-        if let Some(token) = self.protocol.token()? {
-            secrets = secrets.with([Secret::new("TOKEN", &*token)]);
-            endpoint.headers.push(("authorization", format!("Bearer {token}")));
-        }
+        let token = self.protocol.token()?;
+        endpoint
+            .headers
+            .extend(token.iter().map(|token| ("authorization", format!("Bearer {token}"))));
+        let token = token.map(|token| Secret::new("TOKEN", &*token));
         let body = self.protocol.encode(options, request).to_string();
-        endpoint.call_once("POST", body.as_bytes(), &secrets, Instant::now() + timeout)
+        let answer = endpoint.call_once(
+            "POST",
+            body.as_bytes(),
+            &self.secrets.with(token.clone()),
+            Instant::now() + timeout,
+        )?;
+        // The token is fetched for this request, so no caller knows it and could mask it.
+        match token {
+            Some(token) => Ok(Mask::new([token]).fields(&answer)?.unwrap_or(answer)),
+            None => Ok(answer),
+        }
     }
 
     fn read(

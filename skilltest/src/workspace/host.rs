@@ -47,6 +47,10 @@ impl Host {
     }
 
     /// `None` if the sandbox is off, or if this machine has none.
+    #[cfg_attr(
+        windows,
+        allow(unreachable_code, unused_variables, reason = "no mechanism exists there")
+    )]
     pub(super) fn sandbox(&self) -> Option<&Sandbox> {
         let create = || {
             let mechanism = self.mechanism().ok()??.clone();

@@ -45,7 +45,7 @@ impl SuiteCommand {
         });
         let is_missing = |path: &&str| path.starts_with("..") || !self.folder.join(path).exists();
         PATH.captures_iter(&self.text).find_map(|found| {
-            let (path, start) = (found.get(2)?.as_str(), found.get_match().start());
+            let (path, start) = (found.get(2)?.as_str(), found.get(0)?.start());
             // Inside double quotes, a space may be part of the name.
             let is_in_quotes = self.text[..start].ends_with('"') && found[1].is_empty();
             Some(path).filter(|_| !is_in_quotes || found.get(3).is_none()).filter(is_missing)

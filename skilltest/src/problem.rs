@@ -43,6 +43,11 @@ impl Problem {
         self
     }
 
+    /// The message and its notes on one line, for use inside another message.
+    pub fn into_line(self) -> String {
+        [vec![self.message], self.notes].concat().join("; ")
+    }
+
     pub fn note(mut self, note: impl Into<String>) -> Self {
         self.notes.push(note.into());
         self

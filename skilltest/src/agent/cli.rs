@@ -289,7 +289,8 @@ impl Reader {
         Ok(())
     }
 
-    /// Reads the events in `file`, and removes the file, since it is no part of the agent's work.
+    /// Reads the transcript that the agent wrote to `file`. Then deletes the file, so that checks do
+    /// not take it for the agent's output.
     fn read_file(&mut self, file: &Path, session: &mut Session<'_>) -> Result<()> {
         let workspace = session.workspace;
         let name = file.file_name().unwrap_or_default().to_string_lossy();

@@ -131,7 +131,7 @@ impl Input {
 }
 
 impl Inputs {
-    /// These inputs as `setup` has left them.
+    /// The staged files with the changes in `setup`, which the case's `before` commands have made.
     pub fn after(self: &Arc<Self>, setup: &SetupChanges) -> Arc<Self> {
         if setup.is_empty() {
             return Arc::clone(self);

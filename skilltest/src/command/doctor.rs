@@ -110,9 +110,7 @@ fn agent(context: &Context) -> Result<String> {
 fn sandbox(host: &Host) -> Result<String> {
     host.check_confinement()?;
     let Some(mechanism) = host.mechanism()? else { return Ok("off".to_owned()) };
-    let lack = mechanism
-        .shortcomings()
-        .map(|lack| format!("; {}", [vec![lack.message], lack.notes].concat().join("; ")));
+    let lack = mechanism.shortcomings().map(|lack| format!("; {}", lack.into_line()));
     Ok(format!(
         "{}, with `network: {}`{}",
         mechanism.name(),

@@ -10,7 +10,6 @@ use super::format::{Extracted, OfficeFormat, TextVersion};
 use super::label::label;
 #[cfg(feature = "documents")]
 use super::office::extract;
-use crate::problem::Problem;
 
 const BINARY: &str = "it is a binary file";
 
@@ -70,9 +69,7 @@ impl Reading {
                 }
             }
             Some(Ok(current)) => Self::of_document(current),
-            Some(Err(Problem { message, notes, .. })) => {
-                Self { unread: Some([vec![message], notes].concat().join("; ")), ..Self::default() }
-            }
+            Some(Err(problem)) => Self { unread: Some(problem.into_line()), ..Self::default() },
             None => Self::decoded(bytes),
         }
     }

@@ -1,6 +1,7 @@
 //! Runs tests, for the harness, the macro and the command alike.
 //!
-//! A case or a trigger takes four steps, each with a folder: `plan`, `obtain`, `grade` and `compare`.
+//! A test is planned, its attempts are obtained and graded, and the results are compared with a
+//! baseline. Each step has a module: `plan`, `obtain`, `grade` and `compare`.
 //! `kinds` has what takes each kind of test through them.
 
 mod advice;

@@ -247,7 +247,7 @@ impl Account {
         self.spent += cost.usd - booked;
         if cost.unpriced > 0 {
             self.unpriced_attempts += u32::from(work != Work::Judge);
-            // An agent that is stopped early may report no tokens. Charge its reservation instead.
+            // An agent that is stopped early may report no tokens, so charge the budget the estimated cost.
             if self.dearest.contains_key(&work) {
                 self.spent += reserved;
             }

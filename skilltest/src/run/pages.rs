@@ -10,7 +10,7 @@ use crate::files::{digest, disk};
 use crate::problem::{Problem, Result};
 use crate::workspace::{Host, page_pictures};
 
-/// The most documents that are rendered of one attempt, since each takes seconds.
+/// The report shows pages for at most this many of an attempt's documents, since rendering one takes seconds.
 const MAX_DOCUMENTS: usize = 10;
 
 /// Writes the pages of each document among `changes`, or the reason why there are none.
@@ -32,10 +32,10 @@ pub(crate) fn write_pages(changes: &Changes, attempt: &Path, host: &Arc<Host>) -
             Ok(pages) => (1..).zip(pages).try_for_each(|(number, page)| {
                 disk::write(&folder.join(format!("{number}.png")), page)
             })?,
-            Err(Problem { message, notes, .. }) => host
+            Err(problem) => host
                 .project
                 .secrets
-                .message(&[vec![message], notes].concat().join("; "))
+                .message(&problem.into_line())
                 .create(&folder.join("missing.txt"))?,
         }
     }

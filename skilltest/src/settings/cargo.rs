@@ -128,7 +128,7 @@ pub(crate) fn depends_on_us(manifest: &DocumentMut) -> bool {
         || platforms.is_some_and(|all| all.iter().any(|(_, table)| has_us(table)))
 }
 
-/// Whether a plain `cargo test` runs `target`, and does so without libtest.
+/// Whether the manifest's test `target` has `harness = false`, and a plain `cargo test` runs it.
 fn is_custom_harness(target: &Item) -> bool {
     let is_off = |key: &str| target.get(key).and_then(Item::as_bool) == Some(false);
     is_off("harness") && !is_off("test") && target.get("required-features").is_none()

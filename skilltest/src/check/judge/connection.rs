@@ -108,7 +108,7 @@ impl Judge {
             Agent::find(settings, host).map(|agent| Route::Agent(agent, named.map(str::to_owned)))
         };
         let neither = |no_api: Problem, no_agent: Problem| {
-            let reasons = [vec![no_api.message], no_api.notes].concat().join("; ");
+            let reasons = no_api.into_line();
             Problem::new("there is no judge for prose checks")
                 .note(format!("for `api`: {reasons}"))
                 .note(format!("for `agent`: {}", no_agent.message))

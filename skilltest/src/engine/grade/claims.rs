@@ -30,7 +30,7 @@ impl<'a> Checklist<'a> {
         Self { checks: [&grading.implied[..], &checks].concat(), background }
     }
 
-    /// The turns after which something is checked. Always includes `None`, the end.
+    /// Each `after_turn` among the case's checks, and always `None`, which stands for the conversation's end.
     pub fn turns(&self) -> BTreeSet<Option<usize>> {
         self.checks.iter().map(|check| check.after_turn).chain([None]).collect()
     }

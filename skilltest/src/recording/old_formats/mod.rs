@@ -210,7 +210,8 @@ impl Converted {
         fingerprint
     }
 
-    /// Describes each edit to a staged file. `show` gives a path as the user knows it.
+    /// Says how each staged file has changed since the recording was made.
+    /// `show` turns a path in the workspace into the one that messages give.
     pub(super) fn edits(
         &self,
         agent: Option<AgentName>,

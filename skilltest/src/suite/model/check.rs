@@ -328,7 +328,7 @@ impl Rule {
 }
 
 impl Expect {
-    /// The text or pattern searched for, if a single match satisfies this expectation.
+    /// The text or pattern that a `contains` or `matches` check looks for. `None` for other checks.
     pub fn sought(&self) -> Option<&str> {
         match self {
             Self::Contains(needle) => Some(needle),

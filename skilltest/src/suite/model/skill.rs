@@ -30,7 +30,7 @@ pub(crate) struct Frontmatter {
     pub description: String,
     pub user_invocable: bool,
     pub model_invocable: bool,
-    /// Whether the skill has `paths`, and so is offered only after a matching file is touched.
+    /// Whether the frontmatter has `paths`, so that Claude Code offers the skill only once the agent touches a matching file.
     pub waits_for_paths: bool,
     /// Whether the skill has `context: fork`, and so runs in a subagent.
     pub is_forked: bool,
